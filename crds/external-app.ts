@@ -1,0 +1,83 @@
+import type { Auth, Credentials, Method, Name, OAuth, Policy, Resource, Template, VariableName } from "./common.ts";
+
+/**
+ * An HTTP API that sandboxes may use: its URLs, its named actions, and the credential that the gate adds.
+ * @shortName xapp
+ * @column Provider string .spec.provider
+ * @column Enabled boolean .spec.enabled
+ */
+export type ExternalApp = Resource<"ExternalApp", ExternalAppSpec>;
+
+/** @rule self.provider != 'custom' || has(self.urls) :: a custom app needs urls, such as ["https://api.example.com/*"] */
+export interface ExternalAppSpec {
+  /**
+   * Where the URLs and actions come from: custom takes them from this resource. Immutable.
+   * @default "custom"
+   * @rule self == oldSelf :: provider is immutable; create a new ExternalApp
+   */
+  provider: Name;
+  /** A disabled app owns no URL and injects nothing. @default true */
+  enabled: boolean;
+  /** The name that approvers see. */
+  displayName?: Name;
+  /**
+   * The URLs that the app owns. The host is literal, and a last * matches the rest of a path.
+   * @minItems 1 @maxItems 64
+   */
+  urls?: Url[];
+  /** Plain values for the templates in auth. @maxProperties 32 */
+  parameters?: Record<string, Template>;
+  /** The organization's credential. */
+  credentials?: Credentials;
+  /** Never use the organization's credential for a user. Implied by oauth. @default false */
+  perUser: boolean;
+  /** GatedActionPolicies that must exist and be enforced. The app is DENY while one is missing. @maxItems 32 */
+  requiredPolicies?: Name[];
+  /** Where the credential goes in a request. */
+  auth?: Auth;
+  /** How each user connects an account of their own. */
+  oauth?: OAuth;
+  /** Variables that are set to a placeholder in the sandbox, for clients that insist on a token. @maxItems 32 */
+  env?: VariableName[];
+  /**
+   * The named things that a request can do. A request that matches none is the action "unspecified".
+   * @maxItems 1024 @listMapKey id
+   */
+  actions?: Action[];
+}
+
+/** @maxLength 2048 */
+export type Url = string;
+
+export interface Action {
+  /**
+   * The name that policies, approvals and the log use.
+   * @pattern ^[A-Za-z0-9][A-Za-z0-9_.:-]*$
+   * @maxLength 128
+   * @hint letters, digits and . _ : -, such as orders.read
+   * @rule self != 'unspecified' :: unspecified is the name of requests that match no action; choose another id
+   */
+  id: string;
+  /** What the action does, in words for an approver. @maxLength 1024 */
+  description?: string;
+  /** What applies when no GatedActionPolicy has a rule for the action. @default "ASK" */
+  default: Policy;
+  /** The requests that are this action. @minItems 1 @maxItems 64 */
+  match: Match[];
+}
+
+export interface Match {
+  /** The methods to match; every method if absent. @minItems 1 @maxItems 16 */
+  methods?: Method[];
+  /** The whole path. {name} matches one segment, and a last {name...} one or more. @maxLength 1024 */
+  path: string;
+  /** Match only this GraphQL root field at the path. */
+  graphql?: GraphqlMatch;
+}
+
+export interface GraphqlMatch {
+  /** The type of the operation. */
+  operation: "query" | "mutation" | "subscription";
+  /** The root field. */
+  field: Name;
+}

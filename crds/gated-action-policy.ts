@@ -1,0 +1,55 @@
+import type { LabelSelector, Name, Policy, Resource } from "./common.ts";
+
+/**
+ * Says which actions of one ExternalApp or MCPServer are allowed, need a person's approval, or are denied.
+ * @shortName gap
+ * @column Kind string .spec.targetRef.kind
+ * @column Target string .spec.targetRef.name
+ * @column Mode string .spec.mode
+ */
+export type GatedActionPolicy = Resource<"GatedActionPolicy", GatedActionPolicySpec>;
+
+export interface GatedActionPolicySpec {
+  /** The app or MCP server, in this namespace, that the rules are for. */
+  targetRef: TargetRef;
+  /** Apply only to the sandboxes of these users. @minItems 1 @maxItems 1024 */
+  users?: Name[];
+  /** Apply only to sandboxes with these labels. */
+  podSelector?: LabelSelector;
+  /** Audit only logs what the policy would do. @default "Enforce" */
+  mode: "Enforce" | "Audit";
+  /** The first rule that matches an action wins. Across policies, the strictest wins. @minItems 1 @maxItems 512 */
+  rules: Rule[];
+}
+
+export interface TargetRef {
+  /** The kind of the target. */
+  kind: "ExternalApp" | "MCPServer";
+  /** The name of the target. */
+  name: Name;
+}
+
+/** @rule self.policy == 'ASK' || !(has(self.approvers) || has(self.grantable)) :: approvers and grantable belong only on a rule with policy: ASK */
+export interface Rule {
+  /** An action's id, an MCP tool's name, or "unspecified". * matches any run of characters. */
+  action: Name;
+  /** ALWAYS forwards the request, ASK holds it for a person, DENY refuses it. */
+  policy: Policy;
+  /**
+   * A CEL condition over user, method, params, query, body and args. The rule matches only if it is true.
+   * @minLength 1 @maxLength 2048
+   */
+  when?: string;
+  /** Only these people may decide. */
+  approvers?: Approvers;
+  /** With false, each request needs its own approval: no session grant or pre-approval covers it. */
+  grantable?: boolean;
+}
+
+/** @rule has(self.users) || has(self.groups) :: name users or groups */
+export interface Approvers {
+  /** User names. @minItems 1 @maxItems 256 */
+  users?: Name[];
+  /** Group names. @minItems 1 @maxItems 256 */
+  groups?: Name[];
+}

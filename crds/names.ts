@@ -1,0 +1,29 @@
+export const GROUP = "tidegate.dev";
+export const VERSION = "v1alpha1";
+export const API_VERSION = `${GROUP}/${VERSION}`;
+
+export const PLURALS = {
+  ExternalApp: "externalapps",
+  MCPServer: "mcpservers",
+  GatedActionPolicy: "gatedactionpolicies",
+  EgressPolicy: "egresspolicies",
+} as const;
+
+export type Kind = keyof typeof PLURALS;
+
+export const LABELS = {
+  /** On a namespace whose pods may be sandboxes. */
+  enabled: `${GROUP}/enabled`,
+  /** On a pod that is a sandbox. */
+  sandbox: `${GROUP}/sandbox`,
+  /** On a Secret that resources may name. */
+  credential: `${GROUP}/credential`,
+} as const;
+
+export const ANNOTATIONS = {
+  user: `${GROUP}/user`,
+  sandboxId: `${GROUP}/sandbox-id`,
+} as const;
+
+/** What a sandbox holds in place of a credential. */
+export const PLACEHOLDER = "replaced_by_egress_proxy";

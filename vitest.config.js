@@ -1,0 +1,20 @@
+import { defineConfig } from "vitest/config";
+
+const project = (name, options) => ({
+  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000, hookTimeout: 120_000, ...options },
+});
+
+export default defineConfig({
+  test: {
+    projects: [
+      project("local", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
+      project("system", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
+      project("cluster", {
+        fileParallelism: false,
+        testTimeout: 180_000,
+        hookTimeout: 420_000,
+        expect: { poll: { timeout: 60_000, interval: 200 } },
+      }),
+    ],
+  },
+});
