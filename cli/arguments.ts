@@ -1,0 +1,47 @@
+// Parsers for commander's options.
+import { isIP } from "node:net";
+import { InvalidArgumentError } from "commander";
+import type { Detour } from "../lib/destination/detour.ts";
+import { canonicalHost } from "../lib/destination/host.ts";
+import type { Endpoint } from "../lib/endpoint.ts";
+
+const HOST = String.raw`(\[[^\]]*\]|[^:]*)`;
+const unbracket = (host: string): string => host.replace(/^\[(.*)\]$/, "$1");
+
+function parsePort(text: string): number {
+  if (Number(text) > 65535) throw new InvalidArgumentError(`${text} is not a port; ports end at 65535.`);
+  return Number(text);
+}
+
+/** HOST:PORT, where an empty host is loopback. */
+export function parseEndpoint(text: string): Endpoint {
+  const [, host, port] = new RegExp(`^${HOST}:(\\d+)$`).exec(text) ?? [];
+  if (host === undefined || port === undefined)
+    throw new InvalidArgumentError("Write HOST:PORT, such as 127.0.0.1:8080.");
+  return { host: unbracket(host) || "127.0.0.1", port: parsePort(port) };
+}
+
+/** HOST:PORT:ADDRESS:PORT. As in curl, an empty part matches anything or changes nothing. */
+export function parseDetour(text: string): Detour {
+  const parts = new RegExp(`^${HOST}:(\\d*):${HOST}:(\\d*)$`).exec(text);
+  if (!parts)
+    throw new InvalidArgumentError("Write HOST:PORT:ADDRESS:PORT, such as api.example.com:443:127.0.0.1:8443.");
+  const [, host = "", port = "", toHost = "", toPort = ""] = parts;
+  const name = (part: string): string => {
+    const canonical = canonicalHost(isIP(unbracket(part)) ? unbracket(part) : part);
+    if (canonical === undefined)
+      throw new InvalidArgumentError(`${JSON.stringify(part)} is not a host name or address.`);
+    return canonical;
+  };
+  return {
+    host: host ? name(host) : undefined,
+    port: port ? parsePort(port) : undefined,
+    toHost: toHost ? name(toHost) : undefined,
+    toPort: toPort ? parsePort(toPort) : undefined,
+  };
+}
+
+/** Makes an option repeatable. */
+export function repeated<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
+  return (text, earlier = []) => [...earlier, parse(text)];
+}

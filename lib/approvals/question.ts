@@ -1,0 +1,65 @@
+import type { Policy } from "../../crds/common.ts";
+import type { Approvers, TargetRef } from "../../crds/gated-action-policy.ts";
+
+/** Who asks. Rows belong to the namespace's UID and the sandbox's, so that a reused name inherits nothing. */
+export interface Asker {
+  namespace: string;
+  namespaceUid: string;
+  sandbox: string;
+  sandboxUid: string;
+  user?: string;
+  /** Without a tag, the session is the sandbox and its user. */
+  sessionTag?: string;
+}
+
+/** A request that needs a person. */
+export interface Question extends Asker {
+  target: TargetRef & { displayName: string };
+  /** Strictest first; at least one is ASK and none is DENY. */
+  actions: AskedAction[];
+  request: ShownRequest;
+  /** Equal for a request and its identical retry, and for nothing else. */
+  fingerprint: string;
+  /** Keys of the MCP calls in the request, which `notifications/cancelled` can name. */
+  calls: string[];
+  timeoutSeconds: number;
+}
+
+export interface AskedAction {
+  id: string;
+  description?: string;
+  policy: Policy;
+  /** The rule behind the policy, such as "shop#1", or "default". */
+  rule: string;
+  /** Each entry must be satisfied by whoever decides. Empty if no rule names approvers. */
+  approvers: Approvers[];
+  grantable: boolean;
+  /** What a session grant on this target must hold to cover the action. Opaque. */
+  scope: string;
+}
+
+/** What an approver sees. All of it is the sandbox's own text. */
+export interface ShownRequest {
+  method: string;
+  url: string;
+  headers: [name: string, value: string][];
+  body?: ShownBody;
+}
+
+export interface ShownBody {
+  /** The start of the decompressed body. */
+  content: string;
+  encoding: "utf8" | "base64";
+  /** The whole decompressed body's size and digest. */
+  bytes: number;
+  sha256: string;
+  truncated: boolean;
+}
+
+export type Answer =
+  | { outcome: "approved" | "expired"; approval: string }
+  | { outcome: "rejected"; approval: string; reason?: string }
+  /** The tag names no live session of the sandbox's user, or the session ended during the wait. */
+  | { outcome: "no_session" }
+  /** The client left or cancelled its call. The approval stays open for a retry. */
+  | { outcome: "left" };
