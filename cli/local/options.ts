@@ -1,0 +1,85 @@
+// The flags that `up`, `run` and `check` share.
+import { type Command, InvalidArgumentError } from "commander";
+import { isCidr } from "../../lib/destination/cidr.ts";
+import type { Detour } from "../../lib/destination/detour.ts";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import { parseDetour, parseEndpoint, repeated } from "../arguments.ts";
+import { isNamespaceName } from "../manifests/schemas.ts";
+
+export interface SecretFromEnv {
+  namespace?: string;
+  name: string;
+  key: string;
+  variable: string;
+}
+
+export interface LocalOptions {
+  file: string[];
+  namespace?: string;
+  user?: string;
+  secretFromEnv?: SecretFromEnv[];
+  state?: string;
+  listen?: Endpoint;
+  apiListen?: Endpoint;
+  adminGroup?: string[];
+  upstreamCa?: string[];
+  connectTo?: Detour[];
+  internalCidr?: string[];
+  databaseUrl?: string;
+  natsUrl?: string;
+  json?: boolean;
+}
+
+function accepting(isValid: (text: string) => boolean, advice: string): (text: string) => string {
+  return (text) => {
+    if (!isValid(text)) throw new InvalidArgumentError(advice);
+    return text;
+  };
+}
+
+const someText = accepting((text) => text !== "", "It must not be empty.");
+const namespaceName = accepting(isNamespaceName, "Use lower-case letters, digits and -, such as team-a.");
+const cidr = accepting(isCidr, "Write a range such as 203.0.113.0/24.");
+
+function parseSecretFromEnv(text: string): SecretFromEnv {
+  const [, namespace, name, key, variable] =
+    /^(?:([a-z0-9-]+)\/)?([a-z0-9.-]+)\/([-.\w]+)=([A-Za-z_]\w*)$/.exec(text) ?? [];
+  // Not an InvalidArgumentError, which commander prints with the argument: after a stray $, that is the secret.
+  if (!name || !key || !variable) {
+    throw new Error("Write --secret-from-env as SECRET/KEY=VARIABLE, such as shop/token=SHOP_TOKEN, with no $.");
+  }
+  return { namespace, name, key, variable };
+}
+
+export function withManifestOptions(command: Command): Command {
+  return command
+    .requiredOption("-f, --file <path>", "a manifest, a folder of them, or - for stdin (repeats)", repeated(someText))
+    .option("-n, --namespace <name>", "the namespace of the local sandbox and of manifests without one", namespaceName);
+}
+
+export function withGateOptions(command: Command, defaults: { state: string; proxy: string; api: string }): Command {
+  return withManifestOptions(command)
+    .option("--user <name>", "the local sandbox's user", someText)
+    .option(
+      "--secret-from-env <secret/key=variable>",
+      "fill a Secret's key from a variable (repeats)",
+      repeated(parseSecretFromEnv),
+    )
+    .option("--state <dir>", `where keys and approvals are kept (default: ${defaults.state})`, someText)
+    .option("--listen <host:port>", `the proxy's address (default: ${defaults.proxy})`, parseEndpoint)
+    .option("--api-listen <host:port>", `the API's address (default: ${defaults.api})`, parseEndpoint)
+    .option(
+      "--admin-group <name>",
+      "a group of the admin token, for rules with approvers (repeats)",
+      repeated(someText),
+    )
+    .option("--upstream-ca <file>", "also trust these PEM certificates for origins (repeats)", repeated(someText))
+    .option(
+      "--connect-to <host:port:address:port>",
+      "reach a host elsewhere, as in curl (repeats)",
+      repeated(parseDetour),
+    )
+    .option("--internal-cidr <cidr>", "treat a range as internal (repeats)", repeated(cidr))
+    .option("--database-url <url>", "use PostgreSQL, not the built-in database", someText)
+    .option("--nats-url <url>", "wake other replicas through NATS", someText);
+}

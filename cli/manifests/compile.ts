@@ -1,0 +1,97 @@
+// Does for files what the operator does for a cluster.
+import { createHash } from "node:crypto";
+import type { ObjectMeta } from "../../crds/common.ts";
+import { API_VERSION, LABELS } from "../../crds/names.ts";
+import { compileCluster } from "../../lib/policy/compile-cluster.ts";
+import { compileNamespace } from "../../lib/policy/compile-namespace.ts";
+import type { ClusterConfig, NamespaceConfig, Tenant } from "../../lib/policy/config.ts";
+import { fieldName, type Problem } from "../../lib/policy/problem.ts";
+import type { Secrets } from "../../lib/policy/secret.ts";
+import { type Diagnostic, inFileOrder } from "./diagnostic.ts";
+import { type Manifests, parseManifests, resourceName } from "./load.ts";
+
+export interface Compiled {
+  cluster: ClusterConfig;
+  namespaces: NamespaceConfig[];
+  diagnostics: Diagnostic[];
+}
+
+/** Holds the Secrets that an EgressPolicy names. */
+export const SYSTEM_NAMESPACE = "tidegate-system";
+
+const ASSUMED_EGRESS = {
+  name: "<assumed>",
+  text: `{apiVersion: ${API_VERSION}, kind: EgressPolicy, metadata: {name: default}, spec: {allow: [{host: "*"}]}}`,
+};
+
+/** The same in every process, so that approvals and grants outlast a restart. */
+export function stableUid(...parts: (string | undefined)[]): string {
+  const hex = createHash("sha256").update(JSON.stringify(parts)).digest("hex");
+  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
+}
+
+/** The namespaces that hold an app, an MCP server or a policy. */
+export function namespacesInUse({ apps, servers, policies }: Manifests): string[] {
+  return [...new Set([...apps, ...servers, ...policies].flatMap(({ metadata }) => metadata.namespace ?? []))].sort();
+}
+
+function tenantOf(name: string, declared: ObjectMeta[]): Tenant {
+  const labels = declared.find((namespace) => namespace.name === name)?.labels;
+  return {
+    name,
+    uid: stableUid("namespace", name),
+    labels: { ...labels, [LABELS.enabled]: "true", "kubernetes.io/metadata.name": name },
+  };
+}
+
+function secretsIn(namespace: string, { secrets }: Manifests): Secrets {
+  return new Map(secrets.filter((secret) => secret.namespace === namespace).map((secret) => [secret.name, secret]));
+}
+
+function located(problem: Problem, { places }: Manifests): Diagnostic {
+  const { kind, severity, reason, path, message } = problem;
+  const resource = resourceName(kind, problem);
+  return {
+    severity: severity === "notice" || reason === "SecretMissing" ? "warning" : "error",
+    reason,
+    ...(places.get(resource)?.(path) ?? { file: ASSUMED_EGRESS.name }),
+    resource,
+    field: fieldName(path) || undefined,
+    message,
+  };
+}
+
+/** `namespaces` are compiled even if the files do not mention them. */
+export function compileManifests(
+  manifests: Manifests,
+  options: { namespaces?: string[]; internalCidrs?: string[] } = {},
+): Compiled {
+  const { config: cluster, problems } = compileCluster({
+    policies: (manifests.egressPolicies.length > 0 ? manifests : parseManifests([ASSUMED_EGRESS])).egressPolicies,
+    secrets: secretsIn(SYSTEM_NAMESPACE, manifests),
+    internalCidrs: options.internalCidrs ?? [],
+  });
+  const names = new Set([
+    ...namespacesInUse(manifests),
+    ...manifests.namespaces.map(({ name }) => name),
+    ...manifests.pods.map(({ metadata }) => metadata.namespace),
+    ...(options.namespaces ?? []),
+  ]);
+  const compiled = [...names].sort().map((name) => {
+    const here = ({ metadata }: { metadata: ObjectMeta }): boolean => metadata.namespace === name;
+    return compileNamespace({
+      tenant: tenantOf(name, manifests.namespaces),
+      apps: manifests.apps.filter(here),
+      servers: manifests.servers.filter(here),
+      policies: manifests.policies.filter(here),
+      secrets: secretsIn(name, manifests),
+      cluster,
+    });
+  });
+  const all = [...problems, ...compiled.flatMap((namespace) => namespace.problems)];
+  return {
+    cluster,
+    namespaces: compiled.map(({ config }) => config),
+    diagnostics: inFileOrder(all.map((problem) => located(problem, manifests))),
+  };
+}

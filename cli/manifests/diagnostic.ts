@@ -1,0 +1,35 @@
+import { printable } from "../../lib/terminal-text.ts";
+
+export interface Place {
+  file: string;
+  line?: number;
+}
+
+/** Something wrong in a manifest. It never holds a Secret's value. */
+export interface Diagnostic extends Place {
+  severity: "error" | "warning";
+  /** One word, such as UnknownField. */
+  reason: string;
+  /** Such as "ExternalApp team-a/shop". */
+  resource?: string;
+  /** Such as "spec.urls[0]". */
+  field?: string;
+  /** What is wrong and what to change. */
+  message: string;
+}
+
+export const isError = ({ severity }: Diagnostic): boolean => severity === "error";
+
+export function formatPlace({ file, line }: Place): string {
+  return line === undefined ? file : `${file}:${line}`;
+}
+
+/** One line, in the form that editors and CI systems link to its place. */
+export function formatDiagnostic(diagnostic: Diagnostic): string {
+  const { severity, resource, field, message } = diagnostic;
+  return printable([formatPlace(diagnostic), severity, resource, field, message].filter(Boolean).join(": "));
+}
+
+export function inFileOrder(diagnostics: Diagnostic[]): Diagnostic[] {
+  return diagnostics.toSorted((a, b) => a.file.localeCompare(b.file) || (a.line ?? 0) - (b.line ?? 0));
+}

@@ -1,0 +1,151 @@
+import type { ObjectMeta } from "../../crds/common.ts";
+import type { EgressPolicy } from "../../crds/egress-policy.ts";
+import type { ExternalApp } from "../../crds/external-app.ts";
+import type { GatedActionPolicy } from "../../crds/gated-action-policy.ts";
+import type { MCPServer } from "../../crds/mcp-server.ts";
+import { type FieldPath, fieldName } from "../../lib/policy/problem.ts";
+import type { SecretData } from "../../lib/policy/secret.ts";
+import type { Pod } from "../../lib/sandbox/sandbox.ts";
+import { type Diagnostic, formatPlace, inFileOrder, type Place } from "./diagnostic.ts";
+import { parseDocuments, type SourceDocument } from "./documents.ts";
+import type { Fault } from "./explain.ts";
+import type { ManifestFile } from "./files.ts";
+import { recognise } from "./kinds.ts";
+import type { KnownKind } from "./schemas.ts";
+import { isRecord, validate } from "./validate.ts";
+
+export interface NamedSecret extends SecretData {
+  namespace: string;
+  name: string;
+}
+
+export type PodManifest = Omit<Pod, "metadata"> & { metadata: ObjectMeta & { namespace: string } };
+
+/** Valid resources, with their defaults and namespaces filled in. */
+export interface Manifests {
+  apps: ExternalApp[];
+  servers: MCPServer[];
+  policies: GatedActionPolicy[];
+  egressPolicies: EgressPolicy[];
+  secrets: NamedSecret[];
+  /** Only those with an address. */
+  pods: PodManifest[];
+  namespaces: ObjectMeta[];
+  /** Where each resource's fields are written, by `resourceName`. */
+  places: Map<string, (path: FieldPath) => Place>;
+  errors: Diagnostic[];
+}
+
+interface Written {
+  metadata: ObjectMeta;
+  data?: Record<string, string>;
+  stringData?: Record<string, string>;
+}
+
+const CLUSTER_SCOPED = ["EgressPolicy", "Namespace"];
+const RESOURCE_FIELD = /^(apiVersion|kind|metadata|spec|items)$/i;
+
+export function resourceName(kind: string, { namespace, name }: { namespace?: string; name: string }): string {
+  return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
+}
+
+function secretOf({ metadata, data = {}, stringData }: Written): NamedSecret {
+  const decoded = Object.entries(data).map(([key, value]) => [key, Buffer.from(value, "base64").toString()]);
+  const { name, namespace = "", labels = {} } = metadata;
+  return { name, namespace, labels, data: { ...Object.fromEntries(decoded), ...stringData } };
+}
+
+function keep(manifests: Manifests, kind: KnownKind, resource: Written): void {
+  if (kind === "ExternalApp") manifests.apps.push(resource as ExternalApp);
+  else if (kind === "MCPServer") manifests.servers.push(resource as MCPServer);
+  else if (kind === "GatedActionPolicy") manifests.policies.push(resource as GatedActionPolicy);
+  else if (kind === "EgressPolicy") manifests.egressPolicies.push(resource as EgressPolicy);
+  else if (kind === "Secret") manifests.secrets.push(secretOf(resource));
+  else if (kind === "Pod") manifests.pods.push(resource as PodManifest);
+  else manifests.namespaces.push(resource.metadata);
+}
+
+/** Such as a package.json or a values.yaml beside the manifests. */
+function isForeign({ value }: SourceDocument): boolean {
+  return isRecord(value) && !Object.keys(value).some((key) => RESOURCE_FIELD.test(key));
+}
+
+function diagnosticOf({ placeOf }: SourceDocument, fault: Fault, resource?: string): Diagnostic {
+  const { reason, path, shown = path, message } = fault;
+  return { severity: "error", reason, ...placeOf(path), resource, field: fieldName(shown) || undefined, message };
+}
+
+function addResource(manifests: Manifests, kind: KnownKind, document: SourceDocument, namespace: string): Diagnostic[] {
+  const { resource, faults } = validate(kind, document.value);
+  const written = resource as Written;
+  const { metadata } = written;
+  let name: string = kind;
+  if (!faults.some(({ path }) => path[0] === "metadata") && metadata?.name) {
+    metadata.namespace = CLUSTER_SCOPED.includes(kind) ? undefined : metadata.namespace || namespace;
+    name = resourceName(kind, metadata);
+  }
+
+  const earlier = manifests.places.get(name)?.(["metadata", "name"]);
+  if (earlier) {
+    const message = `is also defined at ${formatPlace(earlier)}; rename or remove one`;
+    faults.push({ reason: "Duplicate", path: ["metadata", "name"], message });
+  }
+  if (faults.length === 0) {
+    manifests.places.set(name, document.placeOf);
+    keep(manifests, kind, written);
+  }
+  return faults.map((fault) => diagnosticOf(document, fault, name));
+}
+
+/** Adds what is valid in a document, and returns what is not. */
+function addDocument(manifests: Manifests, document: SourceDocument, namespace: string): Diagnostic[] {
+  const { value, placeOf } = document;
+  const refusal = (reason: string, path: FieldPath, message: string): Diagnostic[] => [
+    diagnosticOf(document, { reason, path, message }),
+  ];
+  if (!isRecord(value) || isForeign(document)) {
+    return refusal(
+      "NotAResource",
+      [],
+      "not a Kubernetes resource: it needs apiVersion, kind and metadata, in UTF-8 text",
+    );
+  }
+  const recognition = recognise(value);
+  switch (recognition.is) {
+    case "unrelated":
+      return [];
+    case "mistaken":
+      return refusal("UnknownKind", [recognition.field], recognition.message);
+    case "list":
+      if (!Array.isArray(value.items)) return refusal("Invalid", ["items"], "must be a list");
+      return value.items.flatMap((item, index) =>
+        addDocument(manifests, { value: item, placeOf: (path) => placeOf(["items", index, ...path]) }, namespace),
+      );
+    case "known": {
+      const addressed = isRecord(value.status) && (value.status.podIP || value.status.podIPs);
+      return recognition.kind === "Pod" && !addressed
+        ? []
+        : addResource(manifests, recognition.kind, document, namespace);
+    }
+  }
+}
+
+export function parseManifests(files: ManifestFile[], defaultNamespace = "default"): Manifests {
+  const manifests: Manifests = {
+    apps: [],
+    servers: [],
+    policies: [],
+    egressPolicies: [],
+    secrets: [],
+    pods: [],
+    namespaces: [],
+    places: new Map(),
+    errors: [],
+  };
+  const errors = files.flatMap((file) => {
+    const { documents, errors: syntax } = parseDocuments(file);
+    if (file.found && documents.every(isForeign)) return syntax;
+    return [...syntax, ...documents.flatMap((document) => addDocument(manifests, document, defaultNamespace))];
+  });
+  return { ...manifests, errors: inFileOrder(errors) };
+}

@@ -1,0 +1,101 @@
+// Validates as an API server does: drop nulls, apply defaults, check the structure, then run the CEL rules.
+import { isIP } from "node:net";
+import { evaluate } from "@marcbachmann/cel-js";
+import { Ajv, type ValidateFunction } from "ajv";
+import type { FieldPath } from "../../lib/policy/problem.ts";
+import { explain, type Fault } from "./explain.ts";
+import { type KnownKind, type ManifestSchema, SCHEMAS } from "./schemas.ts";
+
+const ajv = new Ajv({
+  allErrors: true,
+  useDefaults: true,
+  verbose: true,
+  strict: false,
+  validateSchema: false,
+  formats: {
+    ip: (text: string) => isIP(text) !== 0,
+    base64: (text: string) => {
+      const unwrapped = text.replace(/[\r\n]/g, "");
+      return unwrapped.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(unwrapped);
+    },
+  },
+});
+const validators: Partial<Record<KnownKind, ValidateFunction>> = {};
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+/** In Kubernetes, an object has only the fields that its schema lists. */
+function closed(schema: ManifestSchema): ManifestSchema {
+  const { properties, items } = schema;
+  if (items) return { ...schema, items: closed(items) };
+  if (!properties) return schema;
+  const entries = Object.entries(properties).map(([name, property]) => [name, closed(property)]);
+  return { additionalProperties: false, ...schema, properties: Object.fromEntries(entries) };
+}
+
+function fieldSchema(
+  { properties = {}, additionalProperties }: ManifestSchema,
+  key: string,
+): ManifestSchema | undefined {
+  if (Object.hasOwn(properties, key)) return properties[key];
+  return typeof additionalProperties === "object" ? additionalProperties : undefined;
+}
+
+/** A copy, so that defaults never reach another use of the same anchor. A null in a list stays, and is an error. */
+function withoutNulls(value: unknown, schema: ManifestSchema | undefined): unknown {
+  if (!schema) return value;
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, schema.items));
+  if (!isRecord(value)) return value;
+  const kept = Object.entries(value).flatMap(([key, field]) => {
+    const known = fieldSchema(schema, key);
+    if (field !== null || !known) return [[key, withoutNulls(field, known)]];
+    // The maps of the built-in types (labels, a Secret's data) read null as an empty string.
+    return schema.propertyNames ? [[key, ""]] : [];
+  });
+  return Object.fromEntries(kept);
+}
+
+/** cel-js cannot read a plain object that has a key named constructor. */
+function celValue(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(celValue);
+  if (isRecord(value)) return new Map(Object.entries(value).map(([key, field]) => [key, celValue(field)]));
+  return Number.isInteger(value) ? BigInt(value as number) : value;
+}
+
+function* repeatedKeys(items: Record<string, unknown>[], key: string, path: FieldPath): Generator<Fault> {
+  for (const [index, item] of items.entries()) {
+    const first = items.findIndex((other) => other[key] === item[key]);
+    if (first === index) continue;
+    const message = `repeats the ${key} of ${path.at(-1)}[${first}]; rename one, or merge the two`;
+    yield { reason: "Duplicate", path: [...path, index, key], message };
+  }
+}
+
+function* brokenRules(value: unknown, schema: ManifestSchema | undefined, path: FieldPath): Generator<Fault> {
+  if (!schema) return;
+  for (const { rule, message } of schema["x-kubernetes-validations"] ?? []) {
+    // A rule about oldSelf judges an update, and a file has no earlier version.
+    if (!rule.includes("oldSelf") && !evaluate(rule, { self: celValue(value) }))
+      yield { reason: "Invalid", path, message };
+  }
+  if (Array.isArray(value)) {
+    for (const key of schema["x-kubernetes-list-map-keys"] ?? []) yield* repeatedKeys(value, key, path);
+    for (const [index, item] of value.entries()) yield* brokenRules(item, schema.items, [...path, index]);
+  } else if (isRecord(value)) {
+    for (const [key, field] of Object.entries(value))
+      yield* brokenRules(field, fieldSchema(schema, key), [...path, key]);
+  }
+}
+
+/** The resource with its defaults, which has its kind's type if there are no faults. */
+export function validate(kind: KnownKind, written: unknown): { resource: unknown; faults: Fault[] } {
+  const resource = withoutNulls(written, SCHEMAS[kind]);
+  validators[kind] ??= ajv.compile(closed(SCHEMAS[kind]));
+  const isValid = validators[kind];
+  const faults = isValid(resource)
+    ? [...brokenRules(resource, SCHEMAS[kind], [])]
+    : explain(isValid.errors ?? [], resource, kind === "Secret");
+  return { resource, faults };
+}
