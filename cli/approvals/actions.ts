@@ -1,0 +1,108 @@
+// What each `tidegate approvals` command does.
+import type { Approval, State } from "../../lib/approvals/approval.ts";
+import type { ApprovalFilter } from "../../lib/approvals/read.ts";
+import { printable } from "../../lib/terminal-text.ts";
+import { card, outcome, table } from "./card.ts";
+import type { ApiClient } from "./client.ts";
+import { findGate, type GateOptions } from "./find-gate.ts";
+import { followApprovals } from "./follow.ts";
+import { promptApprovals } from "./prompt.ts";
+
+export interface CommonOptions extends GateOptions {
+  namespace?: string;
+  json?: boolean;
+}
+
+export interface ListOptions extends CommonOptions {
+  status: State;
+  all?: boolean;
+  user?: string;
+  session?: string;
+  sandbox?: string;
+  limit: number;
+}
+
+const { env, stdin, stdout, stderr } = process;
+
+export async function list(options: ListOptions): Promise<void> {
+  const { status, all, user, session, sandbox, limit } = options;
+  const state = all ? undefined : status;
+  const found = await search(await findGate(options, env), options, { state, user, session, sandbox }, limit + 1);
+  const items = found.slice(0, limit);
+  if (options.json) printJson({ items });
+  else stdout.write(items.length > 0 ? table(items) : `No ${state ? `${state} ` : ""}approvals.\n`);
+  if (found.length > limit) stderr.write(`These are the newest ${limit}; raise --limit for more.\n`);
+}
+
+export async function show(id: string, options: CommonOptions): Promise<void> {
+  const approval = await resolve(await findGate(options, env), id, options);
+  if (options.json) printJson(approval);
+  else stdout.write(card(approval, { full: true }));
+}
+
+export async function approve(id: string, options: CommonOptions & { forSession?: boolean }): Promise<void> {
+  const client = await findGate(options, env);
+  const approval = await resolve(client, id, options);
+  report(
+    await (options.forSession ? client.approveForSession(approval) : client.decide(approval, "APPROVED")),
+    options,
+  );
+}
+
+export async function reject(id: string, options: CommonOptions & { reason?: string }): Promise<void> {
+  const client = await findGate(options, env);
+  report(await client.decide(await resolve(client, id, options), "REJECTED", options.reason), options);
+}
+
+export async function watch(options: CommonOptions): Promise<void> {
+  const client = await findGate(options, env);
+  const stopped = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stopped.abort());
+  stdout.on("error", () => stopped.abort());
+  const watching = { client, namespace: options.namespace, signal: stopped.signal };
+  stderr.write("Watching for approvals. Ctrl-C stops.\n");
+  if (stdin.isTTY && !options.json) return promptApprovals({ ...watching, input: stdin, output: stdout });
+  return followApprovals({
+    ...watching,
+    onApproval: (approval) =>
+      options.json || approval.decision ? report(approval, options) : stdout.write(card(approval)),
+    onNotice: (message) => stderr.write(`${printable(message)}\n`),
+  });
+}
+
+/** Newest first, across the namespaces in question. */
+async function search(
+  client: ApiClient,
+  { namespace }: CommonOptions,
+  filter: ApprovalFilter,
+  limit: number,
+): Promise<Approval[]> {
+  const namespaces = namespace ? [namespace] : await client.namespaces();
+  if (namespaces.length === 0) throw new Error("This token may list approvals in no enabled namespace.");
+  const lists = await Promise.all(namespaces.map((name) => client.approvals(name, filter, limit)));
+  return lists.flat().sort((a, b) => Date.parse(b.createdAt) - Date.parse(a.createdAt));
+}
+
+async function resolve(client: ApiClient, id: string, options: CommonOptions): Promise<Approval> {
+  const idPrefix = id.trim().toLowerCase();
+  if (!/^[0-9a-f-]{4,36}$/.test(idPrefix))
+    throw new Error(`"${id}" is not an approval's id. Give at least its first four characters.`);
+  const [approval, other] = await search(client, options, { idPrefix }, 2);
+  if (!approval) throw new Error(`No approval's id starts with ${idPrefix}. See \`tidegate approvals list\`.`);
+  if (other) throw new Error(`${idPrefix} could be ${approval.id} or ${other.id}. Give more of the id.`);
+  return approval;
+}
+
+function report(approval: Approval, { json }: CommonOptions): void {
+  if (json) printJson(approval);
+  else stdout.write(outcome(approval));
+}
+
+/** JSON.stringify leaves C1 controls and direction overrides as they are, and JSON gets printed to terminals too. */
+function printJson(value: object): void {
+  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const json = JSON.stringify(value).replace(/[^ -~]/gu, (character) =>
+    printable(character) === character ? character : character.split("").map(escaped).join(""),
+  );
+  stdout.write(`${json}\n`);
+}

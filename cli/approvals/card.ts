@@ -1,0 +1,130 @@
+// Approvals as text for a terminal. Every line of a card starts with our own gutter and is wrapped by us, so that
+// nothing a sandbox sends can move the cursor or pass for a line of ours.
+import type { Approval } from "../../lib/approvals/approval.ts";
+import type { ShownBody } from "../../lib/approvals/question.ts";
+import { printable } from "../../lib/terminal-text.ts";
+
+const LABEL_WIDTH = 10;
+const TEXT_WIDTH = 66;
+/** Lines for each field, so that a long one cannot push the others off the screen. */
+const BRIEF_LINES = { usual: 6, body: 16 };
+
+export function shortId({ id }: Pick<Approval, "id">): string {
+  return printable(id.slice(0, 8));
+}
+
+/** Unless it is `full`, a card cuts long fields short. It always says what it leaves out. */
+export function card(approval: Approval, { full = false } = {}): string {
+  const { namespace, sandbox, user, session, target, actions, request } = approval;
+  const field = (label: string, texts: string[], limit = BRIEF_LINES.usual): string[] => {
+    const lines = texts.flatMap(wrap);
+    const shown = full || lines.length <= limit + 1 ? lines : lines.slice(0, limit);
+    const rows = shown.map((line, index) => `│ ${(index === 0 ? label : "").padEnd(LABEL_WIDTH)}${line}`);
+    const hidden = lines.length - shown.length;
+    return hidden > 0 ? [...rows, `├ NOT SHOWN: ${hidden} more lines (approvals show ${shortId(approval)})`] : rows;
+  };
+  const { body } = request;
+  return `${[
+    `┌ Approval ${shortId(approval)}, ${printable(approval.state)}${timeLeft(approval)}`,
+    ...field("From", [`${namespace}/${sandbox}${user === null ? "" : `, for ${user}`}`]),
+    ...field("Session", session.startsWith("pod:") ? [] : [session]),
+    ...field("Target", [`${target.displayName} (${target.kind} ${target.name})`]),
+    ...field("Action", actions.map(describeAction)),
+    ...field("Approvers", describeApprovers(approval)),
+    ...field("Request", [`${request.method} ${request.url}`]),
+    ...field(
+      "Headers",
+      request.headers.map(([name, value]) => `${name}: ${value}`),
+    ),
+    ...field("Body", body?.content ? body.content.replace(/\n$/, "").split("\n") : [], BRIEF_LINES.body),
+    ...(body ? bodyNotes(body) : []),
+    ...field("Decision", approval.decision ? [verdict(approval)] : []),
+    "└",
+  ].join("\n")}\n`;
+}
+
+/** One line: which approval it is, and what became of it. */
+export function outcome(approval: Approval): string {
+  return `${shortId(approval)} ${subject(approval)}: ${printable(verdict(approval))}\n`;
+}
+
+/** The target and the strictest action, in a few words. */
+export function subject({ target, actions }: Approval): string {
+  const others = actions.length > 1 ? ` (+${actions.length - 1})` : "";
+  return `${clip(target.name, 24)} ${clip(actions[0]?.id ?? "", 32)}${others}`;
+}
+
+export function table(approvals: Approval[]): string {
+  const rows = approvals.map((approval) => [
+    shortId(approval),
+    printable(approval.state),
+    clip(`${approval.namespace}/${approval.sandbox}`, 40),
+    clip(approval.user ?? "-", 32),
+    subject(approval),
+    clip(`${approval.request.method} ${approval.request.url}`, 60),
+  ]);
+  const header = ["ID", "STATE", "SANDBOX", "USER", "ACTION", "REQUEST"];
+  const widths = header.map((title, column) =>
+    rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), title.length),
+  );
+  const format = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ");
+  return [header, ...rows].map((row) => `${format(row).trimEnd()}\n`).join("");
+}
+
+function describeAction({ id, description, policy, rule }: Approval["actions"][number]): string {
+  return `${id}${description ? `: ${description}` : ""} (${policy}, rule ${rule})`;
+}
+
+function describeApprovers({ actions }: Approval): string[] {
+  const entries = actions.flatMap(({ approvers }) => approvers);
+  const texts = entries.map(({ users = [], groups = [] }) =>
+    [...users, ...groups.map((group) => `group ${group}`)].join(" or "),
+  );
+  return [...new Set(texts)].map((text, index) => (index === 0 ? text : `and ${text}`));
+}
+
+function bodyNotes({ content, encoding, bytes, truncated }: ShownBody): string[] {
+  const notes = encoding === "base64" ? ["├ The body is binary, and shown in base64."] : [];
+  const kept = Buffer.byteLength(content, encoding);
+  if (truncated) notes.push(`├ TRUNCATED: only ${kept} of the body's ${bytes} bytes were kept. All would be sent.`);
+  return notes;
+}
+
+function verdict({ state, decidedVia, decidedBy, grant, reason }: Approval): string {
+  const how = {
+    USER: ` by ${decidedBy}${grant ? " for the session" : ""}`,
+    SESSION_GRANT: ` by ${decidedBy}'s session grant`,
+    PRE_APPROVAL: " in advance, for the session",
+    TIMEOUT: " unanswered",
+    SESSION_END: " with its session",
+    SHUTDOWN: " as the gate shut down",
+  };
+  return `${state}${decidedVia ? how[decidedVia] : ""}${reason ? ` (${reason})` : ""}`;
+}
+
+function timeLeft({ decision, expiresAt }: Approval): string {
+  return decision ? "" : `, expires in ${Math.max(0, Math.round((Date.parse(expiresAt) - Date.now()) / 1000))} s`;
+}
+
+/** Counts two columns for each character from U+1100 on, where the wide ones begin. */
+function wrap(text: string): string[] {
+  const lines: string[] = [];
+  let line = "";
+  let columns = 0;
+  for (const character of printable(text)) {
+    const width = character < "\u1100" ? 1 : 2;
+    if (columns + width > TEXT_WIDTH) {
+      lines.push(line);
+      line = "";
+      columns = 0;
+    }
+    line += character;
+    columns += width;
+  }
+  return [...lines, line];
+}
+
+function clip(text: string, length: number): string {
+  const characters = [...printable(text)];
+  return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : characters.join("");
+}

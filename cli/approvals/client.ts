@@ -1,0 +1,104 @@
+import { Agent, type Dispatcher, request } from "undici";
+import type { Approval } from "../../lib/approvals/approval.ts";
+import type { ApprovalFilter, Page } from "../../lib/approvals/read.ts";
+
+type ApprovalRef = Pick<Approval, "namespace" | "id">;
+
+/** The API answered, and said no. */
+export class Refusal extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** A client of a running gate's API. It connects directly, whatever the proxy variables say. */
+export class ApiClient {
+  readonly #url: string;
+  readonly #token: string;
+  readonly #agent: Agent;
+
+  constructor({ url, token, ca }: { url: string; token: string; ca?: string }) {
+    this.#url = url.replace(/\/+$/, "");
+    this.#token = token;
+    // An event stream carries a comment every ten seconds, so a longer silence means a dead connection.
+    this.#agent = new Agent({ connect: { ca }, headersTimeout: 30_000, bodyTimeout: 30_000 });
+  }
+
+  /** The namespaces whose approvals the caller may list. */
+  async namespaces(signal?: AbortSignal): Promise<string[]> {
+    const { items } = await this.#json<Page<{ name: string }>>("", { signal });
+    return items.map(({ name }) => name);
+  }
+
+  /** Newest first, from as many pages as it takes. */
+  async approvals(namespace: string, filter: ApprovalFilter = {}, limit = Infinity): Promise<Approval[]> {
+    const approvals: Approval[] = [];
+    let cursor: string | null = "";
+    while (cursor !== null && approvals.length < limit) {
+      const query = { ...filter, cursor, limit: Math.min(200, limit - approvals.length) };
+      const page: Page<Approval> = await this.#json(path(namespace, "approvals"), { query });
+      approvals.push(...page.items);
+      cursor = page.next;
+    }
+    return approvals;
+  }
+
+  approval({ namespace, id }: ApprovalRef, signal?: AbortSignal): Promise<Approval> {
+    return this.#json(path(namespace, "approvals", id), { signal });
+  }
+
+  decide({ namespace, id }: ApprovalRef, decision: "APPROVED" | "REJECTED", reason?: string): Promise<Approval> {
+    const body = JSON.stringify({ decision, reason });
+    return this.#json(path(namespace, "approvals", id, "decision"), { method: "POST", body });
+  }
+
+  approveForSession({ namespace, id }: ApprovalRef): Promise<Approval> {
+    return this.#json(path(namespace, "approvals", id, "session-grant"), { method: "POST" });
+  }
+
+  /** Resolves once connected. The stream gives the pending approvals, then each that is made or decided. */
+  async events(namespace: string, signal: AbortSignal): Promise<AsyncIterable<Approval>> {
+    const { body } = await this.#send(path(namespace, "events"), { signal });
+    return approvalEvents(body);
+  }
+
+  async #json<T>(path: string, options: Partial<Dispatcher.RequestOptions>): Promise<T> {
+    const { headers, body } = await this.#send(path, options);
+    if (String(headers["content-type"]).startsWith("application/json")) return (await body.json()) as T;
+    await body.dump();
+    throw new Error(`${this.#url} did not answer with JSON. Is it Tidegate's API?`);
+  }
+
+  async #send(path: string, options: Partial<Dispatcher.RequestOptions>): Promise<Dispatcher.ResponseData> {
+    const headers = { authorization: `Bearer ${this.#token}`, "content-type": "application/json" };
+    const query = options.query && Object.fromEntries(Object.entries(options.query).filter(([, value]) => value));
+    const url = `${this.#url}/v1/namespaces${path}`;
+    const response = await request(url, { ...options, query, headers, dispatcher: this.#agent }).catch((cause) => {
+      throw new Error(`Cannot reach the gate at ${this.#url}: ${cause.message || cause.code}.`, { cause });
+    });
+    const { statusCode, body } = response;
+    if (statusCode === 200) return response;
+    const refusal = (await body.json().catch(() => undefined)) as { message?: string } | undefined;
+    throw new Refusal(statusCode, refusal?.message ?? `${this.#url} answered ${statusCode}. Is it Tidegate's API?`);
+  }
+}
+
+function path(...segments: string[]): string {
+  return segments.map((segment) => `/${encodeURIComponent(segment)}`).join("");
+}
+
+async function* approvalEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Approval> {
+  const decoder = new TextDecoder();
+  let unfinished = "";
+  for await (const chunk of body) {
+    const frames = (unfinished + decoder.decode(chunk, { stream: true })).split("\n\n");
+    unfinished = frames.pop() ?? "";
+    for (const frame of frames) {
+      const [, data] = /^event: approval\ndata: (.*)$/s.exec(frame) ?? [];
+      if (data) yield JSON.parse(data);
+    }
+  }
+}

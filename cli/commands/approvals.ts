@@ -1,0 +1,58 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { STATES } from "../../lib/approvals/approval.ts";
+
+const ID = "the approval's id, or its first four or more characters";
+
+const actions = (): Promise<typeof import("../approvals/actions.ts")> => import("../approvals/actions.ts");
+
+export function addApprovals(program: Command): void {
+  const approvals = program.command("approvals").description("See and decide the requests that wait for a person");
+
+  const commands = [
+    approvals
+      .command("list")
+      .description("List approvals, newest first")
+      .addOption(new Option("--status <status>", "only approvals with this status").choices(STATES).default("pending"))
+      .addOption(new Option("-a, --all", "pending and decided approvals alike").conflicts("status"))
+      .option("--user <name>", "only this user's")
+      .option("--session <id>", "only this session's")
+      .option("--sandbox <id>", "only this sandbox's")
+      .option("--limit <count>", "at most this many", parseCount, 100)
+      .action(async (options) => (await actions()).list(options)),
+    approvals
+      .command("show")
+      .description("Show all that was kept of one approval's request")
+      .argument("<id>", ID)
+      .action(async (id, options) => (await actions()).show(id, options)),
+    approvals
+      .command("watch")
+      .description("Show approvals as they come; on a terminal, ask for each decision")
+      .action(async (options) => (await actions()).watch(options)),
+    approvals
+      .command("approve")
+      .description("Let a request through")
+      .argument("<id>", ID)
+      .option("--for-session", "also allow its actions for the rest of its session, eight hours at most")
+      .action(async (id, options) => (await actions()).approve(id, options)),
+    approvals
+      .command("reject")
+      .description("Refuse a request")
+      .argument("<id>", ID)
+      .option("--reason <text>", "what the agent is told")
+      .action(async (id, options) => (await actions()).reject(id, options)),
+  ];
+
+  for (const command of commands)
+    command
+      .option("-n, --namespace <name>", "only this namespace (default: all that you may see)")
+      .option("--json", "print JSON")
+      .option("--state <dir>", "the state folder of a local gate")
+      .option("--api <url>", "the API of any other gate (or TIDEGATE_API)")
+      .option("--token-file <file>", "its bearer token (or TIDEGATE_TOKEN_FILE, or TIDEGATE_TOKEN)")
+      .option("--ca-file <file>", "the CA of its certificate");
+}
+
+function parseCount(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Write a whole number above zero.");
+  return Number(text);
+}

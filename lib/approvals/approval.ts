@@ -1,0 +1,48 @@
+import type { TargetRef } from "../../crds/gated-action-policy.ts";
+import type { AskedAction, Question, ShownRequest } from "./question.ts";
+
+export type Decision = "APPROVED" | "REJECTED" | "EXPIRED";
+
+/** The last three are the ways to expire. */
+export type DecidedVia = "USER" | "SESSION_GRANT" | "PRE_APPROVAL" | "TIMEOUT" | "SESSION_END" | "SHUTDOWN";
+
+export const STATES = ["pending", "approved", "rejected", "expired"] as const;
+export type State = (typeof STATES)[number];
+
+/** The part of an approval that is encrypted at rest. */
+export interface Details {
+  target: Question["target"];
+  actions: Omit<AskedAction, "scope">[];
+  request: ShownRequest;
+}
+
+/** An approval as the API shows it. Times are RFC 3339. */
+export interface Approval extends Details {
+  id: string;
+  namespace: string;
+  sandbox: string;
+  user: string | null;
+  session: string;
+  /** Whether it can be approved for the session. */
+  grantable: boolean;
+  state: State;
+  decision: Decision | null;
+  decidedVia: DecidedVia | null;
+  decidedBy: string | null;
+  reason: string | null;
+  /** The grant that was made from the approval, or that decided it. */
+  grant: string | null;
+  createdAt: string;
+  expiresAt: string;
+  decidedAt: string | null;
+  consumedAt: string | null;
+}
+
+export function formatTarget({ kind, name }: TargetRef): string {
+  return `${kind}/${name}`;
+}
+
+export function parseTarget(text: string): TargetRef {
+  const slash = text.indexOf("/");
+  return { kind: text.slice(0, slash) as TargetRef["kind"], name: text.slice(slash + 1) };
+}

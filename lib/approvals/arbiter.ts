@@ -1,0 +1,55 @@
+import { type Expression, type RawBuilder, sql } from "kysely";
+import { type Database, NOW } from "../store/database.ts";
+import type { Store } from "../store/store.ts";
+import { ANNOUNCED, type Announcement, announce } from "./announce.ts";
+import type { DecidedVia, Decision } from "./approval.ts";
+import { inLiveSession } from "./sessions.ts";
+
+export type Condition = RawBuilder<boolean>;
+
+export interface Ruling {
+  decision: Decision;
+  decided_via: DecidedVia | Expression<DecidedVia>;
+  decided_by?: string | Expression<string>;
+  reason?: string;
+  grant_id?: string | Expression<string>;
+}
+
+export const withId = (id: string): Condition => sql`approvals.id = ${id}`;
+export const inNamespace = (uid: string): Condition => sql`approvals.namespace_uid = ${uid}`;
+
+/** An approval can be approved or rejected only while this holds, whether or not anyone has expired it yet. */
+export const OPEN: Condition = sql`(approvals.expires_at > now() and ${inLiveSession("approvals")})`;
+
+/**
+ * The only writer of a decision, for people, grants, pre-approvals, expiry and shutdown alike. Of any number of
+ * racing calls, one gets a row back; its caller announces it.
+ */
+export function arbitrate(db: Database, ruling: Ruling, which: Condition): Promise<Announcement[]> {
+  // Locking in one order keeps two rulings on overlapping sets of rows from deadlocking.
+  const undecided = db
+    .selectFrom("approvals")
+    .select("id")
+    .where("decision", "is", null)
+    .where(sql<boolean>`(${which})`)
+    .$if(ruling.decision !== "EXPIRED", (query) => query.where(OPEN))
+    .orderBy("id")
+    .forUpdate();
+  return db
+    .updateTable("approvals")
+    .set({ ...ruling, decided_at: NOW })
+    .where("id", "in", undecided)
+    .where("decision", "is", null)
+    .returning(ANNOUNCED)
+    .execute();
+}
+
+/** Expires the approvals whose deadline has passed or whose session has ended. */
+export async function expireLapsed(store: Store, which: Condition = sql`true`): Promise<void> {
+  const via = sql<DecidedVia>`case when expires_at > now() then 'SESSION_END' else 'TIMEOUT' end`;
+  announce(store, await arbitrate(store.db, { decision: "EXPIRED", decided_via: via }, sql`${which} and not ${OPEN}`));
+}
+
+export async function expireForShutdown(store: Store, id: string): Promise<void> {
+  announce(store, await arbitrate(store.db, { decision: "EXPIRED", decided_via: "SHUTDOWN" }, withId(id)));
+}

@@ -1,0 +1,59 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { sql } from "kysely";
+import { fromNow } from "../store/database.ts";
+import type { Store } from "../store/store.ts";
+import { NAMESPACE_TOPIC } from "./announce.ts";
+import type { Approval, Decision } from "./approval.ts";
+import { expireLapsed, inNamespace } from "./arbiter.ts";
+import { POLL_MS } from "./parking.ts";
+import { type ApprovalFilter, getApproval, matching } from "./read.ts";
+
+/** A decision's time is taken before its commit, so each look goes back this far behind the one before. */
+const OVERLAP_MS = 15_000;
+
+/**
+ * Yields the pending approvals, then each approval that is made or decided, until the signal aborts.
+ * "looked" follows every look at the database; nothing that happens after the first is missed.
+ */
+export async function* approvalChanges(
+  store: Store,
+  namespaceUid: string,
+  filter: ApprovalFilter,
+  signal: AbortSignal,
+): AsyncGenerator<Approval | "looked"> {
+  const { db, bus } = store;
+  let hinted = new AbortController();
+  const wake = (): void => hinted.abort();
+  const unsubscribe = bus.subscribe(NAMESPACE_TOPIC, (uid) => uid === namespaceUid && wake());
+  signal.addEventListener("abort", wake);
+  let seen: Map<string, Decision | null> | undefined;
+  let since: Date | undefined;
+  try {
+    while (!signal.aborted) {
+      hinted = new AbortController();
+      await expireLapsed(store, inNamespace(namespaceUid));
+      const { horizon } = await db.selectNoFrom(fromNow(-OVERLAP_MS).as("horizon")).executeTakeFirstOrThrow();
+      const rows = await db
+        .selectFrom("approvals")
+        .select(["id", "decision"])
+        .where(matching(namespaceUid, filter))
+        .where(sql<boolean>`(decided_at is null or decided_at > ${since ?? horizon})`)
+        .orderBy("created_at")
+        .execute();
+      const changed = rows.filter(({ id, decision }) => (seen ? seen.get(id) !== decision : decision === null));
+      seen = new Map(rows.map(({ id, decision }) => [id, decision]));
+      since = horizon;
+      yield "looked";
+      for (const { id } of changed) {
+        const approval = await getApproval(store, namespaceUid, id);
+        if (!approval) continue;
+        seen.set(id, approval.decision);
+        yield approval;
+      }
+      await delay(POLL_MS, undefined, { signal: hinted.signal }).catch(() => {});
+    }
+  } finally {
+    unsubscribe();
+    signal.removeEventListener("abort", wake);
+  }
+}

@@ -1,0 +1,28 @@
+import { sql } from "kysely";
+import { type Database, fromNow, NOW } from "../store/database.ts";
+import type { Condition } from "./arbiter.ts";
+import { inLiveSession } from "./sessions.ts";
+
+const KEPT_FOR_RETRY_MS = 10 * 60_000;
+
+/** A decision that no request has taken, and that one still may. */
+export const UNCONSUMED: Condition = sql`(
+  decision in ('APPROVED', 'REJECTED') and consumed_at is null and decided_at > ${fromNow(-KEPT_FOR_RETRY_MS)})`;
+
+/** Takes a decision for one request. It succeeds once, and never for a cancelled call or an ended session. */
+export async function consume(db: Database, id: string, tickets: string[]): Promise<boolean> {
+  const { numUpdatedRows } = await db
+    .updateTable("approvals")
+    .set({ consumed_at: NOW })
+    .where("id", "=", id)
+    .where(UNCONSUMED)
+    .where(inLiveSession("approvals"))
+    .where(sql<boolean>`calls @> ${tickets}::text[]`)
+    .executeTakeFirstOrThrow();
+  return numUpdatedRows === 1n;
+}
+
+/** Undoes `consume` for a client that left while it ran, and so was told nothing. */
+export async function giveBack(db: Database, id: string): Promise<void> {
+  await db.updateTable("approvals").set({ consumed_at: null }).where("id", "=", id).execute();
+}

@@ -1,0 +1,58 @@
+// A person's decision.
+import type { Approvers } from "../../crds/gated-action-policy.ts";
+import { storable } from "../store/database.ts";
+import type { Store } from "../store/store.ts";
+import { announce } from "./announce.ts";
+import type { Approval } from "./approval.ts";
+import { arbitrate, type Ruling, withId } from "./arbiter.ts";
+import { approveWithGrant, listGrants } from "./grants.ts";
+import { getApproval } from "./read.ts";
+
+export interface Decider {
+  name: string;
+  groups: string[];
+}
+
+export type Choice = { decision: "APPROVED" | "REJECTED"; reason?: string } | "session-grant";
+
+export type Decided =
+  /** The choice won, or repeats the one that did. */
+  | { outcome: "decided"; approval: Approval }
+  | { outcome: "conflict"; approval: Approval }
+  | { outcome: "not_approver"; approvers: Approvers }
+  | { outcome: "not_grantable"; action: string }
+  | { outcome: "not_found" };
+
+export async function decide(
+  store: Store,
+  { namespaceUid, id, decider, choice }: { namespaceUid: string; id: string; decider: Decider; choice: Choice },
+): Promise<Decided> {
+  const shown = await getApproval(store, namespaceUid, id);
+  if (!shown) return { outcome: "not_found" };
+  const asked = shown.actions.filter(({ policy }) => policy === "ASK");
+  const unmet = asked.flatMap(({ approvers }) => approvers).find((approvers) => !isAmong(approvers, decider));
+  if (unmet) return { outcome: "not_approver", approvers: unmet };
+
+  const by = storable(decider.name);
+  if (choice === "session-grant") {
+    const ungrantable = asked.find(({ grantable }) => !grantable);
+    if (ungrantable) return { outcome: "not_grantable", action: ungrantable.id };
+    await approveWithGrant(store, shown, by);
+  } else {
+    const reason = choice.reason ? storable(choice.reason) : undefined;
+    const ruling: Ruling = { decision: choice.decision, decided_via: "USER", decided_by: by, reason };
+    announce(store, await arbitrate(store.db, ruling, withId(id)));
+  }
+
+  const approval = await getApproval(store, namespaceUid, id);
+  if (!approval) return { outcome: "not_found" };
+  const holds =
+    choice === "session-grant"
+      ? approval.grant !== null && (await listGrants(store.db, namespaceUid, { id: approval.grant })).length > 0
+      : approval.decision === choice.decision;
+  return { outcome: holds ? "decided" : "conflict", approval };
+}
+
+function isAmong({ users = [], groups = [] }: Approvers, decider: Decider): boolean {
+  return users.includes(decider.name) || groups.some((group) => decider.groups.includes(group));
+}

@@ -1,0 +1,104 @@
+// Finds the approval that a request waits on, or writes one.
+import { randomUUID } from "node:crypto";
+import { type Insertable, sql } from "kysely";
+import { storable } from "../store/database.ts";
+import type { Keyring } from "../store/keyring.ts";
+import type { Store } from "../store/store.ts";
+import { ANNOUNCED, announce } from "./announce.ts";
+import { type Details, formatTarget } from "./approval.ts";
+import { expireLapsed, OPEN, withId } from "./arbiter.ts";
+import { UNCONSUMED } from "./consume.ts";
+import { approveCovered } from "./cover.ts";
+import type { Question } from "./question.ts";
+import type { SessionRef } from "./sessions.ts";
+import type { ApprovalsTable } from "./tables.ts";
+
+export interface Entry {
+  question: Question;
+  session: SessionRef;
+  deadline: Date;
+  tickets: string[];
+}
+
+type Row = Insertable<ApprovalsTable>;
+
+/** Returns the approval's id, or undefined after losing a race with an identical request: try again. */
+export async function enter(store: Store, entry: Entry): Promise<string | undefined> {
+  const row = rowFor(store.keyring, entry);
+  return (await join(store, row)) ?? (await insert(store, row));
+}
+
+/**
+ * Joins an identical request's approval if it is open, or if a person has decided it and no client has heard yet.
+ * What a grant approved is not kept for a retry, since the grant may have been revoked.
+ */
+async function join(store: Store, row: Row): Promise<string | undefined> {
+  const identical = sql<boolean>`
+    namespace_uid = ${row.namespace_uid} and sandbox_uid = ${row.sandbox_uid}
+    and session_key = ${row.session_key} and fingerprint = ${row.fingerprint}`;
+  await expireLapsed(store, identical);
+  const oldest = store.db
+    .selectFrom("approvals")
+    .select("id")
+    .where(identical)
+    .where(sql<boolean>`(decision is null and ${OPEN} or decided_via = 'USER' and ${UNCONSUMED})`)
+    .orderBy("created_at")
+    .limit(1);
+  const joined = await store.db
+    .updateTable("approvals")
+    .set({ calls: sql`calls || ${row.calls}::text[]` })
+    .where("id", "=", oldest)
+    .returning("id")
+    .executeTakeFirst();
+  return joined?.id;
+}
+
+async function insert(store: Store, row: Row): Promise<string | undefined> {
+  // In one transaction, so that nobody is shown a card for a request that a grant covers.
+  const written = await store.db.transaction().execute(async (db) => {
+    const requested = await db
+      .insertInto("approvals")
+      .values(row)
+      .onConflict((conflict) => conflict.doNothing())
+      .returning(ANNOUNCED)
+      .execute();
+    return [...requested, ...(await approveCovered(db, withId(row.id)))];
+  });
+  announce(store, written);
+  if (written.length === 0) return undefined;
+  // A grant made during the transaction and this row have not seen each other.
+  if (written.length === 1) announce(store, await approveCovered(store.db, withId(row.id)));
+  return row.id;
+}
+
+function rowFor(keyring: Keyring, { question, session, deadline, tickets }: Entry): Row {
+  const { target, actions, request } = question;
+  const asked = actions.filter(({ policy }) => policy === "ASK");
+  const [strictest] = asked;
+  if (!strictest) throw new Error("A question needs an action whose policy is ASK.");
+  const grantable = asked.every((action) => action.grantable);
+  const rules = actions.map(({ id, policy, rule, approvers, grantable }) => [id, policy, rule, approvers, grantable]);
+  const details: Details = { target, actions: actions.map(({ scope: _, ...shown }) => shown), request };
+  const id = randomUUID();
+  return {
+    id,
+    namespace: question.namespace,
+    namespace_uid: question.namespaceUid,
+    sandbox: storable(question.sandbox),
+    sandbox_uid: question.sandboxUid,
+    user_name: question.user === undefined ? null : storable(question.user),
+    session: session.id,
+    session_key: session.key,
+    target: formatTarget(target),
+    action: storable(strictest.id),
+    rule: strictest.rule,
+    method: storable(request.method),
+    host: URL.canParse(request.url) ? new URL(request.url).hostname : null,
+    fingerprint: keyring.digest([question.fingerprint, formatTarget(target), rules]),
+    details: keyring.seal(details, `approvals/${id}`),
+    scopes: grantable ? asked.map(({ scope, rule, approvers }) => keyring.digest([scope, rule, approvers])) : null,
+    pre_approvable: grantable && asked.every(({ approvers }) => approvers.length === 0),
+    calls: tickets,
+    expires_at: deadline,
+  };
+}

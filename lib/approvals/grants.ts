@@ -1,0 +1,88 @@
+import { randomUUID } from "node:crypto";
+import { sql } from "kysely";
+import type { TargetRef } from "../../crds/gated-action-policy.ts";
+import { type Database, fromNow, storable } from "../store/database.ts";
+import type { Store } from "../store/store.ts";
+import { announce } from "./announce.ts";
+import { type Approval, parseTarget } from "./approval.ts";
+import { arbitrate, inNamespace, type Ruling, withId } from "./arbiter.ts";
+import { approveCovered } from "./cover.ts";
+import { inLiveSession } from "./sessions.ts";
+
+const GRANT_MS = 8 * 60 * 60_000;
+const LIVE = sql<boolean>`(grants.expires_at > now() and ${inLiveSession("grants")})`;
+
+/** A grant as the API shows it. */
+export interface Grant {
+  id: string;
+  user: string | null;
+  session: string;
+  target: TargetRef;
+  actions: string[];
+  /** The approval that the grant was made from. */
+  approval: string;
+  grantedBy: string;
+  createdAt: string;
+  expiresAt: string;
+}
+
+export interface GrantFilter {
+  id?: string;
+  session?: string;
+  user?: string;
+}
+
+/** Approves a grantable approval and, only if that wins, makes a grant and approves what else the grant covers. */
+export async function approveWithGrant(store: Store, approval: Approval, by: string): Promise<void> {
+  const id = randomUUID();
+  const actions = approval.actions.filter(({ policy }) => policy === "ASK").map((action) => storable(action.id));
+  const ruling: Ruling = { decision: "APPROVED", decided_via: "USER", decided_by: by, grant_id: id };
+  const won = await store.db.transaction().execute(async (db) => {
+    const [won] = await arbitrate(db, ruling, withId(approval.id));
+    if (!won) return undefined;
+    await sql`
+      insert into grants
+        (id, actions, expires_at, namespace_uid, session, session_key, user_name, target, scopes, approval_id, granted_by)
+      select ${id}, ${[...new Set(actions)]}::text[], ${fromNow(GRANT_MS)},
+        namespace_uid, session, session_key, user_name, target, scopes, id, decided_by
+      from approvals where id = ${approval.id}`.execute(db);
+    return won;
+  });
+  if (!won) return;
+  announce(store, [won]);
+  announce(store, await approveCovered(store.db, inNamespace(won.namespace_uid)));
+}
+
+/** The grants in force, newest first. */
+export async function listGrants(db: Database, namespaceUid: string, filter: GrantFilter = {}): Promise<Grant[]> {
+  let query = db.selectFrom("grants").selectAll().where("namespace_uid", "=", namespaceUid).where(LIVE);
+  if (filter.id) query = query.where("id", "=", filter.id);
+  if (filter.session) query = query.where("session", "=", storable(filter.session));
+  if (filter.user) query = query.where("user_name", "=", storable(filter.user));
+  const rows = await query.orderBy("created_at", "desc").execute();
+  return rows.map((row) => ({
+    id: row.id,
+    user: row.user_name,
+    session: row.session,
+    target: parseTarget(row.target),
+    actions: row.actions,
+    approval: row.approval_id,
+    grantedBy: row.granted_by,
+    createdAt: row.created_at.toISOString(),
+    expiresAt: row.expires_at.toISOString(),
+  }));
+}
+
+/** Says whether there was such a grant. */
+export async function revokeGrant(db: Database, namespaceUid: string, id: string): Promise<boolean> {
+  const { numDeletedRows } = await db
+    .deleteFrom("grants")
+    .where("namespace_uid", "=", namespaceUid)
+    .where("id", "=", storable(id))
+    .executeTakeFirstOrThrow();
+  return numDeletedRows === 1n;
+}
+
+export async function pruneGrants(db: Database): Promise<void> {
+  await db.deleteFrom("grants").where(sql<boolean>`not ${LIVE}`).execute();
+}

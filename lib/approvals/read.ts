@@ -1,0 +1,84 @@
+// A read first expires what has lapsed, so that nothing is shown as pending that can no longer be decided.
+import { type Selectable, sql } from "kysely";
+import { storable } from "../store/database.ts";
+import type { Keyring } from "../store/keyring.ts";
+import type { Store } from "../store/store.ts";
+import type { Approval, Details, State } from "./approval.ts";
+import { type Condition, expireLapsed, inNamespace, withId } from "./arbiter.ts";
+import type { ApprovalsTable } from "./tables.ts";
+
+/** An empty value filters nothing. */
+export interface ApprovalFilter {
+  state?: State;
+  session?: string;
+  user?: string;
+  sandbox?: string;
+  idPrefix?: string;
+}
+
+export interface Page<T> {
+  items: T[];
+  /** The cursor of the next page; null on the last. */
+  next: string | null;
+}
+
+export function matching(namespaceUid: string, { state, session, user, sandbox, idPrefix }: ApprovalFilter): Condition {
+  const conditions = [inNamespace(namespaceUid)];
+  if (state) conditions.push(state === "pending" ? sql`decision is null` : sql`decision = ${state.toUpperCase()}`);
+  if (session) conditions.push(sql`session = ${storable(session)}`);
+  if (user) conditions.push(sql`user_name = ${storable(user)}`);
+  if (sandbox) conditions.push(sql`sandbox = ${storable(sandbox)}`);
+  if (idPrefix) conditions.push(sql`starts_with(id, ${storable(idPrefix)})`);
+  return sql`${sql.join(conditions, sql` and `)}`;
+}
+
+export async function getApproval(store: Store, namespaceUid: string, id: string): Promise<Approval | undefined> {
+  const which: Condition = sql`${inNamespace(namespaceUid)} and ${withId(storable(id))}`;
+  await expireLapsed(store, which);
+  const row = await store.db.selectFrom("approvals").selectAll().where(which).executeTakeFirst();
+  return row && show(store.keyring, row);
+}
+
+/** Newest first. A cursor is the id of the approval that the page follows. */
+export async function listApprovals(
+  store: Store,
+  namespaceUid: string,
+  { limit, cursor, ...filter }: ApprovalFilter & { limit: number; cursor?: string },
+): Promise<Page<Approval>> {
+  await expireLapsed(store, inNamespace(namespaceUid));
+  const rows = await store.db
+    .selectFrom("approvals")
+    .selectAll()
+    .where(matching(namespaceUid, filter))
+    .$if(Boolean(cursor), (query) =>
+      query.where(sql<boolean>`(created_at, id) < (select created_at, id from approvals where id = ${cursor})`),
+    )
+    .orderBy("created_at", "desc")
+    .orderBy("id", "desc")
+    .limit(limit + 1)
+    .execute();
+  const items = rows.slice(0, limit).map((row) => show(store.keyring, row));
+  return { items, next: (rows.length > limit && items.at(-1)?.id) || null };
+}
+
+function show(keyring: Keyring, row: Selectable<ApprovalsTable>): Approval {
+  return {
+    id: row.id,
+    namespace: row.namespace,
+    sandbox: row.sandbox,
+    user: row.user_name,
+    session: row.session,
+    ...keyring.open<Details>(row.details, `approvals/${row.id}`),
+    grantable: row.scopes !== null,
+    state: (row.decision?.toLowerCase() ?? "pending") as State,
+    decision: row.decision,
+    decidedVia: row.decided_via,
+    decidedBy: row.decided_by,
+    reason: row.reason,
+    grant: row.grant_id,
+    createdAt: row.created_at.toISOString(),
+    expiresAt: row.expires_at.toISOString(),
+    decidedAt: row.decided_at?.toISOString() ?? null,
+    consumedAt: row.consumed_at?.toISOString() ?? null,
+  };
+}

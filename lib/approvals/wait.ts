@@ -1,0 +1,143 @@
+import { once } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
+import { fromNow } from "../store/database.ts";
+import type { Store } from "../store/store.ts";
+import { expireForShutdown, expireLapsed, withId } from "./arbiter.ts";
+import { consume, giveBack } from "./consume.ts";
+import { type Entry, enter } from "./enter.ts";
+import { type Parking, POLL_MS, type Progress } from "./parking.ts";
+import type { Answer, Question } from "./question.ts";
+import { sessionOf } from "./sessions.ts";
+import { issueTicket, withdrawTickets } from "./tickets.ts";
+
+/** How long the database has to confirm an expiry, before the request is answered without it. */
+const CONFIRM_MS = 1000;
+
+/** One request's wait for a decision. */
+export class Wait {
+  readonly tickets: string[];
+  readonly answer: Promise<Answer>;
+  readonly #store: Store;
+  readonly #parking: Parking;
+  /** Aborted when the request is answered without the database's word. The reason is "left" or "expired". */
+  readonly #over = new AbortController();
+  readonly #timers: NodeJS.Timeout[] = [];
+  #approval?: string;
+  #shuttingDown = false;
+
+  constructor(store: Store, parking: Parking, question: Question) {
+    this.#store = store;
+    this.#parking = parking;
+    this.tickets = question.calls.map((call) => issueTicket(store.keyring, question, call));
+    this.#after(question.timeoutSeconds * 1000 + CONFIRM_MS, () => this.giveUp());
+    this.answer = Promise.race([this.#interruption(), this.#run(question)]).finally(() => {
+      for (const timer of this.#timers) clearTimeout(timer);
+    });
+  }
+
+  leave(): void {
+    this.#over.abort("left");
+  }
+
+  giveUp(): void {
+    this.#over.abort("expired");
+  }
+
+  shutDown(): void {
+    this.#shuttingDown = true;
+    this.#after(CONFIRM_MS, () => this.giveUp());
+    this.#wake();
+  }
+
+  async #interruption(): Promise<Answer> {
+    await once(this.#over.signal, "abort");
+    return this.#interrupted();
+  }
+
+  #interrupted(): Answer {
+    if (this.#over.signal.reason === "left") return { outcome: "left" };
+    if (!this.#approval) throw new Error("The database did not record the approval in time.");
+    return { outcome: "expired", approval: this.#approval };
+  }
+
+  async #run(question: Question): Promise<Answer> {
+    const { db } = this.#store;
+    const session = await sessionOf(this.#store, question);
+    if (!session) return { outcome: "no_session" };
+    const timeoutMs = question.timeoutSeconds * 1000;
+    const { deadline } = await db.selectNoFrom(fromNow(timeoutMs).as("deadline")).executeTakeFirstOrThrow();
+    this.#after(timeoutMs, () => this.#wake());
+    const entry = { question, session, deadline, tickets: this.tickets };
+
+    const { signal } = this.#over;
+    while (!signal.aborted) {
+      try {
+        if (this.#approval) {
+          const answer = await this.#step(this.#approval, entry);
+          if (answer) return answer;
+        } else this.#approval = await enter(this.#store, entry);
+      } catch (error) {
+        if (signal.aborted) break;
+        if (!this.#approval) throw error;
+        this.#store.log.warn({ event: "database_error", during: "wait", reason: (error as Error).message });
+        await delay(POLL_MS, undefined, { signal }).catch(() => {});
+      }
+    }
+    // A client that keeps leaving and retrying must not make the row grow.
+    if (this.#approval && signal.reason === "left") await withdrawTickets(db, this.#approval, this.tickets);
+    return this.#interrupted();
+  }
+
+  /** Waits until there is something to do, and does it. Undefined means: look again. */
+  async #step(approval: string, entry: Entry): Promise<Answer | undefined> {
+    const cancelled = ({ calls }: Progress): boolean => new Set([...calls, ...this.tickets]).size > new Set(calls).size;
+    const outOfTime = ({ now }: Progress): boolean => this.#shuttingDown || now >= entry.deadline;
+    const progress = await this.#parking.until(
+      approval,
+      (progress) => progress.decision !== null || !progress.open || cancelled(progress) || outOfTime(progress),
+      this.#over.signal,
+    );
+
+    if (cancelled(progress)) return { outcome: "left" };
+    if (progress.decision === null) {
+      if (!progress.open) await expireLapsed(this.#store, withId(approval));
+      else if (this.#shuttingDown) await expireForShutdown(this.#store, approval);
+      // The approval is another request's, and has longer to run than this one.
+      else return { outcome: "expired", approval };
+      return undefined;
+    }
+    if (!progress.sessionLive) return { outcome: "no_session" };
+    if (progress.decision === "EXPIRED") return { outcome: "expired", approval };
+    if (progress.decision === "REJECTED") {
+      await this.#consume(approval);
+      return { outcome: "rejected", approval, reason: progress.reason ?? undefined };
+    }
+    if (progress.unconsumed) return (await this.#consume(approval)) ? { outcome: "approved", approval } : undefined;
+    return outOfTime(progress) ? { outcome: "expired", approval } : this.#askAnew(approval, entry);
+  }
+
+  async #consume(approval: string): Promise<boolean> {
+    const { signal } = this.#over;
+    signal.throwIfAborted();
+    const consumed = await consume(this.#store.db, approval, this.tickets);
+    if (consumed && signal.aborted) await giveBack(this.#store.db, approval);
+    signal.throwIfAborted();
+    return consumed;
+  }
+
+  /** An identical request has used the approval. The tickets leave its row last, so that no cancellation is missed. */
+  async #askAnew(used: string, entry: Entry): Promise<undefined> {
+    const approval = await enter(this.#store, entry);
+    if (!approval) return;
+    if (!(await withdrawTickets(this.#store.db, used, this.tickets))) this.leave();
+    this.#approval = approval;
+  }
+
+  #wake(): void {
+    if (this.#approval) this.#parking.wake(this.#approval);
+  }
+
+  #after(ms: number, act: () => void): void {
+    if (!this.#over.signal.aborted) this.#timers.push(setTimeout(act, ms));
+  }
+}

@@ -1,0 +1,26 @@
+import { type Kysely, type RawBuilder, sql } from "kysely";
+import type { ApprovalsTable, GrantsTable, SessionsTable } from "../approvals/tables.ts";
+import type { EncryptionKeyTable } from "./keyring.ts";
+import type { ReplicasTable } from "./replicas.ts";
+
+export interface Tables {
+  encryption_key: EncryptionKeyTable;
+  replicas: ReplicasTable;
+  sessions: SessionsTable;
+  approvals: ApprovalsTable;
+  grants: GrantsTable;
+}
+
+export type Database = Kysely<Tables>;
+
+/** The database's clock rules every deadline, so that replicas cannot disagree. */
+export const NOW = sql<Date>`now()`;
+
+export function fromNow(ms: number): RawBuilder<Date> {
+  return sql<Date>`now() + ${ms}::float8 * interval '1 millisecond'`;
+}
+
+/** A text column holds neither NUL nor a lone surrogate. This loses information: use it for display, never for identity. */
+export function storable(text: string): string {
+  return text.replace(/[\0\p{Cs}]/gu, "\uFFFD");
+}

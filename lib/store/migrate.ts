@@ -1,0 +1,26 @@
+import { type Migration, Migrator } from "kysely";
+import type { Database } from "./database.ts";
+import * as encryptionKey from "./migrations/001-encryption-key.ts";
+import * as replicas from "./migrations/002-replicas.ts";
+import * as sessions from "./migrations/003-sessions.ts";
+import * as approvals from "./migrations/004-approvals.ts";
+import * as grants from "./migrations/005-grants.ts";
+
+// Applied in order of name. A released migration never changes: add another.
+const MIGRATIONS: Record<string, Migration> = {
+  "001-encryption-key": encryptionKey,
+  "002-replicas": replicas,
+  "003-sessions": sessions,
+  "004-approvals": approvals,
+  "005-grants": grants,
+};
+
+/** Brings the schema up to date. Kysely holds an advisory lock meanwhile, so processes may start together. */
+export async function migrate(db: Database): Promise<void> {
+  const migrator = new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } });
+  const { error } = await migrator.migrateToLatest();
+  if (!error) return;
+  const [, unknown] = /previously executed migration (\S+) is missing/.exec(String(error)) ?? [];
+  if (!unknown) throw error;
+  throw new Error(`a newer Tidegate has migrated this database (to ${unknown}); run that version or a later one`);
+}

@@ -1,0 +1,76 @@
+import { mkdir } from "node:fs/promises";
+import { resolve } from "node:path";
+import { PGlite } from "@electric-sql/pglite";
+import {
+  CompiledQuery,
+  type DatabaseConnection,
+  type Driver,
+  Kysely,
+  PostgresAdapter,
+  PostgresIntrospector,
+  PostgresQueryCompiler,
+  type QueryResult,
+} from "kysely";
+import type { Database, Tables } from "./database.ts";
+import { migrate } from "./migrate.ts";
+
+/** PostgreSQL inside this process; in memory without a folder. Only one process may have a folder open. */
+export async function openPglite(folder?: string): Promise<Database> {
+  if (folder) await mkdir(folder, { recursive: true, mode: 0o700 });
+  const pglite = await PGlite.create({ dataDir: folder && resolve(folder) });
+  const db = new Kysely<Tables>({
+    dialect: {
+      createDriver: () => driver(pglite),
+      createAdapter: () => new PostgresAdapter(),
+      createQueryCompiler: () => new PostgresQueryCompiler(),
+      createIntrospector: (db) => new PostgresIntrospector(db),
+    },
+  });
+  try {
+    await migrate(db);
+  } catch (cause) {
+    await db.destroy();
+    throw new Error(`Cannot use the database in ${folder ?? "memory"}: ${(cause as Error).message}.`, { cause });
+  }
+  return db;
+}
+
+/** PGlite has one connection. Callers take turns, or one's queries would land in another's transaction. */
+function driver(pglite: PGlite): Driver {
+  const connection: DatabaseConnection = {
+    async executeQuery<R>({ sql, parameters }: CompiledQuery): Promise<QueryResult<R>> {
+      const { rows, affectedRows } = await pglite.query<R>(sql, [...parameters]);
+      return { rows, numAffectedRows: BigInt(affectedRows ?? 0) };
+    },
+    streamQuery(): never {
+      throw new Error("PGlite does not stream results.");
+    },
+  };
+  let lastTurn = Promise.resolve();
+  let endTurn = (): void => {};
+  const takeTurn = (): Promise<DatabaseConnection> =>
+    new Promise((begin) => {
+      lastTurn = lastTurn.then(
+        () =>
+          new Promise((end) => {
+            endTurn = end;
+            begin(connection);
+          }),
+      );
+    });
+  const command = (sql: string) => async (): Promise<void> => {
+    await connection.executeQuery(CompiledQuery.raw(sql));
+  };
+  return {
+    init: async () => {},
+    acquireConnection: takeTurn,
+    releaseConnection: async () => endTurn(),
+    beginTransaction: command("begin"),
+    commitTransaction: command("commit"),
+    rollbackTransaction: command("rollback"),
+    async destroy(): Promise<void> {
+      await takeTurn();
+      await pglite.close().finally(endTurn);
+    },
+  };
+}

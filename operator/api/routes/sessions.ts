@@ -1,0 +1,67 @@
+import type { FastifyInstance } from "fastify";
+import type { TargetRef } from "../../../crds/gated-action-policy.ts";
+import { announce } from "../../../lib/approvals/announce.ts";
+import { expireLapsed, inNamespace } from "../../../lib/approvals/arbiter.ts";
+import { approveCovered } from "../../../lib/approvals/cover.ts";
+import { deleteSession, putSession, type Session } from "../../../lib/approvals/sessions.ts";
+import { UNTAGGED } from "../../../lib/sandbox/sandbox.ts";
+import type { Store } from "../../../lib/store/store.ts";
+import { ApiError } from "../errors.ts";
+import { object } from "../schema.ts";
+
+type ById = { Params: { id: string } };
+type Body = { user: string; preApproved?: TargetRef[]; expiresAt?: string | null };
+
+// An id travels as the user name in a proxy URL. With no colon, it cannot look like a sandbox's own "pod:UID".
+const ID = {
+  type: "string",
+  pattern: `^(?!${UNTAGGED}$)[A-Za-z0-9][A-Za-z0-9._~-]{0,127}$`,
+  description: `up to 128 letters, digits and ._~- that start with a letter or digit, and not "${UNTAGGED}"`,
+};
+
+const NAME = {
+  type: "string",
+  pattern: String.raw`^[^\p{Cc}\p{Cs}]{1,253}$`,
+  description: "a string of 1 to 253 characters, none of them a control character",
+};
+
+const TARGET = object({ kind: { enum: ["ExternalApp", "MCPServer"] }, name: NAME }, ["kind", "name"]);
+const TIME = "a time such as 2030-01-31T12:00:00Z";
+
+const SESSION = object(
+  {
+    user: NAME,
+    preApproved: { type: "array", maxItems: 256, items: TARGET },
+    expiresAt: { type: "string", nullable: true, format: "date-time", description: TIME },
+  },
+  ["user"],
+);
+
+export function sessionRoutes(app: FastifyInstance, store: Store): void {
+  const params = { type: "object", properties: { id: ID } };
+
+  app.put<ById & { Body: Body }>(
+    "/sessions/:id",
+    { config: { permission: { verb: "update", resource: "sessions" } }, schema: { params, body: SESSION } },
+    async ({ tenant, params, body }) => {
+      const expiresAt = body.expiresAt ? new Date(body.expiresAt) : null;
+      // The format allows a leap second, which Date does not.
+      if (Number.isNaN(expiresAt?.getTime())) throw new ApiError("bad_request", `body.expiresAt must be ${TIME}.`);
+      const session: Session = { id: params.id, user: body.user, preApproved: body.preApproved ?? [], expiresAt };
+      await putSession(store.db, tenant.uid, session);
+      await expireLapsed(store, inNamespace(tenant.uid));
+      announce(store, await approveCovered(store.db, inNamespace(tenant.uid)));
+      return session;
+    },
+  );
+
+  app.delete<ById>(
+    "/sessions/:id",
+    { config: { permission: { verb: "delete", resource: "sessions" } }, schema: { params } },
+    async ({ tenant, params }, reply) => {
+      await deleteSession(store.db, tenant.uid, params.id);
+      await expireLapsed(store, inNamespace(tenant.uid));
+      return reply.code(204).send();
+    },
+  );
+}

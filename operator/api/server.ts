@@ -1,0 +1,109 @@
+import type { AddressInfo } from "node:net";
+import { Server as TlsServer } from "node:tls";
+import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import type { Store } from "../../lib/store/store.ts";
+import { type Access, authorize, identify } from "./access.ts";
+import { ApiError, BODY_LIMIT, describeInvalid, refusalFor, sendError } from "./errors.ts";
+import { approvalRoutes } from "./routes/approvals.ts";
+import { eventRoutes } from "./routes/events.ts";
+import { grantRoutes } from "./routes/grants.ts";
+import { healthRoutes } from "./routes/health.ts";
+import { namespaceRoutes } from "./routes/namespaces.ts";
+import { sessionRoutes } from "./routes/sessions.ts";
+
+interface Tls {
+  cert: string;
+  key: string;
+}
+
+export interface ApiOptions extends Access {
+  listen: Endpoint;
+  store: Store;
+  tls?: Tls;
+  /** If given, /healthz and /readyz are served on this port. */
+  ready?: () => boolean;
+}
+
+export interface Api {
+  address: Endpoint;
+  /** Renews the certificate of an API that was started with one. */
+  setTls(tls: Tls): void;
+  close(): Promise<void>;
+}
+
+export async function startApi(options: ApiOptions): Promise<Api> {
+  const { listen, store, ready } = options;
+  const app = createServer(options);
+
+  // The hooks run before a body is read.
+  async function authenticated(routes: FastifyInstance): Promise<void> {
+    routes.addHook("onRequest", async (request, reply) => {
+      reply.header("cache-control", "no-store");
+      request.caller = await identify(options, request);
+    });
+    namespaceRoutes(routes, options);
+    routes.register(authorized, { prefix: "/namespaces/:namespace" });
+  }
+
+  async function authorized(routes: FastifyInstance): Promise<void> {
+    routes.addHook("onRequest", async (request) => {
+      request.tenant = await authorize(options, request, request.caller);
+    });
+    approvalRoutes(routes, store);
+    grantRoutes(routes, store);
+    sessionRoutes(routes, store);
+    eventRoutes(routes, store, options);
+  }
+
+  if (ready) healthRoutes(app, ready);
+  app.register(authenticated, { prefix: "/v1" });
+  await app.listen({ host: listen.host, port: listen.port });
+  const { address, port } = app.server.address() as AddressInfo;
+  return {
+    address: { host: address, port },
+    setTls(tls): void {
+      if (!(app.server instanceof TlsServer)) throw new Error("The API was started without TLS.");
+      app.server.setSecureContext(tls);
+    },
+    close: async () => app.close(),
+  };
+}
+
+function createServer({ store, tls }: ApiOptions): FastifyInstance {
+  function answerError(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
+    const refusal = refusalFor(error);
+    if (!refusal) store.log.error({ event: "api_error", route: request.routeOptions.url, reason: error.message });
+    sendError(
+      reply,
+      refusal ?? new ApiError("unavailable", "Tidegate cannot answer now; its log says why. Try again."),
+    );
+  }
+
+  const app = fastify({
+    https: tls ?? null,
+    bodyLimit: BODY_LIMIT,
+    requestTimeout: 30_000,
+    routerOptions: { maxParamLength: 1024 },
+    exposeHeadRoutes: false,
+    // Event streams never end by themselves, and every write is safe to repeat.
+    forceCloseConnections: true,
+    ajv: { customOptions: { coerceTypes: false, removeAdditional: false, verbose: true } },
+    schemaErrorFormatter: describeInvalid,
+    frameworkErrors: answerError,
+  });
+  app.decorateRequest("caller");
+  app.decorateRequest("tenant");
+  app.setErrorHandler(answerError);
+  app.setNotFoundHandler(({ method, url }) => {
+    throw new ApiError("not_found", `There is no route for ${method} ${url}.`);
+  });
+
+  // Many clients send a Content-Type with every request, also with those that have no body.
+  const parseJson = app.getDefaultJsonParser("error", "error");
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser<string>("application/json", { parseAs: "string" }, (request, body, done) =>
+    body === "" ? done(null) : parseJson(request, body, done),
+  );
+  return app;
+}
