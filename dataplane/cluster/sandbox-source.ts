@@ -1,0 +1,53 @@
+import { Informer, type Kube } from "../../lib/kube/informer.ts";
+import { PODS } from "../../lib/kube/objects.ts";
+import type { Tenants } from "../../lib/kube/tenants.ts";
+import { type IdentityKeys, type Pod, sandboxOf } from "../../lib/sandbox/sandbox.ts";
+import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+
+export interface SandboxSourceOptions {
+  podSelector: string;
+  keys: IdentityKeys;
+  tenants: Tenants;
+  sandboxes: SandboxIndex;
+}
+
+function trim({ metadata, spec, status }: Pod): Pod {
+  const { phase, podIP, podIPs } = status ?? {};
+  return { metadata, spec: { hostNetwork: spec?.hostNetwork }, status: { phase, podIP, podIPs } };
+}
+
+/** Keeps a SandboxIndex in step with the labelled pods of the enabled namespaces. */
+export function watchSandboxes(kube: Kube, options: SandboxSourceOptions): Pick<Informer<Pod>, "synced" | "deadMs"> {
+  const { podSelector, keys, tenants, sandboxes } = options;
+  const pods = new Informer(kube, PODS, { labelSelector: podSelector, trim });
+  /** The first value seen of each identity annotation, by pod UID. */
+  const pinned = new Map<string, Map<string, string>>();
+
+  // The chart's admission policy forbids such a change. If one gets past it, the pod still holds what its first user
+  // left there, so it is nobody until the annotation is put back.
+  function keepsIdentity({ metadata: { uid, namespace, name, annotations } }: Pod): boolean {
+    const first = pinned.get(uid) ?? new Map<string, string>();
+    pinned.set(uid, first);
+    for (const key of [keys.user, keys.sandboxId]) {
+      const value = annotations?.[key];
+      if (value && !first.has(key)) first.set(key, value);
+      if (!first.has(key) || first.get(key) === value) continue;
+      kube.log.error({ event: "identity_changed", namespace, pod: name, annotation: key });
+      return false;
+    }
+    return true;
+  }
+
+  function index(pod: Pod): void {
+    const { uid, name, namespace } = pod.metadata;
+    const exists = pods.get(name, namespace) === pod;
+    if (!exists) pinned.delete(uid);
+    const sandbox = exists && tenants.get(namespace) && keepsIdentity(pod) && sandboxOf(pod, keys);
+    if (sandbox) sandboxes.put(sandbox);
+    else sandboxes.remove(uid);
+  }
+
+  pods.onChange(index);
+  tenants.onChange((name) => pods.in(name).forEach(index));
+  return pods;
+}

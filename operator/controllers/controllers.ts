@@ -1,0 +1,45 @@
+import { startSweeper } from "../../lib/approvals/sweeper.ts";
+import type { Kube } from "../../lib/kube/informer.ts";
+import type { Followed } from "../../lib/kube/key-secrets.ts";
+import { reasonOf } from "../../lib/kube/retry.ts";
+import { Tenants } from "../../lib/kube/tenants.ts";
+import type { Authority } from "../../lib/pki/authority.ts";
+import { forgetReplicas } from "../../lib/store/replicas.ts";
+import type { Store } from "../../lib/store/store.ts";
+import { startConfiguration } from "./configuration.ts";
+import { Resources } from "./resources.ts";
+import { startStatus } from "./status.ts";
+import { startTrustBundle } from "./trust-bundle.ts";
+
+const HOUR_MS = 60 * 60 * 1000;
+
+export interface ControllerOptions {
+  /** Tidegate's own. */
+  namespace: string;
+  namespaceSelector: string;
+  internalCidrs: string[];
+  upstreamCa: string[];
+  store: Store;
+  authority: Followed<Authority>;
+}
+
+/** The leader's work. Each term starts from fresh caches, and everything stops when `kube.signal` aborts. */
+export function startControllers(kube: Kube, options: ControllerOptions): void {
+  const { namespace, namespaceSelector, store, authority } = options;
+  const tenants = new Tenants(kube, namespaceSelector);
+  const resources = new Resources(kube);
+  const report = startStatus(kube, { namespace, db: store.db, resources });
+  startConfiguration(kube, { ...options, tenants, resources, report });
+  startTrustBundle(kube, tenants, authority, options.upstreamCa);
+
+  const stopSweeper = startSweeper(store);
+  const pruning = setInterval(() => {
+    forgetReplicas(store.db, HOUR_MS).catch((error) =>
+      kube.log.warn({ event: "prune_failed", reason: reasonOf(error) }),
+    );
+  }, HOUR_MS);
+  kube.signal.addEventListener("abort", () => {
+    stopSweeper();
+    clearInterval(pruning);
+  });
+}

@@ -1,0 +1,88 @@
+import { Informer, type Kube } from "../../lib/kube/informer.ts";
+import { type KubeObject, PODS } from "../../lib/kube/objects.ts";
+import { pause, reasonOf } from "../../lib/kube/retry.ts";
+import type { Database } from "../../lib/store/database.ts";
+import { listReplicas } from "../../lib/store/replicas.ts";
+
+/** The chart's labels on data-plane pods. */
+const DATA_PLANE = "app.kubernetes.io/name=tidegate,app.kubernetes.io/component=dataplane";
+const POLL_MS = 250;
+/** A record that has missed several heartbeats may be that of a process that has died. */
+const FRESH_MS = 30_000;
+
+const BEHIND = "Not every ready data-plane replica serves this generation yet.";
+const NO_REPLICA = "No data-plane replica is ready.";
+const NO_DATABASE = "The operator cannot read from PostgreSQL what the data plane serves.";
+
+interface ReplicaPod extends KubeObject {
+  status?: { conditions?: { type: string; status: string }[] };
+}
+
+interface Awaited {
+  digest: string;
+  unserved: string | undefined;
+}
+
+/** Finds out when every ready data-plane replica serves a configuration. It polls only while one is awaited. */
+export class Rollout {
+  readonly #kube: Kube;
+  readonly #db: Database;
+  readonly #pods: Informer<ReplicaPod>;
+  readonly #onProgress: (scope: string) => void;
+  readonly #scopes = new Map<string, Awaited>();
+
+  constructor(kube: Kube, namespace: string, db: Database, onProgress: (scope: string) => void) {
+    this.#kube = kube;
+    this.#db = db;
+    this.#onProgress = onProgress;
+    this.#pods = new Informer(kube, PODS, { namespace, labelSelector: DATA_PLANE });
+    void this.#run();
+  }
+
+  /** Why this digest is not known to be served. `onProgress` is called whenever the answer changes. */
+  unserved(scope: string, digest: string): string | undefined {
+    if (this.#scopes.get(scope)?.digest !== digest) this.#scopes.set(scope, { digest, unserved: BEHIND });
+    return this.#scopes.get(scope)?.unserved;
+  }
+
+  forget(scope: string): void {
+    this.#scopes.delete(scope);
+  }
+
+  async #run(): Promise<void> {
+    await this.#pods.synced;
+    while (!this.#kube.signal.aborted) {
+      const awaited = [...this.#scopes].filter(([, { unserved }]) => unserved);
+      const replicas = awaited.length > 0 ? await this.#readyReplicas() : [];
+      for (const [scope, state] of awaited) {
+        const unserved = obstacle(replicas, scope, state.digest);
+        if (unserved === state.unserved) continue;
+        state.unserved = unserved;
+        this.#onProgress(scope);
+      }
+      await pause(replicas ? POLL_MS : 8 * POLL_MS, this.#kube.signal);
+    }
+  }
+
+  /** What each ready replica serves. */
+  async #readyReplicas(): Promise<Record<string, string>[] | undefined> {
+    try {
+      const records = (await listReplicas(this.#db)).filter(({ ageMs }) => ageMs < FRESH_MS);
+      const ready = this.#pods.all().filter(isReady);
+      return ready.map(({ metadata }) => records.find(({ name }) => name === metadata.name)?.serving ?? {});
+    } catch (error) {
+      this.#kube.log.warn({ event: "replicas_unknown", reason: reasonOf(error) });
+      return undefined;
+    }
+  }
+}
+
+function isReady({ status }: ReplicaPod): boolean {
+  return status?.conditions?.find(({ type }) => type === "Ready")?.status === "True";
+}
+
+function obstacle(replicas: Record<string, string>[] | undefined, scope: string, digest: string): string | undefined {
+  if (!replicas) return NO_DATABASE;
+  if (replicas.length === 0) return NO_REPLICA;
+  return replicas.every((serving) => serving[scope] === digest) ? undefined : BEHIND;
+}

@@ -1,0 +1,40 @@
+import { isIP } from "node:net";
+import { Informer, type Kube } from "../../lib/kube/informer.ts";
+import { type KubeObject, SERVICES } from "../../lib/kube/objects.ts";
+
+interface Service extends KubeObject {
+  spec?: { clusterIPs?: string[]; selector?: Record<string, string> };
+}
+
+export interface ServiceAddresses {
+  synced: Promise<void>;
+  /** A lookup for one pass over a scope. A change to a Service that it was asked for is reported for that scope. */
+  lookupFor(scope: string): (service: { namespace: string; name: string }) => string[];
+}
+
+/** The addresses at which a private MCP server may be. Tidegate's own Services have none. */
+export function watchServices(kube: Kube, ownNamespace: string, onChange: (scope: string) => void): ServiceAddresses {
+  const trim = ({ metadata, spec }: Service): Service => ({
+    metadata,
+    spec: { clusterIPs: spec?.clusterIPs, selector: spec?.selector },
+  });
+  const services = new Informer(kube, SERVICES, { trim });
+  const asked = new Map<string, Set<string>>();
+  services.onChange(({ metadata: { namespace, name } }) => {
+    for (const [scope, names] of asked) if (names.has(`${namespace}/${name}`)) onChange(scope);
+  });
+
+  return {
+    synced: services.synced,
+    lookupFor(scope) {
+      asked.delete(scope);
+      return ({ namespace, name }) => {
+        asked.set(scope, (asked.get(scope) ?? new Set()).add(`${namespace}/${name}`));
+        const { clusterIPs = [], selector = {} } = services.get(name, namespace)?.spec ?? {};
+        // Without a selector, its owner writes the endpoints, and they can lead anywhere.
+        if (namespace === ownNamespace || Object.keys(selector).length === 0) return [];
+        return clusterIPs.filter((address) => isIP(address));
+      };
+    },
+  };
+}

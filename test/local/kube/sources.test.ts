@@ -1,0 +1,113 @@
+import { expect, test } from "vitest";
+import { ANNOTATIONS } from "../../../crds/names.ts";
+import { ConfigurationSource } from "../../../dataplane/cluster/configuration-source.ts";
+import { watchSandboxes } from "../../../dataplane/cluster/sandbox-source.ts";
+import { Configuration } from "../../../dataplane/configuration.ts";
+import { CLUSTER, configSecret, digestOf } from "../../../lib/kube/config-secret.ts";
+import { Tenants } from "../../../lib/kube/tenants.ts";
+import { compileCluster } from "../../../lib/policy/compile-cluster.ts";
+import { CONFIG_VERSION } from "../../../lib/policy/config.ts";
+import { SandboxIndex } from "../../../lib/sandbox/sandbox-index.ts";
+import { startFakeApi } from "./fake-api.ts";
+
+const enabled = (name, more = {}) => ({ metadata: { name, labels: { on: "yes" }, ...more } });
+const clusterConfig = compileCluster({ policies: [], secrets: new Map(), internalCidrs: [] }).config;
+
+async function startSource() {
+  const api = await startFakeApi();
+  const { uid } = api.put("namespaces", enabled("a")).metadata;
+  const config = { version: CONFIG_VERSION, name: "a", uid, labels: {}, targets: [] };
+  const publish = (scope, content) => digestOf(api.put("secrets", configSecret("gate", scope, content)));
+  const digests = { [CLUSTER]: publish(CLUSTER, clusterConfig), a: publish("a", config) };
+  const kube = api.kube();
+  const configuration = new Configuration();
+  const source = new ConfigurationSource(kube, "gate", new Tenants(kube, "on=yes"), configuration);
+  return { api, config, publish, digests, configuration, source };
+}
+
+test.each([
+  ["is disabled", (api) => api.put("namespaces", enabled("a", { labels: {} }))],
+  ["is being deleted", (api) => api.put("namespaces", enabled("a", { deletionTimestamp: "2026-01-01T00:00:00Z" }))],
+  ["loses its Secret", (api) => api.remove("secrets", "tidegate-config.a", "gate")],
+])("a namespace is served until it %s", async (_, change) => {
+  const { api, source, digests, configuration } = await startSource();
+  await source.synced;
+  expect([source.serving(), configuration.namespaces()]).toEqual([digests, ["a"]]);
+  change(api);
+  await expect.poll(() => configuration.namespaces()).toEqual([]);
+  expect(Object.keys(source.serving())).toEqual([CLUSTER]);
+});
+
+test("a namespace that takes over a name does not get its predecessor's configuration", async () => {
+  const { api, source, config, publish, configuration } = await startSource();
+  await source.synced;
+  api.remove("namespaces", "a");
+  const { uid } = api.put("namespaces", enabled("a")).metadata;
+  publish("b", { ...config, name: "b", uid: api.put("namespaces", enabled("b")).metadata.uid });
+  await expect.poll(() => configuration.namespaces()).toEqual(["b"]);
+
+  publish("a", { ...config, uid });
+  await expect.poll(() => configuration.namespaces().sort()).toEqual(["a", "b"]);
+});
+
+test("configuration of another version is logged, and the last good one stays", async () => {
+  const { api, source, publish, digests, configuration } = await startSource();
+  await source.synced;
+  for (const scope of [CLUSTER, "a"]) publish(scope, { version: CONFIG_VERSION + 1 });
+  await expect.poll(() => api.logged.filter(({ event }) => event === "configuration_ignored")).toHaveLength(2);
+  expect([source.serving(), configuration.namespaces()]).toEqual([digests, ["a"]]);
+});
+
+test("a new replica is not synced while a Secret is still of another version", async () => {
+  const { api, source, config, publish } = await startSource();
+  publish("a", { ...config, version: CONFIG_VERSION - 1 });
+  await expect.poll(() => api.calls.filter(({ query }) => query.watch)).toHaveLength(2);
+  expect(await Promise.race([source.synced, "unsynced"])).toBe("unsynced");
+
+  const digest = publish("a", config);
+  await source.synced;
+  expect(source.serving().a).toBe(digest);
+});
+
+async function startSandboxes() {
+  const api = await startFakeApi();
+  api.put("namespaces", enabled("a"));
+  const kube = api.kube();
+  const sandboxes = new SandboxIndex();
+  watchSandboxes(kube, { podSelector: "box=1", keys: ANNOTATIONS, tenants: new Tenants(kube, "on=yes"), sandboxes });
+  const put = (name, metadata = {}, rest = {}) =>
+    api.put("pods", { metadata: { namespace: "a", name, labels: { box: "1" }, ...metadata }, ...rest });
+  const known = () => sandboxes.all().map(({ id, user }) => `${id}${user ? `:${user}` : ""}`);
+  return { api, put, known };
+}
+
+test("only running, labelled pods of enabled namespaces are sandboxes", async () => {
+  const { api, put, known } = await startSandboxes();
+  put("unlabelled", { labels: {} });
+  put("elsewhere", { namespace: "b" });
+  put("host", {}, { spec: { hostNetwork: true } });
+  put("done", {}, { status: { phase: "Succeeded" } });
+  put("box");
+  await expect.poll(known).toEqual(["box"]);
+
+  api.put("namespaces", enabled("b"));
+  api.put("namespaces", enabled("a", { labels: {} }));
+  await expect.poll(known).toEqual(["elsewhere"]);
+  api.remove("pods", "elsewhere", "b");
+  await expect.poll(known).toEqual([]);
+});
+
+test.each([["bo"], [undefined]])("a pod whose user is changed to %s is nobody until that is undone", async (other) => {
+  const { api, put, known } = await startSandboxes();
+  const claim = (user) => put("warm", { annotations: { [ANNOTATIONS.user]: user } });
+  put("warm");
+  await expect.poll(known).toEqual(["warm"]);
+  claim("ada");
+  await expect.poll(known).toEqual(["warm:ada"]);
+
+  claim(other);
+  await expect.poll(known).toEqual([]);
+  expect(api.logged[0]).toMatchObject({ event: "identity_changed", pod: "warm", annotation: ANNOTATIONS.user });
+  claim("ada");
+  await expect.poll(known).toEqual(["warm:ada"]);
+});

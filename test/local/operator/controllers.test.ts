@@ -1,0 +1,213 @@
+import { afterAll, expect, test } from "vitest";
+import { LABELS, PLURALS } from "../../../crds/names.ts";
+import { localBus } from "../../../lib/bus/local-bus.ts";
+import { CLUSTER, configIn, configSecretName, digestOf } from "../../../lib/kube/config-secret.ts";
+import { authorityIn, followSecret } from "../../../lib/kube/key-secrets.ts";
+import { secretData } from "../../../lib/kube/objects.ts";
+import { createAuthority } from "../../../lib/pki/authority.ts";
+import { generateKey, Keyring } from "../../../lib/store/keyring.ts";
+import { openPglite } from "../../../lib/store/pglite.ts";
+import { forgetReplicas, recordReplica } from "../../../lib/store/replicas.ts";
+import { startControllers } from "../../../operator/controllers/controllers.ts";
+import { answer, startFakeApi } from "../kube/fake-api.ts";
+
+const db = await openPglite();
+afterAll(() => db.destroy());
+
+const shop = {
+  provider: "custom",
+  enabled: true,
+  urls: ["https://api.shop.test/*"],
+  credentials: { secretRef: { name: "shop" } },
+  auth: { headers: { Authorization: "Bearer {token}" } },
+};
+
+async function cluster() {
+  const api = await startFakeApi();
+  await forgetReplicas(db, -1000);
+  const put = (kind, namespace, name, spec) => api.put(PLURALS[kind], { kind, metadata: { namespace, name }, spec });
+  const secret = (namespace, token, labels = { [LABELS.credential]: "true" }) =>
+    api.put("secrets", { metadata: { namespace, name: "shop", labels }, data: secretData({ token }) });
+  const published = (scope) => api.get("secrets", configSecretName(scope), "gate");
+  const replica = (name, status) => {
+    const labels = { "app.kubernetes.io/name": "tidegate", "app.kubernetes.io/component": "dataplane" };
+    const conditions = [{ type: "Ready", status }];
+    api.put("pods", { metadata: { namespace: "gate", name, labels }, status: { conditions } });
+  };
+  async function setAuthority() {
+    const { certificate, key } = await createAuthority();
+    const data = secretData({ "tls.crt": certificate, "tls.key": key });
+    api.put("secrets", { metadata: { namespace: "gate", name: "tidegate-ca" }, data });
+    return certificate;
+  }
+  async function lead(signal?) {
+    const kube = api.kube(signal);
+    const authority = await followSecret(kube, { namespace: "gate", name: "tidegate-ca" }, authorityIn);
+    const store = { db, bus: localBus(), log: kube.log, keyring: new Keyring(generateKey()) };
+    const settings = { namespace: "gate", namespaceSelector: "on=yes", internalCidrs: [], upstreamCa: [] };
+    startControllers(kube, { ...settings, store, authority });
+  }
+
+  await setAuthority();
+  put("EgressPolicy", undefined, "all", {
+    priority: 0,
+    allow: [{ host: "*", intercept: "Inject", tcp: false }],
+    trustCA: true,
+  });
+  for (const name of ["a", "b"]) {
+    api.put("namespaces", { metadata: { name, labels: { on: "yes" } } });
+    secret(name, `token-of-${name}`);
+    put("ExternalApp", name, "shop", shop);
+  }
+  return {
+    ...{ api, put, secret, published, replica, setAuthority, lead },
+    config: (scope) => published(scope) && configIn(published(scope)),
+    text: (scope) => JSON.stringify(configIn(published(scope) ?? {})) ?? "",
+    ready: (namespace) => api.get("externalapps", "shop", namespace).status?.conditions[0],
+    serve: (name, scope) => recordReplica(db, name, { [scope]: digestOf(published(scope)) }),
+    events: (namespace) => api.all("events").filter(({ metadata }) => metadata.namespace === namespace),
+    writes: () => api.calls.filter(({ method }) => method !== "GET"),
+  };
+}
+
+test("compiles nothing until every cache has synced", async () => {
+  const { api, lead, writes, text } = await cluster();
+  api.intercept = ({ plural }, response) => plural === "gatedactionpolicies" && answer(response, 503);
+  await lead();
+  await expect.poll(() => api.logged.length).toBeGreaterThan(3);
+  expect(writes().filter(({ plural }) => plural !== "configmaps")).toEqual([]);
+
+  api.intercept = () => false;
+  await expect.poll(() => text("a")).toContain("token-of-a");
+  expect(text("a")).not.toContain("token-of-b");
+});
+
+test("Ready waits for every ready replica, and then survives one that restarts", async () => {
+  const { lead, replica, ready, serve, put, secret, text, events } = await cluster();
+  await lead();
+  await expect.poll(() => ready("a")).toMatchObject({ status: "False", message: "No data-plane replica is ready." });
+  await serve("one", "a");
+  replica("two", "True");
+  replica("one", "True");
+  replica("starting", "False");
+  await expect.poll(() => ready("a").message).toContain("Not every ready");
+  await serve("two", "a");
+  await expect.poll(() => ready("a")).toMatchObject({ status: "True", reason: "Served", observedGeneration: 1 });
+
+  replica("starting", "True");
+  secret("a", "rotated");
+  await expect.poll(() => text("a")).toContain("rotated");
+  expect(ready("a").status).toBe("True");
+
+  put("ExternalApp", "a", "shop", { ...shop, displayName: "Shop" });
+  await expect.poll(() => ready("a")).toMatchObject({ status: "False", reason: "RollingOut", observedGeneration: 2 });
+  expect(events("a").map(({ reason }) => reason)).toEqual(["Served"]);
+});
+
+test("a new leader that finds everything in order writes only what then changes", async () => {
+  const { api, lead, ready, secret, text, writes } = await cluster();
+  const first = new AbortController();
+  await lead(first.signal);
+  const settled = () => [ready("a"), ready("b"), api.get("egresspolicies", "all").status?.conditions[0]];
+  await expect.poll(() => settled().map((condition) => condition?.reason)).toEqual(Array(3).fill("RollingOut"));
+  await expect.poll(() => api.all("configmaps")).toHaveLength(2);
+  first.abort();
+
+  api.calls.length = 0;
+  await lead();
+  await expect.poll(() => api.calls.filter(({ query }) => query.watch).length).toBeGreaterThan(10);
+  secret("b", "rotated");
+  await expect.poll(() => text("b")).toContain("rotated");
+  // Statuses that are still rolling out may be reworded.
+  expect(writes().flatMap(({ name, status }) => (status ? [] : name))).toEqual(["tidegate-config.b"]);
+});
+
+test("tenants whose Secrets cannot be written are told, hold up nobody, and are retried", async () => {
+  const { api, lead, ready, text, secret } = await cluster();
+  for (let index = 0; index < 20; index++)
+    api.put("namespaces", { metadata: { name: `a${index}`, labels: { on: "yes" } } });
+  api.intercept = ({ name }, response) =>
+    name?.startsWith("tidegate-config.a") && answer(response, 403, { message: "exceeded quota" });
+  await lead();
+  await expect
+    .poll(() => ready("a"))
+    .toMatchObject({ reason: "NotPublished", message: expect.stringMatching(/quota/) });
+  secret("b", "rotated");
+  await expect.poll(() => text("b")).toContain("rotated");
+
+  api.intercept = () => false;
+  await expect.poll(() => text("a")).toContain("token-of-a");
+});
+
+test("a Secret that loses its label is no longer used", async () => {
+  const { lead, ready, text, secret } = await cluster();
+  await lead();
+  await expect.poll(() => text("a")).toContain("token-of-a");
+  secret("a", "token-of-a", {});
+  await expect.poll(() => ready("a")?.reason).toBe("SecretMissing");
+  expect(ready("a").message).toContain(LABELS.credential);
+  expect(text("a")).not.toContain("token-of-a");
+});
+
+test("withdraws what belonged to a namespace that went while nobody led, and repairs what is deleted", async () => {
+  const { api, lead, published, ready } = await cluster();
+  const first = new AbortController();
+  await lead(first.signal);
+  await expect.poll(() => published("a") && published("b") && api.all("configmaps").length).toBe(2);
+  first.abort();
+  api.put("namespaces", { metadata: { name: "a" } });
+
+  await lead();
+  await expect.poll(() => [published("a"), api.get("configmaps", "tidegate-ca", "a")]).toEqual([undefined, undefined]);
+  await expect.poll(() => ready("a")?.message).toContain("kubectl label namespace a on=yes");
+  api.remove("secrets", "tidegate-config.b", "gate");
+  api.remove("configmaps", "tidegate-ca", "b");
+  await expect.poll(() => published("b") && api.get("configmaps", "tidegate-ca", "b")).toBeDefined();
+});
+
+test("the bundle follows the CA, and a broken CA leaves it as it was", async () => {
+  const { api, lead, setAuthority } = await cluster();
+  const bundle = () => api.get("configmaps", "tidegate-ca", "a")?.data;
+  await lead();
+  const certificate = await setAuthority();
+  await expect.poll(() => bundle()?.["ca.crt"]).toBe(certificate);
+  expect(bundle()["bundle.crt"].split("BEGIN CERTIFICATE").length).toBeGreaterThan(50);
+  expect(JSON.stringify(bundle())).not.toContain("PRIVATE KEY");
+
+  api.put("secrets", { metadata: { namespace: "gate", name: "tidegate-ca" }, data: {} });
+  await expect.poll(() => api.logged.find(({ event }) => event === "secret_ignored")?.reason).toContain("tidegate-ca");
+  expect(bundle()["ca.crt"]).toBe(certificate);
+});
+
+test("the cluster's own ranges follow its Nodes and ServiceCIDRs", async () => {
+  const { api, lead, config } = await cluster();
+  const addresses = [
+    { type: "ExternalIP", address: "203.0.113.7" },
+    { type: "Hostname", address: "node" },
+  ];
+  api.put("servicecidrs", { metadata: { name: "all" }, spec: { cidrs: ["10.96.0.0/16"] } });
+  api.put("nodes", { metadata: { name: "node" }, spec: { podCIDRs: ["10.244.0.0/24"] }, status: { addresses } });
+  await lead();
+  await expect.poll(() => config(CLUSTER)?.clusterCidrs).toEqual(["10.244.0.0/24", "10.96.0.0/16", "203.0.113.7"]);
+  api.remove("nodes", "node");
+  await expect.poll(() => config(CLUSTER).clusterCidrs).toEqual(["10.96.0.0/16"]);
+});
+
+test.each([
+  ["has no selector", "a", { clusterIPs: ["10.96.0.9"] }],
+  ["is headless", "a", { clusterIPs: ["None"], selector: { app: "crm" } }],
+  ["is Tidegate's", "gate", { clusterIPs: ["10.96.0.9"], selector: { app: "crm" } }],
+])("an MCP server gets its Service's addresses, but none if that %s", async (_, namespace, spec) => {
+  const { api, lead, config, put } = await cluster();
+  const addresses = () => config("a")?.targets.find(({ name }) => name === "crm")?.serviceAddresses;
+  put("MCPServer", "a", "crm", { enabled: true, url: "http://crm.a.svc/mcp" });
+  await lead();
+  await expect.poll(addresses).toEqual([]);
+  const usable = { clusterIPs: ["10.96.0.8"], selector: { app: "crm" } };
+  api.put("services", { metadata: { namespace: "a", name: "crm" }, spec: usable });
+  await expect.poll(addresses).toEqual(["10.96.0.8"]);
+
+  api.put("services", { metadata: { namespace, name: "crm" }, spec });
+  put("MCPServer", "a", "crm", { enabled: true, url: `http://crm.${namespace}.svc/mcp` });
+  await expect.poll(addresses).toEqual([]);
+});
