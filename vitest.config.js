@@ -10,6 +10,7 @@ export default defineConfig({
       project("local", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
       project("system", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
       project("cluster", {
+        globalSetup: ["test/cluster/support/setup.ts"],
         fileParallelism: false,
         testTimeout: 180_000,
         hookTimeout: 420_000,

@@ -35,6 +35,8 @@ export interface TargetConfig extends TargetRef {
   credential: CredentialConfig;
   /** Variables that hold a placeholder in the sandbox. */
   env: string[];
+  /** The cluster addresses of the Service that an MCP server's URL names. */
+  serviceAddresses?: string[];
 }
 
 export interface UrlPattern {
@@ -48,7 +50,8 @@ export interface UrlPattern {
 
 export type CredentialConfig =
   | { state: "none" }
-  | { state: "ready"; auth: Auth; fields: Record<string, string> }
+  /** `fields` come from a Secret and `parameters` from the resource. Both hold only what the templates use. */
+  | { state: "ready"; auth: Auth; fields: Record<string, string>; parameters: Record<string, string> }
   | { state: "unconnected" }
   | { state: "faulty"; why: string };
 
@@ -66,6 +69,8 @@ export interface ClusterConfig {
   egressPolicies: EgressConfig[];
   /** Ranges that count as internal although their addresses may be global. */
   internalCidrs: string[];
+  /** The cluster's own pod, Service and node ranges. */
+  clusterCidrs: string[];
   /** Whether the platform has named its internal IPv6 ranges. Without them no IPv6 origin can be told from a neighbour. */
   ipv6: boolean;
 }

@@ -1,3 +1,4 @@
+import type { ObjectMeta } from "../../crds/common.ts";
 import type { Kind } from "../../crds/names.ts";
 
 export type FieldPath = (string | number)[];
@@ -17,6 +18,8 @@ export interface Finding {
   message: string;
 }
 
+export type Report = (finding: Finding) => void;
+
 export interface Problem extends Finding {
   kind: Kind;
   namespace?: string;
@@ -26,4 +29,9 @@ export interface Problem extends Finding {
 /** Writes a path as people do: spec.urls[0]. */
 export function fieldName(path: FieldPath): string {
   return path.map((step, index) => (typeof step === "number" ? `[${step}]` : index > 0 ? `.${step}` : step)).join("");
+}
+
+/** A Report that adds a resource's findings to a list. */
+export function reporter(problems: Problem[], { kind, metadata }: { kind: Kind; metadata: ObjectMeta }): Report {
+  return (finding) => problems.push({ kind, namespace: metadata.namespace, name: metadata.name, ...finding });
 }

@@ -1,0 +1,102 @@
+// The ways in which an origin may write a secret back: raw, percent-encoded or JSON-escaped, in any mix.
+import { LRUCache } from "lru-cache";
+
+export interface Echo {
+  /** A run of letters and digits has one spelling. Any other character has several. */
+  pieces: Buffer[][];
+  /** For each byte, whether some spelling holds it. Letters and digits always count. */
+  alphabet: Uint8Array;
+  /** The length of the longest spelling. */
+  span: number;
+}
+
+const hex = (code: number, digits: number): string => code.toString(16).padStart(digits, "0");
+
+function spellingsOf(character: string): string[] {
+  const percent = [...Buffer.from(character)].map((byte) => `%${hex(byte, 2)}`).join("");
+  const unicode = character.split("").map((unit) => hex(unit.charCodeAt(0), 4));
+  return [
+    character,
+    percent,
+    percent.toUpperCase(),
+    // A link inside a link, such as a redirect to a sign-in page.
+    percent.toUpperCase().replaceAll("%", "%25"),
+    JSON.stringify(character).slice(1, -1),
+    unicode.map((unit) => `\\u${unit}`).join(""),
+    unicode.map((unit) => `\\u${unit.toUpperCase()}`).join(""),
+    ...(character === "/" ? ["\\/"] : character === " " ? ["+"] : []),
+  ];
+}
+
+const echoes = new LRUCache<string, Echo>({
+  maxSize: 1024 * 1024,
+  sizeCalculation: (_, value) => value.length + 64,
+  ttl: 10 * 60_000,
+  memoMethod: (value) => {
+    const pieces = [...value.matchAll(/([A-Za-z0-9]+)|./gsu)].map(([text, run]) =>
+      [...new Set(run ? [run] : spellingsOf(text))].map((spelling) => Buffer.from(spelling)),
+    );
+    const alphabet = Uint8Array.from({ length: 256 }, (_, byte) =>
+      Number(/[A-Za-z0-9]/.test(String.fromCharCode(byte))),
+    );
+    for (const spelling of pieces.flat()) for (const byte of spelling) alphabet[byte] = 1;
+    const span = pieces.reduce((sum, spellings) => sum + Math.max(...spellings.map(({ length }) => length)), 0);
+    return { pieces, alphabet, span };
+  },
+});
+
+export const echoOf = (value: string): Echo => echoes.memo(value);
+
+/**
+ * Compares the data at `start` with a secret. `end` is where the longest whole echo ends, and `open` says that the
+ * data ran out while it could still be one.
+ */
+export function matchAt({ pieces }: Echo, data: Buffer, start: number): { end?: number; open: boolean } {
+  let positions = [start];
+  let open = false;
+  for (const spellings of pieces) {
+    const next: number[] = [];
+    for (const position of positions) {
+      for (const spelling of spellings) {
+        let same = 0;
+        while (same < spelling.length && data[position + same] === spelling[same]) same++;
+        if (same < spelling.length) open ||= position + same >= data.length;
+        else if (!next.includes(position + same)) next.push(position + same);
+      }
+    }
+    if (next.length === 0) return { open };
+    positions = next;
+  }
+  return { end: Math.max(...positions), open };
+}
+
+/** Where each whole echo starts and ends. */
+export function findEchoes(echo: Echo, data: Buffer): { start: number; end: number }[] {
+  const found: { start: number; end: number }[] = [];
+  for (const anchor of echo.pieces[0] ?? []) {
+    for (let start = data.indexOf(anchor); start >= 0; start = data.indexOf(anchor, start + 1)) {
+      const { end } = matchAt(echo, data, start);
+      if (end !== undefined) found.push({ start, end });
+    }
+  }
+  return found;
+}
+
+/** How many bytes of a secret the timing of a stream may reveal. */
+const TELLING_BYTES = 4;
+
+/**
+ * Where the tail begins that could be the start of an echo. If that depended on the whole secret, a sandbox that can
+ * make an origin stream its guesses could read the secret a byte at a time from what is held back. So only the first
+ * few bytes are compared, and the rest need only look as if they might belong to it.
+ */
+export function doubtfulFrom(echo: Echo, data: Buffer): number {
+  let start = data.length;
+  while (start > 0 && data.length - start < echo.span - 1 && echo.alphabet[data[start - 1] ?? 0]) start--;
+  for (; start < data.length; start++) {
+    if (!echo.pieces[0]?.some((anchor) => anchor[0] === data[start])) continue;
+    const { open, end } = matchAt(echo, data.subarray(start, start + TELLING_BYTES), 0);
+    if (open || end !== undefined) break;
+  }
+  return start;
+}

@@ -1,0 +1,145 @@
+import { PLACEHOLDER } from "../../crds/names.ts";
+import { CODINGS } from "../../lib/http/codings.ts";
+import { type Header, isFieldValue, valuesOf, withHeader } from "../../lib/http/headers.ts";
+import { bodyFormat, type RequestHead, splitTarget } from "../../lib/http/request.ts";
+import type { InjectEntry } from "../../lib/inject/entry.ts";
+import { methodReadings } from "../../lib/policy/method-override.ts";
+import type { Target } from "../../lib/policy/rulebook.ts";
+import { fieldsOf, fill } from "../../lib/policy/template.ts";
+import { isSmall } from "../gate/held-body.ts";
+import type { Allowed } from "../gate/pipeline.ts";
+import type { Refusal } from "../gate/refusal.ts";
+import { credentialError, fillsBody } from "./choose.ts";
+import { fillBody, fillHeader, fillQuery, formDecode } from "./placeholders.ts";
+import type { Secret } from "./scrubber.ts";
+
+/** Many placeholders for a long value could otherwise turn a small body into a huge one. */
+const MAX_FILLED_BYTES = 1024 * 1024;
+
+export interface Injection {
+  kind: "injection";
+  request: RequestHead;
+  body?: Buffer;
+  /** The names of the credentials that went in. */
+  names: string[];
+  /** What must not come back. */
+  secrets: Secret[];
+}
+
+interface Draft extends Injection {
+  /** Headers, in lower case, that an earlier credential has set. */
+  claimed: Set<string>;
+}
+
+function claim(draft: Draft, name: string, value: string): boolean {
+  if (draft.claimed.has(name.toLowerCase())) return false;
+  draft.claimed.add(name.toLowerCase());
+  draft.request.headers = withHeader(draft.request.headers, name, value);
+  return true;
+}
+
+/** Sets a parameter once, in the place of its first occurrence if it has one. */
+function withParameter(target: string, name: string, value: string): string {
+  const { path, query } = splitTarget(target.replace(/#.*/s, ""));
+  const fields = query ? query.split("&") : [];
+  const isSame = (field: string): boolean => formDecode(field.replace(/=.*/s, "")) === name;
+  const others = fields.filter((field) => !isSame(field));
+  const place = fields.some(isSame) ? fields.findIndex(isSame) : others.length;
+  return `${path}?${others.toSpliced(place, 0, `${encodeURIComponent(name)}=${encodeURIComponent(value)}`).join("&")}`;
+}
+
+function injectTarget(draft: Draft, { kind, name, credential }: Target): void {
+  if (credential.state !== "ready") return;
+  const { auth, fields, parameters } = credential;
+  const values = { ...parameters, ...fields };
+  let used = false;
+  const note = (template: string, inBodies: Secret["inBodies"]): void => {
+    used = true;
+    for (const field of fieldsOf(template).filter((any) => Object.hasOwn(fields, any))) {
+      draft.secrets.push({ value: fields[field] ?? "", placeholder: PLACEHOLDER, inBodies });
+    }
+  };
+  for (const [parameter, template] of Object.entries(auth.query ?? {})) {
+    draft.request.target = withParameter(draft.request.target, parameter, fill(template, values));
+    note(template, "placeholder");
+  }
+  for (const [header, template] of Object.entries(auth.headers ?? {})) {
+    if (claim(draft, header, fill(template, values))) note(template, "mask");
+  }
+  if (auth.basic) {
+    const template = `${auth.basic.username}:${auth.basic.password}`;
+    const token = Buffer.from(fill(template, values)).toString("base64");
+    if (claim(draft, "Authorization", `Basic ${token}`)) {
+      note(template, "mask");
+      draft.secrets.push({ value: token.replace(/=+$/, ""), placeholder: PLACEHOLDER, inBodies: "mask" });
+    }
+  }
+  if (used) draft.names.push(`${kind === "MCPServer" ? "mcp" : "app"}:${name}`);
+}
+
+function injectEntry(draft: Draft, entry: InjectEntry, format?: "json" | "form"): Refusal | undefined {
+  const { request } = draft;
+  const header = entry.header?.toLowerCase() ?? "";
+  const inHeader = draft.claimed.has(header) ? undefined : fillHeader(request.headers, entry);
+  const inQuery = fillQuery(request.target, entry);
+  const inBody = entry.body && format && draft.body ? fillBody(draft.body, format, entry) : undefined;
+  if (!inHeader && !inQuery && !inBody) return undefined;
+
+  if (inHeader) {
+    if (!isFieldValue(entry.value))
+      return credentialError("entry_value", `the inject entry ${entry.name} cannot be a header`);
+    request.headers = inHeader.headers;
+    draft.claimed.add(header);
+    for (const { filled, sent } of inHeader.tokens) {
+      draft.secrets.push({ value: filled.replace(/=+$/, ""), placeholder: sent.replace(/=+$/, ""), inBodies: "mask" });
+    }
+  }
+  request.target = inQuery ?? request.target;
+  if (inBody) {
+    if (inBody.length > MAX_FILLED_BYTES) return credentialError("entry_body", "its body holds too many placeholders");
+    draft.body = inBody;
+    request.headers = withHeader(request.headers, "Content-Length", String(inBody.length));
+  }
+  const inBodies = inQuery || inBody ? "placeholder" : "mask";
+  draft.secrets.push({ value: entry.value, placeholder: entry.placeholder ?? PLACEHOLDER, inBodies });
+  draft.names.push(`claim:${entry.name}`);
+  return undefined;
+}
+
+/** Offers the origin only what the scrubber can read. A range of a compressed body cannot be decoded. */
+function readableOnly(headers: Header[]): Header[] {
+  const ranged = valuesOf(headers, "range").length > 0;
+  const isReadable = (member: string): boolean => {
+    const coding = member.replace(/;.*/, "").trim().toLowerCase();
+    return coding === "identity" || (!ranged && CODINGS.has(coding));
+  };
+  return headers.map((header): Header => {
+    const [name, value] = header;
+    if (/^grpc-accept-encoding$/i.test(name)) return [name, "identity"];
+    if (!/^accept-encoding$/i.test(name)) return header;
+    return [name, value.split(",").filter(isReadable).join().trim() || "identity"];
+  });
+}
+
+/** Adds the credentials: the rule's secret, then the target's, then the inject entries by name. */
+export function inject({ request, verdict, credentials }: Allowed, body?: Buffer): Injection | Refusal {
+  const draft: Draft = { kind: "injection", request: { ...request }, body, names: [], secrets: [], claimed: new Set() };
+  // TRACE is answered with the request itself.
+  const methods = verdict.kind === "verdict" ? verdict.methods : methodReadings(request);
+  if (methods.includes("TRACE") || methods.includes("TRACK")) return draft;
+
+  const { secret, entries } = credentials;
+  if (secret?.value !== undefined) {
+    claim(draft, secret.header, fill(secret.template, { value: secret.value }));
+    draft.secrets.push({ value: secret.value, placeholder: PLACEHOLDER, inBodies: "mask" });
+    draft.names.push(`secret:${secret.name}`);
+  }
+  if (verdict.kind === "verdict" && verdict.contained) injectTarget(draft, verdict.target);
+  const format = fillsBody(request, credentials) && isSmall(request) ? bodyFormat(request.headers) : undefined;
+  for (const entry of entries) {
+    const refusal = injectEntry(draft, entry, format);
+    if (refusal) return refusal;
+  }
+  if (draft.secrets.length > 0) draft.request.headers = readableOnly(draft.request.headers);
+  return draft;
+}

@@ -1,0 +1,84 @@
+// Fills an inject entry's placeholder. Each function returns undefined where there is nothing to fill.
+import { unescape as percentDecode } from "node:querystring";
+import type { Node } from "jsonc-parser";
+import { type Header, isNamed, withHeader } from "../../lib/http/headers.ts";
+import { splitTarget } from "../../lib/http/request.ts";
+import type { InjectEntry } from "../../lib/inject/entry.ts";
+import { entriesOf, parseJson } from "../../lib/policy/document.ts";
+
+export interface FilledHeaders {
+  headers: Header[];
+  /** Each Basic token that now holds the value, with the one that the client sent. */
+  tokens: { filled: string; sent: string }[];
+}
+
+/** Decodes a name or value of a form or query, given one character a byte. */
+export const formDecode = (text: string): string =>
+  percentDecode(Buffer.from(text.replaceAll("+", " "), "latin1").toString());
+
+function fillBasic(token: string, { placeholder, value }: InjectEntry): string | undefined {
+  const decoded = Buffer.from(token, "base64").toString();
+  const colon = decoded.indexOf(":");
+  const halves = [decoded.slice(0, colon), decoded.slice(colon + 1)];
+  if (colon < 0 || !halves.includes(placeholder ?? "")) return undefined;
+  return Buffer.from(halves.map((half) => (half === placeholder ? value : half)).join(":")).toString("base64");
+}
+
+/** The placeholder may be the whole value, follow a scheme such as Bearer, or be either half of Basic. */
+export function fillHeader(headers: Header[], entry: InjectEntry): FilledHeaders | undefined {
+  const { header: name, placeholder, value } = entry;
+  if (name === undefined) return undefined;
+  if (placeholder === undefined) return { headers: withHeader(headers, name, value), tokens: [] };
+
+  const tokens: FilledHeaders["tokens"] = [];
+  const filled = headers.map((header): Header => {
+    if (!isNamed(header, name.toLowerCase())) return header;
+    const [sentName, sent] = header;
+    if (sent === placeholder) return [sentName, value];
+    const [, scheme = "", rest = ""] = /^([\w.-]+ +)(.+)$/.exec(sent) ?? [];
+    if (rest === placeholder) return [sentName, scheme + value];
+    const token = /^basic /i.test(scheme) && /^[A-Za-z0-9+/]+={0,2}$/.test(rest) ? fillBasic(rest, entry) : undefined;
+    if (token === undefined) return header;
+    tokens.push({ filled: token, sent: rest });
+    return [sentName, scheme + token];
+  });
+  return filled.some((header, index) => header !== headers[index]) ? { headers: filled, tokens } : undefined;
+}
+
+/** Every other field keeps its bytes and its place. */
+function fillFields(text: string, { placeholder, value }: InjectEntry, only?: string): string | undefined {
+  let found = false;
+  const filled = text.replace(/(?<=^|&)([^&=]*)=([^&]*)/g, (field, name: string, sent: string) => {
+    if (formDecode(sent) !== placeholder || (only !== undefined && formDecode(name) !== only)) return field;
+    found = true;
+    return `${name}=${encodeURIComponent(value)}`;
+  });
+  return found ? filled : undefined;
+}
+
+export function fillQuery(target: string, entry: InjectEntry): string | undefined {
+  const { path, query } = splitTarget(target);
+  const filled = entry.query === undefined || query === undefined ? undefined : fillFields(query, entry, entry.query);
+  return filled && `${path}?${filled}`;
+}
+
+function stringsIn(node: Node): Node[] {
+  if (node.type === "string") return [node];
+  return (node.type === "object" ? entriesOf(node).map(([, value]) => value) : (node.children ?? [])).flatMap(
+    stringsIn,
+  );
+}
+
+/** The placeholder must be a whole JSON string or form value. */
+export function fillBody(body: Buffer, format: "json" | "form", entry: InjectEntry): Buffer | undefined {
+  if (format === "form") {
+    const filled = fillFields(body.toString("latin1"), entry);
+    return filled === undefined ? undefined : Buffer.from(filled, "latin1");
+  }
+  const json = parseJson(body);
+  const places = json ? stringsIn(json.tree).filter(({ value }) => value === entry.placeholder) : [];
+  if (!json || places.length === 0) return undefined;
+  const ends = [0, ...places.map(({ offset, length }) => offset + length)];
+  const between = ends.map((end, index) => json.text.slice(end, places[index]?.offset));
+  return Buffer.from(between.join(JSON.stringify(entry.value)));
+}

@@ -1,0 +1,65 @@
+// Removes echoes of the injected secrets from everything that an origin sends back.
+import type { Readable, Transform } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { codingOf } from "../../lib/http/codings.ts";
+import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
+import type { Response, ResponseHead } from "../exchange.ts";
+import { UnreadableResponse } from "../relay/failure.ts";
+import { chain } from "../relay/streams.ts";
+import { MIN_BODY_SECRET_BYTES, type Secret, scrubber, scrubWhole } from "./scrubber.ts";
+
+/** A body up to this long whose length may change is scrubbed whole, so that it keeps a Content-Length. */
+const WHOLE_BYTES = 64 * 1024;
+
+function scrubText(text: string, secrets: Secret[]): string {
+  return scrubWhole(Buffer.from(text, "latin1"), secrets).toString("latin1");
+}
+
+const inHeaders = (secrets: Secret[]): Secret[] => secrets.map((secret) => ({ ...secret, inBodies: "placeholder" }));
+const isLong = ({ value }: Secret): boolean => Buffer.byteLength(value) >= MIN_BODY_SECRET_BYTES;
+
+function scrubHeaders(headers: Header[], secrets: Secret[]): Header[] {
+  const all = inHeaders(secrets);
+  const together = headers.join("\n");
+  if (scrubText(together, all) === together) return headers;
+  // A short secret is part of many a name or length by chance, and a message cannot be read without those.
+  return headers
+    .filter(([name]) => scrubText(name, all.filter(isLong)) === name)
+    .map(([name, value]) => [
+      name,
+      scrubText(value, /^content-(length|encoding|type)$/i.test(name) ? all.filter(isLong) : all),
+    ]);
+}
+
+export function scrubHead<T extends ResponseHead>(head: T, secrets: Secret[]): T {
+  if (secrets.length === 0) return head;
+  const reason = head.reason && scrubText(head.reason, inHeaders(secrets));
+  return { ...head, reason, headers: scrubHeaders(head.headers, secrets) };
+}
+
+export async function scrubResponse(response: Response<Readable>, secrets: Secret[]): Promise<Response> {
+  const head = scrubHead(response, secrets);
+  if (!response.body || secrets.length === 0) return head;
+  const { content, trailers: sentTrailers } = response.body;
+  const trailers = (): Header[] => scrubHeaders(sentTrailers(), secrets);
+  const long = secrets.filter(isLong);
+  if (long.length === 0) return { ...head, body: { content, trailers } };
+
+  const coding = codingOf(response.headers);
+  if (coding === "unknown") {
+    content.destroy();
+    throw new UnreadableResponse(
+      "its Content-Encoding is one that the gate did not offer and cannot check for the credential",
+    );
+  }
+  const keepsLength = coding === "identity" && long.every(({ inBodies }) => inBodies === "mask");
+  if (!keepsLength && coding === "identity" && Number(valuesOf(response.headers, "content-length")[0]) <= WHOLE_BYTES) {
+    const clean = scrubWhole(await buffer(content), long);
+    const headers = withHeader(head.headers, "Content-Length", String(clean.length));
+    return { ...head, headers, body: { content: clean, trailers } };
+  }
+  const stages: Transform[] =
+    coding === "identity" ? [scrubber(long)] : [coding.decoder(), scrubber(long), coding.encoder()];
+  const headers = keepsLength ? head.headers : without(head.headers, "content-length");
+  return { ...head, headers, body: { content: stages.reduce<Readable>(chain, content), trailers } };
+}

@@ -1,0 +1,127 @@
+import { once } from "node:events";
+import type { AddressInfo, Server, Socket } from "node:net";
+import type { Approvals } from "../lib/approvals/approvals.ts";
+import type { Audit } from "../lib/audit/record.ts";
+import type { Detour } from "../lib/destination/detour.ts";
+import { createGuard, type Guard } from "../lib/destination/guard.ts";
+import { type Resolve, systemResolver } from "../lib/destination/resolver.ts";
+import type { Endpoint } from "../lib/endpoint.ts";
+import type { EntriesOf } from "../lib/inject/entry.ts";
+import type { Log } from "../lib/log.ts";
+import type { ClusterConfig } from "../lib/policy/config.ts";
+import type { SandboxIndex } from "../lib/sandbox/sandbox-index.ts";
+import type { Configuration } from "./configuration.ts";
+import { Allowance } from "./gate/allowance.ts";
+import type { Gate } from "./gate/gate.ts";
+import { type Client, identify } from "./gate/identify.ts";
+import { Traffic } from "./gate/traffic.ts";
+import { createHttpProxy } from "./listeners/http-proxy.ts";
+import type { LeafSource } from "./listeners/intercept.ts";
+import { createSocksProxy } from "./listeners/socks.ts";
+import { createDialer, type Dialer } from "./relay/dial.ts";
+import { Upstream } from "./relay/upstream.ts";
+
+const BUFFERED_BYTES_PER_SANDBOX = 160 * 1024 * 1024;
+const PARKED_PER_SANDBOX = 256;
+/** How long the answers to expired requests get to reach their clients. */
+const LAST_WORDS_MS = 1000;
+
+export interface DataPlaneOptions {
+  listen: Endpoint;
+  socksListen?: Endpoint;
+  configuration: Configuration;
+  sandboxes: SandboxIndex;
+  approvals: Pick<Approvals, "ask" | "cancel" | "expireParked">;
+  leaves: LeafSource;
+  log: Log;
+  entriesOf?: EntriesOf;
+  audit?: Audit;
+  /** PEM certificates that are trusted for origins, beside Node's roots. */
+  upstreamCa?: string[];
+  detours?: Detour[];
+  /** Listeners of this machine, besides the data plane's own, that no sandbox may reach. */
+  forbidden?: Endpoint[];
+  resolve?: Resolve;
+  dialer?: Dialer;
+}
+
+export interface DataPlane {
+  address: Endpoint;
+  socksAddress?: Endpoint;
+  /** Takes no new connections, gives what is in flight `graceMs`, then expires and answers what is still parked. */
+  drain(graceMs: number): Promise<void>;
+}
+
+function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gate {
+  const { configuration, sandboxes, approvals, log, detours = [], resolve = systemResolver() } = options;
+  const guards = new WeakMap<ClusterConfig, Guard>();
+  return {
+    configuration,
+    sandboxes,
+    approvals,
+    log,
+    entriesOf: options.entriesOf ?? (() => []),
+    audit: options.audit ?? (() => {}),
+    upstream: new Upstream(options.dialer ?? createDialer(options.upstreamCa ?? [])),
+    traffic: new Traffic(),
+    bufferedBytes: new Allowance(BUFFERED_BYTES_PER_SANDBOX),
+    parkedRequests: new Allowance(PARKED_PER_SANDBOX),
+    guardFor(cluster) {
+      const guard = guards.get(cluster) ?? createGuard({ cluster, resolve, detours, forbidden });
+      guards.set(cluster, guard);
+      return guard;
+    },
+  };
+}
+
+export async function startDataPlane(options: DataPlaneOptions): Promise<DataPlane> {
+  const { configuration, sandboxes, approvals, log } = options;
+  const listening: Endpoint[] = [];
+  const gate = createGate(options, () => [...listening, ...(options.forbidden ?? [])]);
+  const { traffic } = gate;
+  configuration.on("change", (namespace) => traffic.review(namespace));
+  sandboxes.on("change", (uid) => traffic.reviewSandbox(uid));
+
+  const connections = new Set<Socket>();
+  /** A connection belongs to the sandbox that opened it, and is closed when that sandbox ends. */
+  async function admit(socket: Socket): Promise<Client> {
+    connections.add(socket.on("error", () => {}).once("close", () => connections.delete(socket)));
+    const client = await identify(gate, socket.remoteAddress ?? "");
+    const sandbox = sandboxes.get(client.sandboxUid ?? "");
+    if (sandbox && !socket.destroyed) {
+      const { uid, namespace } = sandbox;
+      const stillAllowed = (): boolean => sandboxes.get(uid) !== undefined;
+      socket.once("close", traffic.watch(uid, { namespace, stillAllowed, close: () => socket.destroy() }));
+    }
+    return client;
+  }
+
+  const servers: Server[] = [];
+  async function listen(server: Server, { host, port }: Endpoint): Promise<Endpoint> {
+    servers.push(server);
+    await once(server.listen({ host, port, backlog: 4096 }), "listening").catch((error: Error) => {
+      for (const any of servers) any.close();
+      throw error;
+    });
+    server.on("error", ({ code }: NodeJS.ErrnoException) => log.error({ event: "accept_failed", code }));
+    const bound = { host, port: (server.address() as AddressInfo).port };
+    listening.push(bound);
+    return bound;
+  }
+
+  const { server, tunnelling } = createHttpProxy(gate, options.leaves, admit);
+  return {
+    address: await listen(server, options.listen),
+    socksAddress: options.socksListen && (await listen(createSocksProxy(tunnelling, admit), options.socksListen)),
+    async drain(graceMs) {
+      for (const any of servers) any.close();
+      traffic.beginDrain();
+      await traffic.quiet(graceMs);
+      await approvals.expireParked();
+      await traffic.quiet(LAST_WORDS_MS);
+      for (const socket of connections) socket.destroy();
+      gate.upstream.close();
+      await traffic.quiet(LAST_WORDS_MS);
+    },
+  };
+}

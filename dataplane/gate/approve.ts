@@ -1,0 +1,75 @@
+import type { Answer, Question } from "../../lib/approvals/question.ts";
+import type { EgressRecord } from "../../lib/audit/record.ts";
+import type { RequestHead } from "../../lib/http/request.ts";
+import type { Verdict } from "../../lib/policy/verdict.ts";
+import type { Gate } from "./gate.ts";
+import type { Standing } from "./identify.ts";
+import { askerOf, callKey } from "./question.ts";
+import { LEFT, type Left, type Refusal, refuse } from "./refusal.ts";
+
+const DECISIONS = { approved: "APPROVED", rejected: "REJECTED", expired: "EXPIRED" } as const;
+
+export const NO_TAG = refuse(
+  "no_active_session",
+  "no_session_tag",
+  "This request needs a person's approval, which needs a session, and it names none. Send the session's tag in X-Tidegate-Session, or as the proxy URL's user name.",
+);
+
+function refusalOf(answer: Answer, { actions: [action], target }: Question): Refusal | Left | undefined {
+  const what = `"${action?.id}" on ${target.displayName}`;
+  switch (answer.outcome) {
+    case "approved":
+      return undefined;
+    case "left":
+      return LEFT;
+    case "no_session": {
+      const message = `${what} needs a person's approval, and the request's session tag names no active session of this sandbox's user. Nothing was sent. Tell your user; a retry will not help.`;
+      return refuse("no_active_session", undefined, message);
+    }
+    case "expired": {
+      const message = `${what} needs a person's approval, and nobody gave it in time. Nothing was sent. Tell your user, and retry when they are ready to approve.`;
+      return refuse("approval_expired", undefined, message);
+    }
+    case "rejected": {
+      const reason = answer.reason ? ` The reason given: ${answer.reason}` : "";
+      const message = `${what} was rejected, and nothing was sent. Do not retry or look for another way; ask your user what to do instead.${reason}`;
+      return refuse("user_rejected", undefined, message);
+    }
+  }
+}
+
+/** Parks a request until it is decided. Returns nothing if it was approved. */
+export async function approve(
+  gate: Gate,
+  question: Question,
+  signal: AbortSignal,
+  record: EgressRecord,
+): Promise<Refusal | Left | undefined> {
+  const { parkedRequests } = gate;
+  if (!parkedRequests.take(question.sandboxUid, 1)) {
+    const message = `This sandbox already has ${parkedRequests.limit} requests waiting for approval. Retry when some have been decided.`;
+    return refuse("rate_limited", "parked_requests", message);
+  }
+  try {
+    const answer = await gate.approvals.ask(question, signal);
+    if ("approval" in answer)
+      Object.assign(record, { approval: answer.approval || undefined, decision: DECISIONS[answer.outcome] });
+    return refusalOf(answer, question);
+  } finally {
+    parkedRequests.giveBack(question.sandboxUid, 1);
+  }
+}
+
+/** An MCP client that gives up on a call may keep its request open, and say so in a notification instead. */
+export async function withdrawCancelled(
+  gate: Gate,
+  standing: Standing,
+  verdict: Verdict,
+  request: RequestHead,
+  sessionTag?: string,
+): Promise<void> {
+  for (const { cancels } of verdict.mcp?.messages ?? []) {
+    if (cancels !== undefined)
+      await gate.approvals.cancel(askerOf(standing, sessionTag), callKey(verdict, request, cancels));
+  }
+}

@@ -1,0 +1,115 @@
+import { Transform } from "node:stream";
+import { type Header, isNamed, membersOf, SESSION_HEADER } from "../../lib/http/headers.ts";
+import { OVERRIDE_SPAN, type OverrideSearch } from "../../lib/policy/method-override.ts";
+import { inject } from "../credentials/inject.ts";
+import { scrubHead, scrubResponse } from "../credentials/scrub-response.ts";
+import type { Body } from "../exchange.ts";
+import { upstreamRefusal } from "../relay/failure.ts";
+import { chain } from "../relay/streams.ts";
+import { classify } from "./classify.ts";
+import { checkDestination } from "./destination.ts";
+import { standingOf } from "./identify.ts";
+import type { Allowed, Passage } from "./pipeline.ts";
+import { type Refusal, refuse } from "./refusal.ts";
+
+const OVERRIDDEN = refuse(
+  "policy_denied",
+  "method_override",
+  "This request's body names another method in _method, and is too long or too slow for Tidegate to judge as that method. Send it with its real method.",
+);
+
+/** Fails the stream before it passes a `_method` field, so that the origin never gets the whole request. */
+function tripwire(search: OverrideSearch, tripped: () => void): Transform {
+  let tail = "";
+  return new Transform({
+    transform(chunk: Buffer, _, done) {
+      const text = tail + chunk.toString("latin1");
+      // The filler keeps a cut in the middle of a name from looking like the start of the body.
+      tail = text.length > OVERRIDE_SPAN ? `x${text.slice(-OVERRIDE_SPAN)}` : text;
+      if (search(text).length === 0) return done(null, chunk);
+      tripped();
+      done(new Error("the body overrides the method"));
+    },
+  });
+}
+
+/** Trailers arrive after the verdict, so they may not restate a header, nor hold one that the gate would have judged. */
+function safeTrailers(trailers: Header[], headers: Header[]): Header[] {
+  const judged = new RegExp(
+    `^(${SESSION_HEADER}|host|content-(length|type|encoding))$|method|^x.(original|rewrite).ur`,
+    "i",
+  );
+  return trailers.filter(
+    ([name]) => !judged.test(name) && !headers.some((header) => isNamed(header, name.toLowerCase())),
+  );
+}
+
+/** A WebSocket is one request that never ends, so a later refusal of its handshake closes it. */
+function isStillAllowed({ gate, client, login }: Passage, { request, route }: Allowed): boolean {
+  const standing = standingOf(gate, client, login);
+  if (standing.kind === "refusal") return false;
+  const destination = checkDestination(standing, request.origin);
+  if (destination.kind === "refusal" || !gate.guardFor(standing.cluster).permits(route, destination.permit))
+    return false;
+  const verdict = classify(standing, request, undefined, false);
+  return verdict.kind === "unowned" || (verdict.kind === "verdict" && verdict.policy !== "DENY");
+}
+
+/** Injects, relays and scrubs. Returns a refusal only if the client has not been answered yet. */
+export async function forward(passage: Passage, allowed: Allowed): Promise<Refusal | undefined> {
+  const { gate, exchange, record } = passage;
+  const { standing, verdict, route } = allowed;
+  const injection = inject(allowed, passage.body.raw);
+  if (injection.kind === "refusal") return injection;
+  const { request, names, secrets } = injection;
+  record.event = "egress_allow";
+  record.reason = verdict.kind === "unowned" ? "unowned" : verdict.policy === "ASK" ? "approved" : "allowed";
+  record.injected = names.length > 0 ? names : undefined;
+
+  let overridden = false;
+  let body: Body | undefined;
+  if (exchange.body) {
+    const { content, trailers } = exchange.body;
+    const search = verdict.kind === "verdict" ? verdict.unread?.overrides : undefined;
+    const streamed = search
+      ? chain(
+          content,
+          tripwire(search, () => (overridden = true)),
+        )
+      : content;
+    // An approver saw no trailers, so an approved request has none.
+    body = {
+      content: injection.body ?? streamed,
+      trailers: () => (passage.approved ? [] : safeTrailers(trailers(), request.headers)),
+    };
+  }
+
+  const answer = await gate.upstream
+    .send({
+      sandboxUid: standing.sandbox.uid,
+      request,
+      route,
+      body,
+      multiplexed: exchange.multiplexed,
+      wantsTrailers: membersOf(exchange.headers, "te").includes("trailers"),
+      once: passage.approved !== undefined,
+      signal: exchange.signal,
+      inform: (head) => exchange.inform(scrubHead(head, secrets)),
+    })
+    .then((response) => scrubResponse(response, secrets))
+    .catch((error: unknown) => (overridden ? OVERRIDDEN : upstreamRefusal(request.origin, error)));
+  if ("kind" in answer) return answer;
+
+  record.status = answer.status;
+  const { socket } = answer;
+  const unwatch =
+    socket &&
+    gate.traffic.watch(standing.sandbox.uid, {
+      namespace: standing.sandbox.namespace,
+      stillAllowed: () => isStillAllowed(passage, allowed),
+      close: () => socket.destroy(new Error("the WebSocket is no longer allowed")),
+    });
+  const ending = await exchange.respond(answer).finally(unwatch);
+  if (ending !== "complete") record.detail = ending === "cut" ? "response_cut" : "client_left";
+  return undefined;
+}

@@ -1,0 +1,26 @@
+import type { Approvals } from "../../lib/approvals/approvals.ts";
+import type { Audit } from "../../lib/audit/record.ts";
+import type { Guard } from "../../lib/destination/guard.ts";
+import type { EntriesOf } from "../../lib/inject/entry.ts";
+import type { Log } from "../../lib/log.ts";
+import type { ClusterConfig } from "../../lib/policy/config.ts";
+import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import type { Configuration } from "../configuration.ts";
+import type { Upstream } from "../relay/upstream.ts";
+import type { Allowance } from "./allowance.ts";
+import type { Traffic } from "./traffic.ts";
+
+/** What the phases of every request share. */
+export interface Gate {
+  configuration: Configuration;
+  sandboxes: SandboxIndex;
+  entriesOf: EntriesOf;
+  approvals: Pick<Approvals, "ask" | "cancel">;
+  guardFor(cluster: ClusterConfig): Guard;
+  upstream: Upstream;
+  traffic: Traffic;
+  bufferedBytes: Allowance;
+  parkedRequests: Allowance;
+  log: Log;
+  audit: Audit;
+}

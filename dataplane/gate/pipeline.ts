@@ -1,0 +1,133 @@
+// What happens to a request, top to bottom.
+import type { EgressRecord } from "../../lib/audit/record.ts";
+import type { Route } from "../../lib/destination/guard.ts";
+import { expectsContinue, type Origin, type RequestHead } from "../../lib/http/request.ts";
+import type { Verdict } from "../../lib/policy/verdict.ts";
+import { type Credentials, chooseCredentials, credentialFault, fillsBody, isBare } from "../credentials/choose.ts";
+import type { Exchange } from "../exchange.ts";
+import { approve, NO_TAG, withdrawCancelled } from "./approve.ts";
+import { classify, denial, type Unowned } from "./classify.ts";
+import { checkDestination, checkMethod, entriesFor, findRoute } from "./destination.ts";
+import { forward } from "./forward.ts";
+import type { Gate } from "./gate.ts";
+import { HeldBody, isSmall } from "./held-body.ts";
+import { type Client, isCurrent, type ProxyLogin, readLogin, type Standing, standingOf } from "./identify.ts";
+import { askerOf, questionOf, termsOf } from "./question.ts";
+import { readHead } from "./read-head.ts";
+import { logFailure, noteRefusal, noteVerdict, openRecord } from "./record.ts";
+import { CANCELLED, INTERNAL_ERROR, LEFT, type Left, type Refusal, refusalResponse } from "./refusal.ts";
+
+/** Where a request came from. */
+export interface Arrival {
+  client: Client;
+  tunnel?: { origin: Origin; login: ProxyLogin };
+}
+
+/** One request on its way through the gate. */
+export interface Passage {
+  gate: Gate;
+  exchange: Exchange;
+  client: Client;
+  login: ProxyLogin;
+  body: HeldBody;
+  record: EgressRecord;
+  verdict?: Verdict;
+  /** The terms under which a person has approved it. */
+  approved?: string;
+}
+
+/** The only thing that injection and the relay accept. */
+export interface Allowed {
+  kind: "allowed";
+  standing: Standing;
+  request: RequestHead;
+  route: Route;
+  verdict: Verdict | Unowned;
+  credentials: Credentials;
+}
+
+/** The request has waited, for its body, a name or a person. Policy and identity may have changed meanwhile. */
+const AGAIN = { kind: "again" } as const;
+
+async function examine(passage: Passage, request: RequestHead): Promise<Allowed | Refusal | Left | typeof AGAIN> {
+  const { gate, exchange, client, login, body, record } = passage;
+  const readBody = async (): Promise<Refusal | Left | typeof AGAIN> => (await body.read(exchange)) ?? AGAIN;
+
+  const standing = standingOf(gate, client, login);
+  if (standing.kind === "refusal") return standing;
+
+  const destination = checkDestination(standing, request.origin);
+  if (destination.kind === "refusal") return destination;
+  const rule = checkMethod(destination, request);
+  if (rule.kind === "refusal") return rule;
+  const route = await findRoute(gate, standing, destination);
+  if (route.kind === "refusal") return route;
+  if (!isCurrent(gate, standing)) return AGAIN;
+
+  const credentials = chooseCredentials(request, destination, rule, entriesFor(gate, standing, destination));
+  const verdict = classify(standing, request, body.decoded, isBare(request, credentials));
+  if (verdict.kind === "refusal") return verdict;
+  if (verdict.kind === "needs_body") return readBody();
+
+  if (verdict.kind === "verdict") {
+    passage.verdict = verdict;
+    noteVerdict(record, verdict);
+    await withdrawCancelled(gate, standing, verdict, request, login.sessionTag);
+    if (verdict.policy === "DENY") return denial(verdict);
+  }
+  const fault = credentialFault(verdict, credentials);
+  if (fault) return fault;
+
+  if (verdict.kind === "verdict" && verdict.policy === "ASK") {
+    const { requireSessionTag, timeoutSeconds } = standing.egress.approvals;
+    if (requireSessionTag && login.sessionTag === undefined) return NO_TAG;
+    if (request.hasBody && !body.decoded) return readBody();
+    const terms = termsOf(standing, verdict, request);
+    if (passage.approved !== terms) {
+      const question = questionOf(askerOf(standing, login.sessionTag), timeoutSeconds, verdict, request, body.decoded);
+      const refusal = await approve(gate, question, exchange.signal, record);
+      passage.approved = terms;
+      return refusal ?? AGAIN;
+    }
+  }
+
+  const mightHelp = verdict.kind === "verdict" && verdict.unread !== undefined && !expectsContinue(request);
+  if (!body.raw && isSmall(request) && (mightHelp || fillsBody(request, credentials))) return readBody();
+  return { kind: "allowed", standing, request, route, verdict, credentials };
+}
+
+async function conduct(passage: Passage, tunnel?: Origin): Promise<Refusal | Left | undefined> {
+  const request = readHead(passage.exchange, tunnel);
+  const { host, port } = request.kind === "head" ? request.origin : (tunnel ?? {});
+  Object.assign(passage.record, { host, port });
+  if (request.kind === "refusal") {
+    const standing = standingOf(passage.gate, passage.client, passage.login);
+    return standing.kind === "refusal" ? standing : request;
+  }
+  for (;;) {
+    const outcome = await examine(passage, request);
+    if (passage.exchange.signal.aborted) return LEFT;
+    if (outcome.kind !== "again") return outcome.kind === "allowed" ? forward(passage, outcome) : outcome;
+  }
+}
+
+/** Takes one request through the gate and answers it. An exception in any phase refuses the request. */
+export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Exchange): Promise<void> {
+  const { fields: record, close } = openRecord(gate, client, exchange.method);
+  const body = new HeldBody(gate.bufferedBytes, client.sandboxUid ?? "");
+  const passage: Passage = { gate, exchange, client, login: readLogin(exchange.headers, tunnel?.login), body, record };
+
+  const stop = await conduct(passage, tunnel?.origin).catch((error: unknown) => {
+    logFailure(gate, error);
+    return INTERNAL_ERROR;
+  });
+  body.release();
+  if (stop && exchange.signal.aborted) record.reason = "client_left";
+  else if (stop) {
+    const refusal = stop.kind === "left" ? CANCELLED : stop;
+    const response = refusalResponse(refusal, passage.verdict?.mcp);
+    noteRefusal(record, { ...refusal, status: response.status });
+    await exchange.respond(response);
+  }
+  close();
+}

@@ -1,0 +1,106 @@
+// Turns an ASK into what an approver sees, and into the keys that tie an approval to exactly that.
+import { isUtf8 } from "node:buffer";
+import { createHash } from "node:crypto";
+import { StringDecoder } from "node:string_decoder";
+import { PLACEHOLDER } from "../../crds/names.ts";
+import type { AskedAction, Asker, Question, ShownBody } from "../../lib/approvals/question.ts";
+import { type Header, valuesOf } from "../../lib/http/headers.ts";
+import { formatOrigin, type RequestHead, splitTarget } from "../../lib/http/request.ts";
+import { UNSPECIFIED } from "../../lib/policy/classify-rest.ts";
+import type { Verdict } from "../../lib/policy/verdict.ts";
+import type { Standing } from "./identify.ts";
+
+const SHOWN_BYTES = 64 * 1024;
+
+/** Headers that clients change from one attempt to the next. Every other header is part of what was approved. */
+const VOLATILE =
+  /^(content-length|expect|date|user-agent|accept-encoding|traceparent|tracestate|baggage|b3|x-b3-.*|sentry-trace|x-datadog-.*|x-amzn-trace-id|x-cloud-trace-context|(x-|x-ms-|client-|x-client-|x-ms-client-)?(request|correlation)-id|idempotency-key|x-stainless-.*|x-stripe-client-telemetry|x-goog-api-client|amz-sdk-.*|grpc-timeout|mcp-session-id|sec-websocket-key)$/;
+
+const sha256 = (data: string | Buffer): string => createHash("sha256").update(data).digest("hex");
+const digestOf = (value: unknown): string => sha256(JSON.stringify(value));
+
+export function askerOf({ sandbox, rulebook }: Standing, sessionTag: string | undefined): Asker {
+  const { namespace, id, uid, user } = sandbox;
+  return { namespace, namespaceUid: rulebook.config.uid, sandbox: id, sandboxUid: uid, user, sessionTag };
+}
+
+/** Names one MCP call. Ids are unique only within one MCP session with one server. */
+export function callKey({ target }: Verdict, { headers }: RequestHead, id: string): string {
+  return digestOf([target.name, valuesOf(headers, "mcp-session-id"), JSON.parse(id)]);
+}
+
+function askedActions({ actions, methods, target }: Verdict, request: RequestHead): AskedAction[] {
+  const place = [methods, formatOrigin(request.origin), splitTarget(request.target).path];
+  return actions.map(({ id, description, policy, rule, rules }) => {
+    const written = rules.map((any) => any.written);
+    const unnamed = id === UNSPECIFIED && target.kind === "ExternalApp";
+    return {
+      id,
+      description,
+      policy,
+      rule,
+      approvers: written.flatMap(({ approvers }) => approvers ?? []),
+      // What the gate could not read might be anything, so no grant may cover it.
+      grantable: rule !== "ambiguous" && written.every(({ grantable }) => grantable !== false),
+      scope: digestOf([id, written, target.urls, unnamed ? place : []]),
+    };
+  });
+}
+
+/** Equal for two verdicts on one request if an approval of the first holds for the second. */
+export function termsOf({ sandbox, rulebook }: Standing, verdict: Verdict, request: RequestHead): string {
+  const asked = askedActions(verdict, request).filter(({ policy }) => policy === "ASK");
+  const { kind, name } = verdict.target;
+  return digestOf([rulebook.config.uid, sandbox.user, kind, name, asked.map(({ scope }) => scope)]);
+}
+
+function showBody(body: Buffer, digest: string): ShownBody {
+  const start = body.subarray(0, SHOWN_BYTES);
+  const encoding = isUtf8(body) ? "utf8" : "base64";
+  const content = encoding === "utf8" ? new StringDecoder().write(start) : start.toString("base64");
+  return { content, encoding, bytes: body.length, sha256: digest, truncated: body.length > start.length };
+}
+
+/** A credential that the sandbox got elsewhere is not the approver's to read. */
+function showHeader([name, value]: Header): Header {
+  const hidden = /^(authorization|cookie)$/i.test(name) && !value.endsWith(PLACEHOLDER);
+  return [name, hidden ? `(${value.length} characters, not shown)` : Buffer.from(value, "latin1").toString()];
+}
+
+export function questionOf(
+  asker: Asker,
+  timeoutSeconds: number,
+  verdict: Verdict,
+  request: RequestHead,
+  body?: Buffer,
+): Question {
+  const { kind, name, displayName } = verdict.target;
+  const { method, headers } = request;
+  const url = formatOrigin(request.origin) + request.target;
+  const digest = body?.length ? sha256(body) : "";
+  const meaningful = headers
+    .map(([header, value]) => [header.toLowerCase(), value] as const)
+    .filter(([header]) => !VOLATILE.test(header))
+    .sort(([one], [other]) => one.localeCompare(other));
+  const messages = verdict.mcp?.messages;
+  return {
+    ...asker,
+    target: { kind, name, displayName },
+    actions: askedActions(verdict, request),
+    request: {
+      method,
+      url: url.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`),
+      headers: headers.map(showHeader),
+      body: body?.length ? showBody(body, digest) : undefined,
+    },
+    fingerprint: digestOf([
+      method,
+      url,
+      request.upgrade,
+      meaningful,
+      messages?.map(({ essence }) => essence) ?? digest,
+    ]),
+    calls: messages?.flatMap(({ id }) => (id === undefined ? [] : callKey(verdict, request, id))) ?? [],
+    timeoutSeconds,
+  };
+}

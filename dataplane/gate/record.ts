@@ -1,0 +1,53 @@
+import type { EgressRecord } from "../../lib/audit/record.ts";
+import type { Verdict } from "../../lib/policy/verdict.ts";
+import type { Gate } from "./gate.ts";
+import type { Client } from "./identify.ts";
+import type { Refusal } from "./refusal.ts";
+
+export interface OpenRecord {
+  /** The phases fill this in as they learn things. */
+  fields: EgressRecord;
+  /** Writes the one log line, and the audit row if the request was gated, injected or refused. */
+  close(): void;
+}
+
+export function openRecord(gate: Gate, { sandboxUid, source }: Client, method?: string): OpenRecord {
+  const started = performance.now();
+  const sandbox = sandboxUid === undefined ? undefined : gate.sandboxes.get(sandboxUid);
+  const namespaceUid = sandbox && gate.configuration.rulebook(sandbox.namespace)?.config.uid;
+  const who = sandbox ? { namespace: sandbox.namespace, sandbox: sandbox.id, user: sandbox.user } : { source };
+  const fields: EgressRecord = { event: "egress_block", ...who, method: method?.slice(0, 32) };
+  return {
+    fields,
+    close() {
+      fields.durationMs = Math.round(performance.now() - started);
+      gate.log.info(fields);
+      const notable = fields.event === "egress_block" || fields.target !== undefined || fields.injected !== undefined;
+      // Many clients send their password only after a 407, so the first try without one is no event.
+      if (namespaceUid && notable && fields.detail !== "no_password") gate.audit(fields, namespaceUid);
+    },
+  };
+}
+
+export function noteVerdict(fields: EgressRecord, { target, policy, actions: [action], audit }: Verdict): void {
+  fields.targetKind = target.kind;
+  fields.target = target.name;
+  fields.action = action?.id;
+  fields.policy = policy;
+  fields.rule = action?.rule;
+  fields.audit = audit && { action: audit.id, policy: audit.policy, rule: audit.rule };
+}
+
+export function noteRefusal(fields: EgressRecord, { code, detail, status }: Refusal): void {
+  if (code !== "upstream_error") fields.event = "egress_block";
+  fields.reason = code;
+  fields.detail = detail;
+  fields.status = status;
+}
+
+/** An error's message may quote a request, so only its kind and place are logged. */
+export function logFailure({ log }: Gate, error: unknown): void {
+  const { name, code, stack = "" } = error as NodeJS.ErrnoException;
+  const frames = stack.split("\n").filter((line) => /^ {4}at .*:\d+:\d+\)?$/.test(line));
+  log.error({ event: "gate_failed", error: name, code, at: frames.slice(0, 5).map((line) => line.trim()) });
+}

@@ -1,0 +1,84 @@
+import type { Header } from "../../lib/http/headers.ts";
+import type { McpBody, McpMessage } from "../../lib/policy/classify-mcp.ts";
+import { NO_TRAILERS, type Response } from "../exchange.ts";
+
+const STATUSES = {
+  bad_request: 400,
+  unidentified_sandbox: 403,
+  destination_blocked: 403,
+  policy_denied: 403,
+  no_active_session: 403,
+  user_rejected: 403,
+  approval_expired: 403,
+  credential_error: 403,
+  body_too_large: 403,
+  proxy_authentication_required: 407,
+  rate_limited: 429,
+  upstream_error: 502,
+  internal_error: 503,
+} as const;
+
+export type RefusalCode = keyof typeof STATUSES;
+
+export interface Refusal {
+  kind: "refusal";
+  code: RefusalCode;
+  status: number;
+  /** One word for the log. */
+  detail?: string;
+  /** For the agent: what happened, whether a retry helps, and what to tell its user. */
+  message: string;
+}
+
+/** The client has gone, so there is nobody to answer. */
+export const LEFT = { kind: "left" } as const;
+export type Left = typeof LEFT;
+
+export function refuse(code: RefusalCode, detail: string | undefined, message: string, status?: number): Refusal {
+  return { kind: "refusal", code, status: status ?? STATUSES[code], detail, message };
+}
+
+export function badRequest(detail: string, why: string): Refusal {
+  return refuse(
+    "bad_request",
+    detail,
+    `Tidegate did not send this request, because ${why}. Change it before you retry.`,
+  );
+}
+
+export const INTERNAL_ERROR = refuse(
+  "internal_error",
+  undefined,
+  "Tidegate failed while it handled this request. Retry in a moment; if it goes on, tell your user that the gate is not working.",
+);
+
+/** For a request whose client is still connected, but has cancelled its call or cut its body short. */
+export const CANCELLED = refuse("bad_request", "cancelled", "The client withdrew this request, so it was not sent.");
+
+// Codes from -32000 to -32099 belong to the MCP specification, so this one lies outside them.
+const RPC_REFUSED = -31403;
+
+function rpcReply({ kind, id }: McpMessage, refusal: Refusal, text: string): string {
+  const outcome =
+    kind === "call"
+      ? { result: { resultType: "complete", content: [{ type: "text", text }], isError: true } }
+      : { error: { code: RPC_REFUSED, message: refusal.message, data: { error: refusal.code } } };
+  return `{"jsonrpc":"2.0","id":${id},${JSON.stringify(outcome).slice(1)}`;
+}
+
+/** The one place where a refusal becomes a response. MCP clients take a 403 for a broken connection, so calls get a 200. */
+export function refusalResponse(refusal: Refusal, mcp?: McpBody): Response<Buffer> {
+  const text = JSON.stringify({ error: refusal.code, message: refusal.message });
+  const requests = mcp?.messages.filter(({ id }) => id !== undefined) ?? [];
+  const asResult = requests.some(({ kind }) => kind === "call");
+  const replies = requests.map((message) => rpcReply(message, refusal, text)).join();
+  const content = Buffer.from(asResult ? (mcp?.batch ? `[${replies}]` : replies) : `${text}\n`);
+  const headers: Header[] = [
+    ["Content-Type", "application/json"],
+    ["Content-Length", String(content.length)],
+    ["Cache-Control", "no-store"],
+    ["X-Tidegate-Error", refusal.code],
+  ];
+  if (refusal.status === 407) headers.push(["Proxy-Authenticate", 'Basic realm="Tidegate"']);
+  return { status: asResult ? 200 : refusal.status, headers, body: { content, trailers: NO_TRAILERS } };
+}

@@ -1,0 +1,109 @@
+import { constants, type IncomingHttpHeaders, performServerHandshake, type ServerHttp2Stream } from "node:http2";
+import type { Socket } from "node:net";
+import { type Header, valuesOf, without } from "../../lib/http/headers.ts";
+import { expectsContinue } from "../../lib/http/request.ts";
+import { type Ending, type Exchange, MAX_HEADER_BYTES, type Response } from "../exchange.ts";
+import type { Gate } from "../gate/gate.ts";
+import { type Arrival, pass } from "../gate/pipeline.ts";
+import {
+  bodyOf,
+  fromHttp2,
+  SESSION_WINDOW_BYTES,
+  STREAM_WINDOW_BYTES,
+  sendBody,
+  toHttp2,
+} from "../relay/http2-messages.ts";
+
+const MAX_STREAMS = 256;
+const IDLE_MS = 120_000;
+
+/** Host and :authority may both be sent. If they differ, both are kept, and the request is refused for that. */
+function headersOf(fields: IncomingHttpHeaders, raw: string[]): Header[] {
+  const headers = fromHttp2(raw);
+  const authority = fields[":authority"];
+  if (authority === undefined) return headers;
+  return [
+    ["host", authority],
+    ...(valuesOf(headers, "host").join() === authority ? without(headers, "host") : headers),
+  ];
+}
+
+async function send(stream: ServerHttp2Stream, method: string, { status, headers, body }: Response): Promise<Ending> {
+  const empty = !body || method === "HEAD" || status === 205;
+  stream.respond(toHttp2(headers, { ":status": status }), {
+    endStream: empty,
+    waitForTrailers: !empty,
+    sendDate: false,
+  } as object);
+  return empty ? "complete" : sendBody(body, stream);
+}
+
+function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): Exchange {
+  const method = fields[":method"] ?? "";
+  const headers = headersOf(fields, raw);
+  const leaving = new AbortController();
+  const empty = flags & constants.NGHTTP2_FLAG_END_STREAM || fields["content-length"] === "0";
+  const body = empty ? undefined : bodyOf(stream, headers);
+  let owesContinue = expectsContinue({ headers });
+  let ending: Ending | undefined;
+  const closed = new Promise<void>((resolve) => {
+    stream
+      .on("error", () => {})
+      .once("close", () => {
+        if (ending !== "complete" || stream.rstCode) leaving.abort();
+        resolve();
+      });
+  });
+  const isOpen = (): boolean => !stream.destroyed && !stream.closed && !stream.headersSent;
+  if (empty) stream.resume();
+
+  return {
+    multiplexed: true,
+    method,
+    target: fields[":path"] ?? "",
+    headers,
+    body,
+    upgrade: false,
+    signal: leaving.signal,
+    inform(head) {
+      if (!isOpen() || (head.status === 100 && !owesContinue)) return;
+      owesContinue &&= head.status !== 100;
+      stream.additionalHeaders(toHttp2(head.headers, { ":status": head.status }));
+    },
+    async respond(response) {
+      if (!isOpen()) {
+        stream.destroy();
+        return "left";
+      }
+      ending = await send(stream, method, response).catch((error: Error): Ending => {
+        stream.destroy(error);
+        return "cut";
+      });
+      // An origin may answer early and go on reading. If nothing reads the rest, it is thrown away.
+      if (body?.content.listenerCount("data") === 0) body.content.resume();
+      if (!body || body.content.readableEnded) await closed;
+      return ending;
+    },
+  };
+}
+
+/** Serves HTTP/2 inside a tunnel. */
+export function serveHttp2(gate: Gate, arrival: Arrival, socket: Socket): void {
+  const session = performServerHandshake(socket, {
+    settings: {
+      maxConcurrentStreams: MAX_STREAMS,
+      initialWindowSize: STREAM_WINDOW_BYTES,
+      maxHeaderListSize: MAX_HEADER_BYTES,
+    },
+    maxHeaderListPairs: 2000,
+    maxSessionMemory: 64,
+  });
+  const goAway = (): void => session.close();
+  gate.traffic.once("draining", goAway);
+  session.on("error", () => {}).once("close", () => gate.traffic.off("draining", goAway));
+  session.once("connect", () => session.destroyed || session.setLocalWindowSize(SESSION_WINDOW_BYTES));
+  session.setTimeout(IDLE_MS, goAway);
+  const onStream = (stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): void =>
+    void gate.traffic.carry(pass(gate, arrival, http2Exchange(stream, fields, flags, raw)));
+  session.on("stream", onStream as () => void);
+}

@@ -1,0 +1,143 @@
+// A CONNECT or SOCKS5 tunnel: checked, opened, and then spliced or handed to the gate.
+import { once } from "node:events";
+import type { Socket } from "node:net";
+import type { EgressRecord } from "../../lib/audit/record.ts";
+import type { Route } from "../../lib/destination/guard.ts";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import { blocked, checkDestination, entriesFor, findRoute, planTunnel, type TunnelPlan } from "../gate/destination.ts";
+import type { Gate } from "../gate/gate.ts";
+import { type Client, type ProxyLogin, standingOf } from "../gate/identify.ts";
+import type { Arrival } from "../gate/pipeline.ts";
+import { logFailure, noteRefusal, openRecord } from "../gate/record.ts";
+import { INTERNAL_ERROR, type Refusal } from "../gate/refusal.ts";
+import { upstreamRefusal } from "../relay/failure.ts";
+import { join } from "../relay/streams.ts";
+import { type Carried, helloNames, recognise } from "./first-bytes.ts";
+import { abort } from "./http1-exchange.ts";
+import { intercept, type LeafSource } from "./intercept.ts";
+import { peek } from "./peek.ts";
+
+/** A listener's side of a tunnel. */
+export interface Tunnel {
+  via: "CONNECT" | "SOCKS5";
+  socket: Socket;
+  client: Client;
+  login: ProxyLogin;
+  endpoint: Endpoint;
+  accept(): void;
+  refuse(refusal: Refusal): void;
+}
+
+export interface Tunnelling {
+  gate: Gate;
+  leaves: LeafSource;
+  /** Reads requests from a connection and takes each through the gate. */
+  serve(protocol: "http/1.1" | "h2", socket: Socket, arrival: Arrival): void;
+}
+
+async function prepare(
+  gate: Gate,
+  { via, client, login, endpoint }: Tunnel,
+): Promise<(TunnelPlan & { route: Route; namespace: string }) | Refusal> {
+  const standing = standingOf(gate, client, login);
+  if (standing.kind === "refusal") return standing;
+  if (via === "SOCKS5" && !standing.egress.socks5) return blocked(endpoint, "socks_not_allowed");
+  const destination = checkDestination(standing, endpoint);
+  if (destination.kind === "refusal") return destination;
+  const plan = planTunnel(destination, entriesFor(gate, standing, destination).length > 0);
+  if (plan.kind === "refusal") return plan;
+  if (via === "SOCKS5" && plan.tls === "intercept" && !plan.raw) return blocked(endpoint, "socks_intercepted");
+  const route = await findRoute(gate, standing, destination);
+  return route.kind === "refusal" ? route : { ...plan, route, namespace: standing.sandbox.namespace };
+}
+
+/** Whether a splice would still be allowed. A new inject entry affects only new tunnels, so entries do not count. */
+function maySplice(gate: Gate, { via, client, login, endpoint }: Tunnel, route: Route, carried: Carried): boolean {
+  const standing = standingOf(gate, client, login);
+  if (standing.kind === "refusal" || (via === "SOCKS5" && !standing.egress.socks5)) return false;
+  const destination = checkDestination(standing, endpoint);
+  if (destination.kind === "refusal" || !gate.guardFor(standing.cluster).permits(route, destination.permit))
+    return false;
+  const plan = planTunnel(destination, false);
+  return plan.kind === "plan" && plan.tls === "splice" && (carried === "tls" || plan.raw);
+}
+
+/** Under a tcp rule, either side may speak first, and neither may be kept waiting for more. */
+function firstBytes(socket: Socket, origin: Socket | undefined, raw: boolean): Promise<Carried | undefined> {
+  if (!raw || !origin) return peek(socket, recognise);
+  const originSpoke = once(origin, "readable").catch(() => {});
+  return peek(socket, (bytes) => recognise(bytes) ?? "other", originSpoke).then((carried) => carried ?? "other");
+}
+
+/** Returns true if the tunnel was handed to the gate, where each request has a record of its own. */
+async function carry(
+  { gate, leaves, serve }: Tunnelling,
+  tunnel: Tunnel,
+  record: EgressRecord,
+): Promise<Refusal | boolean> {
+  const { socket, client, login, endpoint } = tunnel;
+  const plan = await prepare(gate, tunnel);
+  if (plan.kind === "refusal") return plan;
+
+  // A tunnel that may be spliced connects first, so that its client learns of an origin that is down.
+  let origin: Socket | undefined;
+  try {
+    if (plan.tls === "splice" || plan.raw) origin = await gate.upstream.dialer.tcp(plan.route, { allowHalfOpen: true });
+  } catch (error) {
+    return upstreamRefusal(endpoint, error);
+  }
+  try {
+    tunnel.accept();
+    record.status = 200;
+    const carried = await firstBytes(socket, origin, plan.raw);
+    if (carried === undefined) {
+      Object.assign(record, { event: "egress_allow", reason: "unused" });
+      return false;
+    }
+    if (carried === "http/1.1" || carried === "h2") {
+      serve(carried, socket, { client, tunnel: { origin: { scheme: "http", ...endpoint }, login } });
+      return true;
+    }
+    if (carried === "tls" && plan.tls === "intercept") {
+      if (tunnel.via === "SOCKS5") return blocked(endpoint, "socks_intercepted");
+      const secured = await intercept(socket, endpoint, leaves);
+      if ("kind" in secured) return secured;
+      const protocol = secured.alpnProtocol === "h2" ? "h2" : "http/1.1";
+      serve(protocol, secured, { client, tunnel: { origin: { scheme: "https", ...endpoint }, login } });
+      return true;
+    }
+    if (!origin || (carried === "other" && !plan.raw)) return blocked(endpoint, "not_tls_or_http");
+    if (carried === "tls" && !(await helloNames(socket, endpoint.host))) return blocked(endpoint, "sni_mismatch");
+
+    // The client chose how long its first bytes took, so the policy may have changed since the tunnel opened.
+    const stillAllowed = (): boolean => maySplice(gate, tunnel, plan.route, carried);
+    if (!stillAllowed()) return blocked(endpoint, "policy_changed");
+    Object.assign(record, { event: "egress_allow", reason: "spliced" });
+    const close = (): void => {
+      record.detail = "policy_changed";
+      abort(socket);
+    };
+    const unwatch = gate.traffic.watch(client.sandboxUid ?? "", { namespace: plan.namespace, stillAllowed, close });
+    const joined = join(socket, origin, abort);
+    await gate.traffic.carry(joined.then(unwatch));
+    return false;
+  } finally {
+    origin?.destroy();
+  }
+}
+
+export async function openTunnel(tunnelling: Tunnelling, tunnel: Tunnel): Promise<void> {
+  const { gate } = tunnelling;
+  const { fields: record, close } = openRecord(gate, tunnel.client, "CONNECT");
+  Object.assign(record, tunnel.endpoint);
+  const outcome = await carry(tunnelling, tunnel, record).catch((error: unknown) => {
+    logFailure(gate, error);
+    return INTERNAL_ERROR;
+  });
+  if (outcome === true) return;
+  const accepted = record.status !== undefined;
+  if (outcome) noteRefusal(record, accepted ? { ...outcome, status: 200 } : outcome);
+  if (outcome && !accepted) tunnel.refuse(outcome);
+  else tunnel.socket.destroy();
+  close();
+}

@@ -1,0 +1,71 @@
+import { type ClientHttp2Session, connect, constants } from "node:http2";
+import type { Socket } from "node:net";
+import type { Readable } from "node:stream";
+import { endToEnd, type Header, valuesOf, without } from "../../lib/http/headers.ts";
+import { formatOrigin, type Origin } from "../../lib/http/request.ts";
+import { MAX_HEADER_BYTES, type Response } from "../exchange.ts";
+import { StaleConnection } from "./failure.ts";
+import {
+  bodyOf,
+  fromHttp2,
+  type HeadersListener,
+  SESSION_WINDOW_BYTES,
+  STREAM_WINDOW_BYTES,
+  sendBody,
+  toHttp2,
+} from "./http2-messages.ts";
+import type { Outbound } from "./outbound.ts";
+
+const IDLE_MS = 30_000;
+const TE: Header = ["te", "trailers"];
+
+export function openSession(origin: Origin, socket: Socket): ClientHttp2Session {
+  const session = connect(formatOrigin(origin), {
+    createConnection: () => socket,
+    settings: { enablePush: false, initialWindowSize: STREAM_WINDOW_BYTES, maxHeaderListSize: MAX_HEADER_BYTES },
+    maxHeaderListPairs: 2000,
+    maxSessionMemory: 64,
+  });
+  // Each stream gets the error too.
+  session.on("error", () => {});
+  session.once("connect", () => session.destroyed || session.setLocalWindowSize(SESSION_WINDOW_BYTES));
+  // A quiet stream lives on: `close` only stops new ones.
+  session.setTimeout(IDLE_MS, () => session.close());
+  return session;
+}
+
+export function sendHttp2(
+  session: ClientHttp2Session,
+  outbound: Outbound,
+  reused: boolean,
+): Promise<Response<Readable>> {
+  const { request, body, signal } = outbound;
+  const pseudo = {
+    ":method": request.method,
+    ":scheme": request.origin.scheme,
+    ":authority": valuesOf(request.headers, "host")[0],
+    ":path": request.target,
+  };
+  const headers = toHttp2([...without(request.headers, "host"), ...(outbound.wantsTrailers ? [TE] : [])], pseudo);
+  return new Promise((resolve, reject) => {
+    const stream = session.request(headers, { endStream: !body, waitForTrailers: Boolean(body), signal });
+    const fail = (error: Error): void => {
+      const stale = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM || (reused && session.destroyed);
+      reject(stale ? new StaleConnection() : error);
+    };
+    const onInformation: HeadersListener = (fields, _flags, raw) =>
+      outbound.inform({ status: Number(fields[":status"]), headers: endToEnd(fromHttp2(raw)) });
+    const onResponse: HeadersListener = (fields, flags, raw) => {
+      const head = { status: Number(fields[":status"]), headers: endToEnd(fromHttp2(raw)) };
+      const empty =
+        flags & constants.NGHTTP2_FLAG_END_STREAM || request.method === "HEAD" || [204, 304].includes(head.status);
+      if (empty) stream.resume();
+      resolve(empty ? head : { ...head, body: bodyOf(stream, head.headers) });
+    };
+    stream
+      .on("error", fail)
+      .once("close", () => fail(Object.assign(new Error("the stream was reset"), { code: "ECONNRESET" })));
+    stream.on("headers", onInformation as () => void).once("response", onResponse as () => void);
+    if (body) void sendBody(body, stream);
+  });
+}

@@ -1,0 +1,23 @@
+import type { Route } from "../../lib/destination/guard.ts";
+import type { RequestHead } from "../../lib/http/request.ts";
+import type { Body, ResponseHead } from "../exchange.ts";
+
+/** An allowed request, with its credentials, on its way to the origin. */
+export interface Outbound {
+  sandboxUid: string;
+  request: RequestHead;
+  route: Route;
+  body?: Body;
+  multiplexed: boolean;
+  /** Whether the client sent `TE: trailers`, which gRPC servers insist on. */
+  wantsTrailers: boolean;
+  /** An approval releases one request, so this one is never sent a second time. */
+  once: boolean;
+  signal: AbortSignal;
+  inform(head: ResponseHead): void;
+}
+
+/** A connection is reused only by the same sandbox, for the same origin, at addresses that were just cleared. */
+export function poolKey({ sandboxUid, request: { origin }, route }: Outbound): string {
+  return `${sandboxUid} ${origin.scheme} ${origin.host} ${origin.port} ${route.addresses.toSorted()} ${route.port}`;
+}

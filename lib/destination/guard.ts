@@ -1,0 +1,104 @@
+import { isIP, isIPv4 } from "node:net";
+import { networkInterfaces } from "node:os";
+import { LRUCache } from "lru-cache";
+import type { Endpoint } from "../endpoint.ts";
+import type { ClusterConfig } from "../policy/config.ts";
+import { embeddedIPv4, type Reach, reachOf } from "./address.ts";
+import { inRanges } from "./cidr.ts";
+import { type Detour, follow } from "./detour.ts";
+import { canonicalAddress } from "./host.ts";
+import type { Resolve } from "./resolver.ts";
+
+/** Which addresses a destination may have, besides global ones. */
+export type Permit =
+  | { kind: "global" }
+  /** An `internal` entry: any address. */
+  | { kind: "internal" }
+  /** A private MCP server outside the cluster: these ranges, or any private address if `ranges` is absent. */
+  | { kind: "private"; ranges?: string[] }
+  /** A private MCP server behind a Service: that Service's own addresses. */
+  | { kind: "service"; addresses: string[] };
+
+/** The only addresses that may be dialled for a destination. */
+export interface Route {
+  addresses: string[];
+  port: number;
+  /** Whether a --connect-to rule gave the address, which makes it allowed. */
+  named: boolean;
+}
+
+export type Clearance =
+  | ({ kind: "route" } & Route)
+  | { kind: "blocked"; reason: "internal_address" | "ipv6_not_configured" | "own_address" }
+  | { kind: "unresolved"; cause: string };
+
+export interface GuardOptions {
+  cluster: Pick<ClusterConfig, "internalCidrs" | "clusterCidrs" | "ipv6">;
+  resolve: Resolve;
+  detours: Detour[];
+  /** Listeners of this machine that no sandbox may reach, whatever allows it. */
+  forbidden(): Endpoint[];
+  /** This machine's addresses. */
+  own?: string[];
+}
+
+type Zone = Reach | "cluster";
+
+export interface Guard {
+  /** Resolves a destination once, and refuses the whole answer if any address in it may not be reached. */
+  clear(destination: Endpoint, permit: Permit): Promise<Clearance>;
+  /** Whether addresses that were cleared earlier would be cleared now. */
+  permits(route: Route, permit: Permit): boolean;
+}
+
+const interfaceAddresses = (): string[] =>
+  Object.values(networkInterfaces()).flatMap((entries = []) => entries.map(({ address }) => canonicalAddress(address)));
+
+export function createGuard({ cluster, resolve, detours, forbidden, own = interfaceAddresses() }: GuardOptions): Guard {
+  const inCluster = inRanges(cluster.clusterCidrs);
+  const isInternal = inRanges(cluster.internalCidrs);
+  const isThisMachine = inRanges([...own, "127.0.0.0/8", "0.0.0.0/8", "::1", "::"]);
+
+  const zones = new LRUCache<string, Zone>({
+    max: 10_000,
+    memoMethod: (address) => {
+      const reach = reachOf(address);
+      const spellings = [address, embeddedIPv4(address) ?? address];
+      if (reach === "special" || spellings.some(isThisMachine)) return "special";
+      if (spellings.some(inCluster)) return "cluster";
+      return spellings.some(isInternal) ? "private" : reach;
+    },
+  });
+
+  function isPermitted(address: string, permit: Permit): boolean {
+    const zone = zones.memo(address);
+    if (zone === "global") return true;
+    if (permit.kind === "service") return zone !== "special" && permit.addresses.includes(address);
+    return permit.kind === "private" && zone === "private" && (!permit.ranges || inRanges(permit.ranges)(address));
+  }
+
+  const isExempt = ({ named }: Route, permit: Permit): boolean => named || permit.kind === "internal";
+  const permits = (route: Route, permit: Permit): boolean =>
+    isExempt(route, permit) || route.addresses.every((address) => isPermitted(address, permit));
+
+  async function clear(destination: Endpoint, permit: Permit): Promise<Clearance> {
+    const { host, port, named } = follow(detours, destination);
+    let addresses = [host];
+    try {
+      if (!isIP(host)) addresses = await resolve(host);
+    } catch (error) {
+      return { kind: "unresolved", cause: (error as NodeJS.ErrnoException).code ?? "failed" };
+    }
+    if (forbidden().some((listener) => listener.port === port) && addresses.some(isThisMachine)) {
+      return { kind: "blocked", reason: "own_address" };
+    }
+    const route = { kind: "route", addresses, port, named } as const;
+    if (!permits(route, permit)) return { kind: "blocked", reason: "internal_address" };
+    if (cluster.ipv6 || isExempt(route, permit)) return route;
+    // A neighbour's IPv6 address is often global, so only the platform's own list can tell it from an origin's.
+    const usable = addresses.filter((address) => isIPv4(address) || zones.memo(address) !== "global");
+    return usable.length > 0 ? { ...route, addresses: usable } : { kind: "blocked", reason: "ipv6_not_configured" };
+  }
+
+  return { clear, permits };
+}

@@ -1,0 +1,36 @@
+import type { Transform } from "node:stream";
+import * as zlib from "node:zlib";
+import { type Header, membersOf } from "./headers.ts";
+
+export interface Coding {
+  decoder(): Transform & zlib.Zlib;
+  /** Fast, and flushed after each write, so that a stream of events keeps its pace. */
+  encoder(): Transform;
+}
+
+const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH, BROTLI_PARAM_QUALITY, BROTLI_PARAM_LGWIN } = zlib.constants;
+const gzip = { decoder: zlib.createGunzip, encoder: () => zlib.createGzip({ level: 1, flush: Z_SYNC_FLUSH }) };
+
+/** The content codings that the gate can read. */
+export const CODINGS = new Map<string, Coding>([
+  ["gzip", gzip],
+  ["x-gzip", gzip],
+  ["deflate", { decoder: zlib.createInflate, encoder: () => zlib.createDeflate({ level: 1, flush: Z_SYNC_FLUSH }) }],
+  [
+    "br",
+    {
+      decoder: zlib.createBrotliDecompress,
+      encoder: () =>
+        zlib.createBrotliCompress({
+          flush: BROTLI_OPERATION_FLUSH,
+          params: { [BROTLI_PARAM_QUALITY]: 2, [BROTLI_PARAM_LGWIN]: 18 },
+        }),
+    },
+  ],
+]);
+
+/** A message's content coding. Several in a row count as unknown. */
+export function codingOf(headers: Header[]): Coding | "identity" | "unknown" {
+  const names = membersOf(headers, "content-encoding").filter((name) => name !== "identity");
+  return names.length === 0 ? "identity" : (CODINGS.get(names.join()) ?? "unknown");
+}

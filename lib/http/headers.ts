@@ -1,0 +1,85 @@
+/** Names keep their case, and the list its order and repeats. Each character of a value is one byte. */
+export type Header = [name: string, value: string];
+
+export const TOKEN = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/;
+
+/** Headers that describe one connection, and so end at the gate (RFC 9110, section 7.6.1). */
+export const HOP_BY_HOP = new Set([
+  "connection",
+  "keep-alive",
+  "proxy-connection",
+  "proxy-authenticate",
+  "proxy-authorization",
+  "http2-settings",
+  "te",
+  "transfer-encoding",
+  "upgrade",
+]);
+
+/** From Node's flat form: name, value, name, value. */
+export function pairs(flat: string[]): Header[] {
+  const headers: Header[] = [];
+  for (let index = 0; index < flat.length; index += 2) headers.push([flat[index] ?? "", flat[index + 1] ?? ""]);
+  return headers;
+}
+
+export function isNamed([name]: Header, lowerCase: string): boolean {
+  return name.length === lowerCase.length && name.toLowerCase() === lowerCase;
+}
+
+export function valuesOf(headers: Header[], lowerCase: string): string[] {
+  return headers.filter((header) => isNamed(header, lowerCase)).map(([, value]) => value);
+}
+
+/** The members of a comma-separated header, in lower case. */
+export function membersOf(headers: Header[], lowerCase: string): string[] {
+  return valuesOf(headers, lowerCase)
+    .flatMap((value) => value.toLowerCase().split(","))
+    .map((member) => member.trim())
+    .filter(Boolean);
+}
+
+export function without(headers: Header[], lowerCase: string): Header[] {
+  return headers.filter((header) => !isNamed(header, lowerCase));
+}
+
+/** Sets a header once, in the place and spelling of its first occurrence if it has one. */
+export function withHeader(headers: Header[], name: string, value: string): Header[] {
+  const lowerCase = name.toLowerCase();
+  const first = headers.find((header) => isNamed(header, lowerCase));
+  if (!first) return [...headers, [name, value]];
+  return headers.flatMap((header): Header[] =>
+    header === first ? [[first[0], value]] : isNamed(header, lowerCase) ? [] : [header],
+  );
+}
+
+/** What is left for the next hop. Connection cannot take away a message's Host or length. */
+export function endToEnd(headers: Header[]): Header[] {
+  const listed = membersOf(headers, "connection").filter((name) => name !== "host" && name !== "content-length");
+  return headers.filter(([name]) => {
+    const lowerCase = name.toLowerCase();
+    return !HOP_BY_HOP.has(lowerCase) && !listed.includes(lowerCase);
+  });
+}
+
+/** Whether text can be a header's value as it stands: printable ASCII, with no space at either end. */
+export function isFieldValue(text: string): boolean {
+  return /^([!-~]([\t -~]*[!-~])?)?$/.test(text);
+}
+
+export const SESSION_HEADER = "x-tidegate-session";
+
+/** Whether a credential may go in this header. The others route or frame the request, or never leave the gate. */
+export function canCarryCredential(name: string): boolean {
+  const lowerCase = name.toLowerCase();
+  const reserved = [
+    "host",
+    "content-length",
+    "content-encoding",
+    "accept-encoding",
+    "expect",
+    "trailer",
+    SESSION_HEADER,
+  ];
+  return TOKEN.test(name) && !HOP_BY_HOP.has(lowerCase) && !reserved.includes(lowerCase);
+}

@@ -1,0 +1,47 @@
+import type { Policy } from "../../crds/common.ts";
+import { evaluate, type Facts } from "./condition.ts";
+import { STRICTNESS } from "./config.ts";
+import { globMatches } from "./glob.ts";
+import type { GatedPolicy, GatedRule } from "./rulebook.ts";
+
+export interface Decision {
+  policy: Policy;
+  /** A rule's label, "default" for the catalog's, or "ambiguous" where an unclear request raised it to ASK. */
+  rule: string;
+  /** Every rule that gives this policy. An approval must satisfy them all. */
+  rules: GatedRule[];
+}
+
+export function strictest<T extends { policy: Policy }>(first: T, ...others: T[]): T {
+  return others.reduce((best, next) => (STRICTNESS[next.policy] > STRICTNESS[best.policy] ? next : best), first);
+}
+
+/**
+ * In each policy the first matching rule wins, and across policies the strictest. A rule whose condition cannot be
+ * evaluated counts, and so does whatever would apply without it.
+ */
+export function decide(policies: GatedPolicy[], action: string, fallback: Policy, facts: Facts): Decision {
+  const candidates: GatedRule[] = [];
+  let matched = false;
+  let ambiguous = false;
+  for (const { rules } of policies) {
+    for (const rule of rules) {
+      if (!globMatches(rule.written.action, action)) continue;
+      const truth = rule.condition ? evaluate(rule.condition, facts) : true;
+      if (truth !== false) candidates.push(rule);
+      ambiguous ||= truth === "ambiguous";
+      if (truth === true) {
+        matched = true;
+        break;
+      }
+    }
+  }
+  const options = candidates.map(({ label, written }) => ({ policy: written.policy, rule: label }));
+  const [first = { policy: fallback, rule: "default" }, ...others] = [
+    ...options,
+    ...(matched ? [] : [{ policy: fallback, rule: "default" }]),
+    ...(ambiguous ? [{ policy: "ASK" as const, rule: "ambiguous" }] : []),
+  ];
+  const winner = strictest(first, ...others);
+  return { ...winner, rules: candidates.filter(({ written }) => written.policy === winner.policy) };
+}

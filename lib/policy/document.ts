@@ -1,0 +1,100 @@
+// JSON and forms as values for conditions, with a note of every key that two parsers might read differently.
+import { isUtf8 } from "node:buffer";
+import { type Node, parseTree } from "jsonc-parser";
+
+export const MAX_JSON_DEPTH = 64;
+
+export interface Document {
+  /** Objects are Maps, so that no key is special. */
+  value: unknown;
+  /** For each folded key, the spellings that occur. A key repeated in one object also has the spelling `undefined`. */
+  spellings: Map<string, Set<string | undefined>>;
+}
+
+/** Keys that some parser takes for the same: Go's ignores case (also of ſ and K), PHP's reads `a[]` and ` a` as `a`. */
+export function foldKey(key: string): string {
+  return key
+    .replace(/\0.*|\[\d{0,9}\]$/s, "")
+    .trim()
+    .toUpperCase()
+    .toLowerCase();
+}
+
+function note(spellings: Document["spellings"], key: string, repeated: boolean): void {
+  const folded = foldKey(key);
+  const known = spellings.get(folded) ?? new Set();
+  spellings.set(folded, known.add(repeated ? undefined : key));
+}
+
+function depthOf(text: string): number {
+  let depth = 0;
+  let deepest = 0;
+  let quoted = false;
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === '"') quoted = !quoted;
+    else if (quoted) index += character === "\\" ? 1 : 0;
+    else if (character === "{" || character === "[") deepest = Math.max(deepest, ++depth);
+    else if (character === "}" || character === "]") depth--;
+  }
+  return deepest;
+}
+
+/** Strict JSON in UTF-8, as a tree that keeps repeated keys and each value's place in the text. */
+export function parseJson(bytes: Buffer): { text: string; tree: Node } | undefined {
+  if (!isUtf8(bytes)) return undefined;
+  const text = bytes.toString();
+  if (depthOf(text) > MAX_JSON_DEPTH) return undefined;
+  try {
+    JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+  const tree = parseTree(text);
+  return tree && { text, tree };
+}
+
+/** An object's members in order, with repeats. */
+export function entriesOf(node: Node): [key: string, value: Node][] {
+  const members = node.type === "object" ? (node.children ?? []) : [];
+  return members.flatMap(({ children: [key, value] = [] }) => (key && value ? [[key.value, value]] : []));
+}
+
+export function jsonDocument(tree: Node): Document {
+  const spellings: Document["spellings"] = new Map();
+  function read(node: Node): unknown {
+    if (node.type === "array") return node.children?.map(read);
+    if (node.type !== "object") return node.value;
+    const members = new Map<string, unknown>();
+    for (const [key, value] of entriesOf(node)) {
+      note(spellings, key, members.has(key));
+      members.set(key, read(value));
+    }
+    return members;
+  }
+  return { value: read(tree), spellings };
+}
+
+/** A form or a query string. Every value is a string. */
+export function formDocument(text: string): Document {
+  const spellings: Document["spellings"] = new Map();
+  const value = new Map<string, string>();
+  for (const [key, field] of new URLSearchParams(`&${text}`)) {
+    note(spellings, key, value.has(key));
+    value.set(key, field);
+  }
+  // Older parsers also split at semicolons.
+  for (const [, rest = ""] of text.matchAll(/;([^&;=]*)=/g)) {
+    for (const key of new URLSearchParams(`&${rest}`).keys()) note(spellings, key, true);
+  }
+  return { value, spellings };
+}
+
+/** Whether an origin might find another value for this key than the gate does. */
+export function isAmbiguous({ spellings }: Document, key: string): boolean {
+  return [...(spellings.get(foldKey(key)) ?? [])].some((spelling) => spelling !== key);
+}
+
+export function hasAmbiguity({ spellings }: Document): boolean {
+  return [...spellings.values()].some((known) => known.size > 1);
+}

@@ -1,0 +1,55 @@
+import { bodyFormat, splitTarget } from "../http/request.ts";
+import type { Owned } from "./attribute.ts";
+import { classifyMcp, type McpMessage } from "./classify-mcp.ts";
+import type { Facts } from "./condition.ts";
+import { foldKey, formDocument } from "./document.ts";
+import type { JudgeInput, Judgement } from "./judge.ts";
+import { methodReadings } from "./method-override.ts";
+import type { GatedPolicy } from "./rulebook.ts";
+import { type Deed, policiesFor, type Verdict, weigh } from "./verdict.ts";
+
+/** A tool's name, and any other spelling of it that a rule has: some servers look tools up without case. */
+function namesOf(tool: string, policies: GatedPolicy[]): string[] {
+  const written = policies.flatMap(({ rules }) => rules.map(({ written: { action } }) => action));
+  return [...new Set([tool, ...written.filter((action) => foldKey(action) === foldKey(tool))])];
+}
+
+/** Judges a request to an MCPServer: plumbing passes, each tool call is an action, and anything else is DENY. */
+export function judgeMcp({ target, contained }: Owned, { request, subject, body }: JudgeInput): Judgement {
+  const methods = methodReadings(request);
+  const plumbing: Verdict = { kind: "verdict", target, policy: "ALWAYS", actions: [], contained, methods };
+  const denied = (why: string): Verdict => ({ ...plumbing, policy: "DENY", closure: { reason: "not_mcp", why } });
+
+  if (!contained) return denied("the request is not for the server's exact URL");
+  if (request.upgrade) return denied("the gate cannot read MCP over a WebSocket; use Streamable HTTP");
+  if (methods.length > 1) return denied("MCP has no method override");
+  if (["GET", "DELETE"].includes(request.method) && !request.hasBody) return plumbing;
+  if (request.method !== "POST") return denied("MCP is POST, or GET or DELETE without a body");
+  if (!request.hasBody) return { kind: "malformed", reason: "not_json_rpc", why: "the body is empty" };
+  if (!body) return { kind: "needs_body" };
+
+  const mcp = classifyMcp(body, request.headers);
+  if (typeof mcp === "string") return { kind: "malformed", reason: "not_json_rpc", why: mcp };
+  // Under another type or character set, the server might find another message in the same bytes.
+  if (bodyFormat(request.headers) !== "json") {
+    return { kind: "malformed", reason: "not_json_rpc", why: "its Content-Type must be application/json, in UTF-8" };
+  }
+  if (mcp.messages.some(({ kind }) => kind === "foreign")) {
+    return { ...denied("the message is no MCP method that the gate knows, or repeats a key"), mcp };
+  }
+
+  const policies = policiesFor(target, subject);
+  const factsOf = ({ args }: McpMessage): Facts => ({
+    user: subject.user ?? "",
+    method: request.method,
+    params: new Map(),
+    document: (name) =>
+      name === "query" ? formDocument(splitTarget(request.target).query ?? "") : name === "args" ? args : undefined,
+  });
+  const deeds = mcp.messages.flatMap((message): Deed[] =>
+    message.kind === "call"
+      ? namesOf(message.name ?? "", policies).map((id) => ({ id, fallback: "ASK", facts: factsOf(message) }))
+      : [],
+  );
+  return { ...plumbing, ...weigh(policies, deeds), mcp };
+}

@@ -1,0 +1,59 @@
+import type { RequestHead } from "../http/request.ts";
+import { type Attribution, attribute } from "./attribute.ts";
+import type { TargetConfig } from "./config.ts";
+import { judgeApp } from "./judge-app.ts";
+import { judgeMcp } from "./judge-mcp.ts";
+import type { Rulebook, Target } from "./rulebook.ts";
+import type { Subject, Verdict } from "./verdict.ts";
+
+export interface JudgeInput {
+  request: RequestHead;
+  subject: Subject;
+  /** The decompressed body, once it has been read. */
+  body?: Buffer;
+  /** Whether nothing but the target's own credential could be injected into this request. */
+  bare: boolean;
+}
+
+export type Judgement =
+  | Extract<Attribution, { kind: "unowned" | "contested" }>
+  | { kind: "malformed"; reason: string; why: string }
+  /** Read the body, and ask again. */
+  | { kind: "needs_body" }
+  | Verdict;
+
+export function mayUse({ users }: Pick<TargetConfig, "users">, user: string | undefined): boolean {
+  return !users || (user !== undefined && users.includes(user));
+}
+
+function closureOf(target: Target, { user }: Subject): Verdict["closure"] {
+  if (target.closed) return { reason: "target_closed", why: target.closed };
+  return mayUse(target, user) ? undefined : { reason: "user_not_listed", why: "this sandbox's user may not use it" };
+}
+
+/** Names what a request does and gives the verdict. It is pure: the same input always gets the same answer. */
+export function judge(rulebook: Rulebook, input: JudgeInput): Judgement {
+  const attribution = attribute(rulebook, input.request);
+  if (attribution.kind === "unreadable") {
+    return { kind: "malformed", reason: "ambiguous_path", why: "its path has too many possible meanings" };
+  }
+  if (attribution.kind !== "owned") return attribution;
+
+  const { target, contained } = attribution;
+  const closure = closureOf(target, input.subject);
+  if (target.kind === "ExternalApp") {
+    if (!closure) return judgeApp(attribution, input);
+    return {
+      kind: "verdict",
+      target,
+      policy: "DENY",
+      actions: [],
+      closure,
+      contained,
+      methods: [input.request.method],
+    };
+  }
+  // A closed server's body is still read, so that a tool call is refused in a form that its client understands.
+  const judgement = judgeMcp(attribution, input);
+  return closure && judgement.kind === "verdict" ? { ...judgement, policy: "DENY", actions: [], closure } : judgement;
+}

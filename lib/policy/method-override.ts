@@ -1,0 +1,59 @@
+// Frameworks let a header or a parameter stand in for the request's method.
+import { type Header, valuesOf } from "../http/headers.ts";
+import { type RequestHead, splitTarget } from "../http/request.ts";
+import { decodeBytes } from "./path-readings.ts";
+
+const HEADER = /^x[-_](http[-_]method([-_]override)?|method[-_]override)$/i;
+// PHP reads a leading dot or bracket as an underscore. $httpMethod is Google's, and _HttpMethod Salesforce's.
+const PARAMETER = /^[\s+]*([_.[]method|[$_]httpmethod|x-http-method(-override)?)(\[.*|\0.*|[\s+]*)$/is;
+
+/** Stands for an override whose value the gate has not read. */
+export const ANY_METHOD = "*";
+
+const methodsIn = (value: string): string[] => value.split(",").map((method) => method.trim().toUpperCase());
+
+function inForm(text: string): string[] {
+  return text.split(/[&;]/).flatMap((field) => {
+    const mark = field.indexOf("=");
+    const named = mark > 0 && PARAMETER.test(decodeBytes(field.slice(0, mark)));
+    return named ? methodsIn(decodeBytes(field.slice(mark + 1).replaceAll("+", " "))) : [];
+  });
+}
+
+/** The request's method, then each that its headers or query ask for. */
+export function methodReadings({ method, headers, target }: RequestHead): string[] {
+  const { query } = splitTarget(target);
+  const inHeaders = headers.flatMap(([name, value]) => (HEADER.test(name) ? methodsIn(value) : []));
+  return [...new Set([method, ...inHeaders, ...(query ? inForm(query) : [])])].filter(Boolean);
+}
+
+/** Matches `_method` in any case, with each character plain or written as `prefix` and its hexadecimal code. */
+function spelled(prefix: string): string {
+  const code = (character: string): string => `${prefix}${character.charCodeAt(0).toString(16)}`;
+  return [..."_method"].map((letter) => `(?:${letter}|${code(letter)}|${code(letter.toUpperCase())})`).join("");
+}
+
+// Each captures the method where it follows plainly. The search is by pattern so that it also works on a stream.
+const IN_BODY = {
+  form: new RegExp(`(?:^|[&;+ ]|%20)(?:${spelled("%")}|\\.method)(?:=(\\w*)(?=&|$)|[=[%])`, "gi"),
+  json: new RegExp(`(?<!\\\\)"${spelled("\\\\u00")}"(?:\\s{0,32}:\\s{0,32}"(\\w*)"|(?!\\s{0,32}[,\\]}]))`, "gi"),
+  multipart: /(?:;|\s{32})\s{0,32}name\*?\s{0,8}=\s{0,8}(?:utf-8'')?["']?_method\b(?:"\r\n\r\n(\w*)\r\n)?/gi,
+};
+
+/** The most that a match can span, which is what a search of a stream must keep between chunks. */
+export const OVERRIDE_SPAN = 256;
+
+export type OverrideSearch = (text: string) => string[];
+
+/** How to find `_method` in a body of this request's type. Undefined where no framework looks for it. */
+export function overrideSearch(method: string, headers: Header[]): OverrideSearch | undefined {
+  const type = valuesOf(headers, "content-type").join().toLowerCase();
+  const patterns = [
+    ...(type === "" || type.includes("x-www-form-urlencoded") ? [IN_BODY.form] : []),
+    ...(type.includes("json") ? [IN_BODY.json] : []),
+    ...(type.includes("multipart/") ? [IN_BODY.multipart] : []),
+  ];
+  if (method !== "POST" || patterns.length === 0) return undefined;
+  return (text) =>
+    patterns.flatMap((pattern) => [...text.matchAll(pattern)].map(([, found]) => found?.toUpperCase() || ANY_METHOD));
+}

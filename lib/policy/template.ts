@@ -1,0 +1,30 @@
+import type { Auth } from "../../crds/common.ts";
+
+const FIELD = /\{([\w.-]+)\}/g;
+
+export function fieldsOf(template: string): string[] {
+  return [...template.matchAll(FIELD)].map(([, name = ""]) => name);
+}
+
+/** Fills a template in one pass, so that braces in a value stay as they are. */
+export function fill(template: string, values: Record<string, string>): string {
+  return template.replace(FIELD, (_, name: string) => {
+    if (!Object.hasOwn(values, name)) throw new Error(`the template's field ${name} has no value`);
+    return values[name] ?? "";
+  });
+}
+
+/** Whether a template looks like another tool's syntax, which would be sent with stray characters. */
+export function isMalformed(template: string): boolean {
+  return /\$\{|\$\(|[{}]/.test(template.replace(/(?<!\$)\{[\w.-]+\}/g, ""));
+}
+
+/** Each template with its place under `auth`. */
+export function templatesOf({ headers = {}, query = {}, basic }: Auth): { path: [string, string]; template: string }[] {
+  return Object.entries({ headers, query, basic: basic ?? {} }).flatMap(([place, templates]) =>
+    Object.entries<string>(templates).map(([name, template]) => ({
+      path: [place, name] as [string, string],
+      template,
+    })),
+  );
+}

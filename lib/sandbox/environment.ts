@@ -1,0 +1,55 @@
+import { PLACEHOLDER } from "../../crds/names.ts";
+import { selectEgress } from "../destination/egress.ts";
+import type { ClusterConfig, NamespaceConfig } from "../policy/config.ts";
+import type { Sandbox } from "./sandbox.ts";
+
+export interface EnvironmentInput {
+  proxyUrl: string;
+  /** Tidegate's CA alone, for runtimes that add it to their own roots. */
+  caFile: string;
+  /** The public roots and Tidegate's CA, for runtimes that replace theirs. */
+  bundleFile: string;
+  sandbox: Pick<Sandbox, "labels">;
+  namespace: NamespaceConfig;
+  cluster: ClusterConfig;
+}
+
+const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
+const BUNDLE_VARIABLES = [
+  "SSL_CERT_FILE",
+  "CURL_CA_BUNDLE",
+  "GIT_SSL_CAINFO",
+  "REQUESTS_CA_BUNDLE",
+  "PIP_CERT",
+  "HTTPLIB2_CA_CERTS",
+  "AWS_CA_BUNDLE",
+  "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
+  "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+  "CARGO_HTTP_CAINFO",
+  "DENO_CERT",
+  "NIX_SSL_CERT_FILE",
+];
+const LOOPBACK = "localhost,127.0.0.1,::1";
+
+const allOf = (names: string[], value: string): Record<string, string> =>
+  Object.fromEntries(names.map((name) => [name, value]));
+
+/** The variables that send a sandbox's clients through the gate, and the placeholders that stand for credentials. */
+export function sandboxEnvironment(input: EnvironmentInput): Record<string, string> {
+  const { namespace, cluster, sandbox } = input;
+  const egress = selectEgress(cluster, namespace.labels, sandbox.labels);
+  const placeholders = [
+    ...namespace.targets.flatMap(({ env }) => env),
+    ...(egress?.allow.flatMap(({ secret }) => secret?.env ?? []) ?? []),
+  ];
+  const trust = { ...allOf(BUNDLE_VARIABLES, input.bundleFile), NODE_EXTRA_CA_CERTS: input.caFile };
+  return {
+    ...allOf(placeholders, PLACEHOLDER),
+    ...allOf(PROXY_VARIABLES, input.proxyUrl),
+    ...allOf(["NO_PROXY", "no_proxy"], LOOPBACK),
+    NODE_USE_ENV_PROXY: "1",
+    // Otherwise git sends the proxy URL's user name, which is the session tag, only after a 407.
+    GIT_HTTP_PROXY_AUTHMETHOD: "basic",
+    ...(egress?.trustCA === false ? {} : trust),
+  };
+}

@@ -1,0 +1,80 @@
+import { EventEmitter } from "node:events";
+import { canonicalAddress } from "../destination/host.ts";
+import type { Sandbox } from "./sandbox.ts";
+
+export type Identity =
+  | { kind: "sandbox"; sandbox: Sandbox }
+  | { kind: "unknown" }
+  /** Two running sandboxes claim the address, so it names neither. */
+  | { kind: "contested"; claimants: Sandbox[] };
+
+const keysOf = ({ addresses }: Sandbox): string[] => (addresses === "any" ? ["any"] : addresses.map(canonicalAddress));
+
+/** Which sandbox has which address. It emits `change` with the UID of each sandbox that is put or removed. */
+export class SandboxIndex extends EventEmitter<{ change: [uid: string] }> {
+  readonly #byUid = new Map<string, Sandbox>();
+  readonly #byAddress = new Map<string, Sandbox[]>();
+
+  constructor() {
+    super();
+    // Every connection from an unknown address listens for a moment.
+    this.setMaxListeners(0);
+  }
+
+  /** Adds a sandbox, or replaces the one with its UID. */
+  put(sandbox: Sandbox): void {
+    this.#forget(sandbox.uid);
+    this.#byUid.set(sandbox.uid, sandbox);
+    for (const key of new Set(keysOf(sandbox)))
+      this.#byAddress.set(key, [...(this.#byAddress.get(key) ?? []), sandbox]);
+    this.emit("change", sandbox.uid);
+  }
+
+  remove(uid: string): void {
+    if (this.#forget(uid)) this.emit("change", uid);
+  }
+
+  get(uid: string): Sandbox | undefined {
+    return this.#byUid.get(uid);
+  }
+
+  all(): Sandbox[] {
+    return [...this.#byUid.values()];
+  }
+
+  identify(address: string): Identity {
+    const all = this.#byAddress.get(canonicalAddress(address)) ?? this.#byAddress.get("any") ?? [];
+    const running = all.filter(({ terminating }) => !terminating);
+    const claimants = running.length > 0 ? running : all;
+    const [sandbox, rival] = claimants;
+    if (rival) return { kind: "contested", claimants };
+    return sandbox ? { kind: "sandbox", sandbox } : { kind: "unknown" };
+  }
+
+  /** As `identify`, but gives the watch a moment to name a new pod, or to drop the one whose address it took. */
+  awaitIdentity(address: string, waitMs: number): Promise<Identity> {
+    return new Promise((resolve) => {
+      const finish = (): void => {
+        clearTimeout(timer);
+        this.off("change", look);
+        resolve(this.identify(address));
+      };
+      const look = (): void => {
+        if (this.identify(address).kind === "sandbox") finish();
+      };
+      const timer = setTimeout(finish, waitMs);
+      this.on("change", look);
+      look();
+    });
+  }
+
+  #forget(uid: string): boolean {
+    const known = this.#byUid.get(uid);
+    for (const key of known ? keysOf(known) : []) {
+      const others = this.#byAddress.get(key)?.filter((sandbox) => sandbox.uid !== uid) ?? [];
+      if (others.length > 0) this.#byAddress.set(key, others);
+      else this.#byAddress.delete(key);
+    }
+    return this.#byUid.delete(uid);
+  }
+}
