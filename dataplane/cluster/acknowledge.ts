@@ -1,4 +1,4 @@
-import type { Kube } from "../../lib/kube/informer.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
 import type { Database } from "../../lib/store/database.ts";
 import { recordReplica } from "../../lib/store/replicas.ts";

@@ -1,5 +1,6 @@
 import { CLUSTER, configIn, digestOf, scopeOf, watchConfigSecrets } from "../../lib/kube/config-secret.ts";
-import type { Informer, Kube } from "../../lib/kube/informer.ts";
+import type { Informer } from "../../lib/kube/informer.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
 import type { Secret } from "../../lib/kube/objects.ts";
 import { pause } from "../../lib/kube/retry.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";

@@ -1,4 +1,5 @@
-import { Informer, type Kube } from "../../lib/kube/informer.ts";
+import { Informer } from "../../lib/kube/informer.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
 import { PODS } from "../../lib/kube/objects.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { type IdentityKeys, type Pod, sandboxOf } from "../../lib/sandbox/sandbox.ts";
@@ -16,8 +17,8 @@ function trim({ metadata, spec, status }: Pod): Pod {
   return { metadata, spec: { hostNetwork: spec?.hostNetwork }, status: { phase, podIP, podIPs } };
 }
 
-/** Keeps a SandboxIndex in step with the labelled pods of the enabled namespaces. */
-export function watchSandboxes(kube: Kube, options: SandboxSourceOptions): Pick<Informer<Pod>, "synced" | "deadMs"> {
+/** Keeps a SandboxIndex in step with the labelled pods of the enabled namespaces. Resolves once synced. */
+export function watchSandboxes(kube: Kube, options: SandboxSourceOptions): Promise<void> {
   const { podSelector, keys, tenants, sandboxes } = options;
   const pods = new Informer(kube, PODS, { labelSelector: podSelector, trim });
   /** The first value seen of each identity annotation, by pod UID. */
@@ -49,5 +50,5 @@ export function watchSandboxes(kube: Kube, options: SandboxSourceOptions): Pick<
 
   pods.onChange(index);
   tenants.onChange((name) => pods.in(name).forEach(index));
-  return pods;
+  return pods.synced;
 }

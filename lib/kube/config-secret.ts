@@ -2,7 +2,8 @@
 import { createHash } from "node:crypto";
 import { GROUP } from "../../crds/names.ts";
 import type { ClusterConfig, NamespaceConfig } from "../policy/config.ts";
-import { Informer, type Kube } from "./informer.ts";
+import { Informer } from "./informer.ts";
+import type { Kube } from "./kube.ts";
 import { MANAGED, SECRETS, type Secret, secretData } from "./objects.ts";
 
 /** A scope is a namespace's name, or this, which no namespace can be called. */

@@ -2,7 +2,7 @@
 // has run out when it has not changed for its duration by our own clock, so clocks need not agree.
 import { setMaxListeners } from "node:events";
 import { type Call, ignoring } from "./client.ts";
-import type { Kube } from "./informer.ts";
+import type { Kube } from "./kube.ts";
 import { type KubeObject, LEASES, pathOf } from "./objects.ts";
 import { pause, reasonOf } from "./retry.ts";
 

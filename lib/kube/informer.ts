@@ -1,14 +1,7 @@
-import type { Log } from "../log.ts";
-import { type Call, type KubeClient, KubeError, KubeTimeout } from "./client.ts";
+import { type Call, KubeError, KubeTimeout } from "./client.ts";
+import type { Kube } from "./kube.ts";
 import { type Collection, type KubeObject, pathOf } from "./objects.ts";
 import { backoffMs, pause, reasonOf } from "./retry.ts";
-
-/** What every loop that talks to Kubernetes needs. The loop ends when the signal aborts. */
-export interface Kube {
-  client: KubeClient;
-  log: Log;
-  signal: AbortSignal;
-}
 
 export interface InformerOptions<T> {
   namespace?: string;
@@ -44,7 +37,9 @@ export class Informer<T extends KubeObject> {
     this.#kube = kube;
     this.#collection = collection;
     this.#options = options;
-    this.synced = new Promise((resolve) => void this.#run(resolve));
+    const watch = { resource: collection.plural, deadMs: () => this.deadMs() };
+    kube.watches.add(watch);
+    this.synced = new Promise((resolve) => void this.#run(resolve).then(() => kube.watches.delete(watch)));
   }
 
   onChange(listener: Listener<T>): void {

@@ -1,7 +1,8 @@
 // The two Secrets that the operator creates once and both roles read: the encryption key and the CA.
 import { type Authority, loadAuthority } from "../pki/authority.ts";
 import { Keyring } from "../store/keyring.ts";
-import { Informer, type Kube } from "./informer.ts";
+import { Informer } from "./informer.ts";
+import type { Kube } from "./kube.ts";
 import { SECRETS, type Secret, secretValues } from "./objects.ts";
 import { reasonOf } from "./retry.ts";
 

@@ -1,5 +1,6 @@
 import type { Tenant } from "../policy/config.ts";
-import { Informer, type Kube } from "./informer.ts";
+import { Informer } from "./informer.ts";
+import type { Kube } from "./kube.ts";
 import { type KubeObject, NAMESPACES } from "./objects.ts";
 
 /** The enabled namespaces. */

@@ -1,4 +1,4 @@
-import type { Kube } from "./informer.ts";
+import type { Kube } from "./kube.ts";
 import { backoffMs, pause, reasonOf } from "./retry.ts";
 
 const WORKERS = 8;

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { Informer, type Kube } from "../../lib/kube/informer.ts";
+import { Informer } from "../../lib/kube/informer.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
 import { type KubeObject, NODES, SERVICE_CIDRS } from "../../lib/kube/objects.ts";
 
 /** A Node or a ServiceCIDR. */

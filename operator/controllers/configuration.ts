@@ -8,7 +8,8 @@ import {
   scopeOf,
   watchConfigSecrets,
 } from "../../lib/kube/config-secret.ts";
-import { Informer, type Kube } from "../../lib/kube/informer.ts";
+import { Informer } from "../../lib/kube/informer.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
 import { SECRETS, type Secret, secretValues } from "../../lib/kube/objects.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";

@@ -1,6 +1,6 @@
 import { startSweeper } from "../../lib/approvals/sweeper.ts";
-import type { Kube } from "../../lib/kube/informer.ts";
 import type { Followed } from "../../lib/kube/key-secrets.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
 import type { Authority } from "../../lib/pki/authority.ts";

@@ -3,7 +3,8 @@ import type { ExternalApp } from "../../crds/external-app.ts";
 import type { GatedActionPolicy } from "../../crds/gated-action-policy.ts";
 import type { MCPServer } from "../../crds/mcp-server.ts";
 import { CLUSTER } from "../../lib/kube/config-secret.ts";
-import { Informer, type Kube } from "../../lib/kube/informer.ts";
+import { Informer } from "../../lib/kube/informer.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
 import { collectionOf } from "../../lib/kube/objects.ts";
 
 export type AnyResource = ExternalApp | MCPServer | GatedActionPolicy | EgressPolicy;

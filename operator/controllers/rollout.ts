@@ -1,4 +1,5 @@
-import { Informer, type Kube } from "../../lib/kube/informer.ts";
+import { Informer } from "../../lib/kube/informer.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
 import { type KubeObject, PODS } from "../../lib/kube/objects.ts";
 import { pause, reasonOf } from "../../lib/kube/retry.ts";
 import type { Database } from "../../lib/store/database.ts";

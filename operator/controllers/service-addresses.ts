@@ -1,5 +1,6 @@
 import { isIP } from "node:net";
-import { Informer, type Kube } from "../../lib/kube/informer.ts";
+import { Informer } from "../../lib/kube/informer.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
 import { type KubeObject, SERVICES } from "../../lib/kube/objects.ts";
 
 interface Service extends KubeObject {

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Condition } from "../../crds/common.ts";
 import { ignoring } from "../../lib/kube/client.ts";
-import type { Kube } from "../../lib/kube/informer.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
 import { collectionOf, EVENTS } from "../../lib/kube/objects.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";

@@ -1,8 +1,9 @@
 // Projects the CA's certificate, never its key, into every enabled namespace.
 import { createHash } from "node:crypto";
 import { rootCertificates } from "node:tls";
-import { Informer, type Kube } from "../../lib/kube/informer.ts";
+import { Informer } from "../../lib/kube/informer.ts";
 import type { Followed } from "../../lib/kube/key-secrets.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
 import { CONFIG_MAPS, type KubeObject, MANAGED } from "../../lib/kube/objects.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";

@@ -148,7 +148,8 @@ export async function startFakeApi() {
       });
       const either = AbortSignal.any([signal, stopped.signal]);
       setMaxListeners(0, either);
-      return { client, signal: either, log: createLog({ write: (line) => api.logged.push(JSON.parse(line)) }) };
+      const log = createLog({ write: (line) => api.logged.push(JSON.parse(line)) });
+      return { client, log, signal: either, watches: new Set() };
     },
   };
   api.rotateToken();

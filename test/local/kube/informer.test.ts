@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Informer } from "../../../lib/kube/informer.ts";
+import { staleness } from "../../../lib/kube/kube.ts";
 import { PODS } from "../../../lib/kube/objects.ts";
 import { answer, startFakeApi } from "./fake-api.ts";
 
@@ -8,14 +9,15 @@ const pod = (name, more = {}) => ({ metadata: { namespace: "a", name, ...more } 
 async function start(names: string[], options = {}) {
   const api = await startFakeApi();
   for (const name of names) api.put("pods", pod(name));
-  const pods = new Informer(api.kube(), PODS, options);
+  const kube = api.kube();
+  const pods = new Informer(kube, PODS, options);
   const changes: string[] = [];
   pods.onChange(({ metadata: { name } }, previous) => {
     changes.push(`${pods.get(name, "a") ? (previous ? "~" : "+") : "-"}${name}`);
   });
   const watches = () => api.calls.filter(({ query }) => query.watch);
   const lists = () => api.calls.filter(({ query }) => !query.watch);
-  return { api, pods, changes, watches, lists };
+  return { api, kube, pods, changes, watches, lists };
 }
 
 test("lists page by page, then follows changes", async () => {
@@ -42,16 +44,16 @@ test("is not synced while its list is refused, and says why", async () => {
 });
 
 test("gives up on a silent watch, shows that it is dead, and recovers", async () => {
-  const { api, pods, changes, watches } = await start([], { watchSeconds: 1 });
+  const { api, kube, changes, watches } = await start([], { watchSeconds: 1 });
   api.intercept = ({ query }, response) => query.watch && (response.flushHeaders() ?? true);
   await expect.poll(() => watches().length).toBe(2);
   expect(watches()[0].query).toMatchObject({ timeoutSeconds: "1", allowWatchBookmarks: "true" });
-  expect(pods.deadMs()).toBeGreaterThan(1000);
+  expect(staleness(kube, 1000)).toMatch(/^The watch on pods has been dead for \d+ s/);
 
   api.intercept = () => false;
   api.put("pods", pod("missed"));
   await expect.poll(() => changes).toEqual(["+missed"]);
-  expect(pods.deadMs()).toBe(0);
+  expect(staleness(kube, 0)).toBeUndefined();
 });
 
 test("a watch that is merely quiet is alive, and resumes from its bookmark without a list", async () => {

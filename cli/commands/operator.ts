@@ -1,0 +1,23 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { isCidr } from "../../lib/destination/cidr.ts";
+import { repeated } from "../arguments.ts";
+import type { OperatorOptions } from "../roles/operator.ts";
+import { addRoleOptions, listenOption } from "../roles/options.ts";
+
+function parseCidr(text: string): string {
+  if (isCidr(text)) return text;
+  throw new InvalidArgumentError("Write a CIDR, such as 198.51.100.0/24 or 2001:db8::/32.");
+}
+
+export function addOperator(program: Command): void {
+  addRoleOptions(program.command("operator"))
+    .description("run the controllers and the API in a cluster (the Helm chart does this)")
+    .addOption(listenOption("--api-listen", "where the API is served, over TLS", 8090))
+    .option("--api-host <name>", "one more name for the API's certificate (repeats)", repeated(String))
+    .option("--api-tls-secret <name>", "a TLS Secret for the API, instead of a certificate from Tidegate's CA")
+    .option("--internal-cidr <cidr>", "a range that counts as internal (repeats)", repeated(parseCidr))
+    .action(async (options: OperatorOptions) => {
+      const { runOperator } = await import("../roles/operator.ts");
+      await runOperator(options);
+    });
+}

@@ -1,0 +1,59 @@
+import { acknowledge } from "../../dataplane/cluster/acknowledge.ts";
+import { ConfigurationSource } from "../../dataplane/cluster/configuration-source.ts";
+import { watchSandboxes } from "../../dataplane/cluster/sandbox-source.ts";
+import { Configuration } from "../../dataplane/configuration.ts";
+import { startDataPlane } from "../../dataplane/data-plane.ts";
+import { Approvals } from "../../lib/approvals/approvals.ts";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import { followSecret, KEY_SECRET, keyringIn } from "../../lib/kube/key-secrets.ts";
+import { Tenants } from "../../lib/kube/tenants.ts";
+import { Leaves } from "../../lib/pki/leaves.ts";
+import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { bindKey } from "../../lib/store/keyring.ts";
+import type { RoleOptions } from "./options.ts";
+import { followAuthority, runRole } from "./role.ts";
+
+export interface DataplaneOptions extends RoleOptions {
+  listen: Endpoint;
+  podSelector: string;
+  userAnnotation: string;
+  sandboxIdAnnotation: string;
+  drainSeconds: number;
+}
+
+export function runDataplane(options: DataplaneOptions): Promise<never> {
+  return runRole(options, async (starting) => {
+    const { kube, db, bus, upstreamCa, waitFor } = starting;
+    const { namespace, podSelector } = options;
+    const key = followSecret(kube, { namespace, name: KEY_SECRET }, keyringIn);
+    const keyring = (await waitFor(`the operator to create the Secret ${KEY_SECRET}`, key)).current;
+    await bindKey(db, keyring);
+    const authority = await followAuthority(starting, namespace);
+    let leaves = new Leaves(authority.current);
+    authority.onChange(kube.signal, () => {
+      leaves = new Leaves(authority.current);
+    });
+
+    const configuration = new Configuration();
+    const sandboxes = new SandboxIndex();
+    const tenants = new Tenants(kube, options.namespaceSelector);
+    const source = new ConfigurationSource(kube, namespace, tenants, configuration);
+    const keys = { user: options.userAnnotation, sandboxId: options.sandboxIdAnnotation };
+    const podsSynced = watchSandboxes(kube, { podSelector, keys, tenants, sandboxes });
+    acknowledge(kube, db, options.replica, source);
+    await waitFor("the list of sandboxes", podsSynced);
+    await waitFor("configuration from the operator", source.synced);
+
+    const gate = await startDataPlane({
+      listen: options.listen,
+      configuration,
+      sandboxes,
+      approvals: new Approvals({ db, keyring, bus, log: kube.log }),
+      leaves: { contextFor: (host) => leaves.contextFor(host) },
+      log: kube.log,
+      upstreamCa,
+      forbidden: [options.healthListen],
+    });
+    return { stop: () => gate.drain(options.drainSeconds * 1000) };
+  });
+}

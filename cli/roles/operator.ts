@@ -1,0 +1,94 @@
+import { createSecureContext } from "node:tls";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import { KubeClient } from "../../lib/kube/client.ts";
+import { Election } from "../../lib/kube/election.ts";
+import { type Followed, followSecret } from "../../lib/kube/key-secrets.ts";
+import { reasonOf } from "../../lib/kube/retry.ts";
+import { Tenants } from "../../lib/kube/tenants.ts";
+import { type Authority, DAY_MS, issueLeaf } from "../../lib/pki/authority.ts";
+import { kubeCallers } from "../../operator/api/kube-callers.ts";
+import { startApi } from "../../operator/api/server.ts";
+import { startControllers } from "../../operator/controllers/controllers.ts";
+import { ensureAuthority, ensureKey } from "../../operator/controllers/keys.ts";
+import type { RoleOptions } from "./options.ts";
+import { followAuthority, runRole, type Starting } from "./role.ts";
+
+export interface OperatorOptions extends RoleOptions {
+  apiListen: Endpoint;
+  apiHost?: string[];
+  apiTlsSecret?: string;
+  internalCidr?: string[];
+}
+
+interface Tls {
+  cert: string;
+  key: string;
+}
+
+/** The API runs on every replica, and the controllers on the one that holds the Lease. */
+export function runOperator(options: OperatorOptions): Promise<never> {
+  return runRole(options, async (starting) => {
+    const { kube, db, bus, upstreamCa, waitFor } = starting;
+    const { namespace, namespaceSelector, internalCidr: internalCidrs = [] } = options;
+    const store = { db, bus, log: kube.log, keyring: await ensureKey(kube.client, namespace, db) };
+    await ensureAuthority(kube.client, namespace);
+    const authority = await followAuthority(starting, namespace);
+
+    const tenants = new Tenants(kube, namespaceSelector);
+    await waitFor("the list of namespaces", tenants.synced);
+    const certificate = await apiCertificate(starting, options, authority);
+    const api = await startApi({
+      listen: options.apiListen,
+      store,
+      // With connections of its own, a flood of callers cannot delay the Lease or the controllers.
+      authenticate: kubeCallers(new KubeClient()),
+      namespaces: () => tenants.all(),
+      tls: await certificate.get(),
+    });
+    const renew = (): void => {
+      const renewed = certificate.get().then((tls) => api.setTls(tls));
+      renewed.catch((error) => kube.log.error({ event: "renewal_failed", reason: reasonOf(error) }));
+    };
+    certificate.source.onChange(kube.signal, renew);
+    setInterval(renew, DAY_MS);
+
+    const candidacy = new AbortController();
+    const controllers = { namespace, namespaceSelector, internalCidrs, upstreamCa, store, authority };
+    const election = new Election(
+      { ...kube, client: new KubeClient(), signal: candidacy.signal },
+      {
+        namespace,
+        name: "tidegate-operator",
+        identity: options.replica,
+        lead: (signal) => startControllers({ ...kube, signal }, controllers),
+      },
+    );
+    return {
+      unready: () => election.failure(),
+      async stop(): Promise<void> {
+        candidacy.abort();
+        await Promise.all([election.ended, api.close()]);
+      },
+    };
+  });
+}
+
+/** Callers send bearer tokens, so the API always speaks TLS: with the platform's certificate, or one from our CA. */
+async function apiCertificate(
+  { kube, waitFor }: Starting,
+  { namespace, apiTlsSecret: name, apiHost = [] }: OperatorOptions,
+  authority: Followed<Authority>,
+): Promise<{ source: Followed<unknown>; get(): Promise<Tls> }> {
+  // Loopback is for kubectl port-forward.
+  const hosts = [...apiHost, "localhost", "127.0.0.1", "::1"];
+  if (!name) return { source: authority, get: () => issueLeaf(authority.current, hosts) };
+  const source = await waitFor(`the Secret ${name}`, followSecret(kube, { namespace, name }, tlsIn));
+  return { source, get: async () => source.current };
+}
+
+function tlsIn({ "tls.crt": cert, "tls.key": key }: Record<string, string>): Tls {
+  if (!cert || !key) throw new Error("It needs the keys tls.crt and tls.key.");
+  // Throws if they are not PEM or do not belong together.
+  createSecureContext({ cert, key });
+  return { cert, key };
+}

@@ -1,0 +1,45 @@
+// What the two cluster roles are both told.
+import { hostname, networkInterfaces } from "node:os";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { LABELS } from "../../crds/names.ts";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import { parseEndpoint } from "../arguments.ts";
+
+export interface RoleOptions {
+  namespace: string;
+  replica: string;
+  namespaceSelector: string;
+  databaseUrl: string;
+  natsUrl: string;
+  upstreamCa?: string;
+  healthListen: Endpoint;
+}
+
+/** Equalities only, as in a NetworkPolicy's matchLabels. An empty selector would select everything. */
+export function parseSelector(text: string): string {
+  if (text.split(",").every((label) => /^[\w./-]+=[\w.-]*$/.test(label))) return text;
+  throw new InvalidArgumentError("Write KEY=VALUE, or several with commas between them.");
+}
+
+/** An option whose default is the port on every address of the pod. */
+export function listenOption(flag: string, description: string, port: number): Option {
+  const ipv6 = Object.values(networkInterfaces()).some((entries) => entries?.some(({ family }) => family === "IPv6"));
+  return new Option(`${flag} <host:port>`, description)
+    .argParser(parseEndpoint)
+    .default({ host: ipv6 ? "::" : "0.0.0.0", port }, `port ${port} on every address`);
+}
+
+export function addRoleOptions(command: Command): Command {
+  const required = (flags: string, description: string, variable: string): Option =>
+    new Option(flags, description).env(variable).makeOptionMandatory();
+  return command
+    .addOption(required("--namespace <name>", "Tidegate's own namespace", "TIDEGATE_NAMESPACE"))
+    .addOption(required("--database-url <url>", "PostgreSQL", "TIDEGATE_DATABASE_URL"))
+    .addOption(required("--nats-url <url>", "NATS", "TIDEGATE_NATS_URL"))
+    .addOption(
+      new Option("--replica <name>", "this pod's name").env("TIDEGATE_REPLICA").default(hostname(), "the host name"),
+    )
+    .option("--namespace-selector <labels>", "what enables a namespace", parseSelector, `${LABELS.enabled}=true`)
+    .option("--upstream-ca <file>", "also trust these PEM certificates for origins")
+    .addOption(listenOption("--health-listen", "where /healthz and /readyz are served", 8081));
+}

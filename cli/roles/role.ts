@@ -1,0 +1,83 @@
+// The life of a cluster role: health first, then start, serve until SIGTERM, and stop.
+import { once, setMaxListeners } from "node:events";
+import { createServer } from "node:http";
+import { natsBus } from "../../lib/bus/nats-bus.ts";
+import { KubeClient } from "../../lib/kube/client.ts";
+import { authorityIn, CA_SECRET, type Followed, followSecret } from "../../lib/kube/key-secrets.ts";
+import { type Kube, staleness } from "../../lib/kube/kube.ts";
+import { createLog } from "../../lib/log.ts";
+import type { Authority } from "../../lib/pki/authority.ts";
+import { watchExpiry } from "../../lib/pki/expiry.ts";
+import { openPostgres } from "../../lib/store/postgres.ts";
+import type { Store } from "../../lib/store/store.ts";
+import { readUpstreamCa } from "../local/trust.ts";
+import type { RoleOptions } from "./options.ts";
+
+export interface Starting extends Pick<Store, "db" | "bus"> {
+  kube: Kube;
+  upstreamCa: string[];
+  /** Says in the log and in /readyz what the start is waiting for. */
+  waitFor<T>(what: string, promise: Promise<T>): Promise<T>;
+}
+
+export interface Running {
+  /** Why the replica should get no new traffic, other than a dead watch. */
+  unready?(): string | undefined;
+  /** Runs while the watches and the store are still open. */
+  stop(): Promise<void>;
+}
+
+export async function runRole(options: RoleOptions, start: (starting: Starting) => Promise<Running>): Promise<never> {
+  const log = createLog();
+  const upstreamCa = options.upstreamCa ? readUpstreamCa(options.upstreamCa) : [];
+  let unready = (): string | undefined => "Starting.";
+  const health = createServer(({ url }, response) => {
+    const fault = url === "/readyz" ? unready() : undefined;
+    if (url !== "/readyz" && url !== "/healthz") response.writeHead(404).end();
+    else response.writeHead(fault ? 503 : 200, { "content-type": "text/plain" }).end(`${fault ?? "ok"}\n`);
+  });
+  await once(health.listen(options.healthListen), "listening");
+
+  function waitFor<T>(what: string, promise: Promise<T>): Promise<T> {
+    unready = () => `Waiting for ${what}.`;
+    log.info({ event: "waiting", for: what });
+    return promise;
+  }
+
+  const terminated = new Promise<undefined>((resolve) => {
+    for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => resolve(undefined));
+  });
+  // The watches end with the process: a draining replica still needs to see changes.
+  const kube: Kube = { client: new KubeClient(), log, signal: new AbortController().signal, watches: new Set() };
+  setMaxListeners(0, kube.signal);
+  const starting = async (): Promise<Running & Pick<Store, "bus">> => {
+    const db = await waitFor("PostgreSQL", openPostgres(options.databaseUrl, log));
+    const bus = await natsBus(options.natsUrl.trim(), log);
+    return { ...(await start({ kube, db, bus, upstreamCa, waitFor })), bus };
+  };
+
+  const running = await Promise.race([starting(), terminated]);
+  if (running) {
+    unready = () => staleness(kube) ?? running.unready?.();
+    log.info({ event: "ready" });
+    await terminated;
+    unready = () => "Stopping.";
+    log.info({ event: "stopping" });
+    await running.stop();
+    await running.bus.close();
+  }
+  log.info({ event: "stopped" });
+  process.exit(0);
+}
+
+/** The CA in use, with a warning in the log when it nears its end. */
+export async function followAuthority({ kube, waitFor }: Starting, namespace: string): Promise<Followed<Authority>> {
+  const following = followSecret(kube, { namespace, name: CA_SECRET }, authorityIn);
+  const authority = await waitFor(`the Secret ${CA_SECRET}`, following);
+  let stopWarning = watchExpiry(authority.current, kube.log);
+  authority.onChange(kube.signal, () => {
+    stopWarning();
+    stopWarning = watchExpiry(authority.current, kube.log);
+  });
+  return authority;
+}
