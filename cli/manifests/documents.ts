@@ -46,7 +46,9 @@ const UNEXPECTED = "check the indentation and brackets, and quote a value that s
 
 function syntaxFault(document: Document.Parsed): { offset: number; advice: string } | undefined {
   // Later errors are mostly echoes of the first. An unknown tag is only a warning, but it swallows the value.
-  const error = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
+  const error =
+    document.errors.toSorted((a, b) => a.pos[0] - b.pos[0])[0] ??
+    document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
   if (error) return { offset: error.pos[0], advice: SYNTAX[error.code] ?? UNEXPECTED };
 
   let fault: ReturnType<typeof syntaxFault>;
@@ -103,7 +105,12 @@ export function parseDocuments({ name, text }: ManifestFile): { documents: Sourc
   const errors: Diagnostic[] = [];
   const placeAt = (offset: number): Place => ({ file: name, line: lineCounter.linePos(offset).line });
   const refuse = (offset: number, advice: string): void => {
-    errors.push({ severity: "error", reason: "Syntax", ...placeAt(offset), message: `not valid YAML: ${advice}` });
+    errors.push({
+      severity: "error",
+      reason: "Syntax",
+      ...placeAt(offset),
+      message: `not valid ${/\.json$/i.test(name) ? "JSON" : "YAML"}: ${advice}`,
+    });
   };
   for (const document of parsed) {
     const fault = syntaxFault(document);

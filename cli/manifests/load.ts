@@ -130,6 +130,16 @@ function addDocument(manifests: Manifests, document: SourceDocument, namespace: 
   }
 }
 
+/** Text copied from a web page often has no-break spaces, and a line with one looks right. */
+function withInvisibleCause(errors: Diagnostic[], { text }: ManifestFile): Diagnostic[] {
+  const lines = errors.length > 0 ? text.split("\n") : [];
+  return errors.map((error) =>
+    lines[(error.line ?? 0) - 1]?.includes("\u00A0")
+      ? { ...error, message: `${error.message} (this line has a no-break space, U+00A0; make it a plain one)` }
+      : error,
+  );
+}
+
 export function parseManifests(files: ManifestFile[], defaultNamespace = "default"): Manifests {
   const manifests: Manifests = {
     apps: [],
@@ -145,7 +155,8 @@ export function parseManifests(files: ManifestFile[], defaultNamespace = "defaul
   const errors = files.flatMap((file) => {
     const { documents, errors: syntax } = parseDocuments(file);
     if (file.found && documents.every(isForeign)) return syntax;
-    return [...syntax, ...documents.flatMap((document) => addDocument(manifests, document, defaultNamespace))];
+    const invalid = documents.flatMap((document) => addDocument(manifests, document, defaultNamespace));
+    return withInvisibleCause([...syntax, ...invalid], file);
   });
   return { ...manifests, errors: inFileOrder(errors) };
 }

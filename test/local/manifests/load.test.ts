@@ -150,6 +150,7 @@ describe("an error has its line, field and fix", () => {
     ],
     [`${POLICY}---\n    - {action: write, policy: DENY}`, 10, undefined, "not a Kubernetes resource"],
     [`${APP}${POLICY}`, 11, undefined, "put --- between"],
+    [APP.replace("kind: ", "kind:\u00A0"), 2, undefined, "no-break space"],
     [APP.replace("  urls", "\turls"), 6, undefined, "spaces, not tabs"],
     [`${BOTH}---\n${APP}`, 24, "metadata.name", "also defined at a.yaml:4"],
     [

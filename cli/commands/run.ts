@@ -1,0 +1,17 @@
+import type { Command } from "commander";
+import { type LocalOptions, withGateOptions } from "../local/options.ts";
+
+export function addRun(program: Command): void {
+  withGateOptions(program.command("run"), { state: "nowhere", proxy: "a free port", api: "a free port" })
+    .summary("run one command behind the gate")
+    .description("Run one command behind the gate, with approvals in the terminal, and exit with its status.")
+    .usage("-f <path> [options] -- <command> [arguments...]")
+    .argument("<command>")
+    .argument("[arguments...]")
+    .passThroughOptions()
+    .option("--json", "write the whole log to stderr as JSON lines, not only refusals")
+    .action(async (command: string, args: string[], options: LocalOptions) => {
+      const { run } = await import("../local/run.ts");
+      process.exitCode = await run(command, args, options);
+    });
+}

@@ -1,0 +1,89 @@
+// The gate that `run` starts, with the example manifests and stand-in origins.
+import { EventEmitter, once } from "node:events";
+import { relative } from "node:path";
+import { fileURLToPath } from "node:url";
+import { createLog } from "../../lib/log.ts";
+import { createAuthority, loadAuthority } from "../../lib/pki/authority.ts";
+import { card, outcome } from "../approvals/card.ts";
+import type { ApiClient } from "../approvals/client.ts";
+import { type Cleanup, withCleanup } from "../local/cleanup.ts";
+import { ANY_PORT } from "../local/listening.ts";
+import type { LogLine } from "../local/local-log.ts";
+import type { LocalOptions } from "../local/options.ts";
+import { scratchFolder } from "../local/state.ts";
+import { startTemporaryGate } from "../local/temporary-gate.ts";
+import { terminalPrompt } from "../local/terminal.ts";
+import { connectMcp, requireCurl, shellIn } from "./clients.ts";
+import { heading, say, typed } from "./narrator.ts";
+import { startOrigins } from "./origins.ts";
+import { type Stage, TOUR } from "./tour.ts";
+
+const EXAMPLES = fileURLToPath(new URL("../../../examples/local", import.meta.url));
+
+async function approveByScript(client: ApiClient): Promise<void> {
+  for (const approval of await client.approvals("default", { state: "pending" })) {
+    process.stdout.write(`\n${card(approval)}There is no terminal to ask on, so the demo approves through the API.\n`);
+    process.stdout.write(outcome(await client.decide(approval, "APPROVED")));
+  }
+}
+
+async function setStage(cleanup: Cleanup): Promise<Stage> {
+  const originAuthority = await loadAuthority(await createAuthority());
+  const origins = await startOrigins(originAuthority, cleanup);
+  const { shop, crm } = origins;
+  const options: LocalOptions = {
+    file: [EXAMPLES],
+    namespace: "default",
+    user: "ada@example.com",
+    apiListen: ANY_PORT,
+    secretFromEnv: [
+      { name: "shop", key: "token", variable: "SHOP_TOKEN" },
+      { name: "crm", key: "token", variable: "CRM_TOKEN" },
+    ],
+    upstreamCa: [scratchFolder().write("origins.pem", originAuthority.certificate)],
+    connectTo: [shop, crm].map(({ host, port }) => ({ host, port: 443, toHost: "127.0.0.1", toPort: port })),
+  };
+
+  const events = new EventEmitter();
+  const log = createLog({
+    write(json) {
+      const line: LogLine = JSON.parse(json);
+      events.emit(`${line.event}`, line);
+    },
+  });
+  const nextEvent = async (event: string): Promise<LogLine> => (await once(events, event))[0];
+
+  let api: ApiClient;
+  const env = await startTemporaryGate(options, {
+    env: { PATH: process.env.PATH, SHOP_TOKEN: shop.token, CRM_TOKEN: crm.token },
+    decide: async (client) => {
+      api = client;
+    },
+    log,
+    cleanup,
+  });
+
+  const prompt = process.stdin.isTTY && process.stdout.isTTY ? terminalPrompt(cleanup) : undefined;
+  const decide = (signal: AbortSignal): Promise<void> => (prompt ?? approveByScript)(api, signal);
+  return { ...origins, shell: shellIn(env), connectMcp: (url) => connectMcp(url, env, cleanup), nextEvent, decide };
+}
+
+export async function demo(): Promise<void> {
+  const near = relative(".", EXAMPLES) || ".";
+  const examples = near.startsWith("..") ? EXAMPLES : near;
+  await requireCurl();
+  process.once("SIGINT", () => process.exit(130));
+  heading("Tidegate lets an agent use real accounts without holding their credentials");
+  say(
+    `This tour starts a real gate with the manifests in ${examples}. curl and an MCP client play the agent; ` +
+      "a shop and a CRM are stand-ins on loopback. Nothing leaves this machine.",
+  );
+  await withCleanup(async (cleanup) => {
+    const stage = await setStage(cleanup);
+    for (const step of TOUR) await step(stage);
+  });
+  heading("Next: copy those manifests, name an API of your own, and run a command");
+  typed("$", "tidegate check -f shop.yaml");
+  typed("$", "tidegate run -f shop.yaml --secret-from-env shop/token=SHOP_TOKEN -- your-agent");
+  console.log();
+}

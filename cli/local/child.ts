@@ -1,0 +1,28 @@
+import { spawn } from "node:child_process";
+import { constants } from "node:os";
+import { isatty } from "node:tty";
+import { printable } from "../../lib/terminal-text.ts";
+
+const PASSED_ON: NodeJS.Signals[] = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"];
+const FROM_KEYBOARD: NodeJS.Signals[] = ["SIGINT", "SIGQUIT"];
+
+/** Runs a command on this process's standard streams, and resolves to its exit status as a shell would report it. */
+export function runChild(command: string, args: string[], env: NodeJS.ProcessEnv): Promise<number> {
+  // A terminal signals the child itself, and many programs take a second Ctrl-C as an order to quit.
+  const onTerminal = [0, 1, 2].some(isatty);
+  for (const signal of PASSED_ON) {
+    process.on(signal, () => {
+      if (!onTerminal || !FROM_KEYBOARD.includes(signal)) child.kill(signal);
+    });
+  }
+  const child = spawn(command, args, { env, stdio: "inherit" });
+  return new Promise((resolve) => {
+    child.on("exit", (code, signal) => resolve(signal ? 128 + constants.signals[signal] : (code ?? 1)));
+    child.on("error", ({ code }: NodeJS.ErrnoException) => {
+      if (child.pid !== undefined) return;
+      const why = code === "ENOENT" ? "command not found" : `cannot be run (${code})`;
+      process.stderr.write(`tidegate: ${printable(command)}: ${why}\n`);
+      resolve(code === "ENOENT" ? 127 : 126);
+    });
+  });
+}

@@ -1,0 +1,61 @@
+// Where questions meet people: the store, the arbiter and the API.
+import { Approvals } from "../../lib/approvals/approvals.ts";
+import { startSweeper } from "../../lib/approvals/sweeper.ts";
+import { localBus } from "../../lib/bus/local-bus.ts";
+import { natsBus } from "../../lib/bus/nats-bus.ts";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import type { Log } from "../../lib/log.ts";
+import type { Tenant } from "../../lib/policy/config.ts";
+import type { Database } from "../../lib/store/database.ts";
+import { bindKey, generateKey, Keyring } from "../../lib/store/keyring.ts";
+import { openPglite } from "../../lib/store/pglite.ts";
+import { openPostgres } from "../../lib/store/postgres.ts";
+import { startApi } from "../../operator/api/server.ts";
+import { adminToken } from "../../operator/api/token-callers.ts";
+import type { Cleanup } from "./cleanup.ts";
+import { listening } from "./listening.ts";
+import type { LocalOptions } from "./options.ts";
+import type { StateFolder } from "./state.ts";
+
+export interface Desk {
+  approvals: Approvals;
+  address: Endpoint;
+}
+
+export interface DeskContext {
+  /** Without one, nothing outlasts the process. The caller holds its lock, unless there is a database URL. */
+  state?: StateFolder;
+  listen: Endpoint;
+  token: string;
+  namespaces(): Tenant[];
+  log: Log;
+  cleanup: Cleanup;
+}
+
+function openDatabase({ databaseUrl }: LocalOptions, { state, log }: DeskContext): Promise<Database> {
+  if (databaseUrl) return openPostgres(databaseUrl, log);
+  return openPglite(state?.path("database"));
+}
+
+export async function openDesk(options: LocalOptions, context: DeskContext): Promise<Desk> {
+  const { state, listen, token, namespaces, log, cleanup } = context;
+  const keyring = new Keyring((await state?.secret("encryption-key", generateKey)) ?? generateKey());
+  const db = await openDatabase(options, context);
+  cleanup.add(() => db.destroy());
+  await bindKey(db, keyring);
+  const bus = options.natsUrl ? await natsBus(options.natsUrl, log) : localBus();
+  cleanup.add(() => bus.close());
+
+  const store = { db, keyring, bus, log };
+  const approvals = new Approvals(store);
+  cleanup.add(() => approvals.close());
+  cleanup.add(startSweeper(store));
+  const authenticate = adminToken(token, options.adminGroup ?? []);
+  const api = await listening(
+    "--api-listen",
+    listen,
+    startApi({ listen, store, authenticate, namespaces, ready: () => true }),
+  );
+  cleanup.add(() => api.close());
+  return { approvals, address: api.address };
+}

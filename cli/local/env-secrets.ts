@@ -1,0 +1,36 @@
+import { LABELS } from "../../crds/names.ts";
+import { SYSTEM_NAMESPACE } from "../manifests/compile.ts";
+import type { NamedSecret } from "../manifests/load.ts";
+import type { SecretFromEnv } from "./options.ts";
+
+export interface EnvSecret extends Omit<SecretFromEnv, "variable"> {
+  value: string;
+}
+
+export function readEnvSecrets(flags: SecretFromEnv[], env: NodeJS.ProcessEnv): EnvSecret[] {
+  return flags.map(({ variable, ...secret }) => {
+    const value = env[variable];
+    if (value) return { ...secret, value };
+    // After a stray $, the "name" is the secret itself, so only a name that looks like one is repeated.
+    const named = /^[A-Z_]+\d?$/.test(variable) ? `the variable ${variable}` : "the variable named after the =";
+    const state = value === undefined ? "is not set; export it, and write its name with no $" : "is empty";
+    throw new Error(`--secret-from-env ${secret.name}/${secret.key}: ${named} ${state}.`);
+  });
+}
+
+/** A Secret that names no namespace serves both the sandbox's namespace and EgressPolicies. */
+export function withEnvSecrets(secrets: NamedSecret[], added: EnvSecret[], home: () => string): NamedSecret[] {
+  const byName = new Map(secrets.map((secret) => [`${secret.namespace}/${secret.name}`, secret]));
+  for (const { namespace: named, name, key, value } of added) {
+    for (const namespace of named ? [named] : [home(), SYSTEM_NAMESPACE]) {
+      const { labels, data } = byName.get(`${namespace}/${name}`) ?? {};
+      byName.set(`${namespace}/${name}`, {
+        namespace,
+        name,
+        labels: { ...labels, [LABELS.credential]: "true" },
+        data: { ...data, [key]: value },
+      });
+    }
+  }
+  return [...byName.values()];
+}

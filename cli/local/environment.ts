@@ -1,0 +1,43 @@
+// How the gate's variables reach a command or a shell.
+import { fileURLToPath } from "node:url";
+
+// Inherited, these would take some client around the gate or to another proxy.
+const DETOURS = ["all_proxy", "no_proxy", "ftp_proxy", "ws_proxy", "wss_proxy", "grpc_proxy", "no_grpc_proxy"]
+  .concat(["proxy", "http_proxy", "https_proxy", "noproxy", "no_proxy"].map((name) => `npm_config_${name}`))
+  .concat(["proxy", "http_proxy", "https_proxy"].map((name) => `yarn_${name}`))
+  .concat(["http_proxy", "https_proxy", "no_proxy"].map((name) => `global_agent_${name}`))
+  .concat(["pip_proxy", "cargo_http_proxy"]);
+// With these, a command could approve its own requests.
+const ADMIN = ["TIDEGATE_TOKEN", "TIDEGATE_TOKEN_FILE"];
+
+/** In a pod, loopback is the sandbox's own and skips the proxy. Here it is the user's machine, which the gate guards. */
+function withoutBypass(variables: Record<string, string>): [string, string][] {
+  return Object.entries(variables).filter(([name]) => name.toLowerCase() !== "no_proxy");
+}
+
+export function childEnvironment(
+  inherited: NodeJS.ProcessEnv,
+  gate: Record<string, string>,
+  secretVariables: string[],
+): NodeJS.ProcessEnv {
+  // npm reads its variables in any case, and with - or _.
+  const leadsAround = (name: string): boolean => DETOURS.includes(name.toLowerCase().replaceAll("-", "_"));
+  const kept = Object.entries(inherited).filter(
+    ([name]) => !leadsAround(name) && !secretVariables.includes(name) && !ADMIN.includes(name),
+  );
+  const preload = fileURLToPath(new URL("fetch-proxy.cjs", import.meta.url));
+  const NODE_OPTIONS = `${inherited.NODE_OPTIONS ?? ""} --require "${preload.replace(/["\\]/g, "\\$&")}"`.trim();
+  return { ...Object.fromEntries([...kept, ...withoutBypass(gate)]), NODE_OPTIONS };
+}
+
+export const shellQuoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
+
+export function environmentFile(gate: Record<string, string>): string {
+  const unset = `unset ${DETOURS.flatMap((name) => [name, name.toUpperCase()]).join(" ")}\n`;
+  return (
+    unset +
+    withoutBypass(gate)
+      .map(([name, value]) => `export ${name}=${shellQuoted(value)}\n`)
+      .join("")
+  );
+}

@@ -1,0 +1,109 @@
+// The data plane, fed from files.
+import { LABELS } from "../../crds/names.ts";
+import { Configuration } from "../../dataplane/configuration.ts";
+import { startDataPlane } from "../../dataplane/data-plane.ts";
+import type { Approvals } from "../../lib/approvals/approvals.ts";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import type { Log } from "../../lib/log.ts";
+import type { Authority } from "../../lib/pki/authority.ts";
+import { watchExpiry } from "../../lib/pki/expiry.ts";
+import { Leaves } from "../../lib/pki/leaves.ts";
+import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
+import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
+import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { stableUid } from "../manifests/compile.ts";
+import type { Cleanup } from "./cleanup.ts";
+import { listening, urlOf } from "./listening.ts";
+import type { LocalOptions } from "./options.ts";
+import type { Plan } from "./plan.ts";
+import type { Source } from "./source.ts";
+import type { StateFolder } from "./state.ts";
+import { readUpstreamCa, writeTrust } from "./trust.ts";
+
+export type Arbiter = Pick<Approvals, "ask" | "cancel" | "expireParked">;
+
+export interface GateContext {
+  source: Source;
+  listen: Endpoint;
+  authority: Authority;
+  /** Gets the files that a client needs to trust the gate. */
+  folder: StateFolder;
+  /** The `local` sandbox is the same sandbox for as long as this is the same. */
+  password: string;
+  approvals: Arbiter;
+  forbidden: Endpoint[];
+  drainMs: number;
+  log: Log;
+  cleanup: Cleanup;
+  onReload?(gate: Gate): void;
+}
+
+export interface Gate {
+  url: string;
+  caFile: string;
+  /** The variables that put a client behind the gate as the `local` sandbox, if there is one now. */
+  environment(): Record<string, string> | undefined;
+}
+
+function localSandbox(namespace: string, user: string | undefined, password: string): Sandbox {
+  return {
+    uid: stableUid("local", namespace, user, password),
+    namespace,
+    id: "local",
+    user,
+    labels: { [LABELS.sandbox]: "true" },
+    addresses: "any",
+    password,
+    terminating: false,
+  };
+}
+
+export async function startGate(options: LocalOptions, context: GateContext): Promise<Gate> {
+  const { source, listen, authority, password, approvals, forbidden, log, cleanup } = context;
+  const upstreamCa = (options.upstreamCa ?? []).flatMap(readUpstreamCa);
+  const trust = writeTrust(context.folder, authority.certificate, upstreamCa);
+  const configuration = new Configuration();
+  const sandboxes = new SandboxIndex();
+
+  function apply({ cluster, namespaces, home, pods }: Plan): void {
+    const wanted = home ? [localSandbox(home, options.user, password)] : pods;
+    for (const { uid } of sandboxes.all()) if (!wanted.some((sandbox) => sandbox.uid === uid)) sandboxes.remove(uid);
+    for (const name of configuration.namespaces()) {
+      if (!namespaces.some((namespace) => namespace.name === name)) configuration.deleteNamespace(name);
+    }
+    configuration.setCluster(cluster);
+    for (const namespace of namespaces) configuration.setNamespace(namespace);
+    for (const sandbox of wanted) sandboxes.put(sandbox);
+  }
+
+  apply(source.plan());
+  const leaves = new Leaves(authority);
+  const detours = options.connectTo;
+  const dataPlane = await listening(
+    "--listen",
+    listen,
+    startDataPlane({ listen, configuration, sandboxes, approvals, leaves, log, upstreamCa, detours, forbidden }),
+  );
+  cleanup.add(() => dataPlane.drain(context.drainMs));
+  cleanup.add(watchExpiry(authority, log));
+
+  const gate: Gate = {
+    url: urlOf(dataPlane.address),
+    caFile: trust.caFile,
+    environment() {
+      const { home, namespaces, cluster } = source.plan();
+      const namespace = namespaces.find(({ name }) => name === home);
+      if (!namespace) return undefined;
+      const proxyUrl = urlOf(dataPlane.address, `${UNTAGGED}:${encodeURIComponent(password)}@`);
+      const sandbox = localSandbox(namespace.name, options.user, password);
+      return sandboxEnvironment({ proxyUrl, ...trust, sandbox, namespace, cluster });
+    },
+  };
+  cleanup.add(
+    source.follow((plan) => {
+      apply(plan);
+      context.onReload?.(gate);
+    }),
+  );
+  return gate;
+}

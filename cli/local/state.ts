@@ -1,0 +1,92 @@
+// The files in a state folder. Several processes may start on one folder at once.
+import { randomBytes } from "node:crypto";
+import { existsSync, linkSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { type Authority, createAuthority, loadAuthority } from "../../lib/pki/authority.ts";
+
+export const randomSecret = (): string => randomBytes(24).toString("hex");
+
+export class StateFolder {
+  readonly #folder: string;
+
+  constructor(folder: string) {
+    this.#folder = resolve(folder);
+    try {
+      mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    } catch (error) {
+      throw new Error(`cannot make the state folder: ${(error as Error).message}; choose another with --state`);
+    }
+  }
+
+  path(name = ""): string {
+    return join(this.#folder, name);
+  }
+
+  /** No reader ever sees part of the text. */
+  #publish(name: string, text: string, mode: number, move: (from: string, to: string) => void): string {
+    const draft = this.path(`.${name}.${randomBytes(6).toString("hex")}`);
+    try {
+      writeFileSync(draft, text, { mode, flag: "wx", flush: true });
+      move(draft, this.path(name));
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+    } finally {
+      rmSync(draft, { force: true });
+    }
+    return this.path(name);
+  }
+
+  /** Replaces a file, and returns its path. */
+  write(name: string, text: string, mode = 0o600): string {
+    return this.#publish(name, text, mode, renameSync);
+  }
+
+  /** Removes a file, unless another process has replaced the text that this one wrote. */
+  withdraw(name: string, text: string): void {
+    if (existsSync(this.path(name)) && readFileSync(this.path(name), "utf8") === text)
+      rmSync(this.path(name), { force: true });
+  }
+
+  /** The file's text. A link fails where a file exists, so of several first writers exactly one wins. */
+  async #kept(name: string, make: () => string | Promise<string>, mode = 0o600): Promise<string> {
+    if (!existsSync(this.path(name))) this.#publish(name, await make(), mode, linkSync);
+    return readFileSync(this.path(name), "utf8");
+  }
+
+  async secret(name: string, make: () => string = randomSecret): Promise<string> {
+    const secret = (await this.#kept(name, () => `${make()}\n`)).trim();
+    if (!/^\S{16,}$/.test(secret)) {
+      throw new Error(`${this.path(name)} is damaged: it must hold one word of 16 characters or more`);
+    }
+    return secret;
+  }
+
+  /** The key and its certificate share a file, so that they appear together. ca.pem is the public copy. */
+  async authority(): Promise<Authority> {
+    const [privateFile, publicFile] = [this.path("ca-key.pem"), this.path("ca.pem")];
+    const damaged = (why: string): Error =>
+      new Error(
+        `${why}\nRestore ${privateFile} and ${publicFile}, or delete both to get a new CA, which clients must trust anew.`,
+      );
+    if (existsSync(publicFile) && !existsSync(privateFile)) throw damaged("The CA's key is missing.");
+
+    const pem = await this.#kept("ca-key.pem", async () => {
+      const { key, certificate } = await createAuthority();
+      return key + certificate;
+    });
+    const authority = await loadAuthority({ key: pem, certificate: pem }).catch((error: Error) => {
+      throw damaged(error.message);
+    });
+    const published = await this.#kept("ca.pem", () => authority.certificate, 0o644);
+    if (published !== authority.certificate) throw damaged("The CA's certificate is not the one beside its key.");
+    return authority;
+  }
+}
+
+/** A folder that is removed when the process exits. */
+export function scratchFolder(): StateFolder {
+  const path = mkdtempSync(join(tmpdir(), "tidegate-"));
+  process.once("exit", () => rmSync(path, { recursive: true, force: true }));
+  return new StateFolder(path);
+}

@@ -1,0 +1,106 @@
+// A gate that lasts as long as one job, for `run` and `demo`.
+import type { Endpoint } from "../../lib/endpoint.ts";
+import type { Log } from "../../lib/log.ts";
+import { createAuthority, loadAuthority } from "../../lib/pki/authority.ts";
+import type { Tenant } from "../../lib/policy/config.ts";
+import { Cleanup } from "./cleanup.ts";
+import type { Desk } from "./desk.ts";
+import { childEnvironment } from "./environment.ts";
+import { type Arbiter, startGate } from "./gate.ts";
+import { ANY_PORT, urlOf } from "./listening.ts";
+import { lockFolder } from "./lock.ts";
+import type { LocalOptions } from "./options.ts";
+import { announce, TOKEN_FILE } from "./ready.ts";
+import { openSource } from "./source.ts";
+import { randomSecret, StateFolder, scratchFolder } from "./state.ts";
+import type { Decide } from "./terminal.ts";
+
+export interface TemporaryContext {
+  /** Holds the --secret-from-env variables, and what a client inherits. */
+  env: NodeJS.ProcessEnv;
+  /** Absent if nobody is here to ask. */
+  decide?: Decide;
+  log: Log;
+  cleanup: Cleanup;
+}
+
+const NOBODY: Arbiter = {
+  ask: async () => ({
+    outcome: "rejected",
+    approval: "",
+    reason:
+      "Nobody could be asked, because `tidegate run` has no terminal. Run it in one, give it --state and --api-listen " +
+      "to decide from elsewhere, or make this action ALWAYS.",
+  }),
+  cancel: async () => {},
+  expireParked: async () => {},
+};
+
+/** The database takes seconds to start and most commands never ask, so the first question opens the desk. */
+function onFirstQuestion(open: () => Promise<Desk>): Arbiter {
+  let opening: Promise<Desk> | undefined;
+  const opened = async (): Promise<Arbiter> => (await opening?.catch(() => undefined))?.approvals ?? NOBODY;
+  return {
+    async ask(question, signal) {
+      opening ??= open();
+      return (await opening).approvals.ask(question, signal);
+    },
+    cancel: async (asker, call) => (await opened()).cancel(asker, call),
+    expireParked: async () => (await opened()).expireParked(),
+  };
+}
+
+/** Resolves to the environment of a client behind the gate. */
+export async function startTemporaryGate(options: LocalOptions, context: TemporaryContext): Promise<NodeJS.ProcessEnv> {
+  const { env, log, cleanup } = context;
+  if (options.databaseUrl && !options.state) {
+    throw new Error("--database-url needs --state, the folder that keeps the database's encryption key.");
+  }
+  const source = await openSource(options, { sandboxes: "local", env, log });
+  const state = options.state === undefined ? undefined : new StateFolder(options.state);
+  if (state && !options.databaseUrl) cleanup.add(await lockFolder(state.path()));
+  const authority = await (state?.authority() ?? createAuthority().then(loadAuthority));
+  // The token is on disk, where the command could read it, only if someone is to decide from elsewhere.
+  const shared = options.apiListen && state;
+  // A prompt here as well would take keys meant for a full-screen command.
+  const decide = shared ? undefined : context.decide;
+  const token = (await shared?.secret(TOKEN_FILE)) ?? randomSecret();
+
+  const forbidden: Endpoint[] = [];
+  // However late the desk opens, it closes after the gate has drained.
+  const deskCleanup = new Cleanup();
+  cleanup.add(() => deskCleanup.run());
+  async function open(): Promise<Desk> {
+    const [{ openDesk }, { ApiClient }] = await Promise.all([import("./desk.ts"), import("../approvals/client.ts")]);
+    const namespaces = (): Tenant[] => source.plan().namespaces;
+    const listen = options.apiListen ?? ANY_PORT;
+    const desk = await openDesk(options, { state, listen, token, namespaces, log, cleanup: deskCleanup });
+    forbidden.push(desk.address);
+    const stop = new AbortController();
+    const deciding = decide?.(new ApiClient({ url: urlOf(desk.address), token }), stop.signal).catch((error: Error) =>
+      log.error({ event: "prompt_failed" }, `Cannot ask for approvals: ${error.message}`),
+    );
+    deskCleanup.add(() => {
+      stop.abort();
+      return deciding;
+    });
+    return desk;
+  }
+
+  const desk = options.apiListen || options.databaseUrl ? await open() : undefined;
+  const gate = await startGate(options, {
+    source,
+    listen: options.listen ?? ANY_PORT,
+    authority,
+    folder: scratchFolder(),
+    password: randomSecret(),
+    approvals: decide || shared ? (desk?.approvals ?? onFirstQuestion(open)) : NOBODY,
+    forbidden,
+    drainMs: 0,
+    log,
+    cleanup,
+  });
+  if (shared && desk) announce(shared, { proxy: gate.url, api: urlOf(desk.address) }, cleanup);
+  const secretVariables = (options.secretFromEnv ?? []).map(({ variable }) => variable);
+  return childEnvironment(env, gate.environment() ?? {}, secretVariables);
+}

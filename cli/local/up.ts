@@ -1,0 +1,92 @@
+import { rmSync } from "node:fs";
+import type { Tenant } from "../../lib/policy/config.ts";
+import { printable } from "../../lib/terminal-text.ts";
+import { withCleanup } from "./cleanup.ts";
+import { openDesk } from "./desk.ts";
+import { environmentFile, shellQuoted } from "./environment.ts";
+import { type Gate, startGate } from "./gate.ts";
+import { urlOf } from "./listening.ts";
+import { heldLog, painter, readable } from "./local-log.ts";
+import { lockFolder } from "./lock.ts";
+import type { LocalOptions } from "./options.ts";
+import type { Plan } from "./plan.ts";
+import { announce, TOKEN_FILE } from "./ready.ts";
+import { openSource } from "./source.ts";
+import { StateFolder } from "./state.ts";
+import { defaultStateFolder } from "./state-folder.ts";
+
+const PROXY = { host: "127.0.0.1", port: 8080 };
+const API = { host: "127.0.0.1", port: 8090 };
+const DRAIN_MS = 3000;
+
+function summary(plan: Plan, urls: { proxy: string; api: string }, state: StateFolder, options: LocalOptions): string {
+  const paint = painter(process.stdout);
+  const word = (path: string): string => (/^[\w./-]+$/.test(path) ? path : shellQuoted(path));
+  const targets = plan.namespaces.flatMap(({ name, targets }) => targets.map((target) => `${name}/${target.name}`));
+  const pods = plan.pods.map(({ namespace, id, addresses }) => `${namespace}/${id} (${addresses})`);
+  const policies = plan.cluster.egressPolicies.map(({ name }) => name);
+  const rows = {
+    Proxy: urls.proxy,
+    API: urls.api,
+    Targets: targets.join(", ") || "none",
+    Egress: plan.assumesEgress ? "any public host, since the files hold no EgressPolicy" : policies.join(", "),
+    Sandboxes: plan.home ? `${plan.home}/local` : pods.join(", ") || "none",
+    ...(plan.home ? { "To use it": `. ${word(state.path("env"))}` } : { "CA file": state.path("ca.pem") }),
+    "To decide": `tidegate approvals watch${options.state ? ` --state ${word(state.path())}` : ""}`,
+  };
+  const lines = Object.entries(rows).map(([name, text]) => `  ${paint("dim", name.padEnd(10))} ${printable(text)}\n`);
+  return `${paint("bold", "Tidegate is up.")} It reloads the manifests when they change; Ctrl-C stops it.\n\n${lines.join("")}\n`;
+}
+
+/** The handlers stay, because npm and a terminal each deliver the same Ctrl-C. */
+function stopSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => resolve());
+  });
+}
+
+export function up(options: LocalOptions): Promise<void> {
+  const { stdout } = process;
+  // A reader may leave once it has the ready line.
+  stdout.on("error", () => {});
+  const { log, release } = heldLog((json) => stdout.write(options.json ? json : readable(JSON.parse(json), stdout)));
+
+  return withCleanup(async (cleanup) => {
+    const source = await openSource(options, { sandboxes: "either", env: process.env, log });
+    const state = new StateFolder(options.state ?? defaultStateFolder());
+    if (!options.databaseUrl) cleanup.add(await lockFolder(state.path()));
+    const authority = await state.authority();
+    const token = await state.secret(TOKEN_FILE);
+    const password = await state.secret("proxy-password");
+
+    const namespaces = (): Tenant[] => source.plan().namespaces;
+    const desk = await openDesk(options, { state, listen: options.apiListen ?? API, token, namespaces, log, cleanup });
+    const writeEnvironment = (gate: Gate): void => {
+      const variables = gate.environment();
+      if (variables) state.write("env", environmentFile(variables));
+      else rmSync(state.path("env"), { force: true });
+    };
+    const gate = await startGate(options, {
+      source,
+      listen: options.listen ?? PROXY,
+      authority,
+      folder: state,
+      password,
+      approvals: desk.approvals,
+      forbidden: [desk.address],
+      drainMs: DRAIN_MS,
+      log,
+      cleanup,
+      onReload: writeEnvironment,
+    });
+    writeEnvironment(gate);
+
+    const stopped = stopSignal();
+    const urls = { proxy: gate.url, api: urlOf(desk.address) };
+    const ready = announce(state, urls, cleanup);
+    stdout.write(options.json ? ready : summary(source.plan(), urls, state, options));
+    release();
+    await stopped;
+    log.info({ event: "draining" }, `Stopping; requests in flight get ${DRAIN_MS / 1000} seconds.`);
+  });
+}
