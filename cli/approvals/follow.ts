@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import { type ApiClient, Refusal } from "./client.ts";
@@ -20,6 +21,7 @@ export interface Following {
 export async function followApprovals(options: Following): Promise<void> {
   const failed = new AbortController();
   const signal = AbortSignal.any([options.signal, failed.signal]);
+  setMaxListeners(0, signal);
   const following = { ...options, signal };
   try {
     if (options.namespace) await followNamespace(following, options.namespace, "strict");

@@ -98,7 +98,7 @@ class Prompt {
     const news: string[] = [];
     this.#heldNews = news;
     try {
-      if (moot.aborted) return "withdrawn";
+      if (moot.aborted) return "done";
       output.write(`\n${card(approval)}`);
       const result = await this.#ask(approval, moot);
       // The event for this decision may come before or after the answer to our own request.
@@ -126,17 +126,16 @@ class Prompt {
     for (;;) {
       output.write(`Approve ${shortId(approval)}? ${choices}: `);
       const line = await this.#keyboard.line(moot);
-      if (line === undefined) {
-        output.write(`\nNo input. Decide with: tidegate approvals approve|reject ${shortId(approval)}\n`);
+      const answer = line?.trim() ?? "later";
+      if (/^l(ater)?$/i.test(answer)) {
+        output.write(`${line === undefined ? "no input\n" : ""}${shortId(approval)} is still pending.\n`);
         return undefined;
       }
-      const answer = line.trim();
       try {
         if (/^y(es)?$/i.test(answer)) return await client.decide(approval, "APPROVED");
         if (/^s(ession)?$/i.test(answer)) return await client.approveForSession(approval);
         const rejection = /^no?(?:[\s,:]+(.*))?$/i.exec(answer);
         if (rejection) return await client.decide(approval, "REJECTED", rejection[1]);
-        if (/^l(ater)?$/i.test(answer)) return undefined;
         if (/^v(iew)?$/i.test(answer)) output.write(card(approval, { full: true }));
       } catch (error) {
         output.write(`${printable((error as Error).message)}\n`);

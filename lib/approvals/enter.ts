@@ -77,7 +77,7 @@ function rowFor(keyring: Keyring, { question, session, deadline, tickets }: Entr
   const [strictest] = asked;
   if (!strictest) throw new Error("A question needs an action whose policy is ASK.");
   const grantable = asked.every((action) => action.grantable);
-  const rules = actions.map(({ id, policy, rule, approvers, grantable }) => [id, policy, rule, approvers, grantable]);
+  const rules = actions.map((a) => [a.id, a.policy, a.rule, a.approvers, a.grantable, a.scope]);
   const details: Details = { target, actions: actions.map(({ scope: _, ...shown }) => shown), request };
   const id = randomUUID();
   return {

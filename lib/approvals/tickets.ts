@@ -32,11 +32,10 @@ export async function revokeTickets(db: Database, asker: Asker, prefix: string):
 /** Takes tickets off a row, and says whether they were all still there. */
 export async function withdrawTickets(db: Database, id: string, tickets: string[]): Promise<boolean> {
   if (tickets.length === 0) return true;
-  const { numUpdatedRows } = await db
-    .updateTable("approvals")
-    .set({ calls: sql`array(select unnest(calls) except select unnest(${tickets}::text[]))` })
-    .where("id", "=", id)
-    .where(sql<boolean>`calls @> ${tickets}::text[]`)
-    .executeTakeFirstOrThrow();
-  return numUpdatedRows === 1n;
+  const { rows } = await sql<{ held: boolean }>`
+    with before as (select id, calls from approvals where id = ${id} for update)
+    update approvals set calls = array(select unnest(before.calls) except select unnest(${tickets}::text[]))
+    from before where approvals.id = before.id
+    returning before.calls @> ${tickets}::text[] as held`.execute(db);
+  return rows[0]?.held ?? false;
 }

@@ -90,7 +90,10 @@ export class Wait {
 
   /** Waits until there is something to do, and does it. Undefined means: look again. */
   async #step(approval: string, entry: Entry): Promise<Answer | undefined> {
-    const cancelled = ({ calls }: Progress): boolean => new Set([...calls, ...this.tickets]).size > new Set(calls).size;
+    const cancelled = ({ calls }: Progress): boolean => {
+      const held = new Set(calls);
+      return !this.tickets.every((ticket) => held.has(ticket));
+    };
     const outOfTime = ({ now }: Progress): boolean => this.#shuttingDown || now >= entry.deadline;
     const progress = await this.#parking.until(
       approval,
@@ -98,7 +101,10 @@ export class Wait {
       this.#over.signal,
     );
 
-    if (cancelled(progress)) return { outcome: "left" };
+    if (cancelled(progress)) {
+      this.leave();
+      return undefined;
+    }
     if (progress.decision === null) {
       if (!progress.open) await expireLapsed(this.#store, withId(approval));
       else if (this.#shuttingDown) await expireForShutdown(this.#store, approval);

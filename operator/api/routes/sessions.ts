@@ -26,7 +26,7 @@ const NAME = {
 };
 
 const TARGET = object({ kind: { enum: ["ExternalApp", "MCPServer"] }, name: NAME }, ["kind", "name"]);
-const TIME = "a time such as 2030-01-31T12:00:00Z";
+const TIME = "a time such as 2030-01-31T12:00:00Z, in the years 1970 to 9999";
 
 const SESSION = object(
   {
@@ -45,8 +45,10 @@ export function sessionRoutes(app: FastifyInstance, store: Store): void {
     { config: { permission: { verb: "update", resource: "sessions" } }, schema: { params, body: SESSION } },
     async ({ tenant, params, body }) => {
       const expiresAt = body.expiresAt ? new Date(body.expiresAt) : null;
-      // The format allows a leap second, which Date does not.
-      if (Number.isNaN(expiresAt?.getTime())) throw new ApiError("bad_request", `body.expiresAt must be ${TIME}.`);
+      // The format also allows leap seconds, which Date cannot read, and years that the database cannot.
+      const year = expiresAt?.getUTCFullYear();
+      if (year !== undefined && !(year >= 1970 && year <= 9999))
+        throw new ApiError("bad_request", `body.expiresAt must be ${TIME}.`);
       const session: Session = { id: params.id, user: body.user, preApproved: body.preApproved ?? [], expiresAt };
       await putSession(store.db, tenant.uid, session);
       await expireLapsed(store, inNamespace(tenant.uid));

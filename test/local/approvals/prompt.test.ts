@@ -1,0 +1,96 @@
+import { PassThrough } from "node:stream";
+import { expect, onTestFinished, test } from "vitest";
+import { ApiClient } from "../../../cli/approvals/client.ts";
+import { promptApprovals } from "../../../cli/approvals/prompt.ts";
+import { startApi } from "../../../operator/api/server.ts";
+import { pgliteBackend } from "./suite/pglite.ts";
+import { action, createWorld, type World } from "./suite/world.ts";
+
+const backend = pgliteBackend();
+
+function startPrompt(w: World, options = {}) {
+  const [input, output, stop] = [new PassThrough(), new PassThrough(), new AbortController()];
+  let screen = "";
+  output.on("data", (chunk) => {
+    screen += chunk;
+  });
+  const client = new ApiClient({ url: w.url, token: "ada" });
+  const done = promptApprovals({ client, input, output, signal: stop.signal, ...options });
+  onTestFinished(async () => {
+    stop.abort();
+    await done;
+  });
+  const shows = (text: string) => expect.poll(() => screen).toContain(text);
+  return { input, shows, screen: () => screen, asks: (id: string) => shows(`Approve ${id.slice(0, 8)}? `) };
+}
+
+test("each answer goes to its card, oldest first, and each outcome is told once", async () => {
+  const w = await createWorld(backend());
+  const parked = [];
+  for (const fingerprint of "abcde") parked.push(await w.park({ fingerprint }));
+  const prompt = startPrompt(w);
+  prompt.input.write("\nyes please\nnope\nv\nY\r\nn too much\nl\n");
+  expect((await parked[0].answer).outcome).toBe("approved");
+  expect(await parked[1].answer).toMatchObject({ outcome: "rejected", reason: "too much" });
+  await prompt.asks(parked[3].id);
+  expect((await w.get(parked[2].id)).state).toBe("pending");
+  prompt.input.write("s\n");
+  await prompt.shows(`${parked[4].id.slice(0, 8)} shop orders.refund: approved by ada's session grant`);
+  expect(prompt.screen()).toContain("approved by ada for the session");
+  await expect.poll(() => prompt.screen().match(/orders\.refund: /g)).toHaveLength(5);
+});
+
+test("a card that is decided elsewhere is withdrawn", async () => {
+  const w = await createWorld(backend());
+  const [first, second] = [await w.park(), await w.park({ fingerprint: "b" })];
+  const prompt = startPrompt(w);
+  await prompt.asks(first.id);
+  await w.reject(first.id);
+  await prompt.asks(second.id);
+  expect(prompt.screen()).toContain("rejected by ada");
+});
+
+test("a refused session grant asks again; a card for other approvers is passed over", async () => {
+  const w = await createWorld(backend());
+  await w.park({ actions: [action({ approvers: [{ groups: ["finance"] }] })] });
+  const { answer } = await w.park({ actions: [action({ grantable: false })] });
+  const prompt = startPrompt(w);
+  prompt.input.write("y\ns\ny\n");
+  expect((await answer).outcome).toBe("approved");
+  expect(prompt.screen()).toMatch(/Only the group finance may decide.*cannot be granted/s);
+});
+
+test("without input, cards are shown and nothing is decided", async () => {
+  const w = await createWorld(backend());
+  const prompt = startPrompt(w);
+  prompt.input.end();
+  for (const fingerprint of "ab") await prompt.shows(`${(await w.park({ fingerprint })).id.slice(0, 8)} is still`);
+  expect(await w.pending()).toHaveLength(2);
+});
+
+test("an input that is opened for a question is closed after it", async () => {
+  const w = await createWorld(backend());
+  const opened: PassThrough[] = [];
+  const prompt = startPrompt(w, { input: () => opened[opened.push(new PassThrough()) - 1] });
+  for (const round of [0, 1]) {
+    const { id, answer } = await w.park();
+    await prompt.asks(id);
+    opened[round].write("y\ny\n");
+    expect((await answer).outcome).toBe("approved");
+    await expect.poll(() => opened.map(({ destroyed }) => destroyed)).toEqual(Array(round + 1).fill(true));
+  }
+});
+
+test("the prompt outlasts a restart of the API, and finds a namespace that is new", async () => {
+  const w = await createWorld(backend());
+  const { id } = await w.park();
+  const prompt = startPrompt(w);
+  await prompt.asks(id);
+  await w.server.close();
+  await w.replicas[0].expireParked();
+  w.tenants.push({ name: "team-c", uid: `${id}-c`, labels: {} });
+  const restarted = await startApi({ ...w.apiOptions, listen: w.server.address });
+  onTestFinished(restarted.close);
+  await prompt.shows("expired as the gate shut down");
+  await prompt.asks((await w.park({ namespace: "team-c", namespaceUid: `${id}-c` }, 1)).id);
+});

@@ -1,0 +1,25 @@
+import { describe } from "vitest";
+import { decisionTests } from "./decisions.ts";
+import { eventTests } from "./events.ts";
+import { grantTests } from "./grants.ts";
+import { raceTests } from "./races.ts";
+import { retryTests } from "./retries.ts";
+import { sessionTests } from "./sessions.ts";
+import { storeTests } from "./store.ts";
+import { tenantTests } from "./tenants.ts";
+import { type Backend, createWorld, type World } from "./world.ts";
+
+export type NewWorld = (options?: { deaf?: boolean }) => Promise<World>;
+
+/** What must hold on every backend. */
+export function storeSuite(backend: () => Backend) {
+  const newWorld: NewWorld = (options) => createWorld(backend(), options);
+  describe("store", () => storeTests(newWorld));
+  describe("decisions", () => decisionTests(newWorld));
+  describe("retries and cancellation", () => retryTests(newWorld));
+  describe("races", () => raceTests(newWorld));
+  describe("grants", () => grantTests(newWorld));
+  describe("sessions", () => sessionTests(newWorld));
+  describe("tenants", () => tenantTests(newWorld));
+  describe("events", () => eventTests(newWorld));
+}
