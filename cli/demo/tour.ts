@@ -87,7 +87,7 @@ async function mcp(stage: Stage): Promise<void> {
   const call = async (name: string): Promise<string | undefined> => {
     typed(">", `client.callTool({ name: "${name}" })`);
     const { content, isError } = (await client.callTool({ name })) as CallToolResult;
-    return show(isError ? "error" : "result", content.map((part) => (part.type === "text" ? part.text : "")).join(""));
+    return show(isError ? "Error" : "Result:", content.map((part) => (part.type === "text" ? part.text : "")).join(""));
   };
 
   await call("find_overdue_accounts");
@@ -101,7 +101,7 @@ async function mcp(stage: Stage): Promise<void> {
 async function internalAddress(stage: Stage): Promise<void> {
   const { internal } = stage;
   heading("5. An internal address is refused");
-  say("A service on this machine stands in for a database or a metadata endpoint.");
+  say("A service on loopback stands in for a database or a metadata endpoint.");
   const { status, body } = await send(stage, `curl http://127.0.0.1:${internal.port}/`);
   const error = show(status, body);
   observed(error === "destination_blocked" && internal.connections() === 0, "The service saw no connection.");

@@ -12,7 +12,9 @@ export function readEnvSecrets(flags: SecretFromEnv[], env: NodeJS.ProcessEnv): 
     const value = env[variable];
     if (value) return { ...secret, value };
     // After a stray $, the "name" is the secret itself, so only a name that looks like one is repeated.
-    const named = /^[A-Z_]+\d?$/.test(variable) ? `the variable ${variable}` : "the variable named after the =";
+    const named = /^([A-Z]+|[A-Z\d]*_[A-Z\d_]*)$/.test(variable)
+      ? `the variable ${variable}`
+      : "the variable named after the =";
     const state = value === undefined ? "is not set; export it, and write its name with no $" : "is empty";
     throw new Error(`--secret-from-env ${secret.name}/${secret.key}: ${named} ${state}.`);
   });

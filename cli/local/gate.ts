@@ -16,33 +16,31 @@ import type { Cleanup } from "./cleanup.ts";
 import { listening, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
-import type { Source } from "./source.ts";
 import type { StateFolder } from "./state.ts";
 import { readUpstreamCa, writeTrust } from "./trust.ts";
 
 export type Arbiter = Pick<Approvals, "ask" | "cancel" | "expireParked">;
 
 export interface GateContext {
-  source: Source;
+  plan: Plan;
   listen: Endpoint;
   authority: Authority;
   /** Gets the files that a client needs to trust the gate. */
   folder: StateFolder;
-  /** The `local` sandbox is the same sandbox for as long as this is the same. */
+  /** The `local` sandbox's. Another password makes it another sandbox. */
   password: string;
   approvals: Arbiter;
   forbidden: Endpoint[];
   drainMs: number;
   log: Log;
   cleanup: Cleanup;
-  onReload?(gate: Gate): void;
 }
 
 export interface Gate {
   url: string;
-  caFile: string;
-  /** The variables that put a client behind the gate as the `local` sandbox, if there is one now. */
-  environment(): Record<string, string> | undefined;
+  apply(plan: Plan): void;
+  /** The variables that put a client behind the gate as the `local` sandbox, if the plan has one. */
+  environment(plan: Plan): Record<string, string> | undefined;
 }
 
 function localSandbox(namespace: string, user: string | undefined, password: string): Sandbox {
@@ -59,7 +57,7 @@ function localSandbox(namespace: string, user: string | undefined, password: str
 }
 
 export async function startGate(options: LocalOptions, context: GateContext): Promise<Gate> {
-  const { source, listen, authority, password, approvals, forbidden, log, cleanup } = context;
+  const { listen, authority, password, approvals, forbidden, log, cleanup } = context;
   const upstreamCa = (options.upstreamCa ?? []).flatMap(readUpstreamCa);
   const trust = writeTrust(context.folder, authority.certificate, upstreamCa);
   const configuration = new Configuration();
@@ -76,7 +74,7 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
     for (const sandbox of wanted) sandboxes.put(sandbox);
   }
 
-  apply(source.plan());
+  apply(context.plan);
   const leaves = new Leaves(authority);
   const detours = options.connectTo;
   const dataPlane = await listening(
@@ -87,11 +85,10 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   cleanup.add(() => dataPlane.drain(context.drainMs));
   cleanup.add(watchExpiry(authority, log));
 
-  const gate: Gate = {
+  return {
     url: urlOf(dataPlane.address),
-    caFile: trust.caFile,
-    environment() {
-      const { home, namespaces, cluster } = source.plan();
+    apply,
+    environment({ home, namespaces, cluster }) {
       const namespace = namespaces.find(({ name }) => name === home);
       if (!namespace) return undefined;
       const proxyUrl = urlOf(dataPlane.address, `${UNTAGGED}:${encodeURIComponent(password)}@`);
@@ -99,11 +96,4 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
       return sandboxEnvironment({ proxyUrl, ...trust, sandbox, namespace, cluster });
     },
   };
-  cleanup.add(
-    source.follow((plan) => {
-      apply(plan);
-      context.onReload?.(gate);
-    }),
-  );
-  return gate;
 }

@@ -77,8 +77,8 @@ export async function openSource(
     try {
       const plan = makePlan(reading, settings);
       refuseUnfinished(served, reading, plan);
-      served = { reading, plan };
       apply(plan);
+      served = { reading, plan };
       logProblems(plan, log);
       log.info({ event: "config_reloaded" }, "Reloaded the manifests.");
     } catch (error) {

@@ -56,7 +56,8 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   if (options.databaseUrl && !options.state) {
     throw new Error("--database-url needs --state, the folder that keeps the database's encryption key.");
   }
-  const source = await openSource(options, { sandboxes: "local", env, log });
+  // The files are read once: an agent that may edit them could otherwise rewrite its own policy.
+  const plan = (await openSource(options, { sandboxes: "local", env, log })).plan();
   const state = options.state === undefined ? undefined : new StateFolder(options.state);
   if (state && !options.databaseUrl) cleanup.add(await lockFolder(state.path()));
   const authority = await (state?.authority() ?? createAuthority().then(loadAuthority));
@@ -72,7 +73,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   cleanup.add(() => deskCleanup.run());
   async function open(): Promise<Desk> {
     const [{ openDesk }, { ApiClient }] = await Promise.all([import("./desk.ts"), import("../approvals/client.ts")]);
-    const namespaces = (): Tenant[] => source.plan().namespaces;
+    const namespaces = (): Tenant[] => plan.namespaces;
     const listen = options.apiListen ?? ANY_PORT;
     const desk = await openDesk(options, { state, listen, token, namespaces, log, cleanup: deskCleanup });
     forbidden.push(desk.address);
@@ -89,7 +90,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
 
   const desk = options.apiListen || options.databaseUrl ? await open() : undefined;
   const gate = await startGate(options, {
-    source,
+    plan,
     listen: options.listen ?? ANY_PORT,
     authority,
     folder: scratchFolder(),
@@ -102,5 +103,5 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   });
   if (shared && desk) announce(shared, { proxy: gate.url, api: urlOf(desk.address) }, cleanup);
   const secretVariables = (options.secretFromEnv ?? []).map(({ variable }) => variable);
-  return childEnvironment(env, gate.environment() ?? {}, secretVariables);
+  return childEnvironment(env, gate.environment(plan) ?? {}, secretVariables);
 }

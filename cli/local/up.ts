@@ -4,7 +4,7 @@ import { printable } from "../../lib/terminal-text.ts";
 import { withCleanup } from "./cleanup.ts";
 import { openDesk } from "./desk.ts";
 import { environmentFile, shellQuoted } from "./environment.ts";
-import { type Gate, startGate } from "./gate.ts";
+import { startGate } from "./gate.ts";
 import { urlOf } from "./listening.ts";
 import { heldLog, painter, readable } from "./local-log.ts";
 import { lockFolder } from "./lock.ts";
@@ -61,13 +61,8 @@ export function up(options: LocalOptions): Promise<void> {
 
     const namespaces = (): Tenant[] => source.plan().namespaces;
     const desk = await openDesk(options, { state, listen: options.apiListen ?? API, token, namespaces, log, cleanup });
-    const writeEnvironment = (gate: Gate): void => {
-      const variables = gate.environment();
-      if (variables) state.write("env", environmentFile(variables));
-      else rmSync(state.path("env"), { force: true });
-    };
     const gate = await startGate(options, {
-      source,
+      plan: source.plan(),
       listen: options.listen ?? PROXY,
       authority,
       folder: state,
@@ -77,9 +72,18 @@ export function up(options: LocalOptions): Promise<void> {
       drainMs: DRAIN_MS,
       log,
       cleanup,
-      onReload: writeEnvironment,
     });
-    writeEnvironment(gate);
+    const writeEnvironment = (plan: Plan): void => {
+      const variables = gate.environment(plan);
+      if (variables) state.write("env", environmentFile(variables));
+      else rmSync(state.path("env"), { force: true });
+    };
+    writeEnvironment(source.plan());
+    const stopFollowing = source.follow((plan) => {
+      gate.apply(plan);
+      writeEnvironment(plan);
+    });
+    cleanup.add(stopFollowing);
 
     const stopped = stopSignal();
     const urls = { proxy: gate.url, api: urlOf(desk.address) };

@@ -9,13 +9,17 @@ export interface CheckOptions {
   json?: boolean;
 }
 
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Prints what is wrong with the manifests, and returns the exit status. */
 export async function check(options: CheckOptions): Promise<number> {
   const { files, errors: unreadable } = await manifestReader(options.file)();
   const manifests = parseManifests(files, options.namespace);
   const invalid = [...unreadable, ...manifests.errors];
+  if (files.length === 0 && invalid.length === 0) {
+    const message = "holds no .yaml, .yml or .json file, so nothing was checked";
+    invalid.push(...options.file.map((file): Diagnostic => ({ severity: "error", reason: "Empty", file, message })));
+  }
   // Without the resources that failed, the compiler would report whatever refers to them as well.
   const problems: Diagnostic[] = invalid.length > 0 ? invalid : compileManifests(manifests).diagnostics;
   const errors = problems.filter(isError).length;

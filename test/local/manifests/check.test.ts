@@ -94,6 +94,10 @@ test("a missing path, a link to nothing and a named file that is no manifest are
   expect(status).toBe(1);
 });
 
+test("a folder with nothing to check does not pass", async () => {
+  expect(await check(folderWith({ "notes.txt": SHOP }))).toMatchObject({ status: 1, problems: [{ reason: "Empty" }] });
+});
+
 test("a field's name cannot steer the terminal", async () => {
   const { stdout } = await tidegate(["check", "-f", "-"], { input: `${CRM}"\\e[2J": 1\n` });
   expect(stdout).toContain("\\u{1b}[2J: unknown field");
