@@ -14,7 +14,7 @@ const SHOWN_BYTES = 64 * 1024;
 
 /** Headers that clients change from one attempt to the next. Every other header is part of what was approved. */
 const VOLATILE =
-  /^(content-length|expect|date|user-agent|accept-encoding|traceparent|tracestate|baggage|b3|x-b3-.*|sentry-trace|x-datadog-.*|x-amzn-trace-id|x-cloud-trace-context|(x-|x-ms-|client-|x-client-|x-ms-client-)?(request|correlation)-id|idempotency-key|x-stainless-.*|x-stripe-client-telemetry|x-goog-api-client|amz-sdk-.*|grpc-timeout|mcp-session-id|sec-websocket-key)$/;
+  /^(host|content-length|expect|date|user-agent|accept-encoding|traceparent|tracestate|baggage|b3|x-b3-.*|sentry-trace|x-datadog-.*|x-amzn-trace-id|x-cloud-trace-context|(x-|x-ms-|client-|x-client-|x-ms-client-)?(request|correlation)-id|idempotency-key|x-stainless-.*|x-stripe-client-telemetry|x-goog-api-client|amz-sdk-.*|grpc-timeout|mcp-session-id|sec-websocket-key)$/;
 
 const sha256 = (data: string | Buffer): string => createHash("sha256").update(data).digest("hex");
 const digestOf = (value: unknown): string => sha256(JSON.stringify(value));

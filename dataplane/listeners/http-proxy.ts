@@ -19,6 +19,12 @@ import { openTunnel, type Tunnelling } from "./tunnel.ts";
 const KEEP_ALIVE_MS = 120_000;
 const LINGER_MS = 2000;
 
+const PARSER_FAULTS: Record<string, string> = {
+  HPE_HEADER_OVERFLOW: `its headers are over ${MAX_HEADER_BYTES / 1024} KiB`,
+  HPE_INVALID_URL: "its URL holds a character that must be percent-encoded, such as a space or an accent",
+  HPE_INVALID_METHOD: "it does not begin with an HTTP method that the gate knows; the proxy's URL starts with http://",
+};
+
 /** Sends last bytes. Closing at once with unread input would reset the connection, and the client could lose them. */
 export function sayAndClose(socket: Duplex, bytes: Buffer): void {
   socket.end(bytes);
@@ -137,11 +143,7 @@ export function createHttpProxy(
     refused.add(socket);
     const midway = answering.get(socket)?.writableFinished === false;
     if (!code.startsWith("HPE_") || code === "HPE_INVALID_EOF_STATE" || midway) return void socket.destroy();
-    const why =
-      code === "HPE_HEADER_OVERFLOW"
-        ? `its headers are over ${MAX_HEADER_BYTES / 1024} KiB`
-        : `it is not valid HTTP/1.1 (${code})`;
-    void refuseUnread(socket, badRequest(code, why));
+    void refuseUnread(socket, badRequest(code, PARSER_FAULTS[code] ?? `it is not valid HTTP/1.1 (${code})`));
   }
 
   server.on("connection", arrivalOf).on("upgrade", onUpgrade).on("connect", onConnect).on("clientError", onClientError);

@@ -5,7 +5,8 @@ import { TLSSocket } from "node:tls";
 import { endToEnd, type Header, pairs, valuesOf, without } from "../../lib/http/headers.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
 import type { Ending, Exchange, Response, ResponseHead } from "../exchange.ts";
-import { flushHead, join, pour } from "../relay/streams.ts";
+import { flushHead, toHttp1 } from "../relay/http1-messages.ts";
+import { join, pour } from "../relay/streams.ts";
 
 /** Ends a connection so that the other side cannot take it for a clean close. */
 export function abort(socket: Duplex): void {
@@ -35,7 +36,7 @@ async function send(message: IncomingMessage, reply: ServerResponse, response: R
     message.method !== "HEAD" &&
     valuesOf(response.headers, "content-length").length === 0;
   reply.sendDate = false;
-  reply.writeHead(status, reason, (chunked ? response.headers : without(response.headers, "trailer")).flat());
+  reply.writeHead(status, reason, toHttp1(chunked ? response.headers : without(response.headers, "trailer")));
   if (body) {
     if (!Buffer.isBuffer(body.content)) flushHead(reply);
     const ending = await pour(body, reply);

@@ -43,7 +43,7 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, f
   const headers = headersOf(fields, raw);
   const leaving = new AbortController();
   const empty = flags & constants.NGHTTP2_FLAG_END_STREAM || fields["content-length"] === "0";
-  const body = empty ? undefined : bodyOf(stream, headers);
+  const body = empty ? undefined : bodyOf(stream);
   let owesContinue = expectsContinue({ headers });
   let ending: Ending | undefined;
   const closed = new Promise<void>((resolve) => {

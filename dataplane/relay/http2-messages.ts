@@ -1,7 +1,7 @@
 // Between Node's HTTP/2 streams and the protocol-neutral types, on either side of the gate.
 import type { Http2Stream, IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http2";
 import { PassThrough, type Readable } from "node:stream";
-import { endToEnd, type Header, pairs, valuesOf } from "../../lib/http/headers.ts";
+import { endToEnd, type Header, pairs } from "../../lib/http/headers.ts";
 import type { Body, Ending } from "../exchange.ts";
 import { pour } from "./streams.ts";
 
@@ -28,27 +28,36 @@ export function toHttp2(headers: Header[], pseudo: OutgoingHttpHeaders = {}): Ou
   return { ...pseudo, ...Object.fromEntries(fields) };
 }
 
-/** Node ends a stream that was reset as if it were whole. This body fails instead. */
-export function bodyOf(stream: Http2Stream, headers: Header[]): Body<Readable> {
-  const content = new PassThrough().on("error", () => {});
-  const [declared] = valuesOf(headers, "content-length");
+/**
+ * The body that a stream receives. Node ends a stream that was reset as if it were whole, and drops a whole one's
+ * unread data when its connection closes. The only trace of END_STREAM is an end that is pushed while the stream is
+ * still open, so this watches for that.
+ */
+export function bodyOf(stream: Http2Stream): Body<Readable> {
+  const content = new PassThrough().on("error", () => {}).on("drain", () => stream.resume());
+  let whole = stream.state.remoteClose === 1;
   let trailers: Header[] = [];
-  let received = 0;
+  const push = stream.push.bind(stream);
+  stream.push = (chunk: Buffer | null): boolean => {
+    if (chunk === null && !stream.closed) {
+      whole = true;
+      stream.resume();
+    }
+    return push(chunk);
+  };
   const onTrailers: HeadersListener = (_headers, _flags, raw) => {
     trailers = endToEnd(fromHttp2(raw));
   };
   const cut = (): void => {
-    if (!content.writableEnded)
-      content.destroy(Object.assign(new Error("the stream was reset"), { code: "ECONNRESET" }));
+    if (!content.writableEnded) content.destroy(streamReset());
   };
+  stream.on("data", (chunk) => content.write(chunk) || whole || stream.pause());
   stream.on("trailers", onTrailers as () => void).once("close", cut);
-  stream.once("end", () => (stream.rstCode || received < Number(declared) ? cut() : content.end()));
-  stream.pipe(content, { end: false });
-  stream.on("data", (chunk: Buffer) => {
-    received += chunk.length;
-  });
+  stream.once("end", () => (whole && !stream.rstCode ? content.end() : cut()));
   return { content, trailers: () => trailers };
 }
+
+export const streamReset = (): Error => Object.assign(new Error("the stream was reset"), { code: "ECONNRESET" });
 
 /** Sends a body on a stream that was opened with `waitForTrailers`. */
 export async function sendBody(body: Body, stream: Http2Stream): Promise<Ending> {

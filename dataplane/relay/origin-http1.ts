@@ -3,10 +3,12 @@ import { Agent, type ClientRequestArgs, request as httpRequest, type IncomingMes
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { endToEnd, type Header, membersOf, pairs, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
+import { expectsContinue } from "../../lib/http/request.ts";
 import { MAX_HEADER_BYTES, type Response } from "../exchange.ts";
 import { StaleConnection, UnreadableResponse } from "./failure.ts";
+import { flushHead, hasHighBytes, toHttp1 } from "./http1-messages.ts";
 import { type Outbound, poolKey } from "./outbound.ts";
-import { flushHead, pour } from "./streams.ts";
+import { pour } from "./streams.ts";
 
 /** Shorter than the five seconds after which Node and Apache close an idle connection. */
 export const IDLE_MS = 4000;
@@ -62,6 +64,7 @@ function responseOf(message: IncomingMessage, method: string): Response<Readable
   const sent = pairs(message.rawHeaders);
   const status = message.statusCode ?? 0;
   if (status < 200) throw new UnreadableResponse("it switches to a protocol that was not asked for");
+  if (/[^\t -~\x80-\xff]/.test(message.statusMessage ?? "")) throw new UnreadableResponse("its status line is broken");
   if (!["", "chunked"].includes(membersOf(sent, "transfer-encoding").join())) {
     throw new UnreadableResponse("its Transfer-Encoding is not plain chunked");
   }
@@ -81,14 +84,19 @@ export function sendHttp1(
   fresh: boolean,
 ): Promise<Response<Readable>> {
   const { request, body, signal } = outbound;
-  const headers = headersFor(outbound, fresh);
+  let headers = headersFor(outbound, fresh);
+  // Expect makes Node flush the head by itself, which would mangle those bytes, so here the gate answers it.
+  if (expectsContinue(request) && headers.some(hasHighBytes)) {
+    headers = without(headers, "expect");
+    outbound.inform({ status: 100, headers: [] });
+  }
   const options: PoolOptions = {
     agent: pool,
     poolKey: fresh ? `fresh ${randomUUID()}` : poolKey(outbound),
     open,
     method: request.method,
     path: request.target,
-    headers: (outbound.multiplexed ? joinCookies(headers) : headers).flat(),
+    headers: toHttp1(outbound.multiplexed ? joinCookies(headers) : headers),
     setHost: false,
     maxHeaderSize: MAX_HEADER_BYTES,
   };

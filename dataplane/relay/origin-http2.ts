@@ -12,6 +12,7 @@ import {
   SESSION_WINDOW_BYTES,
   STREAM_WINDOW_BYTES,
   sendBody,
+  streamReset,
   toHttp2,
 } from "./http2-messages.ts";
 import type { Outbound } from "./outbound.ts";
@@ -49,6 +50,7 @@ export function sendHttp2(
   const headers = toHttp2([...without(request.headers, "host"), ...(outbound.wantsTrailers ? [TE] : [])], pseudo);
   return new Promise((resolve, reject) => {
     const stream = session.request(headers, { endStream: !body, waitForTrailers: Boolean(body), signal });
+    const received = bodyOf(stream);
     const fail = (error: Error): void => {
       const stale = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM || (reused && session.destroyed);
       reject(stale ? new StaleConnection() : error);
@@ -59,12 +61,9 @@ export function sendHttp2(
       const head = { status: Number(fields[":status"]), headers: endToEnd(fromHttp2(raw)) };
       const empty =
         flags & constants.NGHTTP2_FLAG_END_STREAM || request.method === "HEAD" || [204, 304].includes(head.status);
-      if (empty) stream.resume();
-      resolve(empty ? head : { ...head, body: bodyOf(stream, head.headers) });
+      resolve(empty ? head : { ...head, body: received });
     };
-    stream
-      .on("error", fail)
-      .once("close", () => fail(Object.assign(new Error("the stream was reset"), { code: "ECONNRESET" })));
+    stream.on("error", fail).once("close", () => fail(streamReset()));
     stream.on("headers", onInformation as () => void).once("response", onResponse as () => void);
     if (body) void sendBody(body, stream);
   });

@@ -1,4 +1,3 @@
-import type { OutgoingMessage } from "node:http";
 import { type Duplex, finished, type Readable, type Transform, type Writable } from "node:stream";
 import type { Body, Ending } from "../exchange.ts";
 
@@ -29,11 +28,6 @@ export function pour({ content }: Body, sink: Writable): Promise<Ending> {
     finished(content, { writable: false }, (error) => resolve(error ? "cut" : "complete"));
     content.pipe(sink, { end: false });
   });
-}
-
-/** Sends an HTTP/1.1 message's head now. `flushHeaders` would write bytes above 127 as UTF-8 on Node 20. */
-export function flushHead(message: OutgoingMessage): void {
-  message.write(Buffer.alloc(0));
 }
 
 /** Joins two connections until both have closed. An end is passed on as an end, and a failure as a failure. */

@@ -1,0 +1,26 @@
+#!/usr/bin/env node
+// A command's file holds only its options, and imports its work when it runs, so that --help is instant.
+import { Command } from "commander";
+import { printable } from "../lib/terminal-text.ts";
+import manifest from "../package.json" with { type: "json" };
+import { addApprovals } from "./commands/approvals.ts";
+import { addCheck } from "./commands/check.ts";
+import { addDataplane } from "./commands/dataplane.ts";
+import { addDemo } from "./commands/demo.ts";
+import { addOperator } from "./commands/operator.ts";
+import { addRun } from "./commands/run.ts";
+import { addUp } from "./commands/up.ts";
+
+const program = new Command("tidegate")
+  .description(manifest.description)
+  .version(manifest.version)
+  .enablePositionalOptions()
+  .showHelpAfterError("(add --help for the options)");
+for (const add of [addDemo, addUp, addRun, addCheck, addApprovals, addOperator, addDataplane]) add(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  const message = error instanceof Error ? error.message : String(error);
+  process.stderr.write(`tidegate: ${message.split("\n").map(printable).join("\n")}\n`, () => process.exit(1));
+}
