@@ -1,0 +1,15 @@
+FROM node:24-bookworm-slim AS build
+WORKDIR /app
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY . .
+RUN npm run build && npm prune --omit=dev --ignore-scripts
+
+FROM node:24-bookworm-slim
+COPY --from=build /app/package.json /app/LICENSE /app/
+COPY --from=build /app/node_modules /app/node_modules
+COPY --from=build /app/dist /app/dist
+RUN ln -s /app/dist/cli/main.js /usr/local/bin/tidegate
+ENV NODE_ENV=production
+USER 65532:65532
+ENTRYPOINT ["tidegate"]

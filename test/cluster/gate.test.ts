@@ -1,0 +1,201 @@
+// The examples, from inside their pods.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, inject, onTestFinished, test } from "vitest";
+import { apiAs, publicCa, tokenOf } from "./support/api.ts";
+import { apply, get, kubectl, logOf, patch, replicas, resource, run, waitReady } from "./support/kubectl.ts";
+import { useOrigin } from "./support/origin.ts";
+import { ada, bo, startPod } from "./support/sandbox.ts";
+
+const origin = await useOrigin();
+const ORDER = "https://api.shop.test/v1/orders/1";
+const CRM = "https://mcp.crm.test/mcp";
+const toolCall = (name: string) => [
+  "--json",
+  JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: {} } }),
+];
+const credentials = () => origin.requests.map(({ authorization }) => authorization);
+
+test("the credential reaches the origin, and is nowhere in the pod", async () => {
+  const { status, output } = await ada.curl(ORDER, "--verbose");
+  expect(status).toBe(200);
+  expect((await bo.curl(CRM, ...toolCall("search_contacts"))).status).toBe(200);
+  expect(credentials()).toEqual(["Bearer example-shop-token", "Bearer example-crm-token"]);
+
+  const files = "find / \\( -path /proc -o -path /sys -o -path /dev \\) -prune -o -type f -exec cat {} +";
+  const inside = await ada.exec("sh", "-c", `${files} 2>/dev/null; cat /proc/1/environ /proc/1/cmdline; env`);
+  const visible = inside + output + JSON.stringify(await get("-n team-a pod agent"));
+  const found = [await publicCa(), "https_proxy=", "example-shop-token"].map((text) => visible.includes(text));
+  expect(found).toEqual([true, true, false]);
+  const logs = await kubectl("-n tidegate logs -l app.kubernetes.io/name=tidegate --tail=-1");
+  expect(logs).toContain('"user":"ada@example.com"');
+  expect(logs).not.toContain("example-shop-token");
+});
+
+test("DENY opens no connection to the origin", async () => {
+  expect(await ada.curl(ORDER, "-X", "DELETE")).toMatchObject({ status: 403, error: "policy_denied" });
+  expect(await bo.curl(CRM, ...toolCall("delete_contact"))).toMatchObject({ status: 200, error: "policy_denied" });
+  expect(origin.connections).toBe(0);
+});
+
+test("an ASK parked on one replica is released by `tidegate approvals` over a port-forward", async () => {
+  const [one, other] = await replicas("dataplane");
+  const refund = ada.curl(`${ORDER}/refund`, "--proxy", one.proxy, "--json", '{"amount":5}');
+  const token = await tokenOf("team-a");
+  const api = await apiAs(token);
+  const approval = await api.pending("team-a");
+  expect(approval).toMatchObject({ user: "ada@example.com", actions: [{ id: "orders.refund" }] });
+  expect(origin.connections).toBe(0);
+
+  const forward = spawn("kubectl", ["-n", "tidegate", "port-forward", "service/tidegate-api", ":8090"]);
+  onTestFinished(() => forward.kill());
+  const [, port] = /:(\d+) ->/.exec(await once(forward.stdout, "data").then(String)) ?? [];
+  const [caFile, tokenFile] = ["ca.crt.public", "approver.token"].map((name) => join(inject("testbed").state, name));
+  writeFileSync(caFile, await publicCa());
+  writeFileSync(tokenFile, token);
+  const flags = ["--api", `https://localhost:${port}`, "--ca-file", caFile, "--token-file", tokenFile];
+  await run("node", ["dist/cli/main.js", "approvals", "approve", approval.id, ...flags]);
+
+  expect((await refund).status).toBe(200);
+  expect(origin.requests).toEqual([
+    { method: "POST", url: "/v1/orders/1/refund", authorization: "Bearer example-shop-token", body: '{"amount":5}' },
+  ]);
+  const { body } = await api.call(`/team-a/approvals/${approval.id}`);
+  expect(body).toMatchObject({ decision: "APPROVED", decidedBy: "system:serviceaccount:team-a:approver" });
+  const parkedOn = async ({ name }) => JSON.stringify(await logOf(name)).includes(approval.id);
+  expect([await parkedOn(one), await parkedOn(other)]).toEqual([true, false]);
+});
+
+test("one tenant cannot use or see the other's apps", async () => {
+  // To the other tenant these are ordinary hosts: it gets a spliced tunnel, and no credential.
+  expect((await bo.curl(ORDER)).status).toBe(200);
+  expect((await ada.curl(CRM, ...toolCall("search_contacts"))).status).toBe(200);
+  expect(credentials()).toEqual([undefined, undefined]);
+
+  const { spec } = await get("-n team-a externalapp shop");
+  await apply(resource("ExternalApp", "team-b", "shop", { ...spec, requiredPolicies: [] }));
+  onTestFinished(() => kubectl("-n team-b delete externalapp shop"));
+  await kubectl("-n team-b wait externalapp/shop --for=jsonpath={.status.conditions[0].reason}=SecretMissing");
+
+  await kubectl("-n team-b create rolebinding owner --clusterrole admin --user bo");
+  onTestFinished(() => kubectl("-n team-b delete rolebinding owner"));
+  expect(await kubectl("-n team-b get mcpservers --as bo")).toContain("crm");
+  await expect(kubectl("-n team-a get externalapps --as bo")).rejects.toThrow("Forbidden");
+  await expect(kubectl("-n tidegate get secrets --as bo")).rejects.toThrow("Forbidden");
+});
+
+test("one tenant cannot see or decide the other's approvals", async () => {
+  const [teamA, teamB] = [await apiAs(await tokenOf("team-a")), await apiAs(await tokenOf("team-b"))];
+  const refund = ada.curl(`${ORDER}/refund`, "--json", '{"amount":6}');
+  const { id } = await teamA.pending("team-a");
+
+  expect((await teamB.call("")).body.items.map(({ name }) => name)).toEqual(["team-b"]);
+  expect(JSON.stringify((await teamB.call("/team-b/approvals")).body.items)).not.toContain(id);
+  const attempts = [
+    teamB.call("/team-a/approvals"),
+    teamB.call(`/team-a/approvals/${id}`),
+    teamB.decide("team-a", id, "APPROVED"),
+    teamB.call(`/team-b/approvals/${id}`),
+    teamB.decide("team-b", id, "APPROVED"),
+  ];
+  expect((await Promise.all(attempts)).map(({ status }) => status)).toEqual([403, 403, 403, 404, 404]);
+
+  await teamA.decide("team-a", id, "REJECTED");
+  expect(await refund).toMatchObject({ status: 403, error: "user_rejected" });
+  expect(origin.connections).toBe(0);
+});
+
+test("the API takes only tokens for its own audience, and RBAC decides the rest", async () => {
+  const forKubernetes = (await kubectl("-n team-a create token approver")).trim();
+  const statuses = [];
+  for (const token of ["nonsense", forKubernetes, await tokenOf("team-a", "agent"), await tokenOf("team-a")])
+    statuses.push((await (await apiAs(token)).call("/team-a/approvals")).status);
+  expect(statuses).toEqual([401, 401, 403, 200]);
+});
+
+test("an unlabelled pod is refused, also when it names a user", async () => {
+  const stranger = await startPod({ name: "stranger", annotations: { "tidegate.dev/user": "ada@example.com" } });
+  expect(await stranger.curl(ORDER)).toMatchObject({ status: 403, error: "unidentified_sandbox" });
+  expect(origin.connections).toBe(0);
+
+  await kubectl("-n team-a label pod stranger tidegate.dev/sandbox=true");
+  expect((await stranger.curl(ORDER)).status).toBe(200);
+});
+
+test("a sandbox is known by its IPv6 address too", async () => {
+  const [, ipv6] = (await get("-n tidegate service tidegate-proxy")).spec.clusterIPs;
+  expect((await ada.curl(ORDER, "--proxy", `http://[${ipv6}]:8080`)).status).toBe(200);
+  expect(credentials()).toEqual(["Bearer example-shop-token"]);
+});
+
+test("the cluster's own Services are refused until an EgressPolicy names one", async () => {
+  const url = "https://tidegate-api.tidegate.svc:8090/v1/namespaces";
+  expect(await ada.curl(url)).toMatchObject({ status: 403, error: "destination_blocked" });
+
+  const namespaceSelector = { matchLabels: { "kubernetes.io/metadata.name": "team-a" } };
+  const internal = [{ host: "tidegate-api.tidegate.svc", port: 8090 }];
+  await apply(resource("EgressPolicy", undefined, "open", { namespaceSelector, allow: [{ host: "*" }], internal }));
+  onTestFinished(() => kubectl("delete egresspolicy open"));
+  await waitReady("egresspolicy/open");
+  expect((await ada.curl(url)).status).toBe(401);
+  expect(await bo.curl(url)).toMatchObject({ status: 403, error: "destination_blocked" });
+});
+
+const setToken = (token: string) => patch("-n team-a secret shop", { stringData: { token } });
+const setReads = (policy: string) =>
+  kubectl(
+    "-n team-a patch gatedactionpolicy shop --type json -p",
+    JSON.stringify([{ op: "replace", path: "/spec/rules/0/policy", value: policy }]),
+  );
+
+/** Reads an order through each replica, and returns the statuses. */
+async function readThrough(dataplane) {
+  const each = dataplane.flatMap(({ proxy }) => ["--next", "-sw", "%{http_code} ", "-o/dev/null", "-x", proxy, ORDER]);
+  return (await ada.exec("curl", ...each.slice(1))).trim();
+}
+
+test.each([
+  {
+    what: "policy",
+    change: (round) => setReads(round % 2 ? "ALWAYS" : "DENY"),
+    holds: (round, statuses) => statuses === (round % 2 ? "200 200" : "403 403"),
+    undo: () => setReads("ALWAYS"),
+  },
+  {
+    what: "Secret",
+    change: (round) => setToken(`rotated-${round}`),
+    holds: (round) => credentials().slice(-2).join() === `Bearer rotated-${round},Bearer rotated-${round}`,
+    undo: () => setToken("example-shop-token"),
+  },
+])("a changed $what takes effect on both replicas within 2 s, with no restart", async (example) => {
+  const [dataplane, operator] = [await replicas("dataplane"), await replicas("operator")];
+  onTestFinished(async () => {
+    await example.undo();
+    await expect
+      .poll(async () => [await readThrough(dataplane), ...credentials().slice(-2)])
+      .toEqual(["200 200", "Bearer example-shop-token", "Bearer example-shop-token"]);
+  });
+  // Each delay is an upper bound: it includes starting kubectl for the change, and kubectl exec and curl for the check.
+  const delays = [];
+  for (let round = 0; round < 9; round++) {
+    const started = performance.now();
+    await example.change(round);
+    await expect.poll(async () => example.holds(round, await readThrough(dataplane)), { interval: 1 }).toBe(true);
+    delays.push(Math.round(performance.now() - started));
+  }
+  delays.sort((one, other) => one - other);
+  console.log(`A changed ${example.what} took effect in ${delays.join(", ")} ms.`);
+  expect(delays[4]).toBeLessThan(2000);
+  expect([await replicas("dataplane"), await replicas("operator")]).toEqual([dataplane, operator]);
+});
+
+test("once a policy is Ready, every replica already obeys it", async () => {
+  const dataplane = await replicas("dataplane");
+  for (const [policy, statuses] of Object.entries({ DENY: "403 403", ALWAYS: "200 200" })) {
+    await setReads(policy);
+    await waitReady("-n team-a gatedactionpolicy/shop");
+    expect(await readThrough(dataplane)).toBe(statuses);
+  }
+});

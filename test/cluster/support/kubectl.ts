@@ -1,0 +1,60 @@
+// The programs that a user would run. The cluster tests run under `testbed exec`, which puts them on the PATH.
+import { execFile } from "node:child_process";
+import { stringify } from "yaml";
+
+/** Resolves to standard output, and rejects with standard error. */
+export function run(program: string, args: string[], input = ""): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const child = execFile(program, args, { maxBuffer: 1 << 28 }, (error, stdout) =>
+      error ? reject(error) : resolve(stdout),
+    );
+    // A program that reads no input may be gone before it is written.
+    child.stdin?.on("error", () => {}).end(input);
+  });
+}
+
+/** The words of `line` are split at spaces; the arguments after it are not. */
+export const kubectl = (line: string, ...more: string[]) => run("kubectl", [...line.split(" "), ...more]);
+export const helm = (line: string, ...more: string[]) => run("helm", [...line.split(" "), ...more]);
+
+export const get = async (line: string) => JSON.parse(await kubectl(`get ${line} -o json`));
+
+export const apply = (...items: object[]) =>
+  run("kubectl", ["apply", "-f", "-"], items.map((item) => stringify(item, { version: "1.1" })).join("---\n"));
+
+export const patch = (line: string, change: object) => kubectl(`patch ${line} --type merge -p`, JSON.stringify(change));
+
+export const waitReady = (line: string) => kubectl(`wait ${line} --for=condition=Ready --timeout=120s`);
+
+export const resource = (kind: string, namespace: string | undefined, name: string, spec: object) => ({
+  apiVersion: "tidegate.dev/v1alpha1",
+  kind,
+  metadata: { namespace, name },
+  spec,
+});
+
+/** The pods of one of Tidegate's roles that are not on their way out. */
+export async function replicas(role: "operator" | "dataplane") {
+  const { items } = await get(`pods -n tidegate -l app.kubernetes.io/component=${role}`);
+  return items
+    .filter(({ metadata }) => !metadata.deletionTimestamp)
+    .map(({ metadata, status }) => ({
+      name: metadata.name,
+      address: status.podIP,
+      proxy: `http://${status.podIP}:8080`,
+      restarts: status.containerStatuses?.[0].restartCount,
+    }));
+}
+
+export async function logOf(pod: string) {
+  const lines = (await kubectl(`logs -n tidegate ${pod}`)).split("\n");
+  return lines.filter(Boolean).map((line) => JSON.parse(line));
+}
+
+/** Waits until only ready pods of the current version are left. */
+export async function settled() {
+  await kubectl("-n tidegate rollout status deployment --timeout=180s");
+  const leaving = (await get("pods -n tidegate")).items.filter(({ metadata }) => metadata.deletionTimestamp);
+  for (const { metadata } of leaving)
+    await kubectl(`-n tidegate wait pod/${metadata.name} --for=delete --timeout=120s`);
+}
