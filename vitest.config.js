@@ -9,6 +9,7 @@ export default defineConfig({
     projects: [
       project("local", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
       project("system", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
+      project("vendors", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
       project("cluster", {
         globalSetup: ["test/cluster/support/setup.ts"],
         fileParallelism: false,

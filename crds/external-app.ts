@@ -66,13 +66,18 @@ export interface Action {
   match: Match[];
 }
 
+/** @rule !(has(self.graphql) && has(self.git)) :: set graphql or git, not both */
 export interface Match {
+  /** Match only on this one of the app's hosts. */
+  host?: Name;
   /** The methods to match; every method if absent. @minItems 1 @maxItems 16 */
   methods?: Method[];
   /** The whole path. {name} matches one segment, and a last {name...} one or more. @maxLength 1024 */
   path: string;
   /** Match only this GraphQL root field at the path. */
   graphql?: GraphqlMatch;
+  /** Match git's fetch or push over HTTP. The path is then the repository's, without .git, such as /{owner}/{repo}. */
+  git?: "fetch" | "push";
 }
 
 export interface GraphqlMatch {

@@ -44,7 +44,7 @@ function overlaps({ segments, rest }: PathRoute, url: UrlPattern): boolean {
 
 function checkActions(actions: Action[], urls: UrlPattern[], report: Report): void {
   for (const [index, action] of actions.entries()) {
-    for (const [place, { path, graphql }] of action.match.entries()) {
+    for (const [place, { path, graphql, git, host }] of action.match.entries()) {
       const invalid = (field: string, reason: string, message: string): void =>
         report({ severity: "invalid", reason, path: ["spec", "actions", index, "match", place, field], message });
       const route = parseRoute(path);
@@ -54,6 +54,7 @@ function checkActions(actions: Action[], urls: UrlPattern[], report: Report): vo
         invalid("path", "InvalidRoute", message);
       }
       if (graphql) invalid("graphql", "Unsupported", "this release cannot read GraphQL; match the path as a whole");
+      if (git || host) invalid(git ? "git" : "host", "Unsupported", "this release matches only methods and paths");
     }
   }
 }

@@ -1,5 +1,5 @@
 // A namespace's configuration, with its routes and conditions parsed and its URLs indexed for requests.
-import type { Action } from "../../crds/external-app.ts";
+import type { Action, Match } from "../../crds/external-app.ts";
 import type { Rule } from "../../crds/gated-action-policy.ts";
 import type { Endpoint } from "../endpoint.ts";
 import { type Condition, parseCondition } from "./condition.ts";
@@ -23,9 +23,8 @@ export interface Target extends Omit<TargetConfig, "policies"> {
   policies: GatedPolicy[];
 }
 
-export interface ActionRoute {
+export interface ActionRoute extends Omit<Match, "path"> {
   action: Action;
-  methods?: string[];
   path: PathRoute;
 }
 
@@ -48,7 +47,7 @@ function parsed<T>(result: T | string): T {
 function prepare(target: TargetConfig): Target {
   try {
     const routes = target.actions.flatMap((action) =>
-      action.match.map(({ methods, path }) => ({ action, methods, path: parsed(parseRoute(path)) })),
+      action.match.map((match) => ({ ...match, action, path: parsed(parseRoute(match.path)) })),
     );
     const policies = target.policies.map((policy) => ({
       ...policy,

@@ -221,7 +221,7 @@ spec:
                               - key
                             properties:
                               name:
-                                description: 'A Secret in Tidegate''s own namespace with the label tidegate.dev/credential: "true".'
+                                description: "A Secret in Tidegate's own namespace with the label tidegate.dev/credential: \"true\"."
                                 type: string
                                 minLength: 1
                                 maxLength: 253
@@ -264,14 +264,12 @@ spec:
                         minimum: 1
                         maximum: 65535
                       tls:
-                        description:
-                          Whether the service speaks TLS, so that inject entries never go to it over plain HTTP. True for ports 443
+                        description: Whether the service speaks TLS, so that inject entries never go to it over plain HTTP. True for ports 443
                           and 8443 if absent.
                         type: boolean
                   maxItems: 256
                 privateMCP:
-                  description:
-                    Hosts or CIDRs where an MCPServer may have a private address. {namespace} stands for the sandbox's
+                  description: Hosts or CIDRs where an MCPServer may have a private address. {namespace} stands for the sandbox's
                     namespace.
                   type: array
                   items:
@@ -306,8 +304,7 @@ spec:
                       default: false
                   default: {}
               x-kubernetes-validations:
-                - rule:
-                    has(self.namespaceSelector) || !(has(self.internal) || has(self.privateMCP) || (has(self.allow) &&
+                - rule: has(self.namespaceSelector) || !(has(self.internal) || has(self.privateMCP) || (has(self.allow) &&
                     self.allow.exists(r, has(r.secret))))
                   message: write a namespaceSelector ({} for every namespace) when the policy has a secret, internal or privateMCP
                 - rule: self.trustCA || !has(self.allow) || !self.allow.exists(r, r.intercept == 'Always' || has(r.secret))
@@ -320,8 +317,7 @@ spec:
                   description: The generation that the conditions describe.
                   type: integer
                 conditions:
-                  description:
-                    Ready is True once every ready data-plane replica serves this generation. Stalled is True when the resource
+                  description: Ready is True once every ready data-plane replica serves this generation. Stalled is True when the resource
                     must be changed; its message says how.
                   type: array
                   items:

@@ -239,6 +239,11 @@ spec:
                           required:
                             - path
                           properties:
+                            host:
+                              description: Match only on this one of the app's hosts.
+                              type: string
+                              minLength: 1
+                              maxLength: 253
                             methods:
                               description: The methods to match; every method if absent.
                               type: array
@@ -271,6 +276,16 @@ spec:
                                   type: string
                                   minLength: 1
                                   maxLength: 253
+                            git:
+                              description: Match git's fetch or push over HTTP. The path is then the repository's, without .git, such as
+                                /{owner}/{repo}.
+                              type: string
+                              enum:
+                                - fetch
+                                - push
+                          x-kubernetes-validations:
+                            - rule: "!(has(self.graphql) && has(self.git))"
+                              message: set graphql or git, not both
                         minItems: 1
                         maxItems: 64
                   maxItems: 1024
@@ -288,8 +303,7 @@ spec:
                   description: The generation that the conditions describe.
                   type: integer
                 conditions:
-                  description:
-                    Ready is True once every ready data-plane replica serves this generation. Stalled is True when the resource
+                  description: Ready is True once every ready data-plane replica serves this generation. Stalled is True when the resource
                     must be changed; its message says how.
                   type: array
                   items:

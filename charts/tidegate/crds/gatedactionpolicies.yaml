@@ -207,8 +207,7 @@ spec:
                   description: The generation that the conditions describe.
                   type: integer
                 conditions:
-                  description:
-                    Ready is True once every ready data-plane replica serves this generation. Stalled is True when the resource
+                  description: Ready is True once every ready data-plane replica serves this generation. Stalled is True when the resource
                     must be changed; its message says how.
                   type: array
                   items:
