@@ -1,10 +1,11 @@
-// Writes the CRDs, and the schemas that offline validation uses, from the types in crds/.
+// Writes the CRDs, and the schemas that offline validation uses, from the types in crds/, and the providers' JSON.
 // With --check it writes nothing and fails if a file is out of date.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { Project, SyntaxKind, type TypeAliasDeclaration } from "ts-morph";
 import { stringify } from "yaml";
 import { GROUP, PLURALS, VERSION } from "../crds/names.ts";
 import type { Schema } from "../crds/schema.ts";
+import { readCatalogs } from "./generate-providers.ts";
 import { documentationOf, interfaceSchema, typeSchema } from "./type-schema.ts";
 
 const project = new Project({ compilerOptions: { allowImportingTsExtensions: true } });
@@ -74,6 +75,10 @@ for (const [kind, plural] of Object.entries(PLURALS)) {
   }
 }
 files.set("crds/generated/specs.json", `${JSON.stringify(specs, null, 2)}\n`);
+
+const catalog = project.getSourceFileOrThrow("catalog.ts").getInterfaceOrThrow("Catalog");
+const catalogs = readCatalogs(interfaceSchema(catalog));
+files.set("crds/generated/providers.json", `${JSON.stringify(catalogs, null, 1)}\n`);
 
 for (const [file, text] of files) {
   if (!process.argv.includes("--check")) writeFileSync(file, text);

@@ -1,4 +1,6 @@
 import { type RequestHead, splitTarget } from "../http/request.ts";
+import { catalogOf } from "./catalog.ts";
+import { catalogPath } from "./catalog-urls.ts";
 import { pathReadings } from "./path-readings.ts";
 import type { Claim, Rulebook, Target } from "./rulebook.ts";
 import { covers, coversLeniently, lengthOf } from "./url-pattern.ts";
@@ -9,6 +11,7 @@ export type Attribution =
 export interface Owned {
   kind: "owned";
   target: Target;
+  /** The paths that an origin might take the request for, as the target's routes spell them. */
   readings: string[];
   /** Whether every reading stays inside the target's URLs. Without that, no credential goes out. */
   contained: boolean;
@@ -48,7 +51,12 @@ export function attribute(rulebook: Rulebook, request: RequestHead): Attribution
   }
   const [target, ...rivals] = owners;
   if (!target) return { kind: "unowned", onMcpOrigin: claims.some((claim) => claim.target.kind === "MCPServer") };
-  return rivals.length > 0
-    ? { kind: "contested", targets: [...owners] }
-    : { kind: "owned", target, readings, contained };
+  if (rivals.length > 0) return { kind: "contested", targets: [...owners] };
+  const catalog = catalogOf(target.provider);
+  if (!catalog) return { kind: "owned", target, readings, contained };
+  const respell = (reading: string): string => {
+    const claim = claims.find(({ url }) => coversLeniently(url, reading));
+    return catalogPath(reading, claim?.url.mounts, catalog);
+  };
+  return { kind: "owned", target, readings: readings.map(respell), contained };
 }

@@ -2,6 +2,7 @@ import type { ExternalApp } from "../../crds/external-app.ts";
 import type { GatedActionPolicy } from "../../crds/gated-action-policy.ts";
 import type { MCPServer } from "../../crds/mcp-server.ts";
 import { serviceOf } from "../destination/egress.ts";
+import { actionsOf } from "./catalog.ts";
 import { compilePolicy } from "./compile-policy.ts";
 import { compileApp, compileServer } from "./compile-target.ts";
 import {
@@ -67,7 +68,8 @@ function attachPolicy(policy: GatedActionPolicy, entries: Entry[], problems: Pro
     return;
   }
   const own: Problem[] = [];
-  entry.target.policies.push(compilePolicy(policy, entry.target, reporter(own, policy)));
+  const whole = { ...entry.target, actions: actionsOf(entry.target) };
+  entry.target.policies.push(compilePolicy(policy, whole, reporter(own, policy)));
   problems.push(...own);
   if (own.some(({ severity }) => severity === "invalid")) {
     entry.target.closed ??= `GatedActionPolicy "${policy.metadata.name}" is invalid`;
@@ -106,7 +108,9 @@ function reportTies(entries: Entry[]): void {
 
 /** A closed target keeps its URLs, so that they stay closed, and nothing that the gate could act on. */
 function sealed(target: TargetConfig): TargetConfig {
-  return target.closed ? { ...target, actions: [], policies: [], credential: { state: "none" } } : target;
+  return target.closed
+    ? { ...target, provider: undefined, actions: [], policies: [], credential: { state: "none" } }
+    : target;
 }
 
 /** Compiles one tenant's resources. A broken resource gives problems and a closed target, never an exception. */

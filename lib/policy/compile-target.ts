@@ -1,11 +1,16 @@
-import type { Action, ExternalApp } from "../../crds/external-app.ts";
+import type { Catalog } from "../../crds/catalog.ts";
+import type { Action, ExternalApp, ExternalAppSpec } from "../../crds/external-app.ts";
 import type { MCPServer } from "../../crds/mcp-server.ts";
+import { CATALOGS, catalogOf } from "./catalog.ts";
+import { catalogPath, hostParameters, place } from "./catalog-urls.ts";
 import { compileCredential } from "./compile-credential.ts";
 import type { TargetConfig, UrlPattern } from "./config.ts";
+import { nearest } from "./nearest.ts";
 import type { FieldPath, Report } from "./problem.ts";
-import { type PathRoute, parseRoute } from "./route.ts";
+import { parseRoute } from "./route.ts";
 import type { Secrets } from "./secret.ts";
-import { formatUrl, parseUrl } from "./url-pattern.ts";
+import { fill } from "./template.ts";
+import { formatUrl, overlaps, parseUrl } from "./url-pattern.ts";
 
 /** Everything on the hosts that a broken URL seems to mean, so that a typing error opens nothing. */
 function salvage(text: string): UrlPattern[] {
@@ -29,24 +34,11 @@ function compileUrl(
   return salvage(text);
 }
 
-/** Whether some path matches both the route and the URL. */
-function overlaps({ segments, rest }: PathRoute, url: UrlPattern): boolean {
-  const parts = url.path.split("/").slice(1);
-  if (!rest && (url.prefix ? parts.length > segments.length : parts.length !== segments.length)) return false;
-  return parts.every((part, index) => {
-    const segment = segments[index];
-    if (!segment) return true;
-    const open = url.prefix && index === parts.length - 1;
-    if (open && segment.prefix.startsWith(part)) return true;
-    return segment.parameter === undefined ? part === segment.prefix : part.startsWith(segment.prefix);
-  });
-}
-
 function checkActions(actions: Action[], urls: UrlPattern[], report: Report): void {
   for (const [index, action] of actions.entries()) {
-    for (const [place, { path, graphql, git, host }] of action.match.entries()) {
+    for (const [at, { path, graphql, git, host }] of action.match.entries()) {
       const invalid = (field: string, reason: string, message: string): void =>
-        report({ severity: "invalid", reason, path: ["spec", "actions", index, "match", place, field], message });
+        report({ severity: "invalid", reason, path: ["spec", "actions", index, "match", at, field], message });
       const route = parseRoute(path);
       if (typeof route === "string") invalid("path", "InvalidRoute", route);
       else if (urls[0] && !urls.some((url) => overlaps(route, url))) {
@@ -59,21 +51,53 @@ function checkActions(actions: Action[], urls: UrlPattern[], report: Report): vo
   }
 }
 
-export function compileApp({ metadata, spec }: ExternalApp, secrets: Secrets, report: Report): TargetConfig {
-  if (spec.provider !== "custom") {
-    const message = `there is no provider "${spec.provider}" in this release; use custom, with urls and actions`;
-    report({ severity: "invalid", reason: "UnknownProvider", path: ["spec", "provider"], message });
-  }
+/** A misspelt provider is taken for the one that it seems to mean, so that the hosts of that one are closed. */
+function findCatalog(provider: string, report: Report): Catalog | undefined {
+  if (provider === "custom" || CATALOGS.has(provider)) return catalogOf(provider);
+  const names = [...CATALOGS.keys(), "custom"];
+  const guess = nearest(provider, names);
+  const message = `there is no provider "${provider}"; ${guess ? `did you mean "${guess}"?` : `choose from ${names.join(", ")}`}`;
+  report({ severity: "invalid", reason: "UnknownProvider", path: ["spec", "provider"], message });
+  return catalogOf(guess);
+}
+
+/** Fills in from the catalog what the app leaves out. */
+function withCatalog(spec: ExternalAppSpec, catalog: Catalog, report: Report): ExternalAppSpec {
+  const { displayName, auth, env, urls, git } = catalog;
+  const labels = spec.urls ? undefined : hostParameters(catalog, spec.parameters ?? {}, report);
+  return {
+    ...spec,
+    displayName: spec.displayName ?? displayName,
+    urls: labels ? [...urls, ...(git?.urls ?? [])].map((url) => fill(url, labels)) : spec.urls,
+    parameters: { ...spec.parameters, ...labels },
+    auth: spec.auth ?? auth,
+    env: spec.env ?? env,
+  };
+}
+
+export function compileApp({ metadata, spec: written }: ExternalApp, secrets: Secrets, report: Report): TargetConfig {
+  const catalog = findCatalog(written.provider, report);
+  const spec = catalog ? withCatalog(written, catalog, report) : written;
   const needsPath = (url: UrlPattern): string | undefined =>
     url.path === "" ? `the URL has no path; write ${formatUrl(url)}/* for everything on the host` : undefined;
-  const urls = (spec.urls ?? []).flatMap((text, index) => compileUrl(text, ["spec", "urls", index], needsPath, report));
-  checkActions(spec.actions ?? [], urls, report);
+  const urls = (spec.urls ?? [])
+    .flatMap((text, index) => compileUrl(text, ["spec", "urls", index], needsPath, report))
+    .map((url) => (catalog ? place(catalog, url) : url));
+  // Requests are matched by the catalog's spelling of their path, so the app's own routes are respelt to meet them.
+  const mounts = urls.flatMap((url) => url.mounts ?? []).sort((one, other) => other.length - one.length);
+  const actions = (spec.actions ?? []).map((action) => ({
+    ...action,
+    match: action.match.map((match) => ({ ...match, path: catalogPath(match.path, mounts, catalog) })),
+  }));
+  const unmounted = urls.map((url) => ({ ...url, path: catalogPath(url.path, url.mounts, catalog) }));
+  checkActions(actions, [...urls, ...unmounted], report);
   return {
     kind: "ExternalApp",
     name: metadata.name,
     displayName: spec.displayName ?? metadata.name,
+    provider: catalog && spec.provider,
     urls,
-    actions: spec.actions ?? [],
+    actions,
     policies: [],
     credential: compileCredential(spec, metadata.namespace ?? "", secrets, report),
     env: spec.env ?? [],

@@ -30,6 +30,9 @@ export interface TargetConfig extends TargetRef {
   closed?: string;
   /** Who may use the target; everyone if absent. */
   users?: string[];
+  /** The built-in catalog, which is named and not copied. */
+  provider?: string;
+  /** The target's own actions. `actionsOf` adds the catalog's. */
   actions: Action[];
   policies: PolicyConfig[];
   credential: CredentialConfig;
@@ -46,6 +49,10 @@ export interface UrlPattern {
   path: string;
   /** Whether `path` is followed by a `*`. */
   prefix: boolean;
+  /** Whether only git's requests under the URL count. */
+  git?: boolean;
+  /** What a path may have in front of the catalog's routes, longest first. */
+  mounts?: string[];
 }
 
 export type CredentialConfig =

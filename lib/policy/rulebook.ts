@@ -2,6 +2,7 @@
 import type { Action, Match } from "../../crds/external-app.ts";
 import type { Rule } from "../../crds/gated-action-policy.ts";
 import type { Endpoint } from "../endpoint.ts";
+import { actionsOf, catalogOf } from "./catalog.ts";
 import { type Condition, parseCondition } from "./condition.ts";
 import type { NamespaceConfig, PolicyConfig, TargetConfig, UrlPattern } from "./config.ts";
 import { type PathRoute, parseRoute } from "./route.ts";
@@ -44,11 +45,22 @@ function parsed<T>(result: T | string): T {
   return result;
 }
 
+const parsedRoutes = new WeakMap<Action, ActionRoute[]>();
+
+/** A catalog's actions are the same objects in every app, so their routes are parsed once. */
+function routesOf(action: Action): ActionRoute[] {
+  const routes =
+    parsedRoutes.get(action) ??
+    action.match.map((match) => ({ ...match, action, path: parsed(parseRoute(match.path)) }));
+  parsedRoutes.set(action, routes);
+  return routes;
+}
+
 function prepare(target: TargetConfig): Target {
   try {
-    const routes = target.actions.flatMap((action) =>
-      action.match.map((match) => ({ ...match, action, path: parsed(parseRoute(match.path)) })),
-    );
+    if (target.provider && !catalogOf(target.provider)) throw new Error("unknown provider");
+    const actions = actionsOf(target);
+    const routes = actions.flatMap(routesOf).filter(({ graphql, git }) => !graphql && !git);
     const policies = target.policies.map((policy) => ({
       ...policy,
       rules: policy.rules.map((written, index) => ({
@@ -57,7 +69,7 @@ function prepare(target: TargetConfig): Target {
         condition: written.when === undefined ? undefined : parsed(parseCondition(written.when)),
       })),
     }));
-    return { ...target, routes, policies };
+    return { ...target, actions, routes, policies };
   } catch {
     // The compiler has parsed all of it once, so only a compiler of another release leads here.
     return { ...target, routes: [], policies: [], closed: "this data plane cannot read its configuration" };

@@ -2,6 +2,11 @@ import { canonicalPattern } from "../destination/host.ts";
 import { DEFAULT_PORTS, formatOrigin } from "../http/request.ts";
 import type { UrlPattern } from "./config.ts";
 import { pathReadings, spellWritten } from "./path-readings.ts";
+import type { PathRoute } from "./route.ts";
+
+/** The requests of git's smart HTTP protocol and of Git LFS. */
+export const GIT_PATH = /\/(info\/refs|git-(upload|receive)-pack)$|\/info\/lfs\//;
+const NEARLY_GIT_PATH = /\/\s*(info\s*\/\s*(refs|lfs)|git-(upload|receive)-pack)\s*($|[/.])/i;
 
 /** Returns what is wrong instead, if the text is no URL. The message never quotes a URL that might hold a password. */
 export function parseUrl(text: string): UrlPattern | string {
@@ -28,14 +33,29 @@ export function formatUrl(url: UrlPattern): string {
   return `${formatOrigin(url)}${Buffer.from(url.path, "latin1")}${url.prefix ? "*" : ""}`;
 }
 
-export function covers({ path, prefix }: UrlPattern, reading: string): boolean {
+export function covers({ path, prefix, git }: UrlPattern, reading: string): boolean {
+  if (git && !GIT_PATH.test(reading)) return false;
   return prefix ? reading.startsWith(path) : reading === path;
 }
 
 /** As an origin that ignores case and a last slash would see it. */
-export function coversLeniently({ path, prefix }: UrlPattern, reading: string): boolean {
+export function coversLeniently({ path, prefix, git }: UrlPattern, reading: string): boolean {
+  if (git && !NEARLY_GIT_PATH.test(reading)) return false;
   const slashed = (text: string): string => (text.endsWith("/") ? text : `${text}/`).toLowerCase();
   return prefix ? slashed(reading).startsWith(path.toLowerCase()) : slashed(reading) === slashed(path);
+}
+
+/** Whether some path matches both the route and the URL. */
+export function overlaps({ segments, rest }: PathRoute, url: UrlPattern): boolean {
+  const parts = url.path.split("/").slice(1);
+  if (!rest && (url.prefix ? parts.length > segments.length : parts.length !== segments.length)) return false;
+  return parts.every((part, index) => {
+    const segment = segments[index];
+    if (!segment) return true;
+    const open = url.prefix && index === parts.length - 1;
+    if (open && segment.prefix.startsWith(part)) return true;
+    return segment.parameter === undefined ? part === segment.prefix : part.startsWith(segment.prefix);
+  });
 }
 
 /** The longest URL owns a request, and an exact one comes before the same path with a *. */

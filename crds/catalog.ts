@@ -1,0 +1,48 @@
+// A built-in provider, as written in crds/providers/NAME.yaml. docs/providers.md explains how to write one.
+import type { Auth, Method, Name, Policy, VariableName } from "./common.ts";
+import type { Url } from "./external-app.ts";
+
+export interface Catalog {
+  /** The name that approvers see. */
+  displayName: Name;
+  /** The URLs that an app owns unless it lists its own. A host may hold a {parameter}, which is one DNS label. */
+  urls: Url[];
+  /** Where the provider serves git. */
+  git?: GitService;
+  /** Where the credential goes unless the app says so. */
+  auth: Auth;
+  /** The variables in which the provider's clients look for a token. */
+  env?: VariableName[];
+  /** The paths under which a self-hosted edition serves the same routes. */
+  mounts?: string[];
+  /** An ending that any path may have without changing its meaning, such as .json. */
+  suffix?: string;
+  /** The methods that the provider takes in place of another, such as POST for PATCH. */
+  methodAliases?: Record<string, Method[]>;
+  /** The path parameters whose case the provider ignores. */
+  lowerCase?: Name[];
+  /** The path of the GraphQL endpoint. */
+  graphql?: string;
+  /** Text that a match includes by writing $name. */
+  define?: Record<string, string>;
+  /** The actions, by id. */
+  actions: Record<string, CatalogAction>;
+}
+
+export interface GitService {
+  /** The URLs under which the app owns git's requests, and no others. */
+  urls: Url[];
+  /** git takes the bearer token as the Basic password of this user. */
+  username: Name;
+}
+
+export interface CatalogAction {
+  /** What the action does, in words for an approver. */
+  description: string;
+  /** ASK if absent. */
+  default?: Policy;
+  /** Why the default is ALWAYS for what looks like a write, or ASK for a read. */
+  why?: string;
+  /** The requests that are this action, such as "GET /items[/{id}]" or "mutation createItem". @minItems 1 */
+  match: string[];
+}
