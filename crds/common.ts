@@ -50,12 +50,54 @@ export interface SecretRef {
   name: Name;
 }
 
+/** @maxLength 2048 */
+export type EndpointUrl = string;
+
 export interface Credentials {
   /** The Secret whose keys fill the templates in auth. */
   secretRef: SecretRef;
+  /** Exchange the Secret for short-lived tokens, which fill {access_token}. */
+  mint?: Mint;
 }
 
-/** @rule has(self.headers) || has(self.query) || has(self.basic) :: set headers, query or basic */
+/** @rule [has(self.githubApp), has(self.clientCredentials), has(self.googleServiceAccount)].filter(x, x).size() == 1 :: set one of githubApp, clientCredentials and googleServiceAccount */
+export interface Mint {
+  /** Tokens of a GitHub App's installation. The Secret has the keys app_id, installation_id and private_key. */
+  githubApp?: GithubAppMint;
+  /** OAuth's client credentials grant. The Secret has the keys client_id and client_secret. */
+  clientCredentials?: ClientCredentialsMint;
+  /** Tokens of a Google service account. The Secret has its key file under key.json. */
+  googleServiceAccount?: GoogleServiceAccountMint;
+}
+
+export interface GithubAppMint {
+  /** The API of a GitHub Enterprise Server, such as https://github.example.com/api/v3. */
+  apiUrl?: EndpointUrl;
+  /** Limit the tokens to these repositories, named without their owner. @minItems 1 @maxItems 500 */
+  repositories?: Name[];
+  /** Limit the tokens to these permissions, such as {contents: read}. @maxProperties 64 */
+  permissions?: Record<string, Name>;
+}
+
+export interface ClientCredentialsMint {
+  /** The provider's token endpoint. */
+  tokenUrl: EndpointUrl;
+  /** The scopes to ask for. @maxItems 64 */
+  scopes?: Name[];
+  /** Where the client's id and secret go: in the body (the default), or in HTTP Basic. */
+  clientAuth?: "body" | "basic";
+  /** More parameters for the token request, such as audience. @maxProperties 16 */
+  tokenParameters?: Record<string, Template>;
+}
+
+export interface GoogleServiceAccountMint {
+  /** The scopes to ask for; the provider's if absent. @maxItems 64 */
+  scopes?: Name[];
+  /** The user to act as, through domain-wide delegation. */
+  subject?: Name;
+}
+
+/** @rule has(self.headers) || has(self.query) || has(self.basic) || has(self.aws) :: set headers, query, basic or aws */
 export interface Auth {
   /**
    * Headers to set, each a template such as "Bearer {token}". They overwrite the client's.
@@ -69,6 +111,8 @@ export interface Auth {
   query?: Record<string, Template>;
   /** HTTP Basic authentication. */
   basic?: BasicAuth;
+  /** Sign with AWS Signature Version 4, from the fields access_key_id, secret_access_key and, if present, session_token. */
+  aws?: AwsAuth;
 }
 
 export interface BasicAuth {
@@ -78,18 +122,63 @@ export interface BasicAuth {
   password: Template;
 }
 
+export interface AwsAuth {
+  /** The service to sign for, such as s3; the one in the client's own signature if absent. */
+  service?: Name;
+  /** The region to sign for; the one in the client's own signature if absent. */
+  region?: Name;
+}
+
+/** A provider's endpoints, and where it departs from RFC 6749. A URL may hold a {parameter}. */
+export interface OAuthFlow {
+  /** The provider's authorization endpoint. */
+  authorizeUrl?: EndpointUrl;
+  /** The provider's token endpoint. */
+  tokenUrl?: EndpointUrl;
+  /** The provider's revocation endpoint, which is told when a user disconnects. */
+  revokeUrl?: EndpointUrl;
+  /** The authorization server's identifier. A callback or a discovery that names another is refused. */
+  issuer?: EndpointUrl;
+  /** The scopes to ask for. @maxItems 64 */
+  scopes?: Name[];
+  /** The parameter that carries the scopes; scope if absent. */
+  scopeParameter?: Name;
+  /** What joins the scopes; a space if absent. @minLength 1 @maxLength 1 */
+  scopeSeparator?: string;
+  /** Whether to use PKCE with S256; true if absent. */
+  pkce?: boolean;
+  /** More parameters for the authorization request. @maxProperties 16 */
+  authorizeParameters?: Record<string, Template>;
+  /** Where the client's id and secret go: in the body (the default), or in HTTP Basic. */
+  clientAuth?: "body" | "basic";
+  /** How a token request's body is written; form if absent. */
+  tokenFormat?: "form" | "json";
+  /** More headers for token requests. @maxProperties 16 */
+  tokenHeaders?: Record<string, Template>;
+  /** The lifetime in seconds to ask for, as expires_in. @integer @minimum 1 */
+  expiresIn?: number;
+  /** Whether the code exchange names the scopes again. */
+  repeatScopes?: boolean;
+  /** The member of a token answer that holds the token, if it is not at the top. */
+  tokenAt?: Name;
+  /** More fields for the templates, each with its place in a token answer, such as team.id. @maxProperties 16 */
+  keep?: Record<string, Name>;
+  /** The member of a failed answer that holds its code, besides error. */
+  errorField?: Name;
+  /** The codes that end a connection, besides invalid_grant. @maxItems 16 */
+  terminalErrors?: Name[];
+  /** A URL with {access_token} whose JSON lists the granted scopes under scopes. */
+  scopesUrl?: EndpointUrl;
+}
+
 /** @rule !(has(self.clientSecretRef) && has(self.managed) && self.managed) :: set clientSecretRef or managed, not both */
-export interface OAuth {
-  /** A Secret with the keys client_id and client_secret. */
+export interface OAuth extends OAuthFlow {
+  /** A Secret with the keys client_id and, unless the client is public, client_secret. */
   clientSecretRef?: SecretRef;
   /** Use the OAuth client that the platform keeps in Tidegate's namespace. */
   managed?: boolean;
-  /** The provider's authorization endpoint. @maxLength 2048 */
-  authorizeUrl?: string;
-  /** The provider's token endpoint. @maxLength 2048 */
-  tokenUrl?: string;
-  /** The scopes to ask for. @maxItems 64 */
-  scopes?: Name[];
+  /** Where the provider sends the user back, for a platform with its own pages; the console's callback if absent. */
+  redirectUrl?: EndpointUrl;
 }
 
 export interface LabelSelector {

@@ -41,7 +41,8 @@ function withTags(base: Schema, node: JSDocableNode): Schema {
 export function interfaceSchema(declaration: InterfaceDeclaration): Schema {
   const properties: Record<string, Schema> = {};
   const required: string[] = [];
-  for (const property of declaration.getProperties()) {
+  const bases = declaration.getBaseDeclarations().filter(Node.isInterfaceDeclaration);
+  for (const property of [declaration, ...bases].flatMap((any) => any.getProperties())) {
     const name = property.getName();
     const { description } = documentationOf(property);
     if (!description) throw new Error(`${declaration.getName()}.${name} needs a doc comment`);

@@ -99,6 +99,86 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 253
+                    mint:
+                      description: Exchange the Secret for short-lived tokens, which fill {access_token}.
+                      type: object
+                      properties:
+                        githubApp:
+                          description: Tokens of a GitHub App's installation. The Secret has the keys app_id, installation_id and private_key.
+                          type: object
+                          properties:
+                            apiUrl:
+                              description: The API of a GitHub Enterprise Server, such as https://github.example.com/api/v3.
+                              type: string
+                              maxLength: 2048
+                            repositories:
+                              description: Limit the tokens to these repositories, named without their owner.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              minItems: 1
+                              maxItems: 500
+                            permissions:
+                              description: "Limit the tokens to these permissions, such as {contents: read}."
+                              type: object
+                              additionalProperties:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              maxProperties: 64
+                        clientCredentials:
+                          description: OAuth's client credentials grant. The Secret has the keys client_id and client_secret.
+                          type: object
+                          required:
+                            - tokenUrl
+                          properties:
+                            tokenUrl:
+                              description: The provider's token endpoint.
+                              type: string
+                              maxLength: 2048
+                            scopes:
+                              description: The scopes to ask for.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              maxItems: 64
+                            clientAuth:
+                              description: "Where the client's id and secret go: in the body (the default), or in HTTP Basic."
+                              type: string
+                              enum:
+                                - body
+                                - basic
+                            tokenParameters:
+                              description: More parameters for the token request, such as audience.
+                              type: object
+                              additionalProperties:
+                                type: string
+                                maxLength: 8192
+                              maxProperties: 16
+                        googleServiceAccount:
+                          description: Tokens of a Google service account. The Secret has its key file under key.json.
+                          type: object
+                          properties:
+                            scopes:
+                              description: The scopes to ask for; the provider's if absent.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              maxItems: 64
+                            subject:
+                              description: The user to act as, through domain-wide delegation.
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                      x-kubernetes-validations:
+                        - rule: "[has(self.githubApp), has(self.clientCredentials), has(self.googleServiceAccount)].filter(x, x).size() == 1"
+                          message: set one of githubApp, clientCredentials and googleServiceAccount
                 perUser:
                   description: Never use the organization's credential for a user. Implied by oauth.
                   type: boolean
@@ -144,15 +224,30 @@ spec:
                           description: A template for the password.
                           type: string
                           maxLength: 8192
+                    aws:
+                      description: Sign with AWS Signature Version 4, from the fields access_key_id, secret_access_key and, if present,
+                        session_token.
+                      type: object
+                      properties:
+                        service:
+                          description: The service to sign for, such as s3; the one in the client's own signature if absent.
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                        region:
+                          description: The region to sign for; the one in the client's own signature if absent.
+                          type: string
+                          minLength: 1
+                          maxLength: 253
                   x-kubernetes-validations:
-                    - rule: has(self.headers) || has(self.query) || has(self.basic)
-                      message: set headers, query or basic
+                    - rule: has(self.headers) || has(self.query) || has(self.basic) || has(self.aws)
+                      message: set headers, query, basic or aws
                 oauth:
                   description: How each user connects an account of their own.
                   type: object
                   properties:
                     clientSecretRef:
-                      description: A Secret with the keys client_id and client_secret.
+                      description: A Secret with the keys client_id and, unless the client is public, client_secret.
                       type: object
                       required:
                         - name
@@ -165,12 +260,25 @@ spec:
                     managed:
                       description: Use the OAuth client that the platform keeps in Tidegate's namespace.
                       type: boolean
+                    redirectUrl:
+                      description: Where the provider sends the user back, for a platform with its own pages; the console's callback if
+                        absent.
+                      type: string
+                      maxLength: 2048
                     authorizeUrl:
                       description: The provider's authorization endpoint.
                       type: string
                       maxLength: 2048
                     tokenUrl:
                       description: The provider's token endpoint.
+                      type: string
+                      maxLength: 2048
+                    revokeUrl:
+                      description: The provider's revocation endpoint, which is told when a user disconnects.
+                      type: string
+                      maxLength: 2048
+                    issuer:
+                      description: The authorization server's identifier. A callback or a discovery that names another is refused.
                       type: string
                       maxLength: 2048
                     scopes:
@@ -181,6 +289,82 @@ spec:
                         minLength: 1
                         maxLength: 253
                       maxItems: 64
+                    scopeParameter:
+                      description: The parameter that carries the scopes; scope if absent.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                    scopeSeparator:
+                      description: What joins the scopes; a space if absent.
+                      type: string
+                      minLength: 1
+                      maxLength: 1
+                    pkce:
+                      description: Whether to use PKCE with S256; true if absent.
+                      type: boolean
+                    authorizeParameters:
+                      description: More parameters for the authorization request.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 8192
+                      maxProperties: 16
+                    clientAuth:
+                      description: "Where the client's id and secret go: in the body (the default), or in HTTP Basic."
+                      type: string
+                      enum:
+                        - body
+                        - basic
+                    tokenFormat:
+                      description: How a token request's body is written; form if absent.
+                      type: string
+                      enum:
+                        - form
+                        - json
+                    tokenHeaders:
+                      description: More headers for token requests.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 8192
+                      maxProperties: 16
+                    expiresIn:
+                      description: The lifetime in seconds to ask for, as expires_in.
+                      type: integer
+                      minimum: 1
+                    repeatScopes:
+                      description: Whether the code exchange names the scopes again.
+                      type: boolean
+                    tokenAt:
+                      description: The member of a token answer that holds the token, if it is not at the top.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                    keep:
+                      description: More fields for the templates, each with its place in a token answer, such as team.id.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                      maxProperties: 16
+                    errorField:
+                      description: The member of a failed answer that holds its code, besides error.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                    terminalErrors:
+                      description: The codes that end a connection, besides invalid_grant.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                      maxItems: 16
+                    scopesUrl:
+                      description: A URL with {access_token} whose JSON lists the granted scopes under scopes.
+                      type: string
+                      maxLength: 2048
                   x-kubernetes-validations:
                     - rule: "!(has(self.clientSecretRef) && has(self.managed) && self.managed)"
                       message: set clientSecretRef or managed, not both
