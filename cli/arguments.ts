@@ -45,3 +45,8 @@ export function parseDetour(text: string): Detour {
 export function repeated<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
   return (text, earlier = []) => [...earlier, parse(text)];
 }
+
+export function parseDays(text: string): number {
+  if (/^[1-9]\d{0,3}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Write a whole number of days, from 1 to 9999.");
+}

@@ -28,7 +28,6 @@ const LAST_WORDS_MS = 1000;
 
 export interface DataPlaneOptions {
   listen: Endpoint;
-  socksListen?: Endpoint;
   configuration: Configuration;
   sandboxes: SandboxIndex;
   approvals: Pick<Approvals, "ask" | "cancel" | "expireParked">;
@@ -47,7 +46,8 @@ export interface DataPlaneOptions {
 
 export interface DataPlane {
   address: Endpoint;
-  socksAddress?: Endpoint;
+  /** Also serves SOCKS5, to the sandboxes whose EgressPolicy allows it. Resolves to the address. */
+  listenSocks(endpoint: Endpoint): Promise<Endpoint>;
   /** Takes no new connections, gives what is in flight `graceMs`, then expires and answers what is still parked. */
   drain(graceMs: number): Promise<void>;
 }
@@ -99,10 +99,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   const servers: Server[] = [];
   async function listen(server: Server, { host, port }: Endpoint): Promise<Endpoint> {
     servers.push(server);
-    await once(server.listen({ host, port, backlog: 4096 }), "listening").catch((error: Error) => {
-      for (const any of servers) any.close();
-      throw error;
-    });
+    await once(server.listen({ host, port, backlog: 4096 }), "listening");
     server.on("error", ({ code }: NodeJS.ErrnoException) => log.error({ event: "accept_failed", code }));
     const bound = { host, port: (server.address() as AddressInfo).port };
     listening.push(bound);
@@ -112,7 +109,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   const { server, tunnelling } = createHttpProxy(gate, options.leaves, admit);
   return {
     address: await listen(server, options.listen),
-    socksAddress: options.socksListen && (await listen(createSocksProxy(tunnelling, admit), options.socksListen)),
+    listenSocks: (endpoint) => listen(createSocksProxy(tunnelling, admit), endpoint),
     async drain(graceMs) {
       for (const any of servers) any.close();
       traffic.beginDrain();

@@ -1,7 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { ANNOTATIONS, LABELS } from "../../crds/names.ts";
 import type { DataplaneOptions } from "../roles/dataplane.ts";
-import { addRoleOptions, listenOption, parseSelector } from "../roles/options.ts";
+import { addRoleOptions, listenOption } from "../roles/options.ts";
 
 function parseSeconds(text: string): number {
   if (/^\d{1,5}$/.test(text)) return Number(text);
@@ -12,9 +11,7 @@ export function addDataplane(program: Command): void {
   addRoleOptions(program.command("dataplane"))
     .description("run one replica of the gate in a cluster (the Helm chart does this)")
     .addOption(listenOption("--listen", "where the proxy is served", 8080))
-    .option("--pod-selector <labels>", "what makes a pod a sandbox", parseSelector, `${LABELS.sandbox}=true`)
-    .option("--user-annotation <key>", "the annotation that names a sandbox's user", ANNOTATIONS.user)
-    .option("--sandbox-id-annotation <key>", "the annotation that names a sandbox", ANNOTATIONS.sandboxId)
+    .addOption(listenOption("--socks-listen", "where SOCKS5 is served", 1080))
     .option("--drain-seconds <seconds>", "how long work in flight may take after SIGTERM", parseSeconds, 190)
     .action(async (options: DataplaneOptions) => {
       const { runDataplane } = await import("../roles/dataplane.ts");

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { isCidr } from "../../lib/destination/cidr.ts";
-import { repeated } from "../arguments.ts";
+import { parseDays, repeated } from "../arguments.ts";
 import type { OperatorOptions } from "../roles/operator.ts";
 import { addRoleOptions, listenOption } from "../roles/options.ts";
 
@@ -16,6 +16,7 @@ export function addOperator(program: Command): void {
     .option("--api-host <name>", "one more name for the API's certificate (repeats)", repeated(String))
     .option("--api-tls-secret <name>", "a TLS Secret for the API, instead of a certificate from Tidegate's CA")
     .option("--internal-cidr <cidr>", "a range that counts as internal (repeats)", repeated(parseCidr))
+    .option("--retention-days <days>", "how long audit rows and decided approvals are kept (default: 30)", parseDays)
     .action(async (options: OperatorOptions) => {
       const { runOperator } = await import("../roles/operator.ts");
       await runOperator(options);

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { type LocalOptions, withGateOptions } from "../local/options.ts";
 
 export function addRun(program: Command): void {
-  withGateOptions(program.command("run"), { state: "nowhere", proxy: "a free port", api: "a free port" })
+  withGateOptions(program.command("run"), { state: "nowhere", proxy: "a free port", socks: "none", api: "a free port" })
     .summary("run one command behind the gate")
     .description("Run one command behind the gate, with approvals in the terminal, and exit with its status.")
     .usage("-f <path> [options] -- <command> [arguments...]")

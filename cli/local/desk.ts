@@ -10,6 +10,8 @@ import type { Database } from "../../lib/store/database.ts";
 import { bindKey, generateKey, Keyring } from "../../lib/store/keyring.ts";
 import { openPglite } from "../../lib/store/pglite.ts";
 import { openPostgres } from "../../lib/store/postgres.ts";
+import type { Store } from "../../lib/store/store.ts";
+import type { Sandboxes } from "../../operator/api/sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
 import { adminToken } from "../../operator/api/token-callers.ts";
 import type { Cleanup } from "./cleanup.ts";
@@ -18,6 +20,7 @@ import type { LocalOptions } from "./options.ts";
 import type { StateFolder } from "./state.ts";
 
 export interface Desk {
+  store: Store;
   approvals: Approvals;
   address: Endpoint;
 }
@@ -28,6 +31,7 @@ export interface DeskContext {
   listen: Endpoint;
   token: string;
   namespaces(): Tenant[];
+  sandboxes: Sandboxes;
   log: Log;
   cleanup: Cleanup;
 }
@@ -38,7 +42,7 @@ function openDatabase({ databaseUrl }: LocalOptions, { state, log }: DeskContext
 }
 
 export async function openDesk(options: LocalOptions, context: DeskContext): Promise<Desk> {
-  const { state, listen, token, namespaces, log, cleanup } = context;
+  const { state, listen, token, namespaces, sandboxes, log, cleanup } = context;
   const keyring = new Keyring((await state?.secret("encryption-key", generateKey)) ?? generateKey());
   const db = await openDatabase(options, context);
   cleanup.add(() => db.destroy());
@@ -54,8 +58,8 @@ export async function openDesk(options: LocalOptions, context: DeskContext): Pro
   const api = await listening(
     "--api-listen",
     listen,
-    startApi({ listen, store, authenticate, namespaces, ready: () => true }),
+    startApi({ listen, store, authenticate, namespaces, sandboxes, ready: () => true }),
   );
   cleanup.add(() => api.close());
-  return { approvals, address: api.address };
+  return { store, approvals, address: api.address };
 }

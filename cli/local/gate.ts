@@ -1,16 +1,19 @@
 // The data plane, fed from files.
+import { randomUUID } from "node:crypto";
 import { LABELS } from "../../crds/names.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
 import { startDataPlane } from "../../dataplane/data-plane.ts";
 import type { Approvals } from "../../lib/approvals/approvals.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
+import { joinReplicas } from "../../lib/inject/replica.ts";
 import type { Log } from "../../lib/log.ts";
 import type { Authority } from "../../lib/pki/authority.ts";
 import { watchExpiry } from "../../lib/pki/expiry.ts";
 import { Leaves } from "../../lib/pki/leaves.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
 import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
-import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import type { Store } from "../../lib/store/store.ts";
 import { stableUid } from "../manifests/compile.ts";
 import type { Cleanup } from "./cleanup.ts";
 import { listening, urlOf } from "./listening.ts";
@@ -24,6 +27,11 @@ export type Arbiter = Pick<Approvals, "ask" | "cancel" | "expireParked">;
 export interface GateContext {
   plan: Plan;
   listen: Endpoint;
+  socksListen?: Endpoint;
+  /** Starts empty; the gate fills it. */
+  sandboxes: SandboxIndex;
+  /** Without one, there are no inject entries and no audit table. */
+  store?: Store;
   authority: Authority;
   /** Gets the files that a client needs to trust the gate. */
   folder: StateFolder;
@@ -38,6 +46,7 @@ export interface GateContext {
 
 export interface Gate {
   url: string;
+  socksUrl?: string;
   apply(plan: Plan): void;
   /** The variables that put a client behind the gate as the `local` sandbox, if the plan has one. */
   environment(plan: Plan): Record<string, string> | undefined;
@@ -57,11 +66,10 @@ function localSandbox(namespace: string, user: string | undefined, password: str
 }
 
 export async function startGate(options: LocalOptions, context: GateContext): Promise<Gate> {
-  const { listen, authority, password, approvals, forbidden, log, cleanup } = context;
+  const { listen, socksListen, sandboxes, store, authority, password, approvals, forbidden, log, cleanup } = context;
   const upstreamCa = (options.upstreamCa ?? []).flatMap(readUpstreamCa);
   const trust = writeTrust(context.folder, authority.certificate, upstreamCa);
   const configuration = new Configuration();
-  const sandboxes = new SandboxIndex();
 
   function apply({ cluster, namespaces, home, pods }: Plan): void {
     const wanted = home ? [localSandbox(home, options.user, password)] : pods;
@@ -77,16 +85,18 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   apply(context.plan);
   const leaves = new Leaves(authority);
   const detours = options.connectTo;
-  const dataPlane = await listening(
-    "--listen",
-    listen,
-    startDataPlane({ listen, configuration, sandboxes, approvals, leaves, log, upstreamCa, detours, forbidden }),
-  );
+  // The built-in database has one replica, whose record a restart after a crash should take over.
+  const member = store && (await joinReplicas(store, options.databaseUrl ? randomUUID() : "local", sandboxes));
+  if (member) cleanup.add(member.leave);
+  const parts = { ...member, configuration, sandboxes, approvals, leaves, log, upstreamCa, detours, forbidden };
+  const dataPlane = await listening("--listen", listen, startDataPlane({ ...parts, listen }));
   cleanup.add(() => dataPlane.drain(context.drainMs));
+  const socks = socksListen && (await listening("--socks-listen", socksListen, dataPlane.listenSocks(socksListen)));
   cleanup.add(watchExpiry(authority, log));
 
   return {
     url: urlOf(dataPlane.address),
+    socksUrl: socks && urlOf(socks).replace("http", "socks5h"),
     apply,
     environment({ home, namespaces, cluster }) {
       const namespace = namespaces.find(({ name }) => name === home);

@@ -20,6 +20,8 @@ export interface LocalOptions {
   secretFromEnv?: SecretFromEnv[];
   state?: string;
   listen?: Endpoint;
+  socksListen?: Endpoint;
+  retentionDays?: number;
   apiListen?: Endpoint;
   adminGroup?: string[];
   upstreamCa?: string[];
@@ -57,7 +59,10 @@ export function withManifestOptions(command: Command): Command {
     .option("-n, --namespace <name>", "the namespace of the local sandbox and of manifests without one", namespaceName);
 }
 
-export function withGateOptions(command: Command, defaults: { state: string; proxy: string; api: string }): Command {
+export function withGateOptions(
+  command: Command,
+  defaults: { state: string; proxy: string; socks: string; api: string },
+): Command {
   return withManifestOptions(command)
     .option("--user <name>", "the local sandbox's user", someText)
     .option(
@@ -67,6 +72,7 @@ export function withGateOptions(command: Command, defaults: { state: string; pro
     )
     .option("--state <dir>", `where keys and approvals are kept (default: ${defaults.state})`, someText)
     .option("--listen <host:port>", `the proxy's address (default: ${defaults.proxy})`, parseEndpoint)
+    .option("--socks-listen <host:port>", `the SOCKS5 address (default: ${defaults.socks})`, parseEndpoint)
     .option("--api-listen <host:port>", `the API's address (default: ${defaults.api})`, parseEndpoint)
     .option(
       "--admin-group <name>",

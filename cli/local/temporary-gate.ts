@@ -3,6 +3,7 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import { createAuthority, loadAuthority } from "../../lib/pki/authority.ts";
 import type { Tenant } from "../../lib/policy/config.ts";
+import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { Cleanup } from "./cleanup.ts";
 import type { Desk } from "./desk.ts";
 import { childEnvironment } from "./environment.ts";
@@ -11,6 +12,7 @@ import { ANY_PORT, urlOf } from "./listening.ts";
 import { lockFolder } from "./lock.ts";
 import type { LocalOptions } from "./options.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
+import { localSandboxes } from "./sandboxes.ts";
 import { openSource } from "./source.ts";
 import { randomSecret, StateFolder, scratchFolder } from "./state.ts";
 import type { Decide } from "./terminal.ts";
@@ -68,6 +70,8 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   const token = (await shared?.secret(TOKEN_FILE)) ?? randomSecret();
 
   const forbidden: Endpoint[] = [];
+  const index = new SandboxIndex();
+  const sandboxes = localSandboxes(index, () => plan);
   // However late the desk opens, it closes after the gate has drained.
   const deskCleanup = new Cleanup();
   cleanup.add(() => deskCleanup.run());
@@ -75,7 +79,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     const [{ openDesk }, { ApiClient }] = await Promise.all([import("./desk.ts"), import("../approvals/client.ts")]);
     const namespaces = (): Tenant[] => plan.namespaces;
     const listen = options.apiListen ?? ANY_PORT;
-    const desk = await openDesk(options, { state, listen, token, namespaces, log, cleanup: deskCleanup });
+    const desk = await openDesk(options, { state, listen, token, namespaces, sandboxes, log, cleanup: deskCleanup });
     forbidden.push(desk.address);
     const stop = new AbortController();
     const deciding = decide?.(new ApiClient({ url: urlOf(desk.address), token }), stop.signal).catch((error: Error) =>
@@ -92,6 +96,9 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   const gate = await startGate(options, {
     plan,
     listen: options.listen ?? ANY_PORT,
+    socksListen: options.socksListen,
+    sandboxes: index,
+    store: desk?.store,
     authority,
     folder: scratchFolder(),
     password: randomSecret(),
@@ -101,7 +108,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     log,
     cleanup,
   });
-  if (shared && desk) announce(shared, { proxy: gate.url, api: urlOf(desk.address) }, cleanup);
+  if (shared && desk) announce(shared, { proxy: gate.url, socks: gate.socksUrl, api: urlOf(desk.address) }, cleanup);
   const secretVariables = (options.secretFromEnv ?? []).map(({ variable }) => variable);
   return childEnvironment(env, gate.environment(plan) ?? {}, secretVariables);
 }

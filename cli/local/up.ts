@@ -1,21 +1,25 @@
 import { rmSync } from "node:fs";
 import type { Tenant } from "../../lib/policy/config.ts";
+import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { startHousekeeping } from "../../lib/store/housekeeping.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { withCleanup } from "./cleanup.ts";
 import { openDesk } from "./desk.ts";
 import { environmentFile, shellQuoted } from "./environment.ts";
 import { startGate } from "./gate.ts";
-import { urlOf } from "./listening.ts";
+import { ANY_PORT, urlOf } from "./listening.ts";
 import { heldLog, painter, readable } from "./local-log.ts";
 import { lockFolder } from "./lock.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
+import { localSandboxes } from "./sandboxes.ts";
 import { openSource } from "./source.ts";
 import { StateFolder } from "./state.ts";
 import { defaultStateFolder } from "./state-folder.ts";
 
 const PROXY = { host: "127.0.0.1", port: 8080 };
+const SOCKS = { host: "127.0.0.1", port: 1080 };
 const API = { host: "127.0.0.1", port: 8090 };
 const DRAIN_MS = 3000;
 
@@ -60,10 +64,17 @@ export function up(options: LocalOptions): Promise<void> {
     const password = await state.secret("proxy-password");
 
     const namespaces = (): Tenant[] => source.plan().namespaces;
-    const desk = await openDesk(options, { state, listen: options.apiListen ?? API, token, namespaces, log, cleanup });
+    const index = new SandboxIndex();
+    const sandboxes = localSandboxes(index, () => source.plan());
+    const listen = options.apiListen ?? API;
+    const desk = await openDesk(options, { state, listen, token, namespaces, sandboxes, log, cleanup });
     const gate = await startGate(options, {
       plan: source.plan(),
       listen: options.listen ?? PROXY,
+      // A second gate that moves its proxy should not trip over the first one's SOCKS port.
+      socksListen: options.socksListen ?? (options.listen ? ANY_PORT : SOCKS),
+      sandboxes: index,
+      store: desk.store,
       authority,
       folder: state,
       password,
@@ -73,6 +84,7 @@ export function up(options: LocalOptions): Promise<void> {
       log,
       cleanup,
     });
+    cleanup.add(startHousekeeping(desk.store, { retentionDays: options.retentionDays, owners: sandboxes.owners }));
     const writeEnvironment = (plan: Plan): void => {
       const variables = gate.environment(plan);
       if (variables) state.write("env", environmentFile(variables));
@@ -86,7 +98,7 @@ export function up(options: LocalOptions): Promise<void> {
     cleanup.add(stopFollowing);
 
     const stopped = stopSignal();
-    const urls = { proxy: gate.url, api: urlOf(desk.address) };
+    const urls = { proxy: gate.url, socks: gate.socksUrl, api: urlOf(desk.address) };
     const ready = announce(state, urls, cleanup);
     stdout.write(options.json ? ready : summary(source.plan(), urls, state, options));
     release();

@@ -5,6 +5,7 @@ import { Configuration } from "../../dataplane/configuration.ts";
 import { startDataPlane } from "../../dataplane/data-plane.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
+import { joinReplicas } from "../../lib/inject/replica.ts";
 import { followSecret, KEY_SECRET, keyringIn } from "../../lib/kube/key-secrets.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
 import { Leaves } from "../../lib/pki/leaves.ts";
@@ -15,9 +16,7 @@ import { followAuthority, runRole } from "./role.ts";
 
 export interface DataplaneOptions extends RoleOptions {
   listen: Endpoint;
-  podSelector: string;
-  userAnnotation: string;
-  sandboxIdAnnotation: string;
+  socksListen: Endpoint;
   drainSeconds: number;
 }
 
@@ -44,16 +43,21 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
     await waitFor("the list of sandboxes", podsSynced);
     await waitFor("configuration from the operator", source.synced);
 
+    const store = { db, keyring, bus, log: kube.log };
+    const member = await waitFor("the inject entries", joinReplicas(store, options.replica, sandboxes));
+
     const gate = await startDataPlane({
+      ...member,
       listen: options.listen,
       configuration,
       sandboxes,
-      approvals: new Approvals({ db, keyring, bus, log: kube.log }),
+      approvals: new Approvals(store),
       leaves: { contextFor: (host) => leaves.contextFor(host) },
       log: kube.log,
       upstreamCa,
       forbidden: [options.healthListen],
     });
-    return { stop: () => gate.drain(options.drainSeconds * 1000) };
+    await gate.listenSocks(options.socksListen);
+    return { stop: () => gate.drain(options.drainSeconds * 1000).then(member.leave) };
   });
 }

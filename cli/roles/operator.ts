@@ -7,6 +7,7 @@ import { reasonOf } from "../../lib/kube/retry.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
 import { type Authority, DAY_MS, issueLeaf } from "../../lib/pki/authority.ts";
 import { kubeCallers } from "../../operator/api/kube-callers.ts";
+import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
 import { startControllers } from "../../operator/controllers/controllers.ts";
 import { ensureAuthority, ensureKey } from "../../operator/controllers/keys.ts";
@@ -18,6 +19,7 @@ export interface OperatorOptions extends RoleOptions {
   apiHost?: string[];
   apiTlsSecret?: string;
   internalCidr?: string[];
+  retentionDays?: number;
 }
 
 interface Tls {
@@ -37,11 +39,18 @@ export function runOperator(options: OperatorOptions): Promise<never> {
     const tenants = new Tenants(kube, namespaceSelector);
     await waitFor("the list of namespaces", tenants.synced);
     const certificate = await apiCertificate(starting, options, authority);
+    // With connections of its own, a flood of callers cannot delay the Lease or the controllers.
+    const client = new KubeClient();
+    const keys = { user: options.userAnnotation, sandboxId: options.sandboxIdAnnotation };
+    const sandboxes = await waitFor(
+      "the data plane's pods",
+      kubeSandboxes(kube, { ...options, keys, tenants, client }),
+    );
     const api = await startApi({
       listen: options.apiListen,
       store,
-      // With connections of its own, a flood of callers cannot delay the Lease or the controllers.
-      authenticate: kubeCallers(new KubeClient()),
+      sandboxes,
+      authenticate: kubeCallers(client),
       namespaces: () => tenants.all(),
       tls: await certificate.get(),
     });
@@ -53,7 +62,8 @@ export function runOperator(options: OperatorOptions): Promise<never> {
     setInterval(renew, DAY_MS);
 
     const candidacy = new AbortController();
-    const controllers = { namespace, namespaceSelector, internalCidrs, upstreamCa, store, authority };
+    const housekeeping = { retentionDays: options.retentionDays, owners: sandboxes.owners };
+    const controllers = { namespace, namespaceSelector, internalCidrs, upstreamCa, store, authority, housekeeping };
     const election = new Election(
       { ...kube, client: new KubeClient(), signal: candidacy.signal },
       {

@@ -1,7 +1,7 @@
 // What the two cluster roles are both told.
 import { hostname, networkInterfaces } from "node:os";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { LABELS } from "../../crds/names.ts";
+import { ANNOTATIONS, LABELS } from "../../crds/names.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { parseEndpoint } from "../arguments.ts";
 
@@ -9,6 +9,9 @@ export interface RoleOptions {
   namespace: string;
   replica: string;
   namespaceSelector: string;
+  podSelector: string;
+  userAnnotation: string;
+  sandboxIdAnnotation: string;
   databaseUrl: string;
   natsUrl: string;
   upstreamCa?: string;
@@ -40,6 +43,9 @@ export function addRoleOptions(command: Command): Command {
       new Option("--replica <name>", "this pod's name").env("TIDEGATE_REPLICA").default(hostname(), "the host name"),
     )
     .option("--namespace-selector <labels>", "what enables a namespace", parseSelector, `${LABELS.enabled}=true`)
+    .option("--pod-selector <labels>", "what makes a pod a sandbox", parseSelector, `${LABELS.sandbox}=true`)
+    .option("--user-annotation <key>", "the annotation that names a sandbox's user", ANNOTATIONS.user)
+    .option("--sandbox-id-annotation <key>", "the annotation that names a sandbox", ANNOTATIONS.sandboxId)
     .option("--upstream-ca <file>", "also trust these PEM certificates for origins")
     .addOption(listenOption("--health-listen", "where /healthz and /readyz are served", 8081));
 }

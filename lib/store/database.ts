@@ -1,7 +1,11 @@
 import { type Kysely, type RawBuilder, sql } from "kysely";
 import type { ApprovalsTable, GrantsTable, SessionsTable } from "../approvals/tables.ts";
+import type { AuditTable, UsageTable } from "../audit/tables.ts";
+import type { InjectEntriesTable } from "../inject/tables.ts";
 import type { EncryptionKeyTable } from "./keyring.ts";
 import type { ReplicasTable } from "./replicas.ts";
+import type { RevisionTable } from "./revisions.ts";
+import type { SightingsTable } from "./sightings.ts";
 
 export interface Tables {
   encryption_key: EncryptionKeyTable;
@@ -9,6 +13,11 @@ export interface Tables {
   sessions: SessionsTable;
   approvals: ApprovalsTable;
   grants: GrantsTable;
+  inject_entries: InjectEntriesTable;
+  revision: RevisionTable;
+  sightings: SightingsTable;
+  audit: AuditTable;
+  usage: UsageTable;
 }
 
 export type Database = Kysely<Tables>;

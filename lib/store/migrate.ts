@@ -5,6 +5,8 @@ import * as replicas from "./migrations/002-replicas.ts";
 import * as sessions from "./migrations/003-sessions.ts";
 import * as approvals from "./migrations/004-approvals.ts";
 import * as grants from "./migrations/005-grants.ts";
+import * as injectEntries from "./migrations/006-inject-entries.ts";
+import * as audit from "./migrations/007-audit.ts";
 
 // Applied in order of name. A released migration never changes: add another.
 const MIGRATIONS: Record<string, Migration> = {
@@ -13,6 +15,8 @@ const MIGRATIONS: Record<string, Migration> = {
   "003-sessions": sessions,
   "004-approvals": approvals,
   "005-grants": grants,
+  "006-inject-entries": injectEntries,
+  "007-audit": audit,
 };
 
 /** Brings the schema up to date. Kysely holds an advisory lock meanwhile, so processes may start together. */

@@ -1,9 +1,14 @@
 import { type JSONColumnType, sql } from "kysely";
 import { type Database, fromNow, NOW } from "./database.ts";
+import type { Revision } from "./revisions.ts";
+
+/** A record that has missed several heartbeats may be that of a process that has died. */
+export const FRESH_MS = 30_000;
 
 export interface ReplicasTable {
   name: string;
   serving: JSONColumnType<Record<string, string>>;
+  revision: Revision;
   seen_at: Date;
 }
 
@@ -11,15 +16,25 @@ export interface Replica {
   name: string;
   /** The version of each configuration that the replica serves. */
   serving: Record<string, string>;
+  /** The revision of the stored state that it acts on. */
+  revision: number;
   /** The time since its last report. */
   ageMs: number;
 }
 
-export async function recordReplica(db: Database, name: string, serving: Record<string, string>): Promise<void> {
-  const report = { serving: JSON.stringify(serving), seen_at: NOW };
+export function recordReplica(db: Database, name: string, serving: Record<string, string>): Promise<void> {
+  return record(db, name, { serving: JSON.stringify(serving) });
+}
+
+export function recordRevision(db: Database, name: string, revision: number): Promise<void> {
+  return record(db, name, { revision: revision });
+}
+
+async function record(db: Database, name: string, news: { serving?: string; revision?: number }): Promise<void> {
+  const report = { ...news, seen_at: NOW };
   await db
     .insertInto("replicas")
-    .values({ name, ...report })
+    .values({ name, serving: "{}", ...report })
     .onConflict((conflict) => conflict.column("name").doUpdateSet(report))
     .execute();
 }
@@ -28,9 +43,13 @@ export function listReplicas(db: Database): Promise<Replica[]> {
   const age = sql<number>`greatest(0, extract(epoch from now() - seen_at) * 1000)::float8`;
   return db
     .selectFrom("replicas")
-    .select(["name", "serving", age.as("ageMs")])
+    .select(["name", "serving", sql<number>`revision::float8`.as("revision"), age.as("ageMs")])
     .orderBy("name")
     .execute();
+}
+
+export async function forgetReplica(db: Database, name: string): Promise<void> {
+  await db.deleteFrom("replicas").where("name", "=", name).execute();
 }
 
 export async function forgetReplicas(db: Database, olderThanMs: number): Promise<void> {

@@ -1,4 +1,5 @@
-import type { FastifyError, FastifyReply, FastifySchemaValidationError } from "fastify";
+import type { FastifyError, FastifyReply, FastifyRequest, FastifySchemaValidationError } from "fastify";
+import { InvalidEntry } from "../../lib/inject/parse.ts";
 
 const STATUS = {
   bad_request: 400,
@@ -7,13 +8,12 @@ const STATUS = {
   not_approver: 403,
   not_found: 404,
   already_decided: 409,
+  ambiguous_sandbox: 409,
   body_too_large: 413,
   unsupported_media_type: 415,
   not_grantable: 422,
   unavailable: 503,
 } as const;
-
-export const BODY_LIMIT = 64 * 1024;
 
 /** A refusal whose message is meant for the caller. */
 export class ApiError extends Error {
@@ -26,9 +26,11 @@ export class ApiError extends Error {
 }
 
 /** The refusal for an error that is the caller's fault, or undefined if the fault is ours. */
-export function refusalFor(error: FastifyError): ApiError | undefined {
+export function refusalFor(error: FastifyError, request: FastifyRequest): ApiError | undefined {
   if (error instanceof ApiError) return error;
-  if (error.statusCode === 413) return new ApiError("body_too_large", `A body may hold ${BODY_LIMIT} bytes.`);
+  if (error instanceof InvalidEntry) return new ApiError("bad_request", error.message);
+  if (error.statusCode === 413)
+    return new ApiError("body_too_large", `A body may hold ${request.routeOptions.bodyLimit} bytes.`);
   if (error.statusCode === 415)
     return new ApiError("unsupported_media_type", "Send the body as JSON, with Content-Type: application/json.");
   return error.statusCode && error.statusCode < 500 ? new ApiError("bad_request", error.message) : undefined;

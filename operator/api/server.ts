@@ -4,13 +4,16 @@ import { type FastifyError, type FastifyInstance, type FastifyReply, type Fastif
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { type Access, authorize, identify } from "./access.ts";
-import { ApiError, BODY_LIMIT, describeInvalid, refusalFor, sendError } from "./errors.ts";
+import { ApiError, describeInvalid, refusalFor, sendError } from "./errors.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
+import { auditRoutes } from "./routes/audit.ts";
 import { eventRoutes } from "./routes/events.ts";
 import { grantRoutes } from "./routes/grants.ts";
 import { healthRoutes } from "./routes/health.ts";
+import { injectRoutes } from "./routes/inject.ts";
 import { namespaceRoutes } from "./routes/namespaces.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
+import type { Sandboxes } from "./sandboxes.ts";
 
 interface Tls {
   cert: string;
@@ -20,6 +23,7 @@ interface Tls {
 export interface ApiOptions extends Access {
   listen: Endpoint;
   store: Store;
+  sandboxes: Sandboxes;
   tls?: Tls;
   /** If given, /healthz and /readyz are served on this port. */
   ready?: () => boolean;
@@ -54,6 +58,8 @@ export async function startApi(options: ApiOptions): Promise<Api> {
     grantRoutes(routes, store);
     sessionRoutes(routes, store);
     eventRoutes(routes, store, options);
+    injectRoutes(routes, store, options.sandboxes);
+    auditRoutes(routes, store);
   }
 
   if (ready) healthRoutes(app, ready);
@@ -72,7 +78,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
 
 function createServer({ store, tls }: ApiOptions): FastifyInstance {
   function answerError(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
-    const refusal = refusalFor(error);
+    const refusal = refusalFor(error, request);
     if (!refusal) store.log.error({ event: "api_error", route: request.routeOptions.url, reason: error.message });
     sendError(
       reply,
@@ -82,7 +88,7 @@ function createServer({ store, tls }: ApiOptions): FastifyInstance {
 
   const app = fastify({
     https: tls ?? null,
-    bodyLimit: BODY_LIMIT,
+    bodyLimit: 64 * 1024,
     requestTimeout: 30_000,
     routerOptions: { maxParamLength: 1024 },
     exposeHeadRoutes: false,

@@ -1,17 +1,14 @@
 import { startSweeper } from "../../lib/approvals/sweeper.ts";
 import type { Followed } from "../../lib/kube/key-secrets.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import { reasonOf } from "../../lib/kube/retry.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
 import type { Authority } from "../../lib/pki/authority.ts";
-import { forgetReplicas } from "../../lib/store/replicas.ts";
+import { type Housekeeping, startHousekeeping } from "../../lib/store/housekeeping.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { startConfiguration } from "./configuration.ts";
 import { Resources } from "./resources.ts";
 import { startStatus } from "./status.ts";
 import { startTrustBundle } from "./trust-bundle.ts";
-
-const HOUR_MS = 60 * 60 * 1000;
 
 export interface ControllerOptions {
   /** Tidegate's own. */
@@ -20,6 +17,7 @@ export interface ControllerOptions {
   internalCidrs: string[];
   upstreamCa: string[];
   store: Store;
+  housekeeping: Housekeeping;
   authority: Followed<Authority>;
 }
 
@@ -33,13 +31,9 @@ export function startControllers(kube: Kube, options: ControllerOptions): void {
   startTrustBundle(kube, tenants, authority, options.upstreamCa);
 
   const stopSweeper = startSweeper(store);
-  const pruning = setInterval(() => {
-    forgetReplicas(store.db, HOUR_MS).catch((error) =>
-      kube.log.warn({ event: "prune_failed", reason: reasonOf(error) }),
-    );
-  }, HOUR_MS);
+  const stopHousekeeping = startHousekeeping(store, options.housekeeping);
   kube.signal.addEventListener("abort", () => {
     stopSweeper();
-    clearInterval(pruning);
+    stopHousekeeping();
   });
 }

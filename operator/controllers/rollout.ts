@@ -3,13 +3,11 @@ import type { Kube } from "../../lib/kube/kube.ts";
 import { type KubeObject, PODS } from "../../lib/kube/objects.ts";
 import { pause, reasonOf } from "../../lib/kube/retry.ts";
 import type { Database } from "../../lib/store/database.ts";
-import { listReplicas } from "../../lib/store/replicas.ts";
+import { FRESH_MS, listReplicas } from "../../lib/store/replicas.ts";
 
 /** The chart's labels on data-plane pods. */
-const DATA_PLANE = "app.kubernetes.io/name=tidegate,app.kubernetes.io/component=dataplane";
+export const DATA_PLANE = "app.kubernetes.io/name=tidegate,app.kubernetes.io/component=dataplane";
 const POLL_MS = 250;
-/** A record that has missed several heartbeats may be that of a process that has died. */
-const FRESH_MS = 30_000;
 
 const BEHIND = "Not every ready data-plane replica serves this generation yet.";
 const NO_REPLICA = "No data-plane replica is ready.";
@@ -78,7 +76,7 @@ export class Rollout {
   }
 }
 
-function isReady({ status }: ReplicaPod): boolean {
+export function isReady({ status }: ReplicaPod): boolean {
   return status?.conditions?.find(({ type }) => type === "Ready")?.status === "True";
 }
 

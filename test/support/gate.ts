@@ -149,7 +149,6 @@ export async function startGate(resources, { origins = {}, dns = {}, asks = fals
   const anyPort = { host: "127.0.0.1", port: 0 };
   const plane = await startDataPlane({
     listen: anyPort,
-    socksListen: anyPort,
     configuration,
     sandboxes,
     approvals,
@@ -166,6 +165,7 @@ export async function startGate(resources, { origins = {}, dns = {}, asks = fals
   return Object.assign(gate, {
     plane,
     port: plane.address.port,
+    socksPort: (await plane.listenSocks(anyPort)).port,
     records: () => lines.filter(({ event }) => event.startsWith("egress_")),
     approvals: async (state) => (await listApprovals(store, uidOf(), { state, limit: 500 })).items,
     decide: ({ id }, choice, decider = { name: "grace", groups: [] }) =>

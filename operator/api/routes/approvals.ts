@@ -4,7 +4,7 @@ import { type Choice, decide } from "../../../lib/approvals/decide.ts";
 import { type ApprovalFilter, getApproval, listApprovals } from "../../../lib/approvals/read.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
-import { object, TEXT } from "../schema.ts";
+import { LIMIT, object, parseLimit, TEXT } from "../schema.ts";
 
 type ById = { Params: { id: string } };
 
@@ -14,7 +14,7 @@ const LIST_QUERY = object({
   user: TEXT,
   sandbox: TEXT,
   idPrefix: TEXT,
-  limit: { type: "string", pattern: "^([1-9][0-9]?|1[0-9][0-9]|200)$", description: "a number from 1 to 200" },
+  limit: LIMIT,
   cursor: TEXT,
 });
 
@@ -27,7 +27,7 @@ export function approvalRoutes(app: FastifyInstance, store: Store): void {
     async ({ tenant, query }) => {
       if (query.cursor && !(await getApproval(store, tenant.uid, query.cursor)))
         throw new ApiError("bad_request", "query.cursor must be the `next` of an earlier page.");
-      return listApprovals(store, tenant.uid, { ...query, limit: Number(query.limit ?? 50) });
+      return listApprovals(store, tenant.uid, { ...query, limit: parseLimit(query.limit) });
     },
   );
 

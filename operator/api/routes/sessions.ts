@@ -6,8 +6,7 @@ import { approveCovered } from "../../../lib/approvals/cover.ts";
 import { deleteSession, putSession, type Session } from "../../../lib/approvals/sessions.ts";
 import { UNTAGGED } from "../../../lib/sandbox/sandbox.ts";
 import type { Store } from "../../../lib/store/store.ts";
-import { ApiError } from "../errors.ts";
-import { object } from "../schema.ts";
+import { object, parseTime, TIME } from "../schema.ts";
 
 type ById = { Params: { id: string } };
 type Body = { user: string; preApproved?: TargetRef[]; expiresAt?: string | null };
@@ -26,13 +25,12 @@ const NAME = {
 };
 
 const TARGET = object({ kind: { enum: ["ExternalApp", "MCPServer"] }, name: NAME }, ["kind", "name"]);
-const TIME = "a time such as 2030-01-31T12:00:00Z, in the years 1970 to 9999";
 
 const SESSION = object(
   {
     user: NAME,
     preApproved: { type: "array", maxItems: 256, items: TARGET },
-    expiresAt: { type: "string", nullable: true, format: "date-time", description: TIME },
+    expiresAt: { ...TIME, nullable: true },
   },
   ["user"],
 );
@@ -44,11 +42,7 @@ export function sessionRoutes(app: FastifyInstance, store: Store): void {
     "/sessions/:id",
     { config: { permission: { verb: "update", resource: "sessions" } }, schema: { params, body: SESSION } },
     async ({ tenant, params, body }) => {
-      const expiresAt = body.expiresAt ? new Date(body.expiresAt) : null;
-      // The format also allows leap seconds, which Date cannot read, and years that the database cannot.
-      const year = expiresAt?.getUTCFullYear();
-      if (year !== undefined && !(year >= 1970 && year <= 9999))
-        throw new ApiError("bad_request", `body.expiresAt must be ${TIME}.`);
+      const expiresAt = parseTime(body.expiresAt, "body.expiresAt") ?? null;
       const session: Session = { id: params.id, user: body.user, preApproved: body.preApproved ?? [], expiresAt };
       await putSession(store.db, tenant.uid, session);
       await expireLapsed(store, inNamespace(tenant.uid));

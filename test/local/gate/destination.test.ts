@@ -87,7 +87,7 @@ describe("an internal entry", () => {
   test("never opens the gate's own listeners", async () => {
     const api = await startOrigin(undefined, { protocol: "http" });
     const gate = await startGate([], { forbidden: [{ host: "127.0.0.1", port: api.port }] });
-    const ports = [api.port, gate.port, gate.plane.socksAddress.port];
+    const ports = [api.port, gate.port, gate.socksPort];
     gate.apply([egress({ internal: ports.map((port) => ({ host: "127.0.0.1", port })) })]);
     for (const port of ports) expect((await send(gate, `http://127.0.0.1:${port}/`)).error).toBe("destination_blocked");
     expect(gate.dials).toEqual([]);

@@ -92,7 +92,7 @@ test("a sandbox is refused if its namespace is not served, or if no EgressPolicy
 test("a reset at any stage leaves the gate serving", async () => {
   const { gate } = await setUp();
   (await dial(gate.port)).resetAndDestroy();
-  (await dial(gate.plane.socksAddress.port)).resetAndDestroy();
+  (await dial(gate.socksPort)).resetAndDestroy();
   const early = await dial(gate.port);
   early.write("CONNECT api.shop.test:443 HTTP/1.1\r\n\r\n", () => early.resetAndDestroy());
   for (const host of ["api.shop.test", "a.test"]) {

@@ -228,7 +228,7 @@ describe("SOCKS5", () => {
   const ON = egress({ allow: [{ host: "*" }], socks5: true });
 
   async function socks(gate, host, port, { login, command = 1, type = 3 } = {}) {
-    const socket = await dial(gate.plane.socksAddress.port);
+    const socket = await dial(gate.socksPort);
     const counted = (text) => [text.length, ...Buffer.from(text)];
     const greeting = login ? [5, 2, 0, 2, 1, ...login.flatMap(counted)] : [5, 1, 0];
     const address = type === 3 ? counted(host) : host;

@@ -11,6 +11,7 @@ test("up serves the local sandbox, and keeps its secrets private", async () => {
   const gate = await startUp([...args, "--state", state, "--user", "ada@example.com"], { env });
   expect(gate.ready).toEqual({
     event: "ready",
+    socks: expect.stringMatching(/^socks5h:\/\/127.0.0.1:\d+$/),
     proxy: expect.stringMatching(/^http:\/\/127.0.0.1:\d+$/),
     api: expect.stringMatching(/^http:\/\/127.0.0.1:\d+$/),
     caFile: join(state, "ca.pem"),

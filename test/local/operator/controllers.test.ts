@@ -45,7 +45,7 @@ async function cluster() {
     const authority = await followSecret(kube, { namespace: "gate", name: "tidegate-ca" }, authorityIn);
     const store = { db, bus: localBus(), log: kube.log, keyring: new Keyring(generateKey()) };
     const settings = { namespace: "gate", namespaceSelector: "on=yes", internalCidrs: [], upstreamCa: [] };
-    startControllers(kube, { ...settings, store, authority });
+    startControllers(kube, { ...settings, store, authority, housekeeping: { owners: async () => [] } });
   }
 
   await setAuthority();

@@ -1,0 +1,17 @@
+import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
+import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import type { Sandboxes } from "../../operator/api/sandboxes.ts";
+import type { Plan } from "./plan.ts";
+
+/** The API's view of the sandboxes that this process's gate serves. */
+export function localSandboxes(index: SandboxIndex, plan: () => Plan): Sandboxes {
+  const within = (name: string): Sandbox[] => index.all().filter(({ namespace }) => namespace === name);
+  return {
+    find: async (namespace, id) => within(namespace).filter((sandbox) => sandbox.id === id),
+    owners: async () =>
+      plan().namespaces.flatMap(({ name, uid }) =>
+        within(name).map(({ id, user }) => ({ namespaceUid: uid, sandbox: id, user })),
+      ),
+    cluster: () => plan().cluster,
+  };
+}

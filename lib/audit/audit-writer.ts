@@ -1,0 +1,123 @@
+import { sql } from "kysely";
+import { LRUCache } from "lru-cache";
+import type { Database } from "../store/database.ts";
+import type { Store } from "../store/store.ts";
+import { AuditQueue, type Overflow } from "./queue.ts";
+import type { Audit, EgressRecord } from "./record.ts";
+import { type AuditTable, auditText, idMaker, type UsageTable } from "./tables.ts";
+
+const FLUSH_MS = 500;
+const BATCH_ROWS = 500;
+const MAX_USES = 20_000;
+
+interface Drop {
+  namespace?: string;
+  sandbox?: string;
+  reason: Overflow | "shutdown";
+  count: number;
+}
+
+/** Writes records to the audit and usage tables in batches. While the database is down, they wait in memory. */
+export class AuditWriter {
+  readonly #store: Pick<Store, "db" | "log">;
+  readonly #queue = new AuditQueue();
+  /** Apart from the queue, so that a use counts even if its audit row is dropped. */
+  readonly #uses = new LRUCache<string, UsageTable>({ max: MAX_USES });
+  readonly #unreported = new Map<string, Drop>();
+  readonly #nextId = idMaker();
+  readonly #timer = setInterval(() => this.#tick(), FLUSH_MS).unref();
+  #flushing: Promise<void> | undefined;
+  #failing = false;
+  #dropped = 0;
+
+  constructor(store: Pick<Store, "db" | "log">) {
+    this.#store = store;
+  }
+
+  /** How many records have not reached the table, and never will. */
+  get dropped(): number {
+    return this.#dropped;
+  }
+
+  readonly audit: Audit = (record, namespace_uid) => {
+    const time = new Date();
+    const { sandbox = "", user: user_name = "", host = "" } = record;
+    for (const name of record.injected ?? []) {
+      const key = JSON.stringify([namespace_uid, name, auditText(user_name), auditText(sandbox)]);
+      this.#uses.set(key, { namespace_uid, name, user_name, sandbox, host, used_at: time });
+    }
+    const overflow = this.#queue.add({ id: this.#nextId(time), namespace_uid, time, record });
+    if (overflow) this.#drop(record, overflow);
+  };
+
+  /** Writes what is waiting, if the database takes it. */
+  async close(): Promise<void> {
+    clearInterval(this.#timer);
+    await this.#flushing;
+    await this.#flush();
+    for (const { record } of this.#queue.peek(this.#queue.length)) this.#drop(record, "shutdown");
+    this.#queue.remove(this.#queue.length);
+    this.#reportDrops();
+  }
+
+  #tick(): void {
+    this.#reportDrops();
+    this.#flushing ??= this.#flush().then(() => {
+      this.#flushing = undefined;
+    });
+  }
+
+  /** Takes only what is waiting now, so that steady traffic still goes in batches. */
+  async #flush(): Promise<void> {
+    const { db, log } = this.#store;
+    try {
+      const uses = [...this.#uses.entries()];
+      if (uses.length > 0)
+        await upsertUses(
+          db,
+          uses.map(([, use]) => use),
+        );
+      for (const [key, use] of uses) if (this.#uses.peek(key) === use) this.#uses.delete(key);
+      for (let left = this.#queue.length; left > 0; left -= BATCH_ROWS) {
+        const rows = this.#queue.peek(BATCH_ROWS);
+        await insertRows(db, rows);
+        this.#queue.remove(rows.length);
+      }
+      this.#failing = false;
+    } catch (error) {
+      if (!this.#failing) log.warn({ event: "database_error", during: "audit", reason: (error as Error).message });
+      this.#failing = true;
+    }
+  }
+
+  #drop({ namespace, sandbox }: EgressRecord, reason: Drop["reason"]): void {
+    const key = `${reason} ${namespace} ${sandbox}`;
+    this.#unreported.set(key, { namespace, sandbox, reason, count: (this.#unreported.get(key)?.count ?? 0) + 1 });
+    this.#dropped++;
+  }
+
+  #reportDrops(): void {
+    for (const drop of this.#unreported.values())
+      this.#store.log.warn({ event: "audit_dropped", ...drop, total: this.#dropped });
+    this.#unreported.clear();
+  }
+}
+
+function asJson(rows: object[]): string {
+  return JSON.stringify(rows, (_, value) => (typeof value === "string" ? auditText(value) : value));
+}
+
+async function insertRows(db: Database, rows: AuditTable[]): Promise<void> {
+  await sql`
+    insert into audit select * from jsonb_populate_recordset(null::audit, ${asJson(rows)}::text::jsonb)
+    on conflict do nothing`.execute(db);
+}
+
+/** In the order of the key, so that two replicas cannot deadlock. */
+async function upsertUses(db: Database, uses: UsageTable[]): Promise<void> {
+  await sql`
+    insert into usage select * from jsonb_populate_recordset(null::usage, ${asJson(uses)}::text::jsonb)
+    order by namespace_uid, name, user_name, sandbox
+    on conflict (namespace_uid, name, user_name, sandbox) do update set host = excluded.host, used_at = excluded.used_at
+    where usage.used_at < excluded.used_at`.execute(db);
+}

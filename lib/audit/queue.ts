@@ -1,0 +1,55 @@
+import { LRUCache } from "lru-cache";
+import type { AuditTable } from "./tables.ts";
+
+const CAPACITY = 20_000;
+/** Once the queue is half full, it takes only the rows of a sandbox with fewer than this many waiting. */
+const SHARE = 100;
+/** One sandbox's refusals: so many at once, and then so many a second. This also bounds what they add to the table. */
+const REFUSAL_BURST = 1000;
+const REFUSALS_PER_SECOND = 1;
+
+export type Overflow = "queue_full" | "too_many_refusals";
+
+/** A sandbox's refusals count apart from its allowed requests, so that it cannot hide those behind a flood. */
+const laneOf = ({ namespace_uid, record }: AuditTable): string => `${namespace_uid} ${record.event} ${record.sandbox}`;
+
+/** The rows that wait for the database, oldest first. No sandbox can take the room of the others. */
+export class AuditQueue {
+  readonly #rows: AuditTable[] = [];
+  readonly #waiting = new Map<string, number>();
+  readonly #allowances = new LRUCache<string, { left: number; at: number }>({ max: CAPACITY });
+
+  get length(): number {
+    return this.#rows.length;
+  }
+
+  /** Says why, if the row was not taken. */
+  add(row: AuditTable): Overflow | undefined {
+    const lane = laneOf(row);
+    const waiting = this.#waiting.get(lane) ?? 0;
+    if (this.length >= (waiting < SHARE ? CAPACITY : CAPACITY / 2)) return "queue_full";
+    if (row.record.event === "egress_block" && !this.#spend(lane, row.time.getTime())) return "too_many_refusals";
+    this.#rows.push(row);
+    this.#waiting.set(lane, waiting + 1);
+    return undefined;
+  }
+
+  peek(count: number): AuditTable[] {
+    return this.#rows.slice(0, count);
+  }
+
+  remove(count: number): void {
+    for (const lane of this.#rows.splice(0, count).map(laneOf)) {
+      const waiting = (this.#waiting.get(lane) ?? 0) - 1;
+      if (waiting > 0) this.#waiting.set(lane, waiting);
+      else this.#waiting.delete(lane);
+    }
+  }
+
+  #spend(lane: string, now: number): boolean {
+    const { left, at } = this.#allowances.get(lane) ?? { left: REFUSAL_BURST, at: now };
+    const available = Math.min(left + (Math.max(now - at, 0) / 1000) * REFUSALS_PER_SECOND, REFUSAL_BURST);
+    if (available >= 1) this.#allowances.set(lane, { left: available - 1, at: now });
+    return available >= 1;
+  }
+}

@@ -1,0 +1,101 @@
+import { sql } from "kysely";
+import type { Page } from "../approvals/read.ts";
+import type { Database } from "../store/database.ts";
+import type { EgressRecord } from "./record.ts";
+import { auditText, firstIdAt } from "./tables.ts";
+
+/** The fields of a record that a list can be narrowed by. */
+export const AUDIT_FIELDS = [
+  "event",
+  "sandbox",
+  "user",
+  "host",
+  "method",
+  "target",
+  "action",
+  "policy",
+  "reason",
+  "approval",
+] as const;
+
+interface Paging {
+  limit: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+}
+
+/** An empty value filters nothing. `since` includes its instant, and `until` does not. */
+export interface AuditFilter extends Partial<Record<(typeof AUDIT_FIELDS)[number] | "injected", string>> {
+  since?: Date;
+  until?: Date;
+}
+
+export type AuditItem = EgressRecord & { id: string; time: string };
+
+export interface UsageFilter {
+  name?: string;
+  sandbox?: string;
+  user?: string;
+}
+
+export interface Usage {
+  name: string;
+  lastUsedAt: string;
+  sandbox: string;
+  user: string | null;
+  host: string;
+}
+
+function pageOf<T>(found: T[], limit: number, cursorOf: (item: T) => string): Page<T> {
+  const last = found.length > limit ? found[limit - 1] : undefined;
+  return { items: found.slice(0, limit), next: last === undefined ? null : cursorOf(last) };
+}
+
+/** Newest first. */
+export async function listAudit(
+  db: Database,
+  namespaceUid: string,
+  { limit, cursor, since, until, injected, ...fields }: AuditFilter & Paging,
+): Promise<Page<AuditItem>> {
+  let query = db.selectFrom("audit").select(["id", "time", "record"]).where("namespace_uid", "=", namespaceUid);
+  for (const field of AUDIT_FIELDS) {
+    const wanted = fields[field];
+    if (wanted) query = query.where(sql`record ->> ${sql.lit(field)}`, "=", auditText(wanted));
+  }
+  if (injected) query = query.where(sql<boolean>`record -> 'injected' ? ${auditText(injected)}`);
+  if (since) query = query.where("id", ">=", firstIdAt(since));
+  if (until) query = query.where("id", "<", firstIdAt(until));
+  if (cursor) query = query.where("id", "<", cursor);
+  const rows = await query
+    .orderBy("id", "desc")
+    .limit(limit + 1)
+    .execute();
+  const items = rows.map(({ id, time, record }) => ({ id, time: time.toISOString(), ...record }));
+  return pageOf(items, limit, ({ id }) => id);
+}
+
+/** The last use of each credential, by name. */
+export async function listUsage(
+  db: Database,
+  namespaceUid: string,
+  { limit, cursor, name, sandbox, user }: UsageFilter & Paging,
+): Promise<Page<Usage>> {
+  let query = db.selectFrom("usage").distinctOn("name").selectAll().where("namespace_uid", "=", namespaceUid);
+  if (name) query = query.where("name", "=", auditText(name));
+  if (sandbox) query = query.where("sandbox", "=", auditText(sandbox));
+  if (user) query = query.where("user_name", "=", auditText(user));
+  if (cursor) query = query.where("name", ">", auditText(cursor));
+  const rows = await query
+    .orderBy("name")
+    .orderBy("used_at", "desc")
+    .limit(limit + 1)
+    .execute();
+  const items = rows.map((row) => ({
+    name: row.name,
+    lastUsedAt: row.used_at.toISOString(),
+    sandbox: row.sandbox,
+    user: row.user_name || null,
+    host: row.host,
+  }));
+  return pageOf(items, limit, (item) => item.name);
+}

@@ -1,0 +1,42 @@
+import { randomBytes } from "node:crypto";
+import { storable } from "../store/database.ts";
+import type { EgressRecord } from "./record.ts";
+
+export interface AuditTable {
+  id: string;
+  namespace_uid: string;
+  time: Date;
+  record: EgressRecord;
+}
+
+/** The last use of a credential by one sandbox. `user_name` is empty for a sandbox without a user. */
+export interface UsageTable {
+  namespace_uid: string;
+  name: string;
+  user_name: string;
+  sandbox: string;
+  host: string;
+  used_at: Date;
+}
+
+/** Above any name that Kubernetes or DNS allows, and small enough for three to share an index entry. */
+const MAX_TEXT = 320;
+
+/** Text as these tables hold it. Some of it is the sandbox's own, and none may break a batch. */
+export function auditText(text: string): string {
+  return storable(text.slice(0, MAX_TEXT));
+}
+
+const hex = (number: number, digits: number): string => number.toString(16).padStart(digits, "0");
+
+/** An id begins with its time, so ids order the rows, and a range of times is a range of ids. */
+export function firstIdAt(time: Date): string {
+  return hex(Math.max(time.getTime(), 0), 12).padEnd(32, "0");
+}
+
+/** One writer's ids, in order also within a millisecond. Made before the write, they make a batch safe to send again. */
+export function idMaker(): (time: Date) => string {
+  const writer = randomBytes(6).toString("hex");
+  let count = 0;
+  return (time) => hex(time.getTime(), 12) + hex(count++ % 2 ** 32, 8) + writer;
+}

@@ -1,0 +1,39 @@
+import { AuditWriter } from "../audit/audit-writer.ts";
+import type { Audit } from "../audit/record.ts";
+import type { SandboxIndex } from "../sandbox/sandbox-index.ts";
+import { type Follower, follow } from "../store/revisions.ts";
+import { reportSightings } from "../store/sightings.ts";
+import type { Store } from "../store/store.ts";
+import type { EntriesOf } from "./entry.ts";
+import { EntryCache } from "./entry-cache.ts";
+
+/** What a data plane gets from the store, and gives to it, without a request ever waiting. */
+export interface Membership {
+  entriesOf: EntriesOf;
+  audit: Audit;
+  /** How many audit records this replica has dropped. */
+  auditDropped(): number;
+  /** Call it after the drain. */
+  leave(): Promise<void>;
+}
+
+/** Resolves once the inject entries and the other followers are loaded. */
+export async function joinReplicas(
+  store: Store,
+  replica: string,
+  sandboxes: SandboxIndex,
+  followers: Follower[] = [],
+): Promise<Membership> {
+  const cache = new EntryCache(store);
+  const stopFollowing = await follow(store, replica, [cache, ...followers]);
+  const stopReporting = reportSightings(store, replica, sandboxes);
+  const writer = new AuditWriter(store);
+  return {
+    entriesOf: cache.entriesOf,
+    audit: writer.audit,
+    auditDropped: () => writer.dropped,
+    async leave(): Promise<void> {
+      await Promise.all([stopFollowing(), stopReporting(), writer.close()]);
+    },
+  };
+}

@@ -1,0 +1,137 @@
+// How a change in the database reaches every replica's memory, and how its writer learns that it has.
+import { setTimeout as delay } from "node:timers/promises";
+import { type ColumnType, type Generated, sql } from "kysely";
+import type { Database } from "./database.ts";
+import { FRESH_MS, forgetReplica, listReplicas, type Replica, recordRevision } from "./replicas.ts";
+import type { Store } from "./store.ts";
+
+const TOPIC = "revision";
+const POLL_MS = 1000;
+const HEARTBEAT_MS = 5000;
+/** Time for a replica that missed the wake-up to poll, twice over. */
+const PATIENCE_MS = 3000;
+
+/** A bigint column, which pg reads as a string and PGlite as a number. */
+export type Revision = ColumnType<string | number, number | undefined, number>;
+
+export interface RevisionTable {
+  only_row: Generated<boolean>;
+  latest: Revision;
+  /** The last revision that deleted rows. A replica that is behind it reads everything again. */
+  pruned: Revision;
+}
+
+/** A copy in memory of rows that carry the revision of their last change. */
+export interface Follower {
+  /** Takes in the rows from this revision on. Without one, nothing that it holds can be trusted. */
+  catchUp(firstRevision?: number): Promise<void>;
+}
+
+/** The names of the ready replicas, where something other than their own heartbeats can tell. */
+export type ReadyReplicas = () => string[];
+
+/**
+ * Makes a change as the next revision. The counter's row stays locked until the commit, so writers take turns, and
+ * whoever sees a revision sees all earlier ones. A sequence would promise neither.
+ */
+export async function revise<T>(store: Store, change: (db: Database, revision: number) => Promise<T>): Promise<T> {
+  const result = await store.db.transaction().execute(async (db) => {
+    // A writer that is cut off must not keep the lock.
+    await sql`set local idle_in_transaction_session_timeout = '5s'`.execute(db);
+    const { latest } = await db
+      .updateTable("revision")
+      .set({ latest: sql`latest + 1` })
+      .returning("latest")
+      .executeTakeFirstOrThrow();
+    return change(db, Number(latest));
+  });
+  store.bus.publish(TOPIC, "");
+  return result;
+}
+
+/** Waits a moment for every ready replica to act on a revision, and says whether all do. */
+export function acknowledged(db: Database, revision: number, ready?: ReadyReplicas): Promise<boolean> {
+  return everyReplica(db, ready, async (records) =>
+    records.filter((record) => record.revision >= revision).map(({ name }) => name),
+  );
+}
+
+/** Waits a moment for `done` to name every ready replica, of which there must be one. */
+export async function everyReplica(
+  db: Database,
+  ready: ReadyReplicas | undefined,
+  done: (records: Replica[]) => Promise<string[]>,
+): Promise<boolean> {
+  async function look(): Promise<boolean> {
+    const records = (await listReplicas(db)).filter(({ ageMs }) => ageMs < FRESH_MS);
+    const names = await done(records);
+    const awaited = ready?.() ?? records.map(({ name }) => name);
+    return awaited.length > 0 && awaited.every((name) => names.includes(name));
+  }
+  const deadline = performance.now() + PATIENCE_MS;
+  for (let pauseMs = 5; performance.now() < deadline; pauseMs = Math.min(pauseMs * 2, 200)) {
+    await delay(pauseMs);
+    // The write has been made, so a failure here only leaves it unconfirmed.
+    if (await look().catch(() => false)) return true;
+  }
+  return false;
+}
+
+/** Runs `work`, which must not reject, each second and at each wake-up, one run at a time. Returns what stops it. */
+export function poll({ bus }: Store, topic: string, work: () => Promise<void>): () => Promise<void> {
+  let turn = Promise.resolve();
+  let queued = false;
+  function wake(): void {
+    if (queued) return;
+    queued = true;
+    turn = turn.then(() => {
+      queued = false;
+      return work();
+    });
+  }
+  const timer = setInterval(wake, POLL_MS).unref();
+  const unsubscribe = bus.subscribe(topic, wake);
+  return () => {
+    clearInterval(timer);
+    unsubscribe();
+    return turn;
+  };
+}
+
+/**
+ * Keeps the followers current, and records how far they are. It resolves once they are loaded, to what stops it: call
+ * that when the replica takes no more requests. While the database is down, the followers serve what they have.
+ */
+export async function follow(store: Store, replica: string, followers: Follower[]): Promise<() => Promise<void>> {
+  const { db, log } = store;
+  let known: number | undefined;
+  let recordedAt = 0;
+
+  async function refresh(): Promise<void> {
+    const counter = await db.selectFrom("revision").selectAll().executeTakeFirstOrThrow();
+    const latest = Number(counter.latest);
+    if (known !== latest) {
+      const next = known === undefined || known > latest || known < Number(counter.pruned) ? undefined : known + 1;
+      for (const follower of followers) await follower.catchUp(next);
+    } else if (performance.now() - recordedAt < HEARTBEAT_MS) return;
+    await recordRevision(db, replica, latest);
+    known = latest;
+    recordedAt = performance.now();
+  }
+
+  // First, so that a write made during the load waits for this replica too.
+  await recordRevision(db, replica, 0);
+  await refresh();
+  const stop = poll(store, TOPIC, () =>
+    refresh().catch(({ message }: Error) => {
+      if (known !== undefined) log.warn({ event: "database_error", during: "following changes", reason: message });
+      // The database that comes back may be a restored one, whose revisions mean something else.
+      known = undefined;
+    }),
+  );
+  return async () => {
+    await stop();
+    // If this fails, the record goes stale by itself.
+    await forgetReplica(db, replica).catch(() => {});
+  };
+}

@@ -1,0 +1,61 @@
+import type { EntryOwner } from "../../lib/inject/entry.ts";
+import type { KubeClient } from "../../lib/kube/client.ts";
+import { CLUSTER, configIn, configSecretName } from "../../lib/kube/config-secret.ts";
+import { Informer } from "../../lib/kube/informer.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
+import { PODS, pathOf, SECRETS, type Secret } from "../../lib/kube/objects.ts";
+import type { Tenants } from "../../lib/kube/tenants.ts";
+import { type ClusterConfig, CONFIG_VERSION } from "../../lib/policy/config.ts";
+import { type IdentityKeys, type Pod, type Sandbox, sandboxOf } from "../../lib/sandbox/sandbox.ts";
+import { DATA_PLANE, isReady } from "../controllers/rollout.ts";
+import type { Sandboxes } from "./sandboxes.ts";
+
+export interface KubeSandboxOptions {
+  /** Tidegate's own. */
+  namespace: string;
+  podSelector: string;
+  keys: IdentityKeys;
+  tenants: Tenants;
+  /** For the lists that callers cause. */
+  client: KubeClient;
+}
+
+type PodPage = { items: Pod[]; metadata: { continue?: string } };
+
+/** Resolves once its watches have synced. */
+export async function kubeSandboxes(kube: Kube, options: KubeSandboxOptions): Promise<Sandboxes> {
+  const { namespace, podSelector, keys, tenants, client } = options;
+  const name = configSecretName(CLUSTER);
+  const secrets = new Informer<Secret>(kube, SECRETS, { namespace, name });
+  const replicas = new Informer(kube, PODS, { namespace, labelSelector: DATA_PLANE });
+  await Promise.all([secrets.synced, replicas.synced]);
+
+  /** From the API server and not from a cache, since a platform claims a pod and writes its entries at once. */
+  async function list(inNamespace?: string): Promise<Sandbox[]> {
+    const found: Sandbox[] = [];
+    let next: string | undefined;
+    do {
+      const query = { labelSelector: podSelector, limit: "500", continue: next };
+      const page: PodPage = await client.call({ path: pathOf(PODS, { namespace: inNamespace }), query });
+      found.push(...page.items.flatMap((pod) => sandboxOf(pod, keys) ?? []));
+      next = page.metadata.continue;
+    } while (next);
+    return found;
+  }
+
+  return {
+    find: async (inNamespace, id) => (await list(inNamespace)).filter((sandbox) => sandbox.id === id),
+    owners: async () =>
+      (await list()).flatMap(({ namespace: home, id, user }): EntryOwner[] => {
+        const tenant = tenants.get(home);
+        return tenant ? [{ namespaceUid: tenant.uid, sandbox: id, user }] : [];
+      }),
+    cluster(): ClusterConfig {
+      const secret = secrets.get(name);
+      const config = secret && configIn(secret);
+      if (config?.version !== CONFIG_VERSION) throw new Error("The EgressPolicies have not been compiled yet.");
+      return config as ClusterConfig;
+    },
+    readyReplicas: () => replicas.all().flatMap((pod) => (isReady(pod) ? [pod.metadata.name] : [])),
+  };
+}

@@ -1,0 +1,16 @@
+import type { EntryOwner } from "../../lib/inject/entry.ts";
+import type { ClusterConfig } from "../../lib/policy/config.ts";
+import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
+import type { ReadyReplicas } from "../../lib/store/revisions.ts";
+
+/** What the API must know of the sandboxes, and of the data plane that serves them. */
+export interface Sandboxes {
+  /** The sandboxes with an id, as of now: an older answer could give one user's credential to another. */
+  find(namespace: string, id: string): Promise<Sandbox[]>;
+  /** Every sandbox that exists now. */
+  owners(): Promise<EntryOwner[]>;
+  /** Throws while there is none. */
+  cluster(): ClusterConfig;
+  /** Without it, a replica is ready while its heartbeat is fresh. */
+  readyReplicas?: ReadyReplicas;
+}
