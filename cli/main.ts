@@ -7,8 +7,10 @@ import { addApprovals } from "./commands/approvals.ts";
 import { addCheck } from "./commands/check.ts";
 import { addDataplane } from "./commands/dataplane.ts";
 import { addDemo } from "./commands/demo.ts";
+import { addInit } from "./commands/init.ts";
 import { addOperator } from "./commands/operator.ts";
 import { addRun } from "./commands/run.ts";
+import { addSidecar } from "./commands/sidecar.ts";
 import { addUp } from "./commands/up.ts";
 
 const program = new Command("tidegate")
@@ -17,6 +19,7 @@ const program = new Command("tidegate")
   .enablePositionalOptions()
   .showHelpAfterError("(add --help for the options)");
 for (const add of [addDemo, addUp, addRun, addCheck, addApprovals, addOperator, addDataplane]) add(program);
+for (const add of [addInit, addSidecar]) add(program);
 
 try {
   await program.parseAsync();

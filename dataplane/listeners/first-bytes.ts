@@ -1,5 +1,4 @@
 // What a tunnel carries, judged by how it begins.
-import { METHODS } from "node:http";
 import { isIP, type Socket } from "node:net";
 import { Readable } from "node:stream";
 import { readTlsClientHello } from "read-tls-client-hello";
@@ -8,6 +7,8 @@ import { peek } from "./peek.ts";
 
 export type Carried = "tls" | "http/1.1" | "h2" | "other";
 
+// An import would also load Node's WebSocket client, which costs every sidecar 10 MiB.
+const { METHODS } = process.getBuiltinModule("node:http");
 const HANDSHAKE_RECORD = 22;
 const SERVER_NAME_EXTENSION = 0;
 const MAX_HELLO_BYTES = 32 * 1024;
@@ -47,12 +48,17 @@ export function isSameHost(serverName: string, host: string): boolean {
   return canonicalHost(serverName) === host;
 }
 
+/** What each server name extension of a ClientHello holds. Undefined if the hello cannot be read. */
+export async function serverNames(socket: Socket): Promise<unknown[] | undefined> {
+  const record = await peek(socket, helloRecord);
+  if (!Buffer.isBuffer(record)) return undefined;
+  const hello = await readTlsClientHello(Readable.from([record], { objectMode: false })).catch(() => undefined);
+  return hello?.extensions.filter(({ id }) => id === SERVER_NAME_EXTENSION).map(({ data }) => data?.serverName);
+}
+
 /** Whether a ClientHello names the tunnel's host, and no other. A tunnel to an address may name none. */
 export async function helloNames(socket: Socket, host: string): Promise<boolean> {
-  const record = await peek(socket, helloRecord);
-  if (!Buffer.isBuffer(record)) return false;
-  const hello = await readTlsClientHello(Readable.from([record], { objectMode: false })).catch(() => undefined);
-  const names = hello?.extensions.filter(({ id }) => id === SERVER_NAME_EXTENSION).map(({ data }) => data?.serverName);
+  const names = await serverNames(socket);
   if (!names) return false;
   return names.length === 0
     ? isIP(host) !== 0

@@ -1,0 +1,22 @@
+import { applyFirewall } from "../../dataplane/sidecar/firewall.ts";
+import { logLine } from "./log.ts";
+import type { CarryOptions } from "./options.ts";
+import { ask, until, untilTrusted } from "./wait.ts";
+
+export interface InitOptions extends CarryOptions {
+  socksPort?: number;
+  firewall: boolean;
+  await?: string;
+  caGeneration?: number;
+  trustDir: string;
+}
+
+export async function init(options: InitOptions): Promise<void> {
+  const { gate: gates, port: ports = [], socksPort, await: url, caGeneration } = options;
+  // A container's first process ignores signals that it has no handler for. The workload must not start after one.
+  process.on("SIGTERM", () => process.exit(143));
+  if (options.firewall) applyFirewall({ gates, ports, socksPort });
+  if (caGeneration) await untilTrusted(options.trustDir, caGeneration);
+  if (url) await until("the gate", () => ask(url));
+  logLine({ event: "ready", firewall: options.firewall });
+}
