@@ -97,7 +97,7 @@ export interface GoogleServiceAccountMint {
   subject?: Name;
 }
 
-/** @rule has(self.headers) || has(self.query) || has(self.basic) || has(self.aws) :: set headers, query, basic or aws */
+/** @rule has(self.headers) || has(self.query) || has(self.basic) || has(self.aws) :: set headers, query or basic, or else aws */
 export interface Auth {
   /**
    * Headers to set, each a template such as "Bearer {token}". They overwrite the client's.

@@ -251,7 +251,7 @@ spec:
                           maxLength: 253
                   x-kubernetes-validations:
                     - rule: has(self.headers) || has(self.query) || has(self.basic) || has(self.aws)
-                      message: set headers, query, basic or aws
+                      message: set headers, query or basic, or else aws
                 oauth:
                   description: How each user connects an account of their own.
                   type: object
