@@ -18,6 +18,7 @@ import { Traffic } from "./gate/traffic.ts";
 import { createHttpProxy } from "./listeners/http-proxy.ts";
 import type { LeafSource } from "./listeners/intercept.ts";
 import { createSocksProxy } from "./listeners/socks.ts";
+import { HttpSse } from "./mcp/http-sse.ts";
 import { createDialer, type Dialer } from "./relay/dial.ts";
 import { Upstream } from "./relay/upstream.ts";
 
@@ -30,7 +31,7 @@ export interface DataPlaneOptions {
   listen: Endpoint;
   configuration: Configuration;
   sandboxes: SandboxIndex;
-  approvals: Pick<Approvals, "ask" | "cancel" | "expireParked">;
+  approvals: Gate["approvals"] & Pick<Approvals, "expireParked">;
   leaves: LeafSource;
   log: Log;
   entriesOf?: EntriesOf;
@@ -63,6 +64,7 @@ function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gat
     entriesOf: options.entriesOf ?? (() => []),
     audit: options.audit ?? (() => {}),
     upstream: new Upstream(options.dialer ?? createDialer(options.upstreamCa ?? [])),
+    httpSse: new HttpSse(approvals.store),
     traffic: new Traffic(),
     bufferedBytes: new Allowance(BUFFERED_BYTES_PER_SANDBOX),
     parkedRequests: new Allowance(PARKED_PER_SANDBOX),

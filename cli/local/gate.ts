@@ -22,7 +22,7 @@ import type { Plan } from "./plan.ts";
 import type { StateFolder } from "./state.ts";
 import { readUpstreamCa, writeTrust } from "./trust.ts";
 
-export type Arbiter = Pick<Approvals, "ask" | "cancel" | "expireParked">;
+export type Arbiter = Pick<Approvals, "ask" | "cancel" | "expireParked"> & Partial<Pick<Approvals, "store">>;
 
 export interface GateContext {
   plan: Plan;

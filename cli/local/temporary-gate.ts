@@ -45,7 +45,9 @@ function onFirstQuestion(open: () => Promise<Desk>): Arbiter {
   return {
     async ask(question, signal) {
       opening ??= open();
-      return (await opening).approvals.ask(question, signal);
+      const { approvals } = await opening;
+      Object.assign(this, { store: approvals.store });
+      return approvals.ask(question, signal);
     },
     cancel: async (asker, call) => (await opened()).cancel(asker, call),
     expireParked: async () => (await opened()).expireParked(),

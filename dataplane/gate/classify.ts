@@ -1,5 +1,6 @@
 import type { RequestHead } from "../../lib/http/request.ts";
 import { type Judgement, judge } from "../../lib/policy/judge.ts";
+import { HEADER_MISMATCH } from "../../lib/policy/mcp-headers.ts";
 import type { Target } from "../../lib/policy/rulebook.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
 import type { Standing } from "./identify.ts";
@@ -30,6 +31,7 @@ export function classify(
 }
 
 export function denial({ target, actions: [action], closure }: Verdict): Refusal {
+  if (closure?.reason === HEADER_MISMATCH) return badRequest(closure.reason, closure.why);
   const why = closure
     ? `This request to ${nameOf(target)} is denied, because ${closure.why}`
     : `The action "${action?.id}" on ${nameOf(target)} is denied by policy`;

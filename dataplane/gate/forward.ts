@@ -4,6 +4,7 @@ import { OVERRIDE_SPAN, type OverrideSearch } from "../../lib/policy/method-over
 import { inject } from "../credentials/inject.ts";
 import { scrubHead, scrubResponse } from "../credentials/scrub-response.ts";
 import type { Body } from "../exchange.ts";
+import { mcpRelay } from "../mcp/replies.ts";
 import { upstreamRefusal } from "../relay/failure.ts";
 import { chain } from "../relay/streams.ts";
 import { classify } from "./classify.ts";
@@ -59,7 +60,9 @@ function isStillAllowed({ gate, client, login }: Passage, { request, route }: Al
 export async function forward(passage: Passage, allowed: Allowed): Promise<Refusal | undefined> {
   const { gate, exchange, record } = passage;
   const { standing, verdict, route } = allowed;
-  const injection = inject(allowed, passage.body.raw);
+  const mcp = mcpRelay(passage, allowed);
+  if (mcp.kind === "refusal") return mcp;
+  const injection = inject({ ...allowed, request: mcp.request }, passage.body.raw);
   if (injection.kind === "refusal") return injection;
   const { request, names, secrets } = injection;
   record.event = "egress_allow";
@@ -96,6 +99,7 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
       signal: exchange.signal,
       inform: (head) => exchange.inform(scrubHead(head, secrets)),
     })
+    .then(mcp.read)
     .then((response) => scrubResponse(response, secrets))
     .catch((error: unknown) => (overridden ? OVERRIDDEN : upstreamRefusal(request.origin, error)));
   if ("kind" in answer) return answer;

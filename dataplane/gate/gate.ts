@@ -6,6 +6,7 @@ import type { Log } from "../../lib/log.ts";
 import type { ClusterConfig } from "../../lib/policy/config.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Configuration } from "../configuration.ts";
+import type { HttpSse } from "../mcp/http-sse.ts";
 import type { Upstream } from "../relay/upstream.ts";
 import type { Allowance } from "./allowance.ts";
 import type { Traffic } from "./traffic.ts";
@@ -15,7 +16,9 @@ export interface Gate {
   configuration: Configuration;
   sandboxes: SandboxIndex;
   entriesOf: EntriesOf;
-  approvals: Pick<Approvals, "ask" | "cancel">;
+  /** A gate that opens its store on the first question has none until then. */
+  approvals: Pick<Approvals, "ask" | "cancel"> & Partial<Pick<Approvals, "store">>;
+  httpSse: HttpSse;
   guardFor(cluster: ClusterConfig): Guard;
   upstream: Upstream;
   traffic: Traffic;

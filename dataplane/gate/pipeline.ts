@@ -5,6 +5,8 @@ import { expectsContinue, type Origin, type RequestHead } from "../../lib/http/r
 import type { Verdict } from "../../lib/policy/verdict.ts";
 import { type Credentials, chooseCredentials, credentialFault, fillsBody, isBare } from "../credentials/choose.ts";
 import type { Exchange } from "../exchange.ts";
+import { continuesApproved } from "../mcp/continuations.ts";
+import type { StreamLink } from "../mcp/http-sse.ts";
 import { approve, NO_TAG, withdrawCancelled } from "./approve.ts";
 import { classify, denial, type Unowned } from "./classify.ts";
 import { checkDestination, checkMethod, entriesFor, findRoute } from "./destination.ts";
@@ -34,6 +36,8 @@ export interface Passage {
   verdict?: Verdict;
   /** The terms under which a person has approved it. */
   approved?: string;
+  /** For MCP over HTTP+SSE, the stream that carries the answer. */
+  link?: StreamLink;
 }
 
 /** The only thing that injection and the relay accept. */
@@ -85,7 +89,8 @@ async function examine(passage: Passage, request: RequestHead): Promise<Allowed 
     const terms = termsOf(standing, verdict, request);
     if (passage.approved !== terms) {
       const question = questionOf(askerOf(standing, login.sessionTag), timeoutSeconds, verdict, request, body.decoded);
-      const refusal = await approve(gate, question, exchange.signal, record);
+      const covered = await continuesApproved(passage, { standing, verdict, request });
+      const refusal = covered ? undefined : await approve(gate, question, exchange.signal, record);
       passage.approved = terms;
       return refusal ?? AGAIN;
     }
@@ -104,8 +109,9 @@ async function conduct(passage: Passage, tunnel?: Origin): Promise<Refusal | Lef
     const standing = standingOf(passage.gate, passage.client, passage.login);
     return standing.kind === "refusal" ? standing : request;
   }
+  const meant = passage.gate.httpSse.unlink(passage, request);
   for (;;) {
-    const outcome = await examine(passage, request);
+    const outcome = await examine(passage, meant);
     if (passage.exchange.signal.aborted) return LEFT;
     if (outcome.kind !== "again") return outcome.kind === "allowed" ? forward(passage, outcome) : outcome;
   }
@@ -125,7 +131,7 @@ export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Ex
   if (stop && exchange.signal.aborted) record.reason = "client_left";
   else if (stop) {
     const refusal = stop.kind === "left" ? CANCELLED : stop;
-    const response = refusalResponse(refusal, passage.verdict?.mcp);
+    const response = (await gate.httpSse.refuse(passage, refusal)) ?? refusalResponse(refusal, passage.verdict?.mcp);
     noteRefusal(record, { ...refusal, status: response.status });
     await exchange.respond(response);
   }

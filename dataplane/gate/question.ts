@@ -6,6 +6,7 @@ import { PLACEHOLDER } from "../../crds/names.ts";
 import type { AskedAction, Asker, Question, ShownBody } from "../../lib/approvals/question.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import { formatOrigin, type RequestHead, splitTarget } from "../../lib/http/request.ts";
+import { essenceOf } from "../../lib/policy/classify-mcp.ts";
 import { UNSPECIFIED } from "../../lib/policy/classify-rest.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
 import type { Standing } from "./identify.ts";
@@ -67,6 +68,15 @@ function showHeader([name, value]: Header): Header {
   return [name, hidden ? `(${value.length} characters, not shown)` : Buffer.from(value, "latin1").toString()];
 }
 
+/** What a request's head has in common with its retry's. */
+export function meaningOf({ method, origin, target, upgrade, headers }: RequestHead): unknown[] {
+  const meaningful = headers
+    .map(([header, value]) => [header.toLowerCase(), value] as const)
+    .filter(([header]) => !VOLATILE.test(header))
+    .sort(([one], [other]) => one.localeCompare(other));
+  return [method, formatOrigin(origin) + target, upgrade, meaningful];
+}
+
 export function questionOf(
   asker: Asker,
   timeoutSeconds: number,
@@ -78,10 +88,6 @@ export function questionOf(
   const { method, headers } = request;
   const url = formatOrigin(request.origin) + request.target;
   const digest = body?.length ? sha256(body) : "";
-  const meaningful = headers
-    .map(([header, value]) => [header.toLowerCase(), value] as const)
-    .filter(([header]) => !VOLATILE.test(header))
-    .sort(([one], [other]) => one.localeCompare(other));
   const messages = verdict.mcp?.messages;
   return {
     ...asker,
@@ -93,13 +99,7 @@ export function questionOf(
       headers: headers.map(showHeader),
       body: body?.length ? showBody(body, digest) : undefined,
     },
-    fingerprint: digestOf([
-      method,
-      url,
-      request.upgrade,
-      meaningful,
-      messages?.map(({ essence }) => essence) ?? digest,
-    ]),
+    fingerprint: digestOf([meaningOf(request), messages?.map((message) => essenceOf(message)) ?? digest]),
     calls: messages?.flatMap(({ id }) => (id === undefined ? [] : callKey(verdict, request, id))) ?? [],
     timeoutSeconds,
   };

@@ -1,5 +1,6 @@
 import type { Header } from "../../lib/http/headers.ts";
 import type { McpBody, McpMessage } from "../../lib/policy/classify-mcp.ts";
+import { HEADER_MISMATCH } from "../../lib/policy/mcp-headers.ts";
 import { NO_TRAILERS, type Response } from "../exchange.ts";
 
 const STATUSES = {
@@ -55,24 +56,32 @@ export const INTERNAL_ERROR = refuse(
 /** For a request whose client is still connected, but has cancelled its call or cut its body short. */
 export const CANCELLED = refuse("bad_request", "cancelled", "The client withdrew this request, so it was not sent.");
 
-// Codes from -32000 to -32099 belong to the MCP specification, so this one lies outside them.
+// Codes from -32000 to -32099 belong to the MCP specification, so the gate's own lies outside them.
 const RPC_REFUSED = -31403;
+const RPC_HEADER_MISMATCH = -32020;
 
-function rpcReply({ kind, id }: McpMessage, refusal: Refusal, text: string): string {
+const bodyOf = ({ code, message }: Refusal): string => JSON.stringify({ error: code, message });
+
+/** The JSON-RPC answer to one request. A model reads a tool's result, but may never be shown an error. */
+export function rpcReply(refusal: Refusal, { kind, id }: McpMessage): string {
+  const { code, detail, message } = refusal;
+  const mismatch = detail === HEADER_MISMATCH;
   const outcome =
-    kind === "call"
-      ? { result: { resultType: "complete", content: [{ type: "text", text }], isError: true } }
-      : { error: { code: RPC_REFUSED, message: refusal.message, data: { error: refusal.code } } };
+    kind === "call" && !mismatch
+      ? { result: { resultType: "complete", content: [{ type: "text", text: bodyOf(refusal) }], isError: true } }
+      : { error: { code: mismatch ? RPC_HEADER_MISMATCH : RPC_REFUSED, message, data: { error: code } } };
   return `{"jsonrpc":"2.0","id":${id},${JSON.stringify(outcome).slice(1)}`;
 }
 
+export const requestsIn = (mcp?: McpBody): McpMessage[] => mcp?.messages.filter(({ id }) => id !== undefined) ?? [];
+
 /** The one place where a refusal becomes a response. MCP clients take a 403 for a broken connection, so calls get a 200. */
 export function refusalResponse(refusal: Refusal, mcp?: McpBody): Response<Buffer> {
-  const text = JSON.stringify({ error: refusal.code, message: refusal.message });
-  const requests = mcp?.messages.filter(({ id }) => id !== undefined) ?? [];
-  const asResult = requests.some(({ kind }) => kind === "call");
-  const replies = requests.map((message) => rpcReply(message, refusal, text)).join();
-  const content = Buffer.from(asResult ? (mcp?.batch ? `[${replies}]` : replies) : `${text}\n`);
+  const requests = requestsIn(mcp);
+  const mismatch = refusal.detail === HEADER_MISMATCH;
+  const asRpc = requests.some(({ kind }) => mismatch || kind === "call");
+  const replies = requests.map((request) => rpcReply(refusal, request)).join();
+  const content = Buffer.from(asRpc ? (mcp?.batch ? `[${replies}]` : replies) : `${bodyOf(refusal)}\n`);
   const headers: Header[] = [
     ["Content-Type", "application/json"],
     ["Content-Length", String(content.length)],
@@ -80,5 +89,5 @@ export function refusalResponse(refusal: Refusal, mcp?: McpBody): Response<Buffe
     ["X-Tidegate-Error", refusal.code],
   ];
   if (refusal.status === 407) headers.push(["Proxy-Authenticate", 'Basic realm="Tidegate"']);
-  return { status: asResult ? 200 : refusal.status, headers, body: { content, trailers: NO_TRAILERS } };
+  return { status: asRpc && !mismatch ? 200 : refusal.status, headers, body: { content, trailers: NO_TRAILERS } };
 }

@@ -7,13 +7,13 @@ import { Wait } from "./wait.ts";
 
 /** The data plane's side of approvals. */
 export class Approvals {
-  readonly #store: Store;
+  readonly store: Store;
   readonly #parking: Parking;
   readonly #waits = new Set<Wait>();
   #shuttingDown = false;
 
   constructor(store: Store) {
-    this.#store = store;
+    this.store = store;
     this.#parking = new Parking(store);
   }
 
@@ -23,7 +23,7 @@ export class Approvals {
    */
   async ask(question: Question, signal: AbortSignal): Promise<Answer> {
     if (signal.aborted) return { outcome: "left" };
-    const wait = new Wait(this.#store, this.#parking, question);
+    const wait = new Wait(this.store, this.#parking, question);
     const leave = (): void => wait.leave();
     signal.addEventListener("abort", leave);
     this.#waits.add(wait);
@@ -38,7 +38,7 @@ export class Approvals {
 
   /** For `notifications/cancelled`: whatever waits with this call key, on any replica, answers "left". */
   async cancel(asker: Asker, call: string): Promise<void> {
-    const { db, keyring, bus } = this.#store;
+    const { db, keyring, bus } = this.store;
     const prefix = ticketPrefix(keyring, asker, call);
     for (const wait of this.#waits) if (wait.tickets.some((ticket) => ticket.startsWith(prefix))) wait.leave();
     for (const id of await revokeTickets(db, asker, prefix)) bus.publish(APPROVAL_TOPIC, id);

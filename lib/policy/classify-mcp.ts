@@ -1,6 +1,5 @@
-// Reads the JSON-RPC messages of the Model Context Protocol's Streamable HTTP transport.
+// Reads the JSON-RPC messages that a client of the Model Context Protocol posts.
 import type { Node } from "jsonc-parser";
-import { type Header, valuesOf } from "../http/headers.ts";
 import { type Document, entriesOf, foldKey, jsonDocument, parseJson } from "./document.ts";
 
 export const MAX_TOOL_NAME = 256;
@@ -28,19 +27,28 @@ const PLUMBING = new Set([
   "tasks/update",
 ]);
 
+const VERSION_KEY = "io.modelcontextprotocol/protocolVersion";
+/** What a client adds when it repeats a call whose result was input_required. */
+const CONTINUING = ["requestState", "inputResponses"];
+
 export interface McpMessage {
   /** "foreign" is a method that the gate does not know, or a message that two parsers could read differently. */
   kind: "plumbing" | "call" | "foreign";
   method?: string;
-  /** The id as it was written, so that a reply repeats even a large number exactly. */
+  /** A request's id as it was written, so that a reply repeats even a large number exactly. */
   id?: string;
   /** What the header Mcp-Name mirrors. For a call, the tool. */
   name?: string;
   args?: Document;
+  /** The protocol revision in _meta. */
+  version?: string;
   /** The id that a notifications/cancelled names, as it was written. */
   cancels?: string;
-  /** The message without its id and _meta, which differ between a call and its retry. */
-  essence: string;
+  /** What a call says in answer to input_required. Only the server's own result can confirm it. */
+  continues?: { state?: string; answers: string[] };
+  node: Node;
+  /** The whole body, which `node` points into. */
+  text: string;
 }
 
 export interface McpBody {
@@ -50,41 +58,57 @@ export interface McpBody {
 
 const NO_ARGUMENTS: Document = { value: new Map(), spellings: new Map() };
 
+export const sourceOf = (text: string, { offset, length }: Node): string => text.slice(offset, offset + length);
+const stringOf = (node?: Node): string | undefined => (node?.type === "string" ? node.value : undefined);
+
+export function isToolName(name: unknown): name is string {
+  return typeof name === "string" && name !== "" && name.length <= MAX_TOOL_NAME && !/[\p{Cc}\p{Cs}]/u.test(name);
+}
+
 /** An object's members, unless one of the `deciding` keys is repeated or spelt in another case. */
 function membersOf(node: Node | undefined, deciding: string[]): Map<string, Node> | undefined {
   const members = new Map<string, Node>();
   for (const [key, value] of node ? entriesOf(node) : []) {
-    const meant = deciding.find((name) => foldKey(name) === foldKey(key));
+    const folded = foldKey(key);
+    const meant = deciding.find((name) => name.toLowerCase() === folded);
     if (meant !== undefined && (key !== meant || members.has(key))) return undefined;
     members.set(key, value);
   }
   return members;
 }
 
-function readMessage(node: Node, text: string): McpMessage {
-  const source = (part: Node): string => text.slice(part.offset, part.offset + part.length);
-  const stringOf = (part?: Node): string | undefined => (part?.type === "string" ? part.value : undefined);
-  const idOf = (part?: Node): string | undefined =>
-    part?.type === "string" || part?.type === "number" ? source(part) : undefined;
-  const writtenWithout = (object: Node | undefined, ...omitted: string[]): string[][] =>
-    (object ? entriesOf(object) : []).flatMap(([key, value]) => (omitted.includes(key) ? [] : [[key, source(value)]]));
+function nameField(method = ""): string {
+  if (method.startsWith("resources/")) return "uri";
+  return method.startsWith("tasks/") ? "taskId" : "name";
+}
 
+function continuationIn(params: Map<string, Node>): McpMessage["continues"] {
+  const [state, responses] = CONTINUING.map((key) => params.get(key));
+  if (state ? state.type !== "string" : !responses) return undefined;
+  return { state: stringOf(state), answers: responses ? entriesOf(responses).map(([key]) => key) : [] };
+}
+
+function readMessage(node: Node, text: string): McpMessage {
+  const idOf = (part?: Node): string | undefined =>
+    part?.type === "string" || part?.type === "number" ? sourceOf(text, part) : undefined;
   const members = membersOf(node, ["id", "method", "params", "result", "error"]);
-  const paramsNode = members?.get("params");
-  const params = membersOf(paramsNode, ["name", "arguments", "_meta"]);
   const method = stringOf(members?.get("method"));
+  const params = membersOf(members?.get("params"), [nameField(method), "arguments", "_meta", ...CONTINUING]);
+  const meta = membersOf(params?.get("_meta"), [VERSION_KEY]);
   const message = {
     method,
     id: idOf(entriesOf(node).find(([key]) => key === "id")?.[1]),
-    name: stringOf(params?.get("name") ?? params?.get("uri") ?? params?.get("taskId")),
-    essence: JSON.stringify([writtenWithout(node, "id", "params"), writtenWithout(paramsNode, "_meta")]),
+    name: stringOf(params?.get(nameField(method))),
+    version: stringOf(meta?.get(VERSION_KEY)),
+    node,
+    text,
   };
-  if (!members || !params) return { ...message, kind: "foreign" };
+  if (!members || !params || !meta) return { ...message, kind: "foreign" };
   if (method === "tools/call") {
-    const name = stringOf(params.get("name"));
-    const args = params.get("arguments");
-    if (!name || name.length > MAX_TOOL_NAME || /[\p{Cc}\p{Cs}]/u.test(name)) return { ...message, kind: "foreign" };
-    return { ...message, kind: "call", args: args && args.type !== "null" ? jsonDocument(args) : NO_ARGUMENTS };
+    if (!isToolName(message.name)) return { ...message, kind: "foreign" };
+    const written = params.get("arguments");
+    const args = written && written.type !== "null" ? jsonDocument(written) : NO_ARGUMENTS;
+    return { ...message, kind: "call", args, continues: continuationIn(params) };
   }
   const answersServer = !members.has("method") && (members.has("result") || members.has("error"));
   if (answersServer) return { ...message, kind: "plumbing", id: undefined };
@@ -93,21 +117,34 @@ function readMessage(node: Node, text: string): McpMessage {
   return { ...message, kind: known ? "plumbing" : "foreign", cancels };
 }
 
-function decodeMirrored(value: string): string {
-  const encoded = /^=\?base64\?(.*)\?=$/.exec(value)?.[1];
-  return encoded === undefined ? value : Buffer.from(encoded, "base64").toString();
-}
-
-/** Returns what is wrong instead, if the body is no JSON-RPC or its mirrored headers say something else. */
-export function classifyMcp(body: Buffer, headers: Header[]): McpBody | string {
+/** Returns what is wrong instead, if the body is no JSON-RPC. */
+export function classifyMcp(body: Buffer): McpBody | string {
   const json = parseJson(body);
   if (!json) return "the body is not one JSON value in UTF-8";
   const batch = json.tree.type === "array";
   const nodes = batch ? (json.tree.children ?? []) : [json.tree];
   if (nodes.length === 0 || nodes.length > MAX_BATCH) return `a batch holds 1 to ${MAX_BATCH} messages`;
-  const messages = nodes.map((node) => readMessage(node, json.text));
-  const agrees = (header: string, field: "method" | "name"): boolean =>
-    valuesOf(headers, header).every((value) => messages.every((message) => message[field] === decodeMirrored(value)));
-  if (!agrees("mcp-method", "method")) return "the header Mcp-Method disagrees with the body";
-  return agrees("mcp-name", "name") ? { batch, messages } : "the header Mcp-Name disagrees with the body";
+  return { batch, messages: nodes.map((node) => readMessage(node, json.text)) };
+}
+
+/**
+ * What a message has in common with its retry: not its id or _meta, its spacing, or the order of its keys, since a
+ * model writes the arguments anew. With `opening`, it is also what a call has in common with its continuations.
+ */
+export function essenceOf({ node, text }: McpMessage, opening = false): unknown {
+  function plain(part: Node, omitted: string[] = []): unknown {
+    if (part.type === "array") return part.children?.map((child) => plain(child));
+    // As written, because two numbers that JavaScript rounds to one are two to the server.
+    if (part.type !== "object") return part.type === "string" ? part.value : { literal: sourceOf(text, part) };
+    const members = entriesOf(part).filter(([key]) => !omitted.includes(key));
+    const sorted = members
+      .map(([key, value]) => ({ key, value, folded: foldKey(key) }))
+      // Keys that a parser could confuse keep their order, which decides between them.
+      .sort((one, other) => Number(one.folded > other.folded) - Number(one.folded < other.folded));
+    const inParams = opening ? ["_meta", ...CONTINUING] : ["_meta"];
+    return {
+      members: sorted.map(({ key, value }) => [key, plain(value, part === node && key === "params" ? inParams : [])]),
+    };
+  }
+  return plain(node, ["id"]);
 }

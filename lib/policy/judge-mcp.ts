@@ -2,17 +2,12 @@ import { bodyFormat, splitTarget } from "../http/request.ts";
 import type { Owned } from "./attribute.ts";
 import { classifyMcp, type McpMessage } from "./classify-mcp.ts";
 import type { Facts } from "./condition.ts";
-import { foldKey, formDocument } from "./document.ts";
+import { formDocument } from "./document.ts";
 import type { JudgeInput, Judgement } from "./judge.ts";
+import { disagreement, HEADER_MISMATCH } from "./mcp-headers.ts";
+import { weighCalls } from "./mcp-tools.ts";
 import { methodReadings } from "./method-override.ts";
-import type { GatedPolicy } from "./rulebook.ts";
-import { type Deed, policiesFor, type Verdict, weigh } from "./verdict.ts";
-
-/** A tool's name, and any other spelling of it that a rule has: some servers look tools up without case. */
-function namesOf(tool: string, policies: GatedPolicy[]): string[] {
-  const written = policies.flatMap(({ rules }) => rules.map(({ written: { action } }) => action));
-  return [...new Set([tool, ...written.filter((action) => foldKey(action) === foldKey(tool))])];
-}
+import { type Deed, policiesFor, type Verdict } from "./verdict.ts";
 
 /** Judges a request to an MCPServer: plumbing passes, each tool call is an action, and anything else is DENY. */
 export function judgeMcp({ target, contained }: Owned, { request, subject, body }: JudgeInput): Judgement {
@@ -28,7 +23,7 @@ export function judgeMcp({ target, contained }: Owned, { request, subject, body 
   if (!request.hasBody) return { kind: "malformed", reason: "not_json_rpc", why: "the body is empty" };
   if (!body) return { kind: "needs_body" };
 
-  const mcp = classifyMcp(body, request.headers);
+  const mcp = classifyMcp(body);
   if (typeof mcp === "string") return { kind: "malformed", reason: "not_json_rpc", why: mcp };
   // Under another type or character set, the server might find another message in the same bytes.
   if (bodyFormat(request.headers) !== "json") {
@@ -38,7 +33,9 @@ export function judgeMcp({ target, contained }: Owned, { request, subject, body 
     return { ...denied("the message is no MCP method that the gate knows, or repeats a key"), mcp };
   }
 
-  const policies = policiesFor(target, subject);
+  const why = disagreement(request.headers, mcp.messages);
+  if (why) return { ...plumbing, policy: "DENY", closure: { reason: HEADER_MISMATCH, why }, mcp };
+
   const factsOf = ({ args }: McpMessage): Facts => ({
     user: subject.user ?? "",
     method: request.method,
@@ -46,10 +43,8 @@ export function judgeMcp({ target, contained }: Owned, { request, subject, body 
     document: (name) =>
       name === "query" ? formDocument(splitTarget(request.target).query ?? "") : name === "args" ? args : undefined,
   });
-  const deeds = mcp.messages.flatMap((message): Deed[] =>
-    message.kind === "call"
-      ? namesOf(message.name ?? "", policies).map((id) => ({ id, fallback: "ASK", facts: factsOf(message) }))
-      : [],
+  const calls = mcp.messages.flatMap((message): Deed[] =>
+    message.kind === "call" ? [{ id: message.name ?? "", fallback: "ASK", facts: factsOf(message) }] : [],
   );
-  return { ...plumbing, ...weigh(policies, deeds), mcp };
+  return { ...plumbing, ...weighCalls(policiesFor(target, subject), calls), mcp };
 }

@@ -7,6 +7,7 @@ import * as approvals from "./migrations/004-approvals.ts";
 import * as grants from "./migrations/005-grants.ts";
 import * as injectEntries from "./migrations/006-inject-entries.ts";
 import * as audit from "./migrations/007-audit.ts";
+import * as mcp from "./migrations/030-mcp.ts";
 
 // Applied in order of name. A released migration never changes: add another.
 const MIGRATIONS: Record<string, Migration> = {
@@ -17,6 +18,7 @@ const MIGRATIONS: Record<string, Migration> = {
   "005-grants": grants,
   "006-inject-entries": injectEntries,
   "007-audit": audit,
+  "030-mcp": mcp,
 };
 
 /** Brings the schema up to date. Kysely holds an advisory lock meanwhile, so processes may start together. */

@@ -97,9 +97,9 @@ export const sandbox = (fields = {}) => ({
 let database: ReturnType<typeof openPglite> | undefined;
 afterAll(async () => (await database)?.destroy());
 
-async function openApprovals(log) {
+async function openApprovals(log, twin) {
   database ??= openPglite();
-  const store = { db: await database, keyring: new Keyring(generateKey()), bus: localBus(), log };
+  const store = { db: await database, keyring: new Keyring(generateKey()), bus: localBus(), ...twin?.store, log };
   const approvals = new Approvals(store);
   onTestFinished(() => approvals.close());
   return { store, approvals };
@@ -118,22 +118,22 @@ function loopbackDialer(dials) {
   return { tcp: guarded(real.tcp), tls: guarded(real.tls) };
 }
 
-/** `origins` maps host names to stand-ins, as --connect-to does. `dns` is the only resolver. */
-export async function startGate(resources, { origins = {}, dns = {}, asks = false, ...options } = {}) {
+/** `origins` maps host names to stand-ins, as --connect-to does. `dns` is the only resolver. `twin` is another replica. */
+export async function startGate(resources, { origins = {}, dns = {}, asks = false, twin, ...options } = {}) {
   const lines = [];
   const log = createLog({ write: (line) => lines.push(JSON.parse(line)) });
-  const { store, approvals } = asks ? await openApprovals(log) : { approvals: { expireParked: async () => {} } };
+  const { store, approvals } = asks ? await openApprovals(log, twin) : { approvals: { expireParked: async () => {} } };
   const configuration = new Configuration();
   const sandboxes = new SandboxIndex();
   const tenant = randomUUID();
-  const uidOf = (namespace = "team-a") => `${tenant}-${namespace}`;
+  const uidOf = twin?.uidOf ?? ((namespace = "team-a") => `${tenant}-${namespace}`);
   const gate = {
     lines,
     store,
     configuration,
     sandboxes,
     uidOf,
-    sandbox: sandbox(),
+    sandbox: twin?.sandbox ?? sandbox(),
     dials: [],
     audited: [],
     entries: {},

@@ -1,10 +1,13 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
+import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
-import { CallToolRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { fetch, ProxyAgent } from "undici";
-import { expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { localBus } from "../../../lib/bus/local-bus.ts";
 import { send } from "../../support/client.ts";
 import { crm, gateAuthority, startGate, TOKEN } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
@@ -14,69 +17,129 @@ const RULES = [
   { action: "find_*", policy: "ALWAYS" },
   { action: "delete_contact", policy: "DENY" },
 ];
+const EMAIL = { name: "send_email", arguments: { to: "lin@example.com" } };
 
-/** The official client and server, with the gate between them. */
-async function setUp(resources = crm(RULES)) {
+async function streamable(server, enableJsonResponse) {
+  const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: () => "session-1", enableJsonResponse });
+  await server.connect(transport);
+  return ({ request }, response) => transport.handleRequest(request, response);
+}
+
+function httpSse(server) {
+  return ({ request, method, url }, response) => {
+    if (method === "GET") return server.connect(new SSEServerTransport("/messages", response));
+    if (url !== `/messages?sessionId=${server.transport.sessionId}`) return response.writeHead(404).end();
+    return server.transport.handlePostMessage(request, response);
+  };
+}
+
+const TRANSPORTS = {
+  "Streamable HTTP": { serve: streamable, Transport: StreamableHTTPClientTransport },
+  "Streamable HTTP with JSON replies": {
+    serve: (server) => streamable(server, true),
+    Transport: StreamableHTTPClientTransport,
+  },
+  "HTTP+SSE": { serve: httpSse, Transport: SSEClientTransport },
+  "HTTP+SSE over two replicas": { serve: httpSse, Transport: SSEClientTransport, replicas: 2 },
+};
+
+/** The official client and server, with the gate between them. Of two replicas, one gets the GET and one each POST. */
+async function setUp({ serve, Transport, replicas, deaf } = TRANSPORTS["Streamable HTTP"]) {
   const calls = [];
   const server = new Server({ name: "crm", version: "1" }, { capabilities: { tools: {} } });
+  const tools = ["find_contact", "delete_contact", "send_email"].map((name) => ({
+    name,
+    inputSchema: { type: "object" },
+  }));
+  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }) => {
     calls.push(params.name);
     // The client answers this with a message that has no method.
     if (params.name === "find_slowly") await server.ping();
     return { content: [{ type: "text", text: `did ${params.name}` }] };
   });
-  const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: () => "session-1" });
-  await server.connect(transport);
-  const origin = await startOrigin(({ request }, response) => transport.handleRequest(request, response), {
-    protocol: "https",
-    streaming: true,
-  });
-  const gate = await startGate(resources, { origins: { "mcp.crm.test": origin }, asks: true });
+  const origin = await startOrigin(await serve(server), { protocol: "https", streaming: true });
+  const options = { origins: { "mcp.crm.test": origin }, asks: true };
+  const gate = await startGate(crm(RULES), options);
+  const twin = { ...gate, store: { ...gate.store, ...(deaf && { bus: localBus() }) } };
+  const holder = replicas ? await startGate(crm(RULES), { ...options, twin }) : gate;
 
-  const dispatcher = new ProxyAgent({
-    uri: `http://127.0.0.1:${gate.port}`,
-    requestTls: { ca: gateAuthority.certificate },
-  });
+  const [posts, gets] = [gate, holder].map(
+    ({ port }) => new ProxyAgent({ uri: `http://127.0.0.1:${port}`, requestTls: { ca: gateAuthority.certificate } }),
+  );
   const client = new Client({ name: "agent", version: "1" });
   onTestFinished(() => client.close());
-  const connect = () =>
-    client.connect(
-      new StreamableHTTPClientTransport(new URL(URL_), { fetch: (url, init) => fetch(url, { ...init, dispatcher }) }),
-    );
-  return { gate, origin, calls, client, connect };
+  const through = (url, init) => fetch(url, { ...init, dispatcher: init.method === "POST" ? posts : gets });
+  const connect = () => client.connect(new Transport(new URL(URL_), { fetch: through }));
+  const pending = () => vi.waitUntil(async () => (await gate.approvals("pending"))[0], 20_000);
+  return { gate, holder, origin, calls, client, connect, pending };
 }
 
-test("plumbing and an allowed tool pass with the credential, and a denied tool is a tool error", async () => {
-  const { origin, calls, client, connect, gate } = await setUp();
-  await connect();
-  await expect.poll(() => origin.requests.map(({ method }) => method)).toContain("GET");
-  expect(await client.callTool({ name: "find_slowly" })).toMatchObject({ content: [{ text: "did find_slowly" }] });
-  const denied = await client.callTool({ name: "delete_contact", arguments: { id: 1 } });
-  expect([denied.isError, JSON.parse(denied.content[0].text).error]).toEqual([true, "policy_denied"]);
-  expect(calls).toEqual(["find_slowly"]);
-  expect(new Set(origin.requests.map(({ headers }) => headers.authorization))).toEqual(new Set([`Bearer ${TOKEN}`]));
-  expect(gate.records()).toContainEqual(
-    expect.objectContaining({ event: "egress_block", target: "crm", action: "delete_contact", status: 200 }),
-  );
+const refusalIn = ({ isError, content }) => isError && JSON.parse(content[0].text).error;
+
+describe.each(Object.entries(TRANSPORTS))("%s", (_, transport) => {
+  test("plumbing and an allowed tool pass with the credential; a denied tool is unlisted, and a tool error", async () => {
+    const { origin, calls, client, connect, gate, holder } = await setUp(transport);
+    await connect();
+    await expect.poll(() => origin.requests.map(({ method }) => method)).toContain("GET");
+    const listed = async () => (await client.listTools()).tools.map(({ name }) => name);
+    expect(await listed()).toEqual(["find_contact", "send_email"]);
+    expect(await client.callTool({ name: "find_slowly" })).toMatchObject({ content: [{ text: "did find_slowly" }] });
+    expect(refusalIn(await client.callTool({ name: "delete_contact", arguments: { id: 1 } }))).toBe("policy_denied");
+    expect(calls).toEqual(["find_slowly"]);
+    expect(new Set(origin.requests.map(({ headers }) => headers.authorization))).toEqual(new Set([`Bearer ${TOKEN}`]));
+    await expect
+      .poll(gate.records)
+      .toContainEqual(expect.objectContaining({ event: "egress_block", target: "crm", action: "delete_contact" }));
+
+    for (const replica of [gate, holder]) replica.apply(crm([{ action: "send_*", policy: "DENY" }]));
+    expect(await listed()).toEqual(["find_contact", "delete_contact"]);
+  });
+
+  test("an asked call runs if it is approved, and is a tool error if it is rejected", async () => {
+    const { gate, calls, client, connect, pending } = await setUp(transport);
+    await connect();
+    const outcomes = [];
+    for (const decision of ["REJECTED", "APPROVED"]) {
+      const result = client.callTool(EMAIL);
+      await gate.decide(await pending(), { decision });
+      outcomes.push(refusalIn(await result));
+    }
+    expect([outcomes, calls]).toEqual([["user_rejected", undefined], ["send_email"]]);
+  });
+
+  test("a call that the client gives up on is never sent, and its retry runs once", async () => {
+    const { gate, calls, client, connect, pending } = await setUp(transport);
+    await connect();
+    const giveUp = new AbortController();
+    const first = client.callTool(EMAIL, undefined, { signal: giveUp.signal, onprogress: () => {} });
+    const approval = await pending();
+    giveUp.abort();
+    await expect(first).rejects.toThrow();
+    await expect
+      .poll(gate.records)
+      .toContainEqual(expect.objectContaining({ action: "send_email", detail: "cancelled" }));
+
+    await gate.decide(approval, { decision: "APPROVED" });
+    expect(calls).toEqual([]);
+    expect((await client.callTool(EMAIL)).isError).toBeUndefined();
+    expect([calls, (await gate.approvals()).length]).toEqual([["send_email"], 1]);
+  });
 });
 
-test("a call that the client cancels is never sent, and its retry runs once", async () => {
-  const { gate, calls, client, connect } = await setUp();
+test("a refusal reaches a stream on another replica while the bus is down", async () => {
+  const { client, connect } = await setUp({ ...TRANSPORTS["HTTP+SSE over two replicas"], deaf: true });
   await connect();
-  const call = { name: "send_email", arguments: { to: "lin@example.com" } };
-  const giveUp = new AbortController();
-  const first = client.callTool(call, undefined, { signal: giveUp.signal, onprogress: () => {} });
-  await expect.poll(() => gate.approvals("pending")).toMatchObject([{ actions: [{ id: "send_email" }] }]);
-  giveUp.abort();
-  await expect(first).rejects.toThrow();
-  await expect
-    .poll(gate.records)
-    .toContainEqual(expect.objectContaining({ action: "send_email", detail: "cancelled" }));
+  expect(refusalIn(await client.callTool({ name: "delete_contact" }))).toBe("policy_denied");
+  await expect(client.request({ method: "admin/reset" })).rejects.toMatchObject({ data: { error: "policy_denied" } });
+});
 
-  await gate.decide((await gate.approvals("pending"))[0], { decision: "APPROVED" });
-  expect(calls).toEqual([]);
-  expect((await client.callTool(call)).isError).toBeUndefined();
-  expect([calls, (await gate.approvals()).length]).toEqual([["send_email"], 1]);
+test("a header that disagrees with the body gets the protocol's own error", async () => {
+  const { gate, origin } = await setUp();
+  const json = { jsonrpc: "2.0", id: 7, method: "tools/call", params: { name: "find_contact" } };
+  const reply = await send(gate, URL_, { method: "POST", headers: { "Mcp-Name": "delete_contact" }, json });
+  expect([reply.status, reply.error, origin.connections]).toEqual([400, "bad_request", 0]);
+  expect(reply.json()).toMatchObject({ id: 7, error: { code: -32020 } });
 });
 
 test("a refused batch answers each request with its own id, exactly as written", async () => {
