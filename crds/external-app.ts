@@ -44,7 +44,25 @@ export interface ExternalAppSpec {
    * @maxItems 1024 @listMapKey id
    */
   actions?: Action[];
+  /** How the API reads its paths, where that differs from the usual. */
+  matching?: Matching;
 }
+
+export interface Matching {
+  /** Path parameters whose case the API ignores. Conditions see them in lower case. @maxItems 32 */
+  lowerCase?: Name[];
+  /** Endings such as .json that mean nothing: a path with one is judged as the path without it. @maxItems 8 */
+  suffixes?: Suffix[];
+  /** Whether a path may end in a custom verb, as in /documents/{id}:batchUpdate. A last {name} then does not take it in. */
+  verbs?: boolean;
+}
+
+/**
+ * @pattern ^\.[A-Za-z0-9]+$
+ * @maxLength 16
+ * @hint a dot and letters or digits, such as .json
+ */
+export type Suffix = string;
 
 /** @maxLength 2048 */
 export type Url = string;
@@ -64,9 +82,25 @@ export interface Action {
   default: Policy;
   /** The requests that are this action. @minItems 1 @maxItems 64 */
   match: Match[];
+  /** What an approver sees first. Every other field of the request is shown below these. @maxItems 32 */
+  card?: CardField[];
 }
 
-/** @rule !(has(self.graphql) && has(self.git)) :: set graphql or git, not both */
+export interface CardField {
+  /** The field's name on the card. @minLength 1 @maxLength 64 */
+  label: string;
+  /**
+   * Where the value is.
+   * @pattern ^(params|query|body|args)(\.[^.]+)*$
+   * @maxLength 256
+   * @hint params, query, body or args, then keys with dots, such as body.channel
+   */
+  from: string;
+  /** How to show it. email decodes a MIME message, raw or in base64. */
+  as?: "text" | "email";
+}
+
+/** @rule !(has(self.graphql) && has(self.git)) && !(has(self.batch) && (has(self.graphql) || has(self.git))) :: set only one of graphql, git and batch */
 export interface Match {
   /** Match only on this one of the app's hosts. */
   host?: Name;
@@ -78,6 +112,14 @@ export interface Match {
   graphql?: GraphqlMatch;
   /** Match git's fetch or push over HTTP. The path is then the repository's, without .git, such as /{owner}/{repo}. */
   git?: "fetch" | "push";
+  /** The request carries other requests. It gets the strictest verdict of all the app's actions, and at least ASK. */
+  batch?: boolean;
+  /**
+   * A CEL condition, as in a rule, for an action that only the query, the body or the arguments tell from another.
+   * The match counts unless it is false.
+   * @minLength 1 @maxLength 2048
+   */
+  when?: string;
 }
 
 export interface GraphqlMatch {

@@ -1,4 +1,5 @@
 import type { RequestHead } from "../../lib/http/request.ts";
+import type { Push } from "../../lib/policy/git-push.ts";
 import { type Judgement, judge } from "../../lib/policy/judge.ts";
 import { HEADER_MISMATCH } from "../../lib/policy/mcp-headers.ts";
 import type { Target } from "../../lib/policy/rulebook.ts";
@@ -15,8 +16,9 @@ export function classify(
   request: RequestHead,
   body: Buffer | undefined,
   bare: boolean,
-): Verdict | Unowned | { kind: "needs_body" } | Refusal {
-  const judgement = judge(rulebook, { request, subject: sandbox, body, bare });
+  push?: Push,
+): Verdict | Unowned | Extract<Judgement, { kind: "needs_body" }> | Refusal {
+  const judgement = judge(rulebook, { request, subject: sandbox, body, push, bare });
   if (judgement.kind === "malformed") return badRequest(judgement.reason, judgement.why);
   if (judgement.kind === "contested") {
     const message = `Tidegate cannot tell whether this request is for ${judgement.targets.map(nameOf).join(" or ")}, so it was not sent. If its path is plain, do not retry; tell your user that their URLs overlap.`;
@@ -30,11 +32,27 @@ export function classify(
   return judgement;
 }
 
-export function denial({ target, actions: [action], closure }: Verdict): Refusal {
+/** Which refs or field it was, since the rest of the request may be allowed. */
+function culprits({ details = [] }: Verdict): string {
+  const names = details.flatMap(({ policy, git, graphql }) => {
+    const name = git?.ref ? `${git.delete ? "deleting " : ""}${git.ref}` : graphql?.field;
+    return policy === "DENY" && name ? name.slice(0, 200) : [];
+  });
+  return names.length > 0 ? ` (${[...new Set(names)].slice(0, 5).join(", ")})` : "";
+}
+
+export function denial(verdict: Verdict): Refusal {
+  const { target, actions, closure } = verdict;
   if (closure?.reason === HEADER_MISMATCH) return badRequest(closure.reason, closure.why);
+  // A denied action that was read plainly is the better reason.
+  const action = actions.find(({ policy, unclear }) => policy === "DENY" && !unclear) ?? actions[0];
+  if (!closure && action?.unclear && action.might) {
+    const message = `Tidegate cannot tell what this request to ${nameOf(target)} does, because ${action.unclear}. It might be the action "${action.might}", which is denied by policy, so nothing was sent. Send each request by itself and in full, in its plain form.`;
+    return refuse("policy_denied", "unreadable", message);
+  }
   const why = closure
     ? `This request to ${nameOf(target)} is denied, because ${closure.why}`
-    : `The action "${action?.id}" on ${nameOf(target)} is denied by policy`;
+    : `The action "${action?.id}" on ${nameOf(target)} is denied by policy${culprits(verdict)}`;
   const message = `${why}. Nothing was sent. Do not retry or look for another way; tell your user.`;
   return refuse("policy_denied", closure?.reason, message);
 }

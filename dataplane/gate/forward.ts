@@ -72,7 +72,8 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
   let overridden = false;
   let body: Body | undefined;
   if (exchange.body) {
-    const { content, trailers } = exchange.body;
+    const { trailers } = exchange.body;
+    const content = passage.body.resumed ?? exchange.body.content;
     const search = verdict.kind === "verdict" ? verdict.unread?.overrides : undefined;
     const streamed = search
       ? chain(

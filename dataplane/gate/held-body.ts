@@ -1,8 +1,10 @@
-import type { Readable } from "node:stream";
+import { PassThrough, Readable } from "node:stream";
 import { codingOf } from "../../lib/http/codings.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
+import { MAX_COMMAND_BYTES, type Push, pushReader } from "../../lib/policy/git-push.ts";
 import type { Exchange } from "../exchange.ts";
+import { chain } from "../relay/streams.ts";
 import type { Allowance } from "./allowance.ts";
 import { badRequest, LEFT, type Left, type Refusal, refuse } from "./refusal.ts";
 
@@ -23,6 +25,13 @@ const TOO_MANY = refuse(
   "This sandbox has too many large requests waiting in Tidegate. Retry when the others have finished.",
 );
 
+const UNKNOWN_CODING = badRequest("bad_encoding", "its Content-Encoding is not gzip, deflate or br");
+const BROKEN_CODING = badRequest("bad_encoding", "its body is not what its Content-Encoding says");
+const LONG_COMMANDS = badRequest("bad_push", "the commands of its push are too long");
+
+/** Each chunk costs far more than its bytes when a client sends one byte at a time. */
+const CHUNK_OVERHEAD = 128;
+
 function declaredLength(headers: Header[]): number | undefined {
   const [length] = valuesOf(headers, "content-length");
   return length === undefined ? undefined : Number(length);
@@ -36,12 +45,30 @@ export function isSmall({ hasBody, headers }: RequestHead): boolean {
   );
 }
 
+/** Feeds a stream, and then its end, to a reader until that answers. */
+async function firstOf<T>(stream: Readable, read: (chunk?: Buffer) => T | undefined): Promise<T | undefined> {
+  for await (const chunk of stream) {
+    const answer = read(chunk);
+    if (answer !== undefined) return answer;
+  }
+  return read();
+}
+
+async function* after(start: Buffer, rest: Readable): AsyncGenerator<Buffer> {
+  yield start;
+  yield* rest.iterator({ destroyOnReturn: false });
+}
+
 /** A request's body in memory, charged to its sandbox until `release`. */
 export class HeldBody {
   /** As sent, which is what the origin gets. */
   raw?: Buffer;
   /** Decompressed, which is what the gate judges and an approver sees. */
   decoded?: Buffer;
+  /** The commands of a git push, if only those have been read. */
+  push?: Push;
+  /** Then this gives the whole body as sent: what was read, and after it the pack as it arrives. */
+  resumed?: Readable;
   readonly #allowance: Allowance;
   readonly #sandboxUid: string;
   #charged = 0;
@@ -53,24 +80,61 @@ export class HeldBody {
 
   async read({ body, headers, inform, signal }: Exchange): Promise<Refusal | Left | undefined> {
     const coding = codingOf(headers);
-    if (coding === "unknown") return badRequest("bad_encoding", "its Content-Encoding is not gzip, deflate or br");
+    if (coding === "unknown") return UNKNOWN_CODING;
     if ((declaredLength(headers) ?? 0) > MAX_BODY_BYTES) return TOO_LARGE;
     inform({ status: 100, headers: [] });
-    const raw = body ? await this.#collect(body.content).catch(() => LEFT) : Buffer.alloc(0);
+    const raw = body ? await this.#collect(this.resumed ?? body.content).catch(() => LEFT) : Buffer.alloc(0);
     if (!Buffer.isBuffer(raw)) return raw;
 
     let decoded: Buffer | Refusal = raw;
     if (coding !== "identity" && raw.length > 0) {
-      const broken = badRequest("bad_encoding", "its body is not what its Content-Encoding says");
       const decoder = coding.decoder();
-      decoded = await this.#collect(decoder.end(raw)).catch(() => broken);
+      decoded = await this.#collect(decoder.end(raw)).catch(() => BROKEN_CODING);
       decoder.destroy();
       // Bytes after the end of the compressed data would reach the origin unseen.
-      if (Buffer.isBuffer(decoded) && decoder.bytesWritten < raw.length) decoded = broken;
+      if (Buffer.isBuffer(decoded) && decoder.bytesWritten < raw.length) decoded = BROKEN_CODING;
     }
     if (!Buffer.isBuffer(decoded)) return decoded;
     Object.assign(this, { raw, decoded });
     return signal.aborted ? LEFT : undefined;
+  }
+
+  /** Reads a push up to its pack, which stays with the client until the push is allowed. */
+  async readPush({ body, headers, inform, signal }: Exchange): Promise<Refusal | Left | undefined> {
+    const coding = codingOf(headers);
+    if (coding === "unknown") return UNKNOWN_CODING;
+    if (!body) throw new Error("a push has a body");
+    inform({ status: 100, headers: [] });
+    const { content } = body;
+    const decoder = chain(content, coding === "identity" ? new PassThrough() : coding.decoder());
+    const held: Buffer[] = [];
+    let length = 0;
+    let refusal: Refusal | undefined;
+    const hold = (chunk: Buffer): void => {
+      held.push(chunk);
+      length += chunk.length;
+      // Compressed data can go on for ever and yield nothing.
+      if (length > 2 * MAX_COMMAND_BYTES) refusal = LONG_COMMANDS;
+      else if (!this.#charge(chunk)) refusal = TOO_MANY;
+      if (refusal) decoder.destroy();
+    };
+    content.on("data", hold);
+    const push = await firstOf(decoder, pushReader()).catch(() => undefined);
+    content.unpipe(decoder).off("data", hold).pause();
+
+    if (signal.aborted || content.errored) return LEFT;
+    if (refusal || push === undefined) return refusal ?? BROKEN_CODING;
+    if (typeof push === "string") return badRequest("bad_push", push);
+    this.push = push;
+    // It starts to read only when it is read, so that the listener can discard the pack of a refused push.
+    this.resumed = Readable.from(after(Buffer.concat(held), content), { objectMode: false }).on("error", () => {});
+    return undefined;
+  }
+
+  #charge(chunk: Buffer): boolean {
+    const taken = this.#allowance.take(this.#sandboxUid, chunk.length + CHUNK_OVERHEAD);
+    if (taken) this.#charged += chunk.length + CHUNK_OVERHEAD;
+    return taken;
   }
 
   release(): void {
@@ -85,10 +149,7 @@ export class HeldBody {
     for await (const chunk of stream.iterator({ destroyOnReturn: false })) {
       length += chunk.length;
       if (length > MAX_BODY_BYTES) return TOO_LARGE;
-      // Each chunk costs far more than its bytes when a client sends one byte at a time.
-      const cost = chunk.length + 128;
-      if (!this.#allowance.take(this.#sandboxUid, cost)) return TOO_MANY;
-      this.#charged += cost;
+      if (!this.#charge(chunk)) return TOO_MANY;
       chunks.push(chunk);
     }
     return Buffer.concat(chunks, length);

@@ -2,6 +2,7 @@
 import type { EgressRecord } from "../../lib/audit/record.ts";
 import type { Route } from "../../lib/destination/guard.ts";
 import { expectsContinue, type Origin, type RequestHead } from "../../lib/http/request.ts";
+import { describePush } from "../../lib/policy/git-push.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
 import { type Credentials, chooseCredentials, credentialFault, fillsBody, isBare } from "../credentials/choose.ts";
 import type { Exchange } from "../exchange.ts";
@@ -12,6 +13,7 @@ import { classify, denial, type Unowned } from "./classify.ts";
 import { checkDestination, checkMethod, entriesFor, findRoute } from "./destination.ts";
 import { forward } from "./forward.ts";
 import type { Gate } from "./gate.ts";
+import { forGit } from "./git-refusal.ts";
 import { HeldBody, isSmall } from "./held-body.ts";
 import { type Client, isCurrent, type ProxyLogin, readLogin, type Standing, standingOf } from "./identify.ts";
 import { askerOf, questionOf, termsOf } from "./question.ts";
@@ -69,9 +71,9 @@ async function examine(passage: Passage, request: RequestHead): Promise<Allowed 
   if (!isCurrent(gate, standing)) return AGAIN;
 
   const credentials = chooseCredentials(request, destination, rule, entriesFor(gate, standing, destination));
-  const verdict = classify(standing, request, body.decoded, isBare(request, credentials));
+  const verdict = classify(standing, request, body.decoded, isBare(request, credentials), body.push);
   if (verdict.kind === "refusal") return verdict;
-  if (verdict.kind === "needs_body") return readBody();
+  if (verdict.kind === "needs_body") return verdict.part ? ((await body.readPush(exchange)) ?? AGAIN) : readBody();
 
   if (verdict.kind === "verdict") {
     passage.verdict = verdict;
@@ -85,10 +87,11 @@ async function examine(passage: Passage, request: RequestHead): Promise<Allowed 
   if (verdict.kind === "verdict" && verdict.policy === "ASK") {
     const { requireSessionTag, timeoutSeconds } = standing.egress.approvals;
     if (requireSessionTag && login.sessionTag === undefined) return NO_TAG;
-    if (request.hasBody && !body.decoded) return readBody();
+    if (request.hasBody && !body.decoded && !verdict.push) return readBody();
     const terms = termsOf(standing, verdict, request);
     if (passage.approved !== terms) {
-      const question = questionOf(askerOf(standing, login.sessionTag), timeoutSeconds, verdict, request, body.decoded);
+      const shown = verdict.push ? describePush(verdict.push) : body.decoded;
+      const question = questionOf(askerOf(standing, login.sessionTag), timeoutSeconds, verdict, request, shown);
       const covered = await continuesApproved(passage, { standing, verdict, request });
       const refusal = covered ? undefined : await approve(gate, question, exchange.signal, record);
       passage.approved = terms;
@@ -131,7 +134,9 @@ export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Ex
   if (stop && exchange.signal.aborted) record.reason = "client_left";
   else if (stop) {
     const refusal = stop.kind === "left" ? CANCELLED : stop;
-    const response = (await gate.httpSse.refuse(passage, refusal)) ?? refusalResponse(refusal, passage.verdict?.mcp);
+    const response =
+      (await gate.httpSse.refuse(passage, refusal)) ??
+      forGit(refusalResponse(refusal, passage.verdict?.mcp), refusal, exchange, passage.verdict);
     noteRefusal(record, { ...refusal, status: response.status });
     await exchange.respond(response);
   }

@@ -32,18 +32,18 @@ export function callKey({ target }: Verdict, { headers }: RequestHead, id: strin
 
 function askedActions({ actions, methods, target }: Verdict, request: RequestHead): AskedAction[] {
   const place = [methods, formatOrigin(request.origin), splitTarget(request.target).path];
-  return actions.map(({ id, description, policy, rule, rules }) => {
+  return actions.map(({ id, description, policy, rule, rules, defaulted, field, unclear }) => {
     const written = rules.map((any) => any.written);
     const unnamed = id === UNSPECIFIED && target.kind === "ExternalApp";
     return {
       id,
-      description,
+      description: description ?? (field && `GraphQL ${field}`),
       policy,
       rule,
       approvers: written.flatMap(({ approvers }) => approvers ?? []),
       // What the gate could not read might be anything, so no grant may cover it.
-      grantable: rule !== "ambiguous" && written.every(({ grantable }) => grantable !== false),
-      scope: digestOf([id, written, target.urls, unnamed ? place : []]),
+      grantable: rule !== "ambiguous" && !unclear && written.every(({ grantable }) => grantable !== false),
+      scope: digestOf([id, written, defaulted, target.urls, unnamed ? [place, field] : []]),
     };
   });
 }

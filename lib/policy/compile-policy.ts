@@ -1,12 +1,49 @@
+import type { Action, Match } from "../../crds/external-app.ts";
 import type { GatedActionPolicy, Rule } from "../../crds/gated-action-policy.ts";
 import { UNSPECIFIED } from "./classify-rest.ts";
-import { parseCondition } from "./condition.ts";
+import type { Comparison } from "./comparison.ts";
+import { type Condition, parseCondition } from "./condition.ts";
 import type { PolicyConfig, TargetConfig } from "./config.ts";
 import { globMatches } from "./glob.ts";
+import { INTROSPECTION } from "./graphql-occurrences.ts";
 import { suggestion } from "./nearest.ts";
 import type { Report } from "./problem.ts";
 
-const VARIABLES = { ExternalApp: "user, method, params, query and body", MCPServer: "user, method, query and args" };
+const VARIABLES = {
+  ExternalApp: "user, method, params, query and body, or args for GraphQL and git for a push",
+  MCPServer: "user, method, query and args",
+};
+
+/** A comparison that can never hold would quietly turn a DENY off. */
+function checkComparison({ path, constant, how }: Comparison, { matching }: TargetConfig): string | undefined {
+  const [variable, key = ""] = path;
+  const text = String(constant);
+  if (variable === "params" && matching?.lowerCase?.includes(key) && text !== text.toLowerCase()) {
+    return `conditions see params.${key} in lower case; write "${text.toLowerCase()}"`;
+  }
+  if (variable === "method" && text !== text.toUpperCase()) return `write the method as "${text.toUpperCase()}"`;
+  if (variable !== "git") return undefined;
+  if (key === "delete") return typeof constant === "boolean" ? undefined : "git.delete is true or false";
+  if (text.includes("*")) return `a ref has no *; write git.ref.startsWith("refs/heads/…")`;
+  const possible = how === "endsWith" || text.startsWith("refs/") || (how === "startsWith" && "refs/".startsWith(text));
+  return possible ? undefined : `git.ref is a ref's whole name; write "refs/heads/${text}" for a branch`;
+}
+
+function checkForApp(condition: Condition, matches: Match[]): string | undefined {
+  if (condition.variables.has("git") && !matches.some(({ git }) => git === "push")) {
+    return "only a git push has git, and this action has no match with git: push";
+  }
+  const field = condition.git.find((name) => name !== "ref" && name !== "delete");
+  if (field) return `git has ref and delete, but no ${field}`;
+  if (condition.variables.has("body") && matches.length > 0 && matches.every(({ graphql }) => graphql)) {
+    return "a GraphQL field has no body; its arguments are in args";
+  }
+  const params = matches.flatMap(({ path }) => [...path.matchAll(/\{([\w-]+)/g)].map(([, name = ""]) => name));
+  const unknown = condition.params.find((name) => !params.includes(name));
+  return unknown && `no path of this action has the parameter {${unknown}}${suggestion(unknown, [...new Set(params)])}`;
+}
+
+const hasGraphql = (actions: Action[]): boolean => actions.some(({ match }) => match.some(({ graphql }) => graphql));
 
 function checkCondition({ when, action }: Rule, target: TargetConfig): string | undefined {
   if (when === undefined) return undefined;
@@ -14,17 +51,21 @@ function checkCondition({ when, action }: Rule, target: TargetConfig): string | 
   if (typeof condition === "string") {
     return /unknown variable/i.test(condition) ? `${condition}; a condition has ${VARIABLES[target.kind]}` : condition;
   }
-  const foreign = (target.kind === "MCPServer" ? ["body", "params"] : ["args"]).find((name) =>
-    condition.variables.has(name),
+  if (target.kind === "MCPServer") {
+    const foreign = ["body", "params", "git"].find((name) => condition.variables.has(name));
+    return foreign && `a request to an MCPServer has no ${foreign}; a condition has ${VARIABLES.MCPServer}`;
+  }
+  const actions = target.actions.filter(({ id }) => globMatches(action, id));
+  const anyField = [UNSPECIFIED, INTROSPECTION.id].some((id) => globMatches(action, id));
+  if (condition.variables.has("args") && !hasGraphql(anyField ? target.actions : actions)) {
+    return "this action has no args, because it has no GraphQL match; a request's JSON or form is in body";
+  }
+  return (
+    checkForApp(
+      condition,
+      actions.flatMap(({ match }) => match),
+    ) ?? condition.comparisons.map((comparison) => checkComparison(comparison, target)).find(Boolean)
   );
-  if (foreign) return `a request to an ${target.kind} has no ${foreign}; a condition has ${VARIABLES[target.kind]}`;
-  const params = target.actions
-    .filter(({ id }) => globMatches(action, id))
-    .flatMap(({ match }) =>
-      match.flatMap(({ path }) => [...path.matchAll(/\{([\w-]+)/g)].map(([, name = ""]) => name)),
-    );
-  const unknown = condition.params.find((name) => !params.includes(name));
-  return unknown && `no path of this action has the parameter {${unknown}}${suggestion(unknown, [...new Set(params)])}`;
 }
 
 export function compilePolicy(
@@ -32,7 +73,11 @@ export function compilePolicy(
   target: TargetConfig,
   report: Report,
 ): PolicyConfig {
-  const ids = [...target.actions.map(({ id }) => id), UNSPECIFIED];
+  const ids = [
+    ...target.actions.map(({ id }) => id),
+    UNSPECIFIED,
+    ...(hasGraphql(target.actions) ? [INTROSPECTION.id] : []),
+  ];
   for (const [index, rule] of spec.rules.entries()) {
     const at = (field: string): (string | number)[] => ["spec", "rules", index, field];
     if (target.kind === "ExternalApp" && !ids.some((id) => globMatches(rule.action, id))) {

@@ -3,14 +3,14 @@ import type { Action, ExternalApp, ExternalAppSpec } from "../../crds/external-a
 import type { MCPServer } from "../../crds/mcp-server.ts";
 import { CATALOGS, catalogOf } from "./catalog.ts";
 import { catalogPath, hostParameters, place } from "./catalog-urls.ts";
+import { checkMatch } from "./check-match.ts";
 import { compileCredential } from "./compile-credential.ts";
 import type { TargetConfig, UrlPattern } from "./config.ts";
 import { nearest } from "./nearest.ts";
 import type { FieldPath, Report } from "./problem.ts";
-import { parseRoute } from "./route.ts";
 import type { Secrets } from "./secret.ts";
 import { fill } from "./template.ts";
-import { formatUrl, overlaps, parseUrl } from "./url-pattern.ts";
+import { formatUrl, parseUrl } from "./url-pattern.ts";
 
 /** Everything on the hosts that a broken URL seems to mean, so that a typing error opens nothing. */
 function salvage(text: string): UrlPattern[] {
@@ -36,17 +36,11 @@ function compileUrl(
 
 function checkActions(actions: Action[], urls: UrlPattern[], report: Report): void {
   for (const [index, action] of actions.entries()) {
-    for (const [at, { path, graphql, git, host }] of action.match.entries()) {
-      const invalid = (field: string, reason: string, message: string): void =>
-        report({ severity: "invalid", reason, path: ["spec", "actions", index, "match", at, field], message });
-      const route = parseRoute(path);
-      if (typeof route === "string") invalid("path", "InvalidRoute", route);
-      else if (urls[0] && !urls.some((url) => overlaps(route, url))) {
-        const message = `no request under ${formatUrl(urls[0])} has this path; write the whole path, or add a URL`;
-        invalid("path", "InvalidRoute", message);
-      }
-      if (graphql) invalid("graphql", "Unsupported", "this release cannot read GraphQL; match the path as a whole");
-      if (git || host) invalid(git ? "git" : "host", "Unsupported", "this release matches only methods and paths");
+    for (const [at, match] of action.match.entries()) {
+      const fault = checkMatch(match, urls);
+      if (!fault) continue;
+      const path = ["spec", "actions", index, "match", at, fault.field];
+      report({ severity: "invalid", reason: "InvalidRoute", path, message: fault.message });
     }
   }
 }
@@ -98,6 +92,7 @@ export function compileApp({ metadata, spec: written }: ExternalApp, secrets: Se
     provider: catalog && spec.provider,
     urls,
     actions,
+    matching: spec.matching,
     policies: [],
     credential: compileCredential(spec, metadata.namespace ?? "", secrets, report),
     env: spec.env ?? [],

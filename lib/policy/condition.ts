@@ -2,6 +2,7 @@
 import { type ASTNode, Environment, type ParseResult } from "@marcbachmann/cel-js";
 import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
+import { type Comparison, comparisonsIn, leniently } from "./comparison.ts";
 import { type Document, foldKey, hasAmbiguity, isAmbiguous } from "./document.ts";
 
 export const DOCUMENTS = ["query", "body", "args"] as const;
@@ -11,8 +12,14 @@ export interface Facts {
   user: string;
   method: string;
   params: Map<string, string>;
+  git?: { ref?: string; delete?: boolean };
   document(name: (typeof DOCUMENTS)[number]): Document | undefined;
+  /** Whether the body has fields that a framework might merge with the query's. */
+  hasFields?: boolean;
 }
+
+/** Of a request that the gate cannot read, it knows only whose it is. */
+export type Known = Facts | Pick<Facts, "user">;
 
 export interface Condition {
   program: ParseResult;
@@ -23,6 +30,9 @@ export interface Condition {
   params: string[];
   /** Whether it can reach keys that it does not name. */
   roams: boolean;
+  /** The names that it looks up in `git`. */
+  git: string[];
+  comparisons: Comparison[];
 }
 
 /** "failed" is an error in evaluation. "ambiguous" means that the origin might read other values than the gate. */
@@ -37,6 +47,7 @@ const environment = new Environment({ homogeneousAggregateLiterals: false })
   .registerVariable("query", "map<string, string>")
   .registerVariable("body", "dyn")
   .registerVariable("args", "dyn")
+  .registerVariable("git", "map<string, dyn>")
   .registerFunction("string.matchesRE2(string): bool", (text: string, pattern: string) =>
     patterns.memo(pattern).matcher(text).find(),
   );
@@ -81,34 +92,50 @@ export function parseCondition(text: string): Condition | string {
     }
   }
   const lookups = nodes.flatMap((node) => lookupOf(node) ?? []);
-  const inParams = lookups.filter(({ container }) => container.op === "id" && container.args === "params");
+  const within = (name: string): typeof lookups =>
+    lookups.filter(({ container }) => container.op === "id" && container.args === name);
+  const [inParams, inGit] = [within("params"), within("git")];
   const macros = ["all", "exists", "exists_one", "map", "filter"];
   return {
     program,
     variables: new Set(nodes.flatMap((node) => (node.op === "id" ? [node.args] : []))),
-    keys: lookups.flatMap((lookup) => (inParams.includes(lookup) ? [] : (lookup.key ?? []))),
+    keys: lookups.flatMap((lookup) => (inParams.includes(lookup) || inGit.includes(lookup) ? [] : (lookup.key ?? []))),
     params: inParams.flatMap(({ key }) => key ?? []),
+    git: inGit.flatMap(({ key }) => key ?? []),
+    comparisons: nodes.flatMap(comparisonsIn),
     roams:
       lookups.some(({ key }) => key === undefined) ||
       nodes.some((node) => node.op === "map" || (node.op === "rcall" && macros.includes(node.args[0]))),
   };
 }
 
-export function evaluate({ program, variables, keys, roams }: Condition, facts: Facts): Truth {
-  const context: Record<string, unknown> = { user: facts.user, method: facts.method, params: facts.params };
-  for (const name of DOCUMENTS.filter((document) => variables.has(document))) {
-    const document = facts.document(name);
-    if (!document) continue;
-    if (keys.some((key) => isAmbiguous(document, key)) || (roams && hasAmbiguity(document))) return "ambiguous";
-    // Many frameworks merge the query into the body's fields, and let the query win.
-    const query = name === "body" && !variables.has("query") ? facts.document("query") : undefined;
-    if (keys.some((key) => query?.spellings.has(foldKey(key)))) return "ambiguous";
-    context[name] = document.value;
-  }
+function run(program: ParseResult, context: Map<string, unknown>): Truth {
   try {
-    const result: unknown = program(context);
+    const result: unknown = program(Object.fromEntries(context));
     return typeof result === "boolean" ? result : "failed";
   } catch {
     return "failed";
   }
+}
+
+export function evaluate({ program, variables, keys, roams, comparisons }: Condition, facts: Known): Truth {
+  const context = new Map<string, unknown>([["user", facts.user]]);
+  if (!("document" in facts)) return run(program, context);
+  context.set("method", facts.method).set("params", facts.params);
+  // Without a ref there is no `git`, so that a rule about refs fails closed on another spelling of its action.
+  if (facts.git?.ref !== undefined) context.set("git", new Map(Object.entries(facts.git)));
+  for (const name of DOCUMENTS.filter((document) => variables.has(document))) {
+    const document = facts.document(name);
+    if (!document) continue;
+    if (document.doubtful || keys.some((key) => isAmbiguous(document, key))) return "ambiguous";
+    if (roams && hasAmbiguity(document)) return "ambiguous";
+    // Many frameworks merge the query and the body's fields, in either order.
+    const other = name === "body" ? "query" : name === "query" && facts.hasFields ? "body" : undefined;
+    const rival = other && !variables.has(other) ? facts.document(other) : undefined;
+    if (keys.some((key) => rival?.spellings.has(foldKey(key)))) return "ambiguous";
+    context.set(name, document.value);
+  }
+  const truth = run(program, context);
+  const lenient = leniently(context, comparisons);
+  return lenient === context || run(program, lenient) === truth ? truth : "failed";
 }

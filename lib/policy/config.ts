@@ -1,7 +1,7 @@
 // Compiled configuration: plain JSON, written by the compiler and read by the data plane.
 import type { Auth, LabelSelector, Policy } from "../../crds/common.ts";
 import type { ApprovalSettings, InternalEntry } from "../../crds/egress-policy.ts";
-import type { Action } from "../../crds/external-app.ts";
+import type { Action, Matching } from "../../crds/external-app.ts";
 import type { Rule, TargetRef } from "../../crds/gated-action-policy.ts";
 
 /** A data plane serves only configuration of its own version. */
@@ -34,6 +34,7 @@ export interface TargetConfig extends TargetRef {
   provider?: string;
   /** The target's own actions. `actionsOf` adds the catalog's. */
   actions: Action[];
+  matching?: Matching;
   policies: PolicyConfig[];
   credential: CredentialConfig;
   /** Variables that hold a placeholder in the sandbox. */

@@ -1,5 +1,5 @@
 import type { Policy } from "../../crds/common.ts";
-import { evaluate, type Facts } from "./condition.ts";
+import { evaluate, type Known } from "./condition.ts";
 import { STRICTNESS } from "./config.ts";
 import { globMatches } from "./glob.ts";
 import type { GatedPolicy, GatedRule } from "./rulebook.ts";
@@ -10,6 +10,8 @@ export interface Decision {
   rule: string;
   /** Every rule that gives this policy. An approval must satisfy them all. */
   rules: GatedRule[];
+  /** Whether the catalog's default gives it too. */
+  defaulted?: boolean;
 }
 
 export function strictest<T extends { policy: Policy }>(first: T, ...others: T[]): T {
@@ -20,7 +22,7 @@ export function strictest<T extends { policy: Policy }>(first: T, ...others: T[]
  * In each policy the first matching rule wins, and across policies the strictest. A rule whose condition cannot be
  * evaluated counts, and so does whatever would apply without it.
  */
-export function decide(policies: GatedPolicy[], action: string, fallback: Policy, facts: Facts): Decision {
+export function decide(policies: GatedPolicy[], action: string, fallback: Policy, facts: Known): Decision {
   const candidates: GatedRule[] = [];
   let matched = false;
   let ambiguous = false;
@@ -43,5 +45,13 @@ export function decide(policies: GatedPolicy[], action: string, fallback: Policy
     ...(ambiguous ? [{ policy: "ASK" as const, rule: "ambiguous" }] : []),
   ];
   const winner = strictest(first, ...others);
-  return { ...winner, rules: candidates.filter(({ written }) => written.policy === winner.policy) };
+  const rules = candidates.filter(({ written }) => written.policy === winner.policy);
+  return { ...winner, rules, defaulted: !matched && fallback === winner.policy };
+}
+
+/** The stricter of two decisions. Equal ones add up, so that an approval or a grant must satisfy both. */
+export function combine<T extends Decision>(one: T, other: T): T {
+  if (one.policy !== other.policy) return strictest(one, other);
+  const rules = [...new Set([...one.rules, ...other.rules])];
+  return { ...(other.rule === "ambiguous" ? other : one), rules, defaulted: one.defaulted || other.defaulted };
 }

@@ -4,11 +4,16 @@ import { type Node, parseTree } from "jsonc-parser";
 
 export const MAX_JSON_DEPTH = 64;
 
+/** A value in memory costs far more than the two bytes that it takes to send one. */
+export const MAX_VALUES = 250_000;
+
 export interface Document {
   /** Objects are Maps, so that no key is special. */
   value: unknown;
   /** For each folded key, the spellings that occur. A key repeated in one object also has the spelling `undefined`. */
   spellings: Map<string, Set<string | undefined>>;
+  /** Whether an origin might find other values for any key. */
+  doubtful?: boolean;
 }
 
 /** Keys that some parser takes for the same: Go's ignores case (also of ſ and K), PHP's reads `a[]` and ` a` as `a`. */
@@ -26,25 +31,35 @@ function note(spellings: Document["spellings"], key: string, repeated: boolean):
   spellings.set(folded, known.add(repeated ? undefined : key));
 }
 
-function depthOf(text: string): number {
+/** Says which limit JSON is past, if any. */
+export function jsonExcess(text: string): string | undefined {
   let depth = 0;
-  let deepest = 0;
+  let values = 0;
   let quoted = false;
   for (let index = 0; index < text.length; index++) {
     const character = text[index];
     if (character === '"') quoted = !quoted;
     else if (quoted) index += character === "\\" ? 1 : 0;
-    else if (character === "{" || character === "[") deepest = Math.max(deepest, ++depth);
     else if (character === "}" || character === "]") depth--;
+    else if (character === "{" || character === "[" || character === ",") {
+      if (character !== "," && ++depth > MAX_JSON_DEPTH) return `its JSON is nested more than ${MAX_JSON_DEPTH} deep`;
+      if (++values > MAX_VALUES) return `its JSON has more than ${MAX_VALUES} values`;
+    }
   }
-  return deepest;
+  return undefined;
+}
+
+export function formExcess(text: string): string | undefined {
+  return text.split(/[&;]/, MAX_VALUES + 1).length > MAX_VALUES
+    ? `its form has more than ${MAX_VALUES} fields`
+    : undefined;
 }
 
 /** Strict JSON in UTF-8, as a tree that keeps repeated keys and each value's place in the text. */
 export function parseJson(bytes: Buffer): { text: string; tree: Node } | undefined {
   if (!isUtf8(bytes)) return undefined;
   const text = bytes.toString();
-  if (depthOf(text) > MAX_JSON_DEPTH) return undefined;
+  if (jsonExcess(text)) return undefined;
   try {
     JSON.parse(text);
   } catch {

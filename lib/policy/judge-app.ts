@@ -1,13 +1,16 @@
+import type { Policy } from "../../crds/common.ts";
 import { valuesOf } from "../http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../http/request.ts";
 import type { Owned } from "./attribute.ts";
-import { classifyRest, type Occurrence, UNSPECIFIED } from "./classify-rest.ts";
-import type { Facts } from "./condition.ts";
+import { classifyApp } from "./classify-app.ts";
+import { locate, type Occurrence, UNSPECIFIED } from "./classify-rest.ts";
+import { evaluate, type Facts, type Truth } from "./condition.ts";
 import { STRICTNESS } from "./config.ts";
-import { type Document, formDocument, jsonDocument, parseJson } from "./document.ts";
+import { type Detail, detailsOf } from "./detail.ts";
+import { type Document, formDocument, formExcess, jsonDocument, parseJson } from "./document.ts";
+import type { RootField } from "./graphql-document.ts";
 import type { JudgeInput, Judgement } from "./judge.ts";
 import { ANY_METHOD, methodReadings, overrideSearch } from "./method-override.ts";
-import type { GatedPolicy } from "./rulebook.ts";
 import { type Deed, policiesFor, weigh } from "./verdict.ts";
 
 const MAX_METHODS = 8;
@@ -21,7 +24,7 @@ function readBody({ headers }: RequestHead, body: Buffer): Document | undefined 
   // Any bytes are a form, so an origin that ignores Content-Type or Content-Encoding could find other fields in these.
   const text = body.toString();
   const doubtful = /^\s*[{[]/.test(text) || valuesOf(headers, "content-encoding").length > 0;
-  return format === "form" && !doubtful ? formDocument(text) : undefined;
+  return format === "form" && !doubtful && !formExcess(text) ? formDocument(text) : undefined;
 }
 
 /** Parses the query and the body at most once, and only if a condition asks. */
@@ -38,38 +41,70 @@ function documentsOf(request: RequestHead, body: Buffer | undefined): Facts["doc
   return document;
 }
 
+const DOUBTFUL: Document = { value: undefined, spellings: new Map(), doubtful: true };
+
+/** A GraphQL field has `args` in the place of a body. */
+function fieldDocuments({ args }: RootField, ofRequest: Facts["document"]): Facts["document"] {
+  let parsed: Document | undefined;
+  return (name) => {
+    if (name !== "args") return name === "query" ? ofRequest(name) : undefined;
+    parsed ??= args ? jsonDocument(args) : DOUBTFUL;
+    return parsed;
+  };
+}
+
 /** Judges a request to an ExternalApp. */
-export function judgeApp(
-  { target, readings, contained }: Owned,
-  { request, subject, body, bare }: JudgeInput,
-): Judgement {
+export function judgeApp({ target, readings, contained }: Owned, input: JudgeInput): Judgement {
+  const { request, subject, body, bare } = input;
   const search = request.hasBody ? overrideSearch(request.method, request.headers) : undefined;
   const methods = [...new Set([...methodReadings(request), ...((body && search?.(body.toString("latin1"))) ?? [])])];
   if (methods.length > MAX_METHODS)
     return { kind: "malformed", reason: "method_overrides", why: "it names too many methods" };
+  const classify = (verbs: string[]): ReturnType<typeof classifyApp> =>
+    classifyApp(locate(target.routes, request, verbs, readings), input);
+  const classified = classify(methods);
+  if (classified.kind !== "classified") return classified;
 
   const document = documentsOf(request, body);
+  const hasFields = request.hasBody && bodyFormat(request.headers) !== undefined;
   const skipsAsk = bare && target.credential.state === "unconnected";
-  const deedOf = ({ action, method, params }: Occurrence): Deed => {
+  const factsOf = ({ method, params, graphql, git }: Occurrence): Facts => {
+    const documents = graphql ? fieldDocuments(graphql, document) : document;
+    return { user: subject.user ?? "", method, params, git, document: documents, hasFields };
+  };
+  const truthOf = (any: Occurrence): Truth => (any.when ? evaluate(any.when, factsOf(any)) : true);
+  const counts = (any: Occurrence): boolean =>
+    truthOf(any) !== false && !any.unless?.some((other) => truthOf(other) === true);
+  const deedOf = (occurrence: Occurrence): Deed => {
+    const { action, graphql, unclear } = occurrence;
     const fallback = action?.default ?? "ASK";
+    const field = graphql && !action ? `${graphql.operation} ${graphql.field}` : undefined;
     return {
       id: action?.id ?? UNSPECIFIED,
       description: action?.description,
       fallback: skipsAsk && fallback === "ASK" ? "ALWAYS" : fallback,
-      facts: { user: subject.user ?? "", method, params, document },
+      facts: factsOf(occurrence),
+      field,
+      unclear,
     };
   };
   const policies = policiesFor(target, subject);
   const enforced = policies.filter(({ audit }) => !audit);
-  const weighAs = (some: GatedPolicy[], verbs: string[]): ReturnType<typeof weigh> =>
-    weigh(some, classifyRest(target, verbs, readings).map(deedOf));
+  const occurrences = classified.occurrences.filter(counts);
+  const deeds = occurrences.map(deedOf);
+  const detail = (each: Policy[]): Detail[] => detailsOf(occurrences, each);
 
-  let outcome = weighAs(enforced, methods);
+  let outcome = weigh(enforced, deeds, detail);
   if (document.missed) return { kind: "needs_body" };
-  if (enforced.length < policies.length) outcome = weighAs(policies, methods);
-  const verdict = { kind: "verdict", target, contained, methods, ...outcome } as const;
+  if (enforced.length < policies.length) outcome = weigh(policies, deeds, detail);
+  const verdict = { kind: "verdict", target, contained, methods, push: classified.push, ...outcome } as const;
   if (body || outcome.policy === "DENY") return verdict;
 
-  const risky = search && STRICTNESS[weighAs(enforced, [ANY_METHOD]).policy] > STRICTNESS[outcome.policy];
+  const overridden = search && classify([ANY_METHOD]);
+  const risky =
+    overridden &&
+    (overridden.kind !== "classified" ||
+      STRICTNESS[weigh(enforced, overridden.occurrences.filter(counts).map(deedOf)).policy] >
+        STRICTNESS[outcome.policy]);
   return risky || document.missed ? { ...verdict, unread: { overrides: risky ? search : undefined } } : verdict;
 }

@@ -1,6 +1,7 @@
 import type { RequestHead } from "../http/request.ts";
 import { type Attribution, attribute } from "./attribute.ts";
 import type { TargetConfig } from "./config.ts";
+import type { Push } from "./git-push.ts";
 import { judgeApp } from "./judge-app.ts";
 import { judgeMcp } from "./judge-mcp.ts";
 import type { Rulebook, Target } from "./rulebook.ts";
@@ -11,6 +12,8 @@ export interface JudgeInput {
   subject: Subject;
   /** The decompressed body, once it has been read. */
   body?: Buffer;
+  /** The commands of a git push, where only those have been read. */
+  push?: Push;
   /** Whether nothing but the target's own credential could be injected into this request. */
   bare: boolean;
 }
@@ -18,8 +21,8 @@ export interface JudgeInput {
 export type Judgement =
   | Extract<Attribution, { kind: "unowned" | "contested" }>
   | { kind: "malformed"; reason: string; why: string }
-  /** Read the body, and ask again. */
-  | { kind: "needs_body" }
+  /** Read the body, or just the commands of a push, and ask again. */
+  | { kind: "needs_body"; part?: "push" }
   | Verdict;
 
 export function mayUse({ users }: Pick<TargetConfig, "users">, user: string | undefined): boolean {

@@ -35,7 +35,7 @@ export function parseRoute(path: string): PathRoute | string {
   return repeated ? `{${repeated}} appears twice; give each parameter its own name` : { segments, rest };
 }
 
-const text = (bytes: string): string => Buffer.from(decodeBytes(bytes), "latin1").toString();
+export const textOf = (bytes: string): string => Buffer.from(decodeBytes(bytes), "latin1").toString();
 
 function match({ segments, rest }: PathRoute, parts: string[], fold: (text: string) => string): Params | undefined {
   if (rest ? parts.length <= segments.length : parts.length !== segments.length) return undefined;
@@ -48,7 +48,7 @@ function match({ segments, rest }: PathRoute, parts: string[], fold: (text: stri
     if (parameter !== undefined) found.push([parameter, part.slice(prefix.length, end)]);
   }
   if (rest) found.push([rest, parts.slice(segments.length).join("/")]);
-  return found.at(-1)?.[1] === "" ? undefined : new Map(found.map(([name, value]) => [name, text(value)]));
+  return found.at(-1)?.[1] === "" ? undefined : new Map(found.map(([name, value]) => [name, textOf(value)]));
 }
 
 export function matchRoute(route: PathRoute, parts: string[]): Params | undefined {

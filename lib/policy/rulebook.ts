@@ -1,11 +1,10 @@
 // A namespace's configuration, with its routes and conditions parsed and its URLs indexed for requests.
-import type { Action, Match } from "../../crds/external-app.ts";
 import type { Rule } from "../../crds/gated-action-policy.ts";
 import type { Endpoint } from "../endpoint.ts";
 import { actionsOf, catalogOf } from "./catalog.ts";
 import { type Condition, parseCondition } from "./condition.ts";
 import type { NamespaceConfig, PolicyConfig, TargetConfig, UrlPattern } from "./config.ts";
-import { type PathRoute, parseRoute } from "./route.ts";
+import { indexRoutes, type RouteIndex } from "./route-index.ts";
 import { lengthOf } from "./url-pattern.ts";
 
 export interface Rulebook {
@@ -20,13 +19,8 @@ export interface Claim {
 }
 
 export interface Target extends Omit<TargetConfig, "policies"> {
-  routes: ActionRoute[];
+  routes: RouteIndex;
   policies: GatedPolicy[];
-}
-
-export interface ActionRoute extends Omit<Match, "path"> {
-  action: Action;
-  path: PathRoute;
 }
 
 export interface GatedPolicy extends Omit<PolicyConfig, "rules"> {
@@ -45,22 +39,11 @@ function parsed<T>(result: T | string): T {
   return result;
 }
 
-const parsedRoutes = new WeakMap<Action, ActionRoute[]>();
-
-/** A catalog's actions are the same objects in every app, so their routes are parsed once. */
-function routesOf(action: Action): ActionRoute[] {
-  const routes =
-    parsedRoutes.get(action) ??
-    action.match.map((match) => ({ ...match, action, path: parsed(parseRoute(match.path)) }));
-  parsedRoutes.set(action, routes);
-  return routes;
-}
-
 function prepare(target: TargetConfig): Target {
   try {
     if (target.provider && !catalogOf(target.provider)) throw new Error("unknown provider");
     const actions = actionsOf(target);
-    const routes = actions.flatMap(routesOf).filter(({ graphql, git }) => !graphql && !git);
+    const routes = indexRoutes(actions, target.matching);
     const policies = target.policies.map((policy) => ({
       ...policy,
       rules: policy.rules.map((written, index) => ({
@@ -72,7 +55,12 @@ function prepare(target: TargetConfig): Target {
     return { ...target, actions, routes, policies };
   } catch {
     // The compiler has parsed all of it once, so only a compiler of another release leads here.
-    return { ...target, routes: [], policies: [], closed: "this data plane cannot read its configuration" };
+    return {
+      ...target,
+      routes: indexRoutes([]),
+      policies: [],
+      closed: "this data plane cannot read its configuration",
+    };
   }
 }
 

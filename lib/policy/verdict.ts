@@ -1,8 +1,12 @@
 import type { Policy } from "../../crds/common.ts";
+import type { Action } from "../../crds/external-app.ts";
 import type { McpBody } from "./classify-mcp.ts";
+import { UNSPECIFIED } from "./classify-rest.ts";
 import type { Facts } from "./condition.ts";
 import { STRICTNESS } from "./config.ts";
-import { type Decision, decide } from "./decide.ts";
+import { combine, type Decision, decide } from "./decide.ts";
+import type { Detail } from "./detail.ts";
+import type { Push } from "./git-push.ts";
 import type { OverrideSearch } from "./method-override.ts";
 import type { GatedPolicy, Target } from "./rulebook.ts";
 import { selects } from "./selector.ts";
@@ -13,6 +17,12 @@ export interface Subject {
   labels: Record<string, string>;
 }
 
+/** Why the gate cannot tell what a request does, and the actions that it might be, besides `unspecified`. */
+export interface Unclear {
+  why: string;
+  might: Action[];
+}
+
 /** An action as a classifier finds it. */
 export interface Deed {
   id: string;
@@ -20,11 +30,20 @@ export interface Deed {
   /** What applies if no rule does. */
   fallback: Policy;
   facts: Facts;
+  /** The GraphQL field of an `unspecified`, such as "mutation addStar". */
+  field?: string;
+  unclear?: Unclear;
 }
 
 export interface ActionVerdict extends Decision {
   id: string;
   description?: string;
+  /** Each GraphQL field that is `unspecified` has an entry of its own. */
+  field?: string;
+  /** Why the gate cannot tell what the request does. */
+  unclear?: string;
+  /** The action that an unclear request might be, if that one decided. */
+  might?: string;
 }
 
 export interface Verdict {
@@ -42,6 +61,10 @@ export interface Verdict {
   /** The method and each override of it. */
   methods: string[];
   mcp?: McpBody;
+  /** The commands of a git push. They stand for its body, and the pack is never read. */
+  push?: Push;
+  /** What an app's request does, one entry for each route, GraphQL field or ref. Absent if it is ALWAYS. */
+  details?: Detail[];
   /** Set while the body has not been read but could change something. It is worth reading if it is small. */
   unread?: { overrides?: OverrideSearch };
 }
@@ -53,25 +76,50 @@ export function policiesFor({ policies }: Target, { user, labels }: Subject): Ga
   );
 }
 
-/** Decides each deed, and keeps one entry for an action: its strictest. */
-export function decideAll(policies: GatedPolicy[], deeds: Deed[]): ActionVerdict[] {
-  const verdicts = new Map<string, ActionVerdict>();
-  for (const { id, description, fallback, facts } of deeds) {
-    const next = { id, description, ...decide(policies, id, fallback, facts) };
-    const known = verdicts.get(id);
-    if (!known || STRICTNESS[next.policy] > STRICTNESS[known.policy]) verdicts.set(id, next);
-    else if (next.policy === known.policy) known.rules = [...new Set([...known.rules, ...next.rules])];
-  }
-  return [...verdicts.values()].sort((one, other) => STRICTNESS[other.policy] - STRICTNESS[one.policy]);
+/** What the gate cannot read gets the strictest verdict of the actions that it might be, and at least ASK. */
+function decideUnclear(policies: GatedPolicy[], { might }: Unclear, user: string): Omit<ActionVerdict, "id"> {
+  return [...might, { id: UNSPECIFIED, default: "ASK" as const }]
+    .map(({ id, default: fallback }) => ({ ...decide(policies, id, fallback, { user }), might: id }))
+    .reduce<Omit<ActionVerdict, "id">>(combine, { policy: "ASK", rule: "ambiguous", rules: [] });
 }
 
-export function weigh(policies: GatedPolicy[], deeds: Deed[]): Pick<Verdict, "policy" | "actions" | "audit"> {
+function decideEach(policies: GatedPolicy[], deeds: Deed[]): ActionVerdict[] {
+  const worst = new Map<Unclear["might"], Omit<ActionVerdict, "id">>();
+  return deeds.map(({ id, description, fallback, facts, field, unclear }) => {
+    const verdict = { id, description, field, ...decide(policies, id, fallback, facts) };
+    if (!unclear) return verdict;
+    const possible = worst.get(unclear.might) ?? decideUnclear(policies, unclear, facts.user);
+    worst.set(unclear.might, possible);
+    return { ...combine<ActionVerdict>(verdict, { id, description, ...possible }), unclear: unclear.why };
+  });
+}
+
+/** Keeps one entry for an action, its strictest, and puts the strictest action first. */
+function summarize(verdicts: ActionVerdict[]): ActionVerdict[] {
+  if (verdicts.length < 2) return verdicts;
+  const actions = new Map<string, ActionVerdict>();
+  for (const next of verdicts) {
+    const key = next.field ? `${next.id} ${next.field}` : next.id;
+    const known = actions.get(key);
+    actions.set(key, known ? combine(known, next) : next);
+  }
+  return [...actions.values()].sort((one, other) => STRICTNESS[other.policy] - STRICTNESS[one.policy]);
+}
+
+export function weigh(
+  policies: GatedPolicy[],
+  deeds: Deed[],
+  detail?: (policies: Policy[]) => Detail[],
+): Pick<Verdict, "policy" | "actions" | "audit" | "details"> {
   const enforced = policies.filter(({ audit }) => !audit);
-  const actions = decideAll(enforced, deeds);
-  const [trial] = enforced.length < policies.length ? decideAll(policies, deeds) : [];
+  const each = decideEach(enforced, deeds);
+  const actions = summarize(each);
+  const [trial] = enforced.length < policies.length ? summarize(decideEach(policies, deeds)) : [];
+  const policy = actions[0]?.policy ?? "ALWAYS";
   return {
-    policy: actions[0]?.policy ?? "ALWAYS",
+    policy,
     actions,
     audit: trial?.rule === actions[0]?.rule ? undefined : trial,
+    details: policy === "ALWAYS" ? undefined : detail?.(each.map((any) => any.policy)),
   };
 }

@@ -467,15 +467,75 @@ spec:
                               enum:
                                 - fetch
                                 - push
+                            batch:
+                              description: The request carries other requests. It gets the strictest verdict of all the app's actions, and at least
+                                ASK.
+                              type: boolean
+                            when:
+                              description: A CEL condition, as in a rule, for an action that only the query, the body or the arguments tell from
+                                another. The match counts unless it is false.
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
                           x-kubernetes-validations:
-                            - rule: "!(has(self.graphql) && has(self.git))"
-                              message: set graphql or git, not both
+                            - rule: "!(has(self.graphql) && has(self.git)) && !(has(self.batch) && (has(self.graphql) || has(self.git)))"
+                              message: set only one of graphql, git and batch
                         minItems: 1
                         maxItems: 64
+                      card:
+                        description: What an approver sees first. Every other field of the request is shown below these.
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - label
+                            - from
+                          properties:
+                            label:
+                              description: The field's name on the card.
+                              type: string
+                              minLength: 1
+                              maxLength: 64
+                            from:
+                              description: Where the value is.
+                              type: string
+                              pattern: ^(params|query|body|args)(\.[^.]+)*$
+                              maxLength: 256
+                            as:
+                              description: How to show it. email decodes a MIME message, raw or in base64.
+                              type: string
+                              enum:
+                                - text
+                                - email
+                        maxItems: 32
                   maxItems: 1024
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - id
+                matching:
+                  description: How the API reads its paths, where that differs from the usual.
+                  type: object
+                  properties:
+                    lowerCase:
+                      description: Path parameters whose case the API ignores. Conditions see them in lower case.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                      maxItems: 32
+                    suffixes:
+                      description: "Endings such as .json that mean nothing: a path with one is judged as the path without it."
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^\.[A-Za-z0-9]+$
+                        maxLength: 16
+                      maxItems: 8
+                    verbs:
+                      description: Whether a path may end in a custom verb, as in /documents/{id}:batchUpdate. A last {name} then does not
+                        take it in.
+                      type: boolean
               x-kubernetes-validations:
                 - rule: self.provider != 'custom' || has(self.urls)
                   message: a custom app needs urls, such as ["https://api.example.com/*"]
