@@ -1,5 +1,5 @@
 // A built-in provider, as written in crds/providers/NAME.yaml. docs/providers.md explains how to write one.
-import type { Auth, Method, Name, Policy, VariableName } from "./common.ts";
+import type { Auth, Method, Name, OAuthFlow, Policy, VariableName } from "./common.ts";
 import type { Url } from "./external-app.ts";
 
 export interface Catalog {
@@ -11,6 +11,8 @@ export interface Catalog {
   git?: GitService;
   /** Where the credential goes unless the app says so. */
   auth: Auth;
+  /** How a user connects an account of their own. */
+  oauth?: OAuthFlow;
   /** The variables in which the provider's clients look for a token. */
   env?: VariableName[];
   /** The paths under which a self-hosted edition serves the same routes. */

@@ -8,6 +8,8 @@ import { type Resolve, systemResolver } from "../lib/destination/resolver.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
 import type { EntriesOf } from "../lib/inject/entry.ts";
 import type { Log } from "../lib/log.ts";
+import { MintedTokens } from "../lib/oauth/mint.ts";
+import type { UserTokens } from "../lib/oauth/refresh.ts";
 import type { ClusterConfig } from "../lib/policy/config.ts";
 import type { SandboxIndex } from "../lib/sandbox/sandbox-index.ts";
 import type { Configuration } from "./configuration.ts";
@@ -35,6 +37,7 @@ export interface DataPlaneOptions {
   leaves: LeafSource;
   log: Log;
   entriesOf?: EntriesOf;
+  users?: UserTokens;
   audit?: Audit;
   /** PEM certificates that are trusted for origins, beside Node's roots. */
   upstreamCa?: string[];
@@ -56,6 +59,7 @@ export interface DataPlane {
 function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gate {
   const { configuration, sandboxes, approvals, log, detours = [], resolve = systemResolver() } = options;
   const guards = new WeakMap<ClusterConfig, Guard>();
+  const dialer = options.dialer ?? createDialer(options.upstreamCa ?? []);
   return {
     configuration,
     sandboxes,
@@ -63,7 +67,10 @@ function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gat
     log,
     entriesOf: options.entriesOf ?? (() => []),
     audit: options.audit ?? (() => {}),
-    upstream: new Upstream(options.dialer ?? createDialer(options.upstreamCa ?? [])),
+    users: options.users,
+    minted: new MintedTokens(),
+    dialer,
+    upstream: new Upstream(dialer),
     httpSse: new HttpSse(approvals.store),
     traffic: new Traffic(),
     bufferedBytes: new Allowance(BUFFERED_BYTES_PER_SANDBOX),
@@ -82,6 +89,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   const gate = createGate(options, () => [...listening, ...(options.forbidden ?? [])]);
   const { traffic } = gate;
   configuration.on("change", (namespace) => traffic.review(namespace));
+  gate.users?.cache.on("disconnect", () => traffic.review());
   sandboxes.on("change", (uid) => traffic.reviewSandbox(uid));
 
   const connections = new Set<Socket>();

@@ -7,6 +7,7 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import type { Tenant } from "../../lib/policy/config.ts";
 import type { Database } from "../../lib/store/database.ts";
+import { tendKeys } from "../../lib/store/key-rotation.ts";
 import { bindKey, generateKey, Keyring } from "../../lib/store/keyring.ts";
 import { openPglite } from "../../lib/store/pglite.ts";
 import { openPostgres } from "../../lib/store/postgres.ts";
@@ -51,6 +52,7 @@ export async function openDesk(options: LocalOptions, context: DeskContext): Pro
   cleanup.add(() => bus.close());
 
   const store = { db, keyring, bus, log };
+  cleanup.add(tendKeys(store));
   const approvals = new Approvals(store);
   cleanup.add(() => approvals.close());
   cleanup.add(startSweeper(store));

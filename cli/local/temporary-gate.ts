@@ -94,7 +94,8 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     return desk;
   }
 
-  const desk = options.apiListen || options.databaseUrl ? await open() : undefined;
+  // A user's own credentials are in the state folder's database.
+  const desk = options.apiListen || options.databaseUrl || (state && options.user) ? await open() : undefined;
   const gate = await startGate(options, {
     plan,
     listen: options.listen ?? ANY_PORT,

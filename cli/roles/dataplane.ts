@@ -11,6 +11,7 @@ import { Tenants } from "../../lib/kube/tenants.ts";
 import { Leaves } from "../../lib/pki/leaves.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { bindKey } from "../../lib/store/keyring.ts";
+import { followKeys } from "./key-rotation.ts";
 import type { RoleOptions } from "./options.ts";
 import { followAuthority, runRole } from "./role.ts";
 
@@ -44,6 +45,7 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
     await waitFor("configuration from the operator", source.synced);
 
     const store = { db, keyring, bus, log: kube.log };
+    const stopTending = await followKeys(kube, namespace, store);
     const member = await waitFor("the inject entries", joinReplicas(store, options.replica, sandboxes));
 
     const gate = await startDataPlane({
@@ -58,6 +60,12 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
       forbidden: [options.healthListen],
     });
     await gate.listenSocks(options.socksListen);
-    return { stop: () => gate.drain(options.drainSeconds * 1000).then(member.leave) };
+    return {
+      stop: () =>
+        gate
+          .drain(options.drainSeconds * 1000)
+          .then(member.leave)
+          .then(stopTending),
+    };
   });
 }

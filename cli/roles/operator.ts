@@ -11,6 +11,7 @@ import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
 import { startControllers } from "../../operator/controllers/controllers.ts";
 import { ensureAuthority, ensureKey } from "../../operator/controllers/keys.ts";
+import { followKeys } from "./key-rotation.ts";
 import type { RoleOptions } from "./options.ts";
 import { followAuthority, runRole, type Starting } from "./role.ts";
 
@@ -33,6 +34,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
     const { kube, db, bus, upstreamCa, waitFor } = starting;
     const { namespace, namespaceSelector, internalCidr: internalCidrs = [] } = options;
     const store = { db, bus, log: kube.log, keyring: await ensureKey(kube.client, namespace, db) };
+    const stopTending = await followKeys(kube, namespace, store);
     await ensureAuthority(kube.client, namespace);
     const authority = await followAuthority(starting, namespace);
 
@@ -77,7 +79,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       unready: () => election.failure(),
       async stop(): Promise<void> {
         candidacy.abort();
-        await Promise.all([election.ended, api.close()]);
+        await Promise.all([election.ended, api.close(), stopTending()]);
       },
     };
   });

@@ -2,8 +2,6 @@ import { codingOf } from "../../lib/http/codings.ts";
 import { bodyFormat, type RequestHead } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
 import type { AllowConfig, RuleSecretConfig } from "../../lib/policy/config.ts";
-import type { Verdict } from "../../lib/policy/verdict.ts";
-import { nameOf, type Unowned } from "../gate/classify.ts";
 import type { Destination } from "../gate/destination.ts";
 import { type Refusal, refuse } from "../gate/refusal.ts";
 import { fillHeader, fillQuery } from "./placeholders.ts";
@@ -45,16 +43,9 @@ export function credentialError(detail: string, why: string): Refusal {
 }
 
 /** What would make injection fail. It is asked before a person is, so that nobody approves in vain. */
-export function credentialFault(verdict: Verdict | Unowned, { secret }: Credentials): Refusal | undefined {
+export function credentialFault({ secret }: Credentials): Refusal | undefined {
   if (secret && secret.value === undefined) {
     return credentialError("rule_secret", "the platform's Secret for this host is missing or unusable");
   }
-  if (verdict.kind === "unowned") return undefined;
-  const { target } = verdict;
-  if (target.credential.state === "faulty")
-    return credentialError("target_secret", `for ${nameOf(target)}, ${target.credential.why}`);
-  const unconnected = target.kind === "MCPServer" && target.credential.state === "unconnected";
-  return unconnected
-    ? credentialError("not_connected", `this sandbox's user has not connected ${nameOf(target)}`)
-    : undefined;
+  return undefined;
 }

@@ -1,17 +1,21 @@
+import type { Transform } from "node:stream";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { CODINGS } from "../../lib/http/codings.ts";
 import { type Header, isFieldValue, valuesOf, withHeader } from "../../lib/http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
+import { authFor } from "../../lib/policy/catalog-urls.ts";
 import { methodReadings } from "../../lib/policy/method-override.ts";
 import type { Target } from "../../lib/policy/rulebook.ts";
 import { fieldsOf, fill } from "../../lib/policy/template.ts";
 import { isSmall } from "../gate/held-body.ts";
 import type { Allowed } from "../gate/pipeline.ts";
 import type { Refusal } from "../gate/refusal.ts";
+import { type Signing, wantsSignature } from "./aws.ts";
 import { credentialError, fillsBody } from "./choose.ts";
 import { fillBody, fillHeader, fillQuery, formDecode } from "./placeholders.ts";
 import type { Secret } from "./scrubber.ts";
+import type { Filling } from "./supply.ts";
 
 /** Many placeholders for a long value could otherwise turn a small body into a huge one. */
 const MAX_FILLED_BYTES = 1024 * 1024;
@@ -24,6 +28,10 @@ export interface Injection {
   names: string[];
   /** What must not come back. */
   secrets: Secret[];
+  /** Set if the request has yet to be signed, which comes after every other change. */
+  signing?: Signing;
+  /** What the body must pass through once it is signed. */
+  recode?: Transform;
 }
 
 interface Draft extends Injection {
@@ -48,9 +56,10 @@ function withParameter(target: string, name: string, value: string): string {
   return `${path}?${others.toSpliced(place, 0, `${encodeURIComponent(name)}=${encodeURIComponent(value)}`).join("&")}`;
 }
 
-function injectTarget(draft: Draft, { kind, name, credential }: Target): void {
-  if (credential.state !== "ready") return;
-  const { auth, fields, parameters } = credential;
+function injectTarget(draft: Draft, target: Target, filling: Filling): void {
+  const { kind, name } = target;
+  const { fields, parameters } = filling;
+  const auth = authFor(target, filling.auth, draft.request);
   const values = { ...parameters, ...fields };
   let used = false;
   const note = (template: string, inBodies: Secret["inBodies"]): void => {
@@ -73,6 +82,15 @@ function injectTarget(draft: Draft, { kind, name, credential }: Target): void {
       note(template, "mask");
       draft.secrets.push({ value: token.replace(/=+$/, ""), placeholder: PLACEHOLDER, inBodies: "mask" });
     }
+  }
+  if (auth.aws && wantsSignature(draft.request) && claim(draft, "Authorization", "")) {
+    draft.signing = { aws: auth.aws, fields: values };
+    note(
+      Object.keys(fields)
+        .map((field) => `{${field}}`)
+        .join(),
+      "mask",
+    );
   }
   if (used) draft.names.push(`${kind === "MCPServer" ? "mcp" : "app"}:${name}`);
 }
@@ -122,7 +140,7 @@ function readableOnly(headers: Header[]): Header[] {
 }
 
 /** Adds the credentials: the rule's secret, then the target's, then the inject entries by name. */
-export function inject({ request, verdict, credentials }: Allowed, body?: Buffer): Injection | Refusal {
+export function inject({ request, verdict, credentials, supply }: Allowed, body?: Buffer): Injection | Refusal {
   const draft: Draft = { kind: "injection", request: { ...request }, body, names: [], secrets: [], claimed: new Set() };
   // TRACE is answered with the request itself.
   const methods = verdict.kind === "verdict" ? verdict.methods : methodReadings(request);
@@ -134,7 +152,8 @@ export function inject({ request, verdict, credentials }: Allowed, body?: Buffer
     draft.secrets.push({ value: secret.value, placeholder: PLACEHOLDER, inBodies: "mask" });
     draft.names.push(`secret:${secret.name}`);
   }
-  if (verdict.kind === "verdict" && verdict.contained) injectTarget(draft, verdict.target);
+  if (verdict.kind === "verdict" && verdict.contained && supply.filling)
+    injectTarget(draft, verdict.target, supply.filling);
   const format = fillsBody(request, credentials) && isSmall(request) ? bodyFormat(request.headers) : undefined;
   for (const entry of entries) {
     const refusal = injectEntry(draft, entry, format);

@@ -10,6 +10,7 @@ import { MIN_BODY_SECRET_BYTES, type Secret, scrubber, scrubWhole } from "./scru
 
 /** A body up to this long whose length may change is scrubbed whole, so that it keeps a Content-Length. */
 const WHOLE_BYTES = 64 * 1024;
+const BODY_SUM = /^(content-md5|(content-|repr-)?digest|x-amz-crc32|x-amz-checksum-.*|x-goog-hash)$/i;
 
 function scrubText(text: string, secrets: Secret[]): string {
   return scrubWhole(Buffer.from(text, "latin1"), secrets).toString("latin1");
@@ -60,6 +61,8 @@ export async function scrubResponse(response: Response<Readable>, secrets: Secre
   }
   const stages: Transform[] =
     coding === "identity" ? [scrubber(long)] : [coding.decoder(), scrubber(long), coding.encoder()];
-  const headers = keepsLength ? head.headers : without(head.headers, "content-length");
+  const sized = keepsLength ? head.headers : without(head.headers, "content-length");
+  // A client that checks a sum of the origin's compressed bytes would refuse ours.
+  const headers = coding === "identity" ? sized : sized.filter(([name]) => !BODY_SUM.test(name));
   return { ...head, headers, body: { content: stages.reduce<Readable>(chain, content), trailers } };
 }

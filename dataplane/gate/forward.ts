@@ -1,8 +1,10 @@
-import { Transform } from "node:stream";
+import { Readable, Transform } from "node:stream";
 import { type Header, isNamed, membersOf, SESSION_HEADER } from "../../lib/http/headers.ts";
 import { OVERRIDE_SPAN, type OverrideSearch } from "../../lib/policy/method-override.ts";
+import { sign } from "../credentials/aws.ts";
 import { inject } from "../credentials/inject.ts";
 import { scrubHead, scrubResponse } from "../credentials/scrub-response.ts";
+import { supplyFor } from "../credentials/supply.ts";
 import type { Body } from "../exchange.ts";
 import { mcpRelay } from "../mcp/replies.ts";
 import { upstreamRefusal } from "../relay/failure.ts";
@@ -46,25 +48,31 @@ function safeTrailers(trailers: Header[], headers: Header[]): Header[] {
 }
 
 /** A WebSocket is one request that never ends, so a later refusal of its handshake closes it. */
-function isStillAllowed({ gate, client, login }: Passage, { request, route }: Allowed): boolean {
+function isStillAllowed({ gate, client, login }: Passage, { request, route, supply }: Allowed): boolean {
   const standing = standingOf(gate, client, login);
   if (standing.kind === "refusal") return false;
   const destination = checkDestination(standing, request.origin);
   if (destination.kind === "refusal" || !gate.guardFor(standing.cluster).permits(route, destination.permit))
     return false;
   const verdict = classify(standing, request, undefined, false);
+  if (supply.personal && verdict.kind === "verdict") {
+    const now = supplyFor(gate, standing, verdict);
+    if (now.kind === "refusal" || !now.personal) return false;
+  }
   return verdict.kind === "unowned" || (verdict.kind === "verdict" && verdict.policy !== "DENY");
 }
 
 /** Injects, relays and scrubs. Returns a refusal only if the client has not been answered yet. */
 export async function forward(passage: Passage, allowed: Allowed): Promise<Refusal | undefined> {
   const { gate, exchange, record } = passage;
-  const { standing, verdict, route } = allowed;
+  const { standing, verdict, route, supply } = allowed;
   const mcp = mcpRelay(passage, allowed);
   if (mcp.kind === "refusal") return mcp;
-  const injection = inject({ ...allowed, request: mcp.request }, passage.body.raw);
+  let injection = inject({ ...allowed, request: mcp.request }, passage.body.raw);
+  if (injection.kind === "injection" && injection.signing)
+    injection = await sign(injection, injection.signing, allowed.request);
   if (injection.kind === "refusal") return injection;
-  const { request, names, secrets } = injection;
+  const { request, names, secrets, recode } = injection;
   record.event = "egress_allow";
   record.reason = verdict.kind === "unowned" ? "unowned" : verdict.policy === "ASK" ? "approved" : "allowed";
   record.injected = names.length > 0 ? names : undefined;
@@ -83,7 +91,9 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
       : content;
     // An approver saw no trailers, so an approved request has none.
     body = {
-      content: injection.body ?? streamed,
+      content: recode
+        ? chain(injection.body ? Readable.from([injection.body]) : streamed, recode)
+        : (injection.body ?? streamed),
       trailers: () => (passage.approved ? [] : safeTrailers(trailers(), request.headers)),
     };
   }
@@ -106,6 +116,7 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
   if ("kind" in answer) return answer;
 
   record.status = answer.status;
+  if (answer.status === 401 && supply.token) supply.token.rejected = true;
   const { socket } = answer;
   const unwatch =
     socket &&

@@ -3,10 +3,13 @@ import type { Audit } from "../../lib/audit/record.ts";
 import type { Guard } from "../../lib/destination/guard.ts";
 import type { EntriesOf } from "../../lib/inject/entry.ts";
 import type { Log } from "../../lib/log.ts";
+import type { MintedTokens } from "../../lib/oauth/mint.ts";
+import type { UserTokens } from "../../lib/oauth/refresh.ts";
 import type { ClusterConfig } from "../../lib/policy/config.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Configuration } from "../configuration.ts";
 import type { HttpSse } from "../mcp/http-sse.ts";
+import type { Dialer } from "../relay/dial.ts";
 import type { Upstream } from "../relay/upstream.ts";
 import type { Allowance } from "./allowance.ts";
 import type { Traffic } from "./traffic.ts";
@@ -20,6 +23,10 @@ export interface Gate {
   approvals: Pick<Approvals, "ask" | "cancel"> & Partial<Pick<Approvals, "store">>;
   httpSse: HttpSse;
   guardFor(cluster: ClusterConfig): Guard;
+  /** Absent in a gate without a store. */
+  users?: UserTokens;
+  minted: MintedTokens;
+  dialer: Dialer;
   upstream: Upstream;
   traffic: Traffic;
   bufferedBytes: Allowance;

@@ -4,7 +4,9 @@ import type { Route } from "../../lib/destination/guard.ts";
 import { expectsContinue, type Origin, type RequestHead } from "../../lib/http/request.ts";
 import { describePush } from "../../lib/policy/git-push.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
+import { signsBody } from "../credentials/aws.ts";
 import { type Credentials, chooseCredentials, credentialFault, fillsBody, isBare } from "../credentials/choose.ts";
+import { hasConnected, type Supply, supplyFor } from "../credentials/supply.ts";
 import type { Exchange } from "../exchange.ts";
 import { continuesApproved } from "../mcp/continuations.ts";
 import type { StreamLink } from "../mcp/http-sse.ts";
@@ -38,6 +40,8 @@ export interface Passage {
   verdict?: Verdict;
   /** The terms under which a person has approved it. */
   approved?: string;
+  /** Whether it has waited for a fresh token already. */
+  renewed?: boolean;
   /** For MCP over HTTP+SSE, the stream that carries the answer. */
   link?: StreamLink;
 }
@@ -50,6 +54,7 @@ export interface Allowed {
   route: Route;
   verdict: Verdict | Unowned;
   credentials: Credentials;
+  supply: Supply;
 }
 
 /** The request has waited, for its body, a name or a person. Policy and identity may have changed meanwhile. */
@@ -71,9 +76,12 @@ async function examine(passage: Passage, request: RequestHead): Promise<Allowed 
   if (!isCurrent(gate, standing)) return AGAIN;
 
   const credentials = chooseCredentials(request, destination, rule, entriesFor(gate, standing, destination));
-  const verdict = classify(standing, request, body.decoded, isBare(request, credentials), body.push);
+  const bare = isBare(request, credentials) && !hasConnected(gate, standing, request);
+  const verdict = classify(standing, request, body.decoded, bare, body.push);
   if (verdict.kind === "refusal") return verdict;
   if (verdict.kind === "needs_body") return verdict.part ? ((await body.readPush(exchange)) ?? AGAIN) : readBody();
+  // Before any wait: a request that was judged as bare must not get a credential that arrives meanwhile.
+  const supply = supplyFor(gate, standing, verdict);
 
   if (verdict.kind === "verdict") {
     passage.verdict = verdict;
@@ -81,8 +89,9 @@ async function examine(passage: Passage, request: RequestHead): Promise<Allowed 
     await withdrawCancelled(gate, standing, verdict, request, login.sessionTag);
     if (verdict.policy === "DENY") return denial(verdict);
   }
-  const fault = credentialFault(verdict, credentials);
+  const fault = credentialFault(credentials);
   if (fault) return fault;
+  if (supply.kind === "refusal") return supply;
 
   if (verdict.kind === "verdict" && verdict.policy === "ASK") {
     const { requireSessionTag, timeoutSeconds } = standing.egress.approvals;
@@ -101,7 +110,12 @@ async function examine(passage: Passage, request: RequestHead): Promise<Allowed 
 
   const mightHelp = verdict.kind === "verdict" && verdict.unread !== undefined && !expectsContinue(request);
   if (!body.raw && isSmall(request) && (mightHelp || fillsBody(request, credentials))) return readBody();
-  return { kind: "allowed", standing, request, route, verdict, credentials };
+  if (!body.raw && signsBody(request, supply)) return readBody();
+  if (supply.renew && !(passage.renewed && supply.filling)) {
+    passage.renewed = true;
+    return (await supply.renew()) ?? AGAIN;
+  }
+  return { kind: "allowed", standing, request, route, verdict, credentials, supply };
 }
 
 async function conduct(passage: Passage, tunnel?: Origin): Promise<Refusal | Left | undefined> {

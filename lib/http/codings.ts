@@ -31,6 +31,7 @@ export const CODINGS = new Map<string, Coding>([
 
 /** A message's content coding. Several in a row count as unknown. */
 export function codingOf(headers: Header[]): Coding | "identity" | "unknown" {
-  const names = membersOf(headers, "content-encoding").filter((name) => name !== "identity");
+  // S3's aws-chunked frames the bytes and leaves them readable.
+  const names = membersOf(headers, "content-encoding").filter((name) => name !== "identity" && name !== "aws-chunked");
   return names.length === 0 ? "identity" : (CODINGS.get(names.join()) ?? "unknown");
 }

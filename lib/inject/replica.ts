@@ -1,7 +1,8 @@
 import { AuditWriter } from "../audit/audit-writer.ts";
 import type { Audit } from "../audit/record.ts";
+import { UserTokens } from "../oauth/refresh.ts";
 import type { SandboxIndex } from "../sandbox/sandbox-index.ts";
-import { type Follower, follow } from "../store/revisions.ts";
+import { follow } from "../store/revisions.ts";
 import { reportSightings } from "../store/sightings.ts";
 import type { Store } from "../store/store.ts";
 import type { EntriesOf } from "./entry.ts";
@@ -10,6 +11,7 @@ import { EntryCache } from "./entry-cache.ts";
 /** What a data plane gets from the store, and gives to it, without a request ever waiting. */
 export interface Membership {
   entriesOf: EntriesOf;
+  users: UserTokens;
   audit: Audit;
   /** How many audit records this replica has dropped. */
   auditDropped(): number;
@@ -17,23 +19,20 @@ export interface Membership {
   leave(): Promise<void>;
 }
 
-/** Resolves once the inject entries and the other followers are loaded. */
-export async function joinReplicas(
-  store: Store,
-  replica: string,
-  sandboxes: SandboxIndex,
-  followers: Follower[] = [],
-): Promise<Membership> {
+/** Resolves once the inject entries and the users' credentials are loaded. */
+export async function joinReplicas(store: Store, replica: string, sandboxes: SandboxIndex): Promise<Membership> {
   const cache = new EntryCache(store);
-  const stopFollowing = await follow(store, replica, [cache, ...followers]);
+  const users = new UserTokens(store);
+  const stopFollowing = await follow(store, replica, [cache, users.cache]);
   const stopReporting = reportSightings(store, replica, sandboxes);
   const writer = new AuditWriter(store);
   return {
     entriesOf: cache.entriesOf,
+    users,
     audit: writer.audit,
     auditDropped: () => writer.dropped,
     async leave(): Promise<void> {
-      await Promise.all([stopFollowing(), stopReporting(), writer.close()]);
+      await Promise.all([stopFollowing(), stopReporting(), writer.close(), users.close()]);
     },
   };
 }

@@ -4,6 +4,7 @@ import { canonicalPattern } from "../destination/host.ts";
 import { isFieldValue } from "../http/headers.ts";
 import { checkHeaderTemplate, readSecret, secretMissing } from "./compile-credential.ts";
 import { byName } from "./compile-namespace.ts";
+import { managedClients } from "./compile-oauth.ts";
 import {
   type ClusterConfig,
   CONFIG_VERSION,
@@ -127,6 +128,7 @@ export function compileCluster(input: ClusterInput): { config: ClusterConfig; pr
     egressPolicies,
     internalCidrs: [...new Set(input.internalCidrs)].sort(),
     clusterCidrs: [...new Set(input.clusterCidrs)].sort(),
+    managedClients: managedClients(input.secrets),
     ipv6: input.internalCidrs.some((cidr) => cidr.includes(":")),
   };
   return { config, problems };

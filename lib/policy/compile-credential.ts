@@ -1,21 +1,45 @@
-import type { Auth } from "../../crds/common.ts";
+import type { Catalog } from "../../crds/catalog.ts";
+import type { Auth, SecretRef } from "../../crds/common.ts";
 import type { ExternalAppSpec } from "../../crds/external-app.ts";
 import { LABELS } from "../../crds/names.ts";
 import { canCarryCredential, isFieldValue } from "../http/headers.ts";
-import type { CredentialConfig } from "./config.ts";
+import { formatOrigin } from "../http/request.ts";
+import { compileMint } from "./compile-mint.ts";
+import { compileOAuth } from "./compile-oauth.ts";
+import type { ClusterConfig, UrlPattern } from "./config.ts";
+import type { CredentialConfig, Fields, PersonalConfig } from "./credential-config.ts";
 import { suggestion } from "./nearest.ts";
 import type { FieldPath, Finding, Report } from "./problem.ts";
 import type { Secrets } from "./secret.ts";
 import { fieldsOf, fill, isMalformed, templatesOf } from "./template.ts";
 
-type Spec = Pick<ExternalAppSpec, "auth" | "credentials" | "oauth" | "parameters" | "perUser">;
+export type CredentialSpec = Partial<ExternalAppSpec>;
 
-/** A labelled Secret's values, without the line end that an editor or `echo` leaves. */
-export function readSecret(secrets: Secrets, name: string): Record<string, string> | undefined {
+export interface CredentialContext {
+  namespace: string;
+  secrets: Secrets;
+  cluster: Pick<ClusterConfig, "managedClients">;
+  urls: UrlPattern[];
+  /** The spec before its catalog filled it in. */
+  written: CredentialSpec;
+  catalog?: Catalog;
+  /** An MCP server's URL. */
+  resource?: string;
+  report: Report;
+}
+
+const BEARER: Auth = { headers: { Authorization: "Bearer {access_token}" } };
+const AWS_FIELDS = ["access_key_id", "secret_access_key"];
+const AWS_TOKEN = "session_token";
+
+/** A value without the mark and the line end that an editor, `echo` or a paste leaves. */
+export const tidy = (value: string): string => value.replace(/^\uFEFF/, "").replace(/(?<![\r\n])[\r\n]+$/, "");
+
+/** A labelled Secret's values. */
+export function readSecret(secrets: Secrets, name: string): Fields | undefined {
   const secret = secrets.get(name);
   if (secret?.labels[LABELS.credential] !== "true") return undefined;
-  const trim = (value: string): string => value.replace(/^\uFEFF/, "").replace(/(?<![\r\n])[\r\n]+$/, "");
-  return Object.fromEntries(Object.entries(secret.data).map(([key, value]) => [key, trim(value)]));
+  return Object.fromEntries(Object.entries(secret.data).map(([key, value]) => [key, tidy(value)]));
 }
 
 export function secretMissing(name: string, where: string, path: FieldPath): Finding {
@@ -37,69 +61,177 @@ function checkAuth(auth: Auth, report: Report): void {
     else if (isMalformed(template)) invalid(path, 'write a field as {name}, such as "Bearer {token}"');
     else if (path[1] === "") invalid(path, "a query parameter needs a name");
   }
-  const names = [...Object.keys(auth.headers ?? {}), ...(auth.basic ? ["Authorization"] : [])];
+  const names = [
+    ...Object.keys(auth.headers ?? {}),
+    ...[auth.basic, auth.aws].flatMap((any) => (any ? ["Authorization"] : [])),
+  ];
   const twice = names.find((name, index) => names.findIndex((any) => any.toLowerCase() === name.toLowerCase()) < index);
-  if (twice) invalid(["headers"], `${twice} is set twice (basic sets Authorization); keep one`);
+  if (twice) invalid(["headers"], `${twice} is set twice (basic and aws set Authorization); keep one`);
 }
 
-const pick = (values: Record<string, string>, names: string[]): Record<string, string> =>
+const pick = (values: Fields, names: string[]): Fields =>
   Object.fromEntries(
     Object.entries(values)
       .filter(([name]) => names.includes(name))
       .sort(),
   );
 
-export function compileCredential(spec: Spec, namespace: string, secrets: Secrets, report: Report): CredentialConfig {
-  const { auth, credentials, parameters = {} } = spec;
-  if (auth) checkAuth(auth, report);
-  if (spec.oauth || spec.perUser) {
-    const message = "this release holds no credentials for single users, so every user reads as not connected";
-    report({ severity: "notice", reason: "NotConnected", path: ["spec", spec.oauth ? "oauth" : "perUser"], message });
+/** Each place that takes fields, with what it needs. */
+function placesOf(auth: Auth): { path: string[]; template: string }[] {
+  return [
+    ...templatesOf(auth),
+    ...(auth.aws ? AWS_FIELDS : []).map((name) => ({ path: ["aws"], template: `{${name}}` })),
+  ];
+}
+
+/** Where and why some of the values could not be sent. Templates that they do not fill are left out. */
+export function misfit(
+  auth: Auth,
+  fields: Fields,
+  parameters: Fields,
+  ref?: SecretRef,
+): { path: string[]; message: string } | undefined {
+  const values = { ...parameters, ...fields };
+  const optional = auth.aws && fields[AWS_TOKEN] ? [{ path: ["aws"], template: `{${AWS_TOKEN}}` }] : [];
+  for (const { path, template } of [...placesOf(auth), ...optional]) {
+    const names = fieldsOf(template);
+    if (!names.every((name) => Object.hasOwn(values, name))) continue;
+    const filled = fill(template, values);
+    const empty = path[0] === "basic" ? undefined : names.find((name) => fields[name] === "");
+    if (empty) return { path, message: `the key "${empty}"${ref ? ` of Secret "${ref.name}"` : ""} is empty` };
+    if ((path[0] === "headers" || path[0] === "aws") && !isFieldValue(filled)) {
+      return { path, message: "the value has a line break, an outer space or a character outside ASCII" };
+    }
+    if (path[0] === "basic" && path[1] === "username" && filled.includes(":")) {
+      return { path, message: "a Basic user name cannot hold a colon" };
+    }
+  }
+  return undefined;
+}
+
+/** The fields that say who is calling: those in Authorization, or else those named like a secret, or else all. */
+function identifying(auth: Auth, used: string[]): string[] {
+  const inAuthorization = placesOf(auth)
+    .filter(
+      ({ path: [place, name = ""] }) => place !== "query" && (place !== "headers" || /^authorization$/i.test(name)),
+    )
+    .flatMap(({ template }) => fieldsOf(template));
+  const choices = [
+    used.filter((name) => inAuthorization.includes(name)),
+    used.filter((name) => /token|key|secret|pass/i.test(name)),
+  ];
+  return choices.find((names) => names.length > 0) ?? used;
+}
+
+/** A user never varies a request that the organization's token signs, unless its Secret leaves them a field to fill. */
+function compilePersonal(
+  spec: CredentialSpec,
+  auth: Auth,
+  secret: Fields,
+  context: CredentialContext,
+): PersonalConfig | undefined {
+  const { parameters = {} } = spec;
+  const named = [...new Set(placesOf(auth).flatMap(({ template }) => fieldsOf(template)))];
+  const used = named.filter((name) => Object.hasOwn(secret, name) || !Object.hasOwn(parameters, name));
+  const connect = spec.oauth && compileOAuth(spec.oauth, parameters, context);
+  const given = ["access_token", ...Object.keys(connect?.oauth.keep ?? {})];
+  const lacking = used.filter((name) => !Object.hasOwn(secret, name));
+  const invalid = (message: string): void =>
+    context.report({ severity: "invalid", reason: "InvalidAuth", path: ["spec", "auth"], message });
+  if (connect && !used.some((name) => given.includes(name))) invalid("with oauth, a template must use {access_token}");
+  else if (used.length === 0 && spec.perUser)
+    invalid("with perUser, a template must have a {field} for the user to fill");
+  else if (connect && !spec.credentials && lacking.some((name) => !given.includes(name))) {
+    invalid(
+      `OAuth gives ${given.map((name) => `{${name}}`).join(", ")}; put any other field in parameters or in a Secret`,
+    );
+  }
+  if (used.length === 0) return undefined;
+
+  const identity = connect ? used.filter((name) => given.includes(name)) : identifying(auth, used);
+  const replaces = connect || spec.perUser || lacking.length === 0 || identity.every((name) => lacking.includes(name));
+  const required = used.filter((name) => lacking.includes(name) || (replaces && identity.includes(name)));
+  const rest = used.filter((name) => !required.includes(name));
+  return {
+    auth,
+    parameters: pick(parameters, named),
+    shared: pick(secret, rest),
+    required,
+    optional: [...(replaces && !connect ? rest : []), ...(auth.aws ? [AWS_TOKEN] : [])],
+    destinations: context.resource ? [context.resource] : [...new Set(context.urls.map(formatOrigin))].sort(),
+    ...connect,
+  };
+}
+
+function compileShared(spec: CredentialSpec, auth: Auth, secret: Fields, context: CredentialContext): CredentialConfig {
+  const { credentials, parameters = {} } = spec;
+  const faulty = (reason: string, path: string[], message: string): CredentialConfig => {
+    context.report({ severity: "waiting", reason, path: ["spec", "auth", ...path], message });
+    return { state: "faulty", why: "its Secret does not fit its templates" };
+  };
+  const mint = credentials?.mint && compileMint(credentials.mint, secret, context);
+  if (credentials?.mint && !mint) return { state: "faulty", why: "its Secret cannot mint tokens" };
+  const fields = mint ? { access_token: "minted" } : secret;
+  const known = Object.keys({ ...parameters, ...fields });
+  const places = placesOf(auth);
+  const used = places.flatMap(({ template }) => fieldsOf(template));
+
+  for (const { path, template } of places) {
+    const lacking = fieldsOf(template).find((name) => !known.includes(name));
+    if (lacking === undefined) continue;
+    if (mint) return faulty("InvalidAuth", path, "a minted token is {access_token}; put any other field in parameters");
+    if (credentials) {
+      const message = `Secret "${credentials.secretRef.name}" has no key "${lacking}"${suggestion(lacking, known)}`;
+      return faulty("SecretKeyMissing", path, message);
+    }
+    const message =
+      "there is no credentials.secretRef to fill the templates, so requests go out without a credential until their user stores one; set perUser if that is meant";
+    context.report({ severity: "notice", reason: "NotConnected", path: ["spec", "auth"], message });
     return { state: "unconnected" };
   }
+  const fault = misfit(auth, fields, parameters, credentials?.secretRef);
+  if (fault) return faulty("SecretValueInvalid", fault.path, fault.message);
+  const kept = mint ? {} : pick(fields, auth.aws ? [...used, AWS_TOKEN] : used);
+  return { state: "ready", auth, fields: kept, parameters: pick(parameters, used), ...(mint && { mint }) };
+}
+
+export function compileCredential(spec: CredentialSpec, context: CredentialContext): CredentialConfig {
+  const { namespace, secrets, report } = context;
+  const { credentials, oauth, perUser } = spec;
+  const auth = spec.auth ?? (oauth || credentials?.mint ? BEARER : undefined);
+  const invalid = (path: FieldPath, message: string): CredentialConfig => {
+    report({ severity: "invalid", reason: "InvalidAuth", path: ["spec", ...path], message });
+    return { state: "none" };
+  };
   if (!auth) {
     const message =
       'nothing says where the credential goes; add auth, such as {headers: {Authorization: "Bearer {token}"}}';
-    if (credentials) report({ severity: "invalid", reason: "InvalidAuth", path: ["spec", "credentials"], message });
-    return { state: "none" };
+    return credentials || perUser ? invalid([credentials ? "credentials" : "perUser"], message) : { state: "none" };
+  }
+  checkAuth(auth, report);
+  if (credentials?.mint && (oauth || perUser)) {
+    return invalid(
+      ["credentials", "mint"],
+      "minted tokens are the organization's, which oauth and perUser rule out; keep one",
+    );
   }
 
-  const templates = templatesOf(auth);
-  const used = templates.flatMap(({ template }) => fieldsOf(template));
-  if (!credentials && used.some((name) => !Object.hasOwn(parameters, name))) {
-    const message = "there is no credentials.secretRef to fill the templates, so requests go out without a credential";
-    report({ severity: "notice", reason: "NotConnected", path: ["spec", "auth"], message });
-    return { state: "unconnected" };
-  }
   const name = credentials?.secretRef.name;
-  const fields = name === undefined ? {} : readSecret(secrets, name);
-  if (!fields) {
+  const secret = name === undefined ? {} : readSecret(secrets, name);
+  const personal = compilePersonal(spec, auth, credentials?.mint ? {} : (secret ?? {}), context);
+  if (!secret) {
     report(secretMissing(name ?? "", `namespace ${namespace}`, ["spec", "credentials", "secretRef", "name"]));
-    return { state: "faulty", why: "its Secret is missing" };
+    return { state: "faulty", why: "its Secret is missing", personal };
   }
+  if (!oauth && !perUser) return { ...compileShared(spec, auth, secret, context), personal };
 
-  const values = { ...parameters, ...fields };
-  for (const { path, template } of templates) {
-    const faulty = (reason: string, message: string): CredentialConfig => {
-      report({ severity: "waiting", reason, path: ["spec", "auth", ...path], message });
-      return { state: "faulty", why: "its Secret does not fit its templates" };
-    };
-    const lacking = fieldsOf(template).find((field) => !Object.hasOwn(values, field));
-    if (lacking) {
-      return faulty(
-        "SecretKeyMissing",
-        `Secret "${name}" has no key "${lacking}"${suggestion(lacking, Object.keys(values))}`,
-      );
-    }
-    const filled = fill(template, values);
-    const empty = path[0] === "basic" ? undefined : fieldsOf(template).find((field) => fields[field] === "");
-    if (empty) return faulty("SecretValueInvalid", `the key "${empty}" of Secret "${name}" is empty`);
-    if (path[0] === "headers" && !isFieldValue(filled)) {
-      return faulty("SecretValueInvalid", "the value has a line break, an outer space or a character outside ASCII");
-    }
-    if (path[0] === "basic" && path[1] === "username" && filled.includes(":")) {
-      return faulty("SecretValueInvalid", "a Basic user name cannot hold a colon");
-    }
-  }
-  return { state: "ready", auth, fields: pick(fields, used), parameters: pick(parameters, used) };
+  const fault = personal && misfit(auth, personal.shared, personal.parameters, credentials?.secretRef);
+  if (!fault) return { state: "unconnected", personal };
+  report({
+    severity: "waiting",
+    reason: "SecretValueInvalid",
+    path: ["spec", "auth", ...fault.path],
+    message: fault.message,
+  });
+  return { state: "unconnected", personal: { ...personal, fault: "its Secret does not fit its templates" } };
 }

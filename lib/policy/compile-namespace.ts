@@ -44,8 +44,8 @@ function compileEntry(resource: ExternalApp | MCPServer, input: NamespaceInput, 
   const own: Problem[] = [];
   const target =
     resource.kind === "ExternalApp"
-      ? compileApp(resource, input.secrets, reporter(own, resource))
-      : compileServer(resource, input.secrets, reporter(own, resource));
+      ? compileApp(resource, input, reporter(own, resource))
+      : compileServer(resource, input, reporter(own, resource));
   if (own.some(({ severity }) => severity === "invalid")) target.closed = "its resource is invalid";
   problems.push(...own.filter(({ severity }) => resource.spec.enabled || severity === "invalid"));
   const service = resource.kind === "MCPServer" && target.urls[0] && serviceOf(target.urls[0].host);

@@ -4,11 +4,10 @@ import type { MCPServer } from "../../crds/mcp-server.ts";
 import { CATALOGS, catalogOf } from "./catalog.ts";
 import { catalogPath, hostParameters, place } from "./catalog-urls.ts";
 import { checkMatch } from "./check-match.ts";
-import { compileCredential } from "./compile-credential.ts";
+import { type CredentialContext, compileCredential } from "./compile-credential.ts";
 import type { TargetConfig, UrlPattern } from "./config.ts";
 import { nearest } from "./nearest.ts";
 import type { FieldPath, Report } from "./problem.ts";
-import type { Secrets } from "./secret.ts";
 import { fill } from "./template.ts";
 import { formatUrl, parseUrl } from "./url-pattern.ts";
 
@@ -69,7 +68,9 @@ function withCatalog(spec: ExternalAppSpec, catalog: Catalog, report: Report): E
   };
 }
 
-export function compileApp({ metadata, spec: written }: ExternalApp, secrets: Secrets, report: Report): TargetConfig {
+type Sources = Pick<CredentialContext, "secrets" | "cluster">;
+
+export function compileApp({ metadata, spec: written }: ExternalApp, sources: Sources, report: Report): TargetConfig {
   const catalog = findCatalog(written.provider, report);
   const spec = catalog ? withCatalog(written, catalog, report) : written;
   const needsPath = (url: UrlPattern): string | undefined =>
@@ -94,23 +95,32 @@ export function compileApp({ metadata, spec: written }: ExternalApp, secrets: Se
     actions,
     matching: spec.matching,
     policies: [],
-    credential: compileCredential(spec, metadata.namespace ?? "", secrets, report),
+    credential: compileCredential(spec, {
+      ...sources,
+      namespace: metadata.namespace ?? "",
+      urls,
+      written,
+      catalog,
+      report,
+    }),
     env: spec.env ?? [],
   };
 }
 
-export function compileServer({ metadata, spec }: MCPServer, secrets: Secrets, report: Report): TargetConfig {
+export function compileServer({ metadata, spec }: MCPServer, sources: Sources, report: Report): TargetConfig {
   const exact = (url: UrlPattern): string | undefined =>
     url.prefix ? "an MCP server has one endpoint; write its URL without *" : undefined;
+  const urls = compileUrl(spec.url, ["spec", "url"], exact, report);
+  const context = { ...sources, namespace: metadata.namespace ?? "", urls, written: spec, report };
   return {
     kind: "MCPServer",
     name: metadata.name,
     displayName: spec.displayName ?? metadata.name,
-    urls: compileUrl(spec.url, ["spec", "url"], exact, report),
+    urls,
     users: spec.users,
     actions: [],
     policies: [],
-    credential: compileCredential(spec, metadata.namespace ?? "", secrets, report),
+    credential: compileCredential(spec, { ...context, resource: urls.map(formatUrl).join() }),
     env: [],
   };
 }

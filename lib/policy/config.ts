@@ -1,8 +1,9 @@
 // Compiled configuration: plain JSON, written by the compiler and read by the data plane.
-import type { Auth, LabelSelector, Policy } from "../../crds/common.ts";
+import type { LabelSelector, Policy } from "../../crds/common.ts";
 import type { ApprovalSettings, InternalEntry } from "../../crds/egress-policy.ts";
 import type { Action, Matching } from "../../crds/external-app.ts";
 import type { Rule, TargetRef } from "../../crds/gated-action-policy.ts";
+import type { CredentialConfig, Fields } from "./credential-config.ts";
 
 /** A data plane serves only configuration of its own version. */
 export const CONFIG_VERSION = 1;
@@ -56,13 +57,6 @@ export interface UrlPattern {
   mounts?: string[];
 }
 
-export type CredentialConfig =
-  | { state: "none" }
-  /** `fields` come from a Secret and `parameters` from the resource. Both hold only what the templates use. */
-  | { state: "ready"; auth: Auth; fields: Record<string, string>; parameters: Record<string, string> }
-  | { state: "unconnected" }
-  | { state: "faulty"; why: string };
-
 export interface PolicyConfig {
   name: string;
   users?: string[];
@@ -81,6 +75,8 @@ export interface ClusterConfig {
   clusterCidrs: string[];
   /** Whether the platform has named its internal IPv6 ranges. Without them no IPv6 origin can be told from a neighbour. */
   ipv6: boolean;
+  /** The platform's OAuth clients, by provider. */
+  managedClients?: Record<string, Fields>;
 }
 
 export interface EgressConfig {

@@ -18,14 +18,19 @@ function obstacle(egress: EgressConfig, tenant: Tenant, target: TargetConfig, ur
     : undefined;
 }
 
-/** Says why, if no EgressPolicy lets any sandbox of the namespace reach one of a target's URLs. */
-export function whyUnreachable(cluster: ClusterConfig, tenant: Tenant, target: TargetConfig): string | undefined {
+/** The EgressPolicies that some pod of the namespace could be under. */
+export function possiblePolicies(cluster: ClusterConfig, tenant: Tenant): EgressConfig[] {
   const selecting = cluster.egressPolicies.filter((policy) => selects(policy.namespaceSelector, tenant.labels));
   const forEveryPod = selecting.findIndex(
     ({ podSelector: { matchLabels = {}, matchExpressions = [] } = {} }) =>
       Object.keys(matchLabels).length + matchExpressions.length === 0,
   );
-  const possible = forEveryPod < 0 ? selecting : selecting.slice(0, forEveryPod + 1);
+  return forEveryPod < 0 ? selecting : selecting.slice(0, forEveryPod + 1);
+}
+
+/** Says why, if no EgressPolicy lets any sandbox of the namespace reach one of a target's URLs. */
+export function whyUnreachable(cluster: ClusterConfig, tenant: Tenant, target: TargetConfig): string | undefined {
+  const possible = possiblePolicies(cluster, tenant);
   const last = possible.at(-1);
   if (!last) return `no EgressPolicy selects namespace ${tenant.name}; ask the platform team for one`;
   const url = target.urls.find((any) => possible.every((policy) => obstacle(policy, tenant, target, any)));

@@ -1,7 +1,9 @@
 import { type Kysely, type RawBuilder, sql } from "kysely";
 import type { ApprovalsTable, GrantsTable, SessionsTable } from "../approvals/tables.ts";
 import type { AuditTable, UsageTable } from "../audit/tables.ts";
+import type { OAuthAttemptsTable, OAuthClientsTable, UserCredentialsTable } from "../credentials/tables.ts";
 import type { InjectEntriesTable } from "../inject/tables.ts";
+import type { KeyHoldersTable } from "./key-rotation.ts";
 import type { EncryptionKeyTable } from "./keyring.ts";
 import type { ReplicasTable } from "./replicas.ts";
 import type { RevisionTable } from "./revisions.ts";
@@ -9,6 +11,10 @@ import type { SightingsTable } from "./sightings.ts";
 
 export interface Tables {
   encryption_key: EncryptionKeyTable;
+  key_holders: KeyHoldersTable;
+  user_credentials: UserCredentialsTable;
+  oauth_attempts: OAuthAttemptsTable;
+  oauth_clients: OAuthClientsTable;
   replicas: ReplicasTable;
   sessions: SessionsTable;
   approvals: ApprovalsTable;

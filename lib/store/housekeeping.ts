@@ -1,6 +1,7 @@
 // Deletes what has outlived its use. No verdict depends on it having run.
 import { sql } from "kysely";
 import { firstIdAt } from "../audit/tables.ts";
+import { pruneCredentials } from "../credentials/stored-credentials.ts";
 import type { EntryOwner } from "../inject/entry.ts";
 import { pruneEntries } from "../inject/stored-entries.ts";
 import type { Database } from "./database.ts";
@@ -48,6 +49,7 @@ export async function keepHouse(store: Store, housekeeping: Housekeeping, signal
     while (!signal.aborted && (await batch.execute(db)).numAffectedRows);
   }
   await pruneUsage(db, cutoff);
+  await pruneCredentials(db);
   await forgetReplicas(db, HOUR_MS);
   const owners = await housekeeping.owners();
   if (!signal.aborted) await pruneEntries(store, owners);

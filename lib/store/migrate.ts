@@ -7,6 +7,8 @@ import * as approvals from "./migrations/004-approvals.ts";
 import * as grants from "./migrations/005-grants.ts";
 import * as injectEntries from "./migrations/006-inject-entries.ts";
 import * as audit from "./migrations/007-audit.ts";
+import * as keyRotation from "./migrations/020-key-rotation.ts";
+import * as userCredentials from "./migrations/021-user-credentials.ts";
 import * as mcp from "./migrations/030-mcp.ts";
 
 // Applied in order of name. A released migration never changes: add another.
@@ -19,6 +21,8 @@ const MIGRATIONS: Record<string, Migration> = {
   "006-inject-entries": injectEntries,
   "007-audit": audit,
   "030-mcp": mcp,
+  "020-key-rotation": keyRotation,
+  "021-user-credentials": userCredentials,
 };
 
 /** Brings the schema up to date. Kysely holds an advisory lock meanwhile, so processes may start together. */

@@ -11,7 +11,7 @@ export async function ensureKey(client: KubeClient, namespace: string, db: Datab
   // Asked before the Secret is read, since another replica may create and bind the key in between.
   const bound = await isKeyBound(db);
   const secret = await createOnce(client, { namespace, name: KEY_SECRET }, async () => {
-    if (!bound) return { immutable: true, data: secretData({ key: generateKey() }) };
+    if (!bound) return { data: secretData({ key: generateKey() }) };
     throw new Error(
       `The database was written under an encryption key, but its Secret ${namespace}/${KEY_SECRET} is missing. ` +
         "Restore that Secret, or start with an empty database.",

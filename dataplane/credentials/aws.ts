@@ -1,0 +1,141 @@
+// AWS Signature Version 4. The client signs with placeholder keys, and the gate signs again with the real ones.
+import { createHash, createHmac } from "node:crypto";
+import { unescape as percentDecode } from "node:querystring";
+import type { SignatureV4CryptoInit } from "@smithy/signature-v4";
+import type { AwsAuth } from "../../crds/common.ts";
+import { PLACEHOLDER } from "../../crds/names.ts";
+import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
+import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
+import type { Fields } from "../../lib/policy/credential-config.ts";
+import { badRequest, type Refusal } from "../gate/refusal.ts";
+import { resignChunks } from "./aws-chunks.ts";
+import type { Injection } from "./inject.ts";
+import type { Supply } from "./supply.ts";
+
+const PAYLOAD = "x-amz-content-sha256";
+const UNSIGNED = /^([0-9a-f]{64}|UNSIGNED-PAYLOAD|STREAMING-UNSIGNED-PAYLOAD-TRAILER)$/;
+const SIGNED_CHUNKS = /^STREAMING-AWS4-HMAC-SHA256-PAYLOAD(-TRAILER)?$/;
+const PRESIGNING = /^X-Amz-(Algorithm|Credential|Date|Expires|SignedHeaders|Signature|Security-Token)(=|$)/;
+
+export interface Signing {
+  aws: AwsAuth;
+  fields: Fields;
+}
+
+/** Node's hashes, in the shape that the signer wants. */
+class Sha256 {
+  readonly #hash;
+  constructor(key?: string | Uint8Array) {
+    this.#hash = key ? createHmac("sha256", key) : createHash("sha256");
+  }
+  update(data: string | Uint8Array): void {
+    this.#hash.update(data);
+  }
+  async digest(): Promise<Uint8Array> {
+    return this.#hash.digest();
+  }
+}
+
+const presigner = ({ target }: RequestHead): string | null =>
+  new URLSearchParams(splitTarget(target).query).get("X-Amz-Credential");
+
+/** A link that someone else has presigned carries its own authority, and AWS refuses a second one. */
+export function wantsSignature(request: RequestHead): boolean {
+  return presigner(request)?.startsWith(`${PLACEHOLDER}/`) ?? true;
+}
+
+/** S3's clients name the body's hash, or say that it is unsigned, so it can stream. Other services' do not. */
+export function signsBody(request: RequestHead, { filling }: Supply): boolean {
+  if (!filling?.auth.aws || !request.hasBody) return false;
+  return valuesOf(request.headers, PAYLOAD).length === 0 && presigner(request) === null;
+}
+
+function parseQuery(fields: string[]): Record<string, string[]> {
+  const query = new Map<string, string[]>();
+  for (const field of fields) {
+    const [name = "", value = ""] = field.split(/=(.*)/s).map((part) => percentDecode(part.replaceAll("+", " ")));
+    query.set(name, [...(query.get(name) ?? []), value]);
+  }
+  return Object.fromEntries(query);
+}
+
+/** Repeats are joined, and a value's bytes are hashed as they are sent. */
+function signable(headers: Header[], listed: string[]): Fields {
+  const names = headers.map(([name]) => name.toLowerCase());
+  const wanted = names.filter((name) => listed.includes(name) || /^(x-amz-.*|host|content-(type|md5))$/.test(name));
+  return Object.fromEntries(
+    wanted.map((name) => [name, Buffer.from(valuesOf(headers, name).join(), "latin1").toString()]),
+  );
+}
+
+/** `sent` is the request as the client made it, whose signature says what to sign for. */
+export async function sign(
+  injection: Injection,
+  { aws, fields }: Signing,
+  sent: RequestHead,
+): Promise<Injection | Refusal> {
+  const { request, body, secrets } = injection;
+  const [authorization = ""] = valuesOf(sent.headers, "authorization");
+  const presigned = presigner(sent);
+  const scope = /\/\d{8}\/([a-z0-9-]{1,64})\/([a-z0-9-]{1,64})\/aws4_request/.exec(presigned ?? authorization);
+  const { region = scope?.[1], service = scope?.[2] } = aws;
+  if (!region || !service) {
+    return badRequest(
+      "aws_unsigned",
+      "it has no AWS Signature Version 4 to take the region and service from; sign it with any key",
+    );
+  }
+  const [payload] = valuesOf(request.headers, PAYLOAD);
+  if (payload !== undefined && !UNSIGNED.test(payload) && !SIGNED_CHUNKS.test(payload)) {
+    return badRequest("aws_payload", "Tidegate cannot sign an event stream or a SigV4a payload");
+  }
+
+  const { path, query = "" } = splitTarget(request.target);
+  const parameters = query.split("&").filter((field) => field && !PRESIGNING.test(field));
+  let headers = without(request.headers, "x-amz-security-token");
+  if (presigned) headers = withHeader(headers, PAYLOAD, "UNSIGNED-PAYLOAD");
+  const isS3 = /^s3(express|-outposts|-object-lambda)?$/.test(service);
+  // Most gates never sign, and every start would pay for the signer.
+  const { SignatureV4 } = await import("@smithy/signature-v4");
+  const signer = new SignatureV4({
+    credentials: {
+      accessKeyId: fields.access_key_id ?? "",
+      secretAccessKey: fields.secret_access_key ?? "",
+      sessionToken: fields.session_token || undefined,
+    },
+    region,
+    service,
+    sha256: Sha256 as SignatureV4CryptoInit["sha256"],
+    uriEscapePath: !isS3,
+    applyChecksum: isS3,
+  });
+  const signingDate = new Date();
+  const listed = /SignedHeaders=([^,\s]+)/.exec(authorization)?.[1]?.split(";") ?? [];
+  const { method, origin } = request;
+  const unsigned = { method, protocol: `${origin.scheme}:`, hostname: origin.host, path, body };
+  const signed = await signer.sign(
+    { ...unsigned, query: parseQuery(parameters), headers: signable(headers, listed) },
+    { signingDate },
+  );
+  for (const name of ["authorization", "x-amz-date", "x-amz-security-token", PAYLOAD]) {
+    const value = signed.headers[name];
+    if (value !== undefined) headers = withHeader(headers, name, value);
+  }
+
+  const { authorization: header = "", "x-amz-date": time = "" } = signed.headers;
+  const signature = header.slice(-64);
+  const recode = SIGNED_CHUNKS.test(payload ?? "")
+    ? resignChunks(signature, (kind, text) => {
+        const head = `AWS4-HMAC-SHA256-${kind}\n${time}\n${time.slice(0, 8)}/${region}/${service}/aws4_request`;
+        return signer.sign(`${head}\n${text}`, { signingDate });
+      })
+    : undefined;
+  const target = presigned ? [path, parameters.join("&")].filter(Boolean).join("?") : request.target;
+  return {
+    ...injection,
+    request: { ...request, target, headers },
+    // An echoed signature would let the sandbox repeat the request by itself for a quarter of an hour.
+    secrets: [...secrets, { value: signature, placeholder: PLACEHOLDER, inBodies: "mask" }],
+    recode,
+  };
+}

@@ -1,0 +1,55 @@
+import type { TargetRef } from "../../crds/gated-action-policy.ts";
+import { formatTarget } from "../approvals/approval.ts";
+import { formatOrigin } from "../http/request.ts";
+import type { NamespaceConfig, TargetConfig } from "../policy/config.ts";
+import { mayUse } from "../policy/judge.ts";
+import type { Store } from "../store/store.ts";
+import { fits, hasExpired } from "./credential.ts";
+import { type Connection, readCredentials } from "./stored-credentials.ts";
+
+/** What a user may know of a target: never a template or a value. */
+export interface MemberApp extends TargetRef {
+  displayName: string;
+  provider: string | null;
+  serviceUrls: string[];
+  /** Whether the user has a credential of their own. */
+  connected: boolean;
+  connectedAt: string | null;
+  /** Whose credential their requests get. */
+  credential: "user" | "organization" | null;
+  /** Null if the provider has not said. */
+  grantedScopes: string[] | null;
+  /** How they can connect, if they can. */
+  connect: "oauth" | "fields" | null;
+  fields: { name: string; required: boolean }[];
+  /** Why the target cannot be used until an admin mends it. */
+  unavailable: string | null;
+}
+
+export function memberApp(target: TargetConfig, stored: Connection | undefined): MemberApp {
+  const { personal, ...organization } = target.credential;
+  const grant = stored?.credential.grant;
+  const lapsed = grant && !grant.refreshToken && hasExpired(grant);
+  const own = personal && stored && !lapsed && fits(stored.credential, personal) ? stored : undefined;
+  const names = personal && !personal.oauth ? [...personal.required, ...personal.optional] : [];
+  return {
+    kind: target.kind,
+    name: target.name,
+    displayName: target.displayName,
+    provider: target.provider ?? null,
+    serviceUrls: [...new Set(target.urls.map(formatOrigin))],
+    connected: own !== undefined,
+    connectedAt: own?.since.toISOString() ?? null,
+    credential: own ? "user" : organization.state === "ready" ? "organization" : null,
+    grantedScopes: own?.credential.grant?.scopes ?? null,
+    connect: personal ? (personal.oauth ? "oauth" : "fields") : null,
+    fields: names.map((name) => ({ name, required: personal?.required.includes(name) ?? false })),
+    unavailable: target.closed ?? personal?.fault ?? null,
+  };
+}
+
+export async function memberApps(store: Store, config: NamespaceConfig, user: string): Promise<MemberApp[]> {
+  const stored = await readCredentials(store, config.uid, user);
+  const usable = config.targets.filter((target) => mayUse(target, user));
+  return usable.map((target) => memberApp(target, stored.get(formatTarget(target))));
+}

@@ -1,0 +1,144 @@
+import { type Selectable, sql } from "kysely";
+import { NAMESPACE_TOPIC } from "../approvals/announce.ts";
+import { formatTarget } from "../approvals/approval.ts";
+import { type Database, fromNow, NOW } from "../store/database.ts";
+import type { Keyring } from "../store/keyring.ts";
+import { revise } from "../store/revisions.ts";
+import type { Store } from "../store/store.ts";
+import { type Owner, ownerKey, type UserCredential } from "./credential.ts";
+import type { UserCredentialsTable } from "./tables.ts";
+
+const TOMBSTONE_MS = 10 * 60_000;
+export const NO_LEASE = { lease: null, lease_until: null };
+
+export type CredentialRow = Pick<Selectable<UserCredentialsTable>, "owner" | "credential" | "revision">;
+
+export function sealCredential(keyring: Keyring, owner: string, credential: UserCredential): Buffer {
+  return keyring.seal(credential, `user_credentials/${owner}`);
+}
+
+/** Undefined for an emptied row, and for a damaged one, which is logged. */
+export function openCredential({ keyring, log }: Store, row: CredentialRow): UserCredential | undefined {
+  try {
+    return row.credential ? keyring.open(row.credential, `user_credentials/${row.owner}`) : undefined;
+  } catch (error) {
+    log.error({ event: "row_unreadable", reason: (error as Error).message });
+    return undefined;
+  }
+}
+
+/** Stores a credential in place of any earlier one, unless `check` throws. Returns the revision. */
+export async function putCredential(
+  store: Store,
+  owner: Owner,
+  credential: UserCredential,
+  check?: (db: Database) => Promise<void>,
+): Promise<number> {
+  const { namespaceUid, user, target } = owner;
+  const key = ownerKey(owner);
+  const written = await revise(store, async (db, revision) => {
+    await check?.(db);
+    const sealed = sealCredential(store.keyring, key, credential);
+    const content = { credential: sealed, revision, connection_revision: revision, changed_at: NOW, ...NO_LEASE };
+    await db
+      .insertInto("user_credentials")
+      .values({ owner: key, namespace_uid: namespaceUid, user_name: user, target: formatTarget(target), ...content })
+      .onConflict((conflict) => conflict.column("owner").doUpdateSet(content))
+      .execute();
+    return revision;
+  });
+  store.bus.publish(NAMESPACE_TOPIC, namespaceUid);
+  return written;
+}
+
+/** Replaces or ends a credential only if it is still at `seen`, so that it undoes no disconnect and no new connect. */
+export async function swapCredential(
+  store: Store,
+  owner: Owner,
+  seen: number,
+  credential: UserCredential | undefined,
+): Promise<CredentialRow | undefined> {
+  const key = ownerKey(owner);
+  const row = await revise(store, async (db, revision) => {
+    const content = credential
+      ? { credential: sealCredential(store.keyring, key, credential) }
+      : { credential: null, connection_revision: revision, changed_at: NOW };
+    await db
+      .updateTable("user_credentials")
+      .set({ revision, ...content, ...NO_LEASE })
+      .where("owner", "=", key)
+      .where("revision", "=", seen)
+      .execute();
+    return db.selectFrom("user_credentials").selectAll().where("owner", "=", key).executeTakeFirst();
+  });
+  if (!credential) store.bus.publish(NAMESPACE_TOPIC, owner.namespaceUid);
+  return row;
+}
+
+export interface Erased {
+  revision: number;
+  /** By "Kind/name". */
+  credentials: Map<string, UserCredential>;
+}
+
+/** Erases a user's credential for one target, or for all, and the attempts that could bring one back. */
+export async function eraseCredentials(store: Store, owner: Omit<Owner, "target"> & Partial<Owner>): Promise<Erased> {
+  const { namespaceUid, user, target } = owner;
+  const theirs = sql<boolean>`namespace_uid = ${namespaceUid} and user_name = ${user}
+    and ${target ? sql`target = ${formatTarget(target)}` : sql`true`}`;
+  const erased = await revise(store, async (db, revision) => {
+    const credentials = await readCredentials({ ...store, db }, namespaceUid, user);
+    await db.deleteFrom("oauth_attempts").where(theirs).execute();
+    const rows = await db
+      .updateTable("user_credentials")
+      .set({ credential: null, revision, connection_revision: revision, changed_at: NOW, ...NO_LEASE })
+      .where(theirs)
+      .where("credential", "is not", null)
+      .returning("target")
+      .execute();
+    const gone = [...credentials].filter(([name]) => rows.some((row) => row.target === name));
+    return { revision, credentials: new Map(gone.map(([name, { credential }]) => [name, credential])) };
+  });
+  store.bus.publish(NAMESPACE_TOPIC, namespaceUid);
+  return erased;
+}
+
+export interface Connection {
+  credential: UserCredential;
+  since: Date;
+}
+
+/** A user's credentials, by "Kind/name". */
+export async function readCredentials(
+  store: Store,
+  namespaceUid: string,
+  user: string,
+): Promise<Map<string, Connection>> {
+  const rows = await store.db
+    .selectFrom("user_credentials")
+    .selectAll()
+    .where("namespace_uid", "=", namespaceUid)
+    .where("user_name", "=", user)
+    .execute();
+  return new Map(
+    rows.flatMap((row) => {
+      const credential = openCredential(store, row);
+      return credential ? [[row.target, { credential, since: row.changed_at }]] : [];
+    }),
+  );
+}
+
+/** Deletes emptied rows, and lapsed attempts and registrations. Only a replica that has missed one reads all again. */
+export async function pruneCredentials(db: Database): Promise<void> {
+  for (const table of ["oauth_attempts", "oauth_clients"] as const) {
+    await db.deleteFrom(table).where("expires_at", "<", NOW).execute();
+  }
+  await db.transaction().execute(async (db) => {
+    // The counter first, as every writer takes it.
+    await sql`select from revision for update`.execute(db);
+    await sql`
+      with gone as (
+        delete from user_credentials where credential is null and changed_at < ${fromNow(-TOMBSTONE_MS)} returning revision)
+      update revision set pruned = greatest(pruned, (select max(revision) from gone))`.execute(db);
+  });
+}

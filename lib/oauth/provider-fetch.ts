@@ -1,0 +1,122 @@
+// Calls that Tidegate itself makes, to URLs that a tenant or its MCP server has chosen.
+import { once } from "node:events";
+import { type IncomingMessage, request } from "node:http";
+import type { Socket } from "node:net";
+import { admit, privatePermit, serviceOf } from "../destination/egress.ts";
+import type { Guard, Permit, Route } from "../destination/guard.ts";
+import { parseAuthority } from "../destination/host.ts";
+import { formatEndpoint } from "../endpoint.ts";
+import { DEFAULT_PORTS, type Origin } from "../http/request.ts";
+import type { ClusterConfig, TargetConfig, Tenant } from "../policy/config.ts";
+import { possiblePolicies } from "../policy/reachability.ts";
+
+export const CALL_TIMEOUT_MS = 15_000;
+const MAX_ANSWER_BYTES = 256 * 1024;
+
+/** The message is a clause that may be shown and logged: it quotes no path, token or answer. */
+export class ProviderError extends Error {
+  /** The provider's own code, if it has refused the request and not merely failed. */
+  readonly code?: string;
+
+  constructor(message: string, code?: string) {
+    super(message);
+    this.code = code;
+  }
+}
+
+export interface Call {
+  method?: string;
+  headers?: Record<string, string>;
+  body?: unknown;
+  /** Leave the body unread, since it may be a stream without end. */
+  headOnly?: boolean;
+}
+
+/** Follows no redirect, and rejects only with a ProviderError. */
+export type ProviderFetch = (url: string, call?: Call) => Promise<Response>;
+
+export interface Network {
+  cluster: ClusterConfig;
+  guard: Guard;
+  dialer: {
+    tcp(route: Route): Promise<Socket>;
+    tls(route: Route, host: string, protocols: string[]): Promise<Socket>;
+  };
+}
+
+type Caller = Pick<TargetConfig, "kind" | "urls" | "serviceAddresses">;
+
+/** A call may reach the internal addresses that a sandbox of the tenant could, and no host that all are denied. */
+function permitsFor({ cluster }: Network, tenant: Tenant, target: Caller, origin: Origin): Permit[] {
+  const isServer = target.urls.some(({ host, port }) => host === origin.host && port === origin.port);
+  return possiblePolicies(cluster, tenant).flatMap((egress): Permit[] => {
+    const admission = admit(egress, origin);
+    if (admission.kind === "excluded") return admission.reason === "host_denied" ? [] : [{ kind: "global" }];
+    if (admission.internal) return [{ kind: "internal" }];
+    const mayBePrivate = target.kind === "MCPServer" && (isServer || !serviceOf(origin.host));
+    return [mayBePrivate ? privatePermit(egress, tenant.name, target, origin.host) : { kind: "global" }];
+  });
+}
+
+async function findRoute({ guard }: Network, origin: Origin, permits: Permit[]): Promise<Route> {
+  let why = "no EgressPolicy of the namespace allows it";
+  for (const permit of permits) {
+    const route = await guard.clear(origin, permit);
+    if (route.kind === "unresolved") why = `its name does not resolve (${route.cause})`;
+    else if (route.kind === "blocked") why = "it has an address that the gate may not reach";
+    else if (origin.scheme === "https" || route.named || !guard.permits(route, { kind: "global" })) return route;
+    else why = "it is public and its URL is plain HTTP";
+  }
+  throw new ProviderError(`${formatEndpoint(origin)} was not called, because ${why}`);
+}
+
+async function exchange(socket: Socket, url: URL, call: Call, signal: AbortSignal): Promise<Response> {
+  const headers = { "user-agent": "tidegate", accept: "application/json", ...call.headers, host: url.host };
+  const path = url.pathname + url.search;
+  const sent = request({ createConnection: () => socket, method: call.method, path, headers, signal });
+  sent.on("error", () => {}).end(call.body === undefined ? undefined : String(call.body));
+  const [answer] = (await once(sent, "response", { signal })) as [IncomingMessage];
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of call.headOnly ? [] : answer.iterator()) {
+    length += chunk.length;
+    if (length > MAX_ANSWER_BYTES) throw new ProviderError(`${url.host} sent more than ${MAX_ANSWER_BYTES / 1024} KiB`);
+    chunks.push(chunk);
+  }
+  return new Response(length > 0 ? Buffer.concat(chunks) : null, {
+    status: answer.statusCode,
+    headers: Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]),
+  });
+}
+
+export function providerFetch(network: Network, tenant: Tenant, target: Caller): ProviderFetch {
+  return async (text, call = {}) => {
+    const url = URL.canParse(text) ? new URL(text) : undefined;
+    const scheme = url?.protocol === "http:" ? "http" : "https";
+    const endpoint = url?.protocol === `${scheme}:` && parseAuthority(url.host, DEFAULT_PORTS[scheme]);
+    if (!url || !endpoint) throw new ProviderError("the provider names an endpoint that is no HTTP URL");
+    const origin = { ...endpoint, scheme } as const;
+    const signal = AbortSignal.timeout(CALL_TIMEOUT_MS);
+    const route = await findRoute(network, origin, permitsFor(network, tenant, target, origin));
+    let socket: Socket | undefined;
+    try {
+      socket = await (scheme === "https"
+        ? network.dialer.tls(route, origin.host, ["http/1.1"])
+        : network.dialer.tcp(route));
+      signal.throwIfAborted();
+      return await exchange(socket, url, call, signal);
+    } catch (error) {
+      if (error instanceof ProviderError) throw error;
+      const code = signal.aborted ? "ETIMEDOUT" : ((error as NodeJS.ErrnoException).code ?? "failed");
+      throw new ProviderError(`the call to ${url.host} failed (${code})`);
+    } finally {
+      socket?.destroy();
+    }
+  };
+}
+
+/** An answer's JSON object, or an empty one. */
+export async function jsonOf(response: Response): Promise<Record<string, unknown>> {
+  const json: unknown = await response.json().catch(() => undefined);
+  return typeof json === "object" && json !== null ? (json as Record<string, unknown>) : {};
+}

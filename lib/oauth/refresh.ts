@@ -1,0 +1,168 @@
+// A rotating refresh token works once, so one replica at a time may spend it: the one that holds the row's lease.
+// No connection to the database is held while the provider is asked.
+import { randomUUID } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
+import { sql } from "kysely";
+import { formatTarget } from "../approvals/approval.ts";
+import {
+  hasExpired,
+  isDue,
+  lifetime,
+  type OAuthGrant,
+  type Owner,
+  type UserCredential,
+} from "../credentials/credential.ts";
+import { CredentialCache, type Held } from "../credentials/credential-cache.ts";
+import { NO_LEASE, swapCredential } from "../credentials/stored-credentials.ts";
+import type { OAuthConfig } from "../policy/credential-config.ts";
+import { fromNow } from "../store/database.ts";
+import type { Store } from "../store/store.ts";
+import { type Failure, Flights } from "./flights.ts";
+import { CALL_TIMEOUT_MS, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
+import { endsGrant, requestTokens } from "./token.ts";
+
+const LEASE_MS = 2 * CALL_TIMEOUT_MS;
+/** After an outage of the database, a lease's holder gets this long to save its token before another takes over. */
+const GRACE_MS = 3000;
+const ABANDONED = "abandoned";
+const POLL_MS = 100;
+const RETRY_MS = 500;
+
+export interface Renewal {
+  namespace: string;
+  owner: Owner;
+  held: Held;
+  credential: UserCredential & { grant: OAuthGrant };
+  oauth: OAuthConfig;
+  fetch: ProviderFetch;
+}
+
+/** A token with no refresh token is used to its last moment, and then ends its connection. */
+export function needsRefresh(grant: OAuthGrant, { rejected }: Held): boolean {
+  return grant.refreshToken ? isDue(grant, rejected) : hasExpired(grant);
+}
+
+/** A data plane's side of users' credentials. */
+export class UserTokens {
+  readonly cache: CredentialCache;
+  readonly #store: Store;
+  readonly #flights = new Flights();
+  readonly #saving = new Set<Promise<void>>();
+  #giveUpAt = Infinity;
+
+  constructor(store: Store) {
+    this.#store = store;
+    this.cache = new CredentialCache(store);
+  }
+
+  /** Without a failure, the cache now holds the token to use. */
+  refresh(renewal: Renewal): Promise<Failure | undefined> {
+    const { held, credential } = renewal;
+    return this.#flights.join(
+      `${held.row.revision} ${held.row.owner}`,
+      () => !hasExpired(credential.grant),
+      () =>
+        this.#underLease(renewal).catch((error: Error) => {
+          this.#log(renewal, "token_refresh_failed", error.message);
+          return { ended: false, why: error instanceof ProviderError ? error.message : "the gate's database failed" };
+        }),
+    );
+  }
+
+  /** Call it after the drain: a token that has been refreshed but not saved would cost its user the connection. */
+  async close(): Promise<void> {
+    this.#giveUpAt = performance.now() + GRACE_MS;
+    await this.#flights.landed();
+    await Promise.all(this.#saving);
+  }
+
+  async #underLease(renewal: Renewal): Promise<Failure | undefined> {
+    const { db } = this.#store;
+    const { owner: key, revision } = renewal.held.row;
+    const lease = randomUUID();
+    const row = db.updateTable("user_credentials").where("owner", "=", key).where("revision", "=", revision);
+    const deadline = performance.now() + LEASE_MS + 2 * GRACE_MS;
+    while (performance.now() < Math.min(deadline, this.#giveUpAt)) {
+      const free = sql`(lease is null or lease = ${ABANDONED})`;
+      const taken = await row
+        .set({
+          lease: sql`case when ${free} then ${lease} else ${ABANDONED} end`,
+          lease_until: sql`case when ${free} then ${fromNow(LEASE_MS)} else ${fromNow(GRACE_MS)} end`,
+        })
+        .where(sql<boolean>`(lease is null or lease_until < now())`)
+        .returning("lease")
+        .executeTakeFirst();
+      if (taken?.lease === lease) {
+        return this.#spend(renewal).catch(async (error: unknown) => {
+          await row.set(NO_LEASE).where("lease", "=", lease).execute();
+          throw error;
+        });
+      }
+      const now = await db.selectFrom("user_credentials").selectAll().where("owner", "=", key).executeTakeFirst();
+      if (now) this.cache.take(now);
+      if (!now?.credential) return { ended: true, why: "it has been disconnected" };
+      if (now.revision !== revision) return undefined;
+      await delay(POLL_MS);
+    }
+    throw new ProviderError("another replica's refresh has not finished");
+  }
+
+  async #spend(renewal: Renewal): Promise<Failure | undefined> {
+    const { credential, oauth, fetch } = renewal;
+    const { grant } = credential;
+    const endpoint = { ...oauth, ...grant.discovered };
+    if (!grant.refreshToken)
+      return this.#end(renewal, "its token has expired, and the provider gave no way to renew it");
+    try {
+      const tokens = await requestTokens(fetch, endpoint, "refresh_token", { refresh_token: grant.refreshToken });
+      const { refreshToken = grant.refreshToken, scopes = grant.scopes, issuedAt, expiresIn } = tokens;
+      const { issuedTo, discovered } = grant;
+      await this.#save(renewal, {
+        destinations: credential.destinations,
+        fields: { ...credential.fields, ...tokens.fields },
+        grant: { issuedTo, discovered, refreshToken, scopes, ...lifetime(issuedAt, expiresIn, true) },
+      });
+      this.#log(renewal, "token_refreshed");
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof ProviderError)) throw error;
+      // An admin can mend a configured client, but not one that Tidegate registered and the server has forgotten.
+      const forgotten = error.code === "invalid_client" && grant.discovered?.client !== undefined;
+      if (forgotten || endsGrant(endpoint, error.code)) return this.#end(renewal, error.message);
+      throw error;
+    }
+  }
+
+  async #end(renewal: Renewal, why: string): Promise<Failure | undefined> {
+    const row = await swapCredential(this.#store, renewal.owner, Number(renewal.held.row.revision), undefined);
+    if (row) this.cache.take(row);
+    // The user has connected anew meanwhile.
+    if (row?.credential) return undefined;
+    this.#log(renewal, "app_disconnected", why);
+    return { ended: true, why };
+  }
+
+  /** The provider has spent the old refresh token, so the new one is used at once, and saved however long that takes. */
+  async #save(renewal: Renewal, credential: UserCredential): Promise<void> {
+    const { owner, held } = renewal;
+    for (const copy of [held, this.cache.get(owner)]) {
+      if (copy?.row.revision === held.row.revision) Object.assign(copy, { credential, unsaved: true, rejected: false });
+    }
+    const write = async (): Promise<boolean> => {
+      const row = await swapCredential(this.#store, owner, Number(held.row.revision), credential);
+      if (row) this.cache.take(row);
+      return true;
+    };
+    if (await write().catch(({ message }: Error) => this.#log(renewal, "token_unsaved", message))) return;
+    const retry = async (): Promise<void> => {
+      while (performance.now() < this.#giveUpAt && !(await write().catch(() => false))) await delay(RETRY_MS);
+    };
+    const saving = retry().finally(() => this.#saving.delete(saving));
+    this.#saving.add(saving);
+  }
+
+  #log({ namespace, owner }: Renewal, event: string, reason?: string): void {
+    const line = { event, namespace, user: owner.user, target: formatTarget(owner.target), reason };
+    this.#store.log[reason ? "warn" : "info"](line);
+  }
+}

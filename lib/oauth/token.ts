@@ -1,0 +1,133 @@
+// Token requests (RFC 6749, sections 4.1.3, 4.4 and 6), with a provider's departures from them as data.
+import * as oauth from "oauth4webapi";
+import type { OAuthFlow } from "../../crds/common.ts";
+import type { Fields, OAuthClient } from "../policy/credential-config.ts";
+import { fill } from "../policy/template.ts";
+import { jsonOf, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
+
+export interface TokenEndpoint extends OAuthFlow {
+  client?: OAuthClient;
+  resource?: string;
+}
+
+export interface Tokens {
+  /** access_token, and what the flow keeps. */
+  fields: Fields;
+  refreshToken?: string;
+  scopes?: string[];
+  /** When the request began, and for how many seconds from then the token is good. */
+  issuedAt: number;
+  expiresIn?: number;
+}
+
+export const isToken = (value: unknown): value is string => typeof value === "string" && /^[!-~]{1,16384}$/.test(value);
+
+/** A provider's error code, if it looks like one. Anything else could be a token, or text for an agent to obey. */
+export function errorCode(value: unknown): string | undefined {
+  return typeof value === "string" && /^[A-Za-z_.]{1,48}$/.test(value) ? value : undefined;
+}
+
+function at(json: unknown, path: string): unknown {
+  return path.split(".").reduce((value, name) => (value as Record<string, unknown> | undefined)?.[name], json);
+}
+
+function authentication({ client, clientAuth }: TokenEndpoint): oauth.ClientAuth {
+  if (!client) return () => {};
+  if (!client.secret) return oauth.None();
+  if (clientAuth !== "basic") return oauth.ClientSecretPost(client.secret);
+  // The library also escapes - and _, which a provider that does not decode them takes for another client.
+  const pair = [client.id, client.secret].map(encodeURIComponent).join(":");
+  return (_server, _client, _body, headers) => headers.set("authorization", `Basic ${btoa(pair)}`);
+}
+
+/** The library's arguments. Plain HTTP is for `fetch` to refuse, since only it knows the address. */
+function plumbing(fetch: ProviderFetch, endpoint: TokenEndpoint) {
+  const { tokenUrl, revokeUrl, client, tokenFormat, tokenHeaders, expiresIn } = endpoint;
+  const send = (url: string, call: { headers: Fields; body: URLSearchParams }): Promise<Response> => {
+    const headers = { ...call.headers, ...tokenHeaders, "user-agent": "tidegate" };
+    if (expiresIn) call.body.set("expires_in", String(expiresIn));
+    if (tokenFormat !== "json") return fetch(url, { method: "POST", headers, body: call.body });
+    const body = JSON.stringify({ ...Object.fromEntries(call.body), expires_in: expiresIn });
+    return fetch(url, { method: "POST", headers: { ...headers, "content-type": "application/json" }, body });
+  };
+  return {
+    server: { issuer: tokenUrl ?? "", token_endpoint: tokenUrl, revocation_endpoint: revokeUrl },
+    client: { client_id: client?.id ?? "anonymous" },
+    auth: authentication(endpoint),
+    options: { [oauth.customFetch]: send, [oauth.allowInsecureRequests]: true },
+  };
+}
+
+export async function requestTokens(
+  fetch: ProviderFetch,
+  endpoint: TokenEndpoint,
+  grantType: string,
+  parameters: Fields,
+): Promise<Tokens> {
+  const { resource, tokenAt, errorField = "error", keep = {} } = endpoint;
+  const { server, client, auth, options } = plumbing(fetch, endpoint);
+  const { host } = new URL(server.issuer);
+  const issuedAt = Date.now();
+  const sent = { ...parameters, ...(resource && { resource }) };
+  const response = await oauth.genericTokenEndpointRequest(server, client, auth, grantType, sent, options);
+  const json = await jsonOf(response);
+
+  // Slack nests a user's token when it is issued, but not when it is refreshed.
+  const nested = tokenAt !== undefined && (grantType !== "refresh_token" || at(json, `${tokenAt}.access_token`));
+  const read = (name: string): unknown => at(json, nested ? `${tokenAt}.${name}` : name) ?? undefined;
+  const accessToken = read("access_token");
+  if (!response.ok || json.error || accessToken === undefined) {
+    const codes = [json[errorField], json.error].flatMap((value) => errorCode(value) ?? []);
+    const code = codes.find((any) => endsGrant(endpoint, any)) ?? codes[0];
+    // Whatever a failing or overloaded server says, it has not judged the grant.
+    const judged = response.ok || [400, 401, 403].includes(response.status);
+    const said = code ? `with ${code}` : "and gave no token";
+    throw new ProviderError(`${host} answered ${response.status} ${said}`, judged ? code : undefined);
+  }
+
+  const [refreshToken, seconds, scope] = [read("refresh_token") || undefined, read("expires_in"), read("scope")];
+  const expiresIn = typeof seconds === "string" || typeof seconds === "number" ? Number(seconds) : Number.NaN;
+  if (!isToken(accessToken) || (refreshToken !== undefined && !isToken(refreshToken)))
+    throw new ProviderError(`${host} answered with a malformed token`);
+  if (seconds !== undefined && !Number.isFinite(expiresIn))
+    throw new ProviderError(`${host} answered with a malformed expires_in`);
+  const kept = Object.entries(keep).flatMap(([name, path]) => {
+    const value = at(json, path);
+    return typeof value === "string" || typeof value === "number" ? [[name, String(value)]] : [];
+  });
+  return {
+    fields: { ...Object.fromEntries(kept), access_token: accessToken },
+    refreshToken,
+    scopes: scopesIn(scope),
+    issuedAt,
+    // Some providers write 0 for a token that never expires.
+    expiresIn: seconds === undefined || (expiresIn === 0 && !refreshToken) ? undefined : expiresIn,
+  };
+}
+
+function scopesIn(value: unknown): string[] | undefined {
+  if (typeof value === "string") return value.split(/[\s,]+/).filter(Boolean);
+  return Array.isArray(value) ? value.filter((scope) => typeof scope === "string") : undefined;
+}
+
+export function endsGrant({ terminalErrors = [] }: OAuthFlow, code: string | undefined): boolean {
+  return code !== undefined && (code === "invalid_grant" || terminalErrors.includes(code));
+}
+
+/** For a provider that lists a token's scopes only when asked. A connection does not depend on the answer. */
+export async function lookUpScopes(
+  fetch: ProviderFetch,
+  url: string,
+  { fields }: Tokens,
+): Promise<string[] | undefined> {
+  const token = encodeURIComponent(fields.access_token ?? "");
+  const response = await fetch(fill(url, { access_token: token })).catch(() => undefined);
+  return response?.ok ? scopesIn((await jsonOf(response)).scopes) : undefined;
+}
+
+/** RFC 7009. */
+export async function revokeToken(fetch: ProviderFetch, endpoint: TokenEndpoint, token: string): Promise<void> {
+  const { server, client, auth, options } = plumbing(fetch, { ...endpoint, expiresIn: undefined });
+  const { ok, status } = await oauth.revocationRequest(server, client, auth, token, options);
+  if (!ok) throw new ProviderError(`the revocation endpoint answered ${status}`);
+}
