@@ -4,6 +4,7 @@ import { Command } from "commander";
 import { printable } from "../lib/terminal-text.ts";
 import manifest from "../package.json" with { type: "json" };
 import { addApprovals } from "./commands/approvals.ts";
+import { addCa } from "./commands/ca.ts";
 import { addCheck } from "./commands/check.ts";
 import { addDataplane } from "./commands/dataplane.ts";
 import { addDemo } from "./commands/demo.ts";
@@ -19,7 +20,7 @@ const program = new Command("tidegate")
   .enablePositionalOptions()
   .showHelpAfterError("(add --help for the options)");
 for (const add of [addDemo, addUp, addRun, addCheck, addApprovals, addOperator, addDataplane]) add(program);
-for (const add of [addInit, addSidecar]) add(program);
+for (const add of [addCa, addInit, addSidecar]) add(program);
 
 try {
   await program.parseAsync();

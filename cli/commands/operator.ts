@@ -3,6 +3,7 @@ import { isCidr } from "../../lib/destination/cidr.ts";
 import { parseDays, repeated } from "../arguments.ts";
 import type { OperatorOptions } from "../roles/operator.ts";
 import { addRoleOptions, listenOption } from "../roles/options.ts";
+import { keyTypeOption } from "./ca.ts";
 
 function parseCidr(text: string): string {
   if (isCidr(text)) return text;
@@ -15,6 +16,8 @@ export function addOperator(program: Command): void {
     .addOption(listenOption("--api-listen", "where the API is served, over TLS", 8090))
     .option("--api-host <name>", "one more name for the API's certificate (repeats)", repeated(String))
     .option("--api-tls-secret <name>", "a TLS Secret for the API, instead of a certificate from Tidegate's CA")
+    .option("--ca-secret <name>", "a Secret with your own CA, in cert-manager's layout")
+    .addOption(keyTypeOption("--ca-key-type", "the key of Tidegate's own roots").conflicts("caSecret"))
     .option("--internal-cidr <cidr>", "a range that counts as internal (repeats)", repeated(parseCidr))
     .option("--retention-days <days>", "how long audit rows and decided approvals are kept (default: 30)", parseDays)
     .action(async (options: OperatorOptions) => {

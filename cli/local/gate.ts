@@ -7,9 +7,7 @@ import type { Approvals } from "../../lib/approvals/approvals.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { joinReplicas } from "../../lib/inject/replica.ts";
 import type { Log } from "../../lib/log.ts";
-import type { Authority } from "../../lib/pki/authority.ts";
-import { watchExpiry } from "../../lib/pki/expiry.ts";
-import { Leaves } from "../../lib/pki/leaves.ts";
+import type { Roots } from "../../lib/pki/roots.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
 import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
@@ -20,7 +18,7 @@ import { listening, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import type { StateFolder } from "./state.ts";
-import { readUpstreamCa, writeTrust } from "./trust.ts";
+import { type LocalTrust, openTrust, readUpstreamCa } from "./trust.ts";
 
 export type Arbiter = Pick<Approvals, "ask" | "cancel" | "expireParked"> & Partial<Pick<Approvals, "store">>;
 
@@ -32,7 +30,7 @@ export interface GateContext {
   sandboxes: SandboxIndex;
   /** Without one, there are no inject entries and no audit table. */
   store?: Store;
-  authority: Authority;
+  authority: Roots;
   /** Gets the files that a client needs to trust the gate. */
   folder: StateFolder;
   /** The `local` sandbox's. Another password makes it another sandbox. */
@@ -47,6 +45,7 @@ export interface GateContext {
 export interface Gate {
   url: string;
   socksUrl?: string;
+  trust: LocalTrust;
   apply(plan: Plan): void;
   /** The variables that put a client behind the gate as the `local` sandbox, if the plan has one. */
   environment(plan: Plan): Record<string, string> | undefined;
@@ -68,7 +67,7 @@ function localSandbox(namespace: string, user: string | undefined, password: str
 export async function startGate(options: LocalOptions, context: GateContext): Promise<Gate> {
   const { listen, socksListen, sandboxes, store, authority, password, approvals, forbidden, log, cleanup } = context;
   const upstreamCa = (options.upstreamCa ?? []).flatMap(readUpstreamCa);
-  const trust = writeTrust(context.folder, authority.certificate, upstreamCa);
+  const trust = openTrust(authority, { folder: context.folder, upstreamCa, log, cleanup });
   const configuration = new Configuration();
 
   function apply({ cluster, namespaces, home, pods }: Plan): void {
@@ -83,7 +82,7 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   }
 
   apply(context.plan);
-  const leaves = new Leaves(authority);
+  const { leaves } = trust;
   const detours = options.connectTo;
   // The built-in database has one replica, whose record a restart after a crash should take over.
   const member = store && (await joinReplicas(store, options.databaseUrl ? randomUUID() : "local", sandboxes));
@@ -92,18 +91,18 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   const dataPlane = await listening("--listen", listen, startDataPlane({ ...parts, listen }));
   cleanup.add(() => dataPlane.drain(context.drainMs));
   const socks = socksListen && (await listening("--socks-listen", socksListen, dataPlane.listenSocks(socksListen)));
-  cleanup.add(watchExpiry(authority, log));
 
   return {
     url: urlOf(dataPlane.address),
     socksUrl: socks && urlOf(socks).replace("http", "socks5h"),
+    trust,
     apply,
     environment({ home, namespaces, cluster }) {
       const namespace = namespaces.find(({ name }) => name === home);
       if (!namespace) return undefined;
       const proxyUrl = urlOf(dataPlane.address, `${UNTAGGED}:${encodeURIComponent(password)}@`);
       const sandbox = localSandbox(namespace.name, options.user, password);
-      return sandboxEnvironment({ proxyUrl, ...trust, sandbox, namespace, cluster });
+      return sandboxEnvironment({ proxyUrl, ...trust.files, sandbox, namespace, cluster });
     },
   };
 }

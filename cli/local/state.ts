@@ -3,17 +3,18 @@ import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { type Authority, createAuthority, loadAuthority } from "../../lib/pki/authority.ts";
+import { ROOTS_FILE, type RootSource, Roots } from "../../lib/pki/roots.ts";
+import { lockFolder } from "./lock.ts";
 
 export const randomSecret = (): string => randomBytes(24).toString("hex");
 
 export class StateFolder {
   readonly #folder: string;
 
-  constructor(folder: string) {
+  constructor(folder: string, mode = 0o700) {
     this.#folder = resolve(folder);
     try {
-      mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+      mkdirSync(this.#folder, { recursive: true, mode });
     } catch (error) {
       throw new Error(`cannot make the state folder: ${(error as Error).message}; choose another with --state`);
     }
@@ -24,7 +25,7 @@ export class StateFolder {
   }
 
   /** No reader ever sees part of the text. */
-  #publish(name: string, text: string, mode: number, move: (from: string, to: string) => void): string {
+  #publish(name: string, text: string | Buffer, mode: number, move: (from: string, to: string) => void): string {
     const draft = this.path(`.${name}.${randomBytes(6).toString("hex")}`);
     try {
       writeFileSync(draft, text, { mode, flag: "wx", flush: true });
@@ -38,7 +39,7 @@ export class StateFolder {
   }
 
   /** Replaces a file, and returns its path. */
-  write(name: string, text: string, mode = 0o600): string {
+  write(name: string, text: string | Buffer, mode = 0o600): string {
     return this.#publish(name, text, mode, renameSync);
   }
 
@@ -62,25 +63,33 @@ export class StateFolder {
     return secret;
   }
 
-  /** The key and its certificate share a file, so that they appear together. ca.pem is the public copy. */
-  async authority(): Promise<Authority> {
-    const [privateFile, publicFile] = [this.path("ca-key.pem"), this.path("ca.pem")];
+  /** Keys and certificates share a file, so that they appear together. `first` is where a new CA comes from. */
+  async authority(first?: RootSource): Promise<Roots> {
+    const [privateFile, publicFile] = [this.path(ROOTS_FILE), this.path("ca.pem")];
     const damaged = (why: string): Error =>
       new Error(
-        `${why}\nRestore ${privateFile} and ${publicFile}, or delete both to get a new CA, which clients must trust anew.`,
+        `${why}\nRestore ${privateFile}, or delete it and ca.pem to get a new CA, which clients must trust anew.`,
       );
     if (existsSync(publicFile) && !existsSync(privateFile)) throw damaged("The CA's key is missing.");
 
-    const pem = await this.#kept("ca-key.pem", async () => {
-      const { key, certificate } = await createAuthority();
-      return key + certificate;
-    });
-    const authority = await loadAuthority({ key: pem, certificate: pem }).catch((error: Error) => {
+    const text = await this.#kept(ROOTS_FILE, async () => (await Roots.create(first)).text);
+    const roots = await Roots.read(text).catch((error: Error) => {
       throw damaged(error.message);
     });
-    const published = await this.#kept("ca.pem", () => authority.certificate, 0o644);
-    if (published !== authority.certificate) throw damaged("The CA's certificate is not the one beside its key.");
-    return authority;
+    await this.#kept("ca.pem", () => roots.pem, 0o644);
+    return roots;
+  }
+
+  /** Under a lock, so that a gate which retires a root cannot undo a rotation. */
+  async changeAuthority(make: (roots: Roots) => Roots | Promise<Roots>): Promise<Roots> {
+    const release = await lockFolder(new StateFolder(this.path("ca-lock")).path());
+    try {
+      const roots = await make(await this.authority());
+      this.write(ROOTS_FILE, roots.text);
+      return roots;
+    } finally {
+      release();
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 // A gate that lasts as long as one job, for `run` and `demo`.
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
-import { createAuthority, loadAuthority } from "../../lib/pki/authority.ts";
+import { Roots } from "../../lib/pki/roots.ts";
 import type { Tenant } from "../../lib/policy/config.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { Cleanup } from "./cleanup.ts";
@@ -64,7 +64,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   const plan = (await openSource(options, { sandboxes: "local", env, log })).plan();
   const state = options.state === undefined ? undefined : new StateFolder(options.state);
   if (state && !options.databaseUrl) cleanup.add(await lockFolder(state.path()));
-  const authority = await (state?.authority() ?? createAuthority().then(loadAuthority));
+  const authority = await (state?.authority() ?? Roots.create());
   // The token is on disk, where the command could read it, only if someone is to decide from elsewhere.
   const shared = options.apiListen && state;
   // A prompt here as well would take keys meant for a full-screen command.

@@ -1,29 +1,113 @@
-import { X509Certificate } from "node:crypto";
+// A local gate's CA while it runs: the files that clients trust, and the leaves that go with them.
 import { readFileSync } from "node:fs";
-import { rootCertificates } from "node:tls";
-import type { StateFolder } from "./state.ts";
+import { setTimeout as delay } from "node:timers/promises";
+import type { LeafSource } from "../../dataplane/listeners/intercept.ts";
+import type { Log } from "../../lib/log.ts";
+import { trustOf } from "../../lib/pki/bundle.ts";
+import { watchExpiry } from "../../lib/pki/expiry.ts";
+import { certificatesIn } from "../../lib/pki/pem.ts";
+import { ROOTS_FILE, Roots } from "../../lib/pki/roots.ts";
+import { logChange, UPKEEP_MS, upkeep } from "../../lib/pki/upkeep.ts";
+import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { CA_LABEL, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
+import type { Cleanup } from "./cleanup.ts";
+import { StateFolder } from "./state.ts";
+
+const PUBLIC = 0o644;
 
 export interface TrustFiles {
   caFile: string;
   bundleFile: string;
+  trustStoreFile: string;
+}
+
+export interface LocalTrust {
+  files: TrustFiles;
+  leaves: LeafSource;
+  /** The roots that the files hold. */
+  roots(): Roots;
+  /** From now on, takes up what `tidegate ca` writes in the folder, rotates when it is due, and retires old roots. */
+  follow(sandboxes: SandboxIndex): void;
+}
+
+export interface TrustContext {
+  folder: StateFolder;
+  /** A second place for the public files, laid out as in a pod. */
+  trustDir?: string;
+  upstreamCa: string[];
+  log: Log;
+  cleanup: Cleanup;
 }
 
 /** Node skips a certificate that it cannot read, which would show only later, as an untrusted origin. */
 export function readUpstreamCa(file: string): string[] {
   try {
-    const blocks = readFileSync(file, "utf8").match(/-----BEGIN CERTIFICATE-----[^-]*(-----END CERTIFICATE-----)?/g);
-    if (!blocks) throw new Error("it holds no PEM certificate");
-    return blocks.map((block) => new X509Certificate(block).toString());
+    const certificates = certificatesIn(readFileSync(file, "utf8"));
+    if (certificates.length === 0) throw new Error("it holds no PEM certificate");
+    return certificates.map(String);
   } catch (error) {
     throw new Error(`cannot read --upstream-ca ${file}: ${(error as Error).message}`);
   }
 }
 
-/** The bundle has the origins' roots too, because a spliced tunnel shows the origin's own certificate. */
-export function writeTrust(folder: StateFolder, certificate: string, upstreamCa: string[]): TrustFiles {
-  const bundle = [certificate, ...upstreamCa, ...rootCertificates].map((pem) => `${pem.trim()}\n`).join("");
+function publish(roots: Roots, { folder, trustDir, upstreamCa }: TrustContext): TrustFiles {
+  const trust = trustOf(roots, upstreamCa);
+  if (trustDir) {
+    const shared = new StateFolder(trustDir, 0o755);
+    if (`${folder.path()}/`.startsWith(`${shared.path()}/`)) {
+      throw new Error("--trust-dir must not hold the state folder: sandboxes would read the CA's key.");
+    }
+    // The generation comes last, because a sandbox takes it as the sign that the others are there.
+    for (const part of ["ca", "extra", "bundle", "trustStore", "generation"] as const) {
+      shared.write(TRUST_FILES[part], trust[part], PUBLIC);
+    }
+  }
+  folder.write("ca.pem", trust.ca, PUBLIC);
   return {
-    caFile: folder.write("ca.pem", certificate, 0o644),
-    bundleFile: folder.write("ca-bundle.pem", bundle, 0o644),
+    caFile: folder.write("ca-extra.pem", trust.extra, PUBLIC),
+    bundleFile: folder.write("ca-bundle.pem", trust.bundle, PUBLIC),
+    trustStoreFile: folder.write(TRUST_FILES.trustStore, trust.trustStore, PUBLIC),
+  };
+}
+
+export function openTrust(first: Roots, context: TrustContext): LocalTrust {
+  const { folder, log, cleanup } = context;
+  let roots = first;
+  let stopWarning = watchExpiry(roots.newest.authority, log);
+  const stopped = new AbortController();
+  cleanup.add(() => {
+    stopped.abort();
+    stopWarning();
+  });
+
+  async function look(isNeeded: (generation: number) => boolean): Promise<void> {
+    const text = readFileSync(folder.path(ROOTS_FILE), "utf8");
+    const stored = text === roots.text ? roots : await Roots.read(text);
+    const kept = await upkeep(stored, { brought: stored.newest.brought ? stored.newest : undefined }, isNeeded);
+    const next = kept === stored ? stored : await folder.changeAuthority((now) => (now.text === text ? kept : now));
+    if (next.text === roots.text) return;
+    publish(next, context);
+    logChange(log, roots, next);
+    stopWarning();
+    stopWarning = watchExpiry(next.newest.authority, log);
+    roots = next;
+  }
+
+  async function follow(sandboxes: SandboxIndex): Promise<void> {
+    const isNeeded = (generation: number): boolean =>
+      sandboxes.all().some(({ labels }) => labels[CA_LABEL] === `${generation}`);
+    let said: string | undefined;
+    do {
+      const fault = await look(isNeeded).catch((error: Error) => error.message);
+      if (fault && fault !== said) log.error({ event: "ca_ignored" }, `Keeping the CA as it was: ${fault}`);
+      said = fault || undefined;
+    } while (await delay(UPKEEP_MS, true, { signal: stopped.signal }).catch(() => false));
+  }
+
+  return {
+    files: publish(roots, context),
+    leaves: { contextFor: (host, generation) => roots.contextFor(host, generation) },
+    roots: () => roots,
+    follow: (sandboxes) => void follow(sandboxes),
   };
 }

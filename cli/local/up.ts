@@ -85,6 +85,7 @@ export function up(options: LocalOptions): Promise<void> {
       cleanup,
     });
     cleanup.add(startHousekeeping(desk.store, { retentionDays: options.retentionDays, owners: sandboxes.owners }));
+    gate.trust.follow(index);
     const writeEnvironment = (plan: Plan): void => {
       const variables = gate.environment(plan);
       if (variables) state.write("env", environmentFile(variables));

@@ -8,7 +8,6 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import { joinReplicas } from "../../lib/inject/replica.ts";
 import { followSecret, KEY_SECRET, keyringIn } from "../../lib/kube/key-secrets.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
-import { Leaves } from "../../lib/pki/leaves.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { bindKey } from "../../lib/store/keyring.ts";
 import { followKeys } from "./key-rotation.ts";
@@ -29,10 +28,6 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
     const keyring = (await waitFor(`the operator to create the Secret ${KEY_SECRET}`, key)).current;
     await bindKey(db, keyring);
     const authority = await followAuthority(starting, namespace);
-    let leaves = new Leaves(authority.current);
-    authority.onChange(kube.signal, () => {
-      leaves = new Leaves(authority.current);
-    });
 
     const configuration = new Configuration();
     const sandboxes = new SandboxIndex();
@@ -54,7 +49,7 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
       configuration,
       sandboxes,
       approvals: new Approvals(store),
-      leaves: { contextFor: (host) => leaves.contextFor(host) },
+      leaves: { contextFor: (host, generation) => authority.current.contextFor(host, generation) },
       log: kube.log,
       upstreamCa,
       forbidden: [options.healthListen],

@@ -2,10 +2,12 @@ import { createSecureContext } from "node:tls";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
 import { Election } from "../../lib/kube/election.ts";
-import { type Followed, followSecret } from "../../lib/kube/key-secrets.ts";
+import { broughtIn, type Followed, followSecret } from "../../lib/kube/key-secrets.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
-import { type Authority, DAY_MS, issueLeaf } from "../../lib/pki/authority.ts";
+import { DAY_MS } from "../../lib/pki/authority.ts";
+import type { KeyType } from "../../lib/pki/key-type.ts";
+import type { RootSource, Roots } from "../../lib/pki/roots.ts";
 import { kubeCallers } from "../../operator/api/kube-callers.ts";
 import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
@@ -19,6 +21,8 @@ export interface OperatorOptions extends RoleOptions {
   apiListen: Endpoint;
   apiHost?: string[];
   apiTlsSecret?: string;
+  caSecret?: string;
+  caKeyType?: KeyType;
   internalCidr?: string[];
   retentionDays?: number;
 }
@@ -35,7 +39,12 @@ export function runOperator(options: OperatorOptions): Promise<never> {
     const { namespace, namespaceSelector, internalCidr: internalCidrs = [] } = options;
     const store = { db, bus, log: kube.log, keyring: await ensureKey(kube.client, namespace, db) };
     const stopTending = await followKeys(kube, namespace, store);
-    await ensureAuthority(kube.client, namespace);
+    const { caSecret: name, caKeyType: keyType } = options;
+    const brought = name
+      ? await waitFor(`the Secret ${name}`, followSecret(kube, { namespace, name }, broughtIn))
+      : undefined;
+    const rootSource = (): RootSource => ({ keyType, brought: brought?.current });
+    await ensureAuthority(kube.client, namespace, rootSource());
     const authority = await followAuthority(starting, namespace);
 
     const tenants = new Tenants(kube, namespaceSelector);
@@ -72,7 +81,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
         namespace,
         name: "tidegate-operator",
         identity: options.replica,
-        lead: (signal) => startControllers({ ...kube, signal }, controllers),
+        lead: (signal) => startControllers({ ...kube, signal }, { ...controllers, rootSource }),
       },
     );
     return {
@@ -89,11 +98,11 @@ export function runOperator(options: OperatorOptions): Promise<never> {
 async function apiCertificate(
   { kube, waitFor }: Starting,
   { namespace, apiTlsSecret: name, apiHost = [] }: OperatorOptions,
-  authority: Followed<Authority>,
+  authority: Followed<Roots>,
 ): Promise<{ source: Followed<unknown>; get(): Promise<Tls> }> {
   // Loopback is for kubectl port-forward.
   const hosts = [...apiHost, "localhost", "127.0.0.1", "::1"];
-  if (!name) return { source: authority, get: () => issueLeaf(authority.current, hosts) };
+  if (!name) return { source: authority, get: () => authority.current.issue(hosts) };
   const source = await waitFor(`the Secret ${name}`, followSecret(kube, { namespace, name }, tlsIn));
   return { source, get: async () => source.current };
 }

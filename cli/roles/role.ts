@@ -6,8 +6,8 @@ import { KubeClient } from "../../lib/kube/client.ts";
 import { authorityIn, CA_SECRET, type Followed, followSecret } from "../../lib/kube/key-secrets.ts";
 import { type Kube, staleness } from "../../lib/kube/kube.ts";
 import { createLog } from "../../lib/log.ts";
-import type { Authority } from "../../lib/pki/authority.ts";
 import { watchExpiry } from "../../lib/pki/expiry.ts";
+import type { Roots } from "../../lib/pki/roots.ts";
 import { openPostgres } from "../../lib/store/postgres.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { readUpstreamCa } from "../local/trust.ts";
@@ -71,13 +71,13 @@ export async function runRole(options: RoleOptions, start: (starting: Starting) 
 }
 
 /** The CA in use, with a warning in the log when it nears its end. */
-export async function followAuthority({ kube, waitFor }: Starting, namespace: string): Promise<Followed<Authority>> {
+export async function followAuthority({ kube, waitFor }: Starting, namespace: string): Promise<Followed<Roots>> {
   const following = followSecret(kube, { namespace, name: CA_SECRET }, authorityIn);
   const authority = await waitFor(`the Secret ${CA_SECRET}`, following);
-  let stopWarning = watchExpiry(authority.current, kube.log);
+  let stopWarning = watchExpiry(authority.current.newest.authority, kube.log);
   authority.onChange(kube.signal, () => {
     stopWarning();
-    stopWarning = watchExpiry(authority.current, kube.log);
+    stopWarning = watchExpiry(authority.current.newest.authority, kube.log);
   });
   return authority;
 }

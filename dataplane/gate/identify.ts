@@ -4,6 +4,7 @@ import { type Header, SESSION_HEADER, valuesOf } from "../../lib/http/headers.ts
 import type { ClusterConfig, EgressConfig } from "../../lib/policy/config.ts";
 import type { Rulebook } from "../../lib/policy/rulebook.ts";
 import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
+import { CA_LABEL, NO_CA } from "../../lib/sandbox/wiring.ts";
 import type { Gate } from "./gate.ts";
 import { type Refusal, refuse } from "./refusal.ts";
 
@@ -87,7 +88,9 @@ export function standingOf({ sandboxes, configuration }: Gate, client: Client, l
     const message = `Tidegate refuses every request from this namespace, because ${rulebook.config.closed}. Do not retry; tell your user.`;
     return refuse("policy_denied", "namespace_closed", message);
   }
-  const egress = selectEgress(cluster, rulebook.config.labels, sandbox.labels);
+  const selected = selectEgress(cluster, rulebook.config.labels, sandbox.labels);
+  // A pod that started without the CA does not get it when another policy comes to select it.
+  const egress = selected && sandbox.labels[CA_LABEL] === NO_CA ? { ...selected, trustCA: false } : selected;
   if (egress) return { kind: "standing", sandbox, rulebook, cluster, egress };
   const message = "No EgressPolicy selects this sandbox, so it may reach nothing. Do not retry; tell your user.";
   return refuse("destination_blocked", "no_egress_policy", message);

@@ -1,13 +1,15 @@
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
 import type { Endpoint } from "../../lib/endpoint.ts";
-import type { Leaves } from "../../lib/pki/leaves.ts";
+import type { Roots } from "../../lib/pki/roots.ts";
+import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
+import { CA_LABEL } from "../../lib/sandbox/wiring.ts";
 import { blocked } from "../gate/destination.ts";
 import { type Refusal, refuse } from "../gate/refusal.ts";
 import { isSameHost } from "./first-bytes.ts";
 import { GREETING_MS } from "./peek.ts";
 
-export type LeafSource = Pick<Leaves, "contextFor">;
+export type LeafSource = Pick<Roots, "contextFor">;
 
 const HANDSHAKE_FAILED = refuse(
   "bad_request",
@@ -16,8 +18,13 @@ const HANDSHAKE_FAILED = refuse(
 );
 
 /** Ends a tunnel's TLS at the gate. The leaf is for the CONNECT target, since a tunnel to an address has no SNI. */
-export async function intercept(socket: Socket, endpoint: Endpoint, leaves: LeafSource): Promise<TLSSocket | Refusal> {
-  const secureContext = await leaves.contextFor(endpoint.host);
+export async function intercept(
+  socket: Socket,
+  endpoint: Endpoint,
+  leaves: LeafSource,
+  sandbox?: Sandbox,
+): Promise<TLSSocket | Refusal> {
+  const secureContext = await leaves.contextFor(endpoint.host, sandbox?.labels[CA_LABEL]);
   if (socket.destroyed) return HANDSHAKE_FAILED;
   return new Promise((resolve) => {
     const secured = new TLSSocket(socket, {

@@ -100,7 +100,7 @@ async function carry(
     }
     if (carried === "tls" && plan.tls === "intercept") {
       if (tunnel.via === "SOCKS5") return blocked(endpoint, "socks_intercepted");
-      const secured = await intercept(socket, endpoint, leaves);
+      const secured = await intercept(socket, endpoint, leaves, gate.sandboxes.get(client.sandboxUid ?? ""));
       if ("kind" in secured) return secured;
       const protocol = secured.alpnProtocol === "h2" ? "h2" : "http/1.1";
       serve(protocol, secured, { client, tunnel: { origin: { scheme: "https", ...endpoint }, login } });

@@ -1,9 +1,11 @@
-// The two Secrets that the operator creates once and both roles read: the encryption key and the CA.
-import { type Authority, loadAuthority } from "../pki/authority.ts";
+// The two Secrets that the operator creates and both roles read: the encryption key and the CA.
+import { type AuthorityPem, loadAuthority } from "../pki/authority.ts";
+import { ROOTS_FILE, Roots } from "../pki/roots.ts";
 import { Keyring } from "../store/keyring.ts";
+import { ignoring, type KubeClient } from "./client.ts";
 import { Informer } from "./informer.ts";
 import type { Kube } from "./kube.ts";
-import { SECRETS, type Secret, secretValues } from "./objects.ts";
+import { MANAGED, SECRETS, type Secret, secretData, secretValues } from "./objects.ts";
 import { reasonOf } from "./retry.ts";
 
 export const KEY_SECRET = "tidegate-key";
@@ -15,8 +17,39 @@ export function keyringIn({ key = "" }: Values): Keyring {
   return new Keyring(key);
 }
 
-export function authorityIn(values: Values): Promise<Authority> {
-  return loadAuthority({ certificate: values["tls.crt"] ?? "", key: values["tls.key"] ?? "" });
+export async function authorityIn(values: Values): Promise<Roots> {
+  if (values["tls.crt"] && !values[ROOTS_FILE]) {
+    throw new Error("This name is the operator's. Give your own CA's Secret another, and set ca.secretName to that.");
+  }
+  return Roots.read(values[ROOTS_FILE] ?? "");
+}
+
+/** The user's own CA, in cert-manager's layout. */
+export async function broughtIn(values: Values): Promise<AuthorityPem> {
+  const pem = { certificate: `${values["tls.crt"] ?? ""}\n${values["ca.crt"] ?? ""}`, key: values["tls.key"] ?? "" };
+  await loadAuthority(pem);
+  return pem;
+}
+
+/** Stores what `make` returns, unless that is its argument. If another writer came between, it starts again. */
+export async function changeRoots(
+  client: KubeClient,
+  namespace: string,
+  make: (roots: Roots) => Promise<Roots>,
+): Promise<Roots> {
+  const place = { namespace, name: CA_SECRET };
+  for (;;) {
+    const secret = await client.get<Secret>(SECRETS, place);
+    if (!secret) throw new Error(`There is no Secret ${namespace}/${CA_SECRET}.`);
+    const stored = await authorityIn(secretValues(secret)).catch((error) => {
+      throw new Error(`Secret ${namespace}/${CA_SECRET}: ${reasonOf(error)}`);
+    });
+    const roots = await make(stored);
+    if (roots === stored) return roots;
+    const metadata = { ...place, labels: MANAGED, resourceVersion: secret.metadata.resourceVersion };
+    const writing = client.apply(SECRETS, { metadata, data: secretData({ [ROOTS_FILE]: roots.text }) });
+    if (await writing.then(() => true, ignoring(409))) return roots;
+  }
 }
 
 /** The latest usable content of a Secret. */

@@ -1,9 +1,12 @@
 import "reflect-metadata";
-import { createPrivateKey, KeyObject, randomBytes, webcrypto, X509Certificate } from "node:crypto";
+import { createPrivateKey, KeyObject, randomBytes, webcrypto, type X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
+import { KEY_ALGORITHMS, type KeyType } from "./key-type.ts";
+import { certificatesIn } from "./pem.ts";
 
 export interface AuthorityPem {
+  /** For an intermediate CA, followed by its issuers up to a root. */
   certificate: string;
   key: string;
 }
@@ -11,37 +14,51 @@ export interface AuthorityPem {
 export interface Authority {
   /** PEM. */
   certificate: string;
+  /** What a client must trust: the certificate itself, or the root above it. PEM. */
+  root: string;
+  /** What a leaf is sent with, to lead to the root. PEM. */
+  chain: string;
+  notBefore: Date;
+  /** The earliest end of any certificate up to the root. */
   notAfter: Date;
+  /** Such as ecdsa-p256 or rsa-2048. */
+  keyType: string;
   subject: x509.Name;
   keyId: string;
   signingKey: webcrypto.CryptoKey;
 }
 
 export interface Leaf {
+  /** With its chain. */
   cert: string;
   key: string;
   notAfter: Date;
 }
 
 export const DAY_MS = 24 * 60 * 60 * 1000;
+/** How many later roots can stand between a root and a leaf. */
+export const MAX_VOUCHERS = 4;
 const AUTHORITY_YEARS = 5;
 const LEAF_DAYS = 30;
+const MIN_RSA_BITS = 2048;
+/** cert-manager does not backdate, and its clock may be ahead of ours. */
+const SKEW_MS = 5 * 60 * 1000;
 const MAX_COMMON_NAME = 64;
 const CURVES: Record<string, string> = { prime256v1: "P-256", secp384r1: "P-384", secp521r1: "P-521" };
 
 /** A client's clock may be behind ours. */
 const backdated = (now: Date): Date => new Date(now.getTime() - DAY_MS);
 
-const generateKeys = (): Promise<webcrypto.CryptoKeyPair> =>
-  webcrypto.subtle.generateKey({ name: "ECDSA", namedCurve: "P-256" }, true, ["sign", "verify"]);
+const generateKeys = (type: KeyType = "ecdsa-p256"): Promise<webcrypto.CryptoKeyPair> =>
+  webcrypto.subtle.generateKey(KEY_ALGORITHMS[type], true, ["sign", "verify"]);
 
 const keyPem = (key: webcrypto.CryptoKey): string =>
   KeyObject.from(key).export({ type: "pkcs8", format: "pem" }).toString();
 
 const certificatePem = (certificate: x509.X509Certificate): string => `${certificate.toString("pem")}\n`;
 
-export async function createAuthority(now: Date = new Date()): Promise<AuthorityPem> {
-  const keys = await generateKeys();
+export async function createAuthority(now: Date = new Date(), keyType?: KeyType): Promise<AuthorityPem> {
+  const keys = await generateKeys(keyType);
   const notAfter = new Date(now);
   notAfter.setUTCFullYear(now.getUTCFullYear() + AUTHORITY_YEARS);
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
@@ -51,7 +68,7 @@ export async function createAuthority(now: Date = new Date()): Promise<Authority
     notAfter,
     keys,
     extensions: [
-      new x509.BasicConstraintsExtension(true, 0, true),
+      new x509.BasicConstraintsExtension(true, MAX_VOUCHERS, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.cRLSign, true),
       await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
     ],
@@ -71,33 +88,93 @@ function parsed<T>(parse: () => T, fault: string): T {
   }
 }
 
+function typeOf({ asymmetricKeyType, asymmetricKeyDetails }: KeyObject): string {
+  const { namedCurve = "", modulusLength = 0 } = asymmetricKeyDetails ?? {};
+  if (CURVES[namedCurve]) return `ecdsa-p${CURVES[namedCurve].slice(2)}`;
+  if (asymmetricKeyType === "rsa" && modulusLength >= MIN_RSA_BITS) return `rsa-${modulusLength}`;
+  return unusable(`its key must be RSA of ${MIN_RSA_BITS} bits or more, or ECDSA on a NIST curve`);
+}
+
 function importSigningKey(key: KeyObject): Promise<webcrypto.CryptoKey> {
   const namedCurve = CURVES[key.asymmetricKeyDetails?.namedCurve ?? ""];
-  if (!namedCurve && key.asymmetricKeyType !== "rsa") unusable("its key must be RSA, or ECDSA on a NIST curve");
   const algorithm = namedCurve ? { name: "ECDSA", namedCurve } : { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" };
   return webcrypto.subtle.importKey("pkcs8", key.export({ type: "pkcs8", format: "der" }), algorithm, false, ["sign"]);
 }
 
-/** Refuses a CA whose leaves any client would reject. Python 3.13 and later are the strictest. */
-export async function loadAuthority(pem: AuthorityPem, now: Date = new Date()): Promise<Authority> {
-  const native = parsed(() => new X509Certificate(pem.certificate), "its certificate is missing, cut short or not PEM");
-  const key = parsed(() => createPrivateKey(pem.key), "its key is missing, cut short, encrypted or not PEM");
-  if (!native.checkPrivateKey(key)) unusable("its key does not belong to its certificate");
-
-  const certificate = new x509.X509Certificate(new Uint8Array(native.raw));
+/** `below` counts the CAs between this one and a leaf. Returns its key identifier. */
+function checkIssuer(certificate: x509.X509Certificate, below: number, now: Date): string {
+  const refuse = (why: string): never => unusable(below ? `in its issuer ${certificate.subject}, ${why}` : why);
   const { notBefore, notAfter } = certificate;
   const constraints = certificate.getExtension(x509.BasicConstraintsExtension);
   const usages = certificate.getExtension(x509.KeyUsagesExtension)?.usages ?? 0;
+  const purposes = certificate.getExtension(x509.ExtendedKeyUsageExtension)?.usages;
+  if (!constraints?.ca) return refuse("its certificate is not a CA's (basicConstraints lacks CA:TRUE)");
+  if (!constraints.critical) refuse("its basicConstraints extension must be critical");
+  if ((constraints.pathLength ?? below) < below) refuse("its path length allows no CA that far below it");
+  if (!(usages & x509.KeyUsageFlags.keyCertSign)) refuse("it needs a keyUsage extension with keyCertSign");
+  if (purposes && !purposes.includes(x509.ExtendedKeyUsage.serverAuth)) refuse("its extendedKeyUsage lacks serverAuth");
+  if (notAfter <= now) refuse(`it expired at ${notAfter.toISOString()}`);
+  if (+notBefore > +now + SKEW_MS) refuse(`it is not valid until ${notBefore.toISOString()}`);
   const keyId = certificate.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
-  if (!constraints?.ca) unusable("its certificate is not a CA's (basicConstraints lacks CA:TRUE)");
-  if (!constraints.critical) unusable("its basicConstraints extension must be critical");
-  if (!(usages & x509.KeyUsageFlags.keyCertSign)) unusable("it needs a keyUsage extension with keyCertSign");
-  if (!keyId) unusable("it needs a subjectKeyIdentifier extension");
-  if (notAfter <= now) unusable(`it expired at ${notAfter.toISOString()}`);
-  if (notBefore > now) unusable(`it is not valid until ${notBefore.toISOString()}`);
+  return keyId || refuse("it needs a subjectKeyIdentifier extension");
+}
 
-  const signingKey = await importSigningKey(key);
-  return { certificate: native.toString(), notAfter, subject: certificate.subjectName, keyId, signingKey };
+/** A certificate's issuers up to a root, which OpenSSL insists on. */
+function issuersOf(certificate: X509Certificate, others: X509Certificate[]): X509Certificate[] {
+  if (certificate.subject === certificate.issuer && certificate.verify(certificate.publicKey)) return [];
+  const issuer = others.find((other) => other.subject === certificate.issuer && certificate.verify(other.publicKey));
+  if (!issuer) unusable("its chain does not end in a root; add the issuers' certificates");
+  const rest = others.filter((other) => other !== issuer);
+  return [issuer, ...issuersOf(issuer, rest)];
+}
+
+/** Refuses a CA whose leaves any client would reject. Python 3.13 and later are the strictest. */
+export async function loadAuthority(pem: AuthorityPem, now: Date = new Date()): Promise<Authority> {
+  const unreadable = "its certificate is missing, cut short or not PEM";
+  const [native = unusable(unreadable), ...others] = parsed(() => certificatesIn(pem.certificate), unreadable);
+  const key = parsed(() => createPrivateKey(pem.key), "its key is missing, cut short, encrypted or not PEM");
+  if (!native.checkPrivateKey(key)) unusable("its key does not belong to its certificate");
+
+  const certificate = new x509.X509Certificate(native.toString());
+  const keyId = checkIssuer(certificate, 0, now);
+  const issuers = issuersOf(native, others);
+  for (const [index, issuer] of issuers.entries()) checkIssuer(new x509.X509Certificate(`${issuer}`), index + 1, now);
+  const path = [native, ...issuers];
+  return {
+    certificate: native.toString(),
+    root: `${path.at(-1)}`,
+    chain: path.slice(0, -1).join(""),
+    notBefore: certificate.notBefore,
+    notAfter: new Date(Math.min(...path.map(({ validTo }) => Date.parse(validTo)))),
+    keyType: typeOf(key),
+    subject: certificate.subjectName,
+    keyId,
+    signingKey: await importSigningKey(key),
+  };
+}
+
+/**
+ * Has a retiring CA sign its successor's root, so that a client which trusts only the old root accepts the new one's
+ * leaves. Undefined where that is needless, or more than the old CA may do.
+ */
+export async function vouchFor(successor: Authority, old: Authority, now: Date): Promise<string | undefined> {
+  const root = new x509.X509Certificate(successor.root);
+  const limit = new x509.X509Certificate(old.certificate).getExtension(x509.BasicConstraintsExtension)?.pathLength;
+  const sameKey = root.publicKey.equal(new x509.X509Certificate(old.root).publicKey);
+  if (sameKey || limit === 0 || old.notAfter <= now) return undefined;
+  const voucher = await x509.X509CertificateGenerator.create({
+    subject: root.subjectName,
+    issuer: old.subject,
+    notBefore: backdated(now),
+    notAfter: new Date(Math.min(+old.notAfter, +root.notAfter)),
+    publicKey: root.publicKey,
+    signingKey: old.signingKey,
+    extensions: [
+      ...root.extensions.filter((extension) => !(extension instanceof x509.AuthorityKeyIdentifierExtension)),
+      new x509.AuthorityKeyIdentifierExtension(old.keyId),
+    ],
+  });
+  return certificatePem(voucher) + old.chain;
 }
 
 function alternativeName(host: string): x509.JsonGeneralName {
@@ -127,5 +204,9 @@ export async function issueLeaf(authority: Authority, hosts: string[], now: Date
       await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
     ],
   });
-  return { cert: certificatePem(certificate), key: keyPem(keys.privateKey), notAfter: certificate.notAfter };
+  return {
+    cert: certificatePem(certificate) + authority.chain,
+    key: keyPem(keys.privateKey),
+    notAfter: certificate.notAfter,
+  };
 }

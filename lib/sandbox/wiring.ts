@@ -10,7 +10,9 @@ export const TRUST_DIR = "/etc/tidegate";
 export const TRUST_FILES = {
   /** Tidegate's roots alone. */
   ca: "ca.crt",
-  /** Those and the origins' roots. */
+  /** Those and the upstream CAs, for runtimes that add a file to their own roots. */
+  extra: "extra.crt",
+  /** Those and the public roots. */
   bundle: "bundle.crt",
   /** The bundle, for Java. */
   trustStore: "truststore.p12",

@@ -1,34 +1,31 @@
 import { startSweeper } from "../../lib/approvals/sweeper.ts";
-import type { Followed } from "../../lib/kube/key-secrets.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
-import type { Authority } from "../../lib/pki/authority.ts";
 import { type Housekeeping, startHousekeeping } from "../../lib/store/housekeeping.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { startConfiguration } from "./configuration.ts";
 import { Resources } from "./resources.ts";
+import { type RotationOptions, startRotation } from "./rotation.ts";
 import { startStatus } from "./status.ts";
 import { startTrustBundle } from "./trust-bundle.ts";
 
-export interface ControllerOptions {
-  /** Tidegate's own. */
-  namespace: string;
+export interface ControllerOptions extends RotationOptions {
   namespaceSelector: string;
   internalCidrs: string[];
   upstreamCa: string[];
   store: Store;
   housekeeping: Housekeeping;
-  authority: Followed<Authority>;
 }
 
 /** The leader's work. Each term starts from fresh caches, and everything stops when `kube.signal` aborts. */
 export function startControllers(kube: Kube, options: ControllerOptions): void {
-  const { namespace, namespaceSelector, store, authority } = options;
+  const { namespace, namespaceSelector, store } = options;
   const tenants = new Tenants(kube, namespaceSelector);
   const resources = new Resources(kube);
   const report = startStatus(kube, { namespace, db: store.db, resources });
   startConfiguration(kube, { ...options, tenants, resources, report });
-  startTrustBundle(kube, tenants, authority, options.upstreamCa);
+  startTrustBundle(kube, tenants, options);
+  startRotation(kube, options);
 
   const stopSweeper = startSweeper(store);
   const stopHousekeeping = startHousekeeping(store, options.housekeeping);

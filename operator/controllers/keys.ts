@@ -1,8 +1,18 @@
 import { ignoring, type KubeClient } from "../../lib/kube/client.ts";
-import { CA_SECRET, KEY_SECRET, keyringIn } from "../../lib/kube/key-secrets.ts";
-import { MANAGED, SECRETS, type Secret, secretData, secretValues } from "../../lib/kube/objects.ts";
+import { CA_SECRET, changeRoots, KEY_SECRET, keyringIn } from "../../lib/kube/key-secrets.ts";
+import {
+  CONFIG_MAPS,
+  MANAGED,
+  pathOf,
+  SECRETS,
+  type Secret,
+  secretData,
+  secretValues,
+} from "../../lib/kube/objects.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
-import { createAuthority } from "../../lib/pki/authority.ts";
+import { ROOTS_FILE, type RootSource, Roots } from "../../lib/pki/roots.ts";
+import { upkeep } from "../../lib/pki/upkeep.ts";
+import { TRUST_CONFIG_MAP } from "../../lib/sandbox/wiring.ts";
 import type { Database } from "../../lib/store/database.ts";
 import { bindKey, generateKey, isKeyBound, type Keyring } from "../../lib/store/keyring.ts";
 
@@ -26,12 +36,22 @@ export async function ensureKey(client: KubeClient, namespace: string, db: Datab
   }
 }
 
-/** Creates the CA unless it exists. */
-export async function ensureAuthority(client: KubeClient, namespace: string): Promise<void> {
+/** Creates the CA unless it exists, or has existed. */
+export async function ensureAuthority(client: KubeClient, namespace: string, source: RootSource = {}): Promise<void> {
+  // Asked before the Secret is read, since another replica may create and publish the CA in between.
+  const query = { fieldSelector: `metadata.name=${TRUST_CONFIG_MAP}` };
+  const published = await client.call<{ items: unknown[] }>({ path: pathOf(CONFIG_MAPS, { namespace }), query });
   await createOnce(client, { namespace, name: CA_SECRET }, async () => {
-    const { certificate, key } = await createAuthority();
-    return { type: "kubernetes.io/tls", data: secretData({ "tls.crt": certificate, "tls.key": key }) };
+    if (published.items.length === 0) return { data: secretData({ [ROOTS_FILE]: (await Roots.create(source)).text }) };
+    throw new Error(
+      `Sandboxes trust a CA whose Secret ${namespace}/${CA_SECRET} is missing. Restore that Secret, or delete the ` +
+        `ConfigMap ${namespace}/${TRUST_CONFIG_MAP} to get a new CA, and then restart every sandbox.`,
+    );
   });
+  // Rotation is the leader's job, but with an expired CA no replica would get as far as the election.
+  await changeRoots(client, namespace, async (roots) =>
+    roots.newest.authority.notAfter > new Date() ? roots : upkeep(roots, source, () => true),
+  );
 }
 
 /** When replicas start together, the API server lets one create succeed, and the others read what it wrote. */

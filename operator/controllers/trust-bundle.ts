@@ -1,55 +1,75 @@
-// Projects the CA's certificate, never its key, into every enabled namespace.
+// Projects the CA's roots, never their keys, into every enabled namespace.
 import { createHash } from "node:crypto";
-import { rootCertificates } from "node:tls";
 import { Informer } from "../../lib/kube/informer.ts";
 import type { Followed } from "../../lib/kube/key-secrets.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { CONFIG_MAPS, type KubeObject, MANAGED } from "../../lib/kube/objects.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
-import type { Authority } from "../../lib/pki/authority.ts";
+import { trustOf } from "../../lib/pki/bundle.ts";
+import type { Roots } from "../../lib/pki/roots.ts";
+import { TRUST_CONFIG_MAP as NAME, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
 
-/** The chart lets the operator touch no ConfigMap of another name. */
-const NAME = "tidegate-ca";
-
-interface ConfigMap extends KubeObject {
+interface Content {
   data?: Record<string, string>;
-  /** Stands for `data` in the cache, where each namespace's copy of the public roots would take 200 KiB. */
+  /** Base64. */
+  binaryData?: Record<string, string>;
+}
+
+interface ConfigMap extends KubeObject, Content {
+  /** Stands for the content in the cache, where each namespace's copy of the public roots would take 400 KiB. */
   digest?: string;
 }
 
-function digestOf(data: Record<string, string> = {}): string {
-  return createHash("sha256").update(`${data["ca.crt"]}\0${data["bundle.crt"]}`).digest("base64");
+export interface TrustBundleOptions {
+  /** Tidegate's own. Its copy is the sign that there has been a CA, should the Secret be lost. */
+  namespace: string;
+  authority: Followed<Roots>;
+  upstreamCa: string[];
 }
 
-export function startTrustBundle(
-  kube: Kube,
-  tenants: Tenants,
-  authority: Followed<Authority>,
-  upstreamCa: string[],
-): void {
+function digestOf({ data, binaryData }: Content): string {
+  const files = Object.values(TRUST_FILES).map((name) => data?.[name] ?? binaryData?.[name]);
+  return createHash("sha256").update(files.join("\0")).digest("base64");
+}
+
+function contentOf(roots: Roots, upstreamCa: string[]): { content: Content; digest: string } {
+  const { ca, extra, bundle, trustStore, generation } = trustOf(roots, upstreamCa);
+  const content = {
+    data: {
+      [TRUST_FILES.ca]: ca,
+      [TRUST_FILES.extra]: extra,
+      [TRUST_FILES.bundle]: bundle,
+      [TRUST_FILES.generation]: generation,
+    },
+    binaryData: { [TRUST_FILES.trustStore]: trustStore.toString("base64") },
+  };
+  return { content, digest: digestOf(content) };
+}
+
+export function startTrustBundle(kube: Kube, tenants: Tenants, options: TrustBundleOptions): void {
+  const { namespace: own, authority, upstreamCa } = options;
   const labelSelector = Object.entries(MANAGED).flat().join("=");
-  const trim = ({ metadata, data }: ConfigMap): ConfigMap => ({ metadata, digest: digestOf(data) });
+  const trim = (map: ConfigMap): ConfigMap => ({ metadata: map.metadata, digest: digestOf(map) });
   const bundles = new Informer(kube, CONFIG_MAPS, { name: NAME, labelSelector, trim });
   const queue = new WorkQueue(kube, "trust-bundle", Promise.all([bundles.synced, tenants.synced]), reconcile);
+  let wanted = contentOf(authority.current, upstreamCa);
 
   async function reconcile(namespace: string): Promise<void> {
     const existing = bundles.get(NAME, namespace);
-    if (!tenants.get(namespace)) {
+    if (namespace !== own && !tenants.get(namespace)) {
       if (existing) await kube.client.delete(CONFIG_MAPS, { namespace, name: NAME });
       return;
     }
-    const { certificate } = authority.current;
-    // A spliced tunnel shows the origin's own certificate, so a client that takes one file needs origins' roots too.
-    const bundle = [certificate, ...upstreamCa, ...rootCertificates].map((pem) => `${pem.trim()}\n`).join("");
-    const data = { "ca.crt": certificate, "bundle.crt": bundle };
-    if (existing?.digest === digestOf(data)) return;
-    await kube.client.apply(CONFIG_MAPS, { metadata: { namespace, name: NAME, labels: MANAGED }, data });
+    if (existing?.digest === wanted.digest) return;
+    await kube.client.apply(CONFIG_MAPS, { metadata: { namespace, name: NAME, labels: MANAGED }, ...wanted.content });
   }
 
+  queue.add(own);
   bundles.onChange(({ metadata }) => metadata.namespace && queue.add(metadata.namespace));
   tenants.onChange((name) => queue.add(name));
   authority.onChange(kube.signal, () => {
-    for (const { name } of tenants.all()) queue.add(name);
+    wanted = contentOf(authority.current, upstreamCa);
+    for (const name of [own, ...tenants.all().map((tenant) => tenant.name)]) queue.add(name);
   });
 }

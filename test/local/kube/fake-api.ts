@@ -40,7 +40,7 @@ export async function startFakeApi() {
       change.plural === plural &&
       (!namespace || metadata.namespace === namespace) &&
       (!query.fieldSelector || query.fieldSelector === `metadata.name=${metadata.name}`) &&
-      labels.every(([key, value]) => metadata.labels?.[key] === value)
+      labels.every(([key, value]) => (value === undefined ? metadata.labels?.[key] : metadata.labels?.[key] === value))
     );
   };
 
@@ -75,7 +75,7 @@ export async function startFakeApi() {
     }
     if (method === "GET" && !name) {
       const all = [...objects.values()].filter((change) => matches(call, change)).map(({ object }) => object);
-      const [from, to] = [Number(query.continue ?? 0), Number(query.continue ?? 0) + Number(query.limit)];
+      const [from, to] = [Number(query.continue ?? 0), Number(query.continue ?? 0) + Number(query.limit ?? 500)];
       const metadata = { resourceVersion: `${history.length}`, continue: to < all.length ? `${to}` : undefined };
       return answer(response, 200, { metadata, items: all.slice(from, to) });
     }

@@ -74,7 +74,7 @@ test("with no terminal, an ASK is refused with the reason, and the admin token s
   const { stdout } = await tidegate(["run", ...args, "--state", state, ...fetching(...REFUND)], { env });
   expect(stdout).toMatch(/^403 .*has no terminal/);
   expect(shop.done).toEqual([]);
-  expect(readdirSync(state)).toEqual(["ca-key.pem", "ca.pem"]);
+  expect(readdirSync(state)).toEqual(["ca-roots.json", "ca.pem"]);
 });
 
 test("with --state and --api-listen, an ASK is decided from elsewhere", async () => {

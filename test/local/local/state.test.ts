@@ -13,7 +13,7 @@ test("those who start together agree on one CA and one token", async () => {
   const folder = folderWith();
   const authorities = await Promise.all(several(() => new StateFolder(folder).authority()));
   const tokens = await Promise.all(several(() => new StateFolder(folder).secret("token")));
-  expect(new Set(authorities.map(({ certificate }) => certificate)).size).toBe(1);
+  expect(new Set(authorities.map(({ pem }) => pem)).size).toBe(1);
   expect(new Set(tokens).size).toBe(1);
 });
 
@@ -27,17 +27,16 @@ test("of those who lock together exactly one wins, and the lock can be taken aga
 });
 
 test.each([
-  ["half a key file", "ca-key.pem", (path) => truncateSync(path, 400), "cut short"],
-  ["an empty key file", "ca-key.pem", (path) => truncateSync(path, 0), "cut short"],
-  ["no key file", "ca-key.pem", (path) => rmSync(path), "key is missing"],
-  ["half a certificate", "ca.pem", (path) => truncateSync(path, 200), "not the one beside its key"],
+  ["half a key file", "ca-roots.json", (path) => truncateSync(path, 400), "cut short"],
+  ["an empty key file", "ca-roots.json", (path) => truncateSync(path, 0), "cut short"],
+  ["no key file", "ca-roots.json", (path) => rmSync(path), "key is missing"],
 ])("%s fails loudly and is not replaced", async (_, name, damage, message) => {
   const state = new StateFolder(folderWith());
   await state.authority();
   damage(state.path(name));
   const published = readFileSync(state.path("ca.pem"), "utf8");
   await expect(state.authority()).rejects.toThrow(message);
-  await expect(state.authority()).rejects.toThrow(state.path("ca-key.pem"));
+  await expect(state.authority()).rejects.toThrow(state.path("ca-roots.json"));
   expect(readFileSync(state.path("ca.pem"), "utf8")).toBe(published);
 });
 

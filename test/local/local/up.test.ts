@@ -30,7 +30,7 @@ test("up serves the local sandbox, and keeps its secrets private", async () => {
   await expect.poll(() => gate.events("egress_allow")).toMatchObject([{ sandbox: "local", user: "ada@example.com" }]);
 
   const mode = (name) => (statSync(join(state, name)).mode & 0o777).toString(8);
-  const names = ["", "database", "ca-key.pem", "encryption-key", "env", "proxy-password", "token"];
+  const names = ["", "database", "ca-roots.json", "encryption-key", "env", "proxy-password", "token"];
   expect(names.map(mode)).toEqual(["700", "700", "600", "600", "600", "600", "600"]);
 
   expect((await gate.stop()).status).toBe(0);

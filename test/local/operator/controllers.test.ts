@@ -4,7 +4,7 @@ import { localBus } from "../../../lib/bus/local-bus.ts";
 import { CLUSTER, configIn, configSecretName, digestOf } from "../../../lib/kube/config-secret.ts";
 import { authorityIn, followSecret } from "../../../lib/kube/key-secrets.ts";
 import { secretData } from "../../../lib/kube/objects.ts";
-import { createAuthority } from "../../../lib/pki/authority.ts";
+import { ROOTS_FILE, Roots } from "../../../lib/pki/roots.ts";
 import { generateKey, Keyring } from "../../../lib/store/keyring.ts";
 import { openPglite } from "../../../lib/store/pglite.ts";
 import { forgetReplicas, recordReplica } from "../../../lib/store/replicas.ts";
@@ -35,8 +35,8 @@ async function cluster() {
     api.put("pods", { metadata: { namespace: "gate", name, labels }, status: { conditions } });
   };
   async function setAuthority() {
-    const { certificate, key } = await createAuthority();
-    const data = secretData({ "tls.crt": certificate, "tls.key": key });
+    const { pem: certificate, text } = await Roots.create();
+    const data = secretData({ [ROOTS_FILE]: text });
     api.put("secrets", { metadata: { namespace: "gate", name: "tidegate-ca" }, data });
     return certificate;
   }
@@ -45,7 +45,13 @@ async function cluster() {
     const authority = await followSecret(kube, { namespace: "gate", name: "tidegate-ca" }, authorityIn);
     const store = { db, bus: localBus(), log: kube.log, keyring: new Keyring(generateKey()) };
     const settings = { namespace: "gate", namespaceSelector: "on=yes", internalCidrs: [], upstreamCa: [] };
-    startControllers(kube, { ...settings, store, authority, housekeeping: { owners: async () => [] } });
+    startControllers(kube, {
+      ...settings,
+      store,
+      authority,
+      rootSource: () => ({}),
+      housekeeping: { owners: async () => [] },
+    });
   }
 
   await setAuthority();
@@ -110,7 +116,7 @@ test("a new leader that finds everything in order writes only what then changes"
   await lead(first.signal);
   const settled = () => [ready("a"), ready("b"), api.get("egresspolicies", "all").status?.conditions[0]];
   await expect.poll(() => settled().map((condition) => condition?.reason)).toEqual(Array(3).fill("RollingOut"));
-  await expect.poll(() => api.all("configmaps")).toHaveLength(2);
+  await expect.poll(() => api.all("configmaps")).toHaveLength(3);
   first.abort();
 
   api.calls.length = 0;
@@ -153,7 +159,7 @@ test("withdraws what belonged to a namespace that went while nobody led, and rep
   const { api, lead, published, ready } = await cluster();
   const first = new AbortController();
   await lead(first.signal);
-  await expect.poll(() => published("a") && published("b") && api.all("configmaps").length).toBe(2);
+  await expect.poll(() => published("a") && published("b") && api.all("configmaps").length).toBe(3);
   first.abort();
   api.put("namespaces", { metadata: { name: "a" } });
 

@@ -62,7 +62,10 @@ describe("the authority", () => {
     [89, ["ca_expiring"]],
   ])("with %i days left logs %j", (days, events) => {
     const lines = [];
-    watchExpiry({ notAfter: inDays(days) }, createLog({ write: (line) => lines.push(JSON.parse(line).event) }))();
+    watchExpiry(
+      { notBefore: inDays(-1000), notAfter: inDays(days) },
+      createLog({ write: (line) => lines.push(JSON.parse(line).event) }),
+    )();
     expect(lines).toEqual(events);
   });
 });

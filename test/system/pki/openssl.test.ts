@@ -34,7 +34,7 @@ test.each([
   expect(await verifyStrictly(await createAuthority(), host, flag)).toBe("leaf.pem: OK\n");
   const keyId = (file, name) => openssl(`x509 -in ${file} -noout -ext ${name}`).split("\n")[1].trim();
   expect(keyId("leaf.pem", "authorityKeyIdentifier")).toBe(keyId("ca.pem", "subjectKeyIdentifier"));
-  expect(openssl("x509 -in ca.pem -noout -ext basicConstraints")).toMatch(/critical\s+CA:TRUE, pathlen:0/);
+  expect(openssl("x509 -in ca.pem -noout -ext basicConstraints")).toMatch(/critical\s+CA:TRUE, pathlen:4/);
 });
 
 test.each(["rsa:2048", P256, "ec -pkeyopt ec_paramgen_curve:P-384"])("a CA made with %s signs", async (key) => {
@@ -45,7 +45,9 @@ test.each([
   [P256, STRICT.with(0, "basicConstraints=CA:TRUE"), "must be critical"],
   [P256, STRICT.with(1, ""), "keyUsage"],
   [P256, STRICT.with(2, "subjectKeyIdentifier=none"), "subjectKeyIdentifier"],
-  ["ed25519", STRICT, "must be RSA, or ECDSA"],
+  ["ed25519", STRICT, "must be RSA"],
+  ["rsa:1024", STRICT, "2048 bits or more"],
+  [P256, [...STRICT, "extendedKeyUsage=clientAuth"], "lacks serverAuth"],
 ])("a CA made with %s and %j is refused", async (key, extensions, message) => {
   await expect(loadAuthority(foreignAuthority(key, extensions))).rejects.toThrow(message);
 });

@@ -1,0 +1,88 @@
+// `tidegate ca`. It works on where the CA is kept, so whoever may write there may rotate, also while the gate is down.
+import { X509Certificate } from "node:crypto";
+import { readFileSync } from "node:fs";
+import type { AuthorityPem } from "../../lib/pki/authority.ts";
+import type { KeyType } from "../../lib/pki/key-type.ts";
+import type { Roots } from "../../lib/pki/roots.ts";
+import { printable } from "../../lib/terminal-text.ts";
+import { defaultStateFolder } from "../local/state-folder.ts";
+import { type CaStore, localCa } from "./store.ts";
+
+interface CaOptions {
+  cluster?: string;
+  state?: string;
+  json?: boolean;
+}
+
+interface RotateOptions extends CaOptions {
+  revoke?: boolean;
+  keyType?: KeyType;
+  cert?: string;
+  key?: string;
+}
+
+async function open({ cluster, state }: CaOptions): Promise<CaStore> {
+  if (cluster === "" || state === "") throw new Error("--cluster and --state must not be empty.");
+  return cluster ? (await import("./cluster.ts")).clusterCa(cluster) : localCa(state ?? defaultStateFolder());
+}
+
+function print(roots: Roots, sandboxes: string[] | undefined, json?: boolean): void {
+  const items = roots.all.toReversed().map(({ generation, since, brought, authority }) => {
+    const { subject, fingerprint256: fingerprint } = new X509Certificate(authority.certificate);
+    return {
+      generation,
+      state: generation === roots.generation ? "current" : "retiring",
+      sandboxes: sandboxes?.filter((label) => label === `${generation}`).length,
+      keyType: authority.keyType,
+      source: brought ? "user" : "tidegate",
+      since,
+      expiresAt: authority.notAfter.toISOString(),
+      subject: subject?.replaceAll("\n", ", ") ?? "",
+      fingerprint,
+    };
+  });
+  if (json) return void process.stdout.write(`${JSON.stringify({ items })}\n`);
+  const rows = [
+    ["ROOT", "STATE", ...(sandboxes ? ["SANDBOXES"] : []), "KEY", "SOURCE", "EXPIRES", "SUBJECT"],
+    ...items.map(({ generation, state, sandboxes, keyType, source, expiresAt, subject }) =>
+      [generation, state, sandboxes ?? [], keyType, source, expiresAt.slice(0, 10), subject].flat().map(String),
+    ),
+  ];
+  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  for (const row of rows) {
+    const cells = row.map((cell, column) => cell.padEnd(width(column)));
+    process.stdout.write(`${printable(cells.join("  ").trimEnd())}\n`);
+  }
+}
+
+export async function status(options: CaOptions): Promise<void> {
+  const store = await open(options);
+  print(await store.read(), await store.sandboxes?.(), options.json);
+}
+
+function readBrought({ cert, key }: RotateOptions): AuthorityPem | undefined {
+  if (cert === undefined && key === undefined) return undefined;
+  if (!cert || !key) throw new Error("--cert and --key go together.");
+  // The decoder drops a byte order mark.
+  const read = (file: string): string => new TextDecoder().decode(readFileSync(file));
+  return { certificate: read(cert), key: read(key) };
+}
+
+export async function rotate(options: RotateOptions): Promise<void> {
+  const { keyType, revoke, cluster } = options;
+  const source = { keyType, brought: readBrought(options) };
+  const store = await open(options);
+  // First, so that a missing right does not look like a rotation that failed.
+  const sandboxes = await store.sandboxes?.();
+  const roots = await store.change(async (roots) => {
+    if (cluster && roots.newest.brought) {
+      if (revoke && (roots.all.length > 1 || roots.newest.vouchers.length > 0)) return roots.revoke();
+      throw new Error("This CA is your own. Renew it in its Secret; after that, --revoke drops the older roots.");
+    }
+    const rotated = await roots.rotate(source);
+    return revoke ? rotated.revoke() : rotated;
+  }, source);
+  print(roots, sandboxes, options.json);
+  if (revoke)
+    process.stderr.write("The older roots are revoked. Restart the sandboxes and API callers that had them.\n");
+}

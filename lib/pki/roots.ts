@@ -1,0 +1,168 @@
+// The CA over time: the roots that are published, oldest first. A change makes a new Roots.
+import type { SecureContext } from "node:tls";
+import {
+  type Authority,
+  type AuthorityPem,
+  createAuthority,
+  issueLeaf,
+  type Leaf,
+  loadAuthority,
+  MAX_VOUCHERS,
+  vouchFor,
+} from "./authority.ts";
+import { isKeyType, type KeyType } from "./key-type.ts";
+import { Leaves } from "./leaves.ts";
+import { certificatesIn } from "./pem.ts";
+
+/** The key in the Secret, and the file in a state folder. */
+export const ROOTS_FILE = "ca-roots.json";
+
+/** A pod that was admitted under a root is in no watch until the API server has stored it. */
+const SETTLE_MS = 15_000;
+
+interface StoredRoot extends AuthorityPem {
+  generation: number;
+  /** When it became the newest. */
+  since: string;
+  /** It is the user's, so Tidegate never replaces it of its own accord. */
+  brought: boolean;
+  /** PEM certificates that lead from this root back to retired ones, for clients that trust only those. */
+  vouchers: string[];
+}
+
+export interface Root extends StoredRoot {
+  authority: Authority;
+}
+
+function isStoredRoot(root?: Partial<StoredRoot>): boolean {
+  const { generation, since, certificate, key, vouchers } = root ?? {};
+  const isPem = Array.isArray(vouchers) && [certificate, key, ...vouchers].every((text) => typeof text === "string");
+  return isPem && Number.isInteger(generation) && !Number.isNaN(Date.parse(since ?? ""));
+}
+
+function parse(text: string): StoredRoot[] {
+  try {
+    const stored: StoredRoot[] = JSON.parse(text);
+    if (stored.length > 0 && stored.every(isStoredRoot)) return stored;
+  } catch {
+    // The parser's message quotes the text, which holds keys.
+  }
+  throw new Error(`The CA cannot be used: its ${ROOTS_FILE} is missing, cut short or damaged.`);
+}
+
+/** Each voucher leads to the next, so those behind an expired one are of no use. */
+function unexpired(vouchers: string[], now: Date): string[] {
+  const end = vouchers.findIndex((pem) => certificatesIn(pem).some(({ validTo }) => new Date(validTo) <= now));
+  return end < 0 ? vouchers : vouchers.slice(0, end);
+}
+
+interface Signer {
+  authority: Authority;
+  leaves: Leaves;
+}
+
+/** Without vouchers the chain ends in the root, since Chromium's SPKI flag matches only what a server sends. */
+function signerOf(own: Authority, vouchers: string[]): Signer {
+  const authority = { ...own, chain: own.chain + (vouchers.join("") || own.root) };
+  return { authority, leaves: new Leaves(authority) };
+}
+
+export class Roots {
+  readonly all: readonly Root[];
+  readonly newest: Root;
+  readonly #byGeneration: Map<string, Signer>;
+  readonly #vouchedFor: Signer[];
+
+  private constructor(all: Root[]) {
+    this.all = all;
+    this.newest = all.at(-1) as Root;
+    this.#byGeneration = new Map(all.map(({ generation, authority }) => [`${generation}`, signerOf(authority, [])]));
+    this.#vouchedFor = all.map(({ authority, vouchers }) => signerOf(authority, vouchers));
+  }
+
+  /** A root that has expired since it was added is no fault here: `upkeep` replaces it. */
+  static async read(text: string): Promise<Roots> {
+    const load = async (root: StoredRoot): Promise<Root> => ({
+      ...root,
+      authority: await loadAuthority(root, new Date(root.since)),
+    });
+    return new Roots(await Promise.all(parse(text).map(load)));
+  }
+
+  static async create(source: RootSource = {}, now: Date = new Date()): Promise<Roots> {
+    return new Roots([await makeRoot(1, source, now)]);
+  }
+
+  get generation(): number {
+    return this.newest.generation;
+  }
+
+  /** What clients trust. */
+  get pem(): string {
+    return [...new Set(this.all.map(({ authority }) => authority.root))].join("");
+  }
+
+  /** What `read` takes. It holds the keys. */
+  get text(): string {
+    const stored = this.all.map(({ authority: _, ...root }) => root);
+    return `${JSON.stringify(stored, null, 2)}\n`;
+  }
+
+  /** Every bundle since the oldest root was made holds it, and its vouchers serve the bundles before that. */
+  #forAnyone(now: Date): Signer {
+    const signer = this.#vouchedFor.find(({ authority }) => authority.notAfter > now);
+    if (signer) return signer;
+    throw new Error(`The CA cannot be used: it expired at ${this.newest.authority.notAfter.toISOString()}.`);
+  }
+
+  /** `generation` is the sandbox's CA label. */
+  async contextFor(host: string, generation = ""): Promise<SecureContext> {
+    const now = new Date();
+    const own = this.#byGeneration.get(generation);
+    return (own && own.authority.notAfter > now ? own : this.#forAnyone(now)).leaves.contextFor(host);
+  }
+
+  /** A certificate for a server of Tidegate's own, whose callers may have read the bundle at any time. */
+  async issue(hosts: string[]): Promise<Leaf> {
+    return issueLeaf(this.#forAnyone(new Date()).authority, hosts);
+  }
+
+  /** Adds a root. Without a source it is one of Tidegate's own, with the kind of key that the newest has. */
+  async rotate({ keyType, brought }: RootSource = {}, now: Date = new Date()): Promise<Roots> {
+    const usual = this.newest.authority.keyType;
+    const source = { brought, keyType: keyType ?? (isKeyType(usual) ? usual : undefined) };
+    return new Roots([...this.all, await makeRoot(this.generation + 1, source, now)]);
+  }
+
+  /** Keeps only the newest root, and nothing that leads to another. */
+  revoke(): Roots {
+    return new Roots([{ ...this.newest, vouchers: [] }]);
+  }
+
+  /** Drops the old roots that have expired or that no sandbox needs. Returns `this` if there is nothing to drop. */
+  async retire(isNeeded: (generation: number) => boolean, now: Date = new Date()): Promise<Roots> {
+    const stays = ({ generation, authority }: Root, index: number): boolean => {
+      const next = this.all[index + 1];
+      if (!next) return true;
+      return authority.notAfter > now && (isNeeded(generation) || +now - Date.parse(next.since) < SETTLE_MS);
+    };
+    const [oldest, ...others] = this.all.filter(stays) as [Root, ...Root[]];
+    const first = this.all[0] as Root;
+    const voucher = oldest === first ? undefined : await vouchFor(oldest.authority, first.authority, now);
+    const vouchers = unexpired([voucher ?? [], first.vouchers].flat(), now).slice(0, MAX_VOUCHERS);
+    if (others.length + 1 === this.all.length && vouchers.length === first.vouchers.length) return this;
+    return new Roots([{ ...oldest, vouchers }, ...others]);
+  }
+}
+
+export interface RootSource {
+  keyType?: KeyType;
+  /** The user's CA, in place of a new one. */
+  brought?: AuthorityPem;
+}
+
+async function makeRoot(generation: number, { keyType, brought }: RootSource, now: Date): Promise<Root> {
+  const { certificate, key } = brought ?? (await createAuthority(now, keyType));
+  const authority = await loadAuthority({ certificate, key }, now);
+  return { generation, since: now.toISOString(), brought: !!brought, certificate, key, vouchers: [], authority };
+}

@@ -1,0 +1,37 @@
+// What happens to the CA without anyone asking, in a cluster and in local mode alike.
+import type { Log } from "../log.ts";
+import { DAY_MS } from "./authority.ts";
+import type { RootSource, Roots } from "./roots.ts";
+
+/** How long a sandbox that starts just before an automatic rotation can keep its root. */
+const ROTATE_BEFORE_MS = 365 * DAY_MS;
+
+export const UPKEEP_MS = 1000;
+
+function isOutdated({ newest }: Roots, { brought, keyType }: RootSource, now: Date): boolean {
+  if (brought) return !newest.brought || newest.certificate !== brought.certificate;
+  const { authority } = newest;
+  const otherKey = keyType !== undefined && keyType !== authority.keyType;
+  return newest.brought || otherKey || +authority.notAfter - +now < ROTATE_BEFORE_MS;
+}
+
+/** Brings the roots in line with where they should come from. Returns the same object if they already are. */
+export async function upkeep(
+  roots: Roots,
+  source: RootSource,
+  isNeeded: (generation: number) => boolean,
+  now: Date = new Date(),
+): Promise<Roots> {
+  return (isOutdated(roots, source, now) ? await roots.rotate(source, now) : roots).retire(isNeeded, now);
+}
+
+export function logChange(log: Log, before: Roots, after: Roots): void {
+  const { generation } = after;
+  if (generation !== before.generation) {
+    log.info({ event: "ca_rotated", generation }, `New sandboxes get the CA's root ${generation}.`);
+  }
+  for (const { generation } of before.all) {
+    if (after.all.some((root) => root.generation === generation)) continue;
+    log.info({ event: "ca_retired", generation }, `The CA's root ${generation} is no longer published.`);
+  }
+}
