@@ -8,6 +8,7 @@ import { addCa } from "./commands/ca.ts";
 import { addCheck } from "./commands/check.ts";
 import { addDataplane } from "./commands/dataplane.ts";
 import { addDemo } from "./commands/demo.ts";
+import { addExplain } from "./commands/explain.ts";
 import { addInit } from "./commands/init.ts";
 import { addOperator } from "./commands/operator.ts";
 import { addRun } from "./commands/run.ts";
@@ -19,7 +20,7 @@ const program = new Command("tidegate")
   .version(manifest.version)
   .enablePositionalOptions()
   .showHelpAfterError("(add --help for the options)");
-for (const add of [addDemo, addUp, addRun, addCheck, addApprovals, addOperator, addDataplane]) add(program);
+for (const add of [addDemo, addUp, addRun, addCheck, addExplain, addApprovals, addOperator, addDataplane]) add(program);
 for (const add of [addCa, addInit, addSidecar]) add(program);
 
 try {

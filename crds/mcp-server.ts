@@ -9,7 +9,7 @@ import type { Auth, Credentials, Name, OAuth, Resource } from "./common.ts";
 export type MCPServer = Resource<"MCPServer", MCPServerSpec>;
 
 export interface MCPServerSpec {
-  /** The server's Streamable HTTP endpoint. @maxLength 2048 */
+  /** The server's Streamable HTTP endpoint, or the URL of its HTTP+SSE stream. @maxLength 2048 */
   url: string;
   /** A disabled server owns no URL and injects nothing. @default true */
   enabled: boolean;

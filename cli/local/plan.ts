@@ -1,10 +1,10 @@
 // What the gate should serve, given the files and the flags.
 import { ANNOTATIONS, LABELS } from "../../crds/names.ts";
 import { type Sandbox, sandboxOf } from "../../lib/sandbox/sandbox.ts";
-import { type Compiled, compileManifests, namespacesInUse, SYSTEM_NAMESPACE, stableUid } from "../manifests/compile.ts";
+import { type Compiled, compileManifests, soleNamespace, stableUid } from "../manifests/compile.ts";
 import { type Diagnostic, formatDiagnostic } from "../manifests/diagnostic.ts";
 import type { Reading } from "../manifests/files.ts";
-import { type Manifests, type PodManifest, parseManifests } from "../manifests/load.ts";
+import { type PodManifest, parseManifests } from "../manifests/load.ts";
 import { type EnvSecret, withEnvSecrets } from "./env-secrets.ts";
 
 export interface Plan extends Compiled {
@@ -26,16 +26,6 @@ export interface PlanSettings {
 
 export function refuse(errors: Diagnostic[]): void {
   if (errors.length > 0) throw new Error(["the manifests have errors", ...errors.map(formatDiagnostic)].join("\n"));
-}
-
-function soleNamespace(manifests: Manifests): string {
-  const inUse = namespacesInUse(manifests);
-  const declared = manifests.namespaces.map(({ name }) => name).filter((name) => name !== SYSTEM_NAMESPACE);
-  const names = inUse.length > 0 ? inUse : declared;
-  if (names.length > 1) {
-    throw new Error(`the manifests hold several namespaces (${names.join(", ")}); choose one with --namespace`);
-  }
-  return names[0] ?? "default";
 }
 
 function podSandbox(pod: PodManifest): Sandbox[] {

@@ -1,37 +1,64 @@
+import { resolve } from "node:path";
+import { runTests } from "../explain/run-tests.ts";
+import { parseTests } from "../explain/tests-file.ts";
 import { compileManifests } from "./compile.ts";
 import { type Diagnostic, formatDiagnostic, isError } from "./diagnostic.ts";
-import { manifestReader } from "./files.ts";
-import { parseManifests } from "./load.ts";
+import { manifestReader, type Reading } from "./files.ts";
+import { type Manifests, parseManifests } from "./load.ts";
 
 export interface CheckOptions {
   file: string[];
+  tests?: string[];
   namespace?: string;
   json?: boolean;
 }
 
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-/** Prints what is wrong with the manifests, and returns the exit status. */
-export async function check(options: CheckOptions): Promise<number> {
-  const { files, errors: unreadable } = await manifestReader(options.file)();
-  const manifests = parseManifests(files, options.namespace);
-  const invalid = [...unreadable, ...manifests.errors];
-  if (files.length === 0 && invalid.length === 0) {
-    const message = "holds no .yaml, .yml or .json file, so nothing was checked";
-    invalid.push(...options.file.map((file): Diagnostic => ({ severity: "error", reason: "Empty", file, message })));
-  }
-  // Without the resources that failed, the compiler would report whatever refers to them as well.
-  const problems: Diagnostic[] = invalid.length > 0 ? invalid : compileManifests(manifests).diagnostics;
-  const errors = problems.filter(isError).length;
-  const warnings = problems.length - errors;
-  const resources = [...manifests.places.keys()];
+async function readSome(paths: string[]): Promise<Reading> {
+  const reading = await manifestReader(paths)();
+  if (reading.files.length > 0 || reading.errors.length > 0) return reading;
+  const message = "holds no .yaml, .yml or .json file, so nothing was checked";
+  return { files: [], errors: paths.map((file) => ({ severity: "error", reason: "Empty", file, message })) };
+}
 
+/** Reads and parses what -f names, but for `except`. Its errors include the files that could not be read. */
+export async function loadManifests(
+  options: Pick<CheckOptions, "file" | "namespace">,
+  except: string[] = [],
+): Promise<Manifests & { files: number }> {
+  const { files: all, errors } = await readSome(options.file);
+  const files = all.filter(({ name, found }) => !found || !except.some((path) => resolve(path) === resolve(name)));
+  const manifests = parseManifests(files, options.namespace);
+  return { ...manifests, errors: [...errors, ...manifests.errors], files: files.length };
+}
+
+/** Prints what is wrong with the manifests and which tests fail, and returns the exit status. */
+export async function check(options: CheckOptions): Promise<number> {
+  const manifests = await loadManifests(options, options.tests);
+  // Without the resources that failed, the compiler would report whatever refers to them as well.
+  const compiled = manifests.errors.length > 0 ? undefined : compileManifests(manifests);
+  const reading = await readSome(options.tests ?? []);
+  const { tests, errors: invalid } = parseTests(reading.files);
+  const found: Diagnostic[] = [...(compiled?.diagnostics ?? manifests.errors), ...reading.errors, ...invalid];
+  // A broken policy denies everything, so a test that expects DENY would pass for the wrong reason.
+  const runs = options.tests && !found.some(isError);
+  const failures = runs ? runTests(manifests, tests, options.namespace) : [];
+  const tally = runs ? { passed: tests.length - failures.length, failed: failures.length } : undefined;
+
+  const errors = found.filter(isError).length;
+  const warnings = found.length - errors;
+  const problems = [...found, ...failures];
+  const resources = [...manifests.places.keys()];
+  const ok = !problems.some(isError);
   if (options.json) {
-    console.log(JSON.stringify({ ok: errors === 0, errors, warnings, resources, problems }, null, 2));
+    console.log(JSON.stringify({ ok, errors, warnings, resources, tests: tally, problems }, null, 2));
   } else {
     for (const problem of problems) console.log(formatDiagnostic(problem));
-    const read = `${counted(resources.length, "resource")} in ${counted(files.length, "file")}`;
+    const read = `${counted(resources.length, "resource")} in ${counted(manifests.files, "file")}`;
     console.log(`Read ${read}: ${counted(errors, "error")}, ${counted(warnings, "warning")}.`);
+    if (tally) console.log(`Ran ${counted(tests.length, "test")}: ${tally.passed} passed, ${tally.failed} failed.`);
+    else if (options.tests) console.log("Ran no test, because of the errors.");
   }
-  return errors > 0 ? 1 : 0;
+  return ok ? 0 : 1;
 }

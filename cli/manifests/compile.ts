@@ -35,6 +35,21 @@ export function namespacesInUse({ apps, servers, policies }: Manifests): string[
   return [...new Set([...apps, ...servers, ...policies].flatMap(({ metadata }) => metadata.namespace ?? []))].sort();
 }
 
+/** The namespaces that a sandbox with none of its own could be in. */
+export function homeNamespaces(manifests: Manifests): string[] {
+  const inUse = namespacesInUse(manifests);
+  const declared = manifests.namespaces.map(({ name }) => name).filter((name) => name !== SYSTEM_NAMESPACE);
+  return [inUse, declared].find((names) => names.length > 0) ?? ["default"];
+}
+
+export function soleNamespace(manifests: Manifests): string {
+  const names = homeNamespaces(manifests);
+  if (names.length > 1) {
+    throw new Error(`the manifests hold several namespaces (${names.join(", ")}); choose one with --namespace`);
+  }
+  return names[0] ?? "default";
+}
+
 function tenantOf(name: string, declared: ObjectMeta[]): Tenant {
   const labels = declared.find((namespace) => namespace.name === name)?.labels;
   return {

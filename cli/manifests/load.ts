@@ -8,9 +8,9 @@ import type { SecretData } from "../../lib/policy/secret.ts";
 import type { Pod } from "../../lib/sandbox/sandbox.ts";
 import { type Diagnostic, formatPlace, inFileOrder, type Place } from "./diagnostic.ts";
 import { parseDocuments, type SourceDocument } from "./documents.ts";
-import type { Fault } from "./explain.ts";
 import type { ManifestFile } from "./files.ts";
 import { recognise } from "./kinds.ts";
+import type { Fault } from "./schema-faults.ts";
 import type { KnownKind } from "./schemas.ts";
 import { isRecord, validate } from "./validate.ts";
 
@@ -65,12 +65,12 @@ function keep(manifests: Manifests, kind: KnownKind, resource: Written): void {
   else manifests.namespaces.push(resource.metadata);
 }
 
-/** Such as a package.json or a values.yaml beside the manifests. */
+/** Such as a package.json, a values.yaml or a list of tests beside the manifests. */
 function isForeign({ value }: SourceDocument): boolean {
-  return isRecord(value) && !Object.keys(value).some((key) => RESOURCE_FIELD.test(key));
+  return [value].flat().every((item) => isRecord(item) && !Object.keys(item).some((key) => RESOURCE_FIELD.test(key)));
 }
 
-function diagnosticOf({ placeOf }: SourceDocument, fault: Fault, resource?: string): Diagnostic {
+export function diagnosticOf({ placeOf }: SourceDocument, fault: Fault, resource?: string): Diagnostic {
   const { reason, path, shown = path, message } = fault;
   return { severity: "error", reason, ...placeOf(path), resource, field: fieldName(shown) || undefined, message };
 }
@@ -131,7 +131,7 @@ function addDocument(manifests: Manifests, document: SourceDocument, namespace: 
 }
 
 /** Text copied from a web page often has no-break spaces, and a line with one looks right. */
-function withInvisibleCause(errors: Diagnostic[], { text }: ManifestFile): Diagnostic[] {
+export function withInvisibleCause(errors: Diagnostic[], { text }: ManifestFile): Diagnostic[] {
   const lines = errors.length > 0 ? text.split("\n") : [];
   return errors.map((error) =>
     lines[(error.line ?? 0) - 1]?.includes("\u00A0")

@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import { evaluate } from "@marcbachmann/cel-js";
 import { Ajv, type ValidateFunction } from "ajv";
 import type { FieldPath } from "../../lib/policy/problem.ts";
-import { explain, type Fault } from "./explain.ts";
+import { type Fault, schemaFaults } from "./schema-faults.ts";
 import { type KnownKind, type ManifestSchema, SCHEMAS } from "./schemas.ts";
 
 const ajv = new Ajv({
@@ -89,6 +89,12 @@ function* brokenRules(value: unknown, schema: ManifestSchema | undefined, path: 
   }
 }
 
+/** For a file that is no Kubernetes resource, where an empty value is a mistake. */
+export function faultsUnder(schema: ManifestSchema, value: unknown): Fault[] {
+  const isValid = ajv.compile(closed(schema));
+  return isValid(value) ? [] : schemaFaults(isValid.errors ?? [], value, false);
+}
+
 /** The resource with its defaults, which has its kind's type if there are no faults. */
 export function validate(kind: KnownKind, written: unknown): { resource: unknown; faults: Fault[] } {
   const resource = withoutNulls(written, SCHEMAS[kind]);
@@ -96,6 +102,6 @@ export function validate(kind: KnownKind, written: unknown): { resource: unknown
   const isValid = validators[kind];
   const faults = isValid(resource)
     ? [...brokenRules(resource, SCHEMAS[kind], [])]
-    : explain(isValid.errors ?? [], resource, kind === "Secret");
+    : schemaFaults(isValid.errors ?? [], resource, kind === "Secret");
   return { resource, faults };
 }

@@ -21,6 +21,8 @@ const STATUSES = {
 
 export type RefusalCode = keyof typeof STATUSES;
 
+export const REFUSAL_CODES = Object.keys(STATUSES);
+
 export interface Refusal {
   kind: "refusal";
   code: RefusalCode;

@@ -62,7 +62,7 @@ spec:
                 - url
               properties:
                 url:
-                  description: The server's Streamable HTTP endpoint.
+                  description: The server's Streamable HTTP endpoint, or the URL of its HTTP+SSE stream.
                   type: string
                   maxLength: 2048
                 enabled:

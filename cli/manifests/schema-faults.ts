@@ -72,7 +72,7 @@ function adviceOn({ keyword, params, data, message, parentSchema }: ErrorObject)
 }
 
 /** In a Secret, a key that is out of place may be a piece of a value, so `secret` leaves it unnamed. */
-export function explain(errors: ErrorObject[], resource: unknown, secret: boolean): Fault[] {
+export function schemaFaults(errors: ErrorObject[], resource: unknown, secret: boolean): Fault[] {
   const faults = new Map<string, Fault>();
   const misspelt = new Set<string>();
   const add = (fault: Fault): void => {

@@ -1,0 +1,77 @@
+import type { Header } from "../../lib/http/headers.ts";
+import { printable } from "../../lib/terminal-text.ts";
+import { painter } from "../local/local-log.ts";
+import { refuse } from "../local/plan.ts";
+import { type CheckOptions, loadManifests } from "../manifests/check.ts";
+import { compileManifests } from "../manifests/compile.ts";
+import { formatDiagnostic, isError } from "../manifests/diagnostic.ts";
+import { at, type ExplainedAction, type Explanation, explanationOf } from "./explanation.ts";
+import { realise, type Sample } from "./sample.ts";
+import { tracer } from "./trace.ts";
+
+export interface ExplainOptions extends Omit<CheckOptions, "tests">, Omit<Sample, "method" | "url" | "json"> {
+  header?: Header[];
+  label?: [key: string, value: string][];
+  user?: string;
+}
+
+const COLOURS = { ALWAYS: "green", ASK: "yellow", DENY: "red" } as const;
+const CONNECTIONS = {
+  spliced: "spliced: the gate does not read it, unless the sandbox has an inject entry for the host",
+  intercepted: "intercepted: the gate reads each request",
+  plain: "plain HTTP: the gate reads each request",
+};
+
+function actionRows(label: string, action: ExplainedAction): string[][] {
+  const { id, description, policy, rule, when, approvers } = action;
+  const deciders = [...(approvers?.users ?? []), ...(approvers?.groups ?? []).map((group) => `group ${group}`)];
+  return [
+    [label, description ? `${id}: ${description}` : id],
+    ["", `${policy} by ${rule.includes("#") ? `rule ${rule}` : rule === "default" ? rule : "doubt"}${at(action)}`],
+    ...(when ? [["", `when ${when.trim().replace(/\s*\n\s*/g, " ")}`]] : []),
+    ...(deciders.length > 0 ? [["", `decided by ${deciders.join(", ")}`]] : []),
+  ];
+}
+
+function rowsOf({ error, detail, egress, connection, namespace, target, actions, audit }: Explanation): string[][] {
+  const rows: string[][] = [];
+  if (error) rows.push(["Refusal", error]);
+  if (egress) {
+    const { name, allowed, rule, host, secret, file } = egress;
+    const by =
+      detail === "internal_address" ? ", which has no internal entry for it" : rule ? `, ${rule} for "${host}"` : "";
+    const assumed = " (assumed, since the files hold none)";
+    rows.push([
+      "Egress",
+      `${allowed ? "allowed" : "refused"} by EgressPolicy ${name}${by}${file ? at(egress) : assumed}`,
+    ]);
+    if (secret) rows.push(["", `the rule adds the Secret ${secret}`]);
+  }
+  if (connection) rows.push(["Connection", CONNECTIONS[connection]]);
+  if (target) rows.push(["Target", `${target.kind} ${namespace}/${target.name}${at(target)}`]);
+  return [
+    ...rows,
+    ...actions.flatMap((action) => actionRows("Action", action)),
+    ...(audit ? actionRows("If enforced", audit) : []),
+  ];
+}
+
+/** Prints a request's verdict. Any verdict is a success; what throws is a mistake in the request or the files. */
+export async function explain(method: string, url: string, options: ExplainOptions): Promise<void> {
+  const sent = realise({ ...options, method, url, headers: options.header, json: undefined });
+  if ("message" in sent) throw new Error(sent.message);
+  const manifests = await loadManifests(options);
+  refuse(manifests.errors);
+  // The gate runs with these, and denies what they touch, so they belong beside the verdict.
+  for (const error of compileManifests(manifests).diagnostics.filter(isError)) console.error(formatDiagnostic(error));
+
+  const { namespace, user, label = [] } = options;
+  const trace = tracer(manifests)(sent, { namespace, user, labels: Object.fromEntries(label) });
+  if (typeof trace === "string") throw new Error(trace);
+  const explanation = explanationOf(manifests, trace);
+  if (options.json) return console.log(JSON.stringify(explanation, null, 2));
+  const paint = painter(process.stdout);
+  console.log(`${paint(["bold", COLOURS[explanation.policy]], explanation.policy)}  ${printable(explanation.why)}\n`);
+  for (const [name = "", text = ""] of rowsOf(explanation))
+    console.log(`  ${paint("dim", name.padEnd(11))} ${printable(text)}`);
+}

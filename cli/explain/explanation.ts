@@ -1,0 +1,112 @@
+// A trace as data for people and scripts, with the file and line of each rule in it.
+import type { Policy } from "../../crds/common.ts";
+import type { Rule, TargetRef } from "../../crds/gated-action-policy.ts";
+import type { RefusalCode } from "../../dataplane/gate/refusal.ts";
+import { hostMatches } from "../../lib/destination/host.ts";
+import { type FieldPath, fieldName } from "../../lib/policy/problem.ts";
+import type { Target } from "../../lib/policy/rulebook.ts";
+import type { ActionVerdict } from "../../lib/policy/verdict.ts";
+import { formatPlace, type Place } from "../manifests/diagnostic.ts";
+import { type Manifests, resourceName } from "../manifests/load.ts";
+import type { Trace } from "./trace.ts";
+
+export interface ExplainedAction extends Partial<Place>, Pick<Rule, "when" | "approvers"> {
+  id: string;
+  description?: string;
+  policy: Policy;
+  /** A label such as shop#2, "default" or "ambiguous". */
+  rule: string;
+  /** Why the gate cannot tell what the request does, and the action that it might be. */
+  unclear?: string;
+  might?: string;
+}
+
+export interface Explanation {
+  /** A request that is refused for any reason is DENY. */
+  policy: Policy;
+  /** One sentence. */
+  why: string;
+  /** What the agent would be told, and the word that the log would have. */
+  error?: RefusalCode;
+  detail?: string;
+  namespace: string;
+  /** Without a file, it is the policy that is assumed when the manifests hold none. */
+  egress?: Partial<Place> & { name: string; allowed: boolean; rule?: string; host?: string; secret?: string };
+  connection?: Trace["connection"];
+  target?: Partial<Place> & TargetRef;
+  /** Strictest first. */
+  actions: ExplainedAction[];
+  /** What a policy in Audit mode would decide. */
+  audit?: ExplainedAction;
+}
+
+export const at = ({ file, line }: Partial<Place>): string => (file ? ` (${formatPlace({ file, line })})` : "");
+
+function egressOf({ places }: Manifests, { egress, request, destination, rule }: Trace): Explanation["egress"] {
+  if (!egress) return undefined;
+  const deciding = rule ?? destination?.admission.rules[0];
+  const lists = {
+    deny: egress.deny.findIndex((pattern) => request && hostMatches(pattern, request.origin.host)),
+    allow: egress.allow.findIndex((any) => any === deciding),
+    internal: egress.internal.findIndex((any) => any === destination?.admission.internal),
+  };
+  const path: FieldPath = Object.entries(lists).find(([, index]) => index >= 0) ?? [];
+  return {
+    name: egress.name,
+    allowed: rule !== undefined,
+    rule: fieldName(path) || undefined,
+    host: egress.deny[lists.deny] ?? deciding?.host,
+    secret: rule?.secret?.name,
+    ...places.get(resourceName("EgressPolicy", egress))?.(["spec", ...path]),
+  };
+}
+
+function actionOf(manifests: Manifests, namespace: string, target: Target, action: ActionVerdict): ExplainedAction {
+  const { id, description, policy, rule, rules, unclear, might } = action;
+  const placeIn = (kind: string, name: string, ...path: FieldPath): Place | undefined =>
+    manifests.places.get(resourceName(kind, { namespace, name }))?.(["spec", ...path]);
+  const [name = "", number] = rule.split("#");
+  const own = rule === "default" ? target.actions.findIndex((any) => any.id === (might ?? id)) : -1;
+  const { when, approvers } = rules.find(({ label }) => label === rule)?.written ?? {};
+  const place = number
+    ? placeIn("GatedActionPolicy", name, "rules", Number(number) - 1)
+    : own >= 0 && placeIn(target.kind, target.name, "actions", own);
+  return { id, description, policy, rule, when, approvers, unclear, might, ...place };
+}
+
+function whyOf({ verdict, refusal }: Trace): string {
+  const [action] = verdict?.actions ?? [];
+  if (action?.unclear) {
+    return `The gate cannot tell what this does, because ${action.unclear}. It might be ${action.might ?? "anything"}.`;
+  }
+  if (action?.rule === "default") return `No rule decides ${action.id}, and its default is ${action.policy}.`;
+  if (action?.rule === "ambiguous") return `The gate cannot be sure how the origin reads this request, so it asks.`;
+  if (action) return `Rule ${action.rule} makes ${action.id} ${action.policy}.`;
+  // The rest of a refusal is advice for the agent.
+  if (refusal) return refusal.message.replace(/(?<=\.) .*/s, "");
+  return verdict
+    ? "It calls no tool, so it needs no rule."
+    : "No app or MCP server owns this URL, so no action is gated.";
+}
+
+export function explanationOf(manifests: Manifests, trace: Trace): Explanation {
+  const { namespace, verdict, refusal, connection } = trace;
+  const head = {
+    policy: refusal ? "DENY" : (verdict?.policy ?? "ALWAYS"),
+    why: whyOf(trace),
+    error: refusal?.code,
+    detail: refusal?.detail,
+    namespace,
+    egress: egressOf(manifests, trace),
+    connection,
+  } as const;
+  if (!verdict) return { ...head, actions: [] };
+  const { kind, name } = verdict.target;
+  const explained = (action: ActionVerdict): ExplainedAction => actionOf(manifests, namespace, verdict.target, action);
+  return {
+    ...head,
+    target: { kind, name, ...manifests.places.get(resourceName(kind, { namespace, name }))?.(["metadata", "name"]) },
+    actions: verdict.actions.map(explained),
+    audit: verdict.audit && explained(verdict.audit),
+  };
+}

@@ -1,0 +1,113 @@
+// A request as a person writes it for `explain` or in a tests file, and the bytes that a client would send for it.
+import { METHODS } from "node:http";
+import { parse } from "graphql";
+import { parseAuthority } from "../../lib/destination/host.ts";
+import { type Header, isNamed, TOKEN } from "../../lib/http/headers.ts";
+import { parseJson } from "../../lib/policy/document.ts";
+import { pushBody } from "../../lib/policy/git-push.ts";
+import { suggestion } from "../../lib/policy/nearest.ts";
+
+export interface Sample {
+  method: string;
+  url: string;
+  headers?: Header[];
+  data?: string;
+  json?: unknown;
+  tool?: string;
+  args?: object;
+  graphql?: string;
+  variables?: object;
+  push?: string[];
+  delete?: string[];
+}
+
+export interface Sent {
+  method: string;
+  url: string;
+  headers: Header[];
+  body?: Buffer;
+}
+
+/** A sample that does not say what its writer meant. Its verdict would prove nothing. */
+export interface Mistake {
+  field: keyof Sample;
+  message: string;
+}
+
+const BODIES = ["data", "json", "tool", "graphql", "push", "delete"] as const;
+const FORM = "application/x-www-form-urlencoded";
+const REF = /^(?!.*(\.\.|\/\/))[^\s\p{Cc}~^:?*[\\]*[^\s\p{Cc}~^:?*[\\/]$/u;
+
+const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
+
+function* mistakesIn(sample: Sample): Generator<Mistake> {
+  const { method, url, headers = [], data, graphql } = sample;
+  const methods = [...METHODS, "TRACK"].filter((any) => any !== "CONNECT");
+  if (!methods.includes(method.toUpperCase())) {
+    yield { field: "method", message: `${JSON.stringify(method)} is no HTTP method${suggestion(method, methods)}` };
+  }
+  const authority = /^https?:\/\/([^/?#]*)/i.exec(url)?.[1];
+  if (authority === undefined) yield { field: "url", message: "the URL must start with https:// or http://" };
+  if (/[\s\p{C}]/u.test(url))
+    yield { field: "url", message: "the URL holds a space or an invisible character; write a space as %20" };
+  if (!parseAuthority(authority ?? "", 443)) {
+    yield { field: "url", message: "the URL needs a host in ASCII, a port from 1 to 65535 if any, and no user name" };
+  }
+  if (headers.some(([name, value]) => !TOKEN.test(name) || /[\r\n\0]/.test(value))) {
+    yield { field: "headers", message: "a header's name holds no space or colon, and its value no line break" };
+  }
+
+  const [first, second] = BODIES.filter((field) => sample[field] !== undefined);
+  if (second && first !== "push")
+    yield { field: second, message: `a request has one body; keep ${first} or ${second}` };
+  if (first && first !== "data" && first !== "json" && method.toUpperCase() !== "POST") {
+    yield { field: "method", message: `with ${first}, the method is POST` };
+  }
+  if (sample.args && first !== "tool") yield { field: "args", message: "args needs a tool" };
+  if (sample.variables && first !== "graphql") yield { field: "variables", message: "variables needs graphql" };
+  for (const field of ["push", "delete"] as const) {
+    if (sample[field]?.every((ref) => REF.test(ref)) !== false) continue;
+    yield { field, message: "write one branch, such as main, or one whole ref, such as refs/tags/v1" };
+  }
+  const typed = headers.some((header) => isNamed(header, "content-type"));
+  if (data !== undefined && !typed && /^\s*[{[]/.test(data) && !parseJson(Buffer.from(data))) {
+    yield { field: "data", message: "the body looks like JSON, but is not; check its quotes, or give a Content-Type" };
+  }
+  try {
+    if (graphql !== undefined) parse(graphql);
+  } catch (error) {
+    yield { field: "graphql", message: `the document is not GraphQL: ${(error as Error).message}` };
+  }
+}
+
+function contentOf(sample: Sample): { type: string; body: Buffer } | undefined {
+  const { data, json, tool, args = {}, graphql, variables } = sample;
+  const asJson = (value: unknown): { type: string; body: Buffer } => ({
+    type: "application/json",
+    body: Buffer.from(JSON.stringify(value)),
+  });
+  if (data) return { type: /^\s*[{[]/.test(data) ? "application/json" : FORM, body: Buffer.from(data) };
+  if (json !== undefined) return asJson(json);
+  if (graphql !== undefined) return asJson({ query: graphql, variables });
+  if (tool !== undefined)
+    return asJson({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: tool, arguments: args } });
+  const updates = (["push", "delete"] as const).flatMap((field) =>
+    (sample[field] ?? []).map((ref) => ({
+      ref: ref.replace(/^(?!refs\/)/, "refs/heads/"),
+      delete: field === "delete",
+    })),
+  );
+  return updates.length > 0 ? { type: "application/x-git-receive-pack-request", body: pushBody(updates) } : undefined;
+}
+
+export function realise(sample: Sample): Sent | Mistake {
+  const [mistake] = mistakesIn(sample);
+  if (mistake) return mistake;
+  const content = contentOf(sample);
+  const headers = (sample.headers ?? []).map(([name, value]): Header => [name, asBytes(value)]);
+  if (content && !headers.some((header) => isNamed(header, "content-type")))
+    headers.push(["Content-Type", content.type]);
+  let url = asBytes(sample.url.replace(/#.*/, ""));
+  if (sample.push || sample.delete) url = url.replace(/(\/git-receive-pack|\/)?$/, "/git-receive-pack");
+  return { method: sample.method.toUpperCase(), url, headers, body: content?.body };
+}
