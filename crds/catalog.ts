@@ -1,6 +1,6 @@
 // A built-in provider, as written in crds/providers/NAME.yaml. docs/providers.md explains how to write one.
 import type { Auth, Method, Name, OAuthFlow, Policy, VariableName } from "./common.ts";
-import type { Url } from "./external-app.ts";
+import type { Matching, Url } from "./external-app.ts";
 
 export interface Catalog {
   /** The name that approvers see. */
@@ -11,18 +11,16 @@ export interface Catalog {
   git?: GitService;
   /** Where the credential goes unless the app says so. */
   auth: Auth;
-  /** How a user connects an account of their own. */
-  oauth?: OAuthFlow;
   /** The variables in which the provider's clients look for a token. */
   env?: VariableName[];
+  /** How a user connects an account. Its URLs may hold the same {parameter} as urls. */
+  oauth?: OAuthFlow;
   /** The paths under which a self-hosted edition serves the same routes. */
   mounts?: string[];
-  /** An ending that any path may have without changing its meaning, such as .json. */
-  suffix?: string;
   /** The methods that the provider takes in place of another, such as POST for PATCH. */
   methodAliases?: Record<string, Method[]>;
-  /** The path parameters whose case the provider ignores. */
-  lowerCase?: Name[];
+  /** How the provider reads its paths. */
+  matching?: Matching;
   /** The path of the GraphQL endpoint. */
   graphql?: string;
   /** Text that a match includes by writing $name. */
@@ -43,8 +41,10 @@ export interface CatalogAction {
   description: string;
   /** ASK if absent. */
   default?: Policy;
-  /** Why the default is ALWAYS for what looks like a write, or ASK for a read. */
+  /** Why the default is ALWAYS for what looks like a write, stricter than that for a read, or DENY. */
   why?: string;
+  /** What an approver sees first: each label with its places, such as "body.raw body as email". */
+  card?: Record<string, string>;
   /** The requests that are this action, such as "GET /items[/{id}]" or "mutation createItem". @minItems 1 */
   match: string[];
 }

@@ -5,7 +5,7 @@ import { Project, SyntaxKind, type TypeAliasDeclaration } from "ts-morph";
 import { stringify } from "yaml";
 import { GROUP, PLURALS, VERSION } from "../crds/names.ts";
 import type { Schema } from "../crds/schema.ts";
-import { readCatalogs } from "./generate-providers.ts";
+import { actionReference, readCatalogs } from "./generate-providers.ts";
 import { documentationOf, interfaceSchema, typeSchema } from "./type-schema.ts";
 
 const project = new Project({ compilerOptions: { allowImportingTsExtensions: true } });
@@ -79,6 +79,7 @@ files.set("crds/generated/specs.json", `${JSON.stringify(specs, null, 2)}\n`);
 const catalog = project.getSourceFileOrThrow("catalog.ts").getInterfaceOrThrow("Catalog");
 const catalogs = readCatalogs(interfaceSchema(catalog));
 files.set("crds/generated/providers.json", `${JSON.stringify(catalogs, null, 1)}\n`);
+files.set("docs/provider-actions.md", actionReference(catalogs));
 
 for (const [file, text] of files) {
   if (!process.argv.includes("--check")) writeFileSync(file, text);

@@ -1,6 +1,5 @@
 import { type RequestHead, splitTarget } from "../http/request.ts";
-import { catalogOf } from "./catalog.ts";
-import { catalogPath } from "./catalog-urls.ts";
+import { unmount } from "./catalog-urls.ts";
 import { pathReadings } from "./path-readings.ts";
 import type { Claim, Rulebook, Target } from "./rulebook.ts";
 import { covers, coversLeniently, lengthOf } from "./url-pattern.ts";
@@ -52,11 +51,8 @@ export function attribute(rulebook: Rulebook, request: RequestHead): Attribution
   const [target, ...rivals] = owners;
   if (!target) return { kind: "unowned", onMcpOrigin: claims.some((claim) => claim.target.kind === "MCPServer") };
   if (rivals.length > 0) return { kind: "contested", targets: [...owners] };
-  const catalog = catalogOf(target.provider);
-  if (!catalog) return { kind: "owned", target, readings, contained };
-  const respell = (reading: string): string => {
-    const claim = claims.find(({ url }) => coversLeniently(url, reading));
-    return catalogPath(reading, claim?.url.mounts, catalog);
-  };
+  if (!target.provider) return { kind: "owned", target, readings, contained };
+  const respell = (reading: string): string =>
+    unmount(reading, claims.find(({ url }) => coversLeniently(url, reading))?.url.mounts);
   return { kind: "owned", target, readings: readings.map(respell), contained };
 }

@@ -1,6 +1,6 @@
-// The short notation in which a catalog writes its matches.
+// The short notation in which a catalog writes its matches and cards.
 import type { Catalog } from "../../crds/catalog.ts";
-import type { Match } from "../../crds/external-app.ts";
+import type { CardField, Match } from "../../crds/external-app.ts";
 
 const INNERMOST = /\(([^()[\]]*)\)|\[([^()[\]]*)\]/;
 
@@ -23,25 +23,43 @@ function substitute(text: string, define: Record<string, string>): string {
   });
 }
 
+function matchOf(verb: string, subject: string, catalog: Catalog): Match {
+  if (verb === "query" || verb === "mutation" || verb === "subscription") {
+    if (!catalog.graphql) throw new Error("graphql must name the endpoint's path");
+    return { path: catalog.graphql, graphql: { operation: verb, field: subject } };
+  }
+  if (verb === "fetch" || verb === "push") return { path: subject, git: verb };
+  if (verb === "batch") return { path: subject, methods: ["POST"], batch: true };
+  if (!/^((GET|POST|PUT|PATCH|DELETE)(,|$))+$/.test(verb)) {
+    throw new Error("a match starts with methods, query, mutation, subscription, fetch, push or batch");
+  }
+  const aliases: Catalog["methodAliases"] = { GET: ["HEAD"], ...catalog.methodAliases };
+  const methods = new Set(verb.split(",").flatMap((method) => [method, ...(aliases[method] ?? [])]));
+  return { path: subject, methods: [...methods] };
+}
+
+/** The condition that a request has one of the fields. Many APIs take a body's field from the query as well. */
+function presence(fields: string, { graphql }: Match): string {
+  const places = graphql ? ["args"] : ["query", "body"];
+  return places.flatMap((place) => fields.split(" ").map((field) => `has(${place}.${field})`)).join(" || ");
+}
+
 /** Reads one line of an action's match. It throws on a faulty one, which `npm run generate` has ruled out. */
-export function expandMatch(line: string, catalog: Omit<Catalog, "actions">): Match[] {
-  const [pattern = ""] = line.split(/\s+when\s+/);
-  const [verb = "", ...words] = substitute(pattern, catalog.define ?? {}).split(/\s+/);
-  // A long line may be folded after a |.
-  const subjects = words.join(" ").replaceAll("| ", "|").split(" ").flatMap(spellOut);
-  const faulty = subjects.find((subject) => !/^[^()[\]|]+$/.test(subject));
-  if (faulty !== undefined) throw new Error(`"${faulty}" is empty or has a stray bracket or |`);
-  return subjects.map((path): Match => {
-    if (verb === "query" || verb === "mutation" || verb === "subscription") {
-      if (!catalog.graphql) throw new Error("graphql must name the endpoint's path");
-      return { path: catalog.graphql, graphql: { operation: verb, field: path } };
-    }
-    if (verb === "fetch" || verb === "push") return { path, git: verb };
-    if (verb === "batch") return { path, methods: ["POST"] };
-    if (!/^((GET|POST|PUT|PATCH|DELETE)(,|$))+$/.test(verb)) {
-      throw new Error("a match starts with methods, query, mutation, subscription, fetch, push or batch");
-    }
-    const aliases: Catalog["methodAliases"] = { GET: ["HEAD"], ...catalog.methodAliases };
-    return { path, methods: [...new Set(verb.split(",").flatMap((method) => [method, ...(aliases[method] ?? [])]))] };
+export function expandMatch(line: string, catalog: Catalog): Match[] {
+  const [, pattern = "", word, rest = ""] =
+    /^(.*?)(?: (when|with) (.*))?$/.exec(substitute(line, catalog.define ?? {})) ?? [];
+  const [verb = "", ...written] = pattern.split(/\s+/);
+  if (written.length === 0) throw new Error("a match names at least one path or field");
+  return written.flatMap(spellOut).map((subject) => {
+    if (!/^[^()[\]|]+$/.test(subject)) throw new Error(`"${subject}" is empty or has a stray bracket or |`);
+    const match = matchOf(verb, subject, catalog);
+    return word ? { ...match, when: word === "when" ? rest : presence(rest, match) } : match;
+  });
+}
+
+export function expandCard(card: Record<string, string>): CardField[] {
+  return Object.entries(card).flatMap(([label, text]) => {
+    const places = text.replace(/ as email$/, "");
+    return places.split(" ").map((from) => (places === text ? { label, from } : { label, from, as: "email" as const }));
   });
 }

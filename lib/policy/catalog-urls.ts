@@ -2,7 +2,7 @@
 import type { Catalog } from "../../crds/catalog.ts";
 import type { Auth } from "../../crds/common.ts";
 import { type RequestHead, splitTarget } from "../http/request.ts";
-import { catalogActions, catalogOf } from "./catalog.ts";
+import { catalogActions, catalogOf, perCatalog } from "./catalog.ts";
 import type { TargetConfig, UrlPattern } from "./config.ts";
 import type { Report } from "./problem.ts";
 import { parseRoute } from "./route.ts";
@@ -40,11 +40,15 @@ export function hostParameters(
   return labels;
 }
 
+/** The routes that tell where a URL's mount ends. One that starts with a parameter would fit any URL. */
+const landmarksOf = perCatalog((catalog) => {
+  const paths = new Set(catalogActions(catalog).flatMap(({ match }) => match.map(({ path }) => path)));
+  return [...paths].filter((path) => !path.startsWith("/{")).map(parseRoute);
+});
+
 /** What a URL's path has in front of the catalog's routes: /openai in https://llm.example.com/openai/v1/*. */
 function mountOf(catalog: Catalog, url: UrlPattern): string {
-  const paths = catalogActions(catalog).flatMap(({ match }) => match.map(({ path }) => path));
-  // A route that starts with a parameter fits any URL, and so tells nothing.
-  const routes = [...new Set(paths)].filter((path) => !path.startsWith("/{")).map(parseRoute);
+  const routes = landmarksOf(catalog);
   const cuts = [...url.path.matchAll(/\//g)].map(({ index }) => index);
   const fits = (cut: number): boolean =>
     routes.some((route) => typeof route !== "string" && overlaps(route, { ...url, path: url.path.slice(cut) }));
@@ -60,11 +64,10 @@ export function place(catalog: Catalog, url: UrlPattern): UrlPattern {
   return { ...url, mounts: [...mounts].filter(Boolean).sort((one, other) => other.length - one.length) };
 }
 
-/** A path as the catalog spells it: without the URL's mount, and without an ending that means nothing. */
-export function catalogPath(path: string, mounts: string[] | undefined, catalog: Catalog | undefined): string {
-  const mount = mounts?.find((any) => path.toLowerCase().startsWith(`${any.toLowerCase()}/`));
-  const suffix = catalog?.suffix && path.endsWith(catalog.suffix) ? catalog.suffix : "";
-  return path.slice(mount?.length, path.length - suffix.length);
+/** A path as the catalog spells it: without its mount. */
+export function unmount(path: string, mounts: string[] = []): string {
+  const mount = mounts.find((any) => path.toLowerCase().startsWith(`${any.toLowerCase()}/`));
+  return path.slice(mount?.length);
 }
 
 /** The target's auth as this request needs it: git takes as a Basic password what the API takes as a bearer token. */

@@ -1,9 +1,10 @@
 // The built-in providers. A catalog's notation is spelt out when an app first uses it, and only once.
 import type { Catalog } from "../../crds/catalog.ts";
-import type { Action } from "../../crds/external-app.ts";
+import type { Action, Matching } from "../../crds/external-app.ts";
 import generated from "../../crds/generated/providers.json" with { type: "json" };
-import { expandMatch } from "./catalog-match.ts";
+import { expandCard, expandMatch } from "./catalog-match.ts";
 import type { TargetConfig } from "./config.ts";
+import { indexRoutes, type RouteIndex } from "./route-index.ts";
 
 export const CATALOGS: ReadonlyMap<string, Catalog> = new Map(Object.entries(generated as Record<string, Catalog>));
 
@@ -11,23 +12,59 @@ export function catalogOf(provider: string | undefined): Catalog | undefined {
   return CATALOGS.get(provider ?? "");
 }
 
-const expanded = new WeakMap<Catalog, Action[]>();
-
-export function catalogActions(catalog: Catalog): Action[] {
-  const actions =
-    expanded.get(catalog) ??
-    Object.entries(catalog.actions).map(([id, { match, why: _, ...action }]) => ({
-      id,
-      default: "ASK" as const,
-      ...action,
-      match: match.flatMap((line) => expandMatch(line, catalog)),
-    }));
-  expanded.set(catalog, actions);
-  return actions;
+/** Makes a function of a catalog run once for each. */
+export function perCatalog<T>(make: (catalog: Catalog) => T): (catalog: Catalog) => T {
+  const made = new WeakMap<Catalog, T>();
+  return (catalog) => {
+    const value = made.get(catalog) ?? make(catalog);
+    made.set(catalog, value);
+    return value;
+  };
 }
 
+export const catalogActions = perCatalog((catalog): Action[] =>
+  Object.entries(catalog.actions).map(([id, { description, default: policy = "ASK", card, match }]) => ({
+    id,
+    description,
+    default: policy,
+    card: card && expandCard(card),
+    match: match.flatMap((line) => expandMatch(line, catalog)),
+  })),
+);
+
+const catalogRoutes = perCatalog((catalog) => indexRoutes(catalogActions(catalog), catalog.matching));
+
+type Provided = Pick<TargetConfig, "provider" | "actions" | "matching">;
+
 /** A target's actions: its provider's, then its own. An id that is in both has the routes of both. */
-export function actionsOf({ provider, actions }: Pick<TargetConfig, "provider" | "actions">): Action[] {
+export function actionsOf({ provider, actions }: Provided): Action[] {
   const catalog = catalogOf(provider);
   return catalog ? [...catalogActions(catalog), ...actions] : actions;
+}
+
+function merged(one: Matching = {}, other: Matching = {}): Matching {
+  return {
+    lowerCase: [...(one.lowerCase ?? []), ...(other.lowerCase ?? [])],
+    suffixes: [...(one.suffixes ?? []), ...(other.suffixes ?? [])],
+    verbs: one.verbs || other.verbs,
+  };
+}
+
+/** The target as if it had written out its provider's actions and matching itself. */
+export function withProvided<T extends Provided>(target: T): T {
+  return {
+    ...target,
+    actions: actionsOf(target),
+    matching: merged(catalogOf(target.provider)?.matching, target.matching),
+  };
+}
+
+/** Throws if the target names a provider that this release lacks. */
+export function routesOf(target: Provided): RouteIndex {
+  const { provider, actions, matching } = target;
+  if (provider === undefined) return indexRoutes(actions, matching);
+  const catalog = catalogOf(provider);
+  if (!catalog) throw new Error(`there is no provider ${provider}`);
+  if (actions.length === 0 && !matching) return catalogRoutes(catalog);
+  return indexRoutes(actionsOf(target), merged(catalog.matching, matching));
 }

@@ -2,7 +2,7 @@ import type { ExternalApp } from "../../crds/external-app.ts";
 import type { GatedActionPolicy } from "../../crds/gated-action-policy.ts";
 import type { MCPServer } from "../../crds/mcp-server.ts";
 import { serviceOf } from "../destination/egress.ts";
-import { actionsOf } from "./catalog.ts";
+import { withProvided } from "./catalog.ts";
 import { compilePolicy } from "./compile-policy.ts";
 import { compileApp, compileServer } from "./compile-target.ts";
 import {
@@ -68,8 +68,7 @@ function attachPolicy(policy: GatedActionPolicy, entries: Entry[], problems: Pro
     return;
   }
   const own: Problem[] = [];
-  const whole = { ...entry.target, actions: actionsOf(entry.target) };
-  entry.target.policies.push(compilePolicy(policy, whole, reporter(own, policy)));
+  entry.target.policies.push(compilePolicy(policy, withProvided(entry.target), reporter(own, policy)));
   problems.push(...own);
   if (own.some(({ severity }) => severity === "invalid")) {
     entry.target.closed ??= `GatedActionPolicy "${policy.metadata.name}" is invalid`;

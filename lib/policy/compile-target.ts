@@ -2,7 +2,7 @@ import type { Catalog } from "../../crds/catalog.ts";
 import type { Action, ExternalApp, ExternalAppSpec } from "../../crds/external-app.ts";
 import type { MCPServer } from "../../crds/mcp-server.ts";
 import { CATALOGS, catalogOf } from "./catalog.ts";
-import { catalogPath, hostParameters, place } from "./catalog-urls.ts";
+import { hostParameters, place, unmount } from "./catalog-urls.ts";
 import { checkMatch } from "./check-match.ts";
 import { type CredentialContext, compileCredential } from "./compile-credential.ts";
 import type { TargetConfig, UrlPattern } from "./config.ts";
@@ -82,9 +82,9 @@ export function compileApp({ metadata, spec: written }: ExternalApp, sources: So
   const mounts = urls.flatMap((url) => url.mounts ?? []).sort((one, other) => other.length - one.length);
   const actions = (spec.actions ?? []).map((action) => ({
     ...action,
-    match: action.match.map((match) => ({ ...match, path: catalogPath(match.path, mounts, catalog) })),
+    match: action.match.map((match) => ({ ...match, path: unmount(match.path, mounts) })),
   }));
-  const unmounted = urls.map((url) => ({ ...url, path: catalogPath(url.path, url.mounts, catalog) }));
+  const unmounted = urls.map((url) => ({ ...url, path: unmount(url.path, url.mounts) }));
   checkActions(actions, [...urls, ...unmounted], report);
   return {
     kind: "ExternalApp",

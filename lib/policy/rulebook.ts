@@ -1,7 +1,7 @@
 // A namespace's configuration, with its routes and conditions parsed and its URLs indexed for requests.
 import type { Rule } from "../../crds/gated-action-policy.ts";
 import type { Endpoint } from "../endpoint.ts";
-import { actionsOf, catalogOf } from "./catalog.ts";
+import { routesOf } from "./catalog.ts";
 import { type Condition, parseCondition } from "./condition.ts";
 import type { NamespaceConfig, PolicyConfig, TargetConfig, UrlPattern } from "./config.ts";
 import { indexRoutes, type RouteIndex } from "./route-index.ts";
@@ -41,9 +41,7 @@ function parsed<T>(result: T | string): T {
 
 function prepare(target: TargetConfig): Target {
   try {
-    if (target.provider && !catalogOf(target.provider)) throw new Error("unknown provider");
-    const actions = actionsOf(target);
-    const routes = indexRoutes(actions, target.matching);
+    const routes = routesOf(target);
     const policies = target.policies.map((policy) => ({
       ...policy,
       rules: policy.rules.map((written, index) => ({
@@ -52,7 +50,7 @@ function prepare(target: TargetConfig): Target {
         condition: written.when === undefined ? undefined : parsed(parseCondition(written.when)),
       })),
     }));
-    return { ...target, actions, routes, policies };
+    return { ...target, actions: routes.actions, routes, policies };
   } catch {
     // The compiler has parsed all of it once, so only a compiler of another release leads here.
     return {

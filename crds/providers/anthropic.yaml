@@ -1,0 +1,90 @@
+displayName: Anthropic
+urls: [https://api.anthropic.com/v1/*]
+# Older SDKs send the key in one header and newer ones in the other. Neither may keep the sandbox's value.
+auth: {headers: {X-Api-Key: "{access_token}", Authorization: "Bearer {access_token}"}}
+env: [ANTHROPIC_API_KEY]
+define:
+  more: /{rest...}
+
+actions:
+  anthropic.inference:
+    description: Ask a model for an answer, or count a prompt's tokens
+    default: ALWAYS
+    why: An agent cannot work without it.
+    match:
+      - POST /v1/messages[/count_tokens] /v1/complete /v1/chat/completions
+  anthropic.models.read:
+    description: List the models
+    default: ALWAYS
+    match:
+      - GET /v1/models[/{id}]
+  anthropic.batches.read:
+    description: Read batches of prompts and their answers
+    default: ALWAYS
+    match:
+      - GET /v1/messages/batches[/{id}[/results]]
+  anthropic.batches.write:
+    description: Submit, cancel or delete a batch of prompts
+    match:
+      - POST,DELETE /v1/messages/batches[/{id}[/cancel]]
+  anthropic.files.read:
+    description: List and download the workspace's files
+    default: ALWAYS
+    match:
+      - GET /v1/files[/{id}[/content]]
+  anthropic.files.write:
+    description: Upload a file to the workspace
+    match:
+      - POST /v1/files
+  anthropic.files.delete:
+    description: Delete a file from the workspace
+    match:
+      - DELETE /v1/files/{id}
+  anthropic.skills.read:
+    description: List and download skills
+    default: ALWAYS
+    match:
+      - GET /v1/skills[$more]
+  anthropic.skills.write:
+    description: Upload or delete a skill
+    match:
+      - POST,DELETE /v1/skills[$more]
+  anthropic.agents.read:
+    description: Read hosted agents, their sessions and memories
+    default: ALWAYS
+    match:
+      - GET /v1/(agents|sessions|deployments|deployment_runs|dreams|memory_stores)[$more] /v1/environments[/{id}]
+  anthropic.agents.run:
+    description: Start or steer a hosted agent, which runs outside this sandbox
+    match:
+      - POST /v1/(sessions|deployments|dreams)[$more]
+  anthropic.agents.write:
+    description: Create, change or delete a hosted agent, its environment or its memories
+    match:
+      - POST,DELETE /v1/(agents|memory_stores)[$more] /v1/environments[/{id}[/archive]]
+      - DELETE /v1/sessions$more
+  anthropic.agents.work:
+    description: Take and report on work from an environment's queue
+    why: Polling claims a piece of work.
+    match:
+      - GET,POST /v1/environments/{id}/work[$more]
+  anthropic.vaults.manage:
+    description: Read or change the credentials and tunnels that hosted agents use
+    why: These say which outside accounts the agents can reach.
+    match:
+      - GET,POST,DELETE /v1/vaults[$more] /v1/tunnels[/{id}[/archive|/certificates[$more]]]
+  anthropic.admin.inspect:
+    description: Read the organization's members, keys, usage and settings
+    why: These reach past the workspace that a key belongs to.
+    match:
+      - GET /v1/(organizations|compliance)$more /v1/user_profiles[$more]
+  anthropic.admin.write:
+    description: Change the organization's members, keys, limits or settings
+    match:
+      - POST,DELETE /v1/(organizations|compliance)$more /v1/user_profiles[$more]
+  anthropic.tokens.create:
+    description: Get a token or a signing secret
+    default: DENY
+    why: The sandbox would hold a credential, and could use it without the gate.
+    match:
+      - POST /v1/tunnels/{id}/(reveal|rotate)_token /v1/organizations/webhooks/{id}/regenerate_signing_secret /v1/oauth/token

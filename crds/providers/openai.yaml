@@ -1,0 +1,105 @@
+displayName: OpenAI
+urls: [https://api.openai.com/v1/*]
+auth: {headers: {Authorization: "Bearer {access_token}"}}
+env: [OPENAI_API_KEY]
+define:
+  more: /{rest...}
+
+actions:
+  openai.inference:
+    description: Ask a model for text, embeddings, images or speech
+    default: ALWAYS
+    why: An agent cannot work without it.
+    match:
+      - POST /v1/[chat/]completions /v1/responses[/input_tokens|/compact|/{id}/cancel] /v1/(embeddings|moderations)
+      - POST /v1/images/(generations|edits|variations) /v1/audio/(speech|transcriptions|translations)
+      - POST /v1/conversations[/{id}/items]
+      # These two open a WebSocket.
+      - GET /v1/(realtime|responses)
+  openai.models.read:
+    description: List the models
+    default: ALWAYS
+    match:
+      - GET /v1/models[/{id...}]
+  openai.history.read:
+    description: Read stored responses and conversations
+    default: ALWAYS
+    match:
+      - GET /v1/(responses|conversations)$more /v1/chat/completions[$more] /v1/chatkit/threads[$more]
+  openai.history.write:
+    description: Change or delete a stored response or conversation
+    match:
+      - POST /v1/(conversations|chat/completions)/{id} /v1/chatkit/sessions/{id}/cancel
+      - DELETE /v1/(responses|conversations|chat/completions|chatkit/threads)$more
+  openai.batches.read:
+    description: Read batches of prompts
+    default: ALWAYS
+    match:
+      - GET /v1/batches[/{id}]
+  openai.batches.write:
+    description: Submit or cancel a batch of prompts
+    match:
+      - POST /v1/batches[/{id}/cancel]
+  openai.videos.read:
+    description: List and download videos
+    default: ALWAYS
+    match:
+      - GET /v1/videos[$more]
+  openai.videos.write:
+    description: Make or delete a video
+    match:
+      - POST,DELETE /v1/videos[$more]
+  openai.files.read:
+    description: Search and download the project's files and skills
+    default: ALWAYS
+    why: A search is sent by POST.
+    match:
+      - GET /v1/(files|vector_stores|containers|skills)[$more]
+      - POST /v1/vector_stores/{id}/search
+  openai.files.write:
+    description: Upload a file or skill, or change a vector store or container
+    match:
+      - POST /v1/files /v1/(uploads|containers|skills)[$more] /v1/vector_stores[/{id}[/(files|file_batches)[$more]]]
+  openai.files.delete:
+    description: Delete a file, skill, vector store or container
+    match:
+      - DELETE /v1/(files|vector_stores|containers|skills)$more
+  openai.assistants.read:
+    description: Read assistants and their threads
+    default: ALWAYS
+    match:
+      - GET /v1/assistants[/{id}] /v1/threads$more
+  openai.assistants.write:
+    description: Create, run, change or delete an assistant or a thread
+    match:
+      - POST,DELETE /v1/(assistants|threads)[$more]
+  openai.training.read:
+    description: Read fine-tuning jobs and evaluations
+    default: ALWAYS
+    match:
+      - GET /v1/fine_tuning$more /v1/evals[$more]
+  openai.training.write:
+    description: Start, stop or share fine-tuning or an evaluation, or delete a tuned model
+    match:
+      - POST,DELETE /v1/fine_tuning$more /v1/evals[$more]
+      - DELETE /v1/models/{id...}
+  openai.calls.write:
+    description: Answer, transfer or end a phone call
+    match:
+      - POST /v1/realtime/calls$more
+  openai.admin.inspect:
+    description: Read the organization's members, keys, usage and settings
+    why: These reach past the project that a key belongs to.
+    match:
+      - GET /v1/(organization|projects)$more
+  openai.admin.write:
+    description: Change the organization's members, keys, limits or settings
+    match:
+      - POST,DELETE /v1/(organization|projects)$more
+  openai.tokens.create:
+    description: Get a new API key or a short-lived token
+    default: DENY
+    why: The sandbox would hold a credential, and could use it without the gate.
+    match:
+      - POST /v1/realtime/(client_secrets|sessions|transcription_sessions) /v1/chatkit/sessions
+      - POST /v1/organization/(admin_api_keys|projects/{project}/service_accounts[/{id}/api_keys])

@@ -1,0 +1,199 @@
+displayName: Zendesk
+urls: ["https://{subdomain}.zendesk.com/api/v2/*"]
+auth: {headers: {Authorization: "Bearer {access_token}"}}
+env: [ZENDESK_TOKEN]
+oauth:
+  authorizeUrl: https://{subdomain}.zendesk.com/oauth/authorizations/new
+  tokenUrl: https://{subdomain}.zendesk.com/oauth/tokens
+  scopes: [read, tickets:write, hc:write, side_conversations:write, macros:write]
+  tokenFormat: json
+  expiresIn: 86400
+  repeatScopes: true
+methodAliases: {PUT: [PATCH]}
+matching: {suffixes: [.json]}
+define:
+  v2: /api/v2
+  ticket: /api/v2/tickets/{id}
+  more: /{rest...}
+  rules: /api/v2/(triggers|automations|slas|group_slas|routing|trigger_categories)
+
+actions:
+  # Tickets
+  zendesk.tickets.read:
+    description: Read tickets, their comments and history
+    default: ALWAYS
+    match:
+      - GET $v2/tickets[/{id}] $ticket/(comments|audits)[$more] $ticket/(related|tags|collaborators|followers|email_ccs|incidents)
+      - GET $v2/(requests|deleted_tickets|suspended_tickets|job_statuses)[$more] $v2/(problems|ticket_audits|tags)
+      - GET $v2/users/{user_id}/tickets/{role} $v2/attachments/{id}
+  zendesk.search:
+    description: Search tickets, people and organizations
+    default: ALWAYS
+    match:
+      - GET $v2/search[/export|/count] $v2/autocomplete/tags
+  zendesk.incremental.read:
+    description: Export the tickets, people and organizations that changed
+    default: ALWAYS
+    match:
+      - GET $v2/incremental$more
+  zendesk.ticket_metrics.read:
+    description: Read reply and resolution times
+    default: ALWAYS
+    match:
+      - GET $v2/ticket_metrics[/{id}] $ticket/metrics
+  zendesk.satisfaction_ratings.read:
+    description: Read customers' ratings
+    default: ALWAYS
+    match:
+      - GET $v2/satisfaction_(ratings|reasons)[/{id}]
+  zendesk.tickets.create:
+    description: Create a ticket, which may email the customer
+    card: {Subject: body.ticket.subject, Requester: body.ticket.requester, Comment: body.ticket.comment}
+    match:
+      - POST $v2/tickets[/create_many] $v2/imports/tickets[/create_many] $v2/requests
+  zendesk.tickets.update:
+    description: Reply to a ticket or change it, which may email the customer
+    card:
+      Ticket: params.id query.ids
+      Comment: body.ticket.comment.body body.ticket.comment.html_body
+      Public: body.ticket.comment.public
+      Status: body.ticket.status
+    match:
+      - PUT $ticket $v2/requests/{id} $v2/(deleted_tickets|suspended_tickets)$more
+      - PUT,POST,DELETE $ticket/tags
+      - POST $ticket/(merge|satisfaction_rating)
+  zendesk.tickets.redact:
+    description: Remove text or an attachment from a comment for good, or make it private
+    match:
+      - PUT $ticket/(comments|audits)$more $v2/(comment_redactions|chat_redactions|chat_file_redactions)/{id}
+  zendesk.tickets.delete:
+    description: Delete tickets, or mark them as spam
+    card: {Tickets: params.id query.ids}
+    match:
+      - DELETE $ticket $v2/(deleted_tickets|suspended_tickets)$more
+      - PUT $ticket/mark_as_spam $v2/tickets/mark_many_as_spam
+  zendesk.attachments.write:
+    description: Upload or delete an attachment
+    match:
+      - POST,DELETE $v2/uploads[/{token}]
+      - PUT,DELETE $v2/attachments/{id}
+  zendesk.side_conversations.read:
+    description: Read side conversations
+    default: ALWAYS
+    match:
+      - GET $ticket/side_conversations[$more] $v2/tickets/side_conversations$more
+  zendesk.side_conversations.write:
+    description: Start or answer a side conversation, which sends an email or a message
+    card: {To: body.message.to, Subject: body.message.subject, Message: body.message.body}
+    match:
+      - POST,PUT,DELETE $ticket/side_conversations[$more] $v2/tickets/side_conversations$more
+
+  # People
+  zendesk.users.read:
+    description: Read customers, agents and groups
+    default: ALWAYS
+    match:
+      - GET $v2/users[/{id}[/(organizations|related|tags|groups|identities[/{identity}]|(group|organization)_memberships)]]
+      - GET $v2/(groups|group_memberships|custom_roles)[$more]
+  zendesk.users.write:
+    description: Create or change a customer or an agent, including the role and email addresses
+    card: {Name: body.user.name, Email: body.user.email, Role: body.user.role}
+    match:
+      - POST $v2/users[/(create_many|create_or_update|create_or_update_many)]
+      - PUT $v2/users/{id}
+      - POST,PUT,DELETE $v2/(users|end_users)/{id}/(identities|tags|group_memberships|organization_memberships)[$more]
+      - POST,PUT,DELETE $v2/(groups|group_memberships|organization_memberships|custom_roles)[$more]
+  zendesk.users.password:
+    description: Set someone's password, or sign them out
+    match:
+      - POST,PUT $v2/users/{id}/password $v2/users/logout_many
+      - DELETE $v2/users/{id}/sessions[/{session}]
+  zendesk.users.delete:
+    description: Delete a customer or an agent, or merge one into another
+    match:
+      - DELETE $v2/(users|deleted_users)/{id}
+      - PUT $v2/users/{id}/merge
+  zendesk.organizations.read:
+    description: Read organizations, their people and tickets
+    default: ALWAYS
+    match:
+      - GET $v2/(organizations|organization_memberships)[$more]
+  zendesk.organizations.write:
+    description: Create or change an organization
+    match:
+      - POST $v2/organizations[/(create_many|create_or_update)]
+      - PUT $v2/organizations/{id}
+      - POST,PUT,DELETE $v2/organizations/{id}/tags
+  zendesk.organizations.delete:
+    description: Delete an organization, or merge it into another
+    match:
+      - DELETE $v2/organizations/{id}
+      - POST $v2/organizations/{id}/merge
+
+  # Content and settings
+  zendesk.help_center.read:
+    description: Read and search the help center and community
+    default: ALWAYS
+    match:
+      - GET $v2/(help_center|community)$more $v2/guide/search
+  zendesk.help_center.write:
+    description: Publish, change or delete help center or community content
+    card: {Title: body.article.title body.translation.title, Text: body.article.body body.translation.body}
+    match:
+      - POST,PUT,DELETE $v2/(help_center|community)$more
+  zendesk.macros.read:
+    description: Read macros, and preview what they would do
+    default: ALWAYS
+    match:
+      - GET $v2/macros[$more] $ticket/macros/{macro}/apply
+  zendesk.macros.write:
+    description: Create, change or delete a macro
+    match:
+      - POST,PUT,DELETE $v2/macros[$more]
+  zendesk.views.read:
+    description: Read views and the tickets in them
+    default: ALWAYS
+    why: A view is previewed by POST.
+    match:
+      - GET $v2/views[/{id}[/tickets|/execute|/count|/export]]
+      - POST $v2/views/preview[/count]
+  zendesk.views.write:
+    description: Create, change or delete a view
+    match:
+      - POST $v2/views
+      - PUT,DELETE $v2/views/{id}
+  zendesk.ticket_fields.read:
+    description: Read fields, forms, statuses and brands
+    default: ALWAYS
+    match:
+      - GET $v2/((ticket|user|organization)_fields|ticket_forms|custom_statuses|brands|locales)[$more]
+  zendesk.ticket_fields.write:
+    description: Create, change or delete a field, form, status or brand
+    match:
+      - POST,PUT,DELETE $v2/((ticket|user|organization)_fields|ticket_forms|custom_statuses|brands)[$more]
+  zendesk.rules.read:
+    description: Read triggers, automations, routing and service levels
+    default: ALWAYS
+    match:
+      - GET $rules[$more]
+  zendesk.rules.write:
+    description: Change a trigger, automation, routing or service level, which acts on all future tickets
+    match:
+      - POST,PUT,DELETE $rules[$more]
+  zendesk.webhooks.manage:
+    description: Read or change webhooks, targets and installed apps
+    why: A webhook comes with its address and signing secret.
+    match:
+      - GET,POST,PUT,DELETE $v2/(webhooks|targets|apps)[$more]
+  zendesk.account.manage:
+    description: Read or change the account's settings, or read its audit log
+    why: These reach past what an agent sees in Zendesk.
+    match:
+      - GET,PUT $v2/account/settings
+      - GET,POST $v2/audit_logs[/{id}]
+  zendesk.tokens.manage:
+    description: List, create or revoke tokens and OAuth clients
+    default: DENY
+    why: The sandbox would hold a credential, and could use it without the gate.
+    match:
+      - GET,POST,PUT,DELETE $v2/(oauth$more|api_tokens[$more]|users/me/session/renew)

@@ -1,0 +1,97 @@
+// The operations that each vendor's own package describes. A REST operation is "GET https://host/path/{id}",
+// and a GraphQL one "mutation field".
+import { readdirSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { fileURLToPath } from "node:url";
+
+const MODULES = fileURLToPath(new URL("../node_modules/", import.meta.url));
+const read = (file) => readFileSync(MODULES + file, "utf8");
+const filesIn = (folder, pattern) =>
+  readdirSync(MODULES + folder, { recursive: true })
+    .filter((file) => pattern.test(file))
+    .map((file) => `${folder}/${file}`);
+const found = (files, pattern, name) => files.flatMap((file) => [...read(file).matchAll(pattern)].flatMap(name));
+
+function github() {
+  const { paths } = JSON.parse(read("@octokit/openapi/generated/api.github.com.json"));
+  const rest = Object.entries(paths).flatMap(([path, item]) =>
+    Object.entries(item).map(
+      ([method, { servers }]) => `${method.toUpperCase()} ${servers?.[0].url ?? "https://api.github.com"}${path}`,
+    ),
+  );
+  const schema = JSON.parse(read("@octokit/graphql-schema/schema.json"));
+  const { types } = (schema.data ?? schema).__schema;
+  const fields = (type) =>
+    types.find(({ name }) => name === type).fields.map(({ name }) => `${type.toLowerCase()} ${name}`);
+  return [...rest, ...fields("Query"), ...fields("Mutation")];
+}
+
+const slack = () =>
+  found(
+    ["@slack/web-api/dist/methods.js"],
+    /\(this, '([\w.]+)'\)/g,
+    ([, name]) => `POST https://slack.com/api/${name}`,
+  );
+
+/** The root fields of the SDK's documents. The SDK does not ship the schema. */
+const linear = () =>
+  found(
+    ["@linear/sdk/dist/index.mjs"],
+    /^ {4}(query|mutation) \w+.*\{\n {2}(\w+)/gm,
+    ([, operation, field]) => `${operation} ${field}`,
+  );
+
+const google = (...files) =>
+  files.flatMap((file) =>
+    read(`@googleapis/${file}.js`)
+      .split("options.rootUrl || ")
+      .slice(1)
+      .flatMap((code) => {
+        const [, root] = /^'(.*?)\/'/.exec(code);
+        const [, method] = /method: '(\w+)'/.exec(code);
+        return [...code.matchAll(/[uU]rl: \(rootUrl \+\s+'(.*?)'/g)].map(([, path]) => `${method} ${root}${path}`);
+      }),
+  );
+
+const hubspot = () =>
+  found(
+    filesIn("@hubspot/api-client/lib/codegen", /apis\/\w+Api\.js$/),
+    /localVarPath = '(.*?)'[\s\S]*?HttpMethod\.(\w+)/g,
+    ([, path, method]) => `${method} https://api.hubapi.com${path}`,
+  );
+
+function notion() {
+  const endpoints = createRequire(MODULES)("@notionhq/client/build/src/api-endpoints.js");
+  const names = new Proxy({}, { get: (_, name) => `{${name}}` });
+  return Object.values(endpoints).map(
+    ({ method, path }) => `${method.toUpperCase()} https://api.notion.com/v1/${path(names)}`,
+  );
+}
+
+/** The Anthropic and OpenAI SDKs come from the same generator. */
+const stainless = (name, root) =>
+  found(
+    filesIn(`${name}/resources`, /\.mjs$/),
+    /_client\s*\.(get|post|put|patch|delete)(?:APIList)?\((?:path )?['`]([^'`?]+)(?=([^;]*))/g,
+    ([, method, path, options]) => {
+      const verb = /method: '(\w+)'/.exec(options)?.[1] ?? method;
+      return `${verb.toUpperCase()} ${root}${path.replaceAll("${", "{")}`;
+    },
+  );
+
+const READERS = {
+  anthropic: () => stainless("@anthropic-ai/sdk", "https://api.anthropic.com"),
+  github,
+  gmail: () => google("gmail/build/v1"),
+  "google-calendar": () => google("calendar/build/v3"),
+  "google-drive": () =>
+    google("drive/build/v3", "drive/build/v2", "docs/build/v1", "sheets/build/v4", "slides/build/v1"),
+  hubspot,
+  linear,
+  notion,
+  openai: () => stainless("openai", "https://api.openai.com/v1"),
+  slack,
+};
+
+export const DESCRIBED = Object.keys(READERS);
+export const operationsOf = (provider) => [...new Set(READERS[provider]())];

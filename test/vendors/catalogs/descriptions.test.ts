@@ -1,0 +1,97 @@
+// Holds each catalog against its vendor's own description, through the real compiler and judge.
+import { readFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { CATALOGS, catalogActions } from "../../../lib/policy/catalog.ts";
+import { matchRoute, parseRoute } from "../../../lib/policy/route.ts";
+import { resource, secret } from "../../support/gate.ts";
+import { judgeUnder } from "../../support/judge.ts";
+import { DESCRIBED, operationsOf } from "./descriptions.js";
+import { spellingsOf, UNDESCRIBED } from "./spellings.ts";
+
+const VALUES = { enablement: "enable_all", objectType: "2-1" };
+const exampleOf = (operation) => operation.replace(/\{(.*?)\}/g, (_, name) => VALUES[name] ?? "1");
+
+// Slack's methods are all POST, so only the name tells a read.
+const SLACK_READ =
+  /\.(list\w*|info|get|get(?!Upload)\w+|history|replies|members|lookup\w*|test|validate|identity|\w+Info|conversations|export)$|[/.]search\./;
+const reads = (operation) =>
+  /^(GET|query) /.test(operation) || (/slack\.com/.test(operation) && SLACK_READ.test(operation));
+
+const docs = readFileSync(new URL("../../../docs/providers.md", import.meta.url), "utf8");
+
+test("every provider but Zendesk has a description", () => {
+  expect([...CATALOGS.keys()].filter((name) => !DESCRIBED.includes(name))).toEqual(["zendesk"]);
+});
+
+describe.each(DESCRIBED)("%s", (provider) => {
+  const catalog = CATALOGS.get(provider);
+  const operations = operationsOf(provider);
+  const judge = judgeUnder([
+    secret("token", { access_token: "a-token" }),
+    resource("ExternalApp", provider, { provider, credentials: { secretRef: { name: "token" } } }),
+  ]);
+  const verdictOf = (request) => {
+    const [verb, subject] = request.split(" ");
+    const verdict = /^[a-z]/.test(verb)
+      ? judge("POST", new URL(catalog.graphql, catalog.urls[0]).href, {
+          json: { query: `${verb} { ${subject}(input: {}) }` },
+        })
+      : judge(verb, subject, verb === "GET" ? {} : { json: { action: {}, type: "update_content" } });
+    return { policy: verdict.policy, ids: [...new Set(verdict.actions.map(({ id }) => id))].sort() };
+  };
+  const judged = operations.map((operation) => ({ operation, ...verdictOf(exampleOf(operation)) }));
+  const named = judged.filter(({ ids }) => !ids.includes("unspecified"));
+
+  test("each route and field is an operation of the vendor's", () => {
+    const requests = operations.flatMap((operation) => spellingsOf(provider, exampleOf(operation)));
+    const fields = new Set(requests);
+    const rest = requests
+      .filter((request) => /^[A-Z]/.test(request))
+      .map((request) => ({ method: request.split(" ")[0], parts: request.split("/").slice(3) }));
+    const isDescribed = ({ graphql, methods, path }) => {
+      if (graphql) return fields.has(`${graphql.operation} ${graphql.field}`);
+      const route = parseRoute(path);
+      return rest.some(({ method, parts }) => methods.includes(method) && matchRoute(route, parts));
+    };
+    const strays = catalogActions(catalog)
+      .flatMap(({ match }) => match)
+      .filter((match) => !match.git && !match.batch && !isDescribed(match))
+      .map(({ graphql, methods, path }) =>
+        graphql ? `${graphql.operation} ${graphql.field}` : `${methods[0]} ${path}`,
+      );
+    const excuses = Object.values(UNDESCRIBED[provider] ?? {});
+    expect(strays.filter((stray) => !excuses.some((excuse) => excuse.test(stray)))).toEqual([]);
+    expect(excuses.filter((excuse) => !strays.some((stray) => excuse.test(stray)))).toEqual([]);
+  });
+
+  test("no operation that writes is ALWAYS, unless the catalog says why", () => {
+    const free = judged.filter(({ operation, policy }) => !reads(operation) && policy === "ALWAYS");
+    expect(free.filter(({ ids }) => !ids.every((id) => catalog.actions[id].why))).toEqual([]);
+  });
+
+  test("every read that has a name is ALWAYS, unless the catalog says why", () => {
+    const held = named.filter(({ operation, policy }) => reads(operation) && policy !== "ALWAYS");
+    expect(held.filter(({ ids }) => !ids.some((id) => catalog.actions[id].why))).toEqual([]);
+  });
+
+  test("another spelling of an operation comes to the same verdict and actions", () => {
+    const differing = named.flatMap(({ operation, policy, ids }) =>
+      spellingsOf(provider, exampleOf(operation)).filter((request) => {
+        const other = verdictOf(request);
+        return other.policy !== policy || !ids.every((id) => other.ids.includes(id));
+      }),
+    );
+    expect(differing).toEqual([]);
+  });
+
+  test("docs/providers.md has its coverage", () => {
+    const writes = (some) => some.filter(({ operation }) => !reads(operation)).length;
+    const figures = [
+      Object.keys(catalog.actions).length,
+      `${named.length} of ${judged.length}`,
+      `${writes(named)} of ${writes(judged)}`,
+    ];
+    const row = docs.split("\n").find((line) => line.startsWith(`| \`${provider}\` |`) && line.includes(" of "));
+    expect(row).toContain(`| ${figures.join(" | ")} |`);
+  });
+});
