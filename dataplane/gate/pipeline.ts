@@ -8,9 +8,9 @@ import { signsBody } from "../credentials/aws.ts";
 import { type Credentials, chooseCredentials, credentialFault, fillsBody, isBare } from "../credentials/choose.ts";
 import { hasConnected, type Supply, supplyFor } from "../credentials/supply.ts";
 import type { Exchange } from "../exchange.ts";
-import { continuesApproved } from "../mcp/continuations.ts";
 import type { StreamLink } from "../mcp/http-sse.ts";
-import { approve, NO_TAG, withdrawCancelled } from "./approve.ts";
+import { awaitApproval } from "../mcp/parked-call.ts";
+import { NO_TAG, withdrawCancelled } from "./approve.ts";
 import { classify, denial, type Unowned } from "./classify.ts";
 import { checkDestination, checkMethod, entriesFor, findRoute } from "./destination.ts";
 import { forward } from "./forward.ts";
@@ -101,8 +101,7 @@ async function examine(passage: Passage, request: RequestHead): Promise<Allowed 
     if (passage.approved !== terms) {
       const shown = verdict.push ? describePush(verdict.push) : body.decoded;
       const question = questionOf(askerOf(standing, login.sessionTag), timeoutSeconds, verdict, request, shown);
-      const covered = await continuesApproved(passage, { standing, verdict, request });
-      const refusal = covered ? undefined : await approve(gate, question, exchange.signal, record);
+      const refusal = await awaitApproval(passage, { standing, verdict, request }, question);
       passage.approved = terms;
       return refusal ?? AGAIN;
     }
@@ -152,7 +151,7 @@ export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Ex
       (await gate.httpSse.refuse(passage, refusal)) ??
       forGit(refusalResponse(refusal, passage.verdict?.mcp), refusal, exchange, passage.verdict);
     noteRefusal(record, { ...refusal, status: response.status });
-    await exchange.respond(response);
+    await passage.exchange.respond(response);
   }
   close();
 }

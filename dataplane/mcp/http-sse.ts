@@ -9,6 +9,7 @@ import { generateKey, Keyring } from "../../lib/store/keyring.ts";
 import type { Store } from "../../lib/store/store.ts";
 import type { Response } from "../exchange.ts";
 import type { Passage } from "../gate/pipeline.ts";
+import { askerOf } from "../gate/question.ts";
 import { logFailure } from "../gate/record.ts";
 import { CANCELLED, type Refusal, refusalResponse, requestsIn, rpcReply } from "../gate/refusal.ts";
 import type { Judged } from "./continuations.ts";
@@ -54,10 +55,12 @@ export class HttpSse {
     if (foreign || there.kind === "contested") return undefined;
 
     const stream = randomUUID();
-    relay.once(
-      "close",
-      this.#mailboxes.open(stream, (data) => relay.send({ data })),
-    );
+    const closeMailbox = this.#mailboxes.open(stream, (data) => relay.send({ data }));
+    relay.once("close", () => {
+      closeMailbox();
+      // If this fails, an approved call goes to a session that the server has already ended.
+      passage.gate.approvals.cancel(askerOf(standing, passage.login.sessionTag), stream).catch(() => {});
+    });
     const sealed = this.#keyring.seal({ stream, endpoint } satisfies StreamLink, bindingOf(passage, request));
     return `${request.target}${request.target.includes("?") ? "&" : "?"}${PARAMETER}=${sealed.toString("base64url")}`;
   }

@@ -122,7 +122,9 @@ function loopbackDialer(dials) {
 export async function startGate(resources, { origins = {}, dns = {}, asks = false, twin, ...options } = {}) {
   const lines = [];
   const log = createLog({ write: (line) => lines.push(JSON.parse(line)) });
-  const { store, approvals } = asks ? await openApprovals(log, twin) : { approvals: { expireParked: async () => {} } };
+  const { store, approvals } = asks
+    ? await openApprovals(log, twin)
+    : { approvals: { cancel: async () => {}, expireParked: async () => {} } };
   const configuration = new Configuration();
   const sandboxes = new SandboxIndex();
   const tenant = randomUUID();

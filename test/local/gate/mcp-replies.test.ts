@@ -163,23 +163,30 @@ describe("the endpoint of HTTP+SSE", () => {
     },
   );
 
-  test("a retry on a new stream uses the approval of a call whose client left", async () => {
-    const { gate, origin } = await setUp(naming("/messages"), { asks: true });
-    const json = { id: 1, method: "tools/call", params: { name: "pay" } };
-    const path = (await linkIn(await openStream(gate))).replace("https://mcp.crm.test", "");
-    const first = start(await openTls(gate, "mcp.crm.test"), {
-      method: "POST",
-      path,
-      host: "mcp.crm.test",
-      headers: JSON_TYPE,
-    });
-    first.request.end(JSON.stringify(json));
-    const approval = await vi.waitUntil(async () => (await gate.approvals("pending"))[0], 20_000);
-    first.request.destroy();
-    await expect.poll(gate.records).toContainEqual(expect.objectContaining({ reason: "client_left" }));
+  const PAY = { method: "POST", json: { id: 1, method: "tools/call", params: { name: "pay" } } };
+  const pending = (gate) => vi.waitUntil(async () => (await gate.approvals("pending"))[0], 20_000);
+
+  test("a waiting call is accepted at once, is withdrawn with its stream, and is retried on a new one", async () => {
+    const { gate, origin, replica } = await setUp(naming("/messages"), { asks: true });
+    const stream = await openStream(await replica());
+    expect((await send(gate, await linkIn(stream), PAY)).status).toBe(202);
+    const approval = await pending(gate);
+    stream.destroy();
+    await expect.poll(gate.records).toMatchObject([{ action: "pay", detail: "cancelled" }]);
     await gate.decide(approval, { decision: "APPROVED" });
-    expect((await send(gate, await linkIn(await openStream(gate)), { method: "POST", json })).error).toBeUndefined();
+    await send(gate, await linkIn(await openStream(gate)), { ...PAY, h2: true });
+    await expect.poll(gate.records).toContainEqual(expect.objectContaining({ reason: "approved", status: 202 }));
     expect(origin.requests.map(({ method }) => method)).toEqual(["GET", "GET", "POST"]);
+  });
+
+  test("a server that refuses the POST of an approved call does not leave the client waiting", async () => {
+    const answer = (seen, response) =>
+      (seen.method === "GET" ? naming("/messages") : replying({}, "gone", 404))(seen, response);
+    const { gate } = await setUp(answer, { asks: true });
+    const stream = await openStream(gate);
+    await send(gate, await linkIn(stream), PAY);
+    await gate.decide(await pending(gate), { decision: "APPROVED" });
+    expect(await readUntil(stream, /\n\n/)).toMatch(/^event: message\ndata: .*"id":1,.*status 404/);
   });
 });
 
