@@ -1,7 +1,9 @@
 // Installs the dependencies if they are missing or older than the lock file, then compiles to dist/.
-// It imports nothing but Node, so that it works in a fresh clone.
+// Until then it imports nothing but Node, so that it works in a fresh clone.
 import { spawnSync } from "node:child_process";
-import { chmodSync, existsSync, statSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { chmodSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { relative } from "node:path";
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -19,3 +21,27 @@ if (!existsSync("node_modules/typescript") || (stale && !installing)) run("npm c
 
 run("npx --no-install tsc -p tsconfig.json --noEmit false --noCheck");
 if (existsSync("dist/cli/main.js")) chmodSync("dist/cli/main.js", 0o755);
+
+// The console is bundled again only if a file that went into the last bundle, or its own folder, has changed.
+const RECORD = "dist/operator/console/.inputs.json";
+function digestOf(modules) {
+  const own = readdirSync("operator/console", { recursive: true }).map((name) => `operator/console/${name}`);
+  const hash = createHash("sha256");
+  for (const file of ["hack/build.js", "package-lock.json", ...own.sort(), ...modules])
+    hash.update(file).update(statSync(file, { throwIfNoEntry: false })?.isFile() ? readFileSync(file) : "");
+  return hash.digest("hex");
+}
+
+const last = existsSync(RECORD) && JSON.parse(readFileSync(RECORD, "utf8"));
+if (!last || last.digest !== digestOf(last.modules)) {
+  const { build } = await import("vite");
+  const { output } = await build({
+    root: "operator/console",
+    logLevel: "warn",
+    // The Content-Security-Policy allows no data: URL.
+    build: { outDir: "../../dist/operator/console", emptyOutDir: true, assetsInlineLimit: 0, cssTarget: "safari17.5" },
+  });
+  const bundled = output.flatMap(({ moduleIds = [] }) => moduleIds).filter((id) => existsSync(id));
+  const modules = bundled.map((id) => relative(".", id));
+  writeFileSync(RECORD, JSON.stringify({ digest: digestOf(modules), modules }));
+}

@@ -14,7 +14,7 @@ const impure = /^node:(fs|tls|http|https|http2|dns|child_process)\b|^lib\/(store
 
 const project = new Project({ skipFileDependencyResolution: true });
 const faults = [];
-for (const source of project.addSourceFilesAtPaths(Object.keys(mayImport).map((top) => `${top}/**/*.{ts,cts}`))) {
+for (const source of project.addSourceFilesAtPaths(Object.keys(mayImport).map((top) => `${top}/**/*.{ts,cts,tsx}`))) {
   const file = relative(".", source.getFilePath()).replaceAll(sep, "/");
   const [from] = file.split("/");
   for (const literal of source.getImportStringLiterals()) {

@@ -1,5 +1,8 @@
-// Control, format (direction overrides, zero-width) and separator characters, and lone surrogates.
-const INVISIBLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
+/**
+ * Control, format (direction overrides, zero-width) and separator characters, lone surrogates, and whatever else is
+ * drawn as nothing, apart from the selector that ends an emoji.
+ */
+export const INVISIBLE = /(?!(?<=\p{Extended_Pictographic})\uFE0F)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{DI}\u2800]/gu;
 
 /** Makes anyone's text safe to print on one line of a terminal. What cannot be seen is spelt out. */
 export function printable(text: string): string {

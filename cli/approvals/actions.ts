@@ -35,9 +35,21 @@ export async function list(options: ListOptions): Promise<void> {
 }
 
 export async function show(id: string, options: CommonOptions): Promise<void> {
-  const approval = await resolve(await findGate(options, env), id, options);
+  const client = await findGate(options, env);
+  const approval = await client.withWholeBody(await resolve(client, id, options));
   if (options.json) printJson(approval);
   else stdout.write(card(approval, { full: true }));
+}
+
+export async function link(options: CommonOptions & { user?: string }): Promise<void> {
+  const { user } = options;
+  const client = await findGate(options, env);
+  const [namespace, other] = options.namespace || user === undefined ? [options.namespace] : await client.namespaces();
+  if (user !== undefined && (!namespace || other))
+    throw new Error("A user's link is for one namespace. Name it with -n.");
+  const made = await client.link(namespace && user !== undefined ? { namespace, user } : undefined);
+  if (options.json) printJson(made);
+  else stdout.write(`${printable(made.url)}\n`);
 }
 
 export async function approve(id: string, options: CommonOptions & { forSession?: boolean }): Promise<void> {

@@ -1,19 +1,21 @@
 // Approvals as text for a terminal. Every line of a card starts with our own gutter and is wrapped by us, so that
 // nothing a sandbox sends can move the cursor or pass for a line of ours.
 import type { Approval } from "../../lib/approvals/approval.ts";
+import { describeOutcome } from "../../lib/approvals/outcome.ts";
 import type { ShownBody } from "../../lib/approvals/question.ts";
+import type { Field, Section } from "../../lib/cards/card.ts";
 import { printable } from "../../lib/terminal-text.ts";
 
 const LABEL_WIDTH = 10;
 const TEXT_WIDTH = 66;
 /** Lines for each field, so that a long one cannot push the others off the screen. */
-const BRIEF_LINES = { usual: 6, body: 16 };
+const BRIEF_LINES = { usual: 6, labelled: 16 };
 
 export function shortId({ id }: Pick<Approval, "id">): string {
   return printable(id.slice(0, 8));
 }
 
-/** Unless it is `full`, a card cuts long fields short. It always says what it leaves out. */
+/** A `full` card ends with the whole request. Any other cuts long fields short, and says what it leaves out. */
 export function card(approval: Approval, { full = false } = {}): string {
   const { namespace, sandbox, user, session, target, actions, request } = approval;
   const field = (label: string, texts: string[], limit = BRIEF_LINES.usual): string[] => {
@@ -23,7 +25,34 @@ export function card(approval: Approval, { full = false } = {}): string {
     const hidden = lines.length - shown.length;
     return hidden > 0 ? [...rows, `├ NOT SHOWN: ${hidden} more lines (approvals show ${shortId(approval)})`] : rows;
   };
+  // A name of the sandbox's own never stands where our labels do.
+  const cardField = ({ label, key, value, cut }: Field): string[] => {
+    const fits = label !== undefined && /^[ -~]{1,9}$/.test(label);
+    const name = [fits ? undefined : label, key].filter((part) => part !== undefined).join(", ");
+    const limit = label ? BRIEF_LINES.labelled : BRIEF_LINES.usual;
+    return [
+      ...field(fits ? label : label ? "" : "·", linesOf(name ? `${name}: ${value}` : value), limit),
+      ...(cut
+        ? [`├ NOT SHOWN: ${cut.characters} characters (see the whole request)`, ...field("", linesOf(cut.end))]
+        : []),
+    ];
+  };
+  const section = ({ title, fields }: Section): string[] => [
+    "│",
+    ...field("»", title ? [title] : []),
+    ...fields.flatMap(cardField),
+  ];
+  const { sections, notes, omitted } = approval.card;
   const { body } = request;
+  const whole = (): string[] => [
+    "│",
+    ...field(
+      "Headers",
+      request.headers.map(([name, value]) => `${name}: ${value}`),
+    ),
+    ...field("Body", body?.content ? linesOf(body.content) : []),
+    ...(body ? bodyNotes(body) : []),
+  ];
   return `${[
     `┌ Approval ${shortId(approval)}, ${printable(approval.state)}${timeLeft(approval)}`,
     ...field("From", [`${namespace}/${sandbox}${user === null ? "" : `, for ${user}`}`]),
@@ -32,20 +61,18 @@ export function card(approval: Approval, { full = false } = {}): string {
     ...field("Action", actions.map(describeAction)),
     ...field("Approvers", describeApprovers(approval)),
     ...field("Request", [`${request.method} ${request.url}`]),
-    ...field(
-      "Headers",
-      request.headers.map(([name, value]) => `${name}: ${value}`),
-    ),
-    ...field("Body", body?.content ? body.content.replace(/\n$/, "").split("\n") : [], BRIEF_LINES.body),
-    ...(body ? bodyNotes(body) : []),
-    ...field("Decision", approval.decision ? [verdict(approval)] : []),
+    ...sections.flatMap(section),
+    ...notes.flatMap(wrap).map((line) => `├ ${line}`),
+    ...(omitted > 0 ? [`├ NOT SHOWN: ${omitted} more fields (see the whole request)`] : []),
+    ...(full ? whole() : []),
+    ...field("Decision", approval.decision ? [describeOutcome(approval)] : []),
     "└",
   ].join("\n")}\n`;
 }
 
 /** One line: which approval it is, and what became of it. */
 export function outcome(approval: Approval): string {
-  return `${shortId(approval)} ${subject(approval)}: ${printable(verdict(approval))}\n`;
+  return `${shortId(approval)} ${subject(approval)}: ${printable(describeOutcome(approval))}\n`;
 }
 
 /** The target and the strictest action, in a few words. */
@@ -71,6 +98,10 @@ export function table(approvals: Approval[]): string {
   return [header, ...rows].map((row) => `${format(row).trimEnd()}\n`).join("");
 }
 
+function linesOf(text: string): string[] {
+  return text.replace(/\r?\n$/, "").split(/\r?\n/);
+}
+
 function describeAction({ id, description, policy, rule }: Approval["actions"][number]): string {
   return `${id}${description ? `: ${description}` : ""} (${policy}, rule ${rule})`;
 }
@@ -86,20 +117,8 @@ function describeApprovers({ actions }: Approval): string[] {
 function bodyNotes({ content, encoding, bytes, truncated }: ShownBody): string[] {
   const notes = encoding === "base64" ? ["├ The body is binary, and shown in base64."] : [];
   const kept = Buffer.byteLength(content, encoding);
-  if (truncated) notes.push(`├ TRUNCATED: only ${kept} of the body's ${bytes} bytes were kept. All would be sent.`);
+  if (truncated) notes.push(`├ TRUNCATED: only ${kept} of the body's ${bytes} bytes were kept after the decision.`);
   return notes;
-}
-
-function verdict({ state, decidedVia, decidedBy, grant, reason }: Approval): string {
-  const how = {
-    USER: ` by ${decidedBy}${grant ? " for the session" : ""}`,
-    SESSION_GRANT: ` by ${decidedBy}'s session grant`,
-    PRE_APPROVAL: " in advance, for the session",
-    TIMEOUT: " unanswered",
-    SESSION_END: " with its session",
-    SHUTDOWN: " as the gate shut down",
-  };
-  return `${state}${decidedVia ? how[decidedVia] : ""}${reason ? ` (${reason})` : ""}`;
 }
 
 function timeLeft({ decision, expiresAt }: Approval): string {

@@ -29,7 +29,7 @@ export class ApiClient {
 
   /** The namespaces whose approvals the caller may list. */
   async namespaces(signal?: AbortSignal): Promise<string[]> {
-    const { items } = await this.#json<Page<{ name: string }>>("", { signal });
+    const { items } = await this.#json<Page<{ name: string }>>("/namespaces", { signal });
     return items.map(({ name }) => name);
   }
 
@@ -59,6 +59,20 @@ export class ApiClient {
     return this.#json(path(namespace, "approvals", id, "session-grant"), { method: "POST" });
   }
 
+  /** An approval holds only the start of a large body. The rest can be had while it is pending. */
+  async withWholeBody(approval: Approval): Promise<Approval> {
+    const { namespace, id, request: shown, decision } = approval;
+    if (!shown.body?.truncated || decision) return approval;
+    const { body } = await this.#send(path(namespace, "approvals", id, "body"), {});
+    const content = Buffer.from(await body.arrayBuffer()).toString(shown.body.encoding);
+    return { ...approval, request: { ...shown, body: { ...shown.body, content, truncated: false } } };
+  }
+
+  /** A one-time link to the console, as a user or else as this client's token. */
+  link(as?: { namespace: string; user: string }): Promise<{ url: string; expiresAt: string }> {
+    return this.#json(as ? path(as.namespace, "users", as.user, "links") : "/links", { method: "POST" });
+  }
+
   /** Resolves once connected. The stream gives the pending approvals, then each that is made or decided. */
   async events(namespace: string, signal: AbortSignal): Promise<AsyncIterable<Approval>> {
     const { body } = await this.#send(path(namespace, "events"), { signal });
@@ -75,7 +89,7 @@ export class ApiClient {
   async #send(path: string, options: Partial<Dispatcher.RequestOptions>): Promise<Dispatcher.ResponseData> {
     const headers = { authorization: `Bearer ${this.#token}`, "content-type": "application/json" };
     const query = options.query && Object.fromEntries(Object.entries(options.query).filter(([, value]) => value));
-    const url = `${this.#url}/v1/namespaces${path}`;
+    const url = `${this.#url}/v1${path}`;
     const response = await request(url, { ...options, query, headers, dispatcher: this.#agent }).catch((cause) => {
       throw new Error(`Cannot reach the gate at ${this.#url}: ${cause.message || cause.code}.`, { cause });
     });
@@ -87,7 +101,7 @@ export class ApiClient {
 }
 
 function path(...segments: string[]): string {
-  return segments.map((segment) => `/${encodeURIComponent(segment)}`).join("");
+  return ["namespaces", ...segments].map((segment) => `/${encodeURIComponent(segment)}`).join("");
 }
 
 async function* approvalEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Approval> {

@@ -17,6 +17,8 @@ export interface PromptOptions {
   output: Writable;
   signal: AbortSignal;
   namespace?: string;
+  /** Says whether it has put the question somewhere else, so that the terminal is left alone. */
+  elsewhere?(approval: Approval): Promise<boolean>;
 }
 
 interface Queued {
@@ -50,7 +52,7 @@ class Prompt {
   readonly #keyboard: Keyboard;
   readonly #queue = new Map<string, Queued>();
   readonly #arrivals = new EventEmitter();
-  /** Decided here and already reported, though the event has yet to come. */
+  /** Those whose outcome is not to be printed when its event comes: already reported, or asked elsewhere. */
   readonly #reported = new Set<string>();
   /** While a card is up, news waits, so that it cannot push the card off the screen. */
   #heldNews?: string[];
@@ -94,6 +96,10 @@ class Prompt {
   async #present({ approval, decided }: Queued): Promise<"done" | "withdrawn"> {
     const { output, signal } = this.#options;
     const moot = AbortSignal.any([signal, decided.signal]);
+    if (await this.#options.elsewhere?.(approval)) {
+      if (this.#queue.delete(approval.id)) this.#reported.add(approval.id);
+      return "done";
+    }
     await this.#keyboard.listen();
     const news: string[] = [];
     this.#heldNews = news;
@@ -136,7 +142,7 @@ class Prompt {
         if (/^s(ession)?$/i.test(answer)) return await client.approveForSession(approval);
         const rejection = /^no?(?:[\s,:]+(.*))?$/i.exec(answer);
         if (rejection) return await client.decide(approval, "REJECTED", rejection[1]);
-        if (/^v(iew)?$/i.test(answer)) output.write(card(approval, { full: true }));
+        if (/^v(iew)?$/i.test(answer)) output.write(card(await client.withWholeBody(approval), { full: true }));
       } catch (error) {
         output.write(`${printable((error as Error).message)}\n`);
         if (error instanceof Refusal && [403, 404, 409].includes(error.status)) return undefined;

@@ -21,7 +21,7 @@ export function addApprovals(program: Command): void {
       .action(async (options) => (await actions()).list(options)),
     approvals
       .command("show")
-      .description("Show all that was kept of one approval's request")
+      .description("Show one approval's card and its whole request")
       .argument("<id>", ID)
       .action(async (id, options) => (await actions()).show(id, options)),
     approvals
@@ -40,6 +40,11 @@ export function addApprovals(program: Command): void {
       .argument("<id>", ID)
       .option("--reason <text>", "what the agent is told")
       .action(async (id, options) => (await actions()).reject(id, options)),
+    approvals
+      .command("link")
+      .description("Print a one-time link that signs in to the console")
+      .option("--user <name>", "as this user, in one namespace (default: as your token, with all its rights)")
+      .action(async (options) => (await actions()).link(options)),
   ];
 
   for (const command of commands)

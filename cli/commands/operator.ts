@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { isCidr } from "../../lib/destination/cidr.ts";
 import { parseDays, repeated } from "../arguments.ts";
+import { withConsoleOptions } from "../console-options.ts";
 import type { OperatorOptions } from "../roles/operator.ts";
 import { addRoleOptions, listenOption } from "../roles/options.ts";
 import { keyTypeOption } from "./ca.ts";
@@ -11,13 +12,14 @@ function parseCidr(text: string): string {
 }
 
 export function addOperator(program: Command): void {
-  addRoleOptions(program.command("operator"))
+  withConsoleOptions(addRoleOptions(program.command("operator")))
     .description("run the controllers and the API in a cluster (the Helm chart does this)")
     .addOption(listenOption("--api-listen", "where the API is served, over TLS", 8090))
     .option("--api-host <name>", "one more name for the API's certificate (repeats)", repeated(String))
     .option("--api-tls-secret <name>", "a TLS Secret for the API, instead of a certificate from Tidegate's CA")
     .option("--ca-secret <name>", "a Secret with your own CA, in cert-manager's layout")
     .addOption(keyTypeOption("--ca-key-type", "the key of Tidegate's own roots").conflicts("caSecret"))
+    .option("--oidc-rbac-prefix <text>", "what RBAC sees in front of the provider's user and group names")
     .option("--internal-cidr <cidr>", "a range that counts as internal (repeats)", repeated(parseCidr))
     .option("--retention-days <days>", "how long audit rows and decided approvals are kept (default: 30)", parseDays)
     .action(async (options: OperatorOptions) => {

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import { parseDays } from "../arguments.ts";
+import { withConsoleOptions } from "../console-options.ts";
 import { type LocalOptions, withGateOptions } from "../local/options.ts";
 import { defaultStateFolder } from "../local/state-folder.ts";
 
 export function addUp(program: Command): void {
-  withGateOptions(program.command("up"), {
+  withGateOptions(withConsoleOptions(program.command("up")), {
     state: defaultStateFolder(),
     proxy: "127.0.0.1:8080",
     socks: "127.0.0.1:1080, or any free port with --listen",

@@ -5,16 +5,18 @@ import { localBus } from "../../lib/bus/local-bus.ts";
 import { natsBus } from "../../lib/bus/nats-bus.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
-import type { Tenant } from "../../lib/policy/config.ts";
+import type { NamespaceConfig } from "../../lib/policy/config.ts";
 import type { Database } from "../../lib/store/database.ts";
 import { tendKeys } from "../../lib/store/key-rotation.ts";
 import { bindKey, generateKey, Keyring } from "../../lib/store/keyring.ts";
 import { openPglite } from "../../lib/store/pglite.ts";
 import { openPostgres } from "../../lib/store/postgres.ts";
 import type { Store } from "../../lib/store/store.ts";
+import type { ConfigOf } from "../../operator/api/routes/targets.ts";
 import type { Sandboxes } from "../../operator/api/sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
 import { adminToken } from "../../operator/api/token-callers.ts";
+import { siteOptions } from "../console-options.ts";
 import type { Cleanup } from "./cleanup.ts";
 import { listening } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
@@ -31,7 +33,7 @@ export interface DeskContext {
   state?: StateFolder;
   listen: Endpoint;
   token: string;
-  namespaces(): Tenant[];
+  namespaces(): NamespaceConfig[];
   sandboxes: Sandboxes;
   log: Log;
   cleanup: Cleanup;
@@ -57,10 +59,20 @@ export async function openDesk(options: LocalOptions, context: DeskContext): Pro
   cleanup.add(() => approvals.close());
   cleanup.add(startSweeper(store));
   const authenticate = adminToken(token, options.adminGroup ?? []);
+  const configOf: ConfigOf = ({ uid }) => namespaces().find((config) => config.uid === uid);
   const api = await listening(
     "--api-listen",
     listen,
-    startApi({ listen, store, authenticate, namespaces, sandboxes, ready: () => true }),
+    startApi({
+      ...siteOptions(options),
+      listen,
+      store,
+      authenticate,
+      namespaces,
+      configOf,
+      sandboxes,
+      ready: () => true,
+    }),
   );
   cleanup.add(() => api.close());
   return { store, approvals, address: api.address };

@@ -4,6 +4,7 @@ import { isCidr } from "../../lib/destination/cidr.ts";
 import type { Detour } from "../../lib/destination/detour.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { parseDetour, parseEndpoint, repeated } from "../arguments.ts";
+import type { ConsoleOptions } from "../console-options.ts";
 import { isNamespaceName } from "../manifests/schemas.ts";
 
 export interface SecretFromEnv {
@@ -13,7 +14,7 @@ export interface SecretFromEnv {
   variable: string;
 }
 
-export interface LocalOptions {
+export interface LocalOptions extends ConsoleOptions {
   file: string[];
   namespace?: string;
   user?: string;

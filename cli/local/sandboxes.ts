@@ -1,3 +1,4 @@
+import { canonicalAddress } from "../../lib/destination/host.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Sandboxes } from "../../operator/api/sandboxes.ts";
@@ -12,6 +13,12 @@ export function localSandboxes(index: SandboxIndex, plan: () => Plan): Sandboxes
       plan().namespaces.flatMap(({ name, uid }) =>
         within(name).map(({ id, user }) => ({ namespaceUid: uid, sandbox: id, user })),
       ),
+    sendsFrom(address): boolean {
+      // These are also the admin's. What comes through the gate is stopped there, by the guard.
+      if (["127.0.0.1", "::1"].includes(canonicalAddress(address))) return false;
+      const found = index.identify(address);
+      return found.kind === "contested" || (found.kind === "sandbox" && found.sandbox.addresses !== "any");
+    },
     cluster: () => plan().cluster,
   };
 }

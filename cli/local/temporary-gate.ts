@@ -2,7 +2,7 @@
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import { Roots } from "../../lib/pki/roots.ts";
-import type { Tenant } from "../../lib/policy/config.ts";
+import type { NamespaceConfig } from "../../lib/policy/config.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { Cleanup } from "./cleanup.ts";
 import type { Desk } from "./desk.ts";
@@ -79,7 +79,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   cleanup.add(() => deskCleanup.run());
   async function open(): Promise<Desk> {
     const [{ openDesk }, { ApiClient }] = await Promise.all([import("./desk.ts"), import("../approvals/client.ts")]);
-    const namespaces = (): Tenant[] => plan.namespaces;
+    const namespaces = (): NamespaceConfig[] => plan.namespaces;
     const listen = options.apiListen ?? ANY_PORT;
     const desk = await openDesk(options, { state, listen, token, namespaces, sandboxes, log, cleanup: deskCleanup });
     forbidden.push(desk.address);

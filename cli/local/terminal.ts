@@ -21,7 +21,9 @@ export function terminalPrompt(cleanup: Cleanup): Decide | undefined {
   cleanup.add(() => output.destroy());
   return async (client, signal) => {
     const { promptApprovals } = await import("../approvals/prompt.ts");
+    const { consoleIfTaken } = await import("../approvals/taken-terminal.ts");
     // Opened for each question, so that the command gets whatever is typed in between.
-    await promptApprovals({ client, signal, output, input: () => new ReadStream(openSync(TERMINAL, "r")) });
+    const input = (): ReadStream => new ReadStream(openSync(TERMINAL, "r"));
+    await promptApprovals({ client, signal, output, input, elsewhere: consoleIfTaken(client, TERMINAL, output) });
   };
 }

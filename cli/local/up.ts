@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
-import type { Tenant } from "../../lib/policy/config.ts";
+import type { NamespaceConfig } from "../../lib/policy/config.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { issueLink } from "../../lib/sign-in/sign-ins.ts";
 import { startHousekeeping } from "../../lib/store/housekeeping.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { withCleanup } from "./cleanup.ts";
@@ -23,7 +24,12 @@ const SOCKS = { host: "127.0.0.1", port: 1080 };
 const API = { host: "127.0.0.1", port: 8090 };
 const DRAIN_MS = 3000;
 
-function summary(plan: Plan, urls: { proxy: string; api: string }, state: StateFolder, options: LocalOptions): string {
+function summary(
+  plan: Plan,
+  urls: { proxy: string; api: string; link: string },
+  state: StateFolder,
+  options: LocalOptions,
+): string {
   const paint = painter(process.stdout);
   const word = (path: string): string => (/^[\w./-]+$/.test(path) ? path : shellQuoted(path));
   const targets = plan.namespaces.flatMap(({ name, targets }) => targets.map((target) => `${name}/${target.name}`));
@@ -36,7 +42,8 @@ function summary(plan: Plan, urls: { proxy: string; api: string }, state: StateF
     Egress: plan.assumesEgress ? "any public host, since the files hold no EgressPolicy" : policies.join(", "),
     Sandboxes: plan.home ? `${plan.home}/local` : pods.join(", ") || "none",
     ...(plan.home ? { "To use it": `. ${word(state.path("env"))}` } : { "CA file": state.path("ca.pem") }),
-    "To decide": `tidegate approvals watch${options.state ? ` --state ${word(state.path())}` : ""}`,
+    Console: urls.link,
+    "To decide": `open that link, or run tidegate approvals watch${options.state ? ` --state ${word(state.path())}` : ""}`,
   };
   const lines = Object.entries(rows).map(([name, text]) => `  ${paint("dim", name.padEnd(10))} ${printable(text)}\n`);
   return `${paint("bold", "Tidegate is up.")} It reloads the manifests when they change; Ctrl-C stops it.\n\n${lines.join("")}\n`;
@@ -63,7 +70,7 @@ export function up(options: LocalOptions): Promise<void> {
     const token = await state.secret(TOKEN_FILE);
     const password = await state.secret("proxy-password");
 
-    const namespaces = (): Tenant[] => source.plan().namespaces;
+    const namespaces = (): NamespaceConfig[] => source.plan().namespaces;
     const index = new SandboxIndex();
     const sandboxes = localSandboxes(index, () => source.plan());
     const listen = options.apiListen ?? API;
@@ -101,7 +108,12 @@ export function up(options: LocalOptions): Promise<void> {
     const stopped = stopSignal();
     const urls = { proxy: gate.url, socks: gate.socksUrl, api: urlOf(desk.address) };
     const ready = announce(state, urls, cleanup);
-    stdout.write(options.json ? ready : summary(source.plan(), urls, state, options));
+    // A JSON log is usually collected, so it gets no link.
+    if (options.json) stdout.write(ready);
+    else {
+      const { url } = await issueLink(desk.store, options.consoleUrl ?? urls.api, { via: "token", token });
+      stdout.write(summary(source.plan(), { ...urls, link: url }, state, options));
+    }
     release();
     await stopped;
     log.info({ event: "draining" }, `Stopping; requests in flight get ${DRAIN_MS / 1000} seconds.`);

@@ -8,16 +8,19 @@ import { Tenants } from "../../lib/kube/tenants.ts";
 import { DAY_MS } from "../../lib/pki/authority.ts";
 import type { KeyType } from "../../lib/pki/key-type.ts";
 import type { RootSource, Roots } from "../../lib/pki/roots.ts";
-import { kubeCallers } from "../../operator/api/kube-callers.ts";
+import { exceptSandboxes, kubeCallers, kubeRights } from "../../operator/api/kube-callers.ts";
+import { kubeConfigs } from "../../operator/api/kube-configs.ts";
 import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
 import { startControllers } from "../../operator/controllers/controllers.ts";
 import { ensureAuthority, ensureKey } from "../../operator/controllers/keys.ts";
+import { type ConsoleOptions, siteOptions } from "../console-options.ts";
 import { followKeys } from "./key-rotation.ts";
 import type { RoleOptions } from "./options.ts";
 import { followAuthority, runRole, type Starting } from "./role.ts";
 
-export interface OperatorOptions extends RoleOptions {
+export interface OperatorOptions extends RoleOptions, ConsoleOptions {
+  oidcRbacPrefix?: string;
   apiListen: Endpoint;
   apiHost?: string[];
   apiTlsSecret?: string;
@@ -58,10 +61,13 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       kubeSandboxes(kube, { ...options, keys, tenants, client }),
     );
     const api = await startApi({
+      ...siteOptions(options),
       listen: options.apiListen,
       store,
       sandboxes,
-      authenticate: kubeCallers(client),
+      configOf: await waitFor("the compiled configuration", kubeConfigs(kube, namespace)),
+      authenticate: exceptSandboxes(kubeCallers(client), client, options.podSelector),
+      rights: kubeRights(client, options.oidcRbacPrefix),
       namespaces: () => tenants.all(),
       tls: await certificate.get(),
     });

@@ -22,6 +22,10 @@ function refusalOf(answer: Answer, { actions: [action], target }: Question): Ref
       return undefined;
     case "left":
       return LEFT;
+    case "backlog_full": {
+      const message = "This sandbox has too many requests waiting for approval. Retry when some have been decided.";
+      return refuse("rate_limited", "pending_approvals", message);
+    }
     case "no_session": {
       const message = `${what} needs a person's approval, and the request's session tag names no active session of this sandbox's user. Nothing was sent. Tell your user; a retry will not help.`;
       return refuse("no_active_session", undefined, message);

@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import { StringDecoder } from "node:string_decoder";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import type { AskedAction, Asker, Question, ShownBody } from "../../lib/approvals/question.ts";
+import { cardOf } from "../../lib/cards/card-of.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import { formatOrigin, type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import { essenceOf } from "../../lib/policy/classify-mcp.ts";
@@ -68,11 +69,12 @@ function showHeader([name, value]: Header): Header {
   return [name, hidden ? `(${value.length} characters, not shown)` : Buffer.from(value, "latin1").toString()];
 }
 
+const meaningfulOf = (headers: Header[]): Header[] => headers.filter(([name]) => !VOLATILE.test(name.toLowerCase()));
+
 /** What a request's head has in common with its retry's. */
 export function meaningOf({ method, origin, target, upgrade, headers }: RequestHead): unknown[] {
-  const meaningful = headers
+  const meaningful = meaningfulOf(headers)
     .map(([header, value]) => [header.toLowerCase(), value] as const)
-    .filter(([header]) => !VOLATILE.test(header))
     .sort(([one], [other]) => one.localeCompare(other));
   return [method, formatOrigin(origin) + target, upgrade, meaningful];
 }
@@ -99,6 +101,8 @@ export function questionOf(
       headers: headers.map(showHeader),
       body: body?.length ? showBody(body, digest) : undefined,
     },
+    card: () => cardOf(verdict, request, meaningfulOf(headers).map(showHeader), body),
+    wholeBody: body && body.length > SHOWN_BYTES ? body : undefined,
     fingerprint: digestOf([meaningOf(request), messages?.map((message) => essenceOf(message)) ?? digest]),
     calls: messages?.flatMap(({ id }) => (id === undefined ? [] : callKey(verdict, request, id))) ?? [],
     timeoutSeconds,

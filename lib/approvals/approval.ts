@@ -1,4 +1,5 @@
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
+import type { Card } from "../cards/card.ts";
 import type { AskedAction, Question, ShownRequest } from "./question.ts";
 
 export type Decision = "APPROVED" | "REJECTED" | "EXPIRED";
@@ -14,6 +15,7 @@ export interface Details {
   target: Question["target"];
   actions: Omit<AskedAction, "scope">[];
   request: ShownRequest;
+  card: Card;
 }
 
 /** An approval as the API shows it. Times are RFC 3339. */

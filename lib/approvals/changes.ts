@@ -4,9 +4,9 @@ import { fromNow } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { NAMESPACE_TOPIC } from "./announce.ts";
 import type { Approval, Decision } from "./approval.ts";
-import { expireLapsed, inNamespace } from "./arbiter.ts";
+import { expireLapsed } from "./arbiter.ts";
 import { POLL_MS } from "./parking.ts";
-import { type ApprovalFilter, getApproval, matching } from "./read.ts";
+import { type ApprovalFilter, getApproval, matching, type Reach } from "./read.ts";
 
 /** A decision's time is taken before its commit, so each look goes back this far behind the one before. */
 const OVERLAP_MS = 15_000;
@@ -17,26 +17,30 @@ const OVERLAP_MS = 15_000;
  */
 export async function* approvalChanges(
   store: Store,
-  namespaceUid: string,
+  reaches: () => Reach[],
   filter: ApprovalFilter,
   signal: AbortSignal,
 ): AsyncGenerator<Approval | "looked"> {
   const { db, bus } = store;
   let hinted = new AbortController();
   const wake = (): void => hinted.abort();
-  const unsubscribe = bus.subscribe(NAMESPACE_TOPIC, (uid) => uid === namespaceUid && wake());
+  const unsubscribe = bus.subscribe(
+    NAMESPACE_TOPIC,
+    (changed) => reaches().some(({ uid }) => uid === changed) && wake(),
+  );
   signal.addEventListener("abort", wake);
   let seen: Map<string, Decision | null> | undefined;
   let since: Date | undefined;
   try {
     while (!signal.aborted) {
       hinted = new AbortController();
-      await expireLapsed(store, inNamespace(namespaceUid));
+      const watched = matching(reaches(), filter);
+      await expireLapsed(store, watched);
       const { horizon } = await db.selectNoFrom(fromNow(-OVERLAP_MS).as("horizon")).executeTakeFirstOrThrow();
       const rows = await db
         .selectFrom("approvals")
-        .select(["id", "decision"])
-        .where(matching(namespaceUid, filter))
+        .select(["id", "decision", "namespace_uid"])
+        .where(watched)
         .where(sql<boolean>`(decided_at is null or decided_at > ${since ?? horizon})`)
         .orderBy("created_at")
         .execute();
@@ -44,8 +48,10 @@ export async function* approvalChanges(
       seen = new Map(rows.map(({ id, decision }) => [id, decision]));
       since = horizon;
       yield "looked";
-      for (const { id } of changed) {
-        const approval = await getApproval(store, namespaceUid, id);
+      for (const { id, namespace_uid } of changed) {
+        // The caller's rights may have been checked again since the look.
+        const reach = reaches().find(({ uid }) => uid === namespace_uid);
+        const approval = reach && (await getApproval(store, reach.uid, id, reach.only));
         if (!approval) continue;
         seen.set(id, approval.decision);
         yield approval;

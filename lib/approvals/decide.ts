@@ -5,13 +5,9 @@ import type { Store } from "../store/store.ts";
 import { announce } from "./announce.ts";
 import type { Approval } from "./approval.ts";
 import { arbitrate, type Ruling, withId } from "./arbiter.ts";
+import { type Decider, firstUnmet } from "./deciders.ts";
 import { approveWithGrant, listGrants } from "./grants.ts";
 import { getApproval } from "./read.ts";
-
-export interface Decider {
-  name: string;
-  groups: string[];
-}
 
 export type Choice = { decision: "APPROVED" | "REJECTED"; reason?: string } | "session-grant";
 
@@ -23,14 +19,23 @@ export type Decided =
   | { outcome: "not_grantable"; action: string }
   | { outcome: "not_found" };
 
+export interface Submission {
+  namespaceUid: string;
+  id: string;
+  decider: Decider;
+  /** Set for a person who is not an approver of the whole namespace. */
+  personal?: boolean;
+  choice: Choice;
+}
+
 export async function decide(
   store: Store,
-  { namespaceUid, id, decider, choice }: { namespaceUid: string; id: string; decider: Decider; choice: Choice },
+  { namespaceUid, id, decider, personal, choice }: Submission,
 ): Promise<Decided> {
-  const shown = await getApproval(store, namespaceUid, id);
+  const shown = await getApproval(store, namespaceUid, id, personal ? decider : undefined);
   if (!shown) return { outcome: "not_found" };
   const asked = shown.actions.filter(({ policy }) => policy === "ASK");
-  const unmet = asked.flatMap(({ approvers }) => approvers).find((approvers) => !isAmong(approvers, decider));
+  const unmet = firstUnmet(shown, decider, !personal);
   if (unmet) return { outcome: "not_approver", approvers: unmet };
 
   const by = storable(decider.name);
@@ -51,8 +56,4 @@ export async function decide(
       ? approval.grant !== null && (await listGrants(store.db, namespaceUid, { id: approval.grant })).length > 0
       : approval.decision === choice.decision;
   return { outcome: holds ? "decided" : "conflict", approval };
-}
-
-function isAmong({ users = [], groups = [] }: Approvers, decider: Decider): boolean {
-  return users.includes(decider.name) || groups.some((group) => decider.groups.includes(group));
 }

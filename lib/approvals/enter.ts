@@ -7,8 +7,11 @@ import type { Store } from "../store/store.ts";
 import { ANNOUNCED, announce } from "./announce.ts";
 import { type Details, formatTarget } from "./approval.ts";
 import { expireLapsed, OPEN, withId } from "./arbiter.ts";
+import { checkBacklog } from "./backlog.ts";
+import { keepBody } from "./bodies.ts";
 import { UNCONSUMED } from "./consume.ts";
 import { approveCovered } from "./cover.ts";
+import { principals, requirements } from "./deciders.ts";
 import type { Question } from "./question.ts";
 import type { SessionRef } from "./sessions.ts";
 import type { ApprovalsTable } from "./tables.ts";
@@ -20,12 +23,12 @@ export interface Entry {
   tickets: string[];
 }
 
-type Row = Insertable<ApprovalsTable>;
+type Row = Omit<Insertable<ApprovalsTable>, "details" | "deciders">;
 
 /** Returns the approval's id, or undefined after losing a race with an identical request: try again. */
 export async function enter(store: Store, entry: Entry): Promise<string | undefined> {
   const row = rowFor(store.keyring, entry);
-  return (await join(store, row)) ?? (await insert(store, row));
+  return (await join(store, row)) ?? (await insert(store, row, entry.question));
 }
 
 /**
@@ -53,16 +56,26 @@ async function join(store: Store, row: Row): Promise<string | undefined> {
   return joined?.id;
 }
 
-async function insert(store: Store, row: Row): Promise<string | undefined> {
+async function insert(store: Store, row: Row, question: Question): Promise<string | undefined> {
+  const { target, request, user = null, wholeBody } = question;
+  const actions = question.actions.map(({ scope: _, ...shown }) => shown);
+  const shown: Details = { target, actions, request, card: await question.card() };
+  const details = store.keyring.seal(shown, `approvals/${row.id}`);
+  const deciders = JSON.stringify(requirements({ user, actions }, false).map((any) => principals(any).map(storable)));
   // In one transaction, so that nobody is shown a card for a request that a grant covers.
   const written = await store.db.transaction().execute(async (db) => {
     const requested = await db
       .insertInto("approvals")
-      .values(row)
+      .values({ ...row, details, deciders: sql`${deciders}::text::jsonb` })
       .onConflict((conflict) => conflict.doNothing())
       .returning(ANNOUNCED)
       .execute();
-    return [...requested, ...(await approveCovered(db, withId(row.id)))];
+    const covered = await approveCovered(db, withId(row.id));
+    if (requested.length > covered.length) {
+      await checkBacklog(db, row.sandbox_uid, wholeBody?.length ?? 0);
+      if (wholeBody) await keepBody(db, store.keyring, row.id, wholeBody);
+    }
+    return [...requested, ...covered];
   });
   announce(store, written);
   if (written.length === 0) return undefined;
@@ -78,10 +91,8 @@ function rowFor(keyring: Keyring, { question, session, deadline, tickets }: Entr
   if (!strictest) throw new Error("A question needs an action whose policy is ASK.");
   const grantable = asked.every((action) => action.grantable);
   const rules = actions.map((a) => [a.id, a.policy, a.rule, a.approvers, a.grantable, a.scope]);
-  const details: Details = { target, actions: actions.map(({ scope: _, ...shown }) => shown), request };
-  const id = randomUUID();
   return {
-    id,
+    id: randomUUID(),
     namespace: question.namespace,
     namespace_uid: question.namespaceUid,
     sandbox: storable(question.sandbox),
@@ -95,7 +106,6 @@ function rowFor(keyring: Keyring, { question, session, deadline, tickets }: Entr
     method: storable(request.method),
     host: URL.canParse(request.url) ? new URL(request.url).hostname : null,
     fingerprint: keyring.digest([question.fingerprint, formatTarget(target), rules]),
-    details: keyring.seal(details, `approvals/${id}`),
     scopes: grantable ? asked.map(({ scope, rule, approvers }) => keyring.digest([scope, rule, approvers])) : null,
     pre_approvable: grantable && asked.every(({ approvers }) => approvers.length === 0),
     calls: tickets,

@@ -5,7 +5,7 @@ import { type Database, fromNow, storable } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { announce } from "./announce.ts";
 import { type Approval, parseTarget } from "./approval.ts";
-import { arbitrate, inNamespace, type Ruling, withId } from "./arbiter.ts";
+import { arbitrate, type Condition, inNamespace, type Ruling, withId } from "./arbiter.ts";
 import { approveCovered } from "./cover.ts";
 import { inLiveSession } from "./sessions.ts";
 
@@ -30,7 +30,18 @@ export interface GrantFilter {
   id?: string;
   session?: string;
   user?: string;
+  /** Only those that are for this person, or that they made. */
+  person?: string;
+  /** Only those after the grant that `cursorOf` was given. */
+  cursor?: string;
+  limit?: number;
 }
+
+const concerning = (person: string): Condition => sql`${person} in (user_name, granted_by)`;
+
+/** Grants end, so a cursor holds a place and not an id alone. */
+export const cursorOf = ({ createdAt, id }: Grant): string => `${Date.parse(createdAt)}_${id}`;
+const PLACE = sql`(floor(extract(epoch from created_at) * 1000)::text || '_' || id) collate "C"`;
 
 /** Approves a grantable approval and, only if that wins, makes a grant and approves what else the grant covers. */
 export async function approveWithGrant(store: Store, approval: Approval, by: string): Promise<void> {
@@ -59,7 +70,10 @@ export async function listGrants(db: Database, namespaceUid: string, filter: Gra
   if (filter.id) query = query.where("id", "=", filter.id);
   if (filter.session) query = query.where("session", "=", storable(filter.session));
   if (filter.user) query = query.where("user_name", "=", storable(filter.user));
-  const rows = await query.orderBy("created_at", "desc").execute();
+  if (filter.person) query = query.where(concerning(filter.person));
+  if (filter.cursor) query = query.where(PLACE, "<", storable(filter.cursor));
+  if (filter.limit) query = query.limit(filter.limit);
+  const rows = await query.orderBy(PLACE, "desc").execute();
   return rows.map((row) => ({
     id: row.id,
     user: row.user_name,
@@ -74,11 +88,12 @@ export async function listGrants(db: Database, namespaceUid: string, filter: Gra
 }
 
 /** Says whether there was such a grant. */
-export async function revokeGrant(db: Database, namespaceUid: string, id: string): Promise<boolean> {
+export async function revokeGrant(db: Database, namespaceUid: string, id: string, person?: string): Promise<boolean> {
   const { numDeletedRows } = await db
     .deleteFrom("grants")
     .where("namespace_uid", "=", namespaceUid)
     .where("id", "=", storable(id))
+    .where(person === undefined ? sql<boolean>`true` : concerning(person))
     .executeTakeFirstOrThrow();
   return numDeletedRows === 1n;
 }

@@ -1,5 +1,6 @@
 import type { Policy } from "../../crds/common.ts";
 import type { Approvers, TargetRef } from "../../crds/gated-action-policy.ts";
+import type { Card } from "../cards/card.ts";
 
 /** Who asks. Rows belong to the namespace's UID and the sandbox's, so that a reused name inherits nothing. */
 export interface Asker {
@@ -18,6 +19,10 @@ export interface Question extends Asker {
   /** Strictest first; at least one is ASK and none is DENY. */
   actions: AskedAction[];
   request: ShownRequest;
+  /** Called only for a new approval, and not for a retry that joins one. */
+  card(): Promise<Card>;
+  /** The decompressed body, if `request` holds only its start. */
+  wholeBody?: Uint8Array;
   /** Equal for a request and its identical retry, and for nothing else. */
   fingerprint: string;
   /** Keys of the MCP calls in the request, which `notifications/cancelled` can name. */
@@ -61,5 +66,7 @@ export type Answer =
   | { outcome: "rejected"; approval: string; reason?: string }
   /** The tag names no live session of the sandbox's user, or the session ended during the wait. */
   | { outcome: "no_session" }
+  /** The sandbox has too many approvals pending. */
+  | { outcome: "backlog_full" }
   /** The client left or cancelled its call. The approval stays open for a retry. */
   | { outcome: "left" };

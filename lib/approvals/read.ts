@@ -5,6 +5,7 @@ import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
 import type { Approval, Details, State } from "./approval.ts";
 import { type Condition, expireLapsed, inNamespace, withId } from "./arbiter.ts";
+import { type Decider, principalsOf } from "./deciders.ts";
 import type { ApprovalsTable } from "./tables.ts";
 
 /** An empty value filters nothing. */
@@ -22,8 +23,28 @@ export interface Page<T> {
   next: string | null;
 }
 
-export function matching(namespaceUid: string, { state, session, user, sandbox, idPrefix }: ApprovalFilter): Condition {
-  const conditions = [inNamespace(namespaceUid)];
+/** A namespace's approvals: all of them, or `only` those that one person may see without any right from RBAC. */
+export interface Reach {
+  uid: string;
+  only?: Decider;
+}
+
+/** A person's own approvals, and those that name them as an approver. */
+export function visibleTo(person: Decider): Condition {
+  return sql`(user_name = ${person.name} or not exists (
+    select from jsonb_array_elements(deciders) listed where not listed ?| ${principalsOf(person)}::text[]))`;
+}
+
+function within(reaches: Reach[]): Condition {
+  const parts = [...new Set(reaches.map(({ only }) => only))].map((person) => {
+    const uids = reaches.filter(({ only }) => only === person).map(({ uid }) => uid);
+    return sql`approvals.namespace_uid in (${sql.join(uids)}) and ${person ? visibleTo(person) : sql`true`}`;
+  });
+  return sql`(${sql.join([sql`false`, ...parts], sql` or `)})`;
+}
+
+export function matching(reaches: Reach[], { state, session, user, sandbox, idPrefix }: ApprovalFilter): Condition {
+  const conditions = [within(reaches)];
   if (state) conditions.push(state === "pending" ? sql`decision is null` : sql`decision = ${state.toUpperCase()}`);
   if (session) conditions.push(sql`session = ${storable(session)}`);
   if (user) conditions.push(sql`user_name = ${storable(user)}`);
@@ -32,8 +53,13 @@ export function matching(namespaceUid: string, { state, session, user, sandbox, 
   return sql`${sql.join(conditions, sql` and `)}`;
 }
 
-export async function getApproval(store: Store, namespaceUid: string, id: string): Promise<Approval | undefined> {
-  const which: Condition = sql`${inNamespace(namespaceUid)} and ${withId(storable(id))}`;
+export async function getApproval(
+  store: Store,
+  uid: string,
+  id: string,
+  only?: Decider,
+): Promise<Approval | undefined> {
+  const which: Condition = sql`${within([{ uid, only }])} and ${withId(storable(id))}`;
   await expireLapsed(store, which);
   const row = await store.db.selectFrom("approvals").selectAll().where(which).executeTakeFirst();
   return row && show(store.keyring, row);
@@ -43,13 +69,13 @@ export async function getApproval(store: Store, namespaceUid: string, id: string
 export async function listApprovals(
   store: Store,
   namespaceUid: string,
-  { limit, cursor, ...filter }: ApprovalFilter & { limit: number; cursor?: string },
+  { limit, cursor, only, ...filter }: ApprovalFilter & { limit: number; cursor?: string; only?: Decider },
 ): Promise<Page<Approval>> {
   await expireLapsed(store, inNamespace(namespaceUid));
   const rows = await store.db
     .selectFrom("approvals")
     .selectAll()
-    .where(matching(namespaceUid, filter))
+    .where(matching([{ uid: namespaceUid, only }], filter))
     .$if(Boolean(cursor), (query) =>
       query.where(sql<boolean>`(created_at, id) < (select created_at, id from approvals where id = ${cursor})`),
     )

@@ -1,11 +1,12 @@
 import type { Store } from "../store/store.ts";
 import { expireLapsed } from "./arbiter.ts";
+import { pruneBodies } from "./bodies.ts";
 import { pruneGrants } from "./grants.ts";
 import { pruneSessions } from "./sessions.ts";
 
 const SWEEP_MS = 5000;
 
-/** Expires approvals that nobody waits on, and deletes ended grants and sessions. No verdict depends on it having run. */
+/** Expires approvals that nobody waits on, and deletes what has ended. No verdict depends on it having run. */
 export function startSweeper(store: Store): () => void {
   let stopped = false;
   let timer: NodeJS.Timeout | undefined;
@@ -13,6 +14,7 @@ export function startSweeper(store: Store): () => void {
   async function sweep(): Promise<void> {
     try {
       await expireLapsed(store);
+      await pruneBodies(store.db);
       await pruneGrants(store.db);
       await pruneSessions(store.db);
     } catch (error) {

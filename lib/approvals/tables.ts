@@ -1,4 +1,4 @@
-import type { Generated } from "kysely";
+import type { ColumnType, Generated } from "kysely";
 import type { DecidedVia, Decision } from "./approval.ts";
 
 export interface SessionsTable {
@@ -35,6 +35,8 @@ export interface ApprovalsTable {
   /** What grants must hold to cover the approval; null if none can. */
   scopes: string[] | null;
   pre_approvable: boolean;
+  /** JSON lists of "user:NAME" and "group:NAME". Whoever is in every list may decide without any right from RBAC. */
+  deciders: ColumnType<string[][], string, never>;
   /** The tickets of the MCP calls that wait on the approval. A cancelled call loses its ticket. */
   calls: string[];
   created_at: Generated<Date>;
@@ -47,6 +49,14 @@ export interface ApprovalsTable {
   grant_id: string | null;
   /** When a request was released by the approval, or was told of the rejection. */
   consumed_at: Date | null;
+}
+
+export interface ApprovalBodiesTable {
+  /** The approval's id, a slash, and the part's number from 0. */
+  id: string;
+  approval_id: string;
+  /** Sealed base64. */
+  content: Uint8Array;
 }
 
 export interface GrantsTable {

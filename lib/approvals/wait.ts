@@ -3,6 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { fromNow } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { expireForShutdown, expireLapsed, withId } from "./arbiter.ts";
+import { BacklogFull } from "./backlog.ts";
 import { consume, giveBack } from "./consume.ts";
 import { type Entry, enter } from "./enter.ts";
 import { type Parking, POLL_MS, type Progress } from "./parking.ts";
@@ -78,6 +79,7 @@ export class Wait {
         } else this.#approval = await enter(this.#store, entry);
       } catch (error) {
         if (signal.aborted) break;
+        if (error instanceof BacklogFull) return { outcome: "backlog_full" };
         if (!this.#approval) throw error;
         this.#store.log.warn({ event: "database_error", during: "wait", reason: (error as Error).message });
         await delay(POLL_MS, undefined, { signal }).catch(() => {});

@@ -1,6 +1,6 @@
-import { sql } from "kysely";
+import { type SelectQueryBuilder, sql } from "kysely";
 import type { Page } from "../approvals/read.ts";
-import type { Database } from "../store/database.ts";
+import type { Database, Tables } from "../store/database.ts";
 import type { EgressRecord } from "./record.ts";
 import { auditText, firstIdAt } from "./tables.ts";
 
@@ -51,13 +51,12 @@ function pageOf<T>(found: T[], limit: number, cursorOf: (item: T) => string): Pa
   return { items: found.slice(0, limit), next: last === undefined ? null : cursorOf(last) };
 }
 
-/** Newest first. */
-export async function listAudit(
+export function auditRows(
   db: Database,
   namespaceUid: string,
-  { limit, cursor, since, until, injected, ...fields }: AuditFilter & Paging,
-): Promise<Page<AuditItem>> {
-  let query = db.selectFrom("audit").select(["id", "time", "record"]).where("namespace_uid", "=", namespaceUid);
+  { since, until, injected, ...fields }: AuditFilter,
+): SelectQueryBuilder<Tables, "audit", object> {
+  let query = db.selectFrom("audit").where("namespace_uid", "=", namespaceUid);
   for (const field of AUDIT_FIELDS) {
     const wanted = fields[field];
     if (wanted) query = query.where(sql`record ->> ${sql.lit(field)}`, "=", auditText(wanted));
@@ -65,6 +64,16 @@ export async function listAudit(
   if (injected) query = query.where(sql<boolean>`record -> 'injected' ? ${auditText(injected)}`);
   if (since) query = query.where("id", ">=", firstIdAt(since));
   if (until) query = query.where("id", "<", firstIdAt(until));
+  return query;
+}
+
+/** Newest first. */
+export async function listAudit(
+  db: Database,
+  namespaceUid: string,
+  { limit, cursor, ...filter }: AuditFilter & Paging,
+): Promise<Page<AuditItem>> {
+  let query = auditRows(db, namespaceUid, filter).select(["id", "time", "record"]);
   if (cursor) query = query.where("id", "<", cursor);
   const rows = await query
     .orderBy("id", "desc")

@@ -1,8 +1,9 @@
 import { type Kysely, type RawBuilder, sql } from "kysely";
-import type { ApprovalsTable, GrantsTable, SessionsTable } from "../approvals/tables.ts";
+import type { ApprovalBodiesTable, ApprovalsTable, GrantsTable, SessionsTable } from "../approvals/tables.ts";
 import type { AuditTable, UsageTable } from "../audit/tables.ts";
 import type { OAuthAttemptsTable, OAuthClientsTable, UserCredentialsTable } from "../credentials/tables.ts";
 import type { InjectEntriesTable } from "../inject/tables.ts";
+import type { SignInsTable } from "../sign-in/sign-ins.ts";
 import type { KeyHoldersTable } from "./key-rotation.ts";
 import type { EncryptionKeyTable } from "./keyring.ts";
 import type { ReplicasTable } from "./replicas.ts";
@@ -18,7 +19,9 @@ export interface Tables {
   replicas: ReplicasTable;
   sessions: SessionsTable;
   approvals: ApprovalsTable;
+  approval_bodies: ApprovalBodiesTable;
   grants: GrantsTable;
+  sign_ins: SignInsTable;
   inject_entries: InjectEntriesTable;
   revision: RevisionTable;
   sightings: SightingsTable;

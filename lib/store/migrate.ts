@@ -7,6 +7,7 @@ import * as approvals from "./migrations/004-approvals.ts";
 import * as grants from "./migrations/005-grants.ts";
 import * as injectEntries from "./migrations/006-inject-entries.ts";
 import * as audit from "./migrations/007-audit.ts";
+import * as signIns from "./migrations/010-console.ts";
 import * as keyRotation from "./migrations/020-key-rotation.ts";
 import * as userCredentials from "./migrations/021-user-credentials.ts";
 import * as mcp from "./migrations/030-mcp.ts";
@@ -20,6 +21,7 @@ const MIGRATIONS: Record<string, Migration> = {
   "005-grants": grants,
   "006-inject-entries": injectEntries,
   "007-audit": audit,
+  "010-console": signIns,
   "030-mcp": mcp,
   "020-key-rotation": keyRotation,
   "021-user-credentials": userCredentials,

@@ -14,6 +14,8 @@ type Sealed = {
 export const SEALED: Sealed = {
   encryption_key: ["only_row", "digest_key"],
   approvals: ["id", "details"],
+  approval_bodies: ["id", "content"],
+  sign_ins: ["digest", "identity"],
   inject_entries: ["owner", "entries"],
   user_credentials: ["owner", "credential"],
   oauth_attempts: ["id", "attempt"],

@@ -1,46 +1,94 @@
 // Who is calling, and whether they may.
 import type { FastifyRequest } from "fastify";
+import type { Decider } from "../../lib/approvals/deciders.ts";
 import type { Tenant } from "../../lib/policy/config.ts";
-import type { Authenticate, Caller, Permission } from "./caller.ts";
+import { namespacesKnowing } from "../../lib/sign-in/membership.ts";
+import type { Identity } from "../../lib/sign-in/sign-ins.ts";
+import { type Site, sessionIdentity } from "./browser.ts";
+import type { Authenticate, Caller, Permission, Rights } from "./caller.ts";
 import { ApiError } from "./errors.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
     /** Required on every route under a namespace. */
     permission?: Omit<Permission, "namespace">;
+    /**
+     * A person of the namespace may use the route without the permission, for what is theirs. A `user` in the path is
+     * then their own name; anything else, the handler must narrow by `request.only`.
+     */
+    personal?: true;
   }
   interface FastifyRequest {
     caller: Caller;
     tenant: Tenant;
+    /** Set if the caller lacks the route's permission, and came in as a person. */
+    only: Decider | undefined;
   }
 }
 
-export interface Access {
+export interface Access extends Site {
   authenticate: Authenticate;
+  /** Without it, people have only what is theirs. */
+  rights?: Rights;
   /** The namespaces that are enabled now. */
   namespaces(): Tenant[];
 }
 
-export async function identify({ authenticate }: Access, request: FastifyRequest): Promise<Caller> {
-  const [, token] = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "") ?? [];
-  if (!token) throw new ApiError("unauthenticated", "Send a token in the header Authorization: Bearer TOKEN.");
-  const caller = await authenticate(token);
+const nothing = async (): Promise<boolean> => false;
+
+export async function callerOf({ authenticate, rights }: Access, identity: Identity): Promise<Caller | undefined> {
+  if (identity.via === "token") return authenticate(identity.token);
+  const { via, name } = identity;
+  // Whoever makes a link chooses its name. With that name's roles or groups, they could take anyone's rights.
+  if (via === "link") return { name, groups: [], may: nothing, person: { via, namespaceUid: identity.namespaceUid } };
+  const may = rights ? (permission: Permission) => rights(identity, permission) : nothing;
+  return { name, groups: identity.groups, may, person: { via } };
+}
+
+export function bearerToken({ headers }: FastifyRequest): string | undefined {
+  return /^Bearer +(\S+)$/i.exec(headers.authorization ?? "")?.[1];
+}
+
+export async function identify(access: Access, request: FastifyRequest): Promise<Caller> {
+  const token = bearerToken(request);
+  const identity: Identity | undefined = token ? { via: "token", token } : await sessionIdentity(access, request);
+  if (!identity) throw new ApiError("unauthenticated", "Send a token in the header Authorization: Bearer TOKEN.");
+  const caller = await callerOf(access, identity);
   if (!caller) throw new ApiError("unauthenticated", "The token is not valid.");
   return caller;
 }
 
-/** Checks the route's permission first, so that only those who hold it learn whether a namespace exists. */
-export async function authorize(access: Access, request: FastifyRequest, caller: Caller): Promise<Tenant> {
-  const { namespace } = request.params as { namespace: string };
-  const { permission } = request.routeOptions.config;
+/** Those of the tenants in which the caller is a person with things of their own. */
+export async function homesOf({ store }: Access, caller: Caller, tenants: Tenant[]): Promise<Tenant[]> {
+  const { person } = caller;
+  if (person?.via !== "oidc") return tenants.filter(({ uid }) => uid === person?.namespaceUid);
+  const uids = tenants.map(({ uid }) => uid);
+  const known = await namespacesKnowing(store.db, uids, caller);
+  const isHome = ({ uid, name }: Tenant): boolean | Promise<boolean> =>
+    known.has(uid) || caller.may({ namespace: name, verb: "get", resource: "console" });
+  const homes = await Promise.all(tenants.map(isHome));
+  return tenants.filter((_, index) => homes[index]);
+}
+
+/** Only those who hold the route's permission, or belong to a namespace, learn whether it exists. */
+export async function authorize(
+  access: Access,
+  request: FastifyRequest,
+  caller: Caller,
+): Promise<Pick<FastifyRequest, "tenant" | "only">> {
+  const { namespace, user = caller.name } = request.params as { namespace: string; user?: string };
+  const { permission, personal } = request.routeOptions.config;
   if (!permission) throw new Error(`The route ${request.routeOptions.url} names no permission.`);
   // To RBAC, an empty namespace means all of them.
   if (!namespace) throw new ApiError("not_found", "The path names no namespace.");
-  if (!(await caller.may({ namespace, ...permission }))) {
-    const { verb, resource } = permission;
-    throw new ApiError("forbidden", `${caller.name} may not ${verb} ${resource} in the namespace ${namespace}.`);
+  const permitted = await caller.may({ namespace, ...permission });
+  const named = access.namespaces().filter(({ name }) => name === namespace);
+  if (permitted) {
+    if (named[0]) return { tenant: named[0], only: undefined };
+    throw new ApiError("not_found", `The namespace ${namespace} does not exist or is not enabled.`);
   }
-  const tenant = access.namespaces().find(({ name }) => name === namespace);
-  if (!tenant) throw new ApiError("not_found", `The namespace ${namespace} does not exist or is not enabled.`);
-  return tenant;
+  const [home] = personal && user === caller.name ? await homesOf(access, caller, named) : [];
+  if (home) return { tenant: home, only: caller };
+  const { verb, resource } = permission;
+  throw new ApiError("forbidden", `${caller.name} may not ${verb} ${resource} in the namespace ${namespace}.`);
 }

@@ -10,7 +10,12 @@ export interface Caller {
   name: string;
   groups: string[];
   may(permission: Permission): Promise<boolean>;
+  /** Set for someone who has signed in under their own name. A link's holder belongs to one namespace. */
+  person?: { via: "oidc" | "link"; namespaceUid?: string };
 }
+
+/** What RBAC grants to a person from the identity provider. */
+export type Rights = (person: Pick<Caller, "name" | "groups">, permission: Permission) => Promise<boolean>;
 
 /** Resolves to undefined for a token that is not valid, and rejects when it cannot tell. */
 export type Authenticate = (token: string) => Promise<Caller | undefined>;

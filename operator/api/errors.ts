@@ -3,14 +3,17 @@ import { InvalidEntry } from "../../lib/inject/parse.ts";
 
 const STATUS = {
   bad_request: 400,
+  sign_in_failed: 400,
   unauthenticated: 401,
   forbidden: 403,
   not_approver: 403,
   not_found: 404,
   already_decided: 409,
   ambiguous_sandbox: 409,
+  body_gone: 410,
   body_too_large: 413,
   unsupported_media_type: 415,
+  misdirected: 421,
   not_grantable: 422,
   unavailable: 503,
 } as const;

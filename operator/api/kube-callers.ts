@@ -3,11 +3,14 @@ import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { GROUP } from "../../crds/names.ts";
 import type { KubeClient } from "../../lib/kube/client.ts";
-import { ACCESS_REVIEWS, TOKEN_REVIEWS } from "../../lib/kube/objects.ts";
-import type { Authenticate, Caller, Permission } from "./caller.ts";
+import { ACCESS_REVIEWS, PODS, pathOf, TOKEN_REVIEWS } from "../../lib/kube/objects.ts";
+import { isReserved } from "../../lib/sign-in/oidc.ts";
+import type { Authenticate, Caller, Permission, Rights } from "./caller.ts";
+import { ApiError } from "./errors.ts";
 
 /** A token for this audience is worthless at the API server, and the API server's tokens are worthless here. */
 const AUDIENCE = "tidegate";
+const CACHE_MS = 10_000;
 
 interface User {
   username: string;
@@ -24,9 +27,9 @@ interface TokenReview {
  * A revoked token or right lasts for up to `cacheMs` more. When a review itself fails, also because the API server
  * refuses the operator's own token, the promise rejects: that is no verdict on the caller.
  */
-export function kubeCallers(client: KubeClient, cacheMs = 10_000): Authenticate {
+export function kubeCallers(client: KubeClient, cacheMs = CACHE_MS): Authenticate {
   const callers = remembered<Caller | undefined>(cacheMs);
-  const rights = remembered<boolean>(cacheMs);
+  const may = reviewer(client, cacheMs);
 
   async function reviewToken(token: string): Promise<Caller | undefined> {
     const { status } = await client.create<TokenReview>(TOKEN_REVIEWS, { spec: { token, audiences: [AUDIENCE] } });
@@ -36,9 +39,43 @@ export function kubeCallers(client: KubeClient, cacheMs = 10_000): Authenticate 
     return {
       name: user.username,
       groups: user.groups ?? [],
-      may: (permission) => rights(JSON.stringify([user, permission]), () => reviewAccess(user, permission)),
+      may: (permission) => may(user, permission),
     };
   }
+
+  return async (token) => (token ? callers(token, () => reviewToken(token)) : undefined);
+}
+
+/** What RBAC grants to people from the identity provider. `prefix` goes before each name, as in Kubernetes' own OIDC. */
+export function kubeRights(client: KubeClient, prefix = ""): Rights {
+  const may = reviewer(client, CACHE_MS);
+  return async ({ name, groups }, permission) => {
+    const user = { username: prefix + name, groups: groups.map((group) => prefix + group) };
+    return ![user.username, ...user.groups].some(isReserved) && may(user, permission);
+  };
+}
+
+/**
+ * Refuses the service accounts that sandboxes run as, whatever RBAC grants them: a sandbox may hold or mint their
+ * tokens, and could approve its own requests by way of an ingress or an accomplice.
+ */
+export function exceptSandboxes(authenticate: Authenticate, client: KubeClient, labelSelector: string): Authenticate {
+  const inUse = remembered<boolean>(CACHE_MS);
+  return async (token) => {
+    const caller = await authenticate(token);
+    const [, namespace, account] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(caller?.name ?? "") ?? [];
+    if (!namespace) return caller;
+    const query = { labelSelector, fieldSelector: `spec.serviceAccountName=${account}`, limit: "1" };
+    const ask = async (): Promise<boolean> =>
+      (await client.call<{ items: unknown[] }>({ path: pathOf(PODS, { namespace }), query })).items.length > 0;
+    // By token, so that a new sandbox's own token never meets an answer from before the sandbox existed.
+    if (!(await inUse(token, ask))) return caller;
+    throw new ApiError("forbidden", `A sandbox runs as ${caller?.name}. Call the API as an account that none does.`);
+  };
+}
+
+function reviewer(client: KubeClient, cacheMs: number): (user: User, permission: Permission) => Promise<boolean> {
+  const rights = remembered<boolean>(cacheMs);
 
   async function reviewAccess({ username, uid, groups, extra }: User, permission: Permission): Promise<boolean> {
     const [resource, subresource] = permission.resource.split("/");
@@ -49,7 +86,7 @@ export function kubeCallers(client: KubeClient, cacheMs = 10_000): Authenticate 
     return status?.allowed === true;
   }
 
-  return async (token) => (token ? callers(token, () => reviewToken(token)) : undefined);
+  return (user, permission) => rights(JSON.stringify([user, permission]), () => reviewAccess(user, permission));
 }
 
 /** Shares one answer among all who ask the same within `ttl`. A failure is not kept, and neither is the question. */

@@ -1,3 +1,4 @@
+import { canonicalAddress } from "../../lib/destination/host.ts";
 import type { EntryOwner } from "../../lib/inject/entry.ts";
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { CLUSTER, configIn, configSecretName } from "../../lib/kube/config-secret.ts";
@@ -27,7 +28,10 @@ export async function kubeSandboxes(kube: Kube, options: KubeSandboxOptions): Pr
   const { namespace, podSelector, keys, tenants, client } = options;
   const name = configSecretName(CLUSTER);
   const secrets = new Informer<Secret>(kube, SECRETS, { namespace, name });
-  const replicas = new Informer(kube, PODS, { namespace, labelSelector: DATA_PLANE });
+  const replicas = new Informer<Pod & Parameters<typeof isReady>[0]>(kube, PODS, {
+    namespace,
+    labelSelector: DATA_PLANE,
+  });
   await Promise.all([secrets.synced, replicas.synced]);
 
   /** From the API server and not from a cache, since a platform claims a pod and writes its entries at once. */
@@ -50,6 +54,13 @@ export async function kubeSandboxes(kube: Kube, options: KubeSandboxOptions): Pr
         const tenant = tenants.get(home);
         return tenant ? [{ namespaceUid: tenant.uid, sandbox: id, user }] : [];
       }),
+    // A sandbox's firewall leaves it no other way out.
+    sendsFrom: (address) =>
+      replicas
+        .all()
+        .flatMap((pod) => sandboxOf(pod)?.addresses ?? [])
+        .map(canonicalAddress)
+        .includes(canonicalAddress(address)),
     cluster(): ClusterConfig {
       const secret = secrets.get(name);
       const config = secret && configIn(secret);

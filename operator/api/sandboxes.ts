@@ -9,6 +9,8 @@ export interface Sandboxes {
   find(namespace: string, id: string): Promise<Sandbox[]>;
   /** Every sandbox that exists now. */
   owners(): Promise<EntryOwner[]>;
+  /** Whether an address is a sandbox's, or that of a data plane, which connects only on a sandbox's behalf. */
+  sendsFrom(address: string): boolean;
   /** Throws while there is none. */
   cluster(): ClusterConfig;
   /** Without it, a replica is ready while its heartbeat is fresh. */

@@ -1,18 +1,25 @@
 import type { AddressInfo } from "node:net";
 import { Server as TlsServer } from "node:tls";
+import { fastifyCookie } from "@fastify/cookie";
 import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
 import type { Endpoint } from "../../lib/endpoint.ts";
-import type { Store } from "../../lib/store/store.ts";
-import { type Access, authorize, identify } from "./access.ts";
+import type { OidcOptions } from "../../lib/sign-in/oidc.ts";
+import { authorize, identify } from "./access.ts";
+import { checkHost, SECURITY_HEADERS } from "./browser.ts";
 import { ApiError, describeInvalid, refusalFor, sendError } from "./errors.ts";
+import { describeApi } from "./openapi.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
 import { auditRoutes } from "./routes/audit.ts";
-import { eventRoutes } from "./routes/events.ts";
+import { allEventRoutes, type EventOptions, eventRoutes } from "./routes/events.ts";
 import { grantRoutes } from "./routes/grants.ts";
 import { healthRoutes } from "./routes/health.ts";
 import { injectRoutes } from "./routes/inject.ts";
-import { namespaceRoutes } from "./routes/namespaces.ts";
+import { tokenLinkRoutes, userLinkRoutes } from "./routes/links.ts";
+import { meRoutes } from "./routes/me.ts";
+import { pageRoutes } from "./routes/pages.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
+import { signInRoutes } from "./routes/sign-in.ts";
+import { type ConfigOf, targetRoutes } from "./routes/targets.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 
 interface Tls {
@@ -20,10 +27,11 @@ interface Tls {
   key: string;
 }
 
-export interface ApiOptions extends Access {
+export interface ApiOptions extends EventOptions {
   listen: Endpoint;
-  store: Store;
   sandboxes: Sandboxes;
+  configOf: ConfigOf;
+  oidc?: OidcOptions;
   tls?: Tls;
   /** If given, /healthz and /readyz are served on this port. */
   ready?: () => boolean;
@@ -39,31 +47,44 @@ export interface Api {
 export async function startApi(options: ApiOptions): Promise<Api> {
   const { listen, store, ready } = options;
   const app = createServer(options);
+  app.addHook("onRequest", async (request, reply) => {
+    reply.headers(SECURITY_HEADERS);
+    if (options.sandboxes.sendsFrom(request.socket.remoteAddress ?? ""))
+      throw new ApiError("forbidden", "Sandboxes may not use Tidegate's API, with any token.");
+    checkHost(options, request);
+  });
+  app.register(fastifyCookie);
+  await describeApi(app);
 
   // The hooks run before a body is read.
   async function authenticated(routes: FastifyInstance): Promise<void> {
-    routes.addHook("onRequest", async (request, reply) => {
-      reply.header("cache-control", "no-store");
+    routes.addHook("onRequest", async (request) => {
       request.caller = await identify(options, request);
     });
-    namespaceRoutes(routes, options);
+    meRoutes(routes, options);
+    tokenLinkRoutes(routes, options);
+    allEventRoutes(routes, options);
     routes.register(authorized, { prefix: "/namespaces/:namespace" });
   }
 
   async function authorized(routes: FastifyInstance): Promise<void> {
     routes.addHook("onRequest", async (request) => {
-      request.tenant = await authorize(options, request, request.caller);
+      Object.assign(request, await authorize(options, request, request.caller));
     });
     approvalRoutes(routes, store);
     grantRoutes(routes, store);
     sessionRoutes(routes, store);
-    eventRoutes(routes, store, options);
+    eventRoutes(routes, options);
+    userLinkRoutes(routes, options);
+    targetRoutes(routes, options.configOf);
     injectRoutes(routes, store, options.sandboxes);
     auditRoutes(routes, store);
   }
 
   if (ready) healthRoutes(app, ready);
   app.register(authenticated, { prefix: "/v1" });
+  app.register(async (routes) => signInRoutes(routes, options), { prefix: "/auth" });
+  pageRoutes(app);
   await app.listen({ host: listen.host, port: listen.port });
   const { address, port } = app.server.address() as AddressInfo;
   return {
@@ -100,10 +121,8 @@ function createServer({ store, tls }: ApiOptions): FastifyInstance {
   });
   app.decorateRequest("caller");
   app.decorateRequest("tenant");
+  app.decorateRequest("only");
   app.setErrorHandler(answerError);
-  app.setNotFoundHandler(({ method, url }) => {
-    throw new ApiError("not_found", `There is no route for ${method} ${url}.`);
-  });
 
   // Many clients send a Content-Type with every request, also with those that have no body.
   const parseJson = app.getDefaultJsonParser("error", "error");

@@ -1,10 +1,13 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { type Approval, STATES } from "../../../lib/approvals/approval.ts";
+import { readBody } from "../../../lib/approvals/bodies.ts";
 import { type Choice, decide } from "../../../lib/approvals/decide.ts";
+import { describeApprovers } from "../../../lib/approvals/deciders.ts";
 import { type ApprovalFilter, getApproval, listApprovals } from "../../../lib/approvals/read.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
 import { LIMIT, object, parseLimit, TEXT } from "../schema.ts";
+import { APPROVAL, pageOf } from "../shapes.ts";
 
 type ById = { Params: { id: string } };
 
@@ -20,54 +23,85 @@ const LIST_QUERY = object({
 
 const DECISION = object({ decision: { enum: ["APPROVED", "REJECTED"] }, reason: TEXT }, ["decision"]);
 
+const READ = { permission: { verb: "get", resource: "approvals" }, personal: true } as const;
+const response = { 200: APPROVAL };
+
 export function approvalRoutes(app: FastifyInstance, store: Store): void {
   app.get<{ Querystring: ApprovalFilter & { limit?: string; cursor?: string } }>(
     "/approvals",
-    { config: { permission: { verb: "list", resource: "approvals" } }, schema: { querystring: LIST_QUERY } },
-    async ({ tenant, query }) => {
-      if (query.cursor && !(await getApproval(store, tenant.uid, query.cursor)))
+    {
+      config: { permission: { verb: "list", resource: "approvals" }, personal: true },
+      schema: { summary: "List approvals, newest first", querystring: LIST_QUERY, response: { 200: pageOf(APPROVAL) } },
+    },
+    async ({ tenant, only, query }) => {
+      if (query.cursor && !(await getApproval(store, tenant.uid, query.cursor, only)))
         throw new ApiError("bad_request", "query.cursor must be the `next` of an earlier page.");
-      return listApprovals(store, tenant.uid, { ...query, limit: parseLimit(query.limit) });
+      return listApprovals(store, tenant.uid, { ...query, only, limit: parseLimit(query.limit) });
     },
   );
 
+  app.get<ById>("/approvals/:id", { config: READ, schema: { summary: "Read an approval", response } }, (request) =>
+    find(store, request),
+  );
+
   app.get<ById>(
-    "/approvals/:id",
-    { config: { permission: { verb: "get", resource: "approvals" } } },
-    async (request) => {
-      const approval = await getApproval(store, request.tenant.uid, request.params.id);
-      if (!approval) throw notFound(request);
-      return approval;
+    "/approvals/:id/body",
+    {
+      config: READ,
+      schema: {
+        summary: "Read the whole decompressed body of an approval's request",
+        response: { 200: { description: "The body", content: { "application/octet-stream": { schema: {} } } } },
+      },
+    },
+    async (request, reply) => {
+      const { id, request: shown } = await find(store, request);
+      const { content = "", encoding, truncated, bytes = 0 } = shown.body ?? {};
+      const body = truncated ? await readBody(store.db, store.keyring, id, bytes) : Buffer.from(content, encoding);
+      if (!body) throw new ApiError("body_gone", "A body this large is kept whole only until its approval is decided.");
+      return reply.type("application/octet-stream").header("content-disposition", "attachment").send(body);
     },
   );
 
   app.post<ById & { Body: Choice }>(
     "/approvals/:id/decision",
-    { config: { permission: { verb: "create", resource: "approvals/decision" } }, schema: { body: DECISION } },
+    {
+      config: { permission: { verb: "create", resource: "approvals/decision" }, personal: true },
+      schema: { summary: "Approve or reject", body: DECISION, response },
+    },
     (request) => submit(store, request, request.body),
   );
 
   app.post<ById>(
     "/approvals/:id/session-grant",
     {
-      config: { permission: { verb: "create", resource: "approvals/session-grant" } },
-      schema: { body: { ...object({}), nullable: true } },
+      config: { permission: { verb: "create", resource: "approvals/session-grant" }, personal: true },
+      schema: {
+        summary: "Approve, and allow the same actions for the session",
+        body: { ...object({}), nullable: true },
+        response,
+      },
     },
     (request) => submit(store, request, "session-grant"),
   );
 }
 
+async function find(store: Store, request: FastifyRequest<ById>): Promise<Approval> {
+  const approval = await getApproval(store, request.tenant.uid, request.params.id, request.only);
+  if (!approval) throw notFound(request);
+  return approval;
+}
+
 async function submit(store: Store, request: FastifyRequest<ById>, choice: Choice): Promise<Approval> {
-  const { tenant, caller, params } = request;
-  const result = await decide(store, { namespaceUid: tenant.uid, id: params.id, decider: caller, choice });
+  const { tenant, caller, only, params } = request;
+  const personal = only !== undefined;
+  const result = await decide(store, { namespaceUid: tenant.uid, id: params.id, decider: caller, personal, choice });
   switch (result.outcome) {
     case "decided":
       return result.approval;
     case "not_found":
       throw notFound(request);
     case "not_approver": {
-      const { users = [], groups = [] } = result.approvers;
-      const names = [...users, ...groups.map((group) => `the group ${group}`)].join(" or ");
+      const names = describeApprovers(result.approvers) || "an approver of the namespace";
       throw new ApiError("not_approver", `Only ${names} may decide this approval, and you are ${caller.name}.`);
     }
     case "not_grantable":

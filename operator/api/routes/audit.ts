@@ -1,17 +1,25 @@
-import type { FastifyInstance } from "fastify";
-import { AUDIT_FIELDS, listAudit, listUsage } from "../../../lib/audit/read.ts";
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { countAudit } from "../../../lib/audit/counts.ts";
+import { AUDIT_FIELDS, type AuditFilter, listAudit, listUsage } from "../../../lib/audit/read.ts";
 import type { Store } from "../../../lib/store/store.ts";
+import { ApiError } from "../errors.ts";
 import { LIMIT, object, parseLimit, parseTime, TEXT, TIME } from "../schema.ts";
 
 type Query = { Querystring: Record<string, string | undefined> };
 
-const AUDIT_QUERY = object({
+const FILTERS = {
   ...Object.fromEntries(AUDIT_FIELDS.map((field) => [field, TEXT])),
   event: { enum: ["egress_allow", "egress_block"] },
   policy: { enum: ["ALWAYS", "ASK", "DENY"] },
   injected: TEXT,
   since: TIME,
   until: TIME,
+};
+
+const SECONDS = { type: "string", pattern: "^([6-9][0-9]|[1-9][0-9]{2,5})$", description: "from 60 to 999999" };
+
+const AUDIT_QUERY = object({
+  ...FILTERS,
   limit: LIMIT,
   cursor: {
     type: "string",
@@ -22,22 +30,42 @@ const AUDIT_QUERY = object({
 
 const USAGE_QUERY = object({ name: TEXT, sandbox: TEXT, user: TEXT, limit: LIMIT, cursor: TEXT });
 
+const READ_AUDIT = { permission: { verb: "list", resource: "audit" }, personal: true } as const;
+
+function filterOf({ query, only }: FastifyRequest<Query>): AuditFilter {
+  const user = query.user || only?.name;
+  if (only && user !== only.name) throw new ApiError("forbidden", `${only.name} may see only their own requests.`);
+  return { ...query, user, since: parseTime(query.since, "query.since"), until: parseTime(query.until, "query.until") };
+}
+
 export function auditRoutes(app: FastifyInstance, { db }: Store): void {
   app.get<Query>(
     "/audit",
-    { config: { permission: { verb: "list", resource: "audit" } }, schema: { querystring: AUDIT_QUERY } },
-    ({ tenant, query }) =>
-      listAudit(db, tenant.uid, {
-        ...query,
-        since: parseTime(query.since, "query.since"),
-        until: parseTime(query.until, "query.until"),
-        limit: parseLimit(query.limit),
-      }),
+    { config: READ_AUDIT, schema: { summary: "List the recorded requests, newest first", querystring: AUDIT_QUERY } },
+    (request) => listAudit(db, request.tenant.uid, { ...filterOf(request), limit: parseLimit(request.query.limit) }),
+  );
+
+  app.get<Query>(
+    "/audit/counts",
+    {
+      config: READ_AUDIT,
+      schema: {
+        summary: "Count the recorded requests in intervals of so many seconds",
+        querystring: object({ ...FILTERS, seconds: SECONDS }, ["since", "seconds"]),
+      },
+    },
+    async (request) => {
+      const items = await countAudit(db, request.tenant.uid, filterOf(request), Number(request.query.seconds));
+      return { items, next: null };
+    },
   );
 
   app.get<Query>(
     "/usage",
-    { config: { permission: { verb: "list", resource: "usage" } }, schema: { querystring: USAGE_QUERY } },
+    {
+      config: { permission: { verb: "list", resource: "usage" } },
+      schema: { summary: "List the last use of each credential", querystring: USAGE_QUERY },
+    },
     ({ tenant, query }) => listUsage(db, tenant.uid, { ...query, limit: parseLimit(query.limit) }),
   );
 }

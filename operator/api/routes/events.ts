@@ -1,61 +1,96 @@
 import { pipeline } from "node:stream/promises";
-import type { FastifyInstance } from "fastify";
-import type { Approval } from "../../../lib/approvals/approval.ts";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { approvalChanges } from "../../../lib/approvals/changes.ts";
-import type { ApprovalFilter } from "../../../lib/approvals/read.ts";
-import type { Store } from "../../../lib/store/store.ts";
+import type { ApprovalFilter, Reach } from "../../../lib/approvals/read.ts";
 import { type Access, authorize, identify } from "../access.ts";
+import { SECURITY_HEADERS } from "../browser.ts";
+import type { Caller } from "../caller.ts";
 import { object, TEXT } from "../schema.ts";
 
-/** How often a stream gets a comment, and its caller's token and permission are checked again. */
-const KEEP_ALIVE_MS = 10_000;
+type Watch = { Querystring: ApprovalFilter };
 
-export function eventRoutes(app: FastifyInstance, store: Store, access: Access): void {
-  app.get<{ Querystring: ApprovalFilter }>(
+export interface EventOptions extends Access {
+  /** How often a stream gets a comment, and its caller's token and permissions are checked again. */
+  keepAliveMs?: number;
+}
+
+const schema = (summary: string): object => ({
+  summary,
+  querystring: object({ session: TEXT, user: TEXT, sandbox: TEXT }),
+  response: { 200: { description: "Server-sent events", content: { "text/event-stream": { schema: {} } } } },
+});
+
+export function eventRoutes(app: FastifyInstance, options: EventOptions): void {
+  app.get<Watch>(
     "/events",
     {
-      config: { permission: { verb: "watch", resource: "approvals" } },
-      schema: { querystring: object({ session: TEXT, user: TEXT, sandbox: TEXT }) },
+      config: { permission: { verb: "watch", resource: "approvals" }, personal: true },
+      schema: schema("Stream the pending approvals, then each that is made or decided"),
     },
-    async (request, reply) => {
-      const closed = new AbortController();
-      reply.raw.once("close", () => closed.abort());
-      const changes = approvalChanges(store, request.tenant.uid, request.query, closed.signal);
-      // The response starts after the first look, so a client that has its headers misses nothing.
-      await changes.next();
-
-      const stillAllowed = async (): Promise<boolean> =>
-        (await authorize(access, request, await identify(access, request))).uid === request.tenant.uid;
-      reply.hijack();
-      reply.raw.writeHead(200, {
-        "content-type": "text/event-stream",
-        "cache-control": "no-store",
-        "x-accel-buffering": "no",
-      });
-      try {
-        await pipeline(frames(changes, stillAllowed), reply.raw);
-      } catch (error) {
-        const { code, message } = error as NodeJS.ErrnoException;
-        if (code !== "ERR_STREAM_PREMATURE_CLOSE") store.log.warn({ event: "event_stream_ended", reason: message });
-      } finally {
-        await changes.return(undefined);
-      }
-    },
+    (request, reply) =>
+      stream(options, request, reply, [{ uid: request.tenant.uid, only: request.only }], async (caller) => {
+        const { tenant, only } = await authorize(options, request, caller);
+        if (tenant.uid !== request.tenant.uid) throw new Error(`${tenant.name} is now another namespace.`);
+        return [{ uid: tenant.uid, only }];
+      }),
   );
 }
 
-async function* frames(
-  changes: AsyncIterable<Approval | "looked">,
-  stillAllowed: () => Promise<boolean>,
-): AsyncGenerator<string> {
-  yield ": connected\n\n";
-  let checkedAt = performance.now();
-  for await (const change of changes) {
-    if (performance.now() - checkedAt >= KEEP_ALIVE_MS) {
-      if (!(await stillAllowed())) return;
+/** One stream for every namespace, since a browser opens only a few connections to a host. */
+export function allEventRoutes(app: FastifyInstance, options: EventOptions): void {
+  async function reachesOf(caller: Caller): Promise<Reach[]> {
+    const { person } = caller;
+    const reaches = options.namespaces().map(async ({ name, uid }): Promise<Reach[]> => {
+      if (await caller.may({ namespace: name, verb: "watch", resource: "approvals" })) return [{ uid }];
+      // To have an approval in a namespace is to belong to it.
+      return person?.via === "oidc" || person?.namespaceUid === uid ? [{ uid, only: caller }] : [];
+    });
+    return (await Promise.all(reaches)).flat();
+  }
+
+  app.get<Watch>(
+    "/events",
+    { schema: schema("Stream the approvals of every namespace, as far as the caller may watch them") },
+    async (request, reply) => stream(options, request, reply, await reachesOf(request.caller), reachesOf),
+  );
+}
+
+async function stream(
+  options: EventOptions,
+  request: FastifyRequest<Watch>,
+  reply: FastifyReply,
+  first: Reach[],
+  reachesOf: (caller: Caller) => Promise<Reach[]>,
+): Promise<void> {
+  const { store, keepAliveMs = 10_000 } = options;
+  let reaches = first;
+  const closed = new AbortController();
+  reply.raw.once("close", () => closed.abort());
+  const changes = approvalChanges(store, () => reaches, request.query, closed.signal);
+  // The response starts after the first look, so a client that has its headers misses nothing.
+  await changes.next();
+
+  async function* frames(): AsyncGenerator<string> {
+    yield ": connected\n\n";
+    let checkedAt = performance.now();
+    for await (const change of changes) {
+      if (change !== "looked") yield `event: approval\ndata: ${JSON.stringify(change)}\n\n`;
+      // After the event, so that the next is read under the rights found here, however long the client took.
+      if (performance.now() - checkedAt < keepAliveMs) continue;
+      reaches = await reachesOf(await identify(options, request));
       checkedAt = performance.now();
       yield ": keep-alive\n\n";
     }
-    if (change !== "looked") yield `event: approval\ndata: ${JSON.stringify(change)}\n\n`;
+  }
+
+  reply.hijack();
+  reply.raw.writeHead(200, { ...SECURITY_HEADERS, "content-type": "text/event-stream", "x-accel-buffering": "no" });
+  try {
+    await pipeline(frames(), reply.raw);
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (code !== "ERR_STREAM_PREMATURE_CLOSE") store.log.warn({ event: "event_stream_ended", reason: message });
+  } finally {
+    await changes.return(undefined);
   }
 }

@@ -1,25 +1,41 @@
 import type { FastifyInstance } from "fastify";
-import { type GrantFilter, listGrants, revokeGrant } from "../../../lib/approvals/grants.ts";
+import { cursorOf, listGrants, revokeGrant } from "../../../lib/approvals/grants.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
-import { object, TEXT } from "../schema.ts";
+import { LIMIT, object, parseLimit, TEXT } from "../schema.ts";
+import { GRANT, NO_CONTENT, pageOf } from "../shapes.ts";
 
-export function grantRoutes(app: FastifyInstance, { db }: Store): void {
-  app.get<{ Querystring: GrantFilter }>(
+const CURSOR = { type: "string", pattern: "^([0-9]+_[0-9a-f-]{36})?$", description: "the `next` of an earlier page" };
+
+export function grantRoutes(app: FastifyInstance, { db, log }: Store): void {
+  app.get<{ Querystring: Record<string, string | undefined> }>(
     "/grants",
     {
-      config: { permission: { verb: "list", resource: "grants" } },
-      schema: { querystring: object({ session: TEXT, user: TEXT }) },
+      config: { permission: { verb: "list", resource: "grants" }, personal: true },
+      schema: {
+        summary: "List the grants in force, newest first",
+        querystring: object({ session: TEXT, user: TEXT, limit: LIMIT, cursor: CURSOR }),
+        response: { 200: pageOf(GRANT) },
+      },
     },
-    async ({ tenant, query }) => ({ items: await listGrants(db, tenant.uid, query), next: null }),
+    async ({ tenant, only, query }) => {
+      const limit = parseLimit(query.limit);
+      const found = await listGrants(db, tenant.uid, { ...query, person: only?.name, limit: limit + 1 });
+      const last = found.length > limit ? found[limit - 1] : undefined;
+      return { items: found.slice(0, limit), next: last ? cursorOf(last) : null };
+    },
   );
 
   app.delete<{ Params: { id: string } }>(
     "/grants/:id",
-    { config: { permission: { verb: "delete", resource: "grants" } } },
-    async ({ tenant, params }, reply) => {
-      if (!(await revokeGrant(db, tenant.uid, params.id)))
+    {
+      config: { permission: { verb: "delete", resource: "grants" }, personal: true },
+      schema: { summary: "Revoke a grant", response: NO_CONTENT },
+    },
+    async ({ tenant, caller, only, params }, reply) => {
+      if (!(await revokeGrant(db, tenant.uid, params.id, only?.name)))
         throw new ApiError("not_found", `There is no grant ${params.id} in the namespace ${tenant.name}.`);
+      log.info({ event: "grant_revoked", namespace: tenant.name, grant: params.id, by: caller.name });
       return reply.code(204).send();
     },
   );

@@ -24,26 +24,26 @@ const WRITES = [
   { method: "PATCH", verb: "patch", mode: "merge" },
 ] as const;
 
-const needing = (verb: Permission["verb"], resource = "sandboxes/inject"): object => ({
+const needing = (verb: Permission["verb"], summary: string, resource = "sandboxes/inject"): object => ({
   config: { permission: { verb, resource } },
-  schema: { querystring: object({}) },
+  schema: { summary, querystring: object({}) },
 });
 
 export function injectRoutes(app: FastifyInstance, store: Store, sandboxes: Sandboxes): void {
-  app.get<ById>("/sandboxes/:id", needing("get", "sandboxes"), async (request, reply) => {
+  app.get<ById>("/sandboxes/:id", needing("get", "Read a sandbox's user", "sandboxes"), async (request, reply) => {
     const { owner, pods } = await findOwner(sandboxes, request);
     const agreed = await knownEverywhere(store, pods, sandboxes.readyReplicas);
     return agreed ? { id: owner.sandbox, user: owner.user ?? null } : reply.code(202).send({ id: owner.sandbox });
   });
 
-  app.get<ById>(PATH, needing("get"), async (request) => {
+  app.get<ById>(PATH, needing("get", "List inject entries, without values"), async (request) => {
     const { owner } = await findOwner(sandboxes, request);
     return showEntries(await readEntries(store, owner));
   });
 
   for (const { method, verb, mode } of WRITES) {
     app.route<ById>({
-      ...needing(verb),
+      ...needing(verb, `Write inject entries (${mode})`),
       method,
       url: PATH,
       bodyLimit: BODY_LIMIT,
@@ -71,11 +71,15 @@ export function injectRoutes(app: FastifyInstance, store: Store, sandboxes: Sand
   }
 
   // It needs no pod, so that entries can be revoked while their sandbox is away.
-  app.delete<ById>(PATH, needing("delete"), async ({ tenant, caller, params: { id: sandbox } }, reply) => {
-    const revision = await eraseEntries(store, tenant.uid, sandbox);
-    store.log.info({ event: "entries_changed", namespace: tenant.name, sandbox, by: caller.name, names: [] });
-    return reply.code((await acknowledged(store.db, revision, sandboxes.readyReplicas)) ? 204 : 202).send();
-  });
+  app.delete<ById>(
+    PATH,
+    needing("delete", "Delete all inject entries"),
+    async ({ tenant, caller, params: { id: sandbox } }, reply) => {
+      const revision = await eraseEntries(store, tenant.uid, sandbox);
+      store.log.info({ event: "entries_changed", namespace: tenant.name, sandbox, by: caller.name, names: [] });
+      return reply.code((await acknowledged(store.db, revision, sandboxes.readyReplicas)) ? 204 : 202).send();
+    },
+  );
 }
 
 /** Pods with one id and one user share their entries. A terminating pod yields its id to a new one. */

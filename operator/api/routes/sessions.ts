@@ -7,6 +7,7 @@ import { deleteSession, putSession, type Session } from "../../../lib/approvals/
 import { UNTAGGED } from "../../../lib/sandbox/sandbox.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { object, parseTime, TIME } from "../schema.ts";
+import { INSTANT, listOf, NO_CONTENT, orNull, STRING, shape } from "../shapes.ts";
 
 type ById = { Params: { id: string } };
 type Body = { user: string; preApproved?: TargetRef[]; expiresAt?: string | null };
@@ -35,12 +36,17 @@ const SESSION = object(
   ["user"],
 );
 
+const SHOWN = shape({ id: STRING, user: STRING, preApproved: listOf(TARGET), expiresAt: orNull(INSTANT) });
+
 export function sessionRoutes(app: FastifyInstance, store: Store): void {
   const params = { type: "object", properties: { id: ID } };
 
   app.put<ById & { Body: Body }>(
     "/sessions/:id",
-    { config: { permission: { verb: "update", resource: "sessions" } }, schema: { params, body: SESSION } },
+    {
+      config: { permission: { verb: "update", resource: "sessions" } },
+      schema: { summary: "Create or replace a session", params, body: SESSION, response: { 200: SHOWN } },
+    },
     async ({ tenant, params, body }) => {
       const expiresAt = parseTime(body.expiresAt, "body.expiresAt") ?? null;
       const session: Session = { id: params.id, user: body.user, preApproved: body.preApproved ?? [], expiresAt };
@@ -53,7 +59,10 @@ export function sessionRoutes(app: FastifyInstance, store: Store): void {
 
   app.delete<ById>(
     "/sessions/:id",
-    { config: { permission: { verb: "delete", resource: "sessions" } }, schema: { params } },
+    {
+      config: { permission: { verb: "delete", resource: "sessions" } },
+      schema: { summary: "End a session", params, response: NO_CONTENT },
+    },
     async ({ tenant, params }, reply) => {
       await deleteSession(store.db, tenant.uid, params.id);
       await expireLapsed(store, inNamespace(tenant.uid));

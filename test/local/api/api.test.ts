@@ -117,11 +117,13 @@ test("unknown routes and ids are 404", async () => {
 });
 
 test("a stream gets keep-alive comments while its caller may watch, and then ends", async () => {
-  const [kept, revoked] = [await createWorld(backend()), await createWorld(backend())];
+  const [kept, revoked] = await Promise.all([1, 2].map(() => createWorld(backend(), { keepAliveMs: 0 })));
   const [alive, ending] = [await listen(kept), await listen(revoked)];
   revoked.addCaller("ada", [], async () => false);
   await ending.ended;
-  expect(ending.text()).toBe(": connected\n\n");
+  expect(revoked.logged).toMatchObject([
+    { event: "event_stream_ended", reason: expect.stringContaining("may not watch") },
+  ]);
   await expect.poll(alive.text).toContain(": keep-alive\n\n");
 });
 

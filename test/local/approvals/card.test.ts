@@ -4,6 +4,8 @@ import { card, outcome, table } from "../../../cli/approvals/card.ts";
 
 const body = (content: string, more = {}) => ({ content, encoding: "utf8", bytes: content.length, ...more });
 
+const withFields = (...fields) => ({ card: { sections: [{ fields }], notes: [], omitted: 0 } });
+
 function approval(request = {}, fields = {}) {
   return {
     id: "0123abcd-0000-4000-8000-000000000000",
@@ -14,6 +16,7 @@ function approval(request = {}, fields = {}) {
     target: { kind: "ExternalApp", name: "shop", displayName: "Shop" },
     actions: [{ id: "orders.refund", policy: "ASK", rule: "shop#1", approvers: [{ groups: ["finance"] }] }],
     request: { method: "POST", url: "https://api.shop.test/refund", headers: [], ...request },
+    card: { sections: [], notes: [], omitted: 0 },
     state: "rejected",
     decision: "REJECTED",
     decidedVia: "USER",
@@ -24,7 +27,12 @@ function approval(request = {}, fields = {}) {
 }
 
 test("a card says who wants to do what", () => {
-  expect(card(approval({ headers: [["Content-Type", "application/json"]], body: body('{"amount":90}') }))).toBe(
+  const fields = [
+    { label: "Amount", value: "90" },
+    { label: "Refunded to", value: "card" },
+    { key: "To", value: "a\nb" },
+  ];
+  expect(card(approval({}, { card: { sections: [{ fields }], notes: ["Mind this."], omitted: 2 } }))).toBe(
     `┌ Approval 0123abcd, rejected
 │ From      team-a/agent, for ada
 │ Session   run-1
@@ -32,8 +40,13 @@ test("a card says who wants to do what", () => {
 │ Action    orders.refund (ASK, rule shop#1)
 │ Approvers group finance
 │ Request   POST https://api.shop.test/refund
-│ Headers   Content-Type: application/json
-│ Body      {"amount":90}
+│
+│ Amount    90
+│           Refunded to: card
+│ ·         To: a
+│           b
+├ Mind this.
+├ NOT SHOWN: 2 more fields (see the whole request)
 │ Decision  rejected by lin (too much)
 └
 `,
@@ -41,19 +54,20 @@ test("a card says who wants to do what", () => {
 });
 
 test.each([
-  { url: `https://api.shop.test/${"a".repeat(900)}/🔚` },
-  { headers: [...Array(30).fill(["a", "b"]), ["c", "🔚"]] },
-  { body: body(`${"\n".repeat(100)}🔚`) },
-  { body: body(`${" ".repeat(9000)}🔚`) },
-])("a card says when it cuts a field, and a full one does not cut (%#)", (request) => {
-  expect(card(approval(request))).toMatch(/^├ NOT SHOWN: \d+ more lines/m);
-  expect(card(approval(request))).not.toContain("🔚");
-  expect(card(approval(request), { full: true })).toContain("🔚");
-  expect(card(approval(request), { full: true })).not.toContain("NOT SHOWN");
+  approval({ url: `https://api.shop.test/${"a".repeat(900)}/🔚` }),
+  approval({}, withFields({ label: "Text", value: `${"a\n".repeat(100)}🔚` })),
+  approval({}, withFields({ key: "note", value: `${"a".repeat(2000)}🔚` })),
+])("a card says when it cuts a field, and a full one does not cut (%#)", (long) => {
+  expect(card(long)).toMatch(/^├ NOT SHOWN: \d+ more lines/m);
+  expect(card(long)).not.toContain("🔚");
+  expect(card(long, { full: true })).toContain("🔚");
+  expect(card(long, { full: true })).not.toContain("NOT SHOWN");
 });
 
-test.each([true, false])("a body that was not kept whole says so (full: %s)", (full) => {
-  const text = card(approval({ body: body("AAEC", { encoding: "base64", bytes: 5000, truncated: true }) }), { full });
+test("a body that was not kept whole says so", () => {
+  const text = card(approval({ body: body("AAEC", { encoding: "base64", bytes: 5000, truncated: true }) }), {
+    full: true,
+  });
   expect(text).toContain("├ TRUNCATED: only 3 of the body's 5000 bytes");
   expect(text).toContain("├ The body is binary");
 });
@@ -79,10 +93,17 @@ test("no text of the sandbox's can drive the terminal, overflow a line or pass f
       const actions = [{ id: text, description: text, policy: "ASK", rule: "default", approvers: [] }];
       const hostile = approval(
         { method: text, url: text, headers: [[text, text]], body: body(text) },
-        { user: text, sandbox: text, session: text, reason: text, actions },
+        {
+          user: text,
+          sandbox: text,
+          session: text,
+          reason: text,
+          actions,
+          ...withFields({ label: text, key: text, value: text }),
+        },
       );
       const lines = card(hostile, { full: true }).split("\n").slice(1, -2);
-      expect(lines.filter((line) => !line.startsWith("│ ") || line.replaceAll("界", "xx").length > 78)).toEqual([]);
+      expect(lines.filter((line) => !/^│( |$)/.test(line) || line.replaceAll("界", "xx").length > 78)).toEqual([]);
       const printed = [...lines, outcome(hostile).slice(0, -1), table([hostile]).replace("\n", "").slice(0, -1)];
       expect(printed.join("")).not.toMatch(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}]/u);
     }),

@@ -23,7 +23,7 @@ export function action(overrides: Partial<AskedAction> = {}): AskedAction {
 }
 
 /** Two new tenants, an API and two replicas. With `deaf`, no wake-up gets from one to another. */
-export async function createWorld(backend: Backend, { deaf = false } = {}) {
+export async function createWorld(backend: Backend, { deaf = false, ...options } = {}) {
   const logged: Record<string, unknown>[] = [];
   const log = createLog({ write: (line) => void logged.push(JSON.parse(line)) });
   const stores = backend.map(({ db, bus }) => ({ db, bus: deaf ? localBus() : bus, keyring, log }));
@@ -34,7 +34,14 @@ export async function createWorld(backend: Backend, { deaf = false } = {}) {
   const addCaller = (name: string, groups: string[] = [], may: Caller["may"] = async () => true) =>
     callers.set(name, { name, groups, may });
   addCaller("ada");
-  const apiOptions = { store, authenticate: async (token: string) => callers.get(token), namespaces: () => tenants };
+  const apiOptions = {
+    store,
+    authenticate: async (token: string) => callers.get(token),
+    namespaces: () => tenants,
+    sandboxes: { find: async () => [], sendsFrom: () => false },
+    configOf: (tenant) => ({ ...tenant, targets: [] }),
+    ...options,
+  };
   const server = await startApi({ listen: { host: "127.0.0.1", port: 0 }, ...apiOptions });
   const url = `http://127.0.0.1:${server.address.port}`;
   onTestFinished(async () => {
@@ -61,6 +68,7 @@ export async function createWorld(backend: Backend, { deaf = false } = {}) {
     target: { kind: "ExternalApp", name: "shop", displayName: "Shop" },
     actions: [action()],
     request: { method: "POST", url: "https://api.shop.test/v1/orders/7/refund?note=private", headers: [] },
+    card: async () => ({ sections: [], notes: [], omitted: 0 }),
     fingerprint: "refund-7",
     calls: [],
     timeoutSeconds: 180,

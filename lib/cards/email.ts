@@ -1,0 +1,60 @@
+import PostalMime, { addressParser, decodeWords, type Email } from "postal-mime";
+import type { Entry } from "./draft.ts";
+import { describeFile } from "./values.ts";
+
+const ADDRESSES = ["To", "Cc", "Bcc", "Resent-To", "Resent-Cc", "Resent-Bcc", "From", "Reply-To"];
+const ORDER = [...ADDRESSES, "Subject", "Text", "HTML", "Attachment"];
+/** These say how to decode the message, and so are shown by their effect. */
+const ENCODING = /^(mime-version|content-type|content-transfer-encoding)$/;
+
+const parse = (raw: Uint8Array): Promise<Email> => PostalMime.parse(raw, { forceRfc822Attachments: true });
+
+/** Every recipient has a field, with the address first: a display name can neither hide one nor pass for one. */
+function recipients(header: string): string[] {
+  const found = addressParser(header, { flatten: true }).map(({ address = "", name }) =>
+    name ? `${address} (${name})`.trim() : address,
+  );
+  const count = (text: string): number => text.split("@").length;
+  // Another parser may find an address where this one saw a comment.
+  return count(found.join()) < count(header) ? [...found, header] : found;
+}
+
+function entriesOf({ headers, text, html, attachments }: Email): Entry[] {
+  const entries = headers.flatMap(({ key, originalKey, value }): Entry[] => {
+    const label = ADDRESSES.find((name) => name.toLowerCase() === key);
+    if (label) return recipients(value).map((recipient) => ({ label, value: recipient }));
+    if (key === "subject") return [{ label: "Subject", value: decodeWords(value) }];
+    return ENCODING.test(key) ? [] : [{ key: originalKey, value: decodeWords(value) }];
+  });
+  if (text?.trim()) entries.push({ label: "Text", value: text.trim() });
+  // Most recipients see this part, and it need not say what the text does.
+  if (html?.trim()) entries.push({ label: "HTML", value: html.trim() });
+  for (const { filename, mimeType, content } of attachments)
+    entries.push({ label: "Attachment", value: describeFile(filename, mimeType, (content as ArrayBuffer).byteLength) });
+  return entries.map((entry) => ({ ...entry, rank: entry.label ? ORDER.indexOf(entry.label) / ORDER.length : 0 }));
+}
+
+/** A message's fields, ranked from 0 to below 1. Undefined if it cannot be read as a message. */
+export async function emailEntries(raw: Uint8Array): Promise<Entry[] | undefined> {
+  const email = await parse(raw).catch(() => undefined);
+  const known = email?.headers.some(({ key }) => ORDER.some((label) => label.toLowerCase() === key));
+  return email && known ? entriesOf(email) : undefined;
+}
+
+/** Buffer skips what is not base64 and stops at padding, where an origin's decoder might not. */
+export function encodedEmailEntries(text: string): Promise<Entry[] | undefined> | undefined {
+  return /[^\w+/=\r\n-]|=[\r\n]*[^=\r\n]/.test(text) ? undefined : emailEntries(Buffer.from(text, "base64"));
+}
+
+/** A message as a request's whole body, alone or in multipart/related beside its metadata. */
+export async function uploadedEmailEntries(body: Buffer, type: string): Promise<Entry[] | undefined> {
+  if (/^message\//i.test(type)) return emailEntries(body);
+  if (!/^multipart\/related\b/i.test(type)) return undefined;
+  const upload = await parse(Buffer.concat([Buffer.from(`Content-Type: ${type}\r\n\r\n`), body])).catch(() => {});
+  if (!upload || upload.text || upload.html) return undefined;
+  const parts = upload.attachments.map(async ({ mimeType, content }) => {
+    const bytes = Buffer.from(content as ArrayBuffer);
+    return (mimeType.startsWith("message/") && (await emailEntries(bytes))) || [{ key: mimeType, value: `${bytes}` }];
+  });
+  return parts.length > 0 ? (await Promise.all(parts)).flat() : undefined;
+}

@@ -1,0 +1,86 @@
+// One-time links and browser sessions. They are rows, so every replica knows them, and a row holds only a secret's digest.
+import { randomBytes } from "node:crypto";
+import { type Database, fromNow, NOW } from "../store/database.ts";
+import type { Store } from "../store/store.ts";
+
+export type Identity =
+  | { via: "oidc"; name: string; groups: string[] }
+  /** One namespace vouches for this name, so it counts in no other. */
+  | { via: "link"; name: string; namespace: string; namespaceUid: string }
+  /** Whoever the token is, for as long as it is valid. */
+  | { via: "token"; token: string };
+
+type Kind = "link" | "session";
+
+export interface SignInsTable {
+  digest: string;
+  kind: Kind;
+  /** Both are set for an identity that a namespace vouches for. */
+  namespace_uid: string | null;
+  user_name: string | null;
+  /** Sealed `Identity`. */
+  identity: Uint8Array;
+  expires_at: Date;
+}
+
+export const LIFETIME_MS = { link: 15 * 60_000, session: 12 * 60 * 60_000 };
+
+export async function issue(
+  { db, keyring }: Store,
+  kind: Kind,
+  identity: Identity,
+): Promise<{ secret: string; expiresAt: Date }> {
+  await db.deleteFrom("sign_ins").where("expires_at", "<=", NOW).execute();
+  const secret = randomBytes(32).toString("base64url");
+  const digest = keyring.digest([kind, secret]);
+  const { expires_at } = await db
+    .insertInto("sign_ins")
+    .values({
+      digest,
+      kind,
+      ...(identity.via === "link" && { namespace_uid: identity.namespaceUid, user_name: identity.name }),
+      identity: keyring.seal(identity, `sign_ins/${digest}`),
+      expires_at: fromNow(LIFETIME_MS[kind]),
+    })
+    .returning("expires_at")
+    .executeTakeFirstOrThrow();
+  return { secret, expiresAt: expires_at };
+}
+
+export async function lookUp({ db, keyring }: Store, kind: Kind, secret: string): Promise<Identity | undefined> {
+  const digest = keyring.digest([kind, secret]);
+  const row = await db
+    .selectFrom("sign_ins")
+    .select("identity")
+    .where("digest", "=", digest)
+    .where("expires_at", ">", NOW)
+    .executeTakeFirst();
+  return row && keyring.open<Identity>(row.identity, `sign_ins/${digest}`);
+}
+
+/** Ends a link or a session. Of any number of racing calls, one gets the identity. */
+export async function useUp({ db, keyring }: Store, kind: Kind, secret: string): Promise<Identity | undefined> {
+  const digest = keyring.digest([kind, secret]);
+  const row = await db
+    .deleteFrom("sign_ins")
+    .where("digest", "=", digest)
+    .where("expires_at", ">", NOW)
+    .returning("identity")
+    .executeTakeFirst();
+  return row && keyring.open<Identity>(row.identity, `sign_ins/${digest}`);
+}
+
+/** Ends the links that a namespace made for a user, and the sessions that came of them. */
+export async function eraseSignIns(db: Database, namespaceUid: string, user: string): Promise<void> {
+  await db.deleteFrom("sign_ins").where("namespace_uid", "=", namespaceUid).where("user_name", "=", user).execute();
+}
+
+/** The secret is in the fragment, which is sent to no server: a preview that fetches the link learns and spends nothing. */
+export async function issueLink(
+  store: Store,
+  origin: string,
+  identity: Identity,
+): Promise<{ url: string; expiresAt: string }> {
+  const { secret, expiresAt } = await issue(store, "link", identity);
+  return { url: `${origin}/sign-in#${secret}`, expiresAt: expiresAt.toISOString() };
+}

@@ -1,0 +1,79 @@
+// What the API answers, as JSON Schema for its OpenAPI description.
+import { STATES } from "../../lib/approvals/approval.ts";
+
+export const STRING = { type: "string" };
+export const INSTANT = { type: "string", format: "date-time" };
+export const INTEGER = { type: "integer" };
+export const BOOLEAN = { type: "boolean" };
+export const POLICY = { enum: ["ALWAYS", "ASK", "DENY"] };
+export const NO_CONTENT = { 204: { type: "null", description: "Done" } };
+
+export const listOf = (items: object): object => ({ type: "array", items });
+export const orNull = (schema: object): object => ({ anyOf: [schema, { type: "null" }] });
+
+/** An object that always has the fields of `required`, and may have those of `optional`. */
+export function shape(required: Record<string, object>, optional: Record<string, object> = {}): object {
+  return { type: "object", properties: { ...required, ...optional }, required: Object.keys(required) };
+}
+
+export const pageOf = (item: object): object => shape({ items: listOf(item), next: orNull(STRING) });
+
+export const TARGET_REF = { kind: { enum: ["ExternalApp", "MCPServer"] }, name: STRING };
+export const APPROVERS = shape({}, { users: listOf(STRING), groups: listOf(STRING) });
+
+const FIELD = shape(
+  { value: STRING },
+  { label: STRING, key: STRING, cut: shape({ characters: INTEGER, end: STRING }) },
+);
+
+const BODY = shape({
+  content: STRING,
+  encoding: { enum: ["utf8", "base64"] },
+  bytes: INTEGER,
+  sha256: STRING,
+  truncated: BOOLEAN,
+});
+
+export const APPROVAL = shape({
+  id: STRING,
+  namespace: STRING,
+  sandbox: STRING,
+  user: orNull(STRING),
+  session: STRING,
+  target: shape({ ...TARGET_REF, displayName: STRING }),
+  actions: listOf(
+    shape(
+      { id: STRING, policy: POLICY, rule: STRING, approvers: listOf(APPROVERS), grantable: BOOLEAN },
+      { description: STRING },
+    ),
+  ),
+  request: shape({ method: STRING, url: STRING, headers: listOf(listOf(STRING)) }, { body: BODY }),
+  card: shape({
+    sections: listOf(shape({ fields: listOf(FIELD) }, { title: STRING })),
+    notes: listOf(STRING),
+    omitted: INTEGER,
+  }),
+  grantable: BOOLEAN,
+  state: { enum: STATES },
+  decision: orNull({ enum: ["APPROVED", "REJECTED", "EXPIRED"] }),
+  decidedVia: orNull({ enum: ["USER", "SESSION_GRANT", "PRE_APPROVAL", "TIMEOUT", "SESSION_END", "SHUTDOWN"] }),
+  decidedBy: orNull(STRING),
+  reason: orNull(STRING),
+  grant: orNull(STRING),
+  createdAt: INSTANT,
+  expiresAt: INSTANT,
+  decidedAt: orNull(INSTANT),
+  consumedAt: orNull(INSTANT),
+});
+
+export const GRANT = shape({
+  id: STRING,
+  user: orNull(STRING),
+  session: STRING,
+  target: shape(TARGET_REF),
+  actions: listOf(STRING),
+  approval: STRING,
+  grantedBy: STRING,
+  createdAt: INSTANT,
+  expiresAt: INSTANT,
+});

@@ -1,0 +1,67 @@
+// Calls to the API, as the signed-in person.
+import { setServerTime } from "./time.ts";
+
+/** Unlike a cookie, this belongs to one port. */
+const CSRF_KEY = "tidegate-csrf";
+
+export const SIGNED_OUT = "tidegate-signed-out";
+
+export class Refusal extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export interface Call {
+  method?: "POST" | "PUT" | "DELETE";
+  body?: object;
+  query?: Record<string, string | number | undefined>;
+  signal?: AbortSignal;
+}
+
+export function inNamespace(namespace: string, ...segments: string[]): string {
+  return `/v1/namespaces/${[namespace, ...segments].map(encodeURIComponent).join("/")}`;
+}
+
+export async function send(path: string, { method, body, query = {}, signal }: Call = {}): Promise<Response> {
+  const search = new URLSearchParams(
+    Object.entries(query).flatMap(([key, value]) => (value ? [[key, `${value}`]] : [])),
+  );
+  const response = await fetch(`${path}?${search}`.replace(/\?$/, ""), {
+    method: method ?? (body ? "POST" : "GET"),
+    headers: { "content-type": "application/json", "x-tidegate-csrf": localStorage.getItem(CSRF_KEY) ?? "" },
+    body: JSON.stringify(body),
+    signal,
+  }).catch((cause) => {
+    throw new Error("Tidegate cannot be reached.", { cause });
+  });
+  setServerTime(response.headers.get("date"));
+  if (response.ok) return response;
+  if (response.status === 401) dispatchEvent(new Event(SIGNED_OUT));
+  const refusal: { message?: string } | undefined = await response.json().catch(() => undefined);
+  throw new Refusal(response.status, refusal?.message ?? `The server answered ${response.status}.`);
+}
+
+export async function api<T>(path: string, call?: Call): Promise<T> {
+  const response = await send(path, call);
+  return response.status === 204 ? (undefined as T) : response.json();
+}
+
+export const maybeSignedIn = (): boolean => localStorage.getItem(CSRF_KEY) !== null;
+
+export async function signIn(path: string, body: object, next = "/"): Promise<void> {
+  localStorage.setItem(CSRF_KEY, (await api<{ csrfToken: string }>(path, { body })).csrfToken);
+  location.replace(location.origin + next);
+}
+
+export async function signOut(): Promise<void> {
+  await api("/auth/session", { method: "DELETE" });
+  localStorage.removeItem(CSRF_KEY);
+  location.replace("/");
+}
+
+/** Another tab has signed in or out, so this one no longer shows whom it acts for. */
+addEventListener("storage", ({ key }) => key === CSRF_KEY && location.reload());

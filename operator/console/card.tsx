@@ -1,0 +1,184 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Approval } from "../../lib/approvals/approval.ts";
+import { describeApprovers } from "../../lib/approvals/deciders.ts";
+import { type Field, isPartial } from "../../lib/cards/card.ts";
+import type { Me } from "../api/routes/me.ts";
+import { Decision, Outcome } from "./decision.tsx";
+import { count, Text } from "./text.tsx";
+import { duration, moment, useNow } from "./time.ts";
+import { WholeRequest } from "./whole-request.tsx";
+
+const FOLDED = { characters: 700, lines: 12 };
+const URGENT_MS = 30_000;
+
+export function headline({ actions: [action], target }: Approval): string {
+  if (target.kind === "MCPServer") return `Use the tool ${action?.id}`;
+  return action?.description ?? (action?.id === "unspecified" ? "An unlisted request" : (action?.id ?? ""));
+}
+
+export function TimeLeft({ approval: { state, expiresAt } }: { approval: Approval }): VNode {
+  const left = Date.parse(expiresAt) - useNow();
+  if (state !== "pending") return <span class={`pill ${state}`}>{state}</span>;
+  return (
+    <span class={left < URGENT_MS ? "left urgent" : "left"} role="timer">
+      {duration(left)}
+      <small> left</small>
+    </span>
+  );
+}
+
+function Fuse({ approval: { createdAt, expiresAt, decision } }: { approval: Approval }): VNode {
+  const [start, end, now] = [Date.parse(createdAt), Date.parse(expiresAt), useNow()];
+  const left = decision ? 0 : Math.max(end - now, 0);
+  return (
+    <div class={left < URGENT_MS ? "fuse urgent" : "fuse"}>
+      <i style={{ width: `${(100 * left) / (end - start)}%` }} />
+    </div>
+  );
+}
+
+/** A long value is folded, so that it cannot push the fields below it out of sight. */
+function Value({ value, cut }: Pick<Field, "value" | "cut">): VNode {
+  const [unfolded, setUnfolded] = useState(false);
+  const start = value.slice(0, FOLDED.characters).split("\n", FOLDED.lines).join("\n");
+  if (!unfolded && (start.length < value.trimEnd().length || cut))
+    return (
+      <>
+        <Text lines>{start}</Text>
+        <button type="button" class="fold" onClick={() => setUnfolded(true)}>
+          Show {count(value.length - start.length + (cut ? cut.characters + cut.end.length : 0), "more character")}
+        </button>
+      </>
+    );
+  return (
+    <>
+      {value === "" ? <em>empty</em> : <Text lines>{value}</Text>}
+      {cut && <span class="gap">{count(cut.characters, "character")} left out here: see the whole request</span>}
+      {cut && <Text lines>{cut.end}</Text>}
+    </>
+  );
+}
+
+function Fields({ fields }: { fields: Field[] }): VNode {
+  return (
+    <dl class="fields">
+      {fields.map(({ label, key, ...value }, index) => (
+        <div key={index} class={label && label === fields[index - 1]?.label && !key ? "again" : undefined}>
+          <dt>
+            {label && <Text>{label}</Text>}
+            {(key || !label) && (
+              <code>
+                <Text>{key ?? "body"}</Text>
+              </code>
+            )}
+          </dt>
+          <dd>
+            <Value {...value} />
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+export interface CardProps {
+  approval: Approval;
+  me: Me;
+  onDecided(approval: Approval): void;
+  /** Opens the next card that waits, if there is one. */
+  next?(): void;
+}
+
+export function ApprovalCard(props: CardProps): VNode {
+  const { approval } = props;
+  const { namespace, sandbox, user, session, target, actions, request, card } = approval;
+  const warnings = [...card.notes];
+  if (card.omitted > 0) warnings.push(`This card leaves out ${count(card.omitted, "field")}. Open the whole request.`);
+  else if (isPartial(card)) warnings.push("This card cuts a long value short. Open the whole request.");
+  return (
+    <article class="card" aria-label="Approval">
+      <Fuse approval={approval} />
+      <header>
+        <p class="target">
+          <Text>{target.displayName}</Text>
+        </p>
+        <h1>
+          <Text>{headline(approval)}</Text>
+          {actions.length > 1 && <small> and {count(actions.length - 1, "other action")}</small>}
+        </h1>
+        <TimeLeft approval={approval} />
+        <p class="asker">
+          Asked at {moment(approval.createdAt, "short")} by{" "}
+          <b>
+            <Text>{`${namespace}/${sandbox}`}</Text>
+          </b>
+          {user !== null && (
+            <>
+              {" "}
+              for{" "}
+              <b>
+                <Text>{user}</Text>
+              </b>
+            </>
+          )}
+          {!session.startsWith("pod:") && (
+            <>
+              {" "}
+              in the session{" "}
+              <b>
+                <Text>{session}</Text>
+              </b>
+            </>
+          )}
+        </p>
+      </header>
+      <div class="line">
+        <b>
+          <Text>{request.method}</Text>
+        </b>{" "}
+        <Value value={request.url} />
+      </div>
+      {card.sections.map(({ title, fields }, index) => (
+        <section key={index}>
+          {(title || index > 0) && (
+            <h2>
+              <Text>{title ?? "Also in the request"}</Text>
+            </h2>
+          )}
+          <Fields fields={fields} />
+        </section>
+      ))}
+      <ul class="why">
+        {actions.map(({ id, description, policy, rule, approvers }, index) => (
+          <li key={index}>
+            <code>
+              <Text>{id}</Text>
+            </code>
+            {index > 0 && description && (
+              <>
+                {" "}
+                (<Text>{description}</Text>)
+              </>
+            )}
+            {policy === "ASK" ? " needs approval" : " is allowed"}
+            {approvers.length > 0 && <Text>{` from ${approvers.map(describeApprovers).join(", and from ")}`}</Text>}
+            {rule === "default"
+              ? " by default"
+              : rule === "ambiguous"
+                ? " because the request is unclear"
+                : ` under the rule ${rule}`}
+            .
+          </li>
+        ))}
+      </ul>
+      {warnings.map((warning) => (
+        <p key={warning} class="warning">
+          <Text>{warning}</Text>
+        </p>
+      ))}
+      {approval.decision ? <Outcome {...props} /> : <Decision {...props} />}
+      <WholeRequest approval={approval} />
+    </article>
+  );
+}

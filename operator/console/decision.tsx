@@ -1,0 +1,106 @@
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { Approval } from "../../lib/approvals/approval.ts";
+import { describeApprovers, firstUnmet } from "../../lib/approvals/deciders.ts";
+import { describeOutcome } from "../../lib/approvals/outcome.ts";
+import { api, inNamespace } from "./api.ts";
+import type { CardProps } from "./card.tsx";
+import { Problem, useAction } from "./load.tsx";
+import { useShortcuts } from "./shortcuts.ts";
+import { Text } from "./text.tsx";
+import { moment } from "./time.ts";
+
+/** A click or key that comes sooner than this after a card appears was meant for something else. */
+const ARMING_MS = 700;
+
+export function Decision({ approval, me, onDecided }: CardProps): VNode {
+  const [armed, setArmed] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setArmed(true), ARMING_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  const { busy, error, start } = useAction();
+  const reason = useRef<HTMLInputElement>(null);
+  const once = useRef<HTMLButtonElement>(null);
+  const forSession = useRef<HTMLButtonElement>(null);
+  // A letter only chooses. Typing in the wrong window must not approve anything.
+  useShortcuts({
+    a: () => once.current?.focus(),
+    s: () => forSession.current?.focus(),
+    r: () => reason.current?.focus(),
+  });
+
+  const { permissions = [] } = me.namespaces.find(({ name }) => name === approval.namespace) ?? {};
+  function obstacle(route: string): string | undefined {
+    const permitted = permissions.includes(`create approvals/${route}`);
+    const unmet = firstUnmet(approval, me, permitted);
+    if (!permitted && me.via === "token") return "You may see this request, but not decide it.";
+    return unmet && `Waiting for ${describeApprovers(unmet) || "an approver of the namespace"} to decide.`;
+  }
+  const barred = obstacle("decision");
+  if (barred)
+    return (
+      <p class="decision">
+        <Text>{barred}</Text>
+      </p>
+    );
+
+  const path = inNamespace(approval.namespace, "approvals", approval.id);
+  const submit = (route: string, body: object): void =>
+    start(async () => onDecided(await api<Approval>(`${path}/${route}`, { body })));
+  function reject(event: Event): void {
+    event.preventDefault();
+    submit("decision", { decision: "REJECTED", reason: reason.current?.value.trim() || undefined });
+  }
+  // Space would press a button that a letter has just chosen, and both occur in any sentence.
+  const button = {
+    type: "button",
+    disabled: !armed || busy,
+    onKeyUp: (event: KeyboardEvent) => event.key === " " && event.preventDefault(),
+  } as const;
+  return (
+    <form class="decision" onSubmit={reject}>
+      <div class="no">
+        <input ref={reason} maxLength={1024} aria-label="Reason" placeholder="Reason, for the agent (optional)" />
+        <button type="submit" class="danger" disabled={!armed || busy}>
+          Reject <kbd data-key="R" />
+        </button>
+      </div>
+      <div class="yes">
+        {approval.grantable && !obstacle("session-grant") && (
+          <button
+            {...button}
+            ref={forSession}
+            title="Also allows these actions, with any content, until the session ends or for eight hours"
+            onClick={() => submit("session-grant", {})}
+          >
+            Allow for the session <kbd data-key="S" />
+          </button>
+        )}
+        <button {...button} ref={once} class="primary" onClick={() => submit("decision", { decision: "APPROVED" })}>
+          Approve <kbd data-key="A" />
+        </button>
+      </div>
+      <Problem error={error} />
+    </form>
+  );
+}
+
+export function Outcome({ approval, next }: CardProps): VNode {
+  const outcome = describeOutcome(approval);
+  return (
+    <div class={`decision outcome ${approval.state}`}>
+      <p role="status">
+        <strong>
+          <Text>{outcome.charAt(0).toUpperCase() + outcome.slice(1)}</Text>
+        </strong>{" "}
+        at {moment(approval.decidedAt ?? "", "short")}.{approval.decision !== "APPROVED" && " Nothing was sent."}
+      </p>
+      {next && (
+        <button type="button" onClick={next}>
+          Next request <kbd data-key="N" />
+        </button>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,88 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Grant } from "../../lib/approvals/grants.ts";
+import { api, inNamespace } from "./api.ts";
+import type { PageProps } from "./app.tsx";
+import { Action, Empty, Loaded, usePages } from "./load.tsx";
+import { approvalPath, Link } from "./route.tsx";
+import { Text } from "./text.tsx";
+import { duration, moment, useNow } from "./time.ts";
+
+export function Grants({ namespace }: PageProps): VNode {
+  const grants = usePages<Grant>(inNamespace(namespace, "grants"));
+  return (
+    <Loaded of={grants}>
+      {(items) =>
+        items.length === 0 ? (
+          <Empty title="No grants are in force">
+            “Allow for the session” makes one. It lets the same action through without asking, until you revoke it here.
+          </Empty>
+        ) : (
+          <div class="panel">
+            <table>
+              <thead>
+                <tr>
+                  <th>Allowed without asking</th>
+                  <th>For</th>
+                  <th>Granted</th>
+                  <th>Ends within</th>
+                  <td />
+                </tr>
+              </thead>
+              <tbody>
+                {items.map((grant) => (
+                  <Row key={grant.id} namespace={namespace} grant={grant} />
+                ))}
+              </tbody>
+            </table>
+            {grants.more}
+          </div>
+        )
+      }
+    </Loaded>
+  );
+}
+
+/** A revoked grant keeps its row, so that the next one does not slide under the pointer. */
+function Row({ namespace, grant }: { namespace: string; grant: Grant }): VNode {
+  const [revoked, setRevoked] = useState(false);
+  const left = Date.parse(grant.expiresAt) - useNow();
+  const revoke = (): Promise<void> =>
+    api(inNamespace(namespace, "grants", grant.id), { method: "DELETE" }).then(() => setRevoked(true));
+  return (
+    <tr>
+      <td>
+        <b>
+          <Text>{grant.actions.join(", ")}</Text>
+        </b>
+        <small>
+          <Text>{grant.target.name}</Text>
+        </small>
+      </td>
+      <td>
+        <Text>{grant.user ?? "No user"}</Text>
+        <small>
+          <Text>{grant.session.startsWith("pod:") ? "The sandbox's own session" : grant.session}</Text>
+        </small>
+      </td>
+      <td>
+        <Link to={approvalPath(namespace, grant.approval)}>{moment(grant.createdAt, "short")}</Link>
+        <small>
+          by <Text>{grant.grantedBy}</Text>
+        </small>
+      </td>
+      <td>{!revoked && duration(left)}</td>
+      <td class="end">
+        {revoked || left <= 0 ? (
+          <span class="pill" role="status">
+            {revoked ? "revoked" : "ended"}
+          </span>
+        ) : (
+          <Action kind="danger" run={revoke}>
+            Revoke
+          </Action>
+        )}
+      </td>
+    </tr>
+  );
+}

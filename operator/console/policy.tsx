@@ -1,0 +1,152 @@
+import type { VNode } from "preact";
+import { describeApprovers } from "../../lib/approvals/deciders.ts";
+import type { EffectiveAction, EffectiveTarget } from "../../lib/policy/effective.ts";
+import { inNamespace } from "./api.ts";
+import type { PageProps } from "./app.tsx";
+import { TextFilter } from "./filters.tsx";
+import { Empty, Loaded, usePages } from "./load.tsx";
+import { count, Text } from "./text.tsx";
+
+/** A built-in catalog has many actions, so a target with more than this starts folded. */
+const UNFOLDED_ACTIONS = 12;
+
+export function Policy({ namespace, query }: PageProps): VNode {
+  const targets = usePages<EffectiveTarget>(inNamespace(namespace, "targets"), { user: query.get("user") ?? "" });
+  return (
+    <>
+      <div class="filters">
+        <TextFilter query={query} name="user" label="As it applies to the user" />
+        <p>In one policy the first matching rule wins. Across policies, the strictest does.</p>
+      </div>
+      <Loaded of={targets}>
+        {(items) =>
+          items.length === 0 ? (
+            <Empty title="No apps or MCP servers">Add an ExternalApp or an MCPServer to {namespace}.</Empty>
+          ) : (
+            <div>
+              {items.map((target) => (
+                <Target key={`${target.kind}/${target.name}`} {...target} />
+              ))}
+            </div>
+          )
+        }
+      </Loaded>
+    </>
+  );
+}
+
+function Target({ kind, name, displayName, hosts, closed, users, actions }: EffectiveTarget): VNode {
+  const tally = (["ALWAYS", "ASK", "DENY"] as const).map((policy) => ({
+    policy,
+    number: actions.filter(({ outcomes }) => outcomes.at(-1) === policy).length,
+  }));
+  return (
+    <details class="panel target" open={actions.length <= UNFOLDED_ACTIONS}>
+      <summary>
+        <div>
+          <h2>
+            <Text>{displayName}</Text>
+          </h2>
+          <small>
+            <Text>{`${kind} ${name} · ${hosts.join(", ")} · ${count(actions.length, "action")}`}</Text>
+          </small>
+        </div>
+        {tally.map(
+          ({ policy, number }) =>
+            number > 0 && (
+              <span key={policy} class={`pill ${policy}`}>
+                {number} {policy}
+              </span>
+            ),
+        )}
+      </summary>
+      {closed && (
+        <p class="warning">
+          <Text>{`Every action is denied: ${closed}`}</Text>
+        </p>
+      )}
+      {users && (
+        <p class="warning">
+          <Text>{`Only for ${users.join(", ")}. Everyone else is denied.`}</Text>
+        </p>
+      )}
+      <table>
+        <thead>
+          <tr>
+            <th>Action</th>
+            <th>Result</th>
+            <th>Decided by</th>
+          </tr>
+        </thead>
+        <tbody>
+          {actions.map((action, index) => (
+            <Row key={index} {...action} />
+          ))}
+        </tbody>
+      </table>
+    </details>
+  );
+}
+
+function Row({ id, description, outcomes, rules, default: fallback }: EffectiveAction): VNode {
+  const settled = rules.some(({ when, users, podSelector, audit }) => !when && !users && !podSelector && !audit);
+  return (
+    <tr>
+      <td>
+        <b>
+          <Text>{id}</Text>
+        </b>
+        <small>
+          <Text>{description ?? ""}</Text>
+        </small>
+      </td>
+      <td>
+        {outcomes.map((policy, index) => (
+          <span key={policy}>
+            {index > 0 && " or "}
+            <span class={`pill ${policy}`}>{policy}</span>
+          </span>
+        ))}
+      </td>
+      <td class="rules">
+        {rules.map((rule) => (
+          <Rule key={rule.label} {...rule} />
+        ))}
+        {!settled && (
+          <div>
+            <span>default</span> {fallback}
+          </div>
+        )}
+      </td>
+    </tr>
+  );
+}
+
+function Rule(rule: EffectiveAction["rules"][number]): VNode {
+  const { label, policy, when, approvers, grantable, users, podSelector, audit } = rule;
+  const terms = [
+    users && `for ${users.join(", ")}`,
+    podSelector && `in pods that match ${JSON.stringify(podSelector)}`,
+    approvers && `decided by ${describeApprovers(approvers)}`,
+    grantable === false && "each time",
+    audit && "only logged",
+  ];
+  return (
+    <div>
+      <span>
+        <Text>{label}</Text>
+      </span>{" "}
+      {policy}
+      {when && (
+        <>
+          {" "}
+          when{" "}
+          <code>
+            <Text lines>{when}</Text>
+          </code>
+        </>
+      )}
+      <Text>{terms.map((term) => (term ? `, ${term}` : "")).join("")}</Text>
+    </div>
+  );
+}
