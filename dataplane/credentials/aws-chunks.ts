@@ -1,6 +1,7 @@
 // S3's signed chunks: each signature covers its chunk and the signature before it, back to the request's own.
 import { createHash } from "node:crypto";
 import { Transform } from "node:stream";
+import { type Refusal, refuse } from "../gate/refusal.ts";
 
 /** A chunk's signature comes before its data, so each is held whole. Clients send 64 or 128 KiB. */
 const MAX_CHUNK_BYTES = 1024 * 1024;
@@ -8,6 +9,18 @@ const MAX_LINE_BYTES = 8 * 1024;
 
 const sha256 = (data: string | Buffer): string => createHash("sha256").update(data).digest("hex");
 const EMPTY = sha256("");
+
+class BadChunk extends Error {}
+
+const BAD_CHUNK = refuse(
+  "bad_request",
+  "aws_chunk",
+  `Tidegate cut this upload short, because its body is not a series of signed chunks of at most ${MAX_CHUNK_BYTES / 1024} KiB. Change it before you retry.`,
+);
+
+/** The refusal for a request that has failed because of its chunks. */
+export const chunkRefusal = (stream?: Transform): Refusal | undefined =>
+  stream?.errored instanceof BadChunk ? BAD_CHUNK : undefined;
 
 type SignText = (kind: "PAYLOAD" | "TRAILER", text: string) => Promise<string>;
 
@@ -26,7 +39,7 @@ export function resignChunks(seed: string, sign: SignText): Transform {
       /^([0-9a-f]{1,16});chunk-signature=[0-9a-f]{64}\r\n$/i.exec(data.toString("latin1", 0, start))?.[1] ?? "",
       16,
     );
-    if (!(size <= MAX_CHUNK_BYTES)) throw Object.assign(new Error("not a signed chunk"), { code: "BAD_AWS_CHUNK" });
+    if (!(size <= MAX_CHUNK_BYTES)) throw new BadChunk();
     ended = size === 0;
     const end = ended ? start : start + size + 2;
     if (data.length < end) return end;
@@ -50,8 +63,7 @@ export function resignChunks(seed: string, sign: SignText): Transform {
       }
     }
     [parts, length] = [[data], data.length];
-    if (ended && length > MAX_LINE_BYTES)
-      throw Object.assign(new Error("the trailer is too long"), { code: "BAD_AWS_CHUNK" });
+    if (ended && length > MAX_LINE_BYTES) throw new BadChunk();
   }
 
   async function trailer(): Promise<Buffer> {

@@ -2,6 +2,7 @@ import { Readable, Transform } from "node:stream";
 import { type Header, isNamed, membersOf, SESSION_HEADER } from "../../lib/http/headers.ts";
 import { OVERRIDE_SPAN, type OverrideSearch } from "../../lib/policy/method-override.ts";
 import { sign } from "../credentials/aws.ts";
+import { chunkRefusal } from "../credentials/aws-chunks.ts";
 import { inject } from "../credentials/inject.ts";
 import { scrubHead, scrubResponse } from "../credentials/scrub-response.ts";
 import { supplyFor } from "../credentials/supply.ts";
@@ -112,7 +113,9 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
     })
     .then(mcp.read)
     .then((response) => scrubResponse(response, secrets))
-    .catch((error: unknown) => (overridden ? OVERRIDDEN : upstreamRefusal(request.origin, error)));
+    .catch((error: unknown) =>
+      overridden ? OVERRIDDEN : (chunkRefusal(recode) ?? upstreamRefusal(request.origin, error)),
+    );
   if ("kind" in answer) return answer;
 
   record.status = answer.status;
