@@ -5,7 +5,7 @@ import { refuse } from "../local/plan.ts";
 import { type CheckOptions, loadManifests } from "../manifests/check.ts";
 import { compileManifests } from "../manifests/compile.ts";
 import { formatDiagnostic, isError } from "../manifests/diagnostic.ts";
-import { at, type ExplainedAction, type Explanation, explanationOf } from "./explanation.ts";
+import { at, type ExplainedAction, type ExplainedRule, type Explanation, explanationOf } from "./explanation.ts";
 import { realise, type Sample } from "./sample.ts";
 import { tracer } from "./trace.ts";
 
@@ -22,15 +22,19 @@ const CONNECTIONS = {
   plain: "plain HTTP: the gate reads each request",
 };
 
-function actionRows(label: string, action: ExplainedAction): string[][] {
-  const { id, description, policy, rule, when, approvers } = action;
+function ruleLines(lead: string, { rule, when, approvers, ...place }: ExplainedRule): string[] {
   const deciders = [...(approvers?.users ?? []), ...(approvers?.groups ?? []).map((group) => `group ${group}`)];
   return [
-    [label, description ? `${id}: ${description}` : id],
-    ["", `${policy} by ${rule.includes("#") ? `rule ${rule}` : rule === "default" ? rule : "doubt"}${at(action)}`],
-    ...(when ? [["", `when ${when.trim().replace(/\s*\n\s*/g, " ")}`]] : []),
-    ...(deciders.length > 0 ? [["", `decided by ${deciders.join(", ")}`]] : []),
+    `${lead} ${rule.includes("#") ? `rule ${rule}` : rule === "default" ? rule : "doubt"}${at(place)}`,
+    ...(when ? [`when ${when.trim().replace(/\s*\n\s*/g, " ")}`] : []),
+    ...(deciders.length > 0 ? [`decided by ${deciders.join(", ")}`] : []),
   ];
+}
+
+function actionRows(label: string, action: ExplainedAction): string[][] {
+  const { id, description, policy, also } = action;
+  const lines = [...ruleLines(`${policy} by`, action), ...also.flatMap((rule) => ruleLines("and by", rule))];
+  return [[label, description ? `${id}: ${description}` : id], ...lines.map((line) => ["", line])];
 }
 
 function rowsOf({ error, detail, egress, connection, namespace, target, actions, audit }: Explanation): string[][] {

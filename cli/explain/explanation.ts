@@ -4,18 +4,23 @@ import type { Rule, TargetRef } from "../../crds/gated-action-policy.ts";
 import type { RefusalCode } from "../../dataplane/gate/refusal.ts";
 import { hostMatches } from "../../lib/destination/host.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/problem.ts";
-import type { Target } from "../../lib/policy/rulebook.ts";
+import type { GatedRule, Target } from "../../lib/policy/rulebook.ts";
 import type { ActionVerdict } from "../../lib/policy/verdict.ts";
 import { formatPlace, type Place } from "../manifests/diagnostic.ts";
 import { type Manifests, resourceName } from "../manifests/load.ts";
 import type { Trace } from "./trace.ts";
 
-export interface ExplainedAction extends Partial<Place>, Pick<Rule, "when" | "approvers"> {
+export interface ExplainedRule extends Partial<Place>, Pick<Rule, "when" | "approvers"> {
+  /** A label such as shop#2, "default" or "ambiguous". */
+  rule: string;
+}
+
+export interface ExplainedAction extends ExplainedRule {
   id: string;
   description?: string;
   policy: Policy;
-  /** A label such as shop#2, "default" or "ambiguous". */
-  rule: string;
+  /** The other rules that give this policy. An approval must satisfy them too. */
+  also: ExplainedRule[];
   /** Why the gate cannot tell what the request does, and the action that it might be. */
   unclear?: string;
   might?: string;
@@ -65,19 +70,23 @@ function actionOf(manifests: Manifests, namespace: string, target: Target, actio
   const { id, description, policy, rule, rules, unclear, might } = action;
   const placeIn = (kind: string, name: string, ...path: FieldPath): Place | undefined =>
     manifests.places.get(resourceName(kind, { namespace, name }))?.(["spec", ...path]);
-  const [name = "", number] = rule.split("#");
+  const explained = ({ label, written: { when, approvers } }: GatedRule): ExplainedRule => {
+    const [name = "", number] = label.split("#");
+    return { rule: label, when, approvers, ...placeIn("GatedActionPolicy", name, "rules", Number(number) - 1) };
+  };
+  const written = rules.map(explained);
   const own = rule === "default" ? target.actions.findIndex((any) => any.id === (might ?? id)) : -1;
-  const { when, approvers } = rules.find(({ label }) => label === rule)?.written ?? {};
-  const place = number
-    ? placeIn("GatedActionPolicy", name, "rules", Number(number) - 1)
-    : own >= 0 && placeIn(target.kind, target.name, "actions", own);
-  return { id, description, policy, rule, when, approvers, unclear, might, ...place };
+  const deciding = written.find((any) => any.rule === rule) ?? {
+    rule,
+    ...(own >= 0 && placeIn(target.kind, target.name, "actions", own)),
+  };
+  return { id, description, policy, ...deciding, also: written.filter((any) => any !== deciding), unclear, might };
 }
 
 function whyOf({ verdict, refusal }: Trace): string {
   const [action] = verdict?.actions ?? [];
   if (action?.unclear) {
-    return `The gate cannot tell what this does, because ${action.unclear}. It might be ${action.might ?? "anything"}.`;
+    return `The gate cannot tell what this does, because ${action.unclear}. It is judged as ${action.might ?? action.id}.`;
   }
   if (action?.rule === "default") return `No rule decides ${action.id}, and its default is ${action.policy}.`;
   if (action?.rule === "ambiguous") return `The gate cannot be sure how the origin reads this request, so it asks.`;

@@ -39,7 +39,7 @@ function failureOf(test: WrittenTest, { verdict }: Trace, explanation: Explanati
   }
   if (action && action.policy !== policy)
     return ["action", `${action.id} is ${action.policy}, and another action decides. ${why}`];
-  if (test.rule && test.rule !== action?.rule)
+  if (test.rule && ![action, ...(action?.also ?? [])].some((any) => any?.rule === test.rule))
     return ["rule", `expected ${test.rule}, but it is ${action?.rule ?? "no rule"}. ${why}`];
   return undefined;
 }

@@ -105,6 +105,13 @@ test.each([
   ]),
 ])("%s %s %j", (method, url, sample, expected) => expect(explain(method, url, sample)).toMatchObject(expected));
 
+test("every rule that an approval must satisfy is shown", () => {
+  const asking = (group) => policy([{ action: "*", policy: "ASK", approvers: { groups: [group] } }], {}, group);
+  expect(
+    explain("POST", REFUND, {}, manifestsOf([...shop(), asking("finance"), asking("leads")])).actions,
+  ).toMatchObject([{ rule: "finance#1", also: [{ rule: "leads#1", approvers: { groups: ["leads"] }, line: 7 }] }]);
+});
+
 test("an app that nobody has connected is judged as if they had", () => {
   const manifests = manifestsOf(shop({ credentials: undefined, perUser: true }));
   expect(explain("POST", REFUND, {}, manifests).policy).toBe("ASK");
