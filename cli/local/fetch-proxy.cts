@@ -8,3 +8,4 @@ if (!readsVariables && loadsUndici) {
   // A request may wait for a person for longer than undici's default of five minutes.
   setGlobalDispatcher(new EnvHttpProxyAgent({ headersTimeout: 0 }));
 }
+if (process.env.HTTPS_PROXY) require("./http-proxy.cjs")(process.env.HTTPS_PROXY, !readsVariables);

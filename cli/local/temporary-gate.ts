@@ -4,6 +4,7 @@ import type { Log } from "../../lib/log.ts";
 import { Roots } from "../../lib/pki/roots.ts";
 import type { NamespaceConfig } from "../../lib/policy/config.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { chromiumEnvironment } from "./chromium.ts";
 import { Cleanup } from "./cleanup.ts";
 import type { Desk } from "./desk.ts";
 import { childEnvironment } from "./environment.ts";
@@ -113,5 +114,5 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   });
   if (shared && desk) announce(shared, { proxy: gate.url, socks: gate.socksUrl, api: urlOf(desk.address) }, cleanup);
   const secretVariables = (options.secretFromEnv ?? []).map(({ variable }) => variable);
-  return childEnvironment(env, gate.environment(plan) ?? {}, secretVariables);
+  return childEnvironment(env, { ...gate.environment(plan), ...chromiumEnvironment(env, authority) }, secretVariables);
 }

@@ -130,6 +130,7 @@ export function createHttpProxy(
       socket,
       client,
       endpoint,
+      userAgent: message.headers["user-agent"],
       login: readLogin(pairs(message.rawHeaders)),
       accept: () => socket.write("HTTP/1.1 200 Connection established\r\n\r\n"),
       refuse: (refusal) => refuseAndClose(socket, refusal),

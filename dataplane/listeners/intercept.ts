@@ -22,7 +22,8 @@ export async function intercept(
   socket: Socket,
   endpoint: Endpoint,
   leaves: LeafSource,
-  sandbox?: Sandbox,
+  sandbox: Sandbox | undefined,
+  ALPNProtocols: string[],
 ): Promise<TLSSocket | Refusal> {
   const secureContext = await leaves.contextFor(endpoint.host, sandbox?.labels[CA_LABEL]);
   if (socket.destroyed) return HANDSHAKE_FAILED;
@@ -30,7 +31,7 @@ export async function intercept(
     const secured = new TLSSocket(socket, {
       isServer: true,
       secureContext,
-      ALPNProtocols: ["h2", "http/1.1", "http/1.0"],
+      ALPNProtocols,
       SNICallback: (name, done) => {
         if (isSameHost(name, endpoint.host)) return done(null, secureContext);
         resolve(blocked(endpoint, "sni_mismatch"));

@@ -24,6 +24,7 @@ export interface Tunnel {
   client: Client;
   login: ProxyLogin;
   endpoint: Endpoint;
+  userAgent?: string;
   accept(): void;
   refuse(refusal: Refusal): void;
 }
@@ -69,6 +70,14 @@ function firstBytes(socket: Socket, origin: Socket | undefined, raw: boolean): P
   return peek(socket, (bytes) => recognise(bytes) ?? "other", originSpoke).then((carried) => carried ?? "other");
 }
 
+/**
+ * In order of preference. With libcurl 7.88, as in Debian 12, git hangs for good if an HTTP/2 window runs out within
+ * the last 2 KiB of a push. Backpressure makes that likely, and git gains nothing from HTTP/2.
+ */
+function protocolsFor({ userAgent }: Tunnel): string[] {
+  return userAgent?.startsWith("git/") ? ["http/1.1", "h2"] : ["h2", "http/1.1", "http/1.0"];
+}
+
 /** Returns true if the tunnel was handed to the gate, where each request has a record of its own. */
 async function carry(
   { gate, leaves, serve }: Tunnelling,
@@ -100,7 +109,8 @@ async function carry(
     }
     if (carried === "tls" && plan.tls === "intercept") {
       if (tunnel.via === "SOCKS5") return blocked(endpoint, "socks_intercepted");
-      const secured = await intercept(socket, endpoint, leaves, gate.sandboxes.get(client.sandboxUid ?? ""));
+      const sandbox = gate.sandboxes.get(client.sandboxUid ?? "");
+      const secured = await intercept(socket, endpoint, leaves, sandbox, protocolsFor(tunnel));
       if ("kind" in secured) return secured;
       const protocol = secured.alpnProtocol === "h2" ? "h2" : "http/1.1";
       serve(protocol, secured, { client, tunnel: { origin: { scheme: "https", ...endpoint }, login } });
