@@ -47,7 +47,7 @@ function checkCatalog(catalog: Catalog): void {
 }
 
 /** Gives a function that reads one catalog, or throws an error that says where it is wrong. */
-export function catalogReader(schema: Schema): (text: string) => Catalog {
+function catalogReader(schema: Schema): (text: string) => Catalog {
   const validate = new Ajv({ strict: false }).compile<Catalog>(closed(schema));
   return (text) => {
     const catalog: unknown = parse(text);

@@ -197,3 +197,4 @@ actions:
     why: The sandbox would hold a credential, and could use it without the gate.
     match:
       - GET,POST,PUT,DELETE $v2/(oauth$more|api_tokens[$more]|users/me/session/renew)
+      - GET $v2/help_center/integration/token

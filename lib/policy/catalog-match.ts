@@ -2,17 +2,25 @@
 import type { Catalog } from "../../crds/catalog.ts";
 import type { CardField, Match } from "../../crds/external-app.ts";
 
-const INNERMOST = /\(([^()[\]]*)\)|\[([^()[\]]*)\]/;
+const CLOSERS: Record<string, string> = { "(": ")", "[": "]" };
 
 /** Every text that a pattern stands for: (a|b) is a choice, and [a|b] a choice that may be left out. */
 export function spellOut(pattern: string): string[] {
-  const group = INNERMOST.exec(pattern);
-  if (!group) return [pattern];
-  const [whole, required, optional = ""] = group;
-  const choices = (required ?? `|${optional}`).split("|");
-  const around = (choice: string): string =>
-    pattern.slice(0, group.index) + choice + pattern.slice(group.index + whole.length);
-  return [...new Set(choices.flatMap((choice) => spellOut(around(choice))))];
+  const tokens = pattern.match(/[()[\]|]|[^()[\]|]+/g) ?? [];
+  const readUntil = (closer: string | undefined): string[] => {
+    const choices = closer === "]" ? [""] : [];
+    let texts = [""];
+    for (let token = tokens.shift(); token !== closer; token = tokens.shift()) {
+      if (token === undefined || ")]".includes(token) || (token === "|" && !closer)) {
+        throw new Error(`${pattern} has a stray bracket or |`);
+      }
+      if (token === "|") choices.push(...texts);
+      const endings = token.length === 1 && CLOSERS[token] ? readUntil(CLOSERS[token]) : [token];
+      texts = token === "|" ? [""] : texts.flatMap((text) => endings.map((ending) => text + ending));
+    }
+    return [...choices, ...texts];
+  };
+  return [...new Set(readUntil(undefined))];
 }
 
 function substitute(text: string, define: Record<string, string>): string {
@@ -51,7 +59,6 @@ export function expandMatch(line: string, catalog: Catalog): Match[] {
   const [verb = "", ...written] = pattern.split(/\s+/);
   if (written.length === 0) throw new Error("a match names at least one path or field");
   return written.flatMap(spellOut).map((subject) => {
-    if (!/^[^()[\]|]+$/.test(subject)) throw new Error(`"${subject}" is empty or has a stray bracket or |`);
     const match = matchOf(verb, subject, catalog);
     return word ? { ...match, when: word === "when" ? rest : presence(rest, match) } : match;
   });

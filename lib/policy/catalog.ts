@@ -60,11 +60,9 @@ export function withProvided<T extends Provided>(target: T): T {
 }
 
 /** Throws if the target names a provider that this release lacks. */
-export function routesOf(target: Provided): RouteIndex {
-  const { provider, actions, matching } = target;
+export function routesOf({ provider, actions, matching }: Provided): RouteIndex {
   if (provider === undefined) return indexRoutes(actions, matching);
   const catalog = catalogOf(provider);
   if (!catalog) throw new Error(`there is no provider ${provider}`);
-  if (actions.length === 0 && !matching) return catalogRoutes(catalog);
-  return indexRoutes(actionsOf(target), merged(catalog.matching, matching));
+  return indexRoutes(actions, merged(catalog.matching, matching), catalogRoutes(catalog));
 }

@@ -43,6 +43,8 @@ export interface RouteIndex {
   methods: string[];
   rest: Tree<ActionRoute>;
   graphql?: Tree<GraphqlRoute>;
+  /** The routes in `graphql`, by host and path. */
+  endpoints: ReadonlyMap<string, GraphqlRoute>;
   /** By the repository's path. */
   git?: Tree<ActionRoute>;
 }
@@ -54,13 +56,21 @@ export function withoutSuffix(path: string, { suffixes }: Matching): string {
   return suffix ? path.slice(0, -suffix.length) : path;
 }
 
-function treeOf<Route extends Place>(routes: Route[]): Tree<Route> {
-  const sprout = (): Tree<Route> => ({ literals: new Map(), ending: [], open: [] });
-  const root = sprout();
+/** Of `base`, only the nodes that lead to a new route are copied. */
+function treeOf<Route extends Place>(routes: Route[], base?: Tree<Route>): Tree<Route> {
+  const fresh = new Set<Tree<Route>>();
+  const own = (node?: Tree<Route>): Tree<Route> => {
+    if (node && fresh.has(node)) return node;
+    const { literals, parameter, ending = [], open = [] } = node ?? {};
+    const copy = { literals: new Map(literals), parameter, ending: [...ending], open: [...open] };
+    fresh.add(copy);
+    return copy;
+  };
+  const root = own(base);
   for (const route of routes) {
     let node = root;
     for (const { prefix, parameter } of route.path.segments) {
-      const next = (parameter ? node.parameter : node.literals.get(prefix.toLowerCase())) ?? sprout();
+      const next = own(parameter ? node.parameter : node.literals.get(prefix.toLowerCase()));
       if (parameter) node.parameter = next;
       else node.literals.set(prefix.toLowerCase(), next);
       node = next;
@@ -70,10 +80,10 @@ function treeOf<Route extends Place>(routes: Route[]): Tree<Route> {
   return root;
 }
 
-/** Throws on a match that `checkMatch` refuses. The result is never changed, so targets can share it. */
-export function indexRoutes(actions: Action[], matching: Matching = {}): RouteIndex {
+/** Throws on a match that `checkMatch` refuses. The result is never changed, so targets can share and extend it. */
+export function indexRoutes(actions: Action[], matching: Matching = {}, base?: RouteIndex): RouteIndex {
   const routes: ActionRoute[] = [];
-  const endpoints = new Map<string, GraphqlRoute>();
+  const endpoints = new Map(base?.endpoints);
   for (const action of actions) {
     for (const { graphql, methods, git, batch, ...written } of action.match) {
       const path = parseRoute(git ? written.path : withoutSuffix(written.path, matching));
@@ -86,7 +96,10 @@ export function indexRoutes(actions: Action[], matching: Matching = {}): RouteIn
         continue;
       }
       const key = `${host} ${written.path}`;
-      const endpoint: GraphqlRoute = endpoints.get(key) ?? { host, path, fields: new Map(), actions: [] };
+      let endpoint = endpoints.get(key);
+      if (!endpoint || endpoint === base?.endpoints.get(key)) {
+        endpoint = { host, path, fields: new Map(endpoint?.fields), actions: [...(endpoint?.actions ?? [])] };
+      }
       endpoints.set(key, endpoint);
       const { fields } = endpoint;
       fields.set(fieldKey(graphql), [...(fields.get(fieldKey(graphql)) ?? []), { ...graphql, action, methods, when }]);
@@ -95,12 +108,16 @@ export function indexRoutes(actions: Action[], matching: Matching = {}): RouteIn
   }
   const repositories = routes.filter(({ git }) => git);
   return {
-    actions,
+    actions: [...(base?.actions ?? []), ...actions],
     matching,
-    methods: [...new Set(routes.flatMap(({ methods }) => methods ?? []))],
-    rest: treeOf(routes.filter(({ git }) => !git)),
+    endpoints,
+    methods: [...new Set([...(base?.methods ?? []), ...routes.flatMap(({ methods }) => methods ?? [])])],
+    rest: treeOf(
+      routes.filter(({ git }) => !git),
+      base?.rest,
+    ),
     graphql: endpoints.size > 0 ? treeOf([...endpoints.values()]) : undefined,
-    git: repositories.length > 0 ? treeOf(repositories) : undefined,
+    git: repositories.length > 0 ? treeOf(repositories, base?.git) : base?.git,
   };
 }
 

@@ -141,5 +141,6 @@ https://acme.zendesk.com/api/v2:
   ASK zendesk.side_conversations.write: [POST /tickets/1/side_conversations/2/reply]
   ALWAYS zendesk.macros.read: [GET /macros.json]
   ASK zendesk.macros.write: [DELETE /macros/1]
+  DENY zendesk.help_center.read zendesk.tokens.manage: [GET /help_center/integration/token.json]
   ASK zendesk.webhooks.manage: [GET /webhooks/1/signing_secret]
   DENY zendesk.tokens.manage: [POST /oauth/tokens.json, GET /api_tokens]

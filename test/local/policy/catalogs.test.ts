@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { parse } from "yaml";
-import { CATALOGS } from "../../../lib/policy/catalog.ts";
+import { parse, parseAllDocuments } from "yaml";
+import { CATALOGS, catalogActions } from "../../../lib/policy/catalog.ts";
 import { expandMatch, spellOut } from "../../../lib/policy/catalog-match.ts";
 import { authFor } from "../../../lib/policy/catalog-urls.ts";
 import { globMatches } from "../../../lib/policy/glob.ts";
@@ -38,10 +38,16 @@ describe("an app with a provider", () => {
     expect(target).toMatchObject({ displayName: "Tracker", env: [], credential: { auth } });
   });
 
-  test("shares its routes with other apps", () => {
-    const routes = () =>
-      openRulebook(compiled(app("github")).config).claims({ host: "api.github.com", port: 443 })[0].target.routes;
-    expect(routes()).toBe(routes());
+  test("shares the catalog's routes with other apps, also when it adds its own", () => {
+    const repos = (spec) => {
+      const [{ target }] = openRulebook(compiled(app("github", spec)).config).claims({
+        host: "api.github.com",
+        port: 443,
+      });
+      return target.routes.rest.literals.get("repos");
+    };
+    expect(repos({}).parameter).toBeDefined();
+    expect(repos({ actions: [{ id: "own", match: [{ path: "/classrooms" }] }] })).toBe(repos({}));
   });
 
   test("a misspelt provider gets the nearest name, and that one's hosts are closed", () => {
@@ -188,6 +194,8 @@ describe("the notation", () => {
 
   test.each([
     ["GET /a(b", "stray bracket"],
+    ["GET /a(b]", "stray bracket"],
+    ["GET /a|/b", "stray bracket or |"],
     ["GET $nothing", "$nothing is not under define"],
     ["get /a", "a match starts with"],
     ["GET", "at least one path"],
@@ -249,8 +257,25 @@ describe("the catalogs", () => {
     expect(denied.filter(([id, { why }]) => !why || !globMatches("*.tokens.*", id))).toEqual([]);
   });
 
+  const text = readFileSync(new URL("../../../docs/providers.md", import.meta.url), "utf8");
+  const examples = [...text.matchAll(/```yaml\n(.*?)```/gs)].map(([, yaml]) =>
+    parseAllDocuments(yaml).map((one) => one.toJS()),
+  );
+
+  test("the examples in docs/providers.md work", () => {
+    const [manifests, specs, [shop]] = examples;
+    expect(brief(judgeUnder(manifests)("DELETE", "https://api.github.com/repos/a/b"))).toBe(
+      "DENY github.repos.delete github#3",
+    );
+    expect(specs.flatMap(({ spec }) => compiled(app(spec.provider, spec)).messages)).toEqual([]);
+    expect(catalogActions(shop)[1].match).toContainEqual({
+      path: "/v2/orders/{id}",
+      methods: ["PATCH", "POST"],
+      when: "has(query.cancelled) || has(body.cancelled)",
+    });
+  });
+
   test("docs/providers.md names only actions that exist", () => {
-    const text = readFileSync(new URL("../../../docs/providers.md", import.meta.url), "utf8");
     const named = [...text.matchAll(/`((?:github|gmail|gdrive|slack|notion|hubspot|openai)\.[\w.*]+)`/g)].map(
       ([, id]) => id,
     );

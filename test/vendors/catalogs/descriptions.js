@@ -12,8 +12,32 @@ const filesIn = (folder, pattern) =>
     .map((file) => `${folder}/${file}`);
 const found = (files, pattern, name) => files.flatMap((file) => [...read(file).matchAll(pattern)].flatMap(name));
 
+const githubRest = () => JSON.parse(read("@octokit/openapi/generated/api.github.com.json"));
+
+/** GitHub's reads whose answer can hold a field with such a name. */
+export function githubReadsWith(pattern) {
+  const description = githubRest();
+  const holds = (node, seen) => {
+    if (typeof node !== "object" || node === null || seen.has(node)) return false;
+    seen.add(node);
+    if (node.$ref)
+      return holds(
+        node.$ref
+          .split("/")
+          .slice(1)
+          .reduce((parent, key) => parent[key], description),
+        seen,
+      );
+    if (Object.keys(node.properties ?? {}).some((name) => pattern.test(name))) return true;
+    return Object.entries(node).some(([key, value]) => !key.startsWith("example") && holds(value, seen));
+  };
+  return Object.entries(description.paths)
+    .filter(([, { get }]) => holds(get?.responses[200], new Set()))
+    .map(([path]) => `GET https://api.github.com${path}`);
+}
+
 function github() {
-  const { paths } = JSON.parse(read("@octokit/openapi/generated/api.github.com.json"));
+  const { paths } = githubRest();
   const rest = Object.entries(paths).flatMap(([path, item]) =>
     Object.entries(item).map(
       ([method, { servers }]) => `${method.toUpperCase()} ${servers?.[0].url ?? "https://api.github.com"}${path}`,

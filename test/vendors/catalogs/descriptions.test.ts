@@ -5,7 +5,7 @@ import { CATALOGS, catalogActions } from "../../../lib/policy/catalog.ts";
 import { matchRoute, parseRoute } from "../../../lib/policy/route.ts";
 import { resource, secret } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
-import { DESCRIBED, operationsOf } from "./descriptions.js";
+import { DESCRIBED, githubReadsWith, operationsOf } from "./descriptions.js";
 import { spellingsOf, UNDESCRIBED } from "./spellings.ts";
 
 const VALUES = { enablement: "enable_all", objectType: "2-1" };
@@ -17,19 +17,26 @@ const SLACK_READ =
 const reads = (operation) =>
   /^(GET|query) /.test(operation) || (/slack\.com/.test(operation) && SLACK_READ.test(operation));
 
-const docs = readFileSync(new URL("../../../docs/providers.md", import.meta.url), "utf8");
+const appOf = (provider) =>
+  resource("ExternalApp", provider, { provider, credentials: { secretRef: { name: "token" } } });
+const docs = readFileSync(new URL("../../../docs/providers.md", import.meta.url), "utf8").replace(/ +/g, " ");
 
 test("every provider but Zendesk has a description", () => {
   expect([...CATALOGS.keys()].filter((name) => !DESCRIBED.includes(name))).toEqual(["zendesk"]);
 });
 
+test("no read of GitHub's whose answer has a secret is ALWAYS", () => {
+  const judge = judgeUnder([secret("token", { access_token: "a-token" }), appOf("github")]);
+  // Nearly every answer about a repository may have a temp_clone_token. docs/providers.md lists that as a limit.
+  const revealing = githubReadsWith(/(?<!^temp_.*)(token|secret|password|pem|private_key)$/);
+  expect(revealing.length).toBeGreaterThan(5);
+  expect(revealing.filter((operation) => judge(...exampleOf(operation).split(" ")).policy === "ALWAYS")).toEqual([]);
+});
+
 describe.each(DESCRIBED)("%s", (provider) => {
   const catalog = CATALOGS.get(provider);
   const operations = operationsOf(provider);
-  const judge = judgeUnder([
-    secret("token", { access_token: "a-token" }),
-    resource("ExternalApp", provider, { provider, credentials: { secretRef: { name: "token" } } }),
-  ]);
+  const judge = judgeUnder([secret("token", { access_token: "a-token" }), appOf(provider)]);
   const verdictOf = (request) => {
     const [verb, subject] = request.split(" ");
     const verdict = /^[a-z]/.test(verb)

@@ -67,6 +67,14 @@ test("Octokit over GraphQL", async () => {
   );
 });
 
+test("on github.com the token goes to git alone, as a Basic password", async () => {
+  const { fetch, origin } = await github(() => ({}));
+  await fetch("https://github.com/acme/shop.git/info/refs?service=git-upload-pack");
+  await fetch("https://github.com/acme/shop/releases/download/v1/shop.tgz");
+  const basic = `Basic ${btoa(`x-access-token:${TOKEN}`)}`;
+  expect(origin.requests.map(({ headers }) => headers.authorization)).toEqual([basic, undefined]);
+});
+
 test("@slack/web-api", async () => {
   const answer = () => ({
     ok: true,

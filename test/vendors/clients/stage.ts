@@ -10,7 +10,8 @@ export const PLACEHOLDER = "replaced_by_egress_proxy";
 
 /** `answer` gives the JSON for a request. The policy denies `deny`, and leaves the rest to the catalog. */
 export async function stage(provider, { deny, answer, header = ["authorization", `Bearer ${TOKEN}`] }) {
-  const hosts = [...new Set(CATALOGS.get(provider).urls.map((url) => new URL(url).host))];
+  const { urls, git } = CATALOGS.get(provider);
+  const hosts = [...new Set([...urls, ...(git?.urls ?? [])].map((url) => new URL(url).host))];
   const origin = await startOrigin(
     (seen, response) =>
       response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer(seen))),
