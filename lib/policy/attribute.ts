@@ -1,5 +1,6 @@
 import { type RequestHead, splitTarget } from "../http/request.ts";
 import { unmount } from "./catalog-urls.ts";
+import { findGitSite } from "./git-site.ts";
 import { pathReadings } from "./path-readings.ts";
 import type { Claim, Rulebook, Target } from "./rulebook.ts";
 import { covers, coversLeniently, lengthOf } from "./url-pattern.ts";
@@ -52,7 +53,10 @@ export function attribute(rulebook: Rulebook, request: RequestHead): Attribution
   if (!target) return { kind: "unowned", onMcpOrigin: claims.some((claim) => claim.target.kind === "MCPServer") };
   if (rivals.length > 0) return { kind: "contested", targets: [...owners] };
   if (!target.provider) return { kind: "owned", target, readings, contained };
-  const respell = (reading: string): string =>
-    unmount(reading, claims.find(({ url }) => coversLeniently(url, reading))?.url.mounts);
+  const respell = (reading: string): string => {
+    const path = unmount(reading, claims.find(({ url }) => coversLeniently(url, reading))?.url.mounts);
+    // In https://git.example.com/acme/* what looks like a mount is a repository's owner.
+    return path !== reading && findGitSite(target.routes, request, request.method, reading) ? reading : path;
+  };
   return { kind: "owned", target, readings: readings.map(respell), contained };
 }

@@ -40,19 +40,25 @@ export function hostParameters(
   return labels;
 }
 
-/** The routes that tell where a URL's mount ends. One that starts with a parameter would fit any URL. */
-const landmarksOf = perCatalog((catalog) => {
-  const paths = new Set(catalogActions(catalog).flatMap(({ match }) => match.map(({ path }) => path)));
-  return [...paths].filter((path) => !path.startsWith("/{")).map(parseRoute);
+const MAX_MOUNT_DEPTH = 16;
+
+const firstTwoSegments = (path: string): string => path.split("/", 3).join("/");
+
+/** How the catalog's routes begin. One that starts with a parameter would fit any URL, and is left out. */
+const beginningsOf = perCatalog((catalog) => {
+  const paths = catalogActions(catalog).flatMap(({ match }) => match.map(({ path }) => firstTwoSegments(path)));
+  return [...new Set(paths)].filter((path) => !path.startsWith("/{")).map(parseRoute);
 });
 
 /** What a URL's path has in front of the catalog's routes: /openai in https://llm.example.com/openai/v1/*. */
 function mountOf(catalog: Catalog, url: UrlPattern): string {
-  const routes = landmarksOf(catalog);
   const cuts = [...url.path.matchAll(/\//g)].map(({ index }) => index);
-  const fits = (cut: number): boolean =>
-    routes.some((route) => typeof route !== "string" && overlaps(route, { ...url, path: url.path.slice(cut) }));
-  return url.path.slice(0, cuts.find(fits) ?? 0);
+  const fits = (cut: number): boolean => {
+    const path = firstTwoSegments(url.path.slice(cut));
+    const beginning = { ...url, path, prefix: url.prefix && cut + path.length === url.path.length };
+    return beginningsOf(catalog).some((route) => typeof route !== "string" && overlaps(route, beginning));
+  };
+  return url.path.slice(0, cuts.slice(0, MAX_MOUNT_DEPTH).find(fits) ?? cuts.at(-1));
 }
 
 /** Marks a URL on a git host as git's alone, and gives one on a host of the app's own its mounts, longest first. */
