@@ -8,9 +8,11 @@ import { addCa } from "./commands/ca.ts";
 import { addCheck } from "./commands/check.ts";
 import { addDataplane } from "./commands/dataplane.ts";
 import { addDemo } from "./commands/demo.ts";
+import { addDoctor } from "./commands/doctor.ts";
 import { addExplain } from "./commands/explain.ts";
 import { addInit } from "./commands/init.ts";
 import { addOperator } from "./commands/operator.ts";
+import { addPrepare } from "./commands/prepare.ts";
 import { addRun } from "./commands/run.ts";
 import { addSidecar } from "./commands/sidecar.ts";
 import { addUp } from "./commands/up.ts";
@@ -21,7 +23,7 @@ const program = new Command("tidegate")
   .enablePositionalOptions()
   .showHelpAfterError("(add --help for the options)");
 for (const add of [addDemo, addUp, addRun, addCheck, addExplain, addApprovals, addOperator, addDataplane]) add(program);
-for (const add of [addCa, addInit, addSidecar]) add(program);
+for (const add of [addCa, addInit, addSidecar, addPrepare, addDoctor]) add(program);
 
 try {
   await program.parseAsync();

@@ -12,6 +12,7 @@ export function addDataplane(program: Command): void {
     .description("run one replica of the gate in a cluster (the Helm chart does this)")
     .addOption(listenOption("--listen", "where the proxy is served", 8080))
     .addOption(listenOption("--socks-listen", "where SOCKS5 is served", 1080))
+    .addOption(listenOption("--start-listen", "where new sandboxes ask whether they may start", 8082))
     .option("--drain-seconds <seconds>", "how long work in flight may take after SIGTERM", parseSeconds, 190)
     .action(async (options: DataplaneOptions) => {
       const { runDataplane } = await import("../roles/dataplane.ts");

@@ -13,8 +13,14 @@ function parseCidr(text: string): string {
 
 export function addOperator(program: Command): void {
   withConsoleOptions(addRoleOptions(program.command("operator")))
-    .description("run the controllers and the API in a cluster (the Helm chart does this)")
+    .description("run the controllers, the webhook and the API in a cluster (the Helm chart does this)")
     .addOption(listenOption("--api-listen", "where the API is served, over TLS", 8090))
+    .addOption(listenOption("--webhook-listen", "where the admission webhooks are served", 9443))
+    .option(
+      "--sandbox-settings <json>",
+      "what the webhook adds to sandboxes; without it, no webhook is served",
+      (text) => JSON.parse(text),
+    )
     .option("--api-host <name>", "one more name for the API's certificate (repeats)", repeated(String))
     .option("--api-tls-secret <name>", "a TLS Secret for the API, instead of a certificate from Tidegate's CA")
     .option("--ca-secret <name>", "a Secret with your own CA, in cert-manager's layout")

@@ -1,12 +1,15 @@
 import { acknowledge } from "../../dataplane/cluster/acknowledge.ts";
 import { ConfigurationSource } from "../../dataplane/cluster/configuration-source.ts";
 import { watchSandboxes } from "../../dataplane/cluster/sandbox-source.ts";
+import { serveStartGate } from "../../dataplane/cluster/start-gate.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
 import { startDataPlane } from "../../dataplane/data-plane.ts";
+import type { LeafSource } from "../../dataplane/listeners/intercept.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { joinReplicas } from "../../lib/inject/replica.ts";
 import { followSecret, KEY_SECRET, keyringIn } from "../../lib/kube/key-secrets.ts";
+import { watchReplicaPods } from "../../lib/kube/replica-pods.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { bindKey } from "../../lib/store/keyring.ts";
@@ -17,6 +20,7 @@ import { followAuthority, runRole } from "./role.ts";
 export interface DataplaneOptions extends RoleOptions {
   listen: Endpoint;
   socksListen: Endpoint;
+  startListen: Endpoint;
   drainSeconds: number;
 }
 
@@ -36,25 +40,28 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
     const keys = { user: options.userAnnotation, sandboxId: options.sandboxIdAnnotation };
     const podsSynced = watchSandboxes(kube, { podSelector, keys, tenants, sandboxes });
     acknowledge(kube, db, options.replica, source);
-    await waitFor("the list of sandboxes", podsSynced);
+    const replicas = watchReplicaPods(kube, namespace);
+    await waitFor("the list of pods", Promise.all([podsSynced, replicas.synced]));
     await waitFor("configuration from the operator", source.synced);
 
     const store = { db, keyring, bus, log: kube.log };
     const stopTending = await followKeys(kube, namespace, store);
     const member = await waitFor("the inject entries", joinReplicas(store, options.replica, sandboxes));
 
+    const leaves: LeafSource = { contextFor: (host, generation) => authority.current.contextFor(host, generation) };
     const gate = await startDataPlane({
       ...member,
       listen: options.listen,
       configuration,
       sandboxes,
       approvals: new Approvals(store),
-      leaves: { contextFor: (host, generation) => authority.current.contextFor(host, generation) },
+      leaves,
       log: kube.log,
       upstreamCa,
-      forbidden: [options.healthListen],
+      forbidden: [options.healthListen, options.startListen],
     });
     await gate.listenSocks(options.socksListen);
+    await serveStartGate({ listen: options.startListen, sandboxes, configuration, replicas, leaves });
     return {
       stop: () =>
         gate

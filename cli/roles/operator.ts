@@ -14,6 +14,8 @@ import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
 import { startControllers } from "../../operator/controllers/controllers.ts";
 import { ensureAuthority, ensureKey } from "../../operator/controllers/keys.ts";
+import type { SandboxSettings } from "../../operator/webhook/mutate.ts";
+import { startWebhook } from "../../operator/webhook/server.ts";
 import { type ConsoleOptions, siteOptions } from "../console-options.ts";
 import { followKeys } from "./key-rotation.ts";
 import type { RoleOptions } from "./options.ts";
@@ -22,6 +24,8 @@ import { followAuthority, runRole, type Starting } from "./role.ts";
 export interface OperatorOptions extends RoleOptions, ConsoleOptions {
   oidcRbacPrefix?: string;
   apiListen: Endpoint;
+  webhookListen: Endpoint;
+  sandboxSettings?: SandboxSettings;
   apiHost?: string[];
   apiTlsSecret?: string;
   caSecret?: string;
@@ -35,7 +39,7 @@ interface Tls {
   key: string;
 }
 
-/** The API runs on every replica, and the controllers on the one that holds the Lease. */
+/** The API and the webhook run on every replica, and the controllers on the one that holds the Lease. */
 export function runOperator(options: OperatorOptions): Promise<never> {
   return runRole(options, async (starting) => {
     const { kube, db, bus, upstreamCa, waitFor } = starting;
@@ -78,6 +82,16 @@ export function runOperator(options: OperatorOptions): Promise<never> {
     certificate.source.onChange(kube.signal, renew);
     setInterval(renew, DAY_MS);
 
+    const { webhookListen, sandboxSettings: settings, userAnnotation } = options;
+    const admission = {
+      client: new KubeClient(),
+      namespace,
+      userAnnotation,
+      generation: () => authority.current.generation,
+    };
+    const registering = settings && startWebhook(kube, webhookListen, { ...admission, settings });
+    const webhook = registering && (await waitFor("the webhook's registration", registering));
+
     const candidacy = new AbortController();
     const housekeeping = { retentionDays: options.retentionDays, owners: sandboxes.owners };
     const controllers = { namespace, namespaceSelector, internalCidrs, upstreamCa, store, authority, housekeeping };
@@ -94,7 +108,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       unready: () => election.failure(),
       async stop(): Promise<void> {
         candidacy.abort();
-        await Promise.all([election.ended, api.close(), stopTending()]);
+        await Promise.all([election.ended, api.close(), webhook?.close(), stopTending()]);
       },
     };
   });

@@ -1,6 +1,7 @@
 // The life of a cluster role: health first, then start, serve until SIGTERM, and stop.
 import { once, setMaxListeners } from "node:events";
 import { createServer } from "node:http";
+import { collectDefaultMetrics, register } from "prom-client";
 import { natsBus } from "../../lib/bus/nats-bus.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
 import { authorityIn, CA_SECRET, type Followed, followSecret } from "../../lib/kube/key-secrets.ts";
@@ -8,9 +9,9 @@ import { type Kube, staleness } from "../../lib/kube/kube.ts";
 import { createLog } from "../../lib/log.ts";
 import { watchExpiry } from "../../lib/pki/expiry.ts";
 import type { Roots } from "../../lib/pki/roots.ts";
-import { openPostgres } from "../../lib/store/postgres.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { readUpstreamCa } from "../local/trust.ts";
+import { awaitDatabase } from "./database.ts";
 import type { RoleOptions } from "./options.ts";
 
 export interface Starting extends Pick<Store, "db" | "bus"> {
@@ -31,9 +32,11 @@ export async function runRole(options: RoleOptions, start: (starting: Starting) 
   const log = createLog();
   const upstreamCa = options.upstreamCa ? readUpstreamCa(options.upstreamCa) : [];
   let unready = (): string | undefined => "Starting.";
-  const health = createServer(({ url }, response) => {
+  collectDefaultMetrics();
+  const health = createServer(async ({ url }, response) => {
     const fault = url === "/readyz" ? unready() : undefined;
-    if (url !== "/readyz" && url !== "/healthz") response.writeHead(404).end();
+    if (url === "/metrics") response.setHeader("content-type", register.contentType).end(await register.metrics());
+    else if (url !== "/readyz" && url !== "/healthz") response.writeHead(404).end();
     else response.writeHead(fault ? 503 : 200, { "content-type": "text/plain" }).end(`${fault ?? "ok"}\n`);
   });
   await once(health.listen(options.healthListen), "listening");
@@ -51,7 +54,7 @@ export async function runRole(options: RoleOptions, start: (starting: Starting) 
   const kube: Kube = { client: new KubeClient(), log, signal: new AbortController().signal, watches: new Set() };
   setMaxListeners(0, kube.signal);
   const starting = async (): Promise<Running & Pick<Store, "bus">> => {
-    const db = await waitFor("PostgreSQL", openPostgres(options.databaseUrl, log));
+    const db = await waitFor("PostgreSQL", awaitDatabase(options.databaseUrl, log));
     const bus = await natsBus(options.natsUrl.trim(), log);
     return { ...(await start({ kube, db, bus, upstreamCa, waitFor })), bus };
   };

@@ -1,6 +1,7 @@
 import { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { PODS } from "../../lib/kube/objects.ts";
+import { wasAdmitted } from "../../lib/kube/pod.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { type IdentityKeys, type Pod, sandboxOf } from "../../lib/sandbox/sandbox.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
@@ -17,7 +18,7 @@ function trim({ metadata, spec, status }: Pod): Pod {
   return { metadata, spec: { hostNetwork: spec?.hostNetwork }, status: { phase, podIP, podIPs } };
 }
 
-/** Keeps a SandboxIndex in step with the labelled pods of the enabled namespaces. Resolves once synced. */
+/** Keeps a SandboxIndex in step with the admitted pods of the enabled namespaces. Resolves once synced. */
 export function watchSandboxes(kube: Kube, options: SandboxSourceOptions): Promise<void> {
   const { podSelector, keys, tenants, sandboxes } = options;
   const pods = new Informer(kube, PODS, { labelSelector: podSelector, trim });
@@ -43,7 +44,7 @@ export function watchSandboxes(kube: Kube, options: SandboxSourceOptions): Promi
     const { uid, name, namespace } = pod.metadata;
     const exists = pods.get(name, namespace) === pod;
     if (!exists) pinned.delete(uid);
-    const sandbox = exists && tenants.get(namespace) && keepsIdentity(pod) && sandboxOf(pod, keys);
+    const sandbox = exists && tenants.get(namespace) && wasAdmitted(pod) && keepsIdentity(pod) && sandboxOf(pod, keys);
     if (sandbox) sandboxes.put(sandbox);
     else sandboxes.remove(uid);
   }

@@ -45,28 +45,7 @@ metadata: {name: approver, namespace: team-b}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tidegate-approver}
 subjects: [{kind: ServiceAccount, name: approver, namespace: team-b}]
 ---
-# Sandboxes may reach only the gate and the cluster's DNS. Without this, a client can ignore the proxy variables.
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata: {name: sandboxes, namespace: team-b}
-spec:
-  podSelector: {matchLabels: {tidegate.dev/sandbox: "true"}}
-  policyTypes: [Egress]
-  egress:
-    - to:
-        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: tidegate}}
-          podSelector: {matchLabels: {app.kubernetes.io/component: dataplane}}
-      ports: [{port: 8080}]
-    - to:
-        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
-          podSelector: {matchLabels: {k8s-app: kube-dns}}
-      ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
----
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: agent, namespace: team-b}
-automountServiceAccountToken: false
----
+# The label is all it takes. The webhook adds the firewall, the trust bundle and the variables.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -75,21 +54,14 @@ metadata:
   labels: {tidegate.dev/sandbox: "true"}
   annotations: {tidegate.dev/user: bo@example.com}
 spec:
-  serviceAccountName: agent
   terminationGracePeriodSeconds: 1
   containers:
     - name: agent
       image: curlimages/curl:8.11.1
       command: [sleep, "86400"]
-      env:
-        - {name: https_proxy, value: "http://tidegate-proxy.tidegate.svc:8080"}
-        - {name: http_proxy, value: "http://tidegate-proxy.tidegate.svc:8080"}
-        - {name: CURL_CA_BUNDLE, value: /etc/tidegate/bundle.crt}
-      volumeMounts: [{name: tidegate-ca, mountPath: /etc/tidegate, readOnly: true}]
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
         allowPrivilegeEscalation: false
         capabilities: {drop: [ALL]}
         seccompProfile: {type: RuntimeDefault}
-  volumes: [{name: tidegate-ca, configMap: {name: tidegate-ca}}]

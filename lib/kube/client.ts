@@ -34,6 +34,8 @@ export interface Call {
   path: string;
   query?: Record<string, string | undefined>;
   body?: object;
+  /** The media type of the body, after "application/". */
+  type?: string;
   /** For the whole answer, to its last byte. */
   timeoutMs?: number;
   signal?: AbortSignal;
@@ -58,8 +60,23 @@ export class KubeClient {
     this.#config = load();
   }
 
+  /** The current context's. */
+  namespace(): string {
+    return this.#config.getContextObject(this.#config.currentContext)?.namespace ?? "default";
+  }
+
   get<T>(collection: Collection, place: Place): Promise<T | undefined> {
     return this.call<T>({ path: pathOf(collection, place) }).catch(ignoring(404));
+  }
+
+  async list<T>(collection: Collection, namespace?: string, labelSelector?: string): Promise<T[]> {
+    const call = { path: pathOf(collection, { namespace }), query: { labelSelector } };
+    return (await this.call<{ items: T[] }>(call)).items;
+  }
+
+  /** Fails with 409 if the object has changed since it was read. */
+  async replace<T extends KubeObject>(collection: Collection, object: T): Promise<void> {
+    await this.call({ method: "PUT", path: pathOf(collection, object.metadata), body: typed(collection, object) });
   }
 
   create<T>(collection: Collection, object: { metadata?: Place } & Record<string, unknown>): Promise<T> {
@@ -71,7 +88,7 @@ export class KubeClient {
   async apply<T extends KubeObject>(collection: Collection, object: T, subresource?: "status"): Promise<void> {
     const path = pathOf(collection, object.metadata) + (subresource ? `/${subresource}` : "");
     const query = { fieldManager: "tidegate", force: "true" };
-    await this.call({ method: "PATCH", path, query, body: typed(collection, object) });
+    await this.call({ method: "PATCH", path, query, type: "apply-patch+yaml", body: typed(collection, object) });
   }
 
   async delete(collection: Collection, place: Place): Promise<void> {
@@ -98,11 +115,11 @@ export class KubeClient {
     throw new KubeError(status, isStatus ? (JSON.parse(body) as { message: string }).message : body.slice(0, 200));
   }
 
-  async #send({ method, path, query = {}, body, timeoutMs = TIMEOUT_MS, signal }: Call): Promise<IncomingMessage> {
+  async #send(call: Call): Promise<IncomingMessage> {
+    const { method, path, query = {}, body, type = "json", timeoutMs = TIMEOUT_MS, signal } = call;
     const url = new URL(`${this.#config.getCurrentCluster()?.server.replace(/\/$/, "")}${path}`);
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
-    const type = method === "PATCH" ? "application/apply-patch+yaml" : "application/json";
-    const headers = { accept: "application/json", "content-type": type, "user-agent": "tidegate" };
+    const headers = { accept: "application/json", "content-type": `application/${type}`, "user-agent": "tidegate" };
     const options: RequestOptions = { method, headers, signal };
     await this.#config.applyToHTTPSOptions(options);
 

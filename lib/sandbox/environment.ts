@@ -9,6 +9,8 @@ export interface EnvironmentInput {
   caFile: string;
   /** The public roots and Tidegate's CA, for runtimes that replace theirs. */
   bundleFile: string;
+  /** The bundle as PKCS#12. Without it, Java is told nothing. */
+  trustStoreFile?: string;
   sandbox: Pick<Sandbox, "labels">;
   namespace: NamespaceConfig;
   cluster: ClusterConfig;
@@ -34,6 +36,21 @@ const LOOPBACK = "localhost,127.0.0.1,::1";
 const allOf = (names: string[], value: string): Record<string, string> =>
   Object.fromEntries(names.map((name) => [name, value]));
 
+/** Java reads neither the proxy variables nor PEM. By default it exempts loopback from the proxy. */
+function javaOptions(proxyUrl: string, trustStoreFile: string | undefined): string {
+  const { hostname, port } = new URL(proxyUrl);
+  const proxy = ["http", "https"].flatMap((scheme) => [
+    `${scheme}.proxyHost=${hostname}`,
+    `${scheme}.proxyPort=${port}`,
+  ]);
+  const trust = trustStoreFile
+    ? [`javax.net.ssl.trustStore=${trustStoreFile}`, "javax.net.ssl.trustStoreType=PKCS12"]
+    : [];
+  return [...proxy, ...trust]
+    .map((property) => (/[\s']/.test(property) ? `"-D${property}"` : `-D${property}`))
+    .join(" ");
+}
+
 /** The variables that send a sandbox's clients through the gate, and the placeholders that stand for credentials. */
 export function sandboxEnvironment(input: EnvironmentInput): Record<string, string> {
   const { namespace, cluster, sandbox } = input;
@@ -42,6 +59,7 @@ export function sandboxEnvironment(input: EnvironmentInput): Record<string, stri
     ...namespace.targets.flatMap(({ env }) => env),
     ...(egress?.allow.flatMap(({ secret }) => secret?.env ?? []) ?? []),
   ];
+  const trusts = egress?.trustCA !== false;
   const trust = { ...allOf(BUNDLE_VARIABLES, input.bundleFile), NODE_EXTRA_CA_CERTS: input.caFile };
   return {
     ...allOf(placeholders, PLACEHOLDER),
@@ -50,6 +68,9 @@ export function sandboxEnvironment(input: EnvironmentInput): Record<string, stri
     NODE_USE_ENV_PROXY: "1",
     // Otherwise git sends the proxy URL's user name, which is the session tag, only after a 407.
     GIT_HTTP_PROXY_AUTHMETHOD: "basic",
-    ...(egress?.trustCA === false ? {} : trust),
+    ...(trusts && trust),
+    ...(input.trustStoreFile && {
+      JAVA_TOOL_OPTIONS: javaOptions(input.proxyUrl, trusts ? input.trustStoreFile : undefined),
+    }),
   };
 }

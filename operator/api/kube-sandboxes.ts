@@ -5,10 +5,10 @@ import { CLUSTER, configIn, configSecretName } from "../../lib/kube/config-secre
 import { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { PODS, pathOf, SECRETS, type Secret } from "../../lib/kube/objects.ts";
+import { isReady, watchReplicaPods } from "../../lib/kube/replica-pods.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { type ClusterConfig, CONFIG_VERSION } from "../../lib/policy/config.ts";
 import { type IdentityKeys, type Pod, type Sandbox, sandboxOf } from "../../lib/sandbox/sandbox.ts";
-import { DATA_PLANE, isReady } from "../controllers/rollout.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 
 export interface KubeSandboxOptions {
@@ -28,10 +28,7 @@ export async function kubeSandboxes(kube: Kube, options: KubeSandboxOptions): Pr
   const { namespace, podSelector, keys, tenants, client } = options;
   const name = configSecretName(CLUSTER);
   const secrets = new Informer<Secret>(kube, SECRETS, { namespace, name });
-  const replicas = new Informer<Pod & Parameters<typeof isReady>[0]>(kube, PODS, {
-    namespace,
-    labelSelector: DATA_PLANE,
-  });
+  const replicas = watchReplicaPods(kube, namespace);
   await Promise.all([secrets.synced, replicas.synced]);
 
   /** From the API server and not from a cache, since a platform claims a pod and writes its entries at once. */

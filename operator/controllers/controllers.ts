@@ -4,6 +4,7 @@ import { Tenants } from "../../lib/kube/tenants.ts";
 import { type Housekeeping, startHousekeeping } from "../../lib/store/housekeeping.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { startConfiguration } from "./configuration.ts";
+import { startNetworkPolicies } from "./network-policies.ts";
 import { Resources } from "./resources.ts";
 import { type RotationOptions, startRotation } from "./rotation.ts";
 import { startStatus } from "./status.ts";
@@ -24,6 +25,7 @@ export function startControllers(kube: Kube, options: ControllerOptions): void {
   const resources = new Resources(kube);
   const report = startStatus(kube, { namespace, db: store.db, resources });
   startConfiguration(kube, { ...options, tenants, resources, report });
+  startNetworkPolicies(kube, namespace, tenants);
   startTrustBundle(kube, tenants, options);
   startRotation(kube, options);
 

@@ -1,21 +1,15 @@
-import { Informer } from "../../lib/kube/informer.ts";
+import type { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import { type KubeObject, PODS } from "../../lib/kube/objects.ts";
+import { isReady, type ReplicaPod, watchReplicaPods } from "../../lib/kube/replica-pods.ts";
 import { pause, reasonOf } from "../../lib/kube/retry.ts";
 import type { Database } from "../../lib/store/database.ts";
 import { FRESH_MS, listReplicas } from "../../lib/store/replicas.ts";
 
-/** The chart's labels on data-plane pods. */
-export const DATA_PLANE = "app.kubernetes.io/name=tidegate,app.kubernetes.io/component=dataplane";
 const POLL_MS = 250;
 
 const BEHIND = "Not every ready data-plane replica serves this generation yet.";
 const NO_REPLICA = "No data-plane replica is ready.";
 const NO_DATABASE = "The operator cannot read from PostgreSQL what the data plane serves.";
-
-interface ReplicaPod extends KubeObject {
-  status?: { conditions?: { type: string; status: string }[] };
-}
 
 interface Awaited {
   digest: string;
@@ -34,7 +28,7 @@ export class Rollout {
     this.#kube = kube;
     this.#db = db;
     this.#onProgress = onProgress;
-    this.#pods = new Informer(kube, PODS, { namespace, labelSelector: DATA_PLANE });
+    this.#pods = watchReplicaPods(kube, namespace);
     void this.#run();
   }
 
@@ -74,10 +68,6 @@ export class Rollout {
       return undefined;
     }
   }
-}
-
-export function isReady({ status }: ReplicaPod): boolean {
-  return status?.conditions?.find(({ type }) => type === "Ready")?.status === "True";
 }
 
 function obstacle(replicas: Record<string, string>[] | undefined, scope: string, digest: string): string | undefined {

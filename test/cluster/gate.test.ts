@@ -3,11 +3,14 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { expect, inject, onTestFinished, test } from "vitest";
+import { KubeClient } from "../../lib/kube/client.ts";
+import { collectionOf, pathOf, SECRETS } from "../../lib/kube/objects.ts";
 import { apiAs, publicCa, tokenOf } from "./support/api.ts";
-import { apply, get, kubectl, logOf, patch, replicas, resource, run, waitReady } from "./support/kubectl.ts";
+import { apply, get, kubectl, logOf, replicas, resource, run, waitReady } from "./support/kubectl.ts";
 import { useOrigin } from "./support/origin.ts";
-import { ada, bo, startPod } from "./support/sandbox.ts";
+import { ada, bo, direct, startPod } from "./support/sandbox.ts";
 
 const origin = await useOrigin();
 const ORDER = "https://api.shop.test/v1/orders/1";
@@ -42,7 +45,7 @@ test("DENY opens no connection to the origin", async () => {
 
 test("an ASK parked on one replica is released by `tidegate approvals` over a port-forward", async () => {
   const [one, other] = await replicas("dataplane");
-  const refund = ada.curl(`${ORDER}/refund`, "--proxy", one.proxy, "--json", '{"amount":5}');
+  const refund = direct.curl(`${ORDER}/refund`, "--proxy", one.proxy, "--json", '{"amount":5}');
   const token = await tokenOf("team-a");
   const api = await apiAs(token);
   const approval = await api.pending("team-a");
@@ -110,18 +113,20 @@ test("one tenant cannot see or decide the other's approvals", async () => {
 test("the API takes only tokens for its own audience, and RBAC decides the rest", async () => {
   const forKubernetes = (await kubectl("-n team-a create token approver")).trim();
   const statuses = [];
-  for (const token of ["nonsense", forKubernetes, await tokenOf("team-a", "agent"), await tokenOf("team-a")])
+  for (const token of ["nonsense", forKubernetes, await tokenOf("team-a", "default"), await tokenOf("team-a")])
     statuses.push((await (await apiAs(token)).call("/team-a/approvals")).status);
   expect(statuses).toEqual([401, 401, 403, 200]);
 });
 
-test("an unlabelled pod is refused, also when it names a user", async () => {
+test("an unlabelled pod is refused, also when it names a user, and cannot be labelled later", async () => {
   const stranger = await startPod({ name: "stranger", annotations: { "tidegate.dev/user": "ada@example.com" } });
-  expect(await stranger.curl(ORDER)).toMatchObject({ status: 403, error: "unidentified_sandbox" });
+  const proxy = (await ada.exec("sh", "-c", "echo $https_proxy")).trim();
+  expect(await stranger.curl(ORDER, "-x", proxy)).toMatchObject({ status: 403, error: "unidentified_sandbox" });
   expect(origin.connections).toBe(0);
 
-  await kubectl("-n team-a label pod stranger tidegate.dev/sandbox=true");
-  expect((await stranger.curl(ORDER)).status).toBe(200);
+  const label = (text) => kubectl(`-n team-a label pod stranger ${text}`);
+  await expect(label("tidegate.dev/sandbox=true")).rejects.toThrow("cannot be given a firewall");
+  await expect(label("tidegate.dev/mode=firewall")).rejects.toThrow("cannot be changed once the pod exists");
 });
 
 test("a sandbox is known by its IPv6 address too", async () => {
@@ -131,71 +136,78 @@ test("a sandbox is known by its IPv6 address too", async () => {
 });
 
 test("the cluster's own Services are refused until an EgressPolicy names one", async () => {
-  const url = "https://tidegate-api.tidegate.svc:8090/v1/namespaces";
+  const url = "https://kubernetes.default.svc/version";
   expect(await ada.curl(url)).toMatchObject({ status: 403, error: "destination_blocked" });
 
   const namespaceSelector = { matchLabels: { "kubernetes.io/metadata.name": "team-a" } };
-  const internal = [{ host: "tidegate-api.tidegate.svc", port: 8090 }];
+  const internal = [{ host: "kubernetes.default.svc", port: 443 }];
   await apply(resource("EgressPolicy", undefined, "open", { namespaceSelector, allow: [{ host: "*" }], internal }));
   onTestFinished(() => kubectl("delete egresspolicy open"));
   await waitReady("egresspolicy/open");
-  expect((await ada.curl(url)).status).toBe(401);
+  expect((await ada.curl(url, "--insecure")).status).toBe(200);
   expect(await bo.curl(url)).toMatchObject({ status: 403, error: "destination_blocked" });
 });
 
-const setToken = (token: string) => patch("-n team-a secret shop", { stringData: { token } });
-const setReads = (policy: string) =>
-  kubectl(
-    "-n team-a patch gatedactionpolicy shop --type json -p",
-    JSON.stringify([{ op: "replace", path: "/spec/rules/0/policy", value: policy }]),
-  );
+const client = new KubeClient();
+const change = (collection, type, body) =>
+  client.call({ method: "PATCH", path: pathOf(collection, { namespace: "team-a", name: "shop" }), type, body });
+const setToken = (token: string) => change(SECRETS, "merge-patch+json", { stringData: { token } });
+const setReads = (value: string) =>
+  change(collectionOf("GatedActionPolicy"), "json-patch+json", [
+    { op: "replace", path: "/spec/rules/0/policy", value },
+  ]);
 
-/** Reads an order through each replica, and returns the statuses. */
-async function readThrough(dataplane) {
-  const each = dataplane.flatMap(({ proxy }) => ["--next", "-sw", "%{http_code} ", "-o/dev/null", "-x", proxy, ORDER]);
-  return (await ada.exec("curl", ...each.slice(1))).trim();
-}
+/** A command that reads an order through each replica, and prints the statuses on one line. */
+const readThrough = (dataplane) =>
+  `curl ${dataplane.map(({ proxy }) => `-sw '%{http_code} ' -o/dev/null -x ${proxy} ${ORDER}`).join(" --next ")}; echo`;
 
 test.each([
   {
     what: "policy",
     change: (round) => setReads(round % 2 ? "ALWAYS" : "DENY"),
     holds: (round, statuses) => statuses === (round % 2 ? "200 200" : "403 403"),
-    undo: () => setReads("ALWAYS"),
   },
   {
     what: "Secret",
-    change: (round) => setToken(`rotated-${round}`),
-    holds: (round) => credentials().slice(-2).join() === `Bearer rotated-${round},Bearer rotated-${round}`,
-    undo: () => setToken("example-shop-token"),
+    change: (round) => setToken(round % 2 ? "example-shop-token" : "rotated"),
+    holds: (round) =>
+      credentials()
+        .slice(-2)
+        .every((sent) => sent === `Bearer ${round % 2 ? "example-shop-token" : "rotated"}`),
   },
 ])("a changed $what takes effect on both replicas within 2 s, with no restart", async (example) => {
   const [dataplane, operator] = [await replicas("dataplane"), await replicas("operator")];
-  onTestFinished(async () => {
-    await example.undo();
-    await expect
-      .poll(async () => [await readThrough(dataplane), ...credentials().slice(-2)])
-      .toEqual(["200 200", "Bearer example-shop-token", "Bearer example-shop-token"]);
-  });
-  // Each delay is an upper bound: it includes starting kubectl for the change, and kubectl exec and curl for the check.
+  // One shell for all the reads, so that no delay includes the start of kubectl.
+  const shell = spawn("kubectl", "-n team-a exec -i direct --quiet -- sh".split(" "));
+  const lines = createInterface(shell.stdout)[Symbol.asyncIterator]();
+  async function read() {
+    shell.stdin.write(`${readThrough(dataplane)}\n`);
+    return (await lines.next()).value.trim();
+  }
+  onTestFinished(() => example.change(1).finally(() => shell.stdin.end()));
+  expect(await read()).toBe("200 200");
+
+  // Each delay is an upper bound: from before the write until after both replicas have answered in the new way.
   const delays = [];
-  for (let round = 0; round < 9; round++) {
+  for (let round = 0; round < 20; round++) {
     const started = performance.now();
     await example.change(round);
-    await expect.poll(async () => example.holds(round, await readThrough(dataplane)), { interval: 1 }).toBe(true);
+    await expect.poll(async () => example.holds(round, await read()), { interval: 1 }).toBe(true);
     delays.push(Math.round(performance.now() - started));
   }
   delays.sort((one, other) => one - other);
-  console.log(`A changed ${example.what} took effect in ${delays.join(", ")} ms.`);
-  expect(delays[4]).toBeLessThan(2000);
+  console.log(`A changed ${example.what} took effect in ${delays[10]} ms (median), and ${delays[19]} ms at most.`);
+  // A busy machine can stall any one round, but not half of them.
+  expect(delays[10]).toBeLessThan(2000);
   expect([await replicas("dataplane"), await replicas("operator")]).toEqual([dataplane, operator]);
 });
 
 test("once a policy is Ready, every replica already obeys it", async () => {
   const dataplane = await replicas("dataplane");
+  onTestFinished(() => setReads("ALWAYS"));
   for (const [policy, statuses] of Object.entries({ DENY: "403 403", ALWAYS: "200 200" })) {
     await setReads(policy);
     await waitReady("-n team-a gatedactionpolicy/shop");
-    expect(await readThrough(dataplane)).toBe(statuses);
+    expect((await direct.exec("sh", "-c", readThrough(dataplane))).trim()).toBe(statuses);
   }
 });

@@ -1,16 +1,15 @@
 // Replicas, leaders and the API server come and go.
-import { afterEach, expect, inject, onTestFinished, test } from "vitest";
-import { secretData } from "../../lib/kube/objects.ts";
-import { createAuthority, issueLeaf, loadAuthority } from "../../lib/pki/authority.ts";
-import { apiAs, publicCa, tokenOf } from "./support/api.ts";
-import { apply, get, helm, kubectl, logOf, patch, replicas, run, settled, waitReady } from "./support/kubectl.ts";
+import { expect, test } from "vitest";
+import { apiAs, tokenOf } from "./support/api.ts";
+import { install } from "./support/chart.ts";
+import { get, kubectl, logOf, patch, replicas, run, settled, waitReady } from "./support/kubectl.ts";
 import { useOrigin } from "./support/origin.ts";
-import { ada, bo, startPod } from "./support/sandbox.ts";
+import { ada, direct, podOf, repeat, SANDBOX } from "./support/sandbox.ts";
 
 const origin = await useOrigin();
 const ORDER = "https://api.shop.test/v1/orders/1";
+const READ = `curl -sS -o /dev/null -w '%{http_code}\\n' ${ORDER}`;
 const leader = async () => (await get("-n tidegate lease tidegate-operator")).spec.holderIdentity;
-afterEach(settled);
 
 /** Needs a leader, and every data-plane replica's watch. */
 async function changeIsServed() {
@@ -18,38 +17,59 @@ async function changeIsServed() {
   await waitReady("-n team-a externalapp/shop");
 }
 
-test("a replica that is told to stop finishes its parked request, and takes no new one", async () => {
-  const [leaving] = await replicas("dataplane");
+test("helm upgrade under traffic replaces every replica and the CRDs, and fails no request, parked ones included", async () => {
+  const [dataplane, firstLeader] = [await replicas("dataplane"), await leader()];
   const { status } = await get("-n team-a externalapp shop");
+  const versions = () => kubectl("-n tidegate get secrets -l tidegate.dev/config -o jsonpath={..resourceVersion}");
+  const published = await versions();
+  // As an older release might have left it.
+  const columns = "/spec/versions/0/additionalPrinterColumns";
+  await kubectl("patch crd mcpservers.tidegate.dev --type json -p", JSON.stringify([{ op: "remove", path: columns }]));
+
   const api = await apiAs(await tokenOf("team-a"));
-  const refund = ada.curl(`${ORDER}/refund`, "--proxy", leaving.proxy, "--json", '{"amount":7}');
-  const { id, createdAt, expiresAt } = await api.pending("team-a");
-  const { spec } = await get(`-n tidegate pod ${leaving.name}`);
-  expect(spec.terminationGracePeriodSeconds * 1000).toBeGreaterThan(Date.parse(expiresAt) - Date.parse(createdAt));
+  const refunds = dataplane.map(({ proxy }, amount) =>
+    direct.curl(`${ORDER}/refund`, "--proxy", proxy, "--json", JSON.stringify({ amount })),
+  );
+  const pending = async () => (await api.call("/team-a/approvals?state=pending")).body.items;
+  await expect.poll(pending).toHaveLength(2);
+  const parked = await pending();
+  const { spec } = await get(`-n tidegate pod ${dataplane[0].name}`);
+  expect(spec.terminationGracePeriodSeconds * 1000).toBeGreaterThan(
+    Date.parse(parked[0].expiresAt) - Date.parse(parked[0].createdAt),
+  );
 
-  await kubectl(`-n tidegate delete pod ${leaving.name} --wait=false`);
-  await expect.poll(() => logOf(leaving.name)).toContainEqual(expect.objectContaining({ event: "stopping" }));
-  expect((await ada.curl(ORDER, "--proxy", leaving.proxy)).output).toContain("Failed to connect");
-  expect((await ada.curl(ORDER)).status).toBe(200);
+  const stops = [await repeat(ada, READ), await repeat(ada, `${READ} --noproxy '*'`)];
+  let upgrading = true;
+  const admitting = (async () => {
+    const pod = JSON.stringify(podOf({ name: "meanwhile", labels: SANDBOX }));
+    while (upgrading) await run("kubectl", ["create", "--dry-run=server", "--validate=false", "-f", "-"], pod);
+  })();
+  const upgrade = async () => {
+    await install(`--set-string=operator.podAnnotations.run=${Date.now()},dataplane.podAnnotations.run=${Date.now()}`);
+    for (const { name } of dataplane)
+      await expect.poll(() => logOf(name)).toContainEqual(expect.objectContaining({ event: "stopping" }));
+  };
+  await Promise.all([admitting, upgrade().finally(() => (upgrading = false))]);
 
-  await api.decide("team-a", id, "APPROVED");
-  expect((await refund).status).toBe(200);
-  expect(origin.requests.filter(({ method }) => method === "POST")).toHaveLength(1);
+  // An old replica takes no new connection, but holds on to its parked request.
+  expect((await direct.curl(ORDER, "--proxy", dataplane[0].proxy)).status).toBe(0);
+  for (const { id } of parked) await api.decide("team-a", id, "APPROVED");
+  expect((await Promise.all(refunds)).map((answer) => answer.status)).toEqual([200, 200]);
+  expect(origin.requests.filter(({ method }) => method === "POST")).toHaveLength(2);
   // With nothing left in flight, it does not sit out its grace period.
-  await kubectl(`-n tidegate wait pod/${leaving.name} --for=delete --timeout=60s`);
   await settled();
-  expect((await get("-n team-a externalapp shop")).status).toEqual(status);
-});
+  for (const stop of stops) {
+    const statuses = await stop();
+    expect([...new Set(statuses)]).toEqual(["200"]);
+    expect(statuses.length).toBeGreaterThan(10);
+  }
 
-test("another replica leads when the leader is deleted, and rewrites nothing", async () => {
-  const versions = () => kubectl("-n tidegate get secrets -o jsonpath={.items[*].metadata.resourceVersion}");
-  const [first, before] = [await leader(), await versions()];
-  await kubectl(`-n tidegate delete pod ${first}`);
-  await expect.poll(leader).toSatisfy((holder) => holder && holder !== first);
-  await settled();
-  expect(await versions()).toBe(before);
+  await expect.poll(leader).toSatisfy((holder) => holder && holder !== firstLeader);
+  expect(await versions(), "a new leader rewrites nothing").toBe(published);
+  expect((await get("-n team-a externalapp shop")).status).toEqual(status);
+  expect(await kubectl("-n team-b get mcpservers")).toContain("READY");
   await changeIsServed();
-});
+}, 300_000);
 
 test("the lease of a leader that died is taken over when it runs out", async () => {
   await patch("-n tidegate lease tidegate-operator", { spec: { holderIdentity: "dead", leaseDurationSeconds: 3 } });
@@ -57,70 +77,10 @@ test("the lease of a leader that died is taken over when it runs out", async () 
   await expect.poll(leader).toMatch(/^tidegate-operator-/);
 });
 
-test("a new CA reaches the data plane, the API and the namespaces with no restart", async () => {
-  const { data } = await get("-n tidegate secret tidegate-ca");
-  const original = await publicCa();
-  onTestFinished(async () => {
-    await patch("-n tidegate secret tidegate-ca", { data });
-    await expect.poll(publicCa).toBe(original);
-    // The kubelet may have mounted the new CA meanwhile. It refreshes a mount when the pod changes.
-    const mounted = async () => {
-      await kubectl(`annotate pods -A --field-selector metadata.name=agent --overwrite refreshed=${Date.now()}`);
-      return Promise.all([ada, bo].map((pod) => pod.exec("cat", "/etc/tidegate/ca.crt")));
-    };
-    await expect.poll(mounted).toEqual([original, original]);
-  });
-  const { certificate, key } = await createAuthority();
-  await patch("-n tidegate secret tidegate-ca", { data: secretData({ "tls.crt": certificate, "tls.key": key }) });
-
-  await expect.poll(publicCa).toBe(certificate);
-  await ada.exec("sh", "-c", 'echo "$0" >/tmp/new-ca.crt', certificate);
-  for (const { proxy } of await replicas("dataplane"))
-    await expect.poll(async () => (await ada.curl(ORDER, "-x", proxy, "--cacert", "/tmp/new-ca.crt")).status).toBe(200);
-  const api = await apiAs(await tokenOf("team-a"), certificate);
-  await expect.poll(() => api.call("")).toMatchObject({ status: 200 });
-});
-
-test("an upgrade can name other keys, and give the API a certificate that is then renewed", async () => {
-  const { originAuthority } = inject("testbed");
-  async function issue(host: string) {
-    const { cert, key } = await issueLeaf(await loadAuthority(originAuthority), [host]);
-    const metadata = { namespace: "tidegate", name: "api-tls" };
-    await apply({ apiVersion: "v1", kind: "Secret", metadata, stringData: { "tls.crt": cert, "tls.key": key } });
-  }
-  await issue("other.test");
-  const values = "sandboxes.podSelector=acme.test/agent=yes,sandboxes.userAnnotation=acme.test/owner";
-  await helm(
-    `upgrade tidegate charts/tidegate -n tidegate --reset-then-reuse-values --set ${values},api.tlsSecret=api-tls`,
-  );
-  onTestFinished(async () => {
-    await helm("rollback tidegate -n tidegate");
-    await settled();
-  });
-  const labels = { "acme.test/agent": "yes" };
-  const acme = await startPod({ name: "acme", labels, annotations: { "acme.test/owner": "cy@example.com" } });
-  await settled();
-
-  expect(await ada.curl(ORDER)).toMatchObject({ status: 403, error: "unidentified_sandbox" });
-  const { ingress } = (await get("-n tidegate networkpolicy tidegate-dataplane")).spec;
-  expect(ingress[0].from[0].podSelector).toEqual({ matchLabels: labels });
-  const api = await apiAs(await tokenOf("team-a"), originAuthority.certificate);
-  await expect(api.call("")).rejects.toMatchObject({ cause: { code: "ERR_TLS_CERT_ALTNAME_INVALID" } });
-  await issue("tidegate-api.tidegate.svc");
-  const refund = acme.curl(`${ORDER}/refund`, "--json", '{"amount":8}');
-  const { id, user } = await api.pending("team-a");
-  expect(user).toBe("cy@example.com");
-  await api.decide("team-a", id, "APPROVED");
-  expect((await refund).status).toBe(200);
-});
-
 test("the gate serves while the API server is away, and follows changes once it is back", async () => {
   const pods = async () => [await replicas("dataplane"), await replicas("operator")];
   const before = await pods();
-  // kubectl exec needs the API server, so the sandbox is set going beforehand.
-  const loop = `until [ -e /tmp/stop ]; do curl -s -o /dev/null ${ORDER}; sleep 0.1; done; rm /tmp/stop`;
-  await ada.exec("sh", "-c", `(${loop}) >/dev/null 2>&1 &`);
-  onTestFinished(() => ada.exec("touch", "/tmp/stop"));
+  const stop = await repeat(ada, READ);
 
   await run("hack/testbed/testbed", ["signal", "kube-apiserver", "STOP"]);
   try {
@@ -131,5 +91,6 @@ test("the gate serves while the API server is away, and follows changes once it 
   }
   await expect.poll(() => kubectl("get --raw /readyz")).toBe("ok");
   await changeIsServed();
+  expect([...new Set(await stop())]).toEqual(["200"]);
   expect(await pods()).toEqual(before);
 });

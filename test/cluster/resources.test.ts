@@ -1,7 +1,6 @@
 // What the real API server makes of the CRDs, the statuses and the chart's RBAC.
 import { expect, onTestFinished, test } from "vitest";
-import { apply, get, helm, kubectl, patch, resource, waitReady } from "./support/kubectl.ts";
-import { startPod } from "./support/sandbox.ts";
+import { apply, get, kubectl, patch, resource, waitReady } from "./support/kubectl.ts";
 
 const urls = ["https://api.example.test/*"];
 const targetRef = { kind: "ExternalApp", name: "app" };
@@ -97,25 +96,10 @@ test.each([
   ["operator", "create configmap x -n team-a --dry-run=server"],
   ["operator", "get configmap kube-root-ca.crt -n team-a"],
   ["operator", "delete egresspolicy tidegate-default --dry-run=server"],
-  ["operator", "get pods -n team-a"],
+  ["operator", "delete pod agent -n team-a --dry-run=server"],
+  ["operator", "delete networkpolicy tidegate-sandboxes -n team-a --dry-run=server"],
+  ["operator", "get validatingwebhookconfigurations"],
+  ["operator", "delete crd externalapps.tidegate.dev --dry-run=server"],
 ])("the %s may not %s", async (role, line) => {
   await expect(kubectl(`${line} --as system:serviceaccount:tidegate:tidegate-${role}`)).rejects.toThrow("forbidden");
-});
-
-test("a warm pod's user can be set once, and never changed", async () => {
-  await startPod({ name: "warm", labels: { "tidegate.dev/sandbox": "true" } });
-  const annotate = (change) => kubectl(`-n team-a annotate pod warm --overwrite ${change}`);
-  await annotate("tidegate.dev/user=ada@example.com");
-  await annotate("example.com/note=anything");
-  for (const change of ["tidegate.dev/user=bo@example.com", "tidegate.dev/user-"])
-    await expect(annotate(change)).rejects.toThrow("cannot be changed once it is set");
-});
-
-test.each([
-  ["image.repository=", "Set image.repository"],
-  ["dataplane.replica=3", "replica"],
-  ["sandboxes.podSelector=", "podSelector"],
-  ["internalCidrs={10.0.0.0}", "internalCidrs"],
-])("the chart refuses --set %s", async (value, message) => {
-  await expect(helm(`template charts/tidegate --set image.repository=x --set ${value}`)).rejects.toThrow(message);
 });

@@ -1,27 +1,23 @@
 {{- $own := .Values.dataplane }}
-{{- $args := list
-  (printf "--pod-selector=%s" .Values.sandboxes.podSelector)
-  (printf "--user-annotation=%s" .Values.sandboxes.userAnnotation)
-  (printf "--sandbox-id-annotation=%s" .Values.sandboxes.sandboxIdAnnotation)
-  (printf "--drain-seconds=%d" (int $own.drainSeconds)) }}
-{{ include "tidegate.role" (dict "root" . "role" "dataplane" "service" "proxy" "port" 8080 "args" $args "stopSeconds" $own.drainSeconds) }}
+{{- $ports := dict "proxy" 8080 "socks" 1080 "start" 8082 }}
+{{- $args := list (printf "--drain-seconds=%d" (int $own.drainSeconds)) }}
+{{ include "tidegate.role" (dict "root" . "role" "dataplane" "ports" $ports "args" $args "stopSeconds" $own.drainSeconds) }}
 ---
-# A source address is all that names a sandbox, so nothing else may connect. The kubelet's probes are always admitted.
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  name: tidegate-dataplane
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "tidegate.labels" . | nindent 4 }}
+# It outlives the release: running sandboxes hold its address in their firewalls, so no other Service may get it.
+{{ include "tidegate.service" (dict "root" . "name" "tidegate-proxy" "component" "dataplane" "ports" $ports "keep" true) }}
+{{- if $own.autoscaling.enabled }}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+{{ include "tidegate.metadata" (list . "tidegate-dataplane") }}
 spec:
-  podSelector:
-    matchLabels: {{ include "tidegate.selector" "dataplane" }}
-  policyTypes: [Ingress]
-  ingress:
-    - from:
-        - namespaceSelector: {{ include "tidegate.matchLabels" .Values.sandboxes.namespaceSelector }}
-          podSelector: {{ include "tidegate.matchLabels" .Values.sandboxes.podSelector }}
-      ports: [{port: 8080}]
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: tidegate-dataplane}
+  minReplicas: {{ $own.replicas }}
+  maxReplicas: {{ $own.autoscaling.maxReplicas }}
+  metrics:
+    - type: Resource
+      resource: {name: cpu, target: {type: Utilization, averageUtilization: {{ $own.autoscaling.cpuUtilization }}}}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -35,10 +31,7 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata:
-  name: tidegate-dataplane
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "tidegate.labels" . | nindent 4 }}
+{{ include "tidegate.metadata" (list . "tidegate-dataplane") }}
 rules:
   - apiGroups: [""]
     resources: [secrets]

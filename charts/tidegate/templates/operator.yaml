@@ -1,7 +1,26 @@
-{{- $args := list }}
+{{- $settings := pick .Values.sandboxes "mode" "ports" "trustPaths" "imagePullSecrets" "initResources" "sidecarResources" }}
+{{- $_ := set $settings "image" (include "tidegate.image" .) }}
+{{- $_ = set $settings "imagePullPolicy" .Values.image.pullPolicy }}
+{{- $args := list
+  (printf "--sandbox-settings=%s" (toJson $settings))
+  (printf "--retention-days=%d" (int .Values.audit.retentionDays)) }}
+{{- with .Values.ca.secretName }}
+{{- $args = append $args (printf "--ca-secret=%s" .) }}
+{{- end }}
+{{- with .Values.ca.keyType }}
+{{- $args = append $args (printf "--ca-key-type=%s" .) }}
+{{- end }}
 {{- $service := printf "tidegate-api.%s" .Release.Namespace }}
 {{- range concat (list (printf "%s.svc" $service) (printf "%s.svc.cluster.local" $service) $service) .Values.api.hosts }}
 {{- $args = append $args (printf "--api-host=%s" .) }}
+{{- end }}
+{{- with .Values.console.url }}
+{{- $args = concat $args (list (printf "--console-url=%s" .) (printf "--api-host=%s" (urlParse .).hostname)) }}
+{{- end }}
+{{- range $name, $value := omit .Values.console.oidc "clientSecret" }}
+{{- if $value }}
+{{- $args = append $args (printf "--oidc-%s=%s" (kebabcase $name) $value) }}
+{{- end }}
 {{- end }}
 {{- with .Values.api.tlsSecret }}
 {{- $args = append $args (printf "--api-tls-secret=%s" .) }}
@@ -9,7 +28,9 @@
 {{- range .Values.internalCidrs }}
 {{- $args = append $args (printf "--internal-cidr=%s" .) }}
 {{- end }}
-{{ include "tidegate.role" (dict "root" . "role" "operator" "service" "api" "port" 8090 "args" $args "stopSeconds" 10) }}
+{{ include "tidegate.role" (dict "root" . "role" "operator" "ports" (dict "api" 8090 "webhook" 9443) "args" $args "stopSeconds" 10) }}
+---
+{{ include "tidegate.service" (dict "root" . "name" "tidegate-api" "component" "operator" "ports" (dict "api" 8090)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -25,11 +46,29 @@ rules:
     verbs: [patch]
   # The operator asks only for Secrets with the credential label, but RBAC cannot say so.
   - apiGroups: [""]
-    resources: [namespaces, nodes, services, secrets]
+    resources: [namespaces, nodes, pods, services, secrets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [networking.k8s.io]
+    resources: [servicecidrs, networkpolicies]
     verbs: [list, watch]
   - apiGroups: [networking.k8s.io]
-    resources: [servicecidrs]
-    verbs: [list, watch]
+    resources: [networkpolicies]
+    resourceNames: [tidegate-sandboxes]
+    verbs: [create, patch, update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [tidegate]
+    verbs: [get, list, watch, update]
+  {{- if .Values.upgradeCRDs }}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      [externalapps.tidegate.dev, mcpservers.tidegate.dev, gatedactionpolicies.tidegate.dev, egresspolicies.tidegate.dev]
+    verbs: [get, create, patch]
+  {{- end }}
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [tidegate-ca]
@@ -46,17 +85,15 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata:
-  name: tidegate-operator
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "tidegate.labels" . | nindent 4 }}
+{{ include "tidegate.metadata" (list . "tidegate-operator") }}
 rules:
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, create, patch, delete]
+    verbs: [get, create, patch, update, delete]
   - apiGroups: [""]
-    resources: [pods]
-    verbs: [list, watch]
+    resources: [services]
+    resourceNames: [tidegate-proxy]
+    verbs: [get]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

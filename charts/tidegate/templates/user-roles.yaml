@@ -1,55 +1,50 @@
-# Bind these in a tenant's namespace. Approvals, grants and sessions are not Kubernetes resources: Tidegate's API
-# asks RBAC about them.
+{{/* Takes a list: the root, the name, and the built-in role that includes it. */}}
+{{- define "tidegate.userRole" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: tidegate-approver
+  name: tidegate-{{ index . 1 }}
   labels:
-    {{- include "tidegate.labels" . | nindent 4 }}
-    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    {{- include "tidegate.labels" (first .) | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ last . }}: "true"
+{{- end -}}
+
+# Bind these in a tenant's namespace. Approvals, grants, sessions and the like are not Kubernetes resources: Tidegate's
+# API asks RBAC about them.
+{{ include "tidegate.userRole" (list . "user" "admin") }}
 rules:
-  - apiGroups: [tidegate.dev]
-    resources: [approvals]
-    verbs: [get, list, watch]
-  - apiGroups: [tidegate.dev]
-    resources: [approvals/decision, approvals/session-grant]
-    verbs: [create]
-  - apiGroups: [tidegate.dev]
-    resources: [grants]
-    verbs: [list, delete]
+  - {apiGroups: [tidegate.dev], resources: [console], verbs: [get]}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: tidegate-session-manager
-  labels:
-    {{- include "tidegate.labels" . | nindent 4 }}
-    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+{{ include "tidegate.userRole" (list . "approver" "admin") }}
 rules:
-  - apiGroups: [tidegate.dev]
-    resources: [sessions]
-    verbs: [update, delete]
+  - {apiGroups: [tidegate.dev], resources: [approvals], verbs: [get, list, watch]}
+  - {apiGroups: [tidegate.dev], resources: [approvals/decision, approvals/session-grant], verbs: [create]}
+  - {apiGroups: [tidegate.dev], resources: [grants], verbs: [list, delete]}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: tidegate-edit
-  labels:
-    {{- include "tidegate.labels" . | nindent 4 }}
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+{{ include "tidegate.userRole" (list . "auditor" "admin") }}
+rules:
+  - {apiGroups: [tidegate.dev], resources: [audit, usage, targets], verbs: [list]}
+---
+{{ include "tidegate.userRole" (list . "session-manager" "admin") }}
+rules:
+  - {apiGroups: [tidegate.dev], resources: [sessions], verbs: [update, delete]}
+  - {apiGroups: [tidegate.dev], resources: [sandboxes], verbs: [get]}
+  - {apiGroups: [tidegate.dev], resources: [sandboxes/inject], verbs: [get, update, patch, delete]}
+  - {apiGroups: [tidegate.dev], resources: [users/links], verbs: [create]}
+---
+{{ include "tidegate.userRole" (list . "user-manager" "admin") }}
+rules:
+  - {apiGroups: [tidegate.dev], resources: [users], verbs: [delete]}
+  - {apiGroups: [tidegate.dev], resources: [users/apps], verbs: [list]}
+  - {apiGroups: [tidegate.dev], resources: [users/credentials], verbs: [update, delete]}
+  - {apiGroups: [tidegate.dev], resources: [users/connect], verbs: [create]}
+---
+{{ include "tidegate.userRole" (list . "edit" "edit") }}
 rules:
   - apiGroups: [tidegate.dev]
     resources: [externalapps, mcpservers, gatedactionpolicies]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: tidegate-view
-  labels:
-    {{- include "tidegate.labels" . | nindent 4 }}
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
+{{ include "tidegate.userRole" (list . "view" "view") }}
 rules:
-  - apiGroups: [tidegate.dev]
-    resources: [externalapps, mcpservers, gatedactionpolicies]
-    verbs: [get, list, watch]
+  - {apiGroups: [tidegate.dev], resources: [externalapps, mcpservers, gatedactionpolicies], verbs: [get, list, watch]}

@@ -1,3 +1,4 @@
+import { Resolver } from "node:dns/promises";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:https";
@@ -5,11 +6,12 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeEach, inject, vi } from "vitest";
 import { issueLeaf, loadAuthority } from "../../../lib/pki/authority.ts";
-import { kubectl, run } from "./kubectl.ts";
+import { NODE } from "./chart.ts";
+import { run } from "./kubectl.ts";
 
 /** Global, so that the gate allows it. It is given to the testbed's own interface, and nothing routes out of there. */
-const ADDRESS = "11.0.0.1";
-const HOSTS = ["api.shop.test", "mcp.crm.test", "www.plain.test"];
+export const ADDRESS = "11.0.0.1";
+const HOSTS = ["api.shop.test", "mcp.crm.test", "www.plain.test", "git.code.test"];
 
 /** One origin for a test file, under the examples' host names. What it has seen is cleared before each test. */
 export async function useOrigin() {
@@ -24,13 +26,15 @@ export async function useOrigin() {
     seen.requests.push({ method, url, authorization: headers.authorization, body: await text(request) });
     // With no connection left open, a request that got through would have to show as a new one.
     response.writeHead(200, { "content-type": "application/json", connection: "close" });
-    response.end('{"jsonrpc":"2.0","id":1,"result":{"content":[]}}');
+    if (url.includes("/info/refs")) response.end(`${"1".repeat(40)}\trefs/heads/main\n`);
+    else response.end('{"jsonrpc":"2.0","id":1,"result":{"content":[]}}');
   });
   server.on("connection", () => seen.connections++);
   await once(server.listen(443, ADDRESS), "listening");
 
-  const resolve = () => kubectl(`-n team-a exec agent -- nslookup -type=a ${HOSTS[0]}.`);
-  await vi.waitFor(resolve, { timeout: 30_000 });
+  const resolver = new Resolver();
+  resolver.setServers([NODE]);
+  await vi.waitFor(() => resolver.resolve4(HOSTS[0]), { timeout: 30_000 });
 
   beforeEach(() => {
     Object.assign(seen, { connections: 0, requests: [] });

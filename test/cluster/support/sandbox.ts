@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { onTestFinished } from "vitest";
 import { parseAllDocuments } from "yaml";
@@ -5,7 +6,7 @@ import { apply, kubectl, waitReady } from "./kubectl.ts";
 
 /** Real curl in a pod, with the pod's own proxy variables. `status` is the CONNECT's if that was refused, and 0 with no answer. */
 export function sandbox(namespace: string, pod = "agent") {
-  const exec = (...command: string[]) => kubectl(`-n ${namespace} exec ${pod} --`, ...command);
+  const exec = (...command: string[]) => kubectl(`-n ${namespace} exec ${pod} --quiet --`, ...command);
   return {
     exec,
     async curl(url: string, ...options: string[]) {
@@ -19,14 +20,35 @@ export function sandbox(namespace: string, pod = "agent") {
 }
 
 export const ada = sandbox("team-a");
+/** Ada's too, but in restricted mode, which the testbed does not enforce. Only this one can pick a replica. */
+export const direct = sandbox("team-a", "direct");
 export const bo = sandbox("team-b");
 
-/** A copy of the examples' pod in team-a, with other metadata, until the test ends. */
-export async function startPod(metadata: { name: string; labels?: object; annotations?: object }) {
+export const SANDBOX = { "tidegate.dev/sandbox": "true" };
+
+/** The examples' pod with other metadata, in team-a unless that names a namespace. `container` changes its container. */
+export function podOf(metadata: object, container = {}, spec = {}) {
   const examples = parseAllDocuments(readFileSync("examples/cluster/team-a.yaml", "utf8"));
   const pod = examples.map((document) => document.toJS()).find(({ kind }) => kind === "Pod");
-  await apply({ ...pod, metadata: { namespace: "team-a", ...metadata } });
-  onTestFinished(() => kubectl(`-n team-a delete pod ${metadata.name} --wait=false`));
-  await waitReady(`-n team-a pod/${metadata.name}`);
-  return sandbox("team-a", metadata.name);
+  const containers = [{ ...pod.spec.containers[0], ...container }];
+  return { ...pod, metadata: { namespace: "team-a", ...metadata }, spec: { ...pod.spec, containers, ...spec } };
+}
+
+/** Runs such a pod until the test ends. */
+export async function startPod(metadata: { name: string; namespace?: string }, container = {}, spec = {}) {
+  const { name, namespace = "team-a" } = metadata;
+  await apply(podOf(metadata, container, spec));
+  onTestFinished(() => kubectl(`-n ${namespace} delete pod ${name} --wait=false --ignore-not-found`));
+  await waitReady(`-n ${namespace} pod/${name}`);
+  return sandbox(namespace, name);
+}
+
+/** Runs a command over and over in a pod, with no need of the API server, until the function that it returns is called. */
+export async function repeat({ exec }: ReturnType<typeof sandbox>, command: string) {
+  const file = `/tmp/${randomUUID()}`;
+  const loop = `until [ -e ${file}.stop ]; do ${command}; sleep 0.1; done; touch ${file}.done`;
+  await exec("sh", "-c", `(${loop}) >${file} 2>&1 &`);
+  const stop = () => exec("sh", "-c", `touch ${file}.stop; until [ -e ${file}.done ]; do sleep 0.1; done; cat ${file}`);
+  onTestFinished(stop);
+  return async () => (await stop()).trim().split("\n");
 }

@@ -1,38 +1,61 @@
-// Installs Tidegate and the examples once, as docs/install.md says. A test file puts back what it changes.
-import { writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+// Installs Tidegate and the examples, as docs/install.md says, or brings them up to date. A test file puts back what it changes.
+import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { createLog } from "../../../lib/log.ts";
 import { createAuthority } from "../../../lib/pki/authority.ts";
+import { bindKey, generateKey, Keyring } from "../../../lib/store/keyring.ts";
+import { openPostgres } from "../../../lib/store/postgres.ts";
 import { startNats } from "../../support/nats.ts";
 import { startPostgres } from "../../support/postgres.ts";
-import { helm, kubectl, waitReady } from "./kubectl.ts";
+import { install, NODE, ORIGIN_CA, STATE } from "./chart.ts";
+import { apply, kubectl, settled, waitReady } from "./kubectl.ts";
+import { podOf, SANDBOX } from "./sandbox.ts";
 
-/** Where pods reach the servers that the tests start. */
-const NODE = "10.200.0.1";
+/** For the tests that run a role outside the cluster. The database has been written under a key that nobody has. */
+async function startServers() {
+  const [postgres, nats] = await Promise.all([startPostgres({ host: NODE }), startNats({ host: NODE })]);
+  const db = await openPostgres(postgres.url, createLog());
+  await bindKey(db, new Keyring(generateKey())).finally(() => db.destroy());
+  return { postgres, nats };
+}
+
+async function installEverything() {
+  // The testbed has no StorageClass.
+  const path = join(STATE, "postgres");
+  mkdirSync(path, { recursive: true });
+  chmodSync(path, 0o777);
+  const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
+  const spec = { capacity: { storage: "8Gi" }, accessModes: ["ReadWriteOnce"], hostPath: { path } };
+  await apply(
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: "tidegate", labels } },
+    { apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "postgres" }, spec },
+  );
+  await Promise.all([install(), kubectl("delete pods -A -l tidegate.dev/mode")]);
+  await kubectl("apply -f examples/cluster");
+  await kubectl("label namespace team-a tidegate.dev/mode=restricted");
+  await apply(podOf({ name: "direct", labels: SANDBOX, annotations: { "tidegate.dev/user": "ada@example.com" } }));
+  await kubectl("label namespace team-a tidegate.dev/mode-");
+  await Promise.all([
+    waitReady("tidegate --all --all-namespaces"),
+    waitReady("pods -A -l tidegate.dev/mode"),
+    settled(),
+  ]);
+}
 
 export default async function setup({ provide }) {
-  const state = dirname(process.env.KUBECONFIG ?? "");
   const server = await kubectl("config view --minify -o jsonpath={..server}").catch(() => "");
   if (server !== `https://${NODE}:6443`) throw new Error("These tests change the cluster; run hack/test-cluster.");
 
-  const postgres = await startPostgres({ host: NODE });
-  const nats = await startNats({ host: NODE });
-  const originAuthority = await createAuthority();
-  const upstreamCa = join(state, "origin-ca.pem");
-  writeFileSync(upstreamCa, originAuthority.certificate);
-  provide("testbed", { state, originAuthority, databaseUrl: postgres.url, natsUrl: nats.url });
+  const saved = join(STATE, "origin-ca.json");
+  if (!existsSync(saved)) writeFileSync(saved, JSON.stringify(await createAuthority()));
+  const originAuthority = JSON.parse(readFileSync(saved, "utf8"));
+  writeFileSync(ORIGIN_CA, originAuthority.certificate);
 
-  await kubectl("create namespace tidegate");
-  await kubectl("label namespace tidegate pod-security.kubernetes.io/enforce=restricted");
-  const urls = [`--from-literal=database-url=${postgres.url}`, `--from-literal=nats-url=${nats.url}`];
-  await kubectl("-n tidegate create secret generic tidegate-connections", ...urls);
-  await helm(
-    "install tidegate charts/tidegate -n tidegate --set image.repository=localhost/tidegate,image.tag=test --wait",
-    ...["--timeout=180s", `--set-file=upstreamCA=${upstreamCa}`],
-  );
-  await kubectl("apply -f examples/cluster");
-  await waitReady("tidegate --all --all-namespaces");
-  for (const namespace of ["team-a", "team-b"]) await waitReady(`-n ${namespace} pod/agent`);
-
+  const started = performance.now();
+  await installEverything();
+  console.log(`The chart and the examples were ready after ${Math.round((performance.now() - started) / 1000)} s.`);
+  const { postgres, nats } = await startServers();
+  provide("testbed", { state: STATE, originAuthority, databaseUrl: postgres.url, natsUrl: nats.url });
   return async () => {
     await Promise.all([postgres.stop(), nats.stop()]);
   };

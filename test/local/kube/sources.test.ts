@@ -75,15 +75,17 @@ async function startSandboxes() {
   const kube = api.kube();
   const sandboxes = new SandboxIndex();
   watchSandboxes(kube, { podSelector: "box=1", keys: ANNOTATIONS, tenants: new Tenants(kube, "on=yes"), sandboxes });
+  const labels = { box: "1", "tidegate.dev/mode": "firewall" };
   const put = (name, metadata = {}, rest = {}) =>
-    api.put("pods", { metadata: { namespace: "a", name, labels: { box: "1" }, ...metadata }, ...rest });
+    api.put("pods", { metadata: { namespace: "a", name, labels, ...metadata }, ...rest });
   const known = () => sandboxes.all().map(({ id, user }) => `${id}${user ? `:${user}` : ""}`);
   return { api, put, known };
 }
 
-test("only running, labelled pods of enabled namespaces are sandboxes", async () => {
+test("only running, labelled and admitted pods of enabled namespaces are sandboxes", async () => {
   const { api, put, known } = await startSandboxes();
   put("unlabelled", { labels: {} });
+  put("never-mutated", { labels: { box: "1" } });
   put("elsewhere", { namespace: "b" });
   put("host", {}, { spec: { hostNetwork: true } });
   put("done", {}, { status: { phase: "Succeeded" } });

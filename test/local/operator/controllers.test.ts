@@ -81,7 +81,7 @@ test("compiles nothing until every cache has synced", async () => {
   api.intercept = ({ plural }, response) => plural === "gatedactionpolicies" && answer(response, 503);
   await lead();
   await expect.poll(() => api.logged.length).toBeGreaterThan(3);
-  expect(writes().filter(({ plural }) => plural !== "configmaps")).toEqual([]);
+  expect(writes().filter(({ plural }) => !["configmaps", "networkpolicies"].includes(plural))).toEqual([]);
 
   api.intercept = () => false;
   await expect.poll(() => text("a")).toContain("token-of-a");
@@ -117,6 +117,7 @@ test("a new leader that finds everything in order writes only what then changes"
   const settled = () => [ready("a"), ready("b"), api.get("egresspolicies", "all").status?.conditions[0]];
   await expect.poll(() => settled().map((condition) => condition?.reason)).toEqual(Array(3).fill("RollingOut"));
   await expect.poll(() => api.all("configmaps")).toHaveLength(3);
+  await expect.poll(() => api.all("networkpolicies")).toHaveLength(2);
   first.abort();
 
   api.calls.length = 0;

@@ -1,0 +1,133 @@
+{{/* The variable with a server's URL. Takes own (its values), variable, key (of its password) and bundled (its URL). */}}
+{{- define "tidegate.connection" -}}
+{{- if .own.urlSecret.name -}}
+- name: {{ .variable }}
+  valueFrom: {secretKeyRef: {{ toJson .own.urlSecret }}}
+{{- else -}}
+- name: {{ upper .key }}_PASSWORD
+  valueFrom: {secretKeyRef: {name: tidegate-passwords, key: {{ .key }}}}
+- name: {{ .variable }}
+  value: {{ .bundled }}
+{{- end }}
+{{- end }}
+
+{{/* Everything that a role runs as. Takes root, role, ports, args and stopSeconds. */}}
+{{- define "tidegate.role" -}}
+{{- $root := .root }}
+{{- $values := $root.Values }}
+{{- $own := get $values .role }}
+{{- $metadata := include "tidegate.metadata" (list $root (printf "tidegate-%s" .role)) }}
+{{- $selector := include "tidegate.selector" .role }}
+apiVersion: v1
+kind: ServiceAccount
+{{ $metadata }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ $metadata }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{ $selector }}
+---
+apiVersion: apps/v1
+kind: Deployment
+{{ $metadata }}
+spec:
+  {{- if not ($own.autoscaling).enabled }}
+  replicas: {{ $own.replicas }}
+  {{- end }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 100%}
+  selector:
+    matchLabels: {{ $selector }}
+  template:
+    metadata:
+      labels:
+        {{- include "tidegate.labels" $root | nindent 8 }}
+        app.kubernetes.io/component: {{ .role }}
+      annotations:
+        checksum/roots: {{ list $values.upstreamCA $values.connectionsCA | toJson | sha256sum | quote }}
+        {{- with $own.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      serviceAccountName: tidegate-{{ .role }}
+      {{- include "tidegate.pod" (dict "root" $root "own" $own "user" 65532) | nindent 6 }}
+      # The preStop sleep, the role's own stop, and time to answer what is left.
+      terminationGracePeriodSeconds: {{ add 5 .stopSeconds 15 }}
+      # With the usual five, example.com is first looked up as the Service "example" of a namespace "com".
+      dnsConfig:
+        options: [{name: ndots, value: "1"}]
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: {{ $selector }}
+      {{- if eq .role "operator" }}
+      initContainers:
+        - name: prepare
+          image: {{ include "tidegate.image" $root | quote }}
+          imagePullPolicy: {{ $values.image.pullPolicy }}
+          command: [tidegate, prepare, --namespace={{ $root.Release.Namespace }}{{ if not $values.upgradeCRDs }}, --no-crds{{ end }}]
+          {{- include "tidegate.container" $own | nindent 10 }}
+      {{- end }}
+      containers:
+        - name: {{ .role }}
+          image: {{ include "tidegate.image" $root | quote }}
+          imagePullPolicy: {{ $values.image.pullPolicy }}
+          command: [tidegate, {{ .role }}]
+          args:
+            - --namespace-selector={{ $values.sandboxes.namespaceSelector }}
+            - --pod-selector={{ $values.sandboxes.podSelector }}
+            - --user-annotation={{ $values.sandboxes.userAnnotation }}
+            - --sandbox-id-annotation={{ $values.sandboxes.sandboxIdAnnotation }}
+            {{- if $values.upstreamCA }}
+            - --upstream-ca=/etc/tidegate/roots/upstream.crt
+            {{- end }}
+            {{- toYaml .args | nindent 12 }}
+          env:
+            - name: TIDEGATE_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: TIDEGATE_REPLICA
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            {{- include "tidegate.connection" (dict "own" $values.postgresql "variable" "TIDEGATE_DATABASE_URL" "key" "postgres" "bundled" "postgres://tidegate:$(POSTGRES_PASSWORD)@tidegate-postgres:5432/tidegate") | nindent 12 }}
+            {{- include "tidegate.connection" (dict "own" $values.nats "variable" "TIDEGATE_NATS_URL" "key" "nats" "bundled" "nats://tidegate:$(NATS_PASSWORD)@tidegate-nats:4222") | nindent 12 }}
+            {{- if and (eq .role "operator") $values.console.oidc.clientSecret.name }}
+            - name: TIDEGATE_OIDC_CLIENT_SECRET
+              valueFrom: {secretKeyRef: {{ toJson $values.console.oidc.clientSecret }}}
+            {{- end }}
+            {{- if $values.connectionsCA }}
+            - {name: NODE_EXTRA_CA_CERTS, value: /etc/tidegate/roots/connections.crt}
+            {{- end }}
+            {{- with $values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
+          ports:
+            - {name: health, containerPort: 8081, protocol: TCP}
+            {{- range $name, $port := .ports }}
+            - {name: {{ $name }}, containerPort: {{ $port }}, protocol: TCP}
+            {{- end }}
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 120
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          lifecycle:
+            # New connections keep arriving until every node has heard that the pod is going.
+            preStop: {sleep: {seconds: 5}}
+          {{- include "tidegate.container" $own | nindent 10 }}
+          volumeMounts:
+            - {name: roots, mountPath: /etc/tidegate/roots, readOnly: true}
+            {{- with $values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+      volumes:
+        - {name: roots, configMap: {name: tidegate-roots}}
+        {{- with $values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
+{{- end }}

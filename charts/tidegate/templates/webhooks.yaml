@@ -1,0 +1,72 @@
+{{/* The operator adds each webhook's caBundle and path. Until it has, no sandbox can be created. */}}
+{{- define "tidegate.webhook" -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+clientConfig:
+  service: {namespace: {{ quote .Release.Namespace }}, name: tidegate-webhook, port: 9443}
+{{- end }}
+
+{{- define "tidegate.podWebhooks" -}}
+- name: sandboxes.tidegate.dev
+  {{- include "tidegate.webhook" .root | nindent 2 }}
+  failurePolicy: Fail
+  timeoutSeconds: 20
+  {{- if .mutating }}
+  # Asked again if a later webhook changes the pod. What is changed after that, the validating webhook refuses.
+  reinvocationPolicy: IfNeeded
+  {{- end }}
+  namespaceSelector:
+    matchLabels: {{ include "tidegate.labelMap" .root.Values.sandboxes.namespaceSelector }}
+  objectSelector:
+    matchLabels: {{ include "tidegate.labelMap" .root.Values.sandboxes.podSelector }}
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+- name: ephemeral-containers.tidegate.dev
+  {{- include "tidegate.webhook" .root | nindent 2 }}
+  failurePolicy: Fail
+  {{- if .mutating }}
+  reinvocationPolicy: IfNeeded
+  {{- end }}
+  objectSelector: {{ include "tidegate.admitted" . }}
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: Namespaced}
+{{- end }}
+
+{{- include "tidegate.service" (dict "root" . "name" "tidegate-webhook" "component" "operator" "ports" (dict "webhook" 9443)) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: tidegate
+  labels: {{- include "tidegate.labels" . | nindent 4 }}
+webhooks:
+  {{- include "tidegate.podWebhooks" (dict "root" . "mutating" true) | nindent 2 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: tidegate
+  labels: {{- include "tidegate.labels" . | nindent 4 }}
+webhooks:
+  {{- include "tidegate.podWebhooks" (dict "root" .) | nindent 2 }}
+  # Other updates do not wait for the operator, so Jobs finish and pods go away while it is down.
+  - name: labels.tidegate.dev
+    {{- include "tidegate.webhook" . | nindent 4 }}
+    failurePolicy: Fail
+    objectSelector: {{ include "tidegate.admitted" . }}
+    matchConditions:
+      - name: labels-changed
+        expression: object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/status], scope: Namespaced}
+  # A fault that gets past this closes its resource, and shows in its status.
+  - name: resources.tidegate.dev
+    {{- include "tidegate.webhook" . | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    rules:
+      - apiGroups: [tidegate.dev]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [externalapps, mcpservers, gatedactionpolicies, egresspolicies]
+        scope: "*"

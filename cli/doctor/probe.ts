@@ -1,0 +1,76 @@
+// Runs in the sandbox's network, with the variables and the mount that the webhook gives every container.
+// It contacts only Tidegate's own Services and the pod's name server.
+import { Resolver } from "node:dns/promises";
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { request } from "node:http";
+import { connect, isIPv6, type Socket } from "node:net";
+import { connect as connectTls } from "node:tls";
+import { PORTS } from "../../lib/kube/pod.ts";
+import { reasonOf } from "../../lib/kube/retry.ts";
+import { ask } from "../sandbox/wait.ts";
+
+export interface Check {
+  name: "admitted" | "identified" | "trusts the CA" | "locked in";
+  ok: boolean;
+  detail: string;
+}
+
+const ANSWER_MS = 15_000;
+/** A NetworkPolicy drops in silence. */
+const SILENCE_MS = 3000;
+
+async function trust(gate: string, bundleFile: string | undefined): Promise<string> {
+  if (!bundleFile) return "Not needed: its EgressPolicy has trustCA: false, so nothing is intercepted.";
+  const signal = AbortSignal.timeout(ANSWER_MS);
+  const ca = await readFile(bundleFile);
+  const tunnel = request(gate, { method: "CONNECT", path: "tidegate.internal:443", signal }).end();
+  const [, socket] = (await once(tunnel, "connect")) as [unknown, Socket];
+  const tls = connectTls({ socket, servername: "tidegate.internal", ca });
+  await once(tls, "secureConnect", { signal }).finally(() => tls.destroy());
+  return `A certificate from the gate verifies against ${bundleFile}.`;
+}
+
+async function connects(host: string, port: number): Promise<boolean> {
+  const socket = connect({ host, port });
+  const connected = await once(socket, "connect", { signal: AbortSignal.timeout(SILENCE_MS) }).catch(() => undefined);
+  socket.destroy();
+  return connected !== undefined;
+}
+
+/** The sidecar answers every name with a stand-in. The API server's real address can come only from the cluster's DNS. */
+async function resolves(apiServer = ""): Promise<boolean> {
+  const search = /^search.*? (svc\.\S+)/m.exec(await readFile("/etc/resolv.conf", "utf8"))?.[1] ?? "svc.cluster.local";
+  const resolver = new Resolver({ timeout: SILENCE_MS, tries: 1 });
+  const lookup = resolver[isIPv6(apiServer) ? "resolve6" : "resolve4"](`kubernetes.default.${search}`);
+  return (await lookup.catch((): string[] => [])).includes(apiServer);
+}
+
+async function confinement(gate: string, apiServer: string | undefined): Promise<string> {
+  const outside = (await ask(`${gate}/outside`)).split(",");
+  const leaks = await Promise.all([
+    ...outside.map(async (host) => (await connects(host, PORTS.webhook)) && host),
+    resolves(apiServer).then((leaked) => leaked && "the cluster's DNS"),
+  ]);
+  const found = leaks.filter(Boolean).join(" and ");
+  if (found)
+    throw new Error(
+      `It reached ${found} directly. Restricted mode needs a network plugin that enforces NetworkPolicy.`,
+    );
+  return `Neither a direct connection (to ${outside.join(" and ")}) nor a DNS query left the pod.`;
+}
+
+export function probe(uid: string, env: NodeJS.ProcessEnv): Promise<Check[]> {
+  const gate = `http://${new URL(env.HTTP_PROXY ?? "").hostname}:${PORTS.start}`;
+  const check = (name: Check["name"], result: Promise<string>): Promise<Check> =>
+    result.then(
+      (detail) => ({ name, ok: true, detail }),
+      (error) => ({ name, ok: false, detail: reasonOf(error) }),
+    );
+  const known = ask(`${gate}/start/${uid}`).then(() => "Every ready replica knows it by its address.");
+  return Promise.all([
+    check("identified", known),
+    check("trusts the CA", trust(gate, env.SSL_CERT_FILE)),
+    check("locked in", confinement(gate, env.KUBERNETES_SERVICE_HOST)),
+  ]);
+}

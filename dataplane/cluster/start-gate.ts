@@ -1,0 +1,113 @@
+// Addresses get reused, and each replica has a watch of its own. So a sandbox's workload waits here until every ready
+// replica takes its address for its UID. Replicas ask each other directly, which works while PostgreSQL is down.
+import { lookup } from "node:dns/promises";
+import { once } from "node:events";
+import { createServer, get, type IncomingMessage } from "node:http";
+import type { AddressInfo, Socket } from "node:net";
+import { text } from "node:stream/consumers";
+import { TLSSocket } from "node:tls";
+import { canonicalAddress } from "../../lib/destination/host.ts";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import { WEBHOOK_SERVICE } from "../../lib/kube/pod.ts";
+import { isReady, type ReplicaPod } from "../../lib/kube/replica-pods.ts";
+import { reasonOf } from "../../lib/kube/retry.ts";
+import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
+import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { CA_LABEL } from "../../lib/sandbox/wiring.ts";
+import type { Configuration } from "../configuration.ts";
+import type { LeafSource } from "../listeners/intercept.ts";
+import { GREETING_MS } from "../listeners/peek.ts";
+
+const WATCH_WAIT_MS = 2000;
+const PEER_MS = 5000;
+
+export interface StartGateOptions {
+  /** Every replica listens on the same port. */
+  listen: Endpoint;
+  sandboxes: SandboxIndex;
+  configuration: Pick<Configuration, "rulebook">;
+  replicas: { all(): ReplicaPod[] };
+  leaves: LeafSource;
+}
+
+/** Rejects with the replica's reason. One that refuses connections is stopping, and takes none from the sandbox either. */
+async function askReplica({ metadata, status }: ReplicaPod, port: number, path: string): Promise<void> {
+  const request = get({ host: status?.podIP, port, path, agent: false, signal: AbortSignal.timeout(PEER_MS) });
+  try {
+    const [response] = (await once(
+      request.on("error", () => {}),
+      "response",
+    )) as [IncomingMessage];
+    const reason = await text(response);
+    if (response.statusCode !== 200) throw new Error(reason);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ECONNREFUSED") return;
+    throw new Error(`Replica ${metadata.name}: ${reasonOf(error)}`);
+  }
+}
+
+export async function serveStartGate(options: StartGateOptions): Promise<{ port: number; close(): void }> {
+  const { sandboxes, configuration, replicas } = options;
+  // A sandbox that asks in a loop gets one round of questions at a time, and none after a yes.
+  const rounds = new WeakMap<Sandbox, Promise<unknown>>();
+
+  async function recognize(uid: string, address: string): Promise<Sandbox> {
+    const identity = await sandboxes.awaitIdentity(address, WATCH_WAIT_MS);
+    if (identity.kind !== "sandbox" || identity.sandbox.uid !== uid)
+      throw new Error(
+        `The address ${address} is not known to be this pod's. If it is not, the network rewrites source addresses.`,
+      );
+    if (!configuration.rulebook(identity.sandbox.namespace)) throw new Error("The namespace is not configured yet.");
+    return identity.sandbox;
+  }
+
+  async function everywhere(uid: string, address: string): Promise<void> {
+    const sandbox = await recognize(uid, address);
+    if (!rounds.has(sandbox)) {
+      const path = `/known/${uid}/${encodeURIComponent(address)}`;
+      const round = Promise.all(
+        replicas
+          .all()
+          .filter(isReady)
+          .map((replica) => askReplica(replica, port, path)),
+      );
+      rounds.set(sandbox, round);
+      round.catch(() => rounds.delete(sandbox));
+    }
+    await rounds.get(sandbox);
+  }
+
+  async function answer({ url = "", socket }: IncomingMessage): Promise<string> {
+    const [, question, uid = "", address = ""] = url.split("/").map(decodeURIComponent);
+    if (question === "start") await everywhere(uid, canonicalAddress(socket.remoteAddress ?? ""));
+    else if (question === "known") await recognize(uid, address);
+    // For `tidegate doctor`: addresses at which any pod that is not locked in gets an answer.
+    else if (question === "outside")
+      return (await lookup(WEBHOOK_SERVICE, { all: true })).map((one) => one.address).join();
+    else throw new Error("This port serves only Tidegate's own containers.");
+    return "ok";
+  }
+
+  /** For `tidegate doctor`: a handshake, and nothing after it. */
+  async function showCertificate(_request: IncomingMessage, socket: Socket): Promise<void> {
+    socket.on("error", () => {}).setTimeout(GREETING_MS, () => socket.destroy());
+    const identity = sandboxes.identify(socket.remoteAddress ?? "");
+    if (identity.kind !== "sandbox") throw new Error("It is no sandbox.");
+    const secureContext = await options.leaves.contextFor("tidegate.internal", identity.sandbox.labels[CA_LABEL]);
+    socket.write("HTTP/1.1 200 OK\r\n\r\n");
+    const tls = new TLSSocket(socket, { isServer: true, secureContext });
+    tls.on("error", () => {}).on("secure", () => tls.end().resume());
+  }
+
+  const server = createServer({ requestTimeout: GREETING_MS }, (request, response) => {
+    response.setHeader("connection", "close");
+    answer(request).then(
+      (body) => response.end(body),
+      (error) => response.writeHead(503).end(reasonOf(error)),
+    );
+  });
+  server.on("connect", (request, socket: Socket) => showCertificate(request, socket).catch(() => socket.destroy()));
+  await once(server.listen(options.listen), "listening");
+  const { port } = server.address() as AddressInfo;
+  return { port, close: () => server.close() };
+}

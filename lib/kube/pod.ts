@@ -1,0 +1,115 @@
+// What the webhook and `tidegate doctor` read of a Pod. A real one has more fields, which must be passed on.
+import { GROUP } from "../../crds/names.ts";
+import type { KubeObject } from "./objects.ts";
+
+/** On a namespace, the mode of its new sandboxes. On a pod, only the webhook sets it, and NetworkPolicies select by it. */
+export const MODE_LABEL = `${GROUP}/mode`;
+export const MODES = ["firewall", "restricted"] as const;
+export type Mode = (typeof MODES)[number];
+
+export const INIT = "tidegate-init";
+export const SIDECAR = "tidegate-sidecar";
+
+/** The chart's ports. */
+export const PORTS = { proxy: 8080, socks: 1080, start: 8082, webhook: 9443 } as const;
+export const PROXY_SERVICE = "tidegate-proxy";
+export const WEBHOOK_SERVICE = "tidegate-webhook";
+
+/** Meets the restricted Pod Security Standard. */
+export const UNPRIVILEGED = {
+  runAsNonRoot: true,
+  runAsUser: 65532,
+  runAsGroup: 65532,
+  allowPrivilegeEscalation: false,
+  readOnlyRootFilesystem: true,
+  capabilities: { drop: ["ALL"] },
+  seccompProfile: { type: "RuntimeDefault" },
+};
+
+export interface Variable {
+  name: string;
+  value?: string;
+  valueFrom?: { secretKeyRef?: { name: string }; fieldRef?: { fieldPath: string } };
+}
+
+export interface Mount {
+  name: string;
+  mountPath: string;
+  subPath?: string;
+  readOnly?: boolean;
+}
+
+export interface Resources {
+  requests?: Record<string, string>;
+  limits?: Record<string, string>;
+}
+
+export interface Container {
+  name: string;
+  image?: string;
+  imagePullPolicy?: string;
+  command?: string[];
+  args?: string[];
+  env?: Variable[];
+  envFrom?: { secretRef?: { name: string } }[];
+  volumeMounts?: Mount[];
+  resources?: Resources;
+  restartPolicy?: string;
+  startupProbe?: object;
+  terminationMessagePolicy?: string;
+  targetContainerName?: string;
+  securityContext?: {
+    privileged?: boolean;
+    capabilities?: { add?: string[]; drop?: string[] };
+    [other: string]: unknown;
+  };
+}
+
+export interface Volume {
+  name: string;
+  hostPath?: object;
+  configMap?: { name: string };
+  secret?: { secretName: string };
+  projected?: { sources?: { serviceAccountToken?: object; secret?: { name: string } }[] };
+}
+
+export interface ContainerStatus {
+  name: string;
+  state?: { terminated?: { exitCode: number }; waiting?: { reason?: string; message?: string } };
+}
+
+export interface FullPod extends KubeObject {
+  spec: {
+    hostNetwork?: boolean;
+    hostPID?: boolean;
+    hostIPC?: boolean;
+    runtimeClassName?: string;
+    automountServiceAccountToken?: boolean;
+    imagePullSecrets?: { name: string }[];
+    initContainers?: Container[];
+    containers: Container[];
+    ephemeralContainers?: Container[];
+    volumes?: Volume[];
+  };
+  status?: {
+    phase?: string;
+    initContainerStatuses?: ContainerStatus[];
+    ephemeralContainerStatuses?: ContainerStatus[];
+  };
+}
+
+export const isOurs = ({ name }: Container): boolean => name === INIT || name === SIDECAR;
+
+export function containersOf({ spec }: FullPod): Container[] {
+  return [...(spec.initContainers ?? []), ...spec.containers, ...(spec.ephemeralContainers ?? [])];
+}
+
+/** A pod that got its label while the webhook did not apply has neither firewall nor start gate. */
+export function wasAdmitted({ metadata }: KubeObject): boolean {
+  return MODES.some((mode) => metadata.labels?.[MODE_LABEL] === mode);
+}
+
+/** Whether the firewall is up and the start gate has been passed. */
+export function hasStarted({ status }: FullPod): boolean {
+  return status?.initContainerStatuses?.find(({ name }) => name === INIT)?.state?.terminated?.exitCode === 0;
+}

@@ -1,0 +1,103 @@
+// The two questions that the API server asks about a sandbox: how to change it, and whether to store the result.
+import { selectEgress } from "../../lib/destination/egress.ts";
+import type { KubeClient } from "../../lib/kube/client.ts";
+import { NETWORK_POLICIES, type NetworkPolicy, SANDBOX_POLICY, widening } from "../../lib/kube/network-policy.ts";
+import { SERVICES } from "../../lib/kube/objects.ts";
+import {
+  type FullPod,
+  hasStarted,
+  INIT,
+  MODE_LABEL,
+  MODES,
+  PORTS,
+  PROXY_SERVICE,
+  wasAdmitted,
+} from "../../lib/kube/pod.ts";
+import { pause } from "../../lib/kube/retry.ts";
+import { compileNamespace } from "../../lib/policy/compile-namespace.ts";
+import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
+import { CA_LABEL, NO_CA, TRUST_DIR, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
+import { hostPort, mutateEphemeral, mutatePod, type SandboxSettings } from "./mutate.ts";
+import { readCredentials, readScope } from "./read-scope.ts";
+import { podSecurityFault, refusalsOf } from "./refusals.ts";
+import { relabelFaults } from "./relabel.ts";
+import type { Review, Ruling } from "./review.ts";
+
+/** How long a pod in a namespace that has just been enabled waits for the leader to write the NetworkPolicy. */
+const POLICY_WAIT_MS = 8000;
+
+export interface PodAdmission {
+  client: KubeClient;
+  /** Tidegate's own. */
+  namespace: string;
+  settings: SandboxSettings;
+  userAnnotation: string;
+  /** The newest root's. */
+  generation(): number;
+}
+
+export async function mutate(admission: PodAdmission, review: Review<FullPod>): Promise<Ruling> {
+  const { client, settings } = admission;
+  const { object: pod, oldObject: old, namespace = "" } = review;
+  if (old && !wasAdmitted(old)) return {};
+  const [input, service] = await Promise.all([
+    readScope(client, namespace),
+    client.get<{ spec: { clusterIPs: string[] } }>(SERVICES, { namespace: admission.namespace, name: PROXY_SERVICE }),
+  ]);
+  const gates = service?.spec.clusterIPs ?? [];
+  if (!gates[0]) return { refusals: [`the Service ${admission.namespace}/${PROXY_SERVICE} is missing`] };
+  const wanted = (old?.metadata.labels ?? input.tenant.labels)[MODE_LABEL] ?? settings.mode;
+  const mode = MODES.find((any) => any === wanted);
+  if (!mode) return { refusals: [`the namespace's label ${MODE_LABEL} must be ${MODES.join(" or ")}`] };
+
+  const labels = pod.metadata.labels ?? {};
+  const egress = selectEgress(input.cluster, input.tenant.labels, labels);
+  const trusts = old ? labels[CA_LABEL] !== NO_CA : egress?.trustCA !== false;
+  const environment = sandboxEnvironment({
+    proxyUrl: `http://${hostPort(gates[0], PORTS.proxy)}`,
+    caFile: `${TRUST_DIR}/${TRUST_FILES.extra}`,
+    bundleFile: `${TRUST_DIR}/${TRUST_FILES.bundle}`,
+    trustStoreFile: `${TRUST_DIR}/${TRUST_FILES.trustStore}`,
+    sandbox: { labels },
+    namespace: compileNamespace(input).config,
+    cluster: input.cluster,
+  });
+  const wiring = { settings, mode, gates, environment, generation: trusts ? admission.generation() : undefined };
+  if (old) return { changes: { "/spec/ephemeralContainers": mutateEphemeral(pod, old, wiring) } };
+
+  const fault = mode === "firewall" && podSecurityFault(input.tenant.labels);
+  if (fault) return { refusals: [fault] };
+  const { metadata, spec } = mutatePod(pod, wiring);
+  const warnings = egress ? [] : ["no EgressPolicy selects this sandbox, so it can reach nothing"];
+  return { changes: { "/metadata/labels": metadata.labels, "/spec": spec }, warnings };
+}
+
+/** With no firewall, the NetworkPolicies are all that holds the pod. */
+async function policyFaults(client: KubeClient, namespace: string, { metadata }: FullPod): Promise<string[]> {
+  if (metadata.labels?.[MODE_LABEL] !== "restricted") return [];
+  for (const patience = AbortSignal.timeout(POLICY_WAIT_MS); !patience.aborted; await pause(200, patience)) {
+    const policies = await client.list<NetworkPolicy>(NETWORK_POLICIES, namespace);
+    if (!policies.some((policy) => policy.metadata.name === SANDBOX_POLICY)) continue;
+    return widening(policies, metadata.labels).map(
+      (name) =>
+        `NetworkPolicy "${name}" allows it egress past the gate; make that policy leave out pods with the label ${MODE_LABEL}`,
+    );
+  }
+  return [`the operator has not written the NetworkPolicy ${SANDBOX_POLICY} yet; try again`];
+}
+
+export async function validate({ client, userAnnotation }: PodAdmission, review: Review<FullPod>): Promise<Ruling> {
+  const { object: pod, oldObject: old, namespace = "", subResource } = review;
+  if (!old) {
+    const faults = refusalsOf(pod, await readCredentials(client, namespace));
+    return { refusals: [...faults, ...(await policyFaults(client, namespace, pod))] };
+  }
+  if (subResource !== "ephemeralcontainers") {
+    const faults = relabelFaults(pod, old, await readScope(client, namespace), userAnnotation);
+    return { refusals: [...faults, ...(await policyFaults(client, namespace, pod))] };
+  }
+  if (!wasAdmitted(old)) return {};
+  // An ephemeral container does not wait for the init containers.
+  if (!hasStarted(old)) return { refusals: [`${INIT} has not finished; its log says what it waits for`] };
+  return { refusals: refusalsOf(pod, await readCredentials(client, namespace)) };
+}

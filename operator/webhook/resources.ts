@@ -1,0 +1,72 @@
+// Validates Tidegate's resources when they are applied. Only a fault that the resource has by itself refuses it,
+// so that resources may arrive in any order.
+import { isDeepStrictEqual } from "node:util";
+import type { EgressPolicy } from "../../crds/egress-policy.ts";
+import type { KubeClient } from "../../lib/kube/client.ts";
+import { compileCluster } from "../../lib/policy/compile-cluster.ts";
+import { compileNamespace, type NamespaceInput } from "../../lib/policy/compile-namespace.ts";
+import { parseCondition } from "../../lib/policy/condition.ts";
+import { fieldName, type Problem } from "../../lib/policy/problem.ts";
+import type { AnyResource } from "../controllers/resources.ts";
+import { readCredentials, readScope } from "./read-scope.ts";
+import type { Review, Ruling } from "./review.ts";
+
+type Namespaced = Exclude<AnyResource, EgressPolicy>;
+
+const MAX_LINES = 10;
+
+const describe = ({ path, message }: Problem): string => `${fieldName(path)}: ${message}`;
+const isInvalid = ({ severity }: Problem): boolean => severity === "invalid";
+
+function including(input: NamespaceInput, resource: Namespaced): NamespaceInput {
+  const put = <T extends Namespaced>(list: T[], one: T): T[] => [
+    ...list.filter(({ metadata }) => metadata.name !== one.metadata.name),
+    one,
+  ];
+  if (resource.kind === "ExternalApp") return { ...input, apps: put(input.apps, resource) };
+  if (resource.kind === "MCPServer") return { ...input, servers: put(input.servers, resource) };
+  return { ...input, policies: put(input.policies, resource) };
+}
+
+function ownFaults(resource: Namespaced, input: NamespaceInput): string[] {
+  // Without its target a policy is not compiled, but a condition that does not parse is wrong for every target.
+  if (resource.kind === "GatedActionPolicy") {
+    return resource.spec.rules.flatMap(({ when }, index) => {
+      const condition = when === undefined ? undefined : parseCondition(when);
+      return typeof condition === "string" ? [`spec.rules[${index}].when: ${condition}`] : [];
+    });
+  }
+  const alone = including({ ...input, apps: [], servers: [], policies: [], secrets: new Map() }, resource);
+  return compileNamespace(alone).problems.filter(isInvalid).map(describe);
+}
+
+function judge(resource: Namespaced, input: NamespaceInput): Ruling {
+  const refusals = ownFaults(resource, input);
+  if (refusals.length > 0) return { refusals };
+  const named = (problem: Problem): string => `${problem.kind} "${problem.name}": ${describe(problem)}`;
+  const isOwn = ({ kind, name }: Problem): boolean => kind === resource.kind && name === resource.metadata.name;
+  const before = new Set(compileNamespace(input).problems.map(named));
+  const after = compileNamespace(including(input, resource)).problems;
+  return { warnings: after.filter((problem) => isOwn(problem) || !before.has(named(problem))).map(named) };
+}
+
+async function rule(client: KubeClient, ownNamespace: string, resource: AnyResource, scope: string): Promise<Ruling> {
+  if (resource.kind !== "EgressPolicy") return judge(resource, await readScope(client, scope));
+  const secrets = await readCredentials(client, ownNamespace);
+  const { problems } = compileCluster({ policies: [resource], secrets, internalCidrs: [] });
+  return {
+    refusals: problems.filter(isInvalid).map(describe),
+    warnings: problems.filter((problem) => !isInvalid(problem)).map(describe),
+  };
+}
+
+export async function validateResource(
+  client: KubeClient,
+  ownNamespace: string,
+  { object, oldObject, namespace = "" }: Review<AnyResource>,
+): Promise<Ruling> {
+  // A resource that is stored and invalid must still be able to lose a finalizer.
+  if (isDeepStrictEqual(object.spec, oldObject?.spec)) return {};
+  const { refusals, warnings } = await rule(client, ownNamespace, object, namespace);
+  return { refusals: refusals?.slice(0, MAX_LINES), warnings: warnings?.slice(0, MAX_LINES) };
+}

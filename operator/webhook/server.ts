@@ -1,0 +1,56 @@
+import { timingSafeEqual } from "node:crypto";
+import type { AddressInfo } from "node:net";
+import { fastify } from "fastify";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import type { Kube } from "../../lib/kube/kube.ts";
+import type { FullPod } from "../../lib/kube/pod.ts";
+import { reasonOf } from "../../lib/kube/retry.ts";
+import type { AnyResource } from "../controllers/resources.ts";
+import { mutate, type PodAdmission, validate } from "./pods.ts";
+import { keepRegistered } from "./registration.ts";
+import { validateResource } from "./resources.ts";
+import { type Review, type Ruling, responseTo } from "./review.ts";
+
+/** An object may have 3 MiB, and an update carries two. */
+const BODY_LIMIT = 7 * 1024 * 1024;
+
+interface Call {
+  Params: { token: string; verb: string };
+  Body: { request: Review<FullPod> | Review<AnyResource> };
+}
+
+const isPod = (review: Call["Body"]["request"]): review is Review<FullPod> => review.kind.kind === "Pod";
+
+/** Serves the admission webhooks, once the API server has been told how to trust them. */
+export async function startWebhook(
+  kube: Kube,
+  listen: Endpoint,
+  admission: PodAdmission,
+): Promise<{ port: number; close(): Promise<void> }> {
+  const app = fastify({ https: {}, bodyLimit: BODY_LIMIT, requestTimeout: 30_000 });
+  let token = Buffer.alloc(0);
+
+  function rule(verb: string, review: Call["Body"]["request"]): Promise<Ruling> {
+    if (isPod(review)) return (verb === "mutate" ? mutate : validate)(admission, review);
+    return validateResource(admission.client, admission.namespace, review);
+  }
+
+  app.post<Call>("/:token/:verb", {
+    async onRequest({ params }, reply) {
+      // With a connection kept, the API server would go on calling a replica that is stopping.
+      reply.header("connection", "close");
+      const given = Buffer.from(params.token);
+      if (given.length !== token.length || !timingSafeEqual(given, token)) await reply.code(404).send();
+    },
+    // An error becomes a 500, which refuses a sandbox and lets a resource through to the compiler.
+    onError: async (_request, _reply, error) => kube.log.error({ event: "admission_failed", reason: reasonOf(error) }),
+    handler: async ({ params, body: { request } }) => responseTo(request.uid, await rule(params.verb, request)),
+  });
+
+  await keepRegistered(kube, admission.namespace, (current) => {
+    app.server.setSecureContext(current.tls);
+    token = Buffer.from(current.token);
+  });
+  await app.listen(listen);
+  return { port: (app.server.address() as AddressInfo).port, close: async () => app.close() };
+}
