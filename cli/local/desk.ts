@@ -1,8 +1,10 @@
 // Where questions meet people: the store, the arbiter and the API.
+import { createDialer } from "../../dataplane/relay/dial.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
 import { startSweeper } from "../../lib/approvals/sweeper.ts";
 import { localBus } from "../../lib/bus/local-bus.ts";
 import { natsBus } from "../../lib/bus/nats-bus.ts";
+import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import type { NamespaceConfig } from "../../lib/policy/config.ts";
@@ -21,6 +23,7 @@ import type { Cleanup } from "./cleanup.ts";
 import { listening } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import type { StateFolder } from "./state.ts";
+import { readUpstreamCa } from "./trust.ts";
 
 export interface Desk {
   store: Store;
@@ -60,6 +63,7 @@ export async function openDesk(options: LocalOptions, context: DeskContext): Pro
   cleanup.add(startSweeper(store));
   const authenticate = adminToken(token, options.adminGroup ?? []);
   const configOf: ConfigOf = ({ uid }) => namespaces().find((config) => config.uid === uid);
+  const dialer = createDialer((options.upstreamCa ?? []).flatMap(readUpstreamCa));
   const api = await listening(
     "--api-listen",
     listen,
@@ -71,6 +75,7 @@ export async function openDesk(options: LocalOptions, context: DeskContext): Pro
       namespaces,
       configOf,
       sandboxes,
+      outbound: { dialer, resolve: systemResolver(), detours: options.connectTo ?? [] },
       ready: () => true,
     }),
   );

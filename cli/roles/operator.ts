@@ -1,4 +1,6 @@
 import { createSecureContext } from "node:tls";
+import { createDialer } from "../../dataplane/relay/dial.ts";
+import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
 import { Election } from "../../lib/kube/election.ts";
@@ -73,6 +75,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       authenticate: exceptSandboxes(kubeCallers(client), client, options.podSelector),
       rights: kubeRights(client, options.oidcRbacPrefix),
       namespaces: () => tenants.all(),
+      outbound: { dialer: createDialer(upstreamCa), resolve: systemResolver(), detours: [] },
       tls: await certificate.get(),
     });
     const renew = (): void => {

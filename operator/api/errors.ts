@@ -10,11 +10,13 @@ const STATUS = {
   not_found: 404,
   already_decided: 409,
   ambiguous_sandbox: 409,
+  not_connectable: 409,
   body_gone: 410,
   body_too_large: 413,
   unsupported_media_type: 415,
   misdirected: 421,
   not_grantable: 422,
+  provider_error: 502,
   unavailable: 503,
 } as const;
 

@@ -2,6 +2,12 @@ import { ApiError } from "./errors.ts";
 
 export const TEXT = { type: "string", maxLength: 1024 };
 
+export const NAME = {
+  type: "string",
+  pattern: String.raw`^[^\p{Cc}\p{Cs}]{1,253}$`,
+  description: "a string of 1 to 253 characters, none of them a control character",
+};
+
 export const LIMIT = {
   type: "string",
   pattern: "^([1-9][0-9]?|1[0-9][0-9]|200)$",

@@ -10,6 +10,9 @@ import { ApiError, describeInvalid, refusalFor, sendError } from "./errors.ts";
 import { describeApi } from "./openapi.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
 import { auditRoutes } from "./routes/audit.ts";
+import { clientDocumentRoute, connectRoutes } from "./routes/connect.ts";
+import { credentialRoutes } from "./routes/credentials.ts";
+import type { UserOptions } from "./routes/credentials-target.ts";
 import { allEventRoutes, type EventOptions, eventRoutes } from "./routes/events.ts";
 import { grantRoutes } from "./routes/grants.ts";
 import { healthRoutes } from "./routes/health.ts";
@@ -19,18 +22,15 @@ import { meRoutes } from "./routes/me.ts";
 import { pageRoutes } from "./routes/pages.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { signInRoutes } from "./routes/sign-in.ts";
-import { type ConfigOf, targetRoutes } from "./routes/targets.ts";
-import type { Sandboxes } from "./sandboxes.ts";
+import { targetRoutes } from "./routes/targets.ts";
 
 interface Tls {
   cert: string;
   key: string;
 }
 
-export interface ApiOptions extends EventOptions {
+export interface ApiOptions extends EventOptions, UserOptions {
   listen: Endpoint;
-  sandboxes: Sandboxes;
-  configOf: ConfigOf;
   oidc?: OidcOptions;
   tls?: Tls;
   /** If given, /healthz and /readyz are served on this port. */
@@ -76,6 +76,8 @@ export async function startApi(options: ApiOptions): Promise<Api> {
     sessionRoutes(routes, store);
     eventRoutes(routes, options);
     userLinkRoutes(routes, options);
+    credentialRoutes(routes, options);
+    connectRoutes(routes, options);
     targetRoutes(routes, options.configOf);
     injectRoutes(routes, store, options.sandboxes);
     auditRoutes(routes, store);
@@ -84,6 +86,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   if (ready) healthRoutes(app, ready);
   app.register(authenticated, { prefix: "/v1" });
   app.register(async (routes) => signInRoutes(routes, options), { prefix: "/auth" });
+  clientDocumentRoute(app, options);
   pageRoutes(app);
   await app.listen({ host: listen.host, port: listen.port });
   const { address, port } = app.server.address() as AddressInfo;

@@ -3,6 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import type { Me } from "../api/routes/me.ts";
 import { Activity } from "./activity.tsx";
 import { api, maybeSignedIn, SIGNED_OUT, signOut } from "./api.ts";
+import { Apps, ConnectCallback } from "./apps.tsx";
 import { Grants } from "./grants.tsx";
 import { Inbox } from "./inbox.tsx";
 import { useLive } from "./live.ts";
@@ -22,6 +23,7 @@ export interface PageProps {
 
 /** The pages that show one namespace. The inbox shows them all. */
 const PAGES: { path: string; title: string; needs?: string; View: (props: PageProps) => VNode }[] = [
+  { path: "/apps", title: "Apps", View: Apps },
   { path: "/grants", title: "Grants", View: Grants },
   { path: "/activity", title: "Activity", View: Activity },
   { path: "/policy", title: "Policy", needs: "list targets", View: Policy },
@@ -55,6 +57,8 @@ function SignedIn({ url }: { url: URL }): VNode {
   const offered = PAGES.filter(
     ({ needs }) => !needs || me.data?.namespaces.some(({ permissions }) => permissions.includes(needs)),
   );
+  if (url.pathname === "/oauth/callback")
+    return <Loaded of={me}>{({ name }) => <ConnectCallback name={name} query={url.searchParams} />}</Loaded>;
   return (
     <>
       <header class="top">

@@ -2,6 +2,7 @@ import { pipeline } from "node:stream/promises";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { approvalChanges } from "../../../lib/approvals/changes.ts";
 import type { ApprovalFilter, Reach } from "../../../lib/approvals/read.ts";
+import { watchConnections } from "../../../lib/credentials/connection-events.ts";
 import { type Access, authorize, identify } from "../access.ts";
 import { SECURITY_HEADERS } from "../browser.ts";
 import type { Caller } from "../caller.ts";
@@ -25,7 +26,7 @@ export function eventRoutes(app: FastifyInstance, options: EventOptions): void {
     "/events",
     {
       config: { permission: { verb: "watch", resource: "approvals" }, personal: true },
-      schema: schema("Stream the pending approvals, then each that is made or decided"),
+      schema: schema("Stream the pending approvals, then each that is made or decided, and connects and disconnects"),
     },
     (request, reply) =>
       stream(options, request, reply, [{ uid: request.tenant.uid, only: request.only }], async (caller) => {
@@ -66,6 +67,7 @@ async function stream(
   let reaches = first;
   const closed = new AbortController();
   reply.raw.once("close", () => closed.abort());
+  const connections = await watchConnections(store.db, request.query);
   const changes = approvalChanges(store, () => reaches, request.query, closed.signal);
   // The response starts after the first look, so a client that has its headers misses nothing.
   await changes.next();
@@ -75,6 +77,10 @@ async function stream(
     let checkedAt = performance.now();
     for await (const change of changes) {
       if (change !== "looked") yield `event: approval\ndata: ${JSON.stringify(change)}\n\n`;
+      else {
+        for (const connection of await connections(reaches, options.namespaces()))
+          yield `event: connection\ndata: ${JSON.stringify(connection)}\n\n`;
+      }
       // After the event, so that the next is read under the rights found here, however long the client took.
       if (performance.now() - checkedAt < keepAliveMs) continue;
       reaches = await reachesOf(await identify(options, request));

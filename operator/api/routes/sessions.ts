@@ -6,7 +6,7 @@ import { approveCovered } from "../../../lib/approvals/cover.ts";
 import { deleteSession, putSession, type Session } from "../../../lib/approvals/sessions.ts";
 import { UNTAGGED } from "../../../lib/sandbox/sandbox.ts";
 import type { Store } from "../../../lib/store/store.ts";
-import { object, parseTime, TIME } from "../schema.ts";
+import { NAME, object, parseTime, TIME } from "../schema.ts";
 import { INSTANT, listOf, NO_CONTENT, orNull, STRING, shape } from "../shapes.ts";
 
 type ById = { Params: { id: string } };
@@ -17,12 +17,6 @@ const ID = {
   type: "string",
   pattern: `^(?!${UNTAGGED}$)[A-Za-z0-9][A-Za-z0-9._~-]{0,127}$`,
   description: `up to 128 letters, digits and ._~- that start with a letter or digit, and not "${UNTAGGED}"`,
-};
-
-const NAME = {
-  type: "string",
-  pattern: String.raw`^[^\p{Cc}\p{Cs}]{1,253}$`,
-  description: "a string of 1 to 253 characters, none of them a control character",
 };
 
 const TARGET = object({ kind: { enum: ["ExternalApp", "MCPServer"] }, name: NAME }, ["kind", "name"]);

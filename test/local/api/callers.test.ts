@@ -41,6 +41,26 @@ const ROUTES = {
   [`PUT ${N}/sessions/{id}`]: { permission: "update sessions", body: { user: "bob" } },
   [`DELETE ${N}/sessions/{id}`]: { permission: "delete sessions", status: 204 },
   [`POST ${N}/users/{user}/links`]: { permission: "create users/links" },
+  [`GET ${N}/users/{user}/apps`]: { permission: "list users/apps", neighbour: 403 },
+  [`PUT ${N}/users/{user}/credentials/{kind}/{name}`]: {
+    permission: "update users/credentials",
+    neighbour: 403,
+    body: { fields: {} },
+    status: 404,
+  },
+  [`DELETE ${N}/users/{user}/credentials/{kind}/{name}`]: {
+    permission: "delete users/credentials",
+    neighbour: 403,
+    status: 202,
+  },
+  [`POST ${N}/users/{user}/connect/{kind}/{name}`]: { permission: "create users/connect", neighbour: 403, status: 404 },
+  [`POST ${N}/users/{user}/connect/callback`]: {
+    permission: "create users/connect",
+    neighbour: 403,
+    body: { state: "x" },
+    status: 400,
+  },
+  [`DELETE ${N}/users/{user}`]: { permission: "delete users", status: 202 },
   [`GET ${N}/targets`]: { permission: "list targets" },
   [`GET ${N}/audit`]: { permission: "list audit", neighbour: 200, shows: true },
   [`GET ${N}/audit/counts`]: {

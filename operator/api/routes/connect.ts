@@ -1,0 +1,100 @@
+import type { FastifyInstance } from "fastify";
+import { formatTarget } from "../../../lib/approvals/approval.ts";
+import { clientMetadata } from "../../../lib/oauth/client.ts";
+import { beginConnect, type Callback, ConnectError, finishConnect } from "../../../lib/oauth/connect.ts";
+import { ProviderError } from "../../../lib/oauth/provider-fetch.ts";
+import { acknowledged } from "../../../lib/store/revisions.ts";
+import { originOf, type Site } from "../browser.ts";
+import { ApiError } from "../errors.ts";
+import { object } from "../schema.ts";
+import { orNull, STRING, shape, TARGET_REF } from "../shapes.ts";
+import {
+  type ByTarget,
+  type ByUser,
+  connectable,
+  PARAMS,
+  TARGET_PARAMS,
+  type UserOptions,
+} from "./credentials-target.ts";
+
+/** A page of the console's, which passes on what the provider has sent. */
+const CALLBACK_PATH = "/oauth/callback";
+const DOCUMENT_PATH = "/oauth/client.json";
+
+const CONNECTED = shape({ target: shape(TARGET_REF), returnPath: orNull(STRING) });
+
+const config = { permission: { verb: "create", resource: "users/connect" }, personal: true } as const;
+const text = (maxLength: number): object => ({ type: "string", maxLength });
+
+function explain(error: unknown): never {
+  if (error instanceof ConnectError) throw new ApiError("bad_request", error.message);
+  if (error instanceof ProviderError) throw new ApiError("provider_error", `Nothing was connected: ${error.message}.`);
+  throw error;
+}
+
+export function connectRoutes(app: FastifyInstance, options: UserOptions): void {
+  const { store, sandboxes } = options;
+
+  app.post<ByTarget & { Body?: { returnPath?: string } }>(
+    "/users/:user/connect/:kind/:name",
+    {
+      config,
+      schema: {
+        summary: "Begin to connect a user's account by OAuth",
+        params: TARGET_PARAMS,
+        body: { ...object({ returnPath: text(2048) }), nullable: true },
+        response: { 200: shape({ authorizeUrl: STRING }) },
+      },
+    },
+    async (request) => {
+      const origin = originOf(options, request);
+      const authorizeUrl = await beginConnect(store, connectable(options, request, request.params), {
+        namespace: request.tenant.name,
+        returnPath: request.body?.returnPath,
+        callbackUrl: origin + CALLBACK_PATH,
+        documentUrl: origin + DOCUMENT_PATH,
+      }).catch(explain);
+      return { authorizeUrl };
+    },
+  );
+
+  app.post<ByUser & { Body: Callback }>(
+    "/users/:user/connect/callback",
+    {
+      config,
+      schema: {
+        summary: "Finish connecting, with the parameters that the provider sent the user back with",
+        params: PARAMS,
+        body: object({ state: text(512), code: text(8192), iss: text(2048), error: text(256) }, ["state"]),
+        response: { 200: CONNECTED, 202: CONNECTED },
+      },
+    },
+    async (request, reply) => {
+      const { tenant, caller, params, body } = request;
+      const { user } = params;
+      const { owner, returnPath, revision } = await finishConnect(
+        store,
+        { namespaceUid: tenant.uid, user },
+        body,
+        ({ target }) => connectable(options, request, target),
+      ).catch(explain);
+      store.log.info({
+        event: "app_connected",
+        namespace: tenant.name,
+        user,
+        target: formatTarget(owner.target),
+        by: caller.name,
+      });
+      const served = await acknowledged(store.db, revision, sandboxes.readyReplicas);
+      return reply.code(served ? 200 : 202).send({ target: owner.target, returnPath });
+    },
+  );
+}
+
+/** Tidegate's client ID metadata document, which an MCP server's authorization server fetches without a token. */
+export function clientDocumentRoute(app: FastifyInstance, site: Site): void {
+  app.get(DOCUMENT_PATH, { schema: { hide: true } }, async (request) => {
+    const origin = originOf(site, request);
+    return { client_id: origin + DOCUMENT_PATH, ...clientMetadata(origin + CALLBACK_PATH) };
+  });
+}

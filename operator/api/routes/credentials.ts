@@ -1,0 +1,140 @@
+// A user's own credentials. Nothing here ever answers with one.
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { formatTarget } from "../../../lib/approvals/approval.ts";
+import type { Owner } from "../../../lib/credentials/credential.ts";
+import { eraseUser } from "../../../lib/credentials/erase-user.ts";
+import { memberApp, memberApps } from "../../../lib/credentials/member-view.ts";
+import { type Erased, eraseCredentials, putCredential } from "../../../lib/credentials/stored-credentials.ts";
+import { typedCredential } from "../../../lib/credentials/typed.ts";
+import { revokeGrant } from "../../../lib/oauth/connect.ts";
+import type { Fields } from "../../../lib/policy/credential-config.ts";
+import { acknowledged } from "../../../lib/store/revisions.ts";
+import { ApiError } from "../errors.ts";
+import { object } from "../schema.ts";
+import { BOOLEAN, INSTANT, listOf, NO_CONTENT, orNull, pageOf, STRING, shape, TARGET_REF } from "../shapes.ts";
+import {
+  type ByTarget,
+  type ByUser,
+  connectable,
+  findTarget,
+  PARAMS,
+  TARGET_PARAMS,
+  type UserOptions,
+} from "./credentials-target.ts";
+
+const MEMBER_APP = shape({
+  ...TARGET_REF,
+  displayName: STRING,
+  provider: orNull(STRING),
+  serviceUrls: listOf(STRING),
+  connected: BOOLEAN,
+  connectedAt: orNull(INSTANT),
+  credential: { enum: ["user", "organization", null] },
+  grantedScopes: orNull(listOf(STRING)),
+  connect: { enum: ["oauth", "fields", null] },
+  fields: listOf(shape({ name: STRING, required: BOOLEAN })),
+  unavailable: orNull(STRING),
+});
+
+const VALUE = { type: "string", maxLength: 16_384, description: "a string of at most 16384 characters" };
+const ERASED = { ...NO_CONTENT, 202: { type: "null", description: "Done, but a replica has yet to say so" } };
+const PATH = "/users/:user/credentials/:kind/:name";
+
+export function credentialRoutes(app: FastifyInstance, options: UserOptions): void {
+  const { store, sandboxes } = options;
+  const served = (revision: number): Promise<boolean> => acknowledged(store.db, revision, sandboxes.readyReplicas);
+
+  /** Providers are told in the background: a disconnect neither waits for them nor fails with them. */
+  function announceErased(request: FastifyRequest<ByUser>, { credentials }: Erased): void {
+    const { tenant, caller, params } = request;
+    for (const [name, credential] of credentials) {
+      const line = { namespace: tenant.name, user: params.user, target: name };
+      store.log.info({ event: "app_disconnected", ...line, by: caller.name });
+      const target = options.configOf(tenant)?.targets.find((any) => formatTarget(any) === name);
+      if (!target?.credential.personal?.oauth) continue;
+      const revoke = async (): Promise<void> => revokeGrant(connectable(options, request, target), credential);
+      revoke().catch(({ message }: Error) => store.log.warn({ event: "revocation_failed", ...line, reason: message }));
+    }
+  }
+
+  const ownerOf = ({ tenant, params: { user, kind, name } }: FastifyRequest<ByTarget>): Owner => ({
+    namespaceUid: tenant.uid,
+    user,
+    target: { kind, name },
+  });
+
+  app.get<ByUser>(
+    "/users/:user/apps",
+    {
+      config: { permission: { verb: "list", resource: "users/apps" }, personal: true },
+      schema: {
+        summary: "List the apps and MCP servers that a user may use, and which they have connected",
+        params: PARAMS,
+        querystring: object({}),
+        response: { 200: pageOf(MEMBER_APP) },
+      },
+    },
+    async ({ tenant, params }) => {
+      const config = options.configOf(tenant);
+      return { items: config ? await memberApps(store, config, params.user) : [], next: null };
+    },
+  );
+
+  app.put<ByTarget & { Body: { fields: Fields } }>(
+    PATH,
+    {
+      config: { permission: { verb: "update", resource: "users/credentials" }, personal: true },
+      schema: {
+        summary: "Store a user's own credential, in place of any earlier one",
+        params: TARGET_PARAMS,
+        body: object({ fields: { type: "object", additionalProperties: VALUE } }, ["fields"]),
+        response: { 200: MEMBER_APP, 202: MEMBER_APP },
+      },
+    },
+    async (request, reply) => {
+      const { tenant, caller, params, body } = request;
+      const { target, personal } = findTarget(options, request, params);
+      const credential = typedCredential(body.fields, personal);
+      if (typeof credential === "string") throw new ApiError("bad_request", credential);
+      const revision = await putCredential(store, ownerOf(request), credential);
+      const line = { namespace: tenant.name, user: params.user, target: formatTarget(target), by: caller.name };
+      store.log.info({ event: "app_connected", ...line });
+      return reply
+        .code((await served(revision)) ? 200 : 202)
+        .send(memberApp(target, { credential, since: new Date() }));
+    },
+  );
+
+  // It needs no target, so that a credential can be erased after its app is gone.
+  app.delete<ByTarget>(
+    PATH,
+    {
+      config: { permission: { verb: "delete", resource: "users/credentials" }, personal: true },
+      schema: { summary: "Disconnect a user from an app or MCP server", params: TARGET_PARAMS, response: ERASED },
+    },
+    async (request, reply) => {
+      const erased = await eraseCredentials(store, ownerOf(request));
+      announceErased(request, erased);
+      return reply.code((await served(erased.revision)) ? 204 : 202).send();
+    },
+  );
+
+  app.delete<ByUser>(
+    "/users/:user",
+    {
+      config: { permission: { verb: "delete", resource: "users" } },
+      schema: {
+        summary: "Erase a user's credentials, sessions, grants and links",
+        params: PARAMS,
+        response: ERASED,
+      },
+    },
+    async (request, reply) => {
+      const { tenant, caller, params } = request;
+      const erased = await eraseUser(store, tenant.uid, params.user);
+      announceErased(request, erased);
+      store.log.info({ event: "user_erased", namespace: tenant.name, user: params.user, by: caller.name });
+      return reply.code((await served(erased.revision)) ? 204 : 202).send();
+    },
+  );
+}

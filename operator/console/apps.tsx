@@ -1,0 +1,183 @@
+// The apps that a person can connect, and the page that a provider sends them back to.
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { MemberApp } from "../../lib/credentials/member-view.ts";
+import { api, inNamespace } from "./api.ts";
+import type { PageProps } from "./app.tsx";
+import { Action, Empty, Loaded, Problem, useAction, useLoad, usePages, Waiting } from "./load.tsx";
+import { Link, navigate, setParameter } from "./route.tsx";
+import { Text } from "./text.tsx";
+import { moment } from "./time.ts";
+
+/** Whom this tab is connecting, under the attempt's state. Any other callback can only be the person's own. */
+const begunKey = (state: string | null): string => `tidegate-connect ${state}`;
+
+export function Apps({ me, namespace, query }: PageProps): VNode {
+  // A token is nobody's account, so its holder says whose apps to show.
+  const user = me.via === "token" ? query.get("user") : me.name;
+  return (
+    <>
+      {me.via === "token" && (
+        <div class="filters">
+          <label>
+            User
+            <input
+              defaultValue={user ?? ""}
+              onChange={(event) => setParameter("user", event.currentTarget.value.trim())}
+            />
+          </label>
+        </div>
+      )}
+      {user ? (
+        <List key={user} namespace={namespace} user={user} />
+      ) : (
+        <Empty title="Whose apps?">Enter a sandbox's user. Locally, that is the name given with --user.</Empty>
+      )}
+    </>
+  );
+}
+
+function List({ namespace, user }: { namespace: string; user: string }): VNode {
+  const apps = usePages<MemberApp>(inNamespace(namespace, "users", user, "apps"));
+  return (
+    <Loaded of={apps}>
+      {(items) =>
+        items.length === 0 ? (
+          <Empty title="No apps are enabled here">They appear once an admin of the namespace enables them.</Empty>
+        ) : (
+          <ul class="apps">
+            {items.map((app) => (
+              <Card key={`${app.kind}/${app.name}`} app={app} namespace={namespace} user={user} reload={apps.reload} />
+            ))}
+          </ul>
+        )
+      }
+    </Loaded>
+  );
+}
+
+function standing({ connectedAt, credential, unavailable, connect }: MemberApp): string {
+  if (unavailable) return `Unavailable: ${unavailable}.`;
+  if (connectedAt) return `Agents act with your own account, since ${moment(connectedAt, "short")}.`;
+  if (credential) return "Agents act with the organization's account.";
+  return connect ? "Agents have no account here until you connect yours." : "It needs no account.";
+}
+
+function Card(props: { app: MemberApp; namespace: string; user: string; reload(): void }): VNode {
+  const { app, namespace, user, reload } = props;
+  const [typing, setTyping] = useState(false);
+  const path = (route: string): string => inNamespace(namespace, "users", user, route, app.kind, app.name);
+
+  async function connect(): Promise<void> {
+    if (app.connect === "fields") return setTyping(true);
+    const body = { returnPath: location.pathname + location.search };
+    const { authorizeUrl } = await api<{ authorizeUrl: string }>(path("connect"), { body });
+    sessionStorage.setItem(begunKey(new URL(authorizeUrl).searchParams.get("state")), user);
+    location.assign(authorizeUrl);
+  }
+  async function save(fields: object): Promise<void> {
+    await api(path("credentials"), { method: "PUT", body: { fields } });
+    setTyping(false);
+    reload();
+  }
+
+  return (
+    <li class="panel" aria-label={app.displayName}>
+      <header>
+        <h2>
+          <Text>{app.displayName}</Text>
+        </h2>
+        {app.connected && (
+          <span class="pill approved" role="status">
+            connected
+          </span>
+        )}
+      </header>
+      <small>
+        <Text>{app.serviceUrls.map((url) => url.replace("https://", "")).join(", ")}</Text>
+      </small>
+      <p>
+        <Text>{standing(app)}</Text>
+      </p>
+      {Boolean(app.grantedScopes?.length) && (
+        <small>
+          Scopes: <Text>{app.grantedScopes?.join(", ") ?? ""}</Text>
+        </small>
+      )}
+      {typing ? (
+        <Fields app={app} save={save} cancel={() => setTyping(false)} />
+      ) : (
+        <footer>
+          {app.connect && !app.unavailable && (
+            <Action kind={app.credential ? undefined : "primary"} run={connect}>
+              {app.connected ? "Reconnect" : "Connect"}
+            </Action>
+          )}
+          {app.connected && (
+            <Action kind="danger" run={() => api(path("credentials"), { method: "DELETE" }).then(reload)}>
+              Disconnect
+            </Action>
+          )}
+        </footer>
+      )}
+    </li>
+  );
+}
+
+function Fields({ app, save, cancel }: { app: MemberApp; save(fields: object): Promise<void>; cancel(): void }): VNode {
+  const { busy, error, start } = useAction();
+  function submit(event: SubmitEvent): void {
+    event.preventDefault();
+    // A pasted token often brings a space along.
+    const typed = [...new FormData(event.currentTarget as HTMLFormElement)].map(([name, value]) => [
+      name,
+      `${value}`.trim(),
+    ]);
+    start(() => save(Object.fromEntries(typed.filter(([, value]) => value))));
+  }
+  return (
+    <form onSubmit={submit}>
+      {app.fields.map(({ name, required }) => (
+        <label key={name}>
+          <Text>{required ? name : `${name} (optional)`}</Text>
+          <input name={name} type="password" autocomplete="new-password" required={required} />
+        </label>
+      ))}
+      <footer>
+        <button type="submit" class="primary" aria-disabled={busy}>
+          Save
+        </button>
+        <button type="button" onClick={cancel}>
+          Cancel
+        </button>
+        <Problem error={error} />
+      </footer>
+    </form>
+  );
+}
+
+export function ConnectCallback({ name, query }: { name: string; query: URLSearchParams }): VNode {
+  const { error } = useLoad("connect", async () => {
+    const state = query.get("state") ?? "";
+    const [namespace = ""] = state.split(".");
+    const user = sessionStorage.getItem(begunKey(state)) ?? name;
+    sessionStorage.removeItem(begunKey(state));
+    const body = Object.fromEntries([...query].filter(([key]) => ["state", "code", "iss", "error"].includes(key)));
+    const path = inNamespace(namespace, "users", user, "connect", "callback");
+    const { returnPath } = await api<{ returnPath: string | null }>(path, { body });
+    navigate(returnPath ?? `/apps?${new URLSearchParams({ namespace })}`, { replace: true });
+  });
+  return (
+    <main class="page">
+      {error ? (
+        <div class="state">
+          <h2>Nothing was connected</h2>
+          <Problem error={error} />
+          <Link to="/apps">Back to the apps</Link>
+        </div>
+      ) : (
+        <Waiting />
+      )}
+    </main>
+  );
+}

@@ -1,0 +1,119 @@
+// The real API and data plane on one store, with a stand-in provider behind every host name.
+import { randomUUID } from "node:crypto";
+import { afterAll, expect, onTestFinished } from "vitest";
+import { createDialer } from "../../../dataplane/relay/dial.ts";
+import { Approvals } from "../../../lib/approvals/approvals.ts";
+import { localBus } from "../../../lib/bus/local-bus.ts";
+import { createLog } from "../../../lib/log.ts";
+import { UserTokens } from "../../../lib/oauth/refresh.ts";
+import { generateKey, Keyring } from "../../../lib/store/keyring.ts";
+import { openPglite } from "../../../lib/store/pglite.ts";
+import { follow } from "../../../lib/store/revisions.ts";
+import { startApi } from "../../../operator/api/server.ts";
+import { adminToken } from "../../../operator/api/token-callers.ts";
+import { send } from "../../support/client.ts";
+import { resource, secret, startGate } from "../../support/gate.ts";
+import { originAuthority } from "../../support/origin.ts";
+import { HOSTS, startProvider } from "./provider.ts";
+
+export const ADA = "ada@example.com";
+export const SHOP = "ExternalApp/shop";
+export const CLIENT = { client_id: "tidegate-client", client_secret: "client-secret_0123456789" };
+export const ORDER = "https://api.shop.test/v1/orders/1";
+export const ENDPOINTS = { authorizeUrl: "https://auth.shop.test/authorize", tokenUrl: "https://auth.shop.test/token" };
+
+export const app = (spec = {}, namespace = "team-a") =>
+  resource(
+    "ExternalApp",
+    "shop",
+    {
+      urls: ["https://api.shop.test/*"],
+      actions: [{ id: "read", default: "ALWAYS", match: [{ methods: ["GET"], path: "/{path...}" }] }],
+      ...spec,
+    },
+    namespace,
+  );
+
+export const oauthShop = (oauth = {}, spec = {}, namespace = "team-a") => [
+  secret("client", CLIENT, namespace),
+  app(
+    { oauth: { clientSecretRef: { name: "client" }, ...ENDPOINTS, scopes: ["orders"], ...oauth }, ...spec },
+    namespace,
+  ),
+];
+
+let database: ReturnType<typeof openPglite> | undefined;
+const keyring = new Keyring(generateKey());
+afterAll(async () => (await database)?.destroy());
+
+export async function startWorld(resources, { provider: settings, api: apiOptions } = {}) {
+  const lines = [];
+  const log = createLog({ write: (line) => lines.push(JSON.parse(line)) });
+  database ??= openPglite();
+  const store = { db: await database, keyring, bus: localBus(), log };
+  const provider = await startProvider(settings);
+  const origins = Object.fromEntries(HOSTS.map((host) => [host, provider]));
+
+  /** A `twin` makes it a second replica. */
+  async function startReplica(twin) {
+    const users = new UserTokens(store);
+    const approvals = new Approvals(store);
+    const stop = await follow(store, randomUUID(), [users.cache]);
+    onTestFinished(async () => void (await Promise.all([stop(), users.close(), approvals.close()])));
+    const gate = await startGate(resources, { origins, users, approvals, twin });
+    return Object.assign(gate, { stopFollowing: stop });
+  }
+
+  const gate = await startReplica();
+  const namespaces = () => gate.configuration.namespaces().map((name) => gate.configuration.rulebook(name).config);
+  const token = randomUUID();
+  const server = await startApi({
+    listen: { host: "127.0.0.1", port: 0 },
+    store,
+    authenticate: adminToken(token, []),
+    namespaces,
+    configOf: ({ uid }) => namespaces().find((config) => config.uid === uid),
+    sandboxes: { cluster: () => gate.configuration.cluster, sendsFrom: () => false },
+    outbound: {
+      dialer: createDialer([originAuthority.certificate]),
+      detours: HOSTS.map((host) => ({ host, toHost: "127.0.0.1", toPort: provider.port })),
+      resolve: (name) => Promise.reject(Object.assign(new Error(name), { code: "ENOTFOUND" })),
+    },
+    ...apiOptions,
+  });
+  onTestFinished(() => server.close());
+
+  const url = `http://127.0.0.1:${server.address.port}`;
+  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+  async function api(method, path, body, namespace = "team-a") {
+    const response = await fetch(`${url}/v1/namespaces/${namespace}/${path}`, {
+      method,
+      headers,
+      body: JSON.stringify(body),
+    });
+    const text = await response.text();
+    return { status: response.status, body: text ? JSON.parse(text) : undefined };
+  }
+  const world = {
+    ...{ gate, store, provider, lines, api, url, headers },
+    addReplica: () => startReplica(gate),
+    get: (target = ORDER, options = {}) => send(gate, target, options),
+    put: (fields, target = SHOP, user = ADA) => api("PUT", `users/${user}/credentials/${target}`, { fields }),
+    disconnect: (target = SHOP) => api("DELETE", `users/${ADA}/credentials/${target}`),
+    view: async (user = ADA) => (await api("GET", `users/${user}/apps`)).body.items[0],
+    begin: (target = SHOP, body = {}) => api("POST", `users/${ADA}/connect/${target}`, body),
+    finish: (callback, user = ADA, namespace = "team-a") =>
+      api("POST", `users/${user}/connect/callback`, callback, namespace),
+    async consent(target = SHOP, body = {}) {
+      const begun = await world.begin(target, body);
+      expect(begun).toMatchObject({ status: 200 });
+      world.asked = new URL(begun.body.authorizeUrl);
+      return provider.consent(world.asked);
+    },
+    async connect(target = SHOP, more = {}) {
+      expect(await world.finish({ ...(await world.consent(target)), ...more })).toMatchObject({ status: 200 });
+      return provider.latest;
+    },
+  };
+  return world;
+}
