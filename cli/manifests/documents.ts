@@ -44,17 +44,34 @@ const SYNTAX: Partial<Record<ErrorCode, string>> = {
 };
 const UNEXPECTED = "check the indentation and brackets, and quote a value that starts with punctuation";
 
-function syntaxFault(document: Document.Parsed): { offset: number; advice: string } | undefined {
+/** Causes that the library reports as something else, by the line that it stops at. */
+const BY_LINE: [RegExp, string][] = [
+  [/^```/, "this line is a Markdown fence; remove it"],
+  [/^ *\t/, "indent with spaces, not tabs"],
+];
+// Valid YAML, but a tool or user of that name matches nothing, and so a rule or a test silently means something else.
+const PASTED = /^[“‘„].*[”’“]$|^[\u00A0\u200B]|[\u00A0\u200B]$/s;
+
+function syntaxFault(document: Document.Parsed, text: string): { offset: number; advice: string } | undefined {
   // Later errors are mostly echoes of the first. An unknown tag is only a warning, but it swallows the value.
   const error =
     document.errors.toSorted((a, b) => a.pos[0] - b.pos[0])[0] ??
     document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
-  if (error) return { offset: error.pos[0], advice: SYNTAX[error.code] ?? UNEXPECTED };
+  if (error) {
+    const [offset] = error.pos;
+    const line = text.slice(text.lastIndexOf("\n", offset) + 1);
+    return { offset, advice: BY_LINE.find(([start]) => start.test(line))?.[1] ?? SYNTAX[error.code] ?? UNEXPECTED };
+  }
 
   let fault: ReturnType<typeof syntaxFault>;
   const anchors = new Map<string, unknown>();
   visit(document, {
     Node(_, node, parents) {
+      if (isScalar(node) && node.type === "PLAIN" && PASTED.test(node.source ?? "")) {
+        const advice =
+          'a value has curly quotes or an invisible space around it; retype it, with plain " quotes if any';
+        fault ??= { offset: node.range?.[0] ?? 0, advice };
+      }
       if (!isAlias(node)) return void (node.anchor && anchors.set(node.anchor, node));
       const target = anchors.get(node.source);
       const offset = node.range?.[0] ?? 0;
@@ -93,7 +110,8 @@ function offsetOf(document: Document.Parsed, path: FieldPath): number {
 export function parseDocuments({ name, text }: ManifestFile): { documents: SourceDocument[]; errors: Diagnostic[] } {
   const lineCounter = new LineCounter();
   // Files joined by `cat` keep their byte order marks, and the library does not take a lone CR for a line's end.
-  const parsed = parseAllDocuments(text.replace(/\r\n?/g, "\n").replace(/^\uFEFF/gm, ""), {
+  const clean = text.replace(/\r\n?/g, "\n").replace(/^\uFEFF/gm, "");
+  const parsed = parseAllDocuments(clean, {
     lineCounter,
     merge: true,
     stringKeys: true,
@@ -113,7 +131,7 @@ export function parseDocuments({ name, text }: ManifestFile): { documents: Sourc
     });
   };
   for (const document of parsed) {
-    const fault = syntaxFault(document);
+    const fault = syntaxFault(document, clean);
     if (fault) {
       refuse(fault.offset, fault.advice);
       continue;

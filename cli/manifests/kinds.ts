@@ -30,7 +30,7 @@ export function recognise({ apiVersion, kind, items }: Record<string, unknown>):
 
   if (isMeantForUs(version, kind)) {
     if (!OUR_KINDS.includes(kind)) {
-      const guess = nearest(kind, OUR_KINDS);
+      const guess = nearest(kind.normalize("NFKC"), OUR_KINDS);
       const advice = guess ? `did you mean ${guess}?` : `use ${OUR_KINDS.join(", ")}`;
       return mistaken("kind", `${GROUP} has no such kind; ${advice}`);
     }

@@ -48,7 +48,7 @@ function adviceOn({ keyword, params, data, message, parentSchema }: ErrorObject)
     case "type":
       return wrongType(params.type, data);
     case "enum": {
-      const guess = nearest(String(data), params.allowedValues);
+      const guess = nearest(String(data).normalize("NFKC"), params.allowedValues);
       return `must be one of ${params.allowedValues.join(", ")}${guess ? `; did you mean ${guess}?` : ""}`;
     }
     case "pattern":
