@@ -1,4 +1,5 @@
 // git hides the body of a failed request from its user, so a refusal is put where git prints it.
+import { finished } from "node:stream/promises";
 import { valuesOf, withHeader } from "../../lib/http/headers.ts";
 import { type Push, pktLine } from "../../lib/policy/git-push.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
@@ -30,12 +31,12 @@ function report({ code, message }: Refusal, { updates, capabilities }: Push, { d
 }
 
 /** Gives the response back as it is unless git made the request. */
-export function forGit(
+export async function forGit(
   response: Response<Buffer>,
   refusal: Refusal,
-  { target, headers }: Exchange,
+  { target, headers, body }: Exchange,
   verdict?: Verdict,
-): Response<Buffer> {
+): Promise<Response<Buffer>> {
   const typed = (type: string): Response["headers"] => withHeader(response.headers, "Content-Type", type);
   // git shows the body of a failed advertisement if it is plain text.
   if (target.includes("/info/refs?service=git-") && valuesOf(headers, "user-agent")[0]?.startsWith("git/")) {
@@ -46,6 +47,8 @@ export function forGit(
   // After a failure upstream, nobody knows what became of the refs.
   if (!verdict || !push || !wantsReport || refusal.code === "upstream_error") return response;
   if (!valuesOf(headers, "accept").includes(RESULT)) return response;
+  // git hangs over HTTP/2 if the report comes before it has sent its pack, so that is thrown away first.
+  if (body) await finished(body.content.resume(), { writable: false }).catch(() => {});
   const content = report(refusal, push, verdict);
   return {
     status: 200,

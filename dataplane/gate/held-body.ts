@@ -29,6 +29,13 @@ const UNKNOWN_CODING = badRequest("bad_encoding", "its Content-Encoding is not g
 const BROKEN_CODING = badRequest("bad_encoding", "its body is not what its Content-Encoding says");
 const LONG_COMMANDS = badRequest("bad_push", "the commands of its push are too long");
 
+/**
+ * While a pack waits unread, the client's goodbye waits behind it, and a push whose git has gone would use up the
+ * approval that its retry needs. Only a write shows that nobody is there, so git, which ignores them, is sent 102s.
+ */
+const PULSE_MS = 1000;
+const REAL_GIT = /^git\/2\.(?!.*libgit2)/;
+
 /** Each chunk costs far more than its bytes when a client sends one byte at a time. */
 const CHUNK_OVERHEAD = 128;
 
@@ -54,11 +61,6 @@ async function firstOf<T>(stream: Readable, read: (chunk?: Buffer) => T | undefi
   return read();
 }
 
-async function* after(start: Buffer, rest: Readable): AsyncGenerator<Buffer> {
-  yield start;
-  yield* rest.iterator({ destroyOnReturn: false });
-}
-
 /** A request's body in memory, charged to its sandbox until `release`. */
 export class HeldBody {
   /** As sent, which is what the origin gets. */
@@ -72,6 +74,7 @@ export class HeldBody {
   readonly #allowance: Allowance;
   readonly #sandboxUid: string;
   #charged = 0;
+  #pulse?: NodeJS.Timeout;
 
   constructor(allowance: Allowance, sandboxUid: string) {
     this.#allowance = allowance;
@@ -126,9 +129,21 @@ export class HeldBody {
     if (refusal || push === undefined) return refusal ?? BROKEN_CODING;
     if (typeof push === "string") return badRequest("bad_push", push);
     this.push = push;
+    if (REAL_GIT.test(valuesOf(headers, "user-agent").join())) {
+      this.#pulse = setInterval(() => content.readableEnded || inform({ status: 102, headers: [] }), PULSE_MS);
+    }
     // It starts to read only when it is read, so that the listener can discard the pack of a refused push.
-    this.resumed = Readable.from(after(Buffer.concat(held), content), { objectMode: false }).on("error", () => {});
+    this.resumed = Readable.from(this.#resume(Buffer.concat(held), content), { objectMode: false }).on(
+      "error",
+      () => {},
+    );
     return undefined;
+  }
+
+  async *#resume(start: Buffer, rest: Readable): AsyncGenerator<Buffer> {
+    clearInterval(this.#pulse);
+    yield start;
+    yield* rest.iterator({ destroyOnReturn: false });
   }
 
   #charge(chunk: Buffer): boolean {
@@ -138,6 +153,7 @@ export class HeldBody {
   }
 
   release(): void {
+    clearInterval(this.#pulse);
     if (this.#charged > 0) this.#allowance.giveBack(this.#sandboxUid, this.#charged);
     this.#charged = 0;
   }

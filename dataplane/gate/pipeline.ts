@@ -149,7 +149,7 @@ export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Ex
     const refusal = stop.kind === "left" ? CANCELLED : stop;
     const response =
       (await gate.httpSse.refuse(passage, refusal)) ??
-      forGit(refusalResponse(refusal, passage.verdict?.mcp), refusal, exchange, passage.verdict);
+      (await forGit(refusalResponse(refusal, passage.verdict?.mcp), refusal, exchange, passage.verdict));
     noteRefusal(record, { ...refusal, status: response.status });
     await passage.exchange.respond(response);
   }

@@ -103,6 +103,8 @@ export function serveHttp2(gate: Gate, arrival: Arrival, socket: Socket): void {
   session.on("error", () => {}).once("close", () => gate.traffic.off("draining", goAway));
   session.once("connect", () => session.destroyed || session.setLocalWindowSize(SESSION_WINDOW_BYTES));
   session.setTimeout(IDLE_MS, goAway);
+  // A tunnel may be half open, so a client that dies without a GOAWAY would otherwise leave its requests parked.
+  socket.once("end", () => session.destroy());
   const onStream = (stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): void =>
     void gate.traffic.carry(pass(gate, arrival, http2Exchange(stream, fields, flags, raw)));
   session.on("stream", onStream as () => void);

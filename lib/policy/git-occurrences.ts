@@ -15,6 +15,10 @@ function readLfsBatch(body?: Buffer): "download" | { ref: string } | undefined {
   return typeof ref === "string" && isRefName(ref) ? { ref } : undefined;
 }
 
+/** Hosts act on push options: GitLab and Gerrit merge the push into another branch, and Gitea makes a repository public. */
+const MERGES = /^\s*((merge_request|mr)\.(auto_merge|merge_when)|submit)/i;
+const HARMLESS = "ci.skip";
+
 /** A fetch is one occurrence of each action that matches its repository, and a push one for each ref. */
 export function gitOccurrences(site: GitSite, push: Push | undefined, body: Buffer | undefined): Occurrence[] {
   const { service, method, repository, hits } = site;
@@ -39,5 +43,11 @@ export function gitOccurrences(site: GitSite, push: Push | undefined, body: Buff
   if (push.updates.length === 0) return as("fetch");
   // Options hold for the whole push, so they are given once.
   const options = push.options.length > 0 ? push.options : undefined;
-  return push.updates.flatMap((update, index) => as("push", index === 0 ? { ...update, options } : update));
+  const found = push.updates.flatMap((update, index) => as("push", index === 0 ? { ...update, options } : update));
+  if (options?.some((option) => MERGES.test(option))) {
+    return [...found, ...unclear("a push option merges it into a branch that it does not name")];
+  }
+  if (!options?.some((option) => option !== HARMLESS)) return found;
+  const doubt = { why: "it has push options, which the host may act on", might: [] };
+  return found.map((any) => ({ ...any, unclear: doubt }));
 }

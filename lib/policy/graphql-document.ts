@@ -21,6 +21,7 @@ import { entriesOf, foldKey } from "./document.ts";
 /** For a whole request, however many documents it holds. */
 export const GRAPHQL_LIMITS = {
   "characters of GraphQL": 1024 * 1024,
+  "characters of JSON inside a string, a form or a multipart body": 1024 * 1024,
   "GraphQL tokens": 50_000,
   "GraphQL root fields": 1000,
   "GraphQL selections and values, with its fragments expanded": 100_000,

@@ -5,7 +5,15 @@ import type { Node } from "jsonc-parser";
 import { valuesOf } from "../http/headers.ts";
 import { type RequestHead, splitTarget } from "../http/request.ts";
 import { entriesOf, foldKey, formExcess, jsonExcess, parseJson } from "./document.ts";
-import { Illegible, openBudget, type RootField, rootFields, TooComplex, type Variables } from "./graphql-document.ts";
+import {
+  type Budget,
+  Illegible,
+  openBudget,
+  type RootField,
+  rootFields,
+  TooComplex,
+  type Variables,
+} from "./graphql-document.ts";
 import { multipartFields } from "./graphql-multipart.ts";
 
 export const MAX_GRAPHQL_BATCH = 100;
@@ -32,6 +40,11 @@ function readJson(bytes: Buffer): Node | undefined {
   return tree;
 }
 
+function readInnerJson(bytes: Buffer, spend: Budget): Node | undefined {
+  spend("characters of JSON inside a string, a form or a multipart body", bytes.length);
+  return readJson(bytes);
+}
+
 function jsonEnvelopes(tree: Node | undefined): Envelope[] {
   const requests = tree?.type === "array" ? (tree.children ?? []) : [tree];
   if (requests.length > MAX_GRAPHQL_BATCH) throw new TooComplex(`it batches more than ${MAX_GRAPHQL_BATCH} requests`);
@@ -55,13 +68,13 @@ function formEnvelope(text: string): Envelope {
 }
 
 /** The GraphQL multipart request specification: `operations`, and a `map` that puts files into its variables. */
-function multipartEnvelopes(type: string, body: Buffer): Envelope[] {
+function multipartEnvelopes(type: string, body: Buffer, spend: Budget): Envelope[] {
   const plain: Envelope = [];
   const operations: Envelope[] = [];
   for (const [name, content] of multipartFields(type, body)) {
-    if (name === "operations") operations.push(...jsonEnvelopes(readJson(content)));
+    if (name === "operations") operations.push(...jsonEnvelopes(readInnerJson(content, spend)));
     else if (foldKey(name) === "map") {
-      const map = readJson(content);
+      const map = readInnerJson(content, spend);
       const places = map?.type === "object" ? entriesOf(map).flatMap(([, list]) => list.children ?? [list]) : [map];
       if (!places.every((place) => /^(\d+\.)?variables\./.test(place?.value))) {
         throw new Illegible("its multipart map puts a file outside the variables");
@@ -72,9 +85,13 @@ function multipartEnvelopes(type: string, body: Buffer): Envelope[] {
 }
 
 /** Many servers read JSON whatever the Content-Type says, so a body that is JSON is always read as that too. */
-function bodyEnvelopes({ headers }: RequestHead, body: Buffer): { shared: Envelope[]; requests: Envelope[] } {
+function bodyEnvelopes(
+  { headers }: RequestHead,
+  body: Buffer,
+  spend: Budget,
+): { shared: Envelope[]; requests: Envelope[] } {
   const [type = "", second] = valuesOf(headers, "content-type");
-  const essence = type.replace(/\s*;.*/s, "").toLowerCase();
+  const essence = type.replace(/;.*/s, "").trim().toLowerCase();
   const foreign = /charset|,/i.test(type.replace(/charset="?(utf-?8|us-ascii)"?(?=\s*(;|$))/gi, ""));
   if (second !== undefined || foreign) throw new Illegible("its Content-Type is repeated, or is not UTF-8");
   const isForm = essence === "" || essence === "application/x-www-form-urlencoded";
@@ -84,7 +101,7 @@ function bodyEnvelopes({ headers }: RequestHead, body: Buffer): { shared: Envelo
     throw new Illegible("it is a compressed form");
   }
   if (isMultipart) {
-    const [plain = [], ...requests] = multipartEnvelopes(type, body);
+    const [plain = [], ...requests] = multipartEnvelopes(type, body, spend);
     return { shared: [plain], requests };
   }
   if (!isUtf8(body)) throw new Illegible("its body is not UTF-8");
@@ -95,10 +112,10 @@ function bodyEnvelopes({ headers }: RequestHead, body: Buffer): { shared: Envelo
 }
 
 /** `variables` and `extensions` are JSON, also where they are sent as a string. */
-function objectIn(value: Node | string): Variables {
+function objectIn(value: Node | string, spend: Budget): Variables {
   const text: unknown = typeof value === "string" ? value : value.value;
   if (text === "") return undefined;
-  const tree = typeof text === "string" ? readJson(Buffer.from(text)) : (value as Node);
+  const tree = typeof text === "string" ? readInnerJson(Buffer.from(text), spend) : (value as Node);
   if (tree?.type === "null" || (tree?.type === "array" && tree.children?.length === 0)) return undefined;
   return tree?.type === "object" ? tree : "doubtful";
 }
@@ -109,17 +126,18 @@ interface Parameters {
 }
 
 /** Apollo's clients send a document's hash beside it. A server might run a stored document by any other. */
-function isStored(extensions: Variables, queries: string[]): boolean {
-  if (typeof extensions !== "object") return extensions === "doubtful";
-  return entriesOf(extensions).some(([key, value]) => {
-    if (!ELSEWHERE.test(foldKey(key))) return false;
-    const hashes = entriesOf(value).filter(([name]) => name !== "version");
-    if (hashes.length !== 1 || queries.length !== 1) return true;
-    return hashes[0]?.[1].value !== createHash("sha256").update(queries.join()).digest("hex");
-  });
+function isStored(extensions: Variables[], [query, other]: string[]): boolean {
+  if (extensions.includes("doubtful")) return true;
+  const [named, second] = extensions
+    .flatMap((any) => (typeof any === "object" ? entriesOf(any) : []))
+    .filter(([key]) => ELSEWHERE.test(foldKey(key)));
+  if (!named) return false;
+  const hashes = entriesOf(named[1]).filter(([name]) => name !== "version");
+  if (second || hashes.length !== 1 || query === undefined || other !== undefined) return true;
+  return hashes[0]?.[1].value !== createHash("sha256").update(query).digest("hex");
 }
 
-function parametersOf(envelope: Envelope, found: GraphqlRequest): Parameters {
+function parametersOf(envelope: Envelope, found: GraphqlRequest, spend: Budget): Parameters {
   const parameters: Parameters = { queries: [], variables: [] };
   const extensions: Variables[] = [];
   for (const [key, value] of envelope) {
@@ -130,27 +148,29 @@ function parametersOf(envelope: Envelope, found: GraphqlRequest): Parameters {
       if (key !== name || parameters.queries.length > 0)
         found.ambiguous = "it spells or gives `query` more than one way";
       parameters.queries.push(text);
-    } else if (/^variables\b/.test(name)) parameters.variables.push(key === "variables" ? objectIn(value) : "doubtful");
-    else if (/^extensions\b/.test(name)) extensions.push(name === "extensions" ? objectIn(value) : "doubtful");
+    } else if (/^variables\b/.test(name))
+      parameters.variables.push(key === "variables" ? objectIn(value, spend) : "doubtful");
+    else if (/^extensions\b/.test(name)) extensions.push(name === "extensions" ? objectIn(value, spend) : "doubtful");
     else if (/^query([[.]|$)/.test(name)) found.illegible = "its `query` is not a string";
     else if (ELSEWHERE.test(name)) found.illegible = "it names a persisted query";
   }
-  if (extensions.some((any) => isStored(any, parameters.queries))) found.illegible = "it names a persisted query";
+  if (isStored(extensions, parameters.queries)) found.illegible = "it names a persisted query";
   return parameters;
 }
 
 function gather(request: RequestHead, body: Buffer | undefined, found: GraphqlRequest): void {
   if (request.upgrade) throw new Illegible("it opens a WebSocket, whose messages the gate does not read");
   const query = splitTarget(request.target).query ?? "";
-  const inBody = body?.length ? bodyEnvelopes(request, body) : { shared: [], requests: [] };
-  const shared = [formEnvelope(query), ...inBody.shared].map((envelope) => parametersOf(envelope, found));
-  const requests = inBody.requests.map((envelope) => parametersOf(envelope, found));
   const spend = openBudget();
+  const inBody = body?.length ? bodyEnvelopes(request, body, spend) : { shared: [], requests: [] };
+  const shared = [formEnvelope(query), ...inBody.shared].map((envelope) => parametersOf(envelope, found, spend));
+  const requests = inBody.requests.map((envelope) => parametersOf(envelope, found, spend));
   const all = [...shared, ...requests];
   for (const parameters of all) {
     // Servers merge the query string and the body in either order, or ignore one. A batch's members stand apart.
     const rivals = (shared.includes(parameters) ? all : shared).filter((other) => other !== parameters);
-    const contested = parameters.variables.length > 1 || rivals.some(({ variables }) => variables.length > 0);
+    const repeated = parameters.variables.length > 1 || parameters.queries.length > 1;
+    const contested = repeated || rivals.some(({ variables }) => variables.length > 0);
     for (const text of parameters.queries) {
       found.fields.push(...rootFields(text, contested ? "doubtful" : parameters.variables[0], spend));
     }

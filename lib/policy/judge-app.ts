@@ -33,8 +33,9 @@ function documentsOf(request: RequestHead, body: Buffer | undefined): Facts["doc
   const document = (name: string): Document | undefined => {
     if (parsed.has(name)) return parsed.get(name);
     if (name === "query") parsed.set(name, formDocument(splitTarget(request.target).query ?? ""));
+    else if (name === "body" && (!request.hasBody || body?.length === 0)) parsed.set(name, formDocument(""));
     else if (name === "body" && body) parsed.set(name, readBody(request, body));
-    else if (name === "body") document.missed = request.hasBody;
+    else if (name === "body") document.missed = true;
     return parsed.get(name);
   };
   document.missed = false;
@@ -43,13 +44,15 @@ function documentsOf(request: RequestHead, body: Buffer | undefined): Facts["doc
 
 const DOUBTFUL: Document = { value: undefined, spellings: new Map(), doubtful: true };
 
+/** A field occurs once for each reading of the path, and its arguments are read only once. */
+const parsedArgs = new WeakMap<RootField, Document>();
+
 /** A GraphQL field has `args` in the place of a body. */
-function fieldDocuments({ args }: RootField, ofRequest: Facts["document"]): Facts["document"] {
-  let parsed: Document | undefined;
+function fieldDocuments(field: RootField, ofRequest: Facts["document"]): Facts["document"] {
   return (name) => {
     if (name !== "args") return name === "query" ? ofRequest(name) : undefined;
-    parsed ??= args ? jsonDocument(args) : DOUBTFUL;
-    return parsed;
+    if (!parsedArgs.has(field)) parsedArgs.set(field, field.args ? jsonDocument(field.args) : DOUBTFUL);
+    return parsedArgs.get(field);
   };
 }
 

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { findRoutes, indexRoutes } from "../../../lib/policy/route-index.ts";
 import { policy, resource, shop } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";
 
@@ -118,4 +119,51 @@ describe("no spelling of a denied request is weaker", () => {
     [{ json: { payment_method: "DELETE", text: '{"_method":"DELETE"}', list: ["_method"] } }],
     [{ headers: multipart, body: '--b\r\n\r\n<input type="hidden" name="_method" value="DELETE">\r\n--b--' }],
   ])("but %j is no override", (request) => expect(judge("POST", "/v1/orders/7", request).policy).toBe("ALWAYS"));
+});
+
+describe("what an app can say about matching", () => {
+  const open = (id, ...match) => ({ id, default: "ALWAYS", match });
+  const actions = [
+    open("read", { methods: ["GET"], path: "/docs/{id}" }, { methods: ["GET"], path: "/docs" }),
+    open("rename", { methods: ["POST"], path: "/docs/{id}" }),
+    { id: "edit", match: [{ methods: ["POST"], path: "/docs/{id}:batchUpdate" }] },
+    { id: "trash", default: "DENY", match: [{ methods: ["POST"], path: "/docs/{id}", when: "has(body.trashed)" }] },
+    open("upload", { host: "Files.shop.test", path: "/upload" }),
+    open("ping", { path: "/rpc", when: 'body.call == "ping"' }),
+    open("batch", { path: "/batch", batch: true }),
+  ];
+  const urls = ["https://api.shop.test/*", "https://files.shop.test/*"];
+  const app = shop({ urls, actions, matching: { suffixes: [".json"], verbs: true } });
+  const judge = judgeUnder(app);
+
+  test.each([
+    ["GET", "/docs.json", undefined, "ALWAYS read default"],
+    ["GET", "/docs.xml", undefined, "ASK unspecified default"],
+    ["GET", "/docs/A1:B2", undefined, "ALWAYS read default"],
+    ["GET", "/docs/7:export", undefined, "ASK unspecified default"],
+    ["POST", "/docs/7:batchUpdate", { trashed: true }, "ASK edit default"],
+    ["POST", "/docs/7%3AbatchUpdate", {}, "ASK edit default"],
+    ["POST", "/docs/7", { name: "a" }, "ALWAYS rename default"],
+    ["POST", "/docs/7", { trashed: true }, "DENY trash default"],
+    ["POST", "/docs/7", { Trashed: true }, "DENY trash default"],
+    ["POST", "/docs/7", "{", "DENY trash default"],
+    ["POST", "/rpc", { call: "ping" }, "ALWAYS ping default"],
+    ["POST", "/rpc", { call: "drop" }, "ASK unspecified default"],
+    ["POST", "/rpc", {}, "ASK unspecified default"],
+    ["PUT", "https://files.shop.test/upload", undefined, "ALWAYS upload default"],
+    ["PUT", "/upload", undefined, "ASK unspecified default"],
+    ["POST", "/batch", undefined, "DENY batch default"],
+  ])("%s %s %j is %s", (method, path, json, expected) => expect(brief(judge(method, path, { json }))).toBe(expected));
+
+  test("a batch is ASK even where all that it might be is allowed", () => {
+    const allowed = judgeUnder([...app, policy([{ action: "*", policy: "ALWAYS" }])]);
+    expect(brief(allowed("POST", "/batch"))).toBe("ASK batch ambiguous");
+  });
+});
+
+test("an index that builds on another leaves that one as it was", () => {
+  const action = (id) => ({ id, default: "ASK", match: [{ path: "/a/{b}" }] });
+  const base = indexRoutes([action("one")]);
+  const found = ({ rest }) => findRoutes(rest, "a.test", ["a", "7"], {}).map(({ route }) => route.action.id);
+  expect([found(indexRoutes([action("two")], {}, base)), found(base)]).toEqual([["one", "two"], ["one"]]);
 });

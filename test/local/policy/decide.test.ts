@@ -138,3 +138,38 @@ describe("when", () => {
     ).toEqual(["ALWAYS", "ASK", "ALWAYS"]);
   });
 });
+
+describe("a value that an origin might take for a condition's constant counts as that too", () => {
+  const denied = (when) => under(policy([rule("orders.refund", "DENY", when), rule("*", "ALWAYS")]));
+  test.each([
+    ["body.force == true", [true, "true", "1", 1, "false"], [false, null]],
+    ["body.force == false", [false, "false", 0, ""], [true, "true", 1]],
+    ['body.force == "7"', ["7", 7, "007", " 7", ["7"]], ["70", 8]],
+    ["body.force in [7, 8]", [7, "8", "7.0"], [9, ""]],
+    ['body.force.startsWith("Prod-")', ["Prod-a", "prod-a", " Prod-a"], ["test-Prod-"]],
+    ['body.force.endsWith("@rival.test")', ["a@Rival.Test", "a@rival.test "], ["a@example.com"]],
+  ])("%s", (when, near, far) => {
+    const judge = denied(when);
+    const verdicts = [...near, ...far].map((force) => judge("POST", REFUND, { json: { force } }).policy);
+    expect(verdicts).toEqual([...near.map(() => "DENY"), ...far.map(() => "ALWAYS")]);
+  });
+
+  test("and never earns an ALWAYS", () => {
+    const judge = under(policy([rule("orders.refund", "ALWAYS", 'params.id == "test"')]));
+    expect(["test", "Test", "test.json"].map((id) => judge("POST", `/v1/orders/${id}/refund`).policy)).toEqual([
+      "ALWAYS",
+      "ASK",
+      "ASK",
+    ]);
+  });
+
+  test("a request without a body has no fields there, unless its query has them", () => {
+    const judge = denied("has(body.force)");
+    expect([REFUND, `${REFUND}?force=1`].map((url) => judge("POST", url).policy)).toEqual(["ALWAYS", "DENY"]);
+  });
+
+  test("a field of the body cannot stand in for the query's", () => {
+    const judge = denied("has(query.force)");
+    expect([{ force: 1 }, { a: 1 }].map((json) => judge("POST", REFUND, { json }).policy)).toEqual(["DENY", "ALWAYS"]);
+  });
+});

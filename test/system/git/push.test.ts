@@ -1,0 +1,202 @@
+// Real git on both sides: the client, and git http-backend behind a TLS origin.
+import { spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished, test } from "vitest";
+import { MAX_BODY_BYTES } from "../../../dataplane/gate/held-body.ts";
+import { forge, forgePolicy, fourRules } from "../../support/apps.ts";
+import { basic, readUntil } from "../../support/client.ts";
+import { gateAuthority, startGate, TOKEN } from "../../support/gate.ts";
+import { startOrigin } from "../../support/origin.ts";
+
+const APPROVED = { decision: "APPROVED" };
+
+function backend(root) {
+  return async ({ method, url, headers, request }, response) => {
+    if (headers.authorization !== basic("git", TOKEN)) return response.writeHead(401).end();
+    const [path, query = ""] = url.split("?");
+    const env = {
+      PATH: process.env.PATH,
+      GIT_CONFIG_GLOBAL: join(root, "config"),
+      GIT_PROJECT_ROOT: root,
+      GIT_HTTP_EXPORT_ALL: "1",
+      REMOTE_USER: "git",
+      REQUEST_METHOD: method,
+      PATH_INFO: path,
+      QUERY_STRING: query,
+      CONTENT_TYPE: headers["content-type"],
+      HTTP_CONTENT_ENCODING: headers["content-encoding"],
+      GIT_PROTOCOL: headers["git-protocol"],
+    };
+    const child = spawn("git", ["http-backend"], { env, stdio: ["pipe", "pipe", "ignore"] });
+    request.once("close", () => child.stdin.end()).pipe(child.stdin.on("error", () => {}));
+    const start = await readUntil(child.stdout, /\r\n\r\n/);
+    const gap = start.indexOf("\r\n\r\n");
+    const { Status = "200", ...fields } = Object.fromEntries(
+      start
+        .slice(0, gap)
+        .split("\r\n")
+        .map((line) => line.split(": ")),
+    );
+    response.writeHead(Number.parseInt(Status, 10), fields).write(Buffer.from(start.slice(gap + 4), "latin1"));
+    child.stdout.pipe(response);
+  };
+}
+
+async function setUp({ http = "HTTP/1.1", format = "sha1", rules = fourRules() } = {}) {
+  const root = await mkdtemp(join(tmpdir(), "tidegate-git-"));
+  onTestFinished(() => rm(root, { recursive: true, force: true, maxRetries: 5 }));
+  const origin = await startOrigin(backend(root), { streaming: true });
+  const gate = await startGate([...forge(), forgePolicy(rules)], { origins: { "git.test": origin }, asks: true });
+  await writeFile(join(root, "ca.pem"), gateAuthority.certificate);
+  await writeFile(
+    join(root, "config"),
+    `[user]\nname=Ada\nemail=ada@example.com\n[core]\ncompression=0\n[init]\ndefaultBranch=main
+[receive]\nadvertisePushOptions=true\n[http]\nversion=${http}\n`,
+  );
+  const env = {
+    PATH: process.env.PATH,
+    GIT_CONFIG_GLOBAL: join(root, "config"),
+    https_proxy: `http://127.0.0.1:${gate.port}`,
+    GIT_CEILING_DIRECTORIES: root,
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_SSL_CAINFO: join(root, "ca.pem"),
+    GIT_TERMINAL_PROMPT: "0",
+  };
+  const gitIn = (folder, ...args) => {
+    const child = spawn("git", ["-C", join(root, folder), ...args], { env, detached: true });
+    const stop = () => child.exitCode === null && child.signalCode === null && process.kill(-child.pid, "SIGKILL");
+    onTestFinished(() => void stop());
+    const done = Promise.all([once(child, "exit"), text(child.stdout), text(child.stderr)]);
+    return Object.assign(
+      done.then(([[status], out, err]) => ({ status, out: out.trim(), err })),
+      { stop },
+    );
+  };
+  const git = (...args) => gitIn("work", ...args);
+  const server = (...args) => gitIn("acme/app.git", ...args);
+  const commit = async (bytes = 16) => {
+    await writeFile(join(root, "work", "data"), randomBytes(bytes));
+    await git("add", ".");
+    await git("commit", "-m", "Change the data");
+    return (await git("rev-parse", "HEAD")).out;
+  };
+  await gitIn("", "init", "--bare", `--object-format=${format}`, "acme/app.git");
+  await gitIn("", "init", `--object-format=${format}`, "work");
+  const first = await commit();
+  await git("push", join(root, "acme/app.git"), "main");
+  await git("remote", "add", "origin", "https://git.test/acme/app.git");
+  const refs = async () =>
+    Object.fromEntries(
+      (await server("for-each-ref", "--format=%(refname:short) %(objectname)")).out
+        .split("\n")
+        .map((line) => line.split(" ")),
+    );
+  const pending = async () => {
+    await expect.poll(() => gate.approvals("pending")).toHaveLength(1);
+    return (await gate.approvals("pending"))[0];
+  };
+  return { root, gate, origin, gitIn, git, server, commit, first, refs, pending };
+}
+
+test("four rules: agent/* freely, ask for the rest, never main, never delete", async () => {
+  const { gate, git, gitIn, commit, first, refs, pending } = await setUp();
+  expect(await gitIn("", "clone", "https://git.test/acme/app", "copy")).toMatchObject({ status: 0 });
+  const next = await commit();
+  expect(await git("push", "origin", "HEAD:refs/heads/agent/fix")).toMatchObject({ status: 0 });
+
+  const main = await git("push", "origin", "main", "HEAD:refs/heads/agent/other");
+  expect(main.status).toBe(1);
+  expect(main.err).toContain(
+    'remote: The action "git.push" on ExternalApp "forge" is denied by policy (refs/heads/main)',
+  );
+  expect(main.err).toContain("[remote rejected] main -> main (Tidegate: policy_denied)");
+  expect(main.err).toContain("agent/other (Tidegate: not sent, because another ref of this push is denied)");
+  expect((await git("push", "origin", ":agent/fix")).err).toContain("(deleting refs/heads/agent/fix)");
+
+  const rejected = git("push", "origin", "HEAD:refs/tags/v1");
+  await gate.decide(await pending(), { decision: "REJECTED", reason: "Not \u001b[2Jyet." });
+  expect((await rejected).err).toMatch(/remote: .*The reason given: Not .?\[2Jyet\./);
+  expect((await rejected).err).not.toContain("\u001b");
+
+  const asked = git("push", "-o", "ci.skip", "origin", "HEAD:refs/heads/feature");
+  const approval = await pending();
+  expect(approval.request.body.content).toBe(`${"0".repeat(40)} ${next} refs/heads/feature\npush-option "ci.skip"\n`);
+  await gate.decide(approval, APPROVED);
+  expect(await asked).toMatchObject({ status: 0 });
+  expect(await refs()).toEqual({ main: first, "agent/fix": next, feature: next });
+});
+
+test.each(["HTTP/1.1", "HTTP/2"])(
+  "a push past the body limit is refused, or asked once and streamed (%s)",
+  async (http) => {
+    const { gate, git, commit, first, refs, pending } = await setUp({ http });
+    const next = await commit(MAX_BODY_BYTES + 2 ** 20);
+    expect((await git("push", "origin", "main")).err).toContain("main -> main (Tidegate: policy_denied)");
+
+    const asked = git("push", "origin", "HEAD:refs/heads/large");
+    await gate.decide(await pending(), APPROVED);
+    expect(await asked).toMatchObject({ status: 0 });
+    expect(await gate.approvals()).toHaveLength(1);
+    expect(await refs()).toEqual({ main: first, large: next });
+  },
+);
+
+test.each([
+  ["small", 16, "HTTP/1.1"],
+  ["large", 8 * 2 ** 20, "HTTP/1.1"],
+  ["large", 2 * 2 ** 20, "HTTP/2"],
+])("the retry of a %s push with a rebuilt pack uses the approval, once (%i, %s)", async (_, bytes, http) => {
+  const { gate, git, server, commit, refs, pending } = await setUp({ http });
+  const next = await commit(bytes);
+  const abandoned = git("push", "origin", "HEAD:refs/heads/feature");
+  const approval = await pending();
+  abandoned.stop();
+  await expect.poll(gate.records).toContainEqual(expect.objectContaining({ reason: "client_left" }));
+
+  const retry = git("-c", "pack.compression=1", "push", "origin", "HEAD:refs/heads/feature");
+  await gate.decide(approval, APPROVED);
+  expect(await retry).toMatchObject({ status: 0 });
+  expect((await refs()).feature).toBe(next);
+  expect(await gate.approvals()).toHaveLength(1);
+
+  await server("update-ref", "-d", "refs/heads/feature");
+  git("push", "origin", "HEAD:refs/heads/feature");
+  expect((await pending()).id).not.toBe(approval.id);
+});
+
+test("shallow, signed and SHA-256 pushes are read like any other", async () => {
+  const { root, git, gitIn, server, commit, refs } = await setUp({ format: "sha256" });
+  await commit();
+  await git("push", join(root, "acme/app.git"), "main");
+  const main = (await refs()).main;
+  await server("config", "receive.certNonceSeed", "seed");
+  const signer = join(root, "sign");
+  const script = `#!/bin/sh\ncat >/dev/null\nprintf '\\n[GNUPG:] SIG_CREATED \\n' >&2
+printf -- '-----BEGIN PGP SIGNATURE-----\\n\\nc2lnbmVk\\n-----END PGP SIGNATURE-----\\n'\n`;
+  await writeFile(signer, script, { mode: 0o755 });
+  await gitIn("", "clone", "--depth=1", "https://git.test/acme/app.git", "shallow");
+  await gitIn("shallow", "commit", "--allow-empty", "-m", "Go on");
+  const head = (await gitIn("shallow", "rev-parse", "HEAD")).out;
+  for (const signed of [false, true]) {
+    const push = (to) => gitIn("shallow", "-c", `gpg.program=${signer}`, "push", `--signed=${signed}`, "origin", to);
+    expect((await push("main")).err).toContain("main -> main (Tidegate: policy_denied)");
+    expect(await push(`HEAD:refs/heads/agent/${signed}`)).toMatchObject({ status: 0 });
+  }
+  expect(head).toHaveLength(64);
+  expect(await refs()).toEqual({ main, "agent/false": head, "agent/true": head });
+});
+
+test("a dumb clone is a fetch, and a denied fetch says why", async () => {
+  const rules = [{ action: "git.fetch", policy: "DENY", when: 'params.repo == "vault"' }];
+  const { gitIn, server, gate } = await setUp({ rules });
+  expect((await gitIn("", "clone", "https://git.test/acme/Vault.git")).err).toMatch(/remote: .*denied by policy/);
+  await server("repack");
+  const dumb = ["-c", "alias.dumb=!GIT_SMART_HTTP=0 git clone", "dumb", "https://git.test/acme/app.git", "copy"];
+  expect(await gitIn("", ...dumb)).toMatchObject({ status: 0 });
+  expect(new Set(gate.records().map(({ action }) => action))).toEqual(new Set(["git.fetch"]));
+});
