@@ -464,3 +464,25 @@ test("a download to a client that does not read is not pulled into the gate", as
   await expect.poll(stalled, { interval: 200 }).toBe(true);
   expect(written).toBeLessThan(64 * 2 ** 20);
 });
+
+test("the credential and the client's framing arrive with a body one byte below, at and above each buffer limit", async () => {
+  const origin = await startOrigin();
+  const gate = await startGate(openShop(), { origins: { "api.shop.test": origin } });
+  const hosts = [{ host: "api.shop.test" }];
+  gate.entries.agent = [
+    { name: "key", value: "the-entry-value", hosts, header: "X-Key", placeholder: "@K@", body: true },
+  ];
+  const sizes = [64 * 1024, 1024 * 1024, 32 * 1024 * 1024].flatMap((limit) => [limit - 1, limit, limit + 1]);
+  for (const size of [3, ...sizes]) {
+    const body = Buffer.alloc(size, " ");
+    const headers = { "Content-Type": "application/json", "X-Key": "@K@" };
+    await send(gate, "https://api.shop.test/upload", { method: "POST", headers, body });
+    const seen = origin.requests.pop();
+    expect(seen.headers).toMatchObject({
+      authorization: `Bearer ${TOKEN}`,
+      "x-key": "the-entry-value",
+      "content-length": `${size}`,
+    });
+    expect([seen.headers["transfer-encoding"], seen.body.equals(body)]).toEqual([undefined, true]);
+  }
+});

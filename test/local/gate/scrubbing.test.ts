@@ -1,10 +1,10 @@
-import { Readable } from "node:stream";
+import { Readable, type Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import * as zlib from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { scrubber } from "../../../dataplane/credentials/scrubber.ts";
-import { basic, openTls, readUntil, send, start } from "../../support/client.ts";
+import { basic, openHttp2, openTls, readUntil, send, start } from "../../support/client.ts";
 import { openShop, startGate } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
 
@@ -152,13 +152,48 @@ describe.each([false, true])("through the gate (HTTP/2: %s)", (h2) => {
   });
 });
 
-test("an echo is masked wherever the origin splits it", async () => {
-  const { gate } = await setUp(({ url }, response) => {
-    const split = Number(url.slice(1));
-    response.write(`<${SECRET.slice(0, split)}`, () => response.end(`${SECRET.slice(split)}>`));
-  });
-  for (let split = 0; split <= SECRET.length; split++)
-    expect((await send(gate, `${SHOP}/${split}`)).text).toBe(`<${"*".repeat(SECRET.length)}>`);
+test("a generated secret never arrives, in any form, wherever the origin splits it", async () => {
+  let answer = () => {};
+  const { gate } = await setUp((_, response) => answer(response));
+  const host = "api.shop.test";
+  const [socket, session] = [await openTls(gate, host), await openHttp2(gate, host)];
+  function overHttp1() {
+    const { request, response } = start(socket, { path: "/", host });
+    request.end();
+    return response;
+  }
+
+  /** The second part is sent only once some of the first has come through, so no hop can join them. */
+  async function relay(first, second, h2, gzip) {
+    let sink: Writable;
+    answer = (response) => {
+      response.writeHead(200, gzip ? { "Content-Encoding": "gzip" } : {});
+      sink = gzip ? zlib.createGzip({ flush: zlib.constants.Z_SYNC_FLUSH }) : response;
+      if (gzip) sink.pipe(response);
+      sink.write(first);
+    };
+    const body = h2 ? session.request({ ":path": "/" }) : await overHttp1();
+    let text = "";
+    for await (const chunk of gzip ? body.pipe(zlib.createGunzip()) : body) {
+      if (text === "") sink.end(second);
+      text += chunk;
+    }
+    return text;
+  }
+
+  const secret = fc.stringMatching(/^sk[aZ1_/+="\\<-]{6,10}$/);
+  const form = fc.constantFrom(...Object.values(FORMS));
+  await fc.assert(
+    fc.asyncProperty(secret, form, fc.boolean(), fc.boolean(), async (value, encode, h2, gzip) => {
+      gate.apply(openShop({}, value));
+      const echo = encode(value);
+      for (let split = 0; split <= echo.length; split++) {
+        const text = await relay(`|\n${echo.slice(0, split)}`, `${echo.slice(split)}|`, h2, gzip);
+        expect(text).toBe(`|\n${"*".repeat(echo.length)}|`);
+      }
+    }),
+    { ...SEED, numRuns: 20, endOnFailure: true },
+  );
 });
 
 test("the Basic token, the reason phrase and a header's name are scrubbed too", async () => {
