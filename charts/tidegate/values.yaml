@@ -76,6 +76,9 @@ defaultEgressPolicy: true
 # Let the operator upgrade its CRDs, which Helm installs and then never touches.
 upgradeCRDs: true
 
+# Providers, such as github, whose managed app is created once, disabled, in each enabled namespace.
+seedApps: []
+
 ca:
   # A CA of your own: a Secret in the release's namespace, as cert-manager writes it.
   secretName: ""

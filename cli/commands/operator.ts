@@ -27,6 +27,7 @@ export function addOperator(program: Command): void {
     .addOption(keyTypeOption("--ca-key-type", "the key of Tidegate's own roots").conflicts("caSecret"))
     .option("--oidc-rbac-prefix <text>", "what RBAC sees in front of the provider's user and group names")
     .option("--internal-cidr <cidr>", "a range that counts as internal (repeats)", repeated(parseCidr))
+    .option("--seed-app <provider>", "a managed app to create, disabled, in each tenant (repeats)", repeated(String))
     .option("--retention-days <days>", "how long audit rows and decided approvals are kept (default: 30)", parseDays)
     .action(async (options: OperatorOptions) => {
       const { runOperator } = await import("../roles/operator.ts");

@@ -10,6 +10,7 @@ import { Tenants } from "../../lib/kube/tenants.ts";
 import { DAY_MS } from "../../lib/pki/authority.ts";
 import type { KeyType } from "../../lib/pki/key-type.ts";
 import type { RootSource, Roots } from "../../lib/pki/roots.ts";
+import { catalogOf } from "../../lib/policy/catalog.ts";
 import { exceptSandboxes, kubeCallers, kubeRights } from "../../operator/api/kube-callers.ts";
 import { kubeConfigs } from "../../operator/api/kube-configs.ts";
 import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
@@ -33,6 +34,7 @@ export interface OperatorOptions extends RoleOptions, ConsoleOptions {
   caSecret?: string;
   caKeyType?: KeyType;
   internalCidr?: string[];
+  seedApp?: string[];
   retentionDays?: number;
 }
 
@@ -43,9 +45,11 @@ interface Tls {
 
 /** The API and the webhook run on every replica, and the controllers on the one that holds the Lease. */
 export function runOperator(options: OperatorOptions): Promise<never> {
+  const stranger = options.seedApp?.find((name) => !catalogOf(name)?.oauth);
+  if (stranger !== undefined) throw new Error(`--seed-app ${stranger}: that is no built-in provider with OAuth.`);
   return runRole(options, async (starting) => {
     const { kube, db, bus, upstreamCa, waitFor } = starting;
-    const { namespace, namespaceSelector, internalCidr: internalCidrs = [] } = options;
+    const { namespace, namespaceSelector, internalCidr: internalCidrs = [], seedApp: seedApps } = options;
     const store = { db, bus, log: kube.log, keyring: await ensureKey(kube.client, namespace, db) };
     const stopTending = await followKeys(kube, namespace, store);
     const { caSecret: name, caKeyType: keyType } = options;
@@ -97,7 +101,16 @@ export function runOperator(options: OperatorOptions): Promise<never> {
 
     const candidacy = new AbortController();
     const housekeeping = { retentionDays: options.retentionDays, owners: sandboxes.owners };
-    const controllers = { namespace, namespaceSelector, internalCidrs, upstreamCa, store, authority, housekeeping };
+    const controllers = {
+      namespace,
+      namespaceSelector,
+      internalCidrs,
+      seedApps,
+      upstreamCa,
+      store,
+      authority,
+      housekeeping,
+    };
     const election = new Election(
       { ...kube, client: new KubeClient(), signal: candidacy.signal },
       {

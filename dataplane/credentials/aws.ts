@@ -47,7 +47,7 @@ export function wantsSignature(request: RequestHead): boolean {
 /** S3's clients name the body's hash, or say that it is unsigned, so it can stream. Other services' do not. */
 export function signsBody(request: RequestHead, { filling }: Supply): boolean {
   if (!filling?.auth.aws || !request.hasBody) return false;
-  return valuesOf(request.headers, PAYLOAD).length === 0 && presigner(request) === null;
+  return valuesOf(request.headers, PAYLOAD).length === 0 && !presigner(request)?.includes("/s3/");
 }
 
 function parseQuery(fields: string[]): Record<string, string[]> {
@@ -93,7 +93,7 @@ export async function sign(
   const { path, query = "" } = splitTarget(request.target);
   const parameters = query.split("&").filter((field) => field && !PRESIGNING.test(field));
   let headers = without(request.headers, "x-amz-security-token");
-  if (presigned) headers = withHeader(headers, PAYLOAD, "UNSIGNED-PAYLOAD");
+  if (presigned?.includes("/s3/")) headers = withHeader(headers, PAYLOAD, "UNSIGNED-PAYLOAD");
   const isS3 = /^s3(express|-outposts|-object-lambda)?$/.test(service);
   // Most gates never sign, and every start would pay for the signer.
   const { SignatureV4 } = await import("@smithy/signature-v4");

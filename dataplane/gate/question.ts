@@ -16,7 +16,10 @@ const SHOWN_BYTES = 64 * 1024;
 
 /** Headers that clients change from one attempt to the next. Every other header is part of what was approved. */
 const VOLATILE =
-  /^(host|content-length|expect|date|user-agent|accept-encoding|traceparent|tracestate|baggage|b3|x-b3-.*|sentry-trace|x-datadog-.*|x-amzn-trace-id|x-cloud-trace-context|(x-|x-ms-|client-|x-client-|x-ms-client-)?(request|correlation)-id|idempotency-key|x-stainless-.*|x-stripe-client-telemetry|x-goog-api-client|amz-sdk-.*|grpc-timeout|mcp-session-id|sec-websocket-key)$/;
+  /^(host|content-length|expect|date|user-agent|accept-encoding|traceparent|tracestate|baggage|b3|x-b3-.*|sentry-trace|x-datadog-.*|x-amzn-trace-id|x-cloud-trace-context|(x-|x-ms-|client-|x-client-|x-ms-client-)?(request|correlation)-id|idempotency-key|x-stainless-.*|x-stripe-client-telemetry|x-goog-api-client|amz-sdk-.*|x-amz-date|grpc-timeout|mcp-session-id|sec-websocket-key)$/;
+
+/** AWS's clients sign each attempt anew. The key, region and service still count. */
+const AWS_SIGNATURE = /^(AWS4-HMAC-SHA256 Credential=[^\s,]+), ?SignedHeaders=[\w;-]+, ?Signature=[0-9a-f]{64}$/;
 
 const sha256 = (data: string | Buffer): string => createHash("sha256").update(data).digest("hex");
 const digestOf = (value: unknown): string => sha256(JSON.stringify(value));
@@ -74,7 +77,7 @@ const meaningfulOf = (headers: Header[]): Header[] => headers.filter(([name]) =>
 /** What a request's head has in common with its retry's. */
 export function meaningOf({ method, origin, target, upgrade, headers }: RequestHead): unknown[] {
   const meaningful = meaningfulOf(headers)
-    .map(([header, value]) => [header.toLowerCase(), value] as const)
+    .map(([header, value]) => [header.toLowerCase(), value.replace(AWS_SIGNATURE, "$1")] as const)
     .sort(([one], [other]) => one.localeCompare(other));
   return [method, formatOrigin(origin) + target, upgrade, meaningful];
 }

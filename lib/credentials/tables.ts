@@ -37,3 +37,9 @@ export interface OAuthClientsTable {
   client: Uint8Array;
   expires_at: Date | null;
 }
+
+/** The managed apps that a namespace has been given. */
+export interface SeededAppsTable {
+  namespace_uid: string;
+  provider: string;
+}

@@ -1,7 +1,12 @@
 import { type Kysely, type RawBuilder, sql } from "kysely";
 import type { ApprovalBodiesTable, ApprovalsTable, GrantsTable, SessionsTable } from "../approvals/tables.ts";
 import type { AuditTable, UsageTable } from "../audit/tables.ts";
-import type { OAuthAttemptsTable, OAuthClientsTable, UserCredentialsTable } from "../credentials/tables.ts";
+import type {
+  OAuthAttemptsTable,
+  OAuthClientsTable,
+  SeededAppsTable,
+  UserCredentialsTable,
+} from "../credentials/tables.ts";
 import type { InjectEntriesTable } from "../inject/tables.ts";
 import type { SignInsTable } from "../sign-in/sign-ins.ts";
 import type { KeyHoldersTable } from "./key-rotation.ts";
@@ -16,6 +21,7 @@ export interface Tables {
   user_credentials: UserCredentialsTable;
   oauth_attempts: OAuthAttemptsTable;
   oauth_clients: OAuthClientsTable;
+  seeded_apps: SeededAppsTable;
   replicas: ReplicasTable;
   sessions: SessionsTable;
   approvals: ApprovalsTable;

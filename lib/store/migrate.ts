@@ -10,6 +10,7 @@ import * as audit from "./migrations/007-audit.ts";
 import * as signIns from "./migrations/010-console.ts";
 import * as keyRotation from "./migrations/020-key-rotation.ts";
 import * as userCredentials from "./migrations/021-user-credentials.ts";
+import * as seededApps from "./migrations/022-seeded-apps.ts";
 import * as mcp from "./migrations/030-mcp.ts";
 
 // Applied in order of name. A released migration never changes: add another.
@@ -25,6 +26,7 @@ const MIGRATIONS: Record<string, Migration> = {
   "030-mcp": mcp,
   "020-key-rotation": keyRotation,
   "021-user-credentials": userCredentials,
+  "022-seeded-apps": seededApps,
 };
 
 /** Brings the schema up to date. Kysely holds an advisory lock meanwhile, so processes may start together. */

@@ -7,6 +7,7 @@ import { startConfiguration } from "./configuration.ts";
 import { startNetworkPolicies } from "./network-policies.ts";
 import { Resources } from "./resources.ts";
 import { type RotationOptions, startRotation } from "./rotation.ts";
+import { startSeeding } from "./seed.ts";
 import { startStatus } from "./status.ts";
 import { startTrustBundle } from "./trust-bundle.ts";
 
@@ -14,6 +15,8 @@ export interface ControllerOptions extends RotationOptions {
   namespaceSelector: string;
   internalCidrs: string[];
   upstreamCa: string[];
+  /** The providers whose managed app each tenant gets. */
+  seedApps?: string[];
   store: Store;
   housekeeping: Housekeeping;
 }
@@ -28,6 +31,7 @@ export function startControllers(kube: Kube, options: ControllerOptions): void {
   startNetworkPolicies(kube, namespace, tenants);
   startTrustBundle(kube, tenants, options);
   startRotation(kube, options);
+  startSeeding(kube, tenants, store.db, options.seedApps ?? []);
 
   const stopSweeper = startSweeper(store);
   const stopHousekeeping = startHousekeeping(store, options.housekeeping);

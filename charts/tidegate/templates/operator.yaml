@@ -25,6 +25,9 @@
 {{- with .Values.api.tlsSecret }}
 {{- $args = append $args (printf "--api-tls-secret=%s" .) }}
 {{- end }}
+{{- range .Values.seedApps }}
+{{- $args = append $args (printf "--seed-app=%s" .) }}
+{{- end }}
 {{- range .Values.internalCidrs }}
 {{- $args = append $args (printf "--internal-cidr=%s" .) }}
 {{- end }}
@@ -62,6 +65,11 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [tidegate]
     verbs: [get, list, watch, update]
+  {{- if .Values.seedApps }}
+  - apiGroups: [tidegate.dev]
+    resources: [externalapps]
+    verbs: [create]
+  {{- end }}
   {{- if .Values.upgradeCRDs }}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

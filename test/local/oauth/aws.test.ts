@@ -3,6 +3,7 @@ import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { PLACEHOLDER } from "../../../crds/names.ts";
 import { resignChunks } from "../../../dataplane/credentials/aws-chunks.ts";
+import { meaningOf } from "../../../dataplane/gate/question.ts";
 import { AWS_KEYS, awsApp, sha256, signatureFault, signText } from "../../support/aws.ts";
 import { send } from "../../support/client.ts";
 import { startGate } from "../../support/gate.ts";
@@ -96,6 +97,17 @@ test("signed chunks are chained to the new signature, and a broken one never arr
   }
   expect((await put(`ffffffff;chunk-signature=${ZEROS}\r\n`)).text).toContain("signed chunks of at most");
   expect(origin.requests).toHaveLength(2);
+});
+
+test("a retry that is signed anew is the request that was approved, and one for another service is not", () => {
+  const origin = { scheme: "https", host: "a.test", port: 443 };
+  const meaning = (headers) => meaningOf({ method: "PUT", origin, target: "/b/k", headers: Object.entries(headers) });
+  const retry = {
+    Authorization: signedFor("s3").Authorization.replace(ZEROS, sha256("")),
+    "X-Amz-Date": "20200101T000101Z",
+  };
+  expect(meaning(retry)).toEqual(meaning(signedFor("s3")));
+  expect(meaning(signedFor("iam"))).not.toEqual(meaning(signedFor("s3")));
 });
 
 // The worked example in S3's reference, "Signature calculations for trailing headers".

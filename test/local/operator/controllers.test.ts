@@ -40,13 +40,14 @@ async function cluster() {
     api.put("secrets", { metadata: { namespace: "gate", name: "tidegate-ca" }, data });
     return certificate;
   }
-  async function lead(signal?) {
+  async function lead(signal?, more = {}) {
     const kube = api.kube(signal);
     const authority = await followSecret(kube, { namespace: "gate", name: "tidegate-ca" }, authorityIn);
     const store = { db, bus: localBus(), log: kube.log, keyring: new Keyring(generateKey()) };
     const settings = { namespace: "gate", namespaceSelector: "on=yes", internalCidrs: [], upstreamCa: [] };
     startControllers(kube, {
       ...settings,
+      ...more,
       store,
       authority,
       rootSource: () => ({}),
@@ -217,4 +218,27 @@ test.each([
   api.put("services", { metadata: { namespace, name: "crm" }, spec });
   put("MCPServer", "a", "crm", { enabled: true, url: `http://crm.${namespace}.svc/mcp` });
   await expect.poll(addresses).toEqual([]);
+});
+
+test("each tenant is seeded once with disabled managed apps, and keeps what is its own", async () => {
+  const { api, lead, put } = await cluster();
+  const specOf = (name, namespace) => api.get("externalapps", name, namespace)?.spec;
+  const seeded = () => db.selectFrom("seeded_apps").selectAll().execute();
+  put("ExternalApp", "b", "github", shop);
+  const term = new AbortController();
+  await lead(term.signal, { seedApps: ["github"] });
+  await expect.poll(seeded).toHaveLength(2);
+  expect(specOf("github", "a")).toMatchObject({ provider: "github", enabled: false, oauth: { managed: true } });
+  expect(specOf("github", "b")).toEqual(shop);
+
+  term.abort();
+  api.remove("externalapps", "github", "a");
+  await lead(undefined, { seedApps: ["github", "slack"] });
+  api.put("namespaces", { metadata: { name: "c", labels: { on: "yes" } } });
+  await expect.poll(seeded).toHaveLength(6);
+  expect([specOf("github", "a"), specOf("slack", "a").enabled, specOf("github", "c").enabled]).toEqual([
+    undefined,
+    false,
+    false,
+  ]);
 });

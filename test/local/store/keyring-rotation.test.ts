@@ -1,12 +1,15 @@
 import { sql } from "kysely";
 import { afterAll, beforeEach, expect, test } from "vitest";
+import { followKeys } from "../../../cli/roles/key-rotation.ts";
 import { localBus } from "../../../lib/bus/local-bus.ts";
 import { putCredential, readCredentials } from "../../../lib/credentials/stored-credentials.ts";
+import { secretData } from "../../../lib/kube/objects.ts";
 import { createLog } from "../../../lib/log.ts";
 import { stepRotation } from "../../../lib/store/key-rotation.ts";
 import { bindKey, generateKey, Keyring } from "../../../lib/store/keyring.ts";
 import { openPglite } from "../../../lib/store/pglite.ts";
 import { SEALED } from "../../../lib/store/reseal.ts";
+import { startFakeApi } from "../kube/fake-api.ts";
 
 const db = await openPglite();
 afterAll(() => db.destroy());
@@ -99,4 +102,19 @@ test("a damaged row is reported, and holds nothing up", async () => {
   await steps(one);
   expect(events).toEqual(expect.arrayContaining(["row_unreadable", "key_rotated"]));
   expect(await (await startProcess("fresh", NEW)).read("grace")).toBe("grace");
+});
+
+test("in a cluster, a change to the Secret begins a rotation without a restart", async () => {
+  const api = await startFakeApi();
+  const put = (key) =>
+    api.put("secrets", { metadata: { namespace: "gate", name: "tidegate-key" }, data: secretData({ key }) });
+  put(OLD);
+  const kube = api.kube();
+  const stop = await followKeys(kube, "gate", { db, keyring: (await startProcess("one", OLD)).keyring, log: kube.log });
+  put(BOTH);
+  await expect
+    .poll(() => db.selectFrom("encryption_key").select("id").execute())
+    .toEqual([{ id: new Keyring(NEW).id }]);
+  await stop();
+  expect(await db.selectFrom("key_holders").selectAll().execute()).toEqual([]);
 });
