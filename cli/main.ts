@@ -9,6 +9,7 @@ import { addCheck } from "./commands/check.ts";
 import { addDataplane } from "./commands/dataplane.ts";
 import { addDemo } from "./commands/demo.ts";
 import { addDoctor } from "./commands/doctor.ts";
+import { addEnter } from "./commands/enter.ts";
 import { addExplain } from "./commands/explain.ts";
 import { addInit } from "./commands/init.ts";
 import { addOperator } from "./commands/operator.ts";
@@ -23,7 +24,7 @@ const program = new Command("tidegate")
   .enablePositionalOptions()
   .showHelpAfterError("(add --help for the options)");
 for (const add of [addDemo, addUp, addRun, addCheck, addExplain, addApprovals, addOperator, addDataplane]) add(program);
-for (const add of [addCa, addInit, addSidecar, addPrepare, addDoctor]) add(program);
+for (const add of [addCa, addInit, addSidecar, addEnter, addPrepare, addDoctor]) add(program);
 
 try {
   await program.parseAsync();

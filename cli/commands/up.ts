@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { parseDays } from "../arguments.ts";
+import { parseDays, parseEndpoint } from "../arguments.ts";
 import { withConsoleOptions } from "../console-options.ts";
 import { type LocalOptions, withGateOptions } from "../local/options.ts";
 import { defaultStateFolder } from "../local/state-folder.ts";
@@ -13,6 +13,13 @@ export function addUp(program: Command): void {
   })
     .summary("run the whole gate in one process")
     .description("Run the whole gate in one process, and reload the manifests when they change.")
+    .option("--docker", "serve Docker's containers that have the label tidegate.dev/sandbox=true")
+    .option("--trust-dir <dir>", "where the CA's public files go, for containers to mount (default: STATE/trust)")
+    .option(
+      "--check-in-listen <host:port>",
+      "where containers check in (default: the proxy's host, 8082)",
+      parseEndpoint,
+    )
     .option("--json", "print a ready line and then the log, as JSON lines")
     .option("--retention-days <days>", "how long audit rows and decided approvals are kept (default: 30)", parseDays)
     .action(async (options: LocalOptions) => {

@@ -27,7 +27,8 @@ export function childEnvironment(
   );
   const preload = fileURLToPath(new URL("fetch-proxy.cjs", import.meta.url));
   const NODE_OPTIONS = `${inherited.NODE_OPTIONS ?? ""} --require "${preload.replace(/["\\]/g, "\\$&")}"`.trim();
-  return { ...Object.fromEntries([...kept, ...withoutBypass(gate)]), NODE_OPTIONS };
+  const JAVA_TOOL_OPTIONS = `${inherited.JAVA_TOOL_OPTIONS ?? ""} ${gate.JAVA_TOOL_OPTIONS ?? ""}`.trim();
+  return { ...Object.fromEntries([...kept, ...withoutBypass(gate)]), NODE_OPTIONS, JAVA_TOOL_OPTIONS };
 }
 
 export const shellQuoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;

@@ -14,6 +14,7 @@ import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { stableUid } from "../manifests/compile.ts";
 import type { Cleanup } from "./cleanup.ts";
+import { openJavaDoor } from "./java-door.ts";
 import { listening, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
@@ -67,12 +68,16 @@ function localSandbox(namespace: string, user: string | undefined, password: str
 export async function startGate(options: LocalOptions, context: GateContext): Promise<Gate> {
   const { listen, socksListen, sandboxes, store, authority, password, approvals, forbidden, log, cleanup } = context;
   const upstreamCa = (options.upstreamCa ?? []).flatMap(readUpstreamCa);
-  const trust = openTrust(authority, { folder: context.folder, upstreamCa, log, cleanup });
+  const trustDir = options.trustDir || (options.docker ? context.folder.path("trust") : undefined);
+  const trust = openTrust(authority, { folder: context.folder, trustDir, upstreamCa, log, cleanup });
   const configuration = new Configuration();
 
+  /** The sandboxes that come from the files, unlike Docker's. */
+  let planned: Sandbox[] = [];
   function apply({ cluster, namespaces, home, pods }: Plan): void {
     const wanted = home ? [localSandbox(home, options.user, password)] : pods;
-    for (const { uid } of sandboxes.all()) if (!wanted.some((sandbox) => sandbox.uid === uid)) sandboxes.remove(uid);
+    for (const { uid } of planned) if (!wanted.some((sandbox) => sandbox.uid === uid)) sandboxes.remove(uid);
+    planned = wanted;
     for (const name of configuration.namespaces()) {
       if (!namespaces.some((namespace) => namespace.name === name)) configuration.deleteNamespace(name);
     }
@@ -91,6 +96,8 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   const dataPlane = await listening("--listen", listen, startDataPlane({ ...parts, listen }));
   cleanup.add(() => dataPlane.drain(context.drainMs));
   const socks = socksListen && (await listening("--socks-listen", socksListen, dataPlane.listenSocks(socksListen)));
+  const proxyUrl = urlOf(dataPlane.address, `${UNTAGGED}:${encodeURIComponent(password)}@`);
+  const javaUrl = context.plan.home ? await openJavaDoor(proxyUrl, cleanup) : proxyUrl;
 
   return {
     url: urlOf(dataPlane.address),
@@ -100,9 +107,11 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
     environment({ home, namespaces, cluster }) {
       const namespace = namespaces.find(({ name }) => name === home);
       if (!namespace) return undefined;
-      const proxyUrl = urlOf(dataPlane.address, `${UNTAGGED}:${encodeURIComponent(password)}@`);
       const sandbox = localSandbox(namespace.name, options.user, password);
-      return sandboxEnvironment({ proxyUrl, ...trust.files, sandbox, namespace, cluster });
+      const input = { ...trust.files, sandbox, namespace, cluster };
+      const { JAVA_TOOL_OPTIONS: java } = sandboxEnvironment({ ...input, proxyUrl: javaUrl });
+      // Java would skip the proxy for loopback, which here is the user's machine.
+      return { ...sandboxEnvironment({ ...input, proxyUrl }), JAVA_TOOL_OPTIONS: `${java} -Dhttp.nonProxyHosts=` };
     },
   };
 }

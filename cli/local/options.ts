@@ -30,6 +30,9 @@ export interface LocalOptions extends ConsoleOptions {
   internalCidr?: string[];
   databaseUrl?: string;
   natsUrl?: string;
+  docker?: boolean;
+  trustDir?: string;
+  checkInListen?: Endpoint;
   json?: boolean;
 }
 

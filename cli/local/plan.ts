@@ -18,6 +18,8 @@ export interface Plan extends Compiled {
 
 export interface PlanSettings {
   namespace?: string;
+  /** Served even if the files do not name them. */
+  enabled?: string[];
   secrets: EnvSecret[];
   internalCidrs?: string[];
   /** Who the sandboxes are. With "either", the Pods if there are any. */
@@ -54,7 +56,7 @@ export function makePlan({ files, errors }: Reading, settings: PlanSettings): Pl
   return {
     ...compileManifests(
       { ...manifests, secrets },
-      { namespaces: home ? [home] : [], internalCidrs: settings.internalCidrs },
+      { namespaces: home ? [home] : (settings.enabled ?? []), internalCidrs: settings.internalCidrs },
     ),
     pods: local ? [] : manifests.pods.flatMap(podSandbox),
     home,

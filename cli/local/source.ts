@@ -11,6 +11,8 @@ import { makePlan, type Plan, type PlanSettings, refuse } from "./plan.ts";
 export interface Source {
   /** The last plan that was accepted. */
   plan(): Plan;
+  /** Serves a namespace whether or not the files name it. Returns whether that made a new plan. */
+  enable(namespace: string): boolean;
   /** Applies each later plan. Returns the function that stops it. */
   follow(apply: (plan: Plan) => void): () => void;
 }
@@ -104,6 +106,12 @@ export async function openSource(
 
   return {
     plan: () => served.plan,
+    enable(namespace) {
+      if (settings.enabled?.includes(namespace)) return false;
+      settings.enabled = [...(settings.enabled ?? []), namespace];
+      served = { ...served, plan: makePlan(served.reading, settings) };
+      return true;
+    },
     follow(apply) {
       const stop = new AbortController();
       void poll(apply, stop.signal);

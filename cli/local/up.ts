@@ -34,6 +34,7 @@ function summary(
   const word = (path: string): string => (/^[\w./-]+$/.test(path) ? path : shellQuoted(path));
   const targets = plan.namespaces.flatMap(({ name, targets }) => targets.map((target) => `${name}/${target.name}`));
   const pods = plan.pods.map(({ namespace, id, addresses }) => `${namespace}/${id} (${addresses})`);
+  if (options.docker) pods.push("Docker's labelled containers");
   const policies = plan.cluster.egressPolicies.map(({ name }) => name);
   const rows = {
     Proxy: urls.proxy,
@@ -63,7 +64,7 @@ export function up(options: LocalOptions): Promise<void> {
   const { log, release } = heldLog((json) => stdout.write(options.json ? json : readable(JSON.parse(json), stdout)));
 
   return withCleanup(async (cleanup) => {
-    const source = await openSource(options, { sandboxes: "either", env: process.env, log });
+    const source = await openSource(options, { sandboxes: options.docker ? "pods" : "either", env: process.env, log });
     const state = new StateFolder(options.state ?? defaultStateFolder());
     if (!options.databaseUrl) cleanup.add(await lockFolder(state.path()));
     const authority = await state.authority();
@@ -92,6 +93,10 @@ export function up(options: LocalOptions): Promise<void> {
       cleanup,
     });
     cleanup.add(startHousekeeping(desk.store, { retentionDays: options.retentionDays, owners: sandboxes.owners }));
+    if (options.docker) {
+      const { serveDocker } = await import("./docker.ts");
+      await serveDocker(options, { gate, source, sandboxes: index, log, cleanup });
+    }
     gate.trust.follow(index);
     const writeEnvironment = (plan: Plan): void => {
       const variables = gate.environment(plan);

@@ -1,12 +1,14 @@
 // What a sandbox waits for before its workload starts.
 import { readFile } from "node:fs/promises";
-import { get, type IncomingMessage } from "node:http";
+import type { IncomingMessage } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { TRUST_FILES } from "../../lib/sandbox/wiring.ts";
 import { logLine } from "./log.ts";
 
+// An import would also load Node's WebSocket client, which costs 10 MiB for as long as `enter` runs.
+const { get } = process.getBuiltinModule("node:http");
 const FIRST_PAUSE_MS = 25;
 const LONGEST_PAUSE_MS = 1000;
 const ANSWER_MS = 15_000;

@@ -41,13 +41,18 @@ function turnAway(client: Socket, lastBytes: Buffer | string, failure: Failure):
 }
 
 /** Consumes an HTTP/1 head, and gives it without the empty line. */
-async function readHead(socket: Socket): Promise<string | undefined> {
+export async function readHead(socket: Socket): Promise<string | undefined> {
   const length = await peek(socket, (bytes) => {
     const end = bytes.indexOf("\r\n\r\n");
     if (end >= 0) return end + 4;
     return bytes.length > MAX_HEAD_BYTES ? 0 : undefined;
   });
   return length ? (socket.read(length) as Buffer).toString("latin1", 0, length - 2) : undefined;
+}
+
+/** Has the gate close the connection after this request, so that nobody here has to find where its body ends. */
+export function closeAfter(head: string): string {
+  return /^upgrade:\s*websocket/im.test(head) ? head : `${head}Connection: close\r\n`;
 }
 
 async function dial(gates: Endpoint[]): Promise<Socket | undefined> {
@@ -83,10 +88,7 @@ async function carryTls(client: Socket, { port, gates, sweep }: Way): Promise<Fa
   return turnAway(client, alert(description), { reason, host });
 }
 
-/**
- * Not through a tunnel, which a rule with `methods` would refuse. The gate closes the connection after one request,
- * so the sidecar never has to find where a body ends.
- */
+/** Not through a tunnel, which a rule with `methods` would refuse. */
 async function carryHttp(client: Socket, { port, gates, sweep }: Way): Promise<Failure | undefined> {
   const head = (await readHead(client)) ?? "";
   const host = parseAuthority(/^host:[ \t]*(\S+)/im.exec(head)?.[1] ?? "", port)?.host;
@@ -104,7 +106,7 @@ async function carryHttp(client: Socket, { port, gates, sweep }: Way): Promise<F
     return turnAway(client, response, { reason: "gate_unreachable", host });
   }
   const absolute = head.replace(/^(\S+) \//, `$1 http://${formatEndpoint({ host, port })}/`);
-  gate.write(`${absolute}${/^upgrade:\s*websocket/im.test(head) ? "" : "Connection: close\r\n"}\r\n`, "latin1");
+  gate.write(`${closeAfter(absolute)}\r\n`, "latin1");
   return splice(client, gate, sweep);
 }
 

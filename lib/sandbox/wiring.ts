@@ -28,3 +28,6 @@ export function carriedPorts(listed: number[]): { port: number; carrier: number 
   const ports = [...new Set([80, 443, ...listed])].sort((a, b) => a - b);
   return ports.map((port, index) => ({ port, carrier: SIDECAR_PORTS.firstCarrier + index }));
 }
+
+/** Where a container checks in with `up --docker`. */
+export const CHECK_IN_PORT = 8082;
