@@ -1,5 +1,6 @@
 // The console's flags, which `up` and `operator` share.
 import { type Command, InvalidArgumentError } from "commander";
+import { canonicalHost } from "../lib/destination/host.ts";
 import type { ApiOptions } from "../operator/api/server.ts";
 
 export interface ConsoleOptions {
@@ -34,6 +35,12 @@ export function withConsoleOptions(command: Command): Command {
     .option("--oidc-scopes <scopes>", `the scopes to ask for (default: "${DEFAULTS.scopes}")`)
     .option("--oidc-user-claim <claim>", `the claim that names a user (default: ${DEFAULTS.userClaim})`)
     .option("--oidc-groups-claim <claim>", `the claim that lists their groups (default: ${DEFAULTS.groupsClaim})`);
+}
+
+/** Behind an ingress the API cannot tell a sandbox by its address, so the gate refuses the names. */
+export function ownHosts({ consoleUrl, apiHost = [] }: ConsoleOptions & { apiHost?: string[] }): string[] {
+  const names = consoleUrl ? [...apiHost, new URL(consoleUrl).hostname.replace(/^\[|\]$/g, "")] : apiHost;
+  return [...new Set(names.flatMap((name) => canonicalHost(name) ?? []))];
 }
 
 export function siteOptions(options: ConsoleOptions): Pick<ApiOptions, "consoleUrl" | "oidc"> {

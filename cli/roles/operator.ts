@@ -19,7 +19,7 @@ import { startControllers } from "../../operator/controllers/controllers.ts";
 import { ensureAuthority, ensureKey } from "../../operator/controllers/keys.ts";
 import type { SandboxSettings } from "../../operator/webhook/mutate.ts";
 import { startWebhook } from "../../operator/webhook/server.ts";
-import { type ConsoleOptions, siteOptions } from "../console-options.ts";
+import { type ConsoleOptions, ownHosts, siteOptions } from "../console-options.ts";
 import { followKeys } from "./key-rotation.ts";
 import type { RoleOptions } from "./options.ts";
 import { followAuthority, runRole, type Starting } from "./role.ts";
@@ -106,6 +106,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       namespaceSelector,
       internalCidrs,
       seedApps,
+      ownHosts: ownHosts(options),
       upstreamCa,
       store,
       authority,

@@ -1,4 +1,5 @@
 // Lays a request out as a card: what its actions' `card` names comes first, and every other value follows.
+import { isDeepStrictEqual } from "node:util";
 import type { CardField } from "../../crds/external-app.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { type Header, valuesOf } from "../http/headers.ts";
@@ -17,13 +18,10 @@ const ROUTINE =
   /^(accept(-language|-charset)?|content-(type|encoding)|connection|keep-alive|transfer-encoding|te|proxy-.*|sec-fetch-.*|pragma|cache-control|mcp-(protocol-version|method|name)|git-protocol|x-tidegate-session)$/i;
 
 /** The parts of a tool call that the card's heading says, or that only the protocol reads. */
-const ENVELOPE = new Set(
-  ["jsonrpc", "id", "method", "params name", "params _meta progressToken"].map((keys) =>
-    JSON.stringify(keys.split(" ")),
-  ),
-);
+const ENVELOPE = [["jsonrpc"], ["id"], ["method"], ["params", "name"], ["params", "_meta", "progressToken"]];
 
-const MAX_EMAILS = 4;
+const MAX_EMAILS = 2;
+const UNDECODED = "An email in this request could not be decoded. Its recipients are not shown.";
 
 function keyOf({ path: [root, ...steps] }: Value): string | undefined {
   // A key is quoted where it could pass for several, or for one from another part of the request.
@@ -35,6 +33,12 @@ function keyOf({ path: [root, ...steps] }: Value): string | undefined {
   return root === "query" ? `query${text.join("")}` : text.join("").replace(/^\./, "") || undefined;
 }
 
+function isSpelling(written: string | undefined, key: string): boolean {
+  return (
+    written === key || (written !== undefined && written.length <= key.length + 16 && foldKey(written) === foldKey(key))
+  );
+}
+
 /** An origin may take another spelling for the same key, so that gets the label too, with its own key beside it. */
 function labelled(value: Value, named: CardField[]): Entry & { isEmail?: boolean } {
   const keys = value.path.filter((step) => typeof step === "string");
@@ -42,11 +46,11 @@ function labelled(value: Value, named: CardField[]): Entry & { isEmail?: boolean
     const isEmail = as === "email";
     const wanted = from.split(".");
     if (isEmail && (keys.length !== wanted.length || from === "body")) continue;
-    if (!wanted.every((key, index) => foldKey(keys[index]?.slice(0, 512) ?? "") === foldKey(key))) continue;
+    if (!wanted.every((key, index) => isSpelling(keys[index], key))) continue;
     const exact = keys.length === wanted.length && wanted.every((key, index) => key === keys[index]);
-    return { label, key: exact ? undefined : keyOf(value), value: value.text, rank, isEmail };
+    return { label, key: exact ? undefined : () => keyOf(value), value: value.text, rank, isEmail };
   }
-  return { key: keyOf(value), value: value.text };
+  return { key: () => keyOf(value), value: value.text };
 }
 
 async function addValues(draft: Draft, add: Add, values: Value[], named: CardField[]): Promise<void> {
@@ -56,7 +60,7 @@ async function addValues(draft: Draft, add: Add, values: Value[], named: CardFie
     // The URL shows a path's parameters already.
     if (value.path[0] === "params" && !entry.label) continue;
     const email = isEmail && emails++ < MAX_EMAILS ? await encodedEmailEntries(value.text) : undefined;
-    if (isEmail && !email) draft.note("An email in this request could not be decoded. Its recipients are not shown.");
+    if (isEmail && !email) draft.note(UNDECODED);
     if (email && emails > 1) draft.note("The request holds more than one email. The origin may send any of them.");
     for (const part of email ?? [{ ...entry, rank: 0 }]) add({ ...part, rank: (entry.rank ?? 0) + (part.rank ?? 0) });
   }
@@ -75,10 +79,10 @@ function addToolCalls(draft: Draft, { batch, messages }: McpBody, values: Value[
     const [member, part, ...rest] = steps;
     if (!add) return true;
     if (member === "params" && part === "arguments") {
-      add({ key: keyOf({ path: ["args", ...rest], text }) ?? "arguments", value: text });
+      add({ key: () => keyOf({ path: ["args", ...rest], text }) ?? "arguments", value: text });
       return false;
     }
-    return !ENVELOPE.has(JSON.stringify(steps));
+    return !ENVELOPE.some((keys) => isDeepStrictEqual(keys, steps));
   });
 }
 
@@ -113,12 +117,14 @@ export async function cardOf(verdict: Verdict, request: RequestHead, headers: He
   const type = valuesOf(request.headers, "content-type")[0] ?? "";
   const isUpload = named.some(({ from, as }) => as === "email" && from === "body");
   const upload = body && isUpload ? await uploadedEmailEntries(body, type) : undefined;
+  if (isUpload && !upload && /^(message|multipart)\//i.test(type)) draft.note(UNDECODED);
   let values = body?.length && !upload && !push ? await bodyValues(draft, body, type) : [];
   if (mcp) values = addToolCalls(draft, mcp, values);
   if (push) addPush(draft, details);
 
   const shown = new Set<string>();
-  const signature = ({ path, text }: Value): string => `${path.findLast((step) => typeof step === "string")} ${text}`;
+  const signature = ({ path, text }: Value): string =>
+    `${brief(path.findLast((step) => typeof step === "string") ?? "")} ${text}`;
   for (const { action, graphql } of details) {
     if (!graphql) continue;
     const args = jsonValues(draft, "args", JSON.stringify(graphql.args ?? {})) ?? [];

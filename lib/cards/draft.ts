@@ -10,9 +10,13 @@ const MAX_SECTIONS = 100;
 const MAX_SQUEEZED = 2 ** 21;
 
 /** A field with its place among the labelled ones, or among the others. */
-export interface Entry extends Omit<Field, "cut"> {
+export interface Entry extends Omit<Field, "cut" | "key"> {
+  /** A function is called only if the field is kept. */
+  key?: string | (() => string | undefined);
   rank?: number;
 }
+
+type Ranked = Field & Pick<Entry, "rank">;
 
 export type Add = (entry: Entry) => void;
 
@@ -36,7 +40,7 @@ export function brief(text: string): string {
 }
 
 export class Draft {
-  readonly #sections: { title?: string; entries: (Field & Entry)[] }[] = [];
+  readonly #sections: { title?: string; entries: Ranked[] }[] = [];
   readonly #notes = new Set<string>();
   #fields = 0;
   #characters = 0;
@@ -44,7 +48,7 @@ export class Draft {
 
   /** Returns the function that adds to the new section. One with neither title nor fields is dropped. */
   section(title?: string): Add {
-    const entries: (Field & Entry)[] = [];
+    const entries: Ranked[] = [];
     const open = this.#sections.length < MAX_SECTIONS;
     if (open) this.#sections.push({ title: title && brief(title), entries });
     else this.note(`Only the first ${MAX_SECTIONS} parts of the request are on this card.`);
@@ -60,7 +64,8 @@ export class Draft {
         value,
         this.#characters < TOTAL.characters || (label && count === 0) ? limits.characters : SHORT,
       );
-      entries.push({ label, key: key && brief(key), ...fitted, rank });
+      const name = typeof key === "function" ? key() : key;
+      entries.push({ label, key: name && brief(name), ...fitted, rank });
       counts.set(label, count + 1);
       this.#fields++;
       this.#characters += fitted.value.length;

@@ -7,7 +7,15 @@ const ORDER = [...ADDRESSES, "Subject", "Text", "HTML", "Attachment"];
 /** These say how to decode the message, and so are shown by their effect. */
 const ENCODING = /^(mime-version|content-type|content-transfer-encoding)$/;
 
-const parse = (raw: Uint8Array): Promise<Email> => PostalMime.parse(raw, { forceRfc822Attachments: true });
+/** The parser's time goes by lines and addresses. The largest body that the gate reads has fewer lines in base64. */
+const MAX_LINES = 450_000;
+const LIMITS = { maxHeadersSize: 64 * 1024, maxPartCount: 200 };
+
+async function parse(raw: Buffer): Promise<Email> {
+  for (let lines = 0, at = 0; at >= 0; at = raw.indexOf(0x0a, at + 1))
+    if (++lines > MAX_LINES) throw new Error("The message has too many lines.");
+  return PostalMime.parse(raw, { ...LIMITS, forceRfc822Attachments: true });
+}
 
 /** Every recipient has a field, with the address first: a display name can neither hide one nor pass for one. */
 function recipients(header: string): string[] {
@@ -35,7 +43,7 @@ function entriesOf({ headers, text, html, attachments }: Email): Entry[] {
 }
 
 /** A message's fields, ranked from 0 to below 1. Undefined if it cannot be read as a message. */
-export async function emailEntries(raw: Uint8Array): Promise<Entry[] | undefined> {
+export async function emailEntries(raw: Buffer): Promise<Entry[] | undefined> {
   const email = await parse(raw).catch(() => undefined);
   const known = email?.headers.some(({ key }) => ORDER.some((label) => label.toLowerCase() === key));
   return email && known ? entriesOf(email) : undefined;

@@ -1,12 +1,12 @@
 // Every value in a request, as written: repeated keys repeat, and numbers keep all their digits.
 import { isUtf8 } from "node:buffer";
-import { visit } from "jsonc-parser";
 import { MAX_JSON_DEPTH } from "../policy/document.ts";
 import type { Draft } from "./draft.ts";
 
-/** Reading takes the data plane's time. */
-const MAX_VALUES = 100_000;
-const TOO_MANY = `The request has over ${MAX_VALUES} values, and this card was made from the first of them only.`;
+/** Reading takes time from every other request on the replica. */
+const MAX_VALUES = 20_000;
+const TOO_MANY = "The request has too many values to read, and this card was made from the first of them only.";
+const MAX_PARTS = 1000;
 
 export interface Value {
   /** Such as ["body", "attendees", 0, "email"]. */
@@ -14,60 +14,54 @@ export interface Value {
   text: string;
 }
 
-const STOP = Symbol("stop");
+const LITERAL = /^(-?\d[\d.eE+-]*|true|false|null)$/;
 
-/** Undefined if the text is not JSON. */
+/** jsonc-parser takes seconds over a long string of escapes, and cannot stop early. */
+function* tokensOf(json: string): Generator<string> {
+  const next = /[{}[\],"]|[^\s{}[\],:"]+/g;
+  for (let found = next.exec(json); found; found = next.exec(json)) {
+    if (found[0] === '"') {
+      let end = next.lastIndex;
+      while (end < json.length && json[end] !== '"') end += json[end] === "\\" ? 2 : 1;
+      next.lastIndex = end + 1;
+    }
+    yield json.slice(found.index, next.lastIndex);
+  }
+}
+
+/** Undefined if the text is not a JSON object or array. */
 export function jsonValues(draft: Draft, root: string, json: string): Value[] | undefined {
+  if (!/^\s*[{[]/.test(json)) return undefined;
   const values: Value[] = [];
   const path: Value["path"] = [root];
-  const sizes: number[] = [];
-  let full = false;
-
-  function enter(): void {
-    const [step, size] = [path.at(-1), sizes.pop()];
-    if (size === undefined) return;
-    if (typeof step === "number") path[path.length - 1] = size;
-    sizes.push(size + 1);
-  }
-  function found(text: string): void {
-    full = values.push({ path: [...path], text }) > MAX_VALUES;
-    if (full) throw STOP;
-  }
-  const open = (step: string | number) => (): void => {
-    enter();
-    path.push(step);
-    if (sizes.push(0) > MAX_JSON_DEPTH) throw STOP;
-  };
-  const close = (empty: string) => (): void => {
-    path.pop();
-    if (sizes.pop() === 0 && sizes.length > 0) found(empty);
-  };
-
+  let previous = "";
+  let tokens = 0;
   try {
-    visit(
-      json,
-      {
-        onObjectBegin: open(""),
-        onArrayBegin: open(0),
-        onObjectEnd: close("{}"),
-        onArrayEnd: close("[]"),
-        onObjectProperty: (key) => void path.splice(-1, 1, key),
-        onLiteralValue(value, offset, length): void {
-          enter();
-          found(typeof value === "string" ? value : json.slice(offset, offset + length));
-        },
-        onError(): never {
-          throw STOP;
-        },
-      },
-      { disallowComments: true },
-    );
-  } catch (error) {
-    if (error !== STOP) throw error;
-    if (!full) return undefined;
-    draft.gaveUp(TOO_MANY);
+    for (const token of tokensOf(json)) {
+      if (values.length >= MAX_VALUES || ++tokens > 8 * MAX_VALUES) {
+        draft.gaveUp(TOO_MANY);
+        return values;
+      }
+      const last = path.length - 1;
+      const step = path[last];
+      if (token === "{" || token === "[") {
+        if (path.push(token === "{" ? "" : 0) > MAX_JSON_DEPTH + 1) return undefined;
+      } else if (token === "}" || token === "]") {
+        path.pop();
+        if (last > 1 && (previous === "{" || previous === "["))
+          values.push({ path: [...path], text: previous + token });
+      } else if (token === ",") {
+        if (typeof step === "number") path[last] = step + 1;
+      } else if (typeof step === "string" && (previous === "{" || previous === ",")) path[last] = JSON.parse(token);
+      else values.push({ path: [...path], text: LITERAL.test(token) ? token : JSON.parse(token) });
+      previous = token;
+    }
+    // Only the values have been checked so far, and not what stands between them.
+    JSON.parse(json);
+    return values;
+  } catch {
+    return undefined;
   }
-  return values;
 }
 
 export function formValues(draft: Draft, root: string, form: string): Value[] {
@@ -81,6 +75,7 @@ export function describeFile(name: string | null, type: string, bytes: number): 
 }
 
 async function multipartValues(body: Buffer, type: string): Promise<Value[] | undefined> {
+  if (body.toString("latin1").split("\n--", MAX_PARTS + 1).length > MAX_PARTS) return undefined;
   const form = await new Response(new Uint8Array(body), { headers: { "content-type": type } })
     .formData()
     .catch(() => undefined);
@@ -103,7 +98,7 @@ export async function bodyValues(draft: Draft, body: Buffer, type: string): Prom
   if (!readable && (json || isForm))
     draft.note("The body is not valid UTF-8, so the origin may read other characters.");
   // curl calls every body a form, and origins differ on whether they believe it.
-  if (json && isForm && /&[^&=]{1,256}=/.test(text)) {
+  if (json && isForm && text.includes("&") && text.includes("=")) {
     draft.note("The body can be read as JSON and as a form. Both readings are shown.");
     return [...json, ...formValues(draft, "body", text)];
   }

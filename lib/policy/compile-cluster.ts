@@ -25,6 +25,8 @@ export interface ClusterInput {
   internalCidrs: string[];
   /** Discovered: pod, Service and node ranges or addresses. */
   clusterCidrs?: string[];
+  /** The names of Tidegate's API and console. Every policy denies them, and `deny` beats `internal`. */
+  ownHosts?: string[];
 }
 
 function whyNoHost(text: string): string {
@@ -113,6 +115,7 @@ export function compileCluster(input: ClusterInput): { config: ClusterConfig; pr
     const earlier = problems.length;
     const report = reporter(problems, policy);
     const compiled = compileEgress(policy, input.secrets, report);
+    compiled.deny.push(...(input.ownHosts ?? []));
     const bytes = Buffer.byteLength(JSON.stringify(compiled));
     if (bytes > room) {
       const message = `all EgressPolicies together may compile to ${MAX_CONFIG_BYTES / 1024} KiB, and this one no longer fits; shorten its lists`;

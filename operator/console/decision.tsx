@@ -13,6 +13,12 @@ import { moment } from "./time.ts";
 /** A click or key that comes sooner than this after a card appears was meant for something else. */
 const ARMING_MS = 700;
 
+/** The later clicks of a series were aimed at what stood here before. */
+const single =
+  (act: () => void) =>
+  (event: MouseEvent): void =>
+    void (event.detail <= 1 && act());
+
 export function Decision({ approval, me, onDecided }: CardProps): VNode {
   const [armed, setArmed] = useState(false);
   useEffect(() => {
@@ -52,16 +58,17 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
     event.preventDefault();
     submit("decision", { decision: "REJECTED", reason: reason.current?.value.trim() || undefined });
   }
-  // Space would press a button that a letter has just chosen, and both occur in any sentence.
-  const button = {
-    type: "button",
-    disabled: !armed || busy,
-    onKeyUp: (event: KeyboardEvent) => event.key === " " && event.preventDefault(),
-  } as const;
+  const button = { type: "button", disabled: !armed || busy } as const;
   return (
     <form class="decision" onSubmit={reject}>
       <div class="no">
-        <input ref={reason} maxLength={1024} aria-label="Reason" placeholder="Reason, for the agent (optional)" />
+        <input
+          ref={reason}
+          maxLength={1024}
+          aria-label="Reason"
+          placeholder="Reason (optional)"
+          title="The agent is told"
+        />
         <button type="submit" class="danger" disabled={!armed || busy}>
           Reject <kbd data-key="R" />
         </button>
@@ -72,12 +79,17 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
             {...button}
             ref={forSession}
             title="Also allows these actions, with any content, until the session ends or for eight hours"
-            onClick={() => submit("session-grant", {})}
+            onClick={single(() => submit("session-grant", {}))}
           >
             Allow for the session <kbd data-key="S" />
           </button>
         )}
-        <button {...button} ref={once} class="primary" onClick={() => submit("decision", { decision: "APPROVED" })}>
+        <button
+          {...button}
+          ref={once}
+          class="primary"
+          onClick={single(() => submit("decision", { decision: "APPROVED" }))}
+        >
           Approve <kbd data-key="A" />
         </button>
       </div>
@@ -97,7 +109,7 @@ export function Outcome({ approval, next }: CardProps): VNode {
         at {moment(approval.decidedAt ?? "", "short")}.{approval.decision !== "APPROVED" && " Nothing was sent."}
       </p>
       {next && (
-        <button type="button" onClick={next}>
+        <button type="button" onClick={single(next)}>
           Next request <kbd data-key="N" />
         </button>
       )}

@@ -10,6 +10,7 @@ import { Empty, Loaded, useLoad, Waiting } from "./load.tsx";
 import { navigate } from "./route.tsx";
 import { useShortcuts } from "./shortcuts.ts";
 import { count, Text } from "./text.tsx";
+import { now } from "./time.ts";
 
 /** Someone may still be reaching for the buttons of a card that has just been decided without them. */
 const SETTLE_MS = 5000;
@@ -28,18 +29,18 @@ export function Inbox({ me, live, url }: { me: Me; live: Live; url: URL }): VNod
   function choose(approval?: Approval): void {
     if (!approval) return;
     setChosen(approval.id);
+    // A card is read from its top, and not from wherever the last one's buttons were.
+    scrollTo(0, 0);
     if (id) navigate("/", { replace: true });
   }
   const step = (by: number) => () => choose(approvals[(open ? approvals.indexOf(open) : -1) + by]);
   useShortcuts({ j: step(1), k: step(-1), n: () => choose(pending.find((other) => other !== open)) });
 
   // An idle inbox opens what arrives.
-  const lastPending = useRef(0);
   const wasIdle = useRef(true);
   useEffect(() => {
-    const idle = open ? wasIdle.current && Date.now() - lastPending.current > SETTLE_MS : true;
-    if (!id && idle && (!open || open.decision)) choose(pending[0]);
-    if (!wasIdle.current) lastPending.current = Date.now();
+    const settled = open?.decidedBy === me.name || now() - Date.parse(open?.decidedAt ?? "") > SETTLE_MS;
+    if (!id && (!open || (wasIdle.current && settled))) choose(pending[0]);
     wasIdle.current = pending.length === 0;
   }, [pending.length, open?.id, id]);
 
@@ -48,11 +49,7 @@ export function Inbox({ me, live, url }: { me: Me; live: Live; url: URL }): VNod
       <main class="page">
         {live.connection === "connecting" && <Waiting />}
         {live.connection === "lost" && <Empty title="Tidegate cannot be reached">This page keeps trying.</Empty>}
-        {live.connection === "live" && (
-          <Empty title="Nothing is waiting for you">
-            When an agent wants to do something that needs a person, it appears here at once.
-          </Empty>
-        )}
+        {live.connection === "live" && <NothingWaits />}
       </main>
     );
 
@@ -88,9 +85,17 @@ export function Inbox({ me, live, url }: { me: Me; live: Live; url: URL }): VNod
       {open ? (
         <ApprovalCard key={open.id} approval={open} me={me} onDecided={live.put} next={next && (() => choose(next))} />
       ) : (
-        <Loaded of={linked}>{Waiting}</Loaded>
+        <Loaded of={linked}>{() => (pending.length > 0 ? <Waiting /> : <NothingWaits />)}</Loaded>
       )}
     </main>
+  );
+}
+
+function NothingWaits(): VNode {
+  return (
+    <Empty title="Nothing is waiting for you">
+      When an agent wants to do something that needs a person, it appears here at once.
+    </Empty>
   );
 }
 

@@ -1,20 +1,39 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 
+const KEYS = ["a", "s", "r", "v", "j", "k", "n"] as const;
+type Actions = Partial<Record<(typeof KEYS)[number], () => void>>;
+
+/** Keys closer together than this may be a sentence that was meant for another window. */
+const TYPING_MS = 1000;
+
+const listeners = new Set<{ current: Actions }>();
+let lastKey = -TYPING_MS;
+let inSentence = false;
+
+addEventListener("keydown", (event) => {
+  const { key, target, timeStamp, ctrlKey, metaKey, altKey } = event;
+  if (!(target instanceof HTMLElement) || ctrlKey || metaKey || altKey) return;
+  if (key === "Escape") target.blur();
+  if (key.length > 1 || target.matches("input, select, textarea")) return;
+
+  const shortcut = KEYS.find((one) => one === key.toLowerCase());
+  const follows = timeStamp - lastKey < TYPING_MS;
+  // A space on its own scrolls, or presses the button that Tab has reached.
+  if (key === " " && !follows) return;
+  lastKey = timeStamp;
+  inSentence = !shortcut || (follows && inSentence);
+  // Its Enter must not press a button that one of its letters chose.
+  if (inSentence) return target.blur();
+  event.preventDefault();
+  for (const { current } of listeners) if (shortcut) current[shortcut]?.();
+});
+
 /** Single keys, while no field has the focus. */
-export function useShortcuts(actions: Record<string, () => void>): void {
+export function useShortcuts(actions: Actions): void {
   const latest = useRef(actions);
   latest.current = actions;
   useLayoutEffect(() => {
-    function press(event: KeyboardEvent): void {
-      const { key, target, ctrlKey, metaKey, altKey } = event;
-      const typing = target instanceof HTMLElement && target.matches("input, select, textarea");
-      if (typing && key === "Escape") target.blur();
-      const action = typing || ctrlKey || metaKey || altKey ? undefined : latest.current[key.toLowerCase()];
-      if (!action) return;
-      event.preventDefault();
-      action();
-    }
-    addEventListener("keydown", press);
-    return () => removeEventListener("keydown", press);
+    listeners.add(latest);
+    return () => void listeners.delete(latest);
   }, []);
 }

@@ -39,6 +39,7 @@ export interface ConfigurationOptions {
   namespace: string;
   namespaceSelector: string;
   internalCidrs: string[];
+  ownHosts?: string[];
   tenants: Tenants;
   resources: Resources;
   report(scope: string, outcome: Outcome): void;
@@ -74,6 +75,7 @@ export function startConfiguration(kube: Kube, options: ConfigurationOptions): v
       policies: resources.egressPolicies.all(),
       secrets: secretsIn(namespace),
       internalCidrs,
+      ownHosts: options.ownHosts,
       clusterCidrs: ranges.all(),
     });
     if (scope === CLUSTER) return cluster;

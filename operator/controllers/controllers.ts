@@ -14,6 +14,7 @@ import { startTrustBundle } from "./trust-bundle.ts";
 export interface ControllerOptions extends RotationOptions {
   namespaceSelector: string;
   internalCidrs: string[];
+  ownHosts?: string[];
   upstreamCa: string[];
   /** The providers whose managed app each tenant gets. */
   seedApps?: string[];

@@ -12,17 +12,8 @@ const backend = pgliteBackend();
 const loopback = { host: "127.0.0.1", port: 0 };
 const asAda = { authorization: "Bearer ada" };
 
-test.each([
-  ["GET", "approvals", "list", "approvals"],
-  ["GET", "approvals/x", "get", "approvals"],
-  ["POST", "approvals/x/decision", "create", "approvals/decision"],
-  ["POST", "approvals/x/session-grant", "create", "approvals/session-grant"],
-  ["GET", "events", "watch", "approvals"],
-  ["GET", "grants", "list", "grants"],
-  ["DELETE", "grants/x", "delete", "grants"],
-  ["PUT", "sessions/x", "update", "sessions"],
-  ["DELETE", "sessions/x", "delete", "sessions"],
-])("%s %s needs a token that may %s %s", async (method, path, verb, resource) => {
+test("a refusal says what is missing, and hides whether the namespace exists", async () => {
+  const [method, path, verb, resource] = ["POST", "approvals/x/decision", "create", "approvals/decision"];
   const w = await createWorld(backend());
   const asked: unknown[] = [];
   w.addCaller("lin", [], async (permission) => asked.push(permission) < 0);

@@ -1,11 +1,15 @@
 import { sql } from "kysely";
 import { Agent, request } from "undici";
 import { expect, onTestFinished, test } from "vitest";
+import { ownHosts } from "../../../cli/console-options.ts";
 import { localSandboxes } from "../../../cli/local/sandboxes.ts";
+import { admit } from "../../../lib/destination/egress.ts";
+import { compileCluster } from "../../../lib/policy/compile-cluster.ts";
 import { SandboxIndex } from "../../../lib/sandbox/sandbox-index.ts";
 import { identityFrom } from "../../../lib/sign-in/oidc.ts";
 import { exceptSandboxes, kubeRights } from "../../../operator/api/kube-callers.ts";
 import { startApi } from "../../../operator/api/server.ts";
+import { egress } from "../../support/gate.ts";
 import { pgliteBackend } from "../approvals/suite/pglite.ts";
 import { action, createWorld } from "../approvals/suite/world.ts";
 import { byLink, byOidc, call, post, useLink } from "./people.ts";
@@ -161,6 +165,23 @@ test("a sandbox's address is refused, whatever token it holds", async () => {
     return (await request(`${w.url}/v1/me`, { dispatcher, headers: { authorization: "Bearer ada" } })).statusCode;
   }
   expect([await from("127.0.0.2"), await from("127.0.0.3"), await from("127.0.0.1")]).toEqual([403, 200, 200]);
+});
+
+test("no EgressPolicy reaches the API by one of its names, not even as an internal entry", () => {
+  const hosts = ownHosts({ consoleUrl: "https://gate.example.com:8443", apiHost: ["Tidegate-API.tidegate.svc."] });
+  const spec = { allow: [{ host: "*" }], internal: [{ host: "tidegate-api.tidegate.svc", port: 8090 }], priority: 0 };
+  const { config } = compileCluster({
+    policies: [egress(spec)],
+    secrets: new Map(),
+    internalCidrs: [],
+    ownHosts: hosts,
+  });
+  const reason = (host) => admit(config.egressPolicies[0], { host, port: 8090 }).reason;
+  expect(["tidegate-api.tidegate.svc", "gate.example.com", "example.com"].map(reason)).toEqual([
+    "host_denied",
+    "host_denied",
+    undefined,
+  ]);
 });
 
 test("a service account that a sandbox runs as is no caller", async () => {

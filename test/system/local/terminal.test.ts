@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { shellQuoted } from "../../../cli/local/environment.ts";
+import { call, useLink } from "../../local/api/people.ts";
 import { ORDER, startShop } from "../../local/local/shop.ts";
 import { BINARY, folderWith, tidegate } from "../../support/cli.ts";
 
@@ -33,16 +34,31 @@ test("run asks on the terminal while the output is redirected, and leaves the ke
   const script = `${refund(250)}; echo name? >&2; read name; echo "[$name]"; ${refund(300)}`;
   const { shows, type } = terminal(`${command("run", ...args, "--", "sh", "-c", script)} > ${out}`, env);
 
-  await shows(/amount=250.*Approve \w+\?/s);
+  await shows(/amount: 250.*Approve \w+\?/s);
   expect(shop.done).toEqual([]);
   type("y", "Enter");
   await shows(/name\?/);
   type("ada", "Enter");
-  await shows(/amount=300.*Approve \w+\?/s);
+  await shows(/amount: 300.*Approve \w+\?/s);
   type("n too much", "Enter");
   await shows(/status 0/);
   expect(readFileSync(out, "utf8")).toMatch(/^\{[^\n]*"refunded":250\}\[ada\]\n\{"error":"user_rejected".*too much/);
   expect(shop.done).toHaveLength(1);
+});
+
+test("while the command has taken the terminal, run asks in the console", async () => {
+  const { args, env } = await startShop();
+  const script = `stty -icanon; curl -s -d amount=250 ${ORDER}/refund`;
+  const { shows, screen } = terminal(command("run", ...args, "--", "sh", "-c", script), env);
+  await shows(/shop orders.refund waits in the console:\s+http\S+#\S{43}/);
+  const link = new URL(/http\S+#\S+/.exec(screen())[0]);
+  const api = async (...rest) => call({ url: link.origin }, session, ...rest);
+  const session = await useLink(link.href);
+  const [{ id }] = (await api("GET", "namespaces/default/approvals")).body.items;
+  // The gate may close before it has answered, since the command ends at once.
+  await api("POST", `namespaces/default/approvals/${id}/decision`, { decision: "APPROVED" }).catch(() => {});
+  await shows(/"refunded":250.*status 0/s);
+  expect(screen()).not.toMatch(/Approve \w+\?/);
 });
 
 test("Ctrl-C at a question ends the command, and nothing is sent", async () => {
