@@ -7,6 +7,9 @@ export const MAX_JSON_DEPTH = 64;
 /** A value in memory costs far more than the two bytes that it takes to send one. */
 export const MAX_VALUES = 250_000;
 
+/** The parser builds a string piece by piece at each escape, and nothing else runs meanwhile. */
+const MAX_ESCAPES = 2_000_000;
+
 export interface Document {
   /** Objects are Maps, so that no key is special. */
   value: unknown;
@@ -35,12 +38,16 @@ function note(spellings: Document["spellings"], key: string, repeated: boolean):
 export function jsonExcess(text: string): string | undefined {
   let depth = 0;
   let values = 0;
+  let escapes = 0;
   let quoted = false;
   for (let index = 0; index < text.length; index++) {
     const character = text[index];
     if (character === '"') quoted = !quoted;
-    else if (quoted) index += character === "\\" ? 1 : 0;
-    else if (character === "}" || character === "]") depth--;
+    else if (quoted) {
+      if (character !== "\\") continue;
+      if (++escapes > MAX_ESCAPES) return `its JSON has more than ${MAX_ESCAPES} escapes`;
+      index++;
+    } else if (character === "}" || character === "]") depth--;
     else if (character === "{" || character === "[" || character === ",") {
       if (character !== "," && ++depth > MAX_JSON_DEPTH) return `its JSON is nested more than ${MAX_JSON_DEPTH} deep`;
       if (++values > MAX_VALUES) return `its JSON has more than ${MAX_VALUES} values`;

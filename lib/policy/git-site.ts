@@ -20,6 +20,9 @@ const READS = ["GET", "HEAD"];
 const WRITES = ["PUT", "DELETE", "MOVE", "COPY", "MKCOL", "LOCK", "UNLOCK", "PROPPATCH"];
 const HASH = "[0-9a-f]{38,64}";
 
+/** How every tail below begins. It spares all other requests the search. */
+const ANY_TAIL = /\/\s*(git|info|head|objects|refs|packed-refs)/i;
+
 const TAILS = (
   [
     ["push", ["POST"], "git-receive-pack"],
@@ -58,7 +61,7 @@ export function findGitSite(
   method: string,
   path: string,
 ): GitSite | undefined {
-  if (!git) return undefined;
+  if (!git || !ANY_TAIL.test(path)) return undefined;
   const forms = [path, ...lenientForms(path.split("/").slice(1)).map((parts) => `/${parts.join("/")}`)];
   for (const form of forms) {
     for (const { service, methods, strict, lenient } of TAILS) {

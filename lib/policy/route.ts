@@ -35,7 +35,8 @@ export function parseRoute(path: string): PathRoute | string {
   return repeated ? `{${repeated}} appears twice; give each parameter its own name` : { segments, rest };
 }
 
-export const textOf = (bytes: string): string => Buffer.from(decodeBytes(bytes), "latin1").toString();
+export const textOf = (bytes: string): string =>
+  /[%\x80-\xff]/.test(bytes) ? Buffer.from(decodeBytes(bytes), "latin1").toString() : bytes;
 
 function match({ segments, rest }: PathRoute, parts: string[], fold: (text: string) => string): Params | undefined {
   if (rest ? parts.length <= segments.length : parts.length !== segments.length) return undefined;

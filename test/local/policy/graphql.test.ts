@@ -181,6 +181,7 @@ test.each([
   ["fragments expanded", { query: `${"{ ...A }".repeat(1000)} fragment A on Q { ${"...A ".repeat(1000)} }` }],
   ["more than once", { query: `query($a: A) { ${"order(a: $a) ".repeat(99)} }`, variables: { a: "a".repeat(20_000) } }],
   ["JSON inside a string", Array(9).fill({ query: READ, variables: `{"a":"${"a".repeat(2 ** 17)}"}` })],
+  ["more than 2000000 escapes", { query: READ, variables: { a: "\n".repeat(2_000_001) } }],
   ["more than 100 requests", Array(101).fill({ query: READ })],
   ["JSON is nested more than 64 deep", "[".repeat(99)],
   ["more than 250000 values", { query: READ, variables: { a: Array(250_000).fill(0) } }],

@@ -6,12 +6,15 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { MAX_BODY_BYTES } from "../../../dataplane/gate/held-body.ts";
 import { forge, forgePolicy, fourRules } from "../../support/apps.ts";
 import { basic, readUntil } from "../../support/client.ts";
 import { gateAuthority, startGate, TOKEN } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
+
+// Each test runs dozens of processes, and the first also starts the database.
+vi.setConfig({ testTimeout: 180_000 });
 
 const APPROVED = { decision: "APPROVED" };
 
