@@ -24,7 +24,8 @@ async function trust(gate: string, bundleFile: string | undefined): Promise<stri
   if (!bundleFile) return "Not needed: its EgressPolicy has trustCA: false, so nothing is intercepted.";
   const signal = AbortSignal.timeout(ANSWER_MS);
   const ca = await readFile(bundleFile);
-  const tunnel = request(gate, { method: "CONNECT", path: "tidegate.internal:443", signal }).end();
+  // The global agent would follow the pod's proxy variables.
+  const tunnel = request(gate, { method: "CONNECT", path: "tidegate.internal:443", agent: false, signal }).end();
   const [, socket] = (await once(tunnel, "connect")) as [unknown, Socket];
   const tls = connectTls({ socket, servername: "tidegate.internal", ca });
   await once(tls, "secureConnect", { signal }).finally(() => tls.destroy());

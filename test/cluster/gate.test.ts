@@ -112,10 +112,14 @@ test("one tenant cannot see or decide the other's approvals", async () => {
 
 test("the API takes only tokens for its own audience, and RBAC decides the rest", async () => {
   const forKubernetes = (await kubectl("-n team-a create token approver")).trim();
+  // The sandboxes run as the account "default", so no binding helps it.
+  await kubectl("-n team-a create rolebinding own --clusterrole tidegate-approver --serviceaccount team-a:default");
+  onTestFinished(() => kubectl("-n team-a delete rolebinding own"));
+  const accounts = await Promise.all([tokenOf("team-b"), tokenOf("team-a", "default"), tokenOf("team-a")]);
   const statuses = [];
-  for (const token of ["nonsense", forKubernetes, await tokenOf("team-a", "default"), await tokenOf("team-a")])
+  for (const token of ["nonsense", forKubernetes, ...accounts])
     statuses.push((await (await apiAs(token)).call("/team-a/approvals")).status);
-  expect(statuses).toEqual([401, 401, 403, 200]);
+  expect(statuses).toEqual([401, 401, 403, 403, 200]);
 });
 
 test("an unlabelled pod is refused, also when it names a user, and cannot be labelled later", async () => {
@@ -135,16 +139,24 @@ test("a sandbox is known by its IPv6 address too", async () => {
   expect(credentials()).toEqual(["Bearer example-shop-token"]);
 });
 
-test("the cluster's own Services are refused until an EgressPolicy names one", async () => {
+test("the cluster's own Services are refused until an EgressPolicy names one, and the API even then", async () => {
   const url = "https://kubernetes.default.svc/version";
   expect(await ada.curl(url)).toMatchObject({ status: 403, error: "destination_blocked" });
 
   const namespaceSelector = { matchLabels: { "kubernetes.io/metadata.name": "team-a" } };
-  const internal = [{ host: "kubernetes.default.svc", port: 443 }];
+  const { clusterIP } = (await get("-n tidegate service tidegate-api")).spec;
+  const internal = [
+    { host: "kubernetes.default.svc", port: 443 },
+    { host: clusterIP, port: 8090 },
+  ];
   await apply(resource("EgressPolicy", undefined, "open", { namespaceSelector, allow: [{ host: "*" }], internal }));
   onTestFinished(() => kubectl("delete egresspolicy open"));
   await waitReady("egresspolicy/open");
   expect((await ada.curl(url, "--insecure")).status).toBe(200);
+  // Even then Tidegate's own API refuses a sandbox, whatever token it has.
+  const bearer = `Authorization: Bearer ${await tokenOf("team-a")}`;
+  const api = await ada.curl(`https://${clusterIP}:8090/v1/namespaces`, "--insecure", "-H", bearer);
+  expect(api.output).toMatch(/^HTTP\/1.1 200 Connection established.*HTTP\/1.1 403 /s);
   expect(await bo.curl(url)).toMatchObject({ status: 403, error: "destination_blocked" });
 });
 

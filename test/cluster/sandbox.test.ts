@@ -177,7 +177,7 @@ test("doctor tells a locked pod from one whose NetworkPolicy is not enforced, an
   const [locked, open, none] = await Promise.all(
     ["-n team-a clients", "-n strict box", "-n team-a free --json"].map(doctor),
   );
-  expect(locked, locked).toMatch(
+  expect(locked).toMatch(
     /^ok +admitted .*\nok +identified .*\nok +trusts the CA .*verifies.*\nok +locked in .*\nexit 0/,
   );
   expect(open).toMatch(
