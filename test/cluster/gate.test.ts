@@ -10,9 +10,10 @@ import { collectionOf, pathOf, SECRETS } from "../../lib/kube/objects.ts";
 import { apiAs, publicCa, tokenOf } from "./support/api.ts";
 import { apply, get, kubectl, logOf, replicas, resource, run, waitReady } from "./support/kubectl.ts";
 import { useOrigin } from "./support/origin.ts";
-import { ada, bo, direct, startPod } from "./support/sandbox.ts";
+import { ada, bo, startPod, useDirect } from "./support/sandbox.ts";
 
 const origin = await useOrigin();
+const direct = await useDirect();
 const ORDER = "https://api.shop.test/v1/orders/1";
 const CRM = "https://mcp.crm.test/mcp";
 const toolCall = (name: string) => [

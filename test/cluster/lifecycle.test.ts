@@ -4,9 +4,10 @@ import { apiAs, tokenOf } from "./support/api.ts";
 import { install } from "./support/chart.ts";
 import { get, kubectl, logOf, patch, replicas, run, settled, waitReady } from "./support/kubectl.ts";
 import { useOrigin } from "./support/origin.ts";
-import { ada, direct, podOf, repeat, SANDBOX } from "./support/sandbox.ts";
+import { ada, podOf, repeat, SANDBOX, useDirect } from "./support/sandbox.ts";
 
 const origin = await useOrigin();
+const direct = await useDirect();
 const ORDER = "https://api.shop.test/v1/orders/1";
 const READ = `curl -sS -o /dev/null -w '%{http_code}\\n' ${ORDER}`;
 const leader = async () => (await get("-n tidegate lease tidegate-operator")).spec.holderIdentity;

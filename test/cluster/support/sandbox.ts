@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { apply, kubectl, waitReady } from "./kubectl.ts";
+import { apply, kubectl, run, waitReady } from "./kubectl.ts";
 
 /** Real curl in a pod, with the pod's own proxy variables. `status` is the CONNECT's if that was refused, and 0 with no answer. */
 export function sandbox(namespace: string, pod = "agent") {
@@ -20,8 +20,6 @@ export function sandbox(namespace: string, pod = "agent") {
 }
 
 export const ada = sandbox("team-a");
-/** Ada's too, but in restricted mode, which the testbed does not enforce. Only this one can pick a replica. */
-export const direct = sandbox("team-a", "direct");
 export const bo = sandbox("team-b");
 
 export const SANDBOX = { "tidegate.dev/sandbox": "true" };
@@ -41,6 +39,18 @@ export async function startPod(metadata: { name: string; namespace?: string }, c
   onTestFinished(() => kubectl(`-n ${namespace} delete pod ${name} --wait=false --ignore-not-found`));
   await waitReady(`-n ${namespace} pod/${name}`);
   return sandbox(namespace, name);
+}
+
+/** A sandbox of Ada's in restricted mode, which the testbed does not enforce. Only such a one can pick a replica. */
+export async function useDirect() {
+  await kubectl("label namespace team-a --overwrite tidegate.dev/mode=restricted");
+  const metadata = { name: "direct", labels: SANDBOX, annotations: { "tidegate.dev/user": "ada@example.com" } };
+  const create = run("kubectl", ["create", "-f", "-"], JSON.stringify(podOf(metadata)));
+  await create
+    .catch((error) => expect(error.message).toContain("AlreadyExists"))
+    .finally(() => kubectl("label namespace team-a tidegate.dev/mode-"));
+  await waitReady("-n team-a pod/direct");
+  return sandbox("team-a", "direct");
 }
 
 /** Runs a command over and over in a pod, with no need of the API server, until the function that it returns is called. */

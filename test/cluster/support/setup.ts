@@ -9,7 +9,6 @@ import { startNats } from "../../support/nats.ts";
 import { startPostgres } from "../../support/postgres.ts";
 import { install, NODE, ORIGIN_CA, STATE } from "./chart.ts";
 import { apply, kubectl, settled, waitReady } from "./kubectl.ts";
-import { podOf, SANDBOX } from "./sandbox.ts";
 
 /** For the tests that run a role outside the cluster. The database has been written under a key that nobody has. */
 async function startServers() {
@@ -32,9 +31,6 @@ async function installEverything() {
   );
   await Promise.all([install(), kubectl("delete pods -A -l tidegate.dev/mode")]);
   await kubectl("apply -f examples/cluster");
-  await kubectl("label namespace team-a tidegate.dev/mode=restricted");
-  await apply(podOf({ name: "direct", labels: SANDBOX, annotations: { "tidegate.dev/user": "ada@example.com" } }));
-  await kubectl("label namespace team-a tidegate.dev/mode-");
   await Promise.all([
     waitReady("tidegate --all --all-namespaces"),
     waitReady("pods -A -l tidegate.dev/mode"),
