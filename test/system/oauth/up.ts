@@ -1,0 +1,32 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { connect } from "node:tls";
+import { sourced } from "../../local/local/shop.ts";
+import { ADA } from "../../local/oauth/world.ts";
+import { folderWith } from "../../support/cli.ts";
+import { basic, start, tunnel } from "../../support/client.ts";
+import { originAuthority } from "../../support/origin.ts";
+
+/** The arguments of `up` for these resources, with Ada as the sandbox's user and each host at its stand-in. */
+export function gateFiles(resources, origins) {
+  const manifests = resources.map((any) => JSON.stringify(any)).join("\n---\n");
+  const folder = folderWith({ "gate.yaml": manifests, "ca.pem": originAuthority.certificate });
+  const state = join(folder, "state");
+  const detours = Object.entries(origins).flatMap(([host, { port }]) => ["--connect-to", `${host}::127.0.0.1:${port}`]);
+  const files = ["-f", join(folder, "gate.yaml"), "--upstream-ca", join(folder, "ca.pem"), "--state", state];
+  return { state, args: [...files, "--user", ADA, ...detours] };
+}
+
+/** GETs a URL as the local sandbox. `written` is called once the request is on its way. */
+export const agentOf =
+  ({ ready }, state) =>
+  async (url, written) => {
+    const { host, pathname: path } = new URL(url);
+    const { username, password } = new URL(sourced(state).HTTPS_PROXY);
+    const proxyHeaders = { "Proxy-Authorization": basic(username, password) };
+    const opened = await tunnel({ port: Number(new URL(ready.proxy).port) }, `${host}:443`, { proxyHeaders });
+    const socket = connect({ socket: opened.socket, servername: host, ca: readFileSync(ready.caFile) });
+    const { request, whole } = start(socket, { path, host });
+    request.end(written);
+    return whole().finally(() => socket.destroy());
+  };
