@@ -42,15 +42,39 @@ export const oauthShop = (oauth = {}, spec = {}, namespace = "team-a") => [
   ),
 ];
 
-let database: ReturnType<typeof openPglite> | undefined;
-const keyring = new Keyring(generateKey());
-afterAll(async () => (await database)?.destroy());
+const token = randomUUID();
 
-export async function startWorld(resources, { provider: settings, api: apiOptions } = {}) {
-  const lines = [];
-  const log = createLog({ write: (line) => lines.push(JSON.parse(line)) });
-  database ??= openPglite();
-  const store = { db: await database, keyring, bus: localBus(), log };
+/** A file's tests share the database and the API. Each has namespaces of its own, and points `options` at its gate. */
+async function startDesk() {
+  const store = {
+    db: await openPglite(),
+    keyring: new Keyring(generateKey()),
+    bus: localBus(),
+    log: createLog({ write() {} }),
+  };
+  const served = () => desk.configuration.namespaces().map((name) => desk.configuration.rulebook(name).config);
+  const options = {
+    listen: { host: "127.0.0.1", port: 0 },
+    store,
+    authenticate: adminToken(token, []),
+    namespaces: served,
+    configOf: ({ uid }) => served().find((config) => config.uid === uid),
+    sandboxes: { cluster: () => desk.configuration.cluster, sendsFrom: () => false },
+    outbound: {
+      dialer: createDialer([originAuthority.certificate]),
+      resolve: (name) => Promise.reject(Object.assign(new Error(name), { code: "ENOTFOUND" })),
+    },
+  };
+  const desk = { store, options, server: await startApi(options) };
+  return desk;
+}
+
+let shared: Awaited<ReturnType<typeof startDesk>> | undefined;
+afterAll(() => shared?.server.close().then(() => shared.store.db.destroy()));
+
+export async function startWorld(resources, { provider: settings, api: { consoleUrl } = {} } = {}) {
+  shared ??= await startDesk();
+  const { store, options, server } = shared;
   const provider = await startProvider(settings);
   const origins = Object.fromEntries(HOSTS.map((host) => [host, provider]));
 
@@ -60,28 +84,13 @@ export async function startWorld(resources, { provider: settings, api: apiOption
     const approvals = new Approvals(store);
     const stop = await follow(store, randomUUID(), [users.cache]);
     onTestFinished(async () => void (await Promise.all([stop(), users.close(), approvals.close()])));
-    const gate = await startGate(resources, { origins, users, approvals, twin });
-    return Object.assign(gate, { stopFollowing: stop });
+    return startGate(resources, { origins, users, approvals, twin });
   }
 
   const gate = await startReplica();
-  const namespaces = () => gate.configuration.namespaces().map((name) => gate.configuration.rulebook(name).config);
-  const token = randomUUID();
-  const server = await startApi({
-    listen: { host: "127.0.0.1", port: 0 },
-    store,
-    authenticate: adminToken(token, []),
-    namespaces,
-    configOf: ({ uid }) => namespaces().find((config) => config.uid === uid),
-    sandboxes: { cluster: () => gate.configuration.cluster, sendsFrom: () => false },
-    outbound: {
-      dialer: createDialer([originAuthority.certificate]),
-      detours: HOSTS.map((host) => ({ host, toHost: "127.0.0.1", toPort: provider.port })),
-      resolve: (name) => Promise.reject(Object.assign(new Error(name), { code: "ENOTFOUND" })),
-    },
-    ...apiOptions,
-  });
-  onTestFinished(() => server.close());
+  shared.configuration = gate.configuration;
+  options.consoleUrl = consoleUrl;
+  options.outbound.detours = HOSTS.map((host) => ({ host, toHost: "127.0.0.1", toPort: provider.port }));
 
   const url = `http://127.0.0.1:${server.address.port}`;
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
@@ -95,7 +104,7 @@ export async function startWorld(resources, { provider: settings, api: apiOption
     return { status: response.status, body: text ? JSON.parse(text) : undefined };
   }
   const world = {
-    ...{ gate, store, provider, lines, api, url, headers },
+    ...{ gate, store, provider, api, url, headers },
     addReplica: () => startReplica(gate),
     get: (target = ORDER, options = {}) => send(gate, target, options),
     put: (fields, target = SHOP, user = ADA) => api("PUT", `users/${user}/credentials/${target}`, { fields }),

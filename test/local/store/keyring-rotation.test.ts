@@ -1,14 +1,20 @@
 import { sql } from "kysely";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { followKeys } from "../../../cli/roles/key-rotation.ts";
+import { Mailboxes } from "../../../dataplane/mcp/mailboxes.ts";
+import { Approvals } from "../../../lib/approvals/approvals.ts";
 import { localBus } from "../../../lib/bus/local-bus.ts";
 import { putCredential, readCredentials } from "../../../lib/credentials/stored-credentials.ts";
+import { writeEntries } from "../../../lib/inject/stored-entries.ts";
 import { secretData } from "../../../lib/kube/objects.ts";
 import { createLog } from "../../../lib/log.ts";
+import { beginConnect } from "../../../lib/oauth/connect.ts";
+import { issue } from "../../../lib/sign-in/sign-ins.ts";
 import { stepRotation } from "../../../lib/store/key-rotation.ts";
 import { bindKey, generateKey, Keyring } from "../../../lib/store/keyring.ts";
 import { openPglite } from "../../../lib/store/pglite.ts";
 import { SEALED } from "../../../lib/store/reseal.ts";
+import { action } from "../approvals/suite/world.ts";
 import { startFakeApi } from "../kube/fake-api.ts";
 
 const db = await openPglite();
@@ -19,7 +25,7 @@ let events = [];
 
 beforeEach(async () => {
   events = [];
-  await sql`truncate encryption_key, key_holders, user_credentials, oauth_clients`.execute(db);
+  await sql`truncate key_holders, ${sql.join(Object.keys(SEALED).map(sql.table))} cascade`.execute(db);
 });
 
 async function startProcess(name, keys) {
@@ -28,6 +34,7 @@ async function startProcess(name, keys) {
   await bindKey(db, store.keyring);
   const target = { kind: "ExternalApp", name: "shop" };
   return {
+    store,
     keyring: store.keyring,
     step: () => stepRotation(store, name, new AbortController().signal),
     write: (user) => putCredential(store, { namespaceUid: "n", user, target }, { fields: { token: user } }),
@@ -80,6 +87,42 @@ test("at each step of a rotation every process reads what any wrote, and in the 
   ).toHaveLength(520);
   expect(fresh.keyring.digest("a grant's scope")).toBe(digest);
   await expect(startProcess("stale", OLD)).rejects.toThrow("written under encryption key");
+});
+
+test("rows from each table's own writer move to the new key", async () => {
+  const one = await startProcess("one", OLD);
+  const { store } = one;
+  const owner = { namespaceUid: "n", user: "ada", sandbox: "agent", target: { kind: "ExternalApp", name: "shop" } };
+  const approvals = new Approvals(store);
+  const request = { method: "POST", url: "https://api.shop.test/", headers: [] };
+  const asked = {
+    namespace: "n",
+    sandboxUid: "s",
+    actions: [action()],
+    card: async () => ({}),
+    calls: [],
+    timeoutSeconds: 180,
+  };
+  const parked = approvals.ask(
+    { ...owner, ...asked, request, wholeBody: Buffer.from("x") },
+    new AbortController().signal,
+  );
+  await one.write("ada");
+  await writeEntries(store, owner, new Map(), "replace");
+  await issue(store, "link", { via: "token", token: "t" });
+  await new Mailboxes(store).post("stream", "s", ["reply"]);
+  await beginConnect(store, { owner, personal: {}, oauth: { authorizeUrl: "https://a.test" } }, { namespace: "n" });
+  await expect.poll(() => db.selectFrom("approval_bodies").select("id").execute()).toHaveLength(1);
+  approvals.close();
+  await parked;
+
+  one.keyring.load(BOTH);
+  await steps(one);
+  // The test above fills oauth_clients.
+  for (const [table, [, column]] of Object.entries(SEALED).filter(([name]) => name !== "oauth_clients")) {
+    const keys = sql`select distinct encode(substring(${sql.ref(column)} for 8), 'hex') as id from ${sql.table(table)}`;
+    expect((await keys.execute(db)).rows, table).toEqual([{ id: new Keyring(NEW).id }]);
+  }
 });
 
 test("a process that was cut off and has written under the old key reopens the rotation", async () => {
