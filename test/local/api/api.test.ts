@@ -51,7 +51,7 @@ test("when a permission cannot be checked, the answer is 503 and only the log ha
 });
 
 const DECISION = "approvals/x/decision";
-test.each([
+const BAD_REQUESTS = [
   ["POST", DECISION, undefined, "body must be object."],
   ["POST", DECISION, {}, "body must have required property 'decision'."],
   ["POST", DECISION, "session-grant", "body must be object."],
@@ -79,12 +79,15 @@ test.each([
   ["PUT", "sessions/s", { user: "ada", expiresAt: "0000-01-01T00:00:00Z" }, "body.expiresAt must be a time such as"],
   ["PUT", "sessions/s", { user: "ada", expiresAt: "9999-12-31T23:59:59-05:00" }, "in the years 1970 to 9999"],
   ["PUT", "sessions/s", { user: "ada", preApproved: [{ kind: "App", name: "shop" }] }, "body.preApproved.0.kind"],
-])("%s %s is a bad request (%#)", async (method, path, body, message) => {
+];
+
+test("a bad request is told what is wrong with it", async () => {
   const w = await createWorld(backend());
-  expect(await w.api(method, path, body)).toEqual({
-    status: 400,
-    body: { error: "bad_request", message: expect.stringContaining(message) },
-  });
+  for (const [method, path, body, message] of BAD_REQUESTS)
+    expect.soft(await w.api(method, path, body), `${method} ${path}`).toEqual({
+      status: 400,
+      body: { error: "bad_request", message: expect.stringContaining(message) },
+    });
 });
 
 test.each([

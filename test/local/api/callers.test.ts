@@ -160,24 +160,34 @@ test("nobody reads or changes what is not theirs", async () => {
   expect(before[0].state).toBe("pending");
 });
 
-test.each(Object.entries(ROUTES))(
-  "%s serves a caller with its one permission, as it is described",
-  async (route, row) => {
-    const { w, ids } = await populated();
-    const wanted = row.permission ?? "watch approvals";
-    w.addCaller("lin", [], async (p) => p.namespace === "team-a" && `${p.verb} ${p.resource}` === wanted);
-    const { status, text, body } = await send(w, ids, route, { authorization: "Bearer lin" });
-    expect(status).toBe(row.status ?? 200);
-    if (row.shows) expect(text).toMatch(row.shows === true ? HERS : row.shows);
+test("each route serves a caller with its one permission, and answers as it is described", async () => {
+  const { w, ids } = await populated();
+  const { paths } = await (await fetch(`${w.url}/openapi.json`)).json();
+  const ajv = new Ajv2020({ strict: false, validateFormats: false });
+  async function check(route: string) {
+    const { permission = "watch approvals", status: expected = 200, shows } = ROUTES[route];
+    const name = permission.replace(" ", "-");
+    w.addCaller(name, [], async (p) => p.namespace === "team-a" && `${p.verb} ${p.resource}` === permission);
+    const { status, text, body } = await send(w, ids, route, { authorization: `Bearer ${name}` });
+    expect(status, route).toBe(expected);
+    if (shows) expect(text, route).toMatch(shows === true ? HERS : shows);
 
     const [method, path] = route.split(" ");
-    const { responses } = (await (await fetch(`${w.url}/openapi.json`)).json()).paths[path][method.toLowerCase()];
+    const { responses } = paths[path][method.toLowerCase()];
     const { content } = responses[status] ?? responses[status < 300 ? "2XX" : "default"];
-    const ajv = new Ajv2020({ strict: false, validateFormats: false });
     ajv.validate(content?.["application/json"]?.schema ?? {}, body);
-    expect(ajv.errors).toBeNull();
-  },
-);
+    expect(ajv.errors, route).toBeNull();
+  }
+  // Each stage destroys what the ones before it need.
+  const stages = [/^GET/, /session-grant$/, /decision$|grants/, /./];
+  const stageOf = (route: string) => stages.find((stage) => stage.test(route));
+  for (const stage of stages)
+    await Promise.all(
+      Object.keys(ROUTES)
+        .filter((route) => stageOf(route) === stage)
+        .map(check),
+    );
+});
 
 test("Ada has what is hers with no role at all", async () => {
   const { w, ids } = await populated();

@@ -3,6 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { createAuthority, issueLeaf, loadAuthority } from "../../../lib/pki/authority.ts";
 import { startApi } from "../../../operator/api/server.ts";
 import { folderWith, startTidegate, tidegate } from "../../support/cli.ts";
+import { call, useLink } from "../api/people.ts";
 import { pgliteBackend } from "./suite/pglite.ts";
 import { action, createWorld, type World } from "./suite/world.ts";
 
@@ -136,4 +137,24 @@ test("each failure names its cause", async () => {
   await fails("team-x does not exist", ["watch", "-n", "team-x"]);
   await w.server.close();
   await fails(`Cannot reach the gate at ${w.url}`, ["watch"]);
+});
+
+test("show prints the whole of a large body, and link signs in as the token or as a user", async () => {
+  const w = await createWorld(backend());
+  const wholeBody = Buffer.from(`${"x".repeat(70_000)}\nthe very end`);
+  const body = { content: "x", encoding: "utf8", bytes: wholeBody.length, sha256: "", truncated: true };
+  const { id } = await w.park({ request: { ...w.question().request, body }, wholeBody });
+  const [shown, unplaced, ...links] = await Promise.all([
+    approvals(w, "show", id),
+    approvals(w, "link", "--user", "lin"),
+    approvals(w, "link"),
+    approvals(w, "link", "--user", "lin", "-n", "team-b"),
+  ]);
+  expect(shown.stdout).toMatch(/the very end\n└\n$/);
+  expect(unplaced.stderr).toContain("Name it with -n");
+  const whose = async ({ stdout }) => (await call(w, await useLink(stdout.trim()), "GET", "me")).body;
+  expect(await Promise.all(links.map(whose))).toMatchObject([
+    { name: "ada", via: "token" },
+    { name: "lin", via: "link", namespaces: [{ name: "team-b" }] },
+  ]);
 });

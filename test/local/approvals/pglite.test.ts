@@ -1,4 +1,5 @@
 import { pgliteBackend } from "./suite/pglite.ts";
 import { storeSuite } from "./suite/suite.ts";
 
-storeSuite(pgliteBackend());
+// PGlite has one connection, so its queries take turns however many race.
+storeSuite(pgliteBackend(), 0.25);

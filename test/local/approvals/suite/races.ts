@@ -5,11 +5,13 @@ import type { NewWorld } from "./suite.ts";
 
 const times = <T>(count: number, make: (index: number) => T) => Array.from({ length: count }, (_, i) => make(i));
 
-export function raceTests(newWorld: NewWorld) {
-  test("of forty decisions at once, one is written", async () => {
+export function raceTests(newWorld: NewWorld, scale: number) {
+  const [twelve, twenty, forty, many] = [12, 20, 40, 152].map((count) => count * scale);
+
+  test("of many decisions at once, one is written", async () => {
     const w = await newWorld();
     const { id, answer } = await w.park();
-    const choices = times(40, (index) => (index % 2 ? "APPROVED" : "REJECTED"));
+    const choices = times(forty, (index) => (index % 2 ? "APPROVED" : "REJECTED"));
     const results = await Promise.all(
       choices.map((decision, index) =>
         decide(w.stores[index % 3], {
@@ -30,7 +32,7 @@ export function raceTests(newWorld: NewWorld) {
 
   test("in a race of decision, deadline, sweeper and shutdown, the person and the request hear the same", async () => {
     const w = await newWorld();
-    for (let round = 0; round < 20; round++) {
+    for (let round = 0; round < twenty; round++) {
       const { id, answer } = await w.park({ fingerprint: `${round}` }, round % 2);
       const choice = { decision: "APPROVED" as const };
       const [result] = await Promise.all([
@@ -50,10 +52,10 @@ export function raceTests(newWorld: NewWorld) {
   test("identical requests on two replicas share one card, and each approval releases one of them", async () => {
     const w = await newWorld();
     const released: unknown[] = [];
-    for (const { answer } of times(12, (index) => w.ask({ calls: [`${index}`] }, index % 2)))
+    for (const { answer } of times(twelve, (index) => w.ask({ calls: [`${index}`] }, index % 2)))
       answer.then((answer) => released.push(answer));
     const expected = [];
-    for (let waiting = 12; waiting > 0; waiting--) {
+    for (let waiting = twelve; waiting > 0; waiting--) {
       await expect.poll(w.pending).toHaveLength(1);
       const [{ id }] = await w.pending();
       await w.joined(id, waiting);
@@ -94,11 +96,11 @@ export function raceTests(newWorld: NewWorld) {
     const w = await newWorld();
     const { id } = await w.park();
     const granted = w.grant(id);
-    const asks = times(40, (index) => w.ask({ fingerprint: `${index % 20}` }, index % 2).answer);
+    const asks = times(forty, (index) => w.ask({ fingerprint: `${index % twenty}` }, index % 2).answer);
     expect((await granted).status).toBe(200);
     const answers = await Promise.all(asks);
-    expect(answers.map(({ outcome }) => outcome)).toEqual(times(40, () => "approved"));
-    expect(new Set(answers.map(({ approval }) => approval)).size).toBe(40);
+    expect(answers.map(({ outcome }) => outcome)).toEqual(times(forty, () => "approved"));
+    expect(new Set(answers.map(({ approval }) => approval)).size).toBe(forty);
   });
 
   test("session grants at once make one grant", async () => {
@@ -111,8 +113,8 @@ export function raceTests(newWorld: NewWorld) {
 
   test("far more requests can park than there are connections", async () => {
     const w = await newWorld({ deaf: true });
-    const asks = times(150, (index) => w.ask({ fingerprint: `${index}` }).answer);
-    await expect.poll(() => w.logged, { timeout: 45_000 }).toHaveLength(150);
+    const asks = times(many, (index) => w.ask({ fingerprint: `${index}` }).answer);
+    await expect.poll(() => w.logged, { timeout: 45_000 }).toHaveLength(many);
     await w.grant((await w.pending())[0].id);
     expect(new Set((await Promise.all(asks)).map(({ outcome }) => outcome))).toEqual(new Set(["approved"]));
   });

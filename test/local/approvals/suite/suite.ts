@@ -11,13 +11,13 @@ import { type Backend, createWorld, type World } from "./world.ts";
 
 export type NewWorld = (options?: { deaf?: boolean }) => Promise<World>;
 
-/** What must hold on every backend. */
-export function storeSuite(backend: () => Backend) {
+/** What must hold on every backend. `scale` shrinks the crowds of the races. */
+export function storeSuite(backend: () => Backend, scale = 1) {
   const newWorld: NewWorld = (options) => createWorld(backend(), options);
   describe("store", () => storeTests(newWorld));
   describe("decisions", () => decisionTests(newWorld));
   describe("retries and cancellation", () => retryTests(newWorld));
-  describe("races", () => raceTests(newWorld));
+  describe("races", () => raceTests(newWorld, scale));
   describe("grants", () => grantTests(newWorld));
   describe("sessions", () => sessionTests(newWorld));
   describe("tenants", () => tenantTests(newWorld));
