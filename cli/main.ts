@@ -1,9 +1,10 @@
 #!/usr/bin/env node
-// A command's file holds only its options, and imports its work when it runs, so that --help is instant.
 import { Command } from "commander";
 import { printable } from "../lib/terminal-text.ts";
 import manifest from "../package.json" with { type: "json" };
 import { addApprovals } from "./commands/approvals.ts";
+// A command's file holds only its options, and imports its work when it runs, so that --help is instant.
+import { addAudit } from "./commands/audit.ts";
 import { addCa } from "./commands/ca.ts";
 import { addCheck } from "./commands/check.ts";
 import { addDataplane } from "./commands/dataplane.ts";
@@ -16,6 +17,7 @@ import { addOperator } from "./commands/operator.ts";
 import { addPrepare } from "./commands/prepare.ts";
 import { addRun } from "./commands/run.ts";
 import { addSidecar } from "./commands/sidecar.ts";
+import { addSuggest } from "./commands/suggest.ts";
 import { addUp } from "./commands/up.ts";
 
 const program = new Command("tidegate")
@@ -23,8 +25,9 @@ const program = new Command("tidegate")
   .version(manifest.version)
   .enablePositionalOptions()
   .showHelpAfterError("(add --help for the options)");
-for (const add of [addDemo, addUp, addRun, addCheck, addExplain, addApprovals, addOperator, addDataplane]) add(program);
-for (const add of [addCa, addInit, addSidecar, addEnter, addPrepare, addDoctor]) add(program);
+for (const add of [addDemo, addUp, addRun, addCheck, addExplain, addApprovals, addAudit, addSuggest]) add(program);
+for (const add of [addOperator, addDataplane, addCa, addInit, addSidecar, addEnter, addPrepare, addDoctor])
+  add(program);
 
 try {
   await program.parseAsync();

@@ -18,12 +18,17 @@ export const LABELS = {
   sandbox: `${GROUP}/sandbox`,
   /** On a Secret that resources may name. */
   credential: `${GROUP}/credential`,
+  /** On a Secret that is a notification channel: webhook or slack. */
+  notify: `${GROUP}/notify`,
 } as const;
 
 export const ANNOTATIONS = {
   user: `${GROUP}/user`,
   sandboxId: `${GROUP}/sandbox-id`,
 } as const;
+
+/** Where a sandbox asks the gate what it may do. */
+export const SELF_HOST = "tidegate.internal";
 
 /** What a sandbox holds in place of a credential. */
 export const PLACEHOLDER = "replaced_by_egress_proxy";

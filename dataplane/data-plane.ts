@@ -8,6 +8,7 @@ import { type Resolve, systemResolver } from "../lib/destination/resolver.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
 import type { EntriesOf } from "../lib/inject/entry.ts";
 import type { Log } from "../lib/log.ts";
+import { Metrics } from "../lib/metrics/metrics.ts";
 import { MintedTokens } from "../lib/oauth/mint.ts";
 import type { UserTokens } from "../lib/oauth/refresh.ts";
 import type { ClusterConfig } from "../lib/policy/config.ts";
@@ -21,6 +22,7 @@ import { createHttpProxy } from "./listeners/http-proxy.ts";
 import type { LeafSource } from "./listeners/intercept.ts";
 import { createSocksProxy } from "./listeners/socks.ts";
 import { HttpSse } from "./mcp/http-sse.ts";
+import { Meter } from "./metrics.ts";
 import { createDialer, type Dialer } from "./relay/dial.ts";
 import { Upstream } from "./relay/upstream.ts";
 
@@ -39,6 +41,8 @@ export interface DataPlaneOptions {
   entriesOf?: EntriesOf;
   users?: UserTokens;
   audit?: Audit;
+  tally?: Audit;
+  metrics?: Metrics;
   /** PEM certificates that are trusted for origins, beside Node's roots. */
   upstreamCa?: string[];
   detours?: Detour[];
@@ -60,6 +64,7 @@ function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gat
   const { configuration, sandboxes, approvals, log, detours = [], resolve = systemResolver() } = options;
   const guards = new WeakMap<ClusterConfig, Guard>();
   const dialer = options.dialer ?? createDialer(options.upstreamCa ?? []);
+  const parkedRequests = new Allowance(PARKED_PER_SANDBOX);
   return {
     configuration,
     sandboxes,
@@ -67,6 +72,7 @@ function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gat
     log,
     entriesOf: options.entriesOf ?? (() => []),
     audit: options.audit ?? (() => {}),
+    tally: options.tally ?? (() => {}),
     users: options.users,
     minted: new MintedTokens(),
     dialer,
@@ -74,7 +80,8 @@ function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gat
     httpSse: new HttpSse(approvals.store),
     traffic: new Traffic(),
     bufferedBytes: new Allowance(BUFFERED_BYTES_PER_SANDBOX),
-    parkedRequests: new Allowance(PARKED_PER_SANDBOX),
+    parkedRequests,
+    meter: new Meter(options.metrics ?? new Metrics(), { sandboxes, parkedRequests }),
     guardFor(cluster) {
       const guard = guards.get(cluster) ?? createGuard({ cluster, resolve, detours, forbidden });
       guards.set(cluster, guard);

@@ -119,6 +119,17 @@ serviceMonitor:
   enabled: false
   labels: {}
 
+prometheusRule:
+  enabled: false
+  labels: {}
+  # The names of alerts to leave out.
+  without: []
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
 operator:
   replicas: 2
   resources:

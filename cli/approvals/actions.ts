@@ -111,7 +111,7 @@ function report(approval: Approval, { json }: CommonOptions): void {
 }
 
 /** JSON.stringify leaves C1 controls and direction overrides as they are, and JSON gets printed to terminals too. */
-function printJson(value: object): void {
+export function printJson(value: object): void {
   const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   const json = JSON.stringify(value).replace(/[^ -~]/gu, (character) =>
     printable(character) === character ? character : character.split("").map(escaped).join(""),

@@ -90,7 +90,11 @@ export function table(approvals: Approval[]): string {
     subject(approval),
     clip(`${approval.request.method} ${approval.request.url}`, 60),
   ]);
-  const header = ["ID", "STATE", "SANDBOX", "USER", "ACTION", "REQUEST"];
+  return columns(["ID", "STATE", "SANDBOX", "USER", "ACTION", "REQUEST"], rows);
+}
+
+/** The cells must be printable already. */
+export function columns(header: string[], rows: string[][]): string {
   const widths = header.map((title, column) =>
     rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), title.length),
   );
@@ -143,7 +147,7 @@ function wrap(text: string): string[] {
   return [...lines, line];
 }
 
-function clip(text: string, length: number): string {
+export function clip(text: string, length: number): string {
   const characters = [...printable(text)];
   return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : characters.join("");
 }

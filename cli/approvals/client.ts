@@ -68,6 +68,10 @@ export class ApiClient {
     return { ...approval, request: { ...shown, body: { ...shown.body, content, truncated: false } } };
   }
 
+  read<T>(namespace: string, route: string, query: Record<string, string | number | undefined>): Promise<T> {
+    return this.#json(path(namespace, route), { query });
+  }
+
   /** A one-time link to the console, as a user or else as this client's token. */
   link(as?: { namespace: string; user: string }): Promise<{ url: string; expiresAt: string }> {
     return this.#json(as ? path(as.namespace, "users", as.user, "links") : "/links", { method: "POST" });

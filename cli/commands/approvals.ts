@@ -47,17 +47,21 @@ export function addApprovals(program: Command): void {
       .action(async (options) => (await actions()).link(options)),
   ];
 
-  for (const command of commands)
-    command
-      .option("-n, --namespace <name>", "only this namespace (default: all that you may see)")
-      .option("--json", "print JSON")
-      .option("--state <dir>", "the state folder of a local gate")
-      .option("--api <url>", "the API of any other gate (or TIDEGATE_API)")
-      .option("--token-file <file>", "its bearer token (or TIDEGATE_TOKEN_FILE, or TIDEGATE_TOKEN)")
-      .option("--ca-file <file>", "the CA of its certificate");
+  for (const command of commands) withApiOptions(command);
 }
 
-function parseCount(text: string): number {
+/** The flags of every client of a gate's API. */
+export function withApiOptions(command: Command): Command {
+  return command
+    .option("-n, --namespace <name>", "only this namespace (default: all that you may see)")
+    .option("--json", "print JSON")
+    .option("--state <dir>", "the state folder of a local gate")
+    .option("--api <url>", "the API of any other gate (or TIDEGATE_API)")
+    .option("--token-file <file>", "its bearer token (or TIDEGATE_TOKEN_FILE, or TIDEGATE_TOKEN)")
+    .option("--ca-file <file>", "the CA of its certificate");
+}
+
+export function parseCount(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Write a whole number above zero.");
   return Number(text);
 }

@@ -1,4 +1,5 @@
 // Where questions meet people: the store, the arbiter and the API.
+
 import { createDialer } from "../../dataplane/relay/dial.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
 import { startSweeper } from "../../lib/approvals/sweeper.ts";
@@ -7,6 +8,8 @@ import { natsBus } from "../../lib/bus/nats-bus.ts";
 import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
+import type { Metrics } from "../../lib/metrics/metrics.ts";
+import type { Channel } from "../../lib/notify/channel.ts";
 import type { NamespaceConfig } from "../../lib/policy/config.ts";
 import type { Database } from "../../lib/store/database.ts";
 import { tendKeys } from "../../lib/store/key-rotation.ts";
@@ -18,9 +21,10 @@ import type { ConfigOf } from "../../operator/api/routes/targets.ts";
 import type { Sandboxes } from "../../operator/api/sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
 import { adminToken } from "../../operator/api/token-callers.ts";
+import { Notifier } from "../../operator/notifications/notifier.ts";
 import { siteOptions } from "../console-options.ts";
 import type { Cleanup } from "./cleanup.ts";
-import { listening } from "./listening.ts";
+import { listening, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import type { StateFolder } from "./state.ts";
 import { readUpstreamCa } from "./trust.ts";
@@ -38,6 +42,9 @@ export interface DeskContext {
   token: string;
   namespaces(): NamespaceConfig[];
   sandboxes: Sandboxes;
+  /** Without them, no notification is sent or queued. */
+  channels?(): Channel[];
+  metrics?: Metrics;
   log: Log;
   cleanup: Cleanup;
 }
@@ -64,6 +71,7 @@ export async function openDesk(options: LocalOptions, context: DeskContext): Pro
   const authenticate = adminToken(token, options.adminGroup ?? []);
   const configOf: ConfigOf = ({ uid }) => namespaces().find((config) => config.uid === uid);
   const dialer = createDialer((options.upstreamCa ?? []).flatMap(readUpstreamCa));
+  const outbound = { dialer, resolve: systemResolver(), detours: options.connectTo ?? [] };
   const api = await listening(
     "--api-listen",
     listen,
@@ -75,10 +83,17 @@ export async function openDesk(options: LocalOptions, context: DeskContext): Pro
       namespaces,
       configOf,
       sandboxes,
-      outbound: { dialer, resolve: systemResolver(), detours: options.connectTo ?? [] },
+      outbound,
+      metrics: context.metrics,
       ready: () => true,
     }),
   );
   cleanup.add(() => api.close());
+  if (context.channels) {
+    const reach = { outbound, cluster: () => sandboxes.cluster(), forbidden: () => [api.address] };
+    const consoleUrl = options.consoleUrl ?? urlOf(api.address);
+    const notifier = new Notifier({ ...reach, store, consoleUrl, channels: context.channels });
+    cleanup.add(() => notifier.close());
+  }
   return { store, approvals, address: api.address };
 }

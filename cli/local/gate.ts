@@ -1,4 +1,5 @@
 // The data plane, fed from files.
+
 import { randomUUID } from "node:crypto";
 import { LABELS } from "../../crds/names.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
@@ -7,6 +8,7 @@ import type { Approvals } from "../../lib/approvals/approvals.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { joinReplicas } from "../../lib/inject/replica.ts";
 import type { Log } from "../../lib/log.ts";
+import type { Metrics } from "../../lib/metrics/metrics.ts";
 import type { Roots } from "../../lib/pki/roots.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
 import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
@@ -39,6 +41,7 @@ export interface GateContext {
   approvals: Arbiter;
   forbidden: Endpoint[];
   drainMs: number;
+  metrics?: Metrics;
   log: Log;
   cleanup: Cleanup;
 }
@@ -93,7 +96,7 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   const member = store && (await joinReplicas(store, options.databaseUrl ? randomUUID() : "local", sandboxes));
   if (member) cleanup.add(member.leave);
   const parts = { ...member, configuration, sandboxes, approvals, leaves, log, upstreamCa, detours, forbidden };
-  const dataPlane = await listening("--listen", listen, startDataPlane({ ...parts, listen }));
+  const dataPlane = await listening("--listen", listen, startDataPlane({ ...parts, listen, metrics: context.metrics }));
   cleanup.add(() => dataPlane.drain(context.drainMs));
   const socks = socksListen && (await listening("--socks-listen", socksListen, dataPlane.listenSocks(socksListen)));
   const proxyUrl = urlOf(dataPlane.address, `${UNTAGGED}:${encodeURIComponent(password)}@`);

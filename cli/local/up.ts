@@ -1,9 +1,12 @@
 import { rmSync } from "node:fs";
+import { Metrics } from "../../lib/metrics/metrics.ts";
+import type { Channel } from "../../lib/notify/channel.ts";
 import type { NamespaceConfig } from "../../lib/policy/config.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { issueLink } from "../../lib/sign-in/sign-ins.ts";
 import { startHousekeeping } from "../../lib/store/housekeeping.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import { measureLocally } from "../local-metrics.ts";
 import { withCleanup } from "./cleanup.ts";
 import { openDesk } from "./desk.ts";
 import { environmentFile, shellQuoted } from "./environment.ts";
@@ -61,7 +64,9 @@ export function up(options: LocalOptions): Promise<void> {
   const { stdout } = process;
   // A reader may leave once it has the ready line.
   stdout.on("error", () => {});
-  const { log, release } = heldLog((json) => stdout.write(options.json ? json : readable(JSON.parse(json), stdout)));
+  const held = heldLog((json) => stdout.write(options.json ? json : readable(JSON.parse(json), stdout)));
+  const metrics = new Metrics().withProcess();
+  const log = metrics.counting(held.log);
 
   return withCleanup(async (cleanup) => {
     const source = await openSource(options, { sandboxes: options.docker ? "pods" : "either", env: process.env, log });
@@ -75,7 +80,18 @@ export function up(options: LocalOptions): Promise<void> {
     const index = new SandboxIndex();
     const sandboxes = localSandboxes(index, () => source.plan());
     const listen = options.apiListen ?? API;
-    const desk = await openDesk(options, { state, listen, token, namespaces, sandboxes, log, cleanup });
+    const channels = (): Channel[] => source.plan().channels;
+    const desk = await openDesk(options, {
+      state,
+      listen,
+      token,
+      namespaces,
+      sandboxes,
+      channels,
+      metrics,
+      log,
+      cleanup,
+    });
     const gate = await startGate(options, {
       plan: source.plan(),
       listen: options.listen ?? PROXY,
@@ -89,6 +105,7 @@ export function up(options: LocalOptions): Promise<void> {
       approvals: desk.approvals,
       forbidden: [desk.address],
       drainMs: DRAIN_MS,
+      metrics,
       log,
       cleanup,
     });
@@ -98,6 +115,7 @@ export function up(options: LocalOptions): Promise<void> {
       await serveDocker(options, { gate, source, sandboxes: index, log, cleanup });
     }
     gate.trust.follow(index);
+    measureLocally(metrics, source, gate.trust);
     const writeEnvironment = (plan: Plan): void => {
       const variables = gate.environment(plan);
       if (variables) state.write("env", environmentFile(variables));
@@ -119,7 +137,7 @@ export function up(options: LocalOptions): Promise<void> {
       const { url } = await issueLink(desk.store, options.consoleUrl ?? urls.api, { via: "token", token });
       stdout.write(summary(source.plan(), { ...urls, link: url }, state, options));
     }
-    release();
+    held.release();
     await stopped;
     log.info({ event: "draining" }, `Stopping; requests in flight get ${DRAIN_MS / 1000} seconds.`);
   });

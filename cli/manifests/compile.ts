@@ -1,18 +1,22 @@
 // Does for files what the operator does for a cluster.
+
 import { createHash } from "node:crypto";
 import type { ObjectMeta } from "../../crds/common.ts";
 import { API_VERSION, LABELS } from "../../crds/names.ts";
+import type { Channel } from "../../lib/notify/channel.ts";
 import { compileCluster } from "../../lib/policy/compile-cluster.ts";
 import { compileNamespace } from "../../lib/policy/compile-namespace.ts";
 import type { ClusterConfig, NamespaceConfig, Tenant } from "../../lib/policy/config.ts";
 import { fieldName, type Problem } from "../../lib/policy/problem.ts";
 import type { Secrets } from "../../lib/policy/secret.ts";
+import { compileChannels } from "../notifications.ts";
 import { type Diagnostic, inFileOrder } from "./diagnostic.ts";
 import { type Manifests, parseManifests, resourceName } from "./load.ts";
 
 export interface Compiled {
   cluster: ClusterConfig;
   namespaces: NamespaceConfig[];
+  channels: Channel[];
   diagnostics: Diagnostic[];
 }
 
@@ -103,10 +107,12 @@ export function compileManifests(
       cluster,
     });
   });
+  const notify = compileChannels(manifests, SYSTEM_NAMESPACE, (name) => tenantOf(name, manifests.namespaces));
   const all = [...problems, ...compiled.flatMap((namespace) => namespace.problems)];
   return {
     cluster,
     namespaces: compiled.map(({ config }) => config),
-    diagnostics: inFileOrder(all.map((problem) => located(problem, manifests))),
+    channels: notify.channels,
+    diagnostics: inFileOrder([...all.map((problem) => located(problem, manifests)), ...notify.diagnostics]),
   };
 }

@@ -57,6 +57,7 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
       approvals: new Approvals(store),
       leaves,
       log: kube.log,
+      metrics: starting.metrics,
       upstreamCa,
       forbidden: [options.healthListen, options.startListen],
     });

@@ -7,6 +7,7 @@ import { Election } from "../../lib/kube/election.ts";
 import { broughtIn, type Followed, followSecret } from "../../lib/kube/key-secrets.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
+import { measureLeadership } from "../../lib/metrics/gauges.ts";
 import { DAY_MS } from "../../lib/pki/authority.ts";
 import type { KeyType } from "../../lib/pki/key-type.ts";
 import type { RootSource, Roots } from "../../lib/pki/roots.ts";
@@ -17,6 +18,8 @@ import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
 import { startControllers } from "../../operator/controllers/controllers.ts";
 import { ensureAuthority, ensureKey } from "../../operator/controllers/keys.ts";
+import { kubeChannels } from "../../operator/notifications/kube-channels.ts";
+import { Notifier } from "../../operator/notifications/notifier.ts";
 import type { SandboxSettings } from "../../operator/webhook/mutate.ts";
 import { startWebhook } from "../../operator/webhook/server.ts";
 import { type ConsoleOptions, ownHosts, siteOptions } from "../console-options.ts";
@@ -70,6 +73,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       "the data plane's pods",
       kubeSandboxes(kube, { ...options, keys, tenants, client }),
     );
+    const outbound = { dialer: createDialer(upstreamCa), resolve: systemResolver(), detours: [] };
     const api = await startApi({
       ...siteOptions(options),
       listen: options.apiListen,
@@ -79,8 +83,16 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       authenticate: exceptSandboxes(kubeCallers(client), client, options.podSelector),
       rights: kubeRights(client, options.oidcRbacPrefix),
       namespaces: () => tenants.all(),
-      outbound: { dialer: createDialer(upstreamCa), resolve: systemResolver(), detours: [] },
+      outbound,
       tls: await certificate.get(),
+    });
+    const notifier = new Notifier({
+      ...(await waitFor("the notification channels", kubeChannels(kube, namespace, tenants))),
+      store,
+      outbound,
+      consoleUrl: options.consoleUrl,
+      cluster: () => sandboxes.cluster(),
+      forbidden: () => [options.apiListen, options.webhookListen, options.healthListen],
     });
     const renew = (): void => {
       const renewed = certificate.get().then((tls) => api.setTls(tls));
@@ -99,6 +111,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
     const registering = settings && startWebhook(kube, webhookListen, { ...admission, settings });
     const webhook = registering && (await waitFor("the webhook's registration", registering));
 
+    const beginTerm = measureLeadership(starting.metrics);
     const candidacy = new AbortController();
     const housekeeping = { retentionDays: options.retentionDays, owners: sandboxes.owners };
     const controllers = {
@@ -118,14 +131,15 @@ export function runOperator(options: OperatorOptions): Promise<never> {
         namespace,
         name: "tidegate-operator",
         identity: options.replica,
-        lead: (signal) => startControllers({ ...kube, signal }, { ...controllers, rootSource }),
+        lead: (signal) =>
+          startControllers({ ...kube, signal }, { ...controllers, rootSource, faults: beginTerm(signal) }),
       },
     );
     return {
       unready: () => election.failure(),
       async stop(): Promise<void> {
         candidacy.abort();
-        await Promise.all([election.ended, api.close(), webhook?.close(), stopTending()]);
+        await Promise.all([election.ended, api.close(), notifier.close(), webhook?.close(), stopTending()]);
       },
     };
   });

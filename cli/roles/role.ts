@@ -1,12 +1,14 @@
 // The life of a cluster role: health first, then start, serve until SIGTERM, and stop.
+
 import { once, setMaxListeners } from "node:events";
 import { createServer } from "node:http";
-import { collectDefaultMetrics, register } from "prom-client";
 import { natsBus } from "../../lib/bus/nats-bus.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
 import { authorityIn, CA_SECRET, type Followed, followSecret } from "../../lib/kube/key-secrets.ts";
 import { type Kube, staleness } from "../../lib/kube/kube.ts";
 import { createLog } from "../../lib/log.ts";
+import { measureAuthority, measureReadiness, measureWatches } from "../../lib/metrics/gauges.ts";
+import { Metrics } from "../../lib/metrics/metrics.ts";
 import { watchExpiry } from "../../lib/pki/expiry.ts";
 import type { Roots } from "../../lib/pki/roots.ts";
 import type { Store } from "../../lib/store/store.ts";
@@ -16,6 +18,7 @@ import type { RoleOptions } from "./options.ts";
 
 export interface Starting extends Pick<Store, "db" | "bus"> {
   kube: Kube;
+  metrics: Metrics;
   upstreamCa: string[];
   /** Says in the log and in /readyz what the start is waiting for. */
   waitFor<T>(what: string, promise: Promise<T>): Promise<T>;
@@ -29,13 +32,15 @@ export interface Running {
 }
 
 export async function runRole(options: RoleOptions, start: (starting: Starting) => Promise<Running>): Promise<never> {
-  const log = createLog();
+  const metrics = new Metrics().withProcess();
+  const { registry } = metrics;
+  const log = metrics.counting(createLog());
   const upstreamCa = options.upstreamCa ? readUpstreamCa(options.upstreamCa) : [];
   let unready = (): string | undefined => "Starting.";
-  collectDefaultMetrics();
+  measureReadiness(metrics, () => unready() === undefined);
   const health = createServer(async ({ url }, response) => {
     const fault = url === "/readyz" ? unready() : undefined;
-    if (url === "/metrics") response.setHeader("content-type", register.contentType).end(await register.metrics());
+    if (url === "/metrics") response.setHeader("content-type", registry.contentType).end(await registry.metrics());
     else if (url !== "/readyz" && url !== "/healthz") response.writeHead(404).end();
     else response.writeHead(fault ? 503 : 200, { "content-type": "text/plain" }).end(`${fault ?? "ok"}\n`);
   });
@@ -53,10 +58,11 @@ export async function runRole(options: RoleOptions, start: (starting: Starting) 
   // The watches end with the process: a draining replica still needs to see changes.
   const kube: Kube = { client: new KubeClient(), log, signal: new AbortController().signal, watches: new Set() };
   setMaxListeners(0, kube.signal);
+  measureWatches(metrics, kube);
   const starting = async (): Promise<Running & Pick<Store, "bus">> => {
     const db = await waitFor("PostgreSQL", awaitDatabase(options.databaseUrl, log));
     const bus = await natsBus(options.natsUrl.trim(), log);
-    return { ...(await start({ kube, db, bus, upstreamCa, waitFor })), bus };
+    return { ...(await start({ kube, metrics, db, bus, upstreamCa, waitFor })), bus };
   };
 
   const running = await Promise.race([starting(), terminated]);
@@ -74,9 +80,13 @@ export async function runRole(options: RoleOptions, start: (starting: Starting) 
 }
 
 /** The CA in use, with a warning in the log when it nears its end. */
-export async function followAuthority({ kube, waitFor }: Starting, namespace: string): Promise<Followed<Roots>> {
+export async function followAuthority(
+  { kube, metrics, waitFor }: Starting,
+  namespace: string,
+): Promise<Followed<Roots>> {
   const following = followSecret(kube, { namespace, name: CA_SECRET }, authorityIn);
   const authority = await waitFor(`the Secret ${CA_SECRET}`, following);
+  measureAuthority(metrics, () => authority.current);
   let stopWarning = watchExpiry(authority.current.newest.authority, kube.log);
   authority.onChange(kube.signal, () => {
     stopWarning();

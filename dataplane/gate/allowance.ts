@@ -7,6 +7,10 @@ export class Allowance {
     this.limit = limit;
   }
 
+  get total(): number {
+    return [...this.#held.values()].reduce((sum, amount) => sum + amount, 0);
+  }
+
   /** Takes nothing and returns false if that would pass the limit. */
   take(sandboxUid: string, amount: number): boolean {
     const total = (this.#held.get(sandboxUid) ?? 0) + amount;

@@ -1,3 +1,4 @@
+import { SELF_HOST } from "../../crds/names.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { Push } from "../../lib/policy/git-push.ts";
 import { type Judgement, judge } from "../../lib/policy/judge.ts";
@@ -53,6 +54,6 @@ export function denial(verdict: Verdict): Refusal {
   const why = closure
     ? `This request to ${nameOf(target)} is denied, because ${closure.why}`
     : `The action "${action?.id}" on ${nameOf(target)} is denied by policy${culprits(verdict)}`;
-  const message = `${why}. Nothing was sent. Do not retry or look for another way; tell your user.`;
+  const message = `${why}. Nothing was sent. Do not retry or look for another way; tell your user. GET http://${SELF_HOST}/ lists what this sandbox may do.`;
   return refuse("policy_denied", closure?.reason, message);
 }

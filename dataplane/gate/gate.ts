@@ -9,6 +9,7 @@ import type { ClusterConfig } from "../../lib/policy/config.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Configuration } from "../configuration.ts";
 import type { HttpSse } from "../mcp/http-sse.ts";
+import type { Meter } from "../metrics.ts";
 import type { Dialer } from "../relay/dial.ts";
 import type { Upstream } from "../relay/upstream.ts";
 import type { Allowance } from "./allowance.ts";
@@ -33,4 +34,7 @@ export interface Gate {
   parkedRequests: Allowance;
   log: Log;
   audit: Audit;
+  /** Takes the record of every request of a sandbox. */
+  tally: Audit;
+  meter: Meter;
 }

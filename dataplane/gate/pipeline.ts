@@ -1,4 +1,5 @@
 // What happens to a request, top to bottom.
+import { SELF_HOST } from "../../crds/names.ts";
 import type { EgressRecord } from "../../lib/audit/record.ts";
 import type { Route } from "../../lib/destination/guard.ts";
 import { expectsContinue, type Origin, type RequestHead } from "../../lib/http/request.ts";
@@ -10,6 +11,7 @@ import { hasConnected, type Supply, supplyFor } from "../credentials/supply.ts";
 import type { Exchange } from "../exchange.ts";
 import type { StreamLink } from "../mcp/http-sse.ts";
 import { awaitApproval } from "../mcp/parked-call.ts";
+import { answerSelf } from "../self/answer.ts";
 import { NO_TAG, withdrawCancelled } from "./approve.ts";
 import { classify, denial, type Unowned } from "./classify.ts";
 import { checkDestination, checkMethod, entriesFor, findRoute } from "./destination.ts";
@@ -125,6 +127,7 @@ async function conduct(passage: Passage, tunnel?: Origin): Promise<Refusal | Lef
     const standing = standingOf(passage.gate, passage.client, passage.login);
     return standing.kind === "refusal" ? standing : request;
   }
+  if (request.origin.host === SELF_HOST) return answerSelf(passage, request);
   const meant = passage.gate.httpSse.unlink(passage, request);
   for (;;) {
     const outcome = await examine(passage, meant);

@@ -1,13 +1,18 @@
 import type { EgressRecord } from "../../lib/audit/record.ts";
+import { auditText } from "../../lib/audit/tables.ts";
+import { OVERFLOW } from "../../lib/history/tallies.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
 import type { Gate } from "./gate.ts";
 import type { Client } from "./identify.ts";
 import type { Refusal } from "./refusal.ts";
 
+/** One request can name any number of MCP tools. */
+const MAX_OTHERS = 16;
+
 export interface OpenRecord {
   /** The phases fill this in as they learn things. */
   fields: EgressRecord;
-  /** Writes the one log line, and the audit row if the request was gated, injected or refused. */
+  /** Writes the one log line, counts it, and adds an audit row if the request was gated, injected or refused. */
   close(): void;
 }
 
@@ -20,8 +25,11 @@ export function openRecord(gate: Gate, { sandboxUid, source }: Client, method?: 
   return {
     fields,
     close() {
-      fields.durationMs = Math.round(performance.now() - started);
+      const ms = performance.now() - started;
+      fields.durationMs = Math.round(ms);
       gate.log.info(fields);
+      gate.meter.request(fields, ms);
+      if (namespaceUid) gate.tally(fields, namespaceUid);
       const notable = fields.event === "egress_block" || fields.target !== undefined || fields.injected !== undefined;
       // Many clients send their password only after a 407, so the first try without one is no event.
       if (namespaceUid && notable && fields.detail !== "no_password") gate.audit(fields, namespaceUid);
@@ -29,12 +37,20 @@ export function openRecord(gate: Gate, { sandboxUid, source }: Client, method?: 
   };
 }
 
-export function noteVerdict(fields: EgressRecord, { target, policy, actions: [action], audit }: Verdict): void {
+/** Denied actions beyond the limit are summed up under no name, so that `suggest` knows that it has missed some. */
+function othersOf(actions: Verdict["actions"]): EgressRecord["others"] {
+  const others = actions.slice(1, MAX_OTHERS + 1).map(({ id, policy }) => ({ action: auditText(id), policy }));
+  return actions[MAX_OTHERS + 1]?.policy === "DENY" ? [...others, { action: OVERFLOW, policy: "DENY" }] : others;
+}
+
+export function noteVerdict(fields: EgressRecord, { target, policy, actions, audit }: Verdict): void {
+  const [action] = actions;
   fields.targetKind = target.kind;
   fields.target = target.name;
   fields.action = action?.id;
   fields.policy = policy;
   fields.rule = action?.rule;
+  fields.others = actions.length > 1 ? othersOf(actions) : undefined;
   fields.audit = audit && { action: audit.id, policy: audit.policy, rule: audit.rule };
 }
 

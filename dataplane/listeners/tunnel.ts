@@ -1,6 +1,8 @@
 // A CONNECT or SOCKS5 tunnel: checked, opened, and then spliced or handed to the gate.
+
 import { once } from "node:events";
 import type { Socket } from "node:net";
+import { SELF_HOST } from "../../crds/names.ts";
 import type { EgressRecord } from "../../lib/audit/record.ts";
 import type { Route } from "../../lib/destination/guard.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
@@ -43,6 +45,10 @@ async function prepare(
   const standing = standingOf(gate, client, login);
   if (standing.kind === "refusal") return standing;
   if (via === "SOCKS5" && !standing.egress.socks5) return blocked(endpoint, "socks_not_allowed");
+  if (endpoint.host === SELF_HOST) {
+    const nowhere = { addresses: [], port: endpoint.port, named: false };
+    return { kind: "plan", tls: "intercept", raw: false, route: nowhere, namespace: standing.sandbox.namespace };
+  }
   const destination = checkDestination(standing, endpoint);
   if (destination.kind === "refusal") return destination;
   const plan = planTunnel(destination, entriesFor(gate, standing, destination).length > 0);
@@ -128,6 +134,7 @@ async function carry(
       abort(socket);
     };
     const unwatch = gate.traffic.watch(client.sandboxUid ?? "", { namespace: plan.namespace, stillAllowed, close });
+    gate.meter.tunnel("spliced", socket);
     const joined = join(socket, origin, abort);
     await gate.traffic.carry(joined.then(unwatch));
     return false;
@@ -144,7 +151,7 @@ export async function openTunnel(tunnelling: Tunnelling, tunnel: Tunnel): Promis
     logFailure(gate, error);
     return INTERNAL_ERROR;
   });
-  if (outcome === true) return;
+  if (outcome === true) return gate.meter.tunnel("intercepted", tunnel.socket);
   const accepted = record.status !== undefined;
   if (outcome) noteRefusal(record, accepted ? { ...outcome, status: 200 } : outcome);
   if (outcome && !accepted) tunnel.refuse(outcome);

@@ -18,11 +18,13 @@ export interface EgressRecord {
   action?: string;
   policy?: Policy;
   rule?: string;
+  /** The request's other actions, strictest first. */
+  others?: { action: string; policy: Policy }[];
   /** What the verdict would be if the policies in Audit mode were enforced. */
   audit?: { action: string; policy: Policy; rule: string };
   approval?: string;
   decision?: "APPROVED" | "REJECTED" | "EXPIRED";
-  /** A refusal's code, or else how the request passed: allowed, approved, unowned or spliced. */
+  /** A refusal's code, or else how the request passed: allowed, approved, unowned, spliced or self. */
   reason?: string;
   /** A finer cause, or what cut an allowed request short. */
   detail?: string;

@@ -1,5 +1,6 @@
 import { AuditWriter } from "../audit/audit-writer.ts";
 import type { Audit } from "../audit/record.ts";
+import { TallyWriter } from "../history/tally-writer.ts";
 import { UserTokens } from "../oauth/refresh.ts";
 import type { SandboxIndex } from "../sandbox/sandbox-index.ts";
 import { follow } from "../store/revisions.ts";
@@ -13,8 +14,7 @@ export interface Membership {
   entriesOf: EntriesOf;
   users: UserTokens;
   audit: Audit;
-  /** How many audit records this replica has dropped. */
-  auditDropped(): number;
+  tally: Audit;
   /** Call it after the drain. */
   leave(): Promise<void>;
 }
@@ -26,13 +26,14 @@ export async function joinReplicas(store: Store, replica: string, sandboxes: San
   const stopFollowing = await follow(store, replica, [cache, users.cache]);
   const stopReporting = reportSightings(store, replica, sandboxes);
   const writer = new AuditWriter(store);
+  const tallies = new TallyWriter(store);
   return {
     entriesOf: cache.entriesOf,
     users,
     audit: writer.audit,
-    auditDropped: () => writer.dropped,
+    tally: tallies.tally,
     async leave(): Promise<void> {
-      await Promise.all([stopFollowing(), stopReporting(), writer.close(), users.close()]);
+      await Promise.all([stopFollowing(), stopReporting(), writer.close(), tallies.close(), users.close()]);
     },
   };
 }

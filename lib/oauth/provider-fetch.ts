@@ -90,6 +90,10 @@ async function exchange(socket: Socket, url: URL, call: Call, signal: AbortSigna
 }
 
 export function providerFetch(network: Network, tenant: Tenant, target: Caller): ProviderFetch {
+  return guardedFetch(network, (origin) => permitsFor(network, tenant, target, origin));
+}
+
+export function guardedFetch(network: Network, permitsOf: (origin: Origin) => Permit[]): ProviderFetch {
   return async (text, call = {}) => {
     const url = URL.canParse(text) ? new URL(text) : undefined;
     const scheme = url?.protocol === "http:" ? "http" : "https";
@@ -97,7 +101,7 @@ export function providerFetch(network: Network, tenant: Tenant, target: Caller):
     if (!url || !endpoint) throw new ProviderError("the provider names an endpoint that is no HTTP URL");
     const origin = { ...endpoint, scheme } as const;
     const signal = AbortSignal.timeout(CALL_TIMEOUT_MS);
-    const route = await findRoute(network, origin, permitsFor(network, tenant, target, origin));
+    const route = await findRoute(network, origin, permitsOf(origin));
     let socket: Socket | undefined;
     try {
       socket = await (scheme === "https"

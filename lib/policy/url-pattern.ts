@@ -1,3 +1,4 @@
+import { SELF_HOST } from "../../crds/names.ts";
 import { canonicalPattern } from "../destination/host.ts";
 import { DEFAULT_PORTS, formatOrigin } from "../http/request.ts";
 import type { UrlPattern } from "./config.ts";
@@ -21,6 +22,7 @@ export function parseUrl(text: string): UrlPattern | string {
   const host = canonicalPattern(name);
   const port = digits === undefined ? DEFAULT_PORTS[scheme] : Number(digits);
   if (host === undefined) return "the host is neither a name nor an address";
+  if (host === SELF_HOST) return `${SELF_HOST} is the gate's own host; name the service's`;
   if (port < 1 || port > 65535) return "the port must be between 1 and 65535";
   const prefix = rest.endsWith("*");
   const path = spellWritten(prefix ? rest.slice(0, -1) : rest);

@@ -1,7 +1,10 @@
 // Deletes what has outlived its use. No verdict depends on it having run.
+
 import { sql } from "kysely";
 import { firstIdAt } from "../audit/tables.ts";
 import { pruneCredentials } from "../credentials/stored-credentials.ts";
+import { tallyDecisions } from "../history/decisions.ts";
+import { pruneTallies } from "../history/tallies.ts";
 import type { EntryOwner } from "../inject/entry.ts";
 import { pruneEntries } from "../inject/stored-entries.ts";
 import type { Database } from "./database.ts";
@@ -42,6 +45,8 @@ export function startHousekeeping(store: Store, housekeeping: Housekeeping): () 
 export async function keepHouse(store: Store, housekeeping: Housekeeping, signal: AbortSignal): Promise<void> {
   const { db } = store;
   const cutoff = new Date(Date.now() - (housekeeping.retentionDays ?? RETENTION_DAYS) * 24 * HOUR_MS);
+  await tallyDecisions(store);
+  await pruneTallies(db, cutoff);
   const lapsed = { audit: sql`id < ${firstIdAt(cutoff)} order by id`, approvals: sql`decided_at < ${cutoff}` };
   for (const [name, which] of Object.entries(lapsed)) {
     const table = sql.table(name);

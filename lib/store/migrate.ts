@@ -12,6 +12,8 @@ import * as keyRotation from "./migrations/020-key-rotation.ts";
 import * as userCredentials from "./migrations/021-user-credentials.ts";
 import * as seededApps from "./migrations/022-seeded-apps.ts";
 import * as mcp from "./migrations/030-mcp.ts";
+import * as notifications from "./migrations/040-notifications.ts";
+import * as tallies from "./migrations/041-tallies.ts";
 
 // Applied in order of name. A released migration never changes: add another.
 const MIGRATIONS: Record<string, Migration> = {
@@ -27,6 +29,8 @@ const MIGRATIONS: Record<string, Migration> = {
   "020-key-rotation": keyRotation,
   "021-user-credentials": userCredentials,
   "022-seeded-apps": seededApps,
+  "040-notifications": notifications,
+  "041-tallies": tallies,
 };
 
 /** Brings the schema up to date. Kysely holds an advisory lock meanwhile, so processes may start together. */

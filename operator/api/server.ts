@@ -3,6 +3,7 @@ import { Server as TlsServer } from "node:tls";
 import { fastifyCookie } from "@fastify/cookie";
 import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
 import type { Endpoint } from "../../lib/endpoint.ts";
+import type { Metrics } from "../../lib/metrics/metrics.ts";
 import type { OidcOptions } from "../../lib/sign-in/oidc.ts";
 import { authorize, identify } from "./access.ts";
 import { checkHost, SECURITY_HEADERS } from "./browser.ts";
@@ -22,6 +23,7 @@ import { meRoutes } from "./routes/me.ts";
 import { pageRoutes } from "./routes/pages.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { signInRoutes } from "./routes/sign-in.ts";
+import { suggestionRoutes } from "./routes/suggestions.ts";
 import { targetRoutes } from "./routes/targets.ts";
 
 interface Tls {
@@ -35,6 +37,8 @@ export interface ApiOptions extends EventOptions, UserOptions {
   tls?: Tls;
   /** If given, /healthz and /readyz are served on this port. */
   ready?: () => boolean;
+  /** If given with `ready`, so is /metrics. */
+  metrics?: Metrics;
 }
 
 export interface Api {
@@ -81,9 +85,10 @@ export async function startApi(options: ApiOptions): Promise<Api> {
     targetRoutes(routes, options.configOf);
     injectRoutes(routes, store, options.sandboxes);
     auditRoutes(routes, store);
+    suggestionRoutes(routes, options);
   }
 
-  if (ready) healthRoutes(app, ready);
+  if (ready) healthRoutes(app, ready, options.metrics);
   app.register(authenticated, { prefix: "/v1" });
   app.register(async (routes) => signInRoutes(routes, options), { prefix: "/auth" });
   clientDocumentRoute(app, options);

@@ -1,6 +1,7 @@
 import { startSweeper } from "../../lib/approvals/sweeper.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
+import type { FaultReport } from "../../lib/metrics/gauges.ts";
 import { type Housekeeping, startHousekeeping } from "../../lib/store/housekeeping.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { startConfiguration } from "./configuration.ts";
@@ -20,6 +21,7 @@ export interface ControllerOptions extends RotationOptions {
   seedApps?: string[];
   store: Store;
   housekeeping: Housekeeping;
+  faults?: FaultReport;
 }
 
 /** The leader's work. Each term starts from fresh caches, and everything stops when `kube.signal` aborts. */
@@ -27,7 +29,11 @@ export function startControllers(kube: Kube, options: ControllerOptions): void {
   const { namespace, namespaceSelector, store } = options;
   const tenants = new Tenants(kube, namespaceSelector);
   const resources = new Resources(kube);
-  const report = startStatus(kube, { namespace, db: store.db, resources });
+  const writeStatus = startStatus(kube, { namespace, db: store.db, resources });
+  const report: typeof writeStatus = (scope, outcome) => {
+    options.faults?.(scope, outcome.problems, outcome.unpublished !== undefined);
+    writeStatus(scope, outcome);
+  };
   startConfiguration(kube, { ...options, tenants, resources, report });
   startNetworkPolicies(kube, namespace, tenants);
   startTrustBundle(kube, tenants, options);

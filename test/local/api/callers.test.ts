@@ -62,6 +62,7 @@ const ROUTES = {
   },
   [`DELETE ${N}/users/{user}`]: { permission: "delete users", status: 202 },
   [`GET ${N}/targets`]: { permission: "list targets" },
+  [`GET ${N}/suggestions`]: { permission: "list audit" },
   [`GET ${N}/audit`]: { permission: "list audit", neighbour: 200, shows: true },
   [`GET ${N}/audit/counts`]: {
     permission: "list audit",

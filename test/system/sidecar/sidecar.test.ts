@@ -61,6 +61,8 @@ test.each([[["v4", "v6"]], [["v6"]]])(
 test("refusals, WebSocket, DNS over TCP, and what a neighbour can reach", async () => {
   const { plain, outside, run, curl, log } = await startSandbox();
   expect((await curl("-d", "x", "http://b.test/")).stdout).toContain("does not allow that method");
+  for (const scheme of ["http", "https"])
+    expect((await curl(`${scheme}://tidegate.internal/`)).stdout).toContain("You are the sandbox team-a/agent");
   expect((await curl("https://other.test/")).stderr).toContain("alert access denied");
   expect((await curl(`https://${OUTSIDE.v4}/`)).stderr).toContain("unrecognized name");
   expect((await curl("-H", "Host:", "http://b.test/")).stdout).toContain("needs a valid Host");

@@ -1,0 +1,66 @@
+import { once } from "node:events";
+import { AUDIT_FIELDS, type AuditItem } from "../../lib/audit/read.ts";
+import { formatEndpoint } from "../../lib/endpoint.ts";
+import { type CommonOptions, printJson } from "../approvals/actions.ts";
+import { clip, columns } from "../approvals/card.ts";
+import { findGate } from "../approvals/find-gate.ts";
+import { auditRecords, namespacesFor } from "./records.ts";
+
+const FILTERS = [...AUDIT_FIELDS, "injected", "since", "until", "cursor"] as const;
+const DEFAULT_LIMIT = 50;
+const HEADER = ["TIME", "SANDBOX", "USER", "REQUEST", "ACTION", "VERDICT", "STATUS", "RESULT"];
+
+export interface AuditOptions extends CommonOptions, Partial<Record<(typeof FILTERS)[number], string>> {
+  allowed?: boolean;
+  refused?: boolean;
+  limit?: number;
+  jsonl?: boolean;
+}
+
+const { env, stdout, stderr } = process;
+
+function row(record: AuditItem): string[] {
+  const { host, port = 443, target, action, others, reason, detail } = record;
+  const destination = host === undefined ? "-" : port === 443 ? host : formatEndpoint({ host, port });
+  return [
+    clip(record.time.replace(/\.\d+/, ""), 20),
+    clip(`${record.namespace}/${record.sandbox}`, 40),
+    clip(record.user ?? "-", 32),
+    clip(`${record.method ?? "-"} ${destination}`, 50),
+    target ? clip(`${target} ${action ?? "-"}`, 50) + (others ? ` +${others.length}` : "") : "-",
+    clip(record.policy ?? "-", 8),
+    clip(String(record.status ?? "-"), 8),
+    clip(`${reason ?? "-"}${detail ? ` (${detail})` : ""}`, 60),
+  ];
+}
+
+export async function audit(options: AuditOptions): Promise<void> {
+  const { json, jsonl, since, until, limit = jsonl ? Infinity : DEFAULT_LIMIT } = options;
+  if (since && until && since >= until) throw new Error("--since must be earlier than --until.");
+  // A reader such as head may leave early. Any other failure must not pass for a whole export.
+  stdout.on("error", ({ code, message }: NodeJS.ErrnoException) => {
+    if (code !== "EPIPE") stderr.write(`tidegate: cannot write the records: ${message}\n`);
+    process.exit(code === "EPIPE" ? 0 : 1);
+  });
+  const client = await findGate(options, env);
+  const event = options.allowed ? "egress_allow" : options.refused ? "egress_block" : undefined;
+  const filter = { ...Object.fromEntries(FILTERS.map((name) => [name, options[name]])), event };
+
+  const items: AuditItem[] = [];
+  let [count, last] = [0, ""];
+  let next: string | null = null;
+  for await (const record of auditRecords(client, await namespacesFor(client, options.namespace), filter)) {
+    if (count++ === limit) {
+      next = last;
+      break;
+    }
+    last = record.id;
+    if (jsonl) printJson(record);
+    else items.push(record);
+    if (stdout.writableNeedDrain) await once(stdout, "drain");
+  }
+
+  if (json) return printJson({ items, next });
+  if (!jsonl) stdout.write(items.length > 0 ? columns(HEADER, items.map(row)) : "No records.\n");
+  if (next) stderr.write(`There are older records. Add --cursor ${clip(next, 40)}, or raise --limit.\n`);
+}

@@ -1,0 +1,46 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { parseCount, withApiOptions } from "./approvals.ts";
+
+const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const DATE = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
+
+function parseTime(text: string): string {
+  const [, amount, unit = ""] = /^(\d{1,5})([smhd])$/.exec(text) ?? [];
+  const [, day = ""] = DATE.exec(text) ?? [];
+  if (amount) return new Date(Date.now() - Number(amount) * (UNIT_MS[unit] ?? 0)).toISOString();
+  // Date takes 30 February for a day in March.
+  if (day && new Date(day).toJSON()?.startsWith(day) && new Date(text).toJSON()) return new Date(text).toISOString();
+  throw new InvalidArgumentError(
+    "Write an age such as 30m, 12h or 7d, a UTC day such as 2030-01-31, or 2030-01-31T12:00:00Z.",
+  );
+}
+
+/** The API takes an empty filter for none, so an unset shell variable would export everything. */
+function parseText(text: string): string {
+  if (text === "") throw new InvalidArgumentError("It must not be empty.");
+  return text;
+}
+
+export function addAudit(program: Command): void {
+  const command = program
+    .command("audit")
+    .description("List or export the gated, injected and refused requests, newest first")
+    .option("--since <time>", "from this time on: an age such as 12h, a day, or RFC 3339", parseTime)
+    .option("--until <time>", "before this time", parseTime)
+    .addOption(new Option("--allowed", "only requests that were sent").conflicts("refused"))
+    .option("--refused", "only requests that were not")
+    .addOption(new Option("--policy <verdict>", "only this verdict").choices(["ALWAYS", "ASK", "DENY"]))
+    .option("--user <name>", "only this user's", parseText)
+    .option("--sandbox <id>", "only this sandbox's", parseText)
+    .option("--host <host>", "only to this host", (text) => parseText(text).toLowerCase())
+    .option("--method <method>", "only with this method", (text) => parseText(text).toUpperCase())
+    .option("--target <name>", "only to this app or MCP server", parseText)
+    .option("--action <id>", "only where this is the strictest action", parseText)
+    .option("--reason <code>", "only for this reason, such as policy_denied", parseText)
+    .option("--approval <id>", "only under this approval", parseText)
+    .option("--injected <name>", "only with this credential, such as app:shop", parseText)
+    .option("--limit <count>", "at most this many (default: 50, or all with --jsonl)", parseCount)
+    .option("--cursor <id>", "go on after this record", parseText)
+    .addOption(new Option("--jsonl", "export JSON Lines").conflicts("json"));
+  withApiOptions(command).action(async (options) => (await import("../audit/audit.ts")).audit(options));
+}

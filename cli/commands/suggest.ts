@@ -1,0 +1,14 @@
+import type { Command } from "commander";
+import { parseCount, withApiOptions } from "./approvals.ts";
+
+export function addSuggest(program: Command): void {
+  const command = program
+    .command("suggest")
+    .description("Turn a gate's history into policies to review and commit")
+    .option(
+      "--threshold <count>",
+      "how many decisions by people turn an ASK into ALWAYS or DENY (default: 5)",
+      parseCount,
+    );
+  withApiOptions(command).action(async (options) => (await import("../suggest/suggest.ts")).suggest(options));
+}

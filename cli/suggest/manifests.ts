@@ -1,0 +1,103 @@
+// Suggestions as YAML. Each line that they propose, or decline to, stands under a comment with its evidence.
+import { Document } from "yaml";
+import { API_VERSION } from "../../crds/names.ts";
+import type { Suggestions } from "../../lib/history/suggest.ts";
+import type { PolicySuggestion } from "../../lib/history/suggest-actions.ts";
+import type { EgressSuggestion, HostSuggestion } from "../../lib/history/suggest-egress.ts";
+import type { Evidence } from "../../lib/history/suggestion.ts";
+import { COUNTS, type Count } from "../../lib/history/tallies.ts";
+import { printable } from "../../lib/terminal-text.ts";
+
+const WORDS: Record<Count, string> = {
+  allowed: "allowed",
+  spliced: "spliced",
+  approved: "approved by a person",
+  granted: "covered by a grant",
+  rejected: "rejected",
+  expired: "expired",
+  denied: "refused",
+};
+
+/** Sandboxes name tools and hosts, and a line break would end the comment. */
+const comment = (text: string, indent = ""): string => `${indent}# ${printable(text)}`;
+
+/** Kubernetes reads YAML 1.1, in which a tool called "no" would be a boolean. */
+const flow = (value: unknown): string =>
+  new Document(value, { flow: true, version: "1.1" })
+    .toString({ directives: false, lineWidth: 0, flowCollectionPadding: false })
+    .trim();
+
+const item = (value: unknown): string => `    - ${flow(value)}`;
+
+function grounds(evidence: Evidence, why?: string): string {
+  const counts = COUNTS.flatMap((count) => (evidence[count] > 0 ? `${evidence[count]} ${WORDS[count]}` : []));
+  const days = [...new Set([evidence.first, evidence.last].map((time) => time.slice(0, 10)))].join(" to ");
+  return `${counts.join(", ") || "asked for"}, ${days}${why ? `; ${why}` : ""}.`;
+}
+
+const head = (kind: string, metadata: object): string[] => [
+  "---",
+  `apiVersion: ${API_VERSION}`,
+  `kind: ${kind}`,
+  `metadata: ${flow(metadata)}`,
+  "spec:",
+];
+
+function policyLines(namespace: string, { name, targetRef, actions }: PolicySuggestion): string[] {
+  const declined = actions.flatMap(({ action, policy, why, evidence }) =>
+    policy ? [] : comment(`No rule for ${targetRef.name} ${JSON.stringify(action)}: ${grounds(evidence, why)}`),
+  );
+  const rules = actions.flatMap(({ action, policy, why, evidence }) =>
+    policy ? [comment(grounds(evidence, why), "    "), item({ action, policy })] : [],
+  );
+  if (rules.length === 0) return declined;
+  return [
+    ...head("GatedActionPolicy", { name, namespace }),
+    `  targetRef: ${flow(targetRef)}`,
+    "  rules:",
+    ...rules,
+    ...declined,
+  ];
+}
+
+function egressLines(namespace: string, { name, narrows, settings, hosts }: EgressSuggestion): string[] {
+  const declined = hosts.flatMap(({ destination, allow, why, evidence }) =>
+    allow.length > 0 ? [] : comment(`No rule for ${JSON.stringify(destination)}: ${grounds(evidence, why)}`),
+  );
+  const list = (key: string, entriesOf: (host: HostSuggestion) => object[]): string[] => {
+    const lines = hosts.flatMap((host) =>
+      entriesOf(host).length > 0
+        ? [comment(grounds(host.evidence, host.why), "    "), ...entriesOf(host).map(item)]
+        : [],
+    );
+    return lines.length > 0 ? [`  ${key}:`, ...lines] : [];
+  };
+  const allow = list("allow", (host) => host.allow);
+  if (allow.length === 0) return declined;
+  return [
+    ...head("EgressPolicy", { name }),
+    comment(
+      `This narrows ${narrows}. One policy applies to a sandbox, so set a higher priority than that one's,`,
+      "  ",
+    ),
+    comment("and copy its podSelector and privateMCP if it has them.", "  "),
+    `  namespaceSelector: ${flow({ matchLabels: { "kubernetes.io/metadata.name": namespace } })}`,
+    ...Object.entries(settings).map(([key, value]) => `  ${key}: ${flow(value)}`),
+    ...allow,
+    ...list("internal", ({ internal }) => (internal ? [internal] : [])),
+    ...declined,
+  ];
+}
+
+export function manifestsOf(all: Suggestions[]): string {
+  const lines = all.flatMap(({ namespace, policies, egress }) => [
+    ...policies.flatMap((policy) => policyLines(namespace, policy)),
+    ...(egress ? egressLines(namespace, egress) : []),
+  ]);
+  if (lines.length === 0) return "";
+  const preface = [
+    "Suggested from what sandboxes have done, and so partly chosen by them. Read each line before you commit it.",
+    "An action that has no rule here keeps its verdict. A host that has none is refused.",
+  ];
+  return `${[...preface.map((text) => comment(text)), ...lines].join("\n")}\n`;
+}

@@ -1,0 +1,38 @@
+// The gate's own host. It is answered before any EgressPolicy or app is looked at, and is never resolved or dialled.
+import { SELF_HOST } from "../../crds/names.ts";
+import { type Header, valuesOf } from "../../lib/http/headers.ts";
+import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
+import { NO_TRAILERS } from "../exchange.ts";
+import { standingOf } from "../gate/identify.ts";
+import type { Passage } from "../gate/pipeline.ts";
+import { type Refusal, refuse } from "../gate/refusal.ts";
+import { detail, overview, pathOf } from "./text.ts";
+import { selfView } from "./view.ts";
+
+const START = `GET http://${SELF_HOST}/ lists what this sandbox may do.`;
+const READ_ONLY = refuse("bad_request", "self_method", `${SELF_HOST} can only be read. ${START}`);
+const NO_PAGE = refuse("bad_request", "self_path", `${SELF_HOST} has no such page. ${START}`, 404);
+
+export async function answerSelf(passage: Passage, request: RequestHead): Promise<Refusal | undefined> {
+  const { gate, client, login, exchange, record } = passage;
+  const standing = standingOf(gate, client, login);
+  if (standing.kind === "refusal") return standing;
+  if (request.method !== "GET" && request.method !== "HEAD") return READ_ONLY;
+
+  const view = selfView(gate, standing);
+  const { path } = splitTarget(request.target);
+  const target = view.targets.find((any) => pathOf(any) === path);
+  if (!target && path !== "/") return NO_PAGE;
+  const asJson = /^application\/json\s*($|;)/i.test(valuesOf(request.headers, "accept").join());
+  const content = Buffer.from(asJson ? JSON.stringify(target ?? view) : target ? detail(target) : overview(view));
+  const headers: Header[] = [
+    ["Content-Type", asJson ? "application/json" : "text/plain; charset=utf-8"],
+    ["Content-Length", String(content.length)],
+    ["Cache-Control", "no-store"],
+    ["X-Content-Type-Options", "nosniff"],
+  ];
+  Object.assign(record, { event: "egress_allow", reason: "self", status: 200 });
+  const body = request.method === "GET" ? { content, trailers: NO_TRAILERS } : undefined;
+  await exchange.respond({ status: 200, headers, body });
+  return undefined;
+}

@@ -1,0 +1,107 @@
+// What a sandbox may know of itself. Each field is copied by name, so that nothing new reaches it by accident.
+import type { TargetRef } from "../../crds/gated-action-policy.ts";
+import { PLACEHOLDER } from "../../crds/names.ts";
+import { formatEndpoint } from "../../lib/endpoint.ts";
+import { mayUse } from "../../lib/policy/judge.ts";
+import type { Target } from "../../lib/policy/rulebook.ts";
+import { formatUrl } from "../../lib/policy/url-pattern.ts";
+import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
+import { supplyFor } from "../credentials/supply.ts";
+import { checkDestination } from "../gate/destination.ts";
+import type { Gate } from "../gate/gate.ts";
+import type { Standing } from "../gate/identify.ts";
+import { type OwnAction, ownActions } from "./verdicts.ts";
+
+export type Connection = "user" | "organization" | "not_needed" | "not_connected" | "broken" | "closed";
+
+export interface OwnTarget extends TargetRef {
+  displayName: string;
+  urls: string[];
+  /** Those that the sandbox's EgressPolicy keeps from it. */
+  blockedUrls: string[];
+  connection: Connection;
+  env: string[];
+  actions: OwnAction[];
+}
+
+export interface OwnCredential {
+  hosts: string[];
+  header?: string;
+  query?: string;
+  body?: boolean;
+  /** Without one, the gate adds the credential to every request. */
+  placeholder?: string;
+  env?: string;
+}
+
+export interface SelfView {
+  namespace: string;
+  sandbox: string;
+  user: string | null;
+  /** What the variables in `env` hold. */
+  placeholder: string;
+  approvals: { timeoutSeconds: number; requireSessionTag: boolean };
+  targets: OwnTarget[];
+  credentials: OwnCredential[];
+  hosts: { host: string; ports?: number[]; methods?: string[] }[];
+}
+
+/** A change makes a new target or sandbox, so an entry never goes stale, and asking in a loop costs little. */
+const known = new WeakMap<Target, WeakMap<Sandbox, OwnAction[]>>();
+
+function actionsFor(target: Target, sandbox: Sandbox): OwnAction[] {
+  const bySandbox = known.get(target) ?? new WeakMap<Sandbox, OwnAction[]>();
+  const actions = bySandbox.get(sandbox) ?? (target.closed ? [] : ownActions(target, sandbox));
+  known.set(target, bySandbox.set(sandbox, actions));
+  return actions;
+}
+
+function connectionOf(gate: Gate, standing: Standing, target: Target): Connection {
+  if (target.closed) return "closed";
+  const verdict = { kind: "verdict", target, policy: "ALWAYS", contained: true } as const;
+  const supply = supplyFor(gate, standing, { ...verdict, actions: [], methods: [] });
+  if (supply.kind === "refusal") return supply.detail === "not_connected" ? "not_connected" : "broken";
+  if (supply.personal) return "user";
+  const { state } = target.credential;
+  return state === "ready" ? "organization" : state === "none" ? "not_needed" : "not_connected";
+}
+
+function ownTarget(gate: Gate, standing: Standing, target: Target): OwnTarget {
+  const { kind, name, displayName, env } = target;
+  const urls = (blocked: boolean): string[] =>
+    target.urls.filter((url) => (checkDestination(standing, url).kind === "refusal") === blocked).map(formatUrl);
+  return {
+    ...{ kind, name, displayName, urls: urls(false), blockedUrls: urls(true) },
+    ...{ connection: connectionOf(gate, standing, target), env, actions: actionsFor(target, standing.sandbox) },
+  };
+}
+
+function ownCredentials(gate: Gate, { sandbox, rulebook, egress }: Standing): OwnCredential[] {
+  const entries = gate.entriesOf({ namespaceUid: rulebook.config.uid, sandbox: sandbox.id, user: sandbox.user });
+  return [
+    ...egress.allow.flatMap(({ host, secret }) =>
+      secret ? { hosts: [host], header: secret.header, env: secret.env } : [],
+    ),
+    ...entries.map(({ hosts, header, query, body, placeholder }) => ({
+      hosts: hosts.map(({ host, port }) => (port === undefined ? host : formatEndpoint({ host, port }))),
+      ...{ header, query, body, placeholder },
+    })),
+  ];
+}
+
+export function selfView(gate: Gate, standing: Standing): SelfView {
+  const { sandbox, rulebook, egress } = standing;
+  const { timeoutSeconds, requireSessionTag } = egress.approvals;
+  const claims = rulebook.config.targets.flatMap(({ urls: [url] }) => (url ? rulebook.claims(url) : []));
+  const targets = [...new Set(claims.map(({ target }) => target))].filter((target) => mayUse(target, sandbox.user));
+  return {
+    namespace: sandbox.namespace,
+    sandbox: sandbox.id,
+    user: sandbox.user ?? null,
+    placeholder: PLACEHOLDER,
+    approvals: { timeoutSeconds, requireSessionTag },
+    targets: targets.map((target) => ownTarget(gate, standing, target)),
+    credentials: ownCredentials(gate, standing),
+    hosts: egress.allow.map(({ host, ports, methods }) => ({ host, ports, methods })),
+  };
+}

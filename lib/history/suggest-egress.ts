@@ -1,0 +1,64 @@
+// From the hosts that were reached to an allow list. It only ever narrows the EgressPolicy that the namespace has.
+import type { AllowRule, EgressPolicySpec, InternalEntry } from "../../crds/egress-policy.ts";
+import { admit } from "../destination/egress.ts";
+import { parseAuthority } from "../destination/host.ts";
+import type { ClusterConfig, EgressConfig, Tenant } from "../policy/config.ts";
+import { possiblePolicies } from "../policy/reachability.ts";
+import { type Evidence, evidenceOf, unusedName } from "./suggestion.ts";
+import { BLOCKED, type Tally } from "./tallies.ts";
+
+const MAX_ALLOW = 1024;
+const MAX_INTERNAL = 256;
+
+export interface HostSuggestion {
+  /** HOST:PORT. */
+  destination: string;
+  /** Empty, with no `internal`, where nothing is proposed. */
+  allow: (Pick<AllowRule, "host"> & Partial<AllowRule>)[];
+  internal?: InternalEntry;
+  why?: string;
+  evidence: Evidence;
+}
+
+export interface EgressSuggestion {
+  name: string;
+  /** The policy that serves the namespace's pods now, unless a podSelector takes them. */
+  narrows: string;
+  settings: Pick<EgressPolicySpec, "socks5" | "trustCA" | "approvals">;
+  hosts: HostSuggestion[];
+}
+
+function propose(egress: EgressConfig, { scope, name }: Tally): Omit<HostSuggestion, "destination" | "evidence"> {
+  const endpoint = parseAuthority(name);
+  if (!endpoint) return { allow: [], why: "these are further hosts, for which there was no room" };
+  if (scope === BLOCKED) return { allow: [], why: "these attempts were blocked" };
+  const admission = admit(egress, endpoint);
+  if (admission.kind === "excluded") return { allow: [], why: `${egress.name} does not allow it now` };
+  const allow = admission.rules.map(({ methods, intercept, tcp, secret }) => ({
+    host: endpoint.host,
+    ports: [endpoint.port],
+    ...(methods && { methods }),
+    ...(secret ? { intercept: "Always" as const } : intercept !== "Inject" && { intercept }),
+    ...(tcp && { tcp }),
+  }));
+  // The Secret is the platform's, and a tenant's auditor may read this.
+  const why = admission.rules.some(({ secret }) => secret) ? `copy its secret from ${egress.name}` : undefined;
+  return { allow, internal: admission.internal, why };
+}
+
+export function suggestEgress(cluster: ClusterConfig, tenant: Tenant, tallies: Tally[]): EgressSuggestion | null {
+  const egress = possiblePolicies(cluster, tenant).at(-1);
+  if (!egress) return null;
+  const room = { allow: MAX_ALLOW, internal: MAX_INTERNAL };
+  const hosts = tallies.map((tally): HostSuggestion => {
+    const proposal = propose(egress, tally);
+    room.allow -= proposal.allow.length;
+    room.internal -= Number(proposal.internal !== undefined);
+    const fits = proposal.allow.length === 0 || (room.allow >= 0 && (!proposal.internal || room.internal >= 0));
+    const outcome = fits ? proposal : { allow: [], why: "an EgressPolicy has no room for it" };
+    return { destination: tally.name, ...outcome, evidence: evidenceOf(tally) };
+  });
+  const { name, socks5, trustCA, approvals } = egress;
+  const own = unusedName(`suggested-${tenant.name}`, cluster.egressPolicies);
+  return { name: own, narrows: name, settings: { socks5, trustCA, approvals }, hosts };
+}

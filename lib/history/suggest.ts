@@ -1,0 +1,31 @@
+import { formatTarget } from "../approvals/approval.ts";
+import type { ClusterConfig, NamespaceConfig } from "../policy/config.ts";
+import { type PolicySuggestion, suggestPolicy } from "./suggest-actions.ts";
+import { type EgressSuggestion, suggestEgress } from "./suggest-egress.ts";
+import { BLOCKED, REACHED, type Tally } from "./tallies.ts";
+
+export interface Suggestions {
+  namespace: string;
+  policies: PolicySuggestion[];
+  egress: EgressSuggestion | null;
+}
+
+/** `threshold` is how many decisions by people it takes to turn an ASK into ALWAYS or DENY. */
+export function suggest(
+  cluster: () => ClusterConfig,
+  config: NamespaceConfig,
+  tallies: Tally[],
+  threshold: number,
+): Suggestions {
+  const within = (scope: string): Tally[] => tallies.filter((tally) => tally.scope === scope);
+  const policies = config.targets.flatMap((target) => {
+    const own = within(formatTarget(target));
+    return own.length > 0 ? suggestPolicy(target, own, threshold) : [];
+  });
+  const hosts = [...within(REACHED), ...within(BLOCKED)];
+  return {
+    namespace: config.name,
+    policies,
+    egress: hosts.length > 0 ? suggestEgress(cluster(), config, hosts) : null,
+  };
+}

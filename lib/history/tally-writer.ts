@@ -1,0 +1,71 @@
+import type { Policy } from "../../crds/common.ts";
+import type { Audit } from "../audit/record.ts";
+import { auditText } from "../audit/tables.ts";
+import { formatEndpoint } from "../endpoint.ts";
+import type { Store } from "../store/store.ts";
+import { addTallies, BLOCKED, REACHED, TallySheet } from "./tallies.ts";
+
+const FLUSH_MS = 1000;
+
+/** Counts a data plane's requests in memory, and adds them to the table each second. Decisions are counted elsewhere. */
+export class TallyWriter {
+  readonly #store: Pick<Store, "db" | "log">;
+  readonly #timer = setInterval(() => this.#tick(), FLUSH_MS).unref();
+  #sheet = new TallySheet();
+  /** Good to a second, which spares each request a look at the clock. */
+  #now = new Date();
+  #flushing: Promise<void> | undefined;
+  #failing = false;
+
+  constructor(store: Pick<Store, "db" | "log">) {
+    this.#store = store;
+  }
+
+  readonly tally: Audit = (record, uid) => {
+    const { host, port, reason, target, action, policy } = record;
+    if (host === undefined || port === undefined || reason === "self" || reason === "unused") return;
+    const passed = record.event === "egress_allow";
+    if (reason === "destination_blocked" || passed || target !== undefined) {
+      const blocked = reason === "destination_blocked";
+      const row = this.#sheet.row(uid, blocked ? BLOCKED : REACHED, formatEndpoint({ host, port }), this.#now);
+      if (blocked || policy === "DENY") row.denied++;
+      else if (passed) row[reason === "spliced" ? "spliced" : "allowed"]++;
+    }
+    if (action === undefined || policy === undefined) return;
+    const scope = `${record.targetKind}/${target}`;
+    this.#action(uid, scope, action, policy, passed);
+    for (const other of record.others ?? []) this.#action(uid, scope, other.action, other.policy, passed);
+  };
+
+  async close(): Promise<void> {
+    clearInterval(this.#timer);
+    await this.#flushing;
+    await this.#flush();
+  }
+
+  #action(uid: string, scope: string, action: string, policy: Policy, passed: boolean): void {
+    if (policy === "ASK" || (policy === "ALWAYS" && !passed)) return;
+    this.#sheet.row(uid, scope, auditText(action), this.#now)[policy === "DENY" ? "denied" : "allowed"]++;
+  }
+
+  #tick(): void {
+    this.#now = new Date();
+    this.#flushing ??= this.#flush().then(() => {
+      this.#flushing = undefined;
+    });
+  }
+
+  async #flush(): Promise<void> {
+    const { db, log } = this.#store;
+    const rows = this.#sheet.rows();
+    this.#sheet = new TallySheet();
+    try {
+      await addTallies(db, rows);
+      this.#failing = false;
+    } catch (error) {
+      this.#sheet.add(rows);
+      if (!this.#failing) log.warn({ event: "database_error", during: "tallies", reason: (error as Error).message });
+      this.#failing = true;
+    }
+  }
+}

@@ -1,0 +1,117 @@
+// The notifications that have yet to be sent. Every change is a conditional write, so any number of replicas may share it.
+import { randomUUID } from "node:crypto";
+import { sql } from "kysely";
+import { type Database, fromNow } from "../store/database.ts";
+import { type Channel, hears } from "./channel.ts";
+
+const BATCH_ROWS = 200;
+/** For how long a notification is tried. */
+export const PATIENCE_MS = 24 * 60 * 60 * 1000;
+/** Longer than a call can take. If its holder dies, another replica sends it after this. */
+const LEASE_MS = 60_000;
+
+export type EventType = "approval.requested" | "approval.decided";
+
+export interface Notification {
+  id: string;
+  type: EventType;
+  approval_id: string;
+  namespace: string;
+  namespace_uid: string;
+  /** Counts the one that is being made. */
+  attempts: number;
+  /** Whether this is the last. */
+  overdue: boolean;
+}
+
+interface Change {
+  id: string;
+  namespace: string;
+  namespace_uid: string;
+  notified: number;
+  decision: string | null;
+  recent: boolean;
+}
+
+function eventsOf({ notified, decision, recent }: Change, { kind }: Channel): EventType[] {
+  const opened: EventType[] = notified === 0 ? ["approval.requested"] : [];
+  if (!decision) return opened;
+  return kind === "webhook" && recent ? [...opened, "approval.decided"] : [];
+}
+
+/** Queues what has happened to approvals since the last call. The approvals table is the source, so a request writes nothing more. */
+export async function fillOutbox(db: Database, channels: () => Channel[]): Promise<void> {
+  while ((await sql`select from approvals_to_notify limit 1`.execute(db)).rows.length > 0) {
+    const taken = await db.transaction().execute(async (tx) => {
+      const { rows: changes } = await sql<Change>`
+        select *, decided_at > ${fromNow(-PATIENCE_MS)} as recent from approvals_to_notify
+        limit ${BATCH_ROWS} for no key update skip locked`.execute(tx);
+      const all = channels();
+      const queued = changes.flatMap((change) =>
+        all
+          .filter((channel) => hears(channel, change))
+          .flatMap((channel) =>
+            eventsOf(change, channel).map((type) => ({
+              id: randomUUID(),
+              channel: channel.id,
+              approval_id: change.id,
+              type,
+            })),
+          ),
+      );
+      await sql`
+        insert into notifications (id, channel, approval_id, type) select id, channel, approval_id, type
+        from jsonb_populate_recordset(null::notifications, ${JSON.stringify(queued)}::text::jsonb)`.execute(tx);
+      await sql`
+        update approvals set notified = case when decision is null then 1 else 2 end
+        where id = any(${changes.map(({ id }) => id)}::text[])`.execute(tx);
+      return changes.length;
+    });
+    if (taken < BATCH_ROWS) return;
+  }
+}
+
+/** A decision is not sent before the request that it decides. */
+const READY = sql`due_at <= now() and not (type = 'approval.decided' and exists (
+  select from notifications earlier where earlier.type = 'approval.requested'
+    and (earlier.channel, earlier.approval_id) = (notifications.channel, notifications.approval_id)))`;
+
+export async function dueChannels(db: Database): Promise<Set<string>> {
+  const { rows } = await sql<{ channel: string }>`select distinct channel from notifications where ${READY}`.execute(
+    db,
+  );
+  return new Set(rows.map(({ channel }) => channel));
+}
+
+/** Takes a channel's next notification, which no other replica then sees until the lease ends. */
+export async function claim(db: Database, channel: string): Promise<Notification | undefined> {
+  const { rows } = await sql<Notification>`
+    update notifications taken set attempts = attempts + 1, due_at = ${fromNow(LEASE_MS)} from approvals
+    where approvals.id = approval_id and taken.id = (select id from notifications
+      where channel = ${channel} and ${READY} order by due_at limit 1 for update skip locked)
+    returning taken.id, type, approval_id, namespace, namespace_uid, attempts,
+      taken.created_at < ${fromNow(-PATIENCE_MS)} as overdue`.execute(db);
+  return rows[0];
+}
+
+export async function postpone(db: Database, { id, attempts }: Notification, ms: number): Promise<void> {
+  await sql`update notifications set due_at = ${fromNow(ms)} where id = ${id} and attempts = ${attempts}`.execute(db);
+}
+
+export async function finish(db: Database, { id }: Notification): Promise<void> {
+  await sql`delete from notifications where id = ${id}`.execute(db);
+}
+
+/** Deletes what no channel has claimed, because its Secret has gone. */
+export async function pruneOutbox(db: Database): Promise<void> {
+  await sql`delete from notifications where due_at < ${fromNow(-PATIENCE_MS)}`.execute(db);
+}
+
+/** How many approvals of the same sandbox were opened before this one, and still wait. */
+export async function waitingBefore(db: Database, { approval_id }: Notification): Promise<number> {
+  const { rows } = await sql<{ count: number }>`
+    select count(*)::int from approvals own join approvals other using (namespace_uid, sandbox_uid)
+    where own.id = ${approval_id} and other.decision is null and other.expires_at > now()
+      and (other.created_at, other.id) < (own.created_at, own.id)`.execute(db);
+  return rows[0]?.count ?? 0;
+}

@@ -1,0 +1,141 @@
+// Sends the outbox. Each channel has lanes of its own, so a receiver that hangs delays nobody else's.
+import { NAMESPACE_TOPIC } from "../../lib/approvals/announce.ts";
+import { getApproval } from "../../lib/approvals/read.ts";
+import type { Channel } from "../../lib/notify/channel.ts";
+import { eventOf } from "../../lib/notify/event.ts";
+import {
+  claim,
+  dueChannels,
+  fillOutbox,
+  finish,
+  type Notification,
+  postpone,
+  pruneOutbox,
+  waitingBefore,
+} from "../../lib/notify/outbox.ts";
+import type { Store } from "../../lib/store/store.ts";
+import { deliver, type Failure, type Reach } from "./deliver.ts";
+
+const POLL_MS = 1000;
+/** Wake-ups that come within this time share one pass. */
+const GATHER_MS = 50;
+const PRUNE_MS = 10 * 60_000;
+const FIRST_RETRY_MS = 2000;
+const LONGEST_RETRY_MS = 60 * 60_000;
+/** Slack takes about one message a second. */
+const LANES = { webhook: 4, slack: 1 };
+/** One sandbox may have 256 approvals open, and must not bury a Slack channel in them. */
+export const MAX_SLACK_WAITING = 10;
+
+export interface NotifierOptions extends Reach {
+  store: Store;
+  channels(): Channel[];
+  consoleUrl?: string;
+  /** Hears of a notification's first failure. */
+  failed?(channel: Channel, why: string): void;
+}
+
+/** Doubles, with jitter, and respects a receiver's Retry-After. */
+export function retryDelay(attempts: number, retryAfterMs = 0): number {
+  const backoff = FIRST_RETRY_MS * 2 ** (attempts - 1) * (1 + Math.random() / 4);
+  return Math.min(Math.max(backoff, retryAfterMs), LONGEST_RETRY_MS);
+}
+
+export class Notifier {
+  readonly #options: NotifierOptions;
+  readonly #lanes = new Map<Promise<void>, string>();
+  readonly #timers: NodeJS.Timeout[];
+  readonly #unsubscribe: () => void;
+  #next: NodeJS.Timeout | undefined;
+  #passing: Promise<void> | undefined;
+  #closed = false;
+  #failing = false;
+
+  constructor(options: NotifierOptions) {
+    const { db, bus } = options.store;
+    this.#options = options;
+    const prune = (): Promise<void> => pruneOutbox(db).catch((error) => this.#report(error));
+    this.#timers = [setInterval(() => this.#wake(), POLL_MS).unref(), setInterval(prune, PRUNE_MS).unref()];
+    this.#unsubscribe = bus.subscribe(NAMESPACE_TOPIC, () => this.#wake());
+    this.#wake();
+  }
+
+  /** Waits for the calls in flight, since one that was sent but not noted would be sent again. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#unsubscribe();
+    for (const timer of [...this.#timers, this.#next]) clearTimeout(timer);
+    await this.#passing;
+    await Promise.all(this.#lanes.keys());
+  }
+
+  #wake(): void {
+    this.#next ??= setTimeout(() => {
+      this.#next = undefined;
+      if (this.#passing) return this.#wake();
+      this.#passing = this.#pass()
+        .catch((error) => this.#report(error))
+        .finally(() => {
+          this.#passing = undefined;
+        });
+    }, GATHER_MS).unref();
+  }
+
+  async #pass(): Promise<void> {
+    const { store, channels } = this.#options;
+    await fillOutbox(store.db, channels);
+    const due = await dueChannels(store.db);
+    this.#failing = false;
+    for (const { id, kind } of channels().filter((channel) => due.has(channel.id))) {
+      if ([...this.#lanes.values()].filter((busy) => busy === id).length >= LANES[kind]) continue;
+      const lane: Promise<void> = this.#drain(id)
+        .catch((error) => this.#report(error))
+        .finally(() => this.#lanes.delete(lane));
+      this.#lanes.set(lane, id);
+    }
+  }
+
+  /** Ends at a failure, so that a receiver that is down gets about one call a pass. */
+  async #drain(id: string): Promise<void> {
+    const { store, channels } = this.#options;
+    while (!this.#closed) {
+      const channel = channels().find((any) => any.id === id);
+      const notification = channel && (await claim(store.db, id));
+      if (!channel || !notification || !(await this.#attempt(channel, notification))) return;
+    }
+  }
+
+  /** Returns false if the receiver failed. */
+  async #attempt(channel: Channel, notification: Notification): Promise<boolean> {
+    const { store, consoleUrl } = this.#options;
+    const { id, type, approval_id, namespace_uid, attempts } = notification;
+    const approval = await getApproval(store, namespace_uid, approval_id);
+    const pointless =
+      channel.kind === "slack" &&
+      (approval?.state !== "pending" || (await waitingBefore(store.db, notification)) >= MAX_SLACK_WAITING);
+    if (!approval || pointless) {
+      await finish(store.db, notification);
+      return true;
+    }
+
+    const failure: Failure | undefined = await deliver(this.#options, channel, id, eventOf(type, approval, consoleUrl));
+    const abandoned = failure && (failure.gone || notification.overdue);
+    if (failure && !abandoned) await postpone(store.db, notification, retryDelay(attempts, failure.retryAfterMs));
+    else await finish(store.db, notification);
+
+    store.log[failure ? "warn" : "info"]({
+      event: `notification_${abandoned ? "abandoned" : failure ? "failed" : "sent"}`,
+      channel: `${channel.namespace}/${channel.name}`,
+      kind: channel.kind,
+      owner: channel.tenant ? "tenant" : "platform",
+      ...{ namespace: notification.namespace, approval: approval_id, type, attempts, reason: failure?.why },
+    });
+    if (failure && attempts === 1) this.#options.failed?.(channel, failure.why);
+    return !failure;
+  }
+
+  #report({ message }: Error): void {
+    if (!this.#failing) this.#options.store.log.warn({ event: "database_error", during: "notify", reason: message });
+    this.#failing = true;
+  }
+}
