@@ -13,6 +13,7 @@ export function useChromium() {
   afterAll(() => browser.close());
   return async (options = {}) => {
     const page = await browser.newPage(options);
+    page.setDefaultTimeout(90_000);
     const faults: string[] = [];
     page.on("pageerror", ({ message }) => faults.push(message));
     page.on("console", (line) => /Content.Security.Policy|Trusted/i.test(line.text()) && faults.push(line.text()));

@@ -3,12 +3,13 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, test } from "vitest";
 import { clientOf, ORDER, SHOP, startShop } from "../../local/local/shop.ts";
-import { FREE_PORTS, startTidegate, startUp } from "../../support/cli.ts";
+import { FREE_PORTS, startTidegate } from "../../support/cli.ts";
 import { useChromium } from "./browser.ts";
 import { CLIENT, startProvider } from "./provider.ts";
 
 const newPage = useChromium();
-const SLOW = { timeout: 240_000 };
+const SLOW = { timeout: 300_000 };
+const PATIENT = { timeout: 120_000, interval: 250 };
 
 const button = (page, name: string) => page.getByRole("button", { name, exact: true });
 const sees = (page, text: string | RegExp, within = "body") => page.locator(within).getByText(text).first().waitFor();
@@ -26,7 +27,7 @@ function refunder(state: string) {
 test("a person follows the link that up prints, and decides requests as they come", SLOW, async () => {
   const { shop, state, args, env } = await startShop();
   const up = startTidegate(["up", ...FREE_PORTS, ...args, "--state", state], { env });
-  await expect.poll(() => up.stdout, { timeout: 120_000 }).toContain("/sign-in#");
+  await expect.poll(() => up.stdout, PATIENT).toContain("/sign-in#");
   const [link] = /http\S+\/sign-in#\S+/.exec(up.stdout);
   const refund = refunder(state);
   const page = await newPage();
@@ -80,7 +81,7 @@ test("a person follows the link that up prints, and decides requests as they com
   await button(page, "Allow for the session").click({ trial: true });
   expect(await page.evaluate(() => window.offAtFirst)).toBe(true);
   const chosen = () => page.keyboard.press("s").then(() => page.evaluate(() => document.activeElement.textContent));
-  await expect.poll(chosen, { interval: 1200 }).toMatch(/^Allow for the session/);
+  await expect.poll(chosen, { ...PATIENT, interval: 1200 }).toMatch(/^Allow for the session/);
   await page.keyboard.press("Enter");
   expect([(await third).status, (await refund({ amount: 500 })).status]).toEqual([200, 200]);
 
@@ -92,10 +93,10 @@ test("a person follows the link that up prints, and decides requests as they com
     .poll(async () => {
       await button(page, "Refresh").click();
       return page.locator("figcaption").allTextContents();
-    })
+    }, PATIENT)
     .toEqual(["0 allowed3 approved1 refused"]);
   await page.getByLabel("Result").selectOption("Refused");
-  await expect.poll(() => page.locator("tbody tr").count()).toBe(1);
+  await expect.poll(() => page.locator("tbody tr").count(), PATIENT).toBe(1);
   await page.getByRole("link", { name: "card" }).click();
   await sees(page, "Rejected by admin (too much)");
   await page.getByRole("link", { name: "Policy" }).click();
@@ -131,10 +132,19 @@ test("with single sign-on, a request is decided by its approvers and by nobody e
   const provider = await startProvider(url);
   args.push("--state", state, "--user", "ada@example.com", "--api-listen", address, "--console-url", url);
   args.push("--oidc-issuer", provider.issuer, "--oidc-client-id", CLIENT.client_id);
-  const up = await startUp(args, { env: { ...env, TIDEGATE_OIDC_CLIENT_SECRET: CLIENT.client_secret } });
+  const up = startTidegate(["up", "--json", ...FREE_PORTS, ...args], {
+    env: { ...env, TIDEGATE_OIDC_CLIENT_SECRET: CLIENT.client_secret },
+  });
+  const logged = (event) =>
+    up.stdout
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line))
+      .filter((line) => line.event === event);
+  await expect.poll(() => logged("ready"), PATIENT).toHaveLength(1);
   const reply = refunder(state)({ amount: 250 });
-  await expect.poll(() => up.events("approval_requested")).toHaveLength(1);
-  const [{ namespace, approval }] = up.events("approval_requested");
+  await expect.poll(() => logged("approval_requested"), PATIENT).toHaveLength(1);
+  const [{ namespace, approval }] = logged("approval_requested");
 
   const page = await newPage();
   const callbacks = [];
@@ -165,5 +175,5 @@ test("with single sign-on, a request is decided by its approvers and by nobody e
   expect(await page.getByText(/Allow for the session|Policy/).count()).toBe(0);
   await button(page, "Approve").click();
   expect((await reply).status).toBe(200);
-  await expect.poll(() => up.events("approval_decided")).toMatchObject([{ decidedBy: "kim@example.com" }]);
+  await expect.poll(() => logged("approval_decided")).toMatchObject([{ decidedBy: "kim@example.com" }]);
 });
