@@ -22,6 +22,14 @@ if (!existsSync("node_modules/typescript") || (stale && !installing)) run("npm c
 run("npx --no-install tsc -p tsconfig.json --noEmit false --noCheck");
 if (existsSync("dist/cli/main.js")) chmodSync("dist/cli/main.js", 0o755);
 
+const EMPTY_DATABASE = "dist/empty-database.tgz";
+if (modified(EMPTY_DATABASE) < modified("node_modules/@electric-sql/pglite/package.json")) {
+  const { PGlite } = await import("@electric-sql/pglite");
+  const database = await PGlite.create();
+  writeFileSync(EMPTY_DATABASE, Buffer.from(await (await database.dumpDataDir("gzip")).arrayBuffer()));
+  await database.close();
+}
+
 // The console is bundled again only if a file that went into the last bundle, or its own folder, has changed.
 const RECORD = "dist/operator/console/.inputs.json";
 function digestOf(modules) {

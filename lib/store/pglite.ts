@@ -1,4 +1,6 @@
-import { mkdir } from "node:fs/promises";
+import { existsSync, openAsBlob } from "node:fs";
+import { mkdir, rename, rm } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { PGlite } from "@electric-sql/pglite";
 import {
@@ -14,10 +16,29 @@ import {
 import type { Database, Tables } from "./database.ts";
 import { migrate } from "./migrate.ts";
 
+/** The build runs initdb once, because it takes three times as long as the rest of a start. */
+async function createEmpty(dataDir?: string): Promise<PGlite> {
+  const loadDataDir = await openAsBlob(createRequire(import.meta.url).resolve("#empty-database"), {
+    type: "application/gzip",
+  });
+  return PGlite.create({ dataDir, loadDataDir });
+}
+
+/** A new database is made beside its place, so that a start that is killed leaves no half of one there. */
+async function openFolder(folder: string): Promise<PGlite> {
+  if (!existsSync(folder)) {
+    const draft = `${folder}.new`;
+    await rm(draft, { recursive: true, force: true });
+    await mkdir(draft, { recursive: true, mode: 0o700 });
+    await (await createEmpty(draft)).close();
+    await rename(draft, folder);
+  }
+  return PGlite.create({ dataDir: folder });
+}
+
 /** PostgreSQL inside this process; in memory without a folder. Only one process may have a folder open. */
 export async function openPglite(folder?: string): Promise<Database> {
-  if (folder) await mkdir(folder, { recursive: true, mode: 0o700 });
-  const pglite = await PGlite.create({ dataDir: folder && resolve(folder) });
+  const pglite = await (folder ? openFolder(resolve(folder)) : createEmpty());
   const db = new Kysely<Tables>({
     dialect: {
       createDriver: () => driver(pglite),
