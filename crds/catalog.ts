@@ -23,6 +23,8 @@ export interface Catalog {
   matching?: Matching;
   /** The path of the GraphQL endpoint. */
   graphql?: string;
+  /** Fields of the provider's JSON answers that hold a credential. The gate masks their values. */
+  mask?: VariableName[];
   /** Text that a match includes by writing $name. */
   define?: Record<string, string>;
   /** The actions, by id. */
@@ -45,6 +47,10 @@ export interface CatalogAction {
   why?: string;
   /** What an approver sees first: each label with its places, such as "body.raw body as email". */
   card?: Record<string, string>;
+  /** A warning on the card, for what an approver cannot see in the request. */
+  caution?: string;
+  /** The answer is a user's own file, so nothing in it is masked. */
+  verbatim?: boolean;
   /** The requests that are this action, such as "GET /items[/{id}]" or "mutation createItem". @minItems 1 */
   match: string[];
 }

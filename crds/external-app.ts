@@ -84,6 +84,8 @@ export interface Action {
   match: Match[];
   /** What an approver sees first. Every other field of the request is shown below these. @maxItems 32 */
   card?: CardField[];
+  /** A warning on the card, for what an approver cannot see in the request. @maxLength 512 */
+  caution?: string;
 }
 
 export interface CardField {
@@ -108,7 +110,7 @@ export interface Match {
   methods?: Method[];
   /** The whole path. {name} matches one segment, and a last {name...} one or more. @maxLength 1024 */
   path: string;
-  /** Match only this GraphQL root field at the path. */
+  /** Match only this GraphQL field at the path. */
   graphql?: GraphqlMatch;
   /** Match git's fetch or push over HTTP. The path is then the repository's, without .git, such as /{owner}/{repo}. */
   git?: "fetch" | "push";
@@ -123,8 +125,8 @@ export interface Match {
 }
 
 export interface GraphqlMatch {
-  /** The type of the operation. */
-  operation: "query" | "mutation" | "subscription";
-  /** The root field. */
+  /** The type of the operation. nested takes the field at any depth of any operation, and aliased only under an alias. */
+  operation: "query" | "mutation" | "subscription" | "nested" | "aliased";
+  /** The field's name. It is a root field unless operation is nested or aliased. */
   field: Name;
 }

@@ -42,13 +42,16 @@ const NOBODY: Arbiter = {
 /** The database takes seconds to start and most commands never ask, so the first question opens the desk. */
 function onFirstQuestion(open: () => Promise<Desk>): Arbiter {
   let opening: Promise<Desk> | undefined;
+  let desk: Desk | undefined;
   const opened = async (): Promise<Arbiter> => (await opening?.catch(() => undefined))?.approvals ?? NOBODY;
   return {
+    get store() {
+      return desk?.approvals.store;
+    },
     async ask(question, signal) {
       opening ??= open();
-      const { approvals } = await opening;
-      Object.assign(this, { store: approvals.store });
-      return approvals.ask(question, signal);
+      desk = await opening;
+      return desk.approvals.ask(question, signal);
     },
     cancel: async (asker, call) => (await opened()).cancel(asker, call),
     expireParked: async () => (await opened()).expireParked(),

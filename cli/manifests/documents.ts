@@ -12,6 +12,7 @@ import {
   Schema,
   visit,
 } from "yaml";
+import { isPasted, RETYPE } from "../../lib/policy/pasted.ts";
 import type { FieldPath } from "../../lib/policy/problem.ts";
 import type { Diagnostic, Place } from "./diagnostic.ts";
 import type { ManifestFile } from "./files.ts";
@@ -49,8 +50,6 @@ const BY_LINE: [RegExp, string][] = [
   [/^```/, "this line is a Markdown fence; remove it"],
   [/^ *\t/, "indent with spaces, not tabs"],
 ];
-// Valid YAML, but a tool or user of that name matches nothing, and so a rule or a test silently means something else.
-const PASTED = /^[“‘„].*[”’“]$|^[\u00A0\u200B]|[\u00A0\u200B]$/s;
 
 function syntaxFault(document: Document.Parsed, text: string): { offset: number; advice: string } | undefined {
   // Later errors are mostly echoes of the first. An unknown tag is only a warning, but it swallows the value.
@@ -67,11 +66,9 @@ function syntaxFault(document: Document.Parsed, text: string): { offset: number;
   const anchors = new Map<string, unknown>();
   visit(document, {
     Node(_, node, parents) {
-      if (isScalar(node) && node.type === "PLAIN" && PASTED.test(node.source ?? "")) {
-        const advice =
-          'a value has curly quotes or an invisible space around it; retype it, with plain " quotes if any';
-        fault ??= { offset: node.range?.[0] ?? 0, advice };
-      }
+      // The compiler checks resources as well, but not tests files, Secrets or labels.
+      if (isScalar(node) && node.type === "PLAIN" && isPasted(node.source ?? ""))
+        fault ??= { offset: node.range?.[0] ?? 0, advice: RETYPE };
       if (!isAlias(node)) return void (node.anchor && anchors.set(node.anchor, node));
       const target = anchors.get(node.source);
       const offset = node.range?.[0] ?? 0;

@@ -12,6 +12,7 @@ mounts: [/api/v3, /api/uploads, /api]
 methodAliases: {PATCH: [POST]}
 matching: {lowerCase: [owner, repo, org, username]}
 graphql: /graphql
+mask: [temp_clone_token, temp_download_token]
 define:
   repo: (/repos/{owner}/{repo}|/repositories/{repository_id})
   org: (/orgs/{org}|/organizations/{org_id})
@@ -28,15 +29,18 @@ actions:
   github.git.fetch:
     description: Clone or fetch a repository
     default: ALWAYS
+    verbatim: true
     match:
       - fetch /{owner}/{repo}
   github.git.push:
     description: Push to a branch or tag, or delete one
+    verbatim: true
     match:
       - push /{owner}/{repo}
   github.contents.read:
     description: Read a repository's files, or download it as an archive
     default: ALWAYS
+    verbatim: true
     match:
       - GET $repo/contents[/|/{path...}] $repo/readme[/{path...}] $repo/(tarball|zipball)[/{ref...}]
       - GET $repo/license $repo/codeowners/errors
@@ -263,7 +267,12 @@ actions:
       - mutation disablePullRequestAutoMerge requestReviews[ByLogin] rerequestReviews requestCopilotCodeReview
   github.pulls.merge:
     description: Merge a pull request or a branch, now or once its checks pass
-    card: {Pull request: params.number, Method: body.merge_method args.input.mergeMethod, Into: body.base args.input.base}
+    card:
+      Pull request: params.number args.input.pullRequestId
+      Commit: body.sha body.expected_head_sha args.input.expectedHeadOid
+      Method: body.merge_method args.input.mergeMethod
+      Into: body.base args.input.base
+    caution: Unless the request names a commit, it merges whatever is pushed to the branch by then.
     match:
       - PUT $pull/(merge|merge-async)
       - POST $repo/(merges|merge-upstream)
@@ -282,6 +291,7 @@ actions:
   github.reviews.approve:
     description: Approve a pull request
     card: *review
+    caution: Unless the request names a commit, it approves whatever is pushed to the branch by then.
     match:
       - POST $pull/reviews[/{id}/events] when has(query.event) || has(body.event) && !(body.event in ["COMMENT", "REQUEST_CHANGES"])
       - mutation (add|submit)PullRequestReview when has(args.input.event) && !(args.input.event in ["COMMENT", "REQUEST_CHANGES"])
@@ -374,6 +384,7 @@ actions:
   github.workflows.run:
     description: Start a workflow or run it again, with the repository's secrets
     card: {Workflow: params.workflow, Ref: body.ref, Inputs: body.inputs body.client_payload}
+    caution: The workflow's code is not in the request. A new run uses whatever is pushed to its branch by then.
     match:
       - POST $repo[/actions/workflows/{workflow}]/dispatches $run/(rerun|rerun-failed-jobs) $repo/actions/jobs/{id}/rerun
       - POST $repo/check-(runs|suites)/{id}/rerequest
@@ -534,6 +545,7 @@ actions:
       - PATCH /applications/{client_id}/token[/scoped]
       - POST ($repo|$org)/actions/runners/(registration-token|remove-token|generate-jitconfig)
       - mutation regenerateEnterpriseIdentityProviderRecoveryCodes regenerateVerifiableDomainToken
+      - nested tempCloneToken recoveryCodes
   github.webhooks.reveal:
     description: Read webhooks' addresses and what was sent to them
     why: A webhook's address is often its secret.

@@ -18,7 +18,7 @@ define:
   me: /gmail/v1/users/{userId}
   # A resumable upload goes on with PUT at the path where it began.
   upload: "[/resumable]/upload$me"
-  trashes: has(body.addLabelIds) && "TRASH" in body.addLabelIds || has(body.add_label_ids) || has(query.addLabelIds)
+  trashes: has(body.addLabelIds) && "TRASH" in body.addLabelIds || has(query.addLabelIds)
 
 actions:
   gmail.messages.read:
@@ -91,6 +91,7 @@ actions:
   gmail.drafts.send:
     description: Send a draft
     card: {Draft: body.id, Email: body.message.raw body as email}
+    caution: Unless the email is on this card, you cannot see its recipients or text, and the agent can rewrite the draft until it is sent.
     match:
       - POST $me/drafts/send
       - POST,PUT $upload/drafts/send

@@ -75,7 +75,7 @@ actions:
     match:
       - POST,PUT,PATCH,DELETE $file/permissions[/{permission}]
       - POST $v3/accessproposals/{proposal}:resolve
-      - PUT,PATCH $file/revisions/{revision} with published publishAuto publishedOutsideDomain publish_auto published_outside_domain
+      - PUT,PATCH $file/revisions/{revision} with published publishAuto publishedOutsideDomain
   gdrive.comments.read:
     description: Read comments and approvals
     default: ALWAYS
@@ -134,7 +134,8 @@ actions:
     default: ALWAYS
     why: A read with a filter is sent by POST.
     match:
-      - GET $sheet[/values/{range}|/values:batchGet|/developerMetadata/{item}]
+      # A sheet's name may hold slashes.
+      - GET $sheet[/values/{range...}|/values:batchGet|/developerMetadata/{item}]
       - POST $sheet(:getByDataFilter|/values:batchGetByDataFilter|/developerMetadata:search)
   gdrive.sheets.create:
     description: Create a spreadsheet
@@ -145,7 +146,7 @@ actions:
     description: Write or clear cells, or change a spreadsheet's sheets
     card: {Range: params.range, Values: body.values body.data, Edits: body.requests}
     match:
-      - PUT $sheet/values/{range}
+      - PUT $sheet/values/{range...}
       - POST $sheet:batchUpdate $sheet/values/{range}:(append|clear) $sheet/values:batch(Update|Clear)[ByDataFilter]
       - POST $sheet/sheets/{sheet}:copyTo
   gdrive.slides.read:

@@ -9,6 +9,8 @@ oauth:
   scopeSeparator: ","
   authorizeParameters: {actor: user}
 graphql: /graphql
+# The SDK selects these with every user and team, so they are masked. Under an alias, which hides them, they ask.
+mask: [calendarHash, inviteHash]
 define:
   write: (Create|Update|Delete)
 
@@ -257,6 +259,8 @@ actions:
     match:
       - query webhook[s] emailIntakeAddress[es] integration[s|HasScopes|Template|Templates|sSettings] archivedIntegrations
       - query organizationInvite[s] (authentication|user)Sessions userSettings audit(Entries|EntryTypes) jiraProject[s]
+      - nested secret
+      - aliased calendarHash inviteHash
   linear.webhooks.write:
     description: Add, change or remove a webhook or an email intake address
     card: {Address: args.input.url, Events: args.input.resourceTypes}

@@ -30,7 +30,9 @@ actions:
     description: Read a page and its properties
     default: ALWAYS
     match:
-      - GET /v1/pages/{id}[/properties/{property}|/markdown] /v1/async_tasks/{id}
+      - GET /v1/pages/{id}[/markdown] /v1/async_tasks/{id}
+      # A property's id is random punctuation, which some readings of the path cut off or split.
+      - GET /v1/pages/{id}/properties/[{property...}]
   notion.pages.create:
     description: Create a page or a database row
     card: {Under: body.parent, Properties: body.properties, Content: body.markdown}

@@ -6,6 +6,7 @@ import { type Header, valuesOf, withHeader, without } from "../../lib/http/heade
 import type { Response, ResponseHead } from "../exchange.ts";
 import { UnreadableResponse } from "../relay/failure.ts";
 import { chain } from "../relay/streams.ts";
+import { fieldMasker } from "./field-masker.ts";
 import { MIN_BODY_SECRET_BYTES, type Secret, scrubber, scrubWhole } from "./scrubber.ts";
 
 /** A body up to this long whose length may change is scrubbed whole, so that it keeps a Content-Length. */
@@ -38,7 +39,12 @@ export function scrubHead<T extends ResponseHead>(head: T, secrets: Secret[]): T
   return { ...head, reason, headers: scrubHeaders(head.headers, secrets) };
 }
 
-export async function scrubResponse(response: Response<Readable>, secrets: Secret[]): Promise<Response> {
+/** `fields` are members of a JSON answer that hold a credential of the origin's own making. */
+export async function scrubResponse(
+  response: Response<Readable>,
+  secrets: Secret[],
+  fields: string[],
+): Promise<Response> {
   const head = scrubHead(response, secrets);
   if (!response.body || secrets.length === 0) return head;
   const { content, trailers: sentTrailers } = response.body;
@@ -54,13 +60,14 @@ export async function scrubResponse(response: Response<Readable>, secrets: Secre
     );
   }
   const keepsLength = coding === "identity" && long.every(({ inBodies }) => inBodies === "mask");
+  const masks = fields.length > 0 ? [fieldMasker(fields)] : [];
   if (!keepsLength && coding === "identity" && Number(valuesOf(response.headers, "content-length")[0]) <= WHOLE_BYTES) {
-    const clean = scrubWhole(await buffer(content), long);
+    const clean = scrubWhole(await buffer(masks.reduce<Readable>(chain, content)), long);
     const headers = withHeader(head.headers, "Content-Length", String(clean.length));
     return { ...head, headers, body: { content: clean, trailers } };
   }
   const stages: Transform[] =
-    coding === "identity" ? [scrubber(long)] : [coding.decoder(), scrubber(long), coding.encoder()];
+    coding === "identity" ? [...masks, scrubber(long)] : [coding.decoder(), ...masks, scrubber(long), coding.encoder()];
   const sized = keepsLength ? head.headers : without(head.headers, "content-length");
   // A client that checks a sum of the origin's compressed bytes would refuse ours.
   const headers = coding === "identity" ? sized : sized.filter(([name]) => !BODY_SUM.test(name));

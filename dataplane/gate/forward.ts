@@ -1,5 +1,6 @@
 import { Readable, Transform } from "node:stream";
 import { type Header, isNamed, membersOf, SESSION_HEADER } from "../../lib/http/headers.ts";
+import { maskedFields } from "../../lib/policy/catalog.ts";
 import { OVERRIDE_SPAN, type OverrideSearch } from "../../lib/policy/method-override.ts";
 import { sign } from "../credentials/aws.ts";
 import { chunkRefusal } from "../credentials/aws-chunks.ts";
@@ -99,6 +100,7 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
     };
   }
 
+  const masked = verdict.kind === "verdict" ? maskedFields(verdict.target, verdict.actions) : [];
   const answer = await gate.upstream
     .send({
       sandboxUid: standing.sandbox.uid,
@@ -112,7 +114,7 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
       inform: (head) => exchange.inform(scrubHead(head, secrets)),
     })
     .then(mcp.read)
-    .then((response) => scrubResponse(response, secrets))
+    .then((response) => scrubResponse(response, secrets, masked))
     .catch((error: unknown) =>
       overridden ? OVERRIDDEN : (chunkRefusal(recode) ?? upstreamRefusal(request.origin, error)),
     );

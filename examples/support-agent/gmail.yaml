@@ -17,7 +17,9 @@ metadata:
 spec:
   targetRef: {kind: ExternalApp, name: gmail}
   rules:
-    - {action: "gmail.*.send", policy: ASK, grantable: false}
+    - {action: gmail.messages.send, policy: ASK, grantable: false}
+    # An approver would see only the draft's id, so the agent must send each email in full.
+    - {action: gmail.drafts.send, policy: DENY}
     - {action: "gmail.*.read", policy: ALWAYS}
     - {action: "gmail.drafts.*", policy: ALWAYS}
     - {action: "*", policy: DENY}

@@ -18,6 +18,14 @@
   request: PUT https://acme.zendesk.com/api/v2/tickets/42
   json: {ticket: {status: closed, comment: {body: Done., public: false}}}
   expect: ASK
+- name: close it through the query
+  request: PUT https://acme.zendesk.com/api/v2/tickets/42?ticket[status]=closed
+  json: {ticket: {comment: {body: Done., public: false}}}
+  expect: ASK
+- name: merge tickets, with a note for a body
+  request: POST https://acme.zendesk.com/api/v2/tickets/42/merge?ids[]=43
+  json: {ticket: {comment: {body: Done., public: false}}}
+  expect: ASK
 - name: delete a ticket
   request: DELETE https://acme.zendesk.com/api/v2/tickets/42
   expect: DENY
@@ -45,10 +53,14 @@
   request: POST https://gmail.googleapis.com/gmail/v1/users/me/drafts
   expect: ALWAYS
   action: gmail.drafts.create
-- name: send a draft
-  request: POST https://gmail.googleapis.com/gmail/v1/users/me/drafts/send
+- name: send an email
+  request: POST https://gmail.googleapis.com/gmail/v1/users/me/messages/send
   expect: ASK
   rule: gmail#1
+- name: send a draft
+  request: POST https://gmail.googleapis.com/gmail/v1/users/me/drafts/send
+  expect: DENY
+  rule: gmail#2
 - name: forward all mail
   request: PUT https://gmail.googleapis.com/gmail/v1/users/me/settings/autoForwarding
   expect: DENY

@@ -19,10 +19,12 @@ spec:
   targetRef: {kind: ExternalApp, name: zendesk}
   # The first rule that matches wins. With none, a read is ALWAYS and a write is ASK.
   rules:
-    # The sizes keep any other change from riding along with the note.
+    # The first line leaves out merging and restoring, and the sizes keep any other change from riding along.
     - action: zendesk.tickets.update
       policy: ALWAYS
-      when: size(body) == 1 && size(body.ticket) == 1 && body.ticket.comment.public == false
+      when: >-
+        method == 'PUT' && has(params.id) && size(query) == 0 &&
+        size(body) == 1 && size(body.ticket) == 1 && body.ticket.comment.public == false
     - action: zendesk.tickets.redact
       policy: ASK
       approvers: {groups: [privacy]}

@@ -111,6 +111,8 @@ export async function cardOf(verdict: Verdict, request: RequestHead, headers: He
     ids.flatMap((id) => target.actions.flatMap((action) => (action.id === id && action.card) || []));
   const named = namedBy(...verdict.actions.map(({ id }) => id));
   for (const { unclear } of details) if (unclear) draft.note(`The gate cannot tell what this does: ${unclear}.`);
+  for (const { id, caution } of target.actions)
+    if (caution && verdict.actions.some((action) => action.id === id)) draft.note(caution);
   if (verdict.methods.length > 1)
     draft.note(`The origin may take the method for ${verdict.methods.map(brief).join(" or ")}.`);
 

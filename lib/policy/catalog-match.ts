@@ -32,14 +32,16 @@ function substitute(text: string, define: Record<string, string>): string {
 }
 
 function matchOf(verb: string, subject: string, catalog: Catalog): Match {
-  if (verb === "query" || verb === "mutation" || verb === "subscription") {
+  if (verb === "query" || verb === "mutation" || verb === "subscription" || verb === "nested" || verb === "aliased") {
     if (!catalog.graphql) throw new Error("graphql must name the endpoint's path");
     return { path: catalog.graphql, graphql: { operation: verb, field: subject } };
   }
   if (verb === "fetch" || verb === "push") return { path: subject, git: verb };
   if (verb === "batch") return { path: subject, methods: ["POST"], batch: true };
   if (!/^((GET|POST|PUT|PATCH|DELETE)(,|$))+$/.test(verb)) {
-    throw new Error("a match starts with methods, query, mutation, subscription, fetch, push or batch");
+    throw new Error(
+      "a match starts with methods, query, mutation, subscription, nested, aliased, fetch, push or batch",
+    );
   }
   const aliases: Catalog["methodAliases"] = { GET: ["HEAD"], ...catalog.methodAliases };
   const methods = new Set(verb.split(",").flatMap((method) => [method, ...(aliases[method] ?? [])]));

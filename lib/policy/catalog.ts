@@ -23,16 +23,23 @@ export function perCatalog<T>(make: (catalog: Catalog) => T): (catalog: Catalog)
 }
 
 export const catalogActions = perCatalog((catalog): Action[] =>
-  Object.entries(catalog.actions).map(([id, { description, default: policy = "ASK", card, match }]) => ({
+  Object.entries(catalog.actions).map(([id, { description, default: policy = "ASK", card, caution, match }]) => ({
     id,
     description,
     default: policy,
     card: card && expandCard(card),
+    caution,
     match: match.flatMap((line) => expandMatch(line, catalog)),
   })),
 );
 
 const catalogRoutes = perCatalog((catalog) => indexRoutes(catalogActions(catalog), catalog.matching));
+
+/** The fields whose values the sandbox may not read in the answer to these actions. */
+export function maskedFields({ provider }: Pick<TargetConfig, "provider">, actions: { id: string }[]): string[] {
+  const catalog = catalogOf(provider);
+  return catalog?.mask && !actions.every(({ id }) => catalog.actions[id]?.verbatim) ? catalog.mask : [];
+}
 
 type Provided = Pick<TargetConfig, "provider" | "actions" | "matching">;
 

@@ -16,7 +16,7 @@ export function checkMatch(
   const condition = when === undefined ? undefined : parseCondition(when);
   if (typeof condition === "string") return { field: "when", message: condition };
   if (graphql && !/^[A-Za-z_]\w*$/.test(graphql.field)) {
-    return { field: "graphql", message: "field is the name of one root field; write a match for each" };
+    return { field: "graphql", message: "field is the name of one field; write a match for each" };
   }
   if (git && methods) return { field: "methods", message: "git decides the methods; remove them" };
   if (git && /(\.git|\/|\/info\/refs|\/git-(upload|receive)-pack)$/.test(path)) {

@@ -28,7 +28,7 @@ export function classifyApp(
   }
   const push = pushes ? (start ?? (body && readPush(body))) : undefined;
   if (typeof push === "string") return { kind: "malformed", reason: "bad_push", why: push };
-  const read = graphql.length > 0 ? readGraphql(request, body) : { fields: [] };
+  const read = graphql.length > 0 ? readGraphql(request, body) : { fields: [], selected: new Map() };
   if (typeof read === "string") return { kind: "malformed", reason: "graphql_limit", why: read };
 
   const repositories = git.reduce((sum, { hits }) => sum + hits.length, 0);

@@ -17,7 +17,7 @@ function constantOf(node?: ASTNode): Constant | undefined {
   return typeof value === "string" || typeof value === "number" || typeof value === "boolean" ? value : undefined;
 }
 
-function pathOf(node: ASTNode): string[] | undefined {
+export function pathOf(node: ASTNode): string[] | undefined {
   if (node.op === "id") return [node.args];
   if (node.op !== "." && node.op !== "[]") return undefined;
   const key = node.op === "." ? node.args[1] : constantOf(node.args[1]);

@@ -14,6 +14,7 @@ import {
   type Tenant,
 } from "./config.ts";
 import { suggestion } from "./nearest.ts";
+import { checkPasted } from "./pasted.ts";
 import { type Problem, type Report, reporter } from "./problem.ts";
 import { whyUnreachable } from "./reachability.ts";
 import type { Secrets } from "./secret.ts";
@@ -46,6 +47,7 @@ function compileEntry(resource: ExternalApp | MCPServer, input: NamespaceInput, 
     resource.kind === "ExternalApp"
       ? compileApp(resource, input, reporter(own, resource))
       : compileServer(resource, input, reporter(own, resource));
+  checkPasted(resource.spec, reporter(own, resource));
   if (own.some(({ severity }) => severity === "invalid")) target.closed = "its resource is invalid";
   problems.push(...own.filter(({ severity }) => resource.spec.enabled || severity === "invalid"));
   const service = resource.kind === "MCPServer" && target.urls[0] && serviceOf(target.urls[0].host);

@@ -7,6 +7,7 @@ import type { PolicyConfig, TargetConfig } from "./config.ts";
 import { globMatches } from "./glob.ts";
 import { INTROSPECTION } from "./graphql-occurrences.ts";
 import { suggestion } from "./nearest.ts";
+import { checkPasted } from "./pasted.ts";
 import type { Report } from "./problem.ts";
 
 const VARIABLES = {
@@ -78,6 +79,7 @@ export function compilePolicy(
     UNSPECIFIED,
     ...(hasGraphql(target.actions) ? [INTROSPECTION.id] : []),
   ];
+  checkPasted(spec, report);
   for (const [index, rule] of spec.rules.entries()) {
     const at = (field: string): (string | number)[] => ["spec", "rules", index, field];
     if (target.kind === "ExternalApp" && !ids.some((id) => globMatches(rule.action, id))) {

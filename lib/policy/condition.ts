@@ -2,8 +2,8 @@
 import { type ASTNode, Environment, type ParseResult } from "@marcbachmann/cel-js";
 import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
-import { type Comparison, comparisonsIn, leniently } from "./comparison.ts";
-import { type Document, foldKey, hasAmbiguity, isAmbiguous } from "./document.ts";
+import { type Comparison, comparisonsIn, leniently, pathOf } from "./comparison.ts";
+import { type Document, hasAmbiguity, isAmbiguous, spellingsOf } from "./document.ts";
 
 export const DOCUMENTS = ["query", "body", "args"] as const;
 
@@ -33,6 +33,8 @@ export interface Condition {
   /** The names that it looks up in `git`. */
   git: string[];
   comparisons: Comparison[];
+  /** The objects that it tests with `has`, each as a variable and the keys below it. */
+  probed: string[][];
 }
 
 /** "failed" is an error in evaluation. "ambiguous" means that the origin might read other values than the gate. */
@@ -73,6 +75,12 @@ function lookupOf(node: ASTNode): { container: ASTNode; key?: string } | undefin
   return undefined;
 }
 
+function probedBy(node: ASTNode): string[][] {
+  const [field] = node.op === "call" && node.args[0] === "has" ? node.args[1] : [];
+  const path = field && pathOf(field);
+  return path ? [path.slice(0, -1)] : [];
+}
+
 /** Returns what is wrong instead, if the text is no condition. */
 export function parseCondition(text: string): Condition | string {
   const source = text.replace(STRING_OR_MATCHES, (_, quoted?: string) => quoted ?? "matchesRE2");
@@ -103,6 +111,7 @@ export function parseCondition(text: string): Condition | string {
     params: inParams.flatMap(({ key }) => key ?? []),
     git: inGit.flatMap(({ key }) => key ?? []),
     comparisons: nodes.flatMap(comparisonsIn),
+    probed: nodes.flatMap(probedBy),
     roams:
       lookups.some(({ key }) => key === undefined) ||
       nodes.some((node) => node.op === "map" || (node.op === "rcall" && macros.includes(node.args[0]))),
@@ -118,7 +127,13 @@ function run(program: ParseResult, context: Map<string, unknown>): Truth {
   }
 }
 
-export function evaluate({ program, variables, keys, roams, comparisons }: Condition, facts: Known): Truth {
+/** `has` finds nothing in a list or a text, but an origin may take the one for a batch, and parse the other as JSON. */
+function hidesFields(context: Map<string, unknown>, path: string[]): boolean {
+  const value = path.reduce<unknown>((above, key) => (above instanceof Map ? above.get(key) : undefined), context);
+  return Array.isArray(value) || (typeof value === "string" && /^\s*[{[]/.test(value));
+}
+
+export function evaluate({ program, variables, keys, roams, comparisons, probed }: Condition, facts: Known): Truth {
   const context = new Map<string, unknown>([["user", facts.user]]);
   if (!("document" in facts)) return run(program, context);
   context.set("method", facts.method).set("params", facts.params);
@@ -131,10 +146,13 @@ export function evaluate({ program, variables, keys, roams, comparisons }: Condi
     if (roams && hasAmbiguity(document)) return "ambiguous";
     // Many frameworks merge the query and the body's fields, in either order.
     const other = name === "body" ? "query" : name === "query" && facts.hasFields ? "body" : undefined;
-    const rival = other && !variables.has(other) ? facts.document(other) : undefined;
-    if (keys.some((key) => rival?.spellings.has(foldKey(key)))) return "ambiguous";
-    context.set(name, document.value);
+    if (other && !variables.has(other)) {
+      const rival = facts.document(other);
+      if (!rival || keys.some((key) => spellingsOf(rival, key).length > 0)) return "ambiguous";
+    }
+    if (document.value !== undefined) context.set(name, document.value);
   }
+  if (probed.some((path) => hidesFields(context, path))) return "failed";
   const truth = run(program, context);
   const lenient = leniently(context, comparisons);
   return lenient === context || run(program, lenient) === truth ? truth : "failed";

@@ -97,24 +97,44 @@ export function jsonDocument(tree: Node): Document {
   return { value: read(tree), spellings };
 }
 
+/** Frameworks read the field `order[state]` or `order.state` as part of an object `order`. */
+function noteField(spellings: Document["spellings"], key: string, repeated: boolean): void {
+  note(spellings, key, repeated);
+  const root = /^[[\]]*([^[\].]+)/.exec(key)?.[1];
+  if (root !== undefined && root !== key) note(spellings, `${root}[]`, false);
+}
+
+/** Fields whose names are known, and whose values are not read. */
+export function namesDocument(names: string[]): Document {
+  const spellings: Document["spellings"] = new Map();
+  for (const name of names) noteField(spellings, name, false);
+  return { value: undefined, spellings };
+}
+
 /** A form or a query string. Every value is a string. */
 export function formDocument(text: string): Document {
   const spellings: Document["spellings"] = new Map();
   const value = new Map<string, string>();
   for (const [key, field] of new URLSearchParams(`&${text}`)) {
-    note(spellings, key, value.has(key));
+    noteField(spellings, key, value.has(key));
     value.set(key, field);
   }
   // Older parsers also split at semicolons.
   for (const [, rest = ""] of text.matchAll(/;([^&;=]*)=/g)) {
-    for (const key of new URLSearchParams(`&${rest}`).keys()) note(spellings, key, true);
+    for (const key of new URLSearchParams(`&${rest}`).keys()) noteField(spellings, key, true);
   }
   return { value, spellings };
 }
 
+/** How a document spells a key. JSON for protocol buffers takes both emailAddress and email_address. */
+export function spellingsOf({ spellings }: Document, key: string): (string | undefined)[] {
+  const forms = [key, key.replace(/(?<=[a-z\d])(?=[A-Z])/g, "_"), key.replace(/(?<=[a-z\d])_(?=[a-z])/g, "")];
+  return forms.flatMap((form) => [...(spellings.get(foldKey(form)) ?? [])]);
+}
+
 /** Whether an origin might find another value for this key than the gate does. */
-export function isAmbiguous({ spellings }: Document, key: string): boolean {
-  return [...(spellings.get(foldKey(key)) ?? [])].some((spelling) => spelling !== key);
+export function isAmbiguous(document: Document, key: string): boolean {
+  return spellingsOf(document, key).some((spelling) => spelling !== key);
 }
 
 export function hasAmbiguity({ spellings }: Document): boolean {

@@ -17,6 +17,7 @@ import {
 import type { Node } from "jsonc-parser";
 import type { GraphqlMatch } from "../../crds/external-app.ts";
 import { entriesOf, foldKey } from "./document.ts";
+import { fieldKey } from "./route-index.ts";
 
 /** For a whole request, however many documents it holds. */
 export const GRAPHQL_LIMITS = {
@@ -90,6 +91,8 @@ function parseDocument(text: string, spend: Budget): DocumentNode {
 
 const node = (type: Node["type"], fields: Partial<Node>): Node => ({ type, offset: 0, length: 0, ...fields });
 
+const NO_ARGUMENTS = node("object", { children: [] });
+
 type Resolve = (name: string) => Node | undefined;
 
 function objectOf(fields: readonly (ArgumentNode | ObjectFieldNode)[], resolve: Resolve, spend: Budget): Node {
@@ -144,8 +147,24 @@ function rootsOf(operation: OperationDefinitionNode, fragments: Fragments, spend
 
 type Fragments = Map<string, readonly SelectionNode[]>;
 
+/** Every field at any depth, by `fieldKey`. Its arguments are not read. */
+export type Selected = Map<string, RootField>;
+
+function noteSelected(selections: readonly SelectionNode[], selected: Selected): void {
+  for (const selection of selections) {
+    if (selection.kind === Kind.FRAGMENT_SPREAD) continue;
+    noteSelected(selection.selectionSet?.selections ?? [], selected);
+    if (selection.kind !== Kind.FIELD) continue;
+    for (const operation of selection.alias ? (["nested", "aliased"] as const) : (["nested"] as const)) {
+      const args = selection.arguments?.length ? undefined : NO_ARGUMENTS;
+      const field = { operation, field: selection.name.value, args };
+      if (!args || !selected.has(fieldKey(field))) selected.set(fieldKey(field), field);
+    }
+  }
+}
+
 /** Every root field of every operation: `operationName` is not trusted to choose among them. */
-export function rootFields(text: string, variables: Variables, spend: Budget): RootField[] {
+export function rootFields(text: string, variables: Variables, spend: Budget, selected: Selected): RootField[] {
   const fragments: Fragments = new Map();
   const operations: OperationDefinitionNode[] = [];
   for (const definition of parseDocument(text, spend).definitions) {
@@ -154,6 +173,7 @@ export function rootFields(text: string, variables: Variables, spend: Budget): R
       const { name, selectionSet } = definition;
       fragments.set(name.value, [...(fragments.get(name.value) ?? []), ...selectionSet.selections]);
     } else throw new Illegible("its GraphQL holds more than operations and fragments");
+    noteSelected(definition.selectionSet.selections, selected);
   }
   if (operations.length === 0) throw new Illegible("its GraphQL has no operation");
 

@@ -15,10 +15,10 @@ export const INTROSPECTION: Action = {
 const isIntrospection = ({ operation, field }: RootField): boolean =>
   field === "__typename" || (operation === "query" && (field === "__schema" || field === "__type"));
 
-/** One occurrence for each root field and each action that names it. */
+/** One occurrence for each root field and each action that names it, and for each match of a deeper field. */
 export function graphqlOccurrences(
   sites: GraphqlSite[],
-  { fields, illegible, ambiguous }: GraphqlRequest,
+  { fields, selected, illegible, ambiguous }: GraphqlRequest,
 ): Occurrence[] {
   // Clients add __typename by themselves, so it counts only where nothing else is asked for.
   const asked = fields.some(({ field }) => field !== "__typename")
@@ -43,6 +43,12 @@ export function graphqlOccurrences(
     }
     const why = illegible ?? ambiguous;
     for (const { route, params, exact } of together) {
+      for (const key of route.deep) {
+        const graphql = selected.get(key);
+        if (!graphql) continue;
+        for (const { action, when } of route.fields.get(key) ?? [])
+          found.push({ action, method, params, graphql, when });
+      }
       if (why) found.push({ method, params, unclear: { why, might: illegible ? route.actions : [] } });
       else if (exact && asked.length === 0) found.push({ method, params });
     }

@@ -11,15 +11,17 @@ import {
   openBudget,
   type RootField,
   rootFields,
+  type Selected,
   TooComplex,
   type Variables,
 } from "./graphql-document.ts";
-import { multipartFields } from "./graphql-multipart.ts";
+import { multipartFields } from "./multipart.ts";
 
 export const MAX_GRAPHQL_BATCH = 100;
 
 export interface GraphqlRequest {
   fields: RootField[];
+  selected: Selected;
   /** Why the request might run other fields as well. */
   illegible?: string;
   /** Why origins might differ in which of the fields they run. */
@@ -71,7 +73,9 @@ function formEnvelope(text: string): Envelope {
 function multipartEnvelopes(type: string, body: Buffer, spend: Budget): Envelope[] {
   const plain: Envelope = [];
   const operations: Envelope[] = [];
-  for (const [name, content] of multipartFields(type, body)) {
+  const fields = multipartFields(type, body);
+  if (!fields) throw new Illegible("its multipart body is not in the plain form that every parser reads alike");
+  for (const [name, content] of fields) {
     if (name === "operations") operations.push(...jsonEnvelopes(readInnerJson(content, spend)));
     else if (foldKey(name) === "map") {
       const map = readInnerJson(content, spend);
@@ -172,7 +176,7 @@ function gather(request: RequestHead, body: Buffer | undefined, found: GraphqlRe
     const repeated = parameters.variables.length > 1 || parameters.queries.length > 1;
     const contested = repeated || rivals.some(({ variables }) => variables.length > 0);
     for (const text of parameters.queries) {
-      found.fields.push(...rootFields(text, contested ? "doubtful" : parameters.variables[0], spend));
+      found.fields.push(...rootFields(text, contested ? "doubtful" : parameters.variables[0], spend, found.selected));
     }
   }
   const lacksQuery = ({ queries }: Parameters): boolean => queries.length === 0;
@@ -184,7 +188,7 @@ function gather(request: RequestHead, body: Buffer | undefined, found: GraphqlRe
 
 /** Returns the limit instead, if the request is past one. */
 export function readGraphql(request: RequestHead, body: Buffer | undefined): GraphqlRequest | string {
-  const found: GraphqlRequest = { fields: [] };
+  const found: GraphqlRequest = { fields: [], selected: new Map() };
   try {
     gather(request, body, found);
   } catch (error) {

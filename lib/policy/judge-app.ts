@@ -7,15 +7,23 @@ import { locate, type Occurrence, UNSPECIFIED } from "./classify-rest.ts";
 import { evaluate, type Facts, type Truth } from "./condition.ts";
 import { STRICTNESS } from "./config.ts";
 import { type Detail, detailsOf } from "./detail.ts";
-import { type Document, formDocument, formExcess, jsonDocument, parseJson } from "./document.ts";
+import { type Document, formDocument, formExcess, jsonDocument, namesDocument, parseJson } from "./document.ts";
 import type { RootField } from "./graphql-document.ts";
 import type { JudgeInput, Judgement } from "./judge.ts";
 import { ANY_METHOD, methodReadings, overrideSearch } from "./method-override.ts";
+import { multipartFields } from "./multipart.ts";
 import { type Deed, policiesFor, weigh } from "./verdict.ts";
 
 const MAX_METHODS = 8;
 
-function readBody({ headers }: RequestHead, body: Buffer): Document | undefined {
+const typeOf = ({ headers }: RequestHead): string => valuesOf(headers, "content-type").join();
+const carriesFields = (request: RequestHead): boolean =>
+  request.hasBody && /application\/([\w.+-]+\+)?json|x-www-form-urlencoded|multipart\/form-data/i.test(typeOf(request));
+
+function readBody(request: RequestHead, body: Buffer): Document | undefined {
+  const { headers } = request;
+  const parts = multipartFields(typeOf(request), body);
+  if (parts) return namesDocument(parts.map(([name]) => name));
   const format = bodyFormat(headers);
   if (format === "json") {
     const json = parseJson(body);
@@ -69,11 +77,11 @@ export function judgeApp({ target, readings, contained }: Owned, input: JudgeInp
   if (classified.kind !== "classified") return classified;
 
   const document = documentsOf(request, body);
-  const hasFields = request.hasBody && bodyFormat(request.headers) !== undefined;
+  const hasFields = carriesFields(request);
   const skipsAsk = bare && target.credential.state === "unconnected";
   const factsOf = ({ method, params, graphql, git }: Occurrence): Facts => {
     const documents = graphql ? fieldDocuments(graphql, document) : document;
-    return { user: subject.user ?? "", method, params, git, document: documents, hasFields };
+    return { user: subject.user ?? "", method, params, git, document: documents, hasFields: hasFields && !graphql };
   };
   const truthOf = (any: Occurrence): Truth => (any.when ? evaluate(any.when, factsOf(any)) : true);
   const counts = (any: Occurrence): boolean =>

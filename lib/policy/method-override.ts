@@ -15,8 +15,10 @@ const methodsIn = (value: string): string[] => value.split(",").map((method) => 
 function inForm(text: string): string[] {
   return text.split(/[&;]/).flatMap((field) => {
     const mark = field.indexOf("=");
-    const named = mark > 0 && PARAMETER.test(decodeBytes(field.slice(0, mark)));
-    return named ? methodsIn(decodeBytes(field.slice(mark + 1).replaceAll("+", " "))) : [];
+    const name = decodeBytes(field.slice(0, Math.max(mark, 0)));
+    // Google takes a request's headers from this parameter too.
+    if (name.toLowerCase() === "$httpheaders") return ANY_METHOD;
+    return PARAMETER.test(name) ? methodsIn(decodeBytes(field.slice(mark + 1).replaceAll("+", " "))) : [];
   });
 }
 

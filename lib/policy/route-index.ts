@@ -18,6 +18,8 @@ export interface ActionRoute extends Place, Pick<Match, "methods" | "git" | "bat
 export interface GraphqlRoute extends Place {
   /** By `fieldKey`. */
   fields: Map<string, (GraphqlMatch & Pick<ActionRoute, "action" | "methods" | "when">)[]>;
+  /** The keys in `fields` that are not of root fields. */
+  deep: Set<string>;
   actions: Action[];
 }
 
@@ -98,11 +100,13 @@ export function indexRoutes(actions: Action[], matching: Matching = {}, base?: R
       const key = `${host} ${written.path}`;
       let endpoint = endpoints.get(key);
       if (!endpoint || endpoint === base?.endpoints.get(key)) {
-        endpoint = { host, path, fields: new Map(endpoint?.fields), actions: [...(endpoint?.actions ?? [])] };
+        const { fields, deep, actions: known = [] } = endpoint ?? {};
+        endpoint = { host, path, fields: new Map(fields), deep: new Set(deep), actions: [...known] };
       }
       endpoints.set(key, endpoint);
       const { fields } = endpoint;
       fields.set(fieldKey(graphql), [...(fields.get(fieldKey(graphql)) ?? []), { ...graphql, action, methods, when }]);
+      if (graphql.operation === "nested" || graphql.operation === "aliased") endpoint.deep.add(fieldKey(graphql));
       if (endpoint.actions.at(-1) !== action) endpoint.actions.push(action);
     }
   }

@@ -442,21 +442,24 @@ spec:
                               type: string
                               maxLength: 1024
                             graphql:
-                              description: Match only this GraphQL root field at the path.
+                              description: Match only this GraphQL field at the path.
                               type: object
                               required:
                                 - operation
                                 - field
                               properties:
                                 operation:
-                                  description: The type of the operation.
+                                  description: The type of the operation. nested takes the field at any depth of any operation, and aliased only under an
+                                    alias.
                                   type: string
                                   enum:
                                     - query
                                     - mutation
                                     - subscription
+                                    - nested
+                                    - aliased
                                 field:
-                                  description: The root field.
+                                  description: The field's name. It is a root field unless operation is nested or aliased.
                                   type: string
                                   minLength: 1
                                   maxLength: 253
@@ -508,6 +511,10 @@ spec:
                                 - text
                                 - email
                         maxItems: 32
+                      caution:
+                        description: A warning on the card, for what an approver cannot see in the request.
+                        type: string
+                        maxLength: 512
                   maxItems: 1024
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:

@@ -34,7 +34,11 @@ https://api.github.com:
   ASK github.secret_scanning.reveal: [GET /repos/a/b/secret-scanning/alerts]
   ASK github.webhooks.reveal: [GET /repos/a/b/hooks]
   DENY github.tokens.create: [POST /repos/a/b/actions/runners/registration-token, POST /app/installations/1/access_tokens]
+  DENY github.graphql.repo.read github.tokens.create: ['query repository {tempCloneToken}', 'query repository {parent{... on Repository{name:tempCloneToken}}}']
+  DENY github.graphql.node.read github.tokens.create: ['query node {...F}} fragment F on EnterpriseIdentityProvider {recoveryCodes']
 https://api.linear.app:
+  ASK linear.admin.inspect linear.teams.read: ['query team {webhooks{nodes{secret}}}', 'query team {name:inviteHash}']
+  ALWAYS linear.users.read: ['query user {calendarHash secret:name}']
   ALWAYS linear.viewer.read: [query viewer]
   ALWAYS linear.teams.read: [query teams]
   ALWAYS linear.projects.read: [query projects]
@@ -84,7 +88,7 @@ https://docs.googleapis.com/v1/documents:
   ASK gdrive.docs.create: ['POST ?alt=json']
   ASK gdrive.docs.update: ['POST /1:batchUpdate']
 https://sheets.googleapis.com/v4/spreadsheets:
-  ALWAYS gdrive.sheets.read: [GET /1, 'GET /1/values/A1:B2', 'POST /1:getByDataFilter']
+  ALWAYS gdrive.sheets.read: [GET /1, 'GET /1/values/A1:B2', 'GET /1/values/Q1%2FQ2!A1', 'POST /1:getByDataFilter']
   ASK gdrive.sheets.create: ['POST ?alt=json']
   ASK gdrive.sheets.update: ['POST /1:batchUpdate', PUT /1/values/A1, 'POST /1/values/A1:B2:clear']
   ASK unspecified: ['POST /1:newVerb']
@@ -105,7 +109,7 @@ https://api.hubapi.com:
 https://api.notion.com/v1:
   ALWAYS notion.users.read: [GET /users/me]
   ALWAYS notion.search: [POST /search]
-  ALWAYS notion.pages.read: [GET /pages/1, GET /pages/1/properties/2]
+  ALWAYS notion.pages.read: [GET /pages/1, GET /pages/1/properties/2, GET /pages/1/properties/%3BMTd, GET /pages/1/properties/a%5Cb%2F]
   ALWAYS notion.blocks.read: [GET /blocks/1/children]
   ALWAYS notion.databases.read: [GET /databases/1]
   ALWAYS notion.data_sources.read: [GET /data_sources/1]

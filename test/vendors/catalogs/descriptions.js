@@ -65,6 +65,14 @@ const linear = () =>
     ([, operation, field]) => `${operation} ${field}`,
   );
 
+/** Each operation of Linear's SDK, as it is sent. */
+export const linearDocuments = () =>
+  found(
+    ["@linear/sdk/dist/index.mjs"],
+    /new TypedDocumentString\(`(\s*(?:query|mutation) [^`]*)`/g,
+    ([, text]) => text,
+  );
+
 const google = (...files) =>
   files.flatMap((file) =>
     read(`@googleapis/${file}.js`)

@@ -1,11 +1,11 @@
 // Holds each catalog against its vendor's own description, through the real compiler and judge.
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { CATALOGS, catalogActions } from "../../../lib/policy/catalog.ts";
+import { CATALOGS, catalogActions, maskedFields } from "../../../lib/policy/catalog.ts";
 import { matchRoute, parseRoute } from "../../../lib/policy/route.ts";
 import { resource, secret } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
-import { DESCRIBED, githubReadsWith, operationsOf } from "./descriptions.js";
+import { DESCRIBED, githubReadsWith, linearDocuments, operationsOf } from "./descriptions.js";
 import { spellingsOf, UNDESCRIBED } from "./spellings.ts";
 
 const VALUES = { enablement: "enable_all", objectType: "2-1" };
@@ -27,10 +27,29 @@ test("every provider but Zendesk has a description", () => {
 
 test("no read of GitHub's whose answer has a secret is ALWAYS", () => {
   const judge = judgeUnder([secret("token", { access_token: "a-token" }), appOf("github")]);
-  // Nearly every answer about a repository may have a temp_clone_token. docs/providers.md lists that as a limit.
-  const revealing = githubReadsWith(/(?<!^temp_.*)(token|secret|password|pem|private_key)$/);
+  const masked = CATALOGS.get("github").mask.join("|");
+  const revealing = githubReadsWith(new RegExp(`^(?!(${masked})$).*(token|secret|password|pem|private_key)$`));
   expect(revealing.length).toBeGreaterThan(5);
   expect(revealing.filter((operation) => judge(...exampleOf(operation).split(" ")).policy === "ALWAYS")).toEqual([]);
+
+  const holding = githubReadsWith(new RegExp(`^(${masked})$`)).map((any) => judge(...exampleOf(any).split(" ")));
+  expect(holding.length).toBeGreaterThan(50);
+  expect(holding.filter(({ target, actions }) => maskedFields(target, actions).length === 0)).toEqual([]);
+});
+
+test("the gate reads every document of Linear's SDK, and only a webhook's secret makes a read ask", () => {
+  const judge = judgeUnder([secret("token", { access_token: "a-token" }), appOf("linear")]);
+  const verdicts = linearDocuments().map((query) => ({
+    name: /\w+ \w+/.exec(query)[0],
+    ...judge("POST", "https://api.linear.app/graphql", { json: { query, variables: { id: "1" } } }),
+  }));
+  const namesOf = (some) => verdicts.filter(some).map(({ name }) => name);
+  expect(verdicts.length).toBeGreaterThan(600);
+  expect(namesOf(({ kind, actions }) => kind !== "verdict" || actions.some(({ unclear }) => unclear))).toEqual([]);
+  expect(namesOf(({ name, policy }) => policy === "DENY" && !/UserAccountAuth/.test(name))).toEqual([]);
+  const deep = namesOf(({ details = [] }) => details.some(({ graphql }) => /nested|aliased/.test(graphql.operation)));
+  expect(deep).toContain("query team_webhooks");
+  expect(deep.filter((name) => !/webhook/i.test(name))).toEqual([]);
 });
 
 describe.each(DESCRIBED)("%s", (provider) => {
@@ -62,7 +81,10 @@ describe.each(DESCRIBED)("%s", (provider) => {
     };
     const strays = catalogActions(catalog)
       .flatMap(({ match }) => match)
-      .filter((match) => !match.git && !match.batch && !isDescribed(match))
+      .filter(
+        (match) =>
+          !match.git && !match.batch && !/nested|aliased/.test(match.graphql?.operation) && !isDescribed(match),
+      )
       .map(({ graphql, methods, path }) =>
         graphql ? `${graphql.operation} ${graphql.field}` : `${methods[0]} ${path}`,
       );

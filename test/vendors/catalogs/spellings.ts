@@ -78,7 +78,10 @@ export const UNDESCRIBED = {
     "ways to send email that the SDK lacks": /single-send$|singleEmail|threads\/\{id\}\/messages$|enrollments$/,
   },
   linear: { "OAuth is outside the schema": /^POST \/oauth\// },
-  notion: { "API versions before data sources": /^POST \/v1\/databases\/\{id\}\/query$/ },
+  notion: {
+    "API versions before data sources": /^POST \/v1\/databases\/\{id\}\/query$/,
+    "a property's id that starts with ; or ?": /\/properties\/$/,
+  },
   openai: { "WebSocket endpoints": /^GET \/v1\/(realtime|responses)$/ },
   slack: { "the older upload": /files\.upload$/, "URLs that Slack hands out": / \/(files-pri|upload)\// },
 };

@@ -1,0 +1,28 @@
+// Some providers put a credential of their own into ordinary answers, as GitHub does with temp_clone_token.
+import { Transform } from "node:stream";
+
+/** More than a name with its quotes, colon and spaces. */
+const KEY_SPAN = 256;
+
+/** Masks the string values of these JSON members in a stream. It keeps the length, and holds nothing back. */
+export function fieldMasker(names: string[]): Transform {
+  // Inside a JSON string the quotes would be escaped, so a text that only mentions a name is left alone.
+  const member = new RegExp(`("(?:${names.join("|")})"\\s{0,32}:\\s{0,32}")([^"]*)`, "g");
+  let sent = "";
+  return new Transform({
+    transform(chunk: Buffer, _, done) {
+      const text = sent + chunk.toString("latin1");
+      const start = sent.length;
+      let masked: Buffer | undefined;
+      sent = text.slice(-KEY_SPAN);
+      for (const { 0: whole, 1: key = "", index } of text.matchAll(member)) {
+        const end = index + whole.length;
+        if (end === text.length) sent = key;
+        if (end <= start) continue;
+        masked ??= Buffer.from(chunk);
+        masked.fill("*", Math.max(index + key.length - start, 0), end - start);
+      }
+      done(null, masked ?? chunk);
+    },
+  });
+}
