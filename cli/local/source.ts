@@ -45,6 +45,17 @@ function refuseUnfinished(before: { reading: Reading; plan: Plan }, reading: Rea
   }
 }
 
+/** As in a cluster. A client that started without the CA would fail on every host that is intercepted from now on. */
+function refuseTrustChange(before: Plan, { cluster }: Plan): void {
+  for (const { name, trustCA } of before.assumesEgress ? [] : before.cluster.egressPolicies) {
+    if (cluster.egressPolicies.some((policy) => policy.name === name && policy.trustCA !== trustCA)) {
+      throw new Error(
+        `trustCA of the EgressPolicy ${name} is immutable; restart the gate and its clients to change it`,
+      );
+    }
+  }
+}
+
 function logProblems({ diagnostics }: Plan, log: Log): void {
   for (const diagnostic of diagnostics) {
     const { file, line, reason } = diagnostic;
@@ -79,6 +90,7 @@ export async function openSource(
     try {
       const plan = makePlan(reading, settings);
       refuseUnfinished(served, reading, plan);
+      refuseTrustChange(served.plan, plan);
       apply(plan);
       served = { reading, plan };
       logProblems(plan, log);

@@ -159,6 +159,11 @@ export function inject({ request, verdict, credentials, supply }: Allowed, body?
     const refusal = injectEntry(draft, entry, format);
     if (refusal) return refusal;
   }
+  // A value may be a whole header, such as "Bearer TOKEN", of which an origin repeats only the token.
+  for (const secret of [...draft.secrets]) {
+    const token = /^[\w.-]+ +(\S{8,})$/.exec(secret.value)?.[1];
+    if (token) draft.secrets.push({ ...secret, value: token });
+  }
   if (draft.secrets.length > 0) draft.request.headers = readableOnly(draft.request.headers);
   return draft;
 }

@@ -1,7 +1,7 @@
 // Removes echoes of the injected secrets from everything that an origin sends back.
 import type { Readable, Transform } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { codingOf } from "../../lib/http/codings.ts";
+import { codingOf, decoding } from "../../lib/http/codings.ts";
 import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import type { Response, ResponseHead } from "../exchange.ts";
 import { UnreadableResponse } from "../relay/failure.ts";
@@ -67,7 +67,9 @@ export async function scrubResponse(
     return { ...head, headers, body: { content: clean, trailers } };
   }
   const stages: Transform[] =
-    coding === "identity" ? [...masks, scrubber(long)] : [coding.decoder(), ...masks, scrubber(long), coding.encoder()];
+    coding === "identity"
+      ? [...masks, scrubber(long)]
+      : [...decoding(coding), ...masks, scrubber(long), coding.encoder()];
   const sized = keepsLength ? head.headers : without(head.headers, "content-length");
   // A client that checks a sum of the origin's compressed bytes would refuse ours.
   const headers = coding === "identity" ? sized : sized.filter(([name]) => !BODY_SUM.test(name));

@@ -10,7 +10,9 @@ import { join, pour } from "../relay/streams.ts";
 
 /** Ends a connection so that the other side cannot take it for a clean close. */
 export function abort(socket: Duplex): void {
-  if (socket instanceof TLSSocket) socket.destroy();
+  // A reset fails while the socket's FIN is on its way out, and Node then never closes the descriptor.
+  const finishing = socket.writableEnded && socket.writableLength === 0;
+  if (socket instanceof TLSSocket || finishing) socket.destroy();
   else (socket as Socket).resetAndDestroy();
 }
 

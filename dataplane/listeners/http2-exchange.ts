@@ -82,6 +82,8 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, f
       // An origin may answer early and go on reading. If nothing reads the rest, it is thrown away.
       if (body?.content.listenerCount("data") === 0) body.content.resume();
       if (!body || body.content.readableEnded) await closed;
+      // HTTP/2 gives a 205 no body, so nothing reads the origin's.
+      if (response.status === 205 && response.body) leaving.abort();
       return ending;
     },
   };

@@ -7,7 +7,7 @@ import { expectsContinue } from "../../lib/http/request.ts";
 import { MAX_HEADER_BYTES, type Response } from "../exchange.ts";
 import { StaleConnection, UnreadableResponse } from "./failure.ts";
 import { flushHead, hasHighBytes, toHttp1 } from "./http1-messages.ts";
-import { type Outbound, poolKey } from "./outbound.ts";
+import { interimRelay, type Outbound, poolKey } from "./outbound.ts";
 import { pour } from "./streams.ts";
 
 /** Shorter than the five seconds after which Node and Apache close an idle connection. */
@@ -112,8 +112,9 @@ export function sendHttp1(
       const stale = sending.reusedSocket && (error.code === "ECONNRESET" || error.code === "EPIPE");
       reject(stale ? new StaleConnection() : error);
     });
+    const inform = interimRelay(outbound);
     sending.on("information", ({ statusCode, statusMessage, rawHeaders }) =>
-      outbound.inform({ status: statusCode, reason: statusMessage, headers: endToEnd(pairs(rawHeaders)) }),
+      inform({ status: statusCode, reason: statusMessage, headers: endToEnd(pairs(rawHeaders)) }),
     );
     sending.once("response", (message) => {
       try {
@@ -137,10 +138,15 @@ export function sendHttp1(
       reject(new UnreadableResponse("it switches to a protocol that was not asked for"));
     });
     // The body is touched only once there is a connection, so that a failed dial leaves it whole.
-    sending.once("socket", async () => {
+    sending.once("socket", async (socket) => {
       if (!body) return void sending.end();
       if (!Buffer.isBuffer(body.content)) flushHead(sending);
-      if ((await pour(body, sending)) === "cut") return fail(new Error("the request's body was cut short"));
+      // Node stops passing this on once the response is whole, although the origin may still be reading.
+      const drained = (): boolean => sending.emit("drain");
+      socket.on("drain", drained);
+      const ending = await pour(body, sending);
+      socket.off("drain", drained);
+      if (ending === "cut") return fail(new Error("the request's body was cut short"));
       sending.addTrailers(body.trailers());
       sending.end();
     });

@@ -15,7 +15,7 @@ import {
   streamReset,
   toHttp2,
 } from "./http2-messages.ts";
-import type { Outbound } from "./outbound.ts";
+import { interimRelay, type Outbound } from "./outbound.ts";
 
 const IDLE_MS = 30_000;
 const TE: Header = ["te", "trailers"];
@@ -51,12 +51,15 @@ export function sendHttp2(
   return new Promise((resolve, reject) => {
     const stream = session.request(headers, { endStream: !body, waitForTrailers: Boolean(body), signal });
     const received = bodyOf(stream);
+    // Whoever gives up the body gives up the stream, as with an HTTP/1.1 message.
+    received.content.once("close", () => received.content.readableEnded || stream.destroy(streamReset()));
     const fail = (error: Error): void => {
       const stale = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM || (reused && session.destroyed);
       reject(stale ? new StaleConnection() : error);
     };
+    const inform = interimRelay(outbound);
     const onInformation: HeadersListener = (fields, _flags, raw) =>
-      outbound.inform({ status: Number(fields[":status"]), headers: endToEnd(fromHttp2(raw)) });
+      inform({ status: Number(fields[":status"]), headers: endToEnd(fromHttp2(raw)) });
     const onResponse: HeadersListener = (fields, flags, raw) => {
       const head = { status: Number(fields[":status"]), headers: endToEnd(fromHttp2(raw)) };
       const empty =

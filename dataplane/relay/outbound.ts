@@ -21,3 +21,13 @@ export interface Outbound {
 export function poolKey({ sandboxUid, request: { origin }, route }: Outbound): string {
   return `${sandboxUid} ${origin.scheme} ${origin.host} ${origin.port} ${route.addresses.toSorted()} ${route.port}`;
 }
+
+const MAX_INTERIM_RESPONSES = 16;
+
+/** Interim responses know no backpressure, so an endless run of them would pile up before a client that does not read. */
+export function interimRelay({ inform }: Outbound): Outbound["inform"] {
+  let count = 0;
+  return (head) => {
+    if (head.status === 100 || ++count <= MAX_INTERIM_RESPONSES) inform(head);
+  };
+}

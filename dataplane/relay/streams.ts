@@ -22,7 +22,11 @@ export function pour({ content }: Body, sink: Writable): Promise<Ending> {
     return Promise.resolve("complete");
   }
   return new Promise((resolve) => {
-    const left = (): void => resolve("left");
+    // The rest is thrown away, or a client that reads only after its upload would never get to the answer.
+    const left = (): void => {
+      content.unpipe(sink).resume();
+      resolve("left");
+    };
     if (sink.destroyed) return left();
     sink.once("close", left);
     finished(content, { writable: false }, (error) => resolve(error ? "cut" : "complete"));

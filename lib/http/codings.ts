@@ -1,4 +1,5 @@
-import type { Transform } from "node:stream";
+import { Transform } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import * as zlib from "node:zlib";
 import { type Header, membersOf } from "./headers.ts";
 
@@ -28,6 +29,22 @@ export const CODINGS = new Map<string, Coding>([
     },
   ],
 ]);
+
+/** The stages that decode a response. Servers label even a body of no bytes, which a decoder takes for a cut one. */
+export function decoding({ decoder, encoder }: Coding): Transform[] {
+  let empty = true;
+  const padding = new Transform({
+    transform(chunk: Buffer, _, done) {
+      empty &&= chunk.length === 0;
+      done(null, chunk);
+    },
+    flush(done) {
+      if (empty) buffer(encoder().end()).then((nothing) => done(null, nothing), done);
+      else done();
+    },
+  });
+  return [padding, decoder()];
+}
 
 /** A message's content coding. Several in a row count as unknown. */
 export function codingOf(headers: Header[]): Coding | "identity" | "unknown" {

@@ -249,3 +249,13 @@ test("compressed events keep their pace", async () => {
   events.write("data: two\n\n");
   expect(await readUntil(plain, /\n\n/)).toBe("data: two\n\n");
 });
+
+test("a value that holds its scheme is also scrubbed where the origin names only the token", async () => {
+  const origin = await startOrigin(({ headers }, response) =>
+    response.end(`${headers.authorization}, or ${headers.authorization.split(" ")[1]}`),
+  );
+  const gate = await startGate([], { origins: { "a.test": origin } });
+  const value = "Bearer 0123456789";
+  gate.entries.agent = [{ name: "platform", value, hosts: [{ host: "a.test" }], header: "Authorization" }];
+  expect((await send(gate, "https://a.test/")).text).toBe("*****************, or **********");
+});

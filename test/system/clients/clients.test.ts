@@ -202,6 +202,11 @@ test("curl accepts the leaf for an address, for which it sends no SNI", async ()
 });
 
 test("node:http has no way around the gate, and learns why it was refused", async () => {
-  const script = `require("node:http").get(process.argv[1]).on("error", ({ message }) => console.log(JSON.stringify(message)))`;
+  // Node's own proxy support gives the refusal as a response, and the preload's tunnel as an error.
+  const script = `
+    const say = (text) => console.log(JSON.stringify(text));
+    require("node:http")
+      .get(process.argv[1], (reply) => say(reply.resume().statusCode + " " + reply.headers["x-tidegate-error"]))
+      .on("error", ({ message }) => say(message));`;
   expect(await run.node(script, `http://127.0.0.1:${origins.grpcPort}/`)).toContain("403 destination_blocked");
 });
