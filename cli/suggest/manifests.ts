@@ -18,6 +18,9 @@ const WORDS: Record<Count, string> = {
   denied: "refused",
 };
 
+const NO_ROOM =
+  "It has no effect yet: give it a priority above that one's, and below those of policies for particular pods.";
+
 /** Sandboxes name tools and hosts, and a line break would end the comment. */
 const comment = (text: string, indent = ""): string => `${indent}# ${printable(text)}`;
 
@@ -60,7 +63,7 @@ function policyLines(namespace: string, { name, targetRef, actions }: PolicySugg
   ];
 }
 
-function egressLines(namespace: string, { name, narrows, settings, hosts }: EgressSuggestion): string[] {
+function egressLines(namespace: string, { name, narrows, takesOver, settings, hosts }: EgressSuggestion): string[] {
   const declined = hosts.flatMap(({ destination, allow, why, evidence }) =>
     allow.length > 0 ? [] : comment(`No rule for ${JSON.stringify(destination)}: ${grounds(evidence, why)}`),
   );
@@ -76,13 +79,10 @@ function egressLines(namespace: string, { name, narrows, settings, hosts }: Egre
   if (allow.length === 0) return declined;
   return [
     ...head("EgressPolicy", { name }),
-    comment(
-      `This narrows ${narrows}. One policy applies to a sandbox, so set a higher priority than that one's,`,
-      "  ",
-    ),
-    comment("and copy its podSelector and privateMCP if it has them.", "  "),
+    comment(`This narrows ${narrows}. Copy that one's privateMCP, if it has any.`, "  "),
+    ...(takesOver ? [] : [comment(NO_ROOM, "  ")]),
     `  namespaceSelector: ${flow({ matchLabels: { "kubernetes.io/metadata.name": namespace } })}`,
-    ...Object.entries(settings).map(([key, value]) => `  ${key}: ${flow(value)}`),
+    ...Object.entries(settings).flatMap(([key, value]) => (value === undefined ? [] : `  ${key}: ${flow(value)}`)),
     ...allow,
     ...list("internal", ({ internal }) => (internal ? [internal] : [])),
     ...declined,

@@ -9,6 +9,7 @@ import { BLOCKED, type Tally } from "./tallies.ts";
 
 const MAX_ALLOW = 1024;
 const MAX_INTERNAL = 256;
+const LOWEST = -(2 ** 31);
 
 export interface HostSuggestion {
   /** HOST:PORT. */
@@ -24,7 +25,9 @@ export interface EgressSuggestion {
   name: string;
   /** The policy that serves the namespace's pods now, unless a podSelector takes them. */
   narrows: string;
-  settings: Pick<EgressPolicySpec, "socks5" | "trustCA" | "approvals">;
+  /** False if no priority lies between that one's and those of the policies that come before it. */
+  takesOver: boolean;
+  settings: Pick<EgressPolicySpec, "priority" | "podSelector" | "socks5" | "trustCA" | "approvals">;
   hosts: HostSuggestion[];
 }
 
@@ -47,7 +50,7 @@ function propose(egress: EgressConfig, { scope, name }: Tally): Omit<HostSuggest
 }
 
 export function suggestEgress(cluster: ClusterConfig, tenant: Tenant, tallies: Tally[]): EgressSuggestion | null {
-  const egress = possiblePolicies(cluster, tenant).at(-1);
+  const [egress, previous] = possiblePolicies(cluster, tenant).toReversed();
   if (!egress) return null;
   const room = { allow: MAX_ALLOW, internal: MAX_INTERNAL };
   const hosts = tallies.map((tally): HostSuggestion => {
@@ -58,7 +61,16 @@ export function suggestEgress(cluster: ClusterConfig, tenant: Tenant, tallies: T
     const outcome = fits ? proposal : { allow: [], why: "an EgressPolicy has no room for it" };
     return { destination: tally.name, ...outcome, evidence: evidenceOf(tally) };
   });
-  const { name, socks5, trustCA, approvals } = egress;
+  const { name, podSelector, socks5, trustCA, approvals } = egress;
+  // It must not take pods from a policy that comes earlier, which may be stricter.
+  const takesOver = egress.priority + 1 < (previous?.priority ?? -LOWEST);
+  const priority = takesOver ? egress.priority + 1 : LOWEST;
   const own = unusedName(`suggested-${tenant.name}`, cluster.egressPolicies);
-  return { name: own, narrows: name, settings: { socks5, trustCA, approvals }, hosts };
+  return {
+    name: own,
+    narrows: name,
+    takesOver,
+    settings: { priority, podSelector, socks5, trustCA, approvals },
+    hosts,
+  };
 }

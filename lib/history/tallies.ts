@@ -35,6 +35,7 @@ export class TallySheet {
     const names = scopes.get(scope) ?? new Map<string, Tally>();
     const known = names.get(name);
     if (known) {
+      if (time === known.last_at) return known;
       if (time > known.last_at) known.last_at = time;
       else if (time < known.first_at) known.first_at = time;
       return known;

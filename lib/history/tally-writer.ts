@@ -1,11 +1,13 @@
 import type { Policy } from "../../crds/common.ts";
 import type { Audit } from "../audit/record.ts";
-import { auditText } from "../audit/tables.ts";
 import { formatEndpoint } from "../endpoint.ts";
 import type { Store } from "../store/store.ts";
 import { addTallies, BLOCKED, REACHED, TallySheet } from "./tallies.ts";
 
 const FLUSH_MS = 1000;
+/** No rule can name a longer one. */
+const MAX_NAME = 253;
+const TOO_LONG = "(a longer name)";
 
 /** Counts a data plane's requests in memory, and adds them to the table each second. Decisions are counted elsewhere. */
 export class TallyWriter {
@@ -45,7 +47,9 @@ export class TallyWriter {
 
   #action(uid: string, scope: string, action: string, policy: Policy, passed: boolean): void {
     if (policy === "ASK" || (policy === "ALWAYS" && !passed)) return;
-    this.#sheet.row(uid, scope, auditText(action), this.#now)[policy === "DENY" ? "denied" : "allowed"]++;
+    this.#sheet.row(uid, scope, action.length > MAX_NAME ? TOO_LONG : action, this.#now)[
+      policy === "DENY" ? "denied" : "allowed"
+    ]++;
   }
 
   #tick(): void {

@@ -77,6 +77,7 @@ function compileEgress({ metadata, spec }: EgressPolicy, secrets: Secrets, repor
   };
   return {
     name: metadata.name,
+    priority: spec.priority,
     namespaceSelector: spec.namespaceSelector,
     podSelector: spec.podSelector,
     deny: (spec.deny ?? []).map((host, index) => pattern(host, "deny", index)),

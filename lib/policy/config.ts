@@ -81,6 +81,7 @@ export interface ClusterConfig {
 
 export interface EgressConfig {
   name: string;
+  priority: number;
   namespaceSelector?: LabelSelector;
   podSelector?: LabelSelector;
   /** Why the policy allows nothing. */

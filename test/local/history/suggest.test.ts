@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { manifestsOf } from "../../../cli/suggest/manifests.ts";
 import { noteVerdict } from "../../../dataplane/gate/record.ts";
+import { selectEgress } from "../../../lib/destination/egress.ts";
 import { suggest } from "../../../lib/history/suggest.ts";
 import { addTallies, COUNTS, MAX_NAMES, readTallies, TallySheet } from "../../../lib/history/tallies.ts";
 import { TallyWriter } from "../../../lib/history/tally-writer.ts";
@@ -161,6 +162,20 @@ test("the allow list keeps each limit of the policy that it narrows, and opens n
   expect(yaml).toContain('# No rule for "paste.test:443": 70 refused, 2030-01-31; these attempts were blocked.');
   expect(yaml).toContain("copy its secret");
   expect(yaml).not.toMatch(/platform-llm|sk-platform/);
+});
+
+test.each([
+  [0, false],
+  [1, false],
+  [2, true],
+])("beside a stricter policy of priority %i, the allow list takes none of its pods", (priority, takesOver) => {
+  const podSelector = { matchLabels: { tier: "low" } };
+  const resources = [egress({ allow: [{ host: "*" }] }, "wide"), egress({ podSelector, priority }, "untrusted")];
+  const { documents, yaml } = suggested(resources, [["reached", "a.test:443", { spliced: 1 }]]);
+  const { cluster, namespaces } = compile([...resources, ...documents]);
+  const serving = (labels) => selectEgress(cluster, namespaces[0].labels, labels).name;
+  expect([serving({ tier: "low" }), serving({})]).toEqual(["untrusted", takesOver ? "suggested-team-a" : "wide"]);
+  expect(yaml.includes("no effect yet")).toBe(!takesOver);
 });
 
 test("every action of a rejection counts, after its client has left and its row has been deleted", async () => {
