@@ -134,7 +134,7 @@ test("uninstalling keeps the key, the CA and the data, and an installation with 
   await refund;
   const kept = () =>
     kubectl(
-      "-n tidegate get secret/tidegate-key secret/tidegate-ca pvc/data-tidegate-postgres-0 service/tidegate-proxy -o jsonpath={..uid}",
+      "-n tidegate get secret/tidegate-key secret/tidegate-ca pvc/data-tidegate-postgres-0 service/tidegate-proxy -o jsonpath={.items[*].metadata.uid}",
     );
   const before = await kept();
 

@@ -21,7 +21,8 @@ async function changeIsServed() {
 test("helm upgrade under traffic replaces every replica and the CRDs, and fails no request, parked ones included", async () => {
   const [dataplane, firstLeader] = [await replicas("dataplane"), await leader()];
   const { status } = await get("-n team-a externalapp shop");
-  const versions = () => kubectl("-n tidegate get secrets -l tidegate.dev/config -o jsonpath={..resourceVersion}");
+  const versions = () =>
+    kubectl("-n tidegate get secrets -l tidegate.dev/config -o jsonpath={.items[*].metadata.resourceVersion}");
   const published = await versions();
   // As an older release might have left it.
   const columns = "/spec/versions/0/additionalPrinterColumns";

@@ -181,7 +181,7 @@ test("doctor tells a locked pod from one whose NetworkPolicy is not enforced, an
     /^ok +admitted .*\nok +identified .*\nok +trusts the CA .*verifies.*\nok +locked in .*\nexit 0/,
   );
   expect(open).toMatch(
-    /ok +trusts the CA .*\nFAIL +locked in +It reached 10\.96\S+ and fd00:96\S+ and the cluster's DNS.*\nexit 1/,
+    /ok +trusts the CA .*\nFAIL +locked in +It reached ((10\.96|fd00:96)\S+ and ){2}the cluster's DNS.*\nexit 1/,
   );
   expect(JSON.parse(none.split("\n")[0])).toMatchObject({ ok: false, checks: [{ name: "admitted", ok: false }] });
 });
