@@ -59,6 +59,7 @@ export async function repeat({ exec }: ReturnType<typeof sandbox>, command: stri
   const loop = `until [ -e ${file}.stop ]; do ${command}; sleep 0.1; done; touch ${file}.done`;
   await exec("sh", "-c", `(${loop}) >${file} 2>&1 &`);
   const stop = () => exec("sh", "-c", `touch ${file}.stop; until [ -e ${file}.done ]; do sleep 0.1; done; cat ${file}`);
-  onTestFinished(stop);
+  // The test may have deleted the pod.
+  onTestFinished(() => stop().catch(() => {}));
   return async () => (await stop()).trim().split("\n");
 }
