@@ -194,7 +194,7 @@ describe("a mistake that would turn a rule off is an error", () => {
     [{ path: "/{owner}/{repo}.git", git: "push" }, "without .git"],
     [{ path: "/{owner}/{repo}", git: "push", methods: ["POST"] }, "git decides the methods"],
     [{ path: "/a", host: "gti.test" }, 'has the host "gti.test"'],
-    [{ path: "/a", graphql: { operation: "query", field: "a, b" } }, "one root field"],
+    [{ path: "/a", graphql: { operation: "query", field: "a, b" } }, "one field"],
     [{ path: "/a", when: "amount > 1" }, "Unknown variable"],
   ])("the match %j", (match, message) => {
     const app = resource("ExternalApp", "a", { urls: ["https://git.test/*"], actions: [{ id: "a", match: [match] }] });
