@@ -24,6 +24,8 @@ spec:
             - sh
             - -ec
             - |
+              # After a crash the lock file names process 1, which is this shell and no other server.
+              export PG_GRANDPARENT_PID=1
               run() { postgres --single -D "$1" -c exit_on_error=on -c log_min_error_statement=panic postgres >/dev/null; }
               if [ ! -d "$PGDATA" ]; then
                 rm -rf "$PGDATA.new"
