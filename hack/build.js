@@ -22,6 +22,9 @@ if (!existsSync("node_modules/typescript") || (stale && !installing)) run("npm c
 run("npx --no-install tsc -p tsconfig.json --noEmit false --noCheck");
 if (existsSync("dist/cli/main.js")) chmodSync("dist/cli/main.js", 0o755);
 
+// tsc copies package.json, and the compiled modules resolve their "#" imports against that copy.
+writeFileSync("dist/package.json", readFileSync("package.json", "utf8").replace(/("#[\w-]+": "\.\/)dist\//g, "$1"));
+
 const EMPTY_DATABASE = "dist/empty-database.tgz";
 if (modified(EMPTY_DATABASE) < modified("node_modules/@electric-sql/pglite/package.json")) {
   const { PGlite } = await import("@electric-sql/pglite");
