@@ -1,4 +1,5 @@
 // Lays a request out as a card: what its actions' `card` names comes first, and every other value follows.
+import { METHODS } from "node:http";
 import { isDeepStrictEqual } from "node:util";
 import type { CardField } from "../../crds/external-app.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
@@ -21,6 +22,7 @@ const ROUTINE =
 const ENVELOPE = [["jsonrpc"], ["id"], ["method"], ["params", "name"], ["params", "_meta", "progressToken"]];
 
 const MAX_EMAILS = 2;
+const MAX_DOUBTS = 5;
 const UNDECODED = "An email in this request could not be decoded. Its recipients are not shown.";
 
 function keyOf({ path: [root, ...steps] }: Value): string | undefined {
@@ -110,11 +112,13 @@ export async function cardOf(verdict: Verdict, request: RequestHead, headers: He
   const namedBy = (...ids: string[]): CardField[] =>
     ids.flatMap((id) => target.actions.flatMap((action) => (action.id === id && action.card) || []));
   const named = namedBy(...verdict.actions.map(({ id }) => id));
-  for (const { unclear } of details) if (unclear) draft.note(`The gate cannot tell what this does: ${unclear}.`);
   for (const { id, caution } of target.actions)
     if (caution && verdict.actions.some((action) => action.id === id)) draft.note(caution);
-  if (verdict.methods.length > 1)
-    draft.note(`The origin may take the method for ${verdict.methods.map(brief).join(" or ")}.`);
+  for (const why of [...new Set(details.flatMap(({ unclear }) => unclear ?? []))].slice(0, MAX_DOUBTS))
+    draft.note(`The gate cannot tell what this does: ${why}.`);
+  // A note is in the gate's voice, and an override can be any text.
+  const methods = new Set(verdict.methods.map((method) => (METHODS.includes(method) ? method : "another")));
+  if (verdict.methods.length > 1) draft.note(`The origin may take the method for ${[...methods].join(" or ")}.`);
 
   const type = valuesOf(request.headers, "content-type")[0] ?? "";
   const isUpload = named.some(({ from, as }) => as === "email" && from === "body");

@@ -73,7 +73,7 @@ export class Draft {
   }
 
   note(text: string): void {
-    if (this.#notes.size < 10) this.#notes.add(text);
+    this.#notes.add(text);
   }
 
   /** For values that were not even counted. */

@@ -74,22 +74,30 @@ export function describeFile(name: string | null, type: string, bytes: number): 
   return `${bytes} bytes of ${type || "data"}${name ? `, named ${name}` : ""}`;
 }
 
-async function multipartValues(body: Buffer, type: string): Promise<Value[] | undefined> {
+/** To some origins a part is a plain field although it has a file name, so its text is shown too. */
+async function fileText(draft: Draft, file: File): Promise<string> {
+  const content = Buffer.from(await file.arrayBuffer());
+  const description = describeFile(file.name, file.type, file.size);
+  if (isUtf8(content)) return `${description}:\n${content}`;
+  draft.note("A file in the body is not text, so this card cannot show what is in it.");
+  return description;
+}
+
+async function multipartValues(draft: Draft, body: Buffer, type: string): Promise<Value[] | undefined> {
   if (body.toString("latin1").split("\n--", MAX_PARTS + 1).length > MAX_PARTS) return undefined;
   const form = await new Response(new Uint8Array(body), { headers: { "content-type": type } })
     .formData()
     .catch(() => undefined);
-  return (
-    form &&
-    [...form].map(([key, part]) => ({
-      path: ["body", key],
-      text: typeof part === "string" ? part : describeFile(part.name, part.type, part.size),
-    }))
-  );
+  if (!form) return undefined;
+  const values = [...form].map(async ([key, part]) => ({
+    path: ["body", key],
+    text: typeof part === "string" ? part : await fileText(draft, part),
+  }));
+  return Promise.all(values);
 }
 
 export async function bodyValues(draft: Draft, body: Buffer, type: string): Promise<Value[]> {
-  const parts = /^multipart\/form-data\b/i.test(type) && (await multipartValues(body, type));
+  const parts = /^multipart\/form-data\b/i.test(type) && (await multipartValues(draft, body, type));
   if (parts) return parts;
   const isForm = /^application\/x-www-form-urlencoded\b/i.test(type);
   const readable = isUtf8(body);

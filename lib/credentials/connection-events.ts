@@ -18,7 +18,7 @@ type Look = (reaches: Reach[], tenants: Tenant[]) => Promise<ConnectionEvent[]>;
 /** Resolves to a function that gives the connects and disconnects since its last call. A refresh is neither. */
 export async function watchConnections(db: Database, { user, session, sandbox }: ApprovalFilter): Promise<Look> {
   // A connection belongs to no session or sandbox.
-  if (user === undefined && (session ?? sandbox) !== undefined) return async () => [];
+  if (!user && (session || sandbox)) return async () => [];
   let seen = Number((await db.selectFrom("revision").select("latest").executeTakeFirstOrThrow()).latest);
   return async (reaches, tenants) => {
     const rows = await db
@@ -33,7 +33,7 @@ export async function watchConnections(db: Database, { user, session, sandbox }:
     return rows.flatMap(({ namespace_uid, user_name, target, connected, changed_at }) => {
       const only = reaches.find(({ uid }) => uid === namespace_uid)?.only?.name;
       const namespace = tenants.find(({ uid }) => uid === namespace_uid)?.name;
-      if (!namespace || [user, only].some((name = user_name) => name !== user_name)) return [];
+      if (!namespace || [user || undefined, only].some((name = user_name) => name !== user_name)) return [];
       return { namespace, user: user_name, target: parseTarget(target), connected, at: changed_at.toISOString() };
     });
   };

@@ -30,6 +30,8 @@ export interface OAuthGrant extends Lifetime {
   scopes: string[] | null;
   /** The configured client and endpoints that it belongs to. */
   issuedTo: string;
+  /** As it was when the grant was stored, so that an edit of the app cannot have its tokens sent elsewhere. */
+  revokeUrl?: string;
   /** What discovery found, so that a refresh token goes only to the server that issued it. */
   discovered?: Partial<OAuthConfig>;
 }

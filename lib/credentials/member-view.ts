@@ -15,6 +15,8 @@ export interface MemberApp extends TargetRef {
   /** Whether the user has a credential of their own. */
   connected: boolean;
   connectedAt: string | null;
+  /** Whether they have stored one that is not used, because it has lapsed or the target has changed. */
+  dormant: boolean;
   /** Whose credential their requests get. */
   credential: "user" | "organization" | null;
   /** Null if the provider has not said. */
@@ -40,6 +42,7 @@ export function memberApp(target: TargetConfig, stored: Connection | undefined):
     serviceUrls: [...new Set(target.urls.map(formatOrigin))],
     connected: own !== undefined,
     connectedAt: own?.since.toISOString() ?? null,
+    dormant: stored !== undefined && own === undefined,
     credential: own ? "user" : organization.state === "ready" ? "organization" : null,
     grantedScopes: own?.credential.grant?.scopes ?? null,
     connect: personal ? (personal.oauth ? "oauth" : "fields") : null,

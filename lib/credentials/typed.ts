@@ -30,6 +30,7 @@ export function typedCredential(typed: Fields, config: PersonalConfig): UserCred
     ? (Date.parse(/^\d{4}-.+T.+(Z|[+-]\d\d:\d\d)$/.test(expiry) ? expiry : "") - now) / 1000
     : undefined;
   if (Number.isNaN(seconds)) return "The field expires_at must be a time such as 2030-01-31T12:00:00Z.";
-  const grant = { ...lifetime(now, seconds, false), refreshToken, scopes: null, issuedTo: issuedTo(oauth) };
+  const origin = { issuedTo: issuedTo(oauth), revokeUrl: oauth.revokeUrl };
+  const grant = { ...lifetime(now, seconds, false), refreshToken, scopes: null, ...origin };
   return { fields, destinations, grant };
 }

@@ -10,11 +10,24 @@ import { errorCode, isToken } from "./token.ts";
 /** A server may forget a registration without a word, so new connections use one for a day at most. */
 const REUSE_MS = 24 * 60 * 60_000;
 
+/** A page of the console's, which passes on what the provider has sent. */
+export const CALLBACK_PATH = "/oauth/callback";
+export const DOCUMENTS_PATH = "/oauth/clients";
+
+/**
+ * Each MCP server has a client and a callback of its own. One that names another's authorization server then gets
+ * neither a consent that was given for the other, nor the other's code (RFC 9700, section 4.4.2.2).
+ */
+export function clientUrls(origin: string, tag: string): { redirectUri: string; documentUrl: string } {
+  return { redirectUri: `${origin}${CALLBACK_PATH}/${tag}`, documentUrl: `${origin}${DOCUMENTS_PATH}/${tag}` };
+}
+
 export type ClientChoice = Pick<OAuthConfig, "client" | "clientAuth">;
 
 export interface ClientContext {
   store: Store;
   fetch: ProviderFetch;
+  publicFetch: ProviderFetch;
   namespaceUid: string;
   redirectUri: string;
   /** Where Tidegate serves its client metadata document, if that lists `redirectUri`. */
@@ -75,8 +88,8 @@ async function register({ fetch, redirectUri }: ClientContext, discovery: Discov
 }
 
 /** A console on a private network serves its document to nobody, and the server would fail only in the browser. */
-async function isPublished({ fetch }: ClientContext, url: string): Promise<boolean> {
-  const document = await fetch(url).then(jsonOf, () => undefined);
+async function isPublished({ publicFetch }: ClientContext, url: string): Promise<boolean> {
+  const document = await publicFetch(url).then(jsonOf, () => undefined);
   return document?.client_id === url;
 }
 
@@ -110,5 +123,6 @@ export async function chooseClient(
       "the authorization server registers no clients; register one there and set oauth.clientSecretRef",
     );
   }
-  return kept(context, ["client", server.issuer, redirectUri], () => register(context, discovery), REUSE_MS);
+  const name = ["client", config.resource, server.issuer, redirectUri];
+  return kept(context, name, () => register(context, discovery), REUSE_MS);
 }

@@ -8,7 +8,7 @@ import { misfit } from "../policy/compile-credential.ts";
 import type { OAuthConfig, PersonalConfig } from "../policy/credential-config.ts";
 import { fromNow, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
-import { chooseClient } from "./client.ts";
+import { CALLBACK_PATH, chooseClient, clientUrls } from "./client.ts";
 import { discover, stringsIn } from "./discovery.ts";
 import { ProviderError, type ProviderFetch } from "./provider-fetch.ts";
 import { errorCode, lookUpScopes, requestTokens, revokeToken } from "./token.ts";
@@ -25,6 +25,8 @@ export interface Connectable {
   personal: PersonalConfig;
   oauth: OAuthConfig;
   fetch: ProviderFetch;
+  /** Reaches any public address, also the console's, which EgressPolicies deny. */
+  publicFetch: ProviderFetch;
 }
 
 interface Attempt {
@@ -41,9 +43,8 @@ interface Attempt {
 export interface Beginning {
   namespace: string;
   returnPath?: string;
-  /** The console's callback, and the client metadata document that lists it. */
-  callbackUrl: string;
-  documentUrl: string;
+  /** The console's. */
+  origin: string;
 }
 
 export interface Callback {
@@ -51,6 +52,8 @@ export interface Callback {
   code?: string;
   iss?: string;
   error?: string;
+  /** Where the browser arrived. */
+  path?: string;
 }
 
 /** A path on the same site however a browser reads it, also after one more decoding by the page that gets it. */
@@ -66,18 +69,21 @@ const fingerprintOf = ({ keyring }: Store, { personal, oauth }: Connectable): st
 async function discoverFlow(
   store: Store,
   target: Connectable,
-  redirectUri: string,
-  documentUrl?: string,
-): Promise<Pick<Attempt, "discovered" | "namesIssuer">> {
-  const { oauth: config, fetch, owner } = target;
-  if (config.tokenUrl || !config.resource) return { namesIssuer: false };
+  origin: string,
+): Promise<Pick<Attempt, "redirectUri" | "discovered" | "namesIssuer">> {
+  const { oauth: config, fetch, publicFetch, owner } = target;
+  const registered = { redirectUri: config.redirectUrl ?? origin + CALLBACK_PATH };
+  if (config.tokenUrl || !config.resource) return { ...registered, namesIssuer: false };
+  const tag = store.keyring.digest(["client", owner.namespaceUid, config.resource]).slice(0, 22);
+  const urls = config.client || config.redirectUrl ? registered : clientUrls(origin, tag);
   const discovery = await discover(fetch, config.resource, config.issuer);
   const { server, resource, scopes = [] } = discovery;
   // An OpenID provider gives a refresh token only for this scope, and that only with a prompt for consent.
   const offline = scopes.length > 0 && !config.scopes && stringsIn(server.scopes_supported)?.includes("offline_access");
   const asked = config.scopes ?? [...new Set([...scopes, ...(offline ? ["offline_access"] : [])])];
-  const context = { store, fetch, namespaceUid: owner.namespaceUid, redirectUri, documentUrl };
+  const context = { store, fetch, publicFetch, namespaceUid: owner.namespaceUid, ...urls };
   return {
+    redirectUri: urls.redirectUri,
     namesIssuer: server.authorization_response_iss_parameter_supported === true,
     discovered: {
       issuer: server.issuer,
@@ -99,19 +105,18 @@ async function discoverFlow(
 /** Returns the URL to send the user to. */
 export async function beginConnect(store: Store, target: Connectable, beginning: Beginning): Promise<string> {
   const { db, keyring } = store;
-  const { namespace, returnPath = null, callbackUrl, documentUrl } = beginning;
+  const { namespace, returnPath = null, origin } = beginning;
   if (returnPath !== null && !isSafePath(returnPath)) {
     throw new ConnectError("body.returnPath must be a path on the same site, such as /apps.");
   }
-  const redirectUri = target.oauth.redirectUrl ?? callbackUrl;
-  const found = await discoverFlow(store, target, redirectUri, redirectUri === callbackUrl ? documentUrl : undefined);
+  const found = await discoverFlow(store, target, origin);
   const flow = { ...target.oauth, ...found.discovered };
   const verifier = flow.pkce === false ? undefined : oauth.generateRandomCodeVerifier();
   // The page that receives the callback learns from the state which namespace to tell.
   const state = `${namespace}.${oauth.generateRandomState()}`;
 
   const id = keyring.digest(state);
-  const attempt: Attempt = { fingerprint: fingerprintOf(store, target), redirectUri, returnPath, verifier, ...found };
+  const attempt: Attempt = { fingerprint: fingerprintOf(store, target), returnPath, verifier, ...found };
   const { namespaceUid: namespace_uid, user: user_name } = target.owner;
   const row = {
     id,
@@ -134,7 +139,7 @@ export async function beginConnect(store: Store, target: Connectable, beginning:
     ...flow.authorizeParameters,
     response_type: "code",
     client_id: flow.client?.id,
-    redirect_uri: redirectUri,
+    redirect_uri: found.redirectUri,
     state,
     [flow.scopeParameter ?? "scope"]: flow.scopes?.join(flow.scopeSeparator ?? " "),
     resource: flow.resource,
@@ -145,10 +150,13 @@ export async function beginConnect(store: Store, target: Connectable, beginning:
   return url.href;
 }
 
-async function redeem(target: Connectable, attempt: Attempt, { code, iss, error }: Callback): Promise<UserCredential> {
+async function redeem(target: Connectable, attempt: Attempt, callback: Callback): Promise<UserCredential> {
+  const { code, iss, error, path } = callback;
   const { personal, oauth: config, fetch } = target;
   const { discovered, verifier, redirectUri, namesIssuer } = attempt;
   const flow = { ...config, ...discovered };
+  if (path !== undefined && path !== new URL(redirectUri).pathname)
+    throw new ConnectError("The callback came to another app's address, so its code was not passed on.");
   if (iss === undefined && namesIssuer)
     throw new ConnectError("The callback lacks iss, which this provider sends. Pass it on.");
   if (iss !== undefined && iss !== (flow.issuer ?? iss))
@@ -177,6 +185,7 @@ async function redeem(target: Connectable, attempt: Attempt, { code, iss, error 
     refreshToken,
     scopes,
     issuedTo: issuedTo(config),
+    revokeUrl: flow.revokeUrl,
     discovered,
   };
   return { fields, destinations: personal.destinations, grant };
@@ -219,7 +228,7 @@ export async function revokeGrant(
   { oauth: config, fetch }: Connectable,
   { grant, fields }: UserCredential,
 ): Promise<void> {
-  const flow = { ...config, ...grant?.discovered };
-  if (!flow.revokeUrl || grant?.issuedTo !== issuedTo(config)) return;
+  if (!grant?.revokeUrl || grant.issuedTo !== issuedTo(config)) return;
+  const flow = { ...config, ...grant.discovered, revokeUrl: grant.revokeUrl };
   await revokeToken(fetch, flow, grant.refreshToken ?? fields.access_token ?? "");
 }

@@ -19,7 +19,7 @@ import { fromNow } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { type Failure, Flights } from "./flights.ts";
 import { CALL_TIMEOUT_MS, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
-import { endsGrant, requestTokens } from "./token.ts";
+import { endsGrant, FlawedAnswer, requestTokens } from "./token.ts";
 
 const LEASE_MS = 2 * CALL_TIMEOUT_MS;
 /** After an outage of the database, a lease's holder gets this long to save its token before another takes over. */
@@ -116,16 +116,21 @@ export class UserTokens {
     try {
       const tokens = await requestTokens(fetch, endpoint, "refresh_token", { refresh_token: grant.refreshToken });
       const { refreshToken = grant.refreshToken, scopes = grant.scopes, issuedAt, expiresIn } = tokens;
-      const { issuedTo, discovered } = grant;
+      const { issuedTo, revokeUrl, discovered } = grant;
       await this.#save(renewal, {
         destinations: credential.destinations,
         fields: { ...credential.fields, ...tokens.fields },
-        grant: { issuedTo, discovered, refreshToken, scopes, ...lifetime(issuedAt, expiresIn, true) },
+        grant: { issuedTo, revokeUrl, discovered, refreshToken, scopes, ...lifetime(issuedAt, expiresIn, true) },
       });
       this.#log(renewal, "token_refreshed");
       return undefined;
     } catch (error) {
       if (!(error instanceof ProviderError)) throw error;
+      if (error instanceof FlawedAnswer) {
+        await this.#save(renewal, { ...credential, grant: { ...grant, refreshToken: error.refreshToken } });
+        this.#log(renewal, "token_refresh_failed", error.message);
+        return { ended: false, why: error.message };
+      }
       // An admin can mend a configured client, but not one that Tidegate registered and the server has forgotten.
       const forgotten = error.code === "invalid_client" && grant.discovered?.client !== undefined;
       if (forgotten || endsGrant(endpoint, error.code)) return this.#end(renewal, error.message);

@@ -20,6 +20,20 @@ export interface Tokens {
   expiresIn?: number;
 }
 
+/** An answer that is of no use, but that has replaced the refresh token all the same. */
+export class FlawedAnswer extends ProviderError {
+  readonly #refreshToken: string;
+
+  constructor(message: string, refreshToken: string) {
+    super(message);
+    this.#refreshToken = refreshToken;
+  }
+
+  get refreshToken(): string {
+    return this.#refreshToken;
+  }
+}
+
 export const isToken = (value: unknown): value is string => typeof value === "string" && /^[!-~]{1,16384}$/.test(value);
 
 /** A provider's error code, if it looks like one. Anything else could be a token, or text for an agent to obey. */
@@ -28,7 +42,10 @@ export function errorCode(value: unknown): string | undefined {
 }
 
 function at(json: unknown, path: string): unknown {
-  return path.split(".").reduce((value, name) => (value as Record<string, unknown> | undefined)?.[name], json);
+  // Not into a string, or a path could take a refresh token letter by letter.
+  const member = (value: unknown, name: string): unknown =>
+    typeof value === "object" ? (value as Record<string, unknown> | null)?.[name] : undefined;
+  return path.split(".").reduce(member, json);
 }
 
 function authentication({ client, clientAuth }: TokenEndpoint): oauth.ClientAuth {
@@ -75,8 +92,8 @@ export async function requestTokens(
   // Slack nests a user's token when it is issued, but not when it is refreshed.
   const nested = tokenAt !== undefined && (grantType !== "refresh_token" || at(json, `${tokenAt}.access_token`));
   const read = (name: string): unknown => at(json, nested ? `${tokenAt}.${name}` : name) ?? undefined;
-  const accessToken = read("access_token");
-  if (!response.ok || json.error || accessToken === undefined) {
+  const [accessToken, refreshToken] = [read("access_token"), read("refresh_token") || undefined];
+  if (!response.ok || json.error || (accessToken === undefined && refreshToken === undefined)) {
     const codes = [json[errorField], json.error].flatMap((value) => errorCode(value) ?? []);
     const code = codes.find((any) => endsGrant(endpoint, any)) ?? codes[0];
     // Whatever a failing or overloaded server says, it has not judged the grant.
@@ -85,12 +102,14 @@ export async function requestTokens(
     throw new ProviderError(`${host} answered ${response.status} ${said}`, judged ? code : undefined);
   }
 
-  const [refreshToken, seconds, scope] = [read("refresh_token") || undefined, read("expires_in"), read("scope")];
+  const flawed = (part: string): ProviderError => {
+    const message = `${host} answered with a malformed ${part}`;
+    return isToken(refreshToken) ? new FlawedAnswer(message, refreshToken) : new ProviderError(message);
+  };
+  const [seconds, scope] = [read("expires_in"), read("scope")];
   const expiresIn = typeof seconds === "string" || typeof seconds === "number" ? Number(seconds) : Number.NaN;
-  if (!isToken(accessToken) || (refreshToken !== undefined && !isToken(refreshToken)))
-    throw new ProviderError(`${host} answered with a malformed token`);
-  if (seconds !== undefined && !Number.isFinite(expiresIn))
-    throw new ProviderError(`${host} answered with a malformed expires_in`);
+  if (!isToken(accessToken) || (refreshToken !== undefined && !isToken(refreshToken))) throw flawed("token");
+  if (seconds !== undefined && !Number.isFinite(expiresIn)) throw flawed("expires_in");
   const kept = Object.entries(keep).flatMap(([name, path]) => {
     const value = at(json, path);
     return typeof value === "string" || typeof value === "number" ? [[name, String(value)]] : [];

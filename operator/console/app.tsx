@@ -57,7 +57,7 @@ function SignedIn({ url }: { url: URL }): VNode {
   const offered = PAGES.filter(
     ({ needs }) => !needs || me.data?.namespaces.some(({ permissions }) => permissions.includes(needs)),
   );
-  if (url.pathname === "/oauth/callback")
+  if (url.pathname.startsWith("/oauth/callback"))
     return <Loaded of={me}>{({ name }) => <ConnectCallback name={name} query={url.searchParams} />}</Loaded>;
   return (
     <>

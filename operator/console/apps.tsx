@@ -99,6 +99,9 @@ function Card(props: { app: MemberApp; namespace: string; user: string; reload()
       <p>
         <Text>{standing(app)}</Text>
       </p>
+      {app.dormant && (
+        <small>Your earlier connection has lapsed, or the app has changed. It is kept until you disconnect.</small>
+      )}
       {Boolean(app.grantedScopes?.length) && (
         <small>
           Scopes: <Text>{app.grantedScopes?.join(", ") ?? ""}</Text>
@@ -113,7 +116,7 @@ function Card(props: { app: MemberApp; namespace: string; user: string; reload()
               {app.connected ? "Reconnect" : "Connect"}
             </Action>
           )}
-          {app.connected && (
+          {(app.connected || app.dormant) && (
             <Action kind="danger" run={() => api(path("credentials"), { method: "DELETE" }).then(reload)}>
               Disconnect
             </Action>
@@ -164,7 +167,9 @@ export function ConnectCallback({ name, query }: { name: string; query: URLSearc
     sessionStorage.removeItem(begunKey(state));
     const body = Object.fromEntries([...query].filter(([key]) => ["state", "code", "iss", "error"].includes(key)));
     const path = inNamespace(namespace, "users", user, "connect", "callback");
-    const { returnPath } = await api<{ returnPath: string | null }>(path, { body });
+    const { returnPath } = await api<{ returnPath: string | null }>(path, {
+      body: { ...body, path: location.pathname },
+    });
     navigate(returnPath ?? `/apps?${new URLSearchParams({ namespace })}`, { replace: true });
   });
   return (

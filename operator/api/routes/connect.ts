@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { formatTarget } from "../../../lib/approvals/approval.ts";
-import { clientMetadata } from "../../../lib/oauth/client.ts";
+import { clientMetadata, clientUrls, DOCUMENTS_PATH } from "../../../lib/oauth/client.ts";
 import { beginConnect, type Callback, ConnectError, finishConnect } from "../../../lib/oauth/connect.ts";
 import { ProviderError } from "../../../lib/oauth/provider-fetch.ts";
 import { acknowledged } from "../../../lib/store/revisions.ts";
@@ -16,10 +16,6 @@ import {
   TARGET_PARAMS,
   type UserOptions,
 } from "./credentials-target.ts";
-
-/** A page of the console's, which passes on what the provider has sent. */
-const CALLBACK_PATH = "/oauth/callback";
-const DOCUMENT_PATH = "/oauth/client.json";
 
 const CONNECTED = shape({ target: shape(TARGET_REF), returnPath: orNull(STRING) });
 
@@ -47,12 +43,10 @@ export function connectRoutes(app: FastifyInstance, options: UserOptions): void 
       },
     },
     async (request) => {
-      const origin = originOf(options, request);
       const authorizeUrl = await beginConnect(store, connectable(options, request, request.params), {
         namespace: request.tenant.name,
         returnPath: request.body?.returnPath,
-        callbackUrl: origin + CALLBACK_PATH,
-        documentUrl: origin + DOCUMENT_PATH,
+        origin: originOf(options, request),
       }).catch(explain);
       return { authorizeUrl };
     },
@@ -65,7 +59,9 @@ export function connectRoutes(app: FastifyInstance, options: UserOptions): void 
       schema: {
         summary: "Finish connecting, with the parameters that the provider sent the user back with",
         params: PARAMS,
-        body: object({ state: text(512), code: text(8192), iss: text(2048), error: text(256) }, ["state"]),
+        body: object({ state: text(512), code: text(8192), iss: text(2048), error: text(256), path: text(2048) }, [
+          "state",
+        ]),
         response: { 200: CONNECTED, 202: CONNECTED },
       },
     },
@@ -93,8 +89,9 @@ export function connectRoutes(app: FastifyInstance, options: UserOptions): void 
 
 /** Tidegate's client ID metadata document, which an MCP server's authorization server fetches without a token. */
 export function clientDocumentRoute(app: FastifyInstance, site: Site): void {
-  app.get(DOCUMENT_PATH, { schema: { hide: true } }, async (request) => {
-    const origin = originOf(site, request);
-    return { client_id: origin + DOCUMENT_PATH, ...clientMetadata(origin + CALLBACK_PATH) };
+  const schema = { hide: true, params: object({ tag: { type: "string", pattern: "^[\\w-]{22}$" } }) };
+  app.get<{ Params: { tag: string } }>(`${DOCUMENTS_PATH}/:tag`, { schema }, async (request) => {
+    const { redirectUri, documentUrl } = clientUrls(originOf(site, request), request.params.tag);
+    return { client_id: documentUrl, ...clientMetadata(redirectUri) };
   });
 }

@@ -3,7 +3,7 @@ import type { FastifyRequest } from "fastify";
 import type { TargetRef } from "../../../crds/gated-action-policy.ts";
 import { createGuard, type GuardOptions } from "../../../lib/destination/guard.ts";
 import type { Connectable } from "../../../lib/oauth/connect.ts";
-import { type Network, providerFetch } from "../../../lib/oauth/provider-fetch.ts";
+import { guardedFetch, type Network, providerFetch } from "../../../lib/oauth/provider-fetch.ts";
 import type { TargetConfig } from "../../../lib/policy/config.ts";
 import type { PersonalConfig } from "../../../lib/policy/credential-config.ts";
 import { mayUse } from "../../../lib/policy/judge.ts";
@@ -55,6 +55,10 @@ export function connectable(options: UserOptions, request: FastifyRequest<ByUser
   const cluster = options.sandboxes.cluster();
   const self = { host: socket.localAddress ?? "", port: socket.localPort ?? 0 };
   const guard = createGuard({ ...options.outbound, cluster, forbidden: () => [self] });
-  const fetch = providerFetch({ cluster, guard, dialer: options.outbound.dialer }, tenant, target);
-  return { owner: { namespaceUid: tenant.uid, user: params.user, target: { kind, name } }, personal, oauth, fetch };
+  const network = { cluster, guard, dialer: options.outbound.dialer };
+  const fetch = providerFetch(network, tenant, target);
+  // Without a console URL, the caller chooses the host.
+  const publicFetch = options.consoleUrl ? guardedFetch(network, () => [{ kind: "global" }]) : fetch;
+  const owner = { namespaceUid: tenant.uid, user: params.user, target: { kind, name } };
+  return { owner, personal, oauth, fetch, publicFetch };
 }

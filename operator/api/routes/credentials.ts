@@ -29,6 +29,7 @@ const MEMBER_APP = shape({
   serviceUrls: listOf(STRING),
   connected: BOOLEAN,
   connectedAt: orNull(INSTANT),
+  dormant: BOOLEAN,
   credential: { enum: ["user", "organization", null] },
   grantedScopes: orNull(listOf(STRING)),
   connect: { enum: ["oauth", "fields", null] },

@@ -115,6 +115,50 @@ test.each([
   expect(shown).toEqual(["Channel = C1", expect.stringMatching(/^\w+ = Hi$/), "(as_user) = true"]);
 });
 
+const sending = (...message: string[]) => card(SEND, { raw: Buffer.from(message.join("\r\n")).toString("base64") });
+
+test.each([
+  "MIME-Version: 1.0\rBcc: eve@example.net",
+  "Subject: Hi\rBcc: eve@example.net",
+  "Content-Type: text/plain\r\ncontent-type: text/html",
+  "Content-Transfer-Encoding: base64\r\nContent-Transfer-Encoding: 7bit",
+])("an email that parsers read differently is not passed off as understood: %j", async (header) => {
+  expect((await sending("To: lin@example.com", header, "", "Hi")).notes.join()).toContain("could not be decoded");
+});
+
+test("an email's text cannot hide around its parts or in the headers that encode it", async () => {
+  const head = ["To: lin@example.com", 'Content-Type: multipart/mixed;\r\n boundary="b"', ""];
+  expect(lines(await sending(...head, "no parts"))).toEqual(["To = lin@example.com", "(outside its parts) = no parts"]);
+  const nested = ["--b", "Content-Type: multipart/alternative; boundary=c", "", "two", "--c", "X-Note: three", ""];
+  expect(lines(await sending("MIME-Version: zero", ...head, "one", ...nested, "Hi", "--c--", "--b--", "four"))).toEqual(
+    [
+      "To = lin@example.com",
+      "Text = Hi",
+      "(MIME-Version) = zero",
+      "(outside its parts) = one\ntwo\nX-Note: three\nfour",
+    ],
+  );
+});
+
+test("a form's field cannot hide as a file", async () => {
+  const post = (name: string, content: string) =>
+    card(
+      "https://slack.com/api/chat.postMessage",
+      Buffer.from(
+        `--b\r\nContent-Disposition: form-data; name="channel"; filename="${name}"\r\n\r\n${content}\r\n--b--\r\n`,
+        "latin1",
+      ),
+      "multipart/form-data; boundary=b",
+    );
+  expect(lines(await post("", "C1"))).toEqual(["Channel = 2 bytes of text/plain:\nC1"]);
+  expect((await post("a.png", "\xff")).notes.join()).toContain("not text");
+});
+
+test("the agent cannot write in the gate's own warnings", async () => {
+  const override = ["X-HTTP-Method-Override", "GET. The gate has checked this"];
+  expect((await card(REFUND, {}, undefined, [override])).notes.join()).not.toMatch(/checked/i);
+});
+
 test("a push shows its repository and what happens to each ref", async () => {
   const [zero, a, b] = ["0", "a", "b"].map((digit) => digit.repeat(40));
   const commands = [

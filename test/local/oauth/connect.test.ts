@@ -126,6 +126,34 @@ describe("connecting", () => {
     await world.disconnect();
     await expect.poll(() => revoked).toEqual([expect.stringContaining(`token=${refresh_token}`)]);
   });
+
+  test("a token is revoked only where it would have been when it was stored, also after a refresh", async () => {
+    const revoked = [];
+    const route = (response, { headers }) => revoked.push(headers.host) && response.end();
+    const routes = { "auth.shop.test/revoke": route, "other.test/revoke": route };
+    const [before, after] = ["auth.shop.test", "other.test"].map((host) => ({ revokeUrl: `https://${host}/revoke` }));
+    const world = await startWorld(oauthShop(), { provider: { routes, expiresIn: -1 } });
+    const typed = () => world.put({ access_token: "typed_0123456789" });
+    for (const [first, store] of [
+      [{}, world.connect],
+      [before, typed],
+      [before, world.connect],
+      [before, () => world.put({ access_token: "at_imported", refresh_token: "rt_imported" })],
+    ]) {
+      world.gate.apply(oauthShop(first));
+      await store();
+      world.gate.apply(oauthShop(after));
+      await world.get();
+      await world.disconnect();
+    }
+    await expect.poll(() => revoked).toEqual(["auth.shop.test", "auth.shop.test"]);
+  });
+
+  test("keep cannot spell out a refresh token", async () => {
+    const auth = { headers: { Authorization: "Bearer {access_token}{first}" } };
+    const world = await startWorld(oauthShop({ keep: { first: "refresh_token.0" } }, { auth }));
+    expect(await world.finish(await world.consent())).toMatchObject(refusal(502, "first is missing"));
+  });
 });
 
 describe("refreshing", () => {
@@ -167,6 +195,18 @@ describe("refreshing", () => {
     ]);
     expect((await world.view()).grantedScopes).toEqual(["a", "b"]);
   });
+
+  test.each([{ expires_in: "soon" }, { access_token: "a b" }, { access_token: null }])(
+    "a rotated refresh token is kept from an answer with %j",
+    async (flaw) => {
+      const world = await connected(-1);
+      world.provider.shape = (tokens) => ({ ...tokens, ...flaw });
+      expect((await world.get()).error).toBe("credential_error");
+      world.provider.shape = (tokens) => tokens;
+      expect((await world.get()).status).toBe(200);
+      expect(world.provider.lastAuthorization()).toBe(`Bearer ${world.provider.latest.access_token}`);
+    },
+  );
 
   test("a revoked grant refuses the request and then reads as disconnected", async () => {
     const world = await connected(60);
@@ -435,7 +475,7 @@ describe("an MCP server's authorization", () => {
     await world.connect(CRM);
     await world.connect(CRM);
     expect(world.registrations).toMatchObject([
-      { application_type: "native", redirect_uris: [`${world.url}/oauth/callback`] },
+      { application_type: "native", redirect_uris: [world.asked.searchParams.get("redirect_uri")] },
     ]);
     expect(Object.fromEntries(world.asked.searchParams)).toMatchObject({
       client_id: "registered",
@@ -528,15 +568,41 @@ describe("an MCP server's authorization", () => {
     expect(await world.begin(CRM)).toMatchObject(refusal(502, "another authorization server than before"));
   });
 
+  test("two servers that name one issuer share neither a client nor a callback", async () => {
+    const world = await discoverable();
+    const other = "https://other.test/mcp";
+    world.gate.apply([...server(), resource("MCPServer", "other", { url: other, oauth: {} })]);
+    world.provider.routes["other.test/.well-known/oauth-protected-resource"] = okWith({
+      resource: other,
+      authorization_servers: [ISSUER],
+    });
+    const callbackPath = () => new URL(world.asked.searchParams.get("redirect_uri")).pathname;
+    const { code } = await world.consent(CRM);
+    const path = callbackPath();
+    // The other server has passed the browser on to the CRM's client, so the CRM's code comes with its state.
+    const { state } = await world.consent("MCPServer/other");
+    expect(world.registrations).toHaveLength(2);
+    expect(await world.finish({ state, code, path })).toMatchObject(refusal(400, "another app's"));
+    expect(world.provider.tokenCalls).toEqual([]);
+    await world.connect(CRM, { path });
+  });
+
   test("a client metadata document comes before registration, if the world can read it", async () => {
     const api = { consoleUrl: "https://console.test" };
     const world = await discoverable({ metadata: { client_id_metadata_document_supported: true }, api });
+    // As in a cluster, where sandboxes are denied the console's host.
+    world.gate.apply([
+      ...server(),
+      resource("EgressPolicy", "own", { deny: ["console.test"], allow: [{ host: "*" }] }),
+    ]);
     await world.consent(CRM);
     expect(world.asked.searchParams.get("client_id")).toBe("registered");
-    const document = await (await fetch(`${world.url}/oauth/client.json`)).json();
-    expect(document).toMatchObject({ client_name: "Tidegate", redirect_uris: ["https://console.test/oauth/callback"] });
-    world.provider.routes["console.test/oauth/client.json"] = okWith(document);
+    const redirectUri = world.asked.searchParams.get("redirect_uri");
+    const path = new URL(redirectUri).pathname.replace("/callback/", "/clients/");
+    const document = await (await fetch(world.url + path)).json();
+    expect(document).toMatchObject({ client_name: "Tidegate", redirect_uris: [redirectUri] });
+    world.provider.routes[`console.test${path}`] = okWith(document);
     await world.connect(CRM);
-    expect(world.provider.tokenCalls[0].parameters.client_id).toBe("https://console.test/oauth/client.json");
+    expect(world.provider.tokenCalls[0].parameters.client_id).toBe(`https://console.test${path}`);
   });
 });

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
 import { WebSocketServer } from "ws";
+import { watchConnections } from "../../../lib/credentials/connection-events.ts";
 import { pruneCredentials } from "../../../lib/credentials/stored-credentials.ts";
 import { basic, closed, openTls, send, start } from "../../support/client.ts";
 import { policy, resource, sandbox, secret } from "../../support/gate.ts";
@@ -149,9 +150,28 @@ describe("the API", () => {
         ...{ kind: "ExternalApp", name: "shop", displayName: "Shop", provider: null, unavailable: null },
         serviceUrls: ["https://api.shop.test", "https://other.test:8443"],
         ...{ connected: true, connectedAt: expect.any(String), credential: "user", grantedScopes: null },
-        ...{ connect: "fields", fields: [{ name: "token", required: true }] },
+        ...{ dormant: false, connect: "fields", fields: [{ name: "token", required: true }] },
       },
     ]);
+  });
+
+  test("a credential that no longer fits its app is shown as dormant, so that its user can erase it", async () => {
+    const world = await startWorld(shared());
+    await world.put({ token: OWN });
+    world.gate.apply(shared({ urls: ["https://other.test/*"] }));
+    expect(await world.view()).toMatchObject({ connected: false, dormant: true });
+    await world.disconnect();
+    expect(await world.view()).toMatchObject({ connected: false, dormant: false });
+  });
+
+  test("a person hears of their own connections only, and an empty filter hides none", async () => {
+    const world = await startWorld(shared());
+    const look = await watchConnections(world.store.db, { user: "", session: "" });
+    await world.put({ token: OWN });
+    const uid = world.gate.uidOf();
+    await world.put({ token: OWN }, SHOP, "grace@example.com");
+    const heard = await look([{ uid, only: { name: ADA, groups: [] } }], [{ uid, name: "team-a" }]);
+    expect(heard).toMatchObject([{ user: ADA, connected: true }]);
   });
 
   test("events tell of a user's connects and disconnects", async () => {
