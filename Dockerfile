@@ -6,6 +6,8 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts
+# COPY keeps a checkout's modes, and under a strict umask only root could read these.
+RUN chmod -R a+rX package.json LICENSE charts
 
 FROM $BASE
 # For `tidegate init`, which sets up a sandbox's firewall.

@@ -1,12 +1,12 @@
 // Addresses get reused, and each replica has a watch of its own. So a sandbox's workload waits here until every ready
 // replica takes its address for its UID. Replicas ask each other directly, which works while PostgreSQL is down.
-import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { createServer, get, type IncomingMessage } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
 import { text } from "node:stream/consumers";
 import { TLSSocket } from "node:tls";
 import { canonicalAddress } from "../../lib/destination/host.ts";
+import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { WEBHOOK_SERVICE } from "../../lib/kube/pod.ts";
 import { isReady, type ReplicaPod } from "../../lib/kube/replica-pods.ts";
@@ -50,6 +50,8 @@ export async function serveStartGate(options: StartGateOptions): Promise<{ port:
   const { sandboxes, configuration, replicas } = options;
   // A sandbox that asks in a loop gets one round of questions at a time, and none after a yes.
   const rounds = new WeakMap<Sandbox, Promise<unknown>>();
+  // It remembers, so such a loop cannot queue look-ups ahead of other sandboxes' either.
+  const resolve = systemResolver();
 
   async function recognize(uid: string, address: string): Promise<Sandbox> {
     const identity = await sandboxes.awaitIdentity(address, WATCH_WAIT_MS);
@@ -82,8 +84,7 @@ export async function serveStartGate(options: StartGateOptions): Promise<{ port:
     if (question === "start") await everywhere(uid, canonicalAddress(socket.remoteAddress ?? ""));
     else if (question === "known") await recognize(uid, address);
     // For `tidegate doctor`: addresses at which any pod that is not locked in gets an answer.
-    else if (question === "outside")
-      return (await lookup(WEBHOOK_SERVICE, { all: true })).map((one) => one.address).join();
+    else if (question === "outside") return (await resolve(WEBHOOK_SERVICE)).join();
     else throw new Error("This port serves only Tidegate's own containers.");
     return "ok";
   }

@@ -14,6 +14,8 @@ const keysOf = ({ addresses }: Sandbox): string[] => (addresses === "any" ? ["an
 export class SandboxIndex extends EventEmitter<{ change: [uid: string] }> {
   readonly #byUid = new Map<string, Sandbox>();
   readonly #byAddress = new Map<string, Sandbox[]>();
+  /** Terminating sandboxes whose address another has taken. They never get it back: its new owner may outlive its entry. */
+  readonly #displaced = new Set<string>();
 
   constructor() {
     super();
@@ -25,12 +27,18 @@ export class SandboxIndex extends EventEmitter<{ change: [uid: string] }> {
   put(sandbox: Sandbox): void {
     this.#forget(sandbox.uid);
     this.#byUid.set(sandbox.uid, sandbox);
-    for (const key of new Set(keysOf(sandbox)))
-      this.#byAddress.set(key, [...(this.#byAddress.get(key) ?? []), sandbox]);
+    if (!sandbox.terminating) this.#displaced.delete(sandbox.uid);
+    for (const key of new Set(keysOf(sandbox))) {
+      const all = [...(this.#byAddress.get(key) ?? []), sandbox];
+      this.#byAddress.set(key, all);
+      if (all.every(({ terminating }) => terminating)) continue;
+      for (const { uid, terminating } of all) if (terminating) this.#displaced.add(uid);
+    }
     this.emit("change", sandbox.uid);
   }
 
   remove(uid: string): void {
+    this.#displaced.delete(uid);
     if (this.#forget(uid)) this.emit("change", uid);
   }
 
@@ -44,8 +52,7 @@ export class SandboxIndex extends EventEmitter<{ change: [uid: string] }> {
 
   identify(address: string): Identity {
     const all = this.#byAddress.get(canonicalAddress(address)) ?? this.#byAddress.get("any") ?? [];
-    const running = all.filter(({ terminating }) => !terminating);
-    const claimants = running.length > 0 ? running : all;
+    const claimants = all.filter(({ uid }) => !this.#displaced.has(uid));
     const [sandbox, rival] = claimants;
     if (rival) return { kind: "contested", claimants };
     return sandbox ? { kind: "sandbox", sandbox } : { kind: "unknown" };

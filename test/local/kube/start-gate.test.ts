@@ -42,6 +42,21 @@ test("a pod starts once every ready replica takes its address for it, and serves
   expect(await ask(one, "new")).toBe("200 ok");
 });
 
+test("a pod that is stuck terminating never gets back an address that it has yielded", () => {
+  const sandboxes = new SandboxIndex();
+  const leaving = (uid) => sandboxes.put({ ...box(uid), terminating: true });
+  const owner = () => sandboxes.identify("127.0.0.1");
+  leaving("stuck");
+  expect(owner()).toMatchObject({ sandbox: { uid: "stuck" } });
+  sandboxes.put(box("new"));
+  leaving("new");
+  leaving("stuck");
+  expect(owner()).toMatchObject({ sandbox: { uid: "new" } });
+  // After a forced deletion its processes run on for a moment.
+  sandboxes.remove("new");
+  expect(owner()).toEqual({ kind: "unknown" });
+});
+
 test("a replica that is not ready, or has stopped listening, holds nobody up", async () => {
   const pods = [pod("unready", "127.0.0.2", "False"), pod("stopped", "127.0.0.3")];
   const one = await replica("127.0.0.1", 0, pods, "new");
