@@ -15,7 +15,8 @@ export interface SandboxSourceOptions {
 
 function trim({ metadata, spec, status }: Pod): Pod {
   const { phase, podIP, podIPs } = status ?? {};
-  return { metadata, spec: { hostNetwork: spec?.hostNetwork }, status: { phase, podIP, podIPs } };
+  const initContainers = spec?.initContainers?.slice(0, 1).map(({ name }) => ({ name }));
+  return { metadata, spec: { hostNetwork: spec?.hostNetwork, initContainers }, status: { phase, podIP, podIPs } };
 }
 
 /** Keeps a SandboxIndex in step with the admitted pods of the enabled namespaces. Resolves once synced. */

@@ -104,9 +104,9 @@ export function containersOf({ spec }: FullPod): Container[] {
   return [...(spec.initContainers ?? []), ...spec.containers, ...(spec.ephemeralContainers ?? [])];
 }
 
-/** A pod that got its label while the webhook did not apply has neither firewall nor start gate. */
-export function wasAdmitted({ metadata }: KubeObject): boolean {
-  return MODES.some((mode) => metadata.labels?.[MODE_LABEL] === mode);
+/** A pod that was made while the webhook did not apply has neither firewall nor start gate, whatever its labels say. */
+export function wasAdmitted({ metadata, spec }: KubeObject & { spec?: { initContainers?: Container[] } }): boolean {
+  return MODES.some((mode) => metadata.labels?.[MODE_LABEL] === mode) && spec?.initContainers?.[0]?.name === INIT;
 }
 
 /** Whether the firewall is up and the start gate has been passed. */

@@ -19,7 +19,7 @@ export interface Sandbox {
 /** What identity needs of a Pod. */
 export interface Pod {
   metadata: ObjectMeta & { namespace: string; uid: string };
-  spec?: { hostNetwork?: boolean };
+  spec?: { hostNetwork?: boolean; initContainers?: { name: string }[] };
   status?: { phase?: string; podIP?: string; podIPs?: { ip: string }[] };
 }
 

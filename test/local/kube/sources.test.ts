@@ -76,8 +76,12 @@ async function startSandboxes() {
   const sandboxes = new SandboxIndex();
   watchSandboxes(kube, { podSelector: "box=1", keys: ANNOTATIONS, tenants: new Tenants(kube, "on=yes"), sandboxes });
   const labels = { box: "1", "tidegate.dev/mode": "firewall" };
-  const put = (name, metadata = {}, rest = {}) =>
-    api.put("pods", { metadata: { namespace: "a", name, labels, ...metadata }, ...rest });
+  const put = (name, metadata = {}, { spec, ...rest } = {}) =>
+    api.put("pods", {
+      metadata: { namespace: "a", name, labels, ...metadata },
+      spec: { initContainers: [{ name: "tidegate-init" }], ...spec },
+      ...rest,
+    });
   const known = () => sandboxes.all().map(({ id, user }) => `${id}${user ? `:${user}` : ""}`);
   return { api, put, known };
 }
@@ -86,6 +90,7 @@ test("only running, labelled and admitted pods of enabled namespaces are sandbox
   const { api, put, known } = await startSandboxes();
   put("unlabelled", { labels: {} });
   put("never-mutated", { labels: { box: "1" } });
+  put("mode-set-by-hand", {}, { spec: { initContainers: [{ name: "clone" }] } });
   put("elsewhere", { namespace: "b" });
   put("host", {}, { spec: { hostNetwork: true } });
   put("done", {}, { status: { phase: "Succeeded" } });
