@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const project = (name, options) => ({
@@ -6,6 +7,8 @@ const project = (name, options) => ({
 
 export default defineConfig({
   test: {
+    // Most tests wait for a socket or a process, and the default leaves a two-core machine with one worker.
+    maxWorkers: availableParallelism() + 1,
     projects: [
       project("local", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
       project("system", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
