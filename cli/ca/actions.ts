@@ -76,7 +76,7 @@ export async function rotate(options: RotateOptions): Promise<void> {
   const sandboxes = await store.sandboxes?.();
   const roots = await store.change(async (roots) => {
     if (cluster && roots.newest.brought) {
-      if (revoke && (roots.all.length > 1 || roots.newest.vouchers.length > 0)) return roots.revoke();
+      if (revoke && roots.all.length > 1) return roots.revoke();
       throw new Error("This CA is your own. Renew it in its Secret; after that, --revoke drops the older roots.");
     }
     const rotated = await roots.rotate(source);
@@ -85,4 +85,5 @@ export async function rotate(options: RotateOptions): Promise<void> {
   print(roots, sandboxes, options.json);
   if (revoke)
     process.stderr.write("The older roots are revoked. Restart the sandboxes and API callers that had them.\n");
+  else if (cluster) process.stderr.write("Have the API's callers read ca.crt again, before the old root retires.\n");
 }

@@ -50,10 +50,11 @@ export const at = ({ file, line }: Partial<Place>): string => (file ? ` (${forma
 function egressOf({ places }: Manifests, { egress, request, destination, rule }: Trace): Explanation["egress"] {
   if (!egress) return undefined;
   const deciding = rule ?? destination?.admission.rules[0];
+  const internal = destination?.admission.internal;
   const lists = {
     deny: egress.deny.findIndex((pattern) => request && hostMatches(pattern, request.origin.host)),
-    allow: egress.allow.findIndex((any) => any === deciding),
-    internal: egress.internal.findIndex((any) => any === destination?.admission.internal),
+    allow: deciding ? egress.allow.indexOf(deciding) : -1,
+    internal: internal ? egress.internal.indexOf(internal) : -1,
   };
   const path: FieldPath = Object.entries(lists).find(([, index]) => index >= 0) ?? [];
   return {

@@ -94,8 +94,9 @@ export function openTrust(first: Roots, context: TrustContext): LocalTrust {
   }
 
   async function follow(sandboxes: SandboxIndex): Promise<void> {
+    // A sandbox from the manifests has no such label, and is as old as the gate.
     const isNeeded = (generation: number): boolean =>
-      sandboxes.all().some(({ labels }) => labels[CA_LABEL] === `${generation}`);
+      sandboxes.all().some(({ labels }) => (labels[CA_LABEL] ?? `${first.generation}`) === `${generation}`);
     let said: string | undefined;
     do {
       const fault = await look(isNeeded).catch((error: Error) => error.message);

@@ -36,8 +36,6 @@ export interface Leaf {
 }
 
 export const DAY_MS = 24 * 60 * 60 * 1000;
-/** How many later roots can stand between a root and a leaf. */
-export const MAX_VOUCHERS = 4;
 const AUTHORITY_YEARS = 5;
 const LEAF_DAYS = 30;
 const MIN_RSA_BITS = 2048;
@@ -68,7 +66,7 @@ export async function createAuthority(now: Date = new Date(), keyType?: KeyType)
     notAfter,
     keys,
     extensions: [
-      new x509.BasicConstraintsExtension(true, MAX_VOUCHERS, true),
+      new x509.BasicConstraintsExtension(true, 0, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.cRLSign, true),
       await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
     ],
@@ -151,30 +149,6 @@ export async function loadAuthority(pem: AuthorityPem, now: Date = new Date()): 
     keyId,
     signingKey: await importSigningKey(key),
   };
-}
-
-/**
- * Has a retiring CA sign its successor's root, so that a client which trusts only the old root accepts the new one's
- * leaves. Undefined where that is needless, or more than the old CA may do.
- */
-export async function vouchFor(successor: Authority, old: Authority, now: Date): Promise<string | undefined> {
-  const root = new x509.X509Certificate(successor.root);
-  const limit = new x509.X509Certificate(old.certificate).getExtension(x509.BasicConstraintsExtension)?.pathLength;
-  const sameKey = root.publicKey.equal(new x509.X509Certificate(old.root).publicKey);
-  if (sameKey || limit === 0 || old.notAfter <= now) return undefined;
-  const voucher = await x509.X509CertificateGenerator.create({
-    subject: root.subjectName,
-    issuer: old.subject,
-    notBefore: backdated(now),
-    notAfter: new Date(Math.min(+old.notAfter, +root.notAfter)),
-    publicKey: root.publicKey,
-    signingKey: old.signingKey,
-    extensions: [
-      ...root.extensions.filter((extension) => !(extension instanceof x509.AuthorityKeyIdentifierExtension)),
-      new x509.AuthorityKeyIdentifierExtension(old.keyId),
-    ],
-  });
-  return certificatePem(voucher) + old.chain;
 }
 
 function alternativeName(host: string): x509.JsonGeneralName {

@@ -7,12 +7,9 @@ import {
   issueLeaf,
   type Leaf,
   loadAuthority,
-  MAX_VOUCHERS,
-  vouchFor,
 } from "./authority.ts";
 import { isKeyType, type KeyType } from "./key-type.ts";
 import { Leaves } from "./leaves.ts";
-import { certificatesIn } from "./pem.ts";
 
 /** The key in the Secret, and the file in a state folder. */
 export const ROOTS_FILE = "ca-roots.json";
@@ -26,8 +23,8 @@ interface StoredRoot extends AuthorityPem {
   since: string;
   /** It is the user's, so Tidegate never replaces it of its own accord. */
   brought: boolean;
-  /** PEM certificates that lead from this root back to retired ones, for clients that trust only those. */
-  vouchers: string[];
+  /** For how long after `since` the root before it is published, even with no sandbox. */
+  overlapMs: number;
 }
 
 export interface Root extends StoredRoot {
@@ -35,9 +32,9 @@ export interface Root extends StoredRoot {
 }
 
 function isStoredRoot(root?: Partial<StoredRoot>): boolean {
-  const { generation, since, certificate, key, vouchers } = root ?? {};
-  const isPem = Array.isArray(vouchers) && [certificate, key, ...vouchers].every((text) => typeof text === "string");
-  return isPem && Number.isInteger(generation) && !Number.isNaN(Date.parse(since ?? ""));
+  const { generation, since, certificate, key, overlapMs } = root ?? {};
+  const isPem = typeof certificate === "string" && typeof key === "string";
+  return isPem && [generation, overlapMs, Date.parse(since ?? "")].every(Number.isInteger);
 }
 
 function parse(text: string): StoredRoot[] {
@@ -50,20 +47,14 @@ function parse(text: string): StoredRoot[] {
   throw new Error(`The CA cannot be used: its ${ROOTS_FILE} is missing, cut short or damaged.`);
 }
 
-/** Each voucher leads to the next, so those behind an expired one are of no use. */
-function unexpired(vouchers: string[], now: Date): string[] {
-  const end = vouchers.findIndex((pem) => certificatesIn(pem).some(({ validTo }) => new Date(validTo) <= now));
-  return end < 0 ? vouchers : vouchers.slice(0, end);
-}
-
 interface Signer {
   authority: Authority;
   leaves: Leaves;
 }
 
-/** Without vouchers the chain ends in the root, since Chromium's SPKI flag matches only what a server sends. */
-function signerOf(own: Authority, vouchers: string[]): Signer {
-  const authority = { ...own, chain: own.chain + (vouchers.join("") || own.root) };
+/** The chain ends in the root, since Chromium's SPKI flag matches only what a server sends. */
+function signerOf(own: Authority): Signer {
+  const authority = { ...own, chain: own.chain + own.root };
   return { authority, leaves: new Leaves(authority) };
 }
 
@@ -71,13 +62,11 @@ export class Roots {
   readonly all: readonly Root[];
   readonly newest: Root;
   readonly #byGeneration: Map<string, Signer>;
-  readonly #vouchedFor: Signer[];
 
   private constructor(all: Root[]) {
     this.all = all;
     this.newest = all.at(-1) as Root;
-    this.#byGeneration = new Map(all.map(({ generation, authority }) => [`${generation}`, signerOf(authority, [])]));
-    this.#vouchedFor = all.map(({ authority, vouchers }) => signerOf(authority, vouchers));
+    this.#byGeneration = new Map(all.map(({ generation, authority }) => [`${generation}`, signerOf(authority)]));
   }
 
   /** A root that has expired since it was added is no fault here: `upkeep` replaces it. */
@@ -90,7 +79,7 @@ export class Roots {
   }
 
   static async create(source: RootSource = {}, now: Date = new Date()): Promise<Roots> {
-    return new Roots([await makeRoot(1, source, now)]);
+    return new Roots([await makeRoot(1, source, now, 0)]);
   }
 
   get generation(): number {
@@ -108,9 +97,9 @@ export class Roots {
     return `${JSON.stringify(stored, null, 2)}\n`;
   }
 
-  /** Every bundle since the oldest root was made holds it, and its vouchers serve the bundles before that. */
+  /** Every bundle since the oldest root was made holds it. */
   #forAnyone(now: Date): Signer {
-    const signer = this.#vouchedFor.find(({ authority }) => authority.notAfter > now);
+    const signer = [...this.#byGeneration.values()].find(({ authority }) => authority.notAfter > now);
     if (signer) return signer;
     throw new Error(`The CA cannot be used: it expired at ${this.newest.authority.notAfter.toISOString()}.`);
   }
@@ -128,30 +117,30 @@ export class Roots {
   }
 
   /** Adds a root. Without a source it is one of Tidegate's own, with the kind of key that the newest has. */
-  async rotate({ keyType, brought }: RootSource = {}, now: Date = new Date()): Promise<Roots> {
+  async rotate(
+    { keyType, brought }: RootSource = {},
+    now: Date = new Date(),
+    overlapMs: number = SETTLE_MS,
+  ): Promise<Roots> {
     const usual = this.newest.authority.keyType;
     const source = { brought, keyType: keyType ?? (isKeyType(usual) ? usual : undefined) };
-    return new Roots([...this.all, await makeRoot(this.generation + 1, source, now)]);
+    return new Roots([...this.all, await makeRoot(this.generation + 1, source, now, overlapMs)]);
   }
 
-  /** Keeps only the newest root, and nothing that leads to another. */
+  /** Keeps only the newest root. */
   revoke(): Roots {
-    return new Roots([{ ...this.newest, vouchers: [] }]);
+    return new Roots([this.newest]);
   }
 
   /** Drops the old roots that have expired or that no sandbox needs. Returns `this` if there is nothing to drop. */
-  async retire(isNeeded: (generation: number) => boolean, now: Date = new Date()): Promise<Roots> {
+  retire(isNeeded: (generation: number) => boolean, now: Date = new Date()): Roots {
     const stays = ({ generation, authority }: Root, index: number): boolean => {
       const next = this.all[index + 1];
       if (!next) return true;
-      return authority.notAfter > now && (isNeeded(generation) || +now - Date.parse(next.since) < SETTLE_MS);
+      return authority.notAfter > now && (isNeeded(generation) || +now - Date.parse(next.since) < next.overlapMs);
     };
-    const [oldest, ...others] = this.all.filter(stays) as [Root, ...Root[]];
-    const first = this.all[0] as Root;
-    const voucher = oldest === first ? undefined : await vouchFor(oldest.authority, first.authority, now);
-    const vouchers = unexpired([voucher ?? [], first.vouchers].flat(), now).slice(0, MAX_VOUCHERS);
-    if (others.length + 1 === this.all.length && vouchers.length === first.vouchers.length) return this;
-    return new Roots([{ ...oldest, vouchers }, ...others]);
+    const kept = this.all.filter(stays);
+    return kept.length === this.all.length ? this : new Roots(kept);
   }
 }
 
@@ -161,8 +150,13 @@ export interface RootSource {
   brought?: AuthorityPem;
 }
 
-async function makeRoot(generation: number, { keyType, brought }: RootSource, now: Date): Promise<Root> {
+async function makeRoot(
+  generation: number,
+  { keyType, brought }: RootSource,
+  now: Date,
+  overlapMs: number,
+): Promise<Root> {
   const { certificate, key } = brought ?? (await createAuthority(now, keyType));
   const authority = await loadAuthority({ certificate, key }, now);
-  return { generation, since: now.toISOString(), brought: !!brought, certificate, key, vouchers: [], authority };
+  return { generation, since: now.toISOString(), brought: !!brought, certificate, key, overlapMs, authority };
 }

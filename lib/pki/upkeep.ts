@@ -6,6 +6,9 @@ import type { RootSource, Roots } from "./roots.ts";
 /** How long a sandbox that starts just before an automatic rotation can keep its root. */
 const ROTATE_BEFORE_MS = 365 * DAY_MS;
 
+/** Nobody is there to tell the API's callers of such a rotation, so they get this long to read the roots again. */
+const UNATTENDED_OVERLAP_MS = 180 * DAY_MS;
+
 export const UPKEEP_MS = 1000;
 
 function isOutdated({ newest }: Roots, { brought, keyType }: RootSource, now: Date): boolean {
@@ -22,7 +25,8 @@ export async function upkeep(
   isNeeded: (generation: number) => boolean,
   now: Date = new Date(),
 ): Promise<Roots> {
-  return (isOutdated(roots, source, now) ? await roots.rotate(source, now) : roots).retire(isNeeded, now);
+  const current = isOutdated(roots, source, now) ? await roots.rotate(source, now, UNATTENDED_OVERLAP_MS) : roots;
+  return current.retire(isNeeded, now);
 }
 
 export function logChange(log: Log, before: Roots, after: Roots): void {

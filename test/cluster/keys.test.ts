@@ -32,7 +32,7 @@ test("the chart's replicas started together without a crash, under a P-256 CA fo
   const { publicKey, validTo } = new X509Certificate(pem);
   expect(publicKey.asymmetricKeyDetails).toEqual({ namedCurve: "prime256v1" });
   expect((Date.parse(validTo) - Date.now()) / 86_400_000 / 365.25).toBeCloseTo(5, 1);
-  expect(await run("openssl", ["x509", "-noout", "-text"], pem)).toContain("CA:TRUE, pathlen:4");
+  expect(await run("openssl", ["x509", "-noout", "-text"], pem)).toContain("CA:TRUE, pathlen:0");
   expect((await get("-n team-b configmap tidegate-ca")).data["ca.crt"]).toBe(pem);
 });
 

@@ -33,6 +33,7 @@ test("a rotation under traffic fails no request, parked ones included, and the o
   const [current, old] = await ca("rotate");
   expect([current.sandboxes, old.sandboxes > 0]).toEqual([0, true]);
   await expect.poll(async () => roots(await publicCa())).toBe(2);
+  const informed = await apiAs(await tokenOf("team-a"));
   const young = await startPod({ name: "young", labels: SANDBOX });
   expect((await get("-n team-a pod young")).metadata.labels["tidegate.dev/ca"]).toBe(`${current.generation}`);
   expect([await issuerFor(young), await issuerFor(ada)]).toEqual([nameOf(current), nameOf(old)]);
@@ -48,13 +49,13 @@ test("a rotation under traffic fails no request, parked ones included, and the o
   await expect.poll(async () => roots(await publicCa())).toBe(1);
   statuses.push(await stops[2]());
   expect(statuses.map((seen) => [...new Set(seen)])).toEqual([["200"], ["200"], ["200"]]);
-  // Callers of the API need not read the roots again.
-  for (const caller of [api, await apiAs(await tokenOf("team-a"))]) {
-    expect((await caller.call("/team-a/approvals")).status).toBe(200);
-  }
+  // A caller of the API that read the roots while both were published goes on.
+  expect((await informed.call("/team-a/approvals")).status).toBe(200);
 
   const [last, ...others] = await ca("rotate", "--revoke");
   expect(others).toEqual([]);
   await expect.poll(async () => (await young.curl(ORDER, "-k", "-v")).output).toContain(nameOf(last));
-  await expect.poll(() => api.call("/team-a/approvals").catch(({ cause }) => cause.message)).toContain("certificate");
+  await expect
+    .poll(() => informed.call("/team-a/approvals").catch(({ cause }) => cause.message))
+    .toContain("certificate");
 });

@@ -29,25 +29,23 @@ describe("rotation", () => {
 
   test("a root retires with its last sandbox, but not before a pod that was admitted under it can show", async () => {
     const roots = await (await (await Roots.create({}, yesterday)).rotate({}, yesterday)).rotate();
-    expect(await roots.retire(everybody)).toBe(roots);
-    expect(generations(await roots.retire(nobody))).toEqual([2, 3]);
-    expect(generations(await roots.retire((generation) => generation === 1, inDays(1)))).toEqual([1, 3]);
-    const retired = await roots.retire(nobody, inDays(1));
+    expect(roots.retire(everybody)).toBe(roots);
+    expect(generations(roots.retire(nobody))).toEqual([2, 3]);
+    expect(generations(roots.retire((generation) => generation === 1, inDays(1)))).toEqual([1, 3]);
+    const retired = roots.retire(nobody, inDays(1));
     expect(generations(retired)).toEqual([3]);
     expect(retired.text).not.toContain(JSON.stringify(roots.all[0].key));
-    expect(await retired.retire(nobody, inDays(2))).toBe(retired);
+    expect(retired.retire(nobody, inDays(2))).toBe(retired);
   });
 
-  test("a client that read the bundle once is served through four retirements, and not after a revocation", async () => {
-    let roots = await Roots.create({}, yesterday);
-    const bundles = [roots.pem];
-    for (let round = 0; round < 5; round++) {
-      roots = await (await roots.rotate({}, yesterday)).retire(nobody);
-      bundles.push(roots.pem);
-    }
-    const verdicts = async (from) => Promise.all(bundles.map(async (ca) => accepts(ca, await from.issue(["a.test"]))));
-    expect(await verdicts(await Roots.read(roots.text))).toEqual([false, true, true, true, true, true]);
-    expect(await verdicts(roots.revoke())).toEqual([false, false, false, false, false, true]);
+  test("after a rotation that nobody asked for, a caller that read the old root has 180 days", async () => {
+    const first = await Roots.create({}, inDays(-4.1 * 365));
+    const rotated = await Roots.read((await upkeep(first, {}, nobody)).text);
+    const [early, late] = [rotated.retire(nobody, inDays(179)), rotated.retire(nobody, inDays(181))];
+    const verdicts = (ca) =>
+      Promise.all([early, late].map(async (roots) => accepts(ca, await roots.issue(["a.test"]))));
+    expect(await verdicts(first.pem)).toEqual([true, false]);
+    expect(await verdicts(rotated.pem)).toEqual([true, true]);
   });
 
   test("it happens by itself a year before the end, and an expired root goes although it has sandboxes", async () => {
@@ -62,7 +60,7 @@ describe("rotation", () => {
     const expired = await Roots.read((await Roots.create({}, inDays(-6 * 365))).text);
     await expect(expired.contextFor("a.test", "1")).rejects.toThrow("expired at");
     const renewed = await upkeep(expired, {}, everybody);
-    expect([generations(renewed), renewed.newest.vouchers]).toEqual([[2], []]);
+    expect(generations(renewed)).toEqual([2]);
   });
 
   test("the user's CA is followed, and never replaced while it is the source", async () => {

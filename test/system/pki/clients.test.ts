@@ -65,14 +65,13 @@ test("keytool and openssl find the whole bundle in the PKCS#12 file", async () =
   expect(prints(keytool.stdout)).toEqual(prints(trust.bundle));
 });
 
-test("clients from before and after a rotation to RSA-4096 accept the gate, until a revocation", async () => {
+test("clients from before and after a rotation to RSA-4096 accept the gate while their root is published", async () => {
   const first = await Roots.create();
   const both = await first.rotate({ keyType: "rsa-4096" });
-  const second = await both.retire(() => false, later);
-  const third = await (await second.rotate({ keyType: "ecdsa-p256" })).retire(() => false, later);
+  const second = both.retire(() => false, later);
   expect(certificatesIn(second.pem)[0].publicKey.asymmetricKeyDetails.modulusLength).toBe(4096);
-  expect(await verdicts(first, [both, second, third, both.revoke()])).toEqual(["ok", "ok", "ok", "refused"]);
-  expect(await verdicts(second, [second, third, first])).toEqual(["ok", "ok", "refused"]);
+  expect(await verdicts(first, [both, second])).toEqual(["ok", "refused"]);
+  expect(await verdicts(both, [both, second])).toEqual(["ok", "ok"]);
 });
 
 test("a user's intermediate works under its root, and so does a root that is renewed under the same name", async () => {
@@ -84,7 +83,7 @@ test("a user's intermediate works under its root, and so does a root that is ren
 
   const first = await Roots.create({ brought: await broughtIn(root) });
   const both = await first.rotate({ brought: await broughtIn(issued("Company")) });
-  const second = await both.retire(() => false, later);
-  expect(await verdicts(first, [under, both, second, both.revoke()])).toEqual(["ok", "ok", "ok", "refused"]);
-  expect(await verdicts(both, [both, second, both.revoke()])).toEqual(["ok", "ok", "ok"]);
+  const second = both.retire(() => false, later);
+  expect(await verdicts(first, [under, both, second])).toEqual(["ok", "ok", "refused"]);
+  expect(await verdicts(both, [both, second])).toEqual(["ok", "ok"]);
 });

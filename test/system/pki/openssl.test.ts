@@ -34,7 +34,7 @@ test.each([
   expect(await verifyStrictly(await createAuthority(), host, flag)).toBe("leaf.pem: OK\n");
   const keyId = (file, name) => openssl(`x509 -in ${file} -noout -ext ${name}`).split("\n")[1].trim();
   expect(keyId("leaf.pem", "authorityKeyIdentifier")).toBe(keyId("ca.pem", "subjectKeyIdentifier"));
-  expect(openssl("x509 -in ca.pem -noout -ext basicConstraints")).toMatch(/critical\s+CA:TRUE, pathlen:4/);
+  expect(openssl("x509 -in ca.pem -noout -ext basicConstraints")).toMatch(/critical\s+CA:TRUE, pathlen:0/);
 });
 
 test.each(["rsa:2048", P256, "ec -pkeyopt ec_paramgen_curve:P-384"])("a CA made with %s signs", async (key) => {
