@@ -1,11 +1,8 @@
 import { EventEmitter } from "node:events";
-import { sql } from "kysely";
-import type { Follower } from "../store/revisions.ts";
+import { type Follower, rowsSince } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
 import { type Owner, ownerKey, type UserCredential } from "./credential.ts";
 import { type CredentialRow, openCredential } from "./stored-credentials.ts";
-
-const PAGE_ROWS = 500;
 
 export interface Held {
   row: CredentialRow;
@@ -44,23 +41,11 @@ export class CredentialCache extends EventEmitter<{ disconnect: [] }> implements
 
   async catchUp(firstRevision?: number): Promise<void> {
     const anew = firstRevision === undefined ? new Map<string, Held>() : undefined;
-    let after = { revision: firstRevision ?? 0, owner: "" };
-    for (let more = true; more; ) {
-      const rows = await this.#store.db
-        .selectFrom("user_credentials")
-        .select(["owner", "credential", "revision"])
-        .where(sql<boolean>`(revision, owner) > (${after.revision}, ${after.owner})`)
-        .orderBy("revision")
-        .orderBy("owner")
-        .limit(PAGE_ROWS)
-        .execute();
-      for (const row of rows) {
-        const known = this.#held.get(row.owner);
-        if (anew) anew.set(row.owner, known?.unsaved && known.row.revision === row.revision ? known : { row });
-        else this.take(row);
-        after = { revision: Number(row.revision), owner: row.owner };
-      }
-      more = rows.length === PAGE_ROWS;
+    const query = this.#store.db.selectFrom("user_credentials").select(["owner", "credential", "revision"]);
+    for await (const row of rowsSince(query, firstRevision)) {
+      const known = this.#held.get(row.owner);
+      if (anew) anew.set(row.owner, known?.unsaved && known.row.revision === row.revision ? known : { row });
+      else this.take(row);
     }
     if (!anew) return;
     this.#held = anew;

@@ -1,7 +1,7 @@
 // How a change in the database reaches every replica's memory, and how its writer learns that it has.
 import { setTimeout as delay } from "node:timers/promises";
-import { type ColumnType, type Generated, sql } from "kysely";
-import type { Database } from "./database.ts";
+import { type ColumnType, type Generated, type SelectQueryBuilder, sql } from "kysely";
+import type { Database, Tables } from "./database.ts";
 import { FRESH_MS, forgetReplica, listReplicas, type Replica, recordRevision } from "./replicas.ts";
 import type { Store } from "./store.ts";
 
@@ -10,6 +10,7 @@ const POLL_MS = 1000;
 const HEARTBEAT_MS = 5000;
 /** Time for a replica that missed the wake-up to poll, twice over. */
 const PATIENCE_MS = 3000;
+const PAGE_ROWS = 200;
 
 /** A bigint column, which pg reads as a string and PGlite as a number. */
 export type Revision = ColumnType<string | number, number | undefined, number>;
@@ -25,6 +26,26 @@ export interface RevisionTable {
 export interface Follower {
   /** Takes in the rows from this revision on. Without one, nothing that it holds can be trusted. */
   catchUp(firstRevision?: number): Promise<void>;
+}
+
+/** A query's rows from a revision on. A row that is written meanwhile moves to the end, so no page misses it. */
+export async function* rowsSince<Table extends keyof Tables, Row extends { owner: string; revision: string | number }>(
+  query: SelectQueryBuilder<Tables, Table, Row>,
+  firstRevision: number = 0,
+): AsyncGenerator<Row> {
+  let after = { revision: firstRevision, owner: "" };
+  for (let more = true; more; ) {
+    const rows = await query
+      .where(sql<boolean>`(revision, owner) > (${after.revision}, ${after.owner})`)
+      .orderBy(sql`revision, owner`)
+      .limit(PAGE_ROWS)
+      .execute();
+    for (const row of rows) {
+      yield row;
+      after = { revision: Number(row.revision), owner: row.owner };
+    }
+    more = rows.length === PAGE_ROWS;
+  }
 }
 
 /** The names of the ready replicas, where something other than their own heartbeats can tell. */
