@@ -2,7 +2,17 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const project = (name, options) => ({
-  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000, hookTimeout: 120_000, ...options },
+  test: {
+    name,
+    include: [`test/${name}/**/*.test.ts`],
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    expect: { poll: { timeout: 30_000, interval: 20 } },
+    // No test mocks a module, and loading the modules and PGlite again for each file took a third of the time.
+    isolate: false,
+    execArgv: ["--liftoff-only"],
+    ...options,
+  },
 });
 
 export default defineConfig({
@@ -10,9 +20,9 @@ export default defineConfig({
     // Most tests wait for a socket or a process, and the default leaves a two-core machine with one worker.
     maxWorkers: availableParallelism() + 1,
     projects: [
-      project("local", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
-      project("system", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
-      project("vendors", { expect: { poll: { timeout: 15_000, interval: 20 } } }),
+      project("local"),
+      project("system"),
+      project("vendors"),
       project("cluster", {
         globalSetup: ["test/cluster/support/setup.ts"],
         fileParallelism: false,

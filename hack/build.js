@@ -29,6 +29,12 @@ const EMPTY_DATABASE = "dist/empty-database.tgz";
 if (modified(EMPTY_DATABASE) < modified("node_modules/@electric-sql/pglite/package.json")) {
   const { PGlite } = await import("@electric-sql/pglite");
   const database = await PGlite.create();
+  // The templates are two thirds of the files, and nothing here creates a database.
+  for (const name of ["template0", "template1"]) {
+    await database.exec(`alter database ${name} is_template false`);
+    await database.exec(`drop database ${name}`);
+  }
+  await database.exec("checkpoint");
   writeFileSync(EMPTY_DATABASE, Buffer.from(await (await database.dumpDataDir("gzip")).arrayBuffer()));
   await database.close();
 }

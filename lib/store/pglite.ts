@@ -1,7 +1,7 @@
 import { existsSync, openAsBlob } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
+import { mkdir, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { PGlite } from "@electric-sql/pglite";
 import {
   CompiledQuery,
@@ -24,16 +24,17 @@ async function createEmpty(dataDir?: string): Promise<PGlite> {
   return PGlite.create({ dataDir, loadDataDir });
 }
 
-/** A new database is made beside its place, so that a start that is killed leaves no half of one there. */
+/** A start that is killed while it unpacks leaves the marker, and the next one begins again. */
 async function openFolder(folder: string): Promise<PGlite> {
-  if (!existsSync(folder)) {
-    const draft = `${folder}.new`;
-    await rm(draft, { recursive: true, force: true });
-    await mkdir(draft, { recursive: true, mode: 0o700 });
-    await (await createEmpty(draft)).close();
-    await rename(draft, folder);
-  }
-  return PGlite.create({ dataDir: folder });
+  const marker = `${folder}.unfinished`;
+  if (existsSync(folder) && !existsSync(marker)) return PGlite.create({ dataDir: folder });
+  await mkdir(dirname(folder), { recursive: true, mode: 0o700 });
+  await writeFile(marker, "");
+  await rm(folder, { recursive: true, force: true });
+  await mkdir(folder, { mode: 0o700 });
+  const pglite = await createEmpty(folder);
+  await rm(marker);
+  return pglite;
 }
 
 /** PostgreSQL inside this process; in memory without a folder. Only one process may have a folder open. */

@@ -9,6 +9,8 @@ import { expect, onTestFinished } from "vitest";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BINARY = join(ROOT, "dist/cli/main.js");
+/** Optimizing PGlite's WebAssembly is a third of the work of a process that lives for seconds. */
+const NO_OPTIMIZER = "--liftoff-only";
 export const FREE_PORTS = ["--listen", "127.0.0.1:0", "--api-listen", "127.0.0.1:0"];
 
 /** A folder with these files, removed when the test ends. */
@@ -24,7 +26,7 @@ export function folderWith(files = {}) {
 
 /** Starts the binary in a session of its own, so that it has no terminal even when the tests do. */
 export function startTidegate(args, { cwd, env = {}, input = "" } = {}) {
-  const child = spawn(process.execPath, [BINARY, ...args], {
+  const child = spawn(process.execPath, [NO_OPTIMIZER, BINARY, ...args], {
     cwd,
     env: { PATH: process.env.PATH, ...env },
     detached: true,

@@ -1,6 +1,6 @@
 // The real data plane, compiler and approvals in the test's process. It can dial only loopback.
 import { randomUUID } from "node:crypto";
-import { afterAll, onTestFinished } from "vitest";
+import { onTestFinished } from "vitest";
 import { compileManifests } from "../../cli/manifests/compile.ts";
 import { parseManifests } from "../../cli/manifests/load.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
@@ -94,8 +94,8 @@ export const sandbox = (fields = {}) => ({
   ...fields,
 });
 
+/** One for each worker, which ends it. */
 let database: ReturnType<typeof openPglite> | undefined;
-afterAll(async () => (await database)?.destroy());
 
 async function openApprovals(log, twin) {
   database ??= openPglite();

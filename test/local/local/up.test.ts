@@ -21,7 +21,8 @@ test("up serves the local sandbox, and keeps its secrets private", async () => {
   expect((await fetch(`${gate.ready.api}/readyz`)).status).toBe(200);
 
   const variables = sourced(state, { NO_PROXY: "*", all_proxy: "socks5://127.0.0.1:1" });
-  expect(variables).toMatchObject({ SHOP_TOKEN: "replaced_by_egress_proxy", NODE_EXTRA_CA_CERTS: gate.ready.caFile });
+  expect(variables.SHOP_TOKEN).toBe("replaced_by_egress_proxy");
+  expect(readFileSync(variables.NODE_EXTRA_CA_CERTS, "utf8")).toContain(readFileSync(gate.ready.caFile, "utf8"));
   expect(Object.keys(variables).filter((name) => /^(no|all)_proxy$/i.test(name))).toEqual([]);
 
   expect(await through(gate.ready, ORDER)).toEqual({ status: 407 });

@@ -1,6 +1,6 @@
 // The real API and data plane on one store, with a stand-in provider behind every host name.
 import { randomUUID } from "node:crypto";
-import { afterAll, expect, onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { createDialer } from "../../../dataplane/relay/dial.ts";
 import { Approvals } from "../../../lib/approvals/approvals.ts";
 import { localBus } from "../../../lib/bus/local-bus.ts";
@@ -69,8 +69,8 @@ async function startDesk() {
   return desk;
 }
 
+/** One for each worker, which ends it. */
 let shared: Awaited<ReturnType<typeof startDesk>> | undefined;
-afterAll(() => shared?.server.close().then(() => shared.store.db.destroy()));
 
 export async function startWorld(resources, { provider: settings, api: { consoleUrl } = {} } = {}) {
   shared ??= await startDesk();
