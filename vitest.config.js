@@ -26,7 +26,7 @@ export default defineConfig({
       project("cluster", {
         globalSetup: ["test/cluster/support/setup.ts"],
         fileParallelism: false,
-        testTimeout: 180_000,
+        testTimeout: 300_000,
         hookTimeout: 420_000,
         expect: { poll: { timeout: 60_000, interval: 200 } },
       }),
