@@ -12,7 +12,7 @@ export type Recognition =
 const OUR_KINDS = Object.keys(PLURALS);
 
 const resembles = (word: string, wanted: string, edits: number): boolean =>
-  distance(word.toLowerCase(), wanted.toLowerCase()) <= edits;
+  distance(word.normalize("NFKC").toLowerCase(), wanted.toLowerCase()) <= edits;
 
 function isMeantForUs(apiVersion: string, kind: string): boolean {
   const [group = ""] = apiVersion.split("/");

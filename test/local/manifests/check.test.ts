@@ -102,3 +102,8 @@ test("a field's name cannot steer the terminal", async () => {
   const { stdout } = await tidegate(["check", "-f", "-"], { input: `${CRM}"\\e[2J": 1\n` });
   expect(stdout).toContain("\\u{1b}[2J: unknown field");
 });
+
+test("a core kind in full-width letters is an error, and not someone else's resource", async () => {
+  const folder = folderWith({ "a.yaml": "apiVersion: v1\nkind: Ｎａｍｅｓｐａｃｅ\nmetadata: {name: team-a}\n" });
+  expect(await check(folder)).toMatchObject({ status: 1, problems: [{ reason: "UnknownKind", line: 2 }] });
+});
