@@ -3,7 +3,6 @@ import { Command } from "commander";
 import { printable } from "../lib/terminal-text.ts";
 import manifest from "../package.json" with { type: "json" };
 import { addApprovals } from "./commands/approvals.ts";
-// A command's file holds only its options, and imports its work when it runs, so that --help is instant.
 import { addAudit } from "./commands/audit.ts";
 import { addCa } from "./commands/ca.ts";
 import { addCheck } from "./commands/check.ts";
@@ -25,9 +24,10 @@ const program = new Command("tidegate")
   .version(manifest.version)
   .enablePositionalOptions()
   .showHelpAfterError("(add --help for the options)");
-for (const add of [addDemo, addUp, addRun, addCheck, addExplain, addApprovals, addAudit, addSuggest]) add(program);
-for (const add of [addOperator, addDataplane, addCa, addInit, addSidecar, addEnter, addPrepare, addDoctor])
-  add(program);
+// A command's file holds only its options, and imports its work when it runs, so that --help is instant.
+const forPeople = [addDemo, addUp, addRun, addCheck, addExplain, addApprovals, addAudit, addSuggest];
+const forPlatforms = [addOperator, addDataplane, addCa, addInit, addSidecar, addEnter, addPrepare, addDoctor];
+for (const add of [...forPeople, ...forPlatforms]) add(program);
 
 try {
   await program.parseAsync();

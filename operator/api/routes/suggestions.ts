@@ -2,9 +2,9 @@ import type { FastifyInstance } from "fastify";
 import { tallyDecisions } from "../../../lib/history/decisions.ts";
 import { type Suggestions, suggest } from "../../../lib/history/suggest.ts";
 import { readTallies } from "../../../lib/history/tallies.ts";
-import { ApiError } from "../errors.ts";
 import { object } from "../schema.ts";
 import type { UserOptions } from "./credentials-target.ts";
+import { requireConfig } from "./targets.ts";
 
 const THRESHOLD = { type: "string", pattern: "^[1-9][0-9]{0,8}$", description: "a whole number above zero" };
 const DEFAULT_THRESHOLD = 5;
@@ -20,8 +20,7 @@ export function suggestionRoutes(app: FastifyInstance, { store, configOf, sandbo
       },
     },
     async ({ tenant, query }): Promise<Suggestions> => {
-      const config = configOf(tenant);
-      if (!config) throw new ApiError("unavailable", `The namespace ${tenant.name} is not compiled yet. Try again.`);
+      const config = requireConfig(configOf, tenant);
       await tallyDecisions(store, tenant.uid);
       const tallies = await readTallies(store.db, tenant.uid);
       return suggest(() => sandboxes.cluster(), config, tallies, Number(query.threshold ?? DEFAULT_THRESHOLD));

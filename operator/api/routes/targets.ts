@@ -8,6 +8,12 @@ import { APPROVERS, BOOLEAN, listOf, POLICY, pageOf, STRING, shape, TARGET_REF }
 /** A namespace's compiled configuration, if there is one yet. It holds credentials. */
 export type ConfigOf = (tenant: Tenant) => NamespaceConfig | undefined;
 
+export function requireConfig(configOf: ConfigOf, tenant: Tenant): NamespaceConfig {
+  const config = configOf(tenant);
+  if (!config) throw new ApiError("unavailable", `The namespace ${tenant.name} is not compiled yet. Try again.`);
+  return config;
+}
+
 const RULE = shape(
   { label: STRING, action: STRING, policy: POLICY, audit: BOOLEAN },
   { when: STRING, approvers: APPROVERS, grantable: BOOLEAN, users: listOf(STRING), podSelector: shape({}) },
@@ -33,8 +39,7 @@ export function targetRoutes(app: FastifyInstance, configOf: ConfigOf): void {
       },
     },
     async ({ tenant, query }) => {
-      const config = configOf(tenant);
-      if (!config) throw new ApiError("unavailable", `The namespace ${tenant.name} is not compiled yet. Try again.`);
+      const config = requireConfig(configOf, tenant);
       if (config.closed) throw new ApiError("unavailable", `The namespace ${tenant.name} is closed: ${config.closed}`);
       return { items: config.targets.map((target) => effectivePolicy(target, query.user || undefined)), next: null };
     },
