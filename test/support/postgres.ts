@@ -1,15 +1,14 @@
-import { execFile, execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFile, execFileSync } from "node:child_process";
 import { appendFileSync, chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { freePort, Part } from "./rig/part.ts";
 
 const VERSIONS = "/usr/lib/postgresql";
 
 /** Debian's PostgreSQL on a free port. `halt` crashes it, and `resume` brings it back with its data. */
-export async function startPostgres({ host = "127.0.0.1" } = {}) {
+export async function startPostgres({ host = "127.0.0.1", fsync = false, prefix = [] as string[] } = {}) {
   const bin = (existsSync(VERSIONS) ? readdirSync(VERSIONS) : [])
     .sort((a, b) => Number(b) - Number(a))
     .map((version) => join(VERSIONS, version, "bin"))
@@ -21,46 +20,29 @@ export async function startPostgres({ host = "127.0.0.1" } = {}) {
   const owner = process.getuid?.() === 0 ? { uid: id("-u"), gid: id("-g") } : undefined;
   const folder = mkdtempSync(join(tmpdir(), "tidegate-postgres-"));
   if (owner) chownSync(folder, owner.uid, owner.gid);
-  const options = { ...owner, cwd: folder, env: { LC_ALL: "C" } };
+  const options = { ...owner, cwd: folder, env: { LC_ALL: "C", PATH: process.env.PATH } };
   await promisify(execFile)(join(bin, "initdb"), ["-D", folder, "-U", "tidegate", "-Atrust", "-EUTF8", "-N"], options);
   appendFileSync(join(folder, "pg_hba.conf"), "host all all all trust\n");
   const port = await freePort(host);
 
-  let halt = async () => {};
-  async function resume() {
-    const flags = ["-D", folder, "-h", host, "-p", String(port), "-k", "", "-F"];
-    const server = spawn(join(bin, "postgres"), flags, { ...options, stdio: ["ignore", "ignore", "pipe"] });
-    const exited = once(server, "exit");
-    halt = async () => {
-      server.kill("SIGQUIT");
-      await exited;
-    };
-    let output = "";
-    await new Promise((resolve, reject) => {
-      server.stderr.on("data", (chunk) => {
-        output += chunk;
-        if (output.includes("ready to accept connections")) resolve(undefined);
-      });
-      exited.then(() => reject(new Error(`PostgreSQL did not start:\n${output}`)), reject);
-    });
-  }
-
-  await resume();
+  const flags = ["-D", folder, "-h", host, "-p", String(port), "-k", "", `--fsync=${fsync}`];
+  const part = new Part({
+    id: "postgres",
+    command: [...prefix, join(bin, "postgres"), ...flags],
+    log: join(folder, "server.log"),
+    ready: (output) => output().includes("ready to accept connections"),
+    forks: true,
+    spawn: options,
+  });
+  await part.start();
   return {
     url: `postgres://tidegate@${host}:${port}/postgres`,
-    halt: () => halt(),
-    resume,
+    part,
+    halt: () => part.stop("SIGQUIT"),
+    resume: () => part.start(),
     async stop() {
-      await halt();
+      await part.stop("SIGQUIT");
       rmSync(folder, { recursive: true, force: true });
     },
   };
-}
-
-async function freePort(host: string) {
-  const server = createServer().listen(0, host);
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
 }
