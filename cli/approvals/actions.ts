@@ -2,18 +2,14 @@
 import type { Approval, State } from "../../lib/approvals/approval.ts";
 import type { ApprovalFilter } from "../../lib/approvals/read.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import type { ApiClient } from "../client/api-client.ts";
+import { type ClientOptions, findGate } from "../client/find-gate.ts";
+import { printJson } from "../client/print.ts";
 import { card, outcome, table } from "./card.ts";
-import type { ApiClient } from "./client.ts";
-import { findGate, type GateOptions } from "./find-gate.ts";
 import { followApprovals } from "./follow.ts";
 import { promptApprovals } from "./prompt.ts";
 
-export interface CommonOptions extends GateOptions {
-  namespace?: string;
-  json?: boolean;
-}
-
-export interface ListOptions extends CommonOptions {
+export interface ListOptions extends ClientOptions {
   status: State;
   all?: boolean;
   user?: string;
@@ -34,25 +30,24 @@ export async function list(options: ListOptions): Promise<void> {
   if (found.length > limit) stderr.write(`These are the newest ${limit}; raise --limit for more.\n`);
 }
 
-export async function show(id: string, options: CommonOptions): Promise<void> {
+export async function show(id: string, options: ClientOptions): Promise<void> {
   const client = await findGate(options, env);
   const approval = await client.withWholeBody(await resolve(client, id, options));
   if (options.json) printJson(approval);
   else stdout.write(card(approval, { full: true }));
 }
 
-export async function link(options: CommonOptions & { user?: string }): Promise<void> {
+export async function link(options: ClientOptions & { user?: string }): Promise<void> {
   const { user } = options;
   const client = await findGate(options, env);
-  const [namespace, other] = options.namespace || user === undefined ? [options.namespace] : await client.namespaces();
-  if (user !== undefined && (!namespace || other))
-    throw new Error("A user's link is for one namespace. Name it with -n.");
+  const [namespace, other] = user === undefined ? [] : await client.namespaces(options.namespace);
+  if (other) throw new Error("A user's link is for one namespace. Name it with -n.");
   const made = await client.link(namespace && user !== undefined ? { namespace, user } : undefined);
   if (options.json) printJson(made);
   else stdout.write(`${printable(made.url)}\n`);
 }
 
-export async function approve(id: string, options: CommonOptions & { forSession?: boolean }): Promise<void> {
+export async function approve(id: string, options: ClientOptions & { forSession?: boolean }): Promise<void> {
   const client = await findGate(options, env);
   const approval = await resolve(client, id, options);
   report(
@@ -61,12 +56,12 @@ export async function approve(id: string, options: CommonOptions & { forSession?
   );
 }
 
-export async function reject(id: string, options: CommonOptions & { reason?: string }): Promise<void> {
+export async function reject(id: string, options: ClientOptions & { reason?: string }): Promise<void> {
   const client = await findGate(options, env);
   report(await client.decide(await resolve(client, id, options), "REJECTED", options.reason), options);
 }
 
-export async function watch(options: CommonOptions): Promise<void> {
+export async function watch(options: ClientOptions): Promise<void> {
   const client = await findGate(options, env);
   const stopped = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stopped.abort());
@@ -85,17 +80,16 @@ export async function watch(options: CommonOptions): Promise<void> {
 /** Newest first, across the namespaces in question. */
 async function search(
   client: ApiClient,
-  { namespace }: CommonOptions,
+  { namespace }: ClientOptions,
   filter: ApprovalFilter,
   limit: number,
 ): Promise<Approval[]> {
-  const namespaces = namespace ? [namespace] : await client.namespaces();
-  if (namespaces.length === 0) throw new Error("This token may list approvals in no enabled namespace.");
+  const namespaces = await client.namespaces(namespace);
   const lists = await Promise.all(namespaces.map((name) => client.approvals(name, filter, limit)));
   return lists.flat().sort((a, b) => Date.parse(b.createdAt) - Date.parse(a.createdAt));
 }
 
-async function resolve(client: ApiClient, id: string, options: CommonOptions): Promise<Approval> {
+async function resolve(client: ApiClient, id: string, options: ClientOptions): Promise<Approval> {
   const idPrefix = id.trim().toLowerCase();
   if (!/^[0-9a-f-]{4,36}$/.test(idPrefix))
     throw new Error(`"${id}" is not an approval's id. Give at least its first four characters.`);
@@ -105,16 +99,7 @@ async function resolve(client: ApiClient, id: string, options: CommonOptions): P
   return approval;
 }
 
-function report(approval: Approval, { json }: CommonOptions): void {
+function report(approval: Approval, { json }: ClientOptions): void {
   if (json) printJson(approval);
   else stdout.write(outcome(approval));
-}
-
-/** JSON.stringify leaves C1 controls and direction overrides as they are, and JSON gets printed to terminals too. */
-export function printJson(value: object): void {
-  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  const json = JSON.stringify(value).replace(/[^ -~]/gu, (character) =>
-    printable(character) === character ? character : character.split("").map(escaped).join(""),
-  );
-  stdout.write(`${json}\n`);
 }

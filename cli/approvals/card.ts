@@ -1,10 +1,12 @@
 // Approvals as text for a terminal. Every line of a card starts with our own gutter and is wrapped by us, so that
 // nothing a sandbox sends can move the cursor or pass for a line of ours.
 import type { Approval } from "../../lib/approvals/approval.ts";
+import { describeApprovers } from "../../lib/approvals/deciders.ts";
 import { describeOutcome } from "../../lib/approvals/outcome.ts";
 import type { ShownBody } from "../../lib/approvals/question.ts";
 import type { Field, Section } from "../../lib/cards/card.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import { clip, columns } from "../client/print.ts";
 
 const LABEL_WIDTH = 10;
 const TEXT_WIDTH = 66;
@@ -59,7 +61,7 @@ export function card(approval: Approval, { full = false } = {}): string {
     ...field("Session", session.startsWith("pod:") ? [] : [session]),
     ...field("Target", [`${target.displayName} (${target.kind} ${target.name})`]),
     ...field("Action", actions.map(describeAction)),
-    ...field("Approvers", describeApprovers(approval)),
+    ...field("Approvers", approverLines(approval)),
     ...field("Request", [`${request.method} ${request.url}`]),
     ...sections.flatMap(section),
     ...notes.flatMap(wrap).map((line) => `├ ${line}`),
@@ -93,15 +95,6 @@ export function table(approvals: Approval[]): string {
   return columns(["ID", "STATE", "SANDBOX", "USER", "ACTION", "REQUEST"], rows);
 }
 
-/** The cells must be printable already. */
-export function columns(header: string[], rows: string[][]): string {
-  const widths = header.map((title, column) =>
-    rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), title.length),
-  );
-  const format = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ");
-  return [header, ...rows].map((row) => `${format(row).trimEnd()}\n`).join("");
-}
-
 function linesOf(text: string): string[] {
   return text.replace(/\r?\n$/, "").split(/\r?\n/);
 }
@@ -110,11 +103,8 @@ function describeAction({ id, description, policy, rule }: Approval["actions"][n
   return `${id}${description ? `: ${description}` : ""} (${policy}, rule ${rule})`;
 }
 
-function describeApprovers({ actions }: Approval): string[] {
-  const entries = actions.flatMap(({ approvers }) => approvers);
-  const texts = entries.map(({ users = [], groups = [] }) =>
-    [...users, ...groups.map((group) => `group ${group}`)].join(" or "),
-  );
+function approverLines({ actions }: Approval): string[] {
+  const texts = actions.flatMap(({ approvers }) => approvers).map(describeApprovers);
   return [...new Set(texts)].map((text, index) => (index === 0 ? text : `and ${text}`));
 }
 
@@ -145,9 +135,4 @@ function wrap(text: string): string[] {
     columns += width;
   }
   return [...lines, line];
-}
-
-export function clip(text: string, length: number): string {
-  const characters = [...printable(text)];
-  return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : characters.join("");
 }

@@ -1,10 +1,11 @@
 import { EventEmitter, once } from "node:events";
 import type { Writable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
+import { ApiRefusal } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import type { ApiClient } from "../client/api-client.ts";
 import { card, outcome, shortId } from "./card.ts";
-import { type ApiClient, Refusal } from "./client.ts";
 import { followApprovals } from "./follow.ts";
 import { type Input, Keyboard } from "./keyboard.ts";
 
@@ -145,7 +146,7 @@ class Prompt {
         if (/^v(iew)?$/i.test(answer)) output.write(card(await client.withWholeBody(approval), { full: true }));
       } catch (error) {
         output.write(`${printable((error as Error).message)}\n`);
-        if (error instanceof Refusal && [403, 404, 409].includes(error.status)) return undefined;
+        if (error instanceof ApiRefusal && [403, 404, 409].includes(error.status)) return undefined;
       }
     }
   }

@@ -3,9 +3,9 @@ import { spawn, spawnSync } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import type { Writable } from "node:stream";
 import type { Approval } from "../../lib/approvals/approval.ts";
+import type { ApiClient } from "../client/api-client.ts";
 import { scratchFolder } from "../local/state.ts";
 import { subject } from "./card.ts";
-import type { ApiClient } from "./client.ts";
 
 /** Such programs turn off the terminal's own line editing. */
 function isTaken(terminal: string): boolean {

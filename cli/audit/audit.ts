@@ -1,16 +1,15 @@
 import { once } from "node:events";
 import { AUDIT_FIELDS, type AuditItem } from "../../lib/audit/read.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
-import { type CommonOptions, printJson } from "../approvals/actions.ts";
-import { clip, columns } from "../approvals/card.ts";
-import { findGate } from "../approvals/find-gate.ts";
-import { auditRecords, namespacesFor } from "./records.ts";
+import { type ClientOptions, findGate } from "../client/find-gate.ts";
+import { clip, columns, printJson } from "../client/print.ts";
+import { auditRecords } from "./records.ts";
 
 const FILTERS = [...AUDIT_FIELDS, "injected", "since", "until", "cursor"] as const;
 const DEFAULT_LIMIT = 50;
 const HEADER = ["TIME", "SANDBOX", "USER", "REQUEST", "ACTION", "VERDICT", "STATUS", "RESULT"];
 
-export interface AuditOptions extends CommonOptions, Partial<Record<(typeof FILTERS)[number], string>> {
+export interface AuditOptions extends ClientOptions, Partial<Record<(typeof FILTERS)[number], string>> {
   allowed?: boolean;
   refused?: boolean;
   limit?: number;
@@ -49,7 +48,7 @@ export async function audit(options: AuditOptions): Promise<void> {
   const items: AuditItem[] = [];
   let [count, last] = [0, ""];
   let next: string | null = null;
-  for await (const record of auditRecords(client, await namespacesFor(client, options.namespace), filter)) {
+  for await (const record of auditRecords(client, await client.namespaces(options.namespace), filter)) {
     if (count++ === limit) {
       next = last;
       break;

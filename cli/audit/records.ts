@@ -1,14 +1,8 @@
 import type { Page } from "../../lib/approvals/read.ts";
 import type { AuditItem } from "../../lib/audit/read.ts";
-import type { ApiClient } from "../approvals/client.ts";
+import type { ApiClient } from "../client/api-client.ts";
 
 const PAGE_ROWS = 200;
-
-export async function namespacesFor(client: ApiClient, named: string | undefined): Promise<string[]> {
-  const namespaces = named ? [named] : await client.namespaces();
-  if (namespaces.length === 0) throw new Error("The gate lists no namespace for this token. Name one with -n.");
-  return namespaces;
-}
 
 /** The records of several namespaces as one list, newest first. Ids order them all, so one cursor serves each. */
 export async function* auditRecords(

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { createLog } from "../../lib/log.ts";
 import { createAuthority, loadAuthority } from "../../lib/pki/authority.ts";
 import { card, outcome } from "../approvals/card.ts";
-import type { ApiClient } from "../approvals/client.ts";
+import type { ApiClient } from "../client/api-client.ts";
 import { type Cleanup, withCleanup } from "../local/cleanup.ts";
 import { ANY_PORT } from "../local/listening.ts";
 import type { LogLine } from "../local/local-log.ts";

@@ -82,7 +82,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   const deskCleanup = new Cleanup();
   cleanup.add(() => deskCleanup.run());
   async function open(): Promise<Desk> {
-    const [{ openDesk }, { ApiClient }] = await Promise.all([import("./desk.ts"), import("../approvals/client.ts")]);
+    const [{ openDesk }, { ApiClient }] = await Promise.all([import("./desk.ts"), import("../client/api-client.ts")]);
     const namespaces = (): NamespaceConfig[] => plan.namespaces;
     const listen = options.apiListen ?? ANY_PORT;
     const desk = await openDesk(options, { state, listen, token, namespaces, sandboxes, log, cleanup: deskCleanup });

@@ -1,6 +1,6 @@
 import { openSync } from "node:fs";
 import { ReadStream, WriteStream } from "node:tty";
-import type { ApiClient } from "../approvals/client.ts";
+import type { ApiClient } from "../client/api-client.ts";
 import type { Cleanup } from "./cleanup.ts";
 
 /** Decides approvals through the API until the signal. */

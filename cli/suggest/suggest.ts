@@ -1,13 +1,12 @@
 import type { Suggestions } from "../../lib/history/suggest.ts";
-import { type CommonOptions, printJson } from "../approvals/actions.ts";
-import { findGate } from "../approvals/find-gate.ts";
-import { namespacesFor } from "../audit/records.ts";
+import { type ClientOptions, findGate } from "../client/find-gate.ts";
+import { printJson } from "../client/print.ts";
 import { manifestsOf } from "./manifests.ts";
 
-export async function suggest(options: CommonOptions & { threshold?: number }): Promise<void> {
+export async function suggest(options: ClientOptions & { threshold?: number }): Promise<void> {
   const client = await findGate(options, process.env);
   const items: Suggestions[] = [];
-  for (const namespace of await namespacesFor(client, options.namespace))
+  for (const namespace of await client.namespaces(options.namespace))
     items.push(await client.read(namespace, "suggestions", { threshold: options.threshold }));
   if (options.json) return printJson({ items });
   const manifests = manifestsOf(items);

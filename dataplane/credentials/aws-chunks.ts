@@ -1,13 +1,13 @@
 // S3's signed chunks: each signature covers its chunk and the signature before it, back to the request's own.
-import { createHash } from "node:crypto";
+
 import { Transform } from "node:stream";
+import { sha256 } from "../../lib/digest.ts";
 import { type Refusal, refuse } from "../gate/refusal.ts";
 
 /** A chunk's signature comes before its data, so each is held whole. Clients send 64 or 128 KiB. */
 const MAX_CHUNK_BYTES = 1024 * 1024;
 const MAX_LINE_BYTES = 8 * 1024;
 
-const sha256 = (data: string | Buffer): string => createHash("sha256").update(data).digest("hex");
 const EMPTY = sha256("");
 
 class BadChunk extends Error {}

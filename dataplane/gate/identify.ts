@@ -1,5 +1,5 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import { selectEgress } from "../../lib/destination/egress.ts";
+import { isSameSecret } from "../../lib/digest.ts";
 import { type Header, SESSION_HEADER, valuesOf } from "../../lib/http/headers.ts";
 import type { ClusterConfig, EgressConfig } from "../../lib/policy/config.ts";
 import type { Rulebook } from "../../lib/policy/rulebook.ts";
@@ -62,8 +62,6 @@ export function readLogin(headers: Header[], tunnel?: ProxyLogin): ProxyLogin {
   return tag === "" ? login : { ...login, sessionTag: Buffer.from(tag, "latin1").toString() };
 }
 
-const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-
 const unidentified = (detail: string, why: string): Refusal =>
   refuse(
     "unidentified_sandbox",
@@ -75,7 +73,7 @@ export function standingOf({ sandboxes, configuration }: Gate, client: Client, l
   if (client.contested) return unidentified("address_contested", "two sandboxes claim its address");
   const sandbox = client.sandboxUid === undefined ? undefined : sandboxes.get(client.sandboxUid);
   if (!sandbox) return unidentified("unknown_address", "its address is not that of a running sandbox");
-  if (sandbox.password !== undefined && !timingSafeEqual(digest(login.password ?? ""), digest(sandbox.password))) {
+  if (sandbox.password !== undefined && !isSameSecret(login.password ?? "", sandbox.password)) {
     const message =
       "Tidegate needs the proxy password. Use the whole proxy URL from HTTPS_PROXY, with its user and password.";
     return refuse("proxy_authentication_required", login.password ? "wrong_password" : "no_password", message);

@@ -1,10 +1,10 @@
 // Turns an ASK into what an approver sees, and into the keys that tie an approval to exactly that.
 import { isUtf8 } from "node:buffer";
-import { createHash } from "node:crypto";
 import { StringDecoder } from "node:string_decoder";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import type { AskedAction, Asker, Question, ShownBody } from "../../lib/approvals/question.ts";
 import { cardOf } from "../../lib/cards/card-of.ts";
+import { sha256 } from "../../lib/digest.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import { formatOrigin, type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import { essenceOf } from "../../lib/policy/classify-mcp.ts";
@@ -21,7 +21,6 @@ const VOLATILE =
 /** AWS's clients sign each attempt anew. The key, region and service still count. */
 const AWS_SIGNATURE = /^(AWS4-HMAC-SHA256 Credential=[^\s,]+), ?SignedHeaders=[\w;-]+, ?Signature=[0-9a-f]{64}$/;
 
-const sha256 = (data: string | Buffer): string => createHash("sha256").update(data).digest("hex");
 const digestOf = (value: unknown): string => sha256(JSON.stringify(value));
 
 export function askerOf({ sandbox, rulebook }: Standing, sessionTag: string | undefined): Asker {

@@ -13,7 +13,7 @@ export const NO_LEASE = { lease: null, lease_until: null };
 
 export type CredentialRow = Pick<Selectable<UserCredentialsTable>, "owner" | "credential" | "revision">;
 
-export function sealCredential(keyring: Keyring, owner: string, credential: UserCredential): Buffer {
+function sealCredential(keyring: Keyring, owner: string, credential: UserCredential): Buffer {
   return keyring.seal(credential, `user_credentials/${owner}`);
 }
 

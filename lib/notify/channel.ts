@@ -5,7 +5,7 @@ import type { Tenant } from "../policy/config.ts";
 import { suggestion } from "../policy/nearest.ts";
 import type { SecretData } from "../policy/secret.ts";
 
-export const MAX_CHANNELS = 8;
+const MAX_CHANNELS = 8;
 const KEYS = { webhook: ["url", "secret", "previousSecret"], slack: ["url"] };
 
 export interface ChannelSecret extends SecretData {

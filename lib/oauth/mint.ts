@@ -1,8 +1,9 @@
 // Short-lived tokens of the organization's. Minting spends nothing, so each replica has its own, in memory only.
-import { createHash, createPrivateKey } from "node:crypto";
+import { createPrivateKey } from "node:crypto";
 import { type JWTPayload, SignJWT } from "jose";
 import { LRUCache } from "lru-cache";
 import { hasExpired, isDue, type Lifetime, lifetime } from "../credentials/credential.ts";
+import { sha256 } from "../digest.ts";
 import type { MintConfig } from "../policy/credential-config.ts";
 import { type Failure, Flights } from "./flights.ts";
 import { jsonOf, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
@@ -91,7 +92,7 @@ export class MintedTokens {
   }
 
   #key(namespaceUid: string, mint: MintConfig): string {
-    const digest = this.#keys.get(mint) ?? createHash("sha256").update(JSON.stringify(mint)).digest("base64");
+    const digest = this.#keys.get(mint) ?? sha256(JSON.stringify(mint));
     this.#keys.set(mint, digest);
     return namespaceUid + digest;
   }

@@ -1,8 +1,9 @@
 // What a browser adds to the API: a session, and the defences that a page on the web needs.
-import { timingSafeEqual } from "node:crypto";
+
 import { isIP } from "node:net";
 import type { CookieSerializeOptions } from "@fastify/cookie";
 import type { FastifyReply, FastifyRequest } from "fastify";
+import { isSameSecret } from "../../lib/digest.ts";
 import { type Identity, issue, LIFETIME_MS, lookUp, useUp } from "../../lib/sign-in/sign-ins.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { ApiError } from "./errors.ts";
@@ -30,7 +31,7 @@ export function originOf({ consoleUrl }: Site, request: FastifyRequest): string 
   return consoleUrl ?? `${request.protocol}://${request.host}`;
 }
 
-export function isLoopback(address = ""): boolean {
+function isLoopback(address = ""): boolean {
   return /^(::ffff:)?127\.|^::1$/.test(address);
 }
 
@@ -83,9 +84,7 @@ function sessionOf(site: Site, request: FastifyRequest): string | undefined {
   const session = request.cookies[cookie(site, request, "session")[0]];
   if (!session) return undefined;
   checkSameOrigin(request);
-  const expected = Buffer.from(csrfToken(site, session));
-  const presented = Buffer.from(String(request.headers[CSRF_HEADER]));
-  if (presented.length === expected.length && timingSafeEqual(presented, expected)) return session;
+  if (isSameSecret(String(request.headers[CSRF_HEADER]), csrfToken(site, session))) return session;
   throw new ApiError("unauthenticated", "The session's CSRF token is missing or wrong. Sign in again.");
 }
 

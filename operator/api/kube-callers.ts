@@ -1,7 +1,8 @@
 // Callers with a Kubernetes token: TokenReview says who they are, SubjectAccessReview what they may do.
-import { createHash } from "node:crypto";
+
 import { LRUCache } from "lru-cache";
 import { GROUP } from "../../crds/names.ts";
+import { sha256 } from "../../lib/digest.ts";
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { ACCESS_REVIEWS, PODS, pathOf, TOKEN_REVIEWS } from "../../lib/kube/objects.ts";
 import { isReserved } from "../../lib/sign-in/oidc.ts";
@@ -93,7 +94,7 @@ function reviewer(client: KubeClient, cacheMs: number): (user: User, permission:
 function remembered<T>(ttl: number): (question: string, ask: () => Promise<T>) => Promise<T> {
   const answers = new LRUCache<string, Promise<T>>({ max: 10_000, ttl });
   return (question, ask) => {
-    const key = createHash("sha256").update(question).digest("base64");
+    const key = sha256(question);
     const known = answers.get(key);
     if (known) return known;
     const answer = ask();

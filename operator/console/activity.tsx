@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { inNamespace } from "../../lib/api-calls.ts";
 import type { Count } from "../../lib/audit/counts.ts";
 import type { AuditItem } from "../../lib/audit/read.ts";
-import { api, inNamespace } from "./api.ts";
+import { api } from "./api.ts";
 import type { PageProps } from "./app.tsx";
 import { Chart } from "./chart.tsx";
 import { ChoiceFilter, TextFilter } from "./filters.tsx";

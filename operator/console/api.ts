@@ -1,4 +1,5 @@
 // Calls to the API, as the signed-in person.
+import { ApiRefusal } from "../../lib/api-calls.ts";
 import { setServerTime } from "./time.ts";
 
 /** Unlike a cookie, this belongs to one port. */
@@ -6,24 +7,11 @@ const CSRF_KEY = "tidegate-csrf";
 
 export const SIGNED_OUT = "tidegate-signed-out";
 
-export class Refusal extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
-
 export interface Call {
   method?: "POST" | "PUT" | "DELETE";
   body?: object;
   query?: Record<string, string | number | undefined>;
   signal?: AbortSignal;
-}
-
-export function inNamespace(namespace: string, ...segments: string[]): string {
-  return `/v1/namespaces/${[namespace, ...segments].map(encodeURIComponent).join("/")}`;
 }
 
 export async function send(path: string, { method, body, query = {}, signal }: Call = {}): Promise<Response> {
@@ -42,7 +30,7 @@ export async function send(path: string, { method, body, query = {}, signal }: C
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event(SIGNED_OUT));
   const refusal: { message?: string } | undefined = await response.json().catch(() => undefined);
-  throw new Refusal(response.status, refusal?.message ?? `The server answered ${response.status}.`);
+  throw new ApiRefusal(response.status, refusal?.message ?? `The server answered ${response.status}.`);
 }
 
 export async function api<T>(path: string, call?: Call): Promise<T> {

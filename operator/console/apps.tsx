@@ -1,8 +1,9 @@
 // The apps that a person can connect, and the page that a provider sends them back to.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { inNamespace } from "../../lib/api-calls.ts";
 import type { MemberApp } from "../../lib/credentials/member-view.ts";
-import { api, inNamespace } from "./api.ts";
+import { api } from "./api.ts";
 import type { PageProps } from "./app.tsx";
 import { Action, Empty, Loaded, Problem, useAction, useLoad, usePages, Waiting } from "./load.tsx";
 import { Link, navigate, setParameter } from "./route.tsx";

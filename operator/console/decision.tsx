@@ -1,9 +1,10 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import { inNamespace } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import { describeApprovers, firstUnmet } from "../../lib/approvals/deciders.ts";
 import { describeOutcome } from "../../lib/approvals/outcome.ts";
-import { api, inNamespace } from "./api.ts";
+import { api } from "./api.ts";
 import type { CardProps } from "./card.tsx";
 import { Problem, useAction } from "./load.tsx";
 import { useShortcuts } from "./shortcuts.ts";

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { inNamespace } from "../../lib/api-calls.ts";
 import type { Grant } from "../../lib/approvals/grants.ts";
-import { api, inNamespace } from "./api.ts";
+import { api } from "./api.ts";
 import type { PageProps } from "./app.tsx";
 import { Action, Empty, Loaded, usePages } from "./load.tsx";
 import { approvalPath, Link } from "./route.tsx";

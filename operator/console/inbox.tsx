@@ -1,9 +1,10 @@
 // The list beside the open card. While a card can be decided, only the person can replace it.
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import { inNamespace } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import type { Me } from "../api/routes/me.ts";
-import { api, inNamespace } from "./api.ts";
+import { api } from "./api.ts";
 import { ApprovalCard, headline, TimeLeft } from "./card.tsx";
 import type { Live } from "./live.ts";
 import { Empty, Loaded, useLoad, Waiting } from "./load.tsx";

@@ -1,8 +1,9 @@
 // The approvals that this page has heard of, kept current by the event stream.
 import { createParser } from "eventsource-parser";
 import { useEffect, useState } from "preact/hooks";
+import { inNamespace, isFinal } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
-import { api, inNamespace, Refusal, send } from "./api.ts";
+import { api, send } from "./api.ts";
 
 const RECONNECT_MS = 1000;
 /** The server writes every ten seconds, so a longer silence means a dead connection, as after a laptop's sleep. */
@@ -32,7 +33,7 @@ export function useLive(): Live {
   async function catchUp(signal: AbortSignal): Promise<void> {
     for (const { namespace, id } of [...known.values()].filter(({ decision }) => !decision)) {
       const approval = await api<Approval>(inNamespace(namespace, "approvals", id), { signal }).catch((error) => {
-        if (!(error instanceof Refusal && error.status < 500)) throw error;
+        if (!isFinal(error)) throw error;
         return undefined;
       });
       change(id, approval);

@@ -10,12 +10,12 @@ export function setServerTime(date: string | null): void {
 
 export const now = (): number => Date.now() + offset;
 
-export function useNow(everyMs = 1000): number {
+export function useNow(): number {
   const [, tick] = useState(0);
   useEffect(() => {
-    const timer = setInterval(() => tick((count) => count + 1), everyMs);
+    const timer = setInterval(() => tick((count) => count + 1), 1000);
     return () => clearInterval(timer);
-  }, [everyMs]);
+  }, []);
   return now();
 }
 

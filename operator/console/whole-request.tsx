@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { inNamespace } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import type { ShownBody } from "../../lib/approvals/question.ts";
-import { inNamespace, send } from "./api.ts";
+import { send } from "./api.ts";
 import { Loaded, useLoad } from "./load.tsx";
 import { useShortcuts } from "./shortcuts.ts";
 import { count, Text } from "./text.tsx";

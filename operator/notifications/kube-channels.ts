@@ -1,6 +1,7 @@
 // Channels in a cluster. A Secret has no status, so what goes wrong is told in Events on it.
-import { createHash } from "node:crypto";
+
 import { LABELS } from "../../crds/names.ts";
+import { sha256 } from "../../lib/digest.ts";
 import { KubeError } from "../../lib/kube/client.ts";
 import { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
@@ -27,9 +28,7 @@ export async function kubeChannels(
     const period = Math.floor(+now / REPEAT_MS);
     if (told.period !== period) Object.assign(told, { period, names: new Set() });
     const uid = secrets.get(name, namespace)?.metadata.uid;
-    const digest = createHash("sha256")
-      .update(JSON.stringify([uid, message, period]))
-      .digest("hex");
+    const digest = sha256(JSON.stringify([uid, message, period]));
     if (!uid || told.names.has(digest)) return;
     told.names.add(digest);
     const event = {

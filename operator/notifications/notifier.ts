@@ -25,7 +25,7 @@ const LONGEST_RETRY_MS = 60 * 60_000;
 /** Slack takes about one message a second. */
 const LANES = { webhook: 4, slack: 1 };
 /** One sandbox may have 256 approvals open, and must not bury a Slack channel in them. */
-export const MAX_SLACK_WAITING = 10;
+const MAX_SLACK_WAITING = 10;
 
 export interface NotifierOptions extends Reach {
   store: Store;

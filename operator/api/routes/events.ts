@@ -74,7 +74,7 @@ async function stream(
 
   async function* frames(): AsyncGenerator<string> {
     yield ": connected\n\n";
-    let checkedAt = performance.now();
+    let checked = { at: performance.now(), namespaces: options.namespaces().length };
     for await (const change of changes) {
       if (change !== "looked") yield `event: approval\ndata: ${JSON.stringify(change)}\n\n`;
       else {
@@ -82,9 +82,10 @@ async function stream(
           yield `event: connection\ndata: ${JSON.stringify(connection)}\n\n`;
       }
       // After the event, so that the next is read under the rights found here, however long the client took.
-      if (performance.now() - checkedAt < keepAliveMs) continue;
+      const namespaces = options.namespaces().length;
+      if (performance.now() - checked.at < keepAliveMs && namespaces === checked.namespaces) continue;
       reaches = await reachesOf(await identify(options, request));
-      checkedAt = performance.now();
+      checked = { at: performance.now(), namespaces };
       yield ": keep-alive\n\n";
     }
   }

@@ -5,9 +5,10 @@ import type { Caller } from "../caller.ts";
 import { object } from "../schema.ts";
 import { listOf, pageOf, STRING, shape } from "../shapes.ts";
 
-/** The permissions that decide what a console offers. */
+/** The permissions that decide what a client offers. */
 const PERMISSIONS = [
   ["list", "approvals"],
+  ["watch", "approvals"],
   ["create", "approvals/decision"],
   ["create", "approvals/session-grant"],
   ["list", "grants"],

@@ -38,7 +38,7 @@ test("a card says who wants to do what", () => {
 │ Session   run-1
 │ Target    Shop (ExternalApp shop)
 │ Action    orders.refund (ASK, rule shop#1)
-│ Approvers group finance
+│ Approvers the group finance
 │ Request   POST https://api.shop.test/refund
 │
 │ Amount    90

@@ -1,7 +1,7 @@
 import { PassThrough } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
-import { ApiClient } from "../../../cli/approvals/client.ts";
 import { promptApprovals } from "../../../cli/approvals/prompt.ts";
+import { ApiClient } from "../../../cli/client/api-client.ts";
 import { startApi } from "../../../operator/api/server.ts";
 import { pgliteBackend } from "./suite/pglite.ts";
 import { action, createWorld, type World } from "./suite/world.ts";

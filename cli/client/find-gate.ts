@@ -1,17 +1,20 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { defaultStateFolder } from "../local/state-folder.ts";
-import { ApiClient } from "./client.ts";
+import { ApiClient } from "./api-client.ts";
 
-export interface GateOptions {
+/** The flags of every command that is a client of a running gate. */
+export interface ClientOptions {
   api?: string;
   tokenFile?: string;
   caFile?: string;
   state?: string;
+  namespace?: string;
+  json?: boolean;
 }
 
 /** A client for the gate that the options or the environment name, or else for the one that `up` runs. */
-export async function findGate(options: GateOptions, env: NodeJS.ProcessEnv): Promise<ApiClient> {
+export async function findGate(options: ClientOptions, env: NodeJS.ProcessEnv): Promise<ApiClient> {
   const ca = options.caFile && (await readText(options.caFile, "CA file"));
   if (options.caFile && !ca?.includes("-----BEGIN CERTIFICATE-----"))
     throw new Error(`${options.caFile} holds no PEM certificate.`);

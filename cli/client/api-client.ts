@@ -1,18 +1,11 @@
+import { createParser } from "eventsource-parser";
 import { Agent, type Dispatcher, request } from "undici";
+import { ApiRefusal, inNamespace } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import type { ApprovalFilter, Page } from "../../lib/approvals/read.ts";
+import type { Me } from "../../operator/api/routes/me.ts";
 
 type ApprovalRef = Pick<Approval, "namespace" | "id">;
-
-/** The API answered, and said no. */
-export class Refusal extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
 
 /** A client of a running gate's API. It connects directly, whatever the proxy variables say. */
 export class ApiClient {
@@ -27,9 +20,15 @@ export class ApiClient {
     this.#agent = new Agent({ connect: { ca }, headersTimeout: 30_000, bodyTimeout: 30_000 });
   }
 
-  /** The namespaces whose approvals the caller may list. */
-  async namespaces(signal?: AbortSignal): Promise<string[]> {
-    const { items } = await this.#json<Page<{ name: string }>>("/namespaces", { signal });
+  me(signal?: AbortSignal): Promise<Me> {
+    return this.#json("/v1/me", { signal });
+  }
+
+  /** The namespace that was named, or else those whose approvals the caller may list. */
+  async namespaces(named?: string): Promise<string[]> {
+    if (named) return [named];
+    const { items } = await this.#json<Page<{ name: string }>>("/v1/namespaces", {});
+    if (items.length === 0) throw new Error("This token may list approvals in no enabled namespace. Name one with -n.");
     return items.map(({ name }) => name);
   }
 
@@ -39,7 +38,7 @@ export class ApiClient {
     let cursor: string | null = "";
     while (cursor !== null && approvals.length < limit) {
       const query = { ...filter, cursor, limit: Math.min(200, limit - approvals.length) };
-      const page: Page<Approval> = await this.#json(path(namespace, "approvals"), { query });
+      const page: Page<Approval> = await this.#json(inNamespace(namespace, "approvals"), { query });
       approvals.push(...page.items);
       cursor = page.next;
     }
@@ -47,39 +46,39 @@ export class ApiClient {
   }
 
   approval({ namespace, id }: ApprovalRef, signal?: AbortSignal): Promise<Approval> {
-    return this.#json(path(namespace, "approvals", id), { signal });
+    return this.#json(inNamespace(namespace, "approvals", id), { signal });
   }
 
   decide({ namespace, id }: ApprovalRef, decision: "APPROVED" | "REJECTED", reason?: string): Promise<Approval> {
     const body = JSON.stringify({ decision, reason });
-    return this.#json(path(namespace, "approvals", id, "decision"), { method: "POST", body });
+    return this.#json(inNamespace(namespace, "approvals", id, "decision"), { method: "POST", body });
   }
 
   approveForSession({ namespace, id }: ApprovalRef): Promise<Approval> {
-    return this.#json(path(namespace, "approvals", id, "session-grant"), { method: "POST" });
+    return this.#json(inNamespace(namespace, "approvals", id, "session-grant"), { method: "POST" });
   }
 
   /** An approval holds only the start of a large body. The rest can be had while it is pending. */
   async withWholeBody(approval: Approval): Promise<Approval> {
     const { namespace, id, request: shown, decision } = approval;
     if (!shown.body?.truncated || decision) return approval;
-    const { body } = await this.#send(path(namespace, "approvals", id, "body"), {});
+    const { body } = await this.#send(inNamespace(namespace, "approvals", id, "body"), {});
     const content = Buffer.from(await body.arrayBuffer()).toString(shown.body.encoding);
     return { ...approval, request: { ...shown, body: { ...shown.body, content, truncated: false } } };
   }
 
   read<T>(namespace: string, route: string, query: Record<string, string | number | undefined>): Promise<T> {
-    return this.#json(path(namespace, route), { query });
+    return this.#json(inNamespace(namespace, route), { query });
   }
 
   /** A one-time link to the console, as a user or else as this client's token. */
   link(as?: { namespace: string; user: string }): Promise<{ url: string; expiresAt: string }> {
-    return this.#json(as ? path(as.namespace, "users", as.user, "links") : "/links", { method: "POST" });
+    return this.#json(as ? inNamespace(as.namespace, "users", as.user, "links") : "/v1/links", { method: "POST" });
   }
 
   /** Resolves once connected. The stream gives the pending approvals, then each that is made or decided. */
-  async events(namespace: string, signal: AbortSignal): Promise<AsyncIterable<Approval>> {
-    const { body } = await this.#send(path(namespace, "events"), { signal });
+  async events(namespace: string | undefined, signal: AbortSignal): Promise<AsyncIterable<Approval>> {
+    const { body } = await this.#send(namespace ? inNamespace(namespace, "events") : "/v1/events", { signal });
     return approvalEvents(body);
   }
 
@@ -93,30 +92,23 @@ export class ApiClient {
   async #send(path: string, options: Partial<Dispatcher.RequestOptions>): Promise<Dispatcher.ResponseData> {
     const headers = { authorization: `Bearer ${this.#token}`, "content-type": "application/json" };
     const query = options.query && Object.fromEntries(Object.entries(options.query).filter(([, value]) => value));
-    const url = `${this.#url}/v1${path}`;
+    const url = this.#url + path;
     const response = await request(url, { ...options, query, headers, dispatcher: this.#agent }).catch((cause) => {
       throw new Error(`Cannot reach the gate at ${this.#url}: ${cause.message || cause.code}.`, { cause });
     });
     const { statusCode, body } = response;
     if (statusCode === 200) return response;
     const refusal = (await body.json().catch(() => undefined)) as { message?: string } | undefined;
-    throw new Refusal(statusCode, refusal?.message ?? `${this.#url} answered ${statusCode}. Is it Tidegate's API?`);
+    throw new ApiRefusal(statusCode, refusal?.message ?? `${this.#url} answered ${statusCode}. Is it Tidegate's API?`);
   }
-}
-
-function path(...segments: string[]): string {
-  return ["namespaces", ...segments].map((segment) => `/${encodeURIComponent(segment)}`).join("");
 }
 
 async function* approvalEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Approval> {
   const decoder = new TextDecoder();
-  let unfinished = "";
+  const heard: Approval[] = [];
+  const parser = createParser({ onEvent: ({ event, data }) => event === "approval" && heard.push(JSON.parse(data)) });
   for await (const chunk of body) {
-    const frames = (unfinished + decoder.decode(chunk, { stream: true })).split("\n\n");
-    unfinished = frames.pop() ?? "";
-    for (const frame of frames) {
-      const [, data] = /^event: approval\ndata: (.*)$/s.exec(frame) ?? [];
-      if (data) yield JSON.parse(data);
-    }
+    parser.feed(decoder.decode(chunk, { stream: true }));
+    yield* heard.splice(0);
   }
 }
