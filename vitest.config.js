@@ -26,6 +26,8 @@ export default defineConfig({
       project("cluster", {
         globalSetup: ["test/cluster/support/setup.ts"],
         fileParallelism: false,
+        // A third of the work of each of the many short runs of kubectl.
+        env: { GOGC: "off", GOMAXPROCS: "1" },
         testTimeout: 300_000,
         hookTimeout: 420_000,
         expect: { poll: { timeout: 60_000, interval: 200 } },

@@ -2,7 +2,7 @@
 // Until then it imports nothing but Node, so that it works in a fresh clone.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { chmodSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { relative } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -19,6 +19,23 @@ const installing = ["install", "ci"].includes(process.env.npm_command);
 const stale = modified("node_modules/.package-lock.json") + 2000 < modified("package-lock.json");
 if (!existsSync("node_modules/typescript") || (stale && !installing)) run("npm ci --include=dev --ignore-scripts");
 
+function digestOf(folders, files) {
+  const inside = folders.flatMap((folder) =>
+    readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`),
+  );
+  const hash = createHash("sha256");
+  for (const file of ["hack/build.js", "package-lock.json", ...inside.sort(), ...files])
+    hash.update(file).update(statSync(file, { throwIfNoEntry: false })?.isFile() ? readFileSync(file) : "");
+  return hash.digest("hex");
+}
+
+// A build that has nothing to do writes nothing, so one suite can start while another runs from dist/.
+const BUILT = "dist/.sources";
+const { include } = JSON.parse(readFileSync("tsconfig.json", "utf8"));
+const sources = digestOf(include.filter(existsSync), ["package.json", "tsconfig.json", "tsconfig.base.json"]);
+if (existsSync(BUILT) && readFileSync(BUILT, "utf8") === sources) process.exit(0);
+rmSync(BUILT, { force: true });
+
 run("npx --no-install tsc -p tsconfig.json --noEmit false --noCheck");
 if (existsSync("dist/cli/main.js")) chmodSync("dist/cli/main.js", 0o755);
 
@@ -28,7 +45,8 @@ writeFileSync("dist/package.json", readFileSync("package.json", "utf8").replace(
 const EMPTY_DATABASE = "dist/empty-database.tgz";
 if (modified(EMPTY_DATABASE) < modified("node_modules/@electric-sql/pglite/package.json")) {
   const { PGlite } = await import("@electric-sql/pglite");
-  const database = await PGlite.create();
+  // Every first start unpacks one whole segment of the log, which by default is 16 MiB.
+  const database = await PGlite.create({ initDbStartParams: ["--wal-segsize=1"] });
   // The templates are two thirds of the files, and nothing here creates a database.
   for (const name of ["template0", "template1"]) {
     await database.exec(`alter database ${name} is_template false`);
@@ -41,16 +59,8 @@ if (modified(EMPTY_DATABASE) < modified("node_modules/@electric-sql/pglite/packa
 
 // The console is bundled again only if a file that went into the last bundle, or its own folder, has changed.
 const RECORD = "dist/operator/console/.inputs.json";
-function digestOf(modules) {
-  const own = readdirSync("operator/console", { recursive: true }).map((name) => `operator/console/${name}`);
-  const hash = createHash("sha256");
-  for (const file of ["hack/build.js", "package-lock.json", ...own.sort(), ...modules])
-    hash.update(file).update(statSync(file, { throwIfNoEntry: false })?.isFile() ? readFileSync(file) : "");
-  return hash.digest("hex");
-}
-
 const last = existsSync(RECORD) && JSON.parse(readFileSync(RECORD, "utf8"));
-if (!last || last.digest !== digestOf(last.modules)) {
+if (!last || last.digest !== digestOf(["operator/console"], last.modules)) {
   const { build } = await import("vite");
   const { output } = await build({
     root: "operator/console",
@@ -60,5 +70,6 @@ if (!last || last.digest !== digestOf(last.modules)) {
   });
   const bundled = output.flatMap(({ moduleIds = [] }) => moduleIds).filter((id) => existsSync(id));
   const modules = bundled.map((id) => relative(".", id));
-  writeFileSync(RECORD, JSON.stringify({ digest: digestOf(modules), modules }));
+  writeFileSync(RECORD, JSON.stringify({ digest: digestOf(["operator/console"], modules), modules }));
 }
+writeFileSync(BUILT, sources);

@@ -4,7 +4,6 @@ import { createDialer } from "../../dataplane/relay/dial.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
 import { startSweeper } from "../../lib/approvals/sweeper.ts";
 import { localBus } from "../../lib/bus/local-bus.ts";
-import { natsBus } from "../../lib/bus/nats-bus.ts";
 import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
@@ -14,8 +13,6 @@ import type { NamespaceConfig } from "../../lib/policy/config.ts";
 import type { Database } from "../../lib/store/database.ts";
 import { tendKeys } from "../../lib/store/key-rotation.ts";
 import { bindKey, generateKey, Keyring } from "../../lib/store/keyring.ts";
-import { openPglite } from "../../lib/store/pglite.ts";
-import { openPostgres } from "../../lib/store/postgres.ts";
 import type { Store } from "../../lib/store/store.ts";
 import type { ConfigOf } from "../../operator/api/routes/targets.ts";
 import type { Sandboxes } from "../../operator/api/sandboxes.ts";
@@ -49,9 +46,14 @@ export interface DeskContext {
   cleanup: Cleanup;
 }
 
-function openDatabase({ databaseUrl }: LocalOptions, { state, log }: DeskContext): Promise<Database> {
-  if (databaseUrl) return openPostgres(databaseUrl, log);
-  return openPglite(state?.path("database"));
+// Each client takes a tenth of a second to load, so only those in use are loaded.
+async function openDatabase({ databaseUrl }: LocalOptions, { state, log }: DeskContext): Promise<Database> {
+  if (databaseUrl) return (await import("../../lib/store/postgres.ts")).openPostgres(databaseUrl, log);
+  return (await import("../../lib/store/pglite.ts")).openPglite(state?.path("database"));
+}
+
+async function openBus({ natsUrl }: LocalOptions, log: Log): Promise<Store["bus"]> {
+  return natsUrl ? (await import("../../lib/bus/nats-bus.ts")).natsBus(natsUrl, log) : localBus();
 }
 
 export async function openDesk(options: LocalOptions, context: DeskContext): Promise<Desk> {
@@ -60,7 +62,7 @@ export async function openDesk(options: LocalOptions, context: DeskContext): Pro
   const db = await openDatabase(options, context);
   cleanup.add(() => db.destroy());
   await bindKey(db, keyring);
-  const bus = options.natsUrl ? await natsBus(options.natsUrl, log) : localBus();
+  const bus = await openBus(options, log);
   cleanup.add(() => bus.close());
 
   const store = { db, keyring, bus, log };

@@ -35,10 +35,11 @@ export function arbitrate(db: Database, ruling: Ruling, which: Condition): Promi
     .$if(ruling.decision !== "EXPIRED", (query) => query.where(OPEN))
     .orderBy("id")
     .forUpdate();
+  // An array is built once. With `in`, a planner that expects few pending rows repeats the search for each of them.
   return db
     .updateTable("approvals")
     .set({ ...ruling, decided_at: NOW })
-    .where("id", "in", undecided)
+    .where(sql<boolean>`id = any (array${undecided})`)
     .where("decision", "is", null)
     .returning(ANNOUNCED)
     .execute();

@@ -1,9 +1,11 @@
 // A PKCS#12 file (RFC 7292) of certificates for Java to trust. With no encryption and no MAC it needs no password,
 // and the same certificates always give the same bytes.
 import type { X509Certificate } from "node:crypto";
-import forge from "node-forge";
+import { createRequire } from "node:module";
+import type forge from "node-forge";
 
-const { asn1 } = forge;
+// The package's entry would load all its ciphers too.
+const asn1: typeof forge.asn1 = createRequire(import.meta.url)("node-forge/lib/asn1.js");
 const { Class, Type } = asn1;
 type Value = forge.asn1.Asn1;
 
