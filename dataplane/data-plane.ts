@@ -123,9 +123,9 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
     return bound;
   }
 
-  const { server, tunnelling } = createHttpProxy(gate, options.leaves, admit);
+  const tunnelling = { gate, leaves: options.leaves };
   return {
-    address: await listen(server, options.listen),
+    address: await listen(createHttpProxy(tunnelling, admit), options.listen),
     listenSocks: (endpoint) => listen(createSocksProxy(tunnelling, admit), endpoint),
     async drain(graceMs) {
       for (const any of servers) any.close();

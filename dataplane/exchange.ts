@@ -1,9 +1,10 @@
 // What the pipeline sees of HTTP, in any version. "Downstream" is the sandbox's side and "upstream" the origin's.
 import type { Duplex, Readable } from "node:stream";
 import type { Header } from "../lib/http/headers.ts";
+import type { Departure } from "./departure.ts";
 
 export interface Body<Content = Readable | Buffer> {
-  /** A stream fails if the body is cut short. It never just ends. */
+  /** A Buffer if all of it has come already. A stream fails if the body is cut short, and never just ends. */
   content: Content;
   /** Complete once the content has ended. */
   trailers(): Header[];
@@ -33,11 +34,10 @@ export interface Exchange {
   target: string;
   /** As sent. HTTP/2's :authority is here as Host. */
   headers: Header[];
-  body?: Body<Readable>;
+  body?: Body;
   /** Whether the client asks for a WebSocket. */
   upgrade: boolean;
-  /** Aborts when the client leaves before its response is complete. */
-  signal: AbortSignal;
+  departure: Departure;
   /** Sends a 1xx response. A 100 is sent only to a client that expects one, and only once. */
   inform(head: ResponseHead): void;
   respond(response: Response): Promise<Ending>;

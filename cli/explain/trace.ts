@@ -1,7 +1,8 @@
 // Takes a request through the data plane's own phases, as far as they go without a network.
+
 import { isIP } from "node:net";
-import { Readable } from "node:stream";
 import { LABELS } from "../../crds/names.ts";
+import { Departure } from "../../dataplane/departure.ts";
 import { NO_TRAILERS } from "../../dataplane/exchange.ts";
 import { classify, denial } from "../../dataplane/gate/classify.ts";
 import {
@@ -50,9 +51,9 @@ function headOf({ method, url, headers, body }: Sent): ReturnType<typeof readHea
     method,
     target: url,
     headers,
-    body: body && { content: Readable.from([]), trailers: NO_TRAILERS },
+    body: body && { content: body, trailers: NO_TRAILERS },
     upgrade: membersOf(headers, "upgrade").includes("websocket"),
-    signal: AbortSignal.abort(),
+    departure: new Departure(),
     inform: () => {},
     respond: async () => "left",
   });

@@ -5,7 +5,7 @@ import { codingOf, decoding } from "../../lib/http/codings.ts";
 import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import type { Response, ResponseHead } from "../exchange.ts";
 import { UnreadableResponse } from "../relay/failure.ts";
-import { chain } from "../relay/streams.ts";
+import { chain, streamOf } from "../relay/streams.ts";
 import { fieldMasker } from "./field-masker.ts";
 import { MIN_BODY_SECRET_BYTES, type Secret, scrubber, scrubWhole } from "./scrubber.ts";
 
@@ -40,14 +40,11 @@ export function scrubHead<T extends ResponseHead>(head: T, secrets: Secret[]): T
 }
 
 /** `fields` are members of a JSON answer that hold a credential of the origin's own making. */
-export async function scrubResponse(
-  response: Response<Readable>,
-  secrets: Secret[],
-  fields: string[],
-): Promise<Response> {
+export async function scrubResponse(response: Response, secrets: Secret[], fields: string[]): Promise<Response> {
   const head = scrubHead(response, secrets);
   if (!response.body || secrets.length === 0) return head;
-  const { content, trailers: sentTrailers } = response.body;
+  const { trailers: sentTrailers } = response.body;
+  const content = streamOf(response.body.content);
   const trailers = (): Header[] => scrubHeaders(sentTrailers(), secrets);
   const long = secrets.filter(isLong);
   if (long.length === 0) return { ...head, body: { content, trailers } };

@@ -1,4 +1,4 @@
-import { Readable, Transform } from "node:stream";
+import { Transform } from "node:stream";
 import { type Header, isNamed, membersOf, SESSION_HEADER } from "../../lib/http/headers.ts";
 import { maskedFields } from "../../lib/policy/catalog.ts";
 import { OVERRIDE_SPAN, type OverrideSearch } from "../../lib/policy/method-override.ts";
@@ -10,7 +10,7 @@ import { supplyFor } from "../credentials/supply.ts";
 import type { Body } from "../exchange.ts";
 import { mcpRelay } from "../mcp/replies.ts";
 import { upstreamRefusal } from "../relay/failure.ts";
-import { chain } from "../relay/streams.ts";
+import { chain, streamOf } from "../relay/streams.ts";
 import { classify } from "./classify.ts";
 import { checkDestination } from "./destination.ts";
 import { standingOf } from "./identify.ts";
@@ -93,9 +93,7 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
       : content;
     // An approver saw no trailers, so an approved request has none.
     body = {
-      content: recode
-        ? chain(injection.body ? Readable.from([injection.body]) : streamed, recode)
-        : (injection.body ?? streamed),
+      content: recode ? chain(injection.body ?? streamed, recode) : (injection.body ?? streamed),
       trailers: () => (passage.approved ? [] : safeTrailers(trailers(), request.headers)),
     };
   }
@@ -110,7 +108,7 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
       multiplexed: exchange.multiplexed,
       wantsTrailers: membersOf(exchange.headers, "te").includes("trailers"),
       once: passage.approved !== undefined,
-      signal: exchange.signal,
+      departure: exchange.departure,
       inform: (head) => exchange.inform(scrubHead(head, secrets)),
     })
     .then(mcp.read)
@@ -118,7 +116,11 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
     .catch((error: unknown) =>
       overridden ? OVERRIDDEN : (chunkRefusal(recode) ?? upstreamRefusal(request.origin, error)),
     );
-  if ("kind" in answer) return answer;
+  if ("kind" in answer) {
+    // A client may read only after its upload, which a stage would hold up.
+    if (body) streamOf(body.content).resume();
+    return answer;
+  }
 
   record.status = answer.status;
   if (answer.status === 401 && supply.token) supply.token.rejected = true;

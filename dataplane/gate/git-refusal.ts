@@ -4,6 +4,7 @@ import { valuesOf, withHeader } from "../../lib/http/headers.ts";
 import { type Push, pktLine } from "../../lib/policy/git-push.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
 import { type Exchange, NO_TRAILERS, type Response } from "../exchange.ts";
+import { streamOf } from "../relay/streams.ts";
 import type { Refusal } from "./refusal.ts";
 
 const RESULT = "application/x-git-receive-pack-result";
@@ -48,7 +49,7 @@ export async function forGit(
   if (!verdict || !push || !wantsReport || refusal.code === "upstream_error") return response;
   if (!valuesOf(headers, "accept").includes(RESULT)) return response;
   // git hangs over HTTP/2 if the report comes before it has sent its pack, so that is thrown away first.
-  if (body) await finished(body.content.resume(), { writable: false }).catch(() => {});
+  if (body) await finished(streamOf(body.content).resume(), { writable: false }).catch(() => {});
   const content = report(refusal, push, verdict);
   return {
     status: 200,

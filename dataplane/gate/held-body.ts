@@ -4,7 +4,7 @@ import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import { MAX_COMMAND_BYTES, type Push, pushReader } from "../../lib/policy/git-push.ts";
 import type { Exchange } from "../exchange.ts";
-import { chain } from "../relay/streams.ts";
+import { chain, streamOf } from "../relay/streams.ts";
 import type { Allowance } from "./allowance.ts";
 import { badRequest, LEFT, type Left, type Refusal, refuse } from "./refusal.ts";
 
@@ -81,7 +81,7 @@ export class HeldBody {
     this.#sandboxUid = sandboxUid;
   }
 
-  async read({ body, headers, inform, signal }: Exchange): Promise<Refusal | Left | undefined> {
+  async read({ body, headers, inform, departure }: Exchange): Promise<Refusal | Left | undefined> {
     const coding = codingOf(headers);
     if (coding === "unknown") return UNKNOWN_CODING;
     if ((declaredLength(headers) ?? 0) > MAX_BODY_BYTES) return TOO_LARGE;
@@ -99,16 +99,16 @@ export class HeldBody {
     }
     if (!Buffer.isBuffer(decoded)) return decoded;
     Object.assign(this, { raw, decoded });
-    return signal.aborted ? LEFT : undefined;
+    return departure.happened ? LEFT : undefined;
   }
 
   /** Reads a push up to its pack, which stays with the client until the push is allowed. */
-  async readPush({ body, headers, inform, signal }: Exchange): Promise<Refusal | Left | undefined> {
+  async readPush({ body, headers, inform, departure }: Exchange): Promise<Refusal | Left | undefined> {
     const coding = codingOf(headers);
     if (coding === "unknown") return UNKNOWN_CODING;
     if (!body) throw new Error("a push has a body");
     inform({ status: 100, headers: [] });
-    const { content } = body;
+    const content = streamOf(body.content);
     const decoder = chain(content, coding === "identity" ? new PassThrough() : coding.decoder());
     const held: Buffer[] = [];
     let length = 0;
@@ -125,7 +125,7 @@ export class HeldBody {
     const push = await firstOf(decoder, pushReader()).catch(() => undefined);
     content.unpipe(decoder).off("data", hold).pause();
 
-    if (signal.aborted || content.errored) return LEFT;
+    if (departure.happened || content.errored) return LEFT;
     if (refusal || push === undefined) return refusal ?? BROKEN_CODING;
     if (typeof push === "string") return badRequest("bad_push", push);
     this.push = push;
@@ -158,7 +158,8 @@ export class HeldBody {
     this.#charged = 0;
   }
 
-  async #collect(stream: Readable): Promise<Buffer | Refusal> {
+  async #collect(stream: Readable | Buffer): Promise<Buffer | Refusal> {
+    if (Buffer.isBuffer(stream)) return this.#charge(stream) ? stream : TOO_MANY;
     const chunks: Buffer[] = [];
     let length = 0;
     // Destroying the stream would close the connection before the refusal could be sent.

@@ -131,13 +131,14 @@ async function conduct(passage: Passage, tunnel?: Origin): Promise<Refusal | Lef
   const meant = passage.gate.httpSse.unlink(passage, request);
   for (;;) {
     const outcome = await examine(passage, meant);
-    if (passage.exchange.signal.aborted) return LEFT;
+    if (passage.exchange.departure.happened) return LEFT;
     if (outcome.kind !== "again") return outcome.kind === "allowed" ? forward(passage, outcome) : outcome;
   }
 }
 
 /** Takes one request through the gate and answers it. An exception in any phase refuses the request. */
 export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Exchange): Promise<void> {
+  gate.traffic.enter();
   const { fields: record, close } = openRecord(gate, client, exchange.method);
   const body = new HeldBody(gate.bufferedBytes, client.sandboxUid ?? "");
   const passage: Passage = { gate, exchange, client, login: readLogin(exchange.headers, tunnel?.login), body, record };
@@ -147,7 +148,7 @@ export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Ex
     return INTERNAL_ERROR;
   });
   body.release();
-  if (stop && exchange.signal.aborted) record.reason = "client_left";
+  if (stop && exchange.departure.happened) record.reason = "client_left";
   else if (stop) {
     const refusal = stop.kind === "left" ? CANCELLED : stop;
     const response =
@@ -157,4 +158,5 @@ export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Ex
     await passage.exchange.respond(response);
   }
   close();
+  gate.traffic.leave();
 }

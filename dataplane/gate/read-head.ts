@@ -1,6 +1,6 @@
 import { parseAuthority } from "../../lib/destination/host.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
-import { endToEnd, type Header, membersOf, SESSION_HEADER, valuesOf, without } from "../../lib/http/headers.ts";
+import { endToEnd, type Header, SESSION_HEADER, valuesOf, without } from "../../lib/http/headers.ts";
 import { DEFAULT_PORTS, type Origin, type RequestHead } from "../../lib/http/request.ts";
 import type { Exchange } from "../exchange.ts";
 import { badRequest, type Refusal, refuse } from "./refusal.ts";
@@ -41,8 +41,9 @@ export function readHead(exchange: Exchange, tunnel?: Origin): (RequestHead & { 
   const claimed = host === undefined ? origin : parseAuthority(host, origin.port);
   if (!claimed || second !== undefined) return badRequest("bad_host", "it needs exactly one valid Host");
   if (claimed.host !== origin.host || claimed.port !== origin.port) return disagreement(exchange, origin);
-  if (!["", "chunked"].includes(membersOf(sent, "transfer-encoding").join())) {
-    return badRequest("bad_framing", "its Transfer-Encoding is not plain chunked");
+  // Some origins read such a length as octal.
+  if (/^0\d/.test(valuesOf(sent, "content-length")[0] ?? "")) {
+    return badRequest("bad_framing", "its Content-Length has a leading zero");
   }
 
   const added: Header[] = host === undefined ? [["Host", formatEndpoint(origin)]] : [];

@@ -1,5 +1,6 @@
 import type { EgressRecord } from "../../lib/audit/record.ts";
 import { auditText } from "../../lib/audit/tables.ts";
+import type { Endpoint } from "../../lib/endpoint.ts";
 import { OVERFLOW } from "../../lib/history/tallies.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
 import type { Gate } from "./gate.ts";
@@ -59,6 +60,13 @@ export function noteRefusal(fields: EgressRecord, { code, detail, status }: Refu
   fields.reason = code;
   fields.detail = detail;
   fields.status = status;
+}
+
+/** The whole record of something that was refused before it became a request. */
+export function recordRefusal(gate: Gate, client: Client, refusal: Refusal, at?: Endpoint, method?: string): void {
+  const { fields, close } = openRecord(gate, client, method);
+  noteRefusal(Object.assign(fields, { host: at?.host, port: at?.port }), refusal);
+  close();
 }
 
 /** An error's message may quote a request, so only its kind and place are logged. */

@@ -43,14 +43,13 @@ export class Traffic extends EventEmitter<{ draining: []; quiet: [] }> {
     for (const sandboxUid of this.#watches.keys()) this.reviewSandbox(sandboxUid, namespace);
   }
 
-  /** Counts a request or a spliced tunnel as in flight until it is done. */
-  async carry(work: Promise<void>): Promise<void> {
+  /** Counts a request or a spliced tunnel as in flight until `leave`. */
+  enter(): void {
     this.#inFlight++;
-    try {
-      await work;
-    } finally {
-      if (--this.#inFlight === 0) this.emit("quiet");
-    }
+  }
+
+  leave(): void {
+    if (--this.#inFlight === 0) this.emit("quiet");
   }
 
   beginDrain(): void {

@@ -2,6 +2,7 @@ import { constants, type IncomingHttpHeaders, performServerHandshake, type Serve
 import type { Socket } from "node:net";
 import { type Header, valuesOf, without } from "../../lib/http/headers.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
+import { Departure } from "../departure.ts";
 import { type Ending, type Exchange, MAX_HEADER_BYTES, type Response } from "../exchange.ts";
 import type { Gate } from "../gate/gate.ts";
 import { type Arrival, pass } from "../gate/pipeline.ts";
@@ -13,9 +14,9 @@ import {
   sendBody,
   toHttp2,
 } from "../relay/http2-messages.ts";
+import { IDLE_MS } from "./http1-response.ts";
 
 const MAX_STREAMS = 256;
-const IDLE_MS = 120_000;
 
 /** Host and :authority may both be sent. If they differ, both are kept, and the request is refused for that. */
 function headersOf(fields: IncomingHttpHeaders, raw: string[]): Header[] {
@@ -41,7 +42,7 @@ async function send(stream: ServerHttp2Stream, method: string, { status, headers
 function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): Exchange {
   const method = fields[":method"] ?? "";
   const headers = headersOf(fields, raw);
-  const leaving = new AbortController();
+  const departure = new Departure();
   const empty = flags & constants.NGHTTP2_FLAG_END_STREAM || fields["content-length"] === "0";
   const body = empty ? undefined : bodyOf(stream);
   let owesContinue = expectsContinue({ headers });
@@ -50,7 +51,7 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, f
     stream
       .on("error", () => {})
       .once("close", () => {
-        if (ending !== "complete" || stream.rstCode) leaving.abort();
+        if (ending !== "complete" || stream.rstCode) departure.announce();
         resolve();
       });
   });
@@ -64,7 +65,7 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, f
     headers,
     body,
     upgrade: false,
-    signal: leaving.signal,
+    departure,
     inform(head) {
       if (!isOpen() || (head.status === 100 && !owesContinue)) return;
       owesContinue &&= head.status !== 100;
@@ -83,7 +84,7 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, f
       if (body?.content.listenerCount("data") === 0) body.content.resume();
       if (!body || body.content.readableEnded) await closed;
       // HTTP/2 gives a 205 no body, so nothing reads the origin's.
-      if (response.status === 205 && response.body) leaving.abort();
+      if (response.status === 205 && response.body) departure.announce();
       return ending;
     },
   };
@@ -108,6 +109,6 @@ export function serveHttp2(gate: Gate, arrival: Arrival, socket: Socket): void {
   // A tunnel may be half open, so a client that dies without a GOAWAY would otherwise leave its requests parked.
   socket.once("end", () => session.destroy());
   const onStream = (stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): void =>
-    void gate.traffic.carry(pass(gate, arrival, http2Exchange(stream, fields, flags, raw)));
+    void pass(gate, arrival, http2Exchange(stream, fields, flags, raw));
   session.on("stream", onStream as () => void);
 }

@@ -3,11 +3,11 @@ import { createServer, type Server, type Socket } from "node:net";
 import ipaddr from "ipaddr.js";
 import { canonicalHost } from "../../lib/destination/host.ts";
 import { type Client, loginOf, type ProxyLogin } from "../gate/identify.ts";
-import { noteRefusal, openRecord } from "../gate/record.ts";
+import { recordRefusal } from "../gate/record.ts";
 import { badRequest, type Refusal } from "../gate/refusal.ts";
-import { sayAndClose } from "./http-proxy.ts";
+import { sayAndClose } from "./closing.ts";
 import { peek } from "./peek.ts";
-import { openTunnel, type Tunnelling } from "./tunnel.ts";
+import { openTunnel, SERVER_OPTIONS, type Tunnelling } from "./tunnel.ts";
 
 const VERSION = 5;
 const METHOD = { none: 0, password: 2, unacceptable: 0xff };
@@ -53,10 +53,8 @@ async function greet(socket: Socket): Promise<ProxyLogin | Buffer> {
 async function serve(tunnelling: Tunnelling, socket: Socket, admitted: Promise<Client>): Promise<void> {
   const client = await admitted;
   const malformed = (last: Buffer): void => {
-    const { fields, close } = openRecord(tunnelling.gate, client);
-    noteRefusal(fields, badRequest("bad_socks", "it is not a SOCKS5 CONNECT"));
+    recordRefusal(tunnelling.gate, client, badRequest("bad_socks", "it is not a SOCKS5 CONNECT"));
     sayAndClose(socket, last);
-    close();
   };
   const login = await greet(socket);
   if (Buffer.isBuffer(login)) return malformed(login);
@@ -87,6 +85,5 @@ async function serve(tunnelling: Tunnelling, socket: Socket, admitted: Promise<C
 }
 
 export function createSocksProxy(tunnelling: Tunnelling, admit: (socket: Socket) => Promise<Client>): Server {
-  const options = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
-  return createServer(options, (socket) => void serve(tunnelling, socket, admit(socket)));
+  return createServer(SERVER_OPTIONS, (socket) => void serve(tunnelling, socket, admit(socket)));
 }

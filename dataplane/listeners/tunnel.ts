@@ -14,8 +14,10 @@ import { logFailure, noteRefusal, openRecord } from "../gate/record.ts";
 import { INTERNAL_ERROR, type Refusal } from "../gate/refusal.ts";
 import { upstreamRefusal } from "../relay/failure.ts";
 import { join } from "../relay/streams.ts";
+import { abort } from "./closing.ts";
 import { type Carried, helloNames, recognise } from "./first-bytes.ts";
-import { abort } from "./http1-exchange.ts";
+import { Http1Connection } from "./http1-connection.ts";
+import { serveHttp2 } from "./http2-exchange.ts";
 import { intercept, type LeafSource } from "./intercept.ts";
 import { peek } from "./peek.ts";
 
@@ -34,8 +36,15 @@ export interface Tunnel {
 export interface Tunnelling {
   gate: Gate;
   leaves: LeafSource;
-  /** Reads requests from a connection and takes each through the gate. */
-  serve(protocol: "http/1.1" | "h2", socket: Socket, arrival: Arrival): void;
+}
+
+/** For both of the proxy's ports. A spliced tunnel may be half open. */
+export const SERVER_OPTIONS = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
+
+/** Reads requests from a tunnel and takes each through the gate. */
+function serve(gate: Gate, protocol: "http/1.1" | "h2", socket: Socket, arrival: Arrival): void {
+  if (protocol === "h2") serveHttp2(gate, arrival, socket);
+  else new Http1Connection(gate, arrival, socket);
 }
 
 async function prepare(
@@ -85,11 +94,7 @@ function protocolsFor({ userAgent }: Tunnel): string[] {
 }
 
 /** Returns true if the tunnel was handed to the gate, where each request has a record of its own. */
-async function carry(
-  { gate, leaves, serve }: Tunnelling,
-  tunnel: Tunnel,
-  record: EgressRecord,
-): Promise<Refusal | boolean> {
+async function carry({ gate, leaves }: Tunnelling, tunnel: Tunnel, record: EgressRecord): Promise<Refusal | boolean> {
   const { socket, client, login, endpoint } = tunnel;
   const plan = await prepare(gate, tunnel);
   if (plan.kind === "refusal") return plan;
@@ -110,7 +115,7 @@ async function carry(
       return false;
     }
     if (carried === "http/1.1" || carried === "h2") {
-      serve(carried, socket, { client, tunnel: { origin: { scheme: "http", ...endpoint }, login } });
+      serve(gate, carried, socket, { client, tunnel: { origin: { scheme: "http", ...endpoint }, login } });
       return true;
     }
     if (carried === "tls" && plan.tls === "intercept") {
@@ -119,7 +124,7 @@ async function carry(
       const secured = await intercept(socket, endpoint, leaves, sandbox, protocolsFor(tunnel));
       if ("kind" in secured) return secured;
       const protocol = secured.alpnProtocol === "h2" ? "h2" : "http/1.1";
-      serve(protocol, secured, { client, tunnel: { origin: { scheme: "https", ...endpoint }, login } });
+      serve(gate, protocol, secured, { client, tunnel: { origin: { scheme: "https", ...endpoint }, login } });
       return true;
     }
     if (!origin || (carried === "other" && !plan.raw)) return blocked(endpoint, "not_tls_or_http");
@@ -135,8 +140,10 @@ async function carry(
     };
     const unwatch = gate.traffic.watch(client.sandboxUid ?? "", { namespace: plan.namespace, stillAllowed, close });
     gate.meter.tunnel("spliced", socket);
-    const joined = join(socket, origin, abort);
-    await gate.traffic.carry(joined.then(unwatch));
+    gate.traffic.enter();
+    await join(socket, origin, abort);
+    unwatch();
+    gate.traffic.leave();
     return false;
   } finally {
     origin?.destroy();

@@ -32,7 +32,7 @@ export async function awaitApproval(
 ): Promise<Refusal | Left | undefined> {
   const { gate, exchange, record, link } = passage;
   if (await continuesApproved(passage, judged)) return undefined;
-  if (!link) return approve(gate, question, exchange.signal, record);
+  if (!link) return approve(gate, question, exchange.departure.signal, record);
 
   // While the database is down, only the POST's own status is sure to reach the client.
   if (gate.approvals.store) await sql`select 1`.execute(gate.approvals.store.db);
@@ -41,7 +41,7 @@ export async function awaitApproval(
   passage.exchange = { ...exchange, respond: (response) => respondOnStream(passage, response) };
   const calls = [...question.calls, link.stream];
   const [refusal] = await Promise.all([
-    approve(gate, { ...question, calls }, exchange.signal, record),
+    approve(gate, { ...question, calls }, exchange.departure.signal, record),
     exchange.respond(ACCEPTED),
   ]);
   return refusal;

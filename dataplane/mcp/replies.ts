@@ -1,5 +1,5 @@
 // Reads what an MCP server sends back, where the gate has a use for it. Every other reply streams untouched.
-import { Readable } from "node:stream";
+import type { Readable } from "node:stream";
 import type { EventSourceMessage } from "eventsource-parser";
 import { codingOf } from "../../lib/http/codings.ts";
 import { valuesOf, withHeader, without } from "../../lib/http/headers.ts";
@@ -13,7 +13,7 @@ import type { Allowed, Passage } from "../gate/pipeline.ts";
 import { logFailure } from "../gate/record.ts";
 import { badRequest, type Refusal, refuse, requestsIn, rpcReply } from "../gate/refusal.ts";
 import { UnreadableResponse } from "../relay/failure.ts";
-import { chain } from "../relay/streams.ts";
+import { chain, streamOf } from "../relay/streams.ts";
 import { type Judged, noteInputRequired, soleCall } from "./continuations.ts";
 import { EventRelay, MAX_MESSAGE_BYTES } from "./event-relay.ts";
 import { toEndpoint } from "./http-sse.ts";
@@ -107,12 +107,7 @@ async function readList(passage: Passage, judged: Judged, lists: McpMessage[], c
   }
 }
 
-async function read(
-  passage: Passage,
-  judged: Judged,
-  lists: McpMessage[],
-  response: Response<Readable>,
-): Promise<Response<Readable>> {
+async function read(passage: Passage, judged: Judged, lists: McpMessage[], response: Response): Promise<Response> {
   const { status, body } = response;
   const events = /^text\/event-stream\s*(;|$)/i.test(valuesOf(response.headers, "content-type")[0] ?? "");
   const watching = soleCall(judged.verdict) !== undefined;
@@ -123,25 +118,23 @@ async function read(
   try {
     if (!body) throw new UnreadableResponse(NO_LIST);
     if (coding === "unknown") throw new UnreadableResponse("its Content-Encoding is not gzip, deflate or br");
-    const plain = coding === "identity" ? body.content : chain(body.content, coding.decoder());
+    const plain = coding === "identity" ? streamOf(body.content) : chain(body.content, coding.decoder());
     const kept = watching && coding === "identity";
     const stale = kept ? [] : ["content-length", "content-encoding", "etag", "content-digest", "repr-digest"];
     const headers = stale.reduce(without, response.headers);
     if (!events && !watching) {
       const list = await readList(passage, judged, lists, plain);
-      const content = Readable.from([list], { objectMode: false });
       const sized = withHeader(headers, "Content-Length", String(list.length));
-      return { ...response, headers: sized, body: { content, trailers: NO_TRAILERS } };
+      return { ...response, headers: sized, body: { content: list, trailers: NO_TRAILERS } };
     }
     // A note that cannot be made costs a second approval, which is better than losing the call's result.
     const see = (message: string): Promise<void> =>
       noteInputRequired(passage, judged, message).catch((error: unknown) => logFailure(passage.gate, error));
     const stage = watching ? (events ? watchEvents : watchJson)(see) : relayEvents(passage, judged, lists);
-    passage.exchange.signal.addEventListener("abort", () => stage.destroy());
-    if (passage.exchange.signal.aborted) stage.destroy();
+    passage.exchange.departure.listen(() => stage.destroy());
     return { ...response, headers, body: { ...body, content: chain(plain, stage) } };
   } catch (error) {
-    body?.content.destroy();
+    if (body) streamOf(body.content).destroy();
     throw error;
   }
 }
@@ -150,7 +143,7 @@ export interface McpRelay {
   kind: "relay";
   /** What is sent. */
   request: RequestHead;
-  read?: (response: Response<Readable>) => Promise<Response<Readable>>;
+  read?: (response: Response) => Promise<Response>;
 }
 
 /** What MCP changes in the relay of an allowed request. For any other target, that is nothing. */

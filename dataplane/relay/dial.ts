@@ -1,15 +1,22 @@
 import { connect, isIP, type LookupFunction, type Socket } from "node:net";
 import { connect as connectTls, createSecureContext, rootCertificates, type TLSSocket } from "node:tls";
+import { LRUCache } from "lru-cache";
 import type { Route } from "../../lib/destination/guard.ts";
 import { DialError } from "./failure.ts";
 
 const STAGE_TIMEOUT_MS = 10_000;
+const SESSION_BYTES = 16 * 1024 * 1024;
+/** A resumed session shows no certificate, so this is how long one that has expired can still count. */
+const SESSION_MS = 10 * 60_000;
 
 export interface Dialer {
   /** Connects to a checked address, and looks nothing up. */
   tcp(route: Route, options?: { allowHalfOpen: boolean }): Promise<Socket>;
-  /** The certificate is verified for `host`, whichever address the route has. */
-  tls(route: Route, host: string, protocols: string[]): Promise<TLSSocket>;
+  /**
+   * The certificate is verified for `host`, whichever address the route has. Connections with the same `sessionKey`
+   * resume each other's TLS sessions, so the key must name the host, and the sandbox, which an origin could track by it.
+   */
+  tls(route: Route, host: string, protocols: string[], sessionKey?: string): Promise<TLSSocket>;
 }
 
 function established<T extends Socket>(socket: T, stage: DialError["stage"]): Promise<T> {
@@ -46,13 +53,32 @@ export function createDialer(extraRoots: string[]): Dialer {
     return established(connect({ host, port, lookup, ...attempts, ...tuning, ...options }), "connect");
   };
 
-  const tls: Dialer["tls"] = async (route, host, ALPNProtocols) => {
+  const sessions = new LRUCache<string, Buffer>({
+    maxSize: SESSION_BYTES,
+    sizeCalculation: (session, key) => session.length + key.length,
+    ttl: SESSION_MS,
+  });
+
+  const tls: Dialer["tls"] = async (route, host, ALPNProtocols, sessionKey) => {
     const socket = await tcp(route);
     const servername = isIP(host) ? undefined : host;
-    return established(
-      connectTls({ socket, host, servername, secureContext, ALPNProtocols, rejectUnauthorized: true }),
-      "tls",
-    );
+    const session = sessionKey === undefined ? undefined : sessions.get(sessionKey);
+    const secured = connectTls({
+      socket,
+      host,
+      servername,
+      secureContext,
+      ALPNProtocols,
+      session,
+      rejectUnauthorized: true,
+    });
+    if (sessionKey !== undefined) {
+      // Node gives a session only once the certificate has been verified. That of a resumed one would renew its time.
+      if (!session) secured.on("session", (next) => sessions.set(sessionKey, next));
+      secured.once("secureConnect", () => session && !secured.isSessionReused() && sessions.delete(sessionKey));
+      secured.once("error", () => sessions.delete(sessionKey));
+    }
+    return established(secured, "tls");
   };
 
   return { tcp, tls };

@@ -21,6 +21,8 @@ export class StaleConnection extends Error {
   readonly code = "ECONNRESET";
 }
 
+export const connectionReset = (): Error => Object.assign(new Error("it was cut off"), { code: "ECONNRESET" });
+
 /** Only an error's code is repeated, since its message could quote the request with its credential. */
 export function upstreamRefusal(origin: Endpoint, error: unknown): Refusal {
   const where = formatEndpoint(origin);

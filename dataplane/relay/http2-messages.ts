@@ -1,9 +1,9 @@
 // Between Node's HTTP/2 streams and the protocol-neutral types, on either side of the gate.
 import type { Http2Stream, IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http2";
-import { PassThrough, type Readable } from "node:stream";
+import { finished, PassThrough, type Readable } from "node:stream";
 import { endToEnd, type Header, pairs } from "../../lib/http/headers.ts";
 import type { Body, Ending } from "../exchange.ts";
-import { pour } from "./streams.ts";
+import { connectionReset } from "./failure.ts";
 
 /** The default window of 64 KiB would cap a stream at one such window for each round trip. */
 export const STREAM_WINDOW_BYTES = 512 * 1024;
@@ -49,7 +49,7 @@ export function bodyOf(stream: Http2Stream): Body<Readable> {
     trailers = endToEnd(fromHttp2(raw));
   };
   const cut = (): void => {
-    if (!content.writableEnded) content.destroy(streamReset());
+    if (!content.writableEnded) content.destroy(connectionReset());
   };
   stream.on("data", (chunk) => content.write(chunk) || whole || stream.pause());
   stream.on("trailers", onTrailers as () => void).once("close", cut);
@@ -57,7 +57,23 @@ export function bodyOf(stream: Http2Stream): Body<Readable> {
   return { content, trailers: () => trailers };
 }
 
-export const streamReset = (): Error => Object.assign(new Error("the stream was reset"), { code: "ECONNRESET" });
+function pour({ content }: Body, sink: Http2Stream): Promise<Ending> {
+  if (Buffer.isBuffer(content)) {
+    if (content.length > 0) sink.write(content);
+    return Promise.resolve("complete");
+  }
+  return new Promise((resolve) => {
+    // The rest is thrown away, or a client that reads only after its upload would never get to the answer.
+    const left = (): void => {
+      content.unpipe(sink).resume();
+      resolve("left");
+    };
+    if (sink.destroyed) return left();
+    sink.once("close", left);
+    finished(content, { writable: false }, (error) => resolve(error ? "cut" : "complete"));
+    content.pipe(sink, { end: false });
+  });
+}
 
 /** Sends a body on a stream that was opened with `waitForTrailers`. */
 export async function sendBody(body: Body, stream: Http2Stream): Promise<Ending> {

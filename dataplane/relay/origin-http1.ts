@@ -1,58 +1,17 @@
-import { randomUUID } from "node:crypto";
-import { Agent, type ClientRequestArgs, request as httpRequest, type IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
-import type { Readable } from "node:stream";
-import { endToEnd, type Header, membersOf, pairs, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
-import { expectsContinue } from "../../lib/http/request.ts";
-import { MAX_HEADER_BYTES, type Response } from "../exchange.ts";
-import { StaleConnection, UnreadableResponse } from "./failure.ts";
-import { flushHead, hasHighBytes, toHttp1 } from "./http1-messages.ts";
-import { interimRelay, type Outbound, poolKey } from "./outbound.ts";
-import { pour } from "./streams.ts";
+import { endToEnd, type Header, membersOf, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
+import type { Response } from "../exchange.ts";
+import { type Framing, formatHead, framingOf, Malformed, parseResponse } from "../http1/head.ts";
+import { MessageReader, type Recipient } from "../http1/reader.ts";
+import { writeMessage } from "../http1/writer.ts";
+import { connectionReset, StaleConnection, UnreadableResponse } from "./failure.ts";
+import { interimRelay, type Outbound } from "./outbound.ts";
 
 /** Shorter than the five seconds after which Node and Apache close an idle connection. */
-export const IDLE_MS = 4000;
+const IDLE_MS = 4000;
 
-interface PoolOptions extends ClientRequestArgs {
-  poolKey: string;
-  open(): Promise<Socket>;
-}
-
-/** Node's keep-alive pool, with the gate's own keys and connections. */
-export class Pool extends Agent {
-  constructor() {
-    super({ keepAlive: true, timeout: IDLE_MS });
-  }
-
-  override getName(options?: ClientRequestArgs): string {
-    return (options as PoolOptions).poolKey;
-  }
-
-  override createConnection(
-    options: ClientRequestArgs,
-    done?: (error: Error | null, socket: Socket) => void,
-  ): undefined {
-    (options as PoolOptions).open().then((socket) => done?.(null, socket), done as (error: Error) => void);
-  }
-}
-
-const NEVER_CHUNKED = ["GET", "HEAD", "DELETE", "OPTIONS", "TRACE"];
-
-function headersFor({ request, body, wantsTrailers }: Outbound, fresh: boolean): Header[] {
-  let headers = request.headers;
-  const connection = [request.upgrade ? "Upgrade" : fresh ? "close" : "keep-alive", ...(wantsTrailers ? ["TE"] : [])];
-  const framing: Header[] = [["Connection", connection.join(", ")]];
-  if (request.upgrade) framing.push(["Upgrade", "websocket"]);
-  if (wantsTrailers) framing.push(["TE", "trailers"]);
-  const sized = valuesOf(headers, "content-length").length > 0;
-  if (body && !sized) framing.push(["Transfer-Encoding", "chunked"]);
-  else {
-    // Node would announce a chunked body for a POST that has none, and refuses Trailer where none can follow.
-    if (!sized && !NEVER_CHUNKED.includes(request.method)) framing.push(["Content-Length", "0"]);
-    headers = without(headers, "trailer");
-  }
-  return [...headers, ...framing];
-}
+/** Some origins answer 411 if a request with another method has no length. */
+const BODILESS = ["GET", "HEAD", "DELETE", "OPTIONS", "TRACE"];
 
 // HTTP/2 sends each cookie as a field of its own, and HTTP/1.1 allows only one (RFC 9113, section 8.2.3).
 function joinCookies(headers: Header[]): Header[] {
@@ -60,95 +19,150 @@ function joinCookies(headers: Header[]): Header[] {
   return cookies.length > 1 ? withHeader(headers, "cookie", cookies.join("; ")) : headers;
 }
 
-function responseOf(message: IncomingMessage, method: string): Response<Readable> {
-  const sent = pairs(message.rawHeaders);
-  const status = message.statusCode ?? 0;
-  if (status < 200) throw new UnreadableResponse("it switches to a protocol that was not asked for");
-  if (/[^\t -~\x80-\xff]/.test(message.statusMessage ?? "")) throw new UnreadableResponse("its status line is broken");
-  if (!["", "chunked"].includes(membersOf(sent, "transfer-encoding").join())) {
-    throw new UnreadableResponse("its Transfer-Encoding is not plain chunked");
-  }
-  const head = { status, reason: message.statusMessage, headers: endToEnd(sent) };
-  const empty =
-    method === "HEAD" || status === 204 || status === 304 || Number(valuesOf(sent, "content-length")[0]) === 0;
-  if (!empty) return { ...head, body: { content: message, trailers: () => endToEnd(pairs(message.rawTrailers)) } };
-  message.resume();
-  return head;
+function formatRequest(outbound: Outbound, last: boolean): { head: string; framing: Framing } {
+  const { request, body, wantsTrailers, multiplexed } = outbound;
+  const declared = framingOf(request.headers);
+  const framing = declared ?? (body ? "chunked" : 0);
+  let hop = `Connection: ${request.upgrade ? "Upgrade" : last ? "close" : "keep-alive"}`;
+  hop += wantsTrailers ? ", TE\r\nTE: trailers\r\n" : "\r\n";
+  if (request.upgrade) hop += "Upgrade: websocket\r\n";
+  if (framing === "chunked") hop += "Transfer-Encoding: chunked\r\n";
+  else if (declared === undefined && !BODILESS.includes(request.method)) hop += "Content-Length: 0\r\n";
+  const sent = multiplexed ? joinCookies(request.headers) : request.headers;
+  const headers = framing === "chunked" ? sent : without(sent, "trailer");
+  return { head: formatHead(`${request.method} ${request.target} HTTP/1.1`, headers, hop), framing };
 }
 
-/** Sends a request over HTTP/1.1, on a pooled connection unless `fresh`. */
-export function sendHttp1(
-  pool: Pool,
-  outbound: Outbound,
-  open: () => Promise<Socket>,
-  fresh: boolean,
-): Promise<Response<Readable>> {
-  const { request, body, signal } = outbound;
-  let headers = headersFor(outbound, fresh);
-  // Expect makes Node flush the head by itself, which would mangle those bytes, so here the gate answers it.
-  if (expectsContinue(request) && headers.some(hasHighBytes)) {
-    headers = without(headers, "expect");
-    outbound.inform({ status: 100, headers: [] });
+/** How long a connection may wait for its next request. None if it may not have one. */
+function idleTimeAfter({ old, headers }: { old: boolean; headers: Header[] }): number {
+  if (old || membersOf(headers, "connection").includes("close")) return 0;
+  const seconds = /timeout=(\d+)/.exec(valuesOf(headers, "keep-alive").join())?.[1];
+  return seconds === undefined ? IDLE_MS : Math.min(IDLE_MS, (Number(seconds) - 1) * 1000);
+}
+
+/** One request, until both it and its response are over. */
+interface Call {
+  outbound: Outbound;
+  resolve(response: Response): void;
+  reject(error: Error): void;
+  inform?: Outbound["inform"];
+  sent: boolean;
+  answered: boolean;
+  /** 0 if the connection ends with this call. */
+  idleMs: number;
+}
+
+/** Where a connection waits between requests. */
+export interface Berth {
+  add(connection: OriginConnection): void;
+  remove(connection: OriginConnection): void;
+}
+
+/** An HTTP/1.1 connection to an origin. It is used again only after a clean exchange with no byte left over. */
+export class OriginConnection implements Recipient {
+  readonly #socket: Socket;
+  readonly #berth: Berth;
+  readonly #reader: MessageReader;
+  #call?: Call;
+  #waited = false;
+  #idle?: { ms: number; timer: NodeJS.Timeout };
+
+  constructor(socket: Socket, berth: Berth) {
+    this.#socket = socket;
+    this.#berth = berth;
+    this.#reader = new MessageReader(socket, this);
   }
-  const options: PoolOptions = {
-    agent: pool,
-    poolKey: fresh ? `fresh ${randomUUID()}` : poolKey(outbound),
-    open,
-    method: request.method,
-    path: request.target,
-    headers: toHttp1(outbound.multiplexed ? joinCookies(headers) : headers),
-    setHost: false,
-    maxHeaderSize: MAX_HEADER_BYTES,
-  };
-  return new Promise((resolve, reject) => {
-    const sending = httpRequest(options);
-    sending.maxHeadersCount = 0;
-    const fail = (error: Error): void => {
-      reject(error);
-      sending.destroy(error);
-    };
-    signal.addEventListener("abort", () => fail(signal.reason), { once: true });
-    sending.on("error", (error: NodeJS.ErrnoException) => {
-      const stale = sending.reusedSocket && (error.code === "ECONNRESET" || error.code === "EPIPE");
-      reject(stale ? new StaleConnection() : error);
+
+  /** Resolves with the response's head. */
+  send(outbound: Outbound, last: boolean): Promise<Response> {
+    return new Promise((resolve, reject) => {
+      const idleMs = last || outbound.request.upgrade ? 0 : IDLE_MS;
+      const call: Call = { outbound, resolve, reject, sent: false, answered: false, idleMs };
+      this.#call = call;
+      outbound.departure.listen(() => this.#call === call && this.close(connectionReset()));
+      this.#write(call).catch((error: Error) => this.#call === call && this.close(error));
+      this.#reader.next();
     });
-    const inform = interimRelay(outbound);
-    sending.on("information", ({ statusCode, statusMessage, rawHeaders }) =>
-      inform({ status: statusCode, reason: statusMessage, headers: endToEnd(pairs(rawHeaders)) }),
-    );
-    sending.once("response", (message) => {
-      try {
-        resolve(
-          responseOf(
-            message.on("error", () => {}),
-            request.method,
-          ),
-        );
-      } catch (error) {
-        fail(error as Error);
+  }
+
+  /** Waits in its berth for a request. */
+  rest(ms = IDLE_MS): void {
+    this.#waited = true;
+    if (this.#idle?.ms === ms) this.#idle.timer.refresh();
+    else {
+      clearTimeout(this.#idle?.timer);
+      this.#idle = { ms, timer: setTimeout(() => this.#call || this.close(), ms).unref() };
+    }
+    this.#berth.add(this);
+  }
+
+  close(error?: Error): void {
+    if (this.#call) this.#call.reject(error ?? connectionReset());
+    else this.#berth.remove(this);
+    this.#release().destroy();
+  }
+
+  onHead(text: string): void {
+    const call = this.#call;
+    if (!call) throw new Error("a head was read without a request");
+    const { request } = call.outbound;
+    const head = parseResponse(text);
+    const { status, reason } = head;
+    const headers = endToEnd(head.headers);
+    if (status === 101) {
+      if (!request.upgrade || membersOf(head.headers, "upgrade").join() !== "websocket") {
+        throw new UnreadableResponse("it switches to a protocol that was not asked for");
       }
-    });
-    sending.once("upgrade", (message, socket, early) => {
-      const sent = pairs(message.rawHeaders);
-      if (request.upgrade && membersOf(sent, "upgrade").join() === "websocket") {
-        socket.setTimeout(0).unshift(early);
-        return resolve({ status: 101, reason: message.statusMessage, headers: endToEnd(sent), socket });
-      }
-      socket.destroy();
-      reject(new UnreadableResponse("it switches to a protocol that was not asked for"));
-    });
-    // The body is touched only once there is a connection, so that a failed dial leaves it whole.
-    sending.once("socket", async (socket) => {
-      if (!body) return void sending.end();
-      if (!Buffer.isBuffer(body.content)) flushHead(sending);
-      // Node stops passing this on once the response is whole, although the origin may still be reading.
-      const drained = (): boolean => sending.emit("drain");
-      socket.on("drain", drained);
-      const ending = await pour(body, sending);
-      socket.off("drain", drained);
-      if (ending === "cut") return fail(new Error("the request's body was cut short"));
-      sending.addTrailers(body.trailers());
-      sending.end();
-    });
-  });
+      call.resolve({ status, reason, headers, socket: this.#release() });
+    } else if (status < 200) {
+      call.inform ??= interimRelay(call.outbound);
+      call.inform({ status, reason, headers });
+      this.#reader.next();
+    } else {
+      const empty = request.method === "HEAD" || status === 204 || status === 304;
+      const framing = empty ? 0 : (head.framing ?? "close");
+      call.resolve({ status, reason, headers, body: this.#reader.body(framing) });
+      call.answered = true;
+      call.idleMs = framing === "close" ? 0 : Math.min(call.idleMs, idleTimeAfter(head));
+      this.#settle();
+    }
+  }
+
+  /** Bytes that no request asked for would be taken for the next one's answer. */
+  onUnread(): void {
+    if (!this.#call) this.close();
+  }
+
+  onBodyEnd(): void {
+    this.#settle();
+  }
+
+  onEnd(cause?: Error): void {
+    if (cause instanceof Malformed) this.close(new UnreadableResponse(cause.message));
+    else if (cause instanceof UnreadableResponse || !this.#waited) this.close(cause);
+    else this.close(new StaleConnection());
+  }
+
+  async #write(call: Call): Promise<void> {
+    if (this.#call !== call) return;
+    const { head, framing } = formatRequest(call.outbound, call.idleMs === 0);
+    const ending = await writeMessage(this.#socket, head, call.outbound.body, framing);
+    if (ending === "cut") throw new Error("the request's body was cut short");
+    call.sent = ending === "complete";
+    this.#settle();
+  }
+
+  #settle(): void {
+    const call = this.#call;
+    if (!call?.sent || !call.answered || this.#reader.streaming) return;
+    this.#call = undefined;
+    if (call.idleMs > 0 && !this.#reader.hasUnread) this.rest(call.idleMs);
+    else this.close();
+  }
+
+  #release(): Socket {
+    clearTimeout(this.#idle?.timer);
+    this.#call = undefined;
+    return this.#reader.release();
+  }
 }

@@ -4,7 +4,7 @@ import type { Readable } from "node:stream";
 import { endToEnd, type Header, valuesOf, without } from "../../lib/http/headers.ts";
 import { formatOrigin, type Origin } from "../../lib/http/request.ts";
 import { MAX_HEADER_BYTES, type Response } from "../exchange.ts";
-import { StaleConnection } from "./failure.ts";
+import { connectionReset, StaleConnection } from "./failure.ts";
 import {
   bodyOf,
   fromHttp2,
@@ -12,7 +12,6 @@ import {
   SESSION_WINDOW_BYTES,
   STREAM_WINDOW_BYTES,
   sendBody,
-  streamReset,
   toHttp2,
 } from "./http2-messages.ts";
 import { interimRelay, type Outbound } from "./outbound.ts";
@@ -40,7 +39,7 @@ export function sendHttp2(
   outbound: Outbound,
   reused: boolean,
 ): Promise<Response<Readable>> {
-  const { request, body, signal } = outbound;
+  const { request, body, departure } = outbound;
   const pseudo = {
     ":method": request.method,
     ":scheme": request.origin.scheme,
@@ -49,10 +48,11 @@ export function sendHttp2(
   };
   const headers = toHttp2([...without(request.headers, "host"), ...(outbound.wantsTrailers ? [TE] : [])], pseudo);
   return new Promise((resolve, reject) => {
-    const stream = session.request(headers, { endStream: !body, waitForTrailers: Boolean(body), signal });
+    const stream = session.request(headers, { endStream: !body, waitForTrailers: Boolean(body) });
+    departure.listen(() => stream.destroy(connectionReset()));
     const received = bodyOf(stream);
     // Whoever gives up the body gives up the stream, as with an HTTP/1.1 message.
-    received.content.once("close", () => received.content.readableEnded || stream.destroy(streamReset()));
+    received.content.once("close", () => received.content.readableEnded || stream.destroy(connectionReset()));
     const fail = (error: Error): void => {
       const stale = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM || (reused && session.destroyed);
       reject(stale ? new StaleConnection() : error);
@@ -66,7 +66,7 @@ export function sendHttp2(
         flags & constants.NGHTTP2_FLAG_END_STREAM || request.method === "HEAD" || [204, 304].includes(head.status);
       resolve(empty ? head : { ...head, body: received });
     };
-    stream.on("error", fail).once("close", () => fail(streamReset()));
+    stream.on("error", fail).once("close", () => fail(connectionReset()));
     stream.on("headers", onInformation as () => void).once("response", onResponse as () => void);
     if (body) void sendBody(body, stream);
   });

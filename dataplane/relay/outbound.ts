@@ -1,5 +1,6 @@
 import type { Route } from "../../lib/destination/guard.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
+import type { Departure } from "../departure.ts";
 import type { Body, ResponseHead } from "../exchange.ts";
 
 /** An allowed request, with its credentials, on its way to the origin. */
@@ -13,13 +14,13 @@ export interface Outbound {
   wantsTrailers: boolean;
   /** An approval releases one request, so this one is never sent a second time. */
   once: boolean;
-  signal: AbortSignal;
+  departure: Departure;
   inform(head: ResponseHead): void;
 }
 
 /** A connection is reused only by the same sandbox, for the same origin, at addresses that were just cleared. */
 export function poolKey({ sandboxUid, request: { origin }, route }: Outbound): string {
-  return `${sandboxUid} ${origin.scheme} ${origin.host} ${origin.port} ${route.addresses.toSorted()} ${route.port}`;
+  return `${sandboxUid} ${origin.scheme} ${origin.host} ${origin.port} ${route.addresses.toSorted().join()} ${route.port}`;
 }
 
 const MAX_INTERIM_RESPONSES = 16;

@@ -1,37 +1,29 @@
-import { type Duplex, finished, type Readable, type Transform, type Writable } from "node:stream";
-import type { Body, Ending } from "../exchange.ts";
+import { type Duplex, finished, Readable, type Transform } from "node:stream";
+import type { Ending } from "../exchange.ts";
 
 const ignore = (): void => {};
+
+const SLICE_BYTES = 64 * 1024;
+
+function* slicesOf(bytes: Buffer): Generator<Buffer> {
+  for (let at = 0; at < bytes.length; at += SLICE_BYTES) yield bytes.subarray(at, at + SLICE_BYTES);
+}
+
+/** A large Buffer goes in slices, since TLS would otherwise hold a second copy of all of it. */
+export function streamOf(content: Readable | Buffer): Readable {
+  return Buffer.isBuffer(content)
+    ? Readable.from(slicesOf(content), { objectMode: false }).on("error", ignore)
+    : content;
+}
 
 /**
  * Pipes a stream into the next stage. A failure travels forwards only: when a stage fails on a client's body,
  * the client's connection stays open for the answer. Whoever started a request ends it, through its signal.
  */
-export function chain(source: Readable, stage: Transform): Transform {
+export function chain(content: Readable | Buffer, stage: Transform): Transform {
+  const source = streamOf(content);
   finished(source, { writable: false }, (error) => error && stage.destroy(error));
   return source.pipe(stage.on("error", ignore));
-}
-
-/**
- * Writes a body with backpressure, and leaves the sink open: only the caller knows how to finish it with trailers,
- * or how to make a cut body look cut.
- */
-export function pour({ content }: Body, sink: Writable): Promise<Ending> {
-  if (Buffer.isBuffer(content)) {
-    if (content.length > 0) sink.write(content);
-    return Promise.resolve("complete");
-  }
-  return new Promise((resolve) => {
-    // The rest is thrown away, or a client that reads only after its upload would never get to the answer.
-    const left = (): void => {
-      content.unpipe(sink).resume();
-      resolve("left");
-    };
-    if (sink.destroyed) return left();
-    sink.once("close", left);
-    finished(content, { writable: false }, (error) => resolve(error ? "cut" : "complete"));
-    content.pipe(sink, { end: false });
-  });
 }
 
 /** Joins two connections until both have closed. An end is passed on as an end, and a failure as a failure. */

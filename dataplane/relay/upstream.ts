@@ -1,13 +1,13 @@
 import type { ClientHttp2Session } from "node:http2";
 import type { Socket } from "node:net";
-import type { Readable } from "node:stream";
+import { TLSSocket } from "node:tls";
 import { LRUCache } from "lru-cache";
 import type { Response } from "../exchange.ts";
 import type { Dialer } from "./dial.ts";
-import { DialError, StaleConnection } from "./failure.ts";
-import { IDLE_MS, Pool, sendHttp1 } from "./origin-http1.ts";
+import { connectionReset, DialError, StaleConnection } from "./failure.ts";
 import { openSession, sendHttp2 } from "./origin-http2.ts";
 import { type Outbound, poolKey } from "./outbound.ts";
+import { Pool } from "./pool.ts";
 
 const IDEMPOTENT = ["GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"];
 
@@ -22,15 +22,13 @@ export class Upstream {
   readonly #sessions = new Map<string, Promise<ClientHttp2Session | undefined>>();
   /** Origins that have turned one version down, with the one that they speak. */
   readonly #speaksOnly = new LRUCache<string, "http/1.1" | "h2">({ max: 10_000, ttl: 10 * 60_000 });
-  /** Connections that were opened for HTTP/2 and became HTTP/1.1, until a request takes them. */
-  readonly #spares = new Map<string, Socket>();
 
   constructor(dialer: Dialer) {
     this.dialer = dialer;
   }
 
   /** Resolves with the response's head. A reset on a reused connection does not prove that a POST was not carried out. */
-  async send(outbound: Outbound): Promise<Response<Readable>> {
+  async send(outbound: Outbound): Promise<Response> {
     try {
       return await this.#attempt(outbound, outbound.once);
     } catch (error) {
@@ -46,8 +44,7 @@ export class Upstream {
   }
 
   close(): void {
-    this.#pool.destroy();
-    for (const spare of this.#spares.values()) spare.destroy();
+    this.#pool.close();
     for (const opening of this.#sessions.values())
       opening.then(
         (session) => session?.destroy(),
@@ -55,27 +52,25 @@ export class Upstream {
       );
   }
 
-  async #attempt(outbound: Outbound, fresh: boolean): Promise<Response<Readable>> {
+  async #attempt(outbound: Outbound, fresh: boolean): Promise<Response> {
     const key = poolKey(outbound);
     const wanted = this.#speaksOnly.get(key) ?? (outbound.multiplexed ? "h2" : "http/1.1");
     while (wanted === "h2" && !outbound.request.upgrade) {
       const known = this.#sessions.get(key);
       const session = await (known ?? this.#negotiate(key, outbound));
-      outbound.signal.throwIfAborted();
+      if (outbound.departure.happened) throw connectionReset();
       if (!session) break;
       if (!session.closed && !session.destroyed) return sendHttp2(session, outbound, known !== undefined);
       if (!known) throw new StaleConnection();
       if (this.#sessions.get(key) === known) this.#sessions.delete(key);
     }
-    outbound.signal.throwIfAborted();
-    return sendHttp1(this.#pool, outbound, () => this.#openHttp1(key, outbound), fresh);
+    const connection =
+      (!fresh && this.#pool.take(key)) || this.#pool.adopt(key, await this.#dial(key, outbound, ["http/1.1"]));
+    return connection.send(outbound, fresh);
   }
 
-  async #openHttp1(key: string, { request: { origin }, route }: Outbound): Promise<Socket> {
-    const spare = this.#spares.get(key);
-    this.#spares.delete(key);
-    if (spare && !spare.destroyed) return spare;
-    return origin.scheme === "https" ? this.dialer.tls(route, origin.host, ["http/1.1"]) : this.dialer.tcp(route);
+  #dial(key: string, { request: { origin }, route }: Outbound, protocols: string[]): Promise<Socket> {
+    return origin.scheme === "https" ? this.dialer.tls(route, origin.host, protocols, key) : this.dialer.tcp(route);
   }
 
   #negotiate(key: string, outbound: Outbound): Promise<ClientHttp2Session | undefined> {
@@ -86,15 +81,13 @@ export class Upstream {
     return opening;
   }
 
-  async #openHttp2(key: string, { request: { origin }, route }: Outbound): Promise<ClientHttp2Session | undefined> {
+  async #openHttp2(key: string, outbound: Outbound): Promise<ClientHttp2Session | undefined> {
+    const socket = await this.#dial(key, outbound, ["h2", "http/1.1"]);
     // Without TLS there is nothing to negotiate with, so the origin gets what the client knew it to speak.
-    if (origin.scheme === "http") return openSession(origin, await this.dialer.tcp(route));
-    const socket = await this.dialer.tls(route, origin.host, ["h2", "http/1.1"]);
-    if (socket.alpnProtocol === "h2") return openSession(origin, socket);
+    if (!(socket instanceof TLSSocket) || socket.alpnProtocol === "h2")
+      return openSession(outbound.request.origin, socket);
     this.#speaksOnly.set(key, "http/1.1");
-    this.#spares.get(key)?.destroy();
-    this.#spares.set(key, socket);
-    setTimeout(() => this.#spares.get(key) === socket && this.#spares.delete(key) && socket.destroy(), IDLE_MS).unref();
+    this.#pool.adopt(key, socket).rest();
     return undefined;
   }
 }

@@ -224,13 +224,14 @@ test("an approved request is not sent again when the origin drops it", async () 
   expect([(await reply).error, requests]).toEqual(["upstream_error", 1]);
 });
 
-test("a pipelined request whose client leaves is not sent", async () => {
+test("a pipelined request waits its turn, and is not sent if its client leaves", async () => {
   const { gate, origin } = await setUp();
   const socket = await openTls(gate, "api.shop.test");
   socket.write([1, 2].map((id) => `POST /v1/orders/${id}/refund HTTP/1.1\r\nHost: api.shop.test\r\n\r\n`).join(""));
-  await pending(gate, 2);
+  await pending(gate);
   socket.destroy();
-  await expect.poll(gate.records).toMatchObject(Array(2).fill({ reason: "client_left" }));
+  await expect.poll(gate.records).toMatchObject([{ reason: "client_left" }]);
+  expect(await gate.approvals()).toHaveLength(1);
   expect(origin.connections).toBe(0);
 });
 

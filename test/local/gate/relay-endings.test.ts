@@ -1,7 +1,7 @@
 // Exchanges in which one side is done before the other.
 import { once } from "node:events";
 import { describe, expect, test } from "vitest";
-import { abort } from "../../../dataplane/listeners/http1-exchange.ts";
+import { abort } from "../../../dataplane/listeners/closing.ts";
 import { dial, openHttp2, openTls, readUntil, send } from "../../support/client.ts";
 import { openShop, startGate } from "../../support/gate.ts";
 import { startOrigin, startRawOrigin } from "../../support/origin.ts";

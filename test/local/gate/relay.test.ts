@@ -399,7 +399,7 @@ describe("upgrades", () => {
     const socket = await openTls(gate, HOST);
     socket.write(`${HANDSHAKE}eager`);
     expect(await readUntil(socket, /eager/)).toMatch(
-      /^HTTP\/1.1 101.*Upgrade: websocket.*X-Echo: replaced_by_egress_proxy\r\n\r\nfirsteager$/s,
+      /^HTTP\/1.1 101.*X-Echo: replaced_by_egress_proxy\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\nfirsteager$/s,
     );
     expect(handshake).toMatch(
       new RegExp(`Authorization: Bearer ${TOKEN}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n$`),

@@ -1,0 +1,77 @@
+import type { Header } from "../../lib/http/headers.ts";
+import { MAX_HEADER_BYTES } from "../exchange.ts";
+import { type Framing, Malformed, parseFields } from "./head.ts";
+
+const MAX_SIZE_LINE = 4096;
+// Extensions are dropped, since the chunks are framed anew.
+const SIZE_LINE = /^([0-9A-Fa-f]{1,16})[\t ]*(?:;[\t -~\x80-\xff]*)?\r\n$/;
+
+const badChunk = (): Malformed => new Malformed("bad_framing", "a chunk of its body is broken");
+
+/** Takes a body out of its framing. */
+export class BodyDecoder {
+  trailers: Header[] = [];
+  readonly #chunked: boolean;
+  #stage: "size" | "data" | "gap" | "trailers" | "done";
+  #left: number;
+
+  constructor(framing: Framing) {
+    this.#chunked = framing === "chunked";
+    this.#stage = this.#chunked ? "size" : "data";
+    this.#left = typeof framing === "number" ? framing : Number.POSITIVE_INFINITY;
+  }
+
+  get done(): boolean {
+    return this.#stage === "done";
+  }
+
+  /** Adds the content to `parts`, and returns how many bytes it has used. The rest must be given again. */
+  decode(bytes: Buffer, parts: Buffer[]): number {
+    let at = 0;
+    while (at < bytes.length && !this.done) {
+      const next = this.#step(bytes, at, parts);
+      if (next === at) break;
+      at = next;
+    }
+    return at;
+  }
+
+  #step(bytes: Buffer, at: number, parts: Buffer[]): number {
+    if (this.#stage === "size") return this.#readSize(bytes, at);
+    if (this.#stage === "data") {
+      const length = Math.min(this.#left, bytes.length - at);
+      parts.push(length === bytes.length ? bytes : bytes.subarray(at, at + length));
+      this.#left -= length;
+      if (this.#left === 0) this.#stage = this.#chunked ? "gap" : "done";
+      return at + length;
+    }
+    if (at + 2 > bytes.length) return at;
+    if (bytes[at] === 13 && bytes[at + 1] === 10) {
+      this.#stage = this.#stage === "gap" ? "size" : "done";
+      return at + 2;
+    }
+    if (this.#stage === "gap") throw badChunk();
+    return this.#readTrailers(bytes, at);
+  }
+
+  #readSize(bytes: Buffer, at: number): number {
+    const end = bytes.indexOf(10, at) + 1;
+    if ((end || bytes.length) - at > MAX_SIZE_LINE) throw badChunk();
+    if (end === 0) return at;
+    this.#left = Number.parseInt(SIZE_LINE.exec(bytes.toString("latin1", at, end))?.[1] ?? "", 16);
+    if (!Number.isSafeInteger(this.#left)) throw badChunk();
+    this.#stage = this.#left === 0 ? "trailers" : "data";
+    return end;
+  }
+
+  #readTrailers(bytes: Buffer, at: number): number {
+    const end = bytes.indexOf("\r\n\r\n", at, "latin1");
+    if ((end < 0 ? bytes.length : end + 4) - at > MAX_HEADER_BYTES) {
+      throw new Malformed("headers_too_large", `its trailers are over ${MAX_HEADER_BYTES / 1024} KiB`);
+    }
+    if (end < 0) return at;
+    this.trailers = parseFields(bytes.toString("latin1", at, end + 2), 0);
+    this.#stage = "done";
+    return end + 4;
+  }
+}

@@ -1,0 +1,98 @@
+// Writes an HTTP/1.1 message in as few writes as its pace allows: each is a TLS record and a system call.
+import type { Socket } from "node:net";
+import { finished, type Readable } from "node:stream";
+import type { Body, Ending } from "../exchange.ts";
+import { streamOf } from "../relay/streams.ts";
+import { type Framing, formatFields } from "./head.ts";
+
+/** What one turn of the event loop may gather for one write, before the source is paused. */
+const BATCH_BYTES = 256 * 1024;
+
+const chunkStart = (length: number): string => `${length.toString(16)}\r\n`;
+const lastChunk = ({ trailers }: Body): string => `0\r\n${formatFields(trailers())}\r\n`;
+
+function flushed(socket: Socket, data: Buffer | string): Promise<Ending> {
+  return new Promise((resolve) => socket.write(data, "latin1", (error) => resolve(error ? "left" : "complete")));
+}
+
+function wholeMessage(head: string, body: Body, content: Buffer, chunked: boolean): Buffer {
+  const framed = chunked && content.length > 0;
+  const before = framed ? head + chunkStart(content.length) : head;
+  const after = chunked ? (framed ? "\r\n" : "") + lastChunk(body) : "";
+  const bytes = Buffer.allocUnsafe(before.length + content.length + after.length);
+  bytes.write(before, "latin1");
+  bytes.set(content, before.length);
+  if (chunked) bytes.write(after, before.length + content.length, "latin1");
+  return bytes;
+}
+
+/** Resolves with how many bytes the content had, if it ended whole and within `limit`. */
+function pour(
+  socket: Socket,
+  head: string,
+  content: Readable,
+  limit: number,
+  chunked: boolean,
+): Promise<number | Ending> {
+  return new Promise((resolve) => {
+    let length = 0;
+    const write = (data: Buffer | string): void => {
+      if (socket.writableCorked === 0) {
+        socket.cork();
+        setImmediate(() => socket.uncork());
+      }
+      socket.write(data, "latin1");
+    };
+    const onData = (chunk: Buffer): void => {
+      length += chunk.length;
+      if (length > limit) stop("cut");
+      if (length > limit || chunk.length === 0) return;
+      if (chunked) write(chunkStart(chunk.length));
+      write(chunk);
+      if (chunked) write("\r\n");
+      if (socket.writableLength >= BATCH_BYTES) content.pause();
+    };
+    const onDrain = (): unknown => content.resume();
+    const onClose = (): void => stop("left");
+    const stop = (outcome: number | Ending): void => {
+      socket.off("drain", onDrain).off("close", onClose);
+      // Any rest is thrown away, or a client that reads only after its upload would never get to the answer.
+      content.off("data", onData).resume();
+      resolve(outcome);
+    };
+    if (socket.destroyed) return stop("left");
+    socket.on("drain", onDrain).on("close", onClose);
+    write(head);
+    finished(content, { writable: false }, (error) => stop(error ? "cut" : length));
+    content.on("data", onData).resume();
+  });
+}
+
+async function writeStreamed(socket: Socket, head: string, body: Body, framing: Framing): Promise<Ending> {
+  const chunked = framing === "chunked";
+  const limit = typeof framing === "number" ? framing : Number.POSITIVE_INFINITY;
+  const length = await pour(socket, head, streamOf(body.content), limit, chunked);
+  try {
+    if (typeof length === "string") return length;
+    return typeof framing === "number" && length < framing ? "cut" : flushed(socket, chunked ? lastChunk(body) : "");
+  } finally {
+    socket.uncork();
+  }
+}
+
+/**
+ * Resolves once the last byte has been handed on. "left" means that the connection has closed. A body of another length
+ * than its framing says counts as cut, and after a cut the caller must abort the connection.
+ */
+export async function writeMessage(
+  socket: Socket,
+  head: string,
+  body: Body | undefined,
+  framing: Framing,
+): Promise<Ending> {
+  if (!body) return framing === 0 ? flushed(socket, head) : "cut";
+  const { content } = body;
+  if (!Buffer.isBuffer(content) || content.length > BATCH_BYTES) return writeStreamed(socket, head, body, framing);
+  if (typeof framing === "number" && framing !== content.length) return "cut";
+  return flushed(socket, wholeMessage(head, body, content, framing === "chunked"));
+}

@@ -1,0 +1,176 @@
+import type { Socket } from "node:net";
+import { finished, type Readable } from "node:stream";
+import { membersOf } from "../../lib/http/headers.ts";
+import { expectsContinue } from "../../lib/http/request.ts";
+import { Departure } from "../departure.ts";
+import type { Body, Ending, Response, ResponseHead } from "../exchange.ts";
+import type { Gate } from "../gate/gate.ts";
+import { type Arrival, pass } from "../gate/pipeline.ts";
+import { logFailure, recordRefusal } from "../gate/record.ts";
+import { badRequest, type Refusal } from "../gate/refusal.ts";
+import { Malformed, parseRequest, type RequestStart } from "../http1/head.ts";
+import { MessageReader, type Recipient } from "../http1/reader.ts";
+import { join } from "../relay/streams.ts";
+import { abort, sayAndClose } from "./closing.ts";
+import { formatResponseHead, IDLE_MS, refuseAndClose, writeResponse } from "./http1-response.ts";
+import { GREETING_MS } from "./peek.ts";
+
+const TOO_SLOW = badRequest("headers_too_slow", `its headers took more than ${GREETING_MS / 1000} seconds`);
+const NESTED = badRequest("bad_method", "a tunnel cannot hold another");
+const UPGRADED = "Upgrade: websocket\r\nConnection: Upgrade\r\n";
+
+/** The request that is being served. */
+interface Turn {
+  request: RequestStart;
+  body?: Body;
+  upgrade: boolean;
+  departure: Departure;
+  owesContinue: boolean;
+  answered: boolean;
+}
+
+/** Takes the connection of a CONNECT. */
+export type OnConnect = (request: RequestStart, socket: Socket) => void;
+
+/** Serves HTTP/1.1 to a client. A pipelined request is read only when the one before it is over. */
+export class Http1Connection implements Recipient {
+  readonly #gate: Gate;
+  readonly #arrival: Arrival;
+  readonly #socket: Socket;
+  readonly #onConnect?: OnConnect;
+  readonly #reader: MessageReader;
+  readonly #idleTimer = setTimeout(() => this.#turn || this.#headTimer || this.#socket.destroy(), IDLE_MS).unref();
+  #headTimer?: NodeJS.Timeout;
+  #turn?: Turn;
+
+  constructor(gate: Gate, arrival: Arrival, socket: Socket, onConnect?: OnConnect) {
+    this.#gate = gate;
+    this.#arrival = arrival;
+    this.#socket = socket;
+    this.#onConnect = onConnect;
+    this.#reader = new MessageReader(socket, this);
+    if (socket.destroyed || socket.readableEnded) this.onEnd();
+    else this.#reader.next();
+  }
+
+  onHead(text: string): void {
+    clearTimeout(this.#headTimer);
+    this.#headTimer = undefined;
+    const request = parseRequest(text);
+    if (request.method !== "CONNECT") this.#serve(request);
+    else if (this.#onConnect) this.#onConnect(request, this.#release());
+    else this.#refuse(NESTED);
+  }
+
+  onUnread(): void {
+    if (!this.#turn) this.#headTimer ??= setTimeout(() => this.#refuse(TOO_SLOW), GREETING_MS).unref();
+  }
+
+  onEnd(cause?: Error): void {
+    const malformed = cause instanceof Malformed;
+    if (cause && !malformed && cause !== this.#socket.errored) logFailure(this.#gate, cause);
+    if (malformed && !this.#turn?.answered) this.#refuse(badRequest(cause.detail, cause.message));
+    else this.#release().destroy();
+  }
+
+  #serve(request: RequestStart): void {
+    const { method, target, headers, framing = 0 } = request;
+    const body = this.#reader.body(framing);
+    // Any other protocol, such as h2c, could carry requests past the gate. A server may ignore an offer to upgrade.
+    const upgrade =
+      method === "GET" &&
+      !body &&
+      membersOf(headers, "upgrade").join() === "websocket" &&
+      membersOf(headers, "connection").includes("upgrade");
+    const departure = new Departure();
+    const turn = { request, body, upgrade, departure, owesContinue: expectsContinue(request), answered: false };
+    this.#turn = turn;
+    void pass(this.#gate, this.#arrival, {
+      multiplexed: false,
+      method,
+      target,
+      headers,
+      body,
+      upgrade,
+      departure,
+      inform: (head) => this.#inform(turn, head),
+      respond: (response) => this.#respond(turn, response),
+    });
+  }
+
+  #inform(turn: Turn, head: ResponseHead): void {
+    if (turn !== this.#turn || turn.answered || turn.request.old || (head.status === 100 && !turn.owesContinue)) return;
+    turn.owesContinue &&= head.status !== 100;
+    this.#socket.write(formatResponseHead(head, head.headers), "latin1");
+  }
+
+  async #respond(turn: Turn, response: Response): Promise<Ending> {
+    if (turn !== this.#turn || turn.answered) return "left";
+    turn.answered = true;
+    const { request, body } = turn;
+    const last =
+      request.old ||
+      turn.upgrade ||
+      // Nobody knows whether a client that was not told to continue will send its body.
+      (turn.owesContinue && this.#reader.streaming) ||
+      this.#gate.traffic.draining ||
+      membersOf(request.headers, "connection").includes("close");
+    let ending: Ending = "cut";
+    try {
+      if (response.socket) return await this.#upgrade(response, response.socket);
+      ending = await writeResponse(this.#socket, request, response, last);
+    } catch (error) {
+      logFailure(this.#gate, error);
+    }
+    if (turn !== this.#turn) return ending === "complete" ? ending : "left";
+    // HTTP/1.0 has no chunks, so only a reset can show that a body of unknown length was cut.
+    if (ending !== "complete") request.old ? abort(this.#release()) : this.#release().destroy();
+    else if (!body || Buffer.isBuffer(body.content) || body.content.readableEnded) this.#finish(last);
+    else if (last) sayAndClose(this.#release());
+    else this.#awaitUpload(turn, body.content);
+    return ending;
+  }
+
+  /** An origin may answer early and go on reading. If nothing reads the rest, it is thrown away. */
+  #awaitUpload(turn: Turn, content: Readable): void {
+    const giveUp = (): unknown => this.#socket.destroy();
+    this.#socket.setTimeout(IDLE_MS, giveUp);
+    if (content.listenerCount("data") === 0) content.resume();
+    finished(content, (error) => {
+      this.#socket.setTimeout(0, giveUp);
+      if (turn === this.#turn) this.#finish(Boolean(error));
+    });
+  }
+
+  #upgrade(response: Response, origin: NonNullable<Response["socket"]>): Promise<Ending> {
+    this.#socket.write(formatResponseHead(response, response.headers, UPGRADED), "latin1");
+    this.#turn = undefined;
+    return join(this.#release(), origin, abort);
+  }
+
+  #finish(last: boolean): void {
+    this.#turn = undefined;
+    if (!last) {
+      this.#idleTimer.refresh();
+      this.#reader.next();
+    } else if (this.#reader.hasUnread) sayAndClose(this.#release());
+    else this.#release().destroySoon();
+  }
+
+  /** Answers what never reached the pipeline, or has broken off there and has its record already. */
+  #refuse(refusal: Refusal): void {
+    const { client, tunnel } = this.#arrival;
+    if (!this.#turn) recordRefusal(this.#gate, client, refusal, tunnel?.origin);
+    refuseAndClose(this.#release(), refusal);
+  }
+
+  /** Ends HTTP on this connection. For a request that is still being served, its client has left. */
+  #release(): Socket {
+    clearTimeout(this.#idleTimer);
+    clearTimeout(this.#headTimer);
+    const turn = this.#turn;
+    this.#turn = undefined;
+    turn?.departure.announce();
+    return this.#reader.release();
+  }
+}
