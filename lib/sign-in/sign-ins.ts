@@ -1,5 +1,7 @@
 // One-time links and browser sessions. They are rows, so every replica knows them, and a row holds only a secret's digest.
+
 import { randomBytes } from "node:crypto";
+import { sql } from "kysely";
 import { type Database, fromNow, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 
@@ -7,15 +9,15 @@ export type Identity =
   | { via: "oidc"; name: string; groups: string[] }
   /** One namespace vouches for this name, so it counts in no other. */
   | { via: "link"; name: string; namespace: string; namespaceUid: string }
-  /** Whoever the token is, for as long as it is valid. */
-  | { via: "token"; token: string };
+  /** Whoever the token is, for as long as it is valid. Its `party` keeps only its newest links and sessions. */
+  | { via: "token"; token: string; party?: string };
 
 type Kind = "link" | "session";
 
 export interface SignInsTable {
   digest: string;
   kind: Kind;
-  /** Both are set for an identity that a namespace vouches for. */
+  /** Both are set for an identity that a namespace vouches for. A token has its party as the name. */
   namespace_uid: string | null;
   user_name: string | null;
   /** Sealed `Identity`. */
@@ -24,6 +26,7 @@ export interface SignInsTable {
 }
 
 export const LIFETIME_MS = { link: 15 * 60_000, session: 12 * 60 * 60_000 };
+export const TOKEN_ROWS = 1000;
 
 export async function issue(
   { db, keyring }: Store,
@@ -31,6 +34,13 @@ export async function issue(
   identity: Identity,
 ): Promise<{ secret: string; expiresAt: Date }> {
   await db.deleteFrom("sign_ins").where("expires_at", "<=", NOW).execute();
+  const party = identity.via === "token" ? identity.party : undefined;
+  if (party) {
+    await sql`
+      delete from sign_ins where digest in (
+        select digest from sign_ins where namespace_uid is null and user_name = ${party} and kind = ${kind}
+        order by expires_at desc offset ${TOKEN_ROWS - 1})`.execute(db);
+  }
   const secret = randomBytes(32).toString("base64url");
   const digest = keyring.digest([kind, secret]);
   const { expires_at } = await db
@@ -38,6 +48,7 @@ export async function issue(
     .values({
       digest,
       kind,
+      user_name: party,
       ...(identity.via === "link" && { namespace_uid: identity.namespaceUid, user_name: identity.name }),
       identity: keyring.seal(identity, `sign_ins/${digest}`),
       expires_at: fromNow(LIFETIME_MS[kind]),

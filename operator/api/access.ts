@@ -4,7 +4,7 @@ import type { Decider } from "../../lib/approvals/deciders.ts";
 import type { Tenant } from "../../lib/policy/config.ts";
 import { namespacesKnowing } from "../../lib/sign-in/membership.ts";
 import type { Identity } from "../../lib/sign-in/sign-ins.ts";
-import { type Site, sessionIdentity } from "./browser.ts";
+import { type Site, sessionIdentity, sessionOf } from "./browser.ts";
 import type { Authenticate, Caller, Permission, Rights } from "./caller.ts";
 import { ApiError } from "./errors.ts";
 
@@ -49,13 +49,33 @@ export function bearerToken({ headers }: FastifyRequest): string | undefined {
   return /^Bearer +(\S+)$/i.exec(headers.authorization ?? "")?.[1];
 }
 
+const ANONYMOUS = new ApiError("unauthenticated", "Send a token in the header Authorization: Bearer TOKEN.");
+
+/** The token or session that a request presents. It asks nobody whether that is valid. */
+export function secretOf(site: Site, request: FastifyRequest): string {
+  const secret = bearerToken(request) ?? sessionOf(site, request);
+  if (!secret) throw ANONYMOUS;
+  return secret;
+}
+
 export async function identify(access: Access, request: FastifyRequest): Promise<Caller> {
   const token = bearerToken(request);
   const identity: Identity | undefined = token ? { via: "token", token } : await sessionIdentity(access, request);
-  if (!identity) throw new ApiError("unauthenticated", "Send a token in the header Authorization: Bearer TOKEN.");
+  if (!identity) throw ANONYMOUS;
   const caller = await callerOf(access, identity);
   if (!caller) throw new ApiError("unauthenticated", "The token is not valid.");
   return caller;
+}
+
+/** Those of the tenants in which RBAC grants the caller something. To RBAC, an empty namespace means all of them. */
+export async function whereMay(
+  caller: Caller,
+  right: Omit<Permission, "namespace">,
+  tenants: Tenant[],
+): Promise<Tenant[]> {
+  if (tenants.length > 1 && (await caller.may({ namespace: "", ...right }))) return tenants;
+  const granted = await Promise.all(tenants.map(({ name }) => caller.may({ namespace: name, ...right })));
+  return tenants.filter((_, index) => granted[index]);
 }
 
 /** Those of the tenants in which the caller is a person with things of their own. */
@@ -64,10 +84,9 @@ export async function homesOf({ store }: Access, caller: Caller, tenants: Tenant
   if (person?.via !== "oidc") return tenants.filter(({ uid }) => uid === person?.namespaceUid);
   const uids = tenants.map(({ uid }) => uid);
   const known = await namespacesKnowing(store.db, uids, caller);
-  const isHome = ({ uid, name }: Tenant): boolean | Promise<boolean> =>
-    known.has(uid) || caller.may({ namespace: name, verb: "get", resource: "console" });
-  const homes = await Promise.all(tenants.map(isHome));
-  return tenants.filter((_, index) => homes[index]);
+  const others = tenants.filter(({ uid }) => !known.has(uid));
+  const bound = await whereMay(caller, { verb: "get", resource: "console" }, others);
+  return [...tenants.filter(({ uid }) => known.has(uid)), ...bound];
 }
 
 /** Only those who hold the route's permission, or belong to a namespace, learn whether it exists. */
@@ -79,7 +98,6 @@ export async function authorize(
   const { namespace, user = caller.name } = request.params as { namespace: string; user?: string };
   const { permission, personal } = request.routeOptions.config;
   if (!permission) throw new Error(`The route ${request.routeOptions.url} names no permission.`);
-  // To RBAC, an empty namespace means all of them.
   if (!namespace) throw new ApiError("not_found", "The path names no namespace.");
   const permitted = await caller.may({ namespace, ...permission });
   const named = access.namespaces().filter(({ name }) => name === namespace);

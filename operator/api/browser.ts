@@ -80,7 +80,8 @@ export async function startSession(
   return csrfToken(site, secret);
 }
 
-function sessionOf(site: Site, request: FastifyRequest): string | undefined {
+/** Undefined if the request claims no session. */
+export function sessionOf(site: Site, request: FastifyRequest): string | undefined {
   const session = request.cookies[cookie(site, request, "session")[0]];
   if (!session) return undefined;
   checkSameOrigin(request);

@@ -19,3 +19,15 @@ export type Rights = (person: Pick<Caller, "name" | "groups">, permission: Permi
 
 /** Resolves to undefined for a token that is not valid, and rejects when it cannot tell. */
 export type Authenticate = (token: string) => Promise<Caller | undefined>;
+
+/** Who answers for a caller's load. A tenant can make any number of service accounts and links, so those count as one. */
+export function partyOf({ name, person }: Pick<Caller, "name" | "person">): string {
+  if (person?.via === "link") return `links ${person.namespaceUid}`;
+  const account = serviceAccountOf(name);
+  return account ? `accounts ${account.namespace}` : `caller ${name}`;
+}
+
+export function serviceAccountOf(callerName: string): { namespace: string; name: string } | undefined {
+  const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(callerName) ?? [];
+  return namespace && name ? { namespace, name } : undefined;
+}

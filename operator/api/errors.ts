@@ -7,6 +7,7 @@ const STATUS = {
   unauthenticated: 401,
   forbidden: 403,
   not_approver: 403,
+  quota_exceeded: 403,
   not_found: 404,
   already_decided: 409,
   ambiguous_sandbox: 409,
@@ -16,6 +17,7 @@ const STATUS = {
   unsupported_media_type: 415,
   misdirected: 421,
   not_grantable: 422,
+  rate_limited: 429,
   provider_error: 502,
   unavailable: 503,
 } as const;
@@ -43,6 +45,7 @@ export function refusalFor(error: FastifyError, request: FastifyRequest): ApiErr
 
 export function sendError(reply: FastifyReply, { code, message }: ApiError): void {
   if (code === "unauthenticated") reply.header("www-authenticate", 'Bearer realm="tidegate"');
+  if (code === "rate_limited") reply.header("retry-after", "1");
   reply.code(STATUS[code]).send({ error: code, message });
 }
 

@@ -6,12 +6,15 @@ import { sha256 } from "../../lib/digest.ts";
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { ACCESS_REVIEWS, PODS, pathOf, TOKEN_REVIEWS } from "../../lib/kube/objects.ts";
 import { isReserved } from "../../lib/sign-in/oidc.ts";
-import type { Authenticate, Caller, Permission, Rights } from "./caller.ts";
+import { type Authenticate, type Caller, type Permission, partyOf, type Rights, serviceAccountOf } from "./caller.ts";
 import { ApiError } from "./errors.ts";
+import { Lanes } from "./limits/lanes.ts";
 
 /** A token for this audience is worthless at the API server, and the API server's tokens are worthless here. */
 const AUDIENCE = "tidegate";
 const CACHE_MS = 10_000;
+/** One request can need a review for each namespace, and all callers share the connections to the API server. */
+const REVIEWS = { atOnce: 8, waiting: 50_000, full: "Too many of your permissions are being checked. Retry soon." };
 
 interface User {
   username: string;
@@ -64,26 +67,29 @@ export function exceptSandboxes(authenticate: Authenticate, client: KubeClient, 
   const inUse = remembered<boolean>(CACHE_MS);
   return async (token) => {
     const caller = await authenticate(token);
-    const [, namespace, account] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(caller?.name ?? "") ?? [];
-    if (!namespace) return caller;
-    const query = { labelSelector, fieldSelector: `spec.serviceAccountName=${account}`, limit: "1" };
+    const account = caller && serviceAccountOf(caller.name);
+    if (!account) return caller;
+    const { namespace, name } = account;
+    const query = { labelSelector, fieldSelector: `spec.serviceAccountName=${name}`, limit: "1" };
     const ask = async (): Promise<boolean> =>
       (await client.call<{ items: unknown[] }>({ path: pathOf(PODS, { namespace }), query })).items.length > 0;
     // By token, so that a new sandbox's own token never meets an answer from before the sandbox existed.
     if (!(await inUse(token, ask))) return caller;
-    throw new ApiError("forbidden", `A sandbox runs as ${caller?.name}. Call the API as an account that none does.`);
+    throw new ApiError("forbidden", `A sandbox runs as ${caller.name}. Call the API as an account that none does.`);
   };
 }
 
 function reviewer(client: KubeClient, cacheMs: number): (user: User, permission: Permission) => Promise<boolean> {
   const rights = remembered<boolean>(cacheMs);
+  const lanes = new Lanes(REVIEWS);
 
   async function reviewAccess({ username, uid, groups, extra }: User, permission: Permission): Promise<boolean> {
     const [resource, subresource] = permission.resource.split("/");
     const { namespace, verb } = permission;
     const resourceAttributes = { group: GROUP, namespace, verb, resource, subresource };
     const spec = { user: username, uid, groups, extra, resourceAttributes };
-    const { status } = await client.create<{ status?: { allowed?: boolean } }>(ACCESS_REVIEWS, { spec });
+    const leave = await lanes.enter(partyOf({ name: username }));
+    const { status } = await client.create<{ status?: { allowed?: boolean } }>(ACCESS_REVIEWS, { spec }).finally(leave);
     return status?.allowed === true;
   }
 

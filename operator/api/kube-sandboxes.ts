@@ -44,8 +44,22 @@ export async function kubeSandboxes(kube: Kube, options: KubeSandboxOptions): Pr
     return found;
   }
 
+  const latest = new Map<string, { begun: boolean; found: Promise<Sandbox[]> }>();
+  /** One list at a time for a namespace. Those who ask meanwhile share the next, since this one may predate their pod. */
+  function nextList(inNamespace: string): Promise<Sandbox[]> {
+    const last = latest.get(inNamespace);
+    if (last && !last.begun) return last.found;
+    const begin = (): Promise<Sandbox[]> => {
+      next.begun = true;
+      return list(inNamespace).finally(() => latest.get(inNamespace) === next && latest.delete(inNamespace));
+    };
+    const next = { begun: false, found: Promise.allSettled([last?.found]).then(begin) };
+    latest.set(inNamespace, next);
+    return next.found;
+  }
+
   return {
-    find: async (inNamespace, id) => (await list(inNamespace)).filter((sandbox) => sandbox.id === id),
+    find: async (inNamespace, id) => (await nextList(inNamespace)).filter((sandbox) => sandbox.id === id),
     owners: async () =>
       (await list()).flatMap(({ namespace: home, id, user }): EntryOwner[] => {
         const tenant = tenants.get(home);

@@ -5,9 +5,11 @@ import { type FastifyError, type FastifyInstance, type FastifyReply, type Fastif
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Metrics } from "../../lib/metrics/metrics.ts";
 import type { OidcOptions } from "../../lib/sign-in/oidc.ts";
-import { authorize, identify } from "./access.ts";
+import { authorize, identify, secretOf } from "./access.ts";
 import { checkHost, SECURITY_HEADERS } from "./browser.ts";
 import { ApiError, describeInvalid, refusalFor, sendError } from "./errors.ts";
+import { storageQuota } from "./limits/quota.ts";
+import { Turns, USUAL_BODY_BYTES } from "./limits/turns.ts";
 import { describeApi } from "./openapi.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
 import { auditRoutes } from "./routes/audit.ts";
@@ -39,6 +41,8 @@ export interface ApiOptions extends EventOptions, UserOptions {
   ready?: () => boolean;
   /** If given with `ready`, so is /metrics. */
   metrics?: Metrics;
+  /** How much a namespace may store. */
+  quotaBytes?: number;
 }
 
 export interface Api {
@@ -51,6 +55,8 @@ export interface Api {
 export async function startApi(options: ApiOptions): Promise<Api> {
   const { listen, store, ready } = options;
   const app = createServer(options);
+  const turns = new Turns(app);
+  const makeRoom = storageQuota(store.db, options.quotaBytes);
   app.addHook("onRequest", async (request, reply) => {
     reply.headers(SECURITY_HEADERS);
     if (options.sandboxes.sendsFrom(request.socket.remoteAddress ?? ""))
@@ -63,7 +69,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   // The hooks run before a body is read.
   async function authenticated(routes: FastifyInstance): Promise<void> {
     routes.addHook("onRequest", async (request) => {
-      request.caller = await identify(options, request);
+      request.caller = await turns.admit(request, secretOf(options, request), () => identify(options, request));
     });
     meRoutes(routes, options);
     tokenLinkRoutes(routes, options);
@@ -73,7 +79,11 @@ export async function startApi(options: ApiOptions): Promise<Api> {
 
   async function authorized(routes: FastifyInstance): Promise<void> {
     routes.addHook("onRequest", async (request) => {
-      Object.assign(request, await authorize(options, request, request.caller));
+      Object.assign(request, await turns.during(request, () => authorize(options, request, request.caller)));
+    });
+    routes.addHook("preHandler", async (request) => {
+      const { stores } = request.routeOptions.config;
+      if (stores && !onlyDeletes(request)) await turns.during(request, () => makeRoom(request.tenant, stores));
     });
     approvalRoutes(routes, store);
     grantRoutes(routes, store);
@@ -105,6 +115,10 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   };
 }
 
+function onlyDeletes({ method, body }: FastifyRequest): boolean {
+  return method === "PATCH" && Object.values(body ?? {}).every((entry) => entry === null);
+}
+
 function createServer({ store, tls }: ApiOptions): FastifyInstance {
   function answerError(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
     const refusal = refusalFor(error, request);
@@ -116,9 +130,11 @@ function createServer({ store, tls }: ApiOptions): FastifyInstance {
   }
 
   const app = fastify({
-    https: tls ?? null,
-    bodyLimit: 64 * 1024,
+    https: tls ? { ...tls, handshakeTimeout: 10_000 } : null,
+    bodyLimit: USUAL_BODY_BYTES,
     requestTimeout: 30_000,
+    // With no byte in either direction, as when a client has stopped reading.
+    connectionTimeout: 60_000,
     routerOptions: { maxParamLength: 1024 },
     exposeHeadRoutes: false,
     // Event streams never end by themselves, and every write is safe to repeat.

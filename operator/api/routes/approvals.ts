@@ -47,7 +47,7 @@ export function approvalRoutes(app: FastifyInstance, store: Store): void {
   app.get<ById>(
     "/approvals/:id/body",
     {
-      config: READ,
+      config: { ...READ, load: "heavy" },
       schema: {
         summary: "Read the whole decompressed body of an approval's request",
         response: { 200: { description: "The body", content: { "application/octet-stream": { schema: {} } } } },

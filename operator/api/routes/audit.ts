@@ -4,13 +4,14 @@ import { AUDIT_FIELDS, type AuditFilter, listAudit, listUsage } from "../../../l
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
 import { LIMIT, object, parseLimit, parseTime, TEXT, TIME } from "../schema.ts";
+import { POLICY } from "../shapes.ts";
 
 type Query = { Querystring: Record<string, string | undefined> };
 
 const FILTERS = {
   ...Object.fromEntries(AUDIT_FIELDS.map((field) => [field, TEXT])),
   event: { enum: ["egress_allow", "egress_block"] },
-  policy: { enum: ["ALWAYS", "ASK", "DENY"] },
+  policy: POLICY,
   injected: TEXT,
   since: TIME,
   until: TIME,

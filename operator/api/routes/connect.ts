@@ -19,7 +19,12 @@ import {
 
 const CONNECTED = shape({ target: shape(TARGET_REF), returnPath: orNull(STRING) });
 
-const config = { permission: { verb: "create", resource: "users/connect" }, personal: true } as const;
+// The provider's answers decide how much is stored.
+const config = {
+  permission: { verb: "create", resource: "users/connect" },
+  personal: true,
+  stores: 512 * 1024,
+} as const;
 const text = (maxLength: number): object => ({ type: "string", maxLength });
 
 function explain(error: unknown): never {

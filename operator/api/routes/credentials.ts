@@ -1,4 +1,5 @@
 // A user's own credentials. Nothing here ever answers with one.
+
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { formatTarget } from "../../../lib/approvals/approval.ts";
 import type { Owner } from "../../../lib/credentials/credential.ts";
@@ -10,6 +11,7 @@ import { revokeGrant } from "../../../lib/oauth/connect.ts";
 import type { Fields } from "../../../lib/policy/credential-config.ts";
 import { acknowledged } from "../../../lib/store/revisions.ts";
 import { ApiError } from "../errors.ts";
+import { USUAL_BODY_BYTES } from "../limits/turns.ts";
 import { object } from "../schema.ts";
 import { BOOLEAN, INSTANT, listOf, NO_CONTENT, orNull, pageOf, STRING, shape, TARGET_REF } from "../shapes.ts";
 import {
@@ -84,7 +86,11 @@ export function credentialRoutes(app: FastifyInstance, options: UserOptions): vo
   app.put<ByTarget & { Body: { fields: Fields } }>(
     PATH,
     {
-      config: { permission: { verb: "update", resource: "users/credentials" }, personal: true },
+      config: {
+        permission: { verb: "update", resource: "users/credentials" },
+        personal: true,
+        stores: USUAL_BODY_BYTES,
+      },
       schema: {
         summary: "Store a user's own credential, in place of any earlier one",
         params: TARGET_PARAMS,

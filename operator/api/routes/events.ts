@@ -3,7 +3,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { approvalChanges } from "../../../lib/approvals/changes.ts";
 import type { ApprovalFilter, Reach } from "../../../lib/approvals/read.ts";
 import { watchConnections } from "../../../lib/credentials/connection-events.ts";
-import { type Access, authorize, identify } from "../access.ts";
+import { type Access, authorize, identify, whereMay } from "../access.ts";
 import { SECURITY_HEADERS } from "../browser.ts";
 import type { Caller } from "../caller.ts";
 import { object, TEXT } from "../schema.ts";
@@ -25,7 +25,7 @@ export function eventRoutes(app: FastifyInstance, options: EventOptions): void {
   app.get<Watch>(
     "/events",
     {
-      config: { permission: { verb: "watch", resource: "approvals" }, personal: true },
+      config: { permission: { verb: "watch", resource: "approvals" }, personal: true, load: "stream" },
       schema: schema("Stream the pending approvals, then each that is made or decided, and connects and disconnects"),
     },
     (request, reply) =>
@@ -41,17 +41,22 @@ export function eventRoutes(app: FastifyInstance, options: EventOptions): void {
 export function allEventRoutes(app: FastifyInstance, options: EventOptions): void {
   async function reachesOf(caller: Caller): Promise<Reach[]> {
     const { person } = caller;
-    const reaches = options.namespaces().map(async ({ name, uid }): Promise<Reach[]> => {
-      if (await caller.may({ namespace: name, verb: "watch", resource: "approvals" })) return [{ uid }];
+    const tenants = options.namespaces();
+    const watched = new Set(await whereMay(caller, { verb: "watch", resource: "approvals" }, tenants));
+    return tenants.flatMap((tenant): Reach[] => {
+      const { uid } = tenant;
+      if (watched.has(tenant)) return [{ uid }];
       // To have an approval in a namespace is to belong to it.
       return person?.via === "oidc" || person?.namespaceUid === uid ? [{ uid, only: caller }] : [];
     });
-    return (await Promise.all(reaches)).flat();
   }
 
   app.get<Watch>(
     "/events",
-    { schema: schema("Stream the approvals of every namespace, as far as the caller may watch them") },
+    {
+      config: { load: "stream" },
+      schema: schema("Stream the approvals of every namespace, as far as the caller may watch them"),
+    },
     async (request, reply) => stream(options, request, reply, await reachesOf(request.caller), reachesOf),
   );
 }
@@ -67,6 +72,7 @@ async function stream(
   let reaches = first;
   const closed = new AbortController();
   reply.raw.once("close", () => closed.abort());
+  if (request.socket.destroyed) closed.abort();
   const connections = await watchConnections(store.db, request.query);
   const changes = approvalChanges(store, () => reaches, request.query, closed.signal);
   // The response starts after the first look, so a client that has its headers misses nothing.

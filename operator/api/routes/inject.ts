@@ -19,13 +19,15 @@ const PATH = "/sandboxes/:id/inject";
 /** Room for every entry at its largest, even if each byte of each value is written as \uXXXX. */
 const BODY_LIMIT = 4 * 1024 * 1024;
 
+const STORED_BYTES = 1024 * 1024;
+
 const WRITES = [
   { method: "PUT", verb: "update", mode: "replace" },
   { method: "PATCH", verb: "patch", mode: "merge" },
 ] as const;
 
 const needing = (verb: Permission["verb"], summary: string, resource = "sandboxes/inject"): object => ({
-  config: { permission: { verb, resource } },
+  config: { permission: { verb, resource }, stores: verb === "update" || verb === "patch" ? STORED_BYTES : undefined },
   schema: { summary, querystring: object({}) },
 });
 

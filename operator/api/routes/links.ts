@@ -3,6 +3,7 @@ import { isPersonName } from "../../../lib/sign-in/oidc.ts";
 import { issueLink } from "../../../lib/sign-in/sign-ins.ts";
 import { bearerToken } from "../access.ts";
 import { originOf, type Site } from "../browser.ts";
+import { partyOf } from "../caller.ts";
 import { ApiError } from "../errors.ts";
 import { object } from "../schema.ts";
 import { INSTANT, STRING, shape } from "../shapes.ts";
@@ -17,7 +18,7 @@ export function userLinkRoutes(app: FastifyInstance, site: Site): void {
   app.post<{ Params: { user: string } }>(
     "/users/:user/links",
     {
-      config: { permission: { verb: "create", resource: "users/links" } },
+      config: { permission: { verb: "create", resource: "users/links" }, stores: 2048 },
       schema: schema("Make a one-time link that signs in to the console as this user, in this namespace only"),
     },
     async (request) => {
@@ -43,7 +44,7 @@ export function tokenLinkRoutes(app: FastifyInstance, site: Site): void {
       const token = bearerToken(request);
       // Or a session could renew itself for ever.
       if (!token) throw new ApiError("forbidden", "Only a caller with a bearer token may make a link for itself.");
-      return issueLink(site.store, originOf(site, request), { via: "token", token });
+      return issueLink(site.store, originOf(site, request), { via: "token", token, party: partyOf(request.caller) });
     },
   );
 }

@@ -1,6 +1,8 @@
 // The caller, and where they have a say.
+
 import type { FastifyInstance } from "fastify";
-import { type Access, homesOf } from "../access.ts";
+import type { Tenant } from "../../../lib/policy/config.ts";
+import { type Access, homesOf, whereMay } from "../access.ts";
 import type { Caller } from "../caller.ts";
 import { object } from "../schema.ts";
 import { listOf, pageOf, STRING, shape } from "../shapes.ts";
@@ -32,15 +34,11 @@ const ME = shape({
   namespaces: listOf(shape({ name: STRING, permissions: listOf(STRING) })),
 });
 
-async function namespacesOf(access: Access, caller: Caller): Promise<string[]> {
+async function namespacesOf(access: Access, caller: Caller): Promise<Tenant[]> {
   const tenants = access.namespaces();
-  const homes = await homesOf(access, caller, tenants);
-  const visible = await Promise.all(
-    tenants.map(
-      (one) => homes.includes(one) || caller.may({ namespace: one.name, verb: "list", resource: "approvals" }),
-    ),
-  );
-  return tenants.flatMap(({ name }, index) => (visible[index] ? name : [])).sort();
+  const listing = await whereMay(caller, { verb: "list", resource: "approvals" }, tenants);
+  const visible = new Set([...(await homesOf(access, caller, tenants)), ...listing]);
+  return [...visible].sort((one, other) => (one.name < other.name ? -1 : 1));
 }
 
 export function meRoutes(app: FastifyInstance, access: Access): void {
@@ -53,7 +51,7 @@ export function meRoutes(app: FastifyInstance, access: Access): void {
         response: { 200: pageOf(shape({ name: STRING })) },
       },
     },
-    async ({ caller }) => ({ items: (await namespacesOf(access, caller)).map((name) => ({ name })), next: null }),
+    async ({ caller }) => ({ items: (await namespacesOf(access, caller)).map(({ name }) => ({ name })), next: null }),
   );
 
   app.get(
@@ -62,14 +60,18 @@ export function meRoutes(app: FastifyInstance, access: Access): void {
       schema: { summary: "Say who the caller is, and what RBAC grants them in each namespace", response: { 200: ME } },
     },
     async ({ caller }): Promise<Me> => {
-      const namespaces = (await namespacesOf(access, caller)).map(async (namespace) => {
-        const held = await Promise.all(
-          PERMISSIONS.map(([verb, resource]) => caller.may({ namespace, verb, resource })),
-        );
-        return { name: namespace, permissions: PERMISSIONS.filter((_, index) => held[index]).map((p) => p.join(" ")) };
-      });
+      const tenants = await namespacesOf(access, caller);
+      const granted = await Promise.all(
+        PERMISSIONS.map(async ([verb, resource]) => new Set(await whereMay(caller, { verb, resource }, tenants))),
+      );
+      const namespaces = tenants.map((tenant) => ({
+        name: tenant.name,
+        permissions: PERMISSIONS.flatMap((permission, index) =>
+          granted[index]?.has(tenant) ? permission.join(" ") : [],
+        ),
+      }));
       const { name, groups, person } = caller;
-      return { name, groups, via: person?.via ?? "token", namespaces: await Promise.all(namespaces) };
+      return { name, groups, via: person?.via ?? "token", namespaces };
     },
   );
 }

@@ -6,8 +6,9 @@ import { approveCovered } from "../../../lib/approvals/cover.ts";
 import { deleteSession, putSession, type Session } from "../../../lib/approvals/sessions.ts";
 import { UNTAGGED } from "../../../lib/sandbox/sandbox.ts";
 import type { Store } from "../../../lib/store/store.ts";
+import { USUAL_BODY_BYTES } from "../limits/turns.ts";
 import { NAME, object, parseTime, TIME } from "../schema.ts";
-import { INSTANT, listOf, NO_CONTENT, orNull, STRING, shape } from "../shapes.ts";
+import { INSTANT, listOf, NO_CONTENT, orNull, STRING, shape, TARGET_REF } from "../shapes.ts";
 
 type ById = { Params: { id: string } };
 type Body = { user: string; preApproved?: TargetRef[]; expiresAt?: string | null };
@@ -19,7 +20,7 @@ const ID = {
   description: `up to 128 letters, digits and ._~- that start with a letter or digit, and not "${UNTAGGED}"`,
 };
 
-const TARGET = object({ kind: { enum: ["ExternalApp", "MCPServer"] }, name: NAME }, ["kind", "name"]);
+const TARGET = object({ kind: TARGET_REF.kind, name: NAME }, ["kind", "name"]);
 
 const SESSION = object(
   {
@@ -38,7 +39,7 @@ export function sessionRoutes(app: FastifyInstance, store: Store): void {
   app.put<ById & { Body: Body }>(
     "/sessions/:id",
     {
-      config: { permission: { verb: "update", resource: "sessions" } },
+      config: { permission: { verb: "update", resource: "sessions" }, stores: USUAL_BODY_BYTES },
       schema: { summary: "Create or replace a session", params, body: SESSION, response: { 200: SHOWN } },
     },
     async ({ tenant, params, body }) => {

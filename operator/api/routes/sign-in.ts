@@ -45,7 +45,7 @@ export function signInRoutes(app: FastifyInstance, access: Access & { oidc?: Oid
 
   app.delete("/session", { schema: { hide: true } }, async (request, reply) => {
     await endSession(access, request, reply);
-    return reply.code(204).send();
+    reply.code(204);
   });
 
   if (!oidc || !consoleUrl) return;

@@ -4,7 +4,7 @@ import { CLUSTER, configSecret } from "../../../lib/kube/config-secret.ts";
 import { Tenants } from "../../../lib/kube/tenants.ts";
 import { compileCluster } from "../../../lib/policy/compile-cluster.ts";
 import { kubeSandboxes } from "../../../operator/api/kube-sandboxes.ts";
-import { startFakeApi } from "../kube/fake-api.ts";
+import { answer, startFakeApi } from "../kube/fake-api.ts";
 
 test("the API sees a claim at once, and waits only for the replicas that are ready", async () => {
   const api = await startFakeApi();
@@ -28,6 +28,17 @@ test("the API sees a claim at once, and waits only for the replicas that are rea
   expect(await sandboxes.find("a", "job")).toMatchObject([{ id: "job", user: "ada" }]);
   expect(await sandboxes.find("b", "job")).toEqual([]);
   expect(await sandboxes.owners()).toContainEqual({ namespaceUid: uid, sandbox: "job", user: "ada" });
+
+  // Those who ask during a list share the next one, which has the pod that the first is too old for.
+  const lists = [];
+  api.intercept = ({ plural, namespace }, response) => plural === "pods" && namespace === "b" && lists.push(response);
+  const early = sandboxes.find("b", "new");
+  await expect.poll(() => lists).toHaveLength(1);
+  const later = Array.from({ length: 20 }, () => sandboxes.find("b", "new"));
+  answer(lists[0], 200, { metadata: {}, items: [] });
+  await expect.poll(() => lists).toHaveLength(2);
+  answer(lists[1], 200, { metadata: {}, items: [{ metadata: { namespace: "b", name: "new" } }] });
+  expect((await Promise.all([early, ...later])).map(({ length }) => length)).toEqual([0, ...Array(20).fill(1)]);
 
   expect(() => sandboxes.cluster()).toThrow("not been compiled");
   const { config } = compileCluster({ policies: [], secrets: new Map(), internalCidrs: [] });
