@@ -1,0 +1,61 @@
+import { setTimeout } from "node:timers/promises";
+import type { ProxyServer } from "./client.ts";
+import type { Load } from "./load.ts";
+import type { Origin } from "./origin.ts";
+import { cpuMicros, forgetPeakMemory, memoryMiB } from "./processes.ts";
+
+export interface Engine extends ProxyServer {
+  name: string;
+  version: string;
+  /** Node's major version, if it runs on Node. */
+  node?: number;
+  pid: number;
+  /** Call it before a run. What it returns waits for the run's records, and rejects if one is missing. */
+  watchRecords?(): (requests: number) => Promise<void>;
+  databaseMicros?(): number;
+}
+
+export interface Measured extends Load {
+  /** For each request, like the next two. */
+  cpuMicros: number;
+  databaseMicros: number;
+  originConnections: number;
+  memoryMiB: number;
+}
+
+/**
+ * One run. The clock starts after the lead-in, in which connections are opened. It stops once the last record is
+ * written, so that work put off until later counts too.
+ */
+export async function measure<T extends Load>(
+  engine: Engine,
+  origin: Origin,
+  send: () => Promise<T>,
+  leadInSeconds = 0,
+): Promise<T & Measured> {
+  const read = async (): Promise<Record<"requests" | "connections" | "cpu" | "database", number>> => ({
+    ...(await origin.counts()),
+    cpu: cpuMicros(engine.pid),
+    database: engine.databaseMicros?.() ?? Number.NaN,
+  });
+  const recorded = engine.watchRecords?.();
+  forgetPeakMemory(engine.pid);
+  const before = await read();
+  const [load, start] = await Promise.all([
+    send(),
+    leadInSeconds ? setTimeout(leadInSeconds * 1000).then(read) : before,
+  ]);
+  await recorded?.(load.requests);
+  const end = await read();
+  const seen = end.requests - before.requests;
+  if (seen !== load.requests)
+    throw new Error(`${engine.name} answered ${load.requests} requests, but the origin saw ${seen}.`);
+  const each = (field: keyof typeof end): number => (end[field] - start[field]) / (end.requests - start.requests);
+  return {
+    ...load,
+    cpuMicros: each("cpu"),
+    databaseMicros: each("database"),
+    originConnections: each("connections"),
+    memoryMiB: memoryMiB(engine.pid, "VmHWM"),
+  };
+}

@@ -1,0 +1,121 @@
+// npm run bench: Tidegate beside other intercepting proxies. docs/performance.md has the method.
+import { resolve } from "node:path";
+import { Command, InvalidArgumentError } from "commander";
+import { sendLoad } from "./load.ts";
+import { type Engine, measure } from "./measure.ts";
+import { startOrigin } from "./origin.ts";
+import { runtimeAt, startHttpMitmProxy, startMitmproxy, startRelay, startSquid } from "./peers.ts";
+import { createInspector, type Inspector } from "./profile.ts";
+import { describeSetting, figure, positive, saveResult } from "./results.ts";
+import { labelOf, ratioTable, type Series, type SpeedResult, workTables } from "./speed-tables.ts";
+import { EGRESS, githubIn, mcpServerIn, startCluster, startDataPlane } from "./tidegate.ts";
+import { WORKS, type WorkName } from "./works.ts";
+
+const ENGINES = ["tidegate", "squid", "relay", "http-mitm-proxy", "mitmproxy"];
+const runtimes = new Map(["node", process.execPath].map(runtimeAt).map((node) => [String(node.major), node]));
+
+function choice(all: string[]): [(text: string) => string[], string[]] {
+  const parse = (text: string): string[] => {
+    if (text.split(",").every((name) => all.includes(name))) return [...new Set(text.split(","))];
+    throw new InvalidArgumentError(`Write some of ${all.join()}.`);
+  };
+  return [parse, all];
+}
+
+const command = new Command("npm run bench --")
+  .option("--engines <names>", "the proxies", ...choice(ENGINES))
+  .option("--works <names>", "the kinds of load", ...choice(Object.keys(WORKS)))
+  .option("--node <majors>", "Node 24, and the one on the PATH", ...choice([...runtimes.keys()].sort().reverse()))
+  .option("--rounds <count>", "how often each proxy gets each work", positive, 3)
+  .option("--seconds <seconds>", "the length of a run", positive, 4)
+  .option("--warm-up <seconds>", "the length of the first run, which does not count", positive, 6)
+  .option("--baseline <folder>", "also run the data plane of another build's dist/, to compare")
+  .option("--node-flags <flags>", "more flags for our data plane's Node, with spaces between them")
+  .option("--profile", "after the rounds, write a CPU profile of our data plane at each work")
+  .parse();
+const options = command.opts<{
+  engines: string[];
+  works: WorkName[];
+  node: string[];
+  rounds: number;
+  seconds: number;
+  warmUp: number;
+  baseline?: string;
+  nodeFlags?: string;
+  profile?: boolean;
+}>();
+const { works, rounds, seconds } = options;
+const nodes = options.node.flatMap((major) => runtimes.get(major) ?? []);
+
+const setting = describeSetting();
+const origin = await startOrigin(works.map((work) => WORKS[work].call));
+const inspectors = new Map<Engine, Inspector>();
+
+async function startOurs(): Promise<Engine[]> {
+  const cluster = await startCluster();
+  await cluster.rig.addTenant("team");
+  await cluster.rig.addSandbox({ namespace: "team", name: "agent", user: "ada@example.com", address: "127.0.0.1" });
+  const engines: Engine[] = [];
+  const resources = [EGRESS, ...githubIn("team"), ...mcpServerIn("team")];
+  await cluster.rig.apply(...resources);
+  for (const node of nodes) {
+    const inspector = options.profile ? createInspector() : undefined;
+    const nodeFlags = [...(options.nodeFlags?.split(" ") ?? []), ...(inspector ? [inspector.flag] : [])];
+    const engine = await startDataPlane(cluster, origin, node, { nodeFlags });
+    if (inspector) inspectors.set(engine, inspector);
+    engines.push(engine);
+    if (!options.baseline) continue;
+    const baseline = await startDataPlane(cluster, origin, node, { dist: resolve(options.baseline) });
+    engines.push({ ...baseline, name: "Baseline" });
+  }
+  await cluster.rig.serve(...resources);
+  return engines;
+}
+
+const starters: Record<string, () => Promise<Engine | Engine[]>> = {
+  tidegate: startOurs,
+  squid: () => startSquid(origin),
+  relay: () => Promise.all(nodes.map((node) => startRelay(origin, node))),
+  "http-mitm-proxy": () => Promise.all(nodes.map((node) => startHttpMitmProxy(origin, node))),
+  mitmproxy: () => startMitmproxy(origin),
+};
+const engines = (await Promise.all(options.engines.map((name) => starters[name]?.() ?? []))).flat();
+
+// No peer reads MCP, so one of them is enough to show what carrying the same bytes costs.
+const takes = ({ name }: Engine, work: WorkName): boolean =>
+  work !== "mcp" || (!name.includes("mitm") && name !== "Bare relay");
+const cells = works.flatMap((work) =>
+  engines.filter((engine) => takes(engine, work)).map((engine) => ({ engine, work, runs: [] as Series["runs"] })),
+);
+
+function run(engine: Engine, name: WorkName, length: number): Promise<Series["runs"][number]> {
+  const work = WORKS[name];
+  // At first hey opens several times as many connections as it keeps.
+  const leadIn = work.keepAlive && work.connections > 1 ? length / 4 : 0;
+  return measure(engine, origin, () => sendLoad(engine, work, length), leadIn);
+}
+
+for (let round = 0; round <= rounds; round++) {
+  // Back and forth, so that a machine that drifts favours nobody.
+  for (const { engine, work, runs } of round % 2 ? cells.toReversed() : cells) {
+    process.stderr.write(`${round ? `round ${round}` : "warm-up"}  ${work}  ${labelOf(engine)}: `);
+    // Only a compiler needs the whole warm-up.
+    const warmUp = engine.node && work !== "download" ? options.warmUp : options.warmUp / 4;
+    const measured = await run(engine, work, round ? seconds : warmUp);
+    console.error(`${figure(measured.cpuMicros)} µs, ${figure(measured.perSecond)}/s`);
+    if (round) runs.push(measured);
+  }
+}
+
+for (const { engine, work } of cells)
+  await inspectors.get(engine)?.profile(`${work}-node-${engine.node}`, () => run(engine, work, seconds));
+
+const series = cells.map(({ engine: { name, version, node }, ...rest }) => ({ name, version, node, ...rest }));
+const result: SpeedResult = { ...setting, rounds, seconds, nodes: nodes.map(({ version }) => version), series };
+// A trial must not overwrite the figures that the docs are made from.
+const isTrial = Object.keys(options).some(
+  (name) => !/^(rounds|seconds|warmUp)$/.test(name) && command.getOptionValueSource(name) === "cli",
+);
+const file = saveResult(isTrial || rounds < 3 ? "speed-trial.json" : "speed.json", result);
+console.log(`\n${workTables(result)}\n\n${ratioTable(result)}\n\nWritten to ${file}`);
+process.exit();
