@@ -1,6 +1,7 @@
 // Parsers for commander's options.
 import { isIP } from "node:net";
 import { InvalidArgumentError } from "commander";
+import { isCidr } from "../lib/destination/cidr.ts";
 import type { Detour } from "../lib/destination/detour.ts";
 import { canonicalHost } from "../lib/destination/host.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
@@ -50,3 +51,20 @@ export function parseDays(text: string): number {
   if (/^[1-9]\d{0,3}$/.test(text)) return Number(text);
   throw new InvalidArgumentError("Write a whole number of days, from 1 to 9999.");
 }
+
+export function parseCount(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Write a whole number above zero.");
+  return Number(text);
+}
+
+export function accepting(isValid: (text: string) => boolean, advice: string): (text: string) => string {
+  return (text) => {
+    if (!isValid(text)) throw new InvalidArgumentError(advice);
+    return text;
+  };
+}
+
+/** An unset shell variable must not pass for a value. */
+export const someText = accepting((text) => text !== "", "It must not be empty.");
+
+export const parseCidr = accepting(isCidr, "Write a range such as 203.0.113.0/24 or 2001:db8::/32.");

@@ -36,11 +36,15 @@ const sources = digestOf(include.filter(existsSync), ["package.json", "tsconfig.
 if (existsSync(BUILT) && readFileSync(BUILT, "utf8") === sources) process.exit(0);
 rmSync(BUILT, { force: true });
 
+const started = Date.now();
 run("npx --no-install tsc -p tsconfig.json --noEmit false --noCheck");
 if (existsSync("dist/cli/main.js")) chmodSync("dist/cli/main.js", 0o755);
 
-// tsc copies package.json, and the compiled modules resolve their "#" imports against that copy.
-writeFileSync("dist/package.json", readFileSync("package.json", "utf8").replace(/("#[\w-]+": "\.\/)dist\//g, "$1"));
+// tsc writes every file anew, but leaves what it made from a source that has gone, and npm would pack that.
+for (const name of readdirSync("dist", { recursive: true })) {
+  const compiled = /\.(c?js|json)$/.test(name) && !/^operator.console/.test(name);
+  if (compiled && modified(`dist/${name}`) + 2000 < started) rmSync(`dist/${name}`);
+}
 
 const EMPTY_DATABASE = "dist/empty-database.tgz";
 if (modified(EMPTY_DATABASE) < modified("node_modules/@electric-sql/pglite/package.json")) {

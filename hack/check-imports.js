@@ -3,7 +3,7 @@ import { dirname, relative, resolve, sep } from "node:path";
 import { Project } from "ts-morph";
 
 const mayImport = {
-  cli: ["operator", "dataplane", "lib", "crds", "package.json"],
+  cli: ["operator", "dataplane", "lib", "crds"],
   operator: ["lib", "crds"],
   dataplane: ["lib", "crds"],
   lib: ["crds"],

@@ -1,17 +1,18 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { STATES } from "../../lib/approvals/approval.ts";
+import { parseCount } from "../arguments.ts";
 
 const ID = "the approval's id, or its first four or more characters";
 
 const actions = (): Promise<typeof import("../approvals/actions.ts")> => import("../approvals/actions.ts");
 
 export function addApprovals(program: Command): void {
-  const approvals = program.command("approvals").description("See and decide the requests that wait for a person");
+  const approvals = program.command("approvals").description("see and decide the requests that wait for a person");
 
   const commands = [
     approvals
       .command("list")
-      .description("List approvals, newest first")
+      .description("list approvals, newest first")
       .addOption(new Option("--status <status>", "only approvals with this status").choices(STATES).default("pending"))
       .addOption(new Option("-a, --all", "pending and decided approvals alike").conflicts("status"))
       .option("--user <name>", "only this user's")
@@ -21,28 +22,28 @@ export function addApprovals(program: Command): void {
       .action(async (options) => (await actions()).list(options)),
     approvals
       .command("show")
-      .description("Show one approval's card and its whole request")
+      .description("show one approval's card and its whole request")
       .argument("<id>", ID)
       .action(async (id, options) => (await actions()).show(id, options)),
     approvals
       .command("watch")
-      .description("Show approvals as they come; on a terminal, ask for each decision")
+      .description("show approvals as they come; on a terminal, ask for each decision")
       .action(async (options) => (await actions()).watch(options)),
     approvals
       .command("approve")
-      .description("Let a request through")
+      .description("let a request through")
       .argument("<id>", ID)
       .option("--for-session", "also allow its actions for the rest of its session, eight hours at most")
       .action(async (id, options) => (await actions()).approve(id, options)),
     approvals
       .command("reject")
-      .description("Refuse a request")
+      .description("refuse a request")
       .argument("<id>", ID)
       .option("--reason <text>", "what the agent is told")
       .action(async (id, options) => (await actions()).reject(id, options)),
     approvals
       .command("link")
-      .description("Print a one-time link that signs in to the console")
+      .description("print a one-time link that signs in to the console")
       .option("--user <name>", "as this user, in one namespace (default: as your token, with all its rights)")
       .action(async (options) => (await actions()).link(options)),
   ];
@@ -59,9 +60,4 @@ export function withApiOptions(command: Command): Command {
     .option("--api <url>", "the API of any other gate (or TIDEGATE_API)")
     .option("--token-file <file>", "its bearer token (or TIDEGATE_TOKEN_FILE, or TIDEGATE_TOKEN)")
     .option("--ca-file <file>", "the CA of its certificate");
-}
-
-export function parseCount(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Write a whole number above zero.");
-  return Number(text);
 }

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { parseCount, withApiOptions } from "./approvals.ts";
+import { parseCount, someText } from "../arguments.ts";
+import { withApiOptions } from "./approvals.ts";
 
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DATE = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
@@ -15,32 +16,27 @@ function parseTime(text: string): string {
   );
 }
 
-/** The API takes an empty filter for none, so an unset shell variable would export everything. */
-function parseText(text: string): string {
-  if (text === "") throw new InvalidArgumentError("It must not be empty.");
-  return text;
-}
-
 export function addAudit(program: Command): void {
   const command = program
     .command("audit")
-    .description("List or export the gated, injected and refused requests, newest first")
+    .description("List or export the gated, injected and refused requests, newest first.")
+    .summary("list or export the audit trail")
     .option("--since <time>", "from this time on: an age such as 12h, a day, or RFC 3339", parseTime)
     .option("--until <time>", "before this time", parseTime)
     .addOption(new Option("--allowed", "only requests that were sent").conflicts("refused"))
     .option("--refused", "only requests that were not")
     .addOption(new Option("--policy <verdict>", "only this verdict").choices(["ALWAYS", "ASK", "DENY"]))
-    .option("--user <name>", "only this user's", parseText)
-    .option("--sandbox <id>", "only this sandbox's", parseText)
-    .option("--host <host>", "only to this host", (text) => parseText(text).toLowerCase())
-    .option("--method <method>", "only with this method", (text) => parseText(text).toUpperCase())
-    .option("--target <name>", "only to this app or MCP server", parseText)
-    .option("--action <id>", "only where this is the strictest action", parseText)
-    .option("--reason <code>", "only for this reason, such as policy_denied", parseText)
-    .option("--approval <id>", "only under this approval", parseText)
-    .option("--injected <name>", "only with this credential, such as app:shop", parseText)
+    .option("--user <name>", "only this user's", someText)
+    .option("--sandbox <id>", "only this sandbox's", someText)
+    .option("--host <host>", "only to this host", (text) => someText(text).toLowerCase())
+    .option("--method <method>", "only with this method", (text) => someText(text).toUpperCase())
+    .option("--target <name>", "only to this app or MCP server", someText)
+    .option("--action <id>", "only where this is the strictest action", someText)
+    .option("--reason <code>", "only for this reason, such as policy_denied", someText)
+    .option("--approval <id>", "only under this approval", someText)
+    .option("--injected <name>", "only with this credential, such as app:shop", someText)
     .option("--limit <count>", "at most this many (default: 50, or all with --jsonl)", parseCount)
-    .option("--cursor <id>", "go on after this record", parseText)
+    .option("--cursor <id>", "go on after this record", someText)
     .addOption(new Option("--jsonl", "export JSON Lines").conflicts("json"));
   withApiOptions(command).action(async (options) => (await import("../audit/audit.ts")).audit(options));
 }

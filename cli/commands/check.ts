@@ -4,7 +4,7 @@ import { withManifestOptions } from "../local/options.ts";
 import type { CheckOptions } from "../manifests/check.ts";
 
 export function addCheck(program: Command): void {
-  withManifestOptions(program.command("check"))
+  withManifestOptions(program.command("check"), "<path...>")
     .summary("validate manifests and test policies offline")
     .description(
       "Validate manifests offline, as an API server and the operator would. Exits with 1 on an error or a failed test.",

@@ -9,6 +9,7 @@ function parseSeconds(text: string): number {
 
 export function addDataplane(program: Command): void {
   addRoleOptions(program.command("dataplane"))
+    .summary("run a replica of the gate (the Helm chart does this)")
     .description("run one replica of the gate in a cluster (the Helm chart does this)")
     .addOption(listenOption("--listen", "where the proxy is served", 8080))
     .addOption(listenOption("--socks-listen", "where SOCKS5 is served", 1080))

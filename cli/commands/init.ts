@@ -1,17 +1,13 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { TRUST_DIR } from "../../lib/sandbox/wiring.ts";
+import { accepting, parseCount } from "../arguments.ts";
 import type { InitOptions } from "../sandbox/init.ts";
 import { parsePort, withCarryOptions } from "../sandbox/options.ts";
 
-function parseGeneration(text: string): number {
-  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Write a whole number from 1 up.");
-}
-
-function parseUrl(text: string): string {
-  if (text.startsWith("http://") && URL.canParse(text)) return text;
-  throw new InvalidArgumentError("Write a URL that starts with http://.");
-}
+const parseUrl = accepting(
+  (text) => text.startsWith("http://") && URL.canParse(text),
+  "Write a URL that starts with http://.",
+);
 
 export function addInit(program: Command): void {
   withCarryOptions(program.command("init"))
@@ -23,7 +19,7 @@ export function addInit(program: Command): void {
     .option("--socks-port <port>", "also allow this port on the gate's addresses", parsePort)
     .option("--no-firewall", "only wait, where a NetworkPolicy does the enforcing")
     .option("--await <url>", "wait until this URL on the gate answers 200", parseUrl)
-    .option("--ca-generation <number>", "wait until the trust bundle is at least this new", parseGeneration)
+    .option("--ca-generation <number>", "wait until the trust bundle is at least this new", parseCount)
     .option("--trust-dir <dir>", "where the trust bundle is mounted", TRUST_DIR)
     .action(async (options: InitOptions) => {
       const { init } = await import("../sandbox/init.ts");

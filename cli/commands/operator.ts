@@ -1,18 +1,13 @@
-import { type Command, InvalidArgumentError } from "commander";
-import { isCidr } from "../../lib/destination/cidr.ts";
-import { parseDays, repeated } from "../arguments.ts";
+import type { Command } from "commander";
+import { parseCidr, parseDays, repeated } from "../arguments.ts";
 import { withConsoleOptions } from "../console-options.ts";
 import type { OperatorOptions } from "../roles/operator.ts";
 import { addRoleOptions, listenOption } from "../roles/options.ts";
 import { keyTypeOption } from "./ca.ts";
 
-function parseCidr(text: string): string {
-  if (isCidr(text)) return text;
-  throw new InvalidArgumentError("Write a CIDR, such as 198.51.100.0/24 or 2001:db8::/32.");
-}
-
 export function addOperator(program: Command): void {
   withConsoleOptions(addRoleOptions(program.command("operator")))
+    .summary("run the operator (the Helm chart does this)")
     .description("run the controllers, the webhook and the API in a cluster (the Helm chart does this)")
     .addOption(listenOption("--api-listen", "where the API is served, over TLS", 8090))
     .addOption(listenOption("--webhook-listen", "where the admission webhooks are served", 9443))

@@ -10,6 +10,10 @@ export function addRun(program: Command): void {
     .argument("[arguments...]")
     .passThroughOptions()
     .option("--json", "write the whole log to stderr as JSON lines, not only refusals")
+    .addHelpText(
+      "after",
+      "\nExample:\n  tidegate run -f shop.yaml --secret-from-env shop/token=SHOP_TOKEN -- your-agent",
+    )
     .action(async (command: string, args: string[], options: LocalOptions) => {
       const { run } = await import("../local/run.ts");
       process.exitCode = await run(command, args, options);

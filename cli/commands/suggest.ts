@@ -1,10 +1,11 @@
 import type { Command } from "commander";
-import { parseCount, withApiOptions } from "./approvals.ts";
+import { parseCount } from "../arguments.ts";
+import { withApiOptions } from "./approvals.ts";
 
 export function addSuggest(program: Command): void {
   const command = program
     .command("suggest")
-    .description("Turn a gate's history into policies to review and commit")
+    .description("turn a gate's history into policies to review and commit")
     .option(
       "--threshold <count>",
       "how many decisions by people turn an ASK into ALWAYS or DENY (default: 5)",

@@ -1,5 +1,5 @@
 import { printable } from "../../lib/terminal-text.ts";
-import { painter } from "../local/local-log.ts";
+import { painter } from "../painter.ts";
 
 const paint = painter(process.stdout);
 const WIDTH = 76;

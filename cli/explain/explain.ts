@@ -1,18 +1,18 @@
 import type { Header } from "../../lib/http/headers.ts";
 import { printable } from "../../lib/terminal-text.ts";
-import { painter } from "../local/local-log.ts";
-import { refuse } from "../local/plan.ts";
-import { type CheckOptions, loadManifests } from "../manifests/check.ts";
 import { compileManifests } from "../manifests/compile.ts";
-import { formatDiagnostic, isError } from "../manifests/diagnostic.ts";
+import { formatDiagnostic, isError, throwErrors } from "../manifests/diagnostic.ts";
+import { loadManifests, type ManifestOptions } from "../manifests/read.ts";
+import { painter } from "../painter.ts";
 import { at, type ExplainedAction, type ExplainedRule, type Explanation, explanationOf } from "./explanation.ts";
 import { realise, type Sample } from "./sample.ts";
 import { tracer } from "./trace.ts";
 
-export interface ExplainOptions extends Omit<CheckOptions, "tests">, Omit<Sample, "method" | "url" | "json"> {
+export interface ExplainOptions extends ManifestOptions, Omit<Sample, "method" | "url" | "json"> {
   header?: Header[];
   label?: [key: string, value: string][];
   user?: string;
+  json?: boolean;
 }
 
 const COLOURS = { ALWAYS: "green", ASK: "yellow", DENY: "red" } as const;
@@ -65,9 +65,10 @@ export async function explain(method: string, url: string, options: ExplainOptio
   const sent = realise({ ...options, method, url, headers: options.header, json: undefined });
   if ("message" in sent) throw new Error(sent.message);
   const manifests = await loadManifests(options);
-  refuse(manifests.errors);
+  throwErrors(manifests.errors);
   // The gate runs with these, and denies what they touch, so they belong beside the verdict.
-  for (const error of compileManifests(manifests).diagnostics.filter(isError)) console.error(formatDiagnostic(error));
+  const errors = compileManifests(manifests).diagnostics.filter(isError);
+  for (const problem of [...manifests.warnings, ...errors]) console.error(formatDiagnostic(problem));
 
   const { namespace, user, label = [] } = options;
   const trace = tracer(manifests)(sent, { namespace, user, labels: Object.fromEntries(label) });

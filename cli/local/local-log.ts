@@ -1,6 +1,6 @@
-import { styleText } from "node:util";
 import { createLog, type Log } from "../../lib/log.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import { painter, type Style } from "../painter.ts";
 
 export interface LogLine {
   level: string;
@@ -10,8 +10,6 @@ export interface LogLine {
   [field: string]: unknown;
 }
 
-type Style = Parameters<typeof styleText>[0];
-
 const EVENTS: Record<string, [string, Style]> = {
   egress_allow: ["allowed", "green"],
   egress_block: ["refused", "red"],
@@ -19,11 +17,6 @@ const EVENTS: Record<string, [string, Style]> = {
   approval_decided: ["decided", "cyan"],
 };
 const LEVELS: Record<string, [string, Style]> = { warn: ["warning", "yellow"], error: ["error", "red"] };
-
-/** Colours only what goes to a terminal that wants it. */
-export function painter(stream: NodeJS.WriteStream): (style: Style, text: string) => string {
-  return (style, text) => (stream.isTTY && stream.hasColors() ? styleText(style, text) : text);
-}
 
 function details(fields: Record<string, unknown>): string[] {
   return Object.entries(fields).flatMap(([name, value]) => {
@@ -38,7 +31,11 @@ export function readable(line: LogLine, stream: NodeJS.WriteStream): string {
   const [label, style] = EVENTS[event] ?? LEVELS[level] ?? ["note", "dim"];
   const who = sandbox && sandbox !== "local" ? `${namespace}/${sandbox}` : undefined;
   const words = EVENTS[event] ? [who, method, host, ...details(rest), msg] : msg ? [msg] : [event, ...details(rest)];
-  const text = words.filter(Boolean).join(" ");
+  // A diagnostic names its own severity, which the label has said already.
+  const text = words
+    .filter(Boolean)
+    .join(" ")
+    .replace(event === "config_problem" ? `: ${label}` : "", "");
   // Only our own messages have several lines. A sandbox's line break must not start a line of the log.
   const lines = event === "config_rejected" ? text.split("\n") : [text];
   const clock = new Date(time).toTimeString().slice(0, 8);

@@ -1,9 +1,8 @@
 // The flags that `up`, `run` and `check` share.
-import { type Command, InvalidArgumentError } from "commander";
-import { isCidr } from "../../lib/destination/cidr.ts";
+import type { Command } from "commander";
 import type { Detour } from "../../lib/destination/detour.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
-import { parseDetour, parseEndpoint, repeated } from "../arguments.ts";
+import { accepting, parseCidr, parseDetour, parseEndpoint, repeated, someText } from "../arguments.ts";
 import type { ConsoleOptions } from "../console-options.ts";
 import { isNamespaceName } from "../manifests/schemas.ts";
 
@@ -36,16 +35,7 @@ export interface LocalOptions extends ConsoleOptions {
   json?: boolean;
 }
 
-function accepting(isValid: (text: string) => boolean, advice: string): (text: string) => string {
-  return (text) => {
-    if (!isValid(text)) throw new InvalidArgumentError(advice);
-    return text;
-  };
-}
-
-const someText = accepting((text) => text !== "", "It must not be empty.");
 const namespaceName = accepting(isNamespaceName, "Use lower-case letters, digits and -, such as team-a.");
-const cidr = accepting(isCidr, "Write a range such as 203.0.113.0/24.");
 
 function parseSecretFromEnv(text: string): SecretFromEnv {
   const [, namespace, name, key, variable] =
@@ -57,9 +47,10 @@ function parseSecretFromEnv(text: string): SecretFromEnv {
   return { namespace, name, key, variable };
 }
 
-export function withManifestOptions(command: Command): Command {
+/** A command with no arguments of its own can take `<path...>`, as a shell's `-f *.yaml` gives it. */
+export function withManifestOptions(command: Command, paths = "<path>"): Command {
   return command
-    .requiredOption("-f, --file <path>", "a manifest, a folder of them, or - for stdin (repeats)", repeated(someText))
+    .requiredOption(`-f, --file ${paths}`, "a manifest, a folder of them, or - for stdin (repeats)", repeated(someText))
     .option("-n, --namespace <name>", "the namespace of the local sandbox and of manifests without one", namespaceName);
 }
 
@@ -89,7 +80,7 @@ export function withGateOptions(
       "reach a host elsewhere, as in curl (repeats)",
       repeated(parseDetour),
     )
-    .option("--internal-cidr <cidr>", "treat a range as internal (repeats)", repeated(cidr))
+    .option("--internal-cidr <cidr>", "treat a range as internal (repeats)", repeated(parseCidr))
     .option("--database-url <url>", "use PostgreSQL, not the built-in database", someText)
     .option("--nats-url <url>", "wake other replicas through NATS", someText);
 }

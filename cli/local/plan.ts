@@ -1,10 +1,11 @@
 // What the gate should serve, given the files and the flags.
 import { ANNOTATIONS, LABELS } from "../../crds/names.ts";
+import { CATALOGS } from "../../lib/policy/catalog.ts";
 import { type Sandbox, sandboxOf } from "../../lib/sandbox/sandbox.ts";
 import { type Compiled, compileManifests, soleNamespace, stableUid } from "../manifests/compile.ts";
-import { type Diagnostic, formatDiagnostic } from "../manifests/diagnostic.ts";
+import { throwErrors } from "../manifests/diagnostic.ts";
 import type { Reading } from "../manifests/files.ts";
-import { type PodManifest, parseManifests } from "../manifests/load.ts";
+import { type Manifests, type PodManifest, parseManifests, resourceName } from "../manifests/load.ts";
 import { type EnvSecret, withEnvSecrets } from "./env-secrets.ts";
 
 export interface Plan extends Compiled {
@@ -14,6 +15,8 @@ export interface Plan extends Compiled {
   assumesEgress: boolean;
   /** The files that hold at least one resource. */
   filesInUse: Set<string>;
+  /** The values that a reload must leave alone, each under its name in a message. */
+  immutable: Map<string, unknown>;
 }
 
 export interface PlanSettings {
@@ -24,10 +27,6 @@ export interface PlanSettings {
   internalCidrs?: string[];
   /** Who the sandboxes are. With "either", the Pods if there are any. */
   sandboxes: "local" | "pods" | "either";
-}
-
-export function refuse(errors: Diagnostic[]): void {
-  if (errors.length > 0) throw new Error(["the manifests have errors", ...errors.map(formatDiagnostic)].join("\n"));
 }
 
 function podSandbox(pod: PodManifest): Sandbox[] {
@@ -44,10 +43,20 @@ function podSandbox(pod: PodManifest): Sandbox[] {
   return sandbox ? [sandbox] : [];
 }
 
+function* immutableFields({ apps, egressPolicies }: Manifests): Generator<[string, unknown]> {
+  for (const { kind, metadata, spec } of egressPolicies)
+    yield [`trustCA of the ${resourceName(kind, metadata)}`, spec.trustCA];
+  for (const { kind, metadata, spec } of apps) {
+    // A misspelt provider only closes its app, and must be mendable.
+    if (spec.provider === "custom" || CATALOGS.has(spec.provider))
+      yield [`provider of the ${resourceName(kind, metadata)}`, spec.provider];
+  }
+}
+
 /** Throws if the files are unreadable or invalid. What the compiler finds is in the plan, closed. */
 export function makePlan({ files, errors }: Reading, settings: PlanSettings): Plan {
   const manifests = parseManifests(files, settings.namespace);
-  refuse([...errors, ...manifests.errors]);
+  throwErrors([...errors, ...manifests.errors]);
 
   const local = settings.sandboxes === "local" || (settings.sandboxes === "either" && manifests.pods.length === 0);
   const findHome = (): string => settings.namespace ?? soleNamespace(manifests);
@@ -62,5 +71,6 @@ export function makePlan({ files, errors }: Reading, settings: PlanSettings): Pl
     home,
     assumesEgress: manifests.egressPolicies.length === 0,
     filesInUse: new Set([...manifests.places.values()].map((place) => place([]).file)),
+    immutable: new Map(immutableFields(manifests)),
   };
 }

@@ -2,11 +2,12 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Log } from "../../lib/log.ts";
-import { formatDiagnostic, isError } from "../manifests/diagnostic.ts";
+import { formatDiagnostic, isError, throwErrors } from "../manifests/diagnostic.ts";
 import { manifestReader, type Reading } from "../manifests/files.ts";
 import { readEnvSecrets } from "./env-secrets.ts";
 import type { LocalOptions } from "./options.ts";
-import { makePlan, type Plan, type PlanSettings, refuse } from "./plan.ts";
+import { makePlan, type Plan, type PlanSettings } from "./plan.ts";
+import { hasLostLines, refuseImmutable, refuseUnfinished } from "./reload-checks.ts";
 
 export interface Source {
   /** The last plan that was accepted. */
@@ -20,41 +21,6 @@ export interface Source {
 const POLL_MS = 200;
 /** How long the files must lie still when lines have gone, since a writer may be about to bring them back. */
 const LOSS_SETTLE_MS = 2000;
-
-const textIn = ({ files }: Reading, name: string): string | undefined => files.find((file) => file.name === name)?.text;
-const lines = (text = ""): number => text.split("\n").length;
-
-function hasLostLines(before: Reading, now: Reading): boolean {
-  return before.files.some(({ name, text }) => {
-    const current = textIn(now, name);
-    return current === undefined || lines(current) < lines(text);
-  });
-}
-
-/** The start of a file is often valid by itself, and lacks the very rules that close the gate. */
-function refuseUnfinished(before: { reading: Reading; plan: Plan }, reading: Reading, plan: Plan): void {
-  for (const name of before.plan.filesInUse) {
-    const [old = "", text] = [textIn(before.reading, name), textIn(reading, name)];
-    if (text === undefined) continue;
-    if (!plan.filesInUse.has(name)) {
-      throw new Error(`${name} holds no resource any more; if that is meant, delete the file or restart`);
-    }
-    if (old.startsWith(text) && !text.endsWith("\n") && /^.*\S/.test(old.slice(text.length))) {
-      throw new Error(`${name} is cut off in the middle of a line; if that is meant, end it with a line break`);
-    }
-  }
-}
-
-/** As in a cluster. A client that started without the CA would fail on every host that is intercepted from now on. */
-function refuseTrustChange(before: Plan, { cluster }: Plan): void {
-  for (const { name, trustCA } of before.assumesEgress ? [] : before.cluster.egressPolicies) {
-    if (cluster.egressPolicies.some((policy) => policy.name === name && policy.trustCA !== trustCA)) {
-      throw new Error(
-        `trustCA of the EgressPolicy ${name} is immutable; restart the gate and its clients to change it`,
-      );
-    }
-  }
-}
 
 function logProblems({ diagnostics }: Plan, log: Log): void {
   for (const diagnostic of diagnostics) {
@@ -81,7 +47,7 @@ export async function openSource(
   const read = manifestReader(options.file);
   const first = await read();
   let served = { reading: first, plan: makePlan(first, settings) };
-  refuse(served.plan.diagnostics.filter(isError));
+  throwErrors(served.plan.diagnostics.filter(isError));
   logProblems(served.plan, log);
   // Removing the last Pod must end that sandbox, and not bring in another.
   if (!served.plan.home) settings.sandboxes = "pods";
@@ -89,8 +55,8 @@ export async function openSource(
   function reload(reading: Reading, apply: (plan: Plan) => void): void {
     try {
       const plan = makePlan(reading, settings);
-      refuseUnfinished(served, reading, plan);
-      refuseTrustChange(served.plan, plan);
+      refuseUnfinished(served, { reading, plan });
+      refuseImmutable(served.plan, plan);
       apply(plan);
       served = { reading, plan };
       logProblems(plan, log);

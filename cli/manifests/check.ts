@@ -1,37 +1,15 @@
-import { resolve } from "node:path";
 import { runTests } from "../explain/run-tests.ts";
 import { parseTests } from "../explain/tests-file.ts";
 import { compileManifests } from "./compile.ts";
 import { type Diagnostic, formatDiagnostic, isError } from "./diagnostic.ts";
-import { manifestReader, type Reading } from "./files.ts";
-import { type Manifests, parseManifests } from "./load.ts";
+import { loadManifests, type ManifestOptions, readSome } from "./read.ts";
 
-export interface CheckOptions {
-  file: string[];
+export interface CheckOptions extends ManifestOptions {
   tests?: string[];
-  namespace?: string;
   json?: boolean;
 }
 
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
-
-async function readSome(paths: string[]): Promise<Reading> {
-  const reading = await manifestReader(paths)();
-  if (reading.files.length > 0 || reading.errors.length > 0) return reading;
-  const message = "holds no .yaml, .yml or .json file, so nothing was checked";
-  return { files: [], errors: paths.map((file) => ({ severity: "error", reason: "Empty", file, message })) };
-}
-
-/** Reads and parses what -f names, but for `except`. Its errors include the files that could not be read. */
-export async function loadManifests(
-  options: Pick<CheckOptions, "file" | "namespace">,
-  except: string[] = [],
-): Promise<Manifests & { files: number }> {
-  const { files: all, errors } = await readSome(options.file);
-  const files = all.filter(({ name, found }) => !found || !except.some((path) => resolve(path) === resolve(name)));
-  const manifests = parseManifests(files, options.namespace);
-  return { ...manifests, errors: [...errors, ...manifests.errors], files: files.length };
-}
 
 /** Prints what is wrong with the manifests and which tests fail, and returns the exit status. */
 export async function check(options: CheckOptions): Promise<number> {

@@ -70,13 +70,14 @@ function secretsIn(namespace: string, { secrets }: Manifests): Secrets {
 function located(problem: Problem, { places }: Manifests): Diagnostic {
   const { kind, severity, reason, path, message } = problem;
   const resource = resourceName(kind, problem);
+  const missing = reason === "SecretMissing";
   return {
-    severity: severity === "notice" || reason === "SecretMissing" ? "warning" : "error",
+    severity: severity === "notice" || missing ? "warning" : "error",
     reason,
     ...(places.get(resource)?.(path) ?? { file: ASSUMED_EGRESS.name }),
     resource,
     field: fieldName(path) || undefined,
-    message,
+    message: missing ? `${message}, or give run or up --secret-from-env` : message,
   };
 }
 
@@ -113,6 +114,10 @@ export function compileManifests(
     cluster,
     namespaces: compiled.map(({ config }) => config),
     channels: notify.channels,
-    diagnostics: inFileOrder([...all.map((problem) => located(problem, manifests)), ...notify.diagnostics]),
+    diagnostics: inFileOrder([
+      ...manifests.warnings,
+      ...all.map((problem) => located(problem, manifests)),
+      ...notify.diagnostics,
+    ]),
   };
 }

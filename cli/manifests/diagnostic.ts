@@ -33,3 +33,7 @@ export function formatDiagnostic(diagnostic: Diagnostic): string {
 export function inFileOrder(diagnostics: Diagnostic[]): Diagnostic[] {
   return diagnostics.toSorted((a, b) => a.file.localeCompare(b.file) || (a.line ?? 0) - (b.line ?? 0));
 }
+
+export function throwErrors(errors: Diagnostic[]): void {
+  if (errors.length > 0) throw new Error(["the manifests have errors", ...errors.map(formatDiagnostic)].join("\n"));
+}

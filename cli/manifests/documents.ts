@@ -1,7 +1,6 @@
 // YAML to plain values that remember their lines.
 import {
   type Document,
-  type ErrorCode,
   isAlias,
   isMap,
   isScalar,
@@ -10,12 +9,11 @@ import {
   type Pair,
   parseAllDocuments,
   Schema,
-  visit,
 } from "yaml";
-import { isPasted, RETYPE } from "../../lib/policy/pasted.ts";
 import type { FieldPath } from "../../lib/policy/problem.ts";
 import type { Diagnostic, Place } from "./diagnostic.ts";
 import type { ManifestFile } from "./files.ts";
+import { syntaxFault } from "./syntax.ts";
 
 export interface SourceDocument {
   value: unknown;
@@ -27,58 +25,6 @@ export interface SourceDocument {
 const KUBECTL_SCALARS = new Schema({ schema: "yaml-1.1" }).tags.filter(
   (tag) => /:(bool|int)$/.test(tag.tag) && !("format" in tag && tag.format === "TIME"),
 );
-
-// The library's own messages can quote the text, which may be a secret.
-const INDENT = "check the indentation, and quote a value that holds a colon and a space";
-const SYNTAX: Partial<Record<ErrorCode, string>> = {
-  BAD_ALIAS: "a value that starts with * or & must be quoted",
-  BAD_DQ_ESCAPE: "a backslash in double quotes starts an escape; use single quotes",
-  BAD_INDENT: "check the indentation, and that each [ and { above is closed",
-  BAD_SCALAR_START: "a value that starts with punctuation must be quoted",
-  BLOCK_AS_IMPLICIT_KEY: INDENT,
-  DUPLICATE_KEY: "this key is repeated; remove one, or put --- between two resources",
-  MISSING_CHAR: "a closing quote or bracket, a comma, a colon or a space is missing here or above",
-  MULTILINE_IMPLICIT_KEY: "a key needs a colon and a space after it; also check the indentation",
-  NON_STRING_KEY: "a key must be text; quote a value that starts with {, and render templates first",
-  TAB_AS_INDENT: "indent with spaces, not tabs",
-  TAG_RESOLVE_FAILED: "a value that starts with ! must be quoted",
-};
-const UNEXPECTED = "check the indentation and brackets, and quote a value that starts with punctuation";
-
-/** Causes that the library reports as something else, by the line that it stops at. */
-const BY_LINE: [RegExp, string][] = [
-  [/^```/, "this line is a Markdown fence; remove it"],
-  [/^ *\t/, "indent with spaces, not tabs"],
-];
-
-function syntaxFault(document: Document.Parsed, text: string): { offset: number; advice: string } | undefined {
-  // Later errors are mostly echoes of the first. An unknown tag is only a warning, but it swallows the value.
-  const error =
-    document.errors.toSorted((a, b) => a.pos[0] - b.pos[0])[0] ??
-    document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
-  if (error) {
-    const [offset] = error.pos;
-    const line = text.slice(text.lastIndexOf("\n", offset) + 1);
-    return { offset, advice: BY_LINE.find(([start]) => start.test(line))?.[1] ?? SYNTAX[error.code] ?? UNEXPECTED };
-  }
-
-  let fault: ReturnType<typeof syntaxFault>;
-  const anchors = new Map<string, unknown>();
-  visit(document, {
-    Node(_, node, parents) {
-      // The compiler checks resources as well, but not tests files, Secrets or labels.
-      if (isScalar(node) && node.type === "PLAIN" && isPasted(node.source ?? ""))
-        fault ??= { offset: node.range?.[0] ?? 0, advice: RETYPE };
-      if (!isAlias(node)) return void (node.anchor && anchors.set(node.anchor, node));
-      const target = anchors.get(node.source);
-      const offset = node.range?.[0] ?? 0;
-      if (!target)
-        fault ??= { offset, advice: 'this alias has no anchor; quote a value that starts with *, as in "*.a.com"' };
-      else if (parents.some((parent) => parent === target)) fault ??= { offset, advice: "this alias contains itself" };
-    },
-  });
-  return fault;
-}
 
 function offsetOf(document: Document.Parsed, path: FieldPath): number {
   const resolved = (node: unknown): unknown => (isAlias(node) ? node.resolve(document) : node);

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import type { ObjectMeta } from "../../crds/common.ts";
 import type { EgressPolicy } from "../../crds/egress-policy.ts";
 import type { ExternalApp } from "../../crds/external-app.ts";
@@ -6,12 +7,13 @@ import type { MCPServer } from "../../crds/mcp-server.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/problem.ts";
 import type { SecretData } from "../../lib/policy/secret.ts";
 import type { Pod } from "../../lib/sandbox/sandbox.ts";
-import { type Diagnostic, formatPlace, inFileOrder, type Place } from "./diagnostic.ts";
+import { type Diagnostic, formatPlace, inFileOrder, isError, type Place } from "./diagnostic.ts";
 import { parseDocuments, type SourceDocument } from "./documents.ts";
 import type { ManifestFile } from "./files.ts";
 import { recognise } from "./kinds.ts";
 import type { Fault } from "./schema-faults.ts";
 import type { KnownKind } from "./schemas.ts";
+import { withInvisibleCause } from "./syntax.ts";
 import { isRecord, validate } from "./validate.ts";
 
 export interface NamedSecret extends SecretData {
@@ -34,6 +36,8 @@ export interface Manifests {
   /** Where each resource's fields are written, by `resourceName`. */
   places: Map<string, (path: FieldPath) => Place>;
   errors: Diagnostic[];
+  /** About files that add less than they seem to. */
+  warnings: Diagnostic[];
 }
 
 interface Written {
@@ -103,6 +107,9 @@ function addDocument(manifests: Manifests, document: SourceDocument, namespace: 
   const refusal = (reason: string, path: FieldPath, message: string): Diagnostic[] => [
     diagnosticOf(document, { reason, path, message }),
   ];
+  if (Array.isArray(value) && value.some((item) => item?.kind)) {
+    return refusal("NotAResource", [], "a bare list is no resource; make it the items of a `kind: List`");
+  }
   if (!isRecord(value) || isForeign(document)) {
     return refusal(
       "NotAResource",
@@ -130,14 +137,24 @@ function addDocument(manifests: Manifests, document: SourceDocument, namespace: 
   }
 }
 
-/** Text copied from a web page often has no-break spaces, and a line with one looks right. */
-export function withInvisibleCause(errors: Diagnostic[], { text }: ManifestFile): Diagnostic[] {
-  const lines = errors.length > 0 ? text.split("\n") : [];
-  return errors.map((error) =>
-    lines[(error.line ?? 0) - 1]?.includes("\u00A0")
-      ? { ...error, message: `${error.message} (this line has a no-break space, U+00A0; make it a plain one)` }
-      : error,
-  );
+/** A file that a failed export left empty, or that kustomize would change, must not pass for the rules that were meant. */
+function addFile(manifests: Manifests, file: ManifestFile, namespace: string): Diagnostic[] {
+  const { documents, errors: syntax } = parseDocuments(file);
+  const remark = (reason: string, message: string, severe = !file.found): Diagnostic[] => [
+    { severity: severe ? "error" : "warning", reason, file: file.name, message },
+  ];
+  if (documents.length + syntax.length === 0) return remark("Empty", "is empty, or holds only comments");
+  const [first] = documents.map(({ value }) => value);
+  if (isRecord(first) && (first.kind === "Kustomization" || /^kustomization\.ya?ml$/.test(basename(file.name)))) {
+    const inert = file.found && Object.keys(first).every((key) => /^(apiVersion|kind|metadata|resources)$/.test(key));
+    return inert ? [] : remark("Kustomization", "is not applied; pipe `kubectl kustomize FOLDER` into -f -");
+  }
+  if (file.found && (documents.every(isForeign) || basename(file.name) === "Chart.yaml")) return syntax;
+
+  const before = manifests.places.size;
+  const errors = [...syntax, ...documents.flatMap((document) => addDocument(manifests, document, namespace))];
+  if (errors.length > 0 || file.found || manifests.places.size > before) return withInvisibleCause(errors, file);
+  return remark("Unrelated", "holds no resource that Tidegate reads", false);
 }
 
 export function parseManifests(files: ManifestFile[], defaultNamespace = "default"): Manifests {
@@ -151,12 +168,8 @@ export function parseManifests(files: ManifestFile[], defaultNamespace = "defaul
     namespaces: [],
     places: new Map(),
     errors: [],
+    warnings: [],
   };
-  const errors = files.flatMap((file) => {
-    const { documents, errors: syntax } = parseDocuments(file);
-    if (file.found && documents.every(isForeign)) return syntax;
-    const invalid = documents.flatMap((document) => addDocument(manifests, document, defaultNamespace));
-    return withInvisibleCause([...syntax, ...invalid], file);
-  });
-  return { ...manifests, errors: inFileOrder(errors) };
+  const found = inFileOrder(files.flatMap((file) => addFile(manifests, file, defaultNamespace)));
+  return { ...manifests, errors: found.filter(isError), warnings: found.filter((any) => !isError(any)) };
 }

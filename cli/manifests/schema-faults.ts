@@ -33,8 +33,9 @@ function pathOf(pointer: string, resource: unknown): FieldPath {
     });
 }
 
-function wrongType(wanted: string, value: unknown): string {
-  const needed = `must be ${TYPE_NAMES[wanted]}`;
+function wrongType(wanted: string, value: unknown, { required }: ManifestSchema): string {
+  const example = required ? `, such as {${required.map((name) => `${name}: …`).join(", ")}}` : "";
+  const needed = `must be ${TYPE_NAMES[wanted]}${example}`;
   if (value === null) return `is empty, but ${needed}`;
   if (wanted !== "string") return needed;
   if (Array.isArray(value)) return `${needed}, not a list`;
@@ -46,7 +47,7 @@ function adviceOn({ keyword, params, data, message, parentSchema }: ErrorObject)
   const schema = parentSchema as ManifestSchema;
   switch (keyword) {
     case "type":
-      return wrongType(params.type, data);
+      return wrongType(params.type, data, schema);
     case "enum": {
       const guess = nearest(String(data).normalize("NFKC"), params.allowedValues);
       return `must be one of ${params.allowedValues.join(", ")}${guess ? `; did you mean ${guess}?` : ""}`;
@@ -71,8 +72,20 @@ function adviceOn({ keyword, params, data, message, parentSchema }: ErrorObject)
   }
 }
 
+/** Where a field belongs that is one level too shallow, or too deep. */
+function misplaced(name: string, path: FieldPath, root: ManifestSchema): string | undefined {
+  const chain = [root];
+  for (const step of path)
+    chain.unshift((typeof step === "number" ? chain[0]?.items : chain[0]?.properties?.[step]) ?? {});
+  const takes = ({ properties = {} }: ManifestSchema = {}): boolean => Object.hasOwn(properties, name);
+  const [here, ...outer] = chain;
+  const inner = Object.entries(here?.properties ?? {}).find(([, child]) => takes(child) || takes(child.items));
+  if (inner) return `it belongs under ${inner[0]}, so indent it further`;
+  return outer.some(takes) ? "it belongs further out, so indent it less" : undefined;
+}
+
 /** In a Secret, a key that is out of place may be a piece of a value, so `secret` leaves it unnamed. */
-export function schemaFaults(errors: ErrorObject[], resource: unknown, secret: boolean): Fault[] {
+export function schemaFaults(errors: ErrorObject[], root: ManifestSchema, resource: unknown, secret: boolean): Fault[] {
   const faults = new Map<string, Fault>();
   const misspelt = new Set<string>();
   const add = (fault: Fault): void => {
@@ -87,8 +100,9 @@ export function schemaFaults(errors: ErrorObject[], resource: unknown, secret: b
       const name: string = error.params.additionalProperty;
       const guess = nearest(name, Object.keys(properties));
       if (guess) misspelt.add(JSON.stringify([...path, guess]));
-      const advice = guess ? `did you mean ${guess}?` : `the fields here are ${Object.keys(properties).join(", ")}`;
-      const shown = secret && !guess ? path : undefined;
+      const hint = guess ? `did you mean ${guess}?` : misplaced(name, path, root);
+      const advice = hint ?? `the fields here are ${Object.keys(properties).join(", ")}`;
+      const shown = secret && !hint ? path : undefined;
       add({ reason: "UnknownField", path: [...path, name], shown, message: `unknown field; ${advice}` });
     } else if (error.keyword === "required") {
       const name: string = error.params.missingProperty;

@@ -92,7 +92,7 @@ function* brokenRules(value: unknown, schema: ManifestSchema | undefined, path: 
 /** For a file that is no Kubernetes resource, where an empty value is a mistake. */
 export function faultsUnder(schema: ManifestSchema, value: unknown): Fault[] {
   const isValid = ajv.compile(closed(schema));
-  return isValid(value) ? [] : schemaFaults(isValid.errors ?? [], value, false);
+  return isValid(value) ? [] : schemaFaults(isValid.errors ?? [], schema, value, false);
 }
 
 /** The resource with its defaults, which has its kind's type if there are no faults. */
@@ -102,6 +102,6 @@ export function validate(kind: KnownKind, written: unknown): { resource: unknown
   const isValid = validators[kind];
   const faults = isValid(resource)
     ? [...brokenRules(resource, SCHEMAS[kind], [])]
-    : schemaFaults(isValid.errors ?? [], resource, kind === "Secret");
+    : schemaFaults(isValid.errors ?? [], SCHEMAS[kind], resource, kind === "Secret");
   return { resource, faults };
 }

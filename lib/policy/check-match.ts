@@ -1,3 +1,4 @@
+import { distance } from "fastest-levenshtein";
 import type { Match } from "../../crds/external-app.ts";
 import { canonicalPattern } from "../destination/host.ts";
 import { parseCondition } from "./condition.ts";
@@ -5,6 +6,8 @@ import type { UrlPattern } from "./config.ts";
 import { suggestion } from "./nearest.ts";
 import { parseRoute } from "./route.ts";
 import { formatUrl, overlaps } from "./url-pattern.ts";
+
+const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
 /** Says what is wrong with a match that no request under the app's URLs could have. */
 export function checkMatch(
@@ -17,6 +20,11 @@ export function checkMatch(
   if (typeof condition === "string") return { field: "when", message: condition };
   if (graphql && !/^[A-Za-z_]\w*$/.test(graphql.field)) {
     return { field: "graphql", message: "field is the name of one field; write a match for each" };
+  }
+  // Other methods exist, but one that is a letter away from a common one leaves that one unmatched.
+  for (const method of methods?.filter((any) => !METHODS.includes(any)) ?? []) {
+    const meant = METHODS.find((common) => distance(method, common) === 1);
+    if (meant) return { field: "methods", message: `no request has the method ${method}; did you mean ${meant}?` };
   }
   if (git && methods) return { field: "methods", message: "git decides the methods; remove them" };
   if (git && /(\.git|\/|\/info\/refs|\/git-(upload|receive)-pack)$/.test(path)) {

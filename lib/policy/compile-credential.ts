@@ -189,6 +189,10 @@ function compileShared(spec: CredentialSpec, auth: Auth, secret: Fields, context
     context.report({ severity: "notice", reason: "NotConnected", path: ["spec", "auth"], message });
     return { state: "unconnected" };
   }
+  if (credentials && used.length === 0) {
+    const message = 'no template uses the Secret, so nothing of it is sent; write a field, as in "Bearer {token}"';
+    context.report({ severity: "notice", reason: "SecretUnused", path: ["spec", "auth"], message });
+  }
   const fault = misfit(auth, fields, parameters, credentials?.secretRef);
   if (fault) return faulty("SecretValueInvalid", fault.path, fault.message);
   const kept = mint ? {} : pick(fields, auth.aws ? [...used, AWS_TOKEN] : used);

@@ -7,7 +7,7 @@ import type { PolicyConfig, TargetConfig } from "./config.ts";
 import { globMatches } from "./glob.ts";
 import { INTROSPECTION } from "./graphql-occurrences.ts";
 import { suggestion } from "./nearest.ts";
-import { checkPasted } from "./pasted.ts";
+import { checkPasted, conditionAdvice } from "./pasted.ts";
 import type { Report } from "./problem.ts";
 
 const VARIABLES = {
@@ -50,7 +50,9 @@ function checkCondition({ when, action }: Rule, target: TargetConfig): string | 
   if (when === undefined) return undefined;
   const condition = parseCondition(when);
   if (typeof condition === "string") {
-    return /unknown variable/i.test(condition) ? `${condition}; a condition has ${VARIABLES[target.kind]}` : condition;
+    return /unknown variable/i.test(condition)
+      ? `${condition}; a condition has ${VARIABLES[target.kind]}`
+      : condition + conditionAdvice(when);
   }
   if (target.kind === "MCPServer") {
     const foreign = ["body", "params", "git"].find((name) => condition.variables.has(name));

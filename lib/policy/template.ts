@@ -16,7 +16,7 @@ export function fill(template: string, values: Record<string, string>): string {
 
 /** Whether a template looks like another tool's syntax, which would be sent with stray characters. */
 export function isMalformed(template: string): boolean {
-  return /\$\{|\$\(|[{}]/.test(template.replace(/(?<!\$)\{[\w.-]+\}/g, ""));
+  return /\$\{|\$\(|[{}]|(^|\s)\$[A-Z][A-Z_]+$/.test(template.replace(/(?<!\$)\{[\w.-]+\}/g, ""));
 }
 
 /** Each template with its place under `auth`. */

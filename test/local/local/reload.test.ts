@@ -45,6 +45,13 @@ test("up follows new, renamed, relinked and deleted files, and no bad save opens
     expect(await read()).toBe("policy_denied");
   }
 
+  const moved = () => writeFileSync(path("shop.yaml"), SHOP.replace("spec:", "spec:\n  provider: github"));
+  await reloaded(() => writeFileSync(path("freeze.yaml"), FREEZE));
+  expect(await after(gate, "config_rejected", moved)).toContain(
+    "provider of the ExternalApp default/shop is immutable",
+  );
+  await reloaded(() => writeFileSync(path("shop.yaml"), SHOP));
+
   const saveByRename = (text) => () => {
     writeFileSync(path(".freeze.yaml.tmp"), text);
     renameSync(path(".freeze.yaml.tmp"), path("freeze.yaml"));

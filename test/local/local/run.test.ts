@@ -64,8 +64,8 @@ test.each(["SIGINT", "SIGTERM", "SIGHUP"])("%s is passed on", async (signal) => 
   expect((await running.stop(signal)).status).toBe(7);
 });
 
-test("a bad manifest keeps the command from starting", async () => {
-  const { status, stdout } = await tidegate(["run", "-f", "-", ...node("console.log(1)")], { input: "kind: [" });
+test.each(["kind: [", ""])("the manifest %j keeps the command from starting", async (input) => {
+  const { status, stdout } = await tidegate(["run", "-f", "-", ...node("console.log(1)")], { input });
   expect([status, stdout]).toEqual([1, ""]);
 });
 

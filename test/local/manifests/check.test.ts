@@ -43,7 +43,7 @@ test.each([
 
 test("files, folders and standard input add up, and a file named twice counts once", async () => {
   const folder = folderWith({ "deep/er/shop.YML": SHOP });
-  const { resources } = await check(folder, ["-n", "a", "-f", "deep", "-f", "./deep/er/shop.YML", "-f", "-"], CRM);
+  const { resources } = await check(folder, ["-n", "a", "-f", "deep", "./deep/er/shop.YML", "-f", "-"], CRM);
   expect(resources).toEqual([
     "ExternalApp a/shop",
     "GatedActionPolicy a/shop",
@@ -94,8 +94,11 @@ test("a missing path, a link to nothing and a named file that is no manifest are
   expect(status).toBe(1);
 });
 
-test("a folder with nothing to check does not pass", async () => {
-  expect(await check(folderWith({ "notes.txt": SHOP }))).toMatchObject({ status: 1, problems: [{ reason: "Empty" }] });
+test.each([
+  ["notes.txt", SHOP],
+  ["a.yaml", ""],
+])("a folder with only %s does not pass", async (name, text) => {
+  expect(await check(folderWith({ [name]: text }))).toMatchObject({ status: 1, problems: [{ reason: "Empty" }] });
 });
 
 test("a field's name cannot steer the terminal", async () => {

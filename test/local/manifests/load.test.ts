@@ -151,6 +151,26 @@ describe("an error has its line, field and fix", () => {
     [`${POLICY}---\n    - {action: write, policy: DENY}`, 10, undefined, "not a Kubernetes resource"],
     [`${APP}${POLICY}`, 11, undefined, "put --- between"],
     [APP.replace("kind: ", "kind:\u00A0"), 2, undefined, "no-break space"],
+    [APP.replace("name: shop", "name: {{ .Release.Name }}"), 4, undefined, "this is a template"],
+    [APP.replace("  actions", "<<<<<<< HEAD\n  actions"), 7, undefined, "merge conflict"],
+    ...["--", "----", "—", " ---"].map((dashes) => [
+      BOTH.replace("---", dashes),
+      11,
+      undefined,
+      "exactly three dashes",
+    ]),
+    [APP.replace("/orders", "/orders/{id}"), 10, undefined, "quote a path"],
+    [[APP, POLICY].map((text) => JSON.stringify(parse(text))).join("\n"), 2, undefined, "items of a List"],
+    [JSON.stringify([parse(APP)]), 1, undefined, "kind: List"],
+    [APP.replace("spec:", "namespace: a\nspec:"), 5, "namespace", "belongs under metadata"],
+    [
+      `${POLICY}      users: [ada]`.replace("{action: read, policy: DENY}", "action: a\n      policy: ASK"),
+      10,
+      "spec.rules[0].users",
+      "under approvers",
+    ],
+    [`${APP}      enabled: false`, 11, "spec.actions[0].enabled", "further out"],
+    [egress("allow: [a.test]"), 6, "spec.allow[0]", "such as {host: …}"],
     [APP.replace("  urls", "\turls"), 6, undefined, "spaces, not tabs"],
     [`${BOTH}---\n${APP}`, 24, "metadata.name", "also defined at a.yaml:4"],
     [
@@ -207,5 +227,26 @@ describe("no error quotes a Secret's value", () => {
       }),
       { numRuns: 3000 },
     );
+  });
+});
+
+describe("a file that adds no resource", () => {
+  const PATCHING = "resources: [a.yaml]\nnamespace: team-a\n";
+
+  test.each([
+    ["a.yaml", "", "error Empty", "warning Empty"],
+    ["a.yaml", POLICY.replace(/^/gm, "# "), "error Empty", "warning Empty"],
+    ["a.yaml", "apiVersion: v1\nkind: List\nitems: []\n", "warning Unrelated", ""],
+    ["a.yaml", "apiVersion: apps/v1\nkind: Deployment\n", "warning Unrelated", ""],
+    ["kustomization.yaml", "resources: [a.yaml]\n", "error Kustomization", ""],
+    ["kustomization.yaml", PATCHING, "error Kustomization", "warning Kustomization"],
+    ["a.yaml", `kind: Kustomization\n${PATCHING}`, "error Kustomization", "warning Kustomization"],
+    ["Chart.yaml", "apiVersion: v2\nname: agent\n", "error UnknownKind", ""],
+  ])("%s with %j, when it is named and when a folder holds it", (name, text, ...expected) => {
+    const said = [false, true].map((found) => {
+      const { errors, warnings } = parseManifests([{ name, text, found }]);
+      return [...errors, ...warnings].map(({ severity, reason }) => `${severity} ${reason}`).join();
+    });
+    expect(said).toEqual(expected);
   });
 });
