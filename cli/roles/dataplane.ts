@@ -64,11 +64,12 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
     await gate.listenSocks(options.socksListen);
     await serveStartGate({ listen: options.startListen, sandboxes, configuration, replicas, leaves });
     return {
-      stop: () =>
-        gate
-          .drain(options.drainSeconds * 1000)
-          .then(member.leave)
-          .then(stopTending),
+      async stop(): Promise<void> {
+        const deadline = performance.now() + options.drainSeconds * 1000;
+        await gate.drain(options.drainSeconds * 1000);
+        await member.leave(deadline - performance.now());
+        await stopTending();
+      },
     };
   });
 }

@@ -2,6 +2,7 @@ import type { Answer, Question } from "../../lib/approvals/question.ts";
 import type { EgressRecord } from "../../lib/audit/record.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
+import { DatabaseDown } from "../../lib/store/database-down.ts";
 import type { Gate } from "./gate.ts";
 import type { Standing } from "./identify.ts";
 import { askerOf, callKey } from "./question.ts";
@@ -13,6 +14,12 @@ export const NO_TAG = refuse(
   "no_active_session",
   "no_session_tag",
   "This request needs a person's approval, which needs a session, and it names none. Send the session's tag in X-Tidegate-Session, or as the proxy URL's user name.",
+);
+
+const NO_DATABASE = refuse(
+  "internal_error",
+  "database_down",
+  "This request needs a person's approval, and Tidegate cannot ask for one because its database does not answer. Nothing was sent. Requests that need no approval still work. Retry in a minute; if it goes on, tell your user.",
 );
 
 function refusalOf(answer: Answer, { actions: [action], target }: Question): Refusal | Left | undefined {
@@ -59,6 +66,9 @@ export async function approve(
     if ("approval" in answer)
       Object.assign(record, { approval: answer.approval || undefined, decision: DECISIONS[answer.outcome] });
     return refusalOf(answer, question);
+  } catch (error) {
+    if (error instanceof DatabaseDown) return NO_DATABASE;
+    throw error;
   } finally {
     parkedRequests.giveBack(question.sandboxUid, 1);
   }

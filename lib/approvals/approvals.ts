@@ -3,12 +3,14 @@ import { APPROVAL_TOPIC } from "./announce.ts";
 import { Parking } from "./parking.ts";
 import type { Answer, Asker, Question } from "./question.ts";
 import { revokeTickets, ticketPrefix } from "./tickets.ts";
+import { Turns } from "./turns.ts";
 import { Wait } from "./wait.ts";
 
 /** The data plane's side of approvals. */
 export class Approvals {
   readonly store: Store;
   readonly #parking: Parking;
+  readonly #turns = new Turns();
   readonly #waits = new Set<Wait>();
   #shuttingDown = false;
 
@@ -23,7 +25,7 @@ export class Approvals {
    */
   async ask(question: Question, signal: AbortSignal): Promise<Answer> {
     if (signal.aborted) return { outcome: "left" };
-    const wait = new Wait(this.store, this.#parking, question);
+    const wait = new Wait(this.store, this.#parking, this.#turns, question);
     const leave = (): void => wait.leave();
     signal.addEventListener("abort", leave);
     this.#waits.add(wait);

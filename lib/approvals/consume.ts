@@ -9,11 +9,14 @@ const KEPT_FOR_RETRY_MS = 10 * 60_000;
 export const UNCONSUMED: Condition = sql`(
   decision in ('APPROVED', 'REJECTED') and consumed_at is null and decided_at > ${fromNow(-KEPT_FOR_RETRY_MS)})`;
 
-/** Takes a decision for one request. It succeeds once, and never for a cancelled call or an ended session. */
-export async function consume(db: Database, id: string, tickets: string[]): Promise<boolean> {
+/**
+ * Takes a decision for one request. It succeeds once, and never for a cancelled call or an ended session. The receipt
+ * stays among the row's tickets, where a request that never got the answer can see that the decision is its own.
+ */
+export async function consume(db: Database, id: string, tickets: string[], receipt: string): Promise<boolean> {
   const { numUpdatedRows } = await db
     .updateTable("approvals")
-    .set({ consumed_at: NOW })
+    .set({ consumed_at: NOW, calls: sql`array_append(calls, ${receipt})` })
     .where("id", "=", id)
     .where(UNCONSUMED)
     .where(inLiveSession("approvals"))
@@ -22,7 +25,12 @@ export async function consume(db: Database, id: string, tickets: string[]): Prom
   return numUpdatedRows === 1n;
 }
 
-/** Undoes `consume` for a client that left while it ran, and so was told nothing. */
-export async function giveBack(db: Database, id: string): Promise<void> {
-  await db.updateTable("approvals").set({ consumed_at: null }).where("id", "=", id).execute();
+/** Undoes `consume`, if it happened, for a client that left while it ran and so was told nothing. */
+export async function giveBack(db: Database, id: string, receipt: string): Promise<void> {
+  await db
+    .updateTable("approvals")
+    .set({ consumed_at: null, calls: sql`array_remove(calls, ${receipt})` })
+    .where("id", "=", id)
+    .where(sql<boolean>`${receipt} = any (calls)`)
+    .execute();
 }

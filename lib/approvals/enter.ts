@@ -72,7 +72,7 @@ async function insert(store: Store, row: Row, question: Question): Promise<strin
       .execute();
     const covered = await approveCovered(db, withId(row.id));
     if (requested.length > covered.length) {
-      await checkBacklog(db, row.sandbox_uid, wholeBody?.length ?? 0);
+      await checkBacklog(db, question, wholeBody?.length ?? 0);
       if (wholeBody) await keepBody(db, store.keyring, row.id, wholeBody);
     }
     return [...requested, ...covered];

@@ -22,54 +22,59 @@ export interface Progress {
 }
 
 interface Parked {
-  id: string;
+  tickets: string[];
   offer(progress: Progress): void;
 }
 
-/** Where requests wait without holding a connection: one query a second reads all their rows, or sooner on a wake-up. */
+/** Where requests wait without holding a connection. A row is read on a wake-up, or when the poll finds news in it. */
 export class Parking {
   readonly #store: Store;
-  readonly #parked = new Set<Parked>();
+  /** By approval. */
+  readonly #parked = new Map<string, Set<Parked>>();
   readonly #woken = new Set<string>();
-  readonly #timer = setInterval(() => this.wakeAll(), POLL_MS).unref();
+  readonly #timer = setInterval(() => this.#poll(), POLL_MS).unref();
   readonly #unsubscribe: () => void;
   #reading = false;
+  #polling = false;
 
   constructor(store: Store) {
     this.#store = store;
     this.#unsubscribe = store.bus.subscribe(APPROVAL_TOPIC, (id) => this.wake(id));
   }
 
-  /** Resolves once a read that began after this call is `ready`. Rejects only when the signal aborts. */
-  until(id: string, ready: (progress: Progress) => boolean, signal: AbortSignal): Promise<Progress> {
+  /**
+   * Resolves once a read that began after this call is `ready`. Without a `wake`, a read follows only a decision, a
+   * lapse or the loss of one of the tickets. Rejects only when the signal aborts.
+   */
+  until(id: string, tickets: string[], ready: (progress: Progress) => boolean, signal: AbortSignal): Promise<Progress> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
+      const all = this.#parked.get(id) ?? new Set();
+      const leave = (): void => {
+        if (all.delete(parked) && all.size === 0) this.#parked.delete(id);
+        signal.removeEventListener("abort", abort);
+      };
       const abort = (): void => {
-        this.#parked.delete(parked);
+        leave();
         reject(signal.reason);
       };
       const parked: Parked = {
-        id,
+        tickets,
         offer: (progress) => {
           if (!ready(progress)) return;
-          this.#parked.delete(parked);
-          signal.removeEventListener("abort", abort);
+          leave();
           resolve(progress);
         },
       };
-      signal.addEventListener("abort", abort, { once: true });
-      this.#parked.add(parked);
+      signal.addEventListener("abort", abort);
+      this.#parked.set(id, all.add(parked));
       this.wake(id);
     });
   }
 
   wake(id: string): void {
+    if (!this.#parked.has(id)) return;
     this.#woken.add(id);
-    void this.#readWoken();
-  }
-
-  wakeAll(): void {
-    for (const { id } of this.#parked) this.#woken.add(id);
     void this.#readWoken();
   }
 
@@ -78,29 +83,54 @@ export class Parking {
     this.#unsubscribe();
   }
 
+  /** Apart from the reads, so that a wake-up does not wait behind it. */
+  async #poll(): Promise<void> {
+    if (this.#polling || this.#parked.size === 0) return;
+    this.#polling = true;
+    try {
+      for (const id of await findNews(this.#store.db, this.#parked)) this.#woken.add(id);
+      void this.#readWoken();
+    } catch (error) {
+      this.#complain(error);
+    }
+    this.#polling = false;
+  }
+
   async #readWoken(): Promise<void> {
     if (this.#reading) return;
     this.#reading = true;
     while (this.#woken.size > 0) {
-      const batch = [...this.#parked].filter(({ id }) => this.#woken.has(id));
+      const batch = new Map([...this.#woken].map((id) => [id, [...(this.#parked.get(id) ?? [])]]));
       this.#woken.clear();
-      if (batch.length > 0) await this.#read(batch);
+      try {
+        for (const progress of await readProgress(this.#store.db, [...batch.keys()]))
+          for (const { offer } of batch.get(progress.id) ?? []) offer(progress);
+      } catch (error) {
+        this.#complain(error);
+        // For the next poll.
+        for (const id of batch.keys()) if (this.#parked.has(id)) this.#woken.add(id);
+        break;
+      }
     }
     this.#reading = false;
   }
 
-  async #read(batch: Parked[]): Promise<void> {
-    try {
-      const rows = await readProgress(this.#store.db, [...new Set(batch.map(({ id }) => id))]);
-      const byId = new Map(rows.map((row) => [row.id, row]));
-      for (const { id, offer } of batch) {
-        const progress = byId.get(id);
-        if (progress) offer(progress);
-      }
-    } catch (error) {
-      this.#store.log.warn({ event: "database_error", during: "poll", reason: (error as Error).message });
-    }
+  #complain(error: unknown): void {
+    this.#store.log.warn({ event: "database_error", during: "poll", reason: (error as Error).message });
   }
+}
+
+/** One query for all that is parked, which in a quiet second returns no row. */
+async function findNews(db: Database, parked: Map<string, Set<Parked>>): Promise<string[]> {
+  const held: { id: string; tickets: string[] }[] = [];
+  for (const [id, all] of parked) for (const { tickets } of all) if (tickets.length > 0) held.push({ id, tickets });
+  const { rows } = await sql<{ id: string }>`
+    select id from approvals
+    where id = any (string_to_array(${[...parked.keys()].join()}, ',')) and (decision is not null or not ${OPEN})
+    union all
+    select id from jsonb_to_recordset(${JSON.stringify(held)}::text::jsonb) as held(id text, tickets text[])
+    where not (select calls @> tickets from approvals where approvals.id = held.id)`.execute(db);
+  return rows.map(({ id }) => id);
 }
 
 function readProgress(db: Database, ids: string[]): Promise<Progress[]> {

@@ -37,7 +37,7 @@ export interface ApprovalsTable {
   pre_approvable: boolean;
   /** JSON lists of "user:NAME" and "group:NAME". Whoever is in every list may decide without any right from RBAC. */
   deciders: ColumnType<string[][], string, never>;
-  /** The tickets of the MCP calls that wait on the approval. A cancelled call loses its ticket. */
+  /** The tickets of the MCP calls that wait on the approval. A cancelled call loses its ticket. Also its consumer's receipt. */
   calls: string[];
   created_at: Generated<Date>;
   expires_at: Date;

@@ -1,6 +1,8 @@
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { fromNow } from "../store/database.ts";
+import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
 import { expireForShutdown, expireLapsed, withId } from "./arbiter.ts";
 import { BacklogFull } from "./backlog.ts";
@@ -10,6 +12,7 @@ import { type Parking, POLL_MS, type Progress } from "./parking.ts";
 import type { Answer, Question } from "./question.ts";
 import { sessionOf } from "./sessions.ts";
 import { issueTicket, withdrawTickets } from "./tickets.ts";
+import type { Turns } from "./turns.ts";
 
 /** How long the database has to confirm an expiry, before the request is answered without it. */
 const CONFIRM_MS = 1000;
@@ -20,15 +23,19 @@ export class Wait {
   readonly answer: Promise<Answer>;
   readonly #store: Store;
   readonly #parking: Parking;
+  readonly #turns: Turns;
   /** Aborted when the request is answered without the database's word. The reason is "left" or "expired". */
   readonly #over = new AbortController();
   readonly #timers: NodeJS.Timeout[] = [];
   #approval?: string;
+  /** Set once it has tried to consume an approval. */
+  #receipt?: string;
   #shuttingDown = false;
 
-  constructor(store: Store, parking: Parking, question: Question) {
+  constructor(store: Store, parking: Parking, turns: Turns, question: Question) {
     this.#store = store;
     this.#parking = parking;
+    this.#turns = turns;
     this.tickets = question.calls.map((call) => issueTicket(store.keyring, question, call));
     this.#after(question.timeoutSeconds * 1000 + CONFIRM_MS, () => this.giveUp());
     this.answer = Promise.race([this.#interruption(), this.#run(question)]).finally(() => {
@@ -57,7 +64,7 @@ export class Wait {
 
   #interrupted(): Answer {
     if (this.#over.signal.reason === "left") return { outcome: "left" };
-    if (!this.#approval) throw new Error("The database did not record the approval in time.");
+    if (!this.#approval) throw new DatabaseDown("The database did not record the approval in time.");
     return { outcome: "expired", approval: this.#approval };
   }
 
@@ -76,7 +83,7 @@ export class Wait {
         if (this.#approval) {
           const answer = await this.#step(this.#approval, entry);
           if (answer) return answer;
-        } else this.#approval = await enter(this.#store, entry);
+        } else this.#approval = await this.#enter(entry);
       } catch (error) {
         if (signal.aborted) break;
         if (error instanceof BacklogFull) return { outcome: "backlog_full" };
@@ -85,9 +92,14 @@ export class Wait {
         await delay(POLL_MS, undefined, { signal }).catch(() => {});
       }
     }
+    if (this.#approval && this.#receipt) await giveBack(db, this.#approval, this.#receipt);
     // A client that keeps leaving and retrying must not make the row grow.
     if (this.#approval && signal.reason === "left") await withdrawTickets(db, this.#approval, this.tickets);
     return this.#interrupted();
+  }
+
+  #enter(entry: Entry): Promise<string | undefined> {
+    return this.#turns.take(entry.question.namespaceUid, this.#over.signal, () => enter(this.#store, entry));
   }
 
   /** Waits until there is something to do, and does it. Undefined means: look again. */
@@ -99,10 +111,12 @@ export class Wait {
     const outOfTime = ({ now }: Progress): boolean => this.#shuttingDown || now >= entry.deadline;
     const progress = await this.#parking.until(
       approval,
+      this.tickets,
       (progress) => progress.decision !== null || !progress.open || cancelled(progress) || outOfTime(progress),
       this.#over.signal,
     );
 
+    this.#over.signal.throwIfAborted();
     if (cancelled(progress)) {
       this.leave();
       return undefined;
@@ -120,6 +134,7 @@ export class Wait {
       await this.#consume(approval);
       return { outcome: "rejected", approval, reason: progress.reason ?? undefined };
     }
+    if (this.#receipt && progress.calls.includes(this.#receipt)) return { outcome: "approved", approval };
     if (progress.unconsumed) return (await this.#consume(approval)) ? { outcome: "approved", approval } : undefined;
     return outOfTime(progress) ? { outcome: "expired", approval } : this.#askAnew(approval, entry);
   }
@@ -127,15 +142,15 @@ export class Wait {
   async #consume(approval: string): Promise<boolean> {
     const { signal } = this.#over;
     signal.throwIfAborted();
-    const consumed = await consume(this.#store.db, approval, this.tickets);
-    if (consumed && signal.aborted) await giveBack(this.#store.db, approval);
+    this.#receipt ??= randomUUID();
+    const consumed = await consume(this.#store.db, approval, this.tickets, this.#receipt);
     signal.throwIfAborted();
     return consumed;
   }
 
   /** An identical request has used the approval. The tickets leave its row last, so that no cancellation is missed. */
   async #askAnew(used: string, entry: Entry): Promise<undefined> {
-    const approval = await enter(this.#store, entry);
+    const approval = await this.#enter(entry);
     if (!approval) return;
     if (!(await withdrawTickets(this.#store.db, used, this.tickets))) this.leave();
     this.#approval = approval;

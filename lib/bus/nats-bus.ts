@@ -1,11 +1,14 @@
+import { once } from "node:events";
+import { createConnection } from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
-import { type ConnectionOptions, connect, type NatsConnection } from "nats";
+import { type ConnectionOptions, connect, DebugEvents, type NatsConnection } from "nats";
 import type { Log } from "../log.ts";
 import type { Bus } from "./bus.ts";
 import { localBus } from "./local-bus.ts";
 
 const PREFIX = "tidegate.";
 const RETRY_MS = 1000;
+const CONNECT_MS = 2000;
 
 /** A bus between processes. While NATS is down it still reaches this process's listeners, and keeps reconnecting. */
 export async function natsBus(url: string, log: Log): Promise<Bus> {
@@ -22,12 +25,16 @@ export async function natsBus(url: string, log: Log): Promise<Bus> {
 
   async function dial(): Promise<void> {
     try {
+      await greeting(new URL(url));
       connection = await connect(options);
+      void closeWhenStale(connection);
       if (closing.signal.aborted) return await connection.close();
       connection.subscribe(`${PREFIX}>`, {
         callback: (error, message) => error ?? local.publish(message.subject.slice(PREFIX.length), message.string()),
       });
-      await connection.flush();
+      // A flush is never settled if the connection closes first.
+      await Promise.race([connection.flush(), connection.closed()]);
+      if (connection.isClosed()) return;
       log.info({ event: "bus_connected" });
       reportedDown = false;
     } catch (error) {
@@ -59,6 +66,18 @@ export async function natsBus(url: string, log: Log): Promise<Bus> {
   };
 }
 
+/** The client leaves its socket open when it gives up on a server that says nothing, so it meets only one that speaks. */
+async function greeting({ hostname, port }: URL): Promise<void> {
+  const socket = createConnection({ host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || 4222) });
+  socket.setTimeout(CONNECT_MS, () => socket.destroy(new Error("the server does not answer")));
+  await once(socket, "readable").finally(() => socket.destroy());
+}
+
+/** After unanswered pings the client first waits for its writes to leave, which to a dead peer they may never do. */
+async function closeWhenStale(connection: NatsConnection): Promise<void> {
+  for await (const { type } of connection.status()) if (type === DebugEvents.StaleConnection) await connection.close();
+}
+
 /** The client takes only the host and port from a URL. */
 function connectionOptions(text: string): ConnectionOptions {
   const url = URL.canParse(text) ? new URL(text) : undefined;
@@ -71,8 +90,8 @@ function connectionOptions(text: string): ConnectionOptions {
     name: "tidegate",
     noEcho: true,
     reconnect: false,
-    timeout: 2000,
-    pingInterval: 10_000,
+    timeout: CONNECT_MS,
+    pingInterval: 3000,
     ...(url.protocol === "tls:" && { tls: {} }),
     ...(pass ? { user, pass } : user && { token: user }),
   };

@@ -3,7 +3,7 @@ import { NAMESPACE_TOPIC } from "../approvals/announce.ts";
 import { formatTarget } from "../approvals/approval.ts";
 import { type Database, fromNow, NOW } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
-import { revise } from "../store/revisions.ts";
+import { nextRevision, REVISION_TOPIC, revise } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
 import { type Owner, ownerKey, type UserCredential } from "./credential.ts";
 import type { UserCredentialsTable } from "./tables.ts";
@@ -59,20 +59,21 @@ export async function swapCredential(
   credential: UserCredential | undefined,
 ): Promise<CredentialRow | undefined> {
   const key = ownerKey(owner);
-  const row = await revise(store, async (db, revision) => {
-    const content = credential
-      ? { credential: sealCredential(store.keyring, key, credential) }
-      : { credential: null, connection_revision: revision, changed_at: NOW };
-    await db
-      .updateTable("user_credentials")
-      .set({ revision, ...content, ...NO_LEASE })
-      .where("owner", "=", key)
-      .where("revision", "=", seen)
-      .execute();
-    return db.selectFrom("user_credentials").selectAll().where("owner", "=", key).executeTakeFirst();
-  });
+  const revision = sql<number>`(select latest from next)`;
+  const content = credential
+    ? { credential: sealCredential(store.keyring, key, credential) }
+    : { credential: null, connection_revision: revision, changed_at: NOW };
+  // One statement, since a refreshed token exists nowhere else until the database has it.
+  await store.db
+    .with("next", nextRevision)
+    .updateTable("user_credentials")
+    .set({ revision, ...content, ...NO_LEASE })
+    .where("owner", "=", key)
+    .where("revision", "=", seen)
+    .execute();
+  store.bus.publish(REVISION_TOPIC, "");
   if (!credential) store.bus.publish(NAMESPACE_TOPIC, owner.namespaceUid);
-  return row;
+  return store.db.selectFrom("user_credentials").selectAll().where("owner", "=", key).executeTakeFirst();
 }
 
 export interface Erased {

@@ -15,8 +15,8 @@ export interface Membership {
   users: UserTokens;
   audit: Audit;
   tally: Audit;
-  /** Call it after the drain. */
-  leave(): Promise<void>;
+  /** Call it after the drain. A refreshed token that the database has yet to take may keep it for `patienceMs`. */
+  leave(patienceMs?: number): Promise<void>;
 }
 
 /** Resolves once the inject entries and the users' credentials are loaded. */
@@ -32,8 +32,8 @@ export async function joinReplicas(store: Store, replica: string, sandboxes: San
     users,
     audit: writer.audit,
     tally: tallies.tally,
-    async leave(): Promise<void> {
-      await Promise.all([stopFollowing(), stopReporting(), writer.close(), tallies.close(), users.close()]);
+    async leave(patienceMs): Promise<void> {
+      await Promise.all([stopFollowing(), stopReporting(), writer.close(), tallies.close(), users.close(patienceMs)]);
     },
   };
 }

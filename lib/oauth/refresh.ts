@@ -16,6 +16,7 @@ import { CredentialCache, type Held } from "../credentials/credential-cache.ts";
 import { NO_LEASE, swapCredential } from "../credentials/stored-credentials.ts";
 import type { OAuthConfig } from "../policy/credential-config.ts";
 import { fromNow } from "../store/database.ts";
+import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
 import { type Failure, Flights } from "./flights.ts";
 import { CALL_TIMEOUT_MS, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
@@ -48,6 +49,7 @@ export class UserTokens {
   readonly #store: Store;
   readonly #flights = new Flights();
   readonly #saving = new Set<Promise<void>>();
+  #closing = false;
   #giveUpAt = Infinity;
 
   constructor(store: Store) {
@@ -70,8 +72,9 @@ export class UserTokens {
   }
 
   /** Call it after the drain: a token that has been refreshed but not saved would cost its user the connection. */
-  async close(): Promise<void> {
-    this.#giveUpAt = performance.now() + GRACE_MS;
+  async close(patienceMs = 0): Promise<void> {
+    this.#closing = true;
+    this.#giveUpAt = performance.now() + Math.max(patienceMs, GRACE_MS);
     await this.#flights.landed();
     await Promise.all(this.#saving);
   }
@@ -82,21 +85,30 @@ export class UserTokens {
     const lease = randomUUID();
     const row = db.updateTable("user_credentials").where("owner", "=", key).where("revision", "=", revision);
     const deadline = performance.now() + LEASE_MS + 2 * GRACE_MS;
-    while (performance.now() < Math.min(deadline, this.#giveUpAt)) {
+    const release = (): Promise<unknown> => row.set(NO_LEASE).where("lease", "=", lease).execute();
+    while (performance.now() < deadline && !this.#closing) {
       const free = sql`(lease is null or lease = ${ABANDONED})`;
-      const taken = await row
-        .set({
-          lease: sql`case when ${free} then ${lease} else ${ABANDONED} end`,
-          lease_until: sql`case when ${free} then ${fromNow(LEASE_MS)} else ${fromNow(GRACE_MS)} end`,
-        })
-        .where(sql<boolean>`(lease is null or lease_until < now())`)
-        .returning("lease")
-        .executeTakeFirst();
-      if (taken?.lease === lease) {
-        return this.#spend(renewal).catch(async (error: unknown) => {
-          await row.set(NO_LEASE).where("lease", "=", lease).execute();
-          throw error;
-        });
+      const askedAt = performance.now();
+      let held = false;
+      try {
+        const taken = await row
+          .set({
+            lease: sql`case when ${free} then ${lease} else ${ABANDONED} end`,
+            lease_until: sql`case when ${free} then ${fromNow(LEASE_MS)} else ${fromNow(GRACE_MS)} end`,
+          })
+          .where(sql<boolean>`(lease is null or lease_until < now())`)
+          .returning("lease")
+          .executeTakeFirst();
+        held = taken?.lease === lease;
+        if (held) {
+          // After a long pause of this process, another may have spent the token, and a second use can revoke the grant.
+          if (performance.now() - askedAt < LEASE_MS - CALL_TIMEOUT_MS) return await this.#spend(renewal);
+          await release();
+        }
+      } catch (error) {
+        // Also if the answer to the lease itself was lost. Otherwise nobody could refresh until it ran out.
+        if (!(error instanceof DatabaseDown) || error.sent || held) await release().catch(() => this.#insist(release));
+        throw error;
       }
       const now = await db.selectFrom("user_credentials").selectAll().where("owner", "=", key).executeTakeFirst();
       if (now) this.cache.take(now);
@@ -153,14 +165,29 @@ export class UserTokens {
     for (const copy of [held, this.cache.get(owner)]) {
       if (copy?.row.revision === held.row.revision) Object.assign(copy, { credential, unsaved: true, rejected: false });
     }
-    const write = async (): Promise<boolean> => {
+    const write = async (): Promise<void> => {
       const row = await swapCredential(this.#store, owner, Number(held.row.revision), credential);
       if (row) this.cache.take(row);
-      return true;
     };
-    if (await write().catch(({ message }: Error) => this.#log(renewal, "token_unsaved", message))) return;
+    await write().catch(({ message }: Error) => {
+      this.#log(renewal, "token_unsaved", message);
+      this.#insist(write, () => this.#log(renewal, "token_lost", "the replica stopped before the database was back"));
+    });
+  }
+
+  /** Repeats a write in the background until it succeeds or the replica must stop. */
+  #insist(write: () => Promise<unknown>, gaveUp?: () => void): void {
     const retry = async (): Promise<void> => {
-      while (performance.now() < this.#giveUpAt && !(await write().catch(() => false))) await delay(RETRY_MS);
+      for (; performance.now() < this.#giveUpAt; await delay(RETRY_MS)) {
+        if (
+          await write().then(
+            () => true,
+            () => false,
+          )
+        )
+          return;
+      }
+      gaveUp?.();
     };
     const saving = retry().finally(() => this.#saving.delete(saving));
     this.#saving.add(saving);

@@ -1,18 +1,35 @@
-import { Kysely, PostgresDialect } from "kysely";
+import { Kysely, PostgresDialect, type PostgresPool } from "kysely";
 import pg from "pg";
 import type { Log } from "../log.ts";
 import type { Database, Tables } from "./database.ts";
 import { migrate } from "./migrate.ts";
+import { WatchedPool } from "./pool.ts";
 
 const TIMEOUT_MS = 10_000;
+
+/**
+ * The server ends a statement that its client has given up on, and frees the locks of a client that was cut off. A
+ * commit is on disk when it is answered, whatever the server's default. PgBouncer would refuse these as start-up options.
+ */
+const SETTINGS = `
+  set statement_timeout = ${TIMEOUT_MS};
+  set idle_in_transaction_session_timeout = ${TIMEOUT_MS};
+  select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`;
 
 export async function openPostgres(url: string, log: Log): Promise<Database> {
   // pg reads anything else as a path on a host named "base". The URL may hold a password, so no message quotes it.
   if (!/^postgres(ql)?:\/\//.test(url.trim())) throw new Error("The database URL must start with postgres://.");
-  const config = { connectionString: url.trim(), connectionTimeoutMillis: TIMEOUT_MS, keepAlive: true };
+  const config = {
+    connectionString: url.trim(),
+    connectionTimeoutMillis: TIMEOUT_MS,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: TIMEOUT_MS,
+    fallback_application_name: "tidegate",
+  };
 
   // A migration, or the wait for another process's, may take longer than a query is allowed to.
-  const migrating = connect(config, log);
+  const patient = new pg.Pool(config).on("connect", (client) => client.on("error", () => {}));
+  const migrating = over(patient.on("error", () => {}));
   try {
     await migrate(migrating);
   } catch (cause) {
@@ -21,16 +38,14 @@ export async function openPostgres(url: string, log: Log): Promise<Database> {
   } finally {
     await migrating.destroy();
   }
-  // A connection whose query timed out goes back to the pool. Its limited life is what replaces it after a failover.
-  return connect({ ...config, query_timeout: TIMEOUT_MS, maxLifetimeSeconds: 60 }, log);
+  const limits = {
+    // Later than the server's own, so that only a dead connection meets it.
+    query_timeout: TIMEOUT_MS + 1000,
+    // After a failover, a connection that only reads would stay on the old server.
+    maxLifetimeSeconds: 60,
+    onConnect: (client: pg.ClientBase) => client.query(SETTINGS),
+  };
+  return over(new WatchedPool({ ...config, ...limits }, log));
 }
 
-function connect(config: pg.PoolConfig, log: Log): Database {
-  const pool = new pg.Pool({ ...config, fallback_application_name: "tidegate" });
-  // A lost connection emits an error on its client and, if it was idle, again on the pool. Unheard, either ends the process.
-  pool.on("connect", (client) =>
-    client.on("error", ({ message }) => log.warn({ event: "database_disconnected", reason: message })),
-  );
-  pool.on("error", () => {});
-  return new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
-}
+const over = (pool: PostgresPool): Database => new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });

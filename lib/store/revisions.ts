@@ -1,11 +1,11 @@
 // How a change in the database reaches every replica's memory, and how its writer learns that it has.
 import { setTimeout as delay } from "node:timers/promises";
-import { type ColumnType, type Generated, type SelectQueryBuilder, sql } from "kysely";
+import { type ColumnType, type Generated, type QueryCreator, type SelectQueryBuilder, sql } from "kysely";
 import type { Database, Tables } from "./database.ts";
 import { FRESH_MS, forgetReplica, listReplicas, type Replica, recordRevision } from "./replicas.ts";
 import type { Store } from "./store.ts";
 
-const TOPIC = "revision";
+export const REVISION_TOPIC = "revision";
 const POLL_MS = 1000;
 const HEARTBEAT_MS = 5000;
 /** Time for a replica that missed the wake-up to poll, twice over. */
@@ -59,16 +59,19 @@ export async function revise<T>(store: Store, change: (db: Database, revision: n
   const result = await store.db.transaction().execute(async (db) => {
     // A writer that is cut off must not keep the lock.
     await sql`set local idle_in_transaction_session_timeout = '5s'`.execute(db);
-    const { latest } = await db
-      .updateTable("revision")
-      .set({ latest: sql`latest + 1` })
-      .returning("latest")
-      .executeTakeFirstOrThrow();
+    const { latest } = await nextRevision(db).executeTakeFirstOrThrow();
     return change(db, Number(latest));
   });
-  store.bus.publish(TOPIC, "");
+  store.bus.publish(REVISION_TOPIC, "");
   return result;
 }
+
+/**
+ * The next revision, for a change of one statement: `db.with("next", nextRevision)`. Once that has been sent, the
+ * database finishes it even if the sender dies. Publish REVISION_TOPIC afterwards.
+ */
+export const nextRevision = (db: QueryCreator<Tables>) =>
+  db.updateTable("revision").set({ latest: sql`latest + 1` }).returning("latest");
 
 /** Waits a moment for every ready replica to act on a revision, and says whether all do. */
 export function acknowledged(db: Database, revision: number, ready?: ReadyReplicas): Promise<boolean> {
@@ -143,7 +146,7 @@ export async function follow(store: Store, replica: string, followers: Follower[
   // First, so that a write made during the load waits for this replica too.
   await recordRevision(db, replica, 0);
   await refresh();
-  const stop = poll(store, TOPIC, () =>
+  const stop = poll(store, REVISION_TOPIC, () =>
     refresh().catch(({ message }: Error) => {
       if (known !== undefined) log.warn({ event: "database_error", during: "following changes", reason: message });
       // The database that comes back may be a restored one, whose revisions mean something else.

@@ -14,6 +14,8 @@ export interface Relay {
   heal(): void;
   /** Passes on the next bytes from a client that match, and resets that connection in place of the answer. */
   loseAnswerTo(pattern: RegExp): Promise<void>;
+  /** How many clients have not closed their end. */
+  clients(): number;
   close(): void;
 }
 
@@ -72,6 +74,7 @@ export async function startRelay(serverUrl: string): Promise<Relay> {
       new Promise((lost) => {
         doomed = { pattern, lost };
       }),
+    clients: () => links.size,
     close(): void {
       server.close();
       for (const socket of sockets) socket.destroy();

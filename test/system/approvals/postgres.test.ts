@@ -1,24 +1,30 @@
+import { once } from "node:events";
 import { sql } from "kysely";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { natsBus } from "../../../lib/bus/nats-bus.ts";
 import { createLog } from "../../../lib/log.ts";
+import { DatabaseDown } from "../../../lib/store/database-down.ts";
 import { openPostgres } from "../../../lib/store/postgres.ts";
 import { storeSuite } from "../../local/approvals/suite/suite.ts";
 import { type Backend, createWorld } from "../../local/approvals/suite/world.ts";
 import { startNats } from "../../support/nats.ts";
 import { startPostgres } from "../../support/postgres.ts";
+import { type Relay, startRelay } from "../../support/rig/relay.ts";
 
 let postgres: Awaited<ReturnType<typeof startPostgres>>;
 let backend: Backend;
+let relay: Relay;
 
 beforeAll(async () => {
   postgres = await startPostgres();
   const nats = await startNats();
   const log = createLog({ write: () => {} });
-  const connect = async () => ({ db: await openPostgres(postgres.url, log), bus: await natsBus(nats.url, log) });
-  backend = await Promise.all([connect(), connect(), connect()]);
+  relay = await startRelay(postgres.url);
+  const connect = async ({ url }) => ({ db: await openPostgres(url, log), bus: await natsBus(nats.url, log) });
+  backend = await Promise.all([postgres, relay, postgres].map(connect));
   return async () => {
     await Promise.all(backend.flatMap(({ db, bus }) => [db.destroy(), bus.close()]));
+    relay.close();
     await Promise.all([postgres.stop(), nats.stop()]);
   };
 });
@@ -26,6 +32,51 @@ beforeAll(async () => {
 storeSuite(() => backend);
 
 describe("outages", () => {
+  test("an approval releases its request, and only that, when the answer to its consumption is lost", async () => {
+    const w = await createWorld(backend);
+    const { id, answer } = await w.park();
+    const lost = relay.loseAnswerTo(/set "consumed_at"/);
+    await w.approve(id);
+    await lost;
+    expect(await answer).toEqual({ outcome: "approved", approval: id });
+    expect((await w.park({}, 1)).id).not.toBe(id);
+  });
+
+  test("it is kept for a retry if the client leaves meanwhile", async () => {
+    const w = await createWorld(backend);
+    const { id, leave } = await w.park();
+    const lost = relay.loseAnswerTo(/set "consumed_at"/);
+    await w.approve(id);
+    await lost.then(leave);
+    await expect.poll(async () => (await w.row(id)).consumed_at).toBeNull();
+    expect(await w.ask({}, 1).answer).toEqual({ outcome: "approved", approval: id });
+  });
+
+  test("a request whose approval was written without an answer is refused, and its retry joins that card", async () => {
+    const w = await createWorld(backend);
+    void relay.loseAnswerTo(/commit\0/);
+    await expect(w.ask().answer).rejects.toThrow(DatabaseDown);
+    const retry = w.ask({}, 1);
+    const [{ id }] = await w.pending();
+    await w.approve(id);
+    expect(await retry.answer).toEqual({ outcome: "approved", approval: id });
+  });
+
+  test("one namespace's flood of slow questions holds up no other namespace", async () => {
+    const w = await createWorld(backend);
+    const stuck = new AbortController();
+    onTestFinished(() => stuck.abort());
+    let begun = 0;
+    const card = () => {
+      begun++;
+      return once(stuck.signal, "abort").then(w.question().card);
+    };
+    for (let index = 0; index < 40; index++) w.ask({ fingerprint: `${index}`, card });
+    await expect.poll(() => begun).toBe(3);
+    await w.park({ namespace: "team-b", namespaceUid: w.tenants[1].uid });
+    expect(begun).toBe(3);
+  });
+
   test("a parked request outlasts a crash of the database", async () => {
     const w = await createWorld(backend);
     const { id, answer } = await w.park();
@@ -54,6 +105,7 @@ describe("outages", () => {
     const parked = await w.park({ timeoutSeconds: 3 });
     const lock = await w.store.db.startTransaction().execute();
     onTestFinished(() => lock.rollback().execute());
+    await sql`set local idle_in_transaction_session_timeout = 0`.execute(lock);
     await sql`lock table approvals`.execute(lock);
     await expect(w.ask({ fingerprint: "new", timeoutSeconds: 1 }).answer).rejects.toThrow("did not record");
     expect(await parked.answer).toEqual({ outcome: "expired", approval: parked.id });

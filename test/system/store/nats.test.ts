@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { natsBus } from "../../../lib/bus/nats-bus.ts";
 import { createLog } from "../../../lib/log.ts";
 import { startNats } from "../../support/nats.ts";
+import { startRelay } from "../../support/rig/relay.ts";
 
 async function join(url: string) {
   const events: string[] = [];
@@ -40,6 +41,21 @@ test("a bus starts while NATS is down, and comes back after each outage", async 
   }
   expect(a.heard).toEqual(["lost", "1", "lost", "2"]);
   expect(b.heard).toEqual(["1", "2"]);
+});
+
+test("a bus gives up a connection that has gone silent, and leaves no socket open while it tries again", async () => {
+  const nats = await startNats();
+  const relay = await startRelay(nats.url);
+  onTestFinished(() => nats.stop().then(relay.close));
+  const [a, b] = [await join(relay.url), await join(nats.url)];
+  relay.blackHole();
+  await expect.poll(() => a.events.at(-1)).toBe("bus_disconnected");
+  for (const open of [0, 1]) await expect.poll(relay.clients).toBe(open);
+  relay.heal();
+  await expect.poll(() => a.events.at(-1)).toBe("bus_connected");
+  a.bus.publish("topic", "1");
+  await expect.poll(() => b.heard).toEqual(["1"]);
+  expect(relay.clients()).toBe(1);
 });
 
 test.each([

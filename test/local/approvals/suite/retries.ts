@@ -133,8 +133,8 @@ export function retryTests(newWorld: NewWorld) {
     w.replicas[0].close();
     await w.approve(id);
     await w.replicas[1].cancel(w.question(), "1");
-    expect(await consume(w.store.db, id, tickets)).toBe(false);
-    expect(await consume(w.store.db, id, [])).toBe(true);
+    expect(await consume(w.store.db, id, tickets, "receipt")).toBe(false);
+    expect(await consume(w.store.db, id, [], "receipt")).toBe(true);
   });
 
   test("a cancellation touches no other call, sandbox or session", async () => {

@@ -52,7 +52,7 @@ export function sessionTests(newWorld: NewWorld) {
     leave();
     await w.grant(id);
     await end(w);
-    expect(await consume(w.store.db, id, [])).toBe(false);
+    expect(await consume(w.store.db, id, [], "receipt")).toBe(false);
     await put(w);
     expect((await w.api("GET", "grants")).body.items).toEqual([]);
     await w.park(tagged);
