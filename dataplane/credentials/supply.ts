@@ -29,8 +29,8 @@ export interface Supply {
   kind: "supply";
   /** Absent if the request goes out without the target's credential. */
   filling?: Filling;
-  /** Whether it is the user's own. */
-  personal?: boolean;
+  /** Set if it is the user's own. */
+  personal?: Held;
   /** Set while the token is due. Once it resolves to nothing, ask for the supply again. */
   renew?(): Promise<Refusal | undefined>;
   /** Where to note that the origin has answered 401, so that the next request gets a new token. */
@@ -88,7 +88,7 @@ function personalSupply(
   if (fault) return credentialError("target_secret", `for ${nameOf(target)}, ${fault}`);
   if (!credential) return credentialError("unreadable", `the user's credential for ${nameOf(target)} does not decrypt`);
   const filling = { auth, parameters, fields: { ...shared, ...credential.fields } };
-  const supply: Supply = { kind: "supply", filling, personal: true, token: held };
+  const supply: Supply = { kind: "supply", filling, personal: held, token: held };
   const { grant } = credential;
   if (!grant || !oauth || !needsRefresh(grant, held)) return supply;
 

@@ -1,4 +1,5 @@
 // Reads what an MCP server sends back, where the gate has a use for it. Every other reply streams untouched.
+
 import type { Readable } from "node:stream";
 import type { EventSourceMessage } from "eventsource-parser";
 import { codingOf } from "../../lib/http/codings.ts";
@@ -17,6 +18,7 @@ import { chain, streamOf } from "../relay/streams.ts";
 import { type Judged, noteInputRequired, soleCall } from "./continuations.ts";
 import { EventRelay, MAX_MESSAGE_BYTES } from "./event-relay.ts";
 import { toEndpoint } from "./http-sse.ts";
+import { explainForbidden } from "./lacking-scope.ts";
 import { filterTools, type Offers } from "./tool-list.ts";
 import { watchEvents, watchJson } from "./watch-call.ts";
 
@@ -143,22 +145,28 @@ export interface McpRelay {
   kind: "relay";
   /** What is sent. */
   request: RequestHead;
-  read?: (response: Response) => Promise<Response>;
+  read?: (response: Response) => Response | Promise<Response>;
 }
 
 /** What MCP changes in the relay of an allowed request. For any other target, that is nothing. */
-export function mcpRelay(passage: Passage, { standing, verdict, request }: Allowed): McpRelay | Refusal {
+export function mcpRelay(passage: Passage, { standing, verdict, request, supply }: Allowed): McpRelay | Refusal {
   const { link } = passage;
   if (verdict.kind !== "verdict" || verdict.target.kind !== "MCPServer") {
     return link ? badRequest("stream_gone", "its stream's MCP server has been removed") : { kind: "relay", request };
   }
-  if (link) return { kind: "relay", request: toEndpoint(request, link) };
+  const explain: McpRelay["read"] =
+    supply.personal &&
+    ((response) => (response.status === 403 ? explainForbidden(passage, verdict, supply, response) : response));
+  if (link) return { kind: "relay", request: toEndpoint(request, link), read: explain };
   const lists = requestsIn(verdict.mcp).filter(({ method }) => method === "tools/list");
   const mayContinue = verdict.policy === "ASK" && soleCall(verdict) !== undefined;
-  if (request.method !== "GET" && lists.length === 0 && !mayContinue) return { kind: "relay", request };
+  if (request.method !== "GET" && lists.length === 0 && !mayContinue) return { kind: "relay", request, read: explain };
   return {
     kind: "relay",
     request: { ...request, headers: withHeader(request.headers, "Accept-Encoding", "identity") },
-    read: (response) => read(passage, { standing, verdict, request }, lists, response),
+    read: (response) =>
+      response.status === 403 && explain
+        ? explain(response)
+        : read(passage, { standing, verdict, request }, lists, response),
   };
 }

@@ -21,6 +21,8 @@ export interface MemberApp extends TargetRef {
   credential: "user" | "organization" | null;
   /** Null if the provider has not said. */
   grantedScopes: string[] | null;
+  /** What an MCP server has asked for besides. Connecting again asks the user for them. */
+  wantedScopes: string[];
   /** How they can connect, if they can. */
   connect: "oauth" | "fields" | null;
   fields: { name: string; required: boolean }[];
@@ -45,6 +47,7 @@ export function memberApp(target: TargetConfig, stored: Connection | undefined):
     dormant: stored !== undefined && own === undefined,
     credential: own ? "user" : organization.state === "ready" ? "organization" : null,
     grantedScopes: own?.credential.grant?.scopes ?? null,
+    wantedScopes: own && !personal?.oauth?.scopes ? own.wantedScopes : [],
     connect: personal ? (personal.oauth ? "oauth" : "fields") : null,
     fields: names.map((name) => ({ name, required: personal?.required.includes(name) ?? false })),
     unavailable: target.closed ?? personal?.fault ?? null,

@@ -39,7 +39,14 @@ export async function putCredential(
   const written = await revise(store, async (db, revision) => {
     await check?.(db);
     const sealed = sealCredential(store.keyring, key, credential);
-    const content = { credential: sealed, revision, connection_revision: revision, changed_at: NOW, ...NO_LEASE };
+    const content = {
+      credential: sealed,
+      revision,
+      connection_revision: revision,
+      changed_at: NOW,
+      wanted_scopes: [],
+      ...NO_LEASE,
+    };
     await db
       .insertInto("user_credentials")
       .values({ owner: key, namespace_uid: namespaceUid, user_name: user, target: formatTarget(target), ...content })
@@ -107,6 +114,7 @@ export async function eraseCredentials(store: Store, owner: Omit<Owner, "target"
 export interface Connection {
   credential: UserCredential;
   since: Date;
+  wantedScopes: string[];
 }
 
 /** A user's credentials, by "Kind/name". */
@@ -124,7 +132,7 @@ export async function readCredentials(
   return new Map(
     rows.flatMap((row) => {
       const credential = openCredential(store, row);
-      return credential ? [[row.target, { credential, since: row.changed_at }]] : [];
+      return credential ? [[row.target, { credential, since: row.changed_at, wantedScopes: row.wanted_scopes }]] : [];
     }),
   );
 }

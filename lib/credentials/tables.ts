@@ -13,6 +13,8 @@ export interface UserCredentialsTable {
   /** The last revision that was not a refresh, and its time. */
   connection_revision: Revision;
   changed_at: Date;
+  /** The scopes that an MCP server has found the connection to lack. */
+  wanted_scopes: Generated<string[]>;
   /** Who is refreshing the token. */
   lease: string | null;
   lease_until: Date | null;

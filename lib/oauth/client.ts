@@ -10,18 +10,6 @@ import { errorCode, isToken } from "./token.ts";
 /** A server may forget a registration without a word, so new connections use one for a day at most. */
 const REUSE_MS = 24 * 60 * 60_000;
 
-/** A page of the console's, which passes on what the provider has sent. */
-export const CALLBACK_PATH = "/oauth/callback";
-export const DOCUMENTS_PATH = "/oauth/clients";
-
-/**
- * Each MCP server has a client and a callback of its own. One that names another's authorization server then gets
- * neither a consent that was given for the other, nor the other's code (RFC 9700, section 4.4.2.2).
- */
-export function clientUrls(origin: string, tag: string): { redirectUri: string; documentUrl: string } {
-  return { redirectUri: `${origin}${CALLBACK_PATH}/${tag}`, documentUrl: `${origin}${DOCUMENTS_PATH}/${tag}` };
-}
-
 export type ClientChoice = Pick<OAuthConfig, "client" | "clientAuth">;
 
 export interface ClientContext {

@@ -5,46 +5,21 @@ import { formatTarget, parseTarget } from "../approvals/approval.ts";
 import { issuedTo, lifetime, type Owner, type UserCredential } from "../credentials/credential.ts";
 import { putCredential } from "../credentials/stored-credentials.ts";
 import { misfit } from "../policy/compile-credential.ts";
-import type { OAuthConfig, PersonalConfig } from "../policy/credential-config.ts";
 import { fromNow, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
-import { CALLBACK_PATH, chooseClient, clientUrls } from "./client.ts";
-import { discover, stringsIn } from "./discovery.ts";
-import { ProviderError, type ProviderFetch } from "./provider-fetch.ts";
-import { errorCode, lookUpScopes, requestTokens, revokeToken } from "./token.ts";
+import { type Connectable, ConnectError } from "./connectable.ts";
+import { type Place, type Plan, planAttempt } from "./plan.ts";
+import { ProviderError } from "./provider-fetch.ts";
+import { errorCode, lookUpScopes, requestTokens } from "./token.ts";
 
 const ATTEMPT_MS = 10 * 60_000;
 const ATTEMPTS_PER_USER = 20;
 
-/** The caller's fault, or the user's choice. The message is for them. */
-export class ConnectError extends Error {}
-
-/** A target that users connect by OAuth, as it is configured now. */
-export interface Connectable {
-  owner: Owner;
-  personal: PersonalConfig;
-  oauth: OAuthConfig;
-  fetch: ProviderFetch;
-  /** Reaches any public address, also the console's, which EgressPolicies deny. */
-  publicFetch: ProviderFetch;
-}
-
-interface Attempt {
+interface Attempt extends Plan {
   /** Covers the configuration that it was begun under. */
   fingerprint: string;
-  redirectUri: string;
   returnPath: string | null;
   verifier?: string;
-  discovered?: Partial<OAuthConfig>;
-  /** Whether the server has promised to name itself in the callback (RFC 9207). */
-  namesIssuer: boolean;
-}
-
-export interface Beginning {
-  namespace: string;
-  returnPath?: string;
-  /** The console's. */
-  origin: string;
 }
 
 export interface Callback {
@@ -66,57 +41,25 @@ export function isSafePath(path: string): boolean {
 const fingerprintOf = ({ keyring }: Store, { personal, oauth }: Connectable): string =>
   keyring.digest([personal.destinations, oauth]);
 
-async function discoverFlow(
+/** Returns the URL to send the user to. */
+export async function beginConnect(
   store: Store,
   target: Connectable,
-  origin: string,
-): Promise<Pick<Attempt, "redirectUri" | "discovered" | "namesIssuer">> {
-  const { oauth: config, fetch, publicFetch, owner } = target;
-  const registered = { redirectUri: config.redirectUrl ?? origin + CALLBACK_PATH };
-  if (config.tokenUrl || !config.resource) return { ...registered, namesIssuer: false };
-  const tag = store.keyring.digest(["client", owner.namespaceUid, config.resource]).slice(0, 22);
-  const urls = config.client || config.redirectUrl ? registered : clientUrls(origin, tag);
-  const discovery = await discover(fetch, config.resource, config.issuer);
-  const { server, resource, scopes = [] } = discovery;
-  // An OpenID provider gives a refresh token only for this scope, and that only with a prompt for consent.
-  const offline = scopes.length > 0 && !config.scopes && stringsIn(server.scopes_supported)?.includes("offline_access");
-  const asked = config.scopes ?? [...new Set([...scopes, ...(offline ? ["offline_access"] : [])])];
-  const context = { store, fetch, publicFetch, namespaceUid: owner.namespaceUid, ...urls };
-  return {
-    redirectUri: urls.redirectUri,
-    namesIssuer: server.authorization_response_iss_parameter_supported === true,
-    discovered: {
-      issuer: server.issuer,
-      authorizeUrl: server.authorization_endpoint,
-      tokenUrl: server.token_endpoint,
-      revokeUrl: server.revocation_endpoint,
-      resource,
-      scopes: asked,
-      pkce: true,
-      authorizeParameters: {
-        ...(asked.includes("offline_access") && { prompt: "consent" }),
-        ...config.authorizeParameters,
-      },
-      ...(await chooseClient(context, config, discovery)),
-    },
-  };
-}
-
-/** Returns the URL to send the user to. */
-export async function beginConnect(store: Store, target: Connectable, beginning: Beginning): Promise<string> {
+  beginning: Place & { returnPath?: string },
+): Promise<string> {
   const { db, keyring } = store;
-  const { namespace, returnPath = null, origin } = beginning;
+  const { namespace, returnPath = null } = beginning;
   if (returnPath !== null && !isSafePath(returnPath)) {
     throw new ConnectError("body.returnPath must be a path on the same site, such as /apps.");
   }
-  const found = await discoverFlow(store, target, origin);
-  const flow = { ...target.oauth, ...found.discovered };
+  const plan = await planAttempt(store, target, beginning);
+  const flow = { ...target.oauth, ...plan.discovered };
   const verifier = flow.pkce === false ? undefined : oauth.generateRandomCodeVerifier();
   // The page that receives the callback learns from the state which namespace to tell.
   const state = `${namespace}.${oauth.generateRandomState()}`;
 
   const id = keyring.digest(state);
-  const attempt: Attempt = { fingerprint: fingerprintOf(store, target), returnPath, verifier, ...found };
+  const attempt: Attempt = { fingerprint: fingerprintOf(store, target), returnPath, verifier, ...plan };
   const { namespaceUid: namespace_uid, user: user_name } = target.owner;
   const row = {
     id,
@@ -139,7 +82,7 @@ export async function beginConnect(store: Store, target: Connectable, beginning:
     ...flow.authorizeParameters,
     response_type: "code",
     client_id: flow.client?.id,
-    redirect_uri: found.redirectUri,
+    redirect_uri: plan.redirectUri,
     state,
     [flow.scopeParameter ?? "scope"]: flow.scopes?.join(flow.scopeSeparator ?? " "),
     resource: flow.resource,
@@ -221,14 +164,4 @@ export async function finishConnect(
     if (!held) throw new ConnectError("The app was disconnected while it was being connected. Connect again.");
   });
   return { owner, returnPath: attempt.returnPath, revision };
-}
-
-/** Tells the provider that a grant has ended, if it has an endpoint for that and the client is still the grant's. */
-export async function revokeGrant(
-  { oauth: config, fetch }: Connectable,
-  { grant, fields }: UserCredential,
-): Promise<void> {
-  if (!grant?.revokeUrl || grant.issuedTo !== issuedTo(config)) return;
-  const flow = { ...config, ...grant.discovered, revokeUrl: grant.revokeUrl };
-  await revokeToken(fetch, flow, grant.refreshToken ?? fields.access_token ?? "");
 }

@@ -13,14 +13,17 @@ const PING = JSON.stringify({ jsonrpc: "2.0", id: 0, method: "ping" });
 export const stringsIn = (value: unknown): string[] | undefined =>
   Array.isArray(value) ? value.filter((item) => typeof item === "string") : undefined;
 
+/** The parameters of a WWW-Authenticate header, by their names in lower case. */
+export function challengeParameters(header: string): Map<string, string> {
+  const found = header.matchAll(/(?<![\w-])([\w-]+) *= *(?:"([^"]*)"|([^\s,"]+))/g);
+  return new Map([...found].map(([, name = "", quoted, bare = ""]) => [name.toLowerCase(), quoted ?? bare]));
+}
+
 /** The parameters with which the server refuses a request that has no token. */
 async function challenge(fetch: ProviderFetch, url: string): Promise<Map<string, string>> {
   const headers = { accept: "application/json, text/event-stream", "content-type": "application/json" };
   const response = await fetch(url, { method: "POST", headers, body: PING, headOnly: true });
-  const found = (response.headers.get("www-authenticate") ?? "").matchAll(
-    /(?<![\w-])([\w-]+) *= *(?:"([^"]*)"|([^\s,"]+))/g,
-  );
-  return new Map([...found].map(([, name = "", quoted, bare = ""]) => [name.toLowerCase(), quoted ?? bare]));
+  return challengeParameters(response.headers.get("www-authenticate") ?? "");
 }
 
 /** The first document with that member. Many servers answer any path with a page. */

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
 import { admit, privatePermit, serviceOf } from "../destination/egress.ts";
-import type { Guard, Permit, Route } from "../destination/guard.ts";
+import { createGuard, type Guard, type GuardOptions, type Permit, type Route } from "../destination/guard.ts";
 import { parseAuthority } from "../destination/host.ts";
 import { formatEndpoint } from "../endpoint.ts";
 import { DEFAULT_PORTS, type Origin } from "../http/request.ts";
@@ -44,10 +44,17 @@ export interface Network {
   };
 }
 
-type Caller = Pick<TargetConfig, "kind" | "urls" | "serviceAddresses">;
+/** How the operator reaches providers and receivers. */
+export type Outbound = Pick<Network, "dialer"> & Pick<GuardOptions, "resolve" | "detours">;
+
+export function networkOf(outbound: Outbound, cluster: ClusterConfig, forbidden: GuardOptions["forbidden"]): Network {
+  return { cluster, guard: createGuard({ ...outbound, cluster, forbidden }), dialer: outbound.dialer };
+}
+
+type Target = Pick<TargetConfig, "kind" | "urls" | "serviceAddresses">;
 
 /** A call may reach the internal addresses that a sandbox of the tenant could, and no host that all are denied. */
-function permitsFor({ cluster }: Network, tenant: Tenant, target: Caller, origin: Origin): Permit[] {
+function permitsFor({ cluster }: Network, tenant: Tenant, target: Target, origin: Origin): Permit[] {
   const isServer = target.urls.some(({ host, port }) => host === origin.host && port === origin.port);
   return possiblePolicies(cluster, tenant).flatMap((egress): Permit[] => {
     const admission = admit(egress, origin);
@@ -71,9 +78,11 @@ async function findRoute({ guard }: Network, origin: Origin, permits: Permit[]):
 }
 
 async function exchange(socket: Socket, url: URL, call: Call, signal: AbortSignal): Promise<Response> {
-  const headers = { "user-agent": "tidegate", accept: "application/json", ...call.headers, host: url.host };
+  const headers = { "user-agent": "tidegate", accept: "application/json", ...call.headers };
   const path = url.pathname + url.search;
   const sent = request({ createConnection: () => socket, method: call.method, path, headers, signal });
+  // Last, so that no spelling of it in tokenHeaders names another site behind the same address.
+  sent.setHeader("host", url.host);
   sent.on("error", () => {}).end(call.body === undefined ? undefined : String(call.body));
   const [answer] = (await once(sent, "response", { signal })) as [IncomingMessage];
   const chunks: Buffer[] = [];
@@ -89,7 +98,7 @@ async function exchange(socket: Socket, url: URL, call: Call, signal: AbortSigna
   });
 }
 
-export function providerFetch(network: Network, tenant: Tenant, target: Caller): ProviderFetch {
+export function providerFetch(network: Network, tenant: Tenant, target: Target): ProviderFetch {
   return guardedFetch(network, (origin) => permitsFor(network, tenant, target, origin));
 }
 

@@ -14,6 +14,7 @@ import * as seededApps from "./migrations/022-seeded-apps.ts";
 import * as mcp from "./migrations/030-mcp.ts";
 import * as notifications from "./migrations/040-notifications.ts";
 import * as tallies from "./migrations/041-tallies.ts";
+import * as wantedScopes from "./migrations/050-wanted-scopes.ts";
 
 // Applied in order of name. A released migration never changes: add another.
 const MIGRATIONS: Record<string, Migration> = {
@@ -31,6 +32,7 @@ const MIGRATIONS: Record<string, Migration> = {
   "022-seeded-apps": seededApps,
   "040-notifications": notifications,
   "041-tallies": tallies,
+  "050-wanted-scopes": wantedScopes,
 };
 
 /** Brings the schema up to date. Kysely holds an advisory lock meanwhile, so processes may start together. */

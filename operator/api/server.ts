@@ -15,7 +15,6 @@ import { approvalRoutes } from "./routes/approvals.ts";
 import { auditRoutes } from "./routes/audit.ts";
 import { clientDocumentRoute, connectRoutes } from "./routes/connect.ts";
 import { credentialRoutes } from "./routes/credentials.ts";
-import type { UserOptions } from "./routes/credentials-target.ts";
 import { allEventRoutes, type EventOptions, eventRoutes } from "./routes/events.ts";
 import { grantRoutes } from "./routes/grants.ts";
 import { healthRoutes } from "./routes/health.ts";
@@ -27,6 +26,7 @@ import { sessionRoutes } from "./routes/sessions.ts";
 import { signInRoutes } from "./routes/sign-in.ts";
 import { suggestionRoutes } from "./routes/suggestions.ts";
 import { targetRoutes } from "./routes/targets.ts";
+import type { UserOptions } from "./routes/user-target.ts";
 
 interface Tls {
   cert: string;

@@ -1,9 +1,11 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { isCallbackPath } from "../../lib/oauth/callbacks.ts";
 import type { Me } from "../api/routes/me.ts";
 import { Activity } from "./activity.tsx";
 import { api, maybeSignedIn, SIGNED_OUT, signOut } from "./api.ts";
-import { Apps, ConnectCallback } from "./apps.tsx";
+import { Apps } from "./apps.tsx";
+import { ConnectCallback } from "./connect-callback.tsx";
 import { Grants } from "./grants.tsx";
 import { Inbox } from "./inbox.tsx";
 import { useLive } from "./live.ts";
@@ -57,7 +59,7 @@ function SignedIn({ url }: { url: URL }): VNode {
   const offered = PAGES.filter(
     ({ needs }) => !needs || me.data?.namespaces.some(({ permissions }) => permissions.includes(needs)),
   );
-  if (url.pathname.startsWith("/oauth/callback"))
+  if (isCallbackPath(url.pathname))
     return <Loaded of={me}>{({ name }) => <ConnectCallback name={name} query={url.searchParams} />}</Loaded>;
   return (
     <>

@@ -1,17 +1,16 @@
-// The apps that a person can connect, and the page that a provider sends them back to.
+// The apps that a person can connect.
+
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { inNamespace } from "../../lib/api-calls.ts";
 import type { MemberApp } from "../../lib/credentials/member-view.ts";
 import { api } from "./api.ts";
 import type { PageProps } from "./app.tsx";
-import { Action, Empty, Loaded, Problem, useAction, useLoad, usePages, Waiting } from "./load.tsx";
-import { Link, navigate, setParameter } from "./route.tsx";
+import { begunKey } from "./connect-callback.tsx";
+import { Action, Empty, Loaded, Problem, useAction, usePages } from "./load.tsx";
+import { setParameter } from "./route.tsx";
 import { Text } from "./text.tsx";
 import { moment } from "./time.ts";
-
-/** Whom this tab is connecting, under the attempt's state. Any other callback can only be the person's own. */
-const begunKey = (state: string | null): string => `tidegate-connect ${state}`;
 
 export function Apps({ me, namespace, query }: PageProps): VNode {
   // A token is nobody's account, so its holder says whose apps to show.
@@ -108,6 +107,11 @@ function Card(props: { app: MemberApp; namespace: string; user: string; reload()
           Scopes: <Text>{app.grantedScopes?.join(", ") ?? ""}</Text>
         </small>
       )}
+      {app.wantedScopes.length > 0 && (
+        <p class="warning">
+          It has refused an agent for want of <Text>{app.wantedScopes.join(", ")}</Text>. Reconnect to allow that.
+        </p>
+      )}
       {typing ? (
         <Fields app={app} save={save} cancel={() => setTyping(false)} />
       ) : (
@@ -157,33 +161,5 @@ function Fields({ app, save, cancel }: { app: MemberApp; save(fields: object): P
         <Problem error={error} />
       </footer>
     </form>
-  );
-}
-
-export function ConnectCallback({ name, query }: { name: string; query: URLSearchParams }): VNode {
-  const { error } = useLoad("connect", async () => {
-    const state = query.get("state") ?? "";
-    const [namespace = ""] = state.split(".");
-    const user = sessionStorage.getItem(begunKey(state)) ?? name;
-    sessionStorage.removeItem(begunKey(state));
-    const body = Object.fromEntries([...query].filter(([key]) => ["state", "code", "iss", "error"].includes(key)));
-    const path = inNamespace(namespace, "users", user, "connect", "callback");
-    const { returnPath } = await api<{ returnPath: string | null }>(path, {
-      body: { ...body, path: location.pathname },
-    });
-    navigate(returnPath ?? `/apps?${new URLSearchParams({ namespace })}`, { replace: true });
-  });
-  return (
-    <main class="page">
-      {error ? (
-        <div class="state">
-          <h2>Nothing was connected</h2>
-          <Problem error={error} />
-          <Link to="/apps">Back to the apps</Link>
-        </div>
-      ) : (
-        <Waiting />
-      )}
-    </main>
   );
 }

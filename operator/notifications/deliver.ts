@@ -1,19 +1,25 @@
-import { createGuard, type GuardOptions } from "../../lib/destination/guard.ts";
+import type { GuardOptions } from "../../lib/destination/guard.ts";
 import type { Channel } from "../../lib/notify/channel.ts";
 import type { ApprovalEvent } from "../../lib/notify/event.ts";
 import { slackMessage } from "../../lib/notify/slack.ts";
 import { webhookCall } from "../../lib/notify/webhook.ts";
-import { guardedFetch, type Network, ProviderError, providerFetch } from "../../lib/oauth/provider-fetch.ts";
+import {
+  guardedFetch,
+  networkOf,
+  type Outbound,
+  ProviderError,
+  providerFetch,
+} from "../../lib/oauth/provider-fetch.ts";
 import type { ClusterConfig } from "../../lib/policy/config.ts";
 
 /** How receivers are reached. */
-export interface Reach extends Pick<GuardOptions, "forbidden"> {
-  outbound: Pick<Network, "dialer"> & Pick<GuardOptions, "resolve" | "detours">;
+export interface DeliveryOptions extends Pick<GuardOptions, "forbidden"> {
+  outbound: Outbound;
   /** Throws while there is none. */
   cluster(): ClusterConfig;
 }
 
-export interface Failure {
+interface Failure {
   /** It quotes neither the URL's path nor the answer. */
   why: string;
   retryAfterMs?: number;
@@ -28,7 +34,7 @@ function retryAfterMs(header: string | null): number | undefined {
 
 /** Makes one attempt. A tenant's receiver must pass the guard as its sandboxes would; the platform's may be anywhere. */
 export async function deliver(
-  reach: Reach,
+  options: DeliveryOptions,
   channel: Channel,
   id: string,
   event: ApprovalEvent,
@@ -38,9 +44,7 @@ export async function deliver(
   const { headers, body } =
     kind === "webhook" ? webhookCall(id, event, channel.signingKeys) : { body: JSON.stringify(slackMessage(event)) };
   try {
-    const { outbound, forbidden } = reach;
-    const cluster = reach.cluster();
-    const network = { cluster, guard: createGuard({ ...outbound, cluster, forbidden }), dialer: outbound.dialer };
+    const network = networkOf(options.outbound, options.cluster(), options.forbidden);
     const fetch = tenant
       ? providerFetch(network, tenant, { kind: "ExternalApp", urls: [] })
       : guardedFetch(network, () => [{ kind: "internal" }]);

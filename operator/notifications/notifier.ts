@@ -14,7 +14,7 @@ import {
   waitingBefore,
 } from "../../lib/notify/outbox.ts";
 import type { Store } from "../../lib/store/store.ts";
-import { deliver, type Failure, type Reach } from "./deliver.ts";
+import { type DeliveryOptions, deliver } from "./deliver.ts";
 
 const POLL_MS = 1000;
 /** Wake-ups that come within this time share one pass. */
@@ -27,7 +27,7 @@ const LANES = { webhook: 4, slack: 1 };
 /** One sandbox may have 256 approvals open, and must not bury a Slack channel in them. */
 const MAX_SLACK_WAITING = 10;
 
-export interface NotifierOptions extends Reach {
+export interface NotifierOptions extends DeliveryOptions {
   store: Store;
   channels(): Channel[];
   consoleUrl?: string;
@@ -118,7 +118,7 @@ export class Notifier {
       return true;
     }
 
-    const failure: Failure | undefined = await deliver(this.#options, channel, id, eventOf(type, approval, consoleUrl));
+    const failure = await deliver(this.#options, channel, id, eventOf(type, approval, consoleUrl));
     const abandoned = failure && (failure.gone || notification.overdue);
     if (failure && !abandoned) await postpone(store.db, notification, retryDelay(attempts, failure.retryAfterMs));
     else await finish(store.db, notification);

@@ -1,21 +1,16 @@
 import type { FastifyInstance } from "fastify";
 import { formatTarget } from "../../../lib/approvals/approval.ts";
-import { clientMetadata, clientUrls, DOCUMENTS_PATH } from "../../../lib/oauth/client.ts";
-import { beginConnect, type Callback, ConnectError, finishConnect } from "../../../lib/oauth/connect.ts";
+import { clientUrls, DOCUMENTS_PATH } from "../../../lib/oauth/callbacks.ts";
+import { clientMetadata } from "../../../lib/oauth/client.ts";
+import { beginConnect, type Callback, finishConnect } from "../../../lib/oauth/connect.ts";
+import { ConnectError } from "../../../lib/oauth/connectable.ts";
 import { ProviderError } from "../../../lib/oauth/provider-fetch.ts";
 import { acknowledged } from "../../../lib/store/revisions.ts";
 import { originOf, type Site } from "../browser.ts";
 import { ApiError } from "../errors.ts";
 import { object } from "../schema.ts";
 import { orNull, STRING, shape, TARGET_REF } from "../shapes.ts";
-import {
-  type ByTarget,
-  type ByUser,
-  connectable,
-  PARAMS,
-  TARGET_PARAMS,
-  type UserOptions,
-} from "./credentials-target.ts";
+import { type ByTarget, type ByUser, connectable, PARAMS, TARGET_PARAMS, type UserOptions } from "./user-target.ts";
 
 const CONNECTED = shape({ target: shape(TARGET_REF), returnPath: orNull(STRING) });
 

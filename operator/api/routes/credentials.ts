@@ -7,7 +7,7 @@ import { eraseUser } from "../../../lib/credentials/erase-user.ts";
 import { memberApp, memberApps } from "../../../lib/credentials/member-view.ts";
 import { type Erased, eraseCredentials, putCredential } from "../../../lib/credentials/stored-credentials.ts";
 import { typedCredential } from "../../../lib/credentials/typed.ts";
-import { revokeGrant } from "../../../lib/oauth/connect.ts";
+import { revokeCredential } from "../../../lib/oauth/connectable.ts";
 import type { Fields } from "../../../lib/policy/credential-config.ts";
 import { acknowledged } from "../../../lib/store/revisions.ts";
 import { ApiError } from "../errors.ts";
@@ -22,7 +22,7 @@ import {
   PARAMS,
   TARGET_PARAMS,
   type UserOptions,
-} from "./credentials-target.ts";
+} from "./user-target.ts";
 
 const MEMBER_APP = shape({
   ...TARGET_REF,
@@ -34,6 +34,7 @@ const MEMBER_APP = shape({
   dormant: BOOLEAN,
   credential: { enum: ["user", "organization", null] },
   grantedScopes: orNull(listOf(STRING)),
+  wantedScopes: listOf(STRING),
   connect: { enum: ["oauth", "fields", null] },
   fields: listOf(shape({ name: STRING, required: BOOLEAN })),
   unavailable: orNull(STRING),
@@ -55,7 +56,7 @@ export function credentialRoutes(app: FastifyInstance, options: UserOptions): vo
       store.log.info({ event: "app_disconnected", ...line, by: caller.name });
       const target = options.configOf(tenant)?.targets.find((any) => formatTarget(any) === name);
       if (!target?.credential.personal?.oauth) continue;
-      const revoke = async (): Promise<void> => revokeGrant(connectable(options, request, target), credential);
+      const revoke = async (): Promise<void> => revokeCredential(connectable(options, request, target), credential);
       revoke().catch(({ message }: Error) => store.log.warn({ event: "revocation_failed", ...line, reason: message }));
     }
   }
@@ -108,7 +109,7 @@ export function credentialRoutes(app: FastifyInstance, options: UserOptions): vo
       store.log.info({ event: "app_connected", ...line });
       return reply
         .code((await served(revision)) ? 200 : 202)
-        .send(memberApp(target, { credential, since: new Date() }));
+        .send(memberApp(target, { credential, since: new Date(), wantedScopes: [] }));
     },
   );
 

@@ -3,8 +3,8 @@ import { tallyDecisions } from "../../../lib/history/decisions.ts";
 import { type Suggestions, suggest } from "../../../lib/history/suggest.ts";
 import { readTallies } from "../../../lib/history/tallies.ts";
 import { object } from "../schema.ts";
-import type { UserOptions } from "./credentials-target.ts";
 import { requireConfig } from "./targets.ts";
+import type { UserOptions } from "./user-target.ts";
 
 const THRESHOLD = { type: "string", pattern: "^[1-9][0-9]{0,8}$", description: "a whole number above zero" };
 const DEFAULT_THRESHOLD = 5;

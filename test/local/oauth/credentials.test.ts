@@ -149,7 +149,13 @@ describe("the API", () => {
       {
         ...{ kind: "ExternalApp", name: "shop", displayName: "Shop", provider: null, unavailable: null },
         serviceUrls: ["https://api.shop.test", "https://other.test:8443"],
-        ...{ connected: true, connectedAt: expect.any(String), credential: "user", grantedScopes: null },
+        ...{
+          connected: true,
+          connectedAt: expect.any(String),
+          credential: "user",
+          grantedScopes: null,
+          wantedScopes: [],
+        },
         ...{ dormant: false, connect: "fields", fields: [{ name: "token", required: true }] },
       },
     ]);

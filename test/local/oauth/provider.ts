@@ -13,6 +13,8 @@ export const leaf = await issueLeaf(originAuthority, [...HOSTS, "127.0.0.1"]);
 export const json = (response, body, status = 200, headers = {}) =>
   response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body));
 
+export const okWith = (body) => (response) => json(response, body);
+
 function parametersOf({ headers, body }) {
   if (body.length === 0) return {};
   return headers["content-type"]?.includes("json")
@@ -81,4 +83,17 @@ export async function startProvider(settings = {}) {
     refreshes: () => provider.tokenCalls.filter(({ parameters }) => parameters.grant_type === "refresh_token"),
     lastAuthorization: () => provider.apiCalls.at(-1).headers.authorization,
   });
+}
+
+/** Makes the provider's next token answer wait. */
+export function holdAnswer(provider) {
+  let release = (_) => {};
+  const released = new Promise((resolve) => (release = resolve));
+  const reached = new Promise((resolve) => {
+    provider.before = () => {
+      resolve();
+      return released;
+    };
+  });
+  return { reached, release: () => release(false) };
 }

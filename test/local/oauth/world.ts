@@ -126,3 +126,5 @@ export async function startWorld(resources, { provider: settings, api: { console
   };
   return world;
 }
+
+export const refusal = (status, message) => ({ status, body: { message: expect.stringContaining(message) } });

@@ -68,7 +68,7 @@ test("a person connects, uses and disconnects apps, and nobody else can finish f
   const postgres = await startPostgres();
   onTestFinished(postgres.stop);
   const up = await startUp([...args, "--database-url", postgres.url]);
-  oidc = authorizationServer(`${up.ready.api}/oauth/callback`);
+  oidc = authorizationServer(`${up.ready.api}/oauth/callback/app/team-a/shop`);
   const grants = [];
   oidc.on("grant.success", ({ oidc: { params } }) => grants.push(params.grant_type));
   oidc.on("grant.revoked", () => grants.push("revoked"));

@@ -1,9 +1,8 @@
 // The target that a route under users/{user} names, as that user may see it.
 import type { FastifyRequest } from "fastify";
 import type { TargetRef } from "../../../crds/gated-action-policy.ts";
-import { createGuard, type GuardOptions } from "../../../lib/destination/guard.ts";
-import type { Connectable } from "../../../lib/oauth/connect.ts";
-import { guardedFetch, type Network, providerFetch } from "../../../lib/oauth/provider-fetch.ts";
+import type { Connectable } from "../../../lib/oauth/connectable.ts";
+import { guardedFetch, networkOf, type Outbound, providerFetch } from "../../../lib/oauth/provider-fetch.ts";
 import type { TargetConfig } from "../../../lib/policy/config.ts";
 import type { PersonalConfig } from "../../../lib/policy/credential-config.ts";
 import { mayUse } from "../../../lib/policy/judge.ts";
@@ -17,8 +16,7 @@ import type { ConfigOf } from "./targets.ts";
 export interface UserOptions extends Site {
   sandboxes: Sandboxes;
   configOf: ConfigOf;
-  /** How the API reaches OAuth providers. */
-  outbound: Pick<Network, "dialer"> & Pick<GuardOptions, "resolve" | "detours">;
+  outbound: Outbound;
 }
 
 export type ByUser = { Params: { user: string } };
@@ -52,13 +50,11 @@ export function connectable(options: UserOptions, request: FastifyRequest<ByUser
   if (!oauth)
     throw new ApiError("not_connectable", `The ${kind} ${name} has no oauth. Store the user's fields instead.`);
   if (fault) throw new ApiError("not_connectable", `The ${kind} ${name} cannot be connected while ${fault}.`);
-  const cluster = options.sandboxes.cluster();
   const self = { host: socket.localAddress ?? "", port: socket.localPort ?? 0 };
-  const guard = createGuard({ ...options.outbound, cluster, forbidden: () => [self] });
-  const network = { cluster, guard, dialer: options.outbound.dialer };
+  const network = networkOf(options.outbound, options.sandboxes.cluster(), () => [self]);
   const fetch = providerFetch(network, tenant, target);
   // Without a console URL, the caller chooses the host.
   const publicFetch = options.consoleUrl ? guardedFetch(network, () => [{ kind: "global" }]) : fetch;
   const owner = { namespaceUid: tenant.uid, user: params.user, target: { kind, name } };
-  return { owner, personal, oauth, fetch, publicFetch };
+  return { owner, provider: target.provider, personal, oauth, fetch, publicFetch };
 }
