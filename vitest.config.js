@@ -30,7 +30,7 @@ export default defineConfig({
         env: { GOGC: "off", GOMAXPROCS: "1" },
         testTimeout: 300_000,
         hookTimeout: 420_000,
-        expect: { poll: { timeout: 60_000, interval: 200 } },
+        expect: { poll: { timeout: 60_000, interval: 400 } },
       }),
     ],
   },

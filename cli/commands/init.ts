@@ -17,7 +17,7 @@ export function addInit(program: Command): void {
         "Run it only inside a sandbox.",
     )
     .option("--socks-port <port>", "also allow this port on the gate's addresses", parsePort)
-    .option("--no-firewall", "only wait, where a NetworkPolicy does the enforcing")
+    .option("--no-firewall", "leave the enforcing to a NetworkPolicy; with --await, wait until it does")
     .option("--await <url>", "wait until this URL on the gate answers 200", parseUrl)
     .option("--ca-generation <number>", "wait until the trust bundle is at least this new", parseCount)
     .option("--trust-dir <dir>", "where the trust bundle is mounted", TRUST_DIR)

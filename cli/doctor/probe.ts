@@ -4,10 +4,12 @@ import { Resolver } from "node:dns/promises";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { request } from "node:http";
-import { connect, isIPv6, type Socket } from "node:net";
+import { isIPv6, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
+import { SILENCE_MS } from "../../dataplane/sidecar/outside.ts";
 import { PORTS } from "../../lib/kube/pod.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
+import { NOT_ENFORCED, tryOutside } from "../sandbox/locked-in.ts";
 import { ask } from "../sandbox/wait.ts";
 
 export interface Check {
@@ -17,8 +19,6 @@ export interface Check {
 }
 
 const ANSWER_MS = 15_000;
-/** A NetworkPolicy drops in silence. */
-const SILENCE_MS = 3000;
 
 async function trust(gate: string, bundleFile: string | undefined): Promise<string> {
   if (!bundleFile) return "Not needed: its EgressPolicy has trustCA: false, so nothing is intercepted.";
@@ -32,13 +32,6 @@ async function trust(gate: string, bundleFile: string | undefined): Promise<stri
   return `A certificate from the gate verifies against ${bundleFile}.`;
 }
 
-async function connects(host: string, port: number): Promise<boolean> {
-  const socket = connect({ host, port });
-  const connected = await once(socket, "connect", { signal: AbortSignal.timeout(SILENCE_MS) }).catch(() => undefined);
-  socket.destroy();
-  return connected !== undefined;
-}
-
 /** The sidecar answers every name with a stand-in. The API server's real address can come only from the cluster's DNS. */
 async function resolves(apiServer = ""): Promise<boolean> {
   const search = /^search.*? (svc\.\S+)/m.exec(await readFile("/etc/resolv.conf", "utf8"))?.[1] ?? "svc.cluster.local";
@@ -48,17 +41,10 @@ async function resolves(apiServer = ""): Promise<boolean> {
 }
 
 async function confinement(gate: string, apiServer: string | undefined): Promise<string> {
-  const outside = (await ask(`${gate}/outside`)).split(",");
-  const leaks = await Promise.all([
-    ...outside.map(async (host) => (await connects(host, PORTS.webhook)) && host),
-    resolves(apiServer).then((leaked) => leaked && "the cluster's DNS"),
-  ]);
-  const found = leaks.filter(Boolean).join(" and ");
-  if (found)
-    throw new Error(
-      `It reached ${found} directly. Restricted mode needs a network plugin that enforces NetworkPolicy.`,
-    );
-  return `Neither a direct connection (to ${outside.join(" and ")}) nor a DNS query left the pod.`;
+  const [{ tried, reached }, resolved] = await Promise.all([tryOutside(gate), resolves(apiServer)]);
+  const leaks = resolved ? [...reached, "the cluster's DNS"] : reached;
+  if (leaks.length > 0) throw new Error(`It reached ${leaks.join(" and ")} directly. ${NOT_ENFORCED}`);
+  return `Neither a direct connection (to ${tried.join(" and ")}) nor a DNS query left the pod.`;
 }
 
 export function probe(uid: string, env: NodeJS.ProcessEnv): Promise<Check[]> {

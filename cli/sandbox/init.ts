@@ -1,4 +1,5 @@
 import { applyFirewall } from "../../dataplane/sidecar/firewall.ts";
+import { checkLockedIn } from "./locked-in.ts";
 import { logLine } from "./log.ts";
 import type { CarryOptions } from "./options.ts";
 import { ask, until, untilTrusted } from "./wait.ts";
@@ -18,5 +19,6 @@ export async function init(options: InitOptions): Promise<void> {
   if (options.firewall) applyFirewall({ gates, ports, socksPort });
   if (caGeneration) await untilTrusted(options.trustDir, caGeneration);
   if (url) await until("the gate", () => ask(url));
+  if (url && !options.firewall) await until("the NetworkPolicy", () => checkLockedIn(url));
   logLine({ event: "ready", firewall: options.firewall });
 }

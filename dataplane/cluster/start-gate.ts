@@ -8,7 +8,6 @@ import { TLSSocket } from "node:tls";
 import { canonicalAddress } from "../../lib/destination/host.ts";
 import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
-import { WEBHOOK_SERVICE } from "../../lib/kube/pod.ts";
 import { isReady, type ReplicaPod } from "../../lib/kube/replica-pods.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
@@ -17,6 +16,7 @@ import { CA_LABEL } from "../../lib/sandbox/wiring.ts";
 import type { Configuration } from "../configuration.ts";
 import type { LeafSource } from "../listeners/intercept.ts";
 import { GREETING_MS } from "../listeners/peek.ts";
+import { outsideAddresses } from "../sidecar/outside.ts";
 
 const WATCH_WAIT_MS = 2000;
 const PEER_MS = 5000;
@@ -51,7 +51,7 @@ export async function serveStartGate(options: StartGateOptions): Promise<{ port:
   // A sandbox that asks in a loop gets one round of questions at a time, and none after a yes.
   const rounds = new WeakMap<Sandbox, Promise<unknown>>();
   // It remembers, so such a loop cannot queue look-ups ahead of other sandboxes' either.
-  const resolve = systemResolver();
+  const outside = outsideAddresses(systemResolver());
 
   async function recognize(uid: string, address: string): Promise<Sandbox> {
     const identity = await sandboxes.awaitIdentity(address, WATCH_WAIT_MS);
@@ -83,8 +83,8 @@ export async function serveStartGate(options: StartGateOptions): Promise<{ port:
     const [, question, uid = "", address = ""] = url.split("/").map(decodeURIComponent);
     if (question === "start") await everywhere(uid, canonicalAddress(socket.remoteAddress ?? ""));
     else if (question === "known") await recognize(uid, address);
-    // For `tidegate doctor`: addresses at which any pod that is not locked in gets an answer.
-    else if (question === "outside") return (await resolve(WEBHOOK_SERVICE)).join();
+    // For restricted mode and `tidegate doctor`: addresses at which any pod that is not locked in gets an answer.
+    else if (question === "outside") return (await outside()).join();
     else throw new Error("This port serves only Tidegate's own containers.");
     return "ok";
   }

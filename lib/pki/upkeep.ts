@@ -3,7 +3,7 @@ import type { Log } from "../log.ts";
 import { DAY_MS } from "./authority.ts";
 import type { RootSource, Roots } from "./roots.ts";
 
-/** How long a sandbox that starts just before an automatic rotation can keep its root. */
+/** Leaves room for the overlap, and for an operator that is down when the time comes. */
 const ROTATE_BEFORE_MS = 365 * DAY_MS;
 
 /** Nobody is there to tell the API's callers of such a rotation, so they get this long to read the roots again. */

@@ -4,10 +4,14 @@ import { changeRoots, type Followed } from "../../lib/kube/key-secrets.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { PODS } from "../../lib/kube/objects.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
+import { DAY_MS } from "../../lib/pki/authority.ts";
 import type { RootSource, Roots } from "../../lib/pki/roots.ts";
 import { logChange, UPKEEP_MS, upkeep } from "../../lib/pki/upkeep.ts";
 import { type Pod, sandboxOf } from "../../lib/sandbox/sandbox.ts";
 import { CA_LABEL } from "../../lib/sandbox/wiring.ts";
+
+/** Every sandbox trusts every published root, and any tenant can keep a pod with the label, so a pod's hold has an end. */
+const LONGEST_HOLD_MS = 30 * DAY_MS;
 
 export interface RotationOptions {
   /** Tidegate's own. */
@@ -22,9 +26,12 @@ function trim({ metadata: { namespace, name, uid, resourceVersion, labels }, sta
 
 export function startRotation(kube: Kube, { namespace, authority, rootSource }: RotationOptions): void {
   const pods = new Informer(kube, PODS, { labelSelector: CA_LABEL, trim });
-  const isNeeded = (generation: number): boolean =>
-    pods.deadMs() > 0 ||
-    pods.all().some((pod) => pod.metadata.labels?.[CA_LABEL] === `${generation}` && sandboxOf(pod));
+  function isNeeded(generation: number): boolean {
+    const next = authority.current.all.find((root) => root.generation > generation);
+    if (next && Date.now() - Date.parse(next.since) > LONGEST_HOLD_MS) return false;
+    const holds = (pod: Pod): unknown => pod.metadata.labels?.[CA_LABEL] === `${generation}` && sandboxOf(pod);
+    return pods.deadMs() > 0 || pods.all().some(holds);
+  }
 
   let timer: NodeJS.Timeout | undefined;
   const queue = new WorkQueue(kube, "rotation", pods.synced, async () => {

@@ -1,6 +1,6 @@
 // What makes a pod a sandbox. Pure, and a second pass changes nothing, because the API server may ask again.
-import { isIPv6 } from "node:net";
 import { PLACEHOLDER } from "../../crds/names.ts";
+import { formatEndpoint } from "../../lib/endpoint.ts";
 import {
   type Container,
   type FullPod,
@@ -46,8 +46,6 @@ const JAVA = "JAVA_TOOL_OPTIONS";
 const OWN_JAVA = `WORKLOAD_${JAVA}`;
 const TRUST_MOUNT: Mount = { name: TRUST_CONFIG_MAP, mountPath: TRUST_DIR, readOnly: true };
 
-export const hostPort = (host: string, port: number): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`;
-
 /** Runtimes differ in the spellings that they take. */
 export const capabilityName = (text: string): string => text.toUpperCase().replace(/^CAP_/, "");
 
@@ -56,7 +54,7 @@ const isApiAccess = ({ name, projected }: Volume): boolean => name.startsWith("k
 
 function ownContainers({ settings, mode, gates, generation }: Wiring, earlier: Container[]): Container[] {
   const netAdmin = { runAsNonRoot: false, runAsUser: 0, capabilities: { drop: ["ALL"], add: ["NET_ADMIN"] } };
-  const gateFlags = (port: number): string[] => gates.map((gate) => `--gate=${hostPort(gate, port)}`);
+  const gateFlags = (port: number): string[] => gates.map((host) => `--gate=${formatEndpoint({ host, port })}`);
   const carried = [...gateFlags(PORTS.proxy), ...settings.ports.map((port) => `--port=${port}`)];
 
   function base(name: string, role: string, { requests, limits }: Resources): Container {
@@ -79,7 +77,7 @@ function ownContainers({ settings, mode, gates, generation }: Wiring, earlier: C
       ...carried,
       ...gateFlags(PORTS.start),
       mode === "firewall" ? `--socks-port=${PORTS.socks}` : "--no-firewall",
-      `--await=http://${hostPort(gates[0] ?? "", PORTS.start)}/start/$(POD_UID)`,
+      `--await=http://${formatEndpoint({ host: gates[0] ?? "", port: PORTS.start })}/start/$(POD_UID)`,
       ...(generation ? [`--ca-generation=${generation}`] : []),
     ],
     env: [{ name: "POD_UID", valueFrom: { fieldRef: { fieldPath: "metadata.uid" } } }],

@@ -1,5 +1,6 @@
 // The two questions that the API server asks about a sandbox: how to change it, and whether to store the result.
 import { selectEgress } from "../../lib/destination/egress.ts";
+import { formatEndpoint } from "../../lib/endpoint.ts";
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { NETWORK_POLICIES, type NetworkPolicy, SANDBOX_POLICY, widening } from "../../lib/kube/network-policy.ts";
 import { SERVICES } from "../../lib/kube/objects.ts";
@@ -17,7 +18,7 @@ import { pause } from "../../lib/kube/retry.ts";
 import { compileNamespace } from "../../lib/policy/compile-namespace.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
 import { CA_LABEL, NO_CA, TRUST_DIR, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
-import { hostPort, mutateEphemeral, mutatePod, type SandboxSettings } from "./mutate.ts";
+import { mutateEphemeral, mutatePod, type SandboxSettings } from "./mutate.ts";
 import { readCredentials, readScope } from "./read-scope.ts";
 import { podSecurityFault, refusalsOf } from "./refusals.ts";
 import { relabelFaults } from "./relabel.ts";
@@ -54,7 +55,7 @@ export async function mutate(admission: PodAdmission, review: Review<FullPod>): 
   const egress = selectEgress(input.cluster, input.tenant.labels, labels);
   const trusts = old ? labels[CA_LABEL] !== NO_CA : egress?.trustCA !== false;
   const environment = sandboxEnvironment({
-    proxyUrl: `http://${hostPort(gates[0], PORTS.proxy)}`,
+    proxyUrl: `http://${formatEndpoint({ host: gates[0], port: PORTS.proxy })}`,
     caFile: `${TRUST_DIR}/${TRUST_FILES.extra}`,
     bundleFile: `${TRUST_DIR}/${TRUST_FILES.bundle}`,
     trustStoreFile: `${TRUST_DIR}/${TRUST_FILES.trustStore}`,

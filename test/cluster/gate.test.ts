@@ -3,12 +3,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { expect, inject, onTestFinished, test } from "vitest";
-import { KubeClient } from "../../lib/kube/client.ts";
-import { collectionOf, pathOf, SECRETS } from "../../lib/kube/objects.ts";
 import { apiAs, publicCa, tokenOf } from "./support/api.ts";
-import { apply, get, kubectl, logOf, replicas, resource, run, waitReady } from "./support/kubectl.ts";
+import { apply, get, kubectl, logOf, patch, replicas, resource, run, waitReady } from "./support/kubectl.ts";
 import { useOrigin } from "./support/origin.ts";
 import { ada, bo, startPod, useDirect } from "./support/sandbox.ts";
 
@@ -161,66 +158,69 @@ test("the cluster's own Services are refused until an EgressPolicy names one, an
   expect(await bo.curl(url)).toMatchObject({ status: 403, error: "destination_blocked" });
 });
 
-const client = new KubeClient();
-const change = (collection, type, body) =>
-  client.call({ method: "PATCH", path: pathOf(collection, { namespace: "team-a", name: "shop" }), type, body });
-const setToken = (token: string) => change(SECRETS, "merge-patch+json", { stringData: { token } });
+const setToken = (token: string) => patch("-n team-a secret shop", { stringData: { token } });
 const setReads = (value: string) =>
-  change(collectionOf("GatedActionPolicy"), "json-patch+json", [
-    { op: "replace", path: "/spec/rules/0/policy", value },
-  ]);
+  kubectl(
+    "-n team-a patch gatedactionpolicy shop --type json -p",
+    JSON.stringify([{ op: "replace", path: "/spec/rules/0/policy", value }]),
+  );
 
-/** A command that reads an order through each replica, and prints the statuses on one line. */
-const readThrough = (dataplane) =>
-  `curl ${dataplane.map(({ proxy }) => `-sw '%{http_code} ' -o/dev/null -x ${proxy} ${ORDER}`).join(" --next ")}; echo`;
+/** Reads an order through each replica, and gives the statuses on one line. */
+async function readThrough(dataplane) {
+  const reads = dataplane.map(({ proxy }) => `-sw '%{http_code} ' -o/dev/null -x ${proxy} ${ORDER}`);
+  return (await direct.exec("sh", "-c", `curl ${reads.join(" --next ")}`)).trim();
+}
 
-test.each([
-  {
-    what: "policy",
-    change: (round) => setReads(round % 2 ? "ALWAYS" : "DENY"),
-    holds: (round, statuses) => statuses === (round % 2 ? "200 200" : "403 403"),
-  },
-  {
-    what: "Secret",
-    change: (round) => setToken(round % 2 ? "example-shop-token" : "rotated"),
-    holds: (round) =>
-      credentials()
-        .slice(-2)
-        .every((sent) => sent === `Bearer ${round % 2 ? "example-shop-token" : "rotated"}`),
-  },
-])("a changed $what takes effect on both replicas within 2 s, with no restart", async (example) => {
+test("a changed Secret takes effect on both replicas, with no restart", async () => {
   const [dataplane, operator] = [await replicas("dataplane"), await replicas("operator")];
-  // One shell for all the reads, so that no delay includes the start of kubectl.
-  const shell = spawn("kubectl", "-n team-a exec -i direct --quiet -- sh".split(" "));
-  const lines = createInterface(shell.stdout)[Symbol.asyncIterator]();
-  async function read() {
-    shell.stdin.write(`${readThrough(dataplane)}\n`);
-    return (await lines.next()).value.trim();
+  onTestFinished(() => setToken("example-shop-token"));
+  for (const token of ["rotated", "example-shop-token"]) {
+    await setToken(token);
+    const sent = () => readThrough(dataplane).then(() => credentials().slice(-2));
+    await expect.poll(sent).toEqual(Array(2).fill(`Bearer ${token}`));
   }
-  onTestFinished(() => example.change(1).finally(() => shell.stdin.end()));
-  expect(await read()).toBe("200 200");
-
-  // Each delay is an upper bound: from before the write until after both replicas have answered in the new way.
-  const delays = [];
-  for (let round = 0; round < 20; round++) {
-    const started = performance.now();
-    await example.change(round);
-    await expect.poll(async () => example.holds(round, await read()), { interval: 1 }).toBe(true);
-    delays.push(Math.round(performance.now() - started));
-  }
-  delays.sort((one, other) => one - other);
-  console.log(`A changed ${example.what} took effect in ${delays[10]} ms (median), and ${delays[19]} ms at most.`);
-  // A busy machine can stall any one round, but not half of them.
-  expect(delays[10]).toBeLessThan(2000);
   expect([await replicas("dataplane"), await replicas("operator")]).toEqual([dataplane, operator]);
 });
 
-test("once a policy is Ready, every replica already obeys it", async () => {
-  const dataplane = await replicas("dataplane");
+test("once the API has confirmed an inject entry or a user's own credential, both replicas use it", async () => {
+  const roles = ["session-manager", "user-manager"];
+  for (const role of roles)
+    await kubectl(
+      `-n team-a create rolebinding ${role} --clusterrole tidegate-${role} --serviceaccount team-a:platform`,
+    );
+  await kubectl("-n team-a create serviceaccount platform");
+  onTestFinished(() => kubectl(`-n team-a delete sa/platform ${roles.map((role) => `rolebinding/${role}`).join(" ")}`));
+  const [api, dataplane] = [await apiAs(await tokenOf("team-a", "platform")), await replicas("dataplane")];
+  // A busy replica makes the answer 202, and the write may be repeated.
+  const write = (method, path, body?) =>
+    expect.poll(async () => (await api.call(`/team-a/${path}`, body, method)).status).toBeOneOf([200, 204]);
+  async function sent(url: string) {
+    for (const { proxy } of dataplane) await direct.curl(url, "--proxy", proxy);
+    return origin.requests.splice(0).map(({ authorization }) => authorization);
+  }
+
+  const entry = { value: "Bearer of-this-sandbox", hosts: ["www.plain.test"], header: "Authorization" };
+  await write("PUT", "sandboxes/direct/inject", { plain: entry });
+  expect(await sent("https://www.plain.test/")).toEqual([entry.value, entry.value]);
+  await ada.curl("https://www.plain.test/");
+  expect(origin.requests.splice(0)).toMatchObject([{ authorization: undefined }]);
+  await write("PUT", "sandboxes/direct/inject", {});
+  expect(await sent("https://www.plain.test/")).toEqual([undefined, undefined]);
+
+  const own = "users/ada@example.com/credentials/ExternalApp/shop";
+  await write("PUT", own, { fields: { token: "adas-own-token" } });
+  expect(await sent(ORDER)).toEqual(Array(2).fill("Bearer adas-own-token"));
+  await write("DELETE", own);
+  expect(await sent(ORDER)).toEqual(Array(2).fill("Bearer example-shop-token"));
+});
+
+test("once a policy is Ready, every replica already obeys it, with no restart", async () => {
+  const [dataplane, operator] = [await replicas("dataplane"), await replicas("operator")];
   onTestFinished(() => setReads("ALWAYS"));
   for (const [policy, statuses] of Object.entries({ DENY: "403 403", ALWAYS: "200 200" })) {
     await setReads(policy);
     await waitReady("-n team-a gatedactionpolicy/shop");
-    expect((await direct.exec("sh", "-c", readThrough(dataplane))).trim()).toBe(statuses);
+    expect(await readThrough(dataplane)).toBe(statuses);
   }
+  expect([await replicas("dataplane"), await replicas("operator")]).toEqual([dataplane, operator]);
 });

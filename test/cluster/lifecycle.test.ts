@@ -1,5 +1,7 @@
 // Replicas, leaders and the API server come and go.
+import { setTimeout as delay } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { KubeClient } from "../../lib/kube/client.ts";
 import { apiAs, tokenOf } from "./support/api.ts";
 import { install } from "./support/chart.ts";
 import { get, kubectl, logOf, patch, replicas, run, settled, waitReady } from "./support/kubectl.ts";
@@ -9,7 +11,8 @@ import { ada, podOf, repeat, SANDBOX, useDirect } from "./support/sandbox.ts";
 const origin = await useOrigin();
 const direct = await useDirect();
 const ORDER = "https://api.shop.test/v1/orders/1";
-const READ = `curl -sS -o /dev/null -w '%{http_code}\\n' ${ORDER}`;
+// Reading the whole bundle would be most of each curl's work.
+const READ = `curl -sS --cacert /etc/tidegate/ca.crt -o /dev/null -w '%{http_code}\\n' ${ORDER}`;
 const leader = async () => (await get("-n tidegate lease tidegate-operator")).spec.holderIdentity;
 
 /** Needs a leader, and every data-plane replica's watch. */
@@ -43,8 +46,10 @@ test("helm upgrade under traffic replaces every replica and the CRDs, and fails 
   const stops = [await repeat(ada, READ), await repeat(ada, `${READ} --noproxy '*'`)];
   let upgrading = true;
   const admitting = (async () => {
-    const pod = JSON.stringify(podOf({ name: "meanwhile", labels: SANDBOX }));
-    while (upgrading) await run("kubectl", ["create", "--dry-run=server", "--validate=false", "-f", "-"], pod);
+    const [client, body] = [new KubeClient(), podOf({ name: "meanwhile", labels: SANDBOX })];
+    const path = "/api/v1/namespaces/team-a/pods";
+    // The pause sets the rate of the load.
+    for (; upgrading; await delay(200)) await client.call({ method: "POST", path, query: { dryRun: "All" }, body });
   })();
   const upgrade = async () => {
     await install(`--set-string=operator.podAnnotations.run=${Date.now()},dataplane.podAnnotations.run=${Date.now()}`);

@@ -6,7 +6,8 @@ import { ada, repeat, SANDBOX, startPod } from "./support/sandbox.ts";
 
 const origin = await useOrigin();
 const ORDER = "https://api.shop.test/v1/orders/1";
-const READ = `curl -sS -o /dev/null -w '%{http_code}\\n' ${ORDER}`;
+// Reading the whole bundle would be most of each curl's work.
+const READ = `curl -sS --cacert /etc/tidegate/ca.crt -o /dev/null -w '%{http_code}\\n' ${ORDER}`;
 
 async function ca(...words: string[]) {
   return JSON.parse(await run("node", ["dist/cli/main.js", "ca", ...words, "--cluster", "--json"])).items;

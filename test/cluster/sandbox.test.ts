@@ -8,7 +8,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { NODE, STATE } from "./support/chart.ts";
 import { apply, get, kubectl, logOf, replicas, resource, run, waitReady } from "./support/kubectl.ts";
 import { useOrigin } from "./support/origin.ts";
-import { podOf, SANDBOX, sandbox, startPod } from "./support/sandbox.ts";
+import { block, letStart, podOf, SANDBOX, sandbox, startPod } from "./support/sandbox.ts";
 
 const origin = await useOrigin();
 const ORDER = "https://api.shop.test/v1/orders/1";
@@ -33,9 +33,8 @@ beforeAll(async () => {
     resource("ExternalApp", "team-a", "code", { ...app, urls: ["https://git.code.test/*"], actions: [fetch] }),
     podOf({ name: "clients", labels: SANDBOX }, plain),
     podOf({ name: "free" }, plain),
-    podOf({ namespace: "strict", name: "box", labels: SANDBOX }, {}, { serviceAccountName: "box" }),
   );
-  await Promise.all(["-n team-a xapp/code pod/clients pod/free", "-n strict pod/box"].map(waitReady));
+  await waitReady("-n team-a xapp/code pod/clients pod/free");
 });
 afterAll(() =>
   Promise.all([
@@ -130,6 +129,21 @@ test("a Job's very first request succeeds, also from its own init container, and
   onTestFinished(() => kubectl("-n team-a delete job once --wait=false"));
   await kubectl("-n team-a wait job/once --for=condition=Complete --timeout=120s");
   expect(credentials()).toEqual(Array(2).fill("Bearer example-shop-token"));
+});
+
+test("a restricted sandbox starts only once it is shown to be locked in", async () => {
+  const log = () => kubectl("-n strict logs box -c tidegate-init");
+  const unblock = await block(["10.244.0.0/22", "fd00:244::/64"]);
+  try {
+    await apply(podOf({ namespace: "strict", name: "box", labels: SANDBOX }, {}, { serviceAccountName: "box" }));
+    // While nobody can reach the webhook, that the pod cannot proves nothing.
+    await expect.poll(log).toContain("cannot tell if a pod is locked in");
+  } finally {
+    await unblock();
+  }
+  await expect.poll(log).toMatch(/reached (10\.96|fd00:96).* past the gate\. .*enforces NetworkPolicy/);
+  expect((await get("-n strict pod box")).status.phase).toBe("Pending");
+  await letStart("strict", "box", "DROP");
 });
 
 test("under the restricted standard it runs without firewall or sidecar, behind the operator's NetworkPolicy", async () => {

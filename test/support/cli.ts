@@ -9,8 +9,8 @@ import { expect, onTestFinished } from "vitest";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BINARY = join(ROOT, "dist/cli/main.js");
-/** Optimizing PGlite's WebAssembly is a third of the work of a process that lives for seconds. */
-const NO_OPTIMIZER = "--liftoff-only";
+/** Validating and optimizing all of PGlite's WebAssembly is a third of the work of a process that lives for seconds. */
+export const SHORT_LIVED = ["--liftoff-only", "--wasm-lazy-validation"];
 export const FREE_PORTS = ["--listen", "127.0.0.1:0", "--api-listen", "127.0.0.1:0"];
 
 /** A folder with these files, removed when the test ends. */
@@ -26,7 +26,7 @@ export function folderWith(files = {}) {
 
 /** Starts the binary in a session of its own, so that it has no terminal even when the tests do. */
 export function startTidegate(args, { cwd, env = {}, input = "" } = {}) {
-  const child = spawn(process.execPath, [NO_OPTIMIZER, BINARY, ...args], {
+  const child = spawn(process.execPath, [...SHORT_LIVED, BINARY, ...args], {
     cwd,
     env: { PATH: process.env.PATH, ...env },
     detached: true,

@@ -15,14 +15,14 @@ export async function apiAs(token: string, ca?: string) {
   const { clusterIP } = (await get("-n tidegate service tidegate-api")).spec;
   const connect = { ca: ca ?? (await publicCa()), servername: "tidegate-api.tidegate.svc" };
   const dispatcher = new Agent({ connect, pipelining: 0 });
-  async function call(path: string, body?: object) {
+  async function call(path: string, body?: object, method = body ? "POST" : "GET") {
     const response = await fetch(`https://${clusterIP}:8090/v1/namespaces${path}`, {
       dispatcher,
-      method: body ? "POST" : "GET",
-      headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
+      method,
+      headers: { authorization: `Bearer ${token}`, ...(body && { "content-type": "application/json" }) },
       body: body && JSON.stringify(body),
     });
-    return { status: response.status, body: await response.json() };
+    return { status: response.status, body: response.status === 204 ? undefined : await response.json() };
   }
   return {
     call,

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, onTestFinished, vi } from "vitest";
+import { SHORT_LIVED } from "../../support/cli.ts";
 import { ORIGIN_CA, STATE } from "./chart.ts";
 import { run } from "./kubectl.ts";
 import { ADDRESS } from "./origin.ts";
@@ -35,7 +36,7 @@ export async function useDockerGate() {
   const trust = `${state}-trust`;
   const flags = `up --docker --json -f examples/cluster --listen=${host}:8080 --api-listen=127.0.0.1:0`.split(" ");
   const folders = [`--state=${state}`, `--trust-dir=${trust}`, `--upstream-ca=${ORIGIN_CA}`];
-  const child = spawn("node", ["dist/cli/main.js", ...flags, ...folders, ...TO_ORIGIN], {
+  const child = spawn("node", [...SHORT_LIVED, "dist/cli/main.js", ...flags, ...folders, ...TO_ORIGIN], {
     stdio: ["ignore", "pipe", "inherit"],
   });
   let log = "";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { apply, kubectl, run, waitReady } from "./kubectl.ts";
+import { apply, get, kubectl, run, waitReady } from "./kubectl.ts";
 
 /** Real curl in a pod, with the pod's own proxy variables. `status` is the CONNECT's if that was refused, and 0 with no answer. */
 export function sandbox(namespace: string, pod = "agent") {
@@ -41,7 +41,24 @@ export async function startPod(metadata: { name: string; namespace?: string }, c
   return sandbox(namespace, name);
 }
 
-/** A sandbox of Ada's in restricted mode, which the testbed does not enforce. Only such a one can pick a replica. */
+/** Keeps these addresses from the webhook's port, until the function that it returns is called. */
+export async function block(sources: string[], verdict = "REJECT") {
+  const rule = (source) => `FORWARD -s ${source} -p tcp --dport 9443 -j ${verdict}`.split(" ");
+  const change = (verb) =>
+    Promise.all(sources.map((one) => run(one.includes(":") ? "ip6tables" : "iptables", ["-w", verb, ...rule(one)])));
+  await change("-I");
+  return () => change("-D");
+}
+
+/** The testbed enforces no NetworkPolicy. This stands in for one until a restricted sandbox has started. */
+export async function letStart(namespace: string, pod: string, verdict?: string) {
+  await kubectl(`-n ${namespace} wait pod/${pod} --for=jsonpath={.status.podIP} --timeout=120s`);
+  const addresses = (await get(`-n ${namespace} pod ${pod}`)).status.podIPs.map(({ ip }) => ip);
+  const unblock = await block(addresses, verdict);
+  await waitReady(`-n ${namespace} pod/${pod}`).finally(unblock);
+}
+
+/** A sandbox of Ada's with no firewall. Only such a one can pick a replica. */
 export async function useDirect() {
   await kubectl("label namespace team-a --overwrite tidegate.dev/mode=restricted");
   const metadata = { name: "direct", labels: SANDBOX, annotations: { "tidegate.dev/user": "ada@example.com" } };
@@ -49,7 +66,7 @@ export async function useDirect() {
   await create
     .catch((error) => expect(error.message).toContain("AlreadyExists"))
     .finally(() => kubectl("label namespace team-a tidegate.dev/mode-"));
-  await waitReady("-n team-a pod/direct");
+  await letStart("team-a", "direct");
   return sandbox("team-a", "direct");
 }
 

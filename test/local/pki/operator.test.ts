@@ -43,6 +43,14 @@ test("a root stays published until its last pod has finished", async () => {
   await expect.poll(() => published()["ca.crt"]).toBe(roots.newest.certificate);
 });
 
+test("no pod keeps a root for more than 30 days after its rotation", async () => {
+  const first = await Roots.create({}, daysAgo(40));
+  const { pod, lead } = await cluster(await (await first.rotate({}, daysAgo(31))).rotate({}, daysAgo(29)));
+  pod("stubborn", "1");
+  pod("old", "2");
+  await expect.poll(await lead()).toEqual([2, 3]);
+});
+
 test.each([
   [4.5, [1, 2]],
   [6, [2]],
