@@ -32,11 +32,14 @@ export async function drive(lanes: Tunnel[][], call: Call, seconds: number): Pro
 async function hey(proxy: ProxyServer, { call, connections, keepAlive }: Work, seconds: number): Promise<Load> {
   const args = [
     ...["-z", `${seconds}s`, "-c", String(connections), "-x", `http://${proxy.host}:${proxy.port}`, "-m", call.method],
+    // With a timeout, Go cancels each spare dial, and never stops making new ones.
+    ...["-t", "0"],
     ...Object.entries(call.headers).flatMap(([name, value]) => ["-H", `${name}: ${value}`]),
     ...(call.body ? ["-d", call.body] : []),
     ...(keepAlive ? [] : ["-disable-keepalive"]),
   ];
-  const { stdout } = await promisify(execFile)("hey", [...args, `https://${call.host}${call.path}`]);
+  const timeout = Math.ceil(seconds + 60) * 1000;
+  const { stdout } = await promisify(execFile)("hey", [...args, `https://${call.host}${call.path}`], { timeout });
   const figure = (pattern: RegExp): number => Number(pattern.exec(stdout)?.[1]);
   const requests = figure(/Status code distribution:\s+\[200\]\s+(\d+) responses\s*$/);
   // That pattern fails if another status or an error follows.

@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import type { ProxyServer } from "./client.ts";
 import type { Load } from "./load.ts";
 import type { Origin } from "./origin.ts";
-import { cpuMicros, forgetPeakMemory, memoryMiB } from "./processes.ts";
+import { acceptedConnections, cpuMicros, forgetPeakMemory, memoryMiB } from "./processes.ts";
 
 export interface Engine extends ProxyServer {
   name: string;
@@ -23,6 +23,9 @@ export interface Measured extends Load {
   memoryMiB: number;
 }
 
+/** New connections that a kept-alive run may still see: late ones of a slow lead-in, and health checks. */
+const STRAGGLERS = 128;
+
 /**
  * One run. The clock starts after the lead-in, in which connections are opened. It stops once the last record is
  * written, so that work put off until later counts too.
@@ -33,8 +36,9 @@ export async function measure<T extends Load>(
   send: () => Promise<T>,
   leadInSeconds = 0,
 ): Promise<T & Measured> {
-  const read = async (): Promise<Record<"requests" | "connections" | "cpu" | "database", number>> => ({
+  const read = async (): Promise<Record<"requests" | "connections" | "accepted" | "cpu" | "database", number>> => ({
     ...(await origin.counts()),
+    accepted: acceptedConnections(),
     cpu: cpuMicros(engine.pid),
     database: engine.databaseMicros?.() ?? Number.NaN,
   });
@@ -50,6 +54,9 @@ export async function measure<T extends Load>(
   const seen = end.requests - before.requests;
   if (seen !== load.requests)
     throw new Error(`${engine.name} answered ${load.requests} requests, but the origin saw ${seen}.`);
+  const opened = end.accepted - start.accepted - (end.connections - start.connections);
+  if (leadInSeconds && opened > STRAGGLERS + (end.requests - start.requests) / 100)
+    throw new Error(`${engine.name} was to keep its connections alive, but got ${opened} new ones.`);
   const each = (field: keyof typeof end): number => (end[field] - start[field]) / (end.requests - start.requests);
   return {
     ...load,

@@ -50,7 +50,7 @@ function location({ path, method, answer, answerType }: Call, index: number): st
   return `location = ${path} { default_type ${answerType}; ${content}; }`;
 }
 
-/** `arrivals` names a file in which nginx notes the time and query of each POST. */
+/** `arrivals` names a file in which nginx notes the time of each POST. */
 export async function startOrigin(calls: Call[], arrivals?: string): Promise<Origin> {
   await checkIsolation();
   const ca = certificate("origin-ca");
@@ -63,7 +63,7 @@ export async function startOrigin(calls: Call[], arrivals?: string): Promise<Ori
       ${temporary.map((kind) => `${kind}_temp_path ${scratch(`nginx-${kind}`)};`).join(" ")}
       access_log off; open_file_cache max=16;
       keepalive_requests 100000000; keepalive_timeout 1h; client_header_timeout 1h;
-      log_format arrival '$msec $args'; map $request_method $posted { POST 1; }
+      log_format arrival $msec; map $request_method $posted { POST 1; }
       server {
         listen 127.0.0.1:443 ssl backlog=4096; ssl_protocols TLSv1.3;
         ssl_certificate ${leaf.cert}; ssl_certificate_key ${leaf.key};

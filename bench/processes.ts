@@ -77,3 +77,11 @@ export function memoryMiB(root: number, field: "VmRSS" | "VmHWM"): number {
     Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1] ?? 0);
   return familyOf(root).reduce((sum, { pid }) => sum + kib(pid), 0) / 1024;
 }
+
+/** How many connections all servers in our network namespace have accepted. */
+export function acceptedConnections(): number {
+  const [names = [], values = []] = (readFileSync("/proc/net/snmp", "utf8").match(/^Tcp:.*/gm) ?? []).map((line) =>
+    line.split(" "),
+  );
+  return Number(values[names.indexOf("PassiveOpens")]);
+}

@@ -2,7 +2,6 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { cpus, loadavg, totalmem } from "node:os";
-import { InvalidArgumentError } from "commander";
 
 export const RESULTS = "bench/results";
 
@@ -10,13 +9,10 @@ export function percentile(values: number[], percent: number): number {
   return values.toSorted((a, b) => a - b)[Math.ceil((values.length * percent) / 100) - 1] ?? Number.NaN;
 }
 
-export const median = (values: number[]): number =>
-  (percentile(values, 50) -
-    percentile(
-      values.map((v) => -v),
-      50,
-    )) /
-  2;
+export function median(values: number[]): number {
+  const middle = values.toSorted((a, b) => a - b).slice((values.length - 1) >> 1, (values.length >> 1) + 1);
+  return middle.reduce((sum, value) => sum + value, 0) / middle.length;
+}
 
 export interface Setting {
   machine: string;
@@ -38,11 +34,6 @@ export function saveResult(name: string, result: object): string {
   mkdirSync(RESULTS, { recursive: true });
   writeFileSync(`${RESULTS}/${name}`, `${JSON.stringify(result, undefined, 1)}\n`);
   return `${RESULTS}/${name}`;
-}
-
-export function positive(text: string): number {
-  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
-  throw new InvalidArgumentError("Write a number above 0.");
 }
 
 /** Three significant digits, or all the whole ones. */

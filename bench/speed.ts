@@ -1,12 +1,13 @@
 // npm run bench: Tidegate beside other intercepting proxies. docs/performance.md has the method.
 import { resolve } from "node:path";
-import { Command, InvalidArgumentError } from "commander";
+import { Command } from "commander";
+import { createInspector, type Inspector } from "./inspector.ts";
 import { sendLoad } from "./load.ts";
 import { type Engine, measure } from "./measure.ts";
+import { isTrial, positive, someOf } from "./options.ts";
 import { startOrigin } from "./origin.ts";
 import { runtimeAt, startHttpMitmProxy, startMitmproxy, startRelay, startSquid } from "./peers.ts";
-import { createInspector, type Inspector } from "./profile.ts";
-import { describeSetting, figure, positive, saveResult } from "./results.ts";
+import { describeSetting, figure, saveResult } from "./results.ts";
 import { labelOf, ratioTable, type Series, type SpeedResult, workTables } from "./speed-tables.ts";
 import { EGRESS, githubIn, mcpServerIn, startCluster, startDataPlane } from "./tidegate.ts";
 import { WORKS, type WorkName } from "./works.ts";
@@ -14,18 +15,10 @@ import { WORKS, type WorkName } from "./works.ts";
 const ENGINES = ["tidegate", "squid", "relay", "http-mitm-proxy", "mitmproxy"];
 const runtimes = new Map(["node", process.execPath].map(runtimeAt).map((node) => [String(node.major), node]));
 
-function choice(all: string[]): [(text: string) => string[], string[]] {
-  const parse = (text: string): string[] => {
-    if (text.split(",").every((name) => all.includes(name))) return [...new Set(text.split(","))];
-    throw new InvalidArgumentError(`Write some of ${all.join()}.`);
-  };
-  return [parse, all];
-}
-
 const command = new Command("npm run bench --")
-  .option("--engines <names>", "the proxies", ...choice(ENGINES))
-  .option("--works <names>", "the kinds of load", ...choice(Object.keys(WORKS)))
-  .option("--node <majors>", "Node 24, and the one on the PATH", ...choice([...runtimes.keys()].sort().reverse()))
+  .option("--engines <names>", "the proxies", ...someOf(ENGINES))
+  .option("--works <names>", "the kinds of load", ...someOf(Object.keys(WORKS)))
+  .option("--node <majors>", "Node 24, and the one on the PATH", ...someOf([...runtimes.keys()].sort().reverse()))
   .option("--rounds <count>", "how often each proxy gets each work", positive, 3)
   .option("--seconds <seconds>", "the length of a run", positive, 4)
   .option("--warm-up <seconds>", "the length of the first run, which does not count", positive, 6)
@@ -112,10 +105,6 @@ for (const { engine, work } of cells)
 
 const series = cells.map(({ engine: { name, version, node }, ...rest }) => ({ name, version, node, ...rest }));
 const result: SpeedResult = { ...setting, rounds, seconds, nodes: nodes.map(({ version }) => version), series };
-// A trial must not overwrite the figures that the docs are made from.
-const isTrial = Object.keys(options).some(
-  (name) => !/^(rounds|seconds|warmUp)$/.test(name) && command.getOptionValueSource(name) === "cli",
-);
-const file = saveResult(isTrial || rounds < 3 ? "speed-trial.json" : "speed.json", result);
+const file = saveResult(isTrial(command) ? "speed-trial.json" : "speed.json", result);
 console.log(`\n${workTables(result)}\n\n${ratioTable(result)}\n\nWritten to ${file}`);
 process.exit();

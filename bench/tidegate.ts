@@ -28,8 +28,10 @@ export function resource(kind: string, namespace: string | undefined, name: stri
   return { apiVersion: `${GROUP}/v1alpha1`, kind, metadata: { namespace, name }, spec };
 }
 
-/** The chart's default, and an exception for the origin's loopback address. */
+/** The chart's default rule, and an exception for the origin's loopback address. */
 export const EGRESS = resource("EgressPolicy", undefined, "default", {
+  // Long enough to park thousands on a slow machine.
+  approvals: { timeoutSeconds: 900 },
   namespaceSelector: {},
   allow: [{ host: "*" }],
   internal: HOSTS.map((host) => ({ host, port: 443 })),

@@ -73,6 +73,15 @@ export const CALL_TOOL: Call = {
   ),
 };
 
+/** The catalog's default for it is ASK. */
+export const OPEN_ISSUE: Call = {
+  ...READ_PULL,
+  method: "POST",
+  path: "/repos/acme/shop/issues",
+  headers: { ...READ_PULL.headers, "Content-Type": "application/json" },
+  body: sized(1024, (body) => ({ title: "A refund timed out", labels: ["bug"], body })),
+};
+
 let archive: Buffer | undefined;
 /** Random bytes, as in a compressed archive. Zeros would flatter a scrubber. */
 export const DOWNLOAD: Call = {

@@ -1,0 +1,70 @@
+// What a request costs in a large cluster, against one with one sandbox and one app. The runs are interleaved.
+import { Tunnel } from "../client.ts";
+import { drive } from "../load.ts";
+import { measure } from "../measure.ts";
+import { figure, median } from "../results.ts";
+import type { DataPlane } from "../tidegate.ts";
+import { GITHUB, READ_PULL } from "../works.ts";
+import { inParallel, range, type World } from "./world.ts";
+
+const IN_FLIGHT = 32;
+
+/** Median CPU time for a request, in microseconds. */
+interface Comparison {
+  tunnels: number;
+  small: number;
+  large: number;
+}
+
+export interface RequestCost {
+  /** One sandbox sends everything. */
+  single: Comparison;
+  /** Each tunnel of the large cluster is another sandbox's. The small cluster's one sandbox has as many tunnels. */
+  spread: Comparison;
+}
+
+export interface Site {
+  world: World;
+  plane: DataPlane;
+}
+
+export interface Pace {
+  rounds: number;
+  seconds: number;
+  warmUp: number;
+  profile?: boolean;
+}
+
+async function compare(sites: Site[], count: number, senders: number, pace: Pace): Promise<Comparison> {
+  const cells = [];
+  for (const { world, plane } of sites) {
+    const addresses = world.sandboxes.slice(0, senders).map(({ address }) => address);
+    const tunnels = await inParallel(range(count), (at) =>
+      Tunnel.open(plane, GITHUB, addresses[at % addresses.length]),
+    );
+    const lanes = range(IN_FLIGHT).map((lane) => tunnels.filter((_, at) => at % IN_FLIGHT === lane));
+    const run = async (seconds: number): Promise<number> =>
+      (await measure(plane, world.origin, () => drive(lanes, READ_PULL, seconds), seconds / 8)).cpuMicros;
+    await run(pace.warmUp);
+    cells.push({ world, tunnels, run, times: [] as number[] });
+  }
+  for (let round = 0; round < pace.rounds; round++)
+    for (const { run, times } of round % 2 ? cells.toReversed() : cells) times.push(await run(pace.seconds));
+
+  for (const { world, tunnels, run, times } of cells) {
+    const name = `scale-${world.sandboxes.length}-sandboxes-${count}-tunnels`;
+    console.error(`${name}: ${times.map(figure).join(" ")} µs`);
+    if (pace.profile) await world.inspectors.dataplane.profile(name, () => run(pace.seconds));
+    for (const tunnel of tunnels) tunnel.close();
+  }
+  const [small = 0, large = 0] = cells.map(({ times }) => median(times));
+  return { tunnels: count, small, large };
+}
+
+export async function measureRequestCost(small: Site, large: Site, pace: Pace): Promise<RequestCost> {
+  const busy = Math.max(IN_FLIGHT, Math.round(large.world.sandboxes.length / 10));
+  return {
+    single: await compare([small, large], IN_FLIGHT, 1, pace),
+    spread: await compare([small, large], busy, busy, { ...pace, warmUp: pace.warmUp / 3 }),
+  };
+}
