@@ -7,6 +7,7 @@ import { type Refusal, refuse } from "../gate/refusal.ts";
 /** A chunk's signature comes before its data, so each is held whole. Clients send 64 or 128 KiB. */
 const MAX_CHUNK_BYTES = 1024 * 1024;
 const MAX_LINE_BYTES = 8 * 1024;
+const TRAILER_SIGNATURE = /(?<=x-amz-trailer-signature:)[0-9a-f]{64}/;
 
 const EMPTY = sha256("");
 
@@ -68,11 +69,11 @@ export function resignChunks(seed: string, sign: SignText): Transform {
 
   async function trailer(): Promise<Buffer> {
     const text = Buffer.concat(parts).toString("latin1");
-    const found = ended ? /(?<=x-amz-trailer-signature:)[0-9a-f]{64}/.exec(text) : null;
+    const found = ended ? TRAILER_SIGNATURE.exec(text) : null;
     if (!found) return Buffer.from(text, "latin1");
     const lines = text.slice(0, found.index).split(/\r?\n/).slice(0, -1).filter(Boolean);
     const signature = await sign("TRAILER", `${previous}\n${sha256(lines.map((line) => `${line}\n`).join(""))}`);
-    return Buffer.from(text.replace(found[0], signature), "latin1");
+    return Buffer.from(text.replace(TRAILER_SIGNATURE, signature), "latin1");
   }
 
   return new Transform({

@@ -17,6 +17,9 @@ const UNSIGNED = /^([0-9a-f]{64}|UNSIGNED-PAYLOAD|STREAMING-UNSIGNED-PAYLOAD-TRA
 const SIGNED_CHUNKS = /^STREAMING-AWS4-HMAC-SHA256-PAYLOAD(-TRAILER)?$/;
 const PRESIGNING = /^X-Amz-(Algorithm|Credential|Date|Expires|SignedHeaders|Signature|Security-Token)(=|$)/;
 
+/** The signer's time grows with the square of a parameter's repeats. */
+const MAX_PARAMETERS = 2000;
+
 export interface Signing {
   aws: AwsAuth;
   fields: Fields;
@@ -50,21 +53,29 @@ export function signsBody(request: RequestHead, { filling }: Supply): boolean {
   return valuesOf(request.headers, PAYLOAD).length === 0 && !presigner(request)?.includes("/s3/");
 }
 
-function parseQuery(fields: string[]): Record<string, string[]> {
-  const query = new Map<string, string[]>();
-  for (const field of fields) {
-    const [name = "", value = ""] = field.split(/=(.*)/s).map((part) => percentDecode(part.replaceAll("+", " ")));
-    query.set(name, [...(query.get(name) ?? []), value]);
+function grouped(fields: [name: string, value: string][]): [string, string[]][] {
+  const groups = new Map<string, string[]>();
+  for (const [name, value] of fields) {
+    if (!groups.has(name)) groups.set(name, []);
+    groups.get(name)?.push(value);
   }
-  return Object.fromEntries(query);
+  return [...groups];
+}
+
+function parseQuery(fields: string[]): Record<string, string[]> {
+  const decoded = fields.map((field): [string, string] => {
+    const [name = "", value = ""] = field.split(/=(.*)/s).map((part) => percentDecode(part.replaceAll("+", " ")));
+    return [name, value];
+  });
+  return Object.fromEntries(grouped(decoded));
 }
 
 /** Repeats are joined, and a value's bytes are hashed as they are sent. */
-function signable(headers: Header[], listed: string[]): Fields {
-  const names = headers.map(([name]) => name.toLowerCase());
-  const wanted = names.filter((name) => listed.includes(name) || /^(x-amz-.*|host|content-(type|md5))$/.test(name));
+function signable(headers: Header[], listed: Set<string>): Fields {
   return Object.fromEntries(
-    wanted.map((name) => [name, Buffer.from(valuesOf(headers, name).join(), "latin1").toString()]),
+    grouped(headers.map(([name, value]) => [name.toLowerCase(), value]))
+      .filter(([name]) => listed.has(name) || /^(x-amz-.*|host|content-(type|md5))$/.test(name))
+      .map(([name, values]) => [name, Buffer.from(values.join(), "latin1").toString()]),
   );
 }
 
@@ -92,6 +103,8 @@ export async function sign(
 
   const { path, query = "" } = splitTarget(request.target);
   const parameters = query.split("&").filter((field) => field && !PRESIGNING.test(field));
+  if (parameters.length > MAX_PARAMETERS)
+    return badRequest("aws_query", `its query has more than ${MAX_PARAMETERS} parameters, which is too many to sign`);
   let headers = without(request.headers, "x-amz-security-token");
   if (presigned?.includes("/s3/")) headers = withHeader(headers, PAYLOAD, "UNSIGNED-PAYLOAD");
   const isS3 = /^s3(express|-outposts|-object-lambda)?$/.test(service);
@@ -110,7 +123,7 @@ export async function sign(
     applyChecksum: isS3,
   });
   const signingDate = new Date();
-  const listed = /SignedHeaders=([^,\s]+)/.exec(authorization)?.[1]?.split(";") ?? [];
+  const listed = new Set(/SignedHeaders=([^,\s]+)/.exec(authorization)?.[1]?.split(";"));
   const { method, origin } = request;
   const unsigned = { method, protocol: `${origin.scheme}:`, hostname: origin.host, path, body };
   const signed = await signer.sign(

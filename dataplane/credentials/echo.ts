@@ -47,11 +47,24 @@ const echoes = new LRUCache<string, Echo>({
 
 export const echoOf = (value: string): Echo => echoes.memo(value);
 
+/** How many more bytes a search may compare. */
+interface Budget {
+  left: number;
+}
+
+/** Ordinary secrets take under ten. One that overlaps itself, such as a-a-a-a, could take thousands. */
+const COMPARISONS_PER_BYTE = 64;
+
 /**
  * Compares the data at `start` with a secret. `end` is where the longest whole echo ends, and `open` says that the
  * data ran out while it could still be one.
  */
-export function matchAt({ pieces }: Echo, data: Buffer, start: number): { end?: number; open: boolean } {
+export function matchAt(
+  { pieces }: Echo,
+  data: Buffer,
+  start: number,
+  budget?: Budget,
+): { end?: number; open: boolean } {
   let positions = [start];
   let open = false;
   for (const spellings of pieces) {
@@ -60,22 +73,25 @@ export function matchAt({ pieces }: Echo, data: Buffer, start: number): { end?: 
       for (const spelling of spellings) {
         let same = 0;
         while (same < spelling.length && data[position + same] === spelling[same]) same++;
+        if (budget) budget.left -= 1 + same + next.length;
         if (same < spelling.length) open ||= position + same >= data.length;
         else if (!next.includes(position + same)) next.push(position + same);
       }
     }
-    if (next.length === 0) return { open };
+    if (next.length === 0 || (budget && budget.left < 0)) return { open };
     positions = next;
   }
   return { end: Math.max(...positions), open };
 }
 
-/** Where each whole echo starts and ends. */
+/** Where each whole echo starts and ends. Data that is too like the secret to search counts as one echo. */
 export function findEchoes(echo: Echo, data: Buffer): { start: number; end: number }[] {
   const found: { start: number; end: number }[] = [];
+  const budget = { left: (data.length + 256) * COMPARISONS_PER_BYTE };
   for (const anchor of echo.pieces[0] ?? []) {
     for (let start = data.indexOf(anchor); start >= 0; start = data.indexOf(anchor, start + 1)) {
-      const { end } = matchAt(echo, data, start);
+      const { end } = matchAt(echo, data, start, budget);
+      if (budget.left < 0) return [{ start: 0, end: data.length }];
       if (end !== undefined) found.push({ start, end });
     }
   }

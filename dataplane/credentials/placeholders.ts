@@ -35,7 +35,7 @@ export function fillHeader(headers: Header[], entry: InjectEntry): FilledHeaders
     if (!isNamed(header, name.toLowerCase())) return header;
     const [sentName, sent] = header;
     if (sent === placeholder) return [sentName, value];
-    const [, scheme = "", rest = ""] = /^([\w.-]+ +)(.+)$/.exec(sent) ?? [];
+    const [, scheme = "", rest = ""] = /^([\w.-]+ +)(.+)$/s.exec(sent) ?? [];
     if (rest === placeholder) return [sentName, scheme + value];
     const token = /^basic /i.test(scheme) && /^[A-Za-z0-9+/]+={0,2}$/.test(rest) ? fillBasic(rest, entry) : undefined;
     if (token === undefined) return header;

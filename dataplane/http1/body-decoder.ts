@@ -1,10 +1,12 @@
 import type { Header } from "../../lib/http/headers.ts";
 import { MAX_HEADER_BYTES } from "../exchange.ts";
-import { type Framing, Malformed, parseFields } from "./head.ts";
+import { type Framing, framingOf, Malformed, parseFields } from "./head.ts";
 
 const MAX_SIZE_LINE = 4096;
-// Extensions are dropped, since the chunks are framed anew.
-const SIZE_LINE = /^([0-9A-Fa-f]{1,16})[\t ]*(?:;[\t -~\x80-\xff]*)?\r\n$/;
+const WORD = "[!#$%&'*+.^_`|~0-9A-Za-z-]+";
+const QUOTED = String.raw`"(?:[\t !#-[\]-~\x80-\xff]|\\[\t -~\x80-\xff])*"`;
+// Extensions are dropped, since the chunks are framed anew. Parsers disagree about where a broken one ends.
+const SIZE_LINE = new RegExp(String.raw`^([0-9A-Fa-f]{1,16})[\t ]*(?:;${WORD}(?:=(?:${WORD}|${QUOTED}))?)*\r\n$`);
 
 const badChunk = (): Malformed => new Malformed("bad_framing", "a chunk of its body is broken");
 
@@ -71,6 +73,7 @@ export class BodyDecoder {
     }
     if (end < 0) return at;
     this.trailers = parseFields(bytes.toString("latin1", at, end + 2), 0);
+    if (framingOf(this.trailers) !== undefined) throw new Malformed("bad_framing", "a trailer frames its body again");
     this.#stage = "done";
     return end + 4;
   }

@@ -1,6 +1,7 @@
 // Writes an HTTP/1.1 message in as few writes as its pace allows: each is a TLS record and a system call.
 import type { Socket } from "node:net";
 import { finished, type Readable } from "node:stream";
+import { without } from "../../lib/http/headers.ts";
 import type { Body, Ending } from "../exchange.ts";
 import { streamOf } from "../relay/streams.ts";
 import { type Framing, formatFields } from "./head.ts";
@@ -9,7 +10,7 @@ import { type Framing, formatFields } from "./head.ts";
 const BATCH_BYTES = 256 * 1024;
 
 const chunkStart = (length: number): string => `${length.toString(16)}\r\n`;
-const lastChunk = ({ trailers }: Body): string => `0\r\n${formatFields(trailers())}\r\n`;
+const lastChunk = ({ trailers }: Body): string => `0\r\n${formatFields(without(trailers(), "content-length"))}\r\n`;
 
 function flushed(socket: Socket, data: Buffer | string): Promise<Ending> {
   return new Promise((resolve) => socket.write(data, "latin1", (error) => resolve(error ? "left" : "complete")));

@@ -22,8 +22,10 @@ const SINGLE =
 
 export function toHttp2(headers: Header[], pseudo: OutgoingHttpHeaders = {}): OutgoingHttpHeaders {
   const grouped = new Map<string, string[]>();
-  for (const [name, value] of headers)
-    grouped.set(name.toLowerCase(), [...(grouped.get(name.toLowerCase()) ?? []), value]);
+  for (const [name, value] of headers) {
+    const lowerCase = name.toLowerCase();
+    if (!grouped.get(lowerCase)?.push(value)) grouped.set(lowerCase, [value]);
+  }
   const fields = [...grouped].map(([name, values]) => [name, SINGLE.test(name) ? values.join(", ") : values]);
   return { ...pseudo, ...Object.fromEntries(fields) };
 }

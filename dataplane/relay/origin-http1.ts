@@ -33,6 +33,17 @@ function formatRequest(outbound: Outbound, last: boolean): { head: string; frami
   return { head: formatHead(`${request.method} ${request.target} HTTP/1.1`, headers, hop), framing };
 }
 
+/**
+ * An origin that overlooks a body, or frames it by one of these, takes the rest for the start of another request. The
+ * next head on that connection would complete it, and lend it a credential.
+ */
+function mayBeMisread({ request: { method, headers }, body }: Outbound): boolean {
+  if (!body) return false;
+  const confuses = ([name, value]: Header): boolean =>
+    /^(transfer_encoding|content_length)$/i.test(name) || (/^expect$/i.test(name) && value !== "100-continue");
+  return BODILESS.includes(method) || headers.some(confuses);
+}
+
 /** How long a connection may wait for its next request. None if it may not have one. */
 function idleTimeAfter({ old, headers }: { old: boolean; headers: Header[] }): number {
   if (old || membersOf(headers, "connection").includes("close")) return 0;
@@ -76,7 +87,7 @@ export class OriginConnection implements Recipient {
   /** Resolves with the response's head. */
   send(outbound: Outbound, last: boolean): Promise<Response> {
     return new Promise((resolve, reject) => {
-      const idleMs = last || outbound.request.upgrade ? 0 : IDLE_MS;
+      const idleMs = last || outbound.request.upgrade || mayBeMisread(outbound) ? 0 : IDLE_MS;
       const call: Call = { outbound, resolve, reject, sent: false, answered: false, idleMs };
       this.#call = call;
       outbound.departure.listen(() => this.#call === call && this.close(connectionReset()));

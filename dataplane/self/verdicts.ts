@@ -23,7 +23,7 @@ const POLICIES = ["ALWAYS", "ASK", "DENY"] as const;
 function partsReadBy({ condition, written }: GatedRule): string[] {
   if (!condition) return [];
   const keys = [...condition.keys, ...condition.params, ...condition.git];
-  const lookups = [...(written.when ?? "").matchAll(/(\w+)\.(\w+)/g)].filter(([, , key = ""]) => keys.includes(key));
+  const lookups = [...(written.when ?? "").matchAll(/\b(\w+)\.(\w+)/g)].filter(([, , key = ""]) => keys.includes(key));
   return PARTS.filter((part) => condition.variables.has(part)).flatMap((part) => {
     const fields = lookups.flatMap(([field, variable]) => (variable === part ? field : []));
     return fields.length > 0 ? fields : part;

@@ -1,10 +1,12 @@
 // Answers every name with a stand-in address, so that no query leaves the sandbox. The gate resolves the real one.
 import { crc32 } from "node:zlib";
-import { type Answer, decode, encode, type Question, RECURSION_AVAILABLE, RECURSION_DESIRED } from "dns-packet";
+import { decode, encode, type Question, RECURSION_AVAILABLE, RECURSION_DESIRED } from "dns-packet";
 
 export type Family = "IPv4" | "IPv6";
 
 const TTL_SECONDS = 300;
+const HEADER_BYTES = 12;
+const MAX_LABEL_BYTES = 63;
 const FORMAT_ERROR = 1;
 const NOT_IMPLEMENTED = 4;
 const OPCODE_BITS = 0x7800;
@@ -20,9 +22,23 @@ function standIn(name: string, family: Family): string {
   return `198.${18 + (hash & 1)}.${(hash >>> 8) & 0xff}.${1 + ((hash >>> 16) % 254)}`;
 }
 
-function recordsFor({ name, type }: Question, family: Family): Answer[] {
+/** The first question as it was sent. Decoding it loses a label's dots and high bytes, and a client checks the echo. */
+function questionIn(message: Buffer): Buffer | undefined {
+  let at = HEADER_BYTES;
+  for (let length = message[at]; length !== 0; length = message[at]) {
+    if (length === undefined || length > MAX_LABEL_BYTES) return undefined;
+    at += 1 + length;
+  }
+  return message.subarray(HEADER_BYTES, at + 5);
+}
+
+/** The answer, if there is one. It points at the question's name, since a long name twice would not fit a datagram. */
+function recordFor({ name, type }: Question, family: Family): Buffer[] {
   if (type !== (family === "IPv4" ? "A" : "AAAA")) return [];
-  return [{ name, type, ttl: TTL_SECONDS, data: standIn(name.toLowerCase(), family) }];
+  const nameless = encode({
+    answers: [{ name: ".", type, ttl: TTL_SECONDS, data: standIn(name.toLowerCase(), family) }],
+  });
+  return [Buffer.of(0xc0, HEADER_BYTES), nameless.subarray(HEADER_BYTES + 1)];
 }
 
 /** The response to a message, if it is a query. Other record types get an empty answer. */
@@ -34,8 +50,13 @@ export function answer(message: Buffer, family: Family): Buffer | undefined {
     const echoed = (flags & (OPCODE_BITS | RECURSION_DESIRED)) | RECURSION_AVAILABLE;
     const [question, second] = questions;
     if (flags & OPCODE_BITS) return encode({ ...header, flags: echoed | NOT_IMPLEMENTED });
-    if (!question || second) return encode({ ...header, flags: echoed | FORMAT_ERROR });
-    return encode({ ...header, flags: echoed, questions, answers: recordsFor(question, family) });
+    const asked = questionIn(message);
+    if (!question || second || !asked) return encode({ ...header, flags: echoed | FORMAT_ERROR });
+    const record = recordFor(question, family);
+    const head = encode({ ...header, flags: echoed });
+    // The counts of questions and of answers.
+    head.set([0, 1, 0, record.length > 0 ? 1 : 0], 4);
+    return Buffer.concat([head, asked, ...record]);
   } catch {
     return undefined;
   }

@@ -23,9 +23,10 @@ function recipients(header: string): string[] {
   const found = addressParser(header, { flatten: true }).map(({ address = "", name }) =>
     name ? `${address} (${name})`.trim() : address,
   );
-  const count = (text: string): number => text.split("@").length;
-  // Another parser may find an address where this one saw a comment.
-  return count(found.join()) < count(header) ? [...found, header] : found;
+  const addressesIn = (text: string): string[] => text.split(/[\s<>(),;:"]/).filter((word) => word.includes("@"));
+  const shown = new Set(addressesIn(found.join()));
+  // Another parser may find an address where this one saw a comment, or a quote that is never closed.
+  return addressesIn(header).every((address) => shown.has(address)) ? found : [...found, header];
 }
 
 /** Whether mail servers differ on what the head says: some end a line at a bare CR, or take the last of two types. */

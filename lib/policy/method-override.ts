@@ -4,8 +4,9 @@ import { type RequestHead, splitTarget } from "../http/request.ts";
 import { decodeBytes } from "./path-readings.ts";
 
 const HEADER = /^x[-_](http[-_]method([-_]override)?|method[-_]override)$/i;
-// PHP reads a leading dot or bracket as an underscore. $httpMethod is Google's, and _HttpMethod Salesforce's.
-const PARAMETER = /^[\s+]*([_.[]method|[$_]httpmethod|x-http-method(-override)?)(\[.*|\0.*|[\s+]*)$/is;
+// PHP reads a leading dot or bracket as an underscore, and Rack and qs drop brackets around a name.
+// $httpMethod is Google's, and _HttpMethod Salesforce's.
+const PARAMETER = /^[\s+[\]]*([_.[]method|[$_]httpmethod|x-http-method(-override)?)([[\]\0].*|[\s+]*)$/is;
 
 /** Stands for an override whose value the gate has not read. */
 export const ANY_METHOD = "*";
@@ -29,23 +30,43 @@ export function methodReadings({ method, headers, target }: RequestHead): string
   return [...new Set([method, ...inHeaders, ...(query ? inForm(query) : [])])].filter(Boolean);
 }
 
-/** Matches `_method` in any case, with each character plain or written as `prefix` and its hexadecimal code. */
-function spelled(prefix: string): string {
+/** Matches a word in any case, with each character plain or written as `prefix` and its hexadecimal code. */
+function spelled(word: string, prefix: string): string {
   const code = (character: string): string => `${prefix}${character.charCodeAt(0).toString(16)}`;
-  return [..."_method"].map((letter) => `(?:${letter}|${code(letter)}|${code(letter.toUpperCase())})`).join("");
+  return [...word].map((letter) => `(?:${letter}|${code(letter)}|${code(letter.toUpperCase())})`).join("");
 }
+
+const BRACKET = String.raw`(?:[[\]]|%5[bd])`;
+const FORM_NAME = `(?:[_.]|%5f|%2e)${spelled("method", "%")}`;
 
 // Each captures the method where it follows plainly. The search is by pattern so that it also works on a stream.
 const IN_BODY = {
-  form: new RegExp(`(?:^|[&;+ ]|%20)(?:${spelled("%")}|\\.method)(?:=(\\w*)(?=&|$)|[=[%])`, "gi"),
-  json: new RegExp(`(?<!\\\\)"${spelled("\\\\u00")}"(?:\\s{0,32}:\\s{0,32}"(\\w*)"|(?!\\s{0,32}[,\\]}]))`, "gi"),
-  multipart: /(?:;|\s{32})\s{0,32}name\*?\s{0,8}=\s{0,8}(?:utf-8'')?["']?_method\b(?:"\r\n\r\n(\w*)\r\n)?/gi,
+  form: new RegExp(
+    `${FORM_NAME}(?<=(?:(?:^|[&;+ ]|%20)${BRACKET}{0,8}|${BRACKET}{8})${FORM_NAME})(?:=(\\w*)(?=&|$)|[=[\\]%\\0])`,
+    "gi",
+  ),
+  json: new RegExp(
+    `(?<!\\\\)"${spelled("_method", "\\\\u00")}"(?:\\s{0,32}:\\s{0,32}"(\\w*)"|(?!\\s{0,32}[,\\]}]))`,
+    "gi",
+  ),
+  multipart:
+    /name(?<=(?:;\s{0,32}|\s{32})name)\*?\s{0,8}=\s{0,8}(?:utf-8'')?(?:["']?[ [\]]{0,8}[_.]method\b(?:"\r\n\r\n(\w*)\r\n)?|"[ [\]]{9})/gi,
 };
 
 /** The most that a match can span, which is what a search of a stream must keep between chunks. */
 export const OVERRIDE_SPAN = 256;
 
 export type OverrideSearch = (text: string) => string[];
+
+/** A body can hold millions. Those past this many are not read. */
+const MAX_OVERRIDES = 16;
+
+function overridesIn(text: string, pattern: RegExp): string[] {
+  const methods: string[] = [];
+  for (const [, found] of text.matchAll(pattern))
+    if (methods.push(found?.toUpperCase() || ANY_METHOD) > MAX_OVERRIDES) return [...methods, ANY_METHOD];
+  return methods;
+}
 
 /** How to find `_method` in a body of this request's type. Undefined where no framework looks for it. */
 export function overrideSearch(method: string, headers: Header[]): OverrideSearch | undefined {
@@ -56,6 +77,5 @@ export function overrideSearch(method: string, headers: Header[]): OverrideSearc
     ...(type.includes("multipart/") ? [IN_BODY.multipart] : []),
   ];
   if (method !== "POST" || patterns.length === 0) return undefined;
-  return (text) =>
-    patterns.flatMap((pattern) => [...text.matchAll(pattern)].map(([, found]) => found?.toUpperCase() || ANY_METHOD));
+  return (text) => patterns.flatMap((pattern) => overridesIn(text, pattern));
 }

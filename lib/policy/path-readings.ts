@@ -2,6 +2,8 @@
 
 /** A path with more meanings than this is refused. Honest paths have a handful. */
 export const MAX_READINGS = 64;
+/** Each reading is searched for every route, so a long path may have fewer. */
+const MAX_READ_BYTES = 64 * 1024;
 
 const ESCAPE = /%([0-9A-Fa-f]{2})/g;
 const byteOf = (hex: string): string => String.fromCharCode(Number.parseInt(hex, 16));
@@ -43,6 +45,7 @@ const STEPS: ((path: string) => string)[] = [
   (path) => path.replace(/[?#\0].*/s, ""),
   // What a WHATWG URL parser does with a decoded path, and with one that starts with two slashes.
   (path) => path.replace(/[\t\n\r]/g, ""),
+  (path) => path.replace(/(?<![\0- ])[\0- ]+$/, ""),
   (path) => path.replace(/^\/{2,}[^/]+\/?/, "/"),
   removeDotSegments,
 ];
@@ -51,7 +54,10 @@ const STEPS: ((path: string) => string)[] = [
 export function pathReadings(paths: string[]): string[] | undefined {
   if (paths.length === 1 && !/[%\\;#]|\/[/.]/.test(paths[0] ?? "")) return paths;
   const readings = new Set(paths.map(spellPath));
+  let bytes = 0;
   for (const reading of readings) {
+    bytes += reading.length;
+    if (bytes > MAX_READ_BYTES) return undefined;
     for (const step of STEPS) readings.add(step(reading));
     if (readings.size > MAX_READINGS) return undefined;
   }

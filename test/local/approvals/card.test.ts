@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { card, outcome, table } from "../../../cli/approvals/card.ts";
+import { runs } from "../../support/fuzz.ts";
 
 const body = (content: string, more = {}) => ({ content, encoding: "utf8", bytes: content.length, ...more });
 
@@ -107,5 +108,6 @@ test("no text of the sandbox's can drive the terminal, overflow a line or pass f
       const printed = [...lines, outcome(hostile).slice(0, -1), table([hostile]).replace("\n", "").slice(0, -1)];
       expect(printed.join("")).not.toMatch(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}]/u);
     }),
+    runs(100),
   );
 });

@@ -5,6 +5,7 @@ import { isPartial } from "../../../lib/cards/card.ts";
 import { cardOf } from "../../../lib/cards/card-of.ts";
 import { judge } from "../../../lib/policy/judge.ts";
 import { openRulebook } from "../../../lib/policy/rulebook.ts";
+import { runs } from "../../support/fuzz.ts";
 import { compile, crm, resource, shop } from "../../support/gate.ts";
 
 const refund = {
@@ -278,5 +279,6 @@ test("every value of any JSON body is on the card or counted", async () => {
       const { sections, omitted } = await card(REFUND, { value });
       expect(sections[0].fields.length - 1 + omitted).toBe(leaves(value).length);
     }),
+    runs(100),
   );
 });

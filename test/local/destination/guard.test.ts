@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { reachOf } from "../../../lib/destination/address.ts";
 import { createGuard } from "../../../lib/destination/guard.ts";
 import { canonicalHost, canonicalPattern, hostMatches, parseAuthority } from "../../../lib/destination/host.ts";
+import { runs } from "../../support/fuzz.ts";
 
 const GLOBAL = { kind: "global" };
 
@@ -86,7 +87,7 @@ test("every spelling of an IPv4 address is the same host", () => {
         expect(canonicalHost(`0:0:0:0:0:FFFF:${address}`)).toBe(address);
       },
     ),
-    { seed: 1, numRuns: 500 },
+    runs(500),
   );
 });
 

@@ -3,11 +3,11 @@ import { connect as connectHttp2 } from "node:http2";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { dial, openHttp2, openTls, overHttp2, secure, start } from "../../support/client.ts";
+import { runs } from "../../support/fuzz.ts";
 import { openShop, startGate, TOKEN } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
 
 const HOST = "api.shop.test";
-const RUNS = { seed: 20_261_231, numRuns: 200 };
 
 const name = fc.oneof(
   fc.constantFrom(
@@ -128,6 +128,6 @@ test.each([
       const expected = await observe(ways[0]);
       expect(await observe(ways[1])).toEqual({ ...expected, authorization: `Bearer ${TOKEN}` });
     }),
-    { ...RUNS, endOnFailure: true },
+    { ...runs(200), endOnFailure: true },
   );
 });

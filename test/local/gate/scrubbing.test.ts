@@ -5,13 +5,13 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { scrubber } from "../../../dataplane/credentials/scrubber.ts";
 import { basic, openHttp2, openTls, readUntil, send, start } from "../../support/client.ts";
+import { runs } from "../../support/fuzz.ts";
 import { openShop, startGate } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
 
 const SHOP = "https://api.shop.test";
 const PLACEHOLDER = "replaced_by_egress_proxy";
 const SECRET = 'sk/live+4e"C39\\Hq Ly<j=';
-const SEED = { seed: 20_261_231, numRuns: 300 };
 
 const FORMS = {
   raw: (text) => text,
@@ -57,7 +57,7 @@ describe("the scrubber", () => {
           ).toBe(expected);
         },
       ),
-      SEED,
+      runs(300),
     );
   });
 
@@ -79,7 +79,7 @@ describe("the scrubber", () => {
           expect([clean.length, clean.includes(one), clean.includes(other)]).toEqual([text.length, false, false]);
         },
       ),
-      SEED,
+      runs(300),
     );
   });
 
@@ -192,7 +192,7 @@ test("a generated secret never arrives, in any form, wherever the origin splits 
         expect(text).toBe(`|\n${"*".repeat(echo.length)}|`);
       }
     }),
-    { ...SEED, numRuns: 20, endOnFailure: true },
+    { ...runs(20), endOnFailure: true },
   );
 });
 

@@ -6,6 +6,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { command, forge, forgePolicy, fourRules, graphqlShop, packets } from "../../support/apps.ts";
 import { openTls, send, start } from "../../support/client.ts";
+import { runs } from "../../support/fuzz.ts";
 import { policy, startGate } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
 
@@ -148,6 +149,6 @@ test("no compression or framing of a denied body reaches the origin", async () =
       expect(["policy_denied", "bad_request"]).toContain(error);
     },
   );
-  await fc.assert(property, { seed: 20_270_101, numRuns: 60 });
+  await fc.assert(property, runs(60));
   expect(origin.connections).toBe(0);
 });

@@ -9,6 +9,7 @@ import { suggest } from "../../../lib/history/suggest.ts";
 import { addTallies, COUNTS, MAX_NAMES, readTallies, TallySheet } from "../../../lib/history/tallies.ts";
 import { TallyWriter } from "../../../lib/history/tally-writer.ts";
 import { keepHouse } from "../../../lib/store/housekeeping.ts";
+import { runs } from "../../support/fuzz.ts";
 import { compile, crm, egress, policy, secret, shop } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
 import { pgliteBackend } from "../approvals/suite/pglite.ts";
@@ -109,7 +110,7 @@ test("whatever the history, the output is valid, and ALWAYS is only for a plain 
   };
   const everyName = hostile.filter(Boolean).map((tool) => [tool, { approved: 9, rejected: 0, denied: 0 }]);
   const histories = fc.uniqueArray(fc.tuple(name, counts), { selector: ([tool]) => tool, minLength: 1 });
-  fc.assert(fc.property(histories, holds), { numRuns: 60, examples: [[everyName]] });
+  fc.assert(fc.property(histories, holds), { ...runs(60), examples: [[everyName]] });
   expect(promoted).toBeGreaterThan(2);
 });
 

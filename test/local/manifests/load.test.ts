@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { formatDiagnostic } from "../../../cli/manifests/diagnostic.ts";
 import { parseManifests } from "../../../cli/manifests/load.ts";
+import { runs } from "../../support/fuzz.ts";
 
 const head = (kind, name = "shop") => `apiVersion: tidegate.dev/v1alpha1\nkind: ${kind}\nmetadata:\n  name: ${name}\n`;
 const APP = `${head("ExternalApp")}spec:
@@ -225,7 +226,7 @@ describe("no error quotes a Secret's value", () => {
       fc.property(punctuation, punctuation, (before, after) => {
         expect(errors(`${SECRET}stringData:\n  token: ${before}hunter2${after}\n`).join()).not.toContain("hunter");
       }),
-      { numRuns: 3000 },
+      runs(3000),
     );
   });
 });

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { findRoutes, indexRoutes } from "../../../lib/policy/route-index.ts";
+import { runs } from "../../support/fuzz.ts";
 import { policy, resource, shop } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";
 
@@ -86,7 +87,7 @@ describe("no spelling of a denied request is weaker", () => {
         const judgement = judge("DELETE", `/${a("v1")}${one}${b("orders")}${two}${c("7")}${tail}`);
         expect(["DENY orders.delete shop#1", "malformed"]).toContain(brief(judgement));
       }),
-      { seed: 20_261_231, numRuns: 2000 },
+      runs(2000),
     );
   });
 

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { MAX_PUSH_REFS, pushBody, pushReader, readPush } from "../../../lib/policy/git-push.ts";
 import { command, forge, forgePolicy, fourRules, NEW, OLD, packets } from "../../support/apps.ts";
+import { runs } from "../../support/fuzz.ts";
 import { compile, resource } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";
 
@@ -117,7 +118,6 @@ describe("a push", () => {
 });
 
 describe("the pkt-line reader", () => {
-  const seeded = { seed: 20_270_101, numRuns: 300 };
   const name = fc.array(fc.stringMatching(/^[a-zé0-9_-]{1,8}$/), { minLength: 1, maxLength: 3 });
   const pushes = fc.constantFrom(40, 64).chain((length) => {
     const id = fc.oneof(fc.constant("0".repeat(length)), fc.stringMatching(new RegExp(`^[0-9a-f]{${length}}$`)));
@@ -156,7 +156,7 @@ describe("the pkt-line reader", () => {
       expect(answer).toEqual({ updates, options: written.options, capabilities: ["push-options"] });
       expect(fed).toBeLessThan(body.length - written.pack.length);
     });
-    fc.assert(property, seeded);
+    fc.assert(property, runs(300));
   });
 
   test("answers damaged input the same in chunks and whole, and invents no ref", () => {
@@ -171,7 +171,7 @@ describe("the pkt-line reader", () => {
       expect(answer.updates).toHaveLength(written.updates.length);
       for (const update of answer.updates) expect(body.includes(`${update.new} ${update.ref}`)).toBe(true);
     });
-    fc.assert(property, seeded);
+    fc.assert(property, runs(300));
   });
 });
 

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { essenceOf } from "../../../lib/policy/classify-mcp.ts";
 import { offeredTools } from "../../../lib/policy/mcp-tools.ts";
+import { runs } from "../../support/fuzz.ts";
 import { crm, policy, resource, shop } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";
 
@@ -195,7 +196,7 @@ test("no spelling of a denied call gets a weaker verdict", () => {
       reasons.add(judgement.closure?.reason ?? judgement.actions?.[0].rule ?? judgement.kind);
       expect(brief(judgement)).toMatch(/^(DENY|malformed)/);
     }),
-    { seed: 20241105, numRuns: 2000 },
+    runs(2000),
   );
   expect(reasons).toEqual(new Set(["crm#1", "crm#2", "not_mcp", "header_mismatch", "malformed"]));
 });

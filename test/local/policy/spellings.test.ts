@@ -2,10 +2,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { command, forge, forgePolicy, graphqlShop, OLD, packets } from "../../support/apps.ts";
+import { runs } from "../../support/fuzz.ts";
 import { resource, secret } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
 
-const SEEDED = { seed: 20_270_101, numRuns: 400 };
 const same = (text) => text;
 const encoded = (text) => [...text].map((character) => `%${character.charCodeAt(0).toString(16)}`).join("");
 const escaped = (text) => text.replace(/[a-z]/g, (letter) => `\\u00${letter.charCodeAt(0).toString(16)}`);
@@ -143,8 +143,9 @@ function holds(resources, origin, paths, requests) {
     expect(["DENY", "malformed"]).toContain(policy ?? kind);
     if (policy === "DENY") denied++;
   });
-  fc.assert(property, SEEDED);
-  expect(denied).toBeGreaterThan(SEEDED.numRuns / 2);
+  const parameters = runs(400);
+  fc.assert(property, parameters);
+  expect(denied).toBeGreaterThan(parameters.numRuns / 2);
 }
 
 const MAIN = 'git.ref == "refs/heads/main" && params.owner == "acme"';

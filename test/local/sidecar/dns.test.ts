@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { answer, answerStream } from "../../../dataplane/sidecar/dns.ts";
 import { tidegate } from "../../support/cli.ts";
+import { runs } from "../../support/fuzz.ts";
 
 const query = (name, type = "A") => ({ type: "query", id: 7, flags: 256, questions: [{ name, type }] });
 const ask = (packet, family = "IPv4") => decode(answer(encode(packet), family));
@@ -25,7 +26,10 @@ test("what is not a plain query gets an error or nothing", () => {
   expect(ask({ type: "query", questions: [] }).rcode).toBe("FORMERR");
   expect(ask({ ...query("a.test"), flags: 5 << 11 }).rcode).toBe("NOTIMP");
   expect(answer(encode({ ...query("a.test"), type: "response" }), "IPv4")).toBeUndefined();
-  fc.assert(fc.property(fc.uint8Array(), (bytes) => (answer(Buffer.from(bytes), "IPv4")?.length ?? 0) <= 512));
+  fc.assert(
+    fc.property(fc.uint8Array(), (bytes) => (answer(Buffer.from(bytes), "IPv4")?.length ?? 0) <= 512),
+    runs(100),
+  );
 });
 
 test("queries over TCP may be split and joined anywhere", async () => {
