@@ -83,15 +83,15 @@ actions:
       - POST,PUT $upload/drafts
   gmail.drafts.update:
     description: Rewrite a draft, without sending it
-    default: ALWAYS
-    why: A draft stays in the mailbox until someone sends it.
+    why: The agent could otherwise change a draft between a person's look at it and its sending.
     card: *draft
+    caution: If a request to send this draft is waiting or approved, it will send this text.
     match:
       - PUT ($me|$upload)/drafts/{id}
   gmail.drafts.send:
     description: Send a draft
     card: {Draft: body.id, Email: body.message.raw body as email}
-    caution: Unless the email is on this card, you cannot see its recipients or text, and the agent can rewrite the draft until it is sent.
+    caution: Unless the email is on this card, you cannot see its recipients or text. Read the draft in Gmail first.
     match:
       - POST $me/drafts/send
       - POST,PUT $upload/drafts/send

@@ -3,6 +3,13 @@ import type { FastifyInstance } from "fastify";
 import { CSRF_HEADER } from "./browser.ts";
 import { STRING, shape } from "./shapes.ts";
 
+declare module "fastify" {
+  interface FastifyContextConfig {
+    /** Describes a body that the handler checks itself. */
+    describedBody?: object;
+  }
+}
+
 const REFUSAL = { description: "A refusal", ...shape({ error: STRING, message: STRING }) };
 
 /** Describes the routes under /v1 that are added after this call, from their own schemas and permissions. */
@@ -27,11 +34,11 @@ export async function describeApi(app: FastifyInstance): Promise<void> {
       security: [{ token: [] }, { console: [] }],
     },
     transform({ schema = {}, url, route }) {
-      const { permission, personal } = route.config ?? {};
+      const { permission, personal, describedBody } = route.config ?? {};
       const needs = permission && `Needs \`${permission.verb} ${permission.resource}\` in RBAC.`;
       const description = personal ? `${needs} Without that, a person gets what is theirs.` : needs;
       const response = { ...((schema.response as object) ?? { "2xx": { description: "Done" } }), default: REFUSAL };
-      return { url, schema: { description, ...schema, response, hide: !url.startsWith("/v1/") } };
+      return { url, schema: { description, body: describedBody, ...schema, response, hide: !url.startsWith("/v1/") } };
     },
   });
   app.get("/openapi.json", async () => app.swagger());

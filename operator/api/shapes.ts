@@ -7,7 +7,9 @@ export const INTEGER = { type: "integer" };
 export const BOOLEAN = { type: "boolean" };
 export const POLICY = { enum: ["ALWAYS", "ASK", "DENY"] };
 export const NO_CONTENT = { 204: { type: "null", description: "Done" } };
+export const ERASED = { ...NO_CONTENT, 202: { type: "null", description: "Done, but a replica has yet to say so" } };
 
+export const mapOf = (values: object): object => ({ type: "object", additionalProperties: values });
 export const listOf = (items: object): object => ({ type: "array", items });
 export const orNull = (schema: object): object => ({ anyOf: [schema, { type: "null" }] });
 
@@ -20,6 +22,8 @@ export const pageOf = (item: object): object => shape({ items: listOf(item), nex
 
 export const TARGET_REF = { kind: { enum: ["ExternalApp", "MCPServer"] }, name: STRING };
 export const APPROVERS = shape({}, { users: listOf(STRING), groups: listOf(STRING) });
+
+const DECISION = { enum: ["APPROVED", "REJECTED", "EXPIRED"] };
 
 const FIELD = shape(
   { value: STRING },
@@ -55,7 +59,7 @@ export const APPROVAL = shape({
   }),
   grantable: BOOLEAN,
   state: { enum: STATES },
-  decision: orNull({ enum: ["APPROVED", "REJECTED", "EXPIRED"] }),
+  decision: orNull(DECISION),
   decidedVia: orNull({ enum: ["USER", "SESSION_GRANT", "PRE_APPROVAL", "TIMEOUT", "SESSION_END", "SHUTDOWN"] }),
   decidedBy: orNull(STRING),
   reason: orNull(STRING),
@@ -65,6 +69,21 @@ export const APPROVAL = shape({
   decidedAt: orNull(INSTANT),
   consumedAt: orNull(INSTANT),
 });
+
+const ACTION_POLICY = { action: STRING, policy: POLICY };
+
+export const RECORD = shape(
+  { id: STRING, time: INSTANT, event: { enum: ["egress_allow", "egress_block"] } },
+  {
+    ...{ namespace: STRING, sandbox: STRING, user: STRING, host: STRING, port: INTEGER, method: STRING },
+    ...{ targetKind: TARGET_REF.kind, target: STRING, ...ACTION_POLICY, rule: STRING },
+    others: listOf(shape(ACTION_POLICY)),
+    audit: shape({ ...ACTION_POLICY, rule: STRING }),
+    ...{ approval: STRING, decision: DECISION, reason: STRING, detail: STRING, status: INTEGER },
+    injected: listOf(STRING),
+    durationMs: INTEGER,
+  },
+);
 
 export const GRANT = shape({
   id: STRING,

@@ -4,7 +4,7 @@ import { AUDIT_FIELDS, type AuditFilter, listAudit, listUsage } from "../../../l
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
 import { LIMIT, object, parseLimit, parseTime, TEXT, TIME } from "../schema.ts";
-import { POLICY } from "../shapes.ts";
+import { INSTANT, INTEGER, orNull, POLICY, pageOf, RECORD, STRING, shape } from "../shapes.ts";
 
 type Query = { Querystring: Record<string, string | undefined> };
 
@@ -31,6 +31,9 @@ const AUDIT_QUERY = object({
 
 const USAGE_QUERY = object({ name: TEXT, sandbox: TEXT, user: TEXT, limit: LIMIT, cursor: TEXT });
 
+const COUNT = shape({ time: INSTANT, allowed: INTEGER, approved: INTEGER, refused: INTEGER });
+const USAGE = shape({ name: STRING, lastUsedAt: INSTANT, sandbox: STRING, user: orNull(STRING), host: STRING });
+
 const READ_AUDIT = { permission: { verb: "list", resource: "audit" }, personal: true } as const;
 
 function filterOf({ query, only }: FastifyRequest<Query>): AuditFilter {
@@ -42,7 +45,14 @@ function filterOf({ query, only }: FastifyRequest<Query>): AuditFilter {
 export function auditRoutes(app: FastifyInstance, { db }: Store): void {
   app.get<Query>(
     "/audit",
-    { config: READ_AUDIT, schema: { summary: "List the recorded requests, newest first", querystring: AUDIT_QUERY } },
+    {
+      config: READ_AUDIT,
+      schema: {
+        summary: "List the recorded requests, newest first",
+        querystring: AUDIT_QUERY,
+        response: { 200: pageOf(RECORD) },
+      },
+    },
     (request) => listAudit(db, request.tenant.uid, { ...filterOf(request), limit: parseLimit(request.query.limit) }),
   );
 
@@ -53,6 +63,7 @@ export function auditRoutes(app: FastifyInstance, { db }: Store): void {
       schema: {
         summary: "Count the recorded requests in intervals of so many seconds",
         querystring: object({ ...FILTERS, seconds: SECONDS }, ["since", "seconds"]),
+        response: { 200: pageOf(COUNT) },
       },
     },
     async (request) => {
@@ -65,7 +76,11 @@ export function auditRoutes(app: FastifyInstance, { db }: Store): void {
     "/usage",
     {
       config: { permission: { verb: "list", resource: "usage" } },
-      schema: { summary: "List the last use of each credential", querystring: USAGE_QUERY },
+      schema: {
+        summary: "List the last use of each credential",
+        querystring: USAGE_QUERY,
+        response: { 200: pageOf(USAGE) },
+      },
     },
     ({ tenant, query }) => listUsage(db, tenant.uid, { ...query, limit: parseLimit(query.limit) }),
   );

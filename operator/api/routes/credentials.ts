@@ -13,7 +13,7 @@ import { acknowledged } from "../../../lib/store/revisions.ts";
 import { ApiError } from "../errors.ts";
 import { USUAL_BODY_BYTES } from "../limits/turns.ts";
 import { object } from "../schema.ts";
-import { BOOLEAN, INSTANT, listOf, NO_CONTENT, orNull, pageOf, STRING, shape, TARGET_REF } from "../shapes.ts";
+import { BOOLEAN, ERASED, INSTANT, listOf, orNull, pageOf, STRING, shape, TARGET_REF } from "../shapes.ts";
 import {
   type ByTarget,
   type ByUser,
@@ -41,7 +41,6 @@ const MEMBER_APP = shape({
 });
 
 const VALUE = { type: "string", maxLength: 16_384, description: "a string of at most 16384 characters" };
-const ERASED = { ...NO_CONTENT, 202: { type: "null", description: "Done, but a replica has yet to say so" } };
 const PATH = "/users/:user/credentials/:kind/:name";
 
 export function credentialRoutes(app: FastifyInstance, options: UserOptions): void {

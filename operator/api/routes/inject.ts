@@ -1,4 +1,4 @@
-import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { FastifyContextConfig, FastifyInstance, FastifyRequest } from "fastify";
 import { selectEgress } from "../../../lib/destination/egress.ts";
 import { checkCoverage } from "../../../lib/inject/coverage.ts";
 import type { EntryOwner } from "../../../lib/inject/entry.ts";
@@ -12,6 +12,7 @@ import type { Permission } from "../caller.ts";
 import { ApiError } from "../errors.ts";
 import type { Sandboxes } from "../sandboxes.ts";
 import { object } from "../schema.ts";
+import { BOOLEAN, ERASED, listOf, mapOf, orNull, STRING, shape } from "../shapes.ts";
 
 type ById = { Params: { id: string } };
 
@@ -26,26 +27,46 @@ const WRITES = [
   { method: "PATCH", verb: "patch", mode: "merge" },
 ] as const;
 
-const needing = (verb: Permission["verb"], summary: string, resource = "sandboxes/inject"): object => ({
-  config: { permission: { verb, resource }, stores: verb === "update" || verb === "patch" ? STORED_BYTES : undefined },
-  schema: { summary, querystring: object({}) },
+const HOSTS = { hosts: listOf(STRING) };
+const PLACE = { header: STRING, query: STRING, placeholder: STRING, body: BOOLEAN };
+const CHANGES = mapOf(orNull(shape({ value: STRING, ...HOSTS }, PLACE)));
+const ENTRIES = mapOf(shape(HOSTS, PLACE));
+
+const needing = (verb: Permission["verb"], resource = "sandboxes/inject"): FastifyContextConfig => ({
+  permission: { verb, resource },
 });
+const described = (summary: string, response: object): object => ({ summary, querystring: object({}), response });
 
 export function injectRoutes(app: FastifyInstance, store: Store, sandboxes: Sandboxes): void {
-  app.get<ById>("/sandboxes/:id", needing("get", "Read a sandbox's user", "sandboxes"), async (request, reply) => {
-    const { owner, pods } = await findOwner(sandboxes, request);
-    const agreed = await knownEverywhere(store, pods, sandboxes.readyReplicas);
-    return agreed ? { id: owner.sandbox, user: owner.user ?? null } : reply.code(202).send({ id: owner.sandbox });
-  });
+  app.get<ById>(
+    "/sandboxes/:id",
+    {
+      config: needing("get", "sandboxes"),
+      schema: described("Read a sandbox's user", {
+        200: shape({ id: STRING, user: orNull(STRING) }),
+        202: shape({ id: STRING }),
+      }),
+    },
+    async (request, reply) => {
+      const { owner, pods } = await findOwner(sandboxes, request);
+      const agreed = await knownEverywhere(store, pods, sandboxes.readyReplicas);
+      return agreed ? { id: owner.sandbox, user: owner.user ?? null } : reply.code(202).send({ id: owner.sandbox });
+    },
+  );
 
-  app.get<ById>(PATH, needing("get", "List inject entries, without values"), async (request) => {
-    const { owner } = await findOwner(sandboxes, request);
-    return showEntries(await readEntries(store, owner));
-  });
+  app.get<ById>(
+    PATH,
+    { config: needing("get"), schema: described("List inject entries, without values", { 200: ENTRIES }) },
+    async (request) => {
+      const { owner } = await findOwner(sandboxes, request);
+      return showEntries(await readEntries(store, owner));
+    },
+  );
 
   for (const { method, verb, mode } of WRITES) {
     app.route<ById>({
-      ...needing(verb, `Write inject entries (${mode})`),
+      config: { ...needing(verb), stores: STORED_BYTES, describedBody: CHANGES },
+      schema: described(`Write inject entries (${mode})`, { 200: ENTRIES, 202: ENTRIES }),
       method,
       url: PATH,
       bodyLimit: BODY_LIMIT,
@@ -75,7 +96,7 @@ export function injectRoutes(app: FastifyInstance, store: Store, sandboxes: Sand
   // It needs no pod, so that entries can be revoked while their sandbox is away.
   app.delete<ById>(
     PATH,
-    needing("delete", "Delete all inject entries"),
+    { config: needing("delete"), schema: described("Delete all inject entries", ERASED) },
     async ({ tenant, caller, params: { id: sandbox } }, reply) => {
       const revision = await eraseEntries(store, tenant.uid, sandbox);
       store.log.info({ event: "entries_changed", namespace: tenant.name, sandbox, by: caller.name, names: [] });

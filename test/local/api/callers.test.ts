@@ -122,6 +122,15 @@ test("the table has a row for each route of the server, and each route has a sum
   expect(Object.fromEntries(routes)).toEqual(Object.fromEntries(Object.keys(ROUTES).map((route) => [route, true])));
 });
 
+test("each body that a route takes is described", async () => {
+  const { paths } = await (await fetch(`${(await createWorld(backend())).url}/openapi.json`)).json();
+  for (const [route, { body }] of Object.entries(ROUTES)) {
+    const [method, path] = route.split(" ");
+    if (body)
+      expect(paths[path][method.toLowerCase()], route).toHaveProperty(["requestBody", "content", "application/json"]);
+  }
+});
+
 test("nobody reads or changes what is not theirs", async () => {
   const { w, ids } = await populated();
   w.addCaller("no-role", [], async () => false);

@@ -59,7 +59,7 @@ https://gmail.googleapis.com/gmail/v1/users/me:
   ALWAYS gmail.profile.read: [GET /profile]
   ALWAYS gmail.attachments.read: [GET /messages/1/attachments/2]
   ALWAYS gmail.drafts.create: [POST /drafts]
-  ALWAYS gmail.drafts.update: [PUT /drafts/1]
+  ASK gmail.drafts.update: [PUT /drafts/1]
   ASK gmail.messages.send: [POST /messages/send]
   ASK gmail.drafts.send: [POST /drafts/send]
   ASK gmail.messages.modify: ['POST /messages/1/modify {"addLabelIds":["STARRED"]}']
