@@ -16,15 +16,13 @@ export interface Engine extends ProxyServer {
 }
 
 export interface Measured extends Load {
-  /** For each request, like the next two. */
+  /** For each request, like the next three. */
   cpuMicros: number;
   databaseMicros: number;
   originConnections: number;
+  clientConnections: number;
   memoryMiB: number;
 }
-
-/** New connections that a kept-alive run may still see: late ones of a slow lead-in, and health checks. */
-const STRAGGLERS = 128;
 
 /**
  * One run. The clock starts after the lead-in, in which connections are opened. It stops once the last record is
@@ -54,15 +52,13 @@ export async function measure<T extends Load>(
   const seen = end.requests - before.requests;
   if (seen !== load.requests)
     throw new Error(`${engine.name} answered ${load.requests} requests, but the origin saw ${seen}.`);
-  const opened = end.accepted - start.accepted - (end.connections - start.connections);
-  if (leadInSeconds && opened > STRAGGLERS + (end.requests - start.requests) / 100)
-    throw new Error(`${engine.name} was to keep its connections alive, but got ${opened} new ones.`);
   const each = (field: keyof typeof end): number => (end[field] - start[field]) / (end.requests - start.requests);
   return {
     ...load,
     cpuMicros: each("cpu"),
     databaseMicros: each("database"),
     originConnections: each("connections"),
+    clientConnections: each("accepted") - each("connections"),
     memoryMiB: memoryMiB(engine.pid, "VmHWM"),
   };
 }

@@ -13,6 +13,8 @@ import { EGRESS, githubIn, mcpServerIn, startCluster, startDataPlane } from "./t
 import { WORKS, type WorkName } from "./works.ts";
 
 const ENGINES = ["tidegate", "squid", "relay", "http-mitm-proxy", "mitmproxy"];
+/** For each request of a kept-alive run. */
+const MAX_NEW_CONNECTIONS = 0.005;
 const runtimes = new Map(["node", process.execPath].map(runtimeAt).map((node) => [String(node.major), node]));
 
 const command = new Command("npm run bench --")
@@ -81,23 +83,37 @@ const cells = works.flatMap((work) =>
   engines.filter((engine) => takes(engine, work)).map((engine) => ({ engine, work, runs: [] as Series["runs"] })),
 );
 
-function run(engine: Engine, name: WorkName, length: number): Promise<Series["runs"][number]> {
+type Run = Series["runs"][number];
+
+async function run(engine: Engine, name: WorkName, length: number): Promise<Run & { steady: boolean }> {
   const work = WORKS[name];
   // At first hey opens several times as many connections as it keeps.
   const leadIn = work.keepAlive && work.connections > 1 ? length / 4 : 0;
-  return measure(engine, origin, () => sendLoad(engine, work, length), leadIn);
+  process.stderr.write(`  ${name}, ${labelOf(engine)}: `);
+  const measured = await measure(engine, origin, () => sendLoad(engine, work, length), leadIn);
+  const steady = !leadIn || measured.clientConnections < MAX_NEW_CONNECTIONS;
+  const caveat = steady ? "" : `, but ${figure(measured.clientConnections * 100)} new connections in 100 requests`;
+  console.error(`${figure(measured.cpuMicros)} µs, ${figure(measured.perSecond)}/s${caveat}`);
+  return { ...measured, steady };
 }
 
-for (let round = 0; round <= rounds; round++) {
-  // Back and forth, so that a machine that drifts favours nobody.
-  for (const { engine, work, runs } of round % 2 ? cells.toReversed() : cells) {
-    process.stderr.write(`${round ? `round ${round}` : "warm-up"}  ${work}  ${labelOf(engine)}: `);
-    // Only a compiler needs the whole warm-up.
-    const warmUp = engine.node && work !== "download" ? options.warmUp : options.warmUp / 4;
-    const measured = await run(engine, work, round ? seconds : warmUp);
-    console.error(`${figure(measured.cpuMicros)} µs, ${figure(measured.perSecond)}/s`);
-    if (round) runs.push(measured);
+/** A crowded machine can draw the opening of connections out. A trial only says so. */
+async function steadyRun(engine: Engine, work: WorkName): Promise<Run> {
+  for (const factor of [1, 2, 4]) {
+    const { steady, ...measured } = await run(engine, work, seconds * factor);
+    if (steady || isTrial(command)) return measured;
   }
+  throw new Error(`${labelOf(engine)} does not keep its connections alive, or the machine is too busy.`);
+}
+
+console.error("Warm-up");
+// Only a compiler needs the whole of it.
+for (const { engine, work } of cells)
+  await run(engine, work, options.warmUp / (engine.node && work !== "download" ? 1 : 4));
+for (let round = 1; round <= rounds; round++) {
+  console.error(`Round ${round}`);
+  // Back and forth, so that a machine that drifts favours nobody.
+  for (const { engine, work, runs } of round % 2 ? cells.toReversed() : cells) runs.push(await steadyRun(engine, work));
 }
 
 for (const { engine, work } of cells)
