@@ -29,7 +29,10 @@ export interface TargetRef {
   name: Name;
 }
 
-/** @rule self.policy == 'ASK' || !(has(self.approvers) || has(self.grantable)) :: approvers and grantable belong only on a rule with policy: ASK */
+/**
+ * @rule self.policy == 'ASK' || !(has(self.approvers) || has(self.grantable)) :: approvers and grantable belong only on a rule with policy: ASK
+ * @rule self.policy != 'DENY' || !has(self.rateLimit) :: rateLimit belongs only on a rule with policy: ALWAYS or ASK
+ */
 export interface Rule {
   /** An action's id, an MCP tool's name, or "unspecified". * matches any run of characters. */
   action: Name;
@@ -44,6 +47,17 @@ export interface Rule {
   approvers?: Approvers;
   /** With false, each request needs its own approval: no session grant or pre-approval covers it. */
   grantable?: boolean;
+  /** Refuses what the rule matches beyond this rate. Each replica of the data plane counts by itself. */
+  rateLimit?: RateLimit;
+}
+
+export interface RateLimit {
+  /** How many actions may pass. Each tool call, GraphQL field or pushed ref is one. @integer @minimum 1 @maximum 1000000 */
+  requests: number;
+  /** Within any span of this many seconds. @integer @minimum 1 @maximum 86400 */
+  perSeconds: number;
+  /** Who has a count of their own. Sandboxes without a user share one under User. @default "Sandbox" */
+  per: "Sandbox" | "User" | "Namespace";
 }
 
 /** @rule has(self.users) || has(self.groups) :: name users or groups */

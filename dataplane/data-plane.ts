@@ -4,7 +4,7 @@ import type { Approvals } from "../lib/approvals/approvals.ts";
 import type { Audit } from "../lib/audit/record.ts";
 import type { Detour } from "../lib/destination/detour.ts";
 import { createGuard, type Guard } from "../lib/destination/guard.ts";
-import { type Resolve, systemResolver } from "../lib/destination/resolver.ts";
+import { type Resolve, remembering, systemLookUp } from "../lib/destination/resolver.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
 import type { EntriesOf } from "../lib/inject/entry.ts";
 import type { Log } from "../lib/log.ts";
@@ -14,10 +14,12 @@ import type { UserTokens } from "../lib/oauth/refresh.ts";
 import type { ClusterConfig } from "../lib/policy/config.ts";
 import type { SandboxIndex } from "../lib/sandbox/sandbox-index.ts";
 import type { Configuration } from "./configuration.ts";
-import { Allowance } from "./gate/allowance.ts";
 import type { Gate } from "./gate/gate.ts";
-import { type Client, identify } from "./gate/identify.ts";
+import type { Client } from "./gate/identify.ts";
 import { Traffic } from "./gate/traffic.ts";
+import { admitClient } from "./limits/admission.ts";
+import { Limits } from "./limits/limits.ts";
+import { type Sizes, sizesFor, thisMachine } from "./limits/sizes.ts";
 import { createHttpProxy } from "./listeners/http-proxy.ts";
 import type { LeafSource } from "./listeners/intercept.ts";
 import { createSocksProxy } from "./listeners/socks.ts";
@@ -26,8 +28,6 @@ import { Meter } from "./metrics.ts";
 import { createDialer, type Dialer } from "./relay/dial.ts";
 import { Upstream } from "./relay/upstream.ts";
 
-const BUFFERED_BYTES_PER_SANDBOX = 160 * 1024 * 1024;
-const PARKED_PER_SANDBOX = 256;
 /** How long the answers to expired requests get to reach their clients. */
 const LAST_WORDS_MS = 1000;
 
@@ -48,12 +48,17 @@ export interface DataPlaneOptions {
   detours?: Detour[];
   /** Listeners of this machine, besides the data plane's own, that no sandbox may reach. */
   forbidden?: Endpoint[];
+  /** Asked for every request, in place of the system's resolver and its cache. */
   resolve?: Resolve;
+  /** Asked only for a name that is not cached. */
+  lookUp?: Resolve;
+  sizes?: Partial<Sizes>;
   dialer?: Dialer;
 }
 
 export interface DataPlane {
   address: Endpoint;
+  limits: Limits;
   /** Also serves SOCKS5, to the sandboxes whose EgressPolicy allows it. Resolves to the address. */
   listenSocks(endpoint: Endpoint): Promise<Endpoint>;
   /** Takes no new connections, gives what is in flight `graceMs`, then expires and answers what is still parked. */
@@ -61,10 +66,22 @@ export interface DataPlane {
 }
 
 function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gate {
-  const { configuration, sandboxes, approvals, log, detours = [], resolve = systemResolver() } = options;
+  const {
+    configuration,
+    sandboxes,
+    approvals,
+    log,
+    detours = [],
+    lookUp = systemLookUp(),
+    metrics = new Metrics(),
+  } = options;
   const guards = new WeakMap<ClusterConfig, Guard>();
   const dialer = options.dialer ?? createDialer(options.upstreamCa ?? []);
-  const parkedRequests = new Allowance(PARKED_PER_SANDBOX);
+  const limits = new Limits({ ...sizesFor(thisMachine()), ...options.sizes }, sandboxes, metrics);
+  const { lookups, descriptors } = limits.held;
+  const resolve =
+    options.resolve ??
+    remembering((name, uid = "") => lookups.during(uid, () => descriptors.during(uid, () => lookUp(name))));
   return {
     configuration,
     sandboxes,
@@ -76,12 +93,11 @@ function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gat
     users: options.users,
     minted: new MintedTokens(),
     dialer,
-    upstream: new Upstream(dialer),
+    upstream: new Upstream(dialer, limits),
     httpSse: new HttpSse(approvals.store),
     traffic: new Traffic(),
-    bufferedBytes: new Allowance(BUFFERED_BYTES_PER_SANDBOX),
-    parkedRequests,
-    meter: new Meter(options.metrics ?? new Metrics(), { sandboxes, parkedRequests }),
+    limits,
+    meter: new Meter(metrics, { sandboxes, limits }),
     guardFor(cluster) {
       const guard = guards.get(cluster) ?? createGuard({ cluster, resolve, detours, forbidden });
       guards.set(cluster, guard);
@@ -103,7 +119,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   /** A connection belongs to the sandbox that opened it, and is closed when that sandbox ends. */
   async function admit(socket: Socket): Promise<Client> {
     connections.add(socket.on("error", () => {}).once("close", () => connections.delete(socket)));
-    const client = await identify(gate, socket.remoteAddress ?? "");
+    const client = await admitClient(gate, socket);
     const sandbox = sandboxes.get(client.sandboxUid ?? "");
     if (sandbox && !socket.destroyed) {
       const { uid, namespace } = sandbox;
@@ -126,6 +142,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   const tunnelling = { gate, leaves: options.leaves };
   return {
     address: await listen(createHttpProxy(tunnelling, admit), options.listen),
+    limits: gate.limits,
     listenSocks: (endpoint) => listen(createSocksProxy(tunnelling, admit), endpoint),
     async drain(graceMs) {
       for (const any of servers) any.close();
@@ -135,6 +152,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
       await traffic.quiet(LAST_WORDS_MS);
       for (const socket of connections) socket.destroy();
       gate.upstream.close();
+      gate.limits.workers.close();
       await traffic.quiet(LAST_WORDS_MS);
     },
   };

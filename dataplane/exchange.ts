@@ -8,6 +8,8 @@ export interface Body<Content = Readable | Buffer> {
   content: Content;
   /** Complete once the content has ended. */
   trailers(): Header[];
+  /** How many bytes wait unread, where that is more than the stream itself holds. */
+  waiting?(): number;
 }
 
 export interface ResponseHead {

@@ -19,7 +19,7 @@ export class Meter {
   readonly #duration: Histogram;
   readonly #asked: Histogram;
 
-  constructor(metrics: Metrics, gate: Pick<Gate, "sandboxes" | "parkedRequests">) {
+  constructor(metrics: Metrics, gate: Pick<Gate, "sandboxes" | "limits">) {
     const registers = [metrics.registry];
     const requests = this.#requests;
     new Counter({
@@ -51,7 +51,11 @@ export class Meter {
     for (const mode of MODES) this.#tunnels.inc({ mode }, 0);
     const open = (): Samples => MODES.map((mode) => [{ mode }, this.#open[mode]]);
     metrics.gauge("tunnels_open", "Tunnels that are open now.", open, ["mode"]);
-    metrics.gauge("parked_requests", "Requests that wait for a decision now.", () => gate.parkedRequests.total);
+    metrics.gauge(
+      "parked_requests",
+      "Requests that wait for a decision now.",
+      () => gate.limits.held.parked_requests.total,
+    );
     metrics.gauge("sandboxes", "Sandboxes that this data plane knows.", () => gate.sandboxes.all().length);
   }
 

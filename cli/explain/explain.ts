@@ -1,4 +1,5 @@
 import type { Header } from "../../lib/http/headers.ts";
+import { describeRate } from "../../lib/policy/rate-limit.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { compileManifests } from "../manifests/compile.ts";
 import { formatDiagnostic, isError, throwErrors } from "../manifests/diagnostic.ts";
@@ -37,7 +38,17 @@ function actionRows(label: string, action: ExplainedAction): string[][] {
   return [[label, description ? `${id}: ${description}` : id], ...lines.map((line) => ["", line])];
 }
 
-function rowsOf({ error, detail, egress, connection, namespace, target, actions, audit }: Explanation): string[][] {
+function rowsOf({
+  error,
+  detail,
+  egress,
+  connection,
+  namespace,
+  target,
+  actions,
+  audit,
+  rateLimits = [],
+}: Explanation): string[][] {
   const rows: string[][] = [];
   if (error) rows.push(["Refusal", error]);
   if (egress) {
@@ -56,6 +67,10 @@ function rowsOf({ error, detail, egress, connection, namespace, target, actions,
   return [
     ...rows,
     ...actions.flatMap((action) => actionRows("Action", action)),
+    ...rateLimits.map((rate) => [
+      "Rate limit",
+      `${describeRate(rate)} by rule ${rate.rule}; this counts as ${rate.counts}`,
+    ]),
     ...(audit ? actionRows("If enforced", audit) : []),
   ];
 }

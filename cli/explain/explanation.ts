@@ -1,11 +1,11 @@
 // A trace as data for people and scripts, with the file and line of each rule in it.
 import type { Policy } from "../../crds/common.ts";
-import type { Rule, TargetRef } from "../../crds/gated-action-policy.ts";
+import type { RateLimit, Rule, TargetRef } from "../../crds/gated-action-policy.ts";
 import type { RefusalCode } from "../../dataplane/gate/refusal.ts";
 import { hostMatches } from "../../lib/destination/host.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/problem.ts";
 import type { GatedRule, Target } from "../../lib/policy/rulebook.ts";
-import type { ActionVerdict } from "../../lib/policy/verdict.ts";
+import type { ActionVerdict, Verdict } from "../../lib/policy/verdict.ts";
 import { formatPlace, type Place } from "../manifests/diagnostic.ts";
 import { type Manifests, resourceName } from "../manifests/load.ts";
 import type { Trace } from "./trace.ts";
@@ -26,6 +26,12 @@ export interface ExplainedAction extends ExplainedRule {
   might?: string;
 }
 
+/** A rule whose rate limit the request counts against, and how many times. */
+export interface ExplainedRate extends RateLimit {
+  rule: string;
+  counts: number;
+}
+
 export interface Explanation {
   /** A request that is refused for any reason is DENY. */
   policy: Policy;
@@ -43,6 +49,7 @@ export interface Explanation {
   actions: ExplainedAction[];
   /** What a policy in Audit mode would decide. */
   audit?: ExplainedAction;
+  rateLimits?: ExplainedRate[];
 }
 
 export const at = ({ file, line }: Partial<Place>): string => (file ? ` (${formatPlace({ file, line })})` : "");
@@ -84,6 +91,16 @@ function actionOf(manifests: Manifests, namespace: string, target: Target, actio
   return { id, description, policy, ...deciding, also: written.filter((any) => any !== deciding), unclear, might };
 }
 
+function ratesOf({ target, rated, policy }: Verdict): ExplainedRate[] | undefined {
+  if (!rated || policy === "DENY") return undefined;
+  return target.policies
+    .flatMap(({ rules }) => rules)
+    .flatMap(({ label, written: { rateLimit } }) => {
+      const counts = rated.get(label)?.size;
+      return rateLimit && counts ? { rule: label, ...rateLimit, counts } : [];
+    });
+}
+
 function whyOf({ verdict, refusal }: Trace): string {
   const [action] = verdict?.actions ?? [];
   if (action?.unclear) {
@@ -118,5 +135,6 @@ export function explanationOf(manifests: Manifests, trace: Trace): Explanation {
     target: { kind, name, ...manifests.places.get(resourceName(kind, { namespace, name }))?.(["metadata", "name"]) },
     actions: verdict.actions.map(explained),
     audit: verdict.audit && explained(verdict.audit),
+    rateLimits: ratesOf(verdict),
   };
 }

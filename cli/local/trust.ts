@@ -107,7 +107,7 @@ export function openTrust(first: Roots, context: TrustContext): LocalTrust {
 
   return {
     files: publish(roots, context),
-    leaves: { contextFor: (host, generation) => roots.contextFor(host, generation) },
+    leaves: { contextFor: (...args) => roots.contextFor(...args) },
     roots: () => roots,
     follow: (sandboxes) => void follow(sandboxes),
   };

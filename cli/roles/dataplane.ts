@@ -48,7 +48,7 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
     const stopTending = await followKeys(kube, namespace, store);
     const member = await waitFor("the inject entries", joinReplicas(store, options.replica, sandboxes));
 
-    const leaves: LeafSource = { contextFor: (host, generation) => authority.current.contextFor(host, generation) };
+    const leaves: LeafSource = { contextFor: (...args) => authority.current.contextFor(...args) };
     const gate = await startDataPlane({
       ...member,
       listen: options.listen,
@@ -62,7 +62,14 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
       forbidden: [options.healthListen, options.startListen],
     });
     await gate.listenSocks(options.socksListen);
-    await serveStartGate({ listen: options.startListen, sandboxes, configuration, replicas, leaves });
+    await serveStartGate({
+      listen: options.startListen,
+      sandboxes,
+      configuration,
+      replicas,
+      leaves,
+      limits: gate.limits,
+    });
     return {
       async stop(): Promise<void> {
         const deadline = performance.now() + options.drainSeconds * 1000;

@@ -14,6 +14,9 @@ import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { CA_LABEL } from "../../lib/sandbox/wiring.ts";
 import type { Configuration } from "../configuration.ts";
+import { type Refusal, refusalResponse } from "../gate/refusal.ts";
+import { keepFor, keepToRefuse } from "../limits/admission.ts";
+import type { Limits } from "../limits/limits.ts";
 import type { LeafSource } from "../listeners/intercept.ts";
 import { GREETING_MS } from "../listeners/peek.ts";
 import { outsideAddresses } from "../sidecar/outside.ts";
@@ -28,6 +31,7 @@ export interface StartGateOptions {
   configuration: Pick<Configuration, "rulebook">;
   replicas: { all(): ReplicaPod[] };
   leaves: LeafSource;
+  limits: Pick<Limits, "held">;
 }
 
 /** Rejects with the replica's reason. One that refuses connections is stopping, and takes none from the sandbox either. */
@@ -50,7 +54,7 @@ export async function serveStartGate(options: StartGateOptions): Promise<{ port:
   const { sandboxes, configuration, replicas } = options;
   // A sandbox that asks in a loop gets one round of questions at a time, and none after a yes.
   const rounds = new WeakMap<Sandbox, Promise<unknown>>();
-  // It remembers, so such a loop cannot queue look-ups ahead of other sandboxes' either.
+  // It remembers, so such a loop does not become a flood of look-ups either.
   const outside = outsideAddresses(systemResolver());
 
   async function recognize(uid: string, address: string): Promise<Sandbox> {
@@ -100,12 +104,35 @@ export async function serveStartGate(options: StartGateOptions): Promise<{ port:
     tls.on("error", () => {}).on("secure", () => tls.end().resume());
   }
 
+  const refusals = new WeakMap<Socket, Refusal>();
+  const asked = new WeakSet<Socket>();
   const server = createServer({ requestTimeout: GREETING_MS }, (request, response) => {
+    // Node would start on every request of a pipeline, although the first answer closes the connection.
+    if (asked.has(request.socket)) return void request.socket.destroy();
+    asked.add(request.socket);
     response.setHeader("connection", "close");
+    const refusal = refusals.get(request.socket);
+    if (refusal) {
+      const { status, headers, body } = refusalResponse(refusal);
+      return void response.writeHead(status, Object.fromEntries(headers)).end(body?.content);
+    }
     answer(request).then(
       (body) => response.end(body),
       (error) => response.writeHead(503).end(reasonOf(error)),
     );
+  });
+  server.on("connection", (socket: Socket) => {
+    const source = canonicalAddress(socket.remoteAddress ?? "");
+    const identity = sandboxes.identify(source);
+    // A replica asks once for each connection that it has let in itself.
+    const isReplica = ({ status }: ReplicaPod): boolean => canonicalAddress(status?.podIP ?? "") === source;
+    if (identity.kind !== "sandbox" && replicas.all().some(isReplica)) return;
+    const holder = identity.kind === "sandbox" ? identity.sandbox.uid : source;
+    const { start_connections, refused_connections } = options.limits.held;
+    const refusal = keepFor(GREETING_MS, start_connections, holder, socket);
+    if (!refusal) return;
+    refusals.set(socket, refusal);
+    keepToRefuse(refused_connections, holder, socket);
   });
   server.on("connect", (request, socket: Socket) => showCertificate(request, socket).catch(() => socket.destroy()));
   await once(server.listen(options.listen), "listening");

@@ -8,6 +8,7 @@ import { type Header, valuesOf, withHeader, without } from "../../lib/http/heade
 import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import type { Fields } from "../../lib/policy/credential-config.ts";
 import { badRequest, type Refusal } from "../gate/refusal.ts";
+import { feed } from "../limits/aside.ts";
 import { resignChunks } from "./aws-chunks.ts";
 import type { Injection } from "./inject.ts";
 import type { Supply } from "./supply.ts";
@@ -28,13 +29,15 @@ export interface Signing {
 /** Node's hashes, in the shape that the signer wants. */
 class Sha256 {
   readonly #hash;
+  readonly #parts: Uint8Array[] = [];
   constructor(key?: string | Uint8Array) {
     this.#hash = key ? createHmac("sha256", key) : createHash("sha256");
   }
   update(data: string | Uint8Array): void {
-    this.#hash.update(data);
+    this.#parts.push(typeof data === "string" ? Buffer.from(data) : data);
   }
   async digest(): Promise<Uint8Array> {
+    for (const part of this.#parts) await feed(this.#hash, part);
     return this.#hash.digest();
   }
 }

@@ -124,12 +124,12 @@ function injectEntry(draft: Draft, entry: InjectEntry, format?: "json" | "form")
   return undefined;
 }
 
-/** Offers the origin only what the scrubber can read. A range of a compressed body cannot be decoded. */
+/** Offers the origin only what the scrubber can read. A range of a compressed body cannot be decoded, and brotli takes 16 MiB. */
 function readableOnly(headers: Header[]): Header[] {
   const ranged = valuesOf(headers, "range").length > 0;
   const isReadable = (member: string): boolean => {
     const coding = member.replace(/;.*/, "").trim().toLowerCase();
-    return coding === "identity" || (!ranged && CODINGS.has(coding));
+    return coding === "identity" || (!ranged && coding !== "br" && CODINGS.has(coding));
   };
   return headers.map((header): Header => {
     const [name, value] = header;

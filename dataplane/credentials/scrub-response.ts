@@ -1,9 +1,10 @@
 // Removes echoes of the injected secrets from everything that an origin sends back.
 import type { Readable, Transform } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { codingOf, decoding } from "../../lib/http/codings.ts";
+import { codingOf } from "../../lib/http/codings.ts";
 import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import type { Response, ResponseHead } from "../exchange.ts";
+import type { Holdings } from "../limits/holdings.ts";
 import { UnreadableResponse } from "../relay/failure.ts";
 import { chain, streamOf } from "../relay/streams.ts";
 import { fieldMasker } from "./field-masker.ts";
@@ -40,7 +41,12 @@ export function scrubHead<T extends ResponseHead>(head: T, secrets: Secret[]): T
 }
 
 /** `fields` are members of a JSON answer that hold a credential of the origin's own making. */
-export async function scrubResponse(response: Response, secrets: Secret[], fields: string[]): Promise<Response> {
+export async function scrubResponse(
+  response: Response,
+  secrets: Secret[],
+  fields: string[],
+  holdings: Holdings,
+): Promise<Response> {
   const head = scrubHead(response, secrets);
   if (!response.body || secrets.length === 0) return head;
   const { trailers: sentTrailers } = response.body;
@@ -59,14 +65,16 @@ export async function scrubResponse(response: Response, secrets: Secret[], field
   const keepsLength = coding === "identity" && long.every(({ inBodies }) => inBodies === "mask");
   const masks = fields.length > 0 ? [fieldMasker(fields)] : [];
   if (!keepsLength && coding === "identity" && Number(valuesOf(response.headers, "content-length")[0]) <= WHOLE_BYTES) {
+    holdings.chargeResponse(WHOLE_BYTES, content);
     const clean = scrubWhole(await buffer(masks.reduce<Readable>(chain, content)), long);
+    holdings.chargeResponse(clean.length, content);
     const headers = withHeader(head.headers, "Content-Length", String(clean.length));
     return { ...head, headers, body: { content: clean, trailers } };
   }
   const stages: Transform[] =
     coding === "identity"
       ? [...masks, scrubber(long)]
-      : [...decoding(coding), ...masks, scrubber(long), coding.encoder()];
+      : [...holdings.decoding(coding, content), ...masks, scrubber(long), coding.encoder()];
   const sized = keepsLength ? head.headers : without(head.headers, "content-length");
   // A client that checks a sum of the origin's compressed bytes would refuse ours.
   const headers = coding === "identity" ? sized : sized.filter(([name]) => !BODY_SUM.test(name));

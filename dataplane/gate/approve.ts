@@ -56,11 +56,9 @@ export async function approve(
   signal: AbortSignal,
   record: EgressRecord,
 ): Promise<Refusal | Left | undefined> {
-  const { parkedRequests } = gate;
-  if (!parkedRequests.take(question.sandboxUid, 1)) {
-    const message = `This sandbox already has ${parkedRequests.limit} requests waiting for approval. Retry when some have been decided.`;
-    return refuse("rate_limited", "parked_requests", message);
-  }
+  const parked = gate.limits.held.parked_requests;
+  const tooMany = parked.charge(question.sandboxUid, 1);
+  if (tooMany) return tooMany;
   try {
     const answer = await gate.approvals.ask(question, signal);
     if ("approval" in answer)
@@ -70,7 +68,7 @@ export async function approve(
     if (error instanceof DatabaseDown) return NO_DATABASE;
     throw error;
   } finally {
-    parkedRequests.giveBack(question.sandboxUid, 1);
+    parked.refund(question.sandboxUid, 1);
   }
 }
 

@@ -1,10 +1,11 @@
 import { SELF_HOST } from "../../crds/names.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
-import type { Push } from "../../lib/policy/git-push.ts";
 import { type Judgement, judge } from "../../lib/policy/judge.ts";
 import { HEADER_MISMATCH } from "../../lib/policy/mcp-headers.ts";
 import type { Target } from "../../lib/policy/rulebook.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
+import { judgeAside, judgeInline } from "../limits/aside.ts";
+import type { HeldBody } from "./held-body.ts";
 import type { Standing } from "./identify.ts";
 import { badRequest, type Refusal, refuse } from "./refusal.ts";
 
@@ -12,14 +13,37 @@ export type Unowned = Extract<Judgement, { kind: "unowned" }>;
 
 export const nameOf = ({ kind, name }: Target): string => `${kind} "${name}"`;
 
+type Classified = Verdict | Unowned | Extract<Judgement, { kind: "needs_body" }> | Refusal;
+
+/** Judges on the spot, however long that takes. */
 export function classify(
   { rulebook, sandbox }: Standing,
   request: RequestHead,
   body: Buffer | undefined,
   bare: boolean,
-  push?: Push,
-): Verdict | Unowned | Extract<Judgement, { kind: "needs_body" }> | Refusal {
-  const judgement = judge(rulebook, { request, subject: sandbox, body, push, bare });
+): Classified {
+  return classified(judge(rulebook, { request, subject: sandbox, body, bare }));
+}
+
+/** Judges on the spot if that is quick. Otherwise wait for `judged` and ask again. */
+export function classifyHeld(
+  { rulebook, sandbox }: Standing,
+  request: RequestHead,
+  held: HeldBody,
+  bare: boolean,
+): Classified | { kind: "costly"; judged: Promise<void> } {
+  const { decoded: body, push, aside } = held;
+  const input = { request, subject: sandbox, body, push, bare };
+  const same = aside?.rulebook === rulebook && aside.subject === sandbox && aside.bare === bare;
+  const judgement = same && aside.body === body && aside.push === push ? aside.judgement : judgeInline(rulebook, input);
+  if (judgement) return classified(judgement);
+  const judged = judgeAside(held, rulebook, input).then((result) => {
+    held.aside = { ...input, rulebook, judgement: result };
+  });
+  return { kind: "costly", judged };
+}
+
+function classified(judgement: Judgement): Classified {
   if (judgement.kind === "malformed") return badRequest(judgement.reason, judgement.why);
   if (judgement.kind === "contested") {
     const message = `Tidegate cannot tell whether this request is for ${judgement.targets.map(nameOf).join(" or ")}, so it was not sent. If its path is plain, do not retry; tell your user that their URLs overlap.`;

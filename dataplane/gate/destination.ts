@@ -6,6 +6,7 @@ import { type InjectEntry, isFor } from "../../lib/inject/entry.ts";
 import type { AllowConfig } from "../../lib/policy/config.ts";
 import { mayUse } from "../../lib/policy/judge.ts";
 import { methodReadings } from "../../lib/policy/method-override.ts";
+import { OverLimit } from "../limits/allowance.ts";
 import type { Gate } from "./gate.ts";
 import type { Standing } from "./identify.ts";
 import { type Refusal, refuse } from "./refusal.ts";
@@ -76,12 +77,13 @@ export function checkMethod(
 
 export async function findRoute(
   gate: Gate,
-  { cluster }: Standing,
+  { cluster, sandbox }: Standing,
   { endpoint, permit }: Destination,
 ): Promise<(Route & { kind: "route" }) | Refusal> {
-  const clearance = await gate.guardFor(cluster).clear(endpoint, permit);
+  const clearance = await gate.guardFor(cluster).clear(endpoint, permit, sandbox.uid);
   if (clearance.kind === "route") return clearance;
   if (clearance.kind === "blocked") return blocked(endpoint, clearance.reason);
+  if (clearance.error instanceof OverLimit) return clearance.error.refusal;
   const message = `The name ${endpoint.host} does not resolve (${clearance.cause}), so nothing was sent. Check its spelling, or retry later.`;
   return refuse("upstream_error", "dns", message);
 }

@@ -111,8 +111,12 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
       departure: exchange.departure,
       inform: (head) => exchange.inform(scrubHead(head, secrets)),
     })
+    .then((response) => {
+      passage.body.watch(response.body);
+      return response;
+    })
     .then(mcp.read)
-    .then((response) => scrubResponse(response, secrets, masked))
+    .then((response) => scrubResponse(response, secrets, masked, passage.body))
     .catch((error: unknown) =>
       overridden ? OVERRIDDEN : (chunkRefusal(recode) ?? upstreamRefusal(request.origin, error)),
     );

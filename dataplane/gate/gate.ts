@@ -8,11 +8,11 @@ import type { UserTokens } from "../../lib/oauth/refresh.ts";
 import type { ClusterConfig } from "../../lib/policy/config.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Configuration } from "../configuration.ts";
+import type { Limits } from "../limits/limits.ts";
 import type { HttpSse } from "../mcp/http-sse.ts";
 import type { Meter } from "../metrics.ts";
 import type { Dialer } from "../relay/dial.ts";
 import type { Upstream } from "../relay/upstream.ts";
-import type { Allowance } from "./allowance.ts";
 import type { Traffic } from "./traffic.ts";
 
 /** What the phases of every request share. */
@@ -30,8 +30,7 @@ export interface Gate {
   dialer: Dialer;
   upstream: Upstream;
   traffic: Traffic;
-  bufferedBytes: Allowance;
-  parkedRequests: Allowance;
+  limits: Limits;
   log: Log;
   audit: Audit;
   /** Takes the record of every request of a sandbox. */

@@ -1,11 +1,13 @@
-import { PassThrough, Readable } from "node:stream";
+import { finished, PassThrough, Readable } from "node:stream";
 import { codingOf } from "../../lib/http/codings.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import { MAX_COMMAND_BYTES, type Push, pushReader } from "../../lib/policy/git-push.ts";
+import type { JudgeInput, Judgement } from "../../lib/policy/judge.ts";
+import type { Rulebook } from "../../lib/policy/rulebook.ts";
 import type { Exchange } from "../exchange.ts";
+import { Holdings } from "../limits/holdings.ts";
 import { chain, streamOf } from "../relay/streams.ts";
-import type { Allowance } from "./allowance.ts";
 import { badRequest, LEFT, type Left, type Refusal, refuse } from "./refusal.ts";
 
 /** The most that is read for a verdict or an approver, before and after decompression. */
@@ -19,10 +21,11 @@ const TOO_LARGE = refuse(
   undefined,
   `Tidegate must read this request's body to judge it, and reads at most ${MAX_BODY_BYTES / 2 ** 20} MiB. Send less at a time, or tell your user that the action needs the policy ALWAYS.`,
 );
-const TOO_MANY = refuse(
-  "rate_limited",
-  "buffered_bytes",
-  "This sandbox has too many large requests waiting in Tidegate. Retry when the others have finished.",
+const TOO_SLOW = refuse(
+  "bad_request",
+  "body_time",
+  "Tidegate must read this request's body to judge it, and the body did not arrive in time. Nothing was sent. Retry, and send the body without pauses.",
+  408,
 );
 
 const UNKNOWN_CODING = badRequest("bad_encoding", "its Content-Encoding is not gzip, deflate or br");
@@ -62,7 +65,7 @@ async function firstOf<T>(stream: Readable, read: (chunk?: Buffer) => T | undefi
 }
 
 /** A request's body in memory, charged to its sandbox until `release`. */
-export class HeldBody {
+export class HeldBody extends Holdings {
   /** As sent, which is what the origin gets. */
   raw?: Buffer;
   /** Decompressed, which is what the gate judges and an approver sees. */
@@ -71,15 +74,9 @@ export class HeldBody {
   push?: Push;
   /** Then this gives the whole body as sent: what was read, and after it the pack as it arrives. */
   resumed?: Readable;
-  readonly #allowance: Allowance;
-  readonly #sandboxUid: string;
-  #charged = 0;
+  /** What a worker made of it, which holds for as long as its input does. */
+  aside?: JudgeInput & { rulebook: Rulebook; judgement: Judgement };
   #pulse?: NodeJS.Timeout;
-
-  constructor(allowance: Allowance, sandboxUid: string) {
-    this.#allowance = allowance;
-    this.#sandboxUid = sandboxUid;
-  }
 
   async read({ body, headers, inform, departure }: Exchange): Promise<Refusal | Left | undefined> {
     const coding = codingOf(headers);
@@ -91,9 +88,12 @@ export class HeldBody {
 
     let decoded: Buffer | Refusal = raw;
     if (coding !== "identity" && raw.length > 0) {
-      const decoder = coding.decoder();
+      const noRoom = this.charge(coding.memoryBytes);
+      if (noRoom) return noRoom;
+      const decoder = coding.decoder().on("error", () => {});
       decoded = await this.#collect(decoder.end(raw)).catch(() => BROKEN_CODING);
       decoder.destroy();
+      this.refund(coding.memoryBytes);
       // Bytes after the end of the compressed data would reach the origin unseen.
       if (Buffer.isBuffer(decoded) && decoder.bytesWritten < raw.length) decoded = BROKEN_CODING;
     }
@@ -107,23 +107,30 @@ export class HeldBody {
     const coding = codingOf(headers);
     if (coding === "unknown") return UNKNOWN_CODING;
     if (!body) throw new Error("a push has a body");
+    const decoderBytes = coding === "identity" ? 0 : coding.memoryBytes;
+    let refusal = this.charge(decoderBytes);
+    if (refusal) return refusal;
     inform({ status: 100, headers: [] });
     const content = streamOf(body.content);
     const decoder = chain(content, coding === "identity" ? new PassThrough() : coding.decoder());
     const held: Buffer[] = [];
     let length = 0;
-    let refusal: Refusal | undefined;
     const hold = (chunk: Buffer): void => {
       held.push(chunk);
       length += chunk.length;
       // Compressed data can go on for ever and yield nothing.
-      if (length > 2 * MAX_COMMAND_BYTES) refusal = LONG_COMMANDS;
-      else if (!this.#charge(chunk)) refusal = TOO_MANY;
+      refusal ??= length > 2 * MAX_COMMAND_BYTES ? LONG_COMMANDS : this.charge(chunk.length + CHUNK_OVERHEAD);
       if (refusal) decoder.destroy();
     };
+    const deadline = this.#deadline((late) => {
+      refusal = late;
+      decoder.destroy();
+    });
     content.on("data", hold);
     const push = await firstOf(decoder, pushReader()).catch(() => undefined);
     content.unpipe(decoder).off("data", hold).pause();
+    clearTimeout(deadline);
+    this.refund(decoderBytes);
 
     if (departure.happened || content.errored) return LEFT;
     if (refusal || push === undefined) return refusal ?? BROKEN_CODING;
@@ -146,29 +153,45 @@ export class HeldBody {
     yield* rest.iterator({ destroyOnReturn: false });
   }
 
-  #charge(chunk: Buffer): boolean {
-    const taken = this.#allowance.take(this.#sandboxUid, chunk.length + CHUNK_OVERHEAD);
-    if (taken) this.#charged += chunk.length + CHUNK_OVERHEAD;
-    return taken;
-  }
-
-  release(): void {
+  override release(): void {
     clearInterval(this.#pulse);
-    if (this.#charged > 0) this.#allowance.giveBack(this.#sandboxUid, this.#charged);
-    this.#charged = 0;
+    super.release();
   }
 
-  async #collect(stream: Readable | Buffer): Promise<Buffer | Refusal> {
-    if (Buffer.isBuffer(stream)) return this.#charge(stream) ? stream : TOO_MANY;
-    const chunks: Buffer[] = [];
-    let length = 0;
-    // Destroying the stream would close the connection before the refusal could be sent.
-    for await (const chunk of stream.iterator({ destroyOnReturn: false })) {
-      length += chunk.length;
-      if (length > MAX_BODY_BYTES) return TOO_LARGE;
-      if (!this.#charge(chunk)) return TOO_MANY;
-      chunks.push(chunk);
-    }
-    return Buffer.concat(chunks, length);
+  /** A client that dribbles would otherwise keep its room for ever. */
+  #deadline(late: (refusal: Refusal) => void): NodeJS.Timeout {
+    return setTimeout(() => {
+      this.limits.note("body_time");
+      late(TOO_SLOW);
+    }, this.limits.sizes.bodyMs);
+  }
+
+  #collect(content: Readable | Buffer): Promise<Buffer | Refusal> {
+    if (Buffer.isBuffer(content)) return Promise.resolve(this.charge(content.length) ?? content);
+    return new Promise((resolve, reject) => {
+      const chunks: Buffer[] = [];
+      let length = 0;
+      // Destroying the stream would close the connection before the refusal could be sent.
+      const finish = (outcome: Buffer | Refusal | Error): void => {
+        clearTimeout(deadline);
+        unwatch();
+        content.off("data", take).pause();
+        chunks.length = 0;
+        if (outcome instanceof Error) reject(outcome);
+        else resolve(outcome);
+      };
+      const take = (chunk: Buffer): void => {
+        length += chunk.length;
+        const refusal = length > MAX_BODY_BYTES ? TOO_LARGE : this.charge(chunk.length + CHUNK_OVERHEAD);
+        if (refusal) finish(refusal);
+        else chunks.push(chunk);
+      };
+      const deadline = this.#deadline(finish);
+      const unwatch = finished(content, { writable: false }, (error) => finish(error ?? Buffer.concat(chunks, length)));
+      content
+        .on("error", () => {})
+        .on("data", take)
+        .resume();
+    });
   }
 }

@@ -16,6 +16,8 @@ export interface Client {
   source: string;
   sandboxUid?: string;
   contested: boolean;
+  /** Set if the connection is past a limit. It answers every request. */
+  refusal?: Refusal;
 }
 
 /** What a client sent to the proxy itself, in a CONNECT, a SOCKS5 greeting or a plain request. */
@@ -70,6 +72,7 @@ const unidentified = (detail: string, why: string): Refusal =>
   );
 
 export function standingOf({ sandboxes, configuration }: Gate, client: Client, login: ProxyLogin): Standing | Refusal {
+  if (client.refusal) return client.refusal;
   if (client.contested) return unidentified("address_contested", "two sandboxes claim its address");
   const sandbox = client.sandboxUid === undefined ? undefined : sandboxes.get(client.sandboxUid);
   if (!sandbox) return unidentified("unknown_address", "its address is not that of a running sandbox");

@@ -9,11 +9,12 @@ import { signsBody } from "../credentials/aws.ts";
 import { type Credentials, chooseCredentials, credentialFault, fillsBody, isBare } from "../credentials/choose.ts";
 import { hasConnected, type Supply, supplyFor } from "../credentials/supply.ts";
 import type { Exchange } from "../exchange.ts";
+import { OverLimit } from "../limits/allowance.ts";
 import type { StreamLink } from "../mcp/http-sse.ts";
 import { awaitApproval } from "../mcp/parked-call.ts";
 import { answerSelf } from "../self/answer.ts";
 import { NO_TAG, withdrawCancelled } from "./approve.ts";
-import { classify, denial, type Unowned } from "./classify.ts";
+import { classifyHeld, denial, type Unowned } from "./classify.ts";
 import { checkDestination, checkMethod, entriesFor, findRoute } from "./destination.ts";
 import { forward } from "./forward.ts";
 import type { Gate } from "./gate.ts";
@@ -79,7 +80,8 @@ async function examine(passage: Passage, request: RequestHead): Promise<Allowed 
 
   const credentials = chooseCredentials(request, destination, rule, entriesFor(gate, standing, destination));
   const bare = isBare(request, credentials) && !hasConnected(gate, standing, request);
-  const verdict = classify(standing, request, body.decoded, bare, body.push);
+  const verdict = classifyHeld(standing, request, body, bare);
+  if (verdict.kind === "costly") return verdict.judged.then(() => AGAIN);
   if (verdict.kind === "refusal") return verdict;
   if (verdict.kind === "needs_body") return verdict.part ? ((await body.readPush(exchange)) ?? AGAIN) : readBody();
   // Before any wait: a request that was judged as bare must not get a credential that arrives meanwhile.
@@ -101,9 +103,19 @@ async function examine(passage: Passage, request: RequestHead): Promise<Allowed 
     if (request.hasBody && !body.decoded && !verdict.push) return readBody();
     const terms = termsOf(standing, verdict, request);
     if (passage.approved !== terms) {
+      const tooOften = verdict.rated && gate.limits.rates.count(passage, standing, verdict);
+      if (tooOften) return tooOften;
       const shown = verdict.push ? describePush(verdict.push) : body.decoded;
-      const question = questionOf(askerOf(standing, login.sessionTag), timeoutSeconds, verdict, request, shown);
+      const question = await questionOf(
+        body,
+        askerOf(standing, login.sessionTag),
+        timeoutSeconds,
+        verdict,
+        request,
+        shown,
+      );
       const refusal = await awaitApproval(passage, { standing, verdict, request }, question);
+      if (refusal === LEFT) gate.limits.rates.takeBack(passage);
       passage.approved = terms;
       return refusal ?? AGAIN;
     }
@@ -116,6 +128,8 @@ async function examine(passage: Passage, request: RequestHead): Promise<Allowed 
     passage.renewed = true;
     return (await supply.renew()) ?? AGAIN;
   }
+  const tooOften = verdict.kind === "verdict" && verdict.rated && gate.limits.rates.count(passage, standing, verdict);
+  if (tooOften) return tooOften;
   return { kind: "allowed", standing, request, route, verdict, credentials, supply };
 }
 
@@ -127,6 +141,8 @@ async function conduct(passage: Passage, tunnel?: Origin): Promise<Refusal | Lef
     const standing = standingOf(passage.gate, passage.client, passage.login);
     return standing.kind === "refusal" ? standing : request;
   }
+  const tooMany = passage.body.enter(passage.exchange.body);
+  if (tooMany) return tooMany;
   if (request.origin.host === SELF_HOST) return answerSelf(passage, request);
   const meant = passage.gate.httpSse.unlink(passage, request);
   for (;;) {
@@ -140,10 +156,11 @@ async function conduct(passage: Passage, tunnel?: Origin): Promise<Refusal | Lef
 export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Exchange): Promise<void> {
   gate.traffic.enter();
   const { fields: record, close } = openRecord(gate, client, exchange.method);
-  const body = new HeldBody(gate.bufferedBytes, client.sandboxUid ?? "");
+  const body = new HeldBody(gate.limits, client.sandboxUid ?? "");
   const passage: Passage = { gate, exchange, client, login: readLogin(exchange.headers, tunnel?.login), body, record };
 
   const stop = await conduct(passage, tunnel?.origin).catch((error: unknown) => {
+    if (error instanceof OverLimit) return error.refusal;
     logFailure(gate, error);
     return INTERNAL_ERROR;
   });

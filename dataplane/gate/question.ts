@@ -1,15 +1,16 @@
 // Turns an ASK into what an approver sees, and into the keys that tie an approval to exactly that.
 import { isUtf8 } from "node:buffer";
+import { createHash } from "node:crypto";
 import { StringDecoder } from "node:string_decoder";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import type { AskedAction, Asker, Question, ShownBody } from "../../lib/approvals/question.ts";
-import { cardOf } from "../../lib/cards/card-of.ts";
 import { sha256 } from "../../lib/digest.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import { formatOrigin, type RequestHead, splitTarget } from "../../lib/http/request.ts";
-import { essenceOf } from "../../lib/policy/classify-mcp.ts";
 import { UNSPECIFIED } from "../../lib/policy/classify-rest.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
+import { cardAside, feed } from "../limits/aside.ts";
+import type { Holdings } from "../limits/holdings.ts";
 import type { Standing } from "./identify.ts";
 
 const SHOWN_BYTES = 64 * 1024;
@@ -81,17 +82,18 @@ export function meaningOf({ method, origin, target, upgrade, headers }: RequestH
   return [method, formatOrigin(origin) + target, upgrade, meaningful];
 }
 
-export function questionOf(
+export async function questionOf(
+  holdings: Holdings,
   asker: Asker,
   timeoutSeconds: number,
   verdict: Verdict,
   request: RequestHead,
   body?: Buffer,
-): Question {
+): Promise<Question> {
   const { kind, name, displayName } = verdict.target;
   const { method, headers } = request;
   const url = formatOrigin(request.origin) + request.target;
-  const digest = body?.length ? sha256(body) : "";
+  const digest = body?.length ? (await feed(createHash("sha256"), body)).digest("hex") : "";
   const messages = verdict.mcp?.messages;
   return {
     ...asker,
@@ -103,9 +105,9 @@ export function questionOf(
       headers: headers.map(showHeader),
       body: body?.length ? showBody(body, digest) : undefined,
     },
-    card: () => cardOf(verdict, request, meaningfulOf(headers).map(showHeader), body),
+    card: () => cardAside(holdings, verdict, request, meaningfulOf(headers).map(showHeader), body),
     wholeBody: body && body.length > SHOWN_BYTES ? body : undefined,
-    fingerprint: digestOf([meaningOf(request), messages?.map((message) => essenceOf(message)) ?? digest]),
+    fingerprint: digestOf([meaningOf(request), messages?.map(({ essence }) => essence?.whole ?? digest) ?? digest]),
     calls: messages?.flatMap(({ id }) => (id === undefined ? [] : callKey(verdict, request, id))) ?? [],
     timeoutSeconds,
   };

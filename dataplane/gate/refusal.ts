@@ -31,6 +31,8 @@ export interface Refusal {
   detail?: string;
   /** For the agent: what happened, whether a retry helps, and what to tell its user. */
   message: string;
+  /** In how many seconds a retry may pass. */
+  retryAfter?: number;
 }
 
 /** The client has gone, so there is nobody to answer. */
@@ -90,6 +92,7 @@ export function refusalResponse(refusal: Refusal, mcp?: McpBody): Response<Buffe
     ["Cache-Control", "no-store"],
     ["X-Tidegate-Error", refusal.code],
   ];
+  if (refusal.retryAfter) headers.push(["Retry-After", String(refusal.retryAfter)]);
   if (refusal.status === 407) headers.push(["Proxy-Authenticate", 'Basic realm="Tidegate"']);
   return { status: asRpc && !mismatch ? 200 : refusal.status, headers, body: { content, trailers: NO_TRAILERS } };
 }

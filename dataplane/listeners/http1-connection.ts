@@ -114,6 +114,7 @@ export class Http1Connection implements Recipient {
       // Nobody knows whether a client that was not told to continue will send its body.
       (turn.owesContinue && this.#reader.streaming) ||
       this.#gate.traffic.draining ||
+      this.#arrival.client.refusal !== undefined ||
       membersOf(request.headers, "connection").includes("close");
     let ending: Ending = "cut";
     try {

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
 import type { Endpoint } from "../../lib/endpoint.ts";
+import type { Minter } from "../../lib/pki/leaves.ts";
 import type { Roots } from "../../lib/pki/roots.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import { CA_LABEL } from "../../lib/sandbox/wiring.ts";
@@ -24,8 +25,9 @@ export async function intercept(
   leaves: LeafSource,
   sandbox: Sandbox | undefined,
   ALPNProtocols: string[],
+  minter: Minter,
 ): Promise<TLSSocket | Refusal> {
-  const secureContext = await leaves.contextFor(endpoint.host, sandbox?.labels[CA_LABEL]);
+  const secureContext = await leaves.contextFor(endpoint.host, sandbox?.labels[CA_LABEL], minter);
   if (socket.destroyed) return HANDSHAKE_FAILED;
   return new Promise((resolve) => {
     const secured = new TLSSocket(socket, {

@@ -12,6 +12,7 @@ import { type Client, type ProxyLogin, standingOf } from "../gate/identify.ts";
 import type { Arrival } from "../gate/pipeline.ts";
 import { logFailure, noteRefusal, openRecord } from "../gate/record.ts";
 import { INTERNAL_ERROR, type Refusal } from "../gate/refusal.ts";
+import { OverLimit } from "../limits/allowance.ts";
 import { upstreamRefusal } from "../relay/failure.ts";
 import { join } from "../relay/streams.ts";
 import { abort } from "./closing.ts";
@@ -102,7 +103,10 @@ async function carry({ gate, leaves }: Tunnelling, tunnel: Tunnel, record: Egres
   // A tunnel that may be spliced connects first, so that its client learns of an origin that is down.
   let origin: Socket | undefined;
   try {
-    if (plan.tls === "splice" || plan.raw) origin = await gate.upstream.dialer.tcp(plan.route, { allowHalfOpen: true });
+    if (plan.tls === "splice" || plan.raw)
+      origin = await gate.limits.dial(client.sandboxUid ?? "", () =>
+        gate.dialer.tcp(plan.route, { allowHalfOpen: true }),
+      );
   } catch (error) {
     return upstreamRefusal(endpoint, error);
   }
@@ -121,7 +125,14 @@ async function carry({ gate, leaves }: Tunnelling, tunnel: Tunnel, record: Egres
     if (carried === "tls" && plan.tls === "intercept") {
       if (tunnel.via === "SOCKS5") return blocked(endpoint, "socks_intercepted");
       const sandbox = gate.sandboxes.get(client.sandboxUid ?? "");
-      const secured = await intercept(socket, endpoint, leaves, sandbox, protocolsFor(tunnel));
+      const secured = await intercept(
+        socket,
+        endpoint,
+        leaves,
+        sandbox,
+        protocolsFor(tunnel),
+        gate.limits.minter(client.sandboxUid ?? ""),
+      );
       if ("kind" in secured) return secured;
       const protocol = secured.alpnProtocol === "h2" ? "h2" : "http/1.1";
       serve(gate, protocol, secured, { client, tunnel: { origin: { scheme: "https", ...endpoint }, login } });
@@ -155,6 +166,7 @@ export async function openTunnel(tunnelling: Tunnelling, tunnel: Tunnel): Promis
   const { fields: record, close } = openRecord(gate, tunnel.client, "CONNECT");
   Object.assign(record, tunnel.endpoint);
   const outcome = await carry(tunnelling, tunnel, record).catch((error: unknown) => {
+    if (error instanceof OverLimit) return error.refusal;
     logFailure(gate, error);
     return INTERNAL_ERROR;
   });

@@ -3,7 +3,7 @@
 import { sql } from "kysely";
 import { inLiveSession } from "../../lib/approvals/sessions.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
-import { essenceOf, type McpMessage } from "../../lib/policy/classify-mcp.ts";
+import type { McpMessage } from "../../lib/policy/classify-mcp.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
 import { fromNow } from "../../lib/store/database.ts";
 import type { Standing } from "../gate/identify.ts";
@@ -28,7 +28,7 @@ export function soleCall({ mcp }: Verdict): McpMessage | undefined {
 /** Equal for a call and its continuation, from the same session and under the same rules. */
 function identityOf({ login }: Passage, { standing, verdict, request }: Judged, call: McpMessage): unknown[] {
   const { sandboxUid, sessionTag } = askerOf(standing, login.sessionTag);
-  return [sandboxUid, sessionTag, termsOf(standing, verdict, request), meaningOf(request), essenceOf(call, true)];
+  return [sandboxUid, sessionTag, termsOf(standing, verdict, request), meaningOf(request), call.essence?.opening];
 }
 
 interface Reply {

@@ -7,20 +7,19 @@ import { valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { McpMessage } from "../../lib/policy/classify-mcp.ts";
 import { judge } from "../../lib/policy/judge.ts";
-import { offeredTools } from "../../lib/policy/mcp-tools.ts";
 import { NO_TRAILERS, type Response } from "../exchange.ts";
 import { standingOf } from "../gate/identify.ts";
 import type { Allowed, Passage } from "../gate/pipeline.ts";
 import { logFailure } from "../gate/record.ts";
 import { badRequest, type Refusal, refuse, requestsIn, rpcReply } from "../gate/refusal.ts";
+import { filterAside, type Offering } from "../limits/aside.ts";
 import { UnreadableResponse } from "../relay/failure.ts";
 import { chain, streamOf } from "../relay/streams.ts";
 import { type Judged, noteInputRequired, soleCall } from "./continuations.ts";
 import { EventRelay, MAX_MESSAGE_BYTES } from "./event-relay.ts";
 import { toEndpoint } from "./http-sse.ts";
 import { explainForbidden } from "./lacking-scope.ts";
-import { filterTools, type Offers } from "./tool-list.ts";
-import { watchEvents, watchJson } from "./watch-call.ts";
+import { MAX_WATCHED, watchEvents, watchJson } from "./watch-call.ts";
 
 const NO_LIST = `it is no list of tools in JSON of at most ${MAX_MESSAGE_BYTES / 2 ** 20} MiB`;
 const WITHHELD = refuse(
@@ -32,13 +31,14 @@ const WITHHELD = refuse(
 const idOf = ({ id = "null" }: McpMessage): unknown => JSON.parse(id);
 
 /** A stream outlasts a change of policy, so each list is filtered under the policy of its own moment. */
-function offersNow({ gate, client, login }: Passage, { request, verdict }: Judged): Offers {
+function offersNow({ gate, client, login }: Passage, judged: Judged): Offering | undefined {
   const standing = standingOf(gate, client, login);
-  if (standing.kind === "refusal") return () => false;
-  const opening = { ...request, method: "GET", hasBody: false };
+  if (standing.kind === "refusal") return undefined;
+  const opening = { ...judged.request, method: "GET", hasBody: false };
   const now = judge(standing.rulebook, { request: opening, subject: standing.sandbox, bare: false });
-  if (now.kind === "verdict" && now.closure) return () => false;
-  return offeredTools(now.kind === "verdict" ? now.target : verdict.target, standing.sandbox);
+  if (now.kind === "verdict" && now.closure) return undefined;
+  if (now.kind === "verdict") return { rulebook: standing.rulebook, target: now.target, subject: standing.sandbox };
+  return { rulebook: judged.standing.rulebook, target: judged.verdict.target, subject: standing.sandbox };
 }
 
 function relayEvents(passage: Passage, judged: Judged, lists: McpMessage[]): EventRelay {
@@ -54,7 +54,7 @@ function relayEvents(passage: Passage, judged: Judged, lists: McpMessage[]): Eve
     awaited = [];
   }
 
-  function edit({ event, id, data }: EventSourceMessage): string | undefined {
+  async function edit({ event, id, data }: EventSourceMessage): Promise<string | undefined> {
     resumable ||= id !== undefined;
     if (event === "endpoint" && lists.length === 0) {
       // Clients use the first, and a server that repeats the event must not open mailboxes without end.
@@ -68,11 +68,7 @@ function relayEvents(passage: Passage, judged: Judged, lists: McpMessage[]): Eve
       });
       throw new UnreadableResponse("its endpoint is on another origin, or is another MCP server");
     }
-    let offers: Offers | undefined;
-    const filtered = filterTools(data, (tool) => {
-      offers ??= offersNow(passage, judged);
-      return offers(tool);
-    });
+    const filtered = await filterAside(passage.body, data, offersNow(passage, judged));
     if (!filtered) return data.includes('"tools"') ? void giveUp() : data;
     awaited = awaited.filter((request) => !filtered.answered.includes(idOf(request)));
     return filtered.text;
@@ -83,30 +79,24 @@ function relayEvents(passage: Passage, judged: Judged, lists: McpMessage[]): Eve
     if (!whole || (awaited.length > 0 && !resumable)) giveUp();
   }
 
-  const relay = new EventRelay({ edit, end }, gate.bufferedBytes, judged.standing.sandbox.uid);
+  const relay = new EventRelay({ edit, end }, passage.body);
   return relay;
 }
 
 async function readList(passage: Passage, judged: Judged, lists: McpMessage[], content: Readable): Promise<Buffer> {
-  const { bufferedBytes } = passage.gate;
-  const { uid } = judged.standing.sandbox;
   const chunks: Buffer[] = [];
   let length = 0;
-  try {
-    for await (const chunk of content) {
-      if (length + chunk.length > MAX_MESSAGE_BYTES || !bufferedBytes.take(uid, chunk.length)) {
-        throw new UnreadableResponse(NO_LIST);
-      }
-      length += chunk.length;
-      chunks.push(chunk);
-    }
-    const filtered = filterTools(new TextDecoder().decode(Buffer.concat(chunks)), offersNow(passage, judged));
-    if (filtered && lists.every((request) => filtered.answered.includes(idOf(request))))
-      return Buffer.from(filtered.text);
-    throw new UnreadableResponse(NO_LIST);
-  } finally {
-    bufferedBytes.giveBack(uid, length);
+  for await (const chunk of content) {
+    length += chunk.length;
+    if (length > MAX_MESSAGE_BYTES) throw new UnreadableResponse(NO_LIST);
+    // It stays charged until the client has taken the list.
+    passage.body.chargeResponse(chunk.length, content);
+    chunks.push(chunk);
   }
+  const filtered = await filterAside(passage.body, Buffer.concat(chunks.splice(0)), offersNow(passage, judged));
+  if (filtered && lists.every((request) => filtered.answered.includes(idOf(request))))
+    return Buffer.from(filtered.text);
+  throw new UnreadableResponse(NO_LIST);
 }
 
 async function read(passage: Passage, judged: Judged, lists: McpMessage[], response: Response): Promise<Response> {
@@ -120,7 +110,8 @@ async function read(passage: Passage, judged: Judged, lists: McpMessage[], respo
   try {
     if (!body) throw new UnreadableResponse(NO_LIST);
     if (coding === "unknown") throw new UnreadableResponse("its Content-Encoding is not gzip, deflate or br");
-    const plain = coding === "identity" ? streamOf(body.content) : chain(body.content, coding.decoder());
+    const sent = streamOf(body.content);
+    const plain = coding === "identity" ? sent : passage.body.decoding(coding, sent).reduce<Readable>(chain, sent);
     const kept = watching && coding === "identity";
     const stale = kept ? [] : ["content-length", "content-encoding", "etag", "content-digest", "repr-digest"];
     const headers = stale.reduce(without, response.headers);
@@ -132,6 +123,7 @@ async function read(passage: Passage, judged: Judged, lists: McpMessage[], respo
     // A note that cannot be made costs a second approval, which is better than losing the call's result.
     const see = (message: string): Promise<void> =>
       noteInputRequired(passage, judged, message).catch((error: unknown) => logFailure(passage.gate, error));
+    if (watching) passage.body.chargeResponse(MAX_WATCHED, sent);
     const stage = watching ? (events ? watchEvents : watchJson)(see) : relayEvents(passage, judged, lists);
     passage.exchange.departure.listen(() => stage.destroy());
     return { ...response, headers, body: { ...body, content: chain(plain, stage) } };

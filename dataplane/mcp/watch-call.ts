@@ -3,7 +3,7 @@ import { Transform } from "node:stream";
 import { createParser } from "eventsource-parser";
 
 /** A longer message passes unseen, so its continuation needs an approval of its own. */
-const MAX_WATCHED = 1024 * 1024;
+export const MAX_WATCHED = 1024 * 1024;
 
 type See = (message: string) => Promise<void>;
 

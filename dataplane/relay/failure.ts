@@ -1,5 +1,6 @@
 import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
 import { type Refusal, refuse } from "../gate/refusal.ts";
+import { OverLimit } from "../limits/allowance.ts";
 
 /** The connection was never made, so the origin has seen nothing of the request. */
 export class DialError extends Error {
@@ -25,6 +26,7 @@ export const connectionReset = (): Error => Object.assign(new Error("it was cut 
 
 /** Only an error's code is repeated, since its message could quote the request with its credential. */
 export function upstreamRefusal(origin: Endpoint, error: unknown): Refusal {
+  if (error instanceof OverLimit) return error.refusal;
   const where = formatEndpoint(origin);
   if (error instanceof UnreadableResponse) {
     const message = `${where} answered, but Tidegate withheld the answer, because ${error.message}. The request itself was carried out, so do not simply repeat it.`;

@@ -53,10 +53,12 @@ export function bodyOf(stream: Http2Stream): Body<Readable> {
   const cut = (): void => {
     if (!content.writableEnded) content.destroy(connectionReset());
   };
-  stream.on("data", (chunk) => content.write(chunk) || whole || stream.pause());
+  stream.on("data", (chunk) => content.destroyed || content.write(chunk) || whole || stream.pause());
   stream.on("trailers", onTrailers as () => void).once("close", cut);
   stream.once("end", () => (whole && !stream.rstCode ? content.end() : cut()));
-  return { content, trailers: () => trailers };
+  content.once("close", () => stream.resume());
+  const waiting = (): number => stream.readableLength + content.writableLength + content.readableLength;
+  return { content, trailers: () => trailers, waiting };
 }
 
 function pour({ content }: Body, sink: Http2Stream): Promise<Ending> {

@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
 import { LRUCache } from "lru-cache";
 import type { Response } from "../exchange.ts";
+import type { Limits } from "../limits/limits.ts";
 import type { Dialer } from "./dial.ts";
 import { connectionReset, DialError, StaleConnection } from "./failure.ts";
 import { openSession, sendHttp2 } from "./origin-http2.ts";
@@ -23,7 +24,10 @@ export class Upstream {
   /** Origins that have turned one version down, with the one that they speak. */
   readonly #speaksOnly = new LRUCache<string, "http/1.1" | "h2">({ max: 10_000, ttl: 10 * 60_000 });
 
-  constructor(dialer: Dialer) {
+  readonly #limits: Limits;
+
+  constructor(dialer: Dialer, limits: Limits) {
+    this.#limits = limits;
     this.dialer = dialer;
   }
 
@@ -69,8 +73,10 @@ export class Upstream {
     return connection.send(outbound, fresh);
   }
 
-  #dial(key: string, { request: { origin }, route }: Outbound, protocols: string[]): Promise<Socket> {
-    return origin.scheme === "https" ? this.dialer.tls(route, origin.host, protocols, key) : this.dialer.tcp(route);
+  #dial(key: string, { sandboxUid, request: { origin }, route }: Outbound, protocols: string[]): Promise<Socket> {
+    return this.#limits.dial(sandboxUid, () =>
+      origin.scheme === "https" ? this.dialer.tls(route, origin.host, protocols, key) : this.dialer.tcp(route),
+    );
   }
 
   #negotiate(key: string, outbound: Outbound): Promise<ClientHttp2Session | undefined> {

@@ -25,6 +25,8 @@ export async function answerSelf(passage: Passage, request: RequestHead): Promis
   if (!target && path !== "/") return NO_PAGE;
   const asJson = /^application\/json\s*($|;)/i.test(valuesOf(request.headers, "accept").join());
   const content = Buffer.from(asJson ? JSON.stringify(target ?? view) : target ? detail(target) : overview(view));
+  const noRoom = passage.body.charge(content.length);
+  if (noRoom) return noRoom;
   const headers: Header[] = [
     ["Content-Type", asJson ? "application/json" : "text/plain; charset=utf-8"],
     ["Content-Length", String(content.length)],

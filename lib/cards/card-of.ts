@@ -1,7 +1,7 @@
 // Lays a request out as a card: what its actions' `card` names comes first, and every other value follows.
 import { METHODS } from "node:http";
 import { isDeepStrictEqual } from "node:util";
-import type { CardField } from "../../crds/external-app.ts";
+import type { Action, CardField } from "../../crds/external-app.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { type Header, valuesOf } from "../http/headers.ts";
 import { type RequestHead, splitTarget } from "../http/request.ts";
@@ -105,8 +105,14 @@ function addPush(draft: Draft, details: Detail[]): void {
   );
 }
 
+/** What a card needs of a verdict. */
+export interface Carded extends Pick<Verdict, "details" | "mcp" | "push" | "methods"> {
+  target: { actions: Action[] };
+  actions: { id: string }[];
+}
+
 /** `headers` are as an approver may see them. */
-export async function cardOf(verdict: Verdict, request: RequestHead, headers: Header[], body?: Buffer): Promise<Card> {
+export async function cardOf(verdict: Carded, request: RequestHead, headers: Header[], body?: Buffer): Promise<Card> {
   const { target, details = [], mcp, push } = verdict;
   const draft = new Draft();
   const namedBy = (...ids: string[]): CardField[] =>

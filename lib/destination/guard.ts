@@ -30,7 +30,7 @@ export interface Route {
 export type Clearance =
   | ({ kind: "route" } & Route)
   | { kind: "blocked"; reason: "internal_address" | "ipv6_not_configured" | "own_address" }
-  | { kind: "unresolved"; cause: string };
+  | { kind: "unresolved"; cause: string; error: unknown };
 
 export interface GuardOptions {
   cluster: Pick<ClusterConfig, "internalCidrs" | "clusterCidrs" | "ipv6">;
@@ -46,7 +46,7 @@ type Zone = Reach | "cluster";
 
 export interface Guard {
   /** Resolves a destination once, and refuses the whole answer if any address in it may not be reached. */
-  clear(destination: Endpoint, permit: Permit): Promise<Clearance>;
+  clear(destination: Endpoint, permit: Permit, sandboxUid?: string): Promise<Clearance>;
   /** Whether addresses that were cleared earlier would be cleared now. */
   permits(route: Route, permit: Permit): boolean;
 }
@@ -81,13 +81,13 @@ export function createGuard({ cluster, resolve, detours, forbidden, own = interf
   const permits = (route: Route, permit: Permit): boolean =>
     isExempt(route, permit) || route.addresses.every((address) => isPermitted(address, permit));
 
-  async function clear(destination: Endpoint, permit: Permit): Promise<Clearance> {
+  async function clear(destination: Endpoint, permit: Permit, sandboxUid?: string): Promise<Clearance> {
     const { host, port, named } = follow(detours, destination);
     let addresses = [host];
     try {
-      if (!isIP(host)) addresses = await resolve(host);
+      if (!isIP(host)) addresses = await resolve(host, sandboxUid);
     } catch (error) {
-      return { kind: "unresolved", cause: (error as NodeJS.ErrnoException).code ?? "failed" };
+      return { kind: "unresolved", cause: (error as NodeJS.ErrnoException).code ?? "failed", error };
     }
     if (forbidden().some((listener) => listener.port === port) && addresses.some(isThisMachine)) {
       return { kind: "blocked", reason: "own_address" };

@@ -4,22 +4,37 @@ import * as zlib from "node:zlib";
 import { type Header, membersOf } from "./headers.ts";
 
 export interface Coding {
+  /** What a decoder and an encoder can hold together. The sender chooses the window, which for brotli is up to 16 MiB. */
+  memoryBytes: number;
   decoder(): Transform & zlib.Zlib;
   /** Fast, and flushed after each write, so that a stream of events keeps its pace. */
   encoder(): Transform;
 }
 
 const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH, BROTLI_PARAM_QUALITY, BROTLI_PARAM_LGWIN } = zlib.constants;
-const gzip = { decoder: zlib.createGunzip, encoder: () => zlib.createGzip({ level: 1, flush: Z_SYNC_FLUSH }) };
+const ZLIB_BYTES = 256 * 1024;
+const gzip = {
+  memoryBytes: ZLIB_BYTES,
+  decoder: zlib.createGunzip,
+  encoder: () => zlib.createGzip({ level: 1, flush: Z_SYNC_FLUSH }),
+};
 
 /** The content codings that the gate can read. */
 export const CODINGS = new Map<string, Coding>([
   ["gzip", gzip],
   ["x-gzip", gzip],
-  ["deflate", { decoder: zlib.createInflate, encoder: () => zlib.createDeflate({ level: 1, flush: Z_SYNC_FLUSH }) }],
+  [
+    "deflate",
+    {
+      memoryBytes: ZLIB_BYTES,
+      decoder: zlib.createInflate,
+      encoder: () => zlib.createDeflate({ level: 1, flush: Z_SYNC_FLUSH }),
+    },
+  ],
   [
     "br",
     {
+      memoryBytes: 18 * 1024 * 1024,
       decoder: zlib.createBrotliDecompress,
       encoder: () =>
         zlib.createBrotliCompress({
@@ -31,7 +46,7 @@ export const CODINGS = new Map<string, Coding>([
 ]);
 
 /** The stages that decode a response. Servers label even a body of no bytes, which a decoder takes for a cut one. */
-export function decoding({ decoder, encoder }: Coding): Transform[] {
+export function decoding({ decoder, encoder }: Coding): [Transform, Transform & zlib.Zlib] {
   let empty = true;
   const padding = new Transform({
     transform(chunk: Buffer, _, done) {

@@ -9,7 +9,7 @@ import {
   loadAuthority,
 } from "./authority.ts";
 import { isKeyType, type KeyType } from "./key-type.ts";
-import { Leaves } from "./leaves.ts";
+import { Leaves, type Minter } from "./leaves.ts";
 
 /** The key in the Secret, and the file in a state folder. */
 export const ROOTS_FILE = "ca-roots.json";
@@ -105,10 +105,10 @@ export class Roots {
   }
 
   /** `generation` is the sandbox's CA label. */
-  async contextFor(host: string, generation = ""): Promise<SecureContext> {
+  async contextFor(host: string, generation = "", minter?: Minter): Promise<SecureContext> {
     const now = new Date();
     const own = this.#byGeneration.get(generation);
-    return (own && own.authority.notAfter > now ? own : this.#forAnyone(now)).leaves.contextFor(host);
+    return (own && own.authority.notAfter > now ? own : this.#forAnyone(now)).leaves.contextFor(host, minter);
   }
 
   /** A certificate for a server of Tidegate's own, whose callers may have read the bundle at any time. */

@@ -1,9 +1,12 @@
 // Reads the JSON-RPC messages that a client of the Model Context Protocol posts.
 import type { Node } from "jsonc-parser";
+import { sha256 } from "../digest.ts";
 import { type Document, entriesOf, foldKey, jsonDocument, parseJson } from "./document.ts";
 
 export const MAX_TOOL_NAME = 256;
 export const MAX_BATCH = 100;
+/** The gate repeats an id in its refusals. */
+export const MAX_ID = 1024;
 
 const PLUMBING = new Set([
   "initialize",
@@ -39,21 +42,27 @@ export interface McpMessage {
   id?: string;
   /** What the header Mcp-Name mirrors. For a call, the tool. */
   name?: string;
-  args?: Document;
   /** The protocol revision in _meta. */
   version?: string;
   /** The id that a notifications/cancelled names, as it was written. */
   cancels?: string;
   /** What a call says in answer to input_required. Only the server's own result can confirm it. */
   continues?: { state?: string; answers: string[] };
+  /** Digests of its essence, whole and as an opening. Only a verdict of ASK has them. */
+  essence?: { whole: string; opening: string };
+}
+
+/** A verdict keeps none of this, which can take a hundred times the memory of its text. */
+export interface ParsedMessage extends McpMessage {
+  args?: Document;
   node: Node;
   /** The whole body, which `node` points into. */
   text: string;
 }
 
-export interface McpBody {
+export interface McpBody<Message = McpMessage> {
   batch: boolean;
-  messages: McpMessage[];
+  messages: Message[];
 }
 
 const NO_ARGUMENTS: Document = { value: new Map(), spellings: new Map() };
@@ -88,7 +97,7 @@ function continuationIn(params: Map<string, Node>): McpMessage["continues"] {
   return { state: stringOf(state), answers: responses ? entriesOf(responses).map(([key]) => key) : [] };
 }
 
-function readMessage(node: Node, text: string): McpMessage {
+function readMessage(node: Node, text: string): ParsedMessage {
   const idOf = (part?: Node): string | undefined =>
     part?.type === "string" || part?.type === "number" ? sourceOf(text, part) : undefined;
   const members = membersOf(node, ["id", "method", "params", "result", "error"]);
@@ -118,20 +127,33 @@ function readMessage(node: Node, text: string): McpMessage {
 }
 
 /** Returns what is wrong instead, if the body is no JSON-RPC. */
-export function classifyMcp(body: Buffer): McpBody | string {
+export function classifyMcp(body: Buffer): McpBody<ParsedMessage> | string {
   const json = parseJson(body);
   if (!json) return "the body is not one JSON value in UTF-8";
   const batch = json.tree.type === "array";
   const nodes = batch ? (json.tree.children ?? []) : [json.tree];
   if (nodes.length === 0 || nodes.length > MAX_BATCH) return `a batch holds 1 to ${MAX_BATCH} messages`;
-  return { batch, messages: nodes.map((node) => readMessage(node, json.text)) };
+  const messages = nodes.map((node) => readMessage(node, json.text));
+  const overlong = messages.some(({ id = "", cancels = "" }) => Math.max(id.length, cancels.length) > MAX_ID);
+  return overlong ? `a message's id is longer than ${MAX_ID} characters` : { batch, messages };
+}
+
+/** What a verdict keeps of a body. */
+export function keptOf({ batch, messages }: McpBody<ParsedMessage>, asked = false): McpBody {
+  const kept = messages.map((message): McpMessage => {
+    const { kind, method, id, name, version, cancels, continues } = message;
+    const digest = (opening: boolean): string => sha256(JSON.stringify(essenceOf(message, opening)));
+    const essence = asked ? { whole: digest(false), opening: digest(true) } : undefined;
+    return { kind, method, id, name, version, cancels, continues, essence };
+  });
+  return { batch, messages: kept };
 }
 
 /**
  * What a message has in common with its retry: not its id or _meta, its spacing, or the order of its keys, since a
  * model writes the arguments anew. With `opening`, it is also what a call has in common with its continuations.
  */
-export function essenceOf({ node, text }: McpMessage, opening = false): unknown {
+function essenceOf({ node, text }: ParsedMessage, opening: boolean): unknown {
   function plain(part: Node, omitted: string[] = []): unknown {
     if (part.type === "array") return part.children?.map((child) => plain(child));
     // As written, because two numbers that JavaScript rounds to one are two to the server.

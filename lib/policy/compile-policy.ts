@@ -91,6 +91,10 @@ export function compilePolicy(
     }
     const message = checkCondition(rule, target);
     if (message) report({ severity: "invalid", reason: "InvalidCondition", path: at("when"), message });
+    if (rule.rateLimit && spec.mode === "Audit") {
+      const idle = "a policy in Audit mode neither counts nor limits requests; the limit starts with mode: Enforce";
+      report({ severity: "notice", reason: "RateLimitNotEnforced", path: at("rateLimit"), message: idle });
+    }
 
     // A pattern that matches another pattern's text, stars included, matches all that the other does.
     const earlier = spec.rules.findIndex((any) => any.when === undefined && globMatches(any.action, rule.action));

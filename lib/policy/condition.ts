@@ -3,7 +3,9 @@ import { type ASTNode, Environment, type ParseResult } from "@marcbachmann/cel-j
 import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
 import { type Comparison, comparisonsIn, leniently, pathOf } from "./comparison.ts";
+import { MACROS, meterAll } from "./condition-cost.ts";
 import { type Document, hasAmbiguity, isAmbiguous, spellingsOf } from "./document.ts";
+import { isMetered, within } from "./effort.ts";
 
 export const DOCUMENTS = ["query", "body", "args"] as const;
 
@@ -40,9 +42,15 @@ export interface Condition {
 /** "failed" is an error in evaluation. "ambiguous" means that the origin might read other values than the gate. */
 export type Truth = boolean | "failed" | "ambiguous";
 
+const MAX_DEPTH = 64;
+/** A pattern's program has an instruction for each character that it can match, with its repeats written out. */
+const MAX_PATTERN_SIZE = 4096;
+/** For a condition that is evaluated apart from any request, as for a sandbox's list of what it may do. */
+const LONE_STEPS = 2000;
+
 const patterns = new LRUCache<string, RE2JS>({ max: 1000, memoMethod: (pattern) => RE2JS.compile(pattern) });
 
-const environment = new Environment({ homogeneousAggregateLiterals: false })
+const environment = new Environment({ homogeneousAggregateLiterals: false, limits: { maxDepth: MAX_DEPTH } })
   .registerVariable("user", "string")
   .registerVariable("method", "string")
   .registerVariable("params", "map<string, string>")
@@ -94,16 +102,17 @@ export function parseCondition(text: string): Condition | string {
     const pattern = literalOf(node.args[2][0]);
     if (node.args[0] === "matches" || pattern === undefined) return 'write matches as text.matches("pattern")';
     try {
-      patterns.memo(pattern);
+      if (patterns.memo(pattern).programSize() > MAX_PATTERN_SIZE)
+        return `the pattern is longer than ${MAX_PATTERN_SIZE} characters with its repeats written out`;
     } catch (cause) {
       return `the pattern is not RE2: ${(cause as Error).message}`;
     }
   }
+  meterAll(nodes, (pattern) => patterns.memo(pattern).programSize());
   const lookups = nodes.flatMap((node) => lookupOf(node) ?? []);
-  const within = (name: string): typeof lookups =>
+  const inside = (name: string): typeof lookups =>
     lookups.filter(({ container }) => container.op === "id" && container.args === name);
-  const [inParams, inGit] = [within("params"), within("git")];
-  const macros = ["all", "exists", "exists_one", "map", "filter"];
+  const [inParams, inGit] = [inside("params"), inside("git")];
   return {
     program,
     variables: new Set(nodes.flatMap((node) => (node.op === "id" ? [node.args] : []))),
@@ -114,11 +123,12 @@ export function parseCondition(text: string): Condition | string {
     probed: nodes.flatMap(probedBy),
     roams:
       lookups.some(({ key }) => key === undefined) ||
-      nodes.some((node) => node.op === "map" || (node.op === "rcall" && macros.includes(node.args[0]))),
+      nodes.some((node) => node.op === "map" || (node.op === "rcall" && MACROS.includes(node.args[0]))),
   };
 }
 
 function run(program: ParseResult, context: Map<string, unknown>): Truth {
+  if (!isMetered()) return within(LONE_STEPS, () => run(program, context)) ?? "failed";
   try {
     const result: unknown = program(Object.fromEntries(context));
     return typeof result === "boolean" ? result : "failed";

@@ -1,6 +1,7 @@
 import type { Policy } from "../../crds/common.ts";
 import { evaluate, type Known } from "./condition.ts";
 import { STRICTNESS } from "./config.ts";
+import { spend } from "./effort.ts";
 import { globMatches } from "./glob.ts";
 import type { GatedPolicy, GatedRule } from "./rulebook.ts";
 
@@ -14,23 +15,36 @@ export interface Decision {
   defaulted?: boolean;
 }
 
+/** What an action costs before any rule. */
+const DECISION_STEPS = 50;
+
 export function strictest<T extends { policy: Policy }>(first: T, ...others: T[]): T {
   return others.reduce((best, next) => (STRICTNESS[next.policy] > STRICTNESS[best.policy] ? next : best), first);
 }
 
 /**
  * In each policy the first matching rule wins, and across policies the strictest. A rule whose condition cannot be
- * evaluated counts, and so does whatever would apply without it.
+ * evaluated counts, and so does whatever would apply without it. `limiting` is told of each such rule that has a
+ * rate limit, also if another is stricter.
  */
-export function decide(policies: GatedPolicy[], action: string, fallback: Policy, facts: Known): Decision {
+export function decide(
+  policies: GatedPolicy[],
+  action: string,
+  fallback: Policy,
+  facts: Known,
+  limiting?: (rule: GatedRule) => void,
+): Decision {
   const candidates: GatedRule[] = [];
   let matched = false;
   let ambiguous = false;
+  spend(DECISION_STEPS);
   for (const { rules } of policies) {
+    spend(rules.length);
     for (const rule of rules) {
       if (!globMatches(rule.written.action, action)) continue;
       const truth = rule.condition ? evaluate(rule.condition, facts) : true;
       if (truth !== false) candidates.push(rule);
+      if (truth !== false && rule.written.rateLimit) limiting?.(rule);
       ambiguous ||= truth === "ambiguous";
       if (truth === true) {
         matched = true;

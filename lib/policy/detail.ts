@@ -54,7 +54,10 @@ export function detailsOf(occurrences: Occurrence[], policies: Policy[]): Detail
     if (!fields.has(graphql)) fields.set(graphql, index);
     const key = JSON.stringify([detail, fields.get(graphql)]);
     if (!details.has(key))
-      details.set(key, { ...detail, graphql: graphql && { ...graphql, args: shown(graphql.args) } });
+      details.set(key, {
+        ...detail,
+        graphql: graphql && { operation: graphql.operation, field: graphql.field, args: shown(graphql.args) },
+      });
   }
   return [...details.values()];
 }

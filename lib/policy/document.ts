@@ -1,6 +1,7 @@
 // JSON and forms as values for conditions, with a note of every key that two parsers might read differently.
 import { isUtf8 } from "node:buffer";
 import { type Node, parseTree } from "jsonc-parser";
+import { spend } from "./effort.ts";
 
 export const MAX_JSON_DEPTH = 64;
 
@@ -9,6 +10,8 @@ export const MAX_VALUES = 250_000;
 
 /** The parser builds a string piece by piece at each escape, and nothing else runs meanwhile. */
 const MAX_ESCAPES = 2_000_000;
+
+const STEPS_PER_VALUE = 8;
 
 export interface Document {
   /** Objects are Maps, so that no key is special. */
@@ -29,6 +32,7 @@ export function foldKey(key: string): string {
 }
 
 function note(spellings: Document["spellings"], key: string, repeated: boolean): void {
+  spend(STEPS_PER_VALUE);
   const folded = foldKey(key);
   const known = spellings.get(folded) ?? new Set();
   spellings.set(folded, known.add(repeated ? undefined : key));
@@ -53,13 +57,14 @@ export function jsonExcess(text: string): string | undefined {
       if (++values > MAX_VALUES) return `its JSON has more than ${MAX_VALUES} values`;
     }
   }
+  spend(values * STEPS_PER_VALUE + escapes);
   return undefined;
 }
 
 export function formExcess(text: string): string | undefined {
-  return text.split(/[&;]/, MAX_VALUES + 1).length > MAX_VALUES
-    ? `its form has more than ${MAX_VALUES} fields`
-    : undefined;
+  const fields = text.split(/[&;]/, MAX_VALUES + 1).length;
+  spend(fields * STEPS_PER_VALUE);
+  return fields > MAX_VALUES ? `its form has more than ${MAX_VALUES} fields` : undefined;
 }
 
 /** Strict JSON in UTF-8, as a tree that keeps repeated keys and each value's place in the text. */

@@ -17,6 +17,7 @@ import {
 import type { Node } from "jsonc-parser";
 import type { GraphqlMatch } from "../../crds/external-app.ts";
 import { entriesOf, foldKey } from "./document.ts";
+import { spend as spendSteps } from "./effort.ts";
 import { fieldKey } from "./route-index.ts";
 
 /** For a whole request, however many documents it holds. */
@@ -43,12 +44,15 @@ export function openBudget(): Budget {
   return (limit, amount = 1) => {
     left[limit] -= amount;
     if (left[limit] < 0) throw new TooComplex(`it has more than ${GRAPHQL_LIMITS[limit]} ${limit}`);
+    spendSteps(limit.startsWith("characters") ? amount / 8 : amount * 4);
   };
 }
 
 export interface RootField extends GraphqlMatch {
   /** As JSON, with variables filled in. Undefined if an origin might find other values for them. */
   args?: Node;
+  /** Its place among the request's root fields. A deeper field has none. */
+  place?: number;
 }
 
 /** A JSON object, none, or more than one that an origin might use. */

@@ -196,5 +196,6 @@ export function readGraphql(request: RequestHead, body: Buffer | undefined): Gra
     if (!(error instanceof Illegible)) throw error;
     found.illegible = error.message;
   }
+  for (const [place, field] of found.fields.entries()) field.place = place;
   return found;
 }

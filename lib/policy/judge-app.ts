@@ -97,6 +97,7 @@ export function judgeApp({ target, readings, contained }: Owned, input: JudgeInp
       facts: factsOf(occurrence),
       field,
       unclear,
+      unit: graphql ? `${graphql.place ?? graphql.field}` : occurrence.git?.ref,
     };
   };
   const policies = policiesFor(target, subject);

@@ -1,6 +1,6 @@
 import { bodyFormat, splitTarget } from "../http/request.ts";
 import type { Owned } from "./attribute.ts";
-import { classifyMcp, type McpMessage } from "./classify-mcp.ts";
+import { classifyMcp, keptOf, type ParsedMessage } from "./classify-mcp.ts";
 import type { Facts } from "./condition.ts";
 import { formDocument } from "./document.ts";
 import type { JudgeInput, Judgement } from "./judge.ts";
@@ -30,21 +30,24 @@ export function judgeMcp({ target, contained }: Owned, { request, subject, body 
     return { kind: "malformed", reason: "not_json_rpc", why: "its Content-Type must be application/json, in UTF-8" };
   }
   if (mcp.messages.some(({ kind }) => kind === "foreign")) {
-    return { ...denied("the message is no MCP method that the gate knows, or repeats a key"), mcp };
+    return { ...denied("the message is no MCP method that the gate knows, or repeats a key"), mcp: keptOf(mcp) };
   }
 
   const why = disagreement(request.headers, mcp.messages);
-  if (why) return { ...plumbing, policy: "DENY", closure: { reason: HEADER_MISMATCH, why }, mcp };
+  if (why) return { ...plumbing, policy: "DENY", closure: { reason: HEADER_MISMATCH, why }, mcp: keptOf(mcp) };
 
-  const factsOf = ({ args }: McpMessage): Facts => ({
+  const factsOf = ({ args }: ParsedMessage): Facts => ({
     user: subject.user ?? "",
     method: request.method,
     params: new Map(),
     document: (name) =>
       name === "query" ? formDocument(splitTarget(request.target).query ?? "") : name === "args" ? args : undefined,
   });
-  const calls = mcp.messages.flatMap((message): Deed[] =>
-    message.kind === "call" ? [{ id: message.name ?? "", fallback: "ASK", facts: factsOf(message) }] : [],
+  const calls = mcp.messages.flatMap((message, place): Deed[] =>
+    message.kind === "call"
+      ? [{ id: message.name ?? "", fallback: "ASK", facts: factsOf(message), unit: `${place}` }]
+      : [],
   );
-  return { ...plumbing, ...weighCalls(policiesFor(target, subject), calls), mcp };
+  const outcome = weighCalls(policiesFor(target, subject), calls);
+  return { ...plumbing, ...outcome, mcp: keptOf(mcp, outcome.policy === "ASK") };
 }

@@ -1,6 +1,7 @@
 import type { RequestHead } from "../http/request.ts";
 import { type Attribution, attribute } from "./attribute.ts";
 import type { TargetConfig } from "./config.ts";
+import { MAX_STEPS, within } from "./effort.ts";
 import type { Push } from "./git-push.ts";
 import { judgeApp } from "./judge-app.ts";
 import { judgeMcp } from "./judge-mcp.ts";
@@ -34,8 +35,18 @@ function closureOf(target: Target, { user }: Subject): Verdict["closure"] {
   return mayUse(target, user) ? undefined : { reason: "user_not_listed", why: "this sandbox's user may not use it" };
 }
 
+export const TOO_COSTLY = {
+  kind: "malformed",
+  reason: "too_costly",
+  why: "it holds too much for the conditions of its policies to be evaluated",
+} as const;
+
 /** Names what a request does and gives the verdict. It is pure: the same input always gets the same answer. */
-export function judge(rulebook: Rulebook, input: JudgeInput): Judgement {
+export function judge(rulebook: Rulebook, input: JudgeInput, steps: number = MAX_STEPS): Judgement {
+  return within(steps, () => judgeFreely(rulebook, input)) ?? TOO_COSTLY;
+}
+
+function judgeFreely(rulebook: Rulebook, input: JudgeInput): Judgement {
   const attribution = attribute(rulebook, input.request);
   if (attribution.kind === "unreadable") {
     return { kind: "malformed", reason: "ambiguous_path", why: "its path has too many possible meanings" };

@@ -1,7 +1,7 @@
 // MCP repeats parts of a message in headers, for routers. The gate judges the body, so the two must say the same.
 import { isUtf8 } from "node:buffer";
 import type { Header } from "../http/headers.ts";
-import type { McpMessage } from "./classify-mcp.ts";
+import type { ParsedMessage } from "./classify-mcp.ts";
 
 export const HEADER_MISMATCH = "header_mismatch";
 
@@ -39,7 +39,7 @@ function mirrors(found: Map<string, Set<unknown>>, name: string, text: string): 
 }
 
 /** Says which header disagrees with a message, if one does. A missing header is the server's to refuse. */
-export function disagreement(headers: Header[], messages: McpMessage[]): string | undefined {
+export function disagreement(headers: Header[], messages: ParsedMessage[]): string | undefined {
   for (const message of messages) {
     let found: Map<string, Set<unknown>> | undefined;
     for (const [header, value] of headers) {

@@ -3,7 +3,9 @@ import { isToolName } from "./classify-mcp.ts";
 import { evaluate, type Facts } from "./condition.ts";
 import { STRICTNESS } from "./config.ts";
 import { foldKey } from "./document.ts";
+import { spend } from "./effort.ts";
 import { globMatches } from "./glob.ts";
+import { addRated } from "./rate-limit.ts";
 import type { GatedPolicy, GatedRule, Target } from "./rulebook.ts";
 import { type ActionVerdict, type Deed, policiesFor, type Subject, weigh } from "./verdict.ts";
 
@@ -32,11 +34,14 @@ export function weighCalls(policies: GatedPolicy[], calls: Deed[]): ReturnType<t
   const actions = [...exact.actions, ...loose.actions.filter(adds)].sort(
     (one, other) => STRICTNESS[other.policy] - STRICTNESS[one.policy],
   );
-  return { policy: actions[0]?.policy ?? "ALWAYS", actions, audit: exact.audit ?? loose.audit };
+  let { rated } = exact;
+  for (const [label, units] of loose.rated ?? []) rated = addRated(rated, label, units);
+  return { policy: actions[0]?.policy ?? "ALWAYS", actions, rated, audit: exact.audit ?? loose.audit };
 }
 
 /** Whether a policy denies a tool whatever its arguments. */
 function deniesOutright({ rules }: GatedPolicy, tool: string, facts: Facts): boolean {
+  spend(rules.length);
   for (const { written, condition } of rules) {
     if (!globMatches(written.action, tool)) continue;
     const open = condition?.variables.has("args") || condition?.variables.has("query");

@@ -8,7 +8,8 @@ import { combine, type Decision, decide } from "./decide.ts";
 import type { Detail } from "./detail.ts";
 import type { Push } from "./git-push.ts";
 import type { OverrideSearch } from "./method-override.ts";
-import type { GatedPolicy, Target } from "./rulebook.ts";
+import { addRated, type Rated } from "./rate-limit.ts";
+import type { GatedPolicy, GatedRule, Target } from "./rulebook.ts";
 import { selects } from "./selector.ts";
 
 /** Whose request it is. */
@@ -33,6 +34,8 @@ export interface Deed {
   /** The GraphQL field of an `unspecified`, such as "mutation addStar". */
   field?: string;
   unclear?: Unclear;
+  /** Which of a batch's members it is, for rate limits. */
+  unit?: string;
 }
 
 export interface ActionVerdict extends Decision {
@@ -65,6 +68,8 @@ export interface Verdict {
   push?: Push;
   /** What an app's request does, one entry for each route, GraphQL field or ref. Absent if it is ALWAYS. */
   details?: Detail[];
+  /** Absent unless a rule with a rate limit matches. */
+  rated?: Rated;
   /** Set while the body has not been read but could change something. It is worth reading if it is small. */
   unread?: { overrides?: OverrideSearch };
 }
@@ -77,18 +82,28 @@ export function policiesFor({ policies }: Target, { user, labels }: Subject): Ga
 }
 
 /** What the gate cannot read gets the strictest verdict of the actions that it might be, and at least ASK. */
-function decideUnclear(policies: GatedPolicy[], { might }: Unclear, user: string): Omit<ActionVerdict, "id"> {
+function decideUnclear(
+  policies: GatedPolicy[],
+  { might }: Unclear,
+  user: string,
+  limiting?: (rule: GatedRule) => void,
+): Omit<ActionVerdict, "id"> {
   return [...might, { id: UNSPECIFIED, default: "ASK" as const }]
-    .map(({ id, default: fallback }) => ({ ...decide(policies, id, fallback, { user }), might: id }))
+    .map(({ id, default: fallback }) => ({ ...decide(policies, id, fallback, { user }, limiting), might: id }))
     .reduce<Omit<ActionVerdict, "id">>(combine, { policy: "ASK", rule: "ambiguous", rules: [] });
 }
 
-function decideEach(policies: GatedPolicy[], deeds: Deed[]): ActionVerdict[] {
+function decideEach(
+  policies: GatedPolicy[],
+  deeds: Deed[],
+  rate?: (rule: GatedRule, unit: string) => void,
+): ActionVerdict[] {
   const worst = new Map<Unclear["might"], Omit<ActionVerdict, "id">>();
-  return deeds.map(({ id, description, fallback, facts, field, unclear }) => {
-    const verdict = { id, description, field, ...decide(policies, id, fallback, facts) };
+  return deeds.map(({ id, description, fallback, facts, field, unclear, unit = "" }) => {
+    const limiting = rate && ((rule: GatedRule): void => rate(rule, unit));
+    const verdict = { id, description, field, ...decide(policies, id, fallback, facts, limiting) };
     if (!unclear) return verdict;
-    const possible = worst.get(unclear.might) ?? decideUnclear(policies, unclear, facts.user);
+    const possible = worst.get(unclear.might) ?? decideUnclear(policies, unclear, facts.user, limiting);
     worst.set(unclear.might, possible);
     return { ...combine<ActionVerdict>(verdict, { id, description, ...possible }), unclear: unclear.why };
   });
@@ -110,15 +125,19 @@ export function weigh(
   policies: GatedPolicy[],
   deeds: Deed[],
   detail?: (policies: Policy[]) => Detail[],
-): Pick<Verdict, "policy" | "actions" | "audit" | "details"> {
+): Pick<Verdict, "policy" | "actions" | "audit" | "details" | "rated"> {
   const enforced = policies.filter(({ audit }) => !audit);
-  const each = decideEach(enforced, deeds);
+  let rated: Rated | undefined;
+  const each = decideEach(enforced, deeds, ({ label }, unit) => {
+    rated = addRated(rated, label, [unit]);
+  });
   const actions = summarize(each);
   const [trial] = enforced.length < policies.length ? summarize(decideEach(policies, deeds)) : [];
   const policy = actions[0]?.policy ?? "ALWAYS";
   return {
     policy,
     actions,
+    rated,
     audit: trial?.rule === actions[0]?.rule ? undefined : trial,
     details: policy === "ALWAYS" ? undefined : detail?.(each.map((any) => any.policy)),
   };

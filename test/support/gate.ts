@@ -148,6 +148,7 @@ export async function startGate(resources, { origins = {}, dns = {}, asks = fals
   gate.apply(resources);
   sandboxes.put(gate.sandbox);
 
+  const leaves = new Leaves(gateAuthority);
   const anyPort = { host: "127.0.0.1", port: 0 };
   const plane = await startDataPlane({
     listen: anyPort,
@@ -155,7 +156,7 @@ export async function startGate(resources, { origins = {}, dns = {}, asks = fals
     sandboxes,
     approvals,
     log,
-    leaves: new Leaves(gateAuthority),
+    leaves: { contextFor: (host, _generation, minter) => leaves.contextFor(host, minter) },
     entriesOf: (owner) => gate.entries[owner.sandbox] ?? [],
     audit: (record) => gate.audited.push(record),
     detours: Object.entries(origins).map(([host, { port }]) => ({ host, toHost: "127.0.0.1", toPort: port })),

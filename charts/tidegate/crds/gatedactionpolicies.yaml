@@ -194,9 +194,36 @@ spec:
                       grantable:
                         description: "With false, each request needs its own approval: no session grant or pre-approval covers it."
                         type: boolean
+                      rateLimit:
+                        description: Refuses what the rule matches beyond this rate. Each replica of the data plane counts by itself.
+                        type: object
+                        required:
+                          - requests
+                          - perSeconds
+                        properties:
+                          requests:
+                            description: How many actions may pass. Each tool call, GraphQL field or pushed ref is one.
+                            type: integer
+                            minimum: 1
+                            maximum: 1000000
+                          perSeconds:
+                            description: Within any span of this many seconds.
+                            type: integer
+                            minimum: 1
+                            maximum: 86400
+                          per:
+                            description: Who has a count of their own. Sandboxes without a user share one under User.
+                            type: string
+                            enum:
+                              - Sandbox
+                              - User
+                              - Namespace
+                            default: Sandbox
                     x-kubernetes-validations:
                       - rule: self.policy == 'ASK' || !(has(self.approvers) || has(self.grantable))
                         message: "approvers and grantable belong only on a rule with policy: ASK"
+                      - rule: self.policy != 'DENY' || !has(self.rateLimit)
+                        message: "rateLimit belongs only on a rule with policy: ALWAYS or ASK"
                   minItems: 1
                   maxItems: 512
             status:

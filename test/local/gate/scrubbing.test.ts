@@ -230,7 +230,7 @@ test("only encodings that the gate can read are offered, and any other is withhe
     await send(gate, `${SHOP}/`, { headers });
     return origin.requests.at(-1).headers["accept-encoding"];
   };
-  expect(await offered({ "Accept-Encoding": "zstd, gzip;q=0.8, *, br" })).toBe("gzip;q=0.8, br");
+  expect(await offered({ "Accept-Encoding": "zstd, gzip;q=0.8, *, br" })).toBe("gzip;q=0.8");
   expect(await offered({ "Accept-Encoding": "gzip, deflate" })).toBe("gzip, deflate");
   expect(await offered({ "Accept-Encoding": "zstd" })).toBe("identity");
   expect(await offered({ "Accept-Encoding": "gzip", Range: "bytes=5-" })).toBe("identity");

@@ -1,5 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { serveStartGate } from "../../../dataplane/cluster/start-gate.ts";
+import { Limits } from "../../../dataplane/limits/limits.ts";
+import { sizesFor, thisMachine } from "../../../dataplane/limits/sizes.ts";
+import { Metrics } from "../../../lib/metrics/metrics.ts";
 import { SandboxIndex } from "../../../lib/sandbox/sandbox-index.ts";
 
 const box = (uid) => ({ uid, namespace: "a", id: uid, labels: {}, addresses: ["127.0.0.1"], terminating: false });
@@ -13,6 +16,7 @@ async function replica(host, port, pods, uid) {
   state.sandboxes.put(box(uid));
   const configuration = { rulebook: () => state.configured };
   const gate = await serveStartGate({
+    limits: new Limits(sizesFor(thisMachine()), state.sandboxes, new Metrics()),
     listen: { host, port },
     sandboxes: state.sandboxes,
     configuration,

@@ -1,3 +1,5 @@
+import { Limits } from "../../../dataplane/limits/limits.ts";
+import { sizesFor, thisMachine } from "../../../dataplane/limits/sizes.ts";
 import { Meter } from "../../../dataplane/metrics.ts";
 import { measureAuthority, measureLeadership, measureReadiness, measureWatches } from "../../../lib/metrics/gauges.ts";
 import { Metrics } from "../../../lib/metrics/metrics.ts";
@@ -5,7 +7,8 @@ import { Metrics } from "../../../lib/metrics/metrics.ts";
 /** The exposition of a process that is both roles. */
 export function everyMetric() {
   const metrics = new Metrics().withProcess();
-  new Meter(metrics, { sandboxes: { all: () => [] }, parkedRequests: { total: 0 } });
+  const sandboxes = { all: () => [] };
+  new Meter(metrics, { sandboxes, limits: new Limits(sizesFor(thisMachine()), sandboxes, metrics) });
   measureReadiness(metrics, () => true);
   measureAuthority(metrics, () => ({ newest: { authority: { notAfter: new Date() } } }));
   measureWatches(metrics, { watches: new Set([{ resource: "pods", deadMs: () => 0 }]) });

@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { essenceOf } from "../../../lib/policy/classify-mcp.ts";
 import { offeredTools } from "../../../lib/policy/mcp-tools.ts";
 import { runs } from "../../support/fuzz.ts";
 import { crm, policy, resource, shop } from "../../support/gate.ts";
@@ -203,10 +202,8 @@ test("no spelling of a denied call gets a weaker verdict", () => {
 
 test("a retry is the same call in any order and spacing, and a call with another value is not", () => {
   const essence = (args, rest = '"id":1') =>
-    essenceOf(
-      judge("POST", URL_, { json: `{${rest},"method":"tools/call","params":{"name":"x","arguments":${args}}}` }).mcp
-        .messages[0],
-    );
+    judge("POST", URL_, { json: `{${rest},"method":"tools/call","params":{"name":"x","arguments":${args}}}` }).mcp
+      .messages[0].essence.whole;
   expect(essence('{"a":1,"b":["é"]}')).toEqual(essence('{ "b": ["\\u00e9"], "a": 1 }', '"id":"two"'));
   for (const [one, other] of [
     ['{"a":9007199254740992}', '{"a":9007199254740993}'],

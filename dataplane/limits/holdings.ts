@@ -1,0 +1,101 @@
+import { type Readable, Transform } from "node:stream";
+import { type Coding, decoding } from "../../lib/http/codings.ts";
+import type { Body } from "../exchange.ts";
+import type { Refusal } from "../gate/refusal.ts";
+import { UnreadableResponse } from "../relay/failure.ts";
+import type { Limits } from "./limits.ts";
+
+/** A response that the gate decodes may grow to this many bytes, and this many more for each that the origin sent. */
+const EXPANSION = { bytes: 64 * 1024 * 1024, ratio: 250 };
+
+/** What one request holds of its sandbox's allowances, until `release`. */
+export class Holdings {
+  readonly limits: Limits;
+  readonly sandboxUid: string;
+  #entered = false;
+  #released = false;
+  #bytes = 0;
+  #kept?: Promise<unknown>;
+  #watches?: (() => void)[];
+
+  constructor(limits: Limits, sandboxUid: string) {
+    this.limits = limits;
+    this.sandboxUid = sandboxUid;
+  }
+
+  /** Counts the request as in progress. */
+  enter(body?: Body): Refusal | undefined {
+    const refusal = this.limits.held.requests.charge(this.sandboxUid, 1);
+    this.#entered = !refusal;
+    this.watch(body);
+    return refusal;
+  }
+
+  charge(bytes: number): Refusal | undefined {
+    // A stream's last chunk or a worker's answer can come after the request has ended.
+    if (this.#released) return undefined;
+    const refusal = this.limits.held.buffered_bytes.charge(this.sandboxUid, bytes);
+    if (!refusal) this.#bytes += bytes;
+    return refusal;
+  }
+
+  refund(bytes: number): void {
+    if (this.#released) return;
+    this.limits.held.buffered_bytes.refund(this.sandboxUid, bytes);
+    this.#bytes -= bytes;
+  }
+
+  /** For bytes of a response. The origin has acted by then, so a 429 would invite a repeat. */
+  chargeResponse(bytes: number, content: Readable): void {
+    if (!this.charge(bytes)) return;
+    content.destroy();
+    throw new UnreadableResponse("too much of this sandbox's traffic is waiting in the gate's memory");
+  }
+
+  /** Charges what piles up in a body that streams, and cuts the body if that does not fit. */
+  watch(body: Body | undefined): void {
+    const content = body?.content;
+    if (!content || Buffer.isBuffer(content) || this.#released) return;
+    const unwatch = this.limits.backlogs.watch({
+      sandboxUid: this.sandboxUid,
+      bytes: body.waiting ?? (() => content.readableLength),
+      cut: (error) => content.on("error", () => {}).destroy(error),
+    });
+    this.#watches ??= [];
+    this.#watches.push(unwatch);
+  }
+
+  /** The stages that decode a response. They fail on one that grows out of all proportion. */
+  decoding(coding: Coding, content: Readable): Transform[] {
+    this.chargeResponse(coding.memoryBytes, content);
+    const [padding, decoder] = decoding(coding);
+    let length = 0;
+    const bound = new Transform({
+      transform: (chunk: Buffer, _, done) => {
+        length += chunk.length;
+        if (length <= EXPANSION.bytes + EXPANSION.ratio * decoder.bytesWritten) return done(null, chunk);
+        this.limits.note("decompressed_size");
+        done(new UnreadableResponse("it decompresses to far more than the origin sent"));
+      },
+    });
+    return [padding, decoder, bound];
+  }
+
+  /** Puts `release` off for work that holds the body, and that goes on if the client leaves. */
+  keepDuring<T>(work: Promise<T>): Promise<T> {
+    const kept = Promise.allSettled([this.#kept, work]).then(() => {
+      if (this.#kept === kept) this.#kept = undefined;
+    });
+    this.#kept = kept;
+    return work;
+  }
+
+  release(): void {
+    if (this.#released) return;
+    if (this.#kept) return void this.#kept.then(() => this.release());
+    if (this.#entered) this.limits.held.requests.refund(this.sandboxUid, 1);
+    if (this.#bytes > 0) this.refund(this.#bytes);
+    if (this.#watches) for (const unwatch of this.#watches) unwatch();
+    this.#released = true;
+  }
+}

@@ -1,0 +1,116 @@
+import type { Socket } from "node:net";
+import { Counter } from "prom-client";
+import type { Metrics, Samples } from "../../lib/metrics/metrics.ts";
+import type { Minter } from "../../lib/pki/leaves.ts";
+import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { type Refusal, refuse } from "../gate/refusal.ts";
+import { Allowance, enforce, SCOPES, type Scope } from "./allowance.ts";
+import { Backlogs } from "./backlogs.ts";
+import { FairQueue } from "./fair-queue.ts";
+import { RuleRates } from "./rule-rates.ts";
+import { HELD, type Held, type Sizes } from "./sizes.ts";
+import { WindowCounts } from "./window-counts.ts";
+import { Workers } from "./workers.ts";
+
+const WHO = {
+  sandbox: "This sandbox has",
+  namespace: "The sandboxes of this namespace together have",
+  process: "The sandboxes behind this Tidegate together have",
+};
+
+/** The limits that are no allowance. */
+const OTHERS = ["leaves", "body_time", "decompressed_size", "worker_failed", "rule"] as const;
+
+/** A socket's buffers, beyond which it is waiting to write a body that is charged already. */
+const SOCKET_BYTES = 256 * 1024;
+
+/** What keeps one sandbox or tenant from taking the whole of a replica. */
+export class Limits {
+  readonly sizes: Sizes;
+  readonly held: Record<Held, Allowance>;
+  readonly backlogs: Backlogs;
+  readonly workers: Workers = new Workers(this);
+  readonly rates: RuleRates = new RuleRates(this);
+  readonly namespaceOf: (sandboxUid: string) => string;
+  readonly #refusals: Counter;
+  readonly #minted = new WindowCounts();
+  // Signing runs in libuv's four threads, and must leave some to zlib.
+  readonly #minting = new FairQueue(2);
+
+  constructor(sizes: Sizes, sandboxes: Pick<SandboxIndex, "get">, metrics: Metrics) {
+    this.sizes = sizes;
+    this.namespaceOf = (uid) => sandboxes.get(uid)?.namespace ?? "";
+    this.#refusals = new Counter({
+      name: "tidegate_limit_refusals_total",
+      help: "What a limit has refused or cut, by the limit and by whose share of it was used up.",
+      labelNames: ["limit", "scope"],
+      registers: [metrics.registry],
+    });
+    const names = Object.keys(HELD) as Held[];
+    for (const limit of names) for (const scope of SCOPES) this.#refusals.inc({ limit, scope }, 0);
+    for (const limit of OTHERS) this.#refusals.inc({ limit, scope: "sandbox" }, 0);
+    const allowances = names.map((name) => {
+      const allowance = new Allowance(sizes[name], this.namespaceOf, (scope) => this.#tooMany(name, scope));
+      return [name, allowance] as const;
+    });
+    this.held = Object.fromEntries(allowances) as Limits["held"];
+    this.backlogs = new Backlogs(this.held.buffered_bytes);
+    const usage = (): Samples => allowances.map(([limit, { total, size }]) => [{ limit }, total / size.process]);
+    metrics.gauge("limit_usage_ratio", "How much of each of the replica's limits is in use.", usage, ["limit"]);
+  }
+
+  note(limit: Held | (typeof OTHERS)[number], scope: Scope = "sandbox"): void {
+    this.#refusals.inc({ limit, scope });
+  }
+
+  /** Opens a connection to an origin on a sandbox's account. It rejects with OverLimit if there is no room. */
+  async dial<T extends Socket>(sandboxUid: string, connect: () => Promise<T>): Promise<T> {
+    const { descriptors } = this.held;
+    enforce(descriptors.charge(sandboxUid, 1));
+    const socket = await connect().catch((error: unknown) => {
+      descriptors.refund(sandboxUid, 1);
+      throw error;
+    });
+    this.carry(sandboxUid, socket);
+    return socket;
+  }
+
+  /** Charges what waits in a socket, and refunds its descriptor when it closes. */
+  carry(sandboxUid: string, socket: Socket): void {
+    const unwatch = this.backlogs.watch({
+      sandboxUid,
+      bytes: () => Math.min(socket.readableLength + socket.writableLength, SOCKET_BYTES),
+      cut: (error) => socket.destroy(error),
+    });
+    whenClosed(socket, () => {
+      unwatch();
+      this.held.descriptors.refund(sandboxUid, 1);
+    });
+  }
+
+  /** Lets a sandbox have leaves minted at its rate, in turn with the others. */
+  minter(sandboxUid: string): Minter {
+    const namespace = this.namespaceOf(sandboxUid);
+    const mint: Minter["mint"] = (work) => {
+      const rate = { requests: this.sizes.leavesPerMinute, perSeconds: 60 };
+      if (this.#minted.wait(namespace, sandboxUid, rate, 1) > 0) {
+        this.note("leaves");
+        enforce(refuse("rate_limited", "leaves", "This sandbox has opened TLS to too many new hosts within a minute."));
+      }
+      this.#minted.add(namespace, sandboxUid, rate, 1);
+      return this.#minting.run(namespace, sandboxUid, work);
+    };
+    return { sandboxUid, namespace, mint };
+  }
+
+  #tooMany(limit: Held, scope: Scope): Refusal {
+    this.note(limit, scope);
+    const message = `${WHO[scope]} too many ${HELD[limit]}, so nothing was sent. Retry when some have finished, and do less at a time.`;
+    return { ...refuse("rate_limited", limit, message), retryAfter: 1 };
+  }
+}
+
+export function whenClosed(socket: Socket, then: () => void): void {
+  if (socket.closed) then();
+  else socket.once("close", then);
+}
