@@ -34,5 +34,5 @@ export function createProgram(): Command {
     program.commandsGroup(heading);
     for (const add of commands) add(program);
   }
-  return program;
+  return program.helpCommand("help [command]", "show a command's options");
 }

@@ -1,4 +1,4 @@
-// The doc comments and their tags in this folder become the CRDs: see hack/generate-crds.ts.
+// The doc comments and their tags in this folder become the CRDs: see hack/generate/.
 // A field with a `default` tag is optional in a manifest and always present once the resource has been validated.
 
 export interface ObjectMeta {

@@ -9,10 +9,21 @@ export interface CheckOptions extends ManifestOptions {
   json?: boolean;
 }
 
+/** What --json prints. */
+interface Report {
+  ok: boolean;
+  files: number;
+  errors: number;
+  warnings: number;
+  resources: string[];
+  /** Absent if none ran. */
+  tests?: { passed: number; failed: number };
+  problems: Diagnostic[];
+}
+
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-/** Prints what is wrong with the manifests and which tests fail, and returns the exit status. */
-export async function check(options: CheckOptions): Promise<number> {
+export async function examine(options: CheckOptions): Promise<Report> {
   const manifests = await loadManifests(options, options.tests);
   // Without the resources that failed, the compiler would report whatever refers to them as well.
   const compiled = manifests.errors.length > 0 ? undefined : compileManifests(manifests);
@@ -25,17 +36,24 @@ export async function check(options: CheckOptions): Promise<number> {
   const tally = runs ? { passed: tests.length - failures.length, failed: failures.length } : undefined;
 
   const errors = found.filter(isError).length;
-  const warnings = found.length - errors;
   const problems = [...found, ...failures];
-  const resources = [...manifests.places.keys()];
-  const ok = !problems.some(isError);
-  if (options.json) {
-    console.log(JSON.stringify({ ok, errors, warnings, resources, tests: tally, problems }, null, 2));
-  } else {
+  const counts = { files: manifests.files, errors, warnings: found.length - errors };
+  return { ok: !problems.some(isError), ...counts, resources: [...manifests.places.keys()], tests: tally, problems };
+}
+
+/** Prints what is wrong with the manifests and which tests fail, and returns the exit status. */
+export async function check(options: CheckOptions): Promise<number> {
+  const report = await examine(options);
+  const { ok, files, errors, warnings, resources, tests, problems } = report;
+  if (options.json) console.log(JSON.stringify(report, null, 2));
+  else {
     for (const problem of problems) console.log(formatDiagnostic(problem));
-    const read = `${counted(resources.length, "resource")} in ${counted(manifests.files, "file")}`;
+    const read = `${counted(resources.length, "resource")} in ${counted(files, "file")}`;
     console.log(`Read ${read}: ${counted(errors, "error")}, ${counted(warnings, "warning")}.`);
-    if (tally) console.log(`Ran ${counted(tests.length, "test")}: ${tally.passed} passed, ${tally.failed} failed.`);
+    if (tests)
+      console.log(
+        `Ran ${counted(tests.passed + tests.failed, "test")}: ${tests.passed} passed, ${tests.failed} failed.`,
+      );
     else if (options.tests) console.log("Ran no test, because of the errors.");
   }
   return ok ? 0 : 1;

@@ -28,8 +28,10 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 /** In Kubernetes, an object has only the fields that its schema lists. */
 function closed(schema: ManifestSchema): ManifestSchema {
-  const { properties, items } = schema;
+  const { properties, items, additionalProperties } = schema;
   if (items) return { ...schema, items: closed(items) };
+  if (typeof additionalProperties === "object")
+    return { ...schema, additionalProperties: closed(additionalProperties) };
   if (!properties) return schema;
   const entries = Object.entries(properties).map(([name, property]) => [name, closed(property)]);
   return { additionalProperties: false, ...schema, properties: Object.fromEntries(entries) };

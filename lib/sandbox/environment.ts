@@ -30,6 +30,8 @@ const BUNDLE_VARIABLES = [
   "CARGO_HTTP_CAINFO",
   "DENO_CERT",
   "NIX_SSL_CERT_FILE",
+  // With a cafile in an .npmrc, npm ignores NODE_EXTRA_CA_CERTS.
+  "npm_config_cafile",
 ];
 const LOOPBACK = "localhost,127.0.0.1,::1";
 

@@ -78,7 +78,7 @@ export const crm = (rules, spec = {}) => [
 
 export function compile(resources, options = {}) {
   const text = resources.map((any) => JSON.stringify(any)).join("\n---\n");
-  const manifests = parseManifests([{ name: "test.yaml", text }]);
+  const manifests = parseManifests(text ? [{ name: "test.yaml", text }] : []);
   if (manifests.errors.length > 0) throw new Error(JSON.stringify(manifests.errors, null, 2));
   return compileManifests(manifests, { namespaces: ["team-a", "team-b"], ...options });
 }

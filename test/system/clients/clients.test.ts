@@ -2,6 +2,7 @@
 import { createHash, randomBytes, X509Certificate } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { rootCertificates } from "node:tls";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { originLeaf } from "../../support/origin.ts";
@@ -98,6 +99,9 @@ describe.each([
     const prefix = join(run.home, `npm-${way}`);
     const registry = [`--registry=https://${host}/`, `--//${host}/:_authToken=${PLACEHOLDER}`];
     const quiet = ["--no-audit", "--no-update-notifier", "--fetch-retries=0", `--cache=${prefix}-cache`];
+    writeFileSync(`${prefix}.pem`, rootCertificates[0]);
+    writeFileSync(`${prefix}.npmrc`, `cafile=${prefix}.pem`);
+    quiet.push(`--userconfig=${prefix}.npmrc`);
     await run.exec("npm", ["install", "@acme/widget", "--prefix", prefix, ...registry, ...quiet]);
     expect(readFileSync(join(prefix, "node_modules/@acme/widget/index.js"), "utf8")).toBe("module.exports = 42;");
     expect(origins.seen.map((request) => request.url)).toEqual(["/@acme%2fwidget", "/widget.tgz"]);

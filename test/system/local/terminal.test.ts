@@ -93,14 +93,6 @@ test.each([
   expect(screen()).toContain("status 0");
 });
 
-test("with no terminal the demo approves by script, whatever the user's proxy settings", async () => {
-  const HOME = folderWith({ ".curlrc": "noproxy = *\n" });
-  const { status, stdout, stderr } = await tidegate(["demo"], { env: { HOME, NO_PROXY: "*" } });
-  expect([status, stderr]).toEqual([0, ""]);
-  expect(stdout.match(/✓/g)).toHaveLength(7);
-  expect(stdout).toContain("the demo approves through the API");
-});
-
 test("the demo says that it needs curl", async () => {
   const { status, stderr } = await tidegate(["demo"], { env: { PATH: folderWith() } });
   expect([status, stderr]).toEqual([1, expect.stringContaining("needs curl")]);

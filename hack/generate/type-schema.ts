@@ -1,5 +1,5 @@
 import { type InterfaceDeclaration, type JSDocableNode, Node, type TypeNode } from "ts-morph";
-import type { Schema } from "../crds/schema.ts";
+import type { Schema } from "../../crds/schema.ts";
 
 export interface Documentation {
   description: string;

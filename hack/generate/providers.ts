@@ -1,0 +1,60 @@
+// Checks the catalogs in crds/providers/, and gives them as the JSON that lib/policy imports.
+import { readdirSync, readFileSync } from "node:fs";
+import { parse } from "yaml";
+import type { ManifestSchema } from "../../cli/manifests/schemas.ts";
+import { faultsUnder } from "../../cli/manifests/validate.ts";
+import type { Catalog } from "../../crds/catalog.ts";
+import type { Schema } from "../../crds/schema.ts";
+import { expandCard, expandMatch } from "../../lib/policy/catalog-match.ts";
+import { checkMatch } from "../../lib/policy/check-match.ts";
+import { fieldName } from "../../lib/policy/problem.ts";
+import { parseUrl } from "../../lib/policy/url-pattern.ts";
+
+export const FOLDER = "crds/providers";
+
+/** Runs a step, and puts its place in front of what it throws. */
+function at<T>(place: string, step: () => T): T {
+  try {
+    return step();
+  } catch (error) {
+    throw new Error(`${place}: ${(error as Error).message}`);
+  }
+}
+
+function checkCatalog(catalog: Catalog): void {
+  const urls = [...catalog.urls, ...(catalog.git?.urls ?? [])].map((text) => {
+    const url = parseUrl(text.replace(/\{\w+\}/g, "label"));
+    if (typeof url === "string") throw new Error(`${text}: ${url}`);
+    return url;
+  });
+  for (const [id, { card, match }] of Object.entries(catalog.actions)) {
+    const stray = expandCard(card ?? {}).find(({ from }) => !/^(params|query|body|args)(\.[^.]+)*$/.test(from));
+    if (stray) throw new Error(`${id}: the card's "${stray.from}" does not start with params, query, body or args`);
+    for (const line of match) {
+      at(`${id}: ${line}`, () => {
+        for (const one of expandMatch(line, catalog)) {
+          const fault = checkMatch(one, urls);
+          if (fault) throw new Error(`${one.path}: ${fault.message}`);
+        }
+      });
+    }
+  }
+}
+
+function readCatalog(text: string, schema: Schema): Catalog {
+  const catalog = parse(text);
+  const [fault] = faultsUnder(schema as ManifestSchema, structuredClone(catalog));
+  if (fault) throw new Error(`${fieldName(fault.path)}: ${fault.message}`);
+  checkCatalog(catalog);
+  return catalog;
+}
+
+export function readCatalogs(schema: Schema): Record<string, Catalog> {
+  const files = readdirSync(FOLDER).filter((file) => /\.ya?ml$/.test(file));
+  return Object.fromEntries(
+    files.sort().map((file) => {
+      const path = `${FOLDER}/${file}`;
+      return [file.replace(/\.\w+$/, ""), at(path, () => readCatalog(readFileSync(path, "utf8"), schema))];
+    }),
+  );
+}
