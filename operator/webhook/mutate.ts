@@ -1,97 +1,27 @@
 // What makes a pod a sandbox. Pure, and a second pass changes nothing, because the API server may ask again.
 import { PLACEHOLDER } from "../../crds/names.ts";
-import { formatEndpoint } from "../../lib/endpoint.ts";
 import {
   type Container,
   type FullPod,
-  INIT,
   isOurs,
   MODE_LABEL,
-  type Mode,
   type Mount,
-  PORTS,
-  type Resources,
-  SIDECAR,
-  UNPRIVILEGED,
   type Variable,
   type Volume,
 } from "../../lib/kube/pod.ts";
-import { CA_LABEL, NO_CA, SIDECAR_PORTS, TRUST_CONFIG_MAP, TRUST_DIR, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
-
-/** The chart's `sandboxes` values. */
-export interface SandboxSettings {
-  mode: Mode;
-  image: string;
-  imagePullPolicy: string;
-  imagePullSecrets: { name: string }[];
-  /** Carried by the sidecar besides 80 and 443. */
-  ports: number[];
-  /** Where images keep their system's trust bundle. */
-  trustPaths: string[];
-  initResources: Resources;
-  sidecarResources: Resources;
-}
-
-export interface Wiring {
-  settings: SandboxSettings;
-  mode: Mode;
-  /** The proxy Service's cluster addresses. */
-  gates: string[];
-  /** The newest root's. Absent if the sandbox is not to trust the CA. */
-  generation?: number;
-  environment: Record<string, string>;
-}
+import { CA_LABEL, NO_CA, TRUST_CONFIG_MAP, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
+import { ownContainers } from "./own-containers.ts";
+import { TRUST_MOUNT, type Wiring } from "./wiring.ts";
 
 const JAVA = "JAVA_TOOL_OPTIONS";
 const OWN_JAVA = `WORKLOAD_${JAVA}`;
-const TRUST_MOUNT: Mount = { name: TRUST_CONFIG_MAP, mountPath: TRUST_DIR, readOnly: true };
+const DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container";
 
 /** Runtimes differ in the spellings that they take. */
 export const capabilityName = (text: string): string => text.toUpperCase().replace(/^CAP_/, "");
 
 /** The volume that Kubernetes adds for the service account. */
 const isApiAccess = ({ name, projected }: Volume): boolean => name.startsWith("kube-api-access-") && !!projected;
-
-function ownContainers({ settings, mode, gates, generation }: Wiring, earlier: Container[]): Container[] {
-  const netAdmin = { runAsNonRoot: false, runAsUser: 0, capabilities: { drop: ["ALL"], add: ["NET_ADMIN"] } };
-  const gateFlags = (port: number): string[] => gates.map((host) => `--gate=${formatEndpoint({ host, port })}`);
-  const carried = [...gateFlags(PORTS.proxy), ...settings.ports.map((port) => `--port=${port}`)];
-
-  function base(name: string, role: string, { requests, limits }: Resources): Container {
-    // Between two passes a LimitRange may have added defaults, without which the pod would be refused.
-    const added = earlier.find((container) => container.name === name)?.resources;
-    return {
-      name,
-      image: settings.image,
-      imagePullPolicy: settings.imagePullPolicy,
-      command: ["tidegate", role],
-      resources: { requests: { ...added?.requests, ...requests }, limits: { ...added?.limits, ...limits } },
-      terminationMessagePolicy: "FallbackToLogsOnError",
-      securityContext: UNPRIVILEGED,
-    };
-  }
-
-  const init: Container = {
-    ...base(INIT, "init", settings.initResources),
-    args: [
-      ...carried,
-      ...gateFlags(PORTS.start),
-      mode === "firewall" ? `--socks-port=${PORTS.socks}` : "--no-firewall",
-      `--await=http://${formatEndpoint({ host: gates[0] ?? "", port: PORTS.start })}/start/$(POD_UID)`,
-      ...(generation ? [`--ca-generation=${generation}`] : []),
-    ],
-    env: [{ name: "POD_UID", valueFrom: { fieldRef: { fieldPath: "metadata.uid" } } }],
-    volumeMounts: generation ? [TRUST_MOUNT] : [],
-  };
-  if (mode === "restricted") return [init];
-  const sidecar: Container = {
-    ...base(SIDECAR, "sidecar", settings.sidecarResources),
-    args: carried,
-    restartPolicy: "Always",
-    startupProbe: { tcpSocket: { port: SIDECAR_PORTS.health }, periodSeconds: 1, failureThreshold: 120 },
-  };
-  return [{ ...init, securityContext: { ...UNPRIVILEGED, ...netAdmin } }, sidecar];
-}
 
 function variables(own: Variable[], { [JAVA]: java, ...environment }: Record<string, string>): Variable[] {
   // Some clients check the form of a token, so a container may bring a stand-in of its own.
@@ -137,9 +67,11 @@ export function mutatePod(pod: FullPod, wiring: Wiring): FullPod {
   const wired = (container: Container): Container => wire(container, wiring, settings.trustPaths, tokens);
   const pullSecrets = new Set([...imagePullSecrets, ...settings.imagePullSecrets].map(({ name }) => name));
   const labels = { ...pod.metadata.labels, [MODE_LABEL]: mode, [CA_LABEL]: `${generation ?? NO_CA}` };
+  // With Tidegate's containers added, kubectl would say at every exec which container it has picked.
+  const annotations = { [DEFAULT_CONTAINER]: containers[0]?.name ?? "", ...pod.metadata.annotations };
   return {
     ...pod,
-    metadata: { ...pod.metadata, labels },
+    metadata: { ...pod.metadata, labels, annotations },
     spec: {
       ...pod.spec,
       automountServiceAccountToken: false,

@@ -18,11 +18,12 @@ import { pause } from "../../lib/kube/retry.ts";
 import { compileNamespace } from "../../lib/policy/compile-namespace.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
 import { CA_LABEL, NO_CA, TRUST_DIR, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
-import { mutateEphemeral, mutatePod, type SandboxSettings } from "./mutate.ts";
+import { mutateEphemeral, mutatePod } from "./mutate.ts";
 import { readCredentials, readScope } from "./read-scope.ts";
 import { podSecurityFault, refusalsOf } from "./refusals.ts";
 import { relabelFaults } from "./relabel.ts";
 import type { Review, Ruling } from "./review.ts";
+import type { SandboxSettings } from "./wiring.ts";
 
 /** How long a pod in a namespace that has just been enabled waits for the leader to write the NetworkPolicy. */
 const POLICY_WAIT_MS = 8000;
@@ -70,7 +71,8 @@ export async function mutate(admission: PodAdmission, review: Review<FullPod>): 
   if (fault) return { refusals: [fault] };
   const { metadata, spec } = mutatePod(pod, wiring);
   const warnings = egress ? [] : ["no EgressPolicy selects this sandbox, so it can reach nothing"];
-  return { changes: { "/metadata/labels": metadata.labels, "/spec": spec }, warnings };
+  const changes = { "/metadata/labels": metadata.labels, "/metadata/annotations": metadata.annotations, "/spec": spec };
+  return { changes, warnings };
 }
 
 /** With no firewall, the NetworkPolicies are all that holds the pod. */

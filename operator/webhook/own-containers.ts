@@ -1,0 +1,46 @@
+// The containers that Tidegate puts in front of a sandbox's.
+import { formatEndpoint } from "../../lib/endpoint.ts";
+import { type Container, INIT, PORTS, type Resources, SIDECAR, UNPRIVILEGED } from "../../lib/kube/pod.ts";
+import { SIDECAR_PORTS } from "../../lib/sandbox/wiring.ts";
+import { TRUST_MOUNT, type Wiring } from "./wiring.ts";
+
+export function ownContainers({ settings, mode, gates, generation }: Wiring, earlier: Container[]): Container[] {
+  const netAdmin = { runAsNonRoot: false, runAsUser: 0, capabilities: { drop: ["ALL"], add: ["NET_ADMIN"] } };
+  const gateFlags = (port: number): string[] => gates.map((host) => `--gate=${formatEndpoint({ host, port })}`);
+  const carried = [...gateFlags(PORTS.proxy), ...settings.ports.map((port) => `--port=${port}`)];
+
+  function base(name: string, role: string, { requests, limits }: Resources): Container {
+    // Between two passes a LimitRange may have added defaults, without which the pod would be refused.
+    const added = earlier.find((container) => container.name === name)?.resources;
+    return {
+      name,
+      image: settings.image,
+      imagePullPolicy: settings.imagePullPolicy,
+      command: ["tidegate", role],
+      resources: { requests: { ...added?.requests, ...requests }, limits: { ...added?.limits, ...limits } },
+      terminationMessagePolicy: "FallbackToLogsOnError",
+      securityContext: UNPRIVILEGED,
+    };
+  }
+
+  const init: Container = {
+    ...base(INIT, "init", settings.initResources),
+    args: [
+      ...carried,
+      ...gateFlags(PORTS.start),
+      mode === "firewall" ? `--socks-port=${PORTS.socks}` : "--no-firewall",
+      `--await=http://${formatEndpoint({ host: gates[0] ?? "", port: PORTS.start })}/start/$(POD_UID)`,
+      ...(generation ? [`--ca-generation=${generation}`] : []),
+    ],
+    env: [{ name: "POD_UID", valueFrom: { fieldRef: { fieldPath: "metadata.uid" } } }],
+    volumeMounts: generation ? [TRUST_MOUNT] : [],
+  };
+  if (mode === "restricted") return [init];
+  const sidecar: Container = {
+    ...base(SIDECAR, "sidecar", settings.sidecarResources),
+    args: carried,
+    restartPolicy: "Always",
+    startupProbe: { tcpSocket: { port: SIDECAR_PORTS.health }, periodSeconds: 1, failureThreshold: 120 },
+  };
+  return [{ ...init, securityContext: { ...UNPRIVILEGED, ...netAdmin } }, sidecar];
+}

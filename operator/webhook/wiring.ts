@@ -1,0 +1,28 @@
+import type { Mode, Mount, Resources } from "../../lib/kube/pod.ts";
+import { TRUST_CONFIG_MAP, TRUST_DIR } from "../../lib/sandbox/wiring.ts";
+
+/** The chart's `sandboxes` values. */
+export interface SandboxSettings {
+  mode: Mode;
+  image: string;
+  imagePullPolicy: string;
+  imagePullSecrets: { name: string }[];
+  /** Carried by the sidecar besides 80 and 443. */
+  ports: number[];
+  /** Where images keep their system's trust bundle. */
+  trustPaths: string[];
+  initResources: Resources;
+  sidecarResources: Resources;
+}
+
+export interface Wiring {
+  settings: SandboxSettings;
+  mode: Mode;
+  /** The proxy Service's cluster addresses. */
+  gates: string[];
+  /** The newest root's. Absent if the sandbox is not to trust the CA. */
+  generation?: number;
+  environment: Record<string, string>;
+}
+
+export const TRUST_MOUNT: Mount = { name: TRUST_CONFIG_MAP, mountPath: TRUST_DIR, readOnly: true };
