@@ -23,6 +23,8 @@ export default defineConfig({
       project("local"),
       project("system"),
       project("vendors"),
+      project("faults", { testTimeout: 300_000, hookTimeout: 300_000, expect: { poll: { timeout: 120_000 } } }),
+      project("soak", { include: ["test/faults/soak.ts"], hookTimeout: 300_000 }),
       project("cluster", {
         globalSetup: ["test/cluster/support/setup.ts"],
         fileParallelism: false,

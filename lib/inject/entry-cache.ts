@@ -19,7 +19,11 @@ export class EntryCache implements Follower {
   async catchUp(firstRevision?: number): Promise<void> {
     const entries = firstRevision === undefined ? new Map<string, InjectEntry[]>() : this.#entries;
     const query = this.#store.db.selectFrom("inject_entries").select(["owner", "entries", "revision"]);
-    for await (const row of rowsSince(query, firstRevision)) entries.set(row.owner, this.#open(row));
+    for await (const row of rowsSince(query, firstRevision)) {
+      const opened = this.#open(row);
+      if (opened.length > 0) entries.set(row.owner, opened);
+      else entries.delete(row.owner);
+    }
     this.#entries = entries;
   }
 

@@ -14,6 +14,8 @@ export interface Relay {
   heal(): void;
   /** Passes on the next bytes from a client that match, and resets that connection in place of the answer. */
   loseAnswerTo(pattern: RegExp): Promise<void>;
+  /** Shows the listener all that clients send. */
+  tap(listener: (chunk: Buffer) => void): void;
   /** How many clients have not closed their end. */
   clients(): number;
   close(): void;
@@ -24,6 +26,7 @@ export async function startRelay(serverUrl: string): Promise<Relay> {
   const target = { host: url.hostname, port: Number(url.port), noDelay: true };
   const links = new Set<{ client: Socket; quiet: boolean }>();
   const sockets = new Set<Socket>();
+  let tapped: ((chunk: Buffer) => void) | undefined;
   let swallowing = false;
   let doomed: { pattern: RegExp; lost(): void } | undefined;
 
@@ -33,6 +36,7 @@ export async function startRelay(serverUrl: string): Promise<Relay> {
     let lost: (() => void) | undefined;
     links.add(link);
     client.on("data", (chunk) => {
+      tapped?.(chunk);
       if (link.quiet) return;
       upstream.write(chunk);
       if (doomed?.pattern.test(chunk.toString("latin1"))) [lost, doomed] = [doomed.lost, undefined];
@@ -74,6 +78,9 @@ export async function startRelay(serverUrl: string): Promise<Relay> {
       new Promise((lost) => {
         doomed = { pattern, lost };
       }),
+    tap(listener): void {
+      tapped = listener;
+    },
     clients: () => links.size,
     close(): void {
       server.close();

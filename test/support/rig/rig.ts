@@ -98,6 +98,18 @@ export async function startRig(options: RigOptions = {}) {
     return until("the CA", async () => (await read())?.data[TRUST_FILES.ca]);
   }
 
+  /** Waits until every ready data plane serves Tidegate's resources among the objects. */
+  async function served(...objects: Manifest[]): Promise<void> {
+    for (const object of objects.filter(({ apiVersion }) => apiVersion.startsWith(GROUP))) {
+      await until(`${object.kind} ${object.metadata.name} to be Ready`, async () => {
+        const { metadata, status } = (await client.get<Reconciled>(collectionFor(object), object.metadata)) ?? {};
+        const isReady = status?.conditions?.find(({ type }) => type === "Ready")?.status === "True";
+        if (isReady && status?.observedGeneration === metadata?.generation) return true;
+        throw new Error(JSON.stringify(status));
+      });
+    }
+  }
+
   let agent: Promise<Agent> | undefined;
   const rig = {
     ...kubernetes,
@@ -123,18 +135,8 @@ export async function startRig(options: RigOptions = {}) {
     originCa: authority.certificate,
     originLeaf: (hosts: string[]) => issueLeaf(authority, hosts),
 
-    /** Applies the objects, and waits until every ready data plane serves Tidegate's resources among them. */
-    async serve(...objects: Manifest[]): Promise<void> {
-      await apply(...objects);
-      for (const object of objects.filter(({ apiVersion }) => apiVersion.startsWith(GROUP))) {
-        await until(`${object.kind} ${object.metadata.name} to be Ready`, async () => {
-          const { metadata, status } = (await client.get<Reconciled>(collectionFor(object), object.metadata)) ?? {};
-          const isReady = status?.conditions?.find(({ type }) => type === "Ready")?.status === "True";
-          if (isReady && status?.observedGeneration === metadata?.generation) return true;
-          throw new Error(JSON.stringify(status));
-        });
-      }
-    },
+    served,
+    serve: (...objects: Manifest[]) => apply(...objects).then(() => served(...objects)),
 
     async api<T>({ token, method, path, body, via = roles.operator[0], timeoutMs = 30_000 }: ApiCall) {
       agent ??= gateCa().then((ca) => new Agent({ connect: { ca } }));

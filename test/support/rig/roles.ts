@@ -41,6 +41,9 @@ export interface Role extends Part {
   health: string;
   pod: Manifest;
   isReady(): Promise<boolean>;
+  /** What its Pod says, and the `performance.now()` at which it last said "not ready". */
+  reportedReady: boolean;
+  unreadyAt: number;
 }
 
 const LISTENERS = { operator: ["api-listen"], dataplane: ["listen", "socks-listen", "start-listen"] };
@@ -86,16 +89,20 @@ export async function createRole(
   const spec = { containers: [{ name: role, image: "none" }] };
   const pod = { apiVersion: "v1", kind: "Pod", metadata: { namespace: NAMESPACE, name: id, labels }, spec };
   await kubernetes.apply(pod);
-  let reported = false;
+  const state = { host, port: numbers[0] ?? 0, ports, health, pod, isReady, reportedReady: false, unreadyAt: 0 };
+  const self = Object.assign(part, state);
   async function report(ready: boolean): Promise<boolean> {
     const conditions = [{ type: "Ready", status: ready ? "True" : "False" }];
     const status = { phase: "Running", podIP: host, podIPs: [{ ip: host }], conditions };
-    if (ready !== reported)
-      reported = await kubernetes.setStatus(pod, status).then(
-        () => ready,
-        () => reported,
-      );
-    return reported;
+    if (ready && self.reportedReady) return true;
+    self.unreadyAt = performance.now();
+    self.reportedReady = false;
+    const stored = await kubernetes.setStatus(pod, status).then(
+      () => true,
+      () => false,
+    );
+    self.reportedReady = ready && stored;
+    return self.reportedReady;
   }
   /** What the kubelet does: a process that has ended is unready at once, and any other after three failed probes. */
   async function probe(): Promise<void> {
@@ -105,5 +112,5 @@ export async function createRole(
     }
   }
   void probe();
-  return Object.assign(part, { host, port: numbers[0] ?? 0, ports, health, pod, isReady });
+  return self;
 }

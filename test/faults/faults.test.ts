@@ -1,0 +1,179 @@
+// One run: mixed traffic goes on through every test, and the promises are checked against all of it at the end.
+import { setTimeout } from "node:timers/promises";
+import { beforeAll, describe, expect, test } from "vitest";
+import { until } from "../support/rig/part.ts";
+import { DOCTORINGS } from "./doctorings.ts";
+import { during, QUICK, SLOW } from "./faults.ts";
+import { diceFor, groupBy, now } from "./ledger.ts";
+import { startPeople } from "./people.ts";
+import { CACHED, PROMISES } from "./promises.ts";
+import { race } from "./race.ts";
+import { startTraffic } from "./traffic.ts";
+import { report, requestOf, SEED, startWorld } from "./world.ts";
+
+const LONG = process.env.FAULTS_LONG === "1";
+const APPROVALS = Number(process.env.FAULTS_APPROVALS ?? (LONG ? 10_000 : 150));
+
+let world: Awaited<ReturnType<typeof startWorld>>;
+let people: ReturnType<typeof startPeople>;
+let stopTraffic: () => Promise<void>;
+
+beforeAll(async () => {
+  world = await startWorld();
+  people = startPeople(world);
+  stopTraffic = startTraffic(world, people);
+  return async () => {
+    await Promise.all([stopTraffic(), people.stop()]);
+    await world.stop();
+  };
+});
+
+const onBoth = (kind) =>
+  Promise.all(world.rig.dataplanes.map((on) => world.send(world.tenants[0].patient[0], on, kind)));
+const seconds = (ms) => `${(ms / 1000).toFixed(2)} s`;
+
+async function expectCachedToPass() {
+  const answers = (await Promise.all(CACHED.map(onBoth))).flat();
+  expect(answers.filter(({ passed }) => !passed)).toEqual([]);
+}
+
+/** Resolves to what approves the request, which in turn resolves to the time from that to its answer. */
+async function park(replica = world.rig.dataplanes[0]) {
+  const [[tenant], id] = [world.tenants, world.newId()];
+  const answer = world.send(tenant.patient[0], replica, "ask", { id, leaveAfterMs: 170_000 });
+  const isOurs = (approval) => requestOf(approval) === id;
+  const card = await until("the card", async () => (await world.listApprovals(tenant, "state=pending&")).find(isOurs));
+  return async () => {
+    const decided = await world.decide(tenant, card.id, "APPROVED");
+    expect([decided, await answer]).toMatchObject([{ status: 200 }, { passed: true }]);
+    return (await answer).to - decided.to;
+  };
+}
+
+describe("degradation", () => {
+  test.each(LONG ? ["kill", "pause", "blackHole"] : ["kill"])("%s NATS: approvals finish by polling", async (how) => {
+    await during(world, [`${how} nats`], async () => {
+      const times = [];
+      for (let round = 0; round < (LONG ? 5 : 1); round++)
+        times.push(...(await Promise.all(world.rig.dataplanes.map(async (replica) => (await park(replica))()))));
+      report(`${how} NATS: the slowest of ${times.length} approvals took ${seconds(Math.max(...times))}`);
+      // A short run shares its machine, so it asserts no times.
+      if (LONG) expect(Math.max(...times)).toBeLessThan(2000);
+    });
+  });
+
+  test.each(LONG ? ["kill", "pause", "blackHole"] : ["pause"])(
+    "%s PostgreSQL: what is cached passes, ASK is refused, and a parked request outlasts it",
+    async (how) => {
+      const approve = await park();
+      await during(world, [`${how} postgres`], async () => {
+        const times = [];
+        for (const _ of ["first", "later"]) {
+          const answers = await onBoth("ask");
+          const refusal = { status: 503, error: "internal_error", text: expect.stringContaining("its database") };
+          expect(answers).toMatchObject([refusal, refusal]);
+          times.push(Math.max(...answers.map(({ from, to }) => to - from)));
+        }
+        report(
+          `${how} PostgreSQL: the first ASK was refused in ${seconds(times[0])}, the next in ${seconds(times[1])}`,
+        );
+        if (LONG) expect(Math.max(...times)).toBeLessThan(5000);
+        await expectCachedToPass();
+        expect(await world.api(world.tenants[0], "GET", "grants")).toMatchObject({ status: 503 });
+      });
+      await approve();
+    },
+  );
+
+  const outages = [["pause", "pause"], ...(LONG ? [["kill", "kill"]] : [])];
+  test.each(outages)("%s both operators, %s the API server: the last configuration is served", async (how, api) => {
+    const approve = await park();
+    await during(world, [`${how} operator-0`, `${how} operator-1`, `${api} api-server`], async () => {
+      await expectCachedToPass();
+      expect(await onBoth("minted")).toMatchObject([{ passed: true }, { passed: true }]);
+      expect(await onBoth("deny")).toMatchObject([{ error: "policy_denied" }, { error: "policy_denied" }]);
+    });
+    await approve();
+  });
+});
+
+describe("seeded faults", () => {
+  const dice = diceFor(SEED, "faults");
+  const partOf = (fault) => fault.split(" ")[1];
+  const pairs = dice
+    .shuffle(QUICK)
+    .map((one) => [one, dice.pick(QUICK.filter((other) => partOf(other) !== partOf(one)))]);
+  const rounds = LONG ? dice.shuffle([...[...QUICK, ...SLOW].map((fault) => [fault]), ...pairs]) : pairs.slice(0, 2);
+  const timed = rounds.map((faults) => ({ faults, ms: Math.round(dice.between(500, LONG ? 6000 : 2000)) }));
+  // Longer than a Lease, and than a readiness probe's patience.
+  if (LONG)
+    timed.push({ faults: ["pause leader", "pause dataplane-1"], ms: 25_000 }, { faults: ["kill leader"], ms: 20_000 });
+
+  const named = timed.map(({ faults, ms }) => [faults.join(" and "), ms, faults]);
+  test.each(named)("%s for %d ms, and everything recovers", async (name, ms, faults) => {
+    const endedAt = await during(world, faults, () => setTimeout(ms).then(now));
+    report(`${name} for ${seconds(ms)}: recovered in ${seconds(now() - endedAt)}`);
+    await (await park())();
+  });
+
+  test("the traffic has met every outcome", async () => {
+    const wanted = [
+      ...[...CACHED, "oauth", "minted", "policy", "ask", "mcp-ask", "granted"].map((kind) => `${kind} 200`),
+      ...["deny", "mcp-deny", "policy"].map((kind) => `${kind} policy_denied`),
+      ...["blocked destination_blocked", "ask user_rejected", "granted no_active_session"],
+    ];
+    const outcomes = () => world.ledger.attempts.map(({ kind, error, status }) => `${kind} ${error ?? status}`);
+    await expect.poll(() => wanted.filter((outcome) => !outcomes().includes(outcome)), { interval: 500 }).toEqual([]);
+    expect(world.ledger.refreshes).not.toEqual([]);
+  });
+});
+
+test(`${APPROVALS} approvals race decision, expiry, retry and shutdown`, { timeout: 3_600_000 }, async () => {
+  await stopTraffic();
+  await race(world, people, APPROVALS);
+});
+
+test("after a crash of the database and both replicas at once, every setting is read again", async () => {
+  const parts = ["postgres", "dataplane-0", "dataplane-1", ...(LONG ? ["nats", "operator-0", "operator-1"] : [])];
+  await during(
+    world,
+    parts.map((part) => `kill ${part}`),
+    async () => {},
+  );
+  for (const sandbox of world.tenants.flatMap(({ patient }) => patient))
+    for (const replica of world.rig.dataplanes)
+      for (const kind of ["own", "entry"])
+        expect(await world.send(sandbox, replica, kind)).toMatchObject({ passed: true });
+});
+
+describe("the record", () => {
+  beforeAll(async () => {
+    await people.stop();
+    await world.collect();
+    const { attempts, arrivals, cards, writes, refreshes } = world.ledger;
+    const reused = refreshes.length - groupBy(refreshes, ({ token }) => token).size;
+    report(
+      `${attempts.length} requests, ${arrivals.length} arrivals, ${cards.length} approvals, ${writes.length} changes, ${refreshes.length} refreshes (${reused} with a spent token)`,
+    );
+  });
+
+  test("no process ended unless it was told to", () => {
+    expect(
+      world.rig
+        .parts()
+        .filter(({ crashes }) => crashes > 0)
+        .map(({ id }) => id),
+    ).toEqual([]);
+  });
+
+  test.each(Object.entries(PROMISES))("%s", (_promise, breaches) => {
+    expect([...breaches(world.ledger)].slice(0, 20)).toEqual([]);
+  });
+
+  test.each(Object.entries(DOCTORINGS))("the checker notices %s", (_what, [complaint, doctor]) => {
+    const ledger = { ...structuredClone({ ...world.ledger, seen: {} }), seen: { log: ["{}"] } };
+    doctor(ledger);
+    const breaches = Object.values(PROMISES).flatMap((promise) => [...promise(ledger)]);
+    expect(breaches).toContainEqual(expect.stringContaining(complaint));
+  });
+});

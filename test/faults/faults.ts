@@ -1,0 +1,86 @@
+// What can go wrong, and how a run knows that it is over.
+import { LEASES } from "../../lib/kube/objects.ts";
+import { until } from "../support/rig/part.ts";
+import { NAMESPACE } from "../support/rig/roles.ts";
+import { now } from "./ledger.ts";
+
+async function leaderOf(rig) {
+  const lease = await rig.client.get(LEASES, { namespace: NAMESPACE, name: "tidegate-operator" });
+  return lease.spec.holderIdentity || rig.operators[0].id;
+}
+
+const PROCESS = { kill: "start", stop: "start", pause: "resume" };
+const NETWORK = { drop: undefined, silence: undefined, blackHole: "heal" };
+
+/** A fault is "HOW WHAT". These are over within seconds. */
+export const QUICK = [
+  ...["kill dataplane-0", "stop dataplane-1", "pause dataplane-0", "kill leader", "pause leader"],
+  ...["kill nats", "pause nats", "drop nats", "kill postgres", "pause postgres", "drop postgres", "drop api-server"],
+];
+export const SLOW = [
+  ...["kill dataplane-1", "stop leader", "kill api-server", "pause api-server", "pause etcd"],
+  ...["nats", "postgres", "api-server"].flatMap((part) => [`silence ${part}`, `blackHole ${part}`]),
+];
+
+/** Proves that every process works again: it sees Kubernetes, and a new policy and credential reach both replicas. */
+export async function recovery(world) {
+  const {
+    rig,
+    roles,
+    tenants: [tenant],
+  } = world;
+  const [sandbox] = tenant.patient;
+  const isWell = async (role) => (await role.isReady()) && now() - role.unreadyAt > 1000 && role.reportedReady;
+  const passes = async (kind, more) =>
+    (await Promise.all(rig.dataplanes.map((replica) => world.send(sandbox, replica, kind, more)))).every(
+      ({ passed }) => passed,
+    );
+  for (const role of roles) {
+    await until(`${role.id} to be ready`, () => isWell(role));
+    await until(
+      `${role.id}'s watches`,
+      async () => !/^tidegate_watch_stale_seconds\S+ (?!0$)/m.test(await world.metricsOf(role)),
+    );
+  }
+  await until(
+    "a new policy",
+    async () => (await world.change("policy", tenant)) && passes("policy", { needs: `v${tenant.version}` }),
+  );
+  for (const via of rig.operators)
+    await until(
+      `${via.id}'s API`,
+      async () => (await world.api(tenant, "GET", "grants", undefined, via)).status === 200,
+    );
+  await until("a new credential", () => world.change("own", tenant, sandbox));
+  const asks = (replica) => world.send(tenant.patient[0], replica, "granted", { session: "none" });
+  for (const replica of rig.dataplanes)
+    await until(`${replica.id}'s database`, async () => (await asks(replica)).error === "no_active_session");
+  await world.glance();
+}
+
+/** Brings the faults about, runs `meanwhile`, ends them, and waits for the recovery. */
+export async function during(world, faults, meanwhile) {
+  const { rig, ledger } = world;
+  const leader = await leaderOf(rig);
+  const steps = faults.map((fault) => fault.replace("leader", leader).split(" "));
+  const from = now();
+  const upset = (replica) => ledger.upsets[ledger.upsets.push({ replica, from, to: Infinity, unready: false }) - 1];
+  const hit = rig.dataplanes.filter(({ id }) => steps.some(([, part]) => part === id));
+  const upsets = new Map(hit.map(({ id }) => [id, upset(id)]));
+  await Promise.all(steps.map(([how, part]) => (how in PROCESS ? rig.part(part) : rig.relays[part])[how]()));
+  try {
+    return await meanwhile();
+  } finally {
+    // A role cannot start while a server is away.
+    for (const isRole of [false, true]) {
+      const mend = ([how, part]) =>
+        how in PROCESS ? rig.part(part)[PROCESS[how]]() : rig.relays[part][NETWORK[how]]?.();
+      await Promise.all(steps.filter(([, part]) => /-\d$/.test(part) === isRole).map(mend));
+    }
+    await recovery(world);
+    for (const { id, unreadyAt } of rig.dataplanes) {
+      const unready = unreadyAt > from;
+      if (unready || upsets.has(id)) Object.assign(upsets.get(id) ?? upset(id), { to: now(), unready });
+    }
+  }
+}

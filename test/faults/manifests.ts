@@ -1,0 +1,65 @@
+// Both tenants get the same names, hosts and users, so that only the namespace tells their things apart.
+import { HOST } from "./origins.ts";
+
+export const TENANTS = ["team-a", "team-b"];
+export const HASTY_SECONDS = 2;
+
+const BEARER = { headers: { Authorization: "Bearer {token}" } };
+
+export const resource = (kind, namespace, name, spec) => ({
+  apiVersion: "tidegate.dev/v1alpha1",
+  kind,
+  metadata: { namespace, name },
+  spec,
+});
+
+export function egressPolicies({ ports: { blocked: _, ...open } }) {
+  const spec = { namespaceSelector: {}, internal: Object.values(open).map((port) => ({ host: HOST, port })) };
+  const hasty = { priority: 1, podSelector: { matchLabels: { hasty: "true" } } };
+  return [
+    resource("EgressPolicy", undefined, "default", spec),
+    resource("EgressPolicy", undefined, "hasty", { ...spec, ...hasty, approvals: { timeoutSeconds: HASTY_SECONDS } }),
+  ];
+}
+
+/** Each version allows only the requests that name it, so an arrival shows which version judged it. */
+export const versionedPolicy = (tenant, version) =>
+  resource("GatedActionPolicy", tenant, "versioned", {
+    targetRef: { kind: "ExternalApp", name: "shop" },
+    rules: [{ action: "policy", policy: "ALWAYS", when: `params.id == "${version}"` }],
+  });
+
+export function tenantResources({ ports, newSecret }, tenant) {
+  const base = `https://${HOST}:${ports.apps}`;
+  const secret = (name, stringData) => ({
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: { namespace: tenant, name, labels: { "tidegate.dev/credential": "true" } },
+    stringData,
+  });
+  const app = (name, spec, defaults = { [name]: "ALWAYS" }) => {
+    const action = ([id, policy]) => ({ id, default: policy, match: [{ path: `/${name}/${id}/{id}` }] });
+    const actions = Object.entries(defaults).map(action);
+    return resource("ExternalApp", tenant, name, { urls: [`${base}/${name}/*`], actions, ...spec });
+  };
+  const from = (name, more) => ({ credentials: { secretRef: { name }, ...more } });
+  const shop = { always: "ALWAYS", stream: "ALWAYS", ask: "ASK", granted: "ASK", deny: "DENY", policy: "DENY" };
+  const tokenUrl = `${base}/token`;
+  return [
+    ...["always", "basic", "mcp"].map((kind) => secret(kind, { token: newSecret({ kind, tenant }) })),
+    secret("client", { client_id: "gate", client_secret: newSecret({ kind: "client", tenant }) }),
+    app("shop", { ...from("always"), auth: BEARER }, shop),
+    app("basic", { ...from("basic"), auth: { basic: { username: "gate", password: "{token}" } } }),
+    app("own", { perUser: true, auth: BEARER }),
+    app("oauth", { oauth: { clientSecretRef: { name: "client" }, authorizeUrl: `${base}/authorize`, tokenUrl } }),
+    app("minted", from("client", { mint: { clientCredentials: { tokenUrl } } })),
+    resource("MCPServer", tenant, "crm", { url: `https://${HOST}:${ports.mcp}/mcp`, ...from("mcp"), auth: BEARER }),
+    resource("GatedActionPolicy", tenant, "crm", {
+      targetRef: { kind: "MCPServer", name: "crm" },
+      rules: [
+        { action: "mcp", policy: "ALWAYS" },
+        { action: "mcp-deny", policy: "DENY" },
+      ],
+    }),
+  ];
+}
