@@ -133,7 +133,7 @@ function readableOnly(headers: Header[]): Header[] {
   };
   return headers.map((header): Header => {
     const [name, value] = header;
-    if (/^grpc-accept-encoding$/i.test(name)) return [name, "identity"];
+    if (/^(grpc|connect)-accept-encoding$/i.test(name)) return [name, "identity"];
     if (!/^accept-encoding$/i.test(name)) return header;
     return [name, value.split(",").filter(isReadable).join().trim() || "identity"];
   });

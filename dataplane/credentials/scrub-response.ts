@@ -12,6 +12,7 @@ import { MIN_BODY_SECRET_BYTES, type Secret, scrubber, scrubWhole } from "./scru
 
 /** A body up to this long whose length may change is scrubbed whole, so that it keeps a Content-Length. */
 const WHOLE_BYTES = 64 * 1024;
+const MESSAGE_CODING = /^(grpc|connect-content)-encoding$/i;
 const BODY_SUM = /^(content-md5|(content-|repr-)?digest|x-amz-crc32|x-amz-checksum-.*|x-goog-hash)$/i;
 
 function scrubText(text: string, secrets: Secret[]): string {
@@ -40,6 +41,10 @@ export function scrubHead<T extends ResponseHead>(head: T, secrets: Secret[]): T
   return { ...head, reason, headers: scrubHeaders(head.headers, secrets) };
 }
 
+/** gRPC and Connect compress each message by itself, and some servers do so whenever the request was compressed. */
+const compressesMessages = (header: Header): boolean =>
+  MESSAGE_CODING.test(header[0]) && !/^(identity)?$/i.test(header[1]);
+
 /** `fields` are members of a JSON answer that hold a credential of the origin's own making. */
 export async function scrubResponse(
   response: Response,
@@ -53,6 +58,12 @@ export async function scrubResponse(
   const content = streamOf(response.body.content);
   const trailers = (): Header[] => scrubHeaders(sentTrailers(), secrets);
   const long = secrets.filter(isLong);
+  if (long.length > 0 && response.headers.some(compressesMessages)) {
+    streamOf(response.body.content).destroy();
+    throw new UnreadableResponse(
+      "its messages are compressed, so the gate cannot check them for the credential; turn the client's compression off",
+    );
+  }
   if (long.length === 0) return { ...head, body: { content, trailers } };
 
   const coding = codingOf(response.headers);

@@ -1,7 +1,7 @@
 import { Transform } from "node:stream";
 import { type Header, isNamed, membersOf, SESSION_HEADER } from "../../lib/http/headers.ts";
 import { maskedFields } from "../../lib/policy/catalog.ts";
-import { OVERRIDE_SPAN, type OverrideSearch } from "../../lib/policy/method-override.ts";
+import { type OverrideSearch, startOfBody } from "../../lib/policy/method-override.ts";
 import { sign } from "../credentials/aws.ts";
 import { chunkRefusal } from "../credentials/aws-chunks.ts";
 import { inject } from "../credentials/inject.ts";
@@ -25,13 +25,10 @@ const OVERRIDDEN = refuse(
 
 /** Fails the stream before it passes a `_method` field, so that the origin never gets the whole request. */
 function tripwire(search: OverrideSearch, tripped: () => void): Transform {
-  let tail = "";
+  const progress = startOfBody();
   return new Transform({
     transform(chunk: Buffer, _, done) {
-      const text = tail + chunk.toString("latin1");
-      // The filler keeps a cut in the middle of a name from looking like the start of the body.
-      tail = text.length > OVERRIDE_SPAN ? `x${text.slice(-OVERRIDE_SPAN)}` : text;
-      if (search(text).length === 0) return done(null, chunk);
+      if (search(chunk.toString("latin1"), progress).length === 0) return done(null, chunk);
       tripped();
       done(new Error("the body overrides the method"));
     },

@@ -1,6 +1,8 @@
 // Frameworks let a header or a parameter stand in for the request's method.
+
 import { type Header, valuesOf } from "../http/headers.ts";
-import { type RequestHead, splitTarget } from "../http/request.ts";
+import { bodyFormat, type RequestHead, splitTarget } from "../http/request.ts";
+import { type JsonPlace, outermost, startOfJson } from "./outermost-json.ts";
 import { decodeBytes } from "./path-readings.ts";
 
 const HEADER = /^x[-_](http[-_]method([-_]override)?|method[-_]override)$/i;
@@ -54,9 +56,17 @@ const IN_BODY = {
 };
 
 /** The most that a match can span, which is what a search of a stream must keep between chunks. */
-export const OVERRIDE_SPAN = 256;
+const OVERRIDE_SPAN = 256;
 
-export type OverrideSearch = (text: string) => string[];
+/** How far the search of a stream has got. */
+interface Progress extends JsonPlace {
+  tail: string;
+}
+
+export const startOfBody = (): Progress => ({ ...startOfJson(), tail: "" });
+
+/** Takes a whole body, or the next chunk of a stream with that stream's progress. */
+export type OverrideSearch = (text: string, progress?: Progress) => string[];
 
 /** A body can hold millions. Those past this many are not read. */
 const MAX_OVERRIDES = 16;
@@ -77,5 +87,15 @@ export function overrideSearch(method: string, headers: Header[]): OverrideSearc
     ...(type.includes("multipart/") ? [IN_BODY.multipart] : []),
   ];
   if (method !== "POST" || patterns.length === 0) return undefined;
-  return (text) => patterns.flatMap((pattern) => overridesIn(text, pattern));
+  const find = (text: string): string[] => patterns.flatMap((pattern) => overridesIn(text, pattern));
+  return (chunk, progress) => {
+    if (!progress && find(chunk).length === 0) return [];
+    progress ??= startOfBody();
+    // Frameworks look only at the top of JSON. Deeper down it is data, such as a tool's input in a conversation.
+    const plainJson = patterns.length === 1 && bodyFormat(headers) === "json";
+    const text = progress.tail + (plainJson ? outermost(chunk, progress) : chunk);
+    // The filler keeps a cut in the middle of a name from looking like the start of the body.
+    progress.tail = text.length > OVERRIDE_SPAN ? `x${text.slice(-OVERRIDE_SPAN)}` : text;
+    return find(text);
+  };
 }

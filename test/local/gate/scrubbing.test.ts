@@ -238,6 +238,22 @@ test("only encodings that the gate can read are offered, and any other is withhe
   expect(await send(gate, `${SHOP}/anyway`)).toMatchObject({ status: 502, error: "upstream_error" });
 });
 
+test.each(["grpc-encoding", "Connect-Content-Encoding"])(
+  "messages that %s says are compressed are withheld",
+  async (name) => {
+    const { gate, origin } = await setUp(({ url }, response) =>
+      response.writeHead(200, { [name]: url.slice(1) }).end(zlib.gzipSync(SECRET)),
+    );
+    const headers = { "grpc-accept-encoding": "gzip", "connect-accept-encoding": "gzip" };
+    expect(await send(gate, `${SHOP}/gzip`, { h2: true, headers })).toMatchObject({
+      status: 502,
+      error: "upstream_error",
+    });
+    expect(Object.keys(headers).map((offer) => origin.requests[0].headers[offer])).toEqual(["identity", "identity"]);
+    expect((await send(gate, `${SHOP}/identity`, { h2: true })).status).toBe(200);
+  },
+);
+
 test("compressed events keep their pace", async () => {
   const events = zlib.createGzip({ flush: zlib.constants.Z_SYNC_FLUSH });
   const { gate } = await setUp((_, response) => events.pipe(response.writeHead(200, { "Content-Encoding": "gzip" })));
