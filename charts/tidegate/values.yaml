@@ -147,9 +147,10 @@ dataplane:
   # How long parked requests and streams may take once a replica is told to stop. Keep it above the longest
   # approvals.timeoutSeconds of your EgressPolicies, which is 180 by default.
   drainSeconds: 190
+  # The shares of connections and buffers follow the memory limit. Two workers for large bodies need room beside them.
   resources:
-    requests: {cpu: 250m, memory: 256Mi}
-    limits: {memory: 1Gi}
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {memory: 2Gi}
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
