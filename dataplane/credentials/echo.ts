@@ -15,16 +15,22 @@ const hex = (code: number, digits: number): string => code.toString(16).padStart
 function spellingsOf(character: string): string[] {
   const percent = [...Buffer.from(character)].map((byte) => `%${hex(byte, 2)}`).join("");
   const unicode = character.split("").map((unit) => hex(unit.charCodeAt(0), 4));
-  return [
-    character,
-    percent,
-    percent.toUpperCase(),
-    // A link inside a link, such as a redirect to a sign-in page.
-    percent.toUpperCase().replaceAll("%", "%25"),
+  const inUrl = [percent, percent.toUpperCase(), ...(character === " " ? ["+"] : [])];
+  const inJson = [
     JSON.stringify(character).slice(1, -1),
     unicode.map((unit) => `\\u${unit}`).join(""),
     unicode.map((unit) => `\\u${unit.toUpperCase()}`).join(""),
-    ...(character === "/" ? ["\\/"] : character === " " ? ["+"] : []),
+    ...(character === "/" ? ["\\/"] : []),
+  ];
+  return [
+    character,
+    ...inUrl,
+    ...inJson,
+    // A link inside a link, such as a redirect to a sign-in page.
+    ...inUrl.map(encodeURIComponent),
+    // JSON inside a string, as when an MCP tool quotes the error of the API behind it.
+    ...inJson.map((spelling) => JSON.stringify(spelling).slice(1, -1)),
+    ...(character === "/" ? ["\\\\\\/"] : []),
   ];
 }
 
@@ -52,7 +58,7 @@ interface Budget {
   left: number;
 }
 
-/** Ordinary secrets take under ten. One that overlaps itself, such as a-a-a-a, could take thousands. */
+/** Ordinary secrets take a few. One that overlaps itself, such as a-a-a-a, could take thousands. */
 const COMPARISONS_PER_BYTE = 64;
 
 /**

@@ -45,7 +45,7 @@ const STEPS: ((path: string) => string)[] = [
   (path) => path.replace(/[?#\0].*/s, ""),
   // What a WHATWG URL parser does with a decoded path, and with one that starts with two slashes.
   (path) => path.replace(/[\t\n\r]/g, ""),
-  (path) => path.replace(/(?<![\0- ])[\0- ]+$/, ""),
+  (path) => path.replace(/(?<![\0- ])[\0- ]+\/*$/, ""),
   (path) => path.replace(/^\/{2,}[^/]+\/?/, "/"),
   removeDotSegments,
 ];

@@ -15,7 +15,7 @@ import { brief, judgeUnder } from "../../support/judge.ts";
 
 const judge = judgeUnder([...shop(), policy([{ action: "unspecified", policy: "ALWAYS" }])]);
 
-test.each(["/v1/..%20", "/v1/..%01"])(
+test.each(["/v1/..%20", "/v1/..%01", "/v1/..%01/x/.."])(
   "%s gets no credential, since a URL parser trims it once it is decoded",
   (path) => {
     expect(judge("GET", path).contained).toBe(false);
@@ -39,6 +39,14 @@ test("a server name keeps its high bits", async () => {
   const hello = `\x16\x03\x01\0\x3e\x01\0\0\x3a\x03\x03${"r".repeat(32)}\0\0\x02\x13\x01\x01\0${extensions}`;
   expect(await serverNames(new PassThrough().end(latin1(hello)))).toEqual(["á.test"]);
 });
+
+test.each([String.raw`key\\/of\\u002B1`, "key%252fof%252b1"])(
+  "a secret that is escaped twice, as %s, is scrubbed",
+  (echo) => {
+    const secret = { value: "key/of+1", placeholder: "PLACE", inBodies: "placeholder" };
+    expect(`${scrubWhole(Buffer.from(echo), [secret])}`).toBe("PLACE");
+  },
+);
 
 test("a range that is written as mapped holds IPv4 addresses", () => {
   expect(["10.1.2.3", "11.0.0.0", "::a01:203"].map(inRanges(["::ffff:10.0.0.0/104"]))).toEqual([true, false, false]);

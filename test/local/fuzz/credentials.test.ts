@@ -126,26 +126,26 @@ test("a placeholder in a header is filled only where it is the value, follows a 
 test("no decoder finds a secret after scrubbing, whichever of its characters were escaped and wherever it is cut", () => {
   const units = (character) =>
     character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const inJson = (text) => JSON.stringify(text).slice(1, -1);
   const CODECS = [
-    [
-      [percent, encodeURIComponent, (any) => encodeURIComponent(any).replace("%20", "+")],
-      (text) => percentDecode(text.replaceAll("+", " ")),
-    ],
-    [
-      [units, (any) => JSON.stringify(any).slice(1, -1).replace("/", "\\/")],
-      (text) => attempt(() => JSON.parse(`"${text}"`)) ?? text,
-    ],
+    {
+      escapes: [percent, encodeURIComponent, (any) => encodeURIComponent(any).replace("%20", "+")],
+      wrap: encodeURIComponent,
+      unwrap: (text) => percentDecode(text.replaceAll("+", " ")),
+    },
+    {
+      escapes: [units, (any) => inJson(any).replace("/", "\\/")],
+      wrap: inJson,
+      unwrap: (text) => attempt(() => JSON.parse(`"${text}"`)) ?? text,
+    },
   ];
-  const cases = fc.tuple(
-    values,
-    oneOf(...CODECS),
-    fc.nat(),
-    textOf(["@", "@", "hunter", "hunter2", "z", "-"], 4),
-    SIZES,
-  );
-  return holds(400, cases, [true, false], async ([value, [escapes, decode], choice, layout, sizes]) => {
+  const layouts = textOf(["@", "@", "hunter", "hunter2", "z", "-"], 4);
+  const cases = fc.tuple(values, oneOf(...CODECS), fc.boolean(), fc.nat(), layouts, SIZES);
+  return holds(400, cases, [true, false], async ([value, { escapes, wrap, unwrap }, twice, choice, layout, sizes]) => {
     const spell = (character, at) => escapes[(choice >> (at % 24)) % escapes.length](character);
-    const text = layout.replaceAll("@", () => value.replace(/[^a-z0-9]/gu, spell));
+    const once = layout.replaceAll("@", () => value.replace(/[^a-z0-9]/gu, spell));
+    const text = twice ? wrap(once) : once;
+    const decode = (any) => unwrap(twice ? unwrap(any) : any);
     const secrets = [{ value, placeholder: "PLACE", inBodies: "placeholder" }];
     const clean = `${scrubWhole(Buffer.from(text), secrets)}`;
     expect(decode(clean)).not.toContain(value);

@@ -3,7 +3,7 @@ import { parse as parseQuery } from "node:querystring";
 import { MIMEType } from "node:util";
 import fc from "fast-check";
 import { buildSchema, executeSync, parse } from "graphql";
-import { getNodeValue } from "jsonc-parser";
+import { getNodeValue, parseTree } from "jsonc-parser";
 import { expect, test } from "vitest";
 import { bodyFormat } from "../../../lib/http/request.ts";
 import { formDocument, isAmbiguous, jsonDocument, parseJson } from "../../../lib/policy/document.ts";
@@ -22,6 +22,8 @@ import {
   oneOf,
   textOf,
 } from "../../support/fuzz.ts";
+import { policy, shop } from "../../support/gate.ts";
+import { judgeUnder } from "../../support/judge.ts";
 
 const plain = (value) =>
   value instanceof Map
@@ -131,6 +133,25 @@ test("a multipart body is refused, or has the fields that fetch's parser finds",
     const expected = [...form].map(async ([name, value]) => [name, value.text ? await value.text() : value]);
     expect(fields.map(([name, content]) => [name, `${content}`])).toEqual(await Promise.all(expected));
     return "agreed";
+  });
+});
+
+test("a condition lets a body pass only if every amount that a parser might find in it would pass", () => {
+  const judge = judgeUnder([
+    ...shop(),
+    policy([{ action: "orders.refund", policy: "ALWAYS", when: "body.amount <= 20" }]),
+  ]);
+  const keys = ["amount", "amount", "Amount", "\\u0061mount", "amount\\u0000", "note"];
+  const bodies = jsonObject(keys, oneOf("5", "2e1", "21", "2.1e1", "1e999", '"21"', "[21]", "null"));
+  return holds(500, mutated(bodies, JSON_PIECES, 1), ["ALWAYS", "ASK"], (json) => {
+    const { policy } = judge("POST", "/v1/orders/7/refund", { json });
+    if (policy !== "ALWAYS") return policy;
+    const amounts = parseTree(json)
+      .children.filter(({ children: [key] }) => /^amount(\0|$)/i.test(key.value))
+      .map(({ children: [, value] }) => getNodeValue(value));
+    expect(amounts).toEqual([JSON.parse(json).amount]);
+    expect(amounts[0]).toBeLessThanOrEqual(20);
+    return policy;
   });
 });
 

@@ -7,6 +7,9 @@ import { latin1 } from "../../support/fuzz.ts";
 /** Some servers pad a chunk's size with spaces. The gate takes that, and llhttp only when it is lenient. */
 const isPadded = (text) => /\n[0-9a-f]+[\t ]+(;.*)?\r\n/i.test(text);
 
+/** A tab may end any value, but llhttp takes only spaces after this one. */
+const bytesOf = (text) => latin1(text.replace(/(?<=chunked[\t ]*)\t/gi, " "));
+
 const wire = () => new Duplex({ read() {}, write: (_chunk, _, done) => done() }).on("error", () => {});
 
 /** Collects a message's body, and tells `whole` if it ends as its framing says. */
@@ -37,7 +40,7 @@ export async function requestsIn(text) {
       Object.assign(found, { broken: true, unknown });
     })
     .emit("connection", socket);
-  socket.push(latin1(text));
+  socket.push(bytesOf(text));
   await setImmediate();
   socket.destroy();
   return found;
@@ -52,7 +55,7 @@ export async function responseIn(text, method) {
     .on("error", () => {})
     .end();
   await setImmediate();
-  socket.push(latin1(text));
+  socket.push(bytesOf(text));
   await setImmediate();
   found.needsEnd = !found.response;
   socket.push(null);

@@ -79,7 +79,7 @@ test("a card finds in JSON the values that JSON.parse does, each under its own k
   return holds(500, texts, ["read", "refused"], (text) => {
     const values = jsonValues(new Draft(), "body", text);
     const parsed = attempt(() => JSON.parse(text));
-    expect(values !== undefined).toBe(parsed !== undefined);
+    expect(values !== undefined).toBe(parsed instanceof Object);
     if (!values) return "refused";
     const shown = new Map(values.map((any) => [any.path.join(), any.text]));
     for (const [path, value] of leaves(parsed, ["body"]))
