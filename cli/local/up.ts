@@ -1,4 +1,5 @@
 import { rmSync } from "node:fs";
+import { batched } from "../../lib/log.ts";
 import { Metrics } from "../../lib/metrics/metrics.ts";
 import type { Channel } from "../../lib/notify/channel.ts";
 import type { NamespaceConfig } from "../../lib/policy/config.ts";
@@ -65,7 +66,8 @@ export function up(options: LocalOptions): Promise<void> {
   const { stdout } = process;
   // A reader may leave once it has the ready line.
   stdout.on("error", () => {});
-  const held = heldLog((json) => stdout.write(options.json ? json : readable(JSON.parse(json), stdout)));
+  const lines = batched(stdout);
+  const held = heldLog((json) => lines.write(options.json ? json : readable(JSON.parse(json), stdout)));
   const metrics = new Metrics().withProcess();
   const log = metrics.counting(held.log);
 

@@ -4,6 +4,8 @@ import { LRUCache } from "lru-cache";
 export interface Echo {
   /** A run of letters and digits has one spelling. Any other character has several. */
   pieces: Buffer[][];
+  /** The longest such run, which every echo holds as it is. Empty if there is none. */
+  core: { text: string; bytes: Buffer };
   /** For each byte, whether some spelling holds it. Letters and digits always count. */
   alphabet: Uint8Array;
   /** The length of the longest spelling. */
@@ -47,7 +49,8 @@ const echoes = new LRUCache<string, Echo>({
     );
     for (const spelling of pieces.flat()) for (const byte of spelling) alphabet[byte] = 1;
     const span = pieces.reduce((sum, spellings) => sum + Math.max(...spellings.map(({ length }) => length)), 0);
-    return { pieces, alphabet, span };
+    const text = value.split(/[^A-Za-z0-9]+/).reduce((longest, run) => (run.length > longest.length ? run : longest));
+    return { pieces, core: { text, bytes: Buffer.from(text) }, alphabet, span };
   },
 });
 
@@ -93,6 +96,7 @@ export function matchAt(
 /** Where each whole echo starts and ends. Data that is too like the secret to search counts as one echo. */
 export function findEchoes(echo: Echo, data: Buffer): { start: number; end: number }[] {
   const found: { start: number; end: number }[] = [];
+  if (!data.includes(echo.core.bytes)) return found;
   const budget = { left: (data.length + 256) * COMPARISONS_PER_BYTE };
   for (const anchor of echo.pieces[0] ?? []) {
     for (let start = data.indexOf(anchor); start >= 0; start = data.indexOf(anchor, start + 1)) {

@@ -1,18 +1,18 @@
 import type { Transform } from "node:stream";
-import { PLACEHOLDER } from "../../crds/names.ts";
 import { CODINGS } from "../../lib/http/codings.ts";
-import { type Header, isFieldValue, valuesOf, withHeader } from "../../lib/http/headers.ts";
+import { type Header, isFieldValue, isNamed, valuesOf, withHeader } from "../../lib/http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
 import { authFor } from "../../lib/policy/catalog-urls.ts";
 import { methodReadings } from "../../lib/policy/method-override.ts";
 import type { Target } from "../../lib/policy/rulebook.ts";
-import { fieldsOf, fill } from "../../lib/policy/template.ts";
+import { fill } from "../../lib/policy/template.ts";
 import { isSmall } from "../gate/held-body.ts";
 import type { Allowed } from "../gate/pipeline.ts";
 import type { Refusal } from "../gate/refusal.ts";
 import { type Signing, wantsSignature } from "./aws.ts";
 import { credentialError, fillsBody } from "./choose.ts";
+import { partsOf, secretsOf } from "./parts.ts";
 import { fillBody, fillHeader, fillQuery, formDecode } from "./placeholders.ts";
 import type { Secret } from "./scrubber.ts";
 import type { Filling } from "./supply.ts";
@@ -57,42 +57,20 @@ function withParameter(target: string, name: string, value: string): string {
 }
 
 function injectTarget(draft: Draft, target: Target, filling: Filling): void {
-  const { kind, name } = target;
-  const { fields, parameters } = filling;
   const auth = authFor(target, filling.auth, draft.request);
-  const values = { ...parameters, ...fields };
   let used = false;
-  const note = (template: string, inBodies: Secret["inBodies"]): void => {
+  for (const { place, name, value, secrets } of partsOf(auth, filling)) {
+    if (place === "query") draft.request.target = withParameter(draft.request.target, name, value);
+    else if (!claim(draft, name, value)) continue;
+    draft.secrets.push(...secrets);
     used = true;
-    for (const field of fieldsOf(template).filter((any) => Object.hasOwn(fields, any))) {
-      draft.secrets.push({ value: fields[field] ?? "", placeholder: PLACEHOLDER, inBodies });
-    }
-  };
-  for (const [parameter, template] of Object.entries(auth.query ?? {})) {
-    draft.request.target = withParameter(draft.request.target, parameter, fill(template, values));
-    note(template, "placeholder");
-  }
-  for (const [header, template] of Object.entries(auth.headers ?? {})) {
-    if (claim(draft, header, fill(template, values))) note(template, "mask");
-  }
-  if (auth.basic) {
-    const template = `${auth.basic.username}:${auth.basic.password}`;
-    const token = Buffer.from(fill(template, values)).toString("base64");
-    if (claim(draft, "Authorization", `Basic ${token}`)) {
-      note(template, "mask");
-      draft.secrets.push({ value: token.replace(/=+$/, ""), placeholder: PLACEHOLDER, inBodies: "mask" });
-    }
   }
   if (auth.aws && wantsSignature(draft.request) && claim(draft, "Authorization", "")) {
-    draft.signing = { aws: auth.aws, fields: values };
-    note(
-      Object.keys(fields)
-        .map((field) => `{${field}}`)
-        .join(),
-      "mask",
-    );
+    draft.signing = { aws: auth.aws, fields: { ...filling.parameters, ...filling.fields } };
+    for (const value of Object.values(filling.fields)) draft.secrets.push(...secretsOf(value, "mask"));
+    used = true;
   }
-  if (used) draft.names.push(`${kind === "MCPServer" ? "mcp" : "app"}:${name}`);
+  if (used) draft.names.push(`${target.kind === "MCPServer" ? "mcp" : "app"}:${target.name}`);
 }
 
 function injectEntry(draft: Draft, entry: InjectEntry, format?: "json" | "form"): Refusal | undefined {
@@ -119,7 +97,7 @@ function injectEntry(draft: Draft, entry: InjectEntry, format?: "json" | "form")
     request.headers = withHeader(request.headers, "Content-Length", String(inBody.length));
   }
   const inBodies = inQuery || inBody ? "placeholder" : "mask";
-  draft.secrets.push({ value: entry.value, placeholder: entry.placeholder ?? PLACEHOLDER, inBodies });
+  draft.secrets.push(...secretsOf(entry.value, inBodies, entry.placeholder));
   draft.names.push(`claim:${entry.name}`);
   return undefined;
 }
@@ -127,14 +105,14 @@ function injectEntry(draft: Draft, entry: InjectEntry, format?: "json" | "form")
 /** Offers the origin only what the scrubber can read. A range of a compressed body cannot be decoded, and brotli takes 16 MiB. */
 function readableOnly(headers: Header[]): Header[] {
   const ranged = valuesOf(headers, "range").length > 0;
-  const isReadable = (member: string): boolean => {
-    const coding = member.replace(/;.*/, "").trim().toLowerCase();
-    return coding === "identity" || (!ranged && coding !== "br" && CODINGS.has(coding));
-  };
+  const isOffered = (coding: string): boolean =>
+    coding === "identity" || (!ranged && coding !== "br" && CODINGS.has(coding));
+  const isReadable = (member: string): boolean => isOffered(member.replace(/;.*/, "").trim().toLowerCase());
   return headers.map((header): Header => {
     const [name, value] = header;
-    if (/^(grpc|connect)-accept-encoding$/i.test(name)) return [name, "identity"];
-    if (!/^accept-encoding$/i.test(name)) return header;
+    if (isNamed(header, "grpc-accept-encoding") || isNamed(header, "connect-accept-encoding"))
+      return [name, "identity"];
+    if (!isNamed(header, "accept-encoding") || isOffered(value)) return header;
     return [name, value.split(",").filter(isReadable).join().trim() || "identity"];
   });
 }
@@ -149,7 +127,7 @@ export function inject({ request, verdict, credentials, supply }: Allowed, body?
   const { secret, entries } = credentials;
   if (secret?.value !== undefined) {
     claim(draft, secret.header, fill(secret.template, { value: secret.value }));
-    draft.secrets.push({ value: secret.value, placeholder: PLACEHOLDER, inBodies: "mask" });
+    draft.secrets.push(...secretsOf(secret.value, "mask"));
     draft.names.push(`secret:${secret.name}`);
   }
   if (verdict.kind === "verdict" && verdict.contained && supply.filling)
@@ -158,11 +136,6 @@ export function inject({ request, verdict, credentials, supply }: Allowed, body?
   for (const entry of entries) {
     const refusal = injectEntry(draft, entry, format);
     if (refusal) return refusal;
-  }
-  // A value may be a whole header, such as "Bearer TOKEN", of which an origin repeats only the token.
-  for (const secret of [...draft.secrets]) {
-    const token = /^[\w.-]+ +(\S{8,})$/.exec(secret.value)?.[1];
-    if (token) draft.secrets.push({ ...secret, value: token });
   }
   if (draft.secrets.length > 0) draft.request.headers = readableOnly(draft.request.headers);
   return draft;

@@ -7,6 +7,7 @@ import type { Response, ResponseHead } from "../exchange.ts";
 import type { Holdings } from "../limits/holdings.ts";
 import { UnreadableResponse } from "../relay/failure.ts";
 import { chain, streamOf } from "../relay/streams.ts";
+import { echoOf } from "./echo.ts";
 import { fieldMasker } from "./field-masker.ts";
 import { MIN_BODY_SECRET_BYTES, type Secret, scrubber, scrubWhole } from "./scrubber.ts";
 
@@ -22,10 +23,15 @@ function scrubText(text: string, secrets: Secret[]): string {
 const inHeaders = (secrets: Secret[]): Secret[] => secrets.map((secret) => ({ ...secret, inBodies: "placeholder" }));
 const isLong = ({ value }: Secret): boolean => Buffer.byteLength(value) >= MIN_BODY_SECRET_BYTES;
 
+function mayEcho(secrets: Secret[], headers: Header[], reason = ""): boolean {
+  return secrets.some(({ value }) => {
+    const { text } = echoOf(value).core;
+    return reason.includes(text) || headers.some((header) => header[0].includes(text) || header[1].includes(text));
+  });
+}
+
 function scrubHeaders(headers: Header[], secrets: Secret[]): Header[] {
   const all = inHeaders(secrets);
-  const together = headers.join("\n");
-  if (scrubText(together, all) === together) return headers;
   // A short secret is part of many a name or length by chance, and a message cannot be read without those.
   return headers
     .filter(([name]) => scrubText(name, all.filter(isLong)) === name)
@@ -36,7 +42,7 @@ function scrubHeaders(headers: Header[], secrets: Secret[]): Header[] {
 }
 
 export function scrubHead<T extends ResponseHead>(head: T, secrets: Secret[]): T {
-  if (secrets.length === 0) return head;
+  if (!mayEcho(secrets, head.headers, head.reason)) return head;
   const reason = head.reason && scrubText(head.reason, inHeaders(secrets));
   return { ...head, reason, headers: scrubHeaders(head.headers, secrets) };
 }
@@ -44,6 +50,18 @@ export function scrubHead<T extends ResponseHead>(head: T, secrets: Secret[]): T
 /** gRPC and Connect compress each message by itself, and some servers do so whenever the request was compressed. */
 const compressesMessages = (header: Header): boolean =>
   MESSAGE_CODING.test(header[0]) && !/^(identity)?$/i.test(header[1]);
+
+/** Whether a body that has come whole can be seen at once to need no change. Most can, and are spared the stages. */
+function isClean(content: Buffer, headers: Header[], secrets: Secret[], fields: string[]): boolean {
+  const coding = codingOf(headers);
+  const plain = coding === "identity" ? content : coding === "unknown" ? undefined : coding.decodeSmall?.(content);
+  if (!plain) return false;
+  // A gzip header has room for a name and a comment, so the bytes as they came are searched too.
+  const text = plain.toString("latin1") + (plain === content ? "" : content.toString("latin1"));
+  return (
+    !secrets.some(({ value }) => text.includes(echoOf(value).core.text)) && !fields.some((name) => text.includes(name))
+  );
+}
 
 /** `fields` are members of a JSON answer that hold a credential of the origin's own making. */
 export async function scrubResponse(
@@ -54,18 +72,20 @@ export async function scrubResponse(
 ): Promise<Response> {
   const head = scrubHead(response, secrets);
   if (!response.body || secrets.length === 0) return head;
-  const { trailers: sentTrailers } = response.body;
-  const content = streamOf(response.body.content);
+  const { content: sent, trailers: sentTrailers } = response.body;
   const trailers = (): Header[] => scrubHeaders(sentTrailers(), secrets);
   const long = secrets.filter(isLong);
   if (long.length > 0 && response.headers.some(compressesMessages)) {
-    streamOf(response.body.content).destroy();
+    streamOf(sent).destroy();
     throw new UnreadableResponse(
       "its messages are compressed, so the gate cannot check them for the credential; turn the client's compression off",
     );
   }
-  if (long.length === 0) return { ...head, body: { content, trailers } };
+  if (long.length === 0 || (Buffer.isBuffer(sent) && isClean(sent, response.headers, long, fields))) {
+    return { ...head, body: { content: sent, trailers } };
+  }
 
+  const content = streamOf(sent);
   const coding = codingOf(response.headers);
   if (coding === "unknown") {
     content.destroy();

@@ -11,11 +11,15 @@ export interface Secret {
 /** A shorter value turns up in bodies by chance. */
 export const MIN_BODY_SECRET_BYTES = 8;
 
+const NOTHING: Buffer = Buffer.alloc(0);
+
 /** Scrubs the data up to `limit`, or up to the end of an echo that begins before it. `rest` is what remains. */
 function scrubUpTo(data: Buffer, secrets: Secret[], limit: number): { clean: Buffer; rest: Buffer } {
-  const echoes = secrets
-    .flatMap((secret) => findEchoes(echoOf(secret.value), data).map((place) => ({ ...place, secret })))
-    .sort((one, other) => one.start - other.start || other.end - one.end);
+  const echoes: { start: number; end: number; secret: Secret }[] = [];
+  for (const secret of secrets)
+    for (const place of findEchoes(echoOf(secret.value), data)) echoes.push({ ...place, secret });
+  if (echoes.length === 0 && limit === data.length) return { clean: data, rest: NOTHING };
+  echoes.sort((one, other) => one.start - other.start || other.end - one.end);
   const parts: Buffer[] = [];
   let done = 0;
   for (const { start, end, secret } of echoes) {
@@ -36,7 +40,7 @@ export function scrubWhole(data: Buffer, secrets: Secret[]): Buffer {
 
 /** Scrubs a stream, and holds back only a tail that could begin an echo. */
 export function scrubber(secrets: Secret[]): Transform {
-  let held: Buffer = Buffer.alloc(0);
+  let held = NOTHING;
   return new Transform({
     transform(chunk: Buffer, _, done) {
       const data = held.length === 0 ? chunk : Buffer.concat([held, chunk]);

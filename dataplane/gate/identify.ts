@@ -53,13 +53,15 @@ export function loginOf(user: string, password: string): ProxyLogin {
   return { password, sessionTag: user === "" || user === UNTAGGED ? undefined : user };
 }
 
+function basicLogin(headers: Header[]): ProxyLogin {
+  const token = /^basic +(\S+)$/i.exec(valuesOf(headers, "proxy-authorization")[0] ?? "")?.[1];
+  const [user = "", ...password] = token ? Buffer.from(token, "base64").toString().split(":") : [];
+  return loginOf(user, password.join(":"));
+}
+
 /** Reads Proxy-Authorization and the session header, which wins. Inside a tunnel, the tunnel's login is the start. */
 export function readLogin(headers: Header[], tunnel?: ProxyLogin): ProxyLogin {
-  const token = /^basic +(\S+)$/i.exec(valuesOf(headers, "proxy-authorization")[0] ?? "")?.[1];
-  const [user = "", ...password] = Buffer.from(token ?? "", "base64")
-    .toString()
-    .split(":");
-  const login = tunnel ?? loginOf(user, password.join(":"));
+  const login = tunnel ?? basicLogin(headers);
   const tag = valuesOf(headers, SESSION_HEADER).join();
   return tag === "" ? login : { ...login, sessionTag: Buffer.from(tag, "latin1").toString() };
 }

@@ -1,6 +1,6 @@
 import { parseAuthority } from "../../lib/destination/host.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
-import { endToEnd, type Header, SESSION_HEADER, valuesOf, without } from "../../lib/http/headers.ts";
+import { endToEnd, SESSION_HEADER, valuesOf, without } from "../../lib/http/headers.ts";
 import { DEFAULT_PORTS, type Origin, type RequestHead } from "../../lib/http/request.ts";
 import type { Exchange } from "../exchange.ts";
 import { badRequest, type Refusal, refuse } from "./refusal.ts";
@@ -38,7 +38,8 @@ export function readHead(exchange: Exchange, tunnel?: Origin): (RequestHead & { 
   if (!origin) return badRequest("not_proxied", "it was sent to the gate as if to an origin, and the gate is a proxy");
 
   const [host, second] = valuesOf(sent, "host");
-  const claimed = host === undefined ? origin : parseAuthority(host, origin.port);
+  const claimed =
+    host === undefined || (host === origin.host && !host.includes(":")) ? origin : parseAuthority(host, origin.port);
   if (!claimed || second !== undefined) return badRequest("bad_host", "it needs exactly one valid Host");
   if (claimed.host !== origin.host || claimed.port !== origin.port) return disagreement(exchange, origin);
   // Some origins read such a length as octal.
@@ -46,8 +47,8 @@ export function readHead(exchange: Exchange, tunnel?: Origin): (RequestHead & { 
     return badRequest("bad_framing", "its Content-Length has a leading zero");
   }
 
-  const added: Header[] = host === undefined ? [["Host", formatEndpoint(origin)]] : [];
-  const headers = [...added, ...without(endToEnd(sent), SESSION_HEADER)];
+  const headers = without(endToEnd(sent), SESSION_HEADER);
+  if (host === undefined) headers.unshift(["Host", formatEndpoint(origin)]);
   return {
     kind: "head",
     origin,

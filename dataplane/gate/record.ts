@@ -2,6 +2,7 @@ import type { EgressRecord } from "../../lib/audit/record.ts";
 import { auditText } from "../../lib/audit/tables.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { OVERFLOW } from "../../lib/history/tallies.ts";
+import { logPlain } from "../../lib/log.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
 import type { Gate } from "./gate.ts";
 import type { Client } from "./identify.ts";
@@ -21,14 +22,20 @@ export function openRecord(gate: Gate, { sandboxUid, source }: Client, method?: 
   const started = performance.now();
   const sandbox = sandboxUid === undefined ? undefined : gate.sandboxes.get(sandboxUid);
   const namespaceUid = sandbox && gate.configuration.rulebook(sandbox.namespace)?.config.uid;
-  const who = sandbox ? { namespace: sandbox.namespace, sandbox: sandbox.id, user: sandbox.user } : { source };
-  const fields: EgressRecord = { event: "egress_block", ...who, method: method?.slice(0, 32) };
+  const fields: EgressRecord = {
+    event: "egress_block",
+    namespace: sandbox?.namespace,
+    sandbox: sandbox?.id,
+    user: sandbox?.user,
+    source: sandbox ? undefined : source,
+    method: method?.slice(0, 32),
+  };
   return {
     fields,
     close() {
       const ms = performance.now() - started;
       fields.durationMs = Math.round(ms);
-      gate.log.info(fields);
+      logPlain(gate.log, fields);
       gate.meter.request(fields, ms);
       if (namespaceUid) gate.tally(fields, namespaceUid);
       const notable = fields.event === "egress_block" || fields.target !== undefined || fields.injected !== undefined;

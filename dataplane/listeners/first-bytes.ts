@@ -9,15 +9,15 @@ export type Carried = "tls" | "http/1.1" | "h2" | "other";
 // An import would also load Node's WebSocket client, which costs every sidecar 10 MiB.
 const { METHODS } = process.getBuiltinModule("node:http");
 const HTTP2_PREFACE = "PRI * HTTP/2.0";
+const OPENINGS = METHODS.flatMap((method) => [`${method} /`, `${method} http`]).concat("OPTIONS *");
 
 /** Undefined while the bytes could still become HTTP. */
 export function recognise(bytes: Buffer): Carried | undefined {
   if (bytes[0] === HANDSHAKE_RECORD) return "tls";
   const start = bytes.toString("latin1", 0, 32);
   if (start.startsWith(HTTP2_PREFACE)) return "h2";
-  const openings = METHODS.flatMap((method) => [`${method} /`, `${method} http`]).concat("OPTIONS *");
-  if (openings.some((opening) => start.startsWith(opening))) return "http/1.1";
-  return [...openings, HTTP2_PREFACE].some((opening) => opening.startsWith(start)) ? undefined : "other";
+  if (OPENINGS.some((opening) => start.startsWith(opening))) return "http/1.1";
+  return [...OPENINGS, HTTP2_PREFACE].some((opening) => opening.startsWith(start)) ? undefined : "other";
 }
 
 export function isSameHost(serverName: string, host: string): boolean {

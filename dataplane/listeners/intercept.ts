@@ -35,7 +35,8 @@ export async function intercept(
       secureContext,
       ALPNProtocols,
       SNICallback: (name, done) => {
-        if (isSameHost(name, endpoint.host)) return done(null, secureContext);
+        // Naming the context again would make OpenSSL copy it.
+        if (isSameHost(name, endpoint.host)) return done(null);
         resolve(blocked(endpoint, "sni_mismatch"));
         done(new Error("the server name is not the tunnel's host"));
       },

@@ -47,8 +47,9 @@ function mayBeMisread({ request: { method, headers }, body }: Outbound): boolean
 /** How long a connection may wait for its next request. None if it may not have one. */
 function idleTimeAfter({ old, headers }: { old: boolean; headers: Header[] }): number {
   if (old || membersOf(headers, "connection").includes("close")) return 0;
-  const seconds = /timeout=(\d+)/.exec(valuesOf(headers, "keep-alive").join())?.[1];
-  return seconds === undefined ? IDLE_MS : Math.min(IDLE_MS, (Number(seconds) - 1) * 1000);
+  const [hint] = valuesOf(headers, "keep-alive");
+  const seconds = hint && /timeout=(\d+)/.exec(hint)?.[1];
+  return seconds ? Math.min(IDLE_MS, (Number(seconds) - 1) * 1000) : IDLE_MS;
 }
 
 /** One request, until both it and its response are over. */
@@ -63,22 +64,17 @@ interface Call {
   idleMs: number;
 }
 
-/** Where a connection waits between requests. */
-export interface Berth {
-  add(connection: OriginConnection): void;
-  remove(connection: OriginConnection): void;
-}
-
 /** An HTTP/1.1 connection to an origin. It is used again only after a clean exchange with no byte left over. */
 export class OriginConnection implements Recipient {
   readonly #socket: Socket;
-  readonly #berth: Berth;
+  /** The list in which it waits between requests. */
+  readonly #berth: OriginConnection[];
   readonly #reader: MessageReader;
   #call?: Call;
   #waited = false;
   #idle?: { ms: number; timer: NodeJS.Timeout };
 
-  constructor(socket: Socket, berth: Berth) {
+  constructor(socket: Socket, berth: OriginConnection[]) {
     this.#socket = socket;
     this.#berth = berth;
     this.#reader = new MessageReader(socket, this);
@@ -104,12 +100,13 @@ export class OriginConnection implements Recipient {
       clearTimeout(this.#idle?.timer);
       this.#idle = { ms, timer: setTimeout(() => this.#call || this.close(), ms).unref() };
     }
-    this.#berth.add(this);
+    this.#berth.push(this);
   }
 
   close(error?: Error): void {
-    if (this.#call) this.#call.reject(error ?? connectionReset());
-    else this.#berth.remove(this);
+    const place = this.#berth.indexOf(this);
+    if (place >= 0) this.#berth.splice(place, 1);
+    this.#call?.reject(error ?? connectionReset());
     this.#release().destroy();
   }
 

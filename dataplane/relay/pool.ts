@@ -1,29 +1,29 @@
 import type { Socket } from "node:net";
 import { OriginConnection } from "./origin-http1.ts";
 
-/** The idle HTTP/1.1 connections. The newest is taken first, so that those of a past burst expire. */
+interface Group {
+  idle: OriginConnection[];
+  open: number;
+}
+
+/** The HTTP/1.1 connections to origins. The newest idle one is taken first, so that those of a past burst expire. */
 export class Pool {
-  readonly #idle = new Map<string, OriginConnection[]>();
+  readonly #groups = new Map<string, Group>();
 
   take(key: string): OriginConnection | undefined {
-    const idle = this.#idle.get(key);
-    if (idle?.length === 1) this.#idle.delete(key);
-    return idle?.pop();
+    return this.#groups.get(key)?.idle.pop();
   }
 
   /** A connection that will come back here whenever it is idle. */
   adopt(key: string, socket: Socket): OriginConnection {
-    return new OriginConnection(socket, {
-      add: (connection) => this.#idle.get(key)?.push(connection) ?? this.#idle.set(key, [connection]),
-      remove: (connection) => {
-        const others = this.#idle.get(key)?.filter((any) => any !== connection) ?? [];
-        if (others.length > 0) this.#idle.set(key, others);
-        else this.#idle.delete(key);
-      },
-    });
+    const group = this.#groups.get(key) ?? { idle: [], open: 0 };
+    this.#groups.set(key, group);
+    group.open++;
+    socket.once("close", () => --group.open === 0 && this.#groups.delete(key));
+    return new OriginConnection(socket, group.idle);
   }
 
   close(): void {
-    for (const connection of [...this.#idle.values()].flat()) connection.close();
+    for (const connection of [...this.#groups.values()].flatMap(({ idle }) => idle)) connection.close();
   }
 }

@@ -4,7 +4,7 @@ import type { Database } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { AuditQueue, type Overflow } from "./queue.ts";
 import type { Audit, EgressRecord } from "./record.ts";
-import { type AuditTable, auditText, idMaker, type UsageTable } from "./tables.ts";
+import { type AuditTable, auditText, idMaker, MAX_TEXT, type UsageTable } from "./tables.ts";
 
 const FLUSH_MS = 500;
 const BATCH_ROWS = 500;
@@ -43,11 +43,12 @@ export class AuditWriter {
     const time = new Date();
     const { sandbox = "", user: user_name = "", host = "" } = record;
     for (const name of record.injected ?? []) {
-      const key = JSON.stringify([namespace_uid, name, auditText(user_name), auditText(sandbox)]);
-      this.#uses.set(key, { namespace_uid, name, user_name, sandbox, host, used_at: time });
+      const use = { namespace_uid, name, user_name, sandbox, host, used_at: time };
+      this.#uses.set(`${namespace_uid}\0${name}\0${auditText(user_name)}\0${auditText(sandbox)}`, use);
     }
     const overflow = this.#queue.add({ id: this.#nextId(time), namespace_uid, time, record });
     if (overflow) this.#drop(record, overflow);
+    else if (this.#queue.length === BATCH_ROWS && !this.#failing) this.#tick();
   };
 
   /** Writes what is waiting, if the database takes it. */
@@ -107,9 +108,20 @@ function asJson(rows: object[]): string {
   return JSON.stringify(rows, (_, value) => (typeof value === "string" ? auditText(value) : value));
 }
 
+/** Mending each string costs three times as much, and only a record with a long text or an escape can need it. */
+function recordsAsJson(rows: AuditTable[]): string {
+  const items = rows.map(({ id, namespace_uid, time, record }) => [id, namespace_uid, time.getTime(), record]);
+  const json = JSON.stringify(items);
+  const isLong = (value: unknown): boolean => typeof value === "string" && value.length > MAX_TEXT;
+  const doubtful = json.includes("\\u") || rows.some(({ record }) => Object.values(record).some(isLong));
+  return doubtful ? asJson(items) : json;
+}
+
 async function insertRows(db: Database, rows: AuditTable[]): Promise<void> {
   await sql`
-    insert into audit select * from jsonb_populate_recordset(null::audit, ${asJson(rows)}::text::jsonb)
+    insert into audit (id, namespace_uid, time, record)
+    select (item ->> 0)::uuid, item ->> 1, to_timestamp((item -> 2)::numeric / 1000), item -> 3
+    from jsonb_array_elements(${recordsAsJson(rows)}::text::jsonb) item
     on conflict do nothing`.execute(db);
 }
 

@@ -11,12 +11,19 @@ const REFUSALS_PER_SECOND = 1;
 export type Overflow = "queue_full" | "too_many_refusals";
 
 /** A sandbox's refusals count apart from its allowed requests, so that it cannot hide those behind a flood. */
-const laneOf = ({ namespace_uid, record }: AuditTable): string => `${namespace_uid} ${record.event} ${record.sandbox}`;
+interface Lane {
+  key: string;
+  waiting: number;
+}
+
+const keyOf = ({ namespace_uid, record }: AuditTable): string => `${namespace_uid} ${record.event} ${record.sandbox}`;
 
 /** The rows that wait for the database, oldest first. No sandbox can take the room of the others. */
 export class AuditQueue {
   readonly #rows: AuditTable[] = [];
-  readonly #waiting = new Map<string, number>();
+  /** Each row's lane, and the lanes that have rows. */
+  readonly #laneOfRow: Lane[] = [];
+  readonly #lanes = new Map<string, Lane>();
   readonly #allowances = new LRUCache<string, { left: number; at: number }>({ max: CAPACITY });
 
   get length(): number {
@@ -25,12 +32,13 @@ export class AuditQueue {
 
   /** Says why, if the row was not taken. */
   add(row: AuditTable): Overflow | undefined {
-    const lane = laneOf(row);
-    const waiting = this.#waiting.get(lane) ?? 0;
-    if (this.length >= (waiting < SHARE ? CAPACITY : CAPACITY / 2)) return "queue_full";
-    if (row.record.event === "egress_block" && !this.#spend(lane, row.time.getTime())) return "too_many_refusals";
+    const key = keyOf(row);
+    const lane = this.#lanes.get(key) ?? { key, waiting: 0 };
+    if (this.length >= (lane.waiting < SHARE ? CAPACITY : CAPACITY / 2)) return "queue_full";
+    if (row.record.event === "egress_block" && !this.#spend(key, row.time.getTime())) return "too_many_refusals";
     this.#rows.push(row);
-    this.#waiting.set(lane, waiting + 1);
+    this.#laneOfRow.push(lane);
+    if (lane.waiting++ === 0) this.#lanes.set(key, lane);
     return undefined;
   }
 
@@ -39,11 +47,8 @@ export class AuditQueue {
   }
 
   remove(count: number): void {
-    for (const lane of this.#rows.splice(0, count).map(laneOf)) {
-      const waiting = (this.#waiting.get(lane) ?? 0) - 1;
-      if (waiting > 0) this.#waiting.set(lane, waiting);
-      else this.#waiting.delete(lane);
-    }
+    this.#rows.splice(0, count);
+    for (const lane of this.#laneOfRow.splice(0, count)) if (--lane.waiting === 0) this.#lanes.delete(lane.key);
   }
 
   #spend(lane: string, now: number): boolean {

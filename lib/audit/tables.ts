@@ -20,7 +20,7 @@ export interface UsageTable {
 }
 
 /** Above any name that Kubernetes or DNS allows, and small enough for three to share an index entry. */
-const MAX_TEXT = 320;
+export const MAX_TEXT = 320;
 
 /** Text as these tables hold it. Some of it is the sandbox's own, and none may break a batch. */
 export function auditText(text: string): string {
@@ -38,5 +38,7 @@ export function firstIdAt(time: Date): string {
 export function idMaker(): (time: Date) => string {
   const writer = randomBytes(6).toString("hex");
   let count = 0;
-  return (time) => hex(time.getTime(), 12) + hex(count++ % 2 ** 32, 8) + writer;
+  // In halves, because V8 is slow to spell a number of more than 31 bits.
+  const spell = (ms: number): string => hex(Math.floor(ms / 2 ** 24), 6) + hex(ms % 2 ** 24, 6);
+  return (time) => spell(time.getTime()) + hex(count++ % 2 ** 30, 8) + writer;
 }

@@ -17,7 +17,7 @@ export function canonicalAddress(address: string): string {
 
 /** One spelling for each host: lower case, no final dot, literals in their usual form. Undefined if it is no host. */
 export function canonicalHost(text: string): string | undefined {
-  if (isIPv6(text)) return text.includes("%") ? undefined : canonicalAddress(text);
+  if (text.includes(":") && isIPv6(text)) return text.includes("%") ? undefined : canonicalAddress(text);
   if (text.length > 254 || /[^!-~]/.test(text)) return undefined;
   const name = text.toLowerCase().replace(/\.$/, "");
   if (!NAME.test(name)) return undefined;

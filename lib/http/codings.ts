@@ -9,6 +9,23 @@ export interface Coding {
   decoder(): Transform & zlib.Zlib;
   /** Fast, and flushed after each write, so that a stream of events keeps its pace. */
   encoder(): Transform;
+  /** Decodes on the event loop. Undefined for data that is broken, has bytes after its end or is not small. */
+  decodeSmall?(data: Buffer): Buffer | undefined;
+}
+
+/** Under a millisecond of work. */
+const SMALL_BYTES = 256 * 1024;
+
+function small(decode: typeof zlib.gunzipSync): Coding["decodeSmall"] {
+  return (data) => {
+    try {
+      const result = decode(data, { maxOutputLength: SMALL_BYTES, info: true });
+      const { buffer: plain, engine } = result as unknown as { buffer: Buffer; engine: zlib.Zlib };
+      return engine.bytesWritten === data.length ? plain : undefined;
+    } catch {
+      return undefined;
+    }
+  };
 }
 
 const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH, BROTLI_PARAM_QUALITY, BROTLI_PARAM_LGWIN } = zlib.constants;
@@ -17,6 +34,7 @@ const gzip = {
   memoryBytes: ZLIB_BYTES,
   decoder: zlib.createGunzip,
   encoder: () => zlib.createGzip({ level: 1, flush: Z_SYNC_FLUSH }),
+  decodeSmall: small(zlib.gunzipSync),
 };
 
 /** The content codings that the gate can read. */
@@ -29,6 +47,7 @@ export const CODINGS = new Map<string, Coding>([
       memoryBytes: ZLIB_BYTES,
       decoder: zlib.createInflate,
       encoder: () => zlib.createDeflate({ level: 1, flush: Z_SYNC_FLUSH }),
+      decodeSmall: small(zlib.inflateSync),
     },
   ],
   [

@@ -23,20 +23,29 @@ export function pairs(flat: string[]): Header[] {
   return headers;
 }
 
-export function isNamed([name]: Header, lowerCase: string): boolean {
-  return name.length === lowerCase.length && name.toLowerCase() === lowerCase;
+export function isNamed(header: Header, lowerCase: string): boolean {
+  return header[0].length === lowerCase.length && header[0].toLowerCase() === lowerCase;
 }
 
+// A request is asked for some forty headers, most of which it lacks, so these are loops that allocate little.
 export function valuesOf(headers: Header[], lowerCase: string): string[] {
-  return headers.filter((header) => isNamed(header, lowerCase)).map(([, value]) => value);
+  const values: string[] = [];
+  for (const header of headers) if (isNamed(header, lowerCase)) values.push(header[1]);
+  return values;
 }
 
 /** The members of a comma-separated header, in lower case. */
 export function membersOf(headers: Header[], lowerCase: string): string[] {
-  return valuesOf(headers, lowerCase)
-    .flatMap((value) => value.toLowerCase().split(","))
-    .map((member) => member.trim())
-    .filter(Boolean);
+  const members: string[] = [];
+  for (const header of headers) {
+    if (!isNamed(header, lowerCase)) continue;
+    const value = header[1].toLowerCase();
+    for (const part of value.includes(",") ? value.split(",") : [value]) {
+      const member = part.trim();
+      if (member) members.push(member);
+    }
+  }
+  return members;
 }
 
 export function without(headers: Header[], lowerCase: string): Header[] {
@@ -48,17 +57,17 @@ export function withHeader(headers: Header[], name: string, value: string): Head
   const lowerCase = name.toLowerCase();
   const first = headers.find((header) => isNamed(header, lowerCase));
   if (!first) return [...headers, [name, value]];
-  return headers.flatMap((header): Header[] =>
-    header === first ? [[first[0], value]] : isNamed(header, lowerCase) ? [] : [header],
-  );
+  return headers
+    .filter((header) => header === first || !isNamed(header, lowerCase))
+    .map((header) => (header === first ? [first[0], value] : header));
 }
 
 /** What is left for the next hop. Connection cannot take away a message's Host or length. */
 export function endToEnd(headers: Header[]): Header[] {
-  const listed = membersOf(headers, "connection").filter((name) => name !== "host" && name !== "content-length");
-  return headers.filter(([name]) => {
-    const lowerCase = name.toLowerCase();
-    return !HOP_BY_HOP.has(lowerCase) && !listed.includes(lowerCase);
+  const listed = new Set(membersOf(headers, "connection"));
+  return headers.filter((header) => {
+    const name = header[0].toLowerCase();
+    return !HOP_BY_HOP.has(name) && (!listed.has(name) || name === "host" || name === "content-length");
   });
 }
 

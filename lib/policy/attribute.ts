@@ -21,16 +21,23 @@ export interface Owned {
 const PATH_OVERRIDE = /^x[-_](original|rewrite)[-_]ur[il]$/i;
 
 function pathsOf({ target, headers }: RequestHead): string[] {
-  const overrides = headers.flatMap(([name, value]) =>
-    PATH_OVERRIDE.test(name) ? [value.replace(/^(\w+:\/\/[^/]*)?\/?/, "/")] : [],
-  );
-  return [target, ...overrides].map((any) => splitTarget(any).path);
+  const paths = [splitTarget(target).path];
+  for (const [name, value] of headers) {
+    if (PATH_OVERRIDE.test(name)) paths.push(splitTarget(value.replace(/^(\w+:\/\/[^/]*)?\/?/, "/")).path);
+  }
+  return paths;
 }
 
-/** The targets of the longest claim. More than one is a tie. */
-function longest(claims: Claim[]): Target[] {
-  const [first] = claims;
-  return claims.filter(({ url }) => first && lengthOf(url) === lengthOf(first.url)).map(({ target }) => target);
+/** Adds the targets of the longest claim that covers a path. More than one is a tie. Says whether there is any. */
+function addLongest(owners: Target[], claims: Claim[], reading: string, covering: typeof covers): boolean {
+  let longest = -1;
+  for (const { url, target } of claims) {
+    if (lengthOf(url) < longest) break;
+    if (!covering(url, reading)) continue;
+    longest = lengthOf(url);
+    if (!owners.includes(target)) owners.push(target);
+  }
+  return longest >= 0;
 }
 
 /** Finds the target that owns a request, under every reading of its path. */
@@ -41,18 +48,16 @@ export function attribute(rulebook: Rulebook, request: RequestHead): Attribution
   const readings = pathReadings(pathsOf(request));
   if (!readings) return { kind: "unreadable" };
 
-  const owners = new Set<Target>();
+  const owners: Target[] = [];
   let contained = true;
   for (const reading of readings) {
-    const strict = longest(claims.filter(({ url }) => covers(url, reading)));
-    const lenient = longest(claims.filter(({ url }) => coversLeniently(url, reading)));
-    for (const owner of [...strict, ...lenient]) owners.add(owner);
-    contained &&= strict.length > 0;
+    if (!addLongest(owners, claims, reading, covers)) contained = false;
+    addLongest(owners, claims, reading, coversLeniently);
   }
-  const [target, ...rivals] = owners;
+  const [target] = owners;
   if (!target) return { kind: "unowned", onMcpOrigin: claims.some((claim) => claim.target.kind === "MCPServer") };
-  if (rivals.length > 0) return { kind: "contested", targets: [...owners] };
-  if (!target.provider) return { kind: "owned", target, readings, contained };
+  if (owners.length > 1) return { kind: "contested", targets: owners };
+  if (!target.provider || !claims.some(({ url }) => url.mounts)) return { kind: "owned", target, readings, contained };
   const respell = (reading: string): string => {
     const path = unmount(reading, claims.find(({ url }) => coversLeniently(url, reading))?.url.mounts);
     // In https://git.example.com/acme/* what looks like a mount is a repository's owner.

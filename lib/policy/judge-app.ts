@@ -68,7 +68,8 @@ function fieldDocuments(field: RootField, ofRequest: Facts["document"]): Facts["
 export function judgeApp({ target, readings, contained }: Owned, input: JudgeInput): Judgement {
   const { request, subject, body, bare } = input;
   const search = request.hasBody ? overrideSearch(request.method, request.headers) : undefined;
-  const methods = [...new Set([...methodReadings(request), ...((body && search?.(body.toString("latin1"))) ?? [])])];
+  const inBody = body && search?.(body.toString("latin1"));
+  const methods = inBody ? [...new Set([...methodReadings(request), ...inBody])] : methodReadings(request);
   if (methods.length > MAX_METHODS)
     return { kind: "malformed", reason: "method_overrides", why: "it names too many methods" };
   const classify = (verbs: string[]): ReturnType<typeof classifyApp> =>

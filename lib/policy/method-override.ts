@@ -16,6 +16,7 @@ export const ANY_METHOD = "*";
 const methodsIn = (value: string): string[] => value.split(",").map((method) => method.trim().toUpperCase());
 
 function inForm(text: string): string[] {
+  if (!/method|headers|%/i.test(text)) return [];
   return text.split(/[&;]/).flatMap((field) => {
     const mark = field.indexOf("=");
     const name = decodeBytes(field.slice(0, Math.max(mark, 0)));
@@ -28,8 +29,10 @@ function inForm(text: string): string[] {
 /** The request's method, then each that its headers or query ask for. */
 export function methodReadings({ method, headers, target }: RequestHead): string[] {
   const { query } = splitTarget(target);
-  const inHeaders = headers.flatMap(([name, value]) => (HEADER.test(name) ? methodsIn(value) : []));
-  return [...new Set([method, ...inHeaders, ...(query ? inForm(query) : [])])].filter(Boolean);
+  const asked = query ? inForm(query) : [];
+  const named = headers.filter((header) => HEADER.test(header[0]));
+  if (asked.length + named.length === 0) return [method];
+  return [...new Set([method, ...named.flatMap(([, value]) => methodsIn(value)), ...asked])].filter(Boolean);
 }
 
 /** Matches a word in any case, with each character plain or written as `prefix` and its hexadecimal code. */

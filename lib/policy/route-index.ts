@@ -143,14 +143,18 @@ export function findRoutes<Route extends Place>(
 ): Hit<Route>[] {
   const forms = lenientForms(parts);
   const candidates = new Set<Route>();
-  for (const form of [parts, ...forms]) gather(tree, form, 0, candidates);
+  if (forms[0] !== parts) gather(tree, parts, 0, candidates);
+  for (const form of forms) gather(tree, form, 0, candidates);
   const hits: Hit<Route>[] = [];
   for (const route of candidates) {
     if (route.host !== undefined && route.host !== host) continue;
     const exact = matchRoute(route.path, parts);
     const params = exact ?? matchLeniently(route.path, forms);
     if (!params) continue;
-    for (const [name, value] of params) if (lowerCase.includes(name)) params.set(name, value.toLowerCase());
+    for (const name of lowerCase) {
+      const value = params.get(name);
+      if (value !== undefined) params.set(name, value.toLowerCase());
+    }
     hits.push({ route, params, exact: exact !== undefined });
   }
   return hits;

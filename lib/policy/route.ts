@@ -40,26 +40,32 @@ export const textOf = (bytes: string): string =>
 
 function match({ segments, rest }: PathRoute, parts: string[], fold: (text: string) => string): Params | undefined {
   if (rest ? parts.length <= segments.length : parts.length !== segments.length) return undefined;
-  const found: [string, string][] = [];
-  for (const [index, { prefix, parameter, suffix }] of segments.entries()) {
-    const part = parts[index] ?? "";
+  const params: Params = new Map();
+  let index = 0;
+  for (const { prefix, parameter, suffix } of segments) {
+    const part = parts[index++] ?? "";
     const end = part.length - suffix.length;
     if (parameter === undefined ? end !== prefix.length : end <= prefix.length) return undefined;
-    if (fold(part.slice(0, prefix.length)) !== fold(prefix) || fold(part.slice(end)) !== fold(suffix)) return undefined;
-    if (parameter !== undefined) found.push([parameter, part.slice(prefix.length, end)]);
+    if (prefix && fold(part.slice(0, prefix.length)) !== fold(prefix)) return undefined;
+    if (suffix && fold(part.slice(end)) !== fold(suffix)) return undefined;
+    if (parameter !== undefined) params.set(parameter, textOf(part.slice(prefix.length, end)));
   }
-  if (rest) found.push([rest, parts.slice(segments.length).join("/")]);
-  return found.at(-1)?.[1] === "" ? undefined : new Map(found.map(([name, value]) => [name, textOf(value)]));
+  if (!rest) return params;
+  const tail = parts.slice(segments.length).join("/");
+  return tail === "" ? undefined : params.set(rest, textOf(tail));
 }
 
+const same = (text: string): string => text;
+const lower = (text: string): string => text.toLowerCase();
+
 export function matchRoute(route: PathRoute, parts: string[]): Params | undefined {
-  return match(route, parts, (same) => same);
+  return match(route, parts, same);
 }
 
 /** Matches as a lenient origin might, on the forms from `lenientForms`. */
 export function matchLeniently(route: PathRoute, forms: string[][]): Params | undefined {
   for (const parts of forms) {
-    const params = match(route, parts, (any) => any.toLowerCase());
+    const params = match(route, parts, lower);
     if (params) return params;
   }
   return undefined;
@@ -67,9 +73,10 @@ export function matchLeniently(route: PathRoute, forms: string[][]): Params | un
 
 /** A path with and without its last slash, without a format such as .json, and without spaces around a segment. */
 export function lenientForms(parts: string[]): string[][] {
-  const trimmed = parts.map((part) => part.trim());
+  const trimmed = parts.some((part) => part !== part.trim()) ? parts.map((part) => part.trim()) : parts;
   const bare = trimmed.length > 1 && trimmed.at(-1) === "" ? trimmed.slice(0, -1) : trimmed;
   const last = bare.at(-1) ?? "";
+  if (!last.includes(".")) return [bare, [...bare, ""]];
   const dots = [last.lastIndexOf("."), last.indexOf(".")].filter((dot) => dot > 0);
   return [bare, [...bare, ""], ...dots.map((dot) => [...bare.slice(0, -1), last.slice(0, dot)])];
 }

@@ -63,13 +63,12 @@ function prepare(target: TargetConfig): Target {
 }
 
 export function openRulebook(config: NamespaceConfig): Rulebook {
-  const claims = new Map<string, Claim[]>();
-  for (const target of config.targets.map(prepare)) {
-    for (const url of target.urls) {
-      const key = `${url.host} ${url.port}`;
-      claims.set(key, [...(claims.get(key) ?? []), { url, target }]);
-    }
+  const hosts = new Map<string, Map<number, Claim[]>>();
+  const claims = config.targets.map(prepare).flatMap((target) => target.urls.map((url) => ({ url, target })));
+  for (const claim of claims.sort((one, other) => lengthOf(other.url) - lengthOf(one.url))) {
+    const { host, port } = claim.url;
+    const ports = hosts.get(host) ?? new Map<number, Claim[]>();
+    hosts.set(host, ports.set(port, [...(ports.get(port) ?? []), claim]));
   }
-  for (const list of claims.values()) list.sort((one, other) => lengthOf(other.url) - lengthOf(one.url));
-  return { config, claims: ({ host, port }) => claims.get(`${host} ${port}`) ?? [] };
+  return { config, claims: ({ host, port }) => hosts.get(host)?.get(port) ?? [] };
 }

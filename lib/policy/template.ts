@@ -3,14 +3,15 @@ import type { Auth } from "../../crds/common.ts";
 const FIELD = /\{([\w.-]+)\}/g;
 
 export function fieldsOf(template: string): string[] {
-  return [...template.matchAll(FIELD)].map(([, name = ""]) => name);
+  return template.split(FIELD).filter((_, index) => index % 2 === 1);
 }
 
 /** Fills a template in one pass, so that braces in a value stay as they are. */
 export function fill(template: string, values: Record<string, string>): string {
-  return template.replace(FIELD, (_, name: string) => {
-    if (!Object.hasOwn(values, name)) throw new Error(`the template's field ${name} has no value`);
-    return values[name] ?? "";
+  return template.split(FIELD).reduce((text, piece, index) => {
+    if (index % 2 === 0) return text + piece;
+    if (!Object.hasOwn(values, piece)) throw new Error(`the template's field ${piece} has no value`);
+    return text + (values[piece] ?? "");
   });
 }
 

@@ -1,0 +1,51 @@
+// A target's templates, filled.
+import type { Auth } from "../../crds/common.ts";
+import { PLACEHOLDER } from "../../crds/names.ts";
+import { fieldsOf, fill } from "../../lib/policy/template.ts";
+import type { Secret } from "./scrubber.ts";
+import type { Filling } from "./supply.ts";
+
+/** A header or a query parameter, with what of it must not come back. */
+export interface Part {
+  place: "header" | "query";
+  name: string;
+  value: string;
+  secrets: Secret[];
+}
+
+/** A value may be a whole header, such as "Bearer TOKEN", of which an origin repeats only the token. */
+export function secretsOf(value: string, inBodies: Secret["inBodies"], placeholder = PLACEHOLDER): Secret[] {
+  const token = /^[\w.-]+ +(\S{8,})$/.exec(value)?.[1];
+  return (token ? [value, token] : [value]).map((any) => ({ value: any, placeholder, inBodies }));
+}
+
+function render({ query = {}, headers = {}, basic }: Auth, { fields, parameters }: Filling): Part[] {
+  const values = { ...parameters, ...fields };
+  const part = (place: Part["place"], name: string, template: string): Part => ({
+    place,
+    name,
+    value: fill(template, values),
+    secrets: fieldsOf(template)
+      .filter((field) => Object.hasOwn(fields, field))
+      .flatMap((field) => secretsOf(fields[field] ?? "", place === "query" ? "placeholder" : "mask")),
+  });
+  const parts = [
+    ...Object.entries(query).map(([name, template]) => part("query", name, template)),
+    ...Object.entries(headers).map(([name, template]) => part("header", name, template)),
+  ];
+  if (!basic) return parts;
+  const pair = part("header", "Authorization", `${basic.username}:${basic.password}`);
+  const token = Buffer.from(pair.value).toString("base64");
+  const secrets = [...pair.secrets, ...secretsOf(token.replace(/=+$/, ""), "mask")];
+  return [...parts, { ...pair, value: `Basic ${token}`, secrets }];
+}
+
+/** An organization's filling is one object for as long as its configuration stands. */
+const rendered = new WeakMap<Filling, Part[]>();
+
+export function partsOf(auth: Auth, filling: Filling): Part[] {
+  if (auth !== filling.auth) return render(auth, filling);
+  const parts = rendered.get(filling) ?? render(auth, filling);
+  rendered.set(filling, parts);
+  return parts;
+}
