@@ -1,7 +1,9 @@
 // Takes denied tools out of the result of tools/list. Calls are judged whatever the list says.
-import { findNodeAtLocation, type Node, parseTree } from "jsonc-parser";
+
+import { findNodeAtLocation, type Node } from "jsonc-parser";
 import { sourceOf } from "../../lib/policy/classify-mcp.ts";
 import { entriesOf } from "../../lib/policy/document.ts";
+import { treeOf } from "../../lib/policy/json-tree.ts";
 
 export type Offers = (tool: unknown) => boolean;
 
@@ -44,7 +46,7 @@ export function filterTools(text: string, offers: Offers): Filtered | undefined 
     const parsed: Reply | Reply[] = JSON.parse(text);
     const replies = [parsed].flat();
     const answered = replies.filter((reply) => isList(reply) || reply?.error).map(({ id }) => id);
-    const tree = replies.some(isList) && parseTree(text);
+    const tree = replies.some(isList) && treeOf(text);
     if (!tree) return { text, answered };
     if (!Array.isArray(parsed)) return { text: rewrite(text, tree, offers), answered };
     const parts = (tree.children ?? []).map((node, index) =>

@@ -54,7 +54,8 @@ export interface McpMessage {
 
 /** A verdict keeps none of this, which can take a hundred times the memory of its text. */
 export interface ParsedMessage extends McpMessage {
-  args?: Document;
+  /** A call's arguments, which only a condition or a mirrored header needs. */
+  args?(): Document;
   node: Node;
   /** The whole body, which `node` points into. */
   text: string;
@@ -79,7 +80,7 @@ function membersOf(node: Node | undefined, deciding: string[]): Map<string, Node
   const members = new Map<string, Node>();
   for (const [key, value] of node ? entriesOf(node) : []) {
     const folded = foldKey(key);
-    const meant = deciding.find((name) => name.toLowerCase() === folded);
+    const meant = deciding.find((name) => name.length === folded.length && name.toLowerCase() === folded);
     if (meant !== undefined && (key !== meant || members.has(key))) return undefined;
     members.set(key, value);
   }
@@ -104,26 +105,32 @@ function readMessage(node: Node, text: string): ParsedMessage {
   const method = stringOf(members?.get("method"));
   const params = membersOf(members?.get("params"), [nameField(method), "arguments", "_meta", ...CONTINUING]);
   const meta = membersOf(params?.get("_meta"), [VERSION_KEY]);
-  const message = {
+  const message: ParsedMessage = {
+    kind: "foreign",
     method,
-    id: idOf(entriesOf(node).find(([key]) => key === "id")?.[1]),
+    id: idOf(members ? members.get("id") : entriesOf(node).find(([key]) => key === "id")?.[1]),
     name: stringOf(params?.get(nameField(method))),
     version: stringOf(meta?.get(VERSION_KEY)),
     node,
     text,
   };
-  if (!members || !params || !meta) return { ...message, kind: "foreign" };
+  if (!members || !params || !meta) return message;
   if (method === "tools/call") {
-    if (!isToolName(message.name)) return { ...message, kind: "foreign" };
+    if (!isToolName(message.name)) return message;
     const written = params.get("arguments");
-    const args = written && written.type !== "null" ? jsonDocument(written) : NO_ARGUMENTS;
-    return { ...message, kind: "call", args, continues: continuationIn(params) };
+    let args = written && written.type !== "null" ? undefined : NO_ARGUMENTS;
+    message.kind = "call";
+    message.args = () => (args ??= jsonDocument(written as Node));
+    message.continues = continuationIn(params);
+  } else if (!members.has("method") && (members.has("result") || members.has("error"))) {
+    // It answers the server, so its id is no request's.
+    message.kind = "plumbing";
+    message.id = undefined;
+  } else if (method !== undefined && (PLUMBING.has(method) || /^notifications\/[\w/]+$/.test(method))) {
+    message.kind = "plumbing";
+    if (method === "notifications/cancelled") message.cancels = idOf(params.get("requestId"));
   }
-  const answersServer = !members.has("method") && (members.has("result") || members.has("error"));
-  if (answersServer) return { ...message, kind: "plumbing", id: undefined };
-  const known = method !== undefined && (PLUMBING.has(method) || /^notifications\/[\w/]+$/.test(method));
-  const cancels = method === "notifications/cancelled" ? idOf(params.get("requestId")) : undefined;
-  return { ...message, kind: known ? "plumbing" : "foreign", cancels };
+  return message;
 }
 
 /** Returns what is wrong instead, if the body is no JSON-RPC. */

@@ -1,14 +1,15 @@
 // JSON and forms as values for conditions, with a note of every key that two parsers might read differently.
 import { isUtf8 } from "node:buffer";
-import { type Node, parseTree } from "jsonc-parser";
+import type { Node } from "jsonc-parser";
 import { spend } from "./effort.ts";
+import { treeOf } from "./json-tree.ts";
 
 export const MAX_JSON_DEPTH = 64;
 
 /** A value in memory costs far more than the two bytes that it takes to send one. */
 export const MAX_VALUES = 250_000;
 
-/** The parser builds a string piece by piece at each escape, and nothing else runs meanwhile. */
+/** An escape costs far more to read than a plain character. */
 const MAX_ESCAPES = 2_000_000;
 
 const STEPS_PER_VALUE = 8;
@@ -24,6 +25,7 @@ export interface Document {
 
 /** Keys that some parser takes for the same: Go's ignores case (also of ſ and K), PHP's reads `a[]` and ` a` as `a`. */
 export function foldKey(key: string): string {
+  if (/^[a-z_]*$/.test(key)) return key;
   return key
     .replace(/\0.*|\[\d{0,9}\]$/s, "")
     .trim()
@@ -40,14 +42,24 @@ function note(spellings: Document["spellings"], key: string, repeated: boolean):
 
 /** Says which limit JSON is past, if any. */
 export function jsonExcess(text: string): string | undefined {
+  const placeOf = (character: string, from: number): number => {
+    const place = text.indexOf(character, from);
+    return place < 0 ? text.length : place;
+  };
   let depth = 0;
   let values = 0;
   let escapes = 0;
   let quoted = false;
+  let backslash = -1;
   for (let index = 0; index < text.length; index++) {
     const character = text[index];
-    if (character === '"') quoted = !quoted;
-    else if (quoted) {
+    if (character === '"') {
+      quoted = !quoted;
+      if (!quoted) continue;
+      // Nothing in a string counts before its first escape or its end.
+      if (backslash < index) backslash = placeOf("\\", index);
+      index = Math.min(backslash, placeOf('"', index + 1)) - 1;
+    } else if (quoted) {
       if (character !== "\\") continue;
       if (++escapes > MAX_ESCAPES) return `its JSON has more than ${MAX_ESCAPES} escapes`;
       index++;
@@ -77,14 +89,13 @@ export function parseJson(bytes: Buffer): { text: string; tree: Node } | undefin
   } catch {
     return undefined;
   }
-  const tree = parseTree(text);
-  return tree && { text, tree };
+  return { text, tree: treeOf(text) };
 }
 
 /** An object's members in order, with repeats. */
 export function entriesOf(node: Node): [key: string, value: Node][] {
   const members = node.type === "object" ? (node.children ?? []) : [];
-  return members.flatMap(({ children: [key, value] = [] }) => (key && value ? [[key.value, value]] : []));
+  return members.map(({ children }) => [children?.[0]?.value, children?.[1] as Node]);
 }
 
 export function jsonDocument(tree: Node): Document {

@@ -41,13 +41,23 @@ export function judgeMcp({ target, contained }: Owned, { request, subject, body 
     method: request.method,
     params: new Map(),
     document: (name) =>
-      name === "query" ? formDocument(splitTarget(request.target).query ?? "") : name === "args" ? args : undefined,
+      name === "query" ? formDocument(splitTarget(request.target).query ?? "") : name === "args" ? args?.() : undefined,
   });
-  const calls = mcp.messages.flatMap((message, place): Deed[] =>
-    message.kind === "call"
-      ? [{ id: message.name ?? "", fallback: "ASK", facts: factsOf(message), unit: `${place}` }]
-      : [],
-  );
-  const outcome = weighCalls(policiesFor(target, subject), calls);
-  return { ...plumbing, ...outcome, mcp: keptOf(mcp, outcome.policy === "ASK") };
+  const calls: Deed[] = [];
+  mcp.messages.forEach((message, place) => {
+    if (message.kind === "call")
+      calls.push({ id: message.name ?? "", fallback: "ASK", facts: factsOf(message), unit: `${place}` });
+  });
+  const { policy, actions, rated, audit } = weighCalls(policiesFor(target, subject), calls);
+  return {
+    kind: "verdict",
+    target,
+    policy,
+    actions,
+    rated,
+    audit,
+    contained,
+    methods,
+    mcp: keptOf(mcp, policy === "ASK"),
+  };
 }

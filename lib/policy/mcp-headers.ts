@@ -45,12 +45,12 @@ export function disagreement(headers: Header[], messages: ParsedMessage[]): stri
     for (const [header, value] of headers) {
       const [mirrored, field, version, parameter = ""] = MIRRORED.exec(header) ?? [];
       if (!mirrored) continue;
-      const text = decoded(value);
+      const text = version ? value : decoded(value);
       let agrees = text !== undefined;
       if (version) agrees = value === (message.version ?? value);
       else if (field) agrees &&= field.toLowerCase() === "name" ? text === message.name : value === message.method;
       else {
-        found ??= mirrorable(message.args?.value);
+        found ??= mirrorable(message.args?.().value);
         agrees &&= mirrors(found, parameter, text ?? "");
       }
       if (!agrees) return `the header ${header.slice(0, 64)} disagrees with the body`;

@@ -11,18 +11,23 @@ import { type ActionVerdict, type Deed, policiesFor, type Subject, weigh } from 
 
 const caseless = new WeakMap<GatedPolicy, GatedPolicy>();
 
+/** The policy itself, if its rules have no case to lose. */
 function withoutCase(policy: GatedPolicy): GatedPolicy {
   const fold = (rule: GatedRule): GatedRule => ({
     ...rule,
     written: { ...rule.written, action: foldKey(rule.written.action) },
   });
-  const folded = caseless.get(policy) ?? { ...policy, rules: policy.rules.map(fold) };
+  const known = caseless.get(policy);
+  if (known) return known;
+  const plain = policy.rules.every(({ written }) => foldKey(written.action) === written.action);
+  const folded = plain ? policy : { ...policy, rules: policy.rules.map(fold) };
   caseless.set(policy, folded);
   return folded;
 }
 
 export function weighCalls(policies: GatedPolicy[], calls: Deed[]): ReturnType<typeof weigh> {
   const exact = weigh(policies, calls);
+  if (calls.every(({ id }) => foldKey(id) === id) && policies.every((any) => withoutCase(any) === any)) return exact;
   const loose = weigh(
     policies.map(withoutCase),
     calls.map((call) => ({ ...call, id: foldKey(call.id) })),
