@@ -5,7 +5,6 @@ import { compileManifests } from "../../cli/manifests/compile.ts";
 import { parseManifests } from "../../cli/manifests/load.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
 import { startDataPlane } from "../../dataplane/data-plane.ts";
-import { createDialer } from "../../dataplane/relay/dial.ts";
 import { DialError } from "../../dataplane/relay/failure.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
 import { decide } from "../../lib/approvals/decide.ts";
@@ -17,7 +16,7 @@ import { Leaves } from "../../lib/pki/leaves.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { generateKey, Keyring } from "../../lib/store/keyring.ts";
 import { openPglite } from "../../lib/store/pglite.ts";
-import { originAuthority } from "./origin.ts";
+import { originDialer } from "./origin.ts";
 
 export const gateAuthority = await loadAuthority(await createAuthority());
 export const TOKEN = "sk_live_4eC39HqLyjWDarjtT1zdp7dc";
@@ -107,7 +106,6 @@ async function openApprovals(log, twin) {
 
 /** Records every dial, and makes none that leaves loopback. */
 function loopbackDialer(dials) {
-  const real = createDialer([originAuthority.certificate]);
   const guarded =
     (dial) =>
     async (route, ...rest) => {
@@ -115,7 +113,7 @@ function loopbackDialer(dials) {
       if (route.addresses.every((address) => /^127\.|^::1$/.test(address))) return dial(route, ...rest);
       throw new DialError("connect", Object.assign(new Error("not loopback"), { code: "ENETUNREACH" }));
     };
-  return { tcp: guarded(real.tcp), tls: guarded(real.tls) };
+  return { tcp: guarded(originDialer.tcp), tls: guarded(originDialer.tls) };
 }
 
 /** `origins` maps host names to stand-ins, as --connect-to does. `dns` is the only resolver. `twin` is another replica. */

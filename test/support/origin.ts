@@ -6,11 +6,15 @@ import { createServer as createHttpsServer } from "node:https";
 import { createServer as createTcpServer } from "node:net";
 import { createServer as createTlsServer } from "node:tls";
 import { onTestFinished } from "vitest";
+import { createDialer } from "../../dataplane/relay/dial.ts";
 import { pairs } from "../../lib/http/headers.ts";
 import { createAuthority, issueLeaf, loadAuthority } from "../../lib/pki/authority.ts";
 
 /** The CA of the origins, which is not the gate's. */
 export const originAuthority = await loadAuthority(await createAuthority());
+
+/** Trusts them. There is one for all tests, because reading the public roots is half the work of starting a gate. */
+export const originDialer = createDialer([originAuthority.certificate]);
 
 export const ORIGIN_NAMES = [
   ...["api.shop.test", "mcp.crm.test", "api.llm.test", "a.test", "b.test", "git.test", "registry.test"],

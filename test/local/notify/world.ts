@@ -2,11 +2,10 @@
 import { randomBytes } from "node:crypto";
 import { sql } from "kysely";
 import { expect, onTestFinished } from "vitest";
-import { createDialer } from "../../../dataplane/relay/dial.ts";
 import { readChannels } from "../../../lib/notify/channel.ts";
 import { Notifier } from "../../../operator/notifications/notifier.ts";
 import { compile } from "../../support/gate.ts";
-import { originAuthority, startOrigin } from "../../support/origin.ts";
+import { originDialer, startOrigin } from "../../support/origin.ts";
 import { createWorld } from "../approvals/suite/world.ts";
 
 export const newKey = () => `whsec_${randomBytes(32).toString("base64")}`;
@@ -25,7 +24,6 @@ export async function notifyingWorld(backend, secrets, { answer, dns = {}, resou
   await sql`delete from approvals`.execute(backend[0].db);
   const w = await createWorld(backend);
   const receiver = await startOrigin(answer, { protocol: "https" });
-  const real = createDialer([originAuthority.certificate]);
   const dials = [];
   const recorded =
     (dial) =>
@@ -46,7 +44,7 @@ export async function notifyingWorld(backend, secrets, { answer, dns = {}, resou
       forbidden: () => [],
       failed: ({ name }, why) => state.complaints.push(`${name}: ${why}`),
       outbound: {
-        dialer: { tcp: recorded(real.tcp), tls: recorded(real.tls) },
+        dialer: { tcp: recorded(originDialer.tcp), tls: recorded(originDialer.tls) },
         resolve: async (name) => dns[name] ?? Promise.reject(Object.assign(new Error(), { code: "ENOTFOUND" })),
         detours: [{ host: "a.test", toHost: "127.0.0.1", toPort: receiver.port }],
       },

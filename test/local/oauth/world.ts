@@ -1,7 +1,6 @@
 // The real API and data plane on one store, with a stand-in provider behind every host name.
 import { randomUUID } from "node:crypto";
 import { expect, onTestFinished } from "vitest";
-import { createDialer } from "../../../dataplane/relay/dial.ts";
 import { Approvals } from "../../../lib/approvals/approvals.ts";
 import { localBus } from "../../../lib/bus/local-bus.ts";
 import { createLog } from "../../../lib/log.ts";
@@ -13,7 +12,7 @@ import { startApi } from "../../../operator/api/server.ts";
 import { adminToken } from "../../../operator/api/token-callers.ts";
 import { send } from "../../support/client.ts";
 import { resource, secret, startGate } from "../../support/gate.ts";
-import { originAuthority } from "../../support/origin.ts";
+import { originDialer } from "../../support/origin.ts";
 import { HOSTS, startProvider } from "./provider.ts";
 
 export const ADA = "ada@example.com";
@@ -61,7 +60,7 @@ async function startDesk() {
     configOf: ({ uid }) => served().find((config) => config.uid === uid),
     sandboxes: { cluster: () => desk.configuration.cluster, sendsFrom: () => false },
     outbound: {
-      dialer: createDialer([originAuthority.certificate]),
+      dialer: originDialer,
       resolve: (name) => Promise.reject(Object.assign(new Error(name), { code: "ENOTFOUND" })),
     },
   };
