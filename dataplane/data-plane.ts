@@ -19,6 +19,7 @@ import type { Client } from "./gate/identify.ts";
 import { Traffic } from "./gate/traffic.ts";
 import { admitClient } from "./limits/admission.ts";
 import { Limits } from "./limits/limits.ts";
+import { watchPressure } from "./limits/pressure.ts";
 import { type Sizes, sizesFor, thisMachine } from "./limits/sizes.ts";
 import { createHttpProxy } from "./listeners/http-proxy.ts";
 import type { LeafSource } from "./listeners/intercept.ts";
@@ -115,6 +116,8 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   gate.users?.cache.on("disconnect", () => traffic.review());
   sandboxes.on("change", (uid) => traffic.reviewSandbox(uid));
 
+  const stopWatching = watchPressure(gate.limits, log);
+
   const connections = new Set<Socket>();
   /** A connection belongs to the sandbox that opened it, and is closed when that sandbox ends. */
   async function admit(socket: Socket): Promise<Client> {
@@ -153,6 +156,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
       for (const socket of connections) socket.destroy();
       gate.upstream.close();
       gate.limits.workers.close();
+      stopWatching();
       await traffic.quiet(LAST_WORDS_MS);
     },
   };

@@ -141,7 +141,7 @@ async function conduct(passage: Passage, tunnel?: Origin): Promise<Refusal | Lef
     const standing = standingOf(passage.gate, passage.client, passage.login);
     return standing.kind === "refusal" ? standing : request;
   }
-  const tooMany = passage.body.enter(passage.exchange.body);
+  const tooMany = passage.body.enter(passage.exchange);
   if (tooMany) return tooMany;
   if (request.origin.host === SELF_HOST) return answerSelf(passage, request);
   const meant = passage.gate.httpSse.unlink(passage, request);
@@ -164,7 +164,6 @@ export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Ex
     logFailure(gate, error);
     return INTERNAL_ERROR;
   });
-  body.release();
   if (stop && exchange.departure.happened) record.reason = "client_left";
   else if (stop) {
     const refusal = stop.kind === "left" ? CANCELLED : stop;
@@ -174,6 +173,8 @@ export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Ex
     noteRefusal(record, { ...refusal, status: response.status });
     await passage.exchange.respond(response);
   }
+  // Only now, since a client that does not read its refusal keeps the body in memory.
+  body.release();
   close();
   gate.traffic.leave();
 }

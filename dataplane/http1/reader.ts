@@ -52,6 +52,10 @@ export class MessageReader {
     return this.#unread.length > 0;
   }
 
+  get unreadBytes(): number {
+    return this.#unread.length;
+  }
+
   /** Asks for the next head. */
   next(): void {
     this.#wantsHead = true;

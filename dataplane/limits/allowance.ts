@@ -27,6 +27,7 @@ export class Allowance {
   readonly #sandboxes = new Map<string, Account>();
   readonly #namespaces = new Map<string, Account["namespace"]>();
   #total = 0;
+  #frozenAt?: number;
 
   constructor(size: Size, namespaceOf: (sandboxUid: string) => string, refuse: (scope: Scope) => Refusal) {
     this.size = size;
@@ -45,7 +46,7 @@ export class Allowance {
     const { held, namespace } = account;
     if (held + amount > this.size.sandbox) return this.#refuse("sandbox");
     const others = this.#total - namespace.held;
-    const ofNamespace = (this.size.process - others) * SHARE;
+    const ofNamespace = ((this.#frozenAt ?? this.size.process) - others) * SHARE;
     if (held + amount > (ofNamespace - (namespace.held - held)) * SHARE)
       return this.#refuse(others > namespace.held ? "process" : "namespace");
     if (!known && amount > 0) {
@@ -62,6 +63,16 @@ export class Allowance {
     this.#add(account, -amount);
     if (account.held === 0) this.#sandboxes.delete(sandboxUid);
     if (account.namespace.held === 0) this.#namespaces.delete(account.namespace.name);
+  }
+
+  /** Shrinks the process's size to about what is held now, which stops those who hold most and nobody else. */
+  freeze(): void {
+    const { process: size } = this.size;
+    this.#frozenAt ??= Math.min(this.#total + size / 16, size);
+  }
+
+  thaw(): void {
+    this.#frozenAt = undefined;
   }
 
   /** Holds one for as long as the work takes. If there is none, it throws at once, and does not reject. */

@@ -1,12 +1,16 @@
 import { type Readable, Transform } from "node:stream";
 import { type Coding, decoding } from "../../lib/http/codings.ts";
-import type { Body } from "../exchange.ts";
+import type { Body, Exchange } from "../exchange.ts";
 import type { Refusal } from "../gate/refusal.ts";
 import { UnreadableResponse } from "../relay/failure.ts";
 import type { Limits } from "./limits.ts";
 
-/** A response that the gate decodes may grow to this many bytes, and this many more for each that the origin sent. */
-const EXPANSION = { bytes: 64 * 1024 * 1024, ratio: 250 };
+/** Text shrinks to a tenth or so, and only the same bytes over and over come near this. */
+const MAX_EXPANSION = 250;
+
+const USUAL_HEAD_BYTES = 8 * 1024;
+/** What a header field takes in memory besides its text. */
+const FIELD_BYTES = 100;
 
 /** What one request holds of its sandbox's allowances, until `release`. */
 export class Holdings {
@@ -23,12 +27,14 @@ export class Holdings {
     this.sandboxUid = sandboxUid;
   }
 
-  /** Counts the request as in progress. */
-  enter(body?: Body): Refusal | undefined {
+  /** Counts the request as in progress, which pays for a head of the usual size. */
+  enter({ target, headers, body }: Exchange): Refusal | undefined {
     const refusal = this.limits.held.requests.charge(this.sandboxUid, 1);
     this.#entered = !refusal;
     this.watch(body);
-    return refusal;
+    let bytes = target.length;
+    for (const header of headers) bytes += FIELD_BYTES + header[0].length + header[1].length;
+    return refusal ?? (bytes > USUAL_HEAD_BYTES ? this.charge(bytes) : undefined);
   }
 
   charge(bytes: number): Refusal | undefined {
@@ -73,7 +79,7 @@ export class Holdings {
     const bound = new Transform({
       transform: (chunk: Buffer, _, done) => {
         length += chunk.length;
-        if (length <= EXPANSION.bytes + EXPANSION.ratio * decoder.bytesWritten) return done(null, chunk);
+        if (length <= this.limits.sizes.decodedBytes + MAX_EXPANSION * decoder.bytesWritten) return done(null, chunk);
         this.limits.note("decompressed_size");
         done(new UnreadableResponse("it decompresses to far more than the origin sent"));
       },

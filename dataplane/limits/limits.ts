@@ -22,7 +22,7 @@ const WHO = {
 const OTHERS = ["leaves", "body_time", "decompressed_size", "worker_failed", "rule"] as const;
 
 /** A socket's buffers, beyond which it is waiting to write a body that is charged already. */
-const SOCKET_BYTES = 256 * 1024;
+const SOCKET_BYTES = 384 * 1024;
 
 /** What keeps one sandbox or tenant from taking the whole of a replica. */
 export class Limits {
@@ -75,17 +75,16 @@ export class Limits {
     return socket;
   }
 
-  /** Charges what waits in a socket, and refunds its descriptor when it closes. */
+  /** For a socket whose descriptor is charged: watches it, and refunds that when it closes. */
   carry(sandboxUid: string, socket: Socket): void {
-    const unwatch = this.backlogs.watch({
-      sandboxUid,
-      bytes: () => Math.min(socket.readableLength + socket.writableLength, SOCKET_BYTES),
-      cut: (error) => socket.destroy(error),
-    });
-    whenClosed(socket, () => {
-      unwatch();
-      this.held.descriptors.refund(sandboxUid, 1);
-    });
+    this.watch(sandboxUid, socket);
+    whenClosed(socket, () => this.held.descriptors.refund(sandboxUid, 1));
+  }
+
+  /** Charges what waits in a socket until it closes. `waiting` counts it, if it is not in the socket's own buffers. */
+  watch(sandboxUid: string, socket: Socket, waiting?: () => number): void {
+    const bytes = waiting ?? ((): number => Math.min(socket.readableLength + socket.writableLength, SOCKET_BYTES));
+    whenClosed(socket, this.backlogs.watch({ sandboxUid, bytes, cut: (error) => socket.destroy(error) }));
   }
 
   /** Lets a sandbox have leaves minted at its rate, in turn with the others. */

@@ -12,6 +12,7 @@ export const HELD = {
   refused_connections: "open connections",
   start_connections: "open connections",
   requests: "requests in progress",
+  streams: "open HTTP/2 streams",
   parked_requests: "requests waiting for approval",
   buffered_bytes: "large requests or unread responses waiting in Tidegate",
   lookups: "DNS look-ups in progress",
@@ -21,34 +22,42 @@ export const HELD = {
 export type Held = keyof typeof HELD;
 
 export interface Sizes extends Record<Held, Size> {
+  /** The resident memory beyond which those who hold most get no more. */
+  pressureBytes: number;
   leavesPerMinute: number;
   /** How long a body that the gate must read may take to arrive. */
   bodyMs: number;
+  /** A response that the gate decodes may grow to so many bytes, and 250 more for each that the origin sent. */
+  decodedBytes: number;
   /** How long a worker may take over one job, and how much heap it has. */
   jobMs: number;
   workerHeapMib: number;
 }
 
 export interface Machine {
-  memoryBytes: number;
+  /** Absent outside a container with a memory limit. */
+  memoryBytes?: number;
   descriptors: number;
 }
 
 const PROCESS_LIMITS = "/proc/self/limits";
 const MACOS_DESCRIPTORS = 10_240;
 
-/** Node has raised the descriptor limit as far as it can by now. Outside a container, memory counts as 1 GiB. */
+/** Node has raised the descriptor limit as far as it can by now. */
 export function thisMachine(): Machine {
   const limits = existsSync(PROCESS_LIMITS) ? readFileSync(PROCESS_LIMITS, "utf8") : "";
   const memory = process.constrainedMemory();
   return {
-    memoryBytes: memory > 0 && memory < 2 ** 50 ? memory : 1024 * MIB,
+    memoryBytes: memory > 0 && memory < 2 ** 50 ? memory : undefined,
     descriptors: Number(/^Max open files +(\d+)/m.exec(limits)?.[1] ?? MACOS_DESCRIPTORS),
   };
 }
 
 export function sizesFor({ memoryBytes, descriptors }: Machine): Sizes {
-  const perGib = (amount: number): number => Math.floor(amount * Math.max(memoryBytes / (1024 * MIB), 0.5));
+  const whole = memoryBytes === undefined ? 1 : memoryBytes / (1024 * MIB);
+  // The second GiB is for the workers, which can take 700 MiB between them.
+  const gib = Math.max(0.5, Math.min(whole, 1), whole - 1);
+  const perGib = (amount: number): number => Math.floor(amount * gib);
   // Three kinds of connection get this many each, and a fourth part is left to the database, the bus and files.
   const spare = Math.min(512, Math.floor(descriptors / 16));
   return {
@@ -58,12 +67,15 @@ export function sizesFor({ memoryBytes, descriptors }: Machine): Sizes {
     refused_connections: { sandbox: 128, process: spare },
     start_connections: { sandbox: 16, process: spare },
     requests: { sandbox: 1024, process: perGib(8192) },
+    streams: { sandbox: 2048, process: perGib(16_384) },
     parked_requests: { sandbox: 256, process: perGib(4096) },
     buffered_bytes: { sandbox: 128 * MIB, process: perGib(256 * MIB) },
     lookups: { sandbox: 256, process: 2048 },
     worker_jobs: { sandbox: 256, process: 2048 },
+    pressureBytes: 0.8 * (memoryBytes ?? Number.POSITIVE_INFINITY),
     leavesPerMinute: 1200,
     bodyMs: 60_000,
+    decodedBytes: 64 * MIB,
     jobMs: 30_000,
     workerHeapMib: 256,
   };

@@ -42,6 +42,7 @@ export class Http1Connection implements Recipient {
   readonly #idleTimer = setTimeout(() => this.#turn || this.#headTimer || this.#socket.destroy(), IDLE_MS).unref();
   #headTimer?: NodeJS.Timeout;
   #turn?: Turn;
+  #watched = false;
 
   constructor(gate: Gate, arrival: Arrival, socket: Socket, onConnect?: OnConnect) {
     this.#gate = gate;
@@ -63,6 +64,9 @@ export class Http1Connection implements Recipient {
   }
 
   onUnread(): void {
+    if (!this.#watched)
+      this.#gate.limits.watch(this.#arrival.client.sandboxUid ?? "", this.#socket, () => this.#reader.unreadBytes);
+    this.#watched = true;
     if (!this.#turn) this.#headTimer ??= setTimeout(() => this.#refuse(TOO_SLOW), GREETING_MS).unref();
   }
 

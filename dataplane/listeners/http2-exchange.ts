@@ -108,7 +108,15 @@ export function serveHttp2(gate: Gate, arrival: Arrival, socket: Socket): void {
   session.setTimeout(IDLE_MS, goAway);
   // A tunnel may be half open, so a client that dies without a GOAWAY would otherwise leave its requests parked.
   socket.once("end", () => session.destroy());
-  const onStream = (stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): void =>
-    void pass(gate, arrival, http2Exchange(stream, fields, flags, raw));
+  const { streams } = gate.limits.held;
+  const { sandboxUid = "" } = arrival.client;
+  const onStream = (stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): void => {
+    // Even a refusal keeps its stream, for as long as the client neither reads nor ends it.
+    if (streams.charge(sandboxUid, 1)) stream.on("error", () => {}).close(constants.NGHTTP2_REFUSED_STREAM);
+    else {
+      stream.once("close", () => streams.refund(sandboxUid, 1));
+      void pass(gate, arrival, http2Exchange(stream, fields, flags, raw));
+    }
+  };
   session.on("stream", onStream as () => void);
 }

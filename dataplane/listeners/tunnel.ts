@@ -134,6 +134,7 @@ async function carry({ gate, leaves }: Tunnelling, tunnel: Tunnel, record: Egres
         gate.limits.minter(client.sandboxUid ?? ""),
       );
       if ("kind" in secured) return secured;
+      gate.limits.watch(client.sandboxUid ?? "", secured);
       const protocol = secured.alpnProtocol === "h2" ? "h2" : "http/1.1";
       serve(gate, protocol, secured, { client, tunnel: { origin: { scheme: "https", ...endpoint }, login } });
       return true;

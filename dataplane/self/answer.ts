@@ -2,6 +2,7 @@
 import { SELF_HOST } from "../../crds/names.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
+import { within } from "../../lib/policy/effort.ts";
 import { NO_TRAILERS } from "../exchange.ts";
 import { standingOf } from "../gate/identify.ts";
 import type { Passage } from "../gate/pipeline.ts";
@@ -12,6 +13,14 @@ import { selfView } from "./view.ts";
 const START = `GET http://${SELF_HOST}/ lists what this sandbox may do.`;
 const READ_ONLY = refuse("bad_request", "self_method", `${SELF_HOST} can only be read. ${START}`);
 const NO_PAGE = refuse("bad_request", "self_path", `${SELF_HOST} has no such page. ${START}`, 404);
+const TOO_LONG = refuse(
+  "bad_request",
+  "too_costly",
+  "This namespace has too many actions and rules for Tidegate to list. Requests are judged as usual, and a refusal says why.",
+);
+
+/** The list is made on the event loop. This is enough for every built-in catalog at once, under 512 rules each. */
+const VIEW_STEPS = 500_000;
 
 export async function answerSelf(passage: Passage, request: RequestHead): Promise<Refusal | undefined> {
   const { gate, client, login, exchange, record } = passage;
@@ -19,7 +28,8 @@ export async function answerSelf(passage: Passage, request: RequestHead): Promis
   if (standing.kind === "refusal") return standing;
   if (request.method !== "GET" && request.method !== "HEAD") return READ_ONLY;
 
-  const view = selfView(gate, standing);
+  const view = within(VIEW_STEPS, () => selfView(gate, standing));
+  if (!view) return TOO_LONG;
   const { path } = splitTarget(request.target);
   const target = view.targets.find((any) => pathOf(any) === path);
   if (!target && path !== "/") return NO_PAGE;

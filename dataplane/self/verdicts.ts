@@ -2,6 +2,7 @@
 import type { Policy } from "../../crds/common.ts";
 import { evaluate } from "../../lib/policy/condition.ts";
 import { effectivePolicy } from "../../lib/policy/effective.ts";
+import { spend } from "../../lib/policy/effort.ts";
 import type { GatedRule, Target } from "../../lib/policy/rulebook.ts";
 import { policiesFor, type Subject } from "../../lib/policy/verdict.ts";
 
@@ -48,6 +49,9 @@ function routesOf({ actions }: Target, id: string): string[] {
 
 export function ownActions(target: Target, subject: Subject): OwnAction[] {
   const enforced = policiesFor(target, subject).filter(({ audit }) => !audit);
+  // Each action, or each pattern of an MCP server's tools, is held against each rule.
+  const ruleCount = enforced.reduce((sum, { rules }) => sum + rules.length, 0);
+  spend((target.kind === "MCPServer" ? ruleCount : target.actions.length) * (ruleCount + 10));
   const settled = enforced.map(({ name, rules }) => ({
     name,
     rules: rules.flatMap((rule) => forUser(rule, subject.user ?? "")),

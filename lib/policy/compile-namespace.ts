@@ -4,15 +4,9 @@ import type { MCPServer } from "../../crds/mcp-server.ts";
 import { serviceOf } from "../destination/egress.ts";
 import { withProvided } from "./catalog.ts";
 import { compilePolicy } from "./compile-policy.ts";
+import { excessOf } from "./compile-size.ts";
 import { compileApp, compileServer } from "./compile-target.ts";
-import {
-  type ClusterConfig,
-  CONFIG_VERSION,
-  MAX_CONFIG_BYTES,
-  type NamespaceConfig,
-  type TargetConfig,
-  type Tenant,
-} from "./config.ts";
+import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig, type TargetConfig, type Tenant } from "./config.ts";
 import { suggestion } from "./nearest.ts";
 import { checkPasted } from "./pasted.ts";
 import { type Problem, type Report, reporter } from "./problem.ts";
@@ -132,11 +126,10 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
 
   const head = { version: CONFIG_VERSION, name: tenant.name, uid: tenant.uid, labels: tenant.labels };
   const config = { ...head, targets: enabled.map(({ target }) => sealed(target)) };
-  const bytes = Buffer.byteLength(JSON.stringify(config));
-  if (bytes <= MAX_CONFIG_BYTES) return { config, problems };
+  const excess = excessOf(config);
+  if (!excess) return { config, problems };
 
-  const kibibytes = (count: number): number => Math.ceil(count / 1024);
-  const message = `the namespace compiles to ${kibibytes(bytes)} KiB and is closed until that is ${kibibytes(MAX_CONFIG_BYTES)} KiB or less; move some resources to another namespace`;
+  const message = `${excess}; move some resources to another namespace`;
   for (const resource of [...resources, ...input.policies]) {
     reporter(problems, resource)({ severity: "invalid", reason: "ConfigurationTooLarge", path: ["spec"], message });
   }

@@ -37,6 +37,8 @@ export interface Condition {
   comparisons: Comparison[];
   /** The objects that it tests with `has`, each as a variable and the keys below it. */
   probed: string[][];
+  /** The length of its patterns' programs. */
+  patternSize: number;
 }
 
 /** "failed" is an error in evaluation. "ambiguous" means that the origin might read other values than the gate. */
@@ -48,7 +50,11 @@ const MAX_PATTERN_SIZE = 4096;
 /** For a condition that is evaluated apart from any request, as for a sandbox's list of what it may do. */
 const LONE_STEPS = 2000;
 
-const patterns = new LRUCache<string, RE2JS>({ max: 1000, memoMethod: (pattern) => RE2JS.compile(pattern) });
+const patterns = new LRUCache<string, RE2JS>({
+  maxSize: 200_000,
+  sizeCalculation: (pattern) => 50 + pattern.programSize(),
+  memoMethod: (pattern) => RE2JS.compile(pattern),
+});
 
 const environment = new Environment({ homogeneousAggregateLiterals: false, limits: { maxDepth: MAX_DEPTH } })
   .registerVariable("user", "string")
@@ -97,13 +103,15 @@ export function parseCondition(text: string): Condition | string {
   if (type !== "bool" && type !== "dyn") return `it gives a ${type}, but must be true or false`;
   const program = environment.parse(source);
   const nodes = nodesOf(program.ast);
+  let patternSize = 0;
   for (const node of nodes) {
     if (node.op !== "rcall" || !node.args[0].startsWith("matches")) continue;
     const pattern = literalOf(node.args[2][0]);
     if (node.args[0] === "matches" || pattern === undefined) return 'write matches as text.matches("pattern")';
     try {
-      if (patterns.memo(pattern).programSize() > MAX_PATTERN_SIZE)
-        return `the pattern is longer than ${MAX_PATTERN_SIZE} characters with its repeats written out`;
+      patternSize += patterns.memo(pattern).programSize();
+      if (patternSize > MAX_PATTERN_SIZE)
+        return `its patterns are longer than ${MAX_PATTERN_SIZE} characters with their repeats written out`;
     } catch (cause) {
       return `the pattern is not RE2: ${(cause as Error).message}`;
     }
@@ -120,6 +128,7 @@ export function parseCondition(text: string): Condition | string {
     params: inParams.flatMap(({ key }) => key ?? []),
     git: inGit.flatMap(({ key }) => key ?? []),
     comparisons: nodes.flatMap(comparisonsIn),
+    patternSize,
     probed: nodes.flatMap(probedBy),
     roams:
       lookups.some(({ key }) => key === undefined) ||

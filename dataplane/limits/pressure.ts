@@ -1,0 +1,32 @@
+import { readFileSync } from "node:fs";
+import type { Log } from "../../lib/log.ts";
+import type { Limits } from "./limits.ts";
+
+const CHECK_MS = 250;
+const RELIEF = 0.9;
+
+/** Zero once the process has ended. A memory limit is known only on Linux, so no other system needs this. */
+function residentBytesOf(pid: number): number {
+  try {
+    return 1024 * Number(/^VmRSS:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1] ?? 0);
+  } catch {
+    return 0;
+  }
+}
+
+/**
+ * What a connection or a request costs in TLS and HTTP/2 depends on its client, and cannot be measured one by one. So
+ * their numbers stop growing once memory is short, whatever their limits say. Returns the function that ends the watch.
+ */
+export function watchPressure({ sizes, held, workers }: Limits, log: Log): () => void {
+  const allowances = [held.connections, held.requests, held.streams];
+  let short = false;
+  const timer = setInterval(() => {
+    const residentBytes = workers.pids.reduce((sum, pid) => sum + residentBytesOf(pid), process.memoryUsage.rss());
+    if (short === residentBytes > sizes.pressureBytes * (short ? RELIEF : 1)) return;
+    short = !short;
+    for (const allowance of allowances) short ? allowance.freeze() : allowance.thaw();
+    log[short ? "warn" : "info"]({ event: short ? "memory_short" : "memory_recovered", residentBytes });
+  }, CHECK_MS).unref();
+  return () => clearInterval(timer);
+}

@@ -1,0 +1,38 @@
+import { expect, test } from "vitest";
+import { send } from "../../support/client.ts";
+import { compile, crm, policy, shop } from "../../support/gate.ts";
+import { startCrowd } from "./crowd.ts";
+
+/** Policies of 512 rules each. */
+const policiesOf = (rules, spec) =>
+  Array.from({ length: Math.ceil(rules.length / 512) }, (_, index) =>
+    policy(rules.slice(index * 512, (index + 1) * 512), spec, `part-${index}`),
+  );
+
+test.each([
+  ["2048 conditions", 2048, "true"],
+  ["131072 characters of conditions", 64, "true".padEnd(2048)],
+  ["32768 characters of patterns", 64, 'user.matches("a{510}")'],
+])("a namespace may have %s, and is closed with more", (limit, count, when) => {
+  const closure = (length) => {
+    const rules = Array(length).fill({ action: "files", policy: "DENY", when });
+    const { namespaces, diagnostics } = compile([...shop(), ...policiesOf(rules)]);
+    return namespaces.find(({ name }) => name === "team-a").closed && diagnostics[0].message;
+  };
+  expect([closure(count), closure(count + 1)]).toEqual([undefined, expect.stringContaining(`until that is ${limit}`)]);
+});
+
+test("a list of what a sandbox may do that would take long is refused", async () => {
+  const tools = (length) => [
+    ...crm(),
+    ...policiesOf(
+      Array.from({ length }, (_, index) => ({ action: `tool_${index}`, policy: "DENY" })),
+      { targetRef: { kind: "MCPServer", name: "crm" } },
+    ),
+  ];
+  const { gate } = await startCrowd([]);
+  gate.apply(tools(702));
+  expect((await send(gate, "http://tidegate.internal/")).status).toBe(200);
+  gate.apply(tools(703));
+  expect((await send(gate, "http://tidegate.internal/")).text).toContain("too many actions and rules");
+});
