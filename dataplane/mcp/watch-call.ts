@@ -1,13 +1,21 @@
 // Lets the gate see the messages in the reply to a call, just before the client does. It changes and refuses nothing.
+
 import { Transform } from "node:stream";
 import { createParser } from "eventsource-parser";
+import { codingOf } from "../../lib/http/codings.ts";
+import type { Response } from "../exchange.ts";
+import type { Passage } from "../gate/pipeline.ts";
+import { logFailure } from "../gate/record.ts";
+import { streamOf } from "../relay/streams.ts";
+import { type Judged, noteInputRequired } from "./continuations.ts";
+import { forOtherBytes, isEventStream, plainContent, through } from "./plain-reply.ts";
 
 /** A longer message passes unseen, so its continuation needs an approval of its own. */
-export const MAX_WATCHED = 1024 * 1024;
+const MAX_WATCHED = 1024 * 1024;
 
 type See = (message: string) => Promise<void>;
 
-export function watchEvents(see: See): Transform {
+function watchEvents(see: See): Transform {
   const decoder = new TextDecoder();
   const seen: string[] = [];
   let watching = true;
@@ -26,7 +34,7 @@ export function watchEvents(see: See): Transform {
   });
 }
 
-export function watchJson(see: See): Transform {
+function watchJson(see: See): Transform {
   const held: Buffer[] = [];
   let length = 0;
   return new Transform({
@@ -40,4 +48,18 @@ export function watchJson(see: See): Transform {
       see(whole.toString()).then(() => done(null, whole), done);
     },
   });
+}
+
+/** Notes it if the server answers an approved call by asking for input. */
+export function watchReply(passage: Passage, judged: Judged, response: Response): Response {
+  const { headers, body } = response;
+  const coding = codingOf(headers);
+  if (!body || coding === "unknown") return response;
+  // A note that cannot be made costs a second approval, which is better than losing the call's result.
+  const see: See = (message) =>
+    noteInputRequired(passage, judged, message).catch((error: unknown) => logFailure(passage.gate, error));
+  passage.body.chargeResponse(MAX_WATCHED, streamOf(body.content));
+  const stage = isEventStream(headers) ? watchEvents(see) : watchJson(see);
+  const content = through(passage, plainContent(passage, body, coding), stage);
+  return { ...response, headers: coding === "identity" ? headers : forOtherBytes(headers), body: { ...body, content } };
 }

@@ -1,8 +1,10 @@
 // Token requests (RFC 6749, sections 4.1.3, 4.4 and 6), with a provider's departures from them as data.
+
 import * as oauth from "oauth4webapi";
 import type { OAuthFlow } from "../../crds/common.ts";
 import type { Fields, OAuthClient } from "../policy/credential-config.ts";
 import { fill } from "../policy/template.ts";
+import { stringsIn } from "./discovery.ts";
 import { jsonOf, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
 
 export interface TokenEndpoint extends OAuthFlow {
@@ -125,8 +127,7 @@ export async function requestTokens(
 }
 
 function scopesIn(value: unknown): string[] | undefined {
-  if (typeof value === "string") return value.split(/[\s,]+/).filter(Boolean);
-  return Array.isArray(value) ? value.filter((scope) => typeof scope === "string") : undefined;
+  return typeof value === "string" ? value.split(/[\s,]+/).filter(Boolean) : stringsIn(value);
 }
 
 export function endsGrant({ terminalErrors = [] }: OAuthFlow, code: string | undefined): boolean {

@@ -2,7 +2,7 @@ import type { EgressPolicy, RuleSecret } from "../../crds/egress-policy.ts";
 import { isCidr } from "../destination/cidr.ts";
 import { canonicalPattern } from "../destination/host.ts";
 import { isFieldValue } from "../http/headers.ts";
-import { checkHeaderTemplate, readSecret, secretMissing } from "./compile-credential.ts";
+import { checkHeaderTemplate } from "./check-auth.ts";
 import { byName } from "./compile-namespace.ts";
 import { managedClients } from "./compile-oauth.ts";
 import {
@@ -14,7 +14,7 @@ import {
 } from "./config.ts";
 import { suggestion } from "./nearest.ts";
 import { type FieldPath, type Problem, type Report, reporter } from "./problem.ts";
-import type { Secrets } from "./secret.ts";
+import { readSecret, type Secrets, secretMissing } from "./secret.ts";
 import { fieldsOf, isMalformed } from "./template.ts";
 
 export interface ClusterInput {

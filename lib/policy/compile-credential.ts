@@ -1,17 +1,16 @@
 import type { Catalog } from "../../crds/catalog.ts";
-import type { Auth, SecretRef } from "../../crds/common.ts";
+import type { Auth } from "../../crds/common.ts";
 import type { ExternalAppSpec } from "../../crds/external-app.ts";
-import { LABELS } from "../../crds/names.ts";
-import { canCarryCredential, isFieldValue } from "../http/headers.ts";
 import { formatOrigin } from "../http/request.ts";
+import { AWS_TOKEN, checkAuth, misfit, placesOf } from "./check-auth.ts";
 import { compileMint } from "./compile-mint.ts";
 import { compileOAuth } from "./compile-oauth.ts";
 import type { ClusterConfig, UrlPattern } from "./config.ts";
 import type { CredentialConfig, Fields, PersonalConfig } from "./credential-config.ts";
 import { suggestion } from "./nearest.ts";
-import type { FieldPath, Finding, Report } from "./problem.ts";
-import type { Secrets } from "./secret.ts";
-import { fieldsOf, fill, isMalformed, templatesOf } from "./template.ts";
+import type { FieldPath, Report } from "./problem.ts";
+import { readSecret, type Secrets, secretMissing } from "./secret.ts";
+import { fieldsOf } from "./template.ts";
 
 export type CredentialSpec = Partial<ExternalAppSpec>;
 
@@ -29,45 +28,6 @@ export interface CredentialContext {
 }
 
 const BEARER: Auth = { headers: { Authorization: "Bearer {access_token}" } };
-const AWS_FIELDS = ["access_key_id", "secret_access_key"];
-const AWS_TOKEN = "session_token";
-
-/** A value without the mark and the line end that an editor, `echo` or a paste leaves. */
-export const tidy = (value: string): string => value.replace(/^\uFEFF/, "").replace(/(?<![\r\n])[\r\n]+$/, "");
-
-/** A labelled Secret's values. */
-export function readSecret(secrets: Secrets, name: string): Fields | undefined {
-  const secret = secrets.get(name);
-  if (secret?.labels[LABELS.credential] !== "true") return undefined;
-  return Object.fromEntries(Object.entries(secret.data).map(([key, value]) => [key, tidy(value)]));
-}
-
-export function secretMissing(name: string, where: string, path: FieldPath): Finding {
-  const message = `no Secret "${name}" in ${where} has the label ${LABELS.credential}: "true"; create or label it`;
-  return { severity: "waiting", reason: "SecretMissing", path, message };
-}
-
-export function checkHeaderTemplate(name: string, template: string): string | undefined {
-  if (!canCarryCredential(name)) return `${JSON.stringify(name)} cannot carry a credential; name another header`;
-  return isFieldValue(template) ? undefined : "a header holds only printable ASCII, with no line break or outer space";
-}
-
-function checkAuth(auth: Auth, report: Report): void {
-  const invalid = (path: FieldPath, message: string): void =>
-    report({ severity: "invalid", reason: "InvalidAuth", path: ["spec", "auth", ...path], message });
-  for (const { path, template } of templatesOf(auth)) {
-    const fault = path[0] === "headers" ? checkHeaderTemplate(path[1], template) : undefined;
-    if (fault) invalid(path, fault);
-    else if (isMalformed(template)) invalid(path, 'write a field as {name}, such as "Bearer {token}"');
-    else if (path[1] === "") invalid(path, "a query parameter needs a name");
-  }
-  const names = [
-    ...Object.keys(auth.headers ?? {}),
-    ...[auth.basic, auth.aws].flatMap((any) => (any ? ["Authorization"] : [])),
-  ];
-  const twice = names.find((name, index) => names.findIndex((any) => any.toLowerCase() === name.toLowerCase()) < index);
-  if (twice) invalid(["headers"], `${twice} is set twice (basic and aws set Authorization); keep one`);
-}
 
 const pick = (values: Fields, names: string[]): Fields =>
   Object.fromEntries(
@@ -75,39 +35,6 @@ const pick = (values: Fields, names: string[]): Fields =>
       .filter(([name]) => names.includes(name))
       .sort(),
   );
-
-/** Each place that takes fields, with what it needs. */
-function placesOf(auth: Auth): { path: string[]; template: string }[] {
-  return [
-    ...templatesOf(auth),
-    ...(auth.aws ? AWS_FIELDS : []).map((name) => ({ path: ["aws"], template: `{${name}}` })),
-  ];
-}
-
-/** Where and why some of the values could not be sent. Templates that they do not fill are left out. */
-export function misfit(
-  auth: Auth,
-  fields: Fields,
-  parameters: Fields,
-  ref?: SecretRef,
-): { path: string[]; message: string } | undefined {
-  const values = { ...parameters, ...fields };
-  const optional = auth.aws && fields[AWS_TOKEN] ? [{ path: ["aws"], template: `{${AWS_TOKEN}}` }] : [];
-  for (const { path, template } of [...placesOf(auth), ...optional]) {
-    const names = fieldsOf(template);
-    if (!names.every((name) => Object.hasOwn(values, name))) continue;
-    const filled = fill(template, values);
-    const empty = path[0] === "basic" ? undefined : names.find((name) => fields[name] === "");
-    if (empty) return { path, message: `the key "${empty}"${ref ? ` of Secret "${ref.name}"` : ""} is empty` };
-    if ((path[0] === "headers" || path[0] === "aws") && !isFieldValue(filled)) {
-      return { path, message: "the value has a line break, an outer space or a character outside ASCII" };
-    }
-    if (path[0] === "basic" && path[1] === "username" && filled.includes(":")) {
-      return { path, message: "a Basic user name cannot hold a colon" };
-    }
-  }
-  return undefined;
-}
 
 /** The fields that say who is calling: those in Authorization, or else those named like a secret, or else all. */
 function identifying(auth: Auth, used: string[]): string[] {

@@ -1,16 +1,16 @@
 import type { OAuth, OAuthFlow } from "../../crds/common.ts";
 import { isFieldValue, TOKEN } from "../http/headers.ts";
 import { CATALOGS } from "./catalog.ts";
-import { type CredentialContext, readSecret, secretMissing } from "./compile-credential.ts";
+import type { CredentialContext } from "./compile-credential.ts";
 import type { Fields, OAuthConfig } from "./credential-config.ts";
 import { suggestion } from "./nearest.ts";
 import type { FieldPath, Report } from "./problem.ts";
-import type { Secrets } from "./secret.ts";
+import { readSecret, type Secrets, secretMissing } from "./secret.ts";
 import { fieldsOf, fill } from "./template.ts";
 
 const ENDPOINTS = ["authorizeUrl", "tokenUrl", "revokeUrl", "issuer", "scopesUrl"] as const;
 
-export const managedSecretName = (provider: string): string => `tidegate-oauth-${provider}`;
+const managedSecretName = (provider: string): string => `tidegate-oauth-${provider}`;
 
 /** The platform offers a provider's client to every tenant by keeping a Secret of this name in Tidegate's namespace. */
 export function managedClients(secrets: Secrets): Record<string, Fields> {

@@ -1,3 +1,4 @@
+// The shop with everything allowed, as the tests of the relay reach it.
 import { openHttp2, openTls, start } from "../../support/client.ts";
 import { openShop, startGate } from "../../support/gate.ts";
 
