@@ -45,9 +45,9 @@ async function checkIsolation(): Promise<void> {
 }
 
 function location({ path, method, answer, answerType }: Call, index: number): string {
-  // nginx serves no file in answer to a POST.
-  const content = method === "GET" ? `alias ${writeScratch(`answer-${index}`, answer)}` : `return 200 '${answer}'`;
-  return `location = ${path} { default_type ${answerType}; ${content}; }`;
+  // nginx would refuse a POST to a file, and before it has read the body. A mirror makes it read the body first.
+  const post = method === "POST" ? "mirror /nowhere; error_page 405 =200 $uri;" : "";
+  return `location = ${path} { default_type ${answerType}; alias ${writeScratch(`answer-${index}`, answer)}; ${post} }`;
 }
 
 /** `arrivals` names a file in which nginx notes the time of each POST. */
@@ -63,12 +63,13 @@ export async function startOrigin(calls: Call[], arrivals?: string): Promise<Ori
       ${temporary.map((kind) => `${kind}_temp_path ${scratch(`nginx-${kind}`)};`).join(" ")}
       access_log off; open_file_cache max=16;
       keepalive_requests 100000000; keepalive_timeout 1h; client_header_timeout 1h;
-      log_format arrival $msec; map $request_method $posted { POST 1; }
+      log_format arrival $msec; map $request $posted { ~^POST 1; }
       server {
         listen 127.0.0.1:443 ssl backlog=4096; ssl_protocols TLSv1.3;
         ssl_certificate ${leaf.cert}; ssl_certificate_key ${leaf.key};
         ${arrivals ? `access_log ${arrivals} arrival if=$posted;` : ""}
         if ($http_authorization != "Bearer ${TOKEN}") { return 401; }
+        location = /nowhere { internal; return 204; }
         ${[...new Set(calls)].map(location).join("\n")}
       }
       server { listen 127.0.0.1:81; stub_status; }

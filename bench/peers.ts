@@ -93,6 +93,6 @@ export async function startHttpMitmProxy(origin: Origin, node: Runtime): Promise
 }
 
 export async function startRelay(origin: Origin, node: Runtime): Promise<Engine> {
-  const version = `undici ${installed(`bench/node_modules/undici-${node.major < 22 ? 7 : 8}`)}`;
+  const version = `with undici ${installed(`bench/node_modules/undici-${node.major < 22 ? 7 : 8}`)}`;
   return { name: "Bare relay", version, ...(await startScript("relay", origin, node)) };
 }

@@ -1,19 +1,24 @@
 // What a request costs in a large cluster, against one with one sandbox and one app. The runs are interleaved.
+import { setTimeout } from "node:timers/promises";
 import { Tunnel } from "../client.ts";
 import { drive } from "../load.ts";
-import { measure } from "../measure.ts";
+import { type Measured, measure } from "../measure.ts";
 import { figure, median } from "../results.ts";
 import type { DataPlane } from "../tidegate.ts";
 import { GITHUB, READ_PULL } from "../works.ts";
 import { inParallel, range, type World } from "./world.ts";
 
 const IN_FLIGHT = 32;
+/** Longer than the gate keeps an idle connection to an origin. */
+const PAUSE_MS = 5000;
 
 /** Median CPU time for a request, in microseconds. */
 interface Comparison {
   tunnels: number;
   small: number;
   large: number;
+  /** In the large cluster, once the connections to the origin have expired. */
+  afterPause?: number;
 }
 
 export interface RequestCost {
@@ -43,13 +48,19 @@ async function compare(sites: Site[], count: number, senders: number, pace: Pace
       Tunnel.open(plane, GITHUB, addresses[at % addresses.length]),
     );
     const lanes = range(IN_FLIGHT).map((lane) => tunnels.filter((_, at) => at % IN_FLIGHT === lane));
-    const run = async (seconds: number): Promise<number> =>
-      (await measure(plane, world.origin, () => drive(lanes, READ_PULL, seconds), seconds / 8)).cpuMicros;
+    const send = (seconds: number): Promise<Measured> =>
+      measure(plane, world.origin, () => drive(lanes, READ_PULL, seconds));
+    // Each sandbox has its own connections to the origin. One request on each tunnel opens those that have expired.
+    const run = (seconds: number): Promise<Measured> => send(0).then(() => send(seconds));
     await run(pace.warmUp);
-    cells.push({ world, tunnels, run, times: [] as number[] });
+    cells.push({ world, tunnels, send, run, times: [] as number[] });
   }
   for (let round = 0; round < pace.rounds; round++)
-    for (const { run, times } of round % 2 ? cells.toReversed() : cells) times.push(await run(pace.seconds));
+    for (const { run, times } of round % 2 ? cells.toReversed() : cells)
+      times.push((await run(pace.seconds)).cpuMicros);
+  if (senders > 1) await setTimeout(PAUSE_MS);
+  const paused = senders > 1 ? await cells[1]?.send(0) : undefined;
+  const afterPause = paused && paused.originConnections > 0.9 ? paused.cpuMicros : undefined;
 
   for (const { world, tunnels, run, times } of cells) {
     const name = `scale-${world.sandboxes.length}-sandboxes-${count}-tunnels`;
@@ -58,7 +69,7 @@ async function compare(sites: Site[], count: number, senders: number, pace: Pace
     for (const tunnel of tunnels) tunnel.close();
   }
   const [small = 0, large = 0] = cells.map(({ times }) => median(times));
-  return { tunnels: count, small, large };
+  return { tunnels: count, small, large, afterPause };
 }
 
 export async function measureRequestCost(small: Site, large: Site, pace: Pace): Promise<RequestCost> {

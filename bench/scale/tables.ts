@@ -38,6 +38,7 @@ const ROWS: [what: string, target: string, cell: (at: AtSize) => string | undefi
   ["Operator's memory, MiB", "", ({ operatorMiB }) => whole(operatorMiB)],
   ["Request's CPU time against one of each, one sender", "at most 1.1", ({ cost }) => costOf(cost?.single)],
   ["The same, with a tenth of the sandboxes sending", "at most 1.1", ({ cost }) => costOf(cost?.spread)],
+  ["A request after a pause, which reconnects to the origin, µs", "", ({ cost }) => figure(cost?.spread.afterPause)],
   [
     "Policy change until live: median, longest, ms",
     "under 1,000",
@@ -73,7 +74,7 @@ export function scaleTable({ sizes }: ScaleResult): string {
   const head = ["Figure", "Target", ...sizes.map(({ sandboxes }) => `${whole(sandboxes)} sandboxes`)];
   return table(
     head,
-    rows.filter((row) => row[2]),
+    rows.filter((row) => row.slice(2).some(Boolean)),
     2,
   );
 }

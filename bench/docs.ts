@@ -1,0 +1,51 @@
+// npm run bench:docs: writes the last full results between the markers of docs/performance.md.
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { drawChart } from "./chart.ts";
+import { RESULTS, type Setting } from "./results.ts";
+import { type ScaleResult, scaleTable } from "./scale/tables.ts";
+import { ratioTable, type SpeedResult, workTables } from "./speed-tables.ts";
+
+const PAGE = "docs/performance.md";
+const CHART = "performance.svg";
+
+const measuredOn = ({ machine, commit }: Setting): string => `Measured at commit ${commit} on ${machine}`;
+
+function speed(result: SpeedResult): Record<string, string> {
+  const { series, nodes, rounds, seconds } = result;
+  const peers = series.flatMap(({ name, version }) => (version ? `${name} ${version}` : []));
+  const ciphers = series.flatMap(({ runs }) => runs.map(({ tls }) => tls));
+  const list = (items: string[]): string => [...new Set(items)].join("; ");
+  writeFileSync(`docs/${CHART}`, drawChart(result));
+  return {
+    summary: `![CPU time for one request, by proxy and kind of work](${CHART})\n\n${ratioTable(result)}`,
+    speed: [
+      `${measuredOn(result)}. Each figure is the median of ${rounds} runs of at least ${seconds} s.`,
+      `Versions: Node ${nodes.join(" and ")}; ${list(peers)}.`,
+      `Clients got ${list(ciphers)}.\n\n${workTables(result)}`,
+    ].join("\n"),
+  };
+}
+
+function scale(result: ScaleResult): Record<string, string> {
+  const { node, rounds, seconds } = result;
+  const runs = `A request's CPU time is the median of ${rounds} runs of ${seconds} s.`;
+  return { scale: `${measuredOn(result)}, with Node ${node}.\n${runs}\n\n${scaleTable(result)}` };
+}
+
+function blocksOf<T>(name: string, render: (result: T) => Record<string, string>): Record<string, string> {
+  const file = `${RESULTS}/${name}.json`;
+  if (existsSync(file)) return render(JSON.parse(readFileSync(file, "utf8")));
+  console.error(`There is no ${file}, so that part of the page stays as it is.`);
+  return {};
+}
+
+let page = readFileSync(PAGE, "utf8");
+for (const [name, text] of Object.entries({ ...blocksOf("speed", speed), ...blocksOf("scale", scale) })) {
+  const block = new RegExp(`(<!-- bench:${name} -->\n)[^]*?(<!-- /bench -->)`);
+  if (!block.test(page)) throw new Error(`${PAGE} has no marker bench:${name}.`);
+  // The repository's Markdown tables are unpadded.
+  const compact = text.replace(/ {2,}/g, " ").replace(/-{4,}/g, "---");
+  page = page.replace(block, (_, start, end) => `${start}${compact}\n${end}`);
+  console.log(`${PAGE}: wrote ${name}`);
+}
+writeFileSync(PAGE, page);
