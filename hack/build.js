@@ -8,6 +8,13 @@ import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
+// `npm install -g` passes its flag on to every npm below it. npm's own build of a git URL then overwrites its target.
+if (process.env.npm_config_global === "true" && process.env._PACOTE_NO_PREPARE_) {
+  console.error('npm cannot build a git URL for a global install. Run: npm install -g "$(npm pack -s git+URL)"');
+  process.exit(1);
+}
+delete process.env.npm_config_global;
+
 function run(command) {
   // Standard output is kept for whatever runs after the build.
   const { status } = spawnSync(command, { shell: true, stdio: ["ignore", 2, 2] });

@@ -23,7 +23,7 @@ import type { AllowConfig, ClusterConfig, EgressConfig } from "../../lib/policy/
 import { suggestion } from "../../lib/policy/nearest.ts";
 import { openRulebook } from "../../lib/policy/rulebook.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
-import { compileManifests, homeNamespaces } from "../manifests/compile.ts";
+import { compileManifests, homeNamespaces, severalNamespaces } from "../manifests/compile.ts";
 import type { Manifests } from "../manifests/load.ts";
 import type { Sent } from "./sample.ts";
 
@@ -98,8 +98,7 @@ export function tracer(manifests: Manifests): (sent: Sent, sender: Sender) => Tr
   const rulebooks = new Map(namespaces.map((config) => [config.name, openRulebook(config)]));
 
   return (sent, { namespace = homes.length > 1 ? undefined : homes[0], user, labels: written }) => {
-    if (namespace === undefined)
-      return `the manifests hold several namespaces (${homes.join(", ")}); choose one with --namespace`;
+    if (namespace === undefined) return severalNamespaces(homes);
     const rulebook = rulebooks.get(namespace);
     // In a misspelt namespace nothing is gated, so every request would look allowed.
     if (!rulebook)

@@ -6,16 +6,14 @@ import type { NamespaceConfig } from "../../lib/policy/config.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { issueLink } from "../../lib/sign-in/sign-ins.ts";
 import { startHousekeeping } from "../../lib/store/housekeeping.ts";
-import { printable } from "../../lib/terminal-text.ts";
-import { measureLocally } from "../local-metrics.ts";
-import { painter } from "../painter.ts";
 import { withCleanup } from "./cleanup.ts";
 import { openDesk } from "./desk.ts";
-import { environmentFile, shellQuoted } from "./environment.ts";
+import { environmentFile } from "./environment.ts";
 import { startGate } from "./gate.ts";
 import { ANY_PORT, urlOf } from "./listening.ts";
 import { heldLog, readable } from "./local-log.ts";
 import { lockFolder } from "./lock.ts";
+import { measureLocally } from "./metrics.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
@@ -23,37 +21,12 @@ import { localSandboxes } from "./sandboxes.ts";
 import { openSource } from "./source.ts";
 import { StateFolder } from "./state.ts";
 import { defaultStateFolder } from "./state-folder.ts";
+import { summary } from "./summary.ts";
 
 const PROXY = { host: "127.0.0.1", port: 8080 };
 const SOCKS = { host: "127.0.0.1", port: 1080 };
 const API = { host: "127.0.0.1", port: 8090 };
 const DRAIN_MS = 3000;
-
-function summary(
-  plan: Plan,
-  urls: { proxy: string; api: string; link: string },
-  state: StateFolder,
-  options: LocalOptions,
-): string {
-  const paint = painter(process.stdout);
-  const word = (path: string): string => (/^[\w./-]+$/.test(path) ? path : shellQuoted(path));
-  const targets = plan.namespaces.flatMap(({ name, targets }) => targets.map((target) => `${name}/${target.name}`));
-  const pods = plan.pods.map(({ namespace, id, addresses }) => `${namespace}/${id} (${addresses})`);
-  if (options.docker) pods.push("Docker's labelled containers");
-  const policies = plan.cluster.egressPolicies.map(({ name }) => name);
-  const rows = {
-    Proxy: urls.proxy,
-    API: urls.api,
-    Targets: targets.join(", ") || "none",
-    Egress: plan.assumesEgress ? "any public host, since the files hold no EgressPolicy" : policies.join(", "),
-    Sandboxes: plan.home ? `${plan.home}/local` : pods.join(", ") || "none",
-    ...(plan.home ? { "To use it": `. ${word(state.path("env"))}` } : { "CA file": state.path("ca.pem") }),
-    Console: urls.link,
-    "To decide": `open that link, or run tidegate approvals watch${options.state ? ` --state ${word(state.path())}` : ""}`,
-  };
-  const lines = Object.entries(rows).map(([name, text]) => `  ${paint("dim", name.padEnd(10))} ${printable(text)}\n`);
-  return `${paint("bold", "Tidegate is up.")} It reloads the manifests when they change; Ctrl-C stops it.\n\n${lines.join("")}\n`;
-}
 
 /** The handlers stay, because npm and a terminal each deliver the same Ctrl-C. */
 function stopSignal(): Promise<void> {

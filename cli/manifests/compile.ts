@@ -9,7 +9,7 @@ import { compileNamespace } from "../../lib/policy/compile-namespace.ts";
 import type { ClusterConfig, NamespaceConfig, Tenant } from "../../lib/policy/config.ts";
 import { fieldName, type Problem } from "../../lib/policy/problem.ts";
 import type { Secrets } from "../../lib/policy/secret.ts";
-import { compileChannels } from "../notifications.ts";
+import { compileChannels } from "./channels.ts";
 import { type Diagnostic, inFileOrder } from "./diagnostic.ts";
 import { type Manifests, parseManifests, resourceName } from "./load.ts";
 
@@ -35,7 +35,7 @@ export function stableUid(...parts: (string | undefined)[]): string {
 }
 
 /** The namespaces that hold an app, an MCP server or a policy. */
-export function namespacesInUse({ apps, servers, policies }: Manifests): string[] {
+function namespacesInUse({ apps, servers, policies }: Manifests): string[] {
   return [...new Set([...apps, ...servers, ...policies].flatMap(({ metadata }) => metadata.namespace ?? []))].sort();
 }
 
@@ -46,11 +46,12 @@ export function homeNamespaces(manifests: Manifests): string[] {
   return [inUse, declared].find((names) => names.length > 0) ?? ["default"];
 }
 
+export const severalNamespaces = (names: string[]): string =>
+  `the manifests hold several namespaces (${names.join(", ")}); choose one with --namespace`;
+
 export function soleNamespace(manifests: Manifests): string {
   const names = homeNamespaces(manifests);
-  if (names.length > 1) {
-    throw new Error(`the manifests hold several namespaces (${names.join(", ")}); choose one with --namespace`);
-  }
+  if (names.length > 1) throw new Error(severalNamespaces(names));
   return names[0] ?? "default";
 }
 

@@ -19,7 +19,7 @@ export interface Reading {
 const MAX_FILE_MIB = 8;
 const STDIN = "<stdin>";
 // Editors' backups (a.yaml~, a.yaml.bak, #a.yaml#) end otherwise.
-const MANIFEST = /\.(ya?ml|json)$/i;
+export const MANIFEST = /\.(ya?ml|json)$/i;
 // Hidden names cover lock files (.#a.yaml), and the ..data folders that a ConfigMap's visible links point into.
 const SKIPPED = /^\.|^node_modules$/;
 

@@ -17,6 +17,7 @@ test("from `npm pack`, demo and run work, and the console is served", { timeout:
   const shipped =
     /^(dist\/(cli|operator|dataplane|lib|crds)\/.*\.(c?js|json|html|css|svg)$|dist\/empty-|(charts|examples|docs)\/|[A-Z]+(\.md)?$|package.json$)/;
   expect(files.map(({ path }) => path).filter((path) => !shipped.test(path))).toEqual([]);
+  expect(files.map(({ path }) => `./${path}`)).toEqual(expect.arrayContaining(Object.values(manifest.imports)));
 
   // npm keeps of a lock file only what the tarball needs, and its cache has those versions.
   copyFileSync(join(ROOT, "package-lock.json"), join(cwd, "package-lock.json"));

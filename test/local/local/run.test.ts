@@ -47,6 +47,7 @@ test.each([
   [node("process.exit(42)"), 42, ""],
   [node("process.kill(process.pid, 'SIGKILL')"), 137, ""],
   [["--", "no-such-command"], 127, "tidegate: no-such-command: command not found\n"],
+  [["b.yaml", "--", "true"], 1, "tidegate: b.yaml is no command; put -f before each manifest, or name their folder\n"],
   [["--", "/"], 126, "tidegate: /: cannot be run (EACCES)\n"],
 ])("%j exits with %i", async (command, status, stderr) => {
   expect(await tidegate([...bare(), ...command])).toMatchObject({ status, stdout: "", stderr });

@@ -1,8 +1,8 @@
 // Notification channels from files.
-import { type Channel, readChannels } from "../lib/notify/channel.ts";
-import type { Tenant } from "../lib/policy/config.ts";
-import type { Diagnostic } from "./manifests/diagnostic.ts";
-import { type Manifests, resourceName } from "./manifests/load.ts";
+import { type Channel, readChannels } from "../../lib/notify/channel.ts";
+import type { Tenant } from "../../lib/policy/config.ts";
+import type { Diagnostic } from "./diagnostic.ts";
+import { type Manifests, resourceName } from "./load.ts";
 
 export function compileChannels(
   { secrets, places }: Manifests,

@@ -1,8 +1,8 @@
-import { measureAuthority, measureFaults, measureLeader, measureReadiness } from "../lib/metrics/gauges.ts";
-import type { Metrics } from "../lib/metrics/metrics.ts";
-import type { Source } from "./local/source.ts";
-import type { LocalTrust } from "./local/trust.ts";
-import { isError } from "./manifests/diagnostic.ts";
+import { measureAuthority, measureFaults, measureLeader, measureReadiness } from "../../lib/metrics/gauges.ts";
+import type { Metrics } from "../../lib/metrics/metrics.ts";
+import { isError } from "../manifests/diagnostic.ts";
+import type { Source } from "./source.ts";
+import type { LocalTrust } from "./trust.ts";
 
 /** `up` is both roles and its own leader, so the cluster's alerts and dashboard serve it too. */
 export function measureLocally(metrics: Metrics, source: Source, trust: LocalTrust): void {
