@@ -4,7 +4,8 @@ import { isIP } from "node:net";
 import { LABELS } from "../../crds/names.ts";
 import { Departure } from "../../dataplane/departure.ts";
 import { NO_TRAILERS } from "../../dataplane/exchange.ts";
-import { classify, denial } from "../../dataplane/gate/classify.ts";
+import { classify } from "../../dataplane/gate/classify.ts";
+import { denial } from "../../dataplane/gate/decide.ts";
 import {
   blocked,
   checkDestination,

@@ -8,7 +8,7 @@ import { methodReadings } from "../../lib/policy/method-override.ts";
 import type { Target } from "../../lib/policy/rulebook.ts";
 import { fill } from "../../lib/policy/template.ts";
 import { isSmall } from "../gate/held-body.ts";
-import type { Allowed } from "../gate/pipeline.ts";
+import type { Allowed } from "../gate/passage.ts";
 import type { Refusal } from "../gate/refusal.ts";
 import { type Signing, wantsSignature } from "./aws.ts";
 import { credentialError, fillsBody } from "./choose.ts";

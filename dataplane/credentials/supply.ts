@@ -12,9 +12,10 @@ import { attribute } from "../../lib/policy/attribute.ts";
 import type { Fields, PersonalConfig } from "../../lib/policy/credential-config.ts";
 import type { Target } from "../../lib/policy/rulebook.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
-import { nameOf, type Unowned } from "../gate/classify.ts";
+import { nameOf } from "../gate/classify.ts";
 import type { Gate } from "../gate/gate.ts";
 import type { Standing } from "../gate/identify.ts";
+import type { Unowned } from "../gate/passage.ts";
 import { type Refusal, refuse } from "../gate/refusal.ts";
 import { credentialError } from "./choose.ts";
 

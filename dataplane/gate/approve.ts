@@ -1,20 +1,10 @@
 import type { Answer, Question } from "../../lib/approvals/question.ts";
 import type { EgressRecord } from "../../lib/audit/record.ts";
-import type { RequestHead } from "../../lib/http/request.ts";
-import type { Verdict } from "../../lib/policy/verdict.ts";
 import { DatabaseDown } from "../../lib/store/database-down.ts";
 import type { Gate } from "./gate.ts";
-import type { Standing } from "./identify.ts";
-import { askerOf, callKey } from "./question.ts";
 import { LEFT, type Left, type Refusal, refuse } from "./refusal.ts";
 
 const DECISIONS = { approved: "APPROVED", rejected: "REJECTED", expired: "EXPIRED" } as const;
-
-export const NO_TAG = refuse(
-  "no_active_session",
-  "no_session_tag",
-  "This request needs a person's approval, which needs a session, and it names none. Send the session's tag in X-Tidegate-Session, or as the proxy URL's user name.",
-);
 
 const NO_DATABASE = refuse(
   "internal_error",
@@ -69,19 +59,5 @@ export async function approve(
     throw error;
   } finally {
     parked.refund(question.sandboxUid, 1);
-  }
-}
-
-/** An MCP client that gives up on a call may keep its request open, and say so in a notification instead. */
-export async function withdrawCancelled(
-  gate: Gate,
-  standing: Standing,
-  verdict: Verdict,
-  request: RequestHead,
-  sessionTag?: string,
-): Promise<void> {
-  for (const { cancels } of verdict.mcp?.messages ?? []) {
-    if (cancels !== undefined)
-      await gate.approvals.cancel(askerOf(standing, sessionTag), callKey(verdict, request, cancels));
   }
 }

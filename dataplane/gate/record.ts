@@ -4,9 +4,10 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import { OVERFLOW } from "../../lib/history/tallies.ts";
 import { logPlain } from "../../lib/log.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
+import { OverLimit } from "../limits/allowance.ts";
 import type { Gate } from "./gate.ts";
 import type { Client } from "./identify.ts";
-import type { Refusal } from "./refusal.ts";
+import { INTERNAL_ERROR, type Refusal } from "./refusal.ts";
 
 /** One request can name any number of MCP tools. */
 const MAX_OTHERS = 16;
@@ -81,4 +82,11 @@ export function logFailure({ log }: Gate, error: unknown): void {
   const { name, code, stack = "" } = error as NodeJS.ErrnoException;
   const frames = stack.split("\n").filter((line) => /^ {4}at .*:\d+:\d+\)?$/.test(line));
   log.error({ event: "gate_failed", error: name, code, at: frames.slice(0, 5).map((line) => line.trim()) });
+}
+
+/** An exception in any phase refuses the request. */
+export function refusalFor(gate: Gate, error: unknown): Refusal {
+  if (error instanceof OverLimit) return error.refusal;
+  logFailure(gate, error);
+  return INTERNAL_ERROR;
 }

@@ -5,7 +5,8 @@ import { expectsContinue } from "../../lib/http/request.ts";
 import { Departure } from "../departure.ts";
 import { type Ending, type Exchange, MAX_HEADER_BYTES, type Response } from "../exchange.ts";
 import type { Gate } from "../gate/gate.ts";
-import { type Arrival, pass } from "../gate/pipeline.ts";
+import type { Arrival } from "../gate/passage.ts";
+import { pass } from "../gate/pipeline.ts";
 import {
   bodyOf,
   fromHttp2,

@@ -9,10 +9,9 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import { blocked, checkDestination, entriesFor, findRoute, planTunnel, type TunnelPlan } from "../gate/destination.ts";
 import type { Gate } from "../gate/gate.ts";
 import { type Client, type ProxyLogin, standingOf } from "../gate/identify.ts";
-import type { Arrival } from "../gate/pipeline.ts";
-import { logFailure, noteRefusal, openRecord } from "../gate/record.ts";
-import { INTERNAL_ERROR, type Refusal } from "../gate/refusal.ts";
-import { OverLimit } from "../limits/allowance.ts";
+import type { Arrival } from "../gate/passage.ts";
+import { noteRefusal, openRecord, refusalFor } from "../gate/record.ts";
+import type { Refusal } from "../gate/refusal.ts";
 import { upstreamRefusal } from "../relay/failure.ts";
 import { join } from "../relay/streams.ts";
 import { abort } from "./closing.ts";
@@ -166,11 +165,7 @@ export async function openTunnel(tunnelling: Tunnelling, tunnel: Tunnel): Promis
   const { gate } = tunnelling;
   const { fields: record, close } = openRecord(gate, tunnel.client, "CONNECT");
   Object.assign(record, tunnel.endpoint);
-  const outcome = await carry(tunnelling, tunnel, record).catch((error: unknown) => {
-    if (error instanceof OverLimit) return error.refusal;
-    logFailure(gate, error);
-    return INTERNAL_ERROR;
-  });
+  const outcome = await carry(tunnelling, tunnel, record).catch((error: unknown) => refusalFor(gate, error));
   if (outcome === true) return gate.meter.tunnel("intercepted", tunnel.socket);
   const accepted = record.status !== undefined;
   if (outcome) noteRefusal(record, accepted ? { ...outcome, status: 200 } : outcome);

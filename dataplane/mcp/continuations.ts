@@ -7,7 +7,7 @@ import type { McpMessage } from "../../lib/policy/classify-mcp.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
 import { fromNow } from "../../lib/store/database.ts";
 import type { Standing } from "../gate/identify.ts";
-import type { Passage } from "../gate/pipeline.ts";
+import type { Passage } from "../gate/passage.ts";
 import { askerOf, meaningOf, termsOf } from "../gate/question.ts";
 
 const KEPT_MS = 10 * 60_000;

@@ -8,7 +8,7 @@ import { attribute } from "../../lib/policy/attribute.ts";
 import { generateKey, Keyring } from "../../lib/store/keyring.ts";
 import type { Store } from "../../lib/store/store.ts";
 import type { Response } from "../exchange.ts";
-import type { Passage } from "../gate/pipeline.ts";
+import type { Passage } from "../gate/passage.ts";
 import { askerOf } from "../gate/question.ts";
 import { logFailure } from "../gate/record.ts";
 import { CANCELLED, type Refusal, refusalResponse, requestsIn, rpcReply } from "../gate/refusal.ts";

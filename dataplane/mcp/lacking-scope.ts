@@ -5,7 +5,7 @@ import type { Verdict } from "../../lib/policy/verdict.ts";
 import type { Supply } from "../credentials/supply.ts";
 import type { Response } from "../exchange.ts";
 import { nameOf } from "../gate/classify.ts";
-import type { Passage } from "../gate/pipeline.ts";
+import type { Passage } from "../gate/passage.ts";
 import { logFailure } from "../gate/record.ts";
 import { refusalResponse, refuse } from "../gate/refusal.ts";
 import { streamOf } from "../relay/streams.ts";

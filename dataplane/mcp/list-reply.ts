@@ -7,7 +7,7 @@ import type { McpMessage } from "../../lib/policy/classify-mcp.ts";
 import { judge } from "../../lib/policy/judge.ts";
 import { NO_TRAILERS, type Response } from "../exchange.ts";
 import { standingOf } from "../gate/identify.ts";
-import type { Passage } from "../gate/pipeline.ts";
+import type { Passage } from "../gate/passage.ts";
 import { refuse, rpcReply } from "../gate/refusal.ts";
 import { filterAside, type Offering } from "../limits/aside.ts";
 import { UnreadableResponse } from "../relay/failure.ts";

@@ -4,7 +4,7 @@ import type { Question } from "../../lib/approvals/question.ts";
 import { valuesOf } from "../../lib/http/headers.ts";
 import { type Ending, NO_TRAILERS, type Response } from "../exchange.ts";
 import { approve } from "../gate/approve.ts";
-import type { Passage } from "../gate/pipeline.ts";
+import type { Passage } from "../gate/passage.ts";
 import { type Left, type Refusal, refuse } from "../gate/refusal.ts";
 import { continuesApproved, type Judged } from "./continuations.ts";
 

@@ -3,7 +3,7 @@ import type { Readable, Transform } from "node:stream";
 import type { Coding } from "../../lib/http/codings.ts";
 import { type Header, valuesOf, without } from "../../lib/http/headers.ts";
 import type { Body } from "../exchange.ts";
-import type { Passage } from "../gate/pipeline.ts";
+import type { Passage } from "../gate/passage.ts";
 import { chain, streamOf } from "../relay/streams.ts";
 
 const OF_THE_BYTES = ["content-length", "content-encoding", "etag", "content-digest", "repr-digest"];

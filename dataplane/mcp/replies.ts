@@ -2,7 +2,7 @@
 import { withHeader } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { Response } from "../exchange.ts";
-import type { Allowed, Passage } from "../gate/pipeline.ts";
+import type { Allowed, Passage } from "../gate/passage.ts";
 import { badRequest, type Refusal, requestsIn } from "../gate/refusal.ts";
 import { soleCall } from "./continuations.ts";
 import { toEndpoint } from "./http-sse.ts";

@@ -4,7 +4,7 @@ import { Transform } from "node:stream";
 import { createParser } from "eventsource-parser";
 import { codingOf } from "../../lib/http/codings.ts";
 import type { Response } from "../exchange.ts";
-import type { Passage } from "../gate/pipeline.ts";
+import type { Passage } from "../gate/passage.ts";
 import { logFailure } from "../gate/record.ts";
 import { streamOf } from "../relay/streams.ts";
 import { type Judged, noteInputRequired } from "./continuations.ts";

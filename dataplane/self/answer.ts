@@ -5,7 +5,7 @@ import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import { within } from "../../lib/policy/effort.ts";
 import { NO_TRAILERS } from "../exchange.ts";
 import { standingOf } from "../gate/identify.ts";
-import type { Passage } from "../gate/pipeline.ts";
+import type { Passage } from "../gate/passage.ts";
 import { type Refusal, refuse } from "../gate/refusal.ts";
 import { detail, overview, pathOf } from "./text.ts";
 import { selfView } from "./view.ts";

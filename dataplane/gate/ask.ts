@@ -1,0 +1,39 @@
+import type { Question } from "../../lib/approvals/question.ts";
+import { describePush } from "../../lib/policy/git-push.ts";
+import type { Judged } from "../mcp/continuations.ts";
+import { awaitApproval } from "../mcp/parked-call.ts";
+import { countRate } from "./decide.ts";
+import { type Allowed, type Passage, type Wait, wait } from "./passage.ts";
+import { askerOf, questionOf, termsOf } from "./question.ts";
+import { LEFT, type Left, type Refusal, refuse } from "./refusal.ts";
+
+const NO_TAG = refuse(
+  "no_active_session",
+  "no_session_tag",
+  "This request needs a person's approval, which needs a session, and it names none. Send the session's tag in X-Tidegate-Session, or as the proxy URL's user name.",
+);
+
+function question({ body, login }: Passage, { standing, verdict, request }: Judged): Promise<Question> {
+  const shown = verdict.push ? describePush(verdict.push) : body.decoded;
+  const { timeoutSeconds } = standing.egress.approvals;
+  return questionOf(body, askerOf(standing, login.sessionTag), timeoutSeconds, verdict, request, shown);
+}
+
+async function ask(passage: Passage, judged: Judged, terms: string): Promise<Refusal | Left | undefined> {
+  const stop = await awaitApproval(passage, judged, await question(passage, judged));
+  if (stop === LEFT) passage.gate.limits.rates.takeBack(passage);
+  if (!stop) passage.approved = terms;
+  return stop;
+}
+
+/** Returns nothing unless the verdict is ASK and nobody has approved the request on its present terms. */
+export function askIfDue(passage: Passage, allowed: Allowed): Refusal | Wait | undefined {
+  const { standing, verdict, request } = allowed;
+  if (verdict.kind !== "verdict" || verdict.policy !== "ASK") return undefined;
+  const { body, exchange, login } = passage;
+  if (standing.egress.approvals.requireSessionTag && login.sessionTag === undefined) return NO_TAG;
+  if (request.hasBody && !body.decoded && !verdict.push) return wait(body.read(exchange));
+  const terms = termsOf(standing, verdict, request);
+  if (passage.approved === terms) return undefined;
+  return countRate(passage, allowed) ?? wait(ask(passage, { standing, verdict, request }, terms));
+}

@@ -1,0 +1,31 @@
+// A WebSocket is one request that never ends, so a later refusal of its handshake closes it.
+import type { Duplex } from "node:stream";
+import { supplyFor } from "../credentials/supply.ts";
+import { classify } from "./classify.ts";
+import { checkDestination } from "./destination.ts";
+import { standingOf } from "./identify.ts";
+import type { Allowed, Passage } from "./passage.ts";
+
+function isStillAllowed({ gate, client, login }: Passage, { request, route, supply }: Allowed): boolean {
+  const standing = standingOf(gate, client, login);
+  if (standing.kind === "refusal") return false;
+  const destination = checkDestination(standing, request.origin);
+  if (destination.kind === "refusal" || !gate.guardFor(standing.cluster).permits(route, destination.permit))
+    return false;
+  const verdict = classify(standing, request, undefined, false);
+  if (supply.personal && verdict.kind === "verdict") {
+    const now = supplyFor(gate, standing, verdict);
+    if (now.kind === "refusal" || !now.personal) return false;
+  }
+  return verdict.kind === "unowned" || (verdict.kind === "verdict" && verdict.policy !== "DENY");
+}
+
+/** Watches the origin's side until it closes. */
+export function watchWebSocket(passage: Passage, allowed: Allowed, socket: Duplex): void {
+  const { uid, namespace } = allowed.standing.sandbox;
+  const stillAllowed = (): boolean => isStillAllowed(passage, allowed);
+  const close = (): unknown => socket.destroy(new Error("the WebSocket is no longer allowed"));
+  socket.once("close", passage.gate.traffic.watch(uid, { namespace, stillAllowed, close }));
+  // The policy may have changed while the origin answered.
+  if (!stillAllowed()) close();
+}
