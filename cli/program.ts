@@ -1,5 +1,6 @@
 // Every command. A command's file holds only its options, and imports its work when it runs, so that --help is instant.
 import { Command } from "commander";
+import { addAdopt } from "./commands/adopt.ts";
 import { addApprovals } from "./commands/approvals.ts";
 import { addAudit } from "./commands/audit.ts";
 import { addCa } from "./commands/ca.ts";
@@ -20,7 +21,7 @@ import { PACKAGE } from "./package.ts";
 
 const GROUPS = {
   "On this machine:": [addDemo, addRun, addUp, addCheck, addExplain],
-  "For a running gate:": [addApprovals, addAudit, addSuggest, addCa, addDoctor],
+  "For a running gate:": [addApprovals, addAudit, addSuggest, addCa, addDoctor, addAdopt],
   "Inside clusters and containers:": [addOperator, addDataplane, addInit, addSidecar, addEnter, addPrepare],
 };
 

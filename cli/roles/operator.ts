@@ -16,6 +16,7 @@ import { exceptSandboxes, kubeCallers, kubeRights } from "../../operator/api/kub
 import { kubeConfigs } from "../../operator/api/kube-configs.ts";
 import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
+import { Compiler } from "../../operator/compiler/compiler.ts";
 import { startControllers } from "../../operator/controllers/controllers.ts";
 import { ensureAuthority, ensureKey } from "../../operator/controllers/keys.ts";
 import { kubeChannels } from "../../operator/notifications/kube-channels.ts";
@@ -102,7 +103,9 @@ export function runOperator(options: OperatorOptions): Promise<never> {
     setInterval(renew, DAY_MS);
 
     const { webhookListen, sandboxSettings: settings, userAnnotation } = options;
+    const compiler = new Compiler();
     const admission = {
+      compiler,
       client: new KubeClient(),
       namespace,
       userAnnotation,
@@ -124,6 +127,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       store,
       authority,
       housekeeping,
+      compiler,
     };
     const election = new Election(
       { ...kube, client: new KubeClient(), signal: candidacy.signal },

@@ -1,4 +1,11 @@
-import { CLUSTER, configIn, digestOf, scopeOf, watchConfigSecrets } from "../../lib/kube/config-secret.ts";
+import {
+  CLUSTER,
+  configIn,
+  configSecretName,
+  digestOf,
+  scopeOf,
+  watchConfigSecrets,
+} from "../../lib/kube/config-secret.ts";
 import type { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import type { Secret } from "../../lib/kube/objects.ts";
@@ -6,6 +13,8 @@ import { pause } from "../../lib/kube/retry.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig } from "../../lib/policy/config.ts";
 import type { Configuration } from "../configuration.ts";
+
+const UNREADABLE = "this replica cannot read its configuration";
 
 /** Keeps a Configuration in step with the operator's Secrets. */
 export class ConfigurationSource {
@@ -15,8 +24,6 @@ export class ConfigurationSource {
   readonly #configuration: Configuration;
   readonly #secrets: Informer<Secret>;
   readonly #listeners: (() => void)[] = [];
-  /** The last readable configuration of each namespace, whether or not it may be served. */
-  readonly #loaded = new Map<string, { config: NamespaceConfig; digest: string }>();
   readonly #serving = new Map<string, string>();
 
   constructor(kube: Kube, namespace: string, tenants: Tenants, configuration: Configuration) {
@@ -24,8 +31,8 @@ export class ConfigurationSource {
     this.#tenants = tenants;
     this.#configuration = configuration;
     this.#secrets = watchConfigSecrets(kube, namespace);
-    this.#secrets.onChange((secret) => this.#load(secret));
-    tenants.onChange((name) => this.#serve(name));
+    this.#secrets.onChange((secret) => this.#load(scopeOf(secret)));
+    tenants.onChange((name) => this.#load(name));
     this.synced = this.#sync();
   }
 
@@ -38,47 +45,54 @@ export class ConfigurationSource {
     this.#listeners.push(listener);
   }
 
-  /** After an upgrade, a new replica must not take traffic while the Secrets are still the old operator's. */
+  /** Without the cluster's configuration a replica could serve nobody, so it must not take another's place. */
   async #sync(): Promise<void> {
     await Promise.all([this.#secrets.synced, this.#tenants.synced]);
-    while (!this.#complete() && !this.#kube.signal.aborted) await pause(100, this.#kube.signal);
+    while (!this.#serving.has(CLUSTER) && !this.#kube.signal.aborted) await pause(100, this.#kube.signal);
   }
 
-  #complete(): boolean {
-    const scopes = this.#secrets.all().flatMap((secret) => scopeOf(secret) ?? []);
-    return this.#serving.has(CLUSTER) && scopes.every((scope) => scope === CLUSTER || this.#loaded.has(scope));
-  }
-
-  #load(secret: Secret): void {
-    const scope = scopeOf(secret);
+  #load(scope: string | undefined): void {
     if (!scope) return;
-    const config = configIn(secret);
-    if (!this.#secrets.get(secret.metadata.name)) {
-      // The cluster's Secret is never withdrawn: if it is deleted, the operator writes it again.
-      this.#loaded.delete(scope);
-    } else if (config?.version !== CONFIG_VERSION) {
-      const reason = `This replica reads version ${CONFIG_VERSION}, and keeps the last configuration that it could read.`;
-      this.#kube.log.warn({ event: "configuration_ignored", scope, version: config?.version, reason });
-    } else if (scope === CLUSTER) {
-      this.#configuration.setCluster(config as ClusterConfig);
-      this.#serving.set(CLUSTER, digestOf(secret));
-    } else {
-      this.#loaded.set(scope, { config: config as NamespaceConfig, digest: digestOf(secret) });
-    }
-    if (scope === CLUSTER) this.#changed();
-    else this.#serve(scope);
+    const secret = this.#secrets.get(configSecretName(scope));
+    if (scope !== CLUSTER) this.#serveNamespace(scope, secret);
+    // The cluster's Secret is never withdrawn: if it is deleted, the operator writes it again.
+    else if (secret) this.#serveCluster(secret);
+    this.#changed();
   }
 
-  #serve(name: string): void {
-    const loaded = this.#loaded.get(name);
+  #serveCluster(secret: Secret): void {
+    const config = configIn<ClusterConfig>(secret);
+    const last = this.#configuration.cluster;
+    const served = config ?? (last && { ...last, egressPolicies: [] });
+    if (served) this.#configuration.setCluster(served);
+    if (config) this.#serving.set(CLUSTER, digestOf(secret));
+    else this.#refused(CLUSTER);
+  }
+
+  #serveNamespace(name: string, secret: Secret | undefined): void {
+    const tenant = this.#tenants.get(name);
+    const config = configIn<NamespaceConfig>(secret);
     // A namespace that has taken over a name must not get its predecessor's credentials.
-    if (loaded && loaded.config.uid === this.#tenants.get(name)?.uid) {
-      if (this.#serving.get(name) !== loaded.digest) this.#configuration.setNamespace(loaded.config);
-      this.#serving.set(name, loaded.digest);
-    } else if (this.#serving.delete(name)) {
+    if (!tenant || !secret || (config && config.uid !== tenant.uid)) {
+      this.#serving.delete(name);
       this.#configuration.deleteNamespace(name);
+    } else if (this.#serving.get(name) !== digestOf(secret)) {
+      try {
+        if (config?.name !== name) throw new Error();
+        this.#configuration.setNamespace(config);
+        this.#serving.set(name, digestOf(secret));
+      } catch {
+        this.#configuration.setNamespace({ ...tenant, version: CONFIG_VERSION, targets: [], closed: UNREADABLE });
+        this.#refused(name);
+      }
     }
-    this.#changed();
+  }
+
+  /** The last readable configuration is not kept, since the change that this replica cannot read may forbid something. */
+  #refused(scope: string): void {
+    this.#serving.delete(scope);
+    const reason = `This replica has version ${CONFIG_VERSION} and cannot read it, so it refuses the requests that depend on it.`;
+    this.#kube.log.error({ event: "configuration_ignored", scope, reason });
   }
 
   #changed(): void {

@@ -1,6 +1,6 @@
 import { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import { PODS } from "../../lib/kube/objects.ts";
+import { identityOf, PODS } from "../../lib/kube/objects.ts";
 import { wasAdmitted } from "../../lib/kube/pod.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { type IdentityKeys, type Pod, sandboxOf } from "../../lib/sandbox/sandbox.ts";
@@ -13,16 +13,29 @@ export interface SandboxSourceOptions {
   sandboxes: SandboxIndex;
 }
 
-function trim({ metadata, spec, status }: Pod): Pod {
+/** Some 30,000 pods with the usual labels. A pod beyond it is no sandbox. */
+const NAMESPACE_BYTES = 16 * 1024 * 1024;
+
+function trim({ metadata, spec, status }: Pod, { user, sandboxId }: IdentityKeys): Pod {
   const { phase, podIP, podIPs } = status ?? {};
+  const { labels, deletionTimestamp, annotations: all = {} } = metadata;
+  const annotations = Object.fromEntries(Object.entries(all).filter(([key]) => key === user || key === sandboxId));
   const initContainers = spec?.initContainers?.slice(0, 1).map(({ name }) => ({ name }));
-  return { metadata, spec: { hostNetwork: spec?.hostNetwork, initContainers }, status: { phase, podIP, podIPs } };
+  return {
+    metadata: { ...identityOf(metadata), labels, annotations, deletionTimestamp },
+    spec: { hostNetwork: spec?.hostNetwork, initContainers },
+    status: { phase, podIP, podIPs },
+  };
 }
 
 /** Keeps a SandboxIndex in step with the admitted pods of the enabled namespaces. Resolves once synced. */
 export function watchSandboxes(kube: Kube, options: SandboxSourceOptions): Promise<void> {
   const { podSelector, keys, tenants, sandboxes } = options;
-  const pods = new Informer(kube, PODS, { labelSelector: podSelector, trim });
+  const pods = new Informer<Pod>(kube, PODS, {
+    labelSelector: podSelector,
+    namespaceBytes: NAMESPACE_BYTES,
+    trim: (pod) => trim(pod, keys),
+  });
   /** The first value seen of each identity annotation, by pod UID. */
   const pinned = new Map<string, Map<string, string>>();
 

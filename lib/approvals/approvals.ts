@@ -1,16 +1,17 @@
 import type { Store } from "../store/store.ts";
+import { Turns } from "../turns.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
 import { Parking } from "./parking.ts";
 import type { Answer, Asker, Question } from "./question.ts";
 import { revokeTickets, ticketPrefix } from "./tickets.ts";
-import { Turns } from "./turns.ts";
 import { Wait } from "./wait.ts";
 
 /** The data plane's side of approvals. */
 export class Approvals {
   readonly store: Store;
   readonly #parking: Parking;
-  readonly #turns = new Turns();
+  /** Fewer than the pool's connections, so that a flood of questions leaves some for decisions and tokens. */
+  readonly #turns = new Turns(6, 3);
   readonly #waits = new Set<Wait>();
   #shuttingDown = false;
 

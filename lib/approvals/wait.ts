@@ -4,6 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { fromNow } from "../store/database.ts";
 import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
+import type { Turns } from "../turns.ts";
 import { expireForShutdown, expireLapsed, withId } from "./arbiter.ts";
 import { BacklogFull } from "./backlog.ts";
 import { consume, giveBack } from "./consume.ts";
@@ -12,7 +13,6 @@ import { type Parking, POLL_MS, type Progress } from "./parking.ts";
 import type { Answer, Question } from "./question.ts";
 import { sessionOf } from "./sessions.ts";
 import { issueTicket, withdrawTickets } from "./tickets.ts";
-import type { Turns } from "./turns.ts";
 
 /** How long the database has to confirm an expiry, before the request is answered without it. */
 const CONFIRM_MS = 1000;

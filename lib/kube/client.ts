@@ -2,11 +2,18 @@
 // library's own have no deadline and open a connection each.
 import type { IncomingMessage } from "node:http";
 import { Agent, type RequestOptions, request } from "node:https";
-import { json, text } from "node:stream/consumers";
+import { buffer, text } from "node:stream/consumers";
+import { setTimeout as delay } from "node:timers/promises";
 import { KubeConfig } from "@kubernetes/client-node";
 import { type Collection, type KubeObject, type Place, pathOf } from "./objects.ts";
 
 const TIMEOUT_MS = 15_000;
+const PAGE_OBJECTS = 250;
+/** More than the largest object that the API server stores, and parsed in tens of milliseconds. */
+const PAGE_BYTES = 4 * 1024 * 1024;
+
+/** What `list` reads at most. */
+export const LIST_LIMIT = { objects: 2000, bytes: 8 * 1024 * 1024 };
 
 /** The API server answered, and not with success. */
 export class KubeError extends Error {
@@ -22,6 +29,9 @@ export class KubeError extends Error {
 /** The API server did not finish its answer in time. */
 export class KubeTimeout extends Error {}
 
+/** There is more than the caller is willing to hold. */
+export class TooLarge extends Error {}
+
 /** For `.catch`: turns the given statuses into undefined. */
 export function ignoring(...statuses: number[]): (error: unknown) => undefined {
   return (error) => {
@@ -36,9 +46,17 @@ export interface Call {
   body?: object;
   /** The media type of the body, after "application/". */
   type?: string;
+  /** For a list or a watch: asks for each object's metadata alone. */
+  metadataOnly?: boolean;
   /** For the whole answer, to its last byte. */
   timeoutMs?: number;
   signal?: AbortSignal;
+}
+
+export interface Page<T> {
+  items: T[];
+  metadata: { resourceVersion: string; continue?: string };
+  bytes: number;
 }
 
 /** The pod's service account, or else KUBECONFIG. */
@@ -52,12 +70,19 @@ function defaultConfig(): KubeConfig {
 export class KubeClient {
   readonly #load: () => KubeConfig;
   // The timeout retires idle connections before the server or a load balancer does.
-  readonly #agent = new Agent({ keepAlive: true, maxSockets: 32, timeout: 30_000 });
+  readonly #agent = new Agent({ keepAlive: true, maxSockets: 96, timeout: 30_000 });
+  readonly #signal: AbortSignal | undefined;
   #config: KubeConfig;
 
-  constructor(load: () => KubeConfig = defaultConfig) {
+  constructor(load: () => KubeConfig = defaultConfig, signal?: AbortSignal) {
     this.#load = load;
+    this.#signal = signal;
     this.#config = load();
+  }
+
+  /** A client with connections of its own, whose calls all fail once the signal has aborted. */
+  until(signal: AbortSignal): KubeClient {
+    return new KubeClient(this.#load, signal);
   }
 
   /** The current context's. */
@@ -69,14 +94,43 @@ export class KubeClient {
     return this.call<T>({ path: pathOf(collection, place) }).catch(ignoring(404));
   }
 
+  /** Tenants decide how much there is, so this rejects with TooLarge past LIST_LIMIT. */
   async list<T>(collection: Collection, namespace?: string, labelSelector?: string): Promise<T[]> {
-    const call = { path: pathOf(collection, { namespace }), query: { labelSelector } };
-    return (await this.call<{ items: T[] }>(call)).items;
+    const items: T[] = [];
+    let bytes = 0;
+    for await (const page of this.pages<T>({ path: pathOf(collection, { namespace }), query: { labelSelector } })) {
+      items.push(...page.items);
+      bytes += page.bytes;
+      if (items.length > LIST_LIMIT.objects || bytes > LIST_LIMIT.bytes) {
+        const most = `${LIST_LIMIT.objects} objects or ${LIST_LIMIT.bytes / 2 ** 20} MiB`;
+        throw new TooLarge(`it has more than ${most} of the kind ${collection.kind}`);
+      }
+    }
+    return items;
+  }
+
+  /** The pages of one snapshot. They get shorter where objects are large. A 410 means that the snapshot has expired. */
+  async *pages<T = KubeObject>(call: Call): AsyncGenerator<Page<T>> {
+    let next: string | undefined;
+    for (let limit = PAGE_OBJECTS, more = true; more; ) {
+      const response = await this.open({ ...call, query: { ...call.query, limit: `${limit}`, continue: next } });
+      const body = await bodyOf(response, limit > 1 ? PAGE_BYTES : Infinity);
+      if (!body) {
+        limit = Math.ceil(limit / 8);
+        continue;
+      }
+      const { items, metadata } = parse<Page<T>>(body);
+      // A list of metadata that is empty has null here.
+      yield { items: items ?? [], metadata, bytes: body.length };
+      if (body.length < PAGE_BYTES / 4) limit = Math.min(limit * 2, PAGE_OBJECTS);
+      next = metadata.continue;
+      more = Boolean(next);
+    }
   }
 
   /** Fails with 409 if the object has changed since it was read. */
-  async replace<T extends KubeObject>(collection: Collection, object: T): Promise<void> {
-    await this.call({ method: "PUT", path: pathOf(collection, object.metadata), body: typed(collection, object) });
+  replace<T extends KubeObject>(collection: Collection, object: T): Promise<T> {
+    return this.call({ method: "PUT", path: pathOf(collection, object.metadata), body: typed(collection, object) });
   }
 
   create<T>(collection: Collection, object: { metadata?: Place } & Record<string, unknown>): Promise<T> {
@@ -85,18 +139,20 @@ export class KubeClient {
   }
 
   /** Server-side apply. With a resourceVersion in the object, it fails with 409 if the object has changed since. */
-  async apply<T extends KubeObject>(collection: Collection, object: T, subresource?: "status"): Promise<void> {
+  apply<T extends KubeObject>(collection: Collection, object: T, subresource?: "status"): Promise<KubeObject> {
     const path = pathOf(collection, object.metadata) + (subresource ? `/${subresource}` : "");
     const query = { fieldManager: "tidegate", force: "true" };
-    await this.call({ method: "PATCH", path, query, type: "apply-patch+yaml", body: typed(collection, object) });
+    return this.call({ method: "PATCH", path, query, type: "apply-patch+yaml", body: typed(collection, object) });
   }
 
-  async delete(collection: Collection, place: Place): Promise<void> {
-    await this.call({ method: "DELETE", path: pathOf(collection, place) }).catch(ignoring(404));
+  /** With a resourceVersion, it fails with 409 if the object has changed since. */
+  async delete(collection: Collection, place: Place & { resourceVersion?: string }): Promise<void> {
+    const body = { preconditions: { resourceVersion: place.resourceVersion } };
+    await this.call({ method: "DELETE", path: pathOf(collection, place), body }).catch(ignoring(404));
   }
 
   async call<T>(call: Call): Promise<T> {
-    return (await json(await this.open(call))) as T;
+    return parse(await buffer(await this.open(call)));
   }
 
   /** Resolves once a successful answer has begun. */
@@ -108,6 +164,15 @@ export class KubeClient {
       this.#config = this.#load();
       response = await this.#send(call);
     }
+    // A 429 was not acted on, so any call can be made again.
+    for (let patienceMs = (call.timeoutMs ?? TIMEOUT_MS) / 2; response.statusCode === 429; ) {
+      const waitMs = (Number(response.headers["retry-after"]) || 1) * 1000 * (1 + Math.random() / 4);
+      patienceMs -= waitMs;
+      if (patienceMs < 0) break;
+      response.resume();
+      await delay(waitMs, undefined, { signal: call.signal ?? this.#signal });
+      response = await this.#send(call);
+    }
     const status = response.statusCode ?? 0;
     if (status < 300) return response;
     const isStatus = response.headers["content-type"]?.startsWith("application/json");
@@ -116,12 +181,15 @@ export class KubeClient {
   }
 
   async #send(call: Call): Promise<IncomingMessage> {
-    const { method, path, query = {}, body, type = "json", timeoutMs = TIMEOUT_MS, signal } = call;
+    const { method, path, query = {}, body, type = "json", timeoutMs = TIMEOUT_MS, signal = this.#signal } = call;
     const url = new URL(`${this.#config.getCurrentCluster()?.server.replace(/\/$/, "")}${path}`);
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
-    const headers = { accept: "application/json", "content-type": `application/${type}`, "user-agent": "tidegate" };
+    const only = `;as=PartialObjectMetadata${query.watch ? "" : "List"};g=meta.k8s.io;v=v1`;
+    const accept = `application/json${call.metadataOnly ? only : ""}`;
+    const headers = { accept, "content-type": `application/${type}`, "user-agent": "tidegate" };
     const options: RequestOptions = { method, headers, signal };
     await this.#config.applyToHTTPSOptions(options);
+    signal?.throwIfAborted();
 
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
@@ -135,9 +203,38 @@ export class KubeClient {
         // A request that still waits for a connection reports nothing when it is destroyed.
         reject(error);
       }, timeoutMs);
-      outgoing.on("error", reject).on("close", () => clearTimeout(deadline));
-      outgoing.end(body && JSON.stringify(body));
+      outgoing.on("close", () => clearTimeout(deadline));
+      outgoing.on("error", (error: NodeJS.ErrnoException) => {
+        // The server closed a kept connection just as it was used again. Only a read is safe to repeat.
+        if (!method && !response && outgoing.reusedSocket && error.code === "ECONNRESET") resolve(this.#send(call));
+        else reject(error);
+      });
+      // Node sends no framing header for the body of a DELETE.
+      const content = body && JSON.stringify(body);
+      if (content) outgoing.setHeader("content-length", Buffer.byteLength(content));
+      outgoing.end(content);
     });
+  }
+}
+
+/** Undefined if it is longer than `maxBytes`. */
+async function bodyOf(response: IncomingMessage, maxBytes: number): Promise<Buffer | undefined> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) return undefined;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+function parse<T>(body: Buffer): T {
+  try {
+    return JSON.parse(body.toString());
+  } catch {
+    // The parser's own message quotes the text, which may be a Secret's.
+    throw new Error("The answer of the Kubernetes API server is not JSON.");
   }
 }
 

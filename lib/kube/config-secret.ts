@@ -1,7 +1,7 @@
 // How compiled configuration travels from the operator to the data plane: as Secrets in Tidegate's own namespace.
 import { createHash } from "node:crypto";
 import { GROUP } from "../../crds/names.ts";
-import type { ClusterConfig, NamespaceConfig } from "../policy/config.ts";
+import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig } from "../policy/config.ts";
 import { Informer } from "./informer.ts";
 import type { Kube } from "./kube.ts";
 import { MANAGED, SECRETS, type Secret, secretData } from "./objects.ts";
@@ -33,10 +33,16 @@ export function configSecret(namespace: string, scope: string, config: ClusterCo
   };
 }
 
-/** Undefined if the Secret does not hold JSON. The caller checks the version before it trusts the rest. */
-export function configIn(secret: Secret): { version?: unknown } | undefined {
+/**
+ * Undefined unless this release can serve it. A format only adds to the one before, so adjacent versions read each
+ * other's. A configuration that uses a restriction which the version before would overlook says so in `needsVersion`.
+ */
+export function configIn<T extends ClusterConfig | NamespaceConfig>(secret: Secret | undefined): T | undefined {
   try {
-    return JSON.parse(Buffer.from(secret.data?.[KEY] ?? "", "base64").toString()) ?? undefined;
+    const config = JSON.parse(Buffer.from(secret?.data?.[KEY] ?? "", "base64").toString());
+    const { version, needsVersion = 0 } = config;
+    const adjacent = Number.isInteger(version) && Math.abs(version - CONFIG_VERSION) <= 1;
+    return adjacent && needsVersion <= CONFIG_VERSION ? config : undefined;
   } catch {
     return undefined;
   }

@@ -115,8 +115,11 @@ export class Election {
 
   /** A leader that cannot renew stops a third of a lease before anyone else may start. */
   #leadFrom(renewedAt: number): void {
+    const leftMs = renewedAt + (this.#leaseMs * 2) / 3 - performance.now();
+    // The process was frozen between its write and the answer, so another may lead by now.
+    if (leftMs <= 0) return;
     clearTimeout(this.#termEnd);
-    this.#termEnd = setTimeout(() => this.#stepDown(), renewedAt + (this.#leaseMs * 2) / 3 - performance.now());
+    this.#termEnd = setTimeout(() => this.#stepDown(), leftMs);
     if (this.#term) return;
     this.#term = new AbortController();
     setMaxListeners(0, this.#term.signal);

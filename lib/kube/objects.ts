@@ -52,6 +52,14 @@ export function pathOf({ apiVersion, plural }: Collection, { namespace, name }: 
   return `/${apiVersion.includes("/") ? "apis" : "api"}/${apiVersion}/${steps.map(encodeURIComponent).join("/")}`;
 }
 
+/** What a cache needs of any object. The rest of the metadata is as large as a tenant likes. */
+export function identityOf<M extends ObjectMeta>(
+  metadata: M,
+): Pick<M, "namespace" | "name" | "uid" | "resourceVersion"> {
+  const { namespace, name, uid, resourceVersion } = metadata;
+  return { namespace, name, uid, resourceVersion };
+}
+
 /** On everything that the operator creates. */
 export const MANAGED = { "app.kubernetes.io/managed-by": "tidegate" } as const;
 

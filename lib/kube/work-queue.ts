@@ -1,11 +1,17 @@
+import { LRUCache } from "lru-cache";
 import type { Kube } from "./kube.ts";
 import { backoffMs, pause, reasonOf } from "./retry.ts";
 
 const WORKERS = 8;
+/** A key may be worked on for this long at a stretch, and after that for one part of the time in SHARE. */
+const BURST_MS = 4000;
+const SHARE = 5;
+const MAX_REST_MS = 10_000;
 
 /**
  * Runs `work` for each key that is added, once `start` has resolved. A key never runs twice at once, adds that pile up
- * run once, and a key that fails is retried on its own, with backoff.
+ * run once, and a key that fails is retried on its own, with backoff. A key that takes more than its share of the time
+ * rests, so a tenant that changes things in a loop delays only itself.
  */
 export class WorkQueue {
   readonly #kube: Kube;
@@ -15,6 +21,9 @@ export class WorkQueue {
   readonly #running = new Set<string>();
   readonly #failures = new Map<string, number>();
   readonly #retrying = new Set<string>();
+  readonly #resting = new Set<string>();
+  /** The time at which each key will have earned its whole burst back. */
+  readonly #evenAt = new LRUCache<string, number>({ max: 1000 });
   #started = false;
 
   constructor(kube: Kube, name: string, start: Promise<unknown>, work: (key: string) => Promise<void>) {
@@ -37,22 +46,37 @@ export class WorkQueue {
     if (!this.#started || this.#kube.signal.aborted) return;
     for (const key of this.#waiting) {
       if (this.#running.size >= WORKERS) return;
-      if (!this.#running.has(key)) void this.#run(key);
+      if (!this.#running.has(key) && !this.#resting.has(key)) void this.#run(key);
     }
   }
 
   async #run(key: string): Promise<void> {
     this.#waiting.delete(key);
     this.#running.add(key);
+    const started = performance.now();
     try {
       await this.#work(key);
       this.#failures.delete(key);
+      void this.#rest(key, started);
     } catch (error) {
+      if (this.#kube.signal.aborted) return;
       this.#kube.log.warn({ event: "reconcile_failed", controller: this.#name, key, reason: reasonOf(error) });
       void this.#retry(key);
     }
     this.#running.delete(key);
     queueMicrotask(() => this.#dispatch());
+  }
+
+  async #rest(key: string, started: number): Promise<void> {
+    const now = performance.now();
+    const owedMs = Math.max(this.#evenAt.get(key) ?? 0, started) + (now - started) * SHARE - now;
+    const restMs = Math.min(owedMs - BURST_MS * SHARE, MAX_REST_MS);
+    this.#evenAt.set(key, now + BURST_MS * SHARE + restMs);
+    if (restMs <= 0) return;
+    this.#resting.add(key);
+    await pause(restMs, this.#kube.signal);
+    this.#resting.delete(key);
+    this.#dispatch();
   }
 
   async #retry(key: string): Promise<void> {

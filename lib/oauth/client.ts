@@ -2,6 +2,7 @@
 import * as oauth from "oauth4webapi";
 import type { OAuthConfig } from "../policy/credential-config.ts";
 import { fromNow, NOW } from "../store/database.ts";
+import { firstUid } from "../store/namespaces.ts";
 import type { Store } from "../store/store.ts";
 import { type Discovery, stringsIn } from "./discovery.ts";
 import { jsonOf, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
@@ -37,7 +38,7 @@ export function clientMetadata(redirectUri: string): Partial<oauth.Client> {
 /** The value that is kept under a name, made by `make` if there is none. Of several first writers, one wins. */
 async function kept<T>(context: ClientContext, name: unknown[], make: () => Promise<T>, forMs?: number): Promise<T> {
   const { store, namespaceUid } = context;
-  const id = store.keyring.digest([namespaceUid, ...name]);
+  const id = store.keyring.digest([await firstUid(store.db, namespaceUid), ...name]);
   await store.db.deleteFrom("oauth_clients").where("id", "=", id).where("expires_at", "<", NOW).execute();
   const read = store.db.selectFrom("oauth_clients").select("client").where("id", "=", id);
   if (!(await read.executeTakeFirst())) {

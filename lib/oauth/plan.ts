@@ -1,5 +1,6 @@
 // What an attempt to connect takes from outside the target's configuration: its callback, and an MCP server's word.
 import type { OAuthConfig } from "../policy/credential-config.ts";
+import { firstUid } from "../store/namespaces.ts";
 import type { Store } from "../store/store.ts";
 import { clientUrls, isCallbackPath, managedCallback, targetCallback } from "./callbacks.ts";
 import { chooseClient } from "./client.ts";
@@ -39,7 +40,9 @@ export async function planAttempt(store: Store, target: Connectable, place: Plac
   if (config.tokenUrl)
     return { ...registered, namesIssuer: false, discovered: { scopes: config.scopes ?? [...new Set(more)] } };
 
-  const tag = store.keyring.digest(["client", owner.namespaceUid, config.resource]).slice(0, 22);
+  const tag = store.keyring
+    .digest(["client", await firstUid(store.db, owner.namespaceUid), config.resource])
+    .slice(0, 22);
   const urls = config.client || config.redirectUrl ? registered : clientUrls(place.origin, tag);
   const discovery = await discover(fetch, config.resource, config.issuer);
   const { server, resource } = discovery;

@@ -5,7 +5,7 @@ import type { Action, Matching } from "../../crds/external-app.ts";
 import type { Rule, TargetRef } from "../../crds/gated-action-policy.ts";
 import type { CredentialConfig, Fields } from "./credential-config.ts";
 
-/** A data plane serves only configuration of its own version. */
+/** A data plane serves its own version and the two next to it; see `configIn`. */
 export const CONFIG_VERSION = 1;
 
 /** A Secret holds 1 MiB. A namespace that compiles to more than this is closed. */

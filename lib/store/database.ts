@@ -11,6 +11,7 @@ import type { InjectEntriesTable } from "../inject/tables.ts";
 import type { SignInsTable } from "../sign-in/sign-ins.ts";
 import type { KeyHoldersTable } from "./key-rotation.ts";
 import type { EncryptionKeyTable } from "./keyring.ts";
+import type { NamespacesTable } from "./namespaces.ts";
 import type { ReplicasTable } from "./replicas.ts";
 import type { RevisionTable } from "./revisions.ts";
 import type { SightingsTable } from "./sightings.ts";
@@ -22,6 +23,7 @@ export interface Tables {
   oauth_attempts: OAuthAttemptsTable;
   oauth_clients: OAuthClientsTable;
   seeded_apps: SeededAppsTable;
+  namespaces: NamespacesTable;
   replicas: ReplicasTable;
   sessions: SessionsTable;
   approvals: ApprovalsTable;

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { type RawBuilder, sql } from "kysely";
 import { fromNow, NOW } from "./database.ts";
+import { schemaState } from "./migrate.ts";
 import { reseal } from "./reseal.ts";
 import type { Store } from "./store.ts";
 
@@ -54,6 +55,8 @@ export async function stepRotation(store: Store, process: string, signal: AbortS
       .execute();
     if (begun) log.info({ event: "key_rotating", key: wanted }, "Moving to the new encryption key; keep the old one.");
   } else if (retiring.length > 0 && settled && (await reseal(store, signal)) === 0) {
+    if ((await schemaState(db)).ahead)
+      throw new Error("Only the release that migrated the database knows every sealed row, so keep the old key.");
     const [ended] = await state
       .set({ retiring: [] })
       .where(sql<boolean>`retiring = ${retiring}::text[]`)

@@ -1,4 +1,5 @@
-import { type Migration, Migrator } from "kysely";
+import { setTimeout } from "node:timers/promises";
+import { type Migration, sql } from "kysely";
 import type { Database } from "./database.ts";
 import * as encryptionKey from "./migrations/001-encryption-key.ts";
 import * as replicas from "./migrations/002-replicas.ts";
@@ -15,9 +16,14 @@ import * as mcp from "./migrations/030-mcp.ts";
 import * as notifications from "./migrations/040-notifications.ts";
 import * as tallies from "./migrations/041-tallies.ts";
 import * as wantedScopes from "./migrations/050-wanted-scopes.ts";
+import * as restore from "./migrations/060-restore.ts";
+import { voidPermissions } from "./void-permissions.ts";
+
+/** Raised by each release that adds migrations. Those may remove only what the version before has stopped using. */
+export const SCHEMA_VERSION = 1;
 
 // Applied in order of name. A released migration never changes: add another.
-const MIGRATIONS: Record<string, Migration> = {
+export const MIGRATIONS: Record<string, Migration> = {
   "001-encryption-key": encryptionKey,
   "002-replicas": replicas,
   "003-sessions": sessions,
@@ -26,21 +32,91 @@ const MIGRATIONS: Record<string, Migration> = {
   "006-inject-entries": injectEntries,
   "007-audit": audit,
   "010-console": signIns,
-  "030-mcp": mcp,
   "020-key-rotation": keyRotation,
   "021-user-credentials": userCredentials,
   "022-seeded-apps": seededApps,
+  "030-mcp": mcp,
   "040-notifications": notifications,
   "041-tallies": tallies,
   "050-wanted-scopes": wantedScopes,
+  "060-restore": restore,
 };
 
-/** Brings the schema up to date. Kysely holds an advisory lock meanwhile, so processes may start together. */
-export async function migrate(db: Database): Promise<void> {
-  const migrator = new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } });
-  const { error } = await migrator.migrateToLatest();
-  if (!error) return;
-  const [, unknown] = /previously executed migration (\S+) is missing/.exec(String(error)) ?? [];
-  if (!unknown) throw error;
-  throw new Error(`a newer Tidegate has migrated this database (to ${unknown}); run that version or a later one`);
+/** "tide" in ASCII. */
+const LOCK = 0x74696465;
+/** A table's lock was not to be had in time, or there was a deadlock. */
+const CONTENDED = ["55P03", "40P01"];
+
+export interface SchemaState {
+  pending: string[];
+  /** Whether a later release has migrated the database, which may then hold rows that this one knows nothing of. */
+  ahead: boolean;
+  version: number;
+  /** Whether it has been loaded from a dump since a process last started on it. */
+  restored: boolean;
+}
+
+async function rowsIfAny<Row>(db: Database, table: string, columns: string): Promise<Row[]> {
+  const { rows } = await sql`select where to_regclass(${table}) is not null`.execute(db);
+  return rows.length > 0 ? (await sql<Row>`select ${sql.raw(columns)} from ${sql.table(table)}`.execute(db)).rows : [];
+}
+
+export async function schemaState(db: Database, migrations = MIGRATIONS): Promise<SchemaState> {
+  const done = (await rowsIfAny<{ name: string }>(db, "kysely_migration", "name")).map(({ name }) => name);
+  // The row names the transaction that wrote it. One that loads a dump writes it again, and so makes that untrue.
+  const columns = "version, written_by <> xmin::text as restored";
+  const [state] = await rowsIfAny<{ version: number; restored: boolean }>(db, "schema_state", columns);
+  return {
+    pending: Object.keys(migrations)
+      .filter((name) => !done.includes(name))
+      .sort(),
+    ahead: done.some((name) => !Object.hasOwn(migrations, name)),
+    version: state?.version ?? SCHEMA_VERSION,
+    restored: state?.restored ?? false,
+  };
+}
+
+function needsWork({ version, pending, restored }: SchemaState): boolean {
+  if (version <= SCHEMA_VERSION + 1) return pending.length > 0 || restored;
+  throw new Error(
+    `its schema has version ${version}, and this Tidegate runs on ${SCHEMA_VERSION + 1} at most; ` +
+      "run a later release, or restore a backup from before the upgrade",
+  );
+}
+
+/**
+ * Brings the schema up to date, in one transaction under a lock, so processes may start together and die midway.
+ * Kysely's Migrator would refuse the next release's schema, and its lock outlasts a holder that is frozen or cut off.
+ */
+export async function migrate(db: Database, migrations = MIGRATIONS): Promise<void> {
+  async function apply(db: Database): Promise<void> {
+    await sql`set local idle_in_transaction_session_timeout = '30s'`.execute(db);
+    await sql`select pg_advisory_xact_lock(${sql.lit(LOCK)})`.execute(db);
+    // While a change to a table waits, for a backup say, every query of the running replicas waits behind it.
+    await sql`set local lock_timeout = '1s'`.execute(db);
+    await sql`
+      create table if not exists kysely_migration (name varchar(255) primary key, timestamp varchar(255) not null)`.execute(
+      db,
+    );
+    const state = await schemaState(db, migrations);
+    if (!needsWork(state)) return;
+    for (const name of state.pending) {
+      await migrations[name]?.up(db);
+      await sql`insert into kysely_migration values (${name}, ${new Date().toISOString()})`.execute(db);
+    }
+    if (state.restored) await voidPermissions(db);
+    await sql`
+      update schema_state
+      set version = greatest(version, ${SCHEMA_VERSION}), written_by = pg_current_xact_id()::xid::text`.execute(db);
+  }
+
+  while (needsWork(await schemaState(db, migrations))) {
+    try {
+      // At a stricter default level, the state would be read as it was before the wait for the lock.
+      return await db.transaction().setIsolationLevel("read committed").execute(apply);
+    } catch (error) {
+      if (!CONTENDED.includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
+      await setTimeout(3000);
+    }
+  }
 }

@@ -7,7 +7,7 @@ import type { Kube } from "../../lib/kube/kube.ts";
 import { PODS, pathOf, SECRETS, type Secret } from "../../lib/kube/objects.ts";
 import { isReady, watchReplicaPods } from "../../lib/kube/replica-pods.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
-import { type ClusterConfig, CONFIG_VERSION } from "../../lib/policy/config.ts";
+import type { ClusterConfig } from "../../lib/policy/config.ts";
 import { type IdentityKeys, type Pod, type Sandbox, sandboxOf } from "../../lib/sandbox/sandbox.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 
@@ -21,8 +21,6 @@ export interface KubeSandboxOptions {
   client: KubeClient;
 }
 
-type PodPage = { items: Pod[]; metadata: { continue?: string } };
-
 /** Resolves once its watches have synced. */
 export async function kubeSandboxes(kube: Kube, options: KubeSandboxOptions): Promise<Sandboxes> {
   const { namespace, podSelector, keys, tenants, client } = options;
@@ -34,13 +32,9 @@ export async function kubeSandboxes(kube: Kube, options: KubeSandboxOptions): Pr
   /** From the API server and not from a cache, since a platform claims a pod and writes its entries at once. */
   async function list(inNamespace?: string): Promise<Sandbox[]> {
     const found: Sandbox[] = [];
-    let next: string | undefined;
-    do {
-      const query = { labelSelector: podSelector, limit: "500", continue: next };
-      const page: PodPage = await client.call({ path: pathOf(PODS, { namespace: inNamespace }), query });
-      found.push(...page.items.flatMap((pod) => sandboxOf(pod, keys) ?? []));
-      next = page.metadata.continue;
-    } while (next);
+    const call = { path: pathOf(PODS, { namespace: inNamespace }), query: { labelSelector: podSelector } };
+    for await (const { items } of client.pages<Pod>(call))
+      found.push(...items.flatMap((pod) => sandboxOf(pod, keys) ?? []));
     return found;
   }
 
@@ -73,10 +67,9 @@ export async function kubeSandboxes(kube: Kube, options: KubeSandboxOptions): Pr
         .map(canonicalAddress)
         .includes(canonicalAddress(address)),
     cluster(): ClusterConfig {
-      const secret = secrets.get(name);
-      const config = secret && configIn(secret);
-      if (config?.version !== CONFIG_VERSION) throw new Error("The EgressPolicies have not been compiled yet.");
-      return config as ClusterConfig;
+      const config = configIn<ClusterConfig>(secrets.get(name));
+      if (!config) throw new Error("The EgressPolicies have not been compiled yet.");
+      return config;
     },
     readyReplicas: () => replicas.all().flatMap((pod) => (isReady(pod) ? [pod.metadata.name] : [])),
   };

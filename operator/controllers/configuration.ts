@@ -1,32 +1,34 @@
 // Compiles each enabled namespace, and what is cluster-wide, into a configuration Secret.
-import { LABELS } from "../../crds/names.ts";
-import {
-  CLUSTER,
-  configSecret,
-  configSecretName,
-  digestOf,
-  scopeOf,
-  watchConfigSecrets,
-} from "../../lib/kube/config-secret.ts";
-import { Informer } from "../../lib/kube/informer.ts";
+import { isDeepStrictEqual } from "node:util";
+import type { EgressPolicy } from "../../crds/egress-policy.ts";
+import { KubeError, TooLarge } from "../../lib/kube/client.ts";
+import { CLUSTER, configSecret, digestOf } from "../../lib/kube/config-secret.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import { SECRETS, type Secret, secretValues } from "../../lib/kube/objects.ts";
+import { collectionOf } from "../../lib/kube/objects.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
 import { compileCluster } from "../../lib/policy/compile-cluster.ts";
-import { compileNamespace } from "../../lib/policy/compile-namespace.ts";
-import type { ClusterConfig, NamespaceConfig } from "../../lib/policy/config.ts";
-import type { Problem } from "../../lib/policy/problem.ts";
-import type { Secrets } from "../../lib/policy/secret.ts";
+import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig } from "../../lib/policy/config.ts";
+import type { Finding, Problem } from "../../lib/policy/problem.ts";
+import type { Compiler } from "../compiler/compiler.ts";
 import { watchClusterRanges } from "./cluster-ranges.ts";
-import { type Resources, revisionOf } from "./resources.ts";
+import { Publisher } from "./publisher.ts";
+import {
+  type AnyResource,
+  type Compiled,
+  compiledOf,
+  readContents,
+  readCredentials,
+  readSome,
+  revisionOf,
+  watchResources,
+} from "./resources.ts";
 import { watchServices } from "./service-addresses.ts";
 
 /** The result of one pass over a scope. */
 export interface Outcome {
-  /** The revisions of the resources that were compiled. */
-  revisions: Set<string>;
+  resources: Compiled[];
   problems: Problem[];
   /** Absent for a namespace that is not enabled. */
   digest?: string;
@@ -41,99 +43,106 @@ export interface ConfigurationOptions {
   internalCidrs: string[];
   ownHosts?: string[];
   tenants: Tenants;
-  resources: Resources;
+  compiler: Compiler;
   report(scope: string, outcome: Outcome): void;
 }
 
-/** Passes begin once every cache has synced. */
-export function startConfiguration(kube: Kube, options: ConfigurationOptions): void {
-  const { namespace, namespaceSelector, internalCidrs, tenants, resources, report } = options;
-  const credentials = new Informer<Secret>(kube, SECRETS, { labelSelector: `${LABELS.credential}=true` });
-  const published = watchConfigSecrets(kube, namespace);
-  const ranges = watchClusterRanges(kube, () => changed(CLUSTER));
-  const services = watchServices(kube, namespace, changed);
-  const caches = [credentials, published, ranges, services, tenants, resources];
-  const synced = Promise.all(caches.map((cache) => cache.synced));
+interface Pass {
+  resources: AnyResource[];
+  problems: Problem[];
+  config?: ClusterConfig | NamespaceConfig;
+}
+
+/** Passes begin once every watch runs. Returns the function that asks for one. */
+export function startConfiguration(kube: Kube, options: ConfigurationOptions): (scope: string) => void {
+  const { client } = kube;
+  const { namespace, namespaceSelector, internalCidrs, ownHosts, tenants, report } = options;
+  const add = (scope: string): void => queue.add(scope);
+  const addTenants = (): void => tenants.all().forEach(({ name }) => void add(name));
+  /** The revisions of each scope's last pass. A change to a status or a label leaves them as they are. */
+  const revisions = new Map<string, Set<string>>();
+  let cluster: ClusterConfig | undefined;
+
+  const publisher = new Publisher(kube, namespace, add);
+  const ranges = watchClusterRanges(kube, () => add(CLUSTER));
+  const services = watchServices(kube, namespace, add);
+  const watching = watchResources(kube, {
+    changed(scope, revision) {
+      if (revision && revisions.get(scope)?.has(revision)) return;
+      if (scope === namespace) add(CLUSTER);
+      add(scope);
+    },
+    relisted() {
+      add(CLUSTER);
+      addTenants();
+    },
+  });
+  const synced = Promise.all([watching, ...[publisher, ranges, services, tenants].map(({ synced }) => synced)]);
   const queue = new WorkQueue(kube, "configuration", synced, reconcile);
-  let cluster: ReturnType<typeof compileCluster> | undefined;
-  let clusterDigest: string | undefined;
 
-  function changed(scope: string): void {
-    if (scope === CLUSTER) cluster = undefined;
-    queue.add(scope);
+  async function passOverCluster(): Promise<Pass> {
+    const [policies, secrets] = await Promise.all([
+      client.list<EgressPolicy>(collectionOf("EgressPolicy")),
+      readCredentials(client, namespace),
+    ]);
+    const compiled = compileCluster({ policies, secrets, internalCidrs, ownHosts, clusterCidrs: ranges.all() });
+    // Nodes come and go all day, and no namespace is compiled from their ranges.
+    if (!isDeepStrictEqual({ ...compiled.config, clusterCidrs: [] }, { ...cluster, clusterCidrs: [] })) addTenants();
+    cluster = compiled.config;
+    return { ...compiled, resources: policies };
   }
 
-  function secretsIn(name: string): Secrets {
-    const entries = credentials.in(name).map((secret) => {
-      return [secret.metadata.name, { labels: secret.metadata.labels ?? {}, data: secretValues(secret) }] as const;
-    });
-    return new Map(entries);
+  async function passedOver(scope: string, finding: Omit<Finding, "path">): Promise<Pass> {
+    const resources = await readSome(client, scope);
+    const problems = resources.map(({ kind, metadata: { name } }) => ({ kind, name, path: [], ...finding }));
+    return { resources, problems };
   }
 
-  function compile(scope: string): { config?: ClusterConfig | NamespaceConfig; problems: Problem[] } {
-    cluster ??= compileCluster({
-      policies: resources.egressPolicies.all(),
-      secrets: secretsIn(namespace),
-      internalCidrs,
-      ownHosts: options.ownHosts,
-      clusterCidrs: ranges.all(),
-    });
-    if (scope === CLUSTER) return cluster;
+  async function passOver(scope: string): Promise<Pass | undefined> {
+    if (scope === CLUSTER) return passOverCluster();
     const tenant = tenants.get(scope);
-    if (!tenant) return { problems: notEnabled(scope) };
-    return compileNamespace({
-      tenant,
-      apps: resources.apps.in(scope),
-      servers: resources.servers.in(scope),
-      policies: resources.policies.in(scope),
-      secrets: secretsIn(scope),
-      cluster: cluster.config,
-      serviceAddresses: services.lookupFor(scope),
-    });
-  }
-
-  function notEnabled(scope: string): Problem[] {
-    const labels = namespaceSelector.replaceAll(",", " ");
-    const message = `the namespace is not enabled; run kubectl label namespace ${scope} ${labels}`;
-    return resources.in(scope).map(({ kind, metadata: { name } }) => {
-      return { kind, name, severity: "waiting", reason: "NamespaceNotEnabled", path: [], message };
-    });
-  }
-
-  async function publish(scope: string, wanted: Secret | undefined): Promise<void> {
-    const existing = published.get(configSecretName(scope));
-    if ((wanted && digestOf(wanted)) === (existing && digestOf(existing))) return;
-    if (wanted) await kube.client.apply(SECRETS, wanted);
-    else await kube.client.delete(SECRETS, { namespace, name: configSecretName(scope) });
-    kube.log.info({ event: wanted ? "configuration_published" : "configuration_withdrawn", scope });
+    if (!tenant) {
+      const message = `the namespace is not enabled; run kubectl label namespace ${scope} ${namespaceSelector.replaceAll(",", " ")}`;
+      return passedOver(scope, { severity: "waiting", reason: "NamespaceNotEnabled", message });
+    }
+    // The cluster's first pass asks for every tenant's.
+    if (!cluster) return undefined;
+    try {
+      const contents = await readContents(client, scope);
+      const input = { ...contents, tenant, cluster, serviceAddresses: services.lookupFor(scope) };
+      const resources = [...contents.apps, ...contents.servers, ...contents.policies];
+      return { ...(await options.compiler.compile(input)), resources };
+    } catch (error) {
+      if (!(error instanceof TooLarge)) throw error;
+      const message = `the namespace is closed, because ${error.message}; move some to another namespace`;
+      const config = { version: CONFIG_VERSION, ...tenant, targets: [], closed: "its configuration is too large" };
+      return {
+        ...(await passedOver(scope, { severity: "invalid", reason: "ConfigurationTooLarge", message })),
+        config,
+      };
+    }
   }
 
   async function reconcile(scope: string): Promise<void> {
-    const revisions = new Set(resources.in(scope).map(revisionOf));
-    const { config, problems } = compile(scope);
+    const publish = publisher.begin(scope);
+    const pass = await passOver(scope);
+    if (!pass) return;
+    const { resources, problems, config } = pass;
+    if (config) revisions.set(scope, new Set(resources.map(revisionOf)));
+    else revisions.delete(scope);
     const secret = config && configSecret(namespace, scope, config);
-    const outcome: Outcome = { revisions, problems, digest: secret && digestOf(secret) };
-    if (scope === CLUSTER && outcome.digest !== clusterDigest) {
-      clusterDigest = outcome.digest;
-      // What a target can reach, and so its status, depends on the EgressPolicies.
-      for (const { name } of tenants.all()) queue.add(name);
-    }
+    const outcome = { resources: compiledOf(resources, problems), problems, digest: secret && digestOf(secret) };
     try {
-      await publish(scope, secret);
+      await publish(secret);
     } catch (error) {
-      outcome.unpublished = `The operator cannot write the configuration. ${reasonOf(error)}`;
+      // These only mean that the Secret's watch is behind, and the retry will find it caught up.
+      if (!(error instanceof KubeError && [404, 409].includes(error.status)))
+        report(scope, { ...outcome, unpublished: `The operator cannot write the configuration. ${reasonOf(error)}` });
       throw error;
-    } finally {
-      report(scope, outcome);
     }
+    report(scope, outcome);
   }
 
-  tenants.onChange(changed);
-  resources.onChange((scope, specChanged) => specChanged && changed(scope));
-  credentials.onChange(({ metadata }) => {
-    if (metadata.namespace === namespace) changed(CLUSTER);
-    if (metadata.namespace) changed(metadata.namespace);
-  });
-  published.onChange((secret) => queue.add(scopeOf(secret) ?? CLUSTER));
-  changed(CLUSTER);
+  tenants.onChange(add);
+  return add;
 }

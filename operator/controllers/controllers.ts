@@ -4,9 +4,10 @@ import { Tenants } from "../../lib/kube/tenants.ts";
 import type { FaultReport } from "../../lib/metrics/gauges.ts";
 import { type Housekeeping, startHousekeeping } from "../../lib/store/housekeeping.ts";
 import type { Store } from "../../lib/store/store.ts";
+import type { Compiler } from "../compiler/compiler.ts";
 import { startConfiguration } from "./configuration.ts";
 import { startNetworkPolicies } from "./network-policies.ts";
-import { Resources } from "./resources.ts";
+import { startRetention } from "./retention.ts";
 import { type RotationOptions, startRotation } from "./rotation.ts";
 import { startSeeding } from "./seed.ts";
 import { startStatus } from "./status.ts";
@@ -20,24 +21,26 @@ export interface ControllerOptions extends RotationOptions {
   /** The providers whose managed app each tenant gets. */
   seedApps?: string[];
   store: Store;
+  compiler: Compiler;
   housekeeping: Housekeeping;
   faults?: FaultReport;
 }
 
-/** The leader's work. Each term starts from fresh caches, and everything stops when `kube.signal` aborts. */
-export function startControllers(kube: Kube, options: ControllerOptions): void {
+/** The leader's work. Each term starts from fresh caches, and everything stops when `term.signal` aborts. */
+export function startControllers(term: Kube, options: ControllerOptions): void {
+  const kube = { ...term, client: term.client.until(term.signal) };
   const { namespace, namespaceSelector, store } = options;
   const tenants = new Tenants(kube, namespaceSelector);
-  const resources = new Resources(kube);
-  const writeStatus = startStatus(kube, { namespace, db: store.db, resources });
+  const writeStatus = startStatus(kube, { namespace, db: store.db, outdated: (scope) => compileAgain(scope) });
   const report: typeof writeStatus = (scope, outcome) => {
     options.faults?.(scope, outcome.problems, outcome.unpublished !== undefined);
     writeStatus(scope, outcome);
   };
-  startConfiguration(kube, { ...options, tenants, resources, report });
+  const compileAgain = startConfiguration(kube, { ...options, tenants, report });
   startNetworkPolicies(kube, namespace, tenants);
   startTrustBundle(kube, tenants, options);
   startRotation(kube, options);
+  startRetention(kube, namespace, tenants, store.db);
   startSeeding(kube, tenants, store.db, options.seedApps ?? []);
 
   const stopSweeper = startSweeper(store);

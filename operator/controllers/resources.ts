@@ -1,47 +1,108 @@
+// Tenants' resources and Secrets are not cached, since tenants decide how many there are. A watch on their metadata
+// says which namespace has changed, and that one is then read, up to a limit.
+import type { ObjectMeta, Status } from "../../crds/common.ts";
 import type { EgressPolicy } from "../../crds/egress-policy.ts";
 import type { ExternalApp } from "../../crds/external-app.ts";
 import type { GatedActionPolicy } from "../../crds/gated-action-policy.ts";
 import type { MCPServer } from "../../crds/mcp-server.ts";
+import { type Kind, LABELS } from "../../crds/names.ts";
+import type { KubeClient } from "../../lib/kube/client.ts";
 import { CLUSTER } from "../../lib/kube/config-secret.ts";
-import { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import { collectionOf } from "../../lib/kube/objects.ts";
+import {
+  collectionOf,
+  identityOf,
+  type KubeObject,
+  pathOf,
+  SECRETS,
+  type Secret,
+  secretValues,
+} from "../../lib/kube/objects.ts";
+import { Watch } from "../../lib/kube/watch.ts";
+import type { NamespaceInput } from "../../lib/policy/compile-namespace.ts";
+import type { Finding, Problem } from "../../lib/policy/problem.ts";
+import type { Secrets } from "../../lib/policy/secret.ts";
 
 export type AnyResource = ExternalApp | MCPServer | GatedActionPolicy | EgressPolicy;
 
-/** Tidegate's own resources in the whole cluster. */
-export class Resources {
-  readonly apps: Informer<ExternalApp>;
-  readonly servers: Informer<MCPServer>;
-  readonly policies: Informer<GatedActionPolicy>;
-  readonly egressPolicies: Informer<EgressPolicy>;
-  readonly synced: Promise<unknown>;
-  readonly #informers: Pick<Informer<AnyResource>, "in" | "onChange" | "synced">[];
+const TENANT_KINDS = ["ExternalApp", "MCPServer", "GatedActionPolicy"] as const;
+const CREDENTIALS = `${LABELS.credential}=true`;
 
-  constructor(kube: Kube) {
-    this.apps = new Informer(kube, collectionOf("ExternalApp"));
-    this.servers = new Informer(kube, collectionOf("MCPServer"));
-    this.policies = new Informer(kube, collectionOf("GatedActionPolicy"));
-    this.egressPolicies = new Informer(kube, collectionOf("EgressPolicy"));
-    this.#informers = [this.apps, this.servers, this.policies, this.egressPolicies];
-    this.synced = Promise.all(this.#informers.map(({ synced }) => synced));
-  }
+/** What is kept of a resource until its status has been written. */
+export interface Compiled {
+  kind: Kind;
+  metadata: ObjectMeta;
+  status?: Status;
+  findings: Finding[];
+}
 
-  in(scope: string): AnyResource[] {
-    return this.#informers.flatMap((informer) => informer.in(scope === CLUSTER ? "" : scope));
-  }
-
-  /** `specChanged` is false when only the status or the metadata has changed. */
-  onChange(listener: (scope: string, specChanged: boolean) => void): void {
-    for (const informer of this.#informers)
-      informer.onChange((resource, previous) => {
-        const { namespace = CLUSTER } = resource.metadata;
-        listener(namespace, !previous || revisionOf(resource) !== revisionOf(previous));
-      });
-  }
+export function compiledOf(resources: AnyResource[], problems: Problem[]): Compiled[] {
+  const findings = new Map(resources.map(({ kind, metadata }) => [`${kind}/${metadata.name}`, [] as Finding[]]));
+  for (const problem of problems) findings.get(`${problem.kind}/${problem.name}`)?.push(problem);
+  return resources.map(({ kind, metadata, status }) => ({
+    ...{ kind, status, findings: findings.get(`${kind}/${metadata.name}`) ?? [] },
+    metadata: { ...identityOf(metadata), generation: metadata.generation },
+  }));
 }
 
 /** Names one spec of one resource. */
-export function revisionOf({ metadata }: AnyResource): string {
+export function revisionOf({ metadata }: KubeObject): string {
   return `${metadata.uid}/${metadata.generation}`;
+}
+
+export async function readCredentials(client: KubeClient, namespace: string): Promise<Secrets> {
+  const secrets = await client.list<Secret>(SECRETS, namespace, CREDENTIALS);
+  return new Map(
+    secrets.map((one) => [one.metadata.name, { labels: one.metadata.labels ?? {}, data: secretValues(one) }]),
+  );
+}
+
+export type Contents = Pick<NamespaceInput, "apps" | "servers" | "policies" | "secrets">;
+
+/** Rejects with TooLarge past the limits of a list. */
+export async function readContents(client: KubeClient, namespace: string): Promise<Contents> {
+  const [apps, servers, secrets] = await Promise.all([
+    client.list<ExternalApp>(collectionOf("ExternalApp"), namespace),
+    client.list<MCPServer>(collectionOf("MCPServer"), namespace),
+    readCredentials(client, namespace),
+  ]);
+  // Last, so that a target which was created after its policy is never seen without it.
+  const policies = await client.list<GatedActionPolicy>(collectionOf("GatedActionPolicy"), namespace);
+  return { apps, servers, policies, secrets };
+}
+
+/** The first page of each kind: those that are told why their namespace is not compiled. */
+export async function readSome(client: KubeClient, namespace: string): Promise<AnyResource[]> {
+  const found: AnyResource[] = [];
+  for (const kind of TENANT_KINDS) {
+    const first = await client.pages<AnyResource>({ path: pathOf(collectionOf(kind), { namespace }) }).next();
+    if (!first.done) found.push(...first.value.items);
+  }
+  return found;
+}
+
+export interface ChangeListener {
+  /** `revision` is absent for a Secret, and for a resource that has been deleted. */
+  changed(scope: string, revision?: string): void;
+  /** Deletions may have been missed. */
+  relisted(): void;
+}
+
+/** Resolves once every watch runs. */
+export function watchResources(kube: Kube, { changed, relisted }: ChangeListener): Promise<unknown> {
+  const collections = [...TENANT_KINDS.map(collectionOf), collectionOf("EgressPolicy"), SECRETS];
+  const watches = collections.map((collection) => {
+    const isSecret = collection === SECRETS;
+    const change = (object: KubeObject, deleted: boolean): void =>
+      changed(object.metadata.namespace ?? CLUSTER, isSecret || deleted ? undefined : revisionOf(object));
+    async function list(pages: AsyncIterable<KubeObject[]>): Promise<void> {
+      const scopes = new Set<string>();
+      for await (const page of pages) for (const { metadata } of page) scopes.add(metadata.namespace ?? CLUSTER);
+      for (const scope of scopes) changed(scope);
+      relisted();
+    }
+    const options = { metadataOnly: true, labelSelector: isSecret ? CREDENTIALS : undefined };
+    return new Watch(kube, collection, options, { list, change });
+  });
+  return Promise.all(watches.map(({ synced }) => synced));
 }

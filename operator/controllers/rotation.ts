@@ -2,7 +2,7 @@
 import { Informer } from "../../lib/kube/informer.ts";
 import { changeRoots, type Followed } from "../../lib/kube/key-secrets.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import { PODS } from "../../lib/kube/objects.ts";
+import { identityOf, PODS } from "../../lib/kube/objects.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
 import { DAY_MS } from "../../lib/pki/authority.ts";
 import type { RootSource, Roots } from "../../lib/pki/roots.ts";
@@ -20,12 +20,13 @@ export interface RotationOptions {
   rootSource(): RootSource;
 }
 
-function trim({ metadata: { namespace, name, uid, resourceVersion, labels }, status }: Pod): Pod {
-  return { metadata: { namespace, name, uid, resourceVersion, labels }, status: { phase: status?.phase } };
+function trim({ metadata, status }: Pod): Pod {
+  const labels = { [CA_LABEL]: metadata.labels?.[CA_LABEL] ?? "" };
+  return { metadata: { ...identityOf(metadata), labels }, status: { phase: status?.phase } };
 }
 
 export function startRotation(kube: Kube, { namespace, authority, rootSource }: RotationOptions): void {
-  const pods = new Informer(kube, PODS, { labelSelector: CA_LABEL, trim });
+  const pods = new Informer(kube, PODS, { labelSelector: CA_LABEL, trim, namespaceBytes: 16 * 1024 * 1024 });
   function isNeeded(generation: number): boolean {
     const next = authority.current.all.find((root) => root.generation > generation);
     if (next && Date.now() - Date.parse(next.since) > LONGEST_HOLD_MS) return false;

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import { type KubeObject, SERVICES } from "../../lib/kube/objects.ts";
+import { identityOf, type KubeObject, SERVICES } from "../../lib/kube/objects.ts";
 
 interface Service extends KubeObject {
   spec?: { clusterIPs?: string[]; selector?: Record<string, string> };
@@ -16,10 +16,11 @@ export interface ServiceAddresses {
 /** The addresses at which a private MCP server may be. Tidegate's own Services have none. */
 export function watchServices(kube: Kube, ownNamespace: string, onChange: (scope: string) => void): ServiceAddresses {
   const trim = ({ metadata, spec }: Service): Service => ({
-    metadata,
-    spec: { clusterIPs: spec?.clusterIPs, selector: spec?.selector },
+    metadata: identityOf(metadata),
+    // Without a selector, its owner writes the endpoints, and they can lead anywhere.
+    spec: { clusterIPs: Object.keys(spec?.selector ?? {}).length > 0 ? spec?.clusterIPs : [] },
   });
-  const services = new Informer(kube, SERVICES, { trim });
+  const services = new Informer(kube, SERVICES, { trim, namespaceBytes: 4 * 1024 * 1024 });
   const asked = new Map<string, Set<string>>();
   services.onChange(({ metadata: { namespace, name } }) => {
     for (const [scope, names] of asked) if (names.has(`${namespace}/${name}`)) onChange(scope);
@@ -31,10 +32,8 @@ export function watchServices(kube: Kube, ownNamespace: string, onChange: (scope
       asked.delete(scope);
       return ({ namespace, name }) => {
         asked.set(scope, (asked.get(scope) ?? new Set()).add(`${namespace}/${name}`));
-        const { clusterIPs = [], selector = {} } = services.get(name, namespace)?.spec ?? {};
-        // Without a selector, its owner writes the endpoints, and they can lead anywhere.
-        if (namespace === ownNamespace || Object.keys(selector).length === 0) return [];
-        return clusterIPs.filter((address) => isIP(address));
+        const { clusterIPs = [] } = services.get(name, namespace)?.spec ?? {};
+        return namespace === ownNamespace ? [] : clusterIPs.filter((address) => isIP(address));
       };
     },
   };

@@ -1,6 +1,7 @@
 // The one place that writes status and Events.
 import { isDeepStrictEqual } from "node:util";
 import type { Condition } from "../../crds/common.ts";
+import { API_VERSION } from "../../crds/names.ts";
 import { ignoring } from "../../lib/kube/client.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { collectionOf, EVENTS } from "../../lib/kube/objects.ts";
@@ -9,64 +10,77 @@ import { WorkQueue } from "../../lib/kube/work-queue.ts";
 import type { Database } from "../../lib/store/database.ts";
 import { type Observed, ROLLING_OUT, readyOf, statusOf } from "./conditions.ts";
 import type { Outcome } from "./configuration.ts";
-import { type AnyResource, type Resources, revisionOf } from "./resources.ts";
+import type { Compiled } from "./resources.ts";
 import { Rollout } from "./rollout.ts";
 
+/** After this long, a namespace with many statuses to write lets the others go first. */
+const TURN_MS = 250;
+
+export interface StatusOptions {
+  /** Tidegate's own. */
+  namespace: string;
+  db: Database;
+  /** Asks for a new outcome, because a resource has changed since this one was made. */
+  outdated(scope: string): void;
+}
+
 /** Returns the function that takes each outcome. Status has its own queue, so it never delays configuration. */
-export function startStatus(
-  kube: Kube,
-  { namespace, db, resources }: { namespace: string; db: Database; resources: Resources },
-): (scope: string, outcome: Outcome) => void {
+export function startStatus(kube: Kube, options: StatusOptions): (scope: string, outcome: Outcome) => void {
+  /** Those that have more to be written. */
   const outcomes = new Map<string, Outcome>();
-  const queue = new WorkQueue(kube, "status", resources.synced, reconcile);
-  const rollout = new Rollout(kube, namespace, db, (scope) => queue.add(scope));
+  const queue = new WorkQueue(kube, "status", Promise.resolve(), reconcile);
+  const rollout = new Rollout(kube, options.namespace, options.db, (scope) => queue.add(scope));
 
   async function reconcile(scope: string): Promise<void> {
     const outcome = outcomes.get(scope);
     if (!outcome) return;
-    const { revisions, problems, digest, unpublished } = outcome;
+    const { resources, digest, unpublished } = outcome;
+    const unserved = digest && rollout.unserved(scope, digest);
+    const turnEnd = performance.now() + TURN_MS;
     const failures: unknown[] = [];
-    for (const resource of resources.in(scope)) {
+    for (const resource of resources) {
       // A later pass takes over, with a newer outcome.
-      if (kube.signal.aborted || outcomes.get(scope) !== outcome) return;
-      if (!revisions.has(revisionOf(resource))) continue;
-      const findings = problems.filter(({ kind, name }) => kind === resource.kind && name === resource.metadata.name);
-      const unserved = digest && rollout.unserved(scope, digest);
-      await write(kube, resource, { findings, unpublished, unserved }).catch((error) => failures.push(error));
+      if (outcomes.get(scope) !== outcome) return;
+      const observed = { findings: resource.findings, unpublished, unserved };
+      const written = await write(kube, resource, observed).catch((error) => void failures.push(error));
+      if (written === "outdated") options.outdated(scope);
+      if (written === "written" && performance.now() > turnEnd) return queue.add(scope);
     }
     if (failures.length > 0) throw failures[0];
+    if (!unserved && outcomes.get(scope) === outcome) outcomes.delete(scope);
   }
 
-  resources.onChange((scope) => queue.add(scope));
   return (scope, outcome) => {
-    const last = outcomes.get(scope);
-    if (outcome.digest !== last?.digest || outcome.revisions.size === 0) rollout.forget(scope);
-    if (outcome.revisions.size === 0) outcomes.delete(scope);
-    else if (!isDeepStrictEqual(outcome, last)) outcomes.set(scope, outcome);
+    if (!outcome.digest || outcome.resources.length === 0) rollout.forget(scope);
+    outcomes.set(scope, outcome.resources.length > 0 ? outcome : { ...outcome, digest: undefined });
     queue.add(scope);
   };
 }
 
-async function write(kube: Kube, resource: AnyResource, observed: Observed): Promise<void> {
+async function write(kube: Kube, resource: Compiled, observed: Observed): Promise<"written" | "outdated" | undefined> {
   const status = statusOf(resource, observed, new Date());
-  if (isDeepStrictEqual(status, resource.status)) return;
-  // With the version, a write from a stale cache fails instead of repeating an Event. The watch brings another pass.
+  if (isDeepStrictEqual(status, resource.status)) return undefined;
+  // With the version, a write that is late fails, instead of repeating an Event or undoing another leader's.
   const { namespace, name, resourceVersion } = resource.metadata;
   const applied = await kube.client
     .apply(collectionOf(resource.kind), { metadata: { namespace, name, resourceVersion }, status }, "status")
-    .then(() => true, ignoring(404, 409));
+    .catch(ignoring(404, 409));
+  if (!applied) return "outdated";
+  resource.metadata.resourceVersion = applied.metadata.resourceVersion;
+  resource.status = status;
   const ready = readyOf(status);
-  if (applied && ready && ready.reason !== ROLLING_OUT) await announce(kube, resource, ready);
+  if (ready && ready.reason !== ROLLING_OUT) await announce(kube, resource, ready);
+  return "written";
 }
 
-async function announce({ client, log }: Kube, resource: AnyResource, { reason, message }: Condition): Promise<void> {
-  const { apiVersion, kind, metadata } = resource;
+async function announce({ client, log }: Kube, resource: Compiled, { reason, message }: Condition): Promise<void> {
+  const { kind, metadata } = resource;
   const { namespace, name, uid } = metadata;
   const now = new Date().toISOString();
   const event = {
     // Kubernetes keeps the Events of cluster-scoped objects in "default".
     metadata: { namespace: namespace ?? "default", generateName: `${name}-` },
-    involvedObject: { apiVersion, kind, namespace, name, uid },
+    involvedObject: { apiVersion: API_VERSION, kind, namespace, name, uid },
     type: reason === "Served" ? "Normal" : "Warning",
     reason,
     message,

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { Informer } from "../../lib/kube/informer.ts";
 import type { Followed } from "../../lib/kube/key-secrets.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import { CONFIG_MAPS, type KubeObject, MANAGED } from "../../lib/kube/objects.ts";
+import { CONFIG_MAPS, identityOf, type KubeObject, MANAGED } from "../../lib/kube/objects.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
 import { trustOf } from "../../lib/pki/bundle.ts";
@@ -50,7 +50,7 @@ function contentOf(roots: Roots, upstreamCa: string[]): { content: Content; dige
 export function startTrustBundle(kube: Kube, tenants: Tenants, options: TrustBundleOptions): void {
   const { namespace: own, authority, upstreamCa } = options;
   const labelSelector = Object.entries(MANAGED).flat().join("=");
-  const trim = (map: ConfigMap): ConfigMap => ({ metadata: map.metadata, digest: digestOf(map) });
+  const trim = (map: ConfigMap): ConfigMap => ({ metadata: identityOf(map.metadata), digest: digestOf(map) });
   const bundles = new Informer(kube, CONFIG_MAPS, { name: NAME, labelSelector, trim });
   const queue = new WorkQueue(kube, "trust-bundle", Promise.all([bundles.synced, tenants.synced]), reconcile);
   let wanted = contentOf(authority.current, upstreamCa);

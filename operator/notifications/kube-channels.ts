@@ -19,7 +19,7 @@ export async function kubeChannels(
   ownNamespace: string,
   tenants: Tenants,
 ): Promise<Pick<NotifierOptions, "channels" | "failed">> {
-  const secrets = new Informer<Secret>(kube, SECRETS, { labelSelector: LABELS.notify });
+  const secrets = new Informer<Secret>(kube, SECRETS, { labelSelector: LABELS.notify, namespaceBytes: 256 * 1024 });
   await secrets.synced;
   const told = { period: 0, names: new Set<string>() };
 

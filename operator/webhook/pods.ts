@@ -15,11 +15,12 @@ import {
   wasAdmitted,
 } from "../../lib/kube/pod.ts";
 import { pause } from "../../lib/kube/retry.ts";
-import { compileNamespace } from "../../lib/policy/compile-namespace.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
 import { CA_LABEL, NO_CA, TRUST_DIR, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
+import type { Compiler } from "../compiler/compiler.ts";
+import { readCredentials } from "../controllers/resources.ts";
 import { mutateEphemeral, mutatePod } from "./mutate.ts";
-import { readCredentials, readScope } from "./read-scope.ts";
+import { readScope } from "./read-scope.ts";
 import { podSecurityFault, refusalsOf } from "./refusals.ts";
 import { relabelFaults } from "./relabel.ts";
 import type { Review, Ruling } from "./review.ts";
@@ -30,6 +31,7 @@ const POLICY_WAIT_MS = 8000;
 
 export interface PodAdmission {
   client: KubeClient;
+  compiler: Compiler;
   /** Tidegate's own. */
   namespace: string;
   settings: SandboxSettings;
@@ -61,7 +63,7 @@ export async function mutate(admission: PodAdmission, review: Review<FullPod>): 
     bundleFile: `${TRUST_DIR}/${TRUST_FILES.bundle}`,
     trustStoreFile: `${TRUST_DIR}/${TRUST_FILES.trustStore}`,
     sandbox: { labels },
-    namespace: compileNamespace(input).config,
+    namespace: (await admission.compiler.compile(input)).config,
     cluster: input.cluster,
   });
   const wiring = { settings, mode, gates, environment, generation: trusts ? admission.generation() : undefined };

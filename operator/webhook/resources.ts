@@ -2,13 +2,13 @@
 // so that resources may arrive in any order.
 import { isDeepStrictEqual } from "node:util";
 import type { EgressPolicy } from "../../crds/egress-policy.ts";
-import type { KubeClient } from "../../lib/kube/client.ts";
 import { compileCluster } from "../../lib/policy/compile-cluster.ts";
-import { compileNamespace, type NamespaceInput } from "../../lib/policy/compile-namespace.ts";
-import { parseCondition } from "../../lib/policy/condition.ts";
+import type { NamespaceInput } from "../../lib/policy/compile-namespace.ts";
 import { fieldName, type Problem } from "../../lib/policy/problem.ts";
-import type { AnyResource } from "../controllers/resources.ts";
-import { readCredentials, readScope } from "./read-scope.ts";
+import type { Compiler } from "../compiler/compiler.ts";
+import { type AnyResource, readCredentials } from "../controllers/resources.ts";
+import type { PodAdmission } from "./pods.ts";
+import { readScope } from "./read-scope.ts";
 import type { Review, Ruling } from "./review.ts";
 
 type Namespaced = Exclude<AnyResource, EgressPolicy>;
@@ -28,30 +28,30 @@ function including(input: NamespaceInput, resource: Namespaced): NamespaceInput 
   return { ...input, policies: put(input.policies, resource) };
 }
 
-function ownFaults(resource: Namespaced, input: NamespaceInput): string[] {
+async function ownFaults(compiler: Compiler, resource: Namespaced, input: NamespaceInput): Promise<string[]> {
   // Without its target a policy is not compiled, but a condition that does not parse is wrong for every target.
   if (resource.kind === "GatedActionPolicy") {
-    return resource.spec.rules.flatMap(({ when }, index) => {
-      const condition = when === undefined ? undefined : parseCondition(when);
-      return typeof condition === "string" ? [`spec.rules[${index}].when: ${condition}`] : [];
-    });
+    const conditions = resource.spec.rules.map(({ when }) => when);
+    const faults = await compiler.run(input.tenant.name, "conditionFaults", conditions);
+    return faults.flatMap((fault, index) => (fault ? [`spec.rules[${index}].when: ${fault}`] : []));
   }
   const alone = including({ ...input, apps: [], servers: [], policies: [], secrets: new Map() }, resource);
-  return compileNamespace(alone).problems.filter(isInvalid).map(describe);
+  return (await compiler.compile(alone)).problems.filter(isInvalid).map(describe);
 }
 
-function judge(resource: Namespaced, input: NamespaceInput): Ruling {
-  const refusals = ownFaults(resource, input);
+async function judge(compiler: Compiler, resource: Namespaced, input: NamespaceInput): Promise<Ruling> {
+  const refusals = await ownFaults(compiler, resource, input);
   if (refusals.length > 0) return { refusals };
   const named = (problem: Problem): string => `${problem.kind} "${problem.name}": ${describe(problem)}`;
   const isOwn = ({ kind, name }: Problem): boolean => kind === resource.kind && name === resource.metadata.name;
-  const before = new Set(compileNamespace(input).problems.map(named));
-  const after = compileNamespace(including(input, resource)).problems;
+  const before = new Set((await compiler.compile(input)).problems.map(named));
+  const after = (await compiler.compile(including(input, resource))).problems;
   return { warnings: after.filter((problem) => isOwn(problem) || !before.has(named(problem))).map(named) };
 }
 
-async function rule(client: KubeClient, ownNamespace: string, resource: AnyResource, scope: string): Promise<Ruling> {
-  if (resource.kind !== "EgressPolicy") return judge(resource, await readScope(client, scope));
+async function rule(admission: PodAdmission, resource: AnyResource, scope: string): Promise<Ruling> {
+  const { client, compiler, namespace: ownNamespace } = admission;
+  if (resource.kind !== "EgressPolicy") return judge(compiler, resource, await readScope(client, scope));
   const secrets = await readCredentials(client, ownNamespace);
   const { problems } = compileCluster({ policies: [resource], secrets, internalCidrs: [] });
   return {
@@ -61,12 +61,11 @@ async function rule(client: KubeClient, ownNamespace: string, resource: AnyResou
 }
 
 export async function validateResource(
-  client: KubeClient,
-  ownNamespace: string,
+  admission: PodAdmission,
   { object, oldObject, namespace = "" }: Review<AnyResource>,
 ): Promise<Ruling> {
   // A resource that is stored and invalid must still be able to lose a finalizer.
   if (isDeepStrictEqual(object.spec, oldObject?.spec)) return {};
-  const { refusals, warnings } = await rule(client, ownNamespace, object, namespace);
+  const { refusals, warnings } = await rule(admission, object, namespace);
   return { refusals: refusals?.slice(0, MAX_LINES), warnings: warnings?.slice(0, MAX_LINES) };
 }

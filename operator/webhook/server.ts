@@ -2,9 +2,11 @@ import { timingSafeEqual } from "node:crypto";
 import type { AddressInfo } from "node:net";
 import { fastify } from "fastify";
 import type { Endpoint } from "../../lib/endpoint.ts";
+import { TooLarge } from "../../lib/kube/client.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import type { FullPod } from "../../lib/kube/pod.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
+import { Turns } from "../../lib/turns.ts";
 import type { AnyResource } from "../controllers/resources.ts";
 import { mutate, type PodAdmission, validate } from "./pods.ts";
 import { keepRegistered } from "./registration.ts";
@@ -21,6 +23,12 @@ interface Call {
 
 const isPod = (review: Call["Body"]["request"]): review is Review<FullPod> => review.kind.kind === "Pod";
 
+/** A resource is let through, since its change may be the one that makes the namespace small enough. */
+function tooLarge(error: unknown, review: Call["Body"]["request"]): Ruling {
+  if (!(error instanceof TooLarge)) throw error;
+  return { [isPod(review) ? "refusals" : "warnings"]: [`the namespace is closed, because ${error.message}`] };
+}
+
 /** Serves the admission webhooks, once the API server has been told how to trust them. */
 export async function startWebhook(
   kube: Kube,
@@ -29,10 +37,12 @@ export async function startWebhook(
 ): Promise<{ port: number; close(): Promise<void> }> {
   const app = fastify({ https: {}, bodyLimit: BODY_LIMIT, requestTimeout: 30_000 });
   let token = Buffer.alloc(0);
+  // However many calls one namespace causes, they hold only a few of the connections and one place at the compiler.
+  const turns = new Turns(Infinity, 4);
 
   function rule(verb: string, review: Call["Body"]["request"]): Promise<Ruling> {
     if (isPod(review)) return (verb === "mutate" ? mutate : validate)(admission, review);
-    return validateResource(admission.client, admission.namespace, review);
+    return validateResource(admission, review);
   }
 
   app.post<Call>("/:token/:verb", {
@@ -44,7 +54,13 @@ export async function startWebhook(
     },
     // An error becomes a 500, which refuses a sandbox and lets a resource through to the compiler.
     onError: async (_request, _reply, error) => kube.log.error({ event: "admission_failed", reason: reasonOf(error) }),
-    handler: async ({ params, body: { request } }) => responseTo(request.uid, await rule(params.verb, request)),
+    async handler({ params, body: { request }, socket }) {
+      const ruling = turns.take(request.namespace ?? "", undefined, async () => {
+        if (socket.destroyed) throw new Error("The API server has stopped waiting.");
+        return rule(params.verb, request);
+      });
+      return responseTo(request.uid, await ruling.catch((error) => tooLarge(error, request)));
+    },
   });
 
   await keepRegistered(kube, admission.namespace, (current) => {

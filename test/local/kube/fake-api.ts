@@ -98,7 +98,18 @@ export async function startFakeApi() {
     if (sent === undefined) return;
     const body = JSON.parse(sent || "null");
     const query = Object.fromEntries(url.searchParams);
-    const call = { method: request.method, namespace, plural, name, status, query, body, at: performance.now() };
+    const { accept } = request.headers;
+    const call = {
+      method: request.method,
+      accept,
+      namespace,
+      plural,
+      name,
+      status,
+      query,
+      body,
+      at: performance.now(),
+    };
     api.calls.push(call);
     if (request.headers.authorization !== `Bearer ${token}`) answer(response, 401);
     else if (!api.intercept(call, response)) serve(call, response);

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Informer } from "../../../lib/kube/informer.ts";
 import { staleness } from "../../../lib/kube/kube.ts";
 import { PODS } from "../../../lib/kube/objects.ts";
@@ -44,9 +44,11 @@ test("is not synced while its list is refused, and says why", async () => {
 });
 
 test("gives up on a silent watch, shows that it is dead, and recovers", async () => {
-  const { api, kube, changes, watches } = await start([], { watchSeconds: 1 });
-  api.intercept = ({ query }, response) => query.watch && (response.flushHeaders() ?? true);
-  await expect.poll(() => watches().length).toBe(2);
+  const { api, kube, pods, changes, watches } = await start([], { watchSeconds: 1 });
+  await pods.synced;
+  api.intercept = (_, response) =>
+    api.logged.length === 0 ? (response.flushHeaders() ?? true) : answer(response, 503);
+  await expect.poll(() => api.logged.length).toBeGreaterThan(1);
   expect(watches()[0].query).toMatchObject({ timeoutSeconds: "1", allowWatchBookmarks: "true" });
   expect(staleness(kube, 1000)).toMatch(/^The watch on pods has been dead for \d+ s/);
 
@@ -89,7 +91,7 @@ test.each([
 test("backs off while connections are refused, and while watches end at once", async () => {
   const { api, pods, watches } = await start([]);
   await expect.poll(() => watches().length).toBe(1);
-  api.intercept = (_, response) => response.end();
+  api.intercept = ({ query }, response) => query.watch && response.end();
   const accept = api.refuse();
   await expect.poll(() => api.logged.length).toBeGreaterThanOrEqual(2);
   await accept();
@@ -98,7 +100,7 @@ test("backs off while connections are refused, and while watches end at once", a
   const [, first, , third] = watches();
   // After two failures or more, the next two waits are at least 200 ms and 400 ms.
   expect(third.at - first.at).toBeGreaterThan(550);
-  expect(pods.deadMs()).toBeGreaterThan(0);
+  await expect.poll(() => pods.deadMs()).toBeGreaterThan(0);
 });
 
 test("reads an event that arrives in pieces, cut inside a character", async () => {
@@ -129,4 +131,58 @@ test("reads its token again when the old one is refused", async () => {
   api.put("pods", pod("later"));
   await expect.poll(() => changes).toEqual(["+later"]);
   expect(JSON.stringify(api.logged)).not.toContain("own token");
+});
+
+test("a watch outlives the deadline of an ordinary call", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const { api, pods, watches } = await start([], { watchSeconds: 120 });
+  const opened = new Promise((resolve) => {
+    api.intercept = ({ query }) => void (query.watch && resolve(0));
+  });
+  await opened;
+  for (const name of ["after-40-s", "after-80-s"]) {
+    vi.advanceTimersByTime(40_000);
+    await new Promise((resolve) => {
+      pods.onChange(resolve);
+      api.put("pods", pod(name));
+    });
+  }
+  expect([watches().length, api.logged]).toEqual([1, []]);
+});
+
+test("a list whose continue token expires starts again, and nothing of the first try is kept", async () => {
+  const { api, pods, changes } = await start(Array.from({ length: 300 }, (_, index) => `p${index}`));
+  api.intercept = ({ query }, response) => {
+    if (!query.continue || !api.get("pods", "p0", "a")) return false;
+    api.remove("pods", "p0", "a");
+    return answer(response, 410);
+  };
+  await pods.synced;
+  expect([pods.all().length, changes.includes("+p0")]).toEqual([299, false]);
+});
+
+test("lists again after a lost connection, since the server may be back with a restored etcd", async () => {
+  const { api, changes, watches } = await start(["kept", "lost"]);
+  await expect.poll(() => watches().length).toBe(1);
+  // Such a server accepts a watch from a version that it has not reached, and says nothing.
+  api.intercept = ({ query }, response) => query.watch && (response.flushHeaders() ?? true);
+  api.cutConnections();
+  api.remove("pods", "lost", "a");
+  await expect.poll(() => changes).toEqual(["+kept", "+lost", "-lost"]);
+});
+
+test("one namespace fills only its own share of the cache", async () => {
+  const { api, pods } = await start(
+    Array.from({ length: 50 }, (_, index) => `p${index}`),
+    { namespaceBytes: 1000 },
+  );
+  await pods.synced;
+  api.put("pods", pod("p0", { labels: { grown: "x".repeat(1000) } }));
+  api.put("pods", pod("other", { namespace: "b" }));
+  await expect.poll(() => pods.in("b")).toHaveLength(1);
+  expect(pods.get("p0", "a")).toBeUndefined();
+  expect(pods.in("a").length).toBeGreaterThan(3);
+  expect(JSON.stringify(pods.in("a")).length).toBeLessThan(1000);
+  expect(api.logged[0]).toMatchObject({ event: "object_ignored", namespace: "a" });
 });

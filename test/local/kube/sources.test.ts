@@ -50,23 +50,47 @@ test("a namespace that takes over a name does not get its predecessor's configur
   await expect.poll(() => configuration.namespaces().sort()).toEqual(["a", "b"]);
 });
 
-test("configuration of another version is logged, and the last good one stays", async () => {
-  const { api, source, publish, digests, configuration } = await startSource();
-  await source.synced;
-  for (const scope of [CLUSTER, "a"]) publish(scope, { version: CONFIG_VERSION + 1 });
-  await expect.poll(() => api.logged.filter(({ event }) => event === "configuration_ignored")).toHaveLength(2);
-  expect([source.serving(), configuration.namespaces()]).toEqual([digests, ["a"]]);
+test.each([-1, 1])("configuration whose version differs by %i is served", async (step) => {
+  const { source, config, publish } = await startSource();
+  const digest = publish("a", { ...config, version: CONFIG_VERSION + step, addedLater: true });
+  await expect.poll(() => source.serving().a).toBe(digest);
 });
 
-test("a new replica is not synced while a Secret is still of another version", async () => {
-  const { api, source, config, publish } = await startSource();
-  publish("a", { ...config, version: CONFIG_VERSION - 1 });
-  await expect.poll(() => api.calls.filter(({ query }) => query.watch)).toHaveLength(2);
-  expect(await Promise.race([source.synced, "unsynced"])).toBe("unsynced");
+const UNREADABLE = [
+  ["is two versions ahead", { version: CONFIG_VERSION + 2 }],
+  ["needs the next version", { version: CONFIG_VERSION + 1, needsVersion: CONFIG_VERSION + 1 }],
+  ["has no version", { version: undefined }],
+  ["is damaged", { targets: 7 }],
+];
 
-  const digest = publish("a", config);
+test.each(UNREADABLE)("a namespace whose configuration %s is closed, and keeps no replica unready", async (_, odd) => {
+  const { api, source, config, publish, configuration } = await startSource();
   await source.synced;
-  expect(source.serving().a).toBe(digest);
+  publish("a", { ...config, ...odd });
+  await expect.poll(() => configuration.rulebook("a").config.closed).toMatch("cannot read");
+  expect(Object.keys(source.serving())).toEqual([CLUSTER]);
+
+  const [kube, fresh] = [api.kube(), new Configuration()];
+  await new ConfigurationSource(kube, "gate", new Tenants(kube, "on=yes"), fresh).synced;
+  expect(fresh.rulebook("a").config.closed).toMatch("cannot read");
+  publish("a", config);
+  await expect.poll(() => [fresh, configuration].map((one) => one.rulebook("a").config)).toEqual([config, config]);
+});
+
+test("while the cluster's configuration cannot be read, no EgressPolicy applies and no new replica is ready", async () => {
+  const { api, source, publish, configuration } = await startSource();
+  publish(CLUSTER, { ...clusterConfig, egressPolicies: [{ name: "open" }] });
+  await expect.poll(() => configuration.cluster?.egressPolicies).toHaveLength(1);
+  publish(CLUSTER, { version: CONFIG_VERSION + 2 });
+  await expect.poll(() => configuration.cluster.egressPolicies).toEqual([]);
+  expect(source.serving()[CLUSTER]).toBeUndefined();
+
+  const kube = api.kube();
+  const fresh = new ConfigurationSource(kube, "gate", new Tenants(kube, "on=yes"), new Configuration());
+  await expect.poll(() => fresh.serving().a).toBeDefined();
+  expect(await Promise.race([fresh.synced, "unsynced"])).toBe("unsynced");
+  publish(CLUSTER, clusterConfig);
+  await fresh.synced;
 });
 
 async function startSandboxes() {

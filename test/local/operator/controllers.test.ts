@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import { afterAll, expect, test } from "vitest";
 import { LABELS, PLURALS } from "../../../crds/names.ts";
 import { localBus } from "../../../lib/bus/local-bus.ts";
@@ -5,13 +6,17 @@ import { CLUSTER, configIn, configSecretName, digestOf } from "../../../lib/kube
 import { authorityIn, followSecret } from "../../../lib/kube/key-secrets.ts";
 import { secretData } from "../../../lib/kube/objects.ts";
 import { ROOTS_FILE, Roots } from "../../../lib/pki/roots.ts";
+import { compileNamespace } from "../../../lib/policy/compile-namespace.ts";
 import { generateKey, Keyring } from "../../../lib/store/keyring.ts";
 import { openPglite } from "../../../lib/store/pglite.ts";
 import { forgetReplicas, recordReplica } from "../../../lib/store/replicas.ts";
+import { Compiler } from "../../../operator/compiler/compiler.ts";
 import { startControllers } from "../../../operator/controllers/controllers.ts";
 import { answer, startFakeApi } from "../kube/fake-api.ts";
 
 const db = await openPglite();
+const compiler = new Compiler();
+afterAll(() => compiler.close());
 afterAll(() => db.destroy());
 
 const shop = {
@@ -47,6 +52,7 @@ async function cluster() {
     const settings = { namespace: "gate", namespaceSelector: "on=yes", internalCidrs: [], upstreamCa: [] };
     startControllers(kube, {
       ...settings,
+      compiler,
       ...more,
       store,
       authority,
@@ -56,6 +62,7 @@ async function cluster() {
   }
 
   await setAuthority();
+  api.put("namespaces", { metadata: { name: "gate" } });
   put("EgressPolicy", undefined, "all", {
     priority: 0,
     allow: [{ host: "*", intercept: "Inject", tcp: false }],
@@ -134,8 +141,8 @@ test("tenants whose Secrets cannot be written are told, hold up nobody, and are 
   const { api, lead, ready, text, secret } = await cluster();
   for (let index = 0; index < 20; index++)
     api.put("namespaces", { metadata: { name: `a${index}`, labels: { on: "yes" } } });
-  api.intercept = ({ name }, response) =>
-    name?.startsWith("tidegate-config.a") && answer(response, 403, { message: "exceeded quota" });
+  api.intercept = ({ body }, response) =>
+    body?.metadata?.name?.startsWith("tidegate-config.a") && answer(response, 403, { message: "exceeded quota" });
   await lead();
   await expect
     .poll(() => ready("a"))
@@ -241,4 +248,87 @@ test("each tenant is seeded once with disabled managed apps, and keeps what is i
     false,
     false,
   ]);
+});
+
+test("among 200 namespaces, a change reads, compiles and writes only its own, and a new Node none", async () => {
+  const { api, lead, put, text, published, config } = await cluster();
+  const names = Array.from({ length: 198 }, (_, index) => `n${index}`);
+  for (const name of names) api.put("namespaces", { metadata: { name, labels: { on: "yes" } } });
+  // The trust bundles would be 80 MB.
+  api.intercept = ({ plural, method }, response) =>
+    plural === "configmaps" && method !== "GET" && answer(response, 200);
+  const compiled = [];
+  const compile = (input) => compiled.push(input.tenant.name) && compileNamespace(input);
+  await lead(undefined, { compiler: { compile } });
+  await expect.poll(() => [...names, "a", "b"].every(published), { timeout: 100_000 }).toBe(true);
+  async function change(action) {
+    const rules = [{ action, policy: "DENY" }];
+    put("GatedActionPolicy", "a", "shop", { targetRef: { kind: "ExternalApp", name: "shop" }, rules });
+    await expect.poll(() => text("a")).toContain(`"action":"${action}"`);
+  }
+  // The queue is in order, so whatever the start has left in it is done after these.
+  for (const action of ["*", "unspecified"]) await change(action);
+  await expect.poll(() => api.all("networkpolicies")).toHaveLength(200);
+  await expect.poll(() => api.calls.filter(({ name }) => name === "tidegate-ca")).toHaveLength(201);
+  await expect.poll(() => api.get("externalapps", "shop", "b").status).toBeDefined();
+
+  compiled.length = api.calls.length = 0;
+  api.put("nodes", { metadata: { name: "node" }, spec: { podCIDRs: ["10.244.0.0/24"] } });
+  await expect.poll(() => config(CLUSTER).clusterCidrs).toHaveLength(1);
+  await change("*");
+  expect(new Set(compiled)).toEqual(new Set(["a"]));
+  expect(api.calls.filter(({ namespace }) => names.includes(namespace))).toEqual([]);
+  const written = api.calls.filter(({ plural, method }) => plural === "secrets" && method !== "GET");
+  expect(new Set(written.map(({ name }) => name))).toEqual(new Set(["tidegate-config", "tidegate-config.a"]));
+});
+
+test("a namespace with too many Secrets is closed until it has fewer, and one not enabled has none read", async () => {
+  const { api, lead, config, ready, text, secret } = await cluster();
+  const labels = { [LABELS.credential]: "true" };
+  for (let index = 0; index < 2000; index++)
+    for (const namespace of ["a", "stranger"])
+      api.put("secrets", { metadata: { namespace, name: `s${index}`, labels } });
+  await lead();
+  await expect.poll(() => ready("a")?.message).toContain("more than 2000 objects");
+  expect(config("a")).toMatchObject({ closed: "its configuration is too large", targets: [] });
+  secret("b", "rotated");
+  await expect.poll(() => text("b")).toContain("rotated");
+  const reads = api.calls.filter(({ plural, namespace }) => plural === "secrets" && namespace !== "gate");
+  const whole = reads.filter(({ accept }) => !accept.includes("PartialObjectMetadata"));
+  expect(new Set(whole.map(({ namespace }) => namespace))).toEqual(new Set(["a", "b"]));
+
+  api.remove("secrets", "s0", "a");
+  await expect.poll(() => text("a")).toContain("token-of-a");
+});
+
+test("a leader that wakes from a pause cannot put an old configuration over its successor's", async () => {
+  const { api, lead, text, secret, published } = await cluster();
+  const [first, paused] = [new AbortController(), new EventEmitter()];
+  async function compile(input) {
+    if (input.secrets.get("shop").data.token === "old") await once(paused, "wake", void paused.emit("asleep"));
+    return compiler.compile(input);
+  }
+  await lead(first.signal, { compiler: { compile } });
+  await expect.poll(() => text("a")).toContain("token-of-a");
+  secret("a", "old");
+  await once(paused, "asleep");
+  secret("a", "new");
+  await lead();
+  await expect.poll(() => text("a")).toContain('"new"');
+
+  const { resourceVersion } = published("a").metadata;
+  paused.emit("wake");
+  await expect.poll(() => api.logged.find(({ event }) => event === "reconcile_failed")?.reason).toContain("409");
+  expect(published("a").metadata.resourceVersion).toBe(resourceVersion);
+});
+
+test("a configuration Secret that is edited, or loses its label, is put right", async () => {
+  const { api, lead, text, published } = await cluster();
+  await lead();
+  for (const metadata of [{}, { labels: {} }]) {
+    await expect.poll(() => text("a")).toContain("token-of-a");
+    api.put("secrets", { metadata: { ...published("a").metadata, ...metadata }, data: {} });
+  }
+  await expect.poll(() => text("a")).toContain("token-of-a");
+  expect(published("a").metadata.labels).toHaveProperty(["tidegate.dev/config"]);
 });

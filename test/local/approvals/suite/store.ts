@@ -1,7 +1,6 @@
 import { sql } from "kysely";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { bindKey, generateKey, isKeyBound, Keyring } from "../../../../lib/store/keyring.ts";
-import { migrate } from "../../../../lib/store/migrate.ts";
 import { forgetReplicas, listReplicas, recordReplica } from "../../../../lib/store/replicas.ts";
 import type { NewWorld } from "./suite.ts";
 
@@ -16,14 +15,6 @@ export function storeTests(newWorld: NewWorld) {
     expect(await isKeyBound(store.db)).toBe(true);
     await bindKey(store.db, winners[0]);
     await expect(bindKey(store.db, store.keyring)).rejects.toThrow(`written under encryption key ${winners[0].id}`);
-  });
-
-  test("a schema from a newer version is refused", async () => {
-    const { db } = (await newWorld()).store;
-    await migrate(db);
-    await sql`insert into kysely_migration values ('999-future', '2999-01-01T00:00:00Z')`.execute(db);
-    onTestFinished(async () => void (await sql`delete from kysely_migration where name = '999-future'`.execute(db)));
-    await expect(migrate(db)).rejects.toThrow("a newer Tidegate has migrated this database (to 999-future)");
   });
 
   test("replicas report what they serve, and silent ones are forgotten", async () => {

@@ -1,16 +1,19 @@
-/** Fewer than the pool's connections, so that a flood of questions leaves some for decisions and tokens. */
-const AT_ONCE = 6;
-const PER_NAMESPACE = 3;
-
-/** Lets a few requests at a time write their approvals. Namespaces take turns, so none waits behind another's flood. */
+/** Runs a few pieces of work at a time. Namespaces take turns, so none waits behind another's flood. */
 export class Turns {
   /** A namespace moves to the end when it gets a turn. */
   readonly #lines = new Map<string, { running: number; waiting: Set<() => void> }>();
+  readonly #atOnce: number;
+  readonly #perNamespace: number;
   #running = 0;
 
+  constructor(atOnce: number, perNamespace: number) {
+    this.#atOnce = atOnce;
+    this.#perNamespace = perNamespace;
+  }
+
   /** Rejects if the signal aborts before the turn has come. */
-  async take<T>(namespace: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    signal.throwIfAborted();
+  async take<T>(namespace: string, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+    signal?.throwIfAborted();
     const line = this.#lines.get(namespace) ?? { running: 0, waiting: new Set() };
     this.#lines.set(namespace, line);
     const tidy = (): unknown => line.running + line.waiting.size === 0 && this.#lines.delete(namespace);
@@ -18,13 +21,13 @@ export class Turns {
       const leave = (): void => {
         line.waiting.delete(begin);
         tidy();
-        reject(signal.reason);
+        reject(signal?.reason);
       };
       const begin = (): void => {
-        signal.removeEventListener("abort", leave);
+        signal?.removeEventListener("abort", leave);
         resolve();
       };
-      signal.addEventListener("abort", leave);
+      signal?.addEventListener("abort", leave);
       line.waiting.add(begin);
       this.#next();
     });
@@ -39,10 +42,10 @@ export class Turns {
   }
 
   #next(): void {
-    if (this.#running >= AT_ONCE) return;
+    if (this.#running >= this.#atOnce) return;
     for (const [namespace, line] of this.#lines) {
       const [begin] = line.waiting;
-      if (!begin || line.running >= PER_NAMESPACE) continue;
+      if (!begin || line.running >= this.#perNamespace) continue;
       line.waiting.delete(begin);
       line.running++;
       this.#running++;

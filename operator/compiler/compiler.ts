@@ -1,0 +1,119 @@
+// A few kilobytes of patterns can take a second to compile, so tenants' resources are compiled away from the event loop.
+// A namespace that proves slow moves to a second thread, where it waits only with its like.
+import { once } from "node:events";
+import { createRequire } from "node:module";
+import { Worker } from "node:worker_threads";
+import { LRUCache } from "lru-cache";
+import { TooLarge } from "../../lib/kube/client.ts";
+import type { NamespaceInput } from "../../lib/policy/compile-namespace.ts";
+import type { NamespaceConfig } from "../../lib/policy/config.ts";
+import type { Problem } from "../../lib/policy/problem.ts";
+import { Turns } from "../../lib/turns.ts";
+import type { Jobs } from "./worker.ts";
+
+const HEAP_MIB = 160;
+const SLOW_FOR_MS = 10 * 60_000;
+
+/** Time in which the process is frozen, or waits for a core, is no tenant's fault and does not count. */
+function stopwatch(): () => number {
+  const [started, usage] = [performance.now(), process.cpuUsage()];
+  return () => Math.min(performance.now() - started, process.cpuUsage(usage).user / 1000);
+}
+
+/** One thread, which starts on demand. */
+class Lane {
+  readonly #deadlineMs: number;
+  readonly #idleMs: number | undefined;
+  readonly #turns = new Turns(1, 1);
+  #worker: Worker | undefined;
+  #idle: NodeJS.Timeout | undefined;
+
+  constructor(deadlineMs: number, idleMs?: number) {
+    this.#deadlineMs = deadlineMs;
+    this.#idleMs = idleMs;
+  }
+
+  /** Rejects with TooLarge if the job runs out of time or memory. */
+  run(job: { name: keyof Jobs; args: unknown[] }): Promise<unknown> {
+    return this.#turns.take("", undefined, async () => {
+      clearTimeout(this.#idle);
+      const worker = this.#worker ?? (await this.#start());
+      const [overdue, spentMs] = [new AbortController(), stopwatch()];
+      const check = setInterval(() => spentMs() > this.#deadlineMs && overdue.abort(), 50);
+      try {
+        worker.postMessage(job);
+        return (await once(worker, "message", { signal: overdue.signal }))[0];
+      } catch (error) {
+        this.close();
+        if (!["ABORT_ERR", "ERR_WORKER_OUT_OF_MEMORY"].includes((error as NodeJS.ErrnoException).code ?? ""))
+          throw error;
+        throw new TooLarge(`it takes more than ${this.#deadlineMs / 1000} s or ${HEAP_MIB} MiB to compile`);
+      } finally {
+        clearInterval(check);
+        if (this.#idleMs) this.#idle = setTimeout(() => this.close(), this.#idleMs).unref();
+      }
+    });
+  }
+
+  close(): void {
+    void this.#worker?.terminate();
+    this.#worker = undefined;
+  }
+
+  async #start(): Promise<Worker> {
+    const resourceLimits = { maxOldGenerationSizeMb: HEAP_MIB, maxYoungGenerationSizeMb: 16 };
+    const worker = new Worker(createRequire(import.meta.url).resolve("#compiler"), { resourceLimits, execArgv: [] });
+    await once(
+      worker.on("error", () => {}),
+      "message",
+    );
+    worker.unref();
+    this.#worker = worker;
+    return worker;
+  }
+}
+
+export class Compiler {
+  readonly #quick: Lane;
+  readonly #slow: Lane;
+  readonly #slowNamespaces = new LRUCache<string, true>({ max: 1000, ttl: SLOW_FOR_MS });
+  /** With one job of each namespace in a lane's line, namespaces take turns. */
+  readonly #turns = new Turns(Infinity, 1);
+
+  constructor({ quickMs = 500, slowMs = 30_000 } = {}) {
+    this.#quick = new Lane(quickMs);
+    this.#slow = new Lane(slowMs, 60_000);
+  }
+
+  /** As `compileNamespace`. */
+  async compile(input: NamespaceInput): Promise<{ config: NamespaceConfig; problems: Problem[] }> {
+    const { serviceAddresses: lookUp, ...portable } = input;
+    const { name } = input.tenant;
+    const first = await this.run(name, "compile", portable, lookUp && new Map());
+    if (!lookUp || first.services.length === 0) return first;
+    const addresses = new Map(first.services.map((one) => [`${one.namespace}/${one.name}`, lookUp(one)]));
+    return this.run(name, "compile", portable, addresses);
+  }
+
+  /** Rejects with TooLarge if the job is too much even for the slow lane. */
+  run<Name extends keyof Jobs>(
+    namespace: string,
+    name: Name,
+    ...args: Parameters<Jobs[Name]>
+  ): Promise<ReturnType<Jobs[Name]>> {
+    return this.#turns.take(namespace, undefined, async () => {
+      try {
+        if (!this.#slowNamespaces.has(namespace)) return await this.#quick.run({ name, args });
+      } catch (error) {
+        if (!(error instanceof TooLarge)) throw error;
+        this.#slowNamespaces.set(namespace, true);
+      }
+      return this.#slow.run({ name, args });
+    }) as Promise<ReturnType<Jobs[Name]>>;
+  }
+
+  close(): void {
+    this.#quick.close();
+    this.#slow.close();
+  }
+}

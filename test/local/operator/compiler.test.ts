@@ -1,0 +1,33 @@
+import { expect, onTestFinished, test } from "vitest";
+import { compileCluster } from "../../../lib/policy/compile-cluster.ts";
+import { compileNamespace } from "../../../lib/policy/compile-namespace.ts";
+import { Compiler } from "../../../operator/compiler/compiler.ts";
+
+const cluster = compileCluster({ policies: [], secrets: new Map(), internalCidrs: [] }).config;
+const app = { kind: "ExternalApp", metadata: { name: "github" }, spec: { provider: "github", enabled: true } };
+
+/** Each misspelt action costs a search of the catalog for what was meant. */
+function namespace(name, policyCount) {
+  const rules = Array.from({ length: 512 }, (_, index) => ({ action: `misspelt.${index}`, policy: "ASK" }));
+  const spec = { targetRef: { kind: "ExternalApp", name: "github" }, rules };
+  const policies = Array.from({ length: policyCount }, (_, index) => ({
+    kind: "GatedActionPolicy",
+    metadata: { name: `p${index}` },
+    spec,
+  }));
+  return { tenant: { name, uid: name, labels: {} }, apps: [app], servers: [], policies, secrets: new Map(), cluster };
+}
+
+test("a namespace that compiles for minutes is given up, and another is served meanwhile", async () => {
+  const compiler = new Compiler({ quickMs: 300, slowMs: 2000 });
+  onTestFinished(() => compiler.close());
+  const ended = [];
+  const greedy = [1, 2].map(() =>
+    compiler.compile(namespace("greedy", 2000)).catch(({ message }) => ended.push(message)),
+  );
+  expect(await compiler.compile(namespace("modest", 0))).toMatchObject(compileNamespace(namespace("modest", 0)));
+  // On a busy machine the modest one may be taken for slow too. It then has its turn between the two.
+  expect(ended.length).toBeLessThan(2);
+  await Promise.all(greedy);
+  expect(ended).toEqual(Array(2).fill("it takes more than 2 s or 160 MiB to compile"));
+});
