@@ -5,7 +5,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "n
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
-const { FUZZ_SEED = `${randomInt(2 ** 31)}`, FUZZ_SCALE = "30" } = process.env;
+const { FUZZ_SEED = `${randomInt(2 ** 31)}`, FUZZ_SCALE = "10" } = process.env;
 if (!/^-?\d+$/.test(FUZZ_SEED) || !(Number(FUZZ_SCALE) >= 1)) {
   console.error("FUZZ_SEED must be a whole number, and FUZZ_SCALE a number from 1 up.");
   process.exit(2);

@@ -2,10 +2,10 @@ import { Readable } from "node:stream";
 import { text as textIn } from "node:stream/consumers";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Allowance } from "../../../dataplane/gate/allowance.ts";
+import { Holdings } from "../../../dataplane/limits/holdings.ts";
 import { EventRelay } from "../../../dataplane/mcp/event-relay.ts";
 import { filterTools } from "../../../dataplane/mcp/tool-list.ts";
-import { classifyMcp, essenceOf } from "../../../lib/policy/classify-mcp.ts";
+import { classifyMcp, keptOf } from "../../../lib/policy/classify-mcp.ts";
 import { disagreement } from "../../../lib/policy/mcp-headers.ts";
 import {
   attempt,
@@ -23,6 +23,7 @@ import {
   SIZES,
   textOf,
 } from "../../support/fuzz.ts";
+import { shop, startGate } from "../../support/gate.ts";
 
 const args = jsonObject(["a", "b", "id", "_meta"], jsonText(["a", "_meta"], ["1", '"1"', "null"], 1));
 const calls = joined(
@@ -34,6 +35,7 @@ const calls = joined(
   mostly("}}", '},"method":"tools/call"}', '},"params":{"name":"drop"}}'),
 );
 const messageIn = (text) => classifyMcp(Buffer.from(text)).messages?.[0];
+const essenceOf = (message) => keptOf({ messages: [message] }, true).messages[0].essence.whole;
 
 test("a message is judged as the method and tool that JSON.parse finds, and only an equal one is its retry", () =>
   holds(800, fc.tuple(calls, edits(JSON_PIECES)), ["call", "plumbing", "foreign", "retry"], ([text, changes]) => {
@@ -47,8 +49,7 @@ test("a message is judged as the method and tool that JSON.parse finds, and only
     const { method, params } = meaning(changed);
     expect([message.method, message.kind === "call"]).toEqual([method, method === "tools/call"]);
     if (message.kind === "call") expect(message.name).toBe(params.name);
-    if (changed === text || JSON.stringify(essenceOf(message)) !== JSON.stringify(essenceOf(messageIn(text))))
-      return message.kind;
+    if (changed === text || essenceOf(message) !== essenceOf(messageIn(text))) return message.kind;
     expect(meaning(changed)).toEqual(meaning(text));
     return "retry";
   }));
@@ -104,7 +105,8 @@ function eventsIn(stream) {
   return events;
 }
 
-test("a client finds the same events after the relay as before it, and the editor has seen each, however it is cut", () => {
+test("a client finds the same events after the relay as before it, and the editor has seen each, however it is cut", async () => {
+  const { plane, sandbox } = await startGate(shop());
   const field = oneOf("data: ", "data:", "data", "event: ", "id: ", "retry: 5", ":", "", "", "");
   const line = joined(field, textOf([" ", "é", "\u2028", "data: x", "\0"], 2), mostly("\n", "\r\n", "\r", "\n\n"));
   const streams = joined(
@@ -114,8 +116,8 @@ test("a client finds the same events after the relay as before it, and the edito
   );
   return holds(400, fc.tuple(streams, SIZES), [0, 1, 2], async ([stream, sizes]) => {
     const seen = [];
-    const edit = ({ event, data }) => seen.push([event || "message", data]) && data;
-    const relay = new EventRelay({ edit, end() {} }, new Allowance(2 ** 20), "sandbox");
+    const edit = async ({ event, data }) => seen.push([event || "message", data]) && data;
+    const relay = new EventRelay({ edit, end() {} }, new Holdings(plane.limits, sandbox.uid));
     const relayed = await textIn(Readable.from(chunked(Buffer.from(stream), sizes)).pipe(relay));
     expect([seen, eventsIn(relayed)]).toEqual([eventsIn(stream), eventsIn(stream)]);
     return seen.length;

@@ -6,6 +6,7 @@ import { Allowance } from "../../../dataplane/limits/allowance.ts";
 import { sizesFor } from "../../../dataplane/limits/sizes.ts";
 import { Leaves } from "../../../lib/pki/leaves.ts";
 import { closed, dial, openHttp2, overHttp2, readUntil, secure, send, tunnel } from "../../support/client.ts";
+import { runs } from "../../support/fuzz.ts";
 import { egress, gateAuthority, sandbox, shop } from "../../support/gate.ts";
 import { GREEDY, LIMITED, MIB, NEIGHBOUR, SIBLING, startCrowd, times } from "./crowd.ts";
 
@@ -31,6 +32,7 @@ test("whatever others hold, an allowance stays within its size, and forgets what
         undefined,
       ]);
     }),
+    runs(100),
   );
 });
 

@@ -7,6 +7,7 @@ import { parseManifests } from "../../../cli/manifests/load.ts";
 import { MAX_COUNTS_PER_NAMESPACE, WindowCounts } from "../../../dataplane/limits/window-counts.ts";
 import { pktLine } from "../../../lib/policy/git-push.ts";
 import { openTls, send, start } from "../../support/client.ts";
+import { runs } from "../../support/fuzz.ts";
 import { compile, crm, policy, sandbox, shop } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
 import { forBothTeams, GREEDY, KIB, LIMITED, NEIGHBOUR, SIBLING, startCrowd } from "./crowd.ts";
@@ -41,6 +42,7 @@ test("no window holds more than the limit, and what waits as long as it is told 
         expect(within(32_000)).toBeLessThanOrEqual(5);
       }
     }),
+    runs(100),
   );
 });
 

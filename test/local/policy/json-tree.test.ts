@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { parseTree } from "jsonc-parser";
 import { expect, test } from "vitest";
 import { treeOf } from "../../../lib/policy/json-tree.ts";
+import { runs } from "../../support/fuzz.ts";
 
 const outline = ({ type, offset, length, value, children }) => [type, offset, length, value, children?.map(outline)];
 
@@ -16,6 +17,6 @@ test("the tree is the one that jsonc-parser finds, with repeated keys and every 
     fc.property(fc.oneof(spaced, fc.json()), (text) => {
       expect(outline(treeOf(text))).toEqual(outline(parseTree(text)));
     }),
-    { seed: 20_270_101, numRuns: 400 },
+    runs(400),
   );
 });

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { overrideSearch, startOfBody } from "../../../lib/policy/method-override.ts";
+import { runs } from "../../support/fuzz.ts";
 
 const searchOf = (type = "application/json") => overrideSearch("POST", [["Content-Type", type]]);
 
@@ -26,7 +27,7 @@ test("_method in JSON counts only as a member of the outermost object, however t
     fc.property(object, fc.integer({ min: 1, max: 9 }), fc.nat(2), (body, size, indent) => {
       expect(finds(JSON.stringify(body, null, indent), size)).toEqual(Array(2).fill("_method" in body));
     }),
-    { seed: 20_270_101, numRuns: 300 },
+    runs(300),
   );
 });
 
