@@ -30,7 +30,7 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
     const { namespace, podSelector } = options;
     const key = followSecret(kube, { namespace, name: KEY_SECRET }, keyringIn);
     const keyring = (await waitFor(`the operator to create the Secret ${KEY_SECRET}`, key)).current;
-    await bindKey(db, keyring);
+    await waitFor("the database to confirm the key", () => bindKey(db, keyring));
     const authority = await followAuthority(starting, namespace);
 
     const configuration = new Configuration();
@@ -46,7 +46,7 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
 
     const store = { db, keyring, bus, log: kube.log };
     const stopTending = await followKeys(kube, namespace, store);
-    const member = await waitFor("the inject entries", joinReplicas(store, options.replica, sandboxes));
+    const member = await waitFor("the inject entries", () => joinReplicas(store, options.replica, sandboxes));
 
     const leaves: LeafSource = { contextFor: (...args) => authority.current.contextFor(...args) };
     const gate = await startDataPlane({

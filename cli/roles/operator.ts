@@ -54,14 +54,15 @@ export function runOperator(options: OperatorOptions): Promise<never> {
   return runRole(options, async (starting) => {
     const { kube, db, bus, upstreamCa, waitFor } = starting;
     const { namespace, namespaceSelector, internalCidr: internalCidrs = [], seedApp: seedApps } = options;
-    const store = { db, bus, log: kube.log, keyring: await ensureKey(kube.client, namespace, db) };
+    const keyring = await waitFor("the encryption key", () => ensureKey(kube.client, namespace, db));
+    const store = { db, bus, log: kube.log, keyring };
     const stopTending = await followKeys(kube, namespace, store);
     const { caSecret: name, caKeyType: keyType } = options;
     const brought = name
       ? await waitFor(`the Secret ${name}`, followSecret(kube, { namespace, name }, broughtIn))
       : undefined;
     const rootSource = (): RootSource => ({ keyType, brought: brought?.current });
-    await ensureAuthority(kube.client, namespace, rootSource());
+    await waitFor("the CA", () => ensureAuthority(kube.client, namespace, rootSource()));
     const authority = await followAuthority(starting, namespace);
 
     const tenants = new Tenants(kube, namespaceSelector);

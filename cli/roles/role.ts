@@ -11,17 +11,18 @@ import { measureAuthority, measureReadiness, measureWatches } from "../../lib/me
 import { Metrics } from "../../lib/metrics/metrics.ts";
 import { watchExpiry } from "../../lib/pki/expiry.ts";
 import type { Roots } from "../../lib/pki/roots.ts";
+import { openPostgres } from "../../lib/store/postgres.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { readUpstreamCa } from "../local/trust.ts";
-import { awaitDatabase } from "./database.ts";
 import type { RoleOptions } from "./options.ts";
+import { outlast } from "./outlast.ts";
 
 export interface Starting extends Pick<Store, "db" | "bus"> {
   kube: Kube;
   metrics: Metrics;
   upstreamCa: string[];
-  /** Says in the log and in /readyz what the start is waiting for. */
-  waitFor<T>(what: string, promise: Promise<T>): Promise<T>;
+  /** Says in the log and in /readyz what the start is waiting for. A function is called again after an outage. */
+  waitFor<T>(what: string, step: Promise<T> | (() => Promise<T>)): Promise<T>;
 }
 
 export interface Running {
@@ -46,10 +47,10 @@ export async function runRole(options: RoleOptions, start: (starting: Starting) 
   });
   await once(health.listen(options.healthListen), "listening");
 
-  function waitFor<T>(what: string, promise: Promise<T>): Promise<T> {
+  function waitFor<T>(what: string, step: Promise<T> | (() => Promise<T>)): Promise<T> {
     unready = () => `Waiting for ${what}.`;
     log.info({ event: "waiting", for: what });
-    return promise;
+    return typeof step === "function" ? outlast(log, what, step) : step;
   }
 
   const terminated = new Promise<undefined>((resolve) => {
@@ -60,7 +61,7 @@ export async function runRole(options: RoleOptions, start: (starting: Starting) 
   setMaxListeners(0, kube.signal);
   measureWatches(metrics, kube);
   const starting = async (): Promise<Running & Pick<Store, "bus">> => {
-    const db = await waitFor("PostgreSQL", awaitDatabase(options.databaseUrl, log));
+    const db = await waitFor("PostgreSQL", () => openPostgres(options.databaseUrl, log));
     const bus = await natsBus(options.natsUrl.trim(), log);
     return { ...(await start({ kube, metrics, db, bus, upstreamCa, waitFor })), bus };
   };

@@ -42,7 +42,7 @@ export async function decide(
   if (choice === "session-grant") {
     const ungrantable = asked.find(({ grantable }) => !grantable);
     if (ungrantable) return { outcome: "not_grantable", action: ungrantable.id };
-    await approveWithGrant(store, shown, by);
+    await approveWithGrant(store, namespaceUid, shown, by);
   } else {
     const reason = choice.reason ? storable(choice.reason) : undefined;
     const ruling: Ruling = { decision: choice.decision, decided_via: "USER", decided_by: by, reason };

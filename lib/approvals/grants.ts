@@ -43,8 +43,13 @@ const concerning = (person: string): Condition => sql`${person} in (user_name, g
 export const cursorOf = ({ createdAt, id }: Grant): string => `${Date.parse(createdAt)}_${id}`;
 const PLACE = sql`(floor(extract(epoch from created_at) * 1000)::text || '_' || id) collate "C"`;
 
-/** Approves a grantable approval and, only if that wins, makes a grant and approves what else the grant covers. */
-export async function approveWithGrant(store: Store, approval: Approval, by: string): Promise<void> {
+/** Approves a grantable approval and, only if that wins, makes a grant. Then approves what else grants cover. */
+export async function approveWithGrant(
+  store: Store,
+  namespaceUid: string,
+  approval: Approval,
+  by: string,
+): Promise<void> {
   const id = randomUUID();
   const actions = approval.actions.filter(({ policy }) => policy === "ASK").map((action) => storable(action.id));
   const ruling: Ruling = { decision: "APPROVED", decided_via: "USER", decided_by: by, grant_id: id };
@@ -59,9 +64,9 @@ export async function approveWithGrant(store: Store, approval: Approval, by: str
       from approvals where id = ${approval.id}`.execute(db);
     return won;
   });
-  if (!won) return;
-  announce(store, [won]);
-  announce(store, await approveCovered(store.db, inNamespace(won.namespace_uid)));
+  if (won) announce(store, [won]);
+  // Also on a repeat, since the first call may have failed after its commit.
+  announce(store, await approveCovered(store.db, inNamespace(namespaceUid)));
 }
 
 /** The grants in force, newest first. */

@@ -32,7 +32,7 @@ export async function ensureKey(client: KubeClient, namespace: string, db: Datab
     await bindKey(db, keyring);
     return keyring;
   } catch (error) {
-    throw new Error(`Secret ${namespace}/${KEY_SECRET}: ${reasonOf(error)}`);
+    throw new Error(`Secret ${namespace}/${KEY_SECRET}: ${reasonOf(error)}`, { cause: error });
   }
 }
 

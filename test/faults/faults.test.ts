@@ -95,6 +95,16 @@ describe("degradation", () => {
     });
     await approve();
   });
+
+  if (LONG)
+    test.each(["operator-1", "dataplane-1"])("%s loses the database while it starts, and does not crash", (id) =>
+      during(world, [`kill ${id}`], () =>
+        Promise.all([
+          world.rig.relays.postgres.loseAnswerTo(/insert into "encryption_key"/),
+          world.rig.part(id).start(),
+        ]),
+      ),
+    );
 });
 
 describe("seeded faults", () => {

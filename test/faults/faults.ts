@@ -71,12 +71,9 @@ export async function during(world, faults, meanwhile) {
   try {
     return await meanwhile();
   } finally {
-    // A role cannot start while a server is away.
-    for (const isRole of [false, true]) {
-      const mend = ([how, part]) =>
-        how in PROCESS ? rig.part(part)[PROCESS[how]]() : rig.relays[part][NETWORK[how]]?.();
-      await Promise.all(steps.filter(([, part]) => /-\d$/.test(part) === isRole).map(mend));
-    }
+    const mend = ([how, part]) =>
+      how in PROCESS ? rig.part(part)[PROCESS[how]]() : rig.relays[part][NETWORK[how]]?.();
+    await Promise.all(steps.map(mend));
     await recovery(world);
     for (const { id, unreadyAt } of rig.dataplanes) {
       const unready = unreadyAt > from;

@@ -4,7 +4,7 @@ import { diceFor, groupBy, now } from "./ledger.ts";
 import { report, requestOf, SEED } from "./world.ts";
 
 const AT_ONCE = 48;
-const PER_SHUTDOWN = 500;
+const PER_SHUTDOWN = 1000;
 
 /** Sends `count` requests that need a person, and shuts the replicas down in turn meanwhile. */
 export async function race(world, people, count) {
@@ -55,7 +55,7 @@ export async function race(world, people, count) {
   );
   const unexplained = wasted.filter(({ request }) => requests.get(request).every(({ status }) => status));
   report(
-    `${count} requests in ${attempts.length} attempts, ${progress.shutdowns} shutdowns and ${took} s made ${cards.length} approvals:`,
+    `${progress.asked} requests in ${attempts.length} attempts, ${progress.shutdowns} shutdowns and ${took} s made ${cards.length} approvals:`,
   );
   report(
     [...endings]

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { sql } from "kysely";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { decide } from "../../../lib/approvals/decide.ts";
 import { natsBus } from "../../../lib/bus/nats-bus.ts";
 import { createLog } from "../../../lib/log.ts";
 import { DatabaseDown } from "../../../lib/store/database-down.ts";
@@ -60,6 +61,17 @@ describe("outages", () => {
     const [{ id }] = await w.pending();
     await w.approve(id);
     expect(await retry.answer).toEqual({ outcome: "approved", approval: id });
+  });
+
+  test("the repeat of a grant whose answer was lost releases all that it covers", async () => {
+    const w = await createWorld(backend);
+    const [first, second] = [await w.park({}, 1), await w.park({ fingerprint: "second" }, 1)];
+    const decider = { name: "ada", groups: [] };
+    const submission = { namespaceUid: w.tenants[0].uid, id: first.id, decider, choice: "session-grant" as const };
+    void relay.loseAnswerTo(/commit\0/);
+    await expect(decide(w.stores[1], submission)).rejects.toThrow(DatabaseDown);
+    expect(await decide(w.stores[1], submission)).toMatchObject({ outcome: "decided" });
+    expect([await first.answer, await second.answer]).toMatchObject([{ outcome: "approved" }, { outcome: "approved" }]);
   });
 
   test("one namespace's flood of slow questions holds up no other namespace", async () => {
