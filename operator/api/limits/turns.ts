@@ -12,7 +12,7 @@ import { type LaneSize, Lanes } from "./lanes.ts";
 declare module "fastify" {
   interface FastifyContextConfig {
     /** What the route costs, if more than usual. Lists and large bodies are heavy without it. */
-    load?: "heavy" | "stream";
+    load?: "heavy" | "outbound" | "stream";
   }
 }
 
@@ -29,6 +29,8 @@ const streams = (atOnce: number, whose: string): LaneSize => ({
 export const LANES = {
   usual: { atOnce: 32, waiting: 1024, full: BUSY },
   heavy: { atOnce: 4, waiting: 1024, full: BUSY },
+  // A platform calls for all its tenants, and one tenant's provider may hang.
+  outbound: { atOnce: 32, waiting: 1024, full: BUSY },
   stranger: { atOnce: 8, waiting: 1024, full: "Too many unknown callers from your address are waiting. Retry soon." },
   callerStreams: streams(64, "One caller"),
   partyStreams: streams(512, "The callers of one namespace"),
@@ -45,7 +47,10 @@ interface Turn {
   work?: Promise<unknown>;
 }
 
-function loadOf({ routeOptions: { config, bodyLimit }, headers }: FastifyRequest): "usual" | "heavy" | "stream" {
+function loadOf({
+  routeOptions: { config, bodyLimit },
+  headers,
+}: FastifyRequest): "usual" | "heavy" | "outbound" | "stream" {
   const large = bodyLimit > USUAL_BODY_BYTES && Number(headers["content-length"] ?? Infinity) > USUAL_BODY_BYTES;
   return config.load ?? (large || config.permission?.verb === "list" ? "heavy" : "usual");
 }

@@ -18,6 +18,7 @@ const CONNECTED = shape({ target: shape(TARGET_REF), returnPath: orNull(STRING) 
 const config = {
   permission: { verb: "create", resource: "users/connect" },
   personal: true,
+  load: "outbound",
   stores: 512 * 1024,
 } as const;
 const text = (maxLength: number): object => ({ type: "string", maxLength });

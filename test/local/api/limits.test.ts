@@ -78,6 +78,16 @@ test.each([
   },
 );
 
+test("a platform's calls that wait for providers do not hold up its others", async () => {
+  const w = await createWorld(backend());
+  const slow = barrier();
+  w.addCaller("platform", [], async ({ resource }) => resource !== "users/connect" || slow.wait());
+  const path = "namespaces/team-a/users/ada/connect/ExternalApp/shop";
+  times(LANES.outbound.atOnce, () => ask(w, "platform", path, { method: "POST" }));
+  await expect.poll(() => slow.reached).toBe(LANES.outbound.atOnce);
+  expect(await ask(w, "platform", "namespaces/team-a/approvals/x").status).toBe(404);
+});
+
 test("a flood of unknown tokens gets a few reviews at a time, and delays no known caller", async () => {
   const reviews = barrier();
   const ada = { name: "ada", groups: [], may: async () => true };
@@ -112,12 +122,17 @@ test("a tenant's access reviews leave room for another's", async () => {
 
 test("a caller's event streams are bounded, and a closed one makes room", async () => {
   const w = await createWorld(backend());
+  const slow = barrier();
   w.addCaller("lin");
-  const open = times(LANES.callerStreams.atOnce, () => ask(w, "ada", "events"));
-  expect(new Set(await Promise.all(open.map(({ status }) => status)))).toEqual(new Set([200]));
+  // A stream counts from before its permission is known, which spares the database all but one.
+  w.addCaller("ada", [], async ({ namespace }) => namespace !== "team-b" || slow.wait());
+  times(LANES.callerStreams.atOnce - 1, () => ask(w, "ada", "namespaces/team-b/events"));
+  await expect.poll(() => slow.reached).toBe(LANES.callerStreams.atOnce - 1);
+  const open = ask(w, "ada", "events");
+  expect(await open.status).toBe(200);
   expect(await w.api("GET", "events")).toMatchObject({ status: 429, body: { error: "rate_limited" } });
   expect(await Promise.all([ask(w, "lin", "events").status, ask(w, "ada").status])).toEqual([200, 200]);
-  open[0].request.destroy();
+  open.request.destroy();
   await expect.poll(() => ask(w, "ada", "events").status).toBe(200);
 });
 
