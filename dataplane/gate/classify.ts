@@ -1,5 +1,5 @@
 import type { RequestHead } from "../../lib/http/request.ts";
-import { type Judgement, judge } from "../../lib/policy/judge.ts";
+import { type Judgement, judge, TOO_COSTLY } from "../../lib/policy/judge.ts";
 import type { Target } from "../../lib/policy/rulebook.ts";
 import type { Verdict } from "../../lib/policy/verdict.ts";
 import { judgeAside, judgeInline } from "../limits/aside.ts";
@@ -19,6 +19,11 @@ export function classify(
   bare: boolean,
 ): Classified {
   return classified(judge(rulebook, { request, subject: sandbox, body, bare }));
+}
+
+/** For a request that is under way. A change has them all judged at once, so one that is costly is refused. */
+export function classifyAgain({ rulebook, sandbox }: Standing, request: RequestHead): Classified {
+  return classified(judgeInline(rulebook, { request, subject: sandbox, bare: false }) ?? TOO_COSTLY);
 }
 
 /** Judges on the spot if that is quick, and otherwise in a worker. It reads as much of the body as the verdict needs. */

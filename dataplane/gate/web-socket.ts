@@ -1,7 +1,7 @@
 // A WebSocket is one request that never ends, so a later refusal of its handshake closes it.
 import type { Duplex } from "node:stream";
 import { supplyFor } from "../credentials/supply.ts";
-import { classify } from "./classify.ts";
+import { classifyAgain } from "./classify.ts";
 import { checkDestination } from "./destination.ts";
 import { standingOf } from "./identify.ts";
 import type { Allowed, Passage } from "./passage.ts";
@@ -12,7 +12,7 @@ function isStillAllowed({ gate, client, login }: Passage, { request, route, supp
   const destination = checkDestination(standing, request.origin);
   if (destination.kind === "refusal" || !gate.guardFor(standing.cluster).permits(route, destination.permit))
     return false;
-  const verdict = classify(standing, request, undefined, false);
+  const verdict = classifyAgain(standing, request);
   if (supply.personal && verdict.kind === "verdict") {
     const now = supplyFor(gate, standing, verdict);
     if (now.kind === "refusal" || !now.personal) return false;

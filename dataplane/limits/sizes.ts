@@ -55,7 +55,7 @@ export function thisMachine(): Machine {
 
 export function sizesFor({ memoryBytes, descriptors }: Machine): Sizes {
   const whole = memoryBytes === undefined ? 1 : memoryBytes / (1024 * MIB);
-  // The second GiB is for the workers, which can take 700 MiB between them.
+  // The second GiB is for the workers, which can take most of it.
   const gib = Math.max(0.5, Math.min(whole, 1), whole - 1);
   const perGib = (amount: number): number => Math.floor(amount * gib);
   // Three kinds of connection get this many each, and a fourth part is left to the database, the bus and files.

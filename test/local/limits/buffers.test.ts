@@ -136,7 +136,7 @@ test("a response's decoder is charged while it runs", async () => {
   expect(gunzipSync((await read(GREEDY)).body).toString()).toBe("ok");
   hold();
   await expect.poll(() => [inUse("buffered_bytes"), inUse("requests")]).toEqual([512 * KIB, 2]);
-  const withheld = await read(GREEDY);
+  const withheld = await send(gate, "https://api.shop.test/hold");
   expect(withheld).toMatchObject({ status: 502, error: "upstream_error" });
   expect(withheld.text).toMatch(/waiting in the gate's memory.*was carried out/);
 });

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { FairQueue } from "../../../dataplane/limits/fair-queue.ts";
 import { parseCondition } from "../../../lib/policy/condition.ts";
-import { send } from "../../support/client.ts";
+import { openTls, readUntil, send } from "../../support/client.ts";
 import { crm, policy, shop } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";
 import { GREEDY, KIB, LIMITED, MIB, NEIGHBOUR, SIBLING, startCrowd } from "./crowd.ts";
@@ -135,6 +135,22 @@ describe("conditions", () => {
     expect((await refund(gate, { ids: numbers(300) })).text).toBe("ok");
     expect((await refund(gate, { ids: [...numbers(300), 299] })).error).toBe("policy_denied");
     expect(gate.plane.limits.workers.pids).toHaveLength(1);
+  });
+
+  test("an open WebSocket closes when its verdict becomes too costly to reach on the spot", async () => {
+    const { gate, origin } = await startCrowd(shop(), { originOptions: { protocol: "https" } });
+    const upgrade = "Upgrade: websocket\r\nConnection: Upgrade\r\n\r\n";
+    origin.server.on("upgrade", (_, socket) => socket.write(`HTTP/1.1 101 OK\r\n${upgrade}`) && socket.pipe(socket));
+    const socket = await openTls(gate, "api.shop.test");
+    socket.write(`GET /v1/files/a HTTP/1.1\r\nHost: api.shop.test\r\n${upgrade}`);
+    expect(await readUntil(socket, /\r\n\r\n/)).toMatch(/^HTTP\/1.1 101/);
+    const echoUnder = (length) => {
+      const when = `cel.bind(v, [${numbers(length)}], v.all(a, v.all(b, a + b >= 0)))`;
+      gate.apply([...shop(), policy([{ action: "files", policy: "ALWAYS", when }])]);
+      socket.write("ping");
+      return readUntil(socket, /ping/);
+    };
+    expect([await echoUnder(10), await echoUnder(200)]).toEqual(["ping", ""]);
   });
 
   test.each([
