@@ -62,11 +62,12 @@ export async function invalidateCaches(db: Database): Promise<number> {
 
 /** Deletes a namespace's rows other than its history. Call it in a transaction. */
 export async function discardNamespace(db: Database, uid: string): Promise<void> {
+  // The record first, which waits for an adoption that is under way.
+  await db.deleteFrom("namespaces").where("uid", "=", uid).execute();
   const cached = OWNED.map((table) => sql`exists (select from ${sql.table(table)} where namespace_uid = ${uid})`);
   if ((await sql`select where ${sql.join(cached, sql` or `)}`.execute(db)).rows.length > 0) await invalidateCaches(db);
   for (const table of NAMESPACED.filter((table) => !HISTORY.some((kept) => kept === table)))
     await sql`delete from ${sql.table(table)} where namespace_uid = ${uid}`.execute(db);
-  await db.deleteFrom("namespaces").where("uid", "=", uid).execute();
 }
 
 /**

@@ -80,7 +80,7 @@ export class Compiler {
   /** With one job of each namespace in a lane's line, namespaces take turns. */
   readonly #turns = new Turns(Infinity, 1);
 
-  constructor({ quickMs = 500, slowMs = 30_000 } = {}) {
+  constructor({ quickMs = 250, slowMs = 30_000 } = {}) {
     this.#quick = new Lane(quickMs);
     this.#slow = new Lane(slowMs, 60_000);
   }

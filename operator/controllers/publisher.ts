@@ -9,8 +9,8 @@ export class Publisher {
   readonly #kube: Kube;
   readonly #secrets: Informer<Secret>;
   readonly #wanted = new Map<string, string>();
-  /** Our own last write, until the watch has shown it. */
-  readonly #written = new Map<string, Secret>();
+  /** Our own last write, until the watch has news of that Secret. Undefined while the write is under way. */
+  readonly #written = new Map<string, Secret | undefined>();
 
   /** `drifted` is called for a Secret that is not as it was last published. */
   constructor(kube: Kube, namespace: string, drifted: (scope: string) => void) {
@@ -32,18 +32,16 @@ export class Publisher {
    */
   begin(scope: string): (wanted: Secret | undefined) => Promise<void> {
     const { client, log } = this.#kube;
-    const cached = (): Secret | undefined => this.#secrets.get(configSecretName(scope));
-    const existing = this.#written.get(scope) ?? cached();
+    const existing = this.#written.get(scope) ?? this.#secrets.get(configSecretName(scope));
     return async (wanted) => {
       if (wanted) this.#wanted.set(scope, digestOf(wanted));
       else this.#wanted.delete(scope);
       if (this.#wanted.get(scope) === (existing && digestOf(existing))) return;
-      const before = cached();
-      this.#written.delete(scope);
+      this.#written.set(scope, undefined);
       if (wanted) {
         const metadata = { ...existing?.metadata, ...wanted.metadata };
         const written = await (existing ? client.replace(SECRETS, { ...wanted, metadata }) : this.#create(wanted));
-        if (cached() === before) this.#written.set(scope, written);
+        if (this.#written.has(scope)) this.#written.set(scope, written);
       } else if (existing) await client.delete(SECRETS, existing.metadata);
       log.info({ event: wanted ? "configuration_published" : "configuration_withdrawn", scope });
     };
