@@ -36,6 +36,13 @@ test("the chart's replicas started together without a crash, under a P-256 CA fo
   expect((await get("-n team-b configmap tidegate-ca")).data["ca.crt"]).toBe(pem);
 });
 
+test("the manual's backup and adopt commands run in the chart's pods", async () => {
+  const dump = "pg_dump -Fc tidegate | pg_restore --list";
+  expect(await kubectl("-n tidegate exec tidegate-postgres-0 -- sh -c", dump)).toContain("TABLE DATA public approvals");
+  const plan = await kubectl("-n tidegate exec deployment/tidegate-operator -- tidegate adopt --json");
+  expect(JSON.parse(plan)).toMatchObject({ applied: false });
+});
+
 test("eight cold starts at once agree on one key and one CA", async () => {
   await emptyNamespace("race");
   await sql`create database race`.execute(await open(databaseUrl));
