@@ -1,13 +1,14 @@
 // One replica with an idle tunnel from every sandbox and a parked request from every fifth, and decisions in that crowd.
 import { EventEmitter, once } from "node:events";
 import { readFileSync } from "node:fs";
+import { text } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { createSecureContext } from "node:tls";
 import { until } from "../../test/support/rig/part.ts";
 import { Tunnel } from "../client.ts";
 import { cpuMicros, forgetPeakMemory, memoryMiB, scratch } from "../processes.ts";
 import { percentile } from "../results.ts";
-import { GITHUB, OPEN_ISSUE, READ_PULL, SPLICED } from "../works.ts";
+import { type Call, GITHUB, OPEN_ISSUE, READ_PULL, SPLICED } from "../works.ts";
 import type { Site } from "./request-cost.ts";
 import { gauge, inParallel } from "./world.ts";
 
@@ -17,6 +18,8 @@ const MAX_DECISIONS = 500;
 const QUIET_SECONDS = 5;
 /** Well within the time after which the gate closes an idle tunnel. */
 const REFRESH_MS = 60_000;
+/** It keeps a tunnel open on a slow machine, and costs little, because the policy denies it. */
+const DENIED: Call = { ...READ_PULL, path: "/repos/acme/shop/branches" };
 
 export interface Crowd {
   intercepted: number;
@@ -40,13 +43,13 @@ async function openIdle({ world, plane }: Site): Promise<Record<"intercepted" | 
     Tunnel.open(direct, SPLICED, from),
   );
   const intercepted: Tunnel[] = [];
-  const use = (tunnels: Tunnel[]): Promise<unknown> => inParallel(tunnels, (tunnel) => tunnel.verify(READ_PULL));
   for (let refreshed = Date.now(); addresses.length > 0; ) {
     const batch = await inParallel(addresses.splice(0, 200), (from) => Tunnel.open(plane, GITHUB, from));
+    await inParallel(batch, (tunnel) => tunnel.verify(READ_PULL));
     intercepted.push(...batch);
-    const isDue = Date.now() > refreshed + REFRESH_MS;
-    if (isDue) refreshed = Date.now();
-    await use(isDue ? intercepted : batch);
+    if (Date.now() < refreshed + REFRESH_MS) continue;
+    refreshed = Date.now();
+    await inParallel(intercepted, async (tunnel) => text(await tunnel.send(DENIED)));
   }
   return { intercepted, spliced };
 }
@@ -67,8 +70,8 @@ async function decide({ world }: Site, releases: EventEmitter): Promise<number[]
     await setTimeout(10);
     const released = once(releases, "released", { signal: AbortSignal.timeout(60_000) });
     sent.push(Date.now());
-    const { status, text } = await rig.api({ ...call, body: { decision: "APPROVED" } });
-    if (status !== 200) throw new Error(`A decision got ${status}: ${text}`);
+    const answer = await rig.api({ ...call, body: { decision: "APPROVED" } });
+    if (answer.status !== 200) throw new Error(`A decision got ${answer.status}: ${answer.text}`);
     await released;
   }
   return sent;

@@ -53,22 +53,22 @@ async function compare(sites: Site[], count: number, senders: number, pace: Pace
     // Each sandbox has its own connections to the origin. One request on each tunnel opens those that have expired.
     const run = (seconds: number): Promise<Measured> => send(0).then(() => send(seconds));
     await run(pace.warmUp);
-    cells.push({ world, tunnels, send, run, times: [] as number[] });
+    cells.push({ world, tunnels, send, run, runs: [] as Measured[] });
   }
   for (let round = 0; round < pace.rounds; round++)
-    for (const { run, times } of round % 2 ? cells.toReversed() : cells)
-      times.push((await run(pace.seconds)).cpuMicros);
+    for (const { run, runs } of round % 2 ? cells.toReversed() : cells) runs.push(await run(pace.seconds));
   if (senders > 1) await setTimeout(PAUSE_MS);
   const paused = senders > 1 ? await cells[1]?.send(0) : undefined;
   const afterPause = paused && paused.originConnections > 0.9 ? paused.cpuMicros : undefined;
 
-  for (const { world, tunnels, run, times } of cells) {
+  for (const { world, tunnels, run, runs } of cells) {
     const name = `scale-${world.sandboxes.length}-sandboxes-${count}-tunnels`;
-    console.error(`${name}: ${times.map(figure).join(" ")} µs`);
+    const all = (field: keyof Measured): string => runs.map((one) => figure(one[field])).join(" ");
+    console.error(`${name}: ${all("cpuMicros")} µs; ${all("originConnections")} new origin connections a request`);
     if (pace.profile) await world.inspectors.dataplane.profile(name, () => run(pace.seconds));
     for (const tunnel of tunnels) tunnel.close();
   }
-  const [small = 0, large = 0] = cells.map(({ times }) => median(times));
+  const [small = 0, large = 0] = cells.map(({ runs }) => median(runs.map(({ cpuMicros }) => cpuMicros)));
   return { tunnels: count, small, large, afterPause };
 }
 

@@ -44,7 +44,7 @@ export const range = (length: number): number[] => [...Array(length).keys()];
 
 export function policyIn(namespace: string, pulls: "ALWAYS" | "DENY" = "ALWAYS"): Manifest {
   const rules = [
-    { action: "github.pulls.merge", policy: "DENY" },
+    { action: "github.refs.read", policy: "DENY" },
     { action: "github.pulls.read", policy: pulls },
   ];
   return resource("GatedActionPolicy", namespace, "github", {
