@@ -28,5 +28,5 @@ const { status } = spawnSync("npx", ["vitest", "run", "--project", "local", "--t
 const counts = readFileSync(FUZZ_TALLY, "utf8").split("\n").filter(Boolean).map(Number);
 rmSync(folder, { recursive: true });
 const cases = counts.reduce((sum, count) => sum + count, 0).toLocaleString("en");
-console.log(status === 0 ? `${counts.length} properties held for ${cases} cases.` : `To repeat this run: ${again}`);
+console.log(`${counts.length} properties, ${cases} cases. ${status === 0 ? "All held." : `To repeat: ${again}`}`);
 process.exit(status ?? 1);

@@ -40,7 +40,7 @@ const MEDIA_TYPE = /^(application\/(?:[\w.+-]+\+)?json|application\/x-www-form-u
 export function bodyFormat(headers: Header[]): "json" | "form" | undefined {
   const types = valuesOf(headers, "content-type");
   const [, type, parameters = ""] = MEDIA_TYPE.exec(types[0]?.toLowerCase() ?? "") ?? [];
-  const foreign = /charset|,/.test(parameters.replace(/charset="?(utf-?8|us-ascii)"?(?=\s*(;|$))/g, ""));
+  const foreign = /charset|,/.test(parameters.replace(/charset=("?)(utf-?8|us-ascii)\1(?=\s*(;|$))/g, ""));
   if (types.length !== 1 || type === undefined || foreign) return undefined;
   return type.endsWith("json") ? "json" : "form";
 }

@@ -96,7 +96,7 @@ function bodyEnvelopes(
 ): { shared: Envelope[]; requests: Envelope[] } {
   const [type = "", second] = valuesOf(headers, "content-type");
   const essence = type.replace(/;.*/s, "").trim().toLowerCase();
-  const foreign = /charset|,/i.test(type.replace(/charset="?(utf-?8|us-ascii)"?(?=\s*(;|$))/gi, ""));
+  const foreign = /charset|,/i.test(type.replace(/charset=("?)(utf-?8|us-ascii)\1(?=\s*(;|$))/gi, ""));
   if (second !== undefined || foreign) throw new Illegible("its Content-Type is repeated, or is not UTF-8");
   const isForm = essence === "" || essence === "application/x-www-form-urlencoded";
   const isMultipart = essence.startsWith("multipart/");

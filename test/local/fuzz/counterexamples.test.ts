@@ -8,6 +8,7 @@ import { toHttp2 } from "../../../dataplane/relay/http2-messages.ts";
 import { emailEntries } from "../../../lib/cards/email.ts";
 import { inRanges } from "../../../lib/destination/cidr.ts";
 import { endToEnd } from "../../../lib/http/headers.ts";
+import { bodyFormat } from "../../../lib/http/request.ts";
 import { overrideSearch } from "../../../lib/policy/method-override.ts";
 import { latin1 } from "../../support/fuzz.ts";
 import { policy, shop } from "../../support/gate.ts";
@@ -47,6 +48,11 @@ test.each([String.raw`key\\/of\\u002B1`, "key%252fof%252b1"])(
     expect(`${scrubWhole(Buffer.from(echo), [secret])}`).toBe("PLACE");
   },
 );
+
+test("a character set whose quote is never closed is unknown", () => {
+  const formatOf = (charset) => bodyFormat([["Content-Type", `application/json; charset=${charset}`]]);
+  expect(['"utf-8;', 'utf-8"', '"utf-8";', "utf-8"].map(formatOf)).toEqual([undefined, undefined, "json", "json"]);
+});
 
 test("a range that is written as mapped holds IPv4 addresses", () => {
   expect(["10.1.2.3", "11.0.0.0", "::a01:203"].map(inRanges(["::ffff:10.0.0.0/104"]))).toEqual([true, false, false]);
