@@ -12,10 +12,11 @@ import { ensureAuthority, ensureKey } from "../../operator/controllers/keys.ts";
 import { get, kubectl, replicas, run } from "./support/kubectl.ts";
 
 const { databaseUrl, natsUrl } = inject("testbed");
+const log = createLog();
 const values = async (namespace, name) => secretValues(await get(`-n ${namespace} secret ${name}`));
 
 async function open(url: string) {
-  const db = await openPostgres(url, createLog());
+  const db = await openPostgres(url, log);
   onTestFinished(() => db.destroy());
   return db;
 }

@@ -48,6 +48,7 @@ spec:
         {{- include "tidegate.labels" $root | nindent 8 }}
         app.kubernetes.io/component: {{ .role }}
       annotations:
+        kubectl.kubernetes.io/default-container: {{ .role }}
         checksum/roots: {{ list $values.upstreamCA $values.connectionsCA | toJson | sha256sum | quote }}
         {{- with $own.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
