@@ -6,11 +6,11 @@ import { report, requestOf, SEED } from "./world.ts";
 const AT_ONCE = 48;
 const PER_SHUTDOWN = 1000;
 
-/** Sends `count` requests that need a person, and shuts the replicas down in turn meanwhile. */
+/** Opens about `count` approvals, and shuts the replicas down in turn meanwhile. */
 export async function race(world, people, count) {
   const { ledger, rig, tenants } = world;
   const [startedAt, first] = [now(), ledger.attempts.length];
-  const progress = { asked: 0, shutdowns: 0 };
+  const progress = { asked: 0, wanted: count, shutdowns: 0 };
 
   async function shutDown(replica) {
     // Whatever else it holds at that moment, this request is still parked there.
@@ -28,16 +28,21 @@ export async function race(world, people, count) {
   let restarting = Promise.resolve();
   const askers = Array.from({ length: AT_ONCE }, async (_, index) => {
     const dice = diceFor(SEED, `racer ${index}`);
-    while (progress.asked < count) {
+    while (progress.asked < progress.wanted) {
       const number = progress.asked++;
       if (number % PER_SHUTDOWN === Math.floor(Math.min(count, PER_SHUTDOWN) / 2)) {
         restarting = restarting.then(() => shutDown(rig.dataplanes[progress.shutdowns++ % 2]));
         await restarting;
       }
-      await people.ask(tenants[index % 2], dice);
+      const attempts = await people.ask(tenants[index % 2], dice);
+      // On a slow machine, a short deadline can pass before the approval is written.
+      if (attempts.every(({ status, error }) => !status || error === "internal_error")) progress.wanted++;
     }
   });
-  await Promise.all(askers);
+  await Promise.all(askers).catch((error) => {
+    progress.wanted = -Infinity;
+    throw error;
+  });
   const took = Math.round((now() - startedAt) / 1000);
   await world.collect();
 

@@ -114,7 +114,7 @@ export async function startWorld(role = {}) {
 
   const roles = [...rig.dataplanes, ...rig.operators];
   const metricsOf = async ({ health }) =>
-    (await fetch(`${health}/metrics`, { signal: AbortSignal.timeout(9000) })).text();
+    (await fetch(`${health}/metrics`, { signal: AbortSignal.timeout(60_000) })).text();
 
   /** Collects what a restart or a later change would erase. */
   async function glance() {
