@@ -76,7 +76,6 @@ export async function scrubResponse(
   const trailers = (): Header[] => scrubHeaders(sentTrailers(), secrets);
   const long = secrets.filter(isLong);
   if (long.length > 0 && response.headers.some(compressesMessages)) {
-    streamOf(sent).destroy();
     throw new UnreadableResponse(
       "its messages are compressed, so the gate cannot check them for the credential; turn the client's compression off",
     );
@@ -88,7 +87,6 @@ export async function scrubResponse(
   const content = streamOf(sent);
   const coding = codingOf(response.headers);
   if (coding === "unknown") {
-    content.destroy();
     throw new UnreadableResponse(
       "its Content-Encoding is one that the gate did not offer and cannot check for the credential",
     );
@@ -96,16 +94,16 @@ export async function scrubResponse(
   const keepsLength = coding === "identity" && long.every(({ inBodies }) => inBodies === "mask");
   const masks = fields.length > 0 ? [fieldMasker(fields)] : [];
   if (!keepsLength && coding === "identity" && Number(valuesOf(response.headers, "content-length")[0]) <= WHOLE_BYTES) {
-    holdings.chargeResponse(WHOLE_BYTES, content);
+    holdings.chargeResponse(WHOLE_BYTES);
     const clean = scrubWhole(await buffer(masks.reduce<Readable>(chain, content)), long);
-    holdings.chargeResponse(clean.length, content);
+    holdings.chargeResponse(clean.length);
     const headers = withHeader(head.headers, "Content-Length", String(clean.length));
     return { ...head, headers, body: { content: clean, trailers } };
   }
   const stages: Transform[] =
     coding === "identity"
       ? [...masks, scrubber(long)]
-      : [...holdings.decoding(coding, content), ...masks, scrubber(long), coding.encoder()];
+      : [...holdings.decoding(coding), ...masks, scrubber(long), coding.encoder()];
   const sized = keepsLength ? head.headers : without(head.headers, "content-length");
   // A client that checks a sum of the origin's compressed bytes would refuse ours.
   const headers = coding === "identity" ? sized : sized.filter(([name]) => !BODY_SUM.test(name));

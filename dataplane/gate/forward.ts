@@ -29,10 +29,12 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
   record.injected = names.length > 0 ? names : undefined;
 
   const body = outboundBody(passage, allowed, injection);
-  let answer: Response;
+  let sent: Response | undefined;
+  let answer: Response | undefined;
   try {
-    answer = await gate.upstream.send({
+    sent = await gate.upstream.send({
       sandboxUid: standing.sandbox.uid,
+      holdings: passage.body,
       request,
       route,
       body,
@@ -42,11 +44,13 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
       departure: exchange.departure,
       inform: (head) => exchange.inform(scrubHead(head, secrets)),
     });
-    passage.body.watch(answer.body);
-    if (mcp.read) answer = await mcp.read(answer);
+    passage.body.watch(sent.body);
+    answer = mcp.read ? await mcp.read(sent) : sent;
     const masked = verdict.kind === "verdict" ? maskedFields(verdict.target, verdict.actions) : [];
     answer = await scrubResponse(answer, secrets, masked, passage.body);
   } catch (error) {
+    // A failure travels only forwards, so both the origin's body and the last stage on it are given up.
+    for (const unread of [sent?.body, answer?.body]) if (unread) streamOf(unread.content).destroy();
     // A client may read only after its upload, which a stage would hold up.
     if (body) streamOf(body.content).resume();
     return body?.refusal() ?? upstreamRefusal(request.origin, error);

@@ -7,6 +7,7 @@ import type { JudgeInput, Judgement } from "../../lib/policy/judge.ts";
 import type { Rulebook } from "../../lib/policy/rulebook.ts";
 import type { Exchange } from "../exchange.ts";
 import { Holdings } from "../limits/holdings.ts";
+import { PIECE_BYTES } from "../limits/pieces.ts";
 import { chain, streamOf } from "../relay/streams.ts";
 import { badRequest, LEFT, type Left, type Refusal, refuse } from "./refusal.ts";
 
@@ -38,9 +39,6 @@ const LONG_COMMANDS = badRequest("bad_push", "the commands of its push are too l
  */
 const PULSE_MS = 1000;
 const REAL_GIT = /^git\/2\.(?!.*libgit2)/;
-
-/** Each chunk costs far more than its bytes when a client sends one byte at a time. */
-const CHUNK_OVERHEAD = 128;
 
 function declaredLength(headers: Header[]): number | undefined {
   const [length] = valuesOf(headers, "content-length");
@@ -119,7 +117,7 @@ export class HeldBody extends Holdings {
       held.push(chunk);
       length += chunk.length;
       // Compressed data can go on for ever and yield nothing.
-      refusal ??= length > 2 * MAX_COMMAND_BYTES ? LONG_COMMANDS : this.charge(chunk.length + CHUNK_OVERHEAD);
+      refusal ??= length > 2 * MAX_COMMAND_BYTES ? LONG_COMMANDS : this.charge(chunk.length + PIECE_BYTES);
       if (refusal) decoder.destroy();
     };
     const deadline = this.#deadline((late) => {
@@ -182,7 +180,7 @@ export class HeldBody extends Holdings {
       };
       const take = (chunk: Buffer): void => {
         length += chunk.length;
-        const refusal = length > MAX_BODY_BYTES ? TOO_LARGE : this.charge(chunk.length + CHUNK_OVERHEAD);
+        const refusal = length > MAX_BODY_BYTES ? TOO_LARGE : this.charge(chunk.length + PIECE_BYTES);
         if (refusal) finish(refusal);
         else chunks.push(chunk);
       };

@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import { Readable } from "node:stream";
 import { endToEnd } from "../../lib/http/headers.ts";
 import { type Body, MAX_HEADER_BYTES, NO_TRAILERS } from "../exchange.ts";
+import { compact } from "../limits/pieces.ts";
 import { connectionReset } from "../relay/failure.ts";
 import { BodyDecoder } from "./body-decoder.ts";
 import { type Framing, Malformed } from "./head.ts";
@@ -146,7 +147,7 @@ export class MessageReader {
 
   #readBody({ decoder, content }: { decoder: BodyDecoder; content: Readable }): void {
     const chunk = this.#decode(decoder);
-    if (chunk.length > 0 && !content.push(chunk) && !decoder.done) this.#socket.pause();
+    if (chunk.length > 0 && !content.push(compact(chunk)) && !decoder.done) this.#socket.pause();
     if (decoder.done) this.#endBody();
   }
 

@@ -1,9 +1,12 @@
-import { type Readable, Transform } from "node:stream";
+import type { Http2Stream } from "node:http2";
+import type { Socket } from "node:net";
+import { Transform } from "node:stream";
 import { type Coding, decoding } from "../../lib/http/codings.ts";
 import type { Body, Exchange } from "../exchange.ts";
 import type { Refusal } from "../gate/refusal.ts";
 import { UnreadableResponse } from "../relay/failure.ts";
 import type { Limits } from "./limits.ts";
+import { overheadOf } from "./pieces.ts";
 
 /** Text shrinks to a tenth or so, and only the same bytes over and over come near this. */
 const MAX_EXPANSION = 250;
@@ -52,9 +55,8 @@ export class Holdings {
   }
 
   /** For bytes of a response. The origin has acted by then, so a 429 would invite a repeat. */
-  chargeResponse(bytes: number, content: Readable): void {
+  chargeResponse(bytes: number): void {
     if (!this.charge(bytes)) return;
-    content.destroy();
     throw new UnreadableResponse("too much of this sandbox's traffic is waiting in the gate's memory");
   }
 
@@ -64,7 +66,7 @@ export class Holdings {
     if (!content || Buffer.isBuffer(content) || this.#released) return;
     const unwatch = this.limits.backlogs.watch({
       sandboxUid: this.sandboxUid,
-      bytes: body.waiting ?? (() => content.readableLength),
+      bytes: body.waiting ?? (() => content.readableLength + overheadOf(content)),
       cut: (error) => content.on("error", () => {}).destroy(error),
     });
     this.#watches ??= [];
@@ -72,8 +74,8 @@ export class Holdings {
   }
 
   /** The stages that decode a response. They fail on one that grows out of all proportion. */
-  decoding(coding: Coding, content: Readable): Transform[] {
-    this.chargeResponse(coding.memoryBytes, content);
+  decoding(coding: Coding): Transform[] {
+    this.chargeResponse(coding.memoryBytes);
     const [padding, decoder] = decoding(coding);
     let length = 0;
     const bound = new Transform({
@@ -94,6 +96,15 @@ export class Holdings {
     });
     this.#kept = kept;
     return work;
+  }
+
+  /**
+   * For a request that its origin has answered and not yet finished with. Its client may be gone by now, so nothing
+   * else would count it, or end it if the origin has stopped reading.
+   */
+  linger(unfinished: Promise<unknown>, channel: Socket | Http2Stream, giveUp: () => void): void {
+    channel.setTimeout(this.limits.sizes.bodyMs, giveUp);
+    void this.keepDuring(unfinished).then(() => channel.setTimeout(0, giveUp));
   }
 
   release(): void {

@@ -1,7 +1,6 @@
 // The work that is too large for the event loop. Everything that goes in or comes out can be cloned.
 import { LRUCache } from "lru-cache";
 import { cardOf } from "../../lib/cards/card-of.ts";
-import { jsonExcess } from "../../lib/policy/document.ts";
 import { MAX_STEPS, within } from "../../lib/policy/effort.ts";
 import { type JudgeInput, type Judgement, judge } from "../../lib/policy/judge.ts";
 import { offeredTools } from "../../lib/policy/mcp-tools.ts";
@@ -41,8 +40,6 @@ export const JOBS = {
     const rulebook = config === undefined ? undefined : rulebooks.memo(config);
     const [url] = rulebook?.config.targets[0]?.urls ?? [];
     const target = url && rulebook?.claims(url)[0]?.target;
-    // The tree of a list takes a hundred times the memory of its shortest values.
-    if (text.includes('"tools"') && jsonExcess(text)) return undefined;
     return within(MAX_STEPS, () => filterTools(text, target ? offeredTools(target, subject) : () => false));
   },
 };

@@ -7,6 +7,7 @@ import { type Refusal, refuse } from "../gate/refusal.ts";
 import { Allowance, enforce, SCOPES, type Scope } from "./allowance.ts";
 import { Backlogs } from "./backlogs.ts";
 import { FairQueue } from "./fair-queue.ts";
+import { overheadOf } from "./pieces.ts";
 import { RuleRates } from "./rule-rates.ts";
 import { HELD, type Held, type Sizes } from "./sizes.ts";
 import { WindowCounts } from "./window-counts.ts";
@@ -83,7 +84,9 @@ export class Limits {
 
   /** Charges what waits in a socket until it closes. `waiting` counts it, if it is not in the socket's own buffers. */
   watch(sandboxUid: string, socket: Socket, waiting?: () => number): void {
-    const bytes = waiting ?? ((): number => Math.min(socket.readableLength + socket.writableLength, SOCKET_BYTES));
+    const inBuffers = (): number =>
+      Math.min(socket.readableLength + socket.writableLength, SOCKET_BYTES) + overheadOf(socket);
+    const bytes = waiting ?? inBuffers;
     whenClosed(socket, this.backlogs.watch({ sandboxUid, bytes, cut: (error) => socket.destroy(error) }));
   }
 

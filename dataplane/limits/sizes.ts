@@ -25,7 +25,7 @@ export interface Sizes extends Record<Held, Size> {
   /** The resident memory beyond which those who hold most get no more. */
   pressureBytes: number;
   leavesPerMinute: number;
-  /** How long a body that the gate must read may take to arrive. */
+  /** How long a body that the gate must read may take to arrive, and how long an answered one may stall. */
   bodyMs: number;
   /** A response that the gate decodes may grow to so many bytes, and 250 more for each that the origin sent. */
   decodedBytes: number;

@@ -36,21 +36,24 @@ interface Reply {
   result?: { resultType?: unknown; requestState?: unknown; inputRequests?: object };
 }
 
-/** Reads one message from the server, and allows one continuation if the message asks for input to this call. */
-export async function noteInputRequired(passage: Passage, judged: Judged, text: string): Promise<void> {
+/** Reads one message from the server, and allows one continuation if it asks for input to this call. Says if it does. */
+export async function noteInputRequired(passage: Passage, judged: Judged, text: string): Promise<boolean> {
   const { store } = passage.gate.approvals;
   const call = soleCall(judged.verdict);
   const { approval } = passage.record;
-  if (!store || !approval || call?.id === undefined || !text.includes("input_required")) return;
+  if (!store || !approval || call?.id === undefined || !text.includes("input_required")) return false;
   const { id, result }: Reply = JSON.parse(text);
-  if (id !== JSON.parse(call.id) || result?.resultType !== "input_required") return;
+  if (id !== JSON.parse(call.id) || result?.resultType !== "input_required") return false;
+  const names = Object.keys(result.inputRequests ?? {});
+  if (names.length > MAX_QUESTIONS) return true;
   const { db, keyring } = store;
   const key = keyring.digest([identityOf(passage, judged, call), result.requestState]);
-  const questions = Object.keys(result.inputRequests ?? {}).map((name) => keyring.digest(name));
+  const questions = names.map((name) => keyring.digest(name));
   await sql`
     with lapsed as (delete from mcp_continuations where expires_at < now())
     insert into mcp_continuations (key, questions, approval_id, expires_at)
     values (${key}, ${questions}, ${approval}, ${fromNow(KEPT_MS)})`.execute(db);
+  return true;
 }
 
 /** Whether a request continues an approved call. It says so once for each time that the server asked, on any replica. */

@@ -70,6 +70,8 @@ export class EventRelay extends Transform {
     this.#unparsed += chunk.length;
     this.#parser.feed(this.#decoder.decode(chunk, { stream: true }));
     for (const found of this.#found.splice(0)) {
+      // The client may leave during an edit, and the next could open a mailbox that nothing would close.
+      if (this.destroyed) return;
       if (typeof found === "string") this.push(found);
       else {
         const data = await this.#editor.edit(found);

@@ -11,7 +11,6 @@ import type { Passage } from "../gate/passage.ts";
 import { refuse, rpcReply } from "../gate/refusal.ts";
 import { filterAside, type Offering } from "../limits/aside.ts";
 import { UnreadableResponse } from "../relay/failure.ts";
-import { streamOf } from "../relay/streams.ts";
 import type { Judged } from "./continuations.ts";
 import { EventRelay, MAX_MESSAGE_BYTES } from "./event-relay.ts";
 import { forOtherBytes, isEventStream, plainContent, through } from "./plain-reply.ts";
@@ -85,7 +84,7 @@ async function readList(passage: Passage, judged: Judged, lists: McpMessage[], c
     length += chunk.length;
     if (length > MAX_MESSAGE_BYTES) throw new UnreadableResponse(NO_LIST);
     // It stays charged until the client has taken the list.
-    passage.body.chargeResponse(chunk.length, content);
+    passage.body.chargeResponse(chunk.length);
     chunks.push(chunk);
   }
   const filtered = await filterAside(passage.body, Buffer.concat(chunks.splice(0)), offersNow(passage, judged));
@@ -105,20 +104,15 @@ export async function filterReply(
   const events = isEventStream(response.headers);
   if (lists.length === 0 && !(events && body)) return response;
   if (!body) throw new UnreadableResponse(NO_LIST);
-  try {
-    const coding = codingOf(response.headers);
-    if (coding === "unknown") throw new UnreadableResponse("its Content-Encoding is not gzip, deflate or br");
-    const plain = plainContent(passage, body, coding);
-    const headers = forOtherBytes(response.headers);
-    if (events) {
-      const content = through(passage, plain, relayEvents(passage, judged, lists));
-      return { ...response, headers, body: { ...body, content } };
-    }
-    const list = await readList(passage, judged, lists, plain);
-    const sized = withHeader(headers, "Content-Length", String(list.length));
-    return { ...response, headers: sized, body: { content: list, trailers: NO_TRAILERS } };
-  } catch (error) {
-    streamOf(body.content).destroy();
-    throw error;
+  const coding = codingOf(response.headers);
+  if (coding === "unknown") throw new UnreadableResponse("its Content-Encoding is not gzip, deflate or br");
+  const plain = plainContent(passage, body, coding);
+  const headers = forOtherBytes(response.headers);
+  if (events) {
+    const content = through(passage, plain, relayEvents(passage, judged, lists));
+    return { ...response, headers, body: { ...body, content } };
   }
+  const list = await readList(passage, judged, lists, plain);
+  const sized = withHeader(headers, "Content-Length", String(list.length));
+  return { ...response, headers: sized, body: { content: list, trailers: NO_TRAILERS } };
 }

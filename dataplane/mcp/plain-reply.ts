@@ -16,7 +16,7 @@ export const forOtherBytes = (headers: Header[]): Header[] => OF_THE_BYTES.reduc
 
 export function plainContent(passage: Passage, { content }: Body, coding: Coding | "identity"): Readable {
   const sent = streamOf(content);
-  return coding === "identity" ? sent : passage.body.decoding(coding, sent).reduce<Readable>(chain, sent);
+  return coding === "identity" ? sent : passage.body.decoding(coding).reduce<Readable>(chain, sent);
 }
 
 /** Passes a reply through a stage, which ends when the client leaves. */

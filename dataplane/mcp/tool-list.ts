@@ -2,7 +2,7 @@
 
 import { findNodeAtLocation, type Node } from "jsonc-parser";
 import { sourceOf } from "../../lib/policy/classify-mcp.ts";
-import { entriesOf } from "../../lib/policy/document.ts";
+import { entriesOf, jsonExcess } from "../../lib/policy/document.ts";
 import { treeOf } from "../../lib/policy/json-tree.ts";
 
 export type Offers = (tool: unknown) => boolean;
@@ -40,14 +40,16 @@ function rewrite(text: string, node: Node, offers: Offers): string {
   );
 }
 
-/** Filters a message or a batch. Undefined if the text is not JSON. */
+/** Filters a message or a batch. Undefined if the text is not JSON, or holds a list and is past the limits of JSON. */
 export function filterTools(text: string, offers: Offers): Filtered | undefined {
   try {
     const parsed: Reply | Reply[] = JSON.parse(text);
     const replies = [parsed].flat();
     const answered = replies.filter((reply) => isList(reply) || reply?.error).map(({ id }) => id);
-    const tree = replies.some(isList) && treeOf(text);
-    if (!tree) return { text, answered };
+    if (!replies.some(isList)) return { text, answered };
+    // The tree of a list takes a hundred times the memory of its shortest values.
+    if (jsonExcess(text)) return undefined;
+    const tree = treeOf(text);
     if (!Array.isArray(parsed)) return { text: rewrite(text, tree, offers), answered };
     const parts = (tree.children ?? []).map((node, index) =>
       isList(replies[index] ?? null) ? rewrite(text, node, offers) : sourceOf(text, node),

@@ -6,14 +6,13 @@ import { codingOf } from "../../lib/http/codings.ts";
 import type { Response } from "../exchange.ts";
 import type { Passage } from "../gate/passage.ts";
 import { logFailure } from "../gate/record.ts";
-import { streamOf } from "../relay/streams.ts";
 import { type Judged, noteInputRequired } from "./continuations.ts";
 import { forOtherBytes, isEventStream, plainContent, through } from "./plain-reply.ts";
 
 /** A longer message passes unseen, so its continuation needs an approval of its own. */
 const MAX_WATCHED = 1024 * 1024;
 
-type See = (message: string) => Promise<void>;
+type See = (messages: string[]) => Promise<void>;
 
 function watchEvents(see: See): Transform {
   const decoder = new TextDecoder();
@@ -29,7 +28,7 @@ function watchEvents(see: See): Transform {
   return new Transform({
     transform(chunk: Buffer, _, done) {
       if (watching) parser.feed(decoder.decode(chunk, { stream: true }));
-      Promise.all(seen.splice(0).map(see)).then(() => done(null, chunk), done);
+      see(seen.splice(0)).then(() => done(null, chunk), done);
     },
   });
 }
@@ -45,7 +44,7 @@ function watchJson(see: See): Transform {
     },
     flush(done) {
       const whole = Buffer.concat(held);
-      see(whole.toString()).then(() => done(null, whole), done);
+      see([whole.toString()]).then(() => done(null, whole), done);
     },
   });
 }
@@ -55,10 +54,18 @@ export function watchReply(passage: Passage, judged: Judged, response: Response)
   const { headers, body } = response;
   const coding = codingOf(headers);
   if (!body || coding === "unknown") return response;
-  // A note that cannot be made costs a second approval, which is better than losing the call's result.
-  const see: See = (message) =>
-    noteInputRequired(passage, judged, message).catch((error: unknown) => logFailure(passage.gate, error));
-  passage.body.chargeResponse(MAX_WATCHED, streamOf(body.content));
+  // A call has one result, however often its server sends it.
+  let over = false;
+  const see: See = async (messages) => {
+    try {
+      for (const message of messages) if (!over) over = await noteInputRequired(passage, judged, message);
+    } catch (error) {
+      // A note that cannot be made costs a second approval, which is better than losing the call's result.
+      over = true;
+      logFailure(passage.gate, error);
+    }
+  };
+  passage.body.chargeResponse(MAX_WATCHED);
   const stage = isEventStream(headers) ? watchEvents(see) : watchJson(see);
   const content = through(passage, plainContent(passage, body, coding), stage);
   return { ...response, headers: coding === "identity" ? headers : forOtherBytes(headers), body: { ...body, content } };

@@ -3,6 +3,7 @@ import type { Http2Stream, IncomingHttpHeaders, OutgoingHttpHeaders } from "node
 import { finished, PassThrough, type Readable } from "node:stream";
 import { endToEnd, type Header, pairs } from "../../lib/http/headers.ts";
 import type { Body, Ending } from "../exchange.ts";
+import { compact, overheadOf } from "../limits/pieces.ts";
 import { connectionReset } from "./failure.ts";
 
 /** The default window of 64 KiB would cap a stream at one such window for each round trip. */
@@ -45,7 +46,7 @@ export function bodyOf(stream: Http2Stream): Body<Readable> {
       whole = true;
       stream.resume();
     }
-    return push(chunk);
+    return push(chunk && compact(chunk));
   };
   const onTrailers: HeadersListener = (_headers, _flags, raw) => {
     trailers = endToEnd(fromHttp2(raw));
@@ -57,7 +58,8 @@ export function bodyOf(stream: Http2Stream): Body<Readable> {
   stream.on("trailers", onTrailers as () => void).once("close", cut);
   stream.once("end", () => (whole && !stream.rstCode ? content.end() : cut()));
   content.once("close", () => stream.resume());
-  const waiting = (): number => stream.readableLength + content.writableLength + content.readableLength;
+  const waiting = (): number =>
+    stream.readableLength + content.writableLength + content.readableLength + overheadOf(stream) + overheadOf(content);
   return { content, trailers: () => trailers, waiting };
 }
 

@@ -58,6 +58,7 @@ interface Call {
   resolve(response: Response): void;
   reject(error: Error): void;
   inform?: Outbound["inform"];
+  writing?: Promise<unknown>;
   sent: boolean;
   answered: boolean;
   /** 0 if the connection ends with this call. */
@@ -87,7 +88,7 @@ export class OriginConnection implements Recipient {
       const call: Call = { outbound, resolve, reject, sent: false, answered: false, idleMs };
       this.#call = call;
       outbound.departure.listen(() => this.#call === call && this.close(connectionReset()));
-      this.#write(call).catch((error: Error) => this.#call === call && this.close(error));
+      call.writing = this.#write(call).catch((error: Error) => this.#call === call && this.close(error));
       this.#reader.next();
     });
   }
@@ -162,7 +163,11 @@ export class OriginConnection implements Recipient {
 
   #settle(): void {
     const call = this.#call;
-    if (!call?.sent || !call.answered || this.#reader.streaming) return;
+    if (!call?.answered || this.#reader.streaming) return;
+    if (!call.sent) {
+      if (call.writing) call.outbound.holdings.linger(call.writing, this.#socket, () => this.close());
+      return;
+    }
     this.#call = undefined;
     if (call.idleMs > 0 && !this.#reader.hasUnread) this.rest(call.idleMs);
     else this.close();

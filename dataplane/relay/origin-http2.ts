@@ -3,8 +3,8 @@ import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { endToEnd, type Header, valuesOf, without } from "../../lib/http/headers.ts";
 import { formatOrigin, type Origin } from "../../lib/http/request.ts";
-import { MAX_HEADER_BYTES, type Response } from "../exchange.ts";
-import { connectionReset, StaleConnection } from "./failure.ts";
+import { MAX_HEADER_BYTES, type Response, type ResponseHead } from "../exchange.ts";
+import { connectionReset, StaleConnection, UnreadableResponse } from "./failure.ts";
 import {
   bodyOf,
   fromHttp2,
@@ -17,6 +17,8 @@ import {
 import { interimRelay, type Outbound } from "./outbound.ts";
 
 const IDLE_MS = 30_000;
+/** What Node assumes until the origin has said. */
+const USUAL_STREAMS = 100;
 const TE: Header = ["te", "trailers"];
 
 export function openSession(origin: Origin, socket: Socket): ClientHttp2Session {
@@ -34,6 +36,16 @@ export function openSession(origin: Origin, socket: Socket): ClientHttp2Session 
   return session;
 }
 
+const openStreams = new WeakMap<ClientHttp2Session, number>();
+
+function count(session: ClientHttp2Session, change: number): void {
+  openStreams.set(session, (openStreams.get(session) ?? 0) + change);
+}
+
+/** Node queues a stream past the origin's limit until another ends, which a stream of events may never do. */
+export const isFull = (session: ClientHttp2Session): boolean =>
+  (openStreams.get(session) ?? 0) >= (session.remoteSettings.maxConcurrentStreams ?? USUAL_STREAMS);
+
 export function sendHttp2(
   session: ClientHttp2Session,
   outbound: Outbound,
@@ -49,25 +61,43 @@ export function sendHttp2(
   const headers = toHttp2([...without(request.headers, "host"), ...(outbound.wantsTrailers ? [TE] : [])], pseudo);
   return new Promise((resolve, reject) => {
     const stream = session.request(headers, { endStream: !body, waitForTrailers: Boolean(body) });
-    departure.listen(() => stream.destroy(connectionReset()));
+    const giveUp = (): unknown => stream.destroy(connectionReset());
+    const answered = (): unknown =>
+      stream.closed ||
+      stream.destroyed ||
+      outbound.holdings.linger(new Promise((over) => stream.once("close", over)), stream, giveUp);
+    count(session, 1);
+    departure.listen(giveUp);
     const received = bodyOf(stream);
     // Whoever gives up the body gives up the stream, as with an HTTP/1.1 message.
-    received.content.once("close", () => received.content.readableEnded || stream.destroy(connectionReset()));
+    received.content.once("close", () => (received.content.readableEnded ? answered() : giveUp()));
     const fail = (error: Error): void => {
       const stale = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM || (reused && session.destroyed);
       reject(stale ? new StaleConnection() : error);
     };
     const inform = interimRelay(outbound);
-    const onInformation: HeadersListener = (fields, _flags, raw) =>
-      inform({ status: Number(fields[":status"]), headers: endToEnd(fromHttp2(raw)) });
-    const onResponse: HeadersListener = (fields, flags, raw) => {
-      const head = { status: Number(fields[":status"]), headers: endToEnd(fromHttp2(raw)) };
+    const take = (head: ResponseHead, flags: number): void => {
+      if (!(head.status >= 100)) throw new UnreadableResponse("its status is broken");
+      if (head.status < 200) return void inform(head);
       const empty =
         flags & constants.NGHTTP2_FLAG_END_STREAM || request.method === "HEAD" || [204, 304].includes(head.status);
       resolve(empty ? head : { ...head, body: received });
+      if (empty) answered();
     };
-    stream.on("error", fail).once("close", () => fail(connectionReset()));
-    stream.on("headers", onInformation as () => void).once("response", onResponse as () => void);
+    const onHead: HeadersListener = (fields, flags, raw) => {
+      // Nothing else catches here, and passing on an interim head can throw.
+      try {
+        take({ status: Number(fields[":status"]), headers: endToEnd(fromHttp2(raw)) }, flags);
+      } catch (error) {
+        reject(error);
+        giveUp();
+      }
+    };
+    stream.on("error", fail).once("close", () => {
+      count(session, -1);
+      fail(connectionReset());
+    });
+    stream.on("headers", onHead as () => void).once("response", onHead as () => void);
     if (body) void sendBody(body, stream);
   });
 }

@@ -2,10 +2,12 @@ import type { Route } from "../../lib/destination/guard.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { Departure } from "../departure.ts";
 import type { Body, ResponseHead } from "../exchange.ts";
+import type { Holdings } from "../limits/holdings.ts";
 
 /** An allowed request, with its credentials, on its way to the origin. */
 export interface Outbound {
   sandboxUid: string;
+  holdings: Holdings;
   request: RequestHead;
   route: Route;
   body?: Body;

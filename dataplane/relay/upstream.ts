@@ -6,7 +6,7 @@ import type { Response } from "../exchange.ts";
 import type { Limits } from "../limits/limits.ts";
 import type { Dialer } from "./dial.ts";
 import { connectionReset, DialError, StaleConnection } from "./failure.ts";
-import { openSession, sendHttp2 } from "./origin-http2.ts";
+import { isFull, openSession, sendHttp2 } from "./origin-http2.ts";
 import { type Outbound, poolKey } from "./outbound.ts";
 import { Pool } from "./pool.ts";
 
@@ -59,14 +59,17 @@ export class Upstream {
   async #attempt(outbound: Outbound, fresh: boolean): Promise<Response> {
     const key = poolKey(outbound);
     const wanted = this.#speaksOnly.get(key) ?? (outbound.multiplexed ? "h2" : "http/1.1");
-    while (wanted === "h2" && !outbound.request.upgrade) {
-      const known = this.#sessions.get(key);
-      const session = await (known ?? this.#negotiate(key, outbound));
+    for (let full = 0; wanted === "h2" && !outbound.request.upgrade; ) {
+      const lane = full === 0 ? key : `${key} ${full}`;
+      const known = this.#sessions.get(lane);
+      const session = await (known ?? this.#negotiate(lane, key, outbound));
       if (outbound.departure.happened) throw connectionReset();
       if (!session) break;
-      if (!session.closed && !session.destroyed) return sendHttp2(session, outbound, known !== undefined);
+      const open = !session.closed && !session.destroyed;
+      if (open && !(known && isFull(session))) return sendHttp2(session, outbound, known !== undefined);
       if (!known) throw new StaleConnection();
-      if (this.#sessions.get(key) === known) this.#sessions.delete(key);
+      if (open) full++;
+      else if (this.#sessions.get(lane) === known) this.#sessions.delete(lane);
     }
     const connection =
       (!fresh && this.#pool.take(key)) || this.#pool.adopt(key, await this.#dial(key, outbound, ["http/1.1"]));
@@ -79,10 +82,10 @@ export class Upstream {
     );
   }
 
-  #negotiate(key: string, outbound: Outbound): Promise<ClientHttp2Session | undefined> {
-    const forget = (): boolean => this.#sessions.get(key) === opening && this.#sessions.delete(key);
+  #negotiate(lane: string, key: string, outbound: Outbound): Promise<ClientHttp2Session | undefined> {
+    const forget = (): boolean => this.#sessions.get(lane) === opening && this.#sessions.delete(lane);
     const opening = this.#openHttp2(key, outbound);
-    this.#sessions.set(key, opening);
+    this.#sessions.set(lane, opening);
     opening.then((session) => (session ? session.once("close", forget) : forget()), forget);
     return opening;
   }

@@ -6,8 +6,8 @@ import { isIP } from "node:net";
 import { canonicalAddress } from "./host.ts";
 
 const DEADLINE_MS = 10_000;
-/** RFC 8305 waits 50 ms for the other family. An answer here lasts seconds, so it gets longer. */
-const OTHER_FAMILY_MS = 500;
+/** RFC 8305 waits 50 ms for IPv6. An answer here lasts seconds, so it gets longer. */
+const IPV6_MS = 500;
 /** After these, the C library goes on to the next search domain. */
 const NOT_THERE = ["ENOTFOUND", "ENODATA", "EBADNAME", "ESERVFAIL"];
 
@@ -61,22 +61,21 @@ export function replacesSystem(nsswitch = "/etc/nsswitch.conf"): boolean {
   return !sources || sources.join(" ") === "hosts: files dns";
 }
 
-/** Gives the addresses of both families, or else the errors' codes. Some servers never answer for IPv6. */
-async function ask(resolver: Resolver, name: string): Promise<{ addresses: string[]; codes: string[] }> {
-  const codes: string[] = [];
-  let impatience: NodeJS.Timeout | undefined;
-  const found = (addresses: string[]): string[] => {
-    if (addresses.length > 0) impatience ??= setTimeout(() => resolver.cancel(), OTHER_FAMILY_MS);
-    return addresses.map(canonicalAddress);
+/** Gives the addresses of both families, and the errors' codes. */
+async function ask(resolver: Resolver, name: string, ms: number): Promise<{ addresses: string[]; codes: string[] }> {
+  const timers = [setTimeout(() => resolver.cancel(), ms)];
+  const codeOf = ({ code = "" }: NodeJS.ErrnoException): string => code;
+  const asked = resolver.resolve6(name).catch(codeOf);
+  const four = await resolver.resolve4(name).catch(codeOf);
+  // Some servers never answer for IPv6. IPv4 is always waited for, since the guard may refuse IPv6 alone.
+  const missing = four === "ENOTFOUND";
+  if (missing || Array.isArray(four)) timers.push(setTimeout(() => resolver.cancel(), IPV6_MS));
+  const answers = [four, await asked];
+  timers.forEach(clearTimeout);
+  return {
+    addresses: answers.filter(Array.isArray).flat().map(canonicalAddress),
+    codes: missing ? [four] : answers.filter((answer) => typeof answer === "string"),
   };
-  const failed = ({ code = "" }: NodeJS.ErrnoException): string[] => {
-    codes.push(code);
-    return [];
-  };
-  const families = [resolver.resolve4(name), resolver.resolve6(name)];
-  const addresses = (await Promise.all(families.map((family) => family.then(found, failed)))).flat();
-  clearTimeout(impatience);
-  return { addresses, codes };
 }
 
 /** It fails with getaddrinfo's codes: ENOTFOUND, or EAI_AGAIN if a retry might help. */
@@ -90,18 +89,17 @@ export function stubResolver(options: StubOptions = {}): (name: string) => Promi
     // One of its own, so that this name can be given up alone, and its timeouts discredit no server for the others.
     const resolver = new Resolver({ timeout: 2000, tries: 3 });
     if (servers) resolver.setServers(servers);
-    const deadline = setTimeout(() => resolver.cancel(), deadlineMs);
+    const deadline = performance.now() + deadlineMs;
     let code = "ENOTFOUND";
-    try {
-      for (const full of search()(name)) {
-        const { addresses, codes } = await ask(resolver, full);
-        if (addresses.length > 0) return addresses;
-        const silent = codes.some((any) => !NOT_THERE.includes(any));
-        if (silent || codes.includes("ESERVFAIL")) code = "EAI_AGAIN";
-        if (silent) break;
-      }
-    } finally {
-      clearTimeout(deadline);
+    let searching = true;
+    for (const full of search()(name)) {
+      if (!searching && full !== name) continue;
+      // After a search domain whose server is silent or refuses, the C library still tries the name as it stands.
+      const ms = (deadline - performance.now()) / (full === name ? 1 : 2);
+      const { addresses, codes } = await ask(resolver, full, Math.max(ms, 1));
+      if (addresses.length > 0) return addresses;
+      searching &&= codes.every((any) => NOT_THERE.includes(any));
+      if (!searching || codes.includes("ESERVFAIL")) code = "EAI_AGAIN";
     }
     throw Object.assign(new Error(`${name} does not resolve (${code})`), { code });
   };

@@ -1,5 +1,6 @@
 // What the gate does with an MCP server's replies, against servers that write each byte as the test says.
 import { brotliCompressSync, createGzip, gzipSync } from "node:zlib";
+import { sql } from "kysely";
 import { describe, expect, test, vi } from "vitest";
 import { deleteSession, putSession } from "../../../lib/approvals/sessions.ts";
 import { openTls, readUntil, send, start } from "../../support/client.ts";
@@ -63,6 +64,11 @@ describe("tools/list", () => {
   ])("%s", async (_, headers, body, expected) => {
     const reply = await list(replying(headers, body));
     expect([reply.status, reply.headers["content-encoding"], reply.text]).toEqual([200, undefined, expected]);
+  });
+
+  test.each([0, 20_000])("a list that is too deep is withheld, beside %i spaces", async (spaces) => {
+    const deep = LIST.replace("9223372036854775807", "[".repeat(64) + "]".repeat(64)) + " ".repeat(spaces);
+    expect((await list(replying(JSON_TYPE, deep))).error).toBe("upstream_error");
   });
 
   test("a batch over HTTP/2, whose other replies stay as they are", async () => {
@@ -232,6 +238,22 @@ describe("input_required", () => {
     );
     return reply;
   }
+
+  test.each([
+    ["asks again and again allows one continuation", 1, 3, 1],
+    ["asks 1,001 questions allows none", 1001, 1, 0],
+  ])("a reply that %s", async (_, questions, repeats, allowed) => {
+    const inputRequests = { ...Array(questions).fill({}) };
+    const answer = ({ body }, response) => {
+      const result = { resultType: "input_required", requestState: "again", inputRequests };
+      response.writeHead(200, SSE).end(event(JSON.stringify({ id: JSON.parse(body).id, result })).repeat(repeats));
+    };
+    const { gate } = await setUp(answer, { asks: true });
+    await settled(gate, pay(gate), "APPROVED");
+    const [{ id: approval }] = await gate.approvals();
+    const { rows } = await sql`select 1 from mcp_continuations where approval_id = ${approval}`.execute(gate.store.db);
+    expect(rows).toHaveLength(allowed);
+  });
 
   test.each([
     ["JSON", inJson],

@@ -10,19 +10,24 @@ import { tunnel } from "../../support/client.ts";
 import { egress } from "../../support/gate.ts";
 import { GREEDY, LIMITED, NEIGHBOUR, SIBLING, startCrowd } from "./crowd.ts";
 
-const [SERVFAIL, NXDOMAIN] = [2, 3];
+const [SERVFAIL, NXDOMAIN, REFUSED] = [2, 3, 5];
 const POD =
   "search team.svc.cluster.local svc.cluster.local\nnameserver 127.0.0.1\noptions timeout:1 ndots:2 # as in a pod\n";
 
-/** A zone gives a name's addresses, or a code. Nothing under slow.test is ever answered, nor AAAA for v4.test. */
+/**
+ * A zone gives a name's addresses, or a code. Nothing under slow.test is ever answered, nor AAAA under v4.test. The
+ * first question for the A of lossy.test is lost.
+ */
 async function startDns(zone, { resolvConf = POD, hosts = "", ...options } = {}) {
   const socket = createSocket("udp4");
   const asked = new Set();
+  let lost = 0;
   socket.on("message", (message, { port, address }) => {
     const { id, questions } = decode(message);
     const [{ name, type }] = questions;
     asked.add(name);
-    if (name.endsWith("slow.test") || (name === "v4.test" && type === "AAAA")) return;
+    if (name.endsWith("slow.test") || (name.endsWith("v4.test") && type === "AAAA")) return;
+    if (name === "lossy.test" && type === "A" && lost++ === 0) return;
     const found = zone[name] ?? NXDOMAIN;
     const addresses = Array.isArray(found) ? found.filter((any) => any.includes(":") === (type === "AAAA")) : [];
     const answers = addresses.map((data) => ({ name, type, data }));
@@ -72,6 +77,22 @@ test("a missing name, a failing server and a silent one have getaddrinfo's codes
   expect(await lookUp("v4.test")).toEqual(["192.0.2.4"]);
   const hasty = await startDns(zone, { resolvConf: "", deadlineMs: 20 });
   await expect(hasty.lookUp("slow.test")).rejects.toMatchObject({ code: "EAI_AGAIN" });
+});
+
+test("a lost question for IPv4 is asked again, since IPv6 alone may be of no use", async () => {
+  const both = ["192.0.2.1", "2001:db8::1"];
+  const { lookUp } = await startDns({ "lossy.test": both }, { resolvConf: "" });
+  expect(await lookUp("lossy.test")).toEqual(both);
+});
+
+test.each([
+  ["refuses", "corp.test", {}],
+  ["is silent", "slow.test", { deadlineMs: 2000 }],
+  ["is silent for IPv6", "v4.test", {}],
+])("a name resolves although the server of a search domain %s", async (_, domain, options) => {
+  const zone = { "shop.test": ["192.0.2.1"], "shop.test.corp.test": REFUSED };
+  const { lookUp } = await startDns(zone, { resolvConf: `search ${domain}\noptions ndots:5`, ...options });
+  expect(await lookUp("shop.test")).toEqual(["192.0.2.1"]);
 });
 
 test("a system with other sources of names keeps its own resolver", () => {
