@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { Counter } from "prom-client";
 import type { Metrics, Samples } from "../../lib/metrics/metrics.ts";
 import type { Minter } from "../../lib/pki/leaves.ts";
@@ -37,6 +38,7 @@ export class Limits {
   readonly #minted = new WindowCounts();
   // Signing runs in libuv's four threads, and must leave some to zlib.
   readonly #minting = new FairQueue(2);
+  readonly #slow = new FairQueue(1);
 
   constructor(sizes: Sizes, sandboxes: Pick<SandboxIndex, "get">, metrics: Metrics) {
     this.sizes = sizes;
@@ -103,6 +105,11 @@ export class Limits {
       return this.#minting.run(namespace, sandboxUid, work);
     };
     return { sandboxUid, namespace, mint };
+  }
+
+  /** Resolves just before slow work that must stay on the event loop. Such work runs one piece a turn, sandboxes in turn. */
+  turnFor(sandboxUid: string): Promise<void> {
+    return this.#slow.run(this.namespaceOf(sandboxUid), sandboxUid, () => nextTurn());
   }
 
   #tooMany(limit: Held, scope: Scope): Refusal {

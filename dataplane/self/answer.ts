@@ -6,7 +6,7 @@ import { within } from "../../lib/policy/effort.ts";
 import { NO_TRAILERS } from "../exchange.ts";
 import { standingOf } from "../gate/identify.ts";
 import type { Passage } from "../gate/passage.ts";
-import { type Refusal, refuse } from "../gate/refusal.ts";
+import { LEFT, type Left, type Refusal, refuse } from "../gate/refusal.ts";
 import { detail, overview, pathOf } from "./text.ts";
 import { selfView } from "./view.ts";
 
@@ -22,8 +22,10 @@ const TOO_LONG = refuse(
 /** The list is made on the event loop. This is enough for every built-in catalog at once, under 512 rules each. */
 const VIEW_STEPS = 500_000;
 
-export async function answerSelf(passage: Passage, request: RequestHead): Promise<Refusal | undefined> {
+export async function answerSelf(passage: Passage, request: RequestHead): Promise<Refusal | Left | undefined> {
   const { gate, client, login, exchange, record } = passage;
+  await gate.limits.turnFor(client.sandboxUid ?? "");
+  if (exchange.departure.happened) return LEFT;
   const standing = standingOf(gate, client, login);
   if (standing.kind === "refusal") return standing;
   if (request.method !== "GET" && request.method !== "HEAD") return READ_ONLY;
