@@ -4,6 +4,7 @@ import { endToEnd } from "../../lib/http/headers.ts";
 import { type Body, MAX_HEADER_BYTES, NO_TRAILERS } from "../exchange.ts";
 import { compact } from "../limits/pieces.ts";
 import { connectionReset } from "../relay/failure.ts";
+import { noteRead } from "../relay/spent-buffers.ts";
 import { BodyDecoder } from "./body-decoder.ts";
 import { type Framing, Malformed } from "./head.ts";
 
@@ -99,6 +100,7 @@ export class MessageReader {
 
   readonly #onData = (chunk: Buffer): void => {
     if (this.#ended) return;
+    noteRead(chunk);
     this.#unread = this.#unread.length === 0 ? chunk : Buffer.concat([this.#unread, chunk]);
     this.#advance();
   };

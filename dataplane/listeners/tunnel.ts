@@ -13,6 +13,7 @@ import type { Arrival } from "../gate/passage.ts";
 import { noteRefusal, openRecord, refusalFor } from "../gate/record.ts";
 import type { Refusal } from "../gate/refusal.ts";
 import { upstreamRefusal } from "../relay/failure.ts";
+import { noteRead } from "../relay/spent-buffers.ts";
 import { join } from "../relay/streams.ts";
 import { abort } from "./closing.ts";
 import { type Carried, helloNames, recognise } from "./first-bytes.ts";
@@ -152,7 +153,9 @@ async function carry({ gate, leaves }: Tunnelling, tunnel: Tunnel, record: Egres
     const unwatch = gate.traffic.watch(client.sandboxUid ?? "", { namespace: plan.namespace, stillAllowed, close });
     gate.meter.tunnel("spliced", socket);
     gate.traffic.enter();
-    await join(socket, origin, abort);
+    const joined = join(socket, origin, abort);
+    for (const side of [socket, origin]) side.on("data", noteRead);
+    await joined;
     unwatch();
     gate.traffic.leave();
     return false;

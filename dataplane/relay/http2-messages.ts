@@ -5,6 +5,7 @@ import { endToEnd, type Header, pairs } from "../../lib/http/headers.ts";
 import type { Body, Ending } from "../exchange.ts";
 import { compact, overheadOf } from "../limits/pieces.ts";
 import { connectionReset } from "./failure.ts";
+import { noteRead } from "./spent-buffers.ts";
 
 /** The default window of 64 KiB would cap a stream at one such window for each round trip. */
 export const STREAM_WINDOW_BYTES = 512 * 1024;
@@ -55,6 +56,7 @@ export function bodyOf(stream: Http2Stream): Body<Readable> {
     if (!content.writableEnded) content.destroy(connectionReset());
   };
   stream.on("data", (chunk) => content.destroyed || content.write(chunk) || whole || stream.pause());
+  stream.on("data", noteRead);
   stream.on("trailers", onTrailers as () => void).once("close", cut);
   stream.once("end", () => (whole && !stream.rstCode ? content.end() : cut()));
   content.once("close", () => stream.resume());

@@ -1,7 +1,7 @@
 // There is one sidecar for each sandbox, so its memory counts for more than its speed.
 import type { Socket } from "node:net";
 import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
+import { collector } from "../relay/spent-buffers.ts";
 
 const COLLECT_EVERY_BYTES = 1024 * 1024;
 
@@ -12,17 +12,9 @@ export function stayLean(): void {
 
 export type Sweep = (...sockets: Socket[]) => void;
 
-/** Each read makes a new buffer, and V8 would let tens of megabytes of dead ones pile up. Give it sockets that flow. */
+/** Give it sockets that flow. */
 export function sweeper(): Sweep {
-  setFlagsFromString("--expose-gc");
-  const collect: (options: object) => void = runInNewContext("gc");
-  let bytes = 0;
-  function count({ length }: Buffer): void {
-    bytes += length;
-    if (bytes < COLLECT_EVERY_BYTES) return;
-    bytes = 0;
-    collect({ type: "minor" });
-  }
+  const count = collector(COLLECT_EVERY_BYTES);
   return (...sockets) => {
     for (const socket of sockets) socket.on("data", count);
   };

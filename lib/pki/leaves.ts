@@ -1,3 +1,4 @@
+import { constants } from "node:crypto";
 import { createSecureContext, type SecureContext } from "node:tls";
 import { type Authority, issueLeaf } from "./authority.ts";
 
@@ -57,7 +58,8 @@ export class Leaves {
       renewAt: Number.POSITIVE_INFINITY,
       context: mint(() => issueLeaf(this.#authority, [host], now)).then(({ cert, key, notAfter }) => {
         entry.renewAt = (now.getTime() + notAfter.getTime()) / 2;
-        return createSecureContext({ cert, key });
+        // Two tickets for each handshake cost more than a resumed one would save, which is one P-256 signature.
+        return createSecureContext({ cert, key, secureOptions: constants.SSL_OP_NO_TICKET });
       }),
     };
     entry.context.catch(() => this.#entries.delete(host));
