@@ -1,48 +1,15 @@
 import type { Socket } from "node:net";
-import { endToEnd, type Header, membersOf, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
+import { endToEnd, type Header, membersOf, valuesOf } from "../../lib/http/headers.ts";
 import type { Response } from "../exchange.ts";
-import { type Framing, formatHead, framingOf, Malformed, parseResponse } from "../http1/head.ts";
+import { Malformed, parseResponse } from "../http1/head.ts";
 import { MessageReader, type Recipient } from "../http1/reader.ts";
 import { writeMessage } from "../http1/writer.ts";
 import { connectionReset, StaleConnection, UnreadableResponse } from "./failure.ts";
+import { formatRequest, watchForMisreading } from "./http1-request.ts";
 import { interimRelay, type Outbound } from "./outbound.ts";
 
 /** Shorter than the five seconds after which Node and Apache close an idle connection. */
 const IDLE_MS = 4000;
-
-/** Some origins answer 411 if a request with another method has no length. */
-const BODILESS = ["GET", "HEAD", "DELETE", "OPTIONS", "TRACE"];
-
-// HTTP/2 sends each cookie as a field of its own, and HTTP/1.1 allows only one (RFC 9113, section 8.2.3).
-function joinCookies(headers: Header[]): Header[] {
-  const cookies = valuesOf(headers, "cookie");
-  return cookies.length > 1 ? withHeader(headers, "cookie", cookies.join("; ")) : headers;
-}
-
-function formatRequest(outbound: Outbound, last: boolean): { head: string; framing: Framing } {
-  const { request, body, wantsTrailers, multiplexed } = outbound;
-  const declared = framingOf(request.headers);
-  const framing = declared ?? (body ? "chunked" : 0);
-  let hop = `Connection: ${request.upgrade ? "Upgrade" : last ? "close" : "keep-alive"}`;
-  hop += wantsTrailers ? ", TE\r\nTE: trailers\r\n" : "\r\n";
-  if (request.upgrade) hop += "Upgrade: websocket\r\n";
-  if (framing === "chunked") hop += "Transfer-Encoding: chunked\r\n";
-  else if (declared === undefined && !BODILESS.includes(request.method)) hop += "Content-Length: 0\r\n";
-  const sent = multiplexed ? joinCookies(request.headers) : request.headers;
-  const headers = framing === "chunked" ? sent : without(sent, "trailer");
-  return { head: formatHead(`${request.method} ${request.target} HTTP/1.1`, headers, hop), framing };
-}
-
-/**
- * An origin that overlooks a body, or frames it by one of these, takes the rest for the start of another request. The
- * next head on that connection would complete it, and lend it a credential.
- */
-function mayBeMisread({ request: { method, headers }, body }: Outbound): boolean {
-  if (!body) return false;
-  const confuses = ([name, value]: Header): boolean =>
-    /^(transfer_encoding|content_length)$/i.test(name) || (/^expect$/i.test(name) && value !== "100-continue");
-  return BODILESS.includes(method) || headers.some(confuses);
-}
 
 /** How long a connection may wait for its next request. None if it may not have one. */
 function idleTimeAfter({ old, headers }: { old: boolean; headers: Header[] }): number {
@@ -84,7 +51,7 @@ export class OriginConnection implements Recipient {
   /** Resolves with the response's head. */
   send(outbound: Outbound, last: boolean): Promise<Response> {
     return new Promise((resolve, reject) => {
-      const idleMs = last || outbound.request.upgrade || mayBeMisread(outbound) ? 0 : IDLE_MS;
+      const idleMs = last || outbound.request.upgrade ? 0 : IDLE_MS;
       const call: Call = { outbound, resolve, reject, sent: false, answered: false, idleMs };
       this.#call = call;
       outbound.departure.listen(() => this.#call === call && this.close(connectionReset()));
@@ -154,6 +121,9 @@ export class OriginConnection implements Recipient {
 
   async #write(call: Call): Promise<void> {
     if (this.#call !== call) return;
+    watchForMisreading(call.outbound, () => {
+      call.idleMs = 0;
+    });
     const { head, framing } = formatRequest(call.outbound, call.idleMs === 0);
     const ending = await writeMessage(this.#socket, head, call.outbound.body, framing);
     if (ending === "cut") throw new Error("the request's body was cut short");

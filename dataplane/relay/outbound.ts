@@ -22,7 +22,8 @@ export interface Outbound {
 
 /** A connection is reused only by the same sandbox, for the same origin, at addresses that were just cleared. */
 export function poolKey({ sandboxUid, request: { origin }, route }: Outbound): string {
-  return `${sandboxUid} ${origin.scheme} ${origin.host} ${origin.port} ${route.addresses.toSorted().join()} ${route.port}`;
+  const addresses = route.addresses.length === 1 ? route.addresses[0] : route.addresses.toSorted().join();
+  return `${sandboxUid} ${origin.scheme} ${origin.host} ${origin.port} ${addresses} ${route.port}`;
 }
 
 const MAX_INTERIM_RESPONSES = 16;

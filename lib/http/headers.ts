@@ -64,10 +64,11 @@ export function withHeader(headers: Header[], name: string, value: string): Head
 
 /** What is left for the next hop. Connection cannot take away a message's Host or length. */
 export function endToEnd(headers: Header[]): Header[] {
-  const listed = new Set(membersOf(headers, "connection"));
+  const members = membersOf(headers, "connection").filter((name) => !HOP_BY_HOP.has(name));
+  const listed = members.length > 0 ? new Set(members) : undefined;
   return headers.filter((header) => {
     const name = header[0].toLowerCase();
-    return !HOP_BY_HOP.has(name) && (!listed.has(name) || name === "host" || name === "content-length");
+    return !HOP_BY_HOP.has(name) && (!listed?.has(name) || name === "host" || name === "content-length");
   });
 }
 

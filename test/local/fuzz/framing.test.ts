@@ -134,6 +134,8 @@ test.each([
   ["GET", {}],
   ["POST", { Expect: "y 100-continue" }],
   ["POST", { Transfer_Encoding: "chunked" }],
+  ["POST", {}],
+  ["PUT", { "Content-Type": "text/plain" }],
 ])(
   "the body of a %s with %j cannot borrow the next credential at an origin that overlooks it",
   async (method, headers) => {
