@@ -1,5 +1,5 @@
 // `tidegate adopt`. It works on the database itself, so no right in a tenant's namespace is enough to run it.
-import { Kysely, PostgresDialect } from "kysely";
+import { Kysely, PostgresDialect, sql } from "kysely";
 import pg from "pg";
 import { takeCensus } from "../../lib/kube/census.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
@@ -86,10 +86,14 @@ export async function runAdopt(options: AdoptOptions): Promise<void> {
       throw new Error(`Nothing was changed. ${left.namespace} (${left.from}): ${left.reason}.`);
     if (yes) {
       await db.transaction().execute(async (db) => {
-        for (const { from, to: uid, namespace: name } of due) {
-          if (uid) await adopt(db, keyring, { from, to: { uid, name, installation: census.installation } });
-          else await discardNamespace(db, from);
-        }
+        // If this process is cut off, its locks must not keep every tenant from storing credentials.
+        await sql`set local idle_in_transaction_session_timeout = '30s'`.execute(db);
+        const { installation } = census;
+        const adoptions = due.flatMap(({ from, to: uid, namespace: name }) =>
+          uid ? [{ from, to: { uid, name, installation } }] : [],
+        );
+        await adopt(db, keyring, adoptions);
+        for (const { from, action } of due) if (action === "discard") await discardNamespace(db, from);
       });
     }
     const last = due.length === 0 ? "Nothing to adopt." : yes ? "Done." : "Nothing was changed. Add --yes to do this.";

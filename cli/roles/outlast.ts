@@ -4,8 +4,9 @@ import { reasonOf } from "../../lib/kube/retry.ts";
 import type { Log } from "../../lib/log.ts";
 import { DatabaseDown } from "../../lib/store/database-down.ts";
 
-/** No server yet, no answer, or one that is starting. A wrong password or certificate is none of these. */
-const ABSENT = /^(ECONN|EPIPE|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|ETIMEDOUT|57P0[123])|^Connection terminated/;
+/** No server yet, no answer, or one that is starting, full or a standby. A wrong password or certificate is none. */
+const ABSENT =
+  /^(ECONN|EPIPE|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|ETIMEDOUT|57P0[123]|53300|25006)|^Connection terminated/;
 
 function isOutage(error: unknown): boolean {
   if (!(error instanceof Error)) return false;

@@ -4,10 +4,10 @@ import { Counter } from "prom-client";
 import type { Metrics, Samples } from "../../lib/metrics/metrics.ts";
 import type { Minter } from "../../lib/pki/leaves.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { Turns } from "../../lib/turns.ts";
 import { type Refusal, refuse } from "../gate/refusal.ts";
 import { Allowance, enforce, SCOPES, type Scope } from "./allowance.ts";
 import { Backlogs } from "./backlogs.ts";
-import { FairQueue } from "./fair-queue.ts";
 import { overheadOf } from "./pieces.ts";
 import { RuleRates } from "./rule-rates.ts";
 import { HELD, type Held, type Sizes } from "./sizes.ts";
@@ -37,8 +37,8 @@ export class Limits {
   readonly #refusals: Counter;
   readonly #minted = new WindowCounts();
   // Signing runs in libuv's four threads, and must leave some to zlib.
-  readonly #minting = new FairQueue(2);
-  readonly #slow = new FairQueue(1);
+  readonly #minting = new Turns(2, 1);
+  readonly #slow = new Turns(1, 1);
 
   constructor(sizes: Sizes, sandboxes: Pick<SandboxIndex, "get">, metrics: Metrics) {
     this.sizes = sizes;
@@ -102,14 +102,14 @@ export class Limits {
         enforce(refuse("rate_limited", "leaves", "This sandbox has opened TLS to too many new hosts within a minute."));
       }
       this.#minted.add(namespace, sandboxUid, rate, 1);
-      return this.#minting.run(namespace, sandboxUid, work);
+      return this.#minting.take(namespace, undefined, work, sandboxUid);
     };
     return { sandboxUid, namespace, mint };
   }
 
   /** Resolves just before slow work that must stay on the event loop. Such work runs one piece a turn, sandboxes in turn. */
   turnFor(sandboxUid: string): Promise<void> {
-    return this.#slow.run(this.namespaceOf(sandboxUid), sandboxUid, () => nextTurn());
+    return this.#slow.take(this.namespaceOf(sandboxUid), undefined, () => nextTurn(), sandboxUid);
   }
 
   #tooMany(limit: Held, scope: Scope): Refusal {

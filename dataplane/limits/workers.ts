@@ -1,9 +1,9 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { createRequire } from "node:module";
 import { deserialize } from "node:v8";
+import { Turns } from "../../lib/turns.ts";
 import { refuse } from "../gate/refusal.ts";
 import { enforce, OverLimit } from "./allowance.ts";
-import { FairQueue } from "./fair-queue.ts";
 import type { Holdings } from "./holdings.ts";
 import type { Jobs } from "./jobs.ts";
 import type { Limits } from "./limits.ts";
@@ -23,7 +23,8 @@ const TOO_MUCH = refuse(
  */
 export class Workers {
   readonly #limits: Limits;
-  readonly #queue = new FairQueue(WORKERS);
+  /** One job for each namespace, so that its slowest leaves the other worker to other tenants. */
+  readonly #turns = new Turns(WORKERS, 1);
   readonly #all = new Set<ChildProcess>();
   readonly #idle = new Map<ChildProcess, NodeJS.Timeout>();
 
@@ -44,7 +45,7 @@ export class Workers {
     const { sandboxUid } = holdings;
     const namespace = this.#limits.namespaceOf(sandboxUid);
     const result = this.#limits.held.worker_jobs.during(sandboxUid, () =>
-      this.#queue.run(namespace, sandboxUid, () => this.#ask({ name, args })),
+      this.#turns.take(namespace, undefined, () => this.#ask({ name, args }), sandboxUid),
     );
     const packed = await holdings.keepDuring(result);
     // A verdict is kept while its request waits. A card goes to the database, and a list is no longer than it came.

@@ -52,7 +52,19 @@ export async function countSuperseded(db: Database, from: string, to: string): P
 }
 
 /** Call it in a transaction. It rejects, to roll that back, if a row does not open. */
-export async function adopt(db: Database, keyring: Keyring, { from, to }: Adoption): Promise<void> {
+export async function adopt(db: Database, keyring: Keyring, adoptions: Adoption[]): Promise<void> {
+  if (adoptions.length === 0) return;
+  for (const adoption of adoptions) await moveHistory(db, adoption);
+  // After the bulk, since every tenant's writes of credentials wait from here to the commit.
+  const revision = await invalidateCaches(db);
+  for (const adoption of adoptions) await moveHoldings(db, keyring, adoption, revision);
+}
+
+function move(db: Database, table: string, { from, to }: Adoption): Promise<unknown> {
+  return sql`update ${sql.table(table)} set namespace_uid = ${to.uid} where namespace_uid = ${from}`.execute(db);
+}
+
+async function moveHistory(db: Database, { from, to }: Adoption): Promise<void> {
   const first = await firstUid(db, from);
   const { numDeletedRows } = await db.deleteFrom("namespaces").where("uid", "=", from).executeTakeFirstOrThrow();
   if (numDeletedRows === 0n) throw new Error(`The rows of ${from} have been adopted or discarded meanwhile.`);
@@ -64,18 +76,16 @@ export async function adopt(db: Database, keyring: Keyring, { from, to }: Adopti
   await sql`
     update notifications set channel = ${to.uid} || substr(channel, ${from.length + 1}::int)
     where starts_with(channel, ${`${from}/`})`.execute(db);
-  const move = (table: string): Promise<unknown> =>
-    sql`update ${sql.table(table)} set namespace_uid = ${to.uid} where namespace_uid = ${from}`.execute(db);
-  for (const table of [...HISTORY, "oauth_clients"]) await move(table);
+  for (const table of [...HISTORY, "oauth_clients"]) await move(db, table, { from, to });
   const tallies = await readTallies(db, from);
   await sql`delete from tallies where namespace_uid = ${from}`.execute(db);
   await addTallies(
     db,
     tallies.map((tally) => ({ ...tally, namespace_uid: to.uid })),
   );
+}
 
-  // After the bulk, since every write of a credential waits from here to the commit.
-  const revision = await invalidateCaches(db);
+async function moveHoldings(db: Database, keyring: Keyring, { from, to }: Adoption, revision: number): Promise<void> {
   for (const table of MERGED) await sql`delete ${superseded(table, from, to.uid)}`.execute(db);
   await sql`update inject_entries set missing_since = null where namespace_uid = ${from}`.execute(db);
   await sql`update user_credentials set lease = null, lease_until = null where namespace_uid = ${from}`.execute(db);
@@ -91,5 +101,5 @@ export async function adopt(db: Database, keyring: Keyring, { from, to }: Adopti
         where owner = ${owner}`.execute(db);
     }
   }
-  for (const table of MERGED) await move(table);
+  for (const table of MERGED) await move(db, table, { from, to });
 }

@@ -1,6 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import { type Migration, sql } from "kysely";
-import type { Database } from "./database.ts";
+import { type Database, NOW } from "./database.ts";
 import * as encryptionKey from "./migrations/001-encryption-key.ts";
 import * as replicas from "./migrations/002-replicas.ts";
 import * as sessions from "./migrations/003-sessions.ts";
@@ -84,6 +84,13 @@ function needsWork({ version, pending, restored }: SchemaState): boolean {
   );
 }
 
+async function settleRestore(db: Database): Promise<void> {
+  await voidPermissions(db);
+  // The backup may have been restored to get back what these counts have deleted, and they would delete it again at once.
+  for (const table of ["namespaces", "inject_entries"] as const)
+    await db.updateTable(table).set({ missing_since: NOW }).where("missing_since", "is not", null).execute();
+}
+
 /**
  * Brings the schema up to date, in one transaction under a lock, so processes may start together and die midway.
  * Kysely's Migrator would refuse the next release's schema, and its lock outlasts a holder that is frozen or cut off.
@@ -104,7 +111,7 @@ export async function migrate(db: Database, migrations = MIGRATIONS): Promise<vo
       await migrations[name]?.up(db);
       await sql`insert into kysely_migration values (${name}, ${new Date().toISOString()})`.execute(db);
     }
-    if (state.restored) await voidPermissions(db);
+    if (state.restored) await settleRestore(db);
     await sql`
       update schema_state
       set version = greatest(version, ${SCHEMA_VERSION}), written_by = pg_current_xact_id()::xid::text`.execute(db);

@@ -9,7 +9,7 @@ import { authorize, identify, secretOf } from "./access.ts";
 import { checkHost, SECURITY_HEADERS } from "./browser.ts";
 import { ApiError, describeInvalid, refusalFor, sendError } from "./errors.ts";
 import { storageQuota } from "./limits/quota.ts";
-import { Turns, USUAL_BODY_BYTES } from "./limits/turns.ts";
+import { RequestTurns, USUAL_BODY_BYTES } from "./limits/turns.ts";
 import { describeApi } from "./openapi.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
 import { auditRoutes } from "./routes/audit.ts";
@@ -55,7 +55,7 @@ export interface Api {
 export async function startApi(options: ApiOptions): Promise<Api> {
   const { listen, store, ready } = options;
   const app = createServer(options);
-  const turns = new Turns(app);
+  const turns = new RequestTurns(app);
   const makeRoom = storageQuota(store.db, options.quotaBytes);
   app.addHook("onRequest", async (request, reply) => {
     reply.headers(SECURITY_HEADERS);

@@ -85,22 +85,30 @@ export class Compiler {
     this.#slow = new Lane(slowMs, 60_000);
   }
 
-  /** As `compileNamespace`. */
-  async compile(input: NamespaceInput): Promise<{ config: NamespaceConfig; problems: Problem[] }> {
+  /** As `compileNamespace`. `onSlow` is called before a wait for the slow lane, and throws to give up instead. */
+  async compile(input: NamespaceInput, onSlow?: () => void): Promise<{ config: NamespaceConfig; problems: Problem[] }> {
     const { serviceAddresses: lookUp, ...portable } = input;
-    const { name } = input.tenant;
-    const first = await this.run(name, "compile", portable, lookUp && new Map());
+    const run = (addresses?: Map<string, string[]>): Promise<ReturnType<Jobs["compile"]>> =>
+      this.#run(input.tenant.name, "compile", [portable, addresses], onSlow);
+    const first = await run(lookUp && new Map());
     if (!lookUp || first.services.length === 0) return first;
-    const addresses = new Map(first.services.map((one) => [`${one.namespace}/${one.name}`, lookUp(one)]));
-    return this.run(name, "compile", portable, addresses);
+    return run(new Map(first.services.map((one) => [`${one.namespace}/${one.name}`, lookUp(one)])));
+  }
+
+  /** Why each condition does not parse, if it does not. */
+  conditionFaults(namespace: string, conditions: (string | undefined)[]): Promise<(string | undefined)[]> {
+    return this.#run(namespace, "conditionFaults", [conditions]);
   }
 
   /** Rejects with TooLarge if the job is too much even for the slow lane. */
-  run<Name extends keyof Jobs>(
+  async #run<Name extends keyof Jobs>(
     namespace: string,
     name: Name,
-    ...args: Parameters<Jobs[Name]>
+    args: Parameters<Jobs[Name]>,
+    onSlow?: () => void,
   ): Promise<ReturnType<Jobs[Name]>> {
+    // Its own earlier jobs may be waiting there.
+    if (this.#slowNamespaces.has(namespace)) onSlow?.();
     return this.#turns.take(namespace, undefined, async () => {
       try {
         if (!this.#slowNamespaces.has(namespace)) return await this.#quick.run({ name, args });
@@ -108,6 +116,7 @@ export class Compiler {
         if (!(error instanceof TooLarge)) throw error;
         this.#slowNamespaces.set(namespace, true);
       }
+      onSlow?.();
       return this.#slow.run({ name, args });
     }) as Promise<ReturnType<Jobs[Name]>>;
   }

@@ -18,13 +18,16 @@ import {
   type AnyResource,
   type Compiled,
   compiledOf,
-  readContents,
   readCredentials,
   readSome,
+  readSteadyContents,
   revisionOf,
   watchResources,
 } from "./resources.ts";
 import { watchServices } from "./service-addresses.ts";
+
+/** A pass that waits for the compiler's slow thread holds one of the queue's workers, so most must be left to others. */
+const SLOW_PASSES = 3;
 
 /** The result of one pass over a scope. */
 export interface Outcome {
@@ -61,6 +64,7 @@ export function startConfiguration(kube: Kube, options: ConfigurationOptions): (
   const addTenants = (): void => tenants.all().forEach(({ name }) => void add(name));
   /** The revisions of each scope's last pass. A change to a status or a label leaves them as they are. */
   const revisions = new Map<string, Set<string>>();
+  const slowPasses = new Set<string>();
   let cluster: ClusterConfig | undefined;
 
   const publisher = new Publisher(kube, namespace, add);
@@ -107,11 +111,15 @@ export function startConfiguration(kube: Kube, options: ConfigurationOptions): (
     }
     // The cluster's first pass asks for every tenant's.
     if (!cluster) return undefined;
+    const onSlow = (): void => {
+      if (slowPasses.add(scope).size > SLOW_PASSES)
+        throw new Error("It is slow to compile, and others like it come first.");
+    };
     try {
-      const contents = await readContents(client, scope);
+      const contents = await readSteadyContents(client, scope);
       const input = { ...contents, tenant, cluster, serviceAddresses: services.lookupFor(scope) };
       const resources = [...contents.apps, ...contents.servers, ...contents.policies];
-      return { ...(await options.compiler.compile(input)), resources };
+      return { ...(await options.compiler.compile(input, onSlow)), resources };
     } catch (error) {
       if (!(error instanceof TooLarge)) throw error;
       const message = `the namespace is closed, because ${error.message}; move some to another namespace`;
@@ -120,6 +128,8 @@ export function startConfiguration(kube: Kube, options: ConfigurationOptions): (
         ...(await passedOver(scope, { severity: "invalid", reason: "ConfigurationTooLarge", message })),
         config,
       };
+    } finally {
+      slowPasses.delete(scope);
     }
   }
 

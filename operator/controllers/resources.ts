@@ -27,6 +27,7 @@ export type AnyResource = ExternalApp | MCPServer | GatedActionPolicy | EgressPo
 
 const TENANT_KINDS = ["ExternalApp", "MCPServer", "GatedActionPolicy"] as const;
 const CREDENTIALS = `${LABELS.credential}=true`;
+const STEADY_TRIES = 5;
 
 /** What is kept of a resource until its status has been written. */
 export interface Compiled {
@@ -69,6 +70,21 @@ export async function readContents(client: KubeClient, namespace: string): Promi
   // Last, so that a target which was created after its policy is never seen without it.
   const policies = await client.list<GatedActionPolicy>(collectionOf("GatedActionPolicy"), namespace);
   return { apps, servers, policies, secrets };
+}
+
+/**
+ * As `readContents`, but with targets and policies as they were at one moment. A target that is deleted just before its
+ * policy could otherwise be seen without it. A namespace whose policies never hold still gets the last try.
+ */
+export async function readSteadyContents(client: KubeClient, namespace: string): Promise<Contents> {
+  const stateOf = (policies: KubeObject[]): string => policies.map(revisionOf).join();
+  let before = stateOf(await client.list(collectionOf("GatedActionPolicy"), namespace));
+  for (let tries = 1; ; tries++) {
+    const contents = await readContents(client, namespace);
+    const after = stateOf(contents.policies);
+    if (after === before || tries === STEADY_TRIES) return contents;
+    before = after;
+  }
 }
 
 /** The first page of each kind: those that are told why their namespace is not compiled. */

@@ -32,7 +32,7 @@ async function ownFaults(compiler: Compiler, resource: Namespaced, input: Namesp
   // Without its target a policy is not compiled, but a condition that does not parse is wrong for every target.
   if (resource.kind === "GatedActionPolicy") {
     const conditions = resource.spec.rules.map(({ when }) => when);
-    const faults = await compiler.run(input.tenant.name, "conditionFaults", conditions);
+    const faults = await compiler.conditionFaults(input.tenant.name, conditions);
     return faults.flatMap((fault, index) => (fault ? [`spec.rules[${index}].when: ${fault}`] : []));
   }
   const alone = including({ ...input, apps: [], servers: [], policies: [], secrets: new Map() }, resource);

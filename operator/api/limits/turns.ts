@@ -55,7 +55,7 @@ function loadOf({
   return config.load ?? (large || config.permission?.verb === "list" ? "heavy" : "usual");
 }
 
-export class Turns {
+export class RequestTurns {
   readonly #lanes = new Map(Object.values(LANES).map((size) => [size, new Lanes(size)]));
   /** Who a token or session was, the last time. It decides only where they wait. */
   readonly #known = new LRUCache<string, Pick<Caller, "name" | "person">>({ max: 10_000 });

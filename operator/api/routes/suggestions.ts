@@ -1,13 +1,40 @@
 import type { FastifyInstance } from "fastify";
 import { tallyDecisions } from "../../../lib/history/decisions.ts";
 import { type Suggestions, suggest } from "../../../lib/history/suggest.ts";
-import { readTallies } from "../../../lib/history/tallies.ts";
+import { COUNTS, readTallies } from "../../../lib/history/tallies.ts";
 import { object } from "../schema.ts";
+import { BOOLEAN, INSTANT, INTEGER, listOf, orNull, POLICY, STRING, shape, TARGET_REF } from "../shapes.ts";
 import { requireConfig } from "./targets.ts";
 import type { UserOptions } from "./user-target.ts";
 
 const THRESHOLD = { type: "string", pattern: "^[1-9][0-9]{0,8}$", description: "a whole number above zero" };
 const DEFAULT_THRESHOLD = 5;
+
+const evidence = shape({
+  ...Object.fromEntries(COUNTS.map((count) => [count, INTEGER])),
+  first: INSTANT,
+  last: INSTANT,
+});
+const ofEgressPolicy = (what: string): object => ({ type: "object", description: `${what}, as in an EgressPolicy` });
+
+const ACTION = shape({ action: STRING, policy: orNull(POLICY), why: STRING, evidence });
+const HOST = shape(
+  { destination: STRING, allow: listOf(ofEgressPolicy("An allow rule")), evidence },
+  { internal: ofEgressPolicy("An internal entry"), why: STRING },
+);
+const SUGGESTIONS = shape({
+  namespace: STRING,
+  policies: listOf(shape({ name: STRING, targetRef: shape(TARGET_REF), actions: listOf(ACTION) })),
+  egress: orNull(
+    shape({
+      name: STRING,
+      narrows: STRING,
+      takesOver: BOOLEAN,
+      settings: ofEgressPolicy("The other fields of the spec"),
+      hosts: listOf(HOST),
+    }),
+  ),
+});
 
 export function suggestionRoutes(app: FastifyInstance, { store, configOf, sandboxes }: UserOptions): void {
   app.get<{ Querystring: { threshold?: string } }>(
@@ -17,6 +44,7 @@ export function suggestionRoutes(app: FastifyInstance, { store, configOf, sandbo
       schema: {
         summary: "Propose rules and an allow list from the namespace's history, each with its evidence",
         querystring: object({ threshold: THRESHOLD }),
+        response: { 200: SUGGESTIONS },
       },
     },
     async ({ tenant, query }): Promise<Suggestions> => {

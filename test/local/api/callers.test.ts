@@ -185,6 +185,7 @@ test("each route serves a caller with its one permission, and answers as it is d
     const [method, path] = route.split(" ");
     const { responses } = paths[path][method.toLowerCase()];
     const { content } = responses[status] ?? responses[status < 300 ? "2XX" : "default"];
+    if (body) expect(content, `${route} describes its answer`).toBeDefined();
     ajv.validate(content?.["application/json"]?.schema ?? {}, body);
     expect(ajv.errors, route).toBeNull();
   }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { FairQueue } from "../../../dataplane/limits/fair-queue.ts";
 import { parseCondition } from "../../../lib/policy/condition.ts";
+import { Turns } from "../../../lib/turns.ts";
 import { openTls, readUntil, send } from "../../support/client.ts";
 import { crm, policy, shop } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";
@@ -22,9 +22,9 @@ const numbers = (length) => Array.from({ length }, (_, index) => index);
 
 test("namespaces take turns, and so do their sandboxes, and a namespace runs one job at a time", async () => {
   const order = async (slots) => {
-    const queue = new FairQueue(slots);
+    const queue = new Turns(slots, 1);
     const log = [];
-    const run = (name) => queue.run(name[0], name.slice(0, 2), async () => log.push(name));
+    const run = (name) => queue.take(name[0], undefined, async () => log.push(name), name.slice(0, 2));
     await Promise.all(["ax1", "ax2", "ax3", "ax4", "ay1", "bz1", "bz2"].map(run));
     return log.join(" ");
   };

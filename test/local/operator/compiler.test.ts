@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { compileCluster } from "../../../lib/policy/compile-cluster.ts";
 import { compileNamespace } from "../../../lib/policy/compile-namespace.ts";
+import { excessOf } from "../../../lib/policy/compile-size.ts";
 import { Compiler } from "../../../operator/compiler/compiler.ts";
 
 const cluster = compileCluster({ policies: [], secrets: new Map(), internalCidrs: [] }).config;
@@ -21,13 +22,30 @@ function namespace(name, policyCount) {
 test("a namespace that compiles for minutes is given up, and another is served meanwhile", async () => {
   const compiler = new Compiler({ quickMs: 300, slowMs: 2000 });
   onTestFinished(() => compiler.close());
-  const ended = [];
+  const [ended, slow] = [[], []];
   const greedy = [1, 2].map(() =>
-    compiler.compile(namespace("greedy", 2000)).catch(({ message }) => ended.push(message)),
+    compiler.compile(namespace("greedy", 2000), () => slow.push("greedy")).catch(({ message }) => ended.push(message)),
   );
   expect(await compiler.compile(namespace("modest", 0))).toMatchObject(compileNamespace(namespace("modest", 0)));
   // On a busy machine the modest one may be taken for slow too. It then has its turn between the two.
   expect(ended.length).toBeLessThan(2);
   await Promise.all(greedy);
   expect(ended).toEqual(Array(2).fill("it takes more than 2 s or 160 MiB to compile"));
+  expect(slow).toHaveLength(2);
+});
+
+test("a large Secret that hundreds of apps share is never written out for each", () => {
+  const data = { token: "x".repeat(1_000_000) };
+  const secrets = new Map([["shop", { labels: { "tidegate.dev/credential": "true" }, data }]]);
+  const credential = { credentials: { secretRef: { name: "shop" } }, auth: { headers: { "X-Key": "{token}" } } };
+  const apps = Array.from({ length: 2 }, (_, index) => ({
+    ...app,
+    metadata: { name: `shop${index}` },
+    spec: { provider: "custom", enabled: true, urls: [`https://shop${index}.test/*`], ...credential },
+  }));
+  const { config } = compileNamespace({ ...namespace("greedy", 0), apps });
+  // More than a string can hold.
+  const targets = Array(600).fill({ ...config.targets[0], credential: { shared: data } });
+  expect(excessOf({ ...config, targets })).toContain("compiles to over 7200 KiB");
+  expect(compileNamespace({ ...namespace("greedy", 0), apps, secrets }).config.closed).toContain("too large");
 });

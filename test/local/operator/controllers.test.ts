@@ -332,3 +332,46 @@ test("a configuration Secret that is edited, or loses its label, is put right", 
   await expect.poll(() => text("a")).toContain("token-of-a");
   expect(published("a").metadata.labels).toHaveProperty(["tidegate.dev/config"]);
 });
+
+test("an app that is deleted just before its policy is never served without it", async () => {
+  const { api, lead, put, config, secret, text } = await cluster();
+  const rules = [{ action: "*", policy: "DENY" }];
+  put("GatedActionPolicy", "a", "shop", { targetRef: { kind: "ExternalApp", name: "shop" }, rules });
+  await lead();
+  await expect.poll(() => text("a")).toContain("DENY");
+  let hasReadApps = false;
+  api.intercept = ({ plural, namespace, method }) => {
+    if (namespace !== "a" || method !== "GET") return;
+    hasReadApps ||= plural === "externalapps";
+    if (hasReadApps && plural === "gatedactionpolicies" && api.get(plural, "shop", "a"))
+      for (const kind of ["externalapps", plural]) api.remove(kind, "shop", "a");
+  };
+  secret("a", "rotated");
+  await expect.poll(() => config("a").targets).toEqual([]);
+  const written = api.calls.filter(({ body }) => body?.metadata?.name === configSecretName("a"));
+  const targets = written.flatMap(({ body }) => configIn(body).targets);
+  expect(targets.filter(({ policies }) => policies.length === 0)).toEqual([]);
+});
+
+test("however many namespaces are slow to compile, the others' changes go on", async () => {
+  const { api, lead, secret, text, published } = await cluster();
+  const names = Array.from({ length: 9 }, (_, index) => `slow${index}`);
+  for (const name of names) api.put("namespaces", { metadata: { name, labels: { on: "yes" } } });
+  const lane = new EventEmitter();
+  const free = once(lane, "free");
+  const met = new Set();
+  async function compile(input, onSlow) {
+    if (names.includes(input.tenant.name)) {
+      met.add(input.tenant.name);
+      onSlow?.();
+      await free;
+    }
+    return compileNamespace(input);
+  }
+  await lead(undefined, { compiler: { compile } });
+  await expect.poll(() => met.size).toBeGreaterThan(7);
+  secret("b", "rotated");
+  await expect.poll(() => text("b"), { timeout: 15_000 }).toContain("rotated");
+  lane.emit("free");
+  await expect.poll(() => names.every(published)).toBe(true);
+});

@@ -2,9 +2,10 @@ import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { plan } from "../../../cli/adopt/plan.ts";
 import { eraseCredentials } from "../../../lib/credentials/stored-credentials.ts";
+import { pruneEntries } from "../../../lib/inject/stored-entries.ts";
 import { adopt, countRows, countSuperseded } from "../../../lib/store/adopt.ts";
 import { firstUid, NAMESPACED, ORPHAN_DAYS, retireNamespaces } from "../../../lib/store/namespaces.ts";
-import { databases } from "./databases.ts";
+import { databases, dump, psql } from "./databases.ts";
 import { connect, expectLasting, fill, SHOP, snapshot, tokenOf } from "./rows.ts";
 
 const create = await databases();
@@ -16,7 +17,9 @@ async function filled() {
   const move = (from, uid) =>
     store.db
       .transaction()
-      .execute((db) => adopt(db, store.keyring, { from, to: { uid, name: "team-a", installation: "second-cluster" } }));
+      .execute((db) =>
+        adopt(db, store.keyring, [{ from, to: { uid, name: "team-a", installation: "second-cluster" } }]),
+      );
   return { store, db: store.db, move };
 }
 
@@ -113,4 +116,34 @@ test.each([
   [{ namespaces: ["typo"] }, "no namespace typo"],
 ])("%j is refused", (wish, message) => {
   expect(() => plan([record("old"), record("live")], census, { namespaces: [], ...wish })).toThrow(message);
+});
+
+test("a backup from the eve of a deletion gives its rows their whole time again", async () => {
+  const original = await create();
+  await fill(await original.start(), "old-uid");
+  psql(
+    original.url,
+    `update namespaces set missing_since = now() - interval '${ORPHAN_DAYS} days', checked_at = now();
+    update inject_entries set missing_since = now() - interval '7 days'`,
+  );
+  const store = await (await create(dump(original.url))).start();
+  await retireNamespaces(store.db, { installation: "first-cluster", names: new Map() });
+  await pruneEntries(store, []);
+  await expectLasting(store, "old-uid");
+});
+
+test("other tenants can store credentials until the history of every namespace has been moved", async () => {
+  const { store, db } = await filled();
+  const to = (uid) => ({ uid, name: uid, installation: "second-cluster" });
+  const both = ["old-uid", "bystander-uid"].map((from) => ({ from, to: to(`heir-of-${from}`) }));
+  let adopting = Promise.resolve();
+  // The lock stands for a large audit table.
+  await db.transaction().execute(async (holder) => {
+    await sql`select from audit where namespace_uid = 'bystander-uid' for update`.execute(holder);
+    adopting = db.transaction().execute((db) => adopt(db, store.keyring, both));
+    await expect.poll(async () => (await sql`select from pg_locks where not granted`.execute(db)).rows).toHaveLength(1);
+    await sql`select from revision for update nowait`.execute(db);
+  });
+  await adopting;
+  for (const { to } of both) await expectLasting(store, to.uid);
 });
