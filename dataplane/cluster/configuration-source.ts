@@ -12,9 +12,14 @@ import type { Secret } from "../../lib/kube/objects.ts";
 import { pause } from "../../lib/kube/retry.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig } from "../../lib/policy/config.ts";
+import { stopwatch } from "../../lib/stopwatch.ts";
 import type { Configuration } from "../configuration.ts";
 
 const UNREADABLE = "this replica cannot read its configuration";
+/** Opening a configuration holds up every tenant's requests, so a costly one is not opened again for a while. */
+const COSTLY_MS = 10;
+const REST_PER_MS = 20;
+const MAX_REST_MS = 15_000;
 
 /** Keeps a Configuration in step with the operator's Secrets. */
 export class ConfigurationSource {
@@ -25,6 +30,7 @@ export class ConfigurationSource {
   readonly #secrets: Informer<Secret>;
   readonly #listeners: (() => void)[] = [];
   readonly #serving = new Map<string, string>();
+  readonly #resting = new Set<string>();
 
   constructor(kube: Kube, namespace: string, tenants: Tenants, configuration: Configuration) {
     this.#kube = kube;
@@ -77,6 +83,8 @@ export class ConfigurationSource {
       this.#serving.delete(name);
       this.#configuration.deleteNamespace(name);
     } else if (this.#serving.get(name) !== digestOf(secret)) {
+      if (this.#resting.has(name) && config && !config.closed) return;
+      const spentMs = stopwatch();
       try {
         if (config?.name !== name) throw new Error();
         this.#configuration.setNamespace(config);
@@ -85,7 +93,21 @@ export class ConfigurationSource {
         this.#configuration.setNamespace({ ...tenant, version: CONFIG_VERSION, targets: [], closed: UNREADABLE });
         this.#refused(name);
       }
+      void this.#rest(name, spentMs());
     }
+  }
+
+  /** Ends with the namespace's latest configuration. */
+  async #rest(name: string, spentMs: number): Promise<void> {
+    if (spentMs < COSTLY_MS || this.#resting.has(name)) return;
+    const { signal } = this.#kube;
+    const seen = this.#secrets.get(configSecretName(name));
+    this.#resting.add(name);
+    await pause(Math.min(spentMs * REST_PER_MS, MAX_REST_MS), signal);
+    this.#resting.delete(name);
+    // One that was refused is not tried again for its own sake.
+    const isRefused = this.#configuration.rulebook(name)?.config.closed === UNREADABLE;
+    if (!signal.aborted && !(isRefused && this.#secrets.get(configSecretName(name)) === seen)) this.#load(name);
   }
 
   /** The last readable configuration is not kept, since the change that this replica cannot read may forbid something. */

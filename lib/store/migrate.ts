@@ -94,9 +94,10 @@ async function settleRestore(db: Database): Promise<void> {
 /**
  * Brings the schema up to date, in one transaction under a lock, so processes may start together and die midway.
  * Kysely's Migrator would refuse the next release's schema, and its lock outlasts a holder that is frozen or cut off.
+ * Says whether this process was the one to find the database restored from a dump.
  */
-export async function migrate(db: Database, migrations = MIGRATIONS): Promise<void> {
-  async function apply(db: Database): Promise<void> {
+export async function migrate(db: Database, migrations = MIGRATIONS): Promise<boolean> {
+  async function apply(db: Database): Promise<boolean> {
     await sql`set local idle_in_transaction_session_timeout = '30s'`.execute(db);
     await sql`select pg_advisory_xact_lock(${sql.lit(LOCK)})`.execute(db);
     // While a change to a table waits, for a backup say, every query of the running replicas waits behind it.
@@ -106,7 +107,7 @@ export async function migrate(db: Database, migrations = MIGRATIONS): Promise<vo
       db,
     );
     const state = await schemaState(db, migrations);
-    if (!needsWork(state)) return;
+    if (!needsWork(state)) return false;
     for (const name of state.pending) {
       await migrations[name]?.up(db);
       await sql`insert into kysely_migration values (${name}, ${new Date().toISOString()})`.execute(db);
@@ -115,6 +116,7 @@ export async function migrate(db: Database, migrations = MIGRATIONS): Promise<vo
     await sql`
       update schema_state
       set version = greatest(version, ${SCHEMA_VERSION}), written_by = pg_current_xact_id()::xid::text`.execute(db);
+    return state.restored;
   }
 
   while (needsWork(await schemaState(db, migrations))) {
@@ -126,4 +128,5 @@ export async function migrate(db: Database, migrations = MIGRATIONS): Promise<vo
       await setTimeout(3000);
     }
   }
+  return false;
 }

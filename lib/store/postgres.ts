@@ -31,7 +31,11 @@ export async function openPostgres(url: string, log: Log): Promise<Database> {
   const patient = new pg.Pool(config).on("connect", (client) => client.on("error", () => {}));
   const migrating = over(patient.on("error", () => {}));
   try {
-    await migrate(migrating);
+    if (await migrate(migrating))
+      log.warn(
+        { event: "database_restored" },
+        "It came from a dump, so its approvals, grants and sessions have ended.",
+      );
   } catch (cause) {
     const { message, code } = cause as NodeJS.ErrnoException;
     throw new Error(`Cannot use the PostgreSQL database: ${message || code}.`, { cause });

@@ -8,17 +8,12 @@ import { TooLarge } from "../../lib/kube/client.ts";
 import type { NamespaceInput } from "../../lib/policy/compile-namespace.ts";
 import type { NamespaceConfig } from "../../lib/policy/config.ts";
 import type { Problem } from "../../lib/policy/problem.ts";
+import { stopwatch } from "../../lib/stopwatch.ts";
 import { Turns } from "../../lib/turns.ts";
 import type { Jobs } from "./worker.ts";
 
 const HEAP_MIB = 160;
 const SLOW_FOR_MS = 10 * 60_000;
-
-/** Time in which the process is frozen, or waits for a core, is no tenant's fault and does not count. */
-function stopwatch(): () => number {
-  const [started, usage] = [performance.now(), process.cpuUsage()];
-  return () => Math.min(performance.now() - started, process.cpuUsage(usage).user / 1000);
-}
 
 /** One thread, which starts on demand. */
 class Lane {

@@ -142,3 +142,24 @@ test.each([["bo"], [undefined]])("a pod whose user is changed to %s is nobody un
   claim("ada");
   await expect.poll(known).toEqual(["warm:ada"]);
 });
+
+test("a namespace that is costly to open and changes in a loop gets its last change, and any closure at once", async () => {
+  const { source, config, publish, configuration } = await startSource();
+  await source.synced;
+  const opened = [];
+  configuration.on("change", () => {
+    const { closed, labels } = configuration.rulebook("a").config;
+    opened.push(closed ?? labels.round);
+    // This stands for thousands of conditions.
+    for (const before = process.cpuUsage(); opened.length === 1 && process.cpuUsage(before).user < 50_000; );
+  });
+  const change = (round) => publish("a", { ...config, labels: { round } });
+  change("first");
+  await expect.poll(() => opened).toEqual(["first"]);
+  for (const round of "abcdefgh") change(round);
+  publish("a", { ...config, closed: "closed" });
+  const digest = change("last");
+  await expect.poll(() => source.serving().a).toBe(digest);
+  expect(opened.slice(-2)).toEqual(["closed", "last"]);
+  expect(opened.length).toBeLessThan(11);
+});

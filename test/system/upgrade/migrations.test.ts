@@ -2,9 +2,11 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { sql } from "kysely";
 import { expect, test } from "vitest";
+import { createLog } from "../../../lib/log.ts";
 import { stepRotation } from "../../../lib/store/key-rotation.ts";
 import { generateKey } from "../../../lib/store/keyring.ts";
 import { MIGRATIONS, migrate, SCHEMA_VERSION, schemaState } from "../../../lib/store/migrate.ts";
+import { openPostgres } from "../../../lib/store/postgres.ts";
 import { SEALED } from "../../../lib/store/reseal.ts";
 import { PERMISSIONS } from "../../../lib/store/void-permissions.ts";
 import { databases, dump, psql, TEST_KEY } from "./databases.ts";
@@ -57,7 +59,11 @@ test("a restored dump permits nothing that it did, and neither a restart nor a v
   await original.start();
   expect(await snapshot(original.db)).toEqual(before);
 
-  const { db, start } = await create(dump(original.url));
+  const { url, db, start } = await create(dump(original.url));
+  const events = [];
+  const log = createLog({ write: (line) => events.push(JSON.parse(line).event) });
+  for (const one of [original.url, url, url]) await (await openPostgres(one, log)).destroy();
+  expect(events).toEqual(["database_restored"]);
   await expectLasting(await start(), UID);
   const after = await snapshot(db);
   expect([...PERMISSIONS, "mcp_continuations"].flatMap((table) => after[table])).toEqual([]);
