@@ -5,6 +5,7 @@ import type { AuthorityPem } from "../../lib/pki/authority.ts";
 import type { KeyType } from "../../lib/pki/key-type.ts";
 import type { Roots } from "../../lib/pki/roots.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import { columns, printJson } from "../client/print.ts";
 import { defaultStateFolder } from "../local/state-folder.ts";
 import { type CaStore, localCa } from "./store.ts";
 
@@ -41,18 +42,14 @@ function print(roots: Roots, sandboxes: string[] | undefined, json?: boolean): v
       fingerprint,
     };
   });
-  if (json) return void process.stdout.write(`${JSON.stringify({ items })}\n`);
-  const rows = [
-    ["ROOT", "STATE", ...(sandboxes ? ["SANDBOXES"] : []), "KEY", "SOURCE", "EXPIRES", "SUBJECT"],
-    ...items.map(({ generation, state, sandboxes, keyType, source, expiresAt, subject }) =>
-      [generation, state, sandboxes ?? [], keyType, source, expiresAt.slice(0, 10), subject].flat().map(String),
-    ),
-  ];
-  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  for (const row of rows) {
-    const cells = row.map((cell, column) => cell.padEnd(width(column)));
-    process.stdout.write(`${printable(cells.join("  ").trimEnd())}\n`);
-  }
+  if (json) return void printJson({ items });
+  const header = ["ROOT", "STATE", ...(sandboxes ? ["SANDBOXES"] : []), "KEY", "SOURCE", "EXPIRES", "SUBJECT"];
+  const rows = items.map(({ generation, state, sandboxes, keyType, source, expiresAt, subject }) =>
+    [generation, state, sandboxes ?? [], keyType, source, expiresAt.slice(0, 10), printable(subject)]
+      .flat()
+      .map(String),
+  );
+  process.stdout.write(columns(header, rows));
 }
 
 export async function status(options: CaOptions): Promise<void> {

@@ -2,9 +2,9 @@
 import { printable } from "../../lib/terminal-text.ts";
 
 /** JSON.stringify leaves C1 controls and direction overrides as they are, and JSON gets printed to terminals too. */
-export function printJson(value: object): void {
+export function printJson(value: object, indent?: number): void {
   const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  const json = JSON.stringify(value).replace(/[^ -~]/gu, (character) =>
+  const json = JSON.stringify(value, null, indent).replace(/[^\n -~]/gu, (character) =>
     printable(character) === character ? character : character.split("").map(escaped).join(""),
   );
   process.stdout.write(`${json}\n`);

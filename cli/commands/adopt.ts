@@ -1,10 +1,9 @@
 import { type Command, Option } from "commander";
 import type { AdoptOptions } from "../adopt/adopt.ts";
 import { someText } from "../arguments.ts";
+import { databaseOption, ownNamespaceOption } from "../roles/options.ts";
 
 export function addAdopt(program: Command): void {
-  const required = (flags: string, description: string, variable: string): Option =>
-    new Option(flags, description).env(variable).makeOptionMandatory();
   program
     .command("adopt")
     .description("after a restore, give namespaces the rows of their old UIDs (run it in an operator's pod)")
@@ -17,8 +16,8 @@ export function addAdopt(program: Command): void {
     )
     .option("--yes", "do it; without this, only show what would be done")
     .option("--json", "print JSON")
-    .addOption(required("--namespace <name>", "Tidegate's own namespace", "TIDEGATE_NAMESPACE"))
-    .addOption(required("--database-url <url>", "PostgreSQL", "TIDEGATE_DATABASE_URL"))
+    .addOption(ownNamespaceOption())
+    .addOption(databaseOption())
     .action(async (namespaces: string[], options: AdoptOptions) => {
       const { runAdopt } = await import("../adopt/adopt.ts");
       await runAdopt({ ...options, namespaces });

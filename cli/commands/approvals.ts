@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { STATES } from "../../lib/approvals/approval.ts";
-import { parseCount } from "../arguments.ts";
+import { parseCount, someText } from "../arguments.ts";
 
 const ID = "the approval's id, or its first four or more characters";
 
@@ -15,9 +15,9 @@ export function addApprovals(program: Command): void {
       .description("list approvals, newest first")
       .addOption(new Option("--status <status>", "only approvals with this status").choices(STATES).default("pending"))
       .addOption(new Option("-a, --all", "pending and decided approvals alike").conflicts("status"))
-      .option("--user <name>", "only this user's")
-      .option("--session <id>", "only this session's")
-      .option("--sandbox <id>", "only this sandbox's")
+      .option("--user <name>", "only this user's", someText)
+      .option("--session <id>", "only this session's", someText)
+      .option("--sandbox <id>", "only this sandbox's", someText)
       .option("--limit <count>", "at most this many", parseCount, 100)
       .action(async (options) => (await actions()).list(options)),
     approvals
@@ -44,7 +44,7 @@ export function addApprovals(program: Command): void {
     approvals
       .command("link")
       .description("print a one-time link that signs in to the console")
-      .option("--user <name>", "as this user, in one namespace (default: as your token, with all its rights)")
+      .option("--user <name>", "as this user, in one namespace (default: as your token, with all its rights)", someText)
       .action(async (options) => (await actions()).link(options)),
   ];
 
@@ -54,10 +54,10 @@ export function addApprovals(program: Command): void {
 /** The flags of every client of a gate's API. */
 export function withApiOptions(command: Command): Command {
   return command
-    .option("-n, --namespace <name>", "only this namespace (default: all that you may see)")
+    .option("-n, --namespace <name>", "only this namespace (default: all that you may see)", someText)
     .option("--json", "print JSON")
-    .option("--state <dir>", "the state folder of a local gate")
-    .option("--api <url>", "the API of any other gate (or TIDEGATE_API)")
-    .option("--token-file <file>", "its bearer token (or TIDEGATE_TOKEN_FILE, or TIDEGATE_TOKEN)")
-    .option("--ca-file <file>", "the CA of its certificate");
+    .option("--state <dir>", "the state folder of a local gate", someText)
+    .option("--api <url>", "the API of any other gate (or TIDEGATE_API)", someText)
+    .option("--token-file <file>", "its bearer token (or TIDEGATE_TOKEN_FILE, or TIDEGATE_TOKEN)", someText)
+    .option("--ca-file <file>", "the CA of its certificate", someText);
 }

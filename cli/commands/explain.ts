@@ -21,6 +21,12 @@ function jsonObject(text: string): object {
   throw new InvalidArgumentError(`Write a JSON object in single quotes, such as '{"id": 7}'.`);
 }
 
+/** As in curl, repeats are joined. curl would also read @FILE, whose name must not be judged as the body. */
+function joinedData(text: string, earlier?: string): string {
+  if (text.startsWith("@")) throw new InvalidArgumentError('No file is read; write --data "$(cat FILE)".');
+  return earlier === undefined ? text : `${earlier}&${text}`;
+}
+
 const EXAMPLES = `
 Examples:
   tidegate explain -f manifests/ POST https://api.shop.test/v1/orders/7/refund --data '{"amount": 15}'
@@ -34,7 +40,11 @@ export function addExplain(program: Command): void {
     .description("Show a request's verdict and the rule behind it. Nothing is sent, and no name is resolved.")
     .argument("<method>", "such as GET")
     .argument("<url>", "such as https://api.github.com/user")
-    .option("-d, --data <text>", "the body: JSON if it starts with { or [, else a form, unless a header says otherwise")
+    .option(
+      "-d, --data <text>",
+      "the body: JSON if it starts with { or [, else a form, unless a header says otherwise",
+      joinedData,
+    )
     .option("-H, --header <name:value>", "a header (repeats)", repeated(pairAt(":", '"Accept: text/plain"')))
     .option("--user <name>", "the sandbox's user")
     .option("-l, --label <key=value>", "a label of the sandbox's pod (repeats)", repeated(pairAt("=", "tier=batch")))

@@ -6,6 +6,7 @@ import { PODS, pathOf } from "../../lib/kube/objects.ts";
 import { type FullPod, hasStarted, INIT, MODE_LABEL, UNPRIVILEGED, wasAdmitted } from "../../lib/kube/pod.ts";
 import { pause } from "../../lib/kube/retry.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import { printJson } from "../client/print.ts";
 import type { Check } from "./probe.ts";
 
 export interface DoctorOptions {
@@ -83,6 +84,7 @@ export async function doctor(name: string, options: DoctorOptions): Promise<numb
   const checks = await examine(client, pod);
   const ok = checks.every((check) => check.ok);
   const lines = checks.map((one) => printable(`${one.ok ? "ok  " : "FAIL"}  ${one.name.padEnd(13)}  ${one.detail}`));
-  console.log(json ? JSON.stringify({ namespace, pod: name, ok, checks }) : lines.join("\n"));
+  if (json) printJson({ namespace, pod: name, ok, checks });
+  else console.log(lines.join("\n"));
   return ok ? 0 : 1;
 }

@@ -1,6 +1,7 @@
 import type { Header } from "../../lib/http/headers.ts";
 import { describeRate } from "../../lib/policy/rate-limit.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import { printJson } from "../client/print.ts";
 import { compileManifests } from "../manifests/compile.ts";
 import { formatDiagnostic, isError, throwErrors } from "../manifests/diagnostic.ts";
 import { loadManifests, type ManifestOptions } from "../manifests/read.ts";
@@ -89,7 +90,7 @@ export async function explain(method: string, url: string, options: ExplainOptio
   const trace = tracer(manifests)(sent, { namespace, user, labels: Object.fromEntries(label) });
   if (typeof trace === "string") throw new Error(trace);
   const explanation = explanationOf(manifests, trace);
-  if (options.json) return console.log(JSON.stringify(explanation, null, 2));
+  if (options.json) return printJson(explanation, 2);
   const paint = painter(process.stdout);
   console.log(`${paint(["bold", COLOURS[explanation.policy]], explanation.policy)}  ${printable(explanation.why)}\n`);
   for (const [name = "", text = ""] of rowsOf(explanation))

@@ -1,3 +1,4 @@
+import { printJson } from "../client/print.ts";
 import { runTests } from "../explain/run-tests.ts";
 import { parseTests } from "../explain/tests-file.ts";
 import { compileManifests } from "./compile.ts";
@@ -45,7 +46,7 @@ export async function examine(options: CheckOptions): Promise<Report> {
 export async function check(options: CheckOptions): Promise<number> {
   const report = await examine(options);
   const { ok, files, errors, warnings, resources, tests, problems } = report;
-  if (options.json) console.log(JSON.stringify(report, null, 2));
+  if (options.json) printJson(report, 2);
   else {
     for (const problem of problems) console.log(formatDiagnostic(problem));
     const read = `${counted(resources.length, "resource")} in ${counted(files, "file")}`;

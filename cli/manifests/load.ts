@@ -144,9 +144,10 @@ function addFile(manifests: Manifests, file: ManifestFile, namespace: string): D
     { severity: severe ? "error" : "warning", reason, file: file.name, message },
   ];
   if (documents.length + syntax.length === 0) return remark("Empty", "is empty, or holds only comments");
-  const [first] = documents.map(({ value }) => value);
-  if (isRecord(first) && (first.kind === "Kustomization" || /^kustomization\.ya?ml$/.test(basename(file.name)))) {
-    const inert = file.found && Object.keys(first).every((key) => /^(apiVersion|kind|metadata|resources)$/.test(key));
+  // Beside other documents, such as a policy after Flux's Kustomization, it is one more unrelated resource.
+  const sole = documents.length + syntax.length === 1 ? documents[0]?.value : undefined;
+  if (isRecord(sole) && (sole.kind === "Kustomization" || /^kustomization\.ya?ml$/.test(basename(file.name)))) {
+    const inert = file.found && Object.keys(sole).every((key) => /^(apiVersion|kind|metadata|resources)$/.test(key));
     return inert ? [] : remark("Kustomization", "is not applied; pipe `kubectl kustomize FOLDER` into -f -");
   }
   if (file.found && (documents.every(isForeign) || basename(file.name) === "Chart.yaml")) return syntax;

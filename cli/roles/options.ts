@@ -19,7 +19,7 @@ export interface RoleOptions {
 }
 
 /** Equalities only, as in a NetworkPolicy's matchLabels. An empty selector would select everything. */
-export function parseSelector(text: string): string {
+function parseSelector(text: string): string {
   if (text.split(",").every((label) => /^[\w./-]+=[\w.-]*$/.test(label))) return text;
   throw new InvalidArgumentError("Write KEY=VALUE, or several with commas between them.");
 }
@@ -32,12 +32,17 @@ export function listenOption(flag: string, description: string, port: number): O
     .default({ host: ipv6 ? "::" : "0.0.0.0", port }, `port ${port} on every address`);
 }
 
+const required = (flags: string, description: string, variable: string): Option =>
+  new Option(flags, description).env(variable).makeOptionMandatory();
+
+export const ownNamespaceOption = (): Option =>
+  required("--namespace <name>", "Tidegate's own namespace", "TIDEGATE_NAMESPACE");
+export const databaseOption = (): Option => required("--database-url <url>", "PostgreSQL", "TIDEGATE_DATABASE_URL");
+
 export function addRoleOptions(command: Command): Command {
-  const required = (flags: string, description: string, variable: string): Option =>
-    new Option(flags, description).env(variable).makeOptionMandatory();
   return command
-    .addOption(required("--namespace <name>", "Tidegate's own namespace", "TIDEGATE_NAMESPACE"))
-    .addOption(required("--database-url <url>", "PostgreSQL", "TIDEGATE_DATABASE_URL"))
+    .addOption(ownNamespaceOption())
+    .addOption(databaseOption())
     .addOption(required("--nats-url <url>", "NATS", "TIDEGATE_NATS_URL"))
     .addOption(
       new Option("--replica <name>", "this pod's name").env("TIDEGATE_REPLICA").default(hostname(), "the host name"),

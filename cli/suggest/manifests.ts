@@ -79,7 +79,7 @@ function egressLines(namespace: string, { name, narrows, takesOver, settings, ho
   if (allow.length === 0) return declined;
   return [
     ...head("EgressPolicy", { name }),
-    comment(`This narrows ${narrows}. Copy that one's privateMCP, if it has any.`, "  "),
+    comment(`This narrows ${narrows}. Copy that one's deny and privateMCP, if it has any.`, "  "),
     ...(takesOver ? [] : [comment(NO_ROOM, "  ")]),
     `  namespaceSelector: ${flow({ matchLabels: { "kubernetes.io/metadata.name": namespace } })}`,
     ...Object.entries(settings).flatMap(([key, value]) => (value === undefined ? [] : `  ${key}: ${flow(value)}`)),

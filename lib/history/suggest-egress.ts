@@ -1,4 +1,4 @@
-// From the hosts that were reached to an allow list. It only ever narrows the EgressPolicy that the namespace has.
+// From the hosts that were reached to an allow list. It only ever narrows what the namespace's sandboxes may reach.
 import type { AllowRule, EgressPolicySpec, InternalEntry } from "../../crds/egress-policy.ts";
 import { admit } from "../destination/egress.ts";
 import { parseAuthority } from "../destination/host.ts";

@@ -71,6 +71,7 @@ test.each([
   [["--since", "2030-01-31T12:00"], "Write an age such as"],
   [["--since", "1h", "--until", "2h"], "--since must be earlier"],
   [["--user", ""], "must not be empty"],
+  [["--api", ""], "must not be empty"],
 ])("audit %j is refused", async (args, message) => {
   expect(await tidegate(["audit", ...args])).toMatchObject({
     status: 1,

@@ -203,6 +203,13 @@ test("a broken policy denies everything, so no test runs under it", async () => 
   expect([status, stdout.split("\n").at(-2)]).toEqual([1, "Ran no test, because of the errors."]);
 });
 
+test("explain judges neither a part of --data, nor a file's name, for the body", async () => {
+  const run = (...args) => tidegate(["explain", "-f", "examples/local", "POST", REFUND, ...args], { cwd: ROOT });
+  const [repeated, file] = await Promise.all([run("-d", "_method=DELETE", "-d", "a=1"), run("-d", "@body.json")]);
+  expect(repeated.stdout).toMatch(/unspecified/);
+  expect([file.status, file.stderr]).toEqual([1, expect.stringContaining("No file is read")]);
+});
+
 test("explain prints the rule with its file and line, or JSON, and fails on a mistake", async () => {
   const run = (...args) => tidegate(["explain", "-f", "examples/local", ...args], { cwd: ROOT });
   const [text, json, mistake] = await Promise.all([

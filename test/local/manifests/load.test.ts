@@ -250,4 +250,11 @@ describe("a file that adds no resource", () => {
     });
     expect(said).toEqual(expected);
   });
+
+  test.each([false, true])("a Kustomization hides no other document of its file (found: %s)", (found) => {
+    const flux = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nspec: {path: ./agents}\n---\n";
+    const read = (text) => parseManifests([{ name: "a.yaml", text: flux + text, found }]);
+    expect(read(POLICY)).toMatchObject({ policies: [{ kind: "GatedActionPolicy" }], errors: [] });
+    expect(read(`${POLICY}\t- x`).errors).toMatchObject([{ reason: "Syntax" }]);
+  });
 });
