@@ -14,7 +14,7 @@ export interface Runtime {
 }
 
 const output = (program: string, ...args: string[]): string => execFileSync(program, args, { encoding: "utf8" });
-export const versionOf = (program: string): string => /\d+(\.\d+)+/.exec(output(program, "--version"))?.[0] ?? "";
+const versionOf = (program: string): string => /\d+(\.\d+)+/.exec(output(program, "--version"))?.[0] ?? "";
 
 export function runtimeAt(path: string): Runtime {
   const version = versionOf(path);

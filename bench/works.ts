@@ -49,7 +49,7 @@ export const READ_PULL: Call = {
   answer: Buffer.from(sized(1024, pull)),
 };
 
-export const CALL_TOOL: Call = {
+const CALL_TOOL: Call = {
   host: MCP,
   method: "POST",
   path: "/mcp",

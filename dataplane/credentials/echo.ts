@@ -68,12 +68,7 @@ const COMPARISONS_PER_BYTE = 64;
  * Compares the data at `start` with a secret. `end` is where the longest whole echo ends, and `open` says that the
  * data ran out while it could still be one.
  */
-export function matchAt(
-  { pieces }: Echo,
-  data: Buffer,
-  start: number,
-  budget?: Budget,
-): { end?: number; open: boolean } {
+function matchAt({ pieces }: Echo, data: Buffer, start: number, budget?: Budget): { end?: number; open: boolean } {
   let positions = [start];
   let open = false;
   for (const spellings of pieces) {

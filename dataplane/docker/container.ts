@@ -3,7 +3,7 @@ import { ANNOTATIONS, GROUP, LABELS } from "../../crds/names.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import { CA_LABEL, NO_CA } from "../../lib/sandbox/wiring.ts";
 
-export const NAMESPACE_LABEL = `${GROUP}/namespace`;
+const NAMESPACE_LABEL = `${GROUP}/namespace`;
 
 export interface ContainerSettings {
   /** Of a container that names none. */

@@ -18,7 +18,7 @@ export interface SessionRef {
   key: string;
 }
 
-export const UNEXPIRED = sql<boolean>`(sessions.expires_at is null or sessions.expires_at > now())`;
+const UNEXPIRED = sql<boolean>`(sessions.expires_at is null or sessions.expires_at > now())`;
 
 /** Whether a row's session goes on. A sandbox's own session has no row: it ends with the sandbox, whose UID is never reused. */
 export function inLiveSession(table: "approvals" | "grants"): RawBuilder<boolean> {

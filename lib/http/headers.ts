@@ -4,7 +4,7 @@ export type Header = [name: string, value: string];
 export const TOKEN = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/;
 
 /** Headers that describe one connection, and so end at the gate (RFC 9110, section 7.6.1). */
-export const HOP_BY_HOP = new Set([
+const HOP_BY_HOP = new Set([
   "connection",
   "keep-alive",
   "proxy-connection",

@@ -4,7 +4,7 @@ import { formatEndpoint } from "../endpoint.ts";
 import { canCarryCredential, isFieldValue } from "../http/headers.ts";
 import type { EntryHost, InjectEntry } from "./entry.ts";
 
-export const MAX_ENTRIES = 64;
+const MAX_ENTRIES = 64;
 const MAX_HOSTS = 8;
 const MAX_VALUE_BYTES = 8 * 1024;
 const MAX_TEXT_BYTES = 256;

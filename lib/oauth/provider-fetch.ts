@@ -57,6 +57,8 @@ type Target = Pick<TargetConfig, "kind" | "urls" | "serviceAddresses">;
 function permitsFor({ cluster }: Network, tenant: Tenant, target: Target, origin: Origin): Permit[] {
   const isServer = target.urls.some(({ host, port }) => host === origin.host && port === origin.port);
   return possiblePolicies(cluster, tenant).flatMap((egress): Permit[] => {
+    // It has lost its `deny` list, and with it the names of Tidegate's own API.
+    if (egress.closed) return [];
     const admission = admit(egress, origin);
     if (admission.kind === "excluded") return admission.reason === "host_denied" ? [] : [{ kind: "global" }];
     if (admission.internal) return [{ kind: "internal" }];

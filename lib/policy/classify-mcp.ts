@@ -3,10 +3,10 @@ import type { Node } from "jsonc-parser";
 import { sha256 } from "../digest.ts";
 import { type Document, entriesOf, foldKey, jsonDocument, parseJson } from "./document.ts";
 
-export const MAX_TOOL_NAME = 256;
-export const MAX_BATCH = 100;
+const MAX_TOOL_NAME = 256;
+const MAX_BATCH = 100;
 /** The gate repeats an id in its refusals. */
-export const MAX_ID = 1024;
+const MAX_ID = 1024;
 
 const PLUMBING = new Set([
   "initialize",

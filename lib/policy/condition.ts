@@ -7,7 +7,7 @@ import { MACROS, meterAll } from "./condition-cost.ts";
 import { type Document, hasAmbiguity, isAmbiguous, spellingsOf } from "./document.ts";
 import { isMetered, within } from "./effort.ts";
 
-export const DOCUMENTS = ["query", "body", "args"] as const;
+const DOCUMENTS = ["query", "body", "args"] as const;
 
 /** What a condition can see. A document is undefined where the request has none that the gate can read. */
 export interface Facts {

@@ -21,7 +21,7 @@ import { spend as spendSteps } from "./effort.ts";
 import { fieldKey } from "./route-index.ts";
 
 /** For a whole request, however many documents it holds. */
-export const GRAPHQL_LIMITS = {
+const GRAPHQL_LIMITS = {
   "characters of GraphQL": 1024 * 1024,
   "characters of JSON inside a string, a form or a multipart body": 1024 * 1024,
   "GraphQL tokens": 50_000,
@@ -29,7 +29,7 @@ export const GRAPHQL_LIMITS = {
   "GraphQL selections and values, with its fragments expanded": 100_000,
   "characters of GraphQL variables that are used more than once": 1024 * 1024,
 };
-export const MAX_GRAPHQL_DEPTH = 64;
+const MAX_GRAPHQL_DEPTH = 64;
 
 /** The request is past a limit, and is refused. */
 export class TooComplex extends Error {}

@@ -17,7 +17,7 @@ import {
 } from "./graphql-document.ts";
 import { multipartFields } from "./multipart.ts";
 
-export const MAX_GRAPHQL_BATCH = 100;
+const MAX_GRAPHQL_BATCH = 100;
 
 export interface GraphqlRequest {
   fields: RootField[];

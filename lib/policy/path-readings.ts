@@ -1,7 +1,7 @@
 // Origins, and the proxies before them, disagree about what a path means. The gate judges every meaning.
 
 /** A path with more meanings than this is refused. Honest paths have a handful. */
-export const MAX_READINGS = 64;
+const MAX_READINGS = 64;
 /** Each reading is searched for every route, so a long path may have fewer. */
 const MAX_READ_BYTES = 64 * 1024;
 
@@ -9,7 +9,7 @@ const ESCAPE = /%([0-9A-Fa-f]{2})/g;
 const byteOf = (hex: string): string => String.fromCharCode(Number.parseInt(hex, 16));
 
 /** Decodes what cannot be sent any other way, so that a route can be written with spaces and accents. */
-export function spellPath(path: string): string {
+function spellPath(path: string): string {
   return path.replace(ESCAPE, (_, hex: string) =>
     /^(20|[89a-f].)$/i.test(hex) ? byteOf(hex) : `%${hex.toUpperCase()}`,
   );

@@ -103,6 +103,8 @@ describe("a call to a tenant's URL", () => {
   test("it is not made in the clear, to a denied host, or by another protocol", async () => {
     expect(await attempt("http://auth.test/token")).toContain("plain HTTP");
     expect(await attempt("https://auth.test/token", { deny: ["auth.test"] })).toContain("no EgressPolicy");
+    const invalid = { deny: ["auth.test", "https://not-a-host.test"] };
+    expect(await attempt("https://auth.test/token", invalid)).toContain("no EgressPolicy");
     expect(await attempt("file:///etc/passwd")).toContain("no HTTP URL");
   });
 
