@@ -8,7 +8,7 @@ import { latin1 } from "../../support/fuzz.ts";
 const isPadded = (text) => /\n[0-9a-f]+[\t ]+(;.*)?\r\n/i.test(text);
 
 /** A tab may end any value, but llhttp takes only spaces after this one. */
-const bytesOf = (text) => latin1(text.replace(/(?<=chunked[\t ]*)\t/gi, " "));
+const bytesOf = (text) => latin1(text.replace(/(?<=(chunked|content-length:[\t ]*\d+)[\t ]*)\t/gi, " "));
 
 const wire = () => new Duplex({ read() {}, write: (_chunk, _, done) => done() }).on("error", () => {});
 

@@ -297,7 +297,7 @@ describe("the catalogs", () => {
     expect(brief(judgeUnder(manifests)("DELETE", "https://api.github.com/repos/a/b"))).toBe(
       "DENY github.repos.delete github#3",
     );
-    expect(specs.flatMap(({ spec }) => compiled(app(spec.provider, spec)).messages)).toEqual([]);
+    expect(specs.flatMap((spec) => compiled(app(spec.provider, spec)).messages)).toEqual([]);
     expect(catalogActions(shop)[1].match).toContainEqual({
       path: "/v2/orders/{id}",
       methods: ["PATCH", "POST"],
