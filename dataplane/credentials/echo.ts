@@ -36,22 +36,36 @@ function spellingsOf(character: string): string[] {
   ];
 }
 
+/** `Buffer.from` would keep a whole slab of Node's pool alive for a few bytes. */
+const bytesOf = (text: string): Buffer => Buffer.alloc(Buffer.byteLength(text), text);
+
+const spelt = new LRUCache<string, Buffer[]>({
+  max: 256,
+  memoMethod: (character) => [...new Set(spellingsOf(character))].map(bytesOf),
+});
+
+const ALPHANUMERIC = Uint8Array.from({ length: 256 }, (_, byte) =>
+  Number(/[A-Za-z0-9]/.test(String.fromCharCode(byte))),
+);
+
+function makeEcho(value: string): Echo {
+  const pieces = [...value.matchAll(/([A-Za-z0-9]+)|./gsu)].map(([text, run]) =>
+    run ? [bytesOf(run)] : spelt.memo(text),
+  );
+  const alphabet = ALPHANUMERIC.slice();
+  for (const spelling of new Set(pieces.flat())) for (const byte of spelling) alphabet[byte] = 1;
+  const span = pieces.reduce((sum, all) => sum + Math.max(...all.map(({ length }) => length)), 0);
+  const text = value.split(/[^A-Za-z0-9]+/).reduce((longest, run) => (run.length > longest.length ? run : longest));
+  return { pieces, core: { text, bytes: bytesOf(text) }, alphabet, span };
+}
+
+/** Entries are purged, so that a secret that has been replaced does not stay in memory. */
 const echoes = new LRUCache<string, Echo>({
   maxSize: 1024 * 1024,
   sizeCalculation: (_, value) => value.length + 64,
-  ttl: 10 * 60_000,
-  memoMethod: (value) => {
-    const pieces = [...value.matchAll(/([A-Za-z0-9]+)|./gsu)].map(([text, run]) =>
-      [...new Set(run ? [run] : spellingsOf(text))].map((spelling) => Buffer.from(spelling)),
-    );
-    const alphabet = Uint8Array.from({ length: 256 }, (_, byte) =>
-      Number(/[A-Za-z0-9]/.test(String.fromCharCode(byte))),
-    );
-    for (const spelling of pieces.flat()) for (const byte of spelling) alphabet[byte] = 1;
-    const span = pieces.reduce((sum, spellings) => sum + Math.max(...spellings.map(({ length }) => length)), 0);
-    const text = value.split(/[^A-Za-z0-9]+/).reduce((longest, run) => (run.length > longest.length ? run : longest));
-    return { pieces, core: { text, bytes: Buffer.from(text) }, alphabet, span };
-  },
+  ttl: 60_000,
+  ttlAutopurge: true,
+  memoMethod: makeEcho,
 });
 
 export const echoOf = (value: string): Echo => echoes.memo(value);

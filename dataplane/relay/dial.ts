@@ -7,7 +7,7 @@ import { DialError } from "./failure.ts";
 const STAGE_TIMEOUT_MS = 10_000;
 const SESSION_BYTES = 16 * 1024 * 1024;
 /** A resumed session shows no certificate, so this is how long one that has expired can still count. */
-const SESSION_MS = 10 * 60_000;
+const SESSION_MS = 3 * 60_000;
 
 export interface Dialer {
   /** Connects to a checked address, and looks nothing up. */
@@ -57,6 +57,7 @@ export function createDialer(extraRoots: string[]): Dialer {
     maxSize: SESSION_BYTES,
     sizeCalculation: (session, key) => session.length + key.length,
     ttl: SESSION_MS,
+    ttlAutopurge: true,
   });
 
   const tls: Dialer["tls"] = async (route, host, ALPNProtocols, sessionKey) => {
