@@ -72,7 +72,7 @@ test("a connection survives load, outages and a new key on two replicas, and no 
   provider.before = () => Promise.all(written).then(() => false);
   const replies = await Promise.all(started);
   answers.push(...replies.map(({ text }) => text));
-  expect(replies.filter(({ status }) => status === 200)).toHaveLength(200);
+  expect(replies.filter(({ status }) => status !== 200).map(({ text }) => text)).toEqual([]);
   expect(provider.refreshes()).toHaveLength(1);
   expect(sent()).toEqual(latest());
 
