@@ -3,10 +3,11 @@ import type { Socket } from "node:net";
 import { finished, type Readable } from "node:stream";
 import { without } from "../../lib/http/headers.ts";
 import type { Body, Ending } from "../exchange.ts";
+import { PIECE_BYTES } from "../limits/pieces.ts";
 import { streamOf } from "../relay/streams.ts";
 import { type Framing, formatFields } from "./head.ts";
 
-/** What one turn of the event loop may gather for one write, before the source is paused. */
+/** After this much, the source is paused until the socket has taken all of it. */
 const BATCH_BYTES = 256 * 1024;
 
 const chunkStart = (length: number): string => `${length.toString(16)}\r\n`;
@@ -55,6 +56,7 @@ function pour(
 ): Promise<number | Ending> {
   return new Promise((resolve) => {
     let length = 0;
+    let batch = 0;
     const write = (data: Buffer | string): void => {
       if (socket.writableCorked === 0) {
         socket.cork();
@@ -69,18 +71,21 @@ function pour(
       if (chunked) write(chunkStart(chunk.length));
       write(chunk);
       if (chunked) write("\r\n");
-      if (socket.writableLength >= BATCH_BYTES) content.pause();
+      batch += chunk.length + PIECE_BYTES;
+      if (batch < BATCH_BYTES) return;
+      batch = 0;
+      content.pause();
+      socket.write("", () => content.resume());
     };
-    const onDrain = (): unknown => content.resume();
     const onClose = (): void => stop("left");
     const stop = (outcome: number | Ending): void => {
-      socket.off("drain", onDrain).off("close", onClose);
+      socket.off("close", onClose);
       // Any rest is thrown away, or a client that reads only after its upload would never get to the answer.
       content.off("data", onData).resume();
       resolve(outcome);
     };
     if (socket.destroyed) return stop("left");
-    socket.on("drain", onDrain).on("close", onClose);
+    socket.on("close", onClose);
     write(head);
     finished(content, { writable: false }, (error) => stop(error ? "cut" : length));
     content.on("data", onData).resume();

@@ -6,7 +6,7 @@ import type { Body, Exchange } from "../exchange.ts";
 import type { Refusal } from "../gate/refusal.ts";
 import { UnreadableResponse } from "../relay/failure.ts";
 import type { Limits } from "./limits.ts";
-import { overheadOf } from "./pieces.ts";
+import { overheadAfter, overheadOf } from "./pieces.ts";
 
 /** Text shrinks to a tenth or so, and only the same bytes over and over come near this. */
 const MAX_EXPANSION = 250;
@@ -66,7 +66,7 @@ export class Holdings {
     if (!content || Buffer.isBuffer(content) || this.#released) return;
     const unwatch = this.limits.backlogs.watch({
       sandboxUid: this.sandboxUid,
-      bytes: body.waiting ?? (() => content.readableLength + overheadOf(content)),
+      bytes: () => (body.waiting?.() ?? content.readableLength + overheadOf(content)) + overheadAfter(content),
       cut: (error) => content.on("error", () => {}).destroy(error),
     });
     this.#watches ??= [];

@@ -1,5 +1,5 @@
 // A sender decides how a body is cut into pieces, and a piece of one byte can take thousands.
-import type { Readable } from "node:stream";
+import { type Duplex, type Readable, Transform } from "node:stream";
 
 /** What a Buffer takes besides its bytes. */
 export const PIECE_BYTES = 256;
@@ -24,4 +24,18 @@ export function overheadOf(stream: Readable & Queues): number {
   let pieces = stream.writableLength ? (stream.writableBuffer?.length ?? 0) : 0;
   if (stream.readableLength > 0) for (const piece of stream.readableBuffer ?? []) if (piece) pieces++;
   return pieces * PIECE_BYTES;
+}
+
+/** What each stream is piped into. */
+const sinks = new WeakMap<Readable, Duplex>();
+
+export function noteSink(source: Readable, sink: Duplex): void {
+  sinks.set(source, sink);
+}
+
+/** The same for all that a stream flows through. Each stage takes a buffer's worth of pieces, however small they are. */
+export function overheadAfter(source: Readable): number {
+  const sink = sinks.get(source);
+  // An HTTP/2 stream is where a body ends. What it receives is another body.
+  return sink ? overheadOf(sink) + (sink instanceof Transform ? overheadAfter(sink) : 0) : 0;
 }

@@ -3,7 +3,7 @@ import type { Http2Stream, IncomingHttpHeaders, OutgoingHttpHeaders } from "node
 import { finished, PassThrough, type Readable } from "node:stream";
 import { endToEnd, type Header, pairs } from "../../lib/http/headers.ts";
 import type { Body, Ending } from "../exchange.ts";
-import { compact, overheadOf } from "../limits/pieces.ts";
+import { compact, noteSink, overheadOf } from "../limits/pieces.ts";
 import { connectionReset } from "./failure.ts";
 import { noteRead } from "./spent-buffers.ts";
 
@@ -79,6 +79,7 @@ function pour({ content }: Body, sink: Http2Stream): Promise<Ending> {
     if (sink.destroyed) return left();
     sink.once("close", left);
     finished(content, { writable: false }, (error) => resolve(error ? "cut" : "complete"));
+    noteSink(content, sink);
     content.pipe(sink, { end: false });
   });
 }

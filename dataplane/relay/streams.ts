@@ -1,5 +1,6 @@
 import { type Duplex, finished, Readable, type Transform } from "node:stream";
 import type { Ending } from "../exchange.ts";
+import { noteSink } from "../limits/pieces.ts";
 
 const ignore = (): void => {};
 
@@ -23,6 +24,7 @@ export function streamOf(content: Readable | Buffer): Readable {
 export function chain(content: Readable | Buffer, stage: Transform): Transform {
   const source = streamOf(content);
   finished(source, { writable: false }, (error) => error && stage.destroy(error));
+  noteSink(source, stage);
   return source.pipe(stage.on("error", ignore));
 }
 

@@ -1,9 +1,13 @@
 // A body that comes a byte at a time takes far more memory than its length.
 import { once } from "node:events";
 import { connect, createServer } from "node:http2";
+import { PassThrough, Readable, Writable } from "node:stream";
 import { expect, test } from "vitest";
 import { MessageReader } from "../../../dataplane/http1/reader.ts";
+import { writeMessage } from "../../../dataplane/http1/writer.ts";
+import { overheadAfter } from "../../../dataplane/limits/pieces.ts";
 import { bodyOf } from "../../../dataplane/relay/http2-messages.ts";
+import { chain } from "../../../dataplane/relay/streams.ts";
 import { dial, openHttp2, openTls } from "../../support/client.ts";
 import { shop } from "../../support/gate.ts";
 import { serve, startRawOrigin } from "../../support/origin.ts";
@@ -41,4 +45,21 @@ test.each(["HTTP/1.1", "HTTP/2"])("pieces that wait are charged, in %s", async (
   if (version !== "HTTP/2") sink.write("PUT / HTTP/1.1\r\nHost: api.shop.test\r\nContent-Length: 1000\r\n\r\n");
   for (let count = 0; count < 500; count++) await new Promise((written) => sink.write("a", written));
   await expect.poll(() => inUse("buffered_bytes")).toBeGreaterThan(100 * KIB);
+});
+
+const bytesOneByOne = () => Readable.from(Array(100_000).fill(Buffer.from("a")));
+
+test("so are those that wait in any stage after a stream", async () => {
+  const source = bytesOneByOne();
+  const stages = [new PassThrough({ highWaterMark: 100 }), new PassThrough({ highWaterMark: 100 })];
+  stages.reduce(chain, source);
+  await once(source, "pause");
+  await expect.poll(() => overheadAfter(source)).toBeGreaterThan(390 * 256);
+});
+
+test("a connection that takes nothing is given only about a thousand pieces", async () => {
+  const [content, socket] = [bytesOneByOne(), new Writable({ write() {} })];
+  void writeMessage(socket, "", { content, trailers: () => [] }, 100_000);
+  await once(content, "pause");
+  expect(socket.writableLength).toBe(Math.ceil((256 * KIB) / 257));
 });
