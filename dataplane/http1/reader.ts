@@ -6,6 +6,7 @@ import { compact } from "../limits/pieces.ts";
 import { connectionReset } from "../relay/failure.ts";
 import { noteRead } from "../relay/spent-buffers.ts";
 import { BodyDecoder } from "./body-decoder.ts";
+import { atEndOfTurn } from "./end-of-turn.ts";
 import { type Framing, Malformed } from "./head.ts";
 
 const EMPTY: Buffer = Buffer.alloc(0);
@@ -62,7 +63,7 @@ export class MessageReader {
   next(): void {
     this.#wantsHead = true;
     if (this.#socket.readableFlowing !== true) this.#socket.resume();
-    if (this.#unread.length > 0) this.#advance();
+    this.#advance();
   }
 
   /** The body after the last head: a Buffer if all of it is here already. It may throw Malformed. */
@@ -101,19 +102,25 @@ export class MessageReader {
   readonly #onData = (chunk: Buffer): void => {
     if (this.#ended) return;
     noteRead(chunk);
-    this.#unread = this.#unread.length === 0 ? chunk : Buffer.concat([this.#unread, chunk]);
-    this.#advance();
+    const first = this.#unread.length === 0;
+    this.#unread = first ? chunk : Buffer.concat([this.#unread, chunk]);
+    if (first && this.#wantsHead) atEndOfTurn(this.#advance);
+    else this.#advance();
   };
 
   readonly #onEnd = (): void => {
+    this.#advance();
     if (this.#body?.framing === "close") this.#endBody();
     this.#end();
   };
 
-  readonly #onClose = (): void => this.#end(this.#socket.errored ?? undefined);
+  readonly #onClose = (): void => {
+    this.#advance();
+    this.#end(this.#socket.errored ?? undefined);
+  };
 
-  #advance(): void {
-    if (this.#advancing) return;
+  readonly #advance = (): void => {
+    if (this.#advancing || this.#unread.length === 0) return;
     this.#advancing = true;
     try {
       if (this.#body) this.#readBody(this.#body);
@@ -125,7 +132,7 @@ export class MessageReader {
       this.#end(error as Error);
     }
     this.#advancing = false;
-  }
+  };
 
   #readHead(): boolean {
     // Some clients put an empty line after a body.

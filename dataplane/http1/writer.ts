@@ -5,6 +5,7 @@ import { without } from "../../lib/http/headers.ts";
 import type { Body, Ending } from "../exchange.ts";
 import { PIECE_BYTES } from "../limits/pieces.ts";
 import { streamOf } from "../relay/streams.ts";
+import { atEndOfTurn } from "./end-of-turn.ts";
 import { type Framing, formatFields } from "./head.ts";
 
 /** After this much, the source is paused until the socket has taken all of it. */
@@ -12,22 +13,6 @@ const BATCH_BYTES = 256 * 1024;
 
 const chunkStart = (length: number): string => `${length.toString(16)}\r\n`;
 const lastChunk = ({ trailers }: Body): string => `0\r\n${formatFields(without(trailers(), "content-length"))}\r\n`;
-
-let due: (() => void)[] = [];
-
-function runDue(): void {
-  const writes = due;
-  due = [];
-  for (const write of writes) write();
-}
-
-/**
- * Writes go out together when every socket that was ready has been read. The kernel's work on a write empties the
- * processor's caches, so a busy gate that wrote between requests would run each of them cold.
- */
-function atEndOfTurn(write: () => void): void {
-  if (due.push(write) === 1) setImmediate(runDue);
-}
 
 function flushed(socket: Socket, data: Buffer | string): Promise<Ending> {
   return new Promise((resolve) =>

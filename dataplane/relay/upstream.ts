@@ -73,7 +73,7 @@ export class Upstream {
     }
     const connection =
       (!fresh && this.#pool.take(key)) || this.#pool.adopt(key, await this.#dial(key, outbound, ["http/1.1"]));
-    return connection.send(outbound, fresh);
+    return await connection.send(outbound, fresh);
   }
 
   #dial(key: string, { sandboxUid, request: { origin }, route }: Outbound, protocols: string[]): Promise<Socket> {

@@ -38,7 +38,9 @@ export function firstIdAt(time: Date): string {
 export function idMaker(): (time: Date) => string {
   const writer = randomBytes(6).toString("hex");
   let count = 0;
-  // In halves, because V8 is slow to spell a number of more than 31 bits.
-  const spell = (ms: number): string => hex(Math.floor(ms / 2 ** 24), 6) + hex(ms % 2 ** 24, 6);
-  return (time) => spell(time.getTime()) + hex(count++ % 2 ** 30, 8) + writer;
+  let last = { ms: -1, spelt: "" };
+  return (time) => {
+    if (time.getTime() !== last.ms) last = { ms: time.getTime(), spelt: hex(time.getTime(), 12) };
+    return last.spelt + hex(count++ % 2 ** 30, 8) + writer;
+  };
 }

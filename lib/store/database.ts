@@ -48,5 +48,5 @@ export function fromNow(ms: number): RawBuilder<Date> {
 
 /** A text column holds neither NUL nor a lone surrogate. This loses information: use it for display, never for identity. */
 export function storable(text: string): string {
-  return text.replace(/[\0\p{Cs}]/gu, "\uFFFD");
+  return /[\0\uD800-\uDFFF]/.test(text) ? text.replace(/[\0\p{Cs}]/gu, "\uFFFD") : text;
 }
