@@ -9,6 +9,9 @@ import { type AuditTable, auditText, idMaker, MAX_TEXT, type UsageTable } from "
 const FLUSH_MS = 500;
 const BATCH_ROWS = 500;
 const MAX_USES = 20_000;
+/** The more sandboxes are busy, the less often their uses are written. Otherwise each request would cost a second row. */
+const USE_MS = 5;
+const LONGEST_USES_MS = 5000;
 
 interface Drop {
   namespace?: string;
@@ -27,6 +30,7 @@ export class AuditWriter {
   readonly #nextId = idMaker();
   readonly #timer = setInterval(() => this.#tick(), FLUSH_MS).unref();
   #flushing: Promise<void> | undefined;
+  #usesDue = 0;
   #failing = false;
   #dropped = 0;
 
@@ -55,6 +59,7 @@ export class AuditWriter {
   async close(): Promise<void> {
     clearInterval(this.#timer);
     await this.#flushing;
+    this.#usesDue = 0;
     await this.#flush();
     for (const { record } of this.#queue.peek(this.#queue.length)) this.#drop(record, "shutdown");
     this.#queue.remove(this.#queue.length);
@@ -72,13 +77,7 @@ export class AuditWriter {
   async #flush(): Promise<void> {
     const { db, log } = this.#store;
     try {
-      const uses = [...this.#uses.entries()];
-      if (uses.length > 0)
-        await upsertUses(
-          db,
-          uses.map(([, use]) => use),
-        );
-      for (const [key, use] of uses) if (this.#uses.peek(key) === use) this.#uses.delete(key);
+      if (performance.now() >= this.#usesDue) await this.#flushUses();
       for (let left = this.#queue.length; left > 0; left -= BATCH_ROWS) {
         const rows = this.#queue.peek(BATCH_ROWS);
         await insertRows(db, rows);
@@ -89,6 +88,17 @@ export class AuditWriter {
       if (!this.#failing) log.warn({ event: "database_error", during: "audit", reason: (error as Error).message });
       this.#failing = true;
     }
+  }
+
+  async #flushUses(): Promise<void> {
+    const uses = [...this.#uses.entries()];
+    if (uses.length === 0) return;
+    await upsertUses(
+      this.#store.db,
+      uses.map(([, use]) => use),
+    );
+    for (const [key, use] of uses) if (this.#uses.peek(key) === use) this.#uses.delete(key);
+    this.#usesDue = performance.now() + Math.min(uses.length * USE_MS, LONGEST_USES_MS);
   }
 
   #drop({ namespace, sandbox }: EgressRecord, reason: Drop["reason"]): void {

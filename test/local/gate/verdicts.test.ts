@@ -138,7 +138,7 @@ test("query and Basic templates overwrite the client's, and are filled in one pa
 test("Connection cannot take the credential, the Host or the length away", async () => {
   const { gate, origin } = await setUp();
   const headers = { Connection: "authorization, host, content-length, x-hop", "X-Hop": "1" };
-  await send(gate, `${SHOP}/v1/files/a`, { method: "PUT", headers, body: "abc" });
+  await send(gate, `${SHOP}/v1/files/a`, { method: "PUT", headers, body: "123" });
   expect(origin.requests[0].headers).toEqual({
     host: "api.shop.test",
     "content-length": "3",
