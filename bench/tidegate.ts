@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { createSecureContext } from "node:tls";
 import pg from "pg";
 import { GROUP, LABELS } from "../crds/names.ts";
-import { firstIdAt } from "../lib/audit/tables.ts";
+import { firstIdAt } from "../lib/audit/rows.ts";
 import type { Manifest } from "../test/support/rig/kubernetes.ts";
 import { until } from "../test/support/rig/part.ts";
 import { type Rig, startRig } from "../test/support/rig/rig.ts";

@@ -2,7 +2,7 @@
 import { isIP } from "node:net";
 import { InvalidArgumentError } from "commander";
 import { isCidr } from "../lib/destination/cidr.ts";
-import type { Detour } from "../lib/destination/detour.ts";
+import type { Detour } from "../lib/destination/connect-to.ts";
 import { canonicalHost } from "../lib/destination/host.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
 

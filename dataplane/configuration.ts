@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
-import type { ClusterConfig, NamespaceConfig } from "../lib/policy/config.ts";
-import { openRulebook, type Rulebook } from "../lib/policy/rulebook.ts";
+import { openRulebook, type Rulebook } from "../lib/policy/match/policy-set.ts";
+import type { ClusterConfig, NamespaceConfig } from "../lib/policy/model/config.ts";
 
 /** What the data plane serves now. It emits `change` with a namespace's name, or with nothing for all of them. */
 export class Configuration extends EventEmitter<{ change: [namespace?: string] }> {

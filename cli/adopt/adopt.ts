@@ -1,12 +1,12 @@
 // `tidegate adopt`. It works on the database itself, so no right in a tenant's namespace is enough to run it.
 import { Kysely, PostgresDialect, sql } from "kysely";
 import pg from "pg";
-import { takeCensus } from "../../lib/kube/census.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
 import { KEY_SECRET, keyringIn } from "../../lib/kube/key-secrets.ts";
+import { takeCensus } from "../../lib/kube/namespace-list.ts";
 import { SECRETS, type Secret, secretValues } from "../../lib/kube/objects.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
-import { adopt, countRows, countSuperseded } from "../../lib/store/adopt.ts";
+import { adopt, countRows, countSuperseded } from "../../lib/maintenance/adopt.ts";
 import type { Database, Tables } from "../../lib/store/database.ts";
 import { bindKey, isKeyBound } from "../../lib/store/keyring.ts";
 import { schemaState } from "../../lib/store/migrate.ts";

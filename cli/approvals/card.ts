@@ -3,7 +3,7 @@
 import type { Approval } from "../../lib/approvals/approval.ts";
 import { describeApprovers } from "../../lib/approvals/deciders.ts";
 import { describeOutcome } from "../../lib/approvals/outcome.ts";
-import type { ShownBody } from "../../lib/approvals/question.ts";
+import type { ShownBody } from "../../lib/approvals/request.ts";
 import type { Field, Section } from "../../lib/cards/card.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { clip, columns } from "../client/print.ts";

@@ -4,7 +4,7 @@ import { closeSync, openSync } from "node:fs";
 import type { Writable } from "node:stream";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import type { ApiClient } from "../client/api-client.ts";
-import { scratchFolder } from "../local/state.ts";
+import { scratchFolder } from "../state/state.ts";
 import { subject } from "./card.ts";
 
 /** Such programs turn off the terminal's own line editing. */

@@ -6,7 +6,7 @@ import type { KeyType } from "../../lib/pki/key-type.ts";
 import type { Roots } from "../../lib/pki/roots.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { columns, printJson } from "../client/print.ts";
-import { defaultStateFolder } from "../local/state-folder.ts";
+import { defaultStateFolder } from "../state/default-folder.ts";
 import { type CaStore, localCa } from "./store.ts";
 
 interface CaOptions {

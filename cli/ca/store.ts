@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { ROOTS_FILE, type RootSource, type Roots } from "../../lib/pki/roots.ts";
-import { StateFolder } from "../local/state.ts";
+import { StateFolder } from "../state/state.ts";
 
 /** Where a gate keeps its CA. */
 export interface CaStore {

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { defaultStateFolder } from "../local/state-folder.ts";
+import { defaultStateFolder } from "../state/default-folder.ts";
 import { ApiClient } from "./api-client.ts";
 
 /** The flags of every command that is a client of a running gate. */

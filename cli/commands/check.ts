@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { repeated } from "../arguments.ts";
+import type { CheckOptions } from "../check/check.ts";
 import { withManifestOptions } from "../local/options.ts";
-import type { CheckOptions } from "../manifests/check.ts";
 
 export function addCheck(program: Command): void {
   withManifestOptions(program.command("check"), "<path...>")
@@ -12,7 +12,7 @@ export function addCheck(program: Command): void {
     .option("--tests <file>", "a YAML list of requests with the verdicts they should get (repeats)", repeated(String))
     .option("--json", "print the result as JSON")
     .action(async (options: CheckOptions) => {
-      const { check } = await import("../manifests/check.ts");
+      const { check } = await import("../check/check.ts");
       process.exitCode = await check(options);
     });
 }

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { parseDays, parseEndpoint } from "../arguments.ts";
 import { withConsoleOptions } from "../console-options.ts";
 import { type LocalOptions, withGateOptions } from "../local/options.ts";
-import { defaultStateFolder } from "../local/state-folder.ts";
+import { defaultStateFolder } from "../state/default-folder.ts";
 
 export function addUp(program: Command): void {
   const command = withGateOptions(program.command("up"), {

@@ -7,7 +7,7 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 import type { FetchLike } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { fetch, ProxyAgent, type RequestInit } from "undici";
 import type { Cleanup } from "../local/cleanup.ts";
-import { scratchFolder } from "../local/state.ts";
+import { scratchFolder } from "../state/state.ts";
 
 export interface Reply {
   status: number;

@@ -8,7 +8,7 @@ import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { type Authority, issueLeaf } from "../../lib/pki/authority.ts";
 import type { Cleanup } from "../local/cleanup.ts";
-import { randomSecret } from "../local/state.ts";
+import { randomSecret } from "../state/state.ts";
 
 export interface Listener {
   port: number;

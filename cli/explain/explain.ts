@@ -1,5 +1,5 @@
 import type { Header } from "../../lib/http/headers.ts";
-import { describeRate } from "../../lib/policy/rate-limit.ts";
+import { describeRate } from "../../lib/policy/rules/rate-limit.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { printJson } from "../client/print.ts";
 import { compileManifests } from "../manifests/compile.ts";

@@ -1,11 +1,11 @@
 // A trace as data for people and scripts, with the file and line of each rule in it.
 import type { Policy } from "../../crds/common.ts";
 import type { RateLimit, Rule, TargetRef } from "../../crds/gated-action-policy.ts";
-import type { RefusalCode } from "../../dataplane/gate/refusal.ts";
+import type { RefusalCode } from "../../dataplane/exchange/refusal.ts";
 import { hostMatches } from "../../lib/destination/host.ts";
-import { type FieldPath, fieldName } from "../../lib/policy/problem.ts";
-import type { GatedRule, Target } from "../../lib/policy/rulebook.ts";
-import type { ActionVerdict, Verdict } from "../../lib/policy/verdict.ts";
+import type { GatedRule, Target } from "../../lib/policy/match/policy-set.ts";
+import { type FieldPath, fieldName } from "../../lib/policy/model/problem.ts";
+import type { ActionVerdict, Verdict } from "../../lib/policy/rules/weigh.ts";
 import { formatPlace, type Place } from "../manifests/diagnostic.ts";
 import { type Manifests, resourceName } from "../manifests/load.ts";
 import type { Trace } from "./trace.ts";

@@ -3,9 +3,9 @@ import { METHODS } from "node:http";
 import { parse } from "graphql";
 import { parseAuthority } from "../../lib/destination/host.ts";
 import { type Header, isNamed, TOKEN } from "../../lib/http/headers.ts";
-import { parseJson } from "../../lib/policy/document.ts";
-import { pushBody } from "../../lib/policy/git-push.ts";
-import { suggestion } from "../../lib/policy/nearest.ts";
+import { parseJson } from "../../lib/policy/cel/document.ts";
+import { suggestion } from "../../lib/policy/model/nearest.ts";
+import { pushBody } from "../../lib/policy/protocols/git/push.ts";
 
 export interface Sample {
   method: string;

@@ -2,28 +2,28 @@
 
 import { isIP } from "node:net";
 import { LABELS } from "../../crds/names.ts";
-import { Departure } from "../../dataplane/departure.ts";
-import { NO_TRAILERS } from "../../dataplane/exchange.ts";
-import { classify } from "../../dataplane/gate/classify.ts";
-import { denial } from "../../dataplane/gate/decide.ts";
 import {
   blocked,
   checkDestination,
   checkMethod,
   type Destination,
   planTunnel,
-} from "../../dataplane/gate/destination.ts";
-import type { Standing } from "../../dataplane/gate/identify.ts";
-import { readHead } from "../../dataplane/gate/read-head.ts";
-import { type Refusal, refuse } from "../../dataplane/gate/refusal.ts";
-import { selectEgress, serviceOf } from "../../lib/destination/egress.ts";
+} from "../../dataplane/assess/destination.ts";
+import type { Standing } from "../../dataplane/assess/identity.ts";
+import { classify } from "../../dataplane/assess/verdict.ts";
+import { Departure } from "../../dataplane/exchange/cancellation.ts";
+import { NO_TRAILERS } from "../../dataplane/exchange/exchange.ts";
+import { readHead } from "../../dataplane/exchange/read-head.ts";
+import { type Refusal, refuse } from "../../dataplane/exchange/refusal.ts";
+import { denial } from "../../dataplane/gate/decide.ts";
 import { createGuard } from "../../lib/destination/guard.ts";
 import { membersOf } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
-import type { AllowConfig, ClusterConfig, EgressConfig } from "../../lib/policy/config.ts";
-import { suggestion } from "../../lib/policy/nearest.ts";
-import { openRulebook } from "../../lib/policy/rulebook.ts";
-import type { Verdict } from "../../lib/policy/verdict.ts";
+import { selectEgress, serviceOf } from "../../lib/policy/match/egress.ts";
+import { openRulebook } from "../../lib/policy/match/policy-set.ts";
+import type { AllowConfig, ClusterConfig, EgressConfig } from "../../lib/policy/model/config.ts";
+import { suggestion } from "../../lib/policy/model/nearest.ts";
+import type { Verdict } from "../../lib/policy/rules/weigh.ts";
 import { compileManifests, homeNamespaces, severalNamespaces } from "../manifests/compile.ts";
 import type { Manifests } from "../manifests/load.ts";
 import type { Sent } from "./sample.ts";

@@ -3,7 +3,7 @@
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
-import { join } from "../../dataplane/relay/streams.ts";
+import { join } from "../../dataplane/body/streams.ts";
 import { closeAfter, readHead } from "../../dataplane/sidecar/carry.ts";
 import type { Cleanup } from "./cleanup.ts";
 import { ANY_PORT, urlOf } from "./listening.ts";

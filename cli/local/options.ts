@@ -1,6 +1,6 @@
 // The flags that `up`, `run` and `check` share.
 import type { Command } from "commander";
-import type { Detour } from "../../lib/destination/detour.ts";
+import type { Detour } from "../../lib/destination/connect-to.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { accepting, parseCidr, parseDetour, parseEndpoint, repeated, someText } from "../arguments.ts";
 import type { ConsoleOptions } from "../console-options.ts";

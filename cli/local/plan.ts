@@ -1,6 +1,6 @@
 // What the gate should serve, given the files and the flags.
 import { ANNOTATIONS, LABELS } from "../../crds/names.ts";
-import { CATALOGS } from "../../lib/policy/catalog.ts";
+import { CATALOGS } from "../../lib/policy/match/catalog.ts";
 import { type Sandbox, sandboxOf } from "../../lib/sandbox/sandbox.ts";
 import { type Compiled, compileManifests, soleNamespace, stableUid } from "../manifests/compile.ts";
 import { throwErrors } from "../manifests/diagnostic.ts";

@@ -1,10 +1,10 @@
 // What `up` tells a person once it is ready.
 import { printable } from "../../lib/terminal-text.ts";
 import { painter } from "../painter.ts";
+import type { StateFolder } from "../state/state.ts";
 import { shellQuoted } from "./environment.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
-import type { StateFolder } from "./state.ts";
 
 export function summary(
   plan: Plan,

@@ -2,20 +2,20 @@
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import { Roots } from "../../lib/pki/roots.ts";
-import type { NamespaceConfig } from "../../lib/policy/config.ts";
+import type { NamespaceConfig } from "../../lib/policy/model/config.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { lockFolder } from "../state/lock.ts";
+import { announce, TOKEN_FILE } from "../state/ready.ts";
+import { randomSecret, StateFolder, scratchFolder } from "../state/state.ts";
+import type { Desk } from "./approval-server.ts";
 import { chromiumEnvironment } from "./chromium.ts";
 import { Cleanup } from "./cleanup.ts";
-import type { Desk } from "./desk.ts";
 import { childEnvironment } from "./environment.ts";
 import { type Arbiter, startGate } from "./gate.ts";
 import { ANY_PORT, urlOf } from "./listening.ts";
-import { lockFolder } from "./lock.ts";
 import type { LocalOptions } from "./options.ts";
-import { announce, TOKEN_FILE } from "./ready.ts";
 import { localSandboxes } from "./sandboxes.ts";
 import { openSource } from "./source.ts";
-import { randomSecret, StateFolder, scratchFolder } from "./state.ts";
 import type { Decide } from "./terminal.ts";
 
 export interface TemporaryContext {
@@ -82,7 +82,10 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   const deskCleanup = new Cleanup();
   cleanup.add(() => deskCleanup.run());
   async function open(): Promise<Desk> {
-    const [{ openDesk }, { ApiClient }] = await Promise.all([import("./desk.ts"), import("../client/api-client.ts")]);
+    const [{ openDesk }, { ApiClient }] = await Promise.all([
+      import("./approval-server.ts"),
+      import("../client/api-client.ts"),
+    ]);
     const namespaces = (): NamespaceConfig[] => plan.namespaces;
     const listen = options.apiListen ?? ANY_PORT;
     const desk = await openDesk(options, { state, listen, token, namespaces, sandboxes, log, cleanup: deskCleanup });

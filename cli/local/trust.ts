@@ -10,8 +10,8 @@ import { ROOTS_FILE, Roots } from "../../lib/pki/roots.ts";
 import { logChange, UPKEEP_MS, upkeep } from "../../lib/pki/upkeep.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { CA_LABEL, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
+import { StateFolder } from "../state/state.ts";
 import type { Cleanup } from "./cleanup.ts";
-import { StateFolder } from "./state.ts";
 
 const PUBLIC = 0o644;
 

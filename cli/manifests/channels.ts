@@ -1,6 +1,6 @@
 // Notification channels from files.
 import { type Channel, readChannels } from "../../lib/notify/channel.ts";
-import type { Tenant } from "../../lib/policy/config.ts";
+import type { Tenant } from "../../lib/policy/model/config.ts";
 import type { Diagnostic } from "./diagnostic.ts";
 import { type Manifests, resourceName } from "./load.ts";
 

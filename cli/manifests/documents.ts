@@ -10,7 +10,7 @@ import {
   parseAllDocuments,
   Schema,
 } from "yaml";
-import type { FieldPath } from "../../lib/policy/problem.ts";
+import type { FieldPath } from "../../lib/policy/model/problem.ts";
 import type { Diagnostic, Place } from "./diagnostic.ts";
 import type { ManifestFile } from "./files.ts";
 import { syntaxFault } from "./syntax.ts";

@@ -1,7 +1,7 @@
 // Tells our resources from other people's. A near miss is an error, because an ignored policy opens the gate.
 import { distance } from "fastest-levenshtein";
 import { API_VERSION, GROUP, PLURALS } from "../../crds/names.ts";
-import { nearest } from "../../lib/policy/nearest.ts";
+import { nearest } from "../../lib/policy/model/nearest.ts";
 import { CORE_KINDS, type KnownKind } from "./schemas.ts";
 
 export type Recognition =

@@ -1,7 +1,7 @@
 // ajv's errors as advice. No message repeats a value, which may be a secret in any kind of resource.
 import type { ErrorObject } from "ajv";
-import { nearest } from "../../lib/policy/nearest.ts";
-import type { FieldPath } from "../../lib/policy/problem.ts";
+import { nearest } from "../../lib/policy/model/nearest.ts";
+import type { FieldPath } from "../../lib/policy/model/problem.ts";
 import type { ManifestSchema } from "./schemas.ts";
 
 export interface Fault {

@@ -1,6 +1,6 @@
 // Says why a text is not YAML, in terms of what its writer probably did.
 import { type Document, type ErrorCode, isAlias, isScalar, visit } from "yaml";
-import { isPasted, RETYPE } from "../../lib/policy/pasted.ts";
+import { isPasted, RETYPE } from "../../lib/policy/compile/pasted.ts";
 import type { Diagnostic } from "./diagnostic.ts";
 import type { ManifestFile } from "./files.ts";
 

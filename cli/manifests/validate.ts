@@ -2,7 +2,7 @@
 import { isIP } from "node:net";
 import { evaluate } from "@marcbachmann/cel-js";
 import { Ajv, type ValidateFunction } from "ajv";
-import type { FieldPath } from "../../lib/policy/problem.ts";
+import type { FieldPath } from "../../lib/policy/model/problem.ts";
 import { type Fault, schemaFaults } from "./schema-faults.ts";
 import { type KnownKind, type ManifestSchema, SCHEMAS } from "./schemas.ts";
 

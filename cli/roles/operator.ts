@@ -11,7 +11,7 @@ import { measureLeadership } from "../../lib/metrics/gauges.ts";
 import { DAY_MS } from "../../lib/pki/authority.ts";
 import type { KeyType } from "../../lib/pki/key-type.ts";
 import type { RootSource, Roots } from "../../lib/pki/roots.ts";
-import { catalogOf } from "../../lib/policy/catalog.ts";
+import { catalogOf } from "../../lib/policy/match/catalog.ts";
 import { exceptSandboxes, kubeCallers, kubeRights } from "../../operator/api/kube-callers.ts";
 import { kubeConfigs } from "../../operator/api/kube-configs.ts";
 import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";

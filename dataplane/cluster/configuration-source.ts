@@ -1,3 +1,4 @@
+import { stopwatch } from "../../lib/async/stopwatch.ts";
 import {
   CLUSTER,
   configIn,
@@ -11,8 +12,7 @@ import type { Kube } from "../../lib/kube/kube.ts";
 import type { Secret } from "../../lib/kube/objects.ts";
 import { pause } from "../../lib/kube/retry.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
-import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig } from "../../lib/policy/config.ts";
-import { stopwatch } from "../../lib/stopwatch.ts";
+import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig } from "../../lib/policy/model/config.ts";
 import type { Configuration } from "../configuration.ts";
 
 const UNREADABLE = "this replica cannot read its configuration";

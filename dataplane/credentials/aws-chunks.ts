@@ -2,7 +2,7 @@
 
 import { Transform } from "node:stream";
 import { sha256 } from "../../lib/digest.ts";
-import { type Refusal, refuse } from "../gate/refusal.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
 
 /** A chunk's signature comes before its data, so each is held whole. Clients send 64 or 128 KiB. */
 const MAX_CHUNK_BYTES = 1024 * 1024;

@@ -6,12 +6,12 @@ import type { AwsAuth } from "../../crds/common.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
-import type { Fields } from "../../lib/policy/credential-config.ts";
-import { badRequest, type Refusal } from "../gate/refusal.ts";
-import { feed } from "../limits/aside.ts";
+import type { Fields } from "../../lib/policy/model/credential-config.ts";
+import { badRequest, type Refusal } from "../exchange/refusal.ts";
+import { feed } from "../workers/offload.ts";
 import { resignChunks } from "./aws-chunks.ts";
 import type { Injection } from "./inject.ts";
-import type { Supply } from "./supply.ts";
+import type { Supply } from "./resolve.ts";
 
 const PAYLOAD = "x-amz-content-sha256";
 const UNSIGNED = /^([0-9a-f]{64}|UNSIGNED-PAYLOAD|STREAMING-UNSIGNED-PAYLOAD-TRAILER)$/;

@@ -1,9 +1,9 @@
 import { codingOf } from "../../lib/http/codings.ts";
 import { bodyFormat, type RequestHead } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
-import type { AllowConfig, RuleSecretConfig } from "../../lib/policy/config.ts";
-import type { Destination } from "../gate/destination.ts";
-import { type Refusal, refuse } from "../gate/refusal.ts";
+import type { AllowConfig, RuleSecretConfig } from "../../lib/policy/model/config.ts";
+import type { Destination } from "../assess/destination.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
 import { fillHeader, fillQuery } from "./placeholders.ts";
 
 /** The credentials that belong to a request's host, whichever target owns the request. */

@@ -3,19 +3,19 @@ import { CODINGS } from "../../lib/http/codings.ts";
 import { type Header, isFieldValue, isNamed, valuesOf, withHeader } from "../../lib/http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
-import { authFor } from "../../lib/policy/catalog-urls.ts";
-import { methodReadings } from "../../lib/policy/method-override.ts";
-import type { Target } from "../../lib/policy/rulebook.ts";
-import { fill } from "../../lib/policy/template.ts";
-import { isSmall } from "../gate/held-body.ts";
+import { authFor } from "../../lib/policy/match/catalog-urls.ts";
+import { methodReadings } from "../../lib/policy/match/method-override.ts";
+import type { Target } from "../../lib/policy/match/policy-set.ts";
+import { fill } from "../../lib/policy/model/template.ts";
+import { isSmall } from "../body/request-body.ts";
+import type { Refusal } from "../exchange/refusal.ts";
 import type { Allowed } from "../gate/passage.ts";
-import type { Refusal } from "../gate/refusal.ts";
 import { type Signing, wantsSignature } from "./aws.ts";
 import { credentialError, fillsBody } from "./choose.ts";
 import { partsOf, secretsOf } from "./parts.ts";
 import { fillBody, fillHeader, fillQuery, formDecode } from "./placeholders.ts";
+import type { Filling } from "./resolve.ts";
 import type { Secret } from "./scrubber.ts";
-import type { Filling } from "./supply.ts";
 
 /** Many placeholders for a long value could otherwise turn a small body into a huge one. */
 const MAX_FILLED_BYTES = 1024 * 1024;

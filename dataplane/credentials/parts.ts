@@ -1,9 +1,9 @@
 // A target's templates, filled.
 import type { Auth } from "../../crds/common.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
-import { fieldsOf, fill } from "../../lib/policy/template.ts";
+import { fieldsOf, fill } from "../../lib/policy/model/template.ts";
+import type { Filling } from "./resolve.ts";
 import type { Secret } from "./scrubber.ts";
-import type { Filling } from "./supply.ts";
 
 /** A header or a query parameter, with what of it must not come back. */
 export interface Part {

@@ -1,7 +1,7 @@
-import { forGit } from "./git-refusal.ts";
+import { CANCELLED, type Left, type Refusal, refusalResponse } from "../exchange/refusal.ts";
+import { forGit } from "../protocols/git/refusal.ts";
 import type { Passage } from "./passage.ts";
 import { noteRefusal } from "./record.ts";
-import { CANCELLED, type Left, type Refusal, refusalResponse } from "./refusal.ts";
 
 /** Tells the client why its request was not sent, in the form that its protocol shows to the agent. */
 export async function answerRefusal(passage: Passage, stop: Refusal | Left): Promise<void> {

@@ -1,8 +1,8 @@
-import type { Answer, Question } from "../../lib/approvals/question.ts";
+import type { Answer, Question } from "../../lib/approvals/request.ts";
 import type { EgressRecord } from "../../lib/audit/record.ts";
 import { DatabaseDown } from "../../lib/store/database-down.ts";
+import { LEFT, type Left, type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Gate } from "./gate.ts";
-import { LEFT, type Left, type Refusal, refuse } from "./refusal.ts";
 
 const DECISIONS = { approved: "APPROVED", rejected: "REJECTED", expired: "EXPIRED" } as const;
 

@@ -1,11 +1,11 @@
-import type { Question } from "../../lib/approvals/question.ts";
-import { describePush } from "../../lib/policy/git-push.ts";
-import type { Judged } from "../mcp/continuations.ts";
-import { awaitApproval } from "../mcp/parked-call.ts";
+import type { Question } from "../../lib/approvals/request.ts";
+import { describePush } from "../../lib/policy/protocols/git/push.ts";
+import { LEFT, type Left, type Refusal, refuse } from "../exchange/refusal.ts";
+import type { Judged } from "../protocols/mcp/continuations.ts";
+import { awaitApproval } from "../protocols/mcp/parked-call.ts";
+import { askerOf, questionOf, termsOf } from "./approval-request.ts";
 import { countRate } from "./decide.ts";
 import { type Allowed, type Passage, type Wait, wait } from "./passage.ts";
-import { askerOf, questionOf, termsOf } from "./question.ts";
-import { LEFT, type Left, type Refusal, refuse } from "./refusal.ts";
 
 const NO_TAG = refuse(
   "no_active_session",

@@ -1,14 +1,14 @@
 // What follows from a verdict without a person.
 import { SELF_HOST } from "../../crds/names.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
-import { HEADER_MISMATCH } from "../../lib/policy/mcp-headers.ts";
-import type { Verdict } from "../../lib/policy/verdict.ts";
-import { nameOf } from "./classify.ts";
-import type { Standing } from "./identify.ts";
+import { HEADER_MISMATCH } from "../../lib/policy/protocols/mcp/headers.ts";
+import type { Verdict } from "../../lib/policy/rules/weigh.ts";
+import type { Standing } from "../assess/identity.ts";
+import { nameOf } from "../assess/verdict.ts";
+import { badRequest, type Refusal, refuse } from "../exchange/refusal.ts";
+import { askerOf, callKey } from "./approval-request.ts";
 import { type Allowed, type Passage, type Unowned, type Wait, wait } from "./passage.ts";
-import { askerOf, callKey } from "./question.ts";
 import { noteVerdict } from "./record.ts";
-import { badRequest, type Refusal, refuse } from "./refusal.ts";
 
 /** Which refs or field it was, since the rest of the request may be allowed. */
 function culprits({ details = [] }: Verdict): string {

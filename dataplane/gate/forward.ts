@@ -1,15 +1,15 @@
 import { membersOf } from "../../lib/http/headers.ts";
-import { maskedFields } from "../../lib/policy/catalog.ts";
+import { maskedFields } from "../../lib/policy/match/catalog.ts";
+import { streamOf } from "../body/streams.ts";
 import { sign } from "../credentials/aws.ts";
 import { inject } from "../credentials/inject.ts";
 import { scrubHead, scrubResponse } from "../credentials/scrub-response.ts";
-import type { Response } from "../exchange.ts";
-import { mcpRelay } from "../mcp/replies.ts";
-import { upstreamRefusal } from "../relay/failure.ts";
-import { streamOf } from "../relay/streams.ts";
+import type { Response } from "../exchange/exchange.ts";
+import { upstreamRefusal } from "../exchange/failure.ts";
+import type { Refusal } from "../exchange/refusal.ts";
+import { mcpRelay } from "../protocols/mcp/replies.ts";
 import { outboundBody } from "./outbound-body.ts";
 import type { Allowed, Passage } from "./passage.ts";
-import type { Refusal } from "./refusal.ts";
 import { watchWebSocket } from "./web-socket.ts";
 
 /** Injects, relays and scrubs. Returns a refusal only if the client has not been answered yet. */

@@ -5,14 +5,14 @@ import type { EntriesOf } from "../../lib/inject/entry.ts";
 import type { Log } from "../../lib/log.ts";
 import type { MintedTokens } from "../../lib/oauth/mint.ts";
 import type { UserTokens } from "../../lib/oauth/refresh.ts";
-import type { ClusterConfig } from "../../lib/policy/config.ts";
+import type { ClusterConfig } from "../../lib/policy/model/config.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Configuration } from "../configuration.ts";
 import type { Limits } from "../limits/limits.ts";
-import type { HttpSse } from "../mcp/http-sse.ts";
-import type { Meter } from "../metrics.ts";
+import type { HttpSse } from "../protocols/mcp/http-sse.ts";
 import type { Dialer } from "../relay/dial.ts";
 import type { Upstream } from "../relay/upstream.ts";
+import type { Meter } from "./meter.ts";
 import type { Traffic } from "./traffic.ts";
 
 /** What the phases of every request share. */

@@ -1,13 +1,13 @@
 // The body of an allowed request, with the checks that can only run while it streams.
 import { Transform } from "node:stream";
 import { type Header, isNamed, SESSION_HEADER } from "../../lib/http/headers.ts";
-import { type OverrideSearch, startOfBody } from "../../lib/policy/method-override.ts";
+import { type OverrideSearch, startOfBody } from "../../lib/policy/match/method-override.ts";
+import { chain } from "../body/streams.ts";
 import { chunkRefusal } from "../credentials/aws-chunks.ts";
 import type { Injection } from "../credentials/inject.ts";
-import type { Body } from "../exchange.ts";
-import { chain } from "../relay/streams.ts";
+import type { Body } from "../exchange/exchange.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Allowed, Passage } from "./passage.ts";
-import { type Refusal, refuse } from "./refusal.ts";
 
 const OVERRIDDEN = refuse(
   "policy_denied",

@@ -2,16 +2,16 @@
 import type { EgressRecord } from "../../lib/audit/record.ts";
 import type { Route } from "../../lib/destination/guard.ts";
 import type { Origin, RequestHead } from "../../lib/http/request.ts";
-import type { Judgement } from "../../lib/policy/judge.ts";
-import type { Verdict } from "../../lib/policy/verdict.ts";
+import type { Judgement } from "../../lib/policy/judge/judge.ts";
+import type { Verdict } from "../../lib/policy/rules/weigh.ts";
+import type { Client, ProxyLogin, Standing } from "../assess/identity.ts";
+import type { HeldBody } from "../body/request-body.ts";
 import type { Credentials } from "../credentials/choose.ts";
-import type { Supply } from "../credentials/supply.ts";
-import type { Exchange } from "../exchange.ts";
-import type { StreamLink } from "../mcp/http-sse.ts";
+import type { Supply } from "../credentials/resolve.ts";
+import type { Exchange } from "../exchange/exchange.ts";
+import type { Left, Refusal } from "../exchange/refusal.ts";
+import type { StreamLink } from "../protocols/mcp/http-sse.ts";
 import type { Gate } from "./gate.ts";
-import type { HeldBody } from "./held-body.ts";
-import type { Client, ProxyLogin, Standing } from "./identify.ts";
-import type { Left, Refusal } from "./refusal.ts";
 
 /** Where a request came from. */
 export interface Arrival {

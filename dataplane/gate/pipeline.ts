@@ -1,24 +1,24 @@
 // What happens to a request, top to bottom.
 import { SELF_HOST } from "../../crds/names.ts";
 import type { Origin, RequestHead } from "../../lib/http/request.ts";
+import { checkDestination, checkMethod, entriesFor, findRoute } from "../assess/destination.ts";
+import { isCurrent, readLogin, standingOf } from "../assess/identity.ts";
+import { classifyHeld } from "../assess/verdict.ts";
+import { HeldBody } from "../body/request-body.ts";
 import { chooseCredentials, credentialFault, isBare } from "../credentials/choose.ts";
-import { hasConnected, supplyFor } from "../credentials/supply.ts";
-import type { Exchange } from "../exchange.ts";
+import { hasConnected, supplyFor } from "../credentials/resolve.ts";
+import type { Exchange } from "../exchange/exchange.ts";
+import { readHead } from "../exchange/read-head.ts";
+import { LEFT, type Left, type Refusal } from "../exchange/refusal.ts";
 import { answerSelf } from "../self/answer.ts";
 import { answerRefusal } from "./answer.ts";
 import { askIfDue } from "./ask.ts";
-import { classifyHeld } from "./classify.ts";
 import { applyVerdict, countRate } from "./decide.ts";
-import { checkDestination, checkMethod, entriesFor, findRoute } from "./destination.ts";
 import { forward } from "./forward.ts";
 import type { Gate } from "./gate.ts";
-import { HeldBody } from "./held-body.ts";
-import { isCurrent, readLogin, standingOf } from "./identify.ts";
 import { type Allowed, type Arrival, type Passage, type Wait, wait } from "./passage.ts";
 import { prepare } from "./prepare.ts";
-import { readHead } from "./read-head.ts";
 import { openRecord, refusalFor } from "./record.ts";
-import { LEFT, type Left, type Refusal } from "./refusal.ts";
 
 /** Everything between `isCurrent` and the result happens at one instant, under one policy. */
 async function examine(passage: Passage, request: RequestHead): Promise<Allowed | Refusal | Wait> {

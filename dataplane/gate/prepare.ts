@@ -1,7 +1,7 @@
 import { expectsContinue } from "../../lib/http/request.ts";
+import { isSmall } from "../body/request-body.ts";
 import { signsBody } from "../credentials/aws.ts";
 import { fillsBody } from "../credentials/choose.ts";
-import { isSmall } from "./held-body.ts";
 import { type Allowed, type Passage, type Wait, wait } from "./passage.ts";
 
 /** What an allowed request still needs before it can go out: its body in memory, or a fresh token. */

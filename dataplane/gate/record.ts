@@ -1,13 +1,13 @@
 import type { EgressRecord } from "../../lib/audit/record.ts";
-import { auditText } from "../../lib/audit/tables.ts";
+import { auditText } from "../../lib/audit/rows.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { OVERFLOW } from "../../lib/history/tallies.ts";
 import { logPlain } from "../../lib/log.ts";
-import type { Verdict } from "../../lib/policy/verdict.ts";
-import { OverLimit } from "../limits/allowance.ts";
+import type { Verdict } from "../../lib/policy/rules/weigh.ts";
+import type { Client } from "../assess/identity.ts";
+import { INTERNAL_ERROR, type Refusal } from "../exchange/refusal.ts";
+import { OverLimit } from "../limits/quota.ts";
 import type { Gate } from "./gate.ts";
-import type { Client } from "./identify.ts";
-import { INTERNAL_ERROR, type Refusal } from "./refusal.ts";
 
 /** One request can name any number of MCP tools. */
 const MAX_OTHERS = 16;

@@ -1,9 +1,9 @@
 // A WebSocket is one request that never ends, so a later refusal of its handshake closes it.
 import type { Duplex } from "node:stream";
-import { supplyFor } from "../credentials/supply.ts";
-import { classifyAgain } from "./classify.ts";
-import { checkDestination } from "./destination.ts";
-import { standingOf } from "./identify.ts";
+import { checkDestination } from "../assess/destination.ts";
+import { standingOf } from "../assess/identity.ts";
+import { classifyAgain } from "../assess/verdict.ts";
+import { supplyFor } from "../credentials/resolve.ts";
 import type { Allowed, Passage } from "./passage.ts";
 
 function isStillAllowed({ gate, client, login }: Passage, { request, route, supply }: Allowed): boolean {

@@ -1,10 +1,10 @@
 import type { Socket } from "node:net";
 import { Readable } from "node:stream";
 import { endToEnd } from "../../lib/http/headers.ts";
-import { type Body, MAX_HEADER_BYTES, NO_TRAILERS } from "../exchange.ts";
+import { noteRead } from "../body/spent-buffers.ts";
+import { type Body, MAX_HEADER_BYTES, NO_TRAILERS } from "../exchange/exchange.ts";
+import { connectionReset } from "../exchange/failure.ts";
 import { compact } from "../limits/pieces.ts";
-import { connectionReset } from "../relay/failure.ts";
-import { noteRead } from "../relay/spent-buffers.ts";
 import { BodyDecoder } from "./body-decoder.ts";
 import { atEndOfTurn } from "./end-of-turn.ts";
 import { type Framing, Malformed } from "./head.ts";

@@ -2,9 +2,9 @@
 import type { Socket } from "node:net";
 import { finished, type Readable } from "node:stream";
 import { without } from "../../lib/http/headers.ts";
-import type { Body, Ending } from "../exchange.ts";
+import { streamOf } from "../body/streams.ts";
+import type { Body, Ending } from "../exchange/exchange.ts";
 import { PIECE_BYTES } from "../limits/pieces.ts";
-import { streamOf } from "../relay/streams.ts";
 import { atEndOfTurn } from "./end-of-turn.ts";
 import { type Framing, formatFields } from "./head.ts";
 

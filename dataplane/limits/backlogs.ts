@@ -1,4 +1,4 @@
-import type { Allowance } from "./allowance.ts";
+import type { Allowance } from "./quota.ts";
 
 const SWEEP_MS = 200;
 

@@ -1,18 +1,18 @@
 import type { Socket } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Counter } from "prom-client";
+import { Turns } from "../../lib/async/fair-queue.ts";
 import type { Metrics, Samples } from "../../lib/metrics/metrics.ts";
 import type { Minter } from "../../lib/pki/leaves.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
-import { Turns } from "../../lib/turns.ts";
-import { type Refusal, refuse } from "../gate/refusal.ts";
-import { Allowance, enforce, SCOPES, type Scope } from "./allowance.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
+import { Workers } from "../workers/workers.ts";
 import { Backlogs } from "./backlogs.ts";
 import { overheadOf } from "./pieces.ts";
+import { Allowance, enforce, SCOPES, type Scope } from "./quota.ts";
 import { RuleRates } from "./rule-rates.ts";
 import { HELD, type Held, type Sizes } from "./sizes.ts";
 import { WindowCounts } from "./window-counts.ts";
-import { Workers } from "./workers.ts";
 
 const WHO = {
   sandbox: "This sandbox has",

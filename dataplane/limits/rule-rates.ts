@@ -1,11 +1,11 @@
 import type { RateLimit } from "../../crds/gated-action-policy.ts";
 import { sha256 } from "../../lib/digest.ts";
-import { describeRate } from "../../lib/policy/rate-limit.ts";
-import type { Target } from "../../lib/policy/rulebook.ts";
-import type { Verdict } from "../../lib/policy/verdict.ts";
-import { nameOf } from "../gate/classify.ts";
-import type { Standing } from "../gate/identify.ts";
-import { type Refusal, refuse } from "../gate/refusal.ts";
+import type { Target } from "../../lib/policy/match/policy-set.ts";
+import { describeRate } from "../../lib/policy/rules/rate-limit.ts";
+import type { Verdict } from "../../lib/policy/rules/weigh.ts";
+import type { Standing } from "../assess/identity.ts";
+import { nameOf } from "../assess/verdict.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Limits } from "./limits.ts";
 import { type Lot, WindowCounts } from "./window-counts.ts";
 

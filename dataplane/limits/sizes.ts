@@ -1,6 +1,6 @@
 // The size of every limit that sandboxes share. docs/limits.md says what each is for.
 import { existsSync, readFileSync } from "node:fs";
-import type { Size } from "./allowance.ts";
+import type { Size } from "./quota.ts";
 
 const MIB = 1024 * 1024;
 

@@ -2,9 +2,9 @@
 import { createServer, type Server, type Socket } from "node:net";
 import { parseAuthority } from "../../lib/destination/host.ts";
 import { valuesOf } from "../../lib/http/headers.ts";
-import { type Client, readLogin } from "../gate/identify.ts";
+import { type Client, readLogin } from "../assess/identity.ts";
+import { badRequest } from "../exchange/refusal.ts";
 import { recordRefusal } from "../gate/record.ts";
-import { badRequest } from "../gate/refusal.ts";
 import type { RequestStart } from "../http1/head.ts";
 import { Http1Connection } from "./http1-connection.ts";
 import { refuseAndClose } from "./http1-response.ts";

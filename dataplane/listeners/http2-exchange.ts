@@ -2,8 +2,8 @@ import { constants, type IncomingHttpHeaders, performServerHandshake, type Serve
 import type { Socket } from "node:net";
 import { type Header, valuesOf, without } from "../../lib/http/headers.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
-import { Departure } from "../departure.ts";
-import { type Ending, type Exchange, MAX_HEADER_BYTES, type Response } from "../exchange.ts";
+import { Departure } from "../exchange/cancellation.ts";
+import { type Ending, type Exchange, MAX_HEADER_BYTES, type Response } from "../exchange/exchange.ts";
 import type { Gate } from "../gate/gate.ts";
 import type { Arrival } from "../gate/passage.ts";
 import { pass } from "../gate/pipeline.ts";

@@ -5,8 +5,8 @@ import type { Minter } from "../../lib/pki/leaves.ts";
 import type { Roots } from "../../lib/pki/roots.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import { CA_LABEL } from "../../lib/sandbox/wiring.ts";
-import { blocked } from "../gate/destination.ts";
-import { type Refusal, refuse } from "../gate/refusal.ts";
+import { blocked } from "../assess/destination.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
 import { isSameHost } from "./first-bytes.ts";
 import { GREETING_MS } from "./peek.ts";
 

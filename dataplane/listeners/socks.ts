@@ -2,9 +2,9 @@
 import { createServer, type Server, type Socket } from "node:net";
 import ipaddr from "ipaddr.js";
 import { canonicalHost } from "../../lib/destination/host.ts";
-import { type Client, loginOf, type ProxyLogin } from "../gate/identify.ts";
+import { type Client, loginOf, type ProxyLogin } from "../assess/identity.ts";
+import { badRequest, type Refusal } from "../exchange/refusal.ts";
 import { recordRefusal } from "../gate/record.ts";
-import { badRequest, type Refusal } from "../gate/refusal.ts";
 import { sayAndClose } from "./closing.ts";
 import { peek } from "./peek.ts";
 import { openTunnel, SERVER_OPTIONS, type Tunnelling } from "./tunnel.ts";

@@ -6,15 +6,22 @@ import { SELF_HOST } from "../../crds/names.ts";
 import type { EgressRecord } from "../../lib/audit/record.ts";
 import type { Route } from "../../lib/destination/guard.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
-import { blocked, checkDestination, entriesFor, findRoute, planTunnel, type TunnelPlan } from "../gate/destination.ts";
+import {
+  blocked,
+  checkDestination,
+  entriesFor,
+  findRoute,
+  planTunnel,
+  type TunnelPlan,
+} from "../assess/destination.ts";
+import { type Client, type ProxyLogin, standingOf } from "../assess/identity.ts";
+import { noteRead } from "../body/spent-buffers.ts";
+import { join } from "../body/streams.ts";
+import { upstreamRefusal } from "../exchange/failure.ts";
+import type { Refusal } from "../exchange/refusal.ts";
 import type { Gate } from "../gate/gate.ts";
-import { type Client, type ProxyLogin, standingOf } from "../gate/identify.ts";
 import type { Arrival } from "../gate/passage.ts";
 import { noteRefusal, openRecord, refusalFor } from "../gate/record.ts";
-import type { Refusal } from "../gate/refusal.ts";
-import { upstreamRefusal } from "../relay/failure.ts";
-import { noteRead } from "../relay/spent-buffers.ts";
-import { join } from "../relay/streams.ts";
 import { abort } from "./closing.ts";
 import { type Carried, helloNames, recognise } from "./first-bytes.ts";
 import { Http1Connection } from "./http1-connection.ts";

@@ -2,7 +2,7 @@ import { connect, isIP, type LookupFunction, type Socket } from "node:net";
 import { connect as connectTls, createSecureContext, rootCertificates, type TLSSocket } from "node:tls";
 import { LRUCache } from "lru-cache";
 import type { Route } from "../../lib/destination/guard.ts";
-import { DialError } from "./failure.ts";
+import { DialError } from "../exchange/failure.ts";
 
 const STAGE_TIMEOUT_MS = 10_000;
 const SESSION_BYTES = 16 * 1024 * 1024;

@@ -2,10 +2,10 @@
 import type { Http2Stream, IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http2";
 import { finished, PassThrough, type Readable } from "node:stream";
 import { endToEnd, type Header, pairs } from "../../lib/http/headers.ts";
-import type { Body, Ending } from "../exchange.ts";
+import { noteRead } from "../body/spent-buffers.ts";
+import type { Body, Ending } from "../exchange/exchange.ts";
+import { connectionReset } from "../exchange/failure.ts";
 import { compact, noteSink, overheadOf } from "../limits/pieces.ts";
-import { connectionReset } from "./failure.ts";
-import { noteRead } from "./spent-buffers.ts";
 
 /** The default window of 64 KiB would cap a stream at one such window for each round trip. */
 export const STREAM_WINDOW_BYTES = 512 * 1024;

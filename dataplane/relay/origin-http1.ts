@@ -1,10 +1,10 @@
 import type { Socket } from "node:net";
 import { endToEnd, type Header, membersOf, valuesOf } from "../../lib/http/headers.ts";
-import type { Response } from "../exchange.ts";
+import type { Response } from "../exchange/exchange.ts";
+import { connectionReset, StaleConnection, UnreadableResponse } from "../exchange/failure.ts";
 import { Malformed, parseResponse } from "../http1/head.ts";
 import { MessageReader, type Recipient } from "../http1/reader.ts";
 import { writeMessage } from "../http1/writer.ts";
-import { connectionReset, StaleConnection, UnreadableResponse } from "./failure.ts";
 import { formatRequest, watchForMisreading } from "./http1-request.ts";
 import { interimRelay, type Outbound } from "./outbound.ts";
 

@@ -1,8 +1,8 @@
 import type { Route } from "../../lib/destination/guard.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
-import type { Departure } from "../departure.ts";
-import type { Body, ResponseHead } from "../exchange.ts";
-import type { Holdings } from "../limits/holdings.ts";
+import type { Departure } from "../exchange/cancellation.ts";
+import type { Body, ResponseHead } from "../exchange/exchange.ts";
+import type { Holdings } from "../limits/reservation.ts";
 
 /** An allowed request, with its credentials, on its way to the origin. */
 export interface Outbound {

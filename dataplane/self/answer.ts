@@ -2,11 +2,11 @@
 import { SELF_HOST } from "../../crds/names.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
-import { within } from "../../lib/policy/effort.ts";
-import { NO_TRAILERS } from "../exchange.ts";
-import { standingOf } from "../gate/identify.ts";
+import { within } from "../../lib/step-budget.ts";
+import { standingOf } from "../assess/identity.ts";
+import { NO_TRAILERS } from "../exchange/exchange.ts";
+import { LEFT, type Left, type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Passage } from "../gate/passage.ts";
-import { LEFT, type Left, type Refusal, refuse } from "../gate/refusal.ts";
 import { detail, overview, pathOf } from "./text.ts";
 import { selfView } from "./view.ts";
 

@@ -1,10 +1,10 @@
 // What the policies make of a target's actions for one sandbox.
 import type { Policy } from "../../crds/common.ts";
-import { evaluate } from "../../lib/policy/condition.ts";
-import { effectivePolicy } from "../../lib/policy/effective.ts";
-import { spend } from "../../lib/policy/effort.ts";
-import type { GatedRule, Target } from "../../lib/policy/rulebook.ts";
-import { policiesFor, type Subject } from "../../lib/policy/verdict.ts";
+import { evaluate } from "../../lib/policy/cel/condition.ts";
+import type { GatedRule, Target } from "../../lib/policy/match/policy-set.ts";
+import { effectivePolicy } from "../../lib/policy/rules/effective.ts";
+import { policiesFor, type Subject } from "../../lib/policy/rules/weigh.ts";
+import { spend } from "../../lib/step-budget.ts";
 
 export interface OwnAction {
   /** For an MCP server, a tool's name or a pattern. */

@@ -2,14 +2,14 @@
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
-import { mayUse } from "../../lib/policy/judge.ts";
-import type { Target } from "../../lib/policy/rulebook.ts";
-import { formatUrl } from "../../lib/policy/url-pattern.ts";
+import { mayUse } from "../../lib/policy/judge/judge.ts";
+import type { Target } from "../../lib/policy/match/policy-set.ts";
+import { formatUrl } from "../../lib/policy/match/url-pattern.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
-import { supplyFor } from "../credentials/supply.ts";
-import { checkDestination } from "../gate/destination.ts";
+import { checkDestination } from "../assess/destination.ts";
+import type { Standing } from "../assess/identity.ts";
+import { supplyFor } from "../credentials/resolve.ts";
 import type { Gate } from "../gate/gate.ts";
-import type { Standing } from "../gate/identify.ts";
 import { type OwnAction, ownActions } from "./verdicts.ts";
 
 export type Connection = "user" | "organization" | "not_needed" | "not_connected" | "broken" | "closed";

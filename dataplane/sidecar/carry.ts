@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import { canonicalHost, parseAuthority } from "../../lib/destination/host.ts";
 import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
+import { join } from "../body/streams.ts";
 import { recognise, serverNames } from "../listeners/first-bytes.ts";
 import { peek } from "../listeners/peek.ts";
-import { join } from "../relay/streams.ts";
 import type { Sweep } from "./memory.ts";
 
 /** Why a connection was not carried. Its client sees little of that, so the sidecar logs it. */

@@ -1,7 +1,7 @@
 // There is one sidecar for each sandbox, so its memory counts for more than its speed.
 import type { Socket } from "node:net";
 import { setFlagsFromString } from "node:v8";
-import { collector } from "../relay/spent-buffers.ts";
+import { collector } from "../body/spent-buffers.ts";
 
 const COLLECT_EVERY_BYTES = 1024 * 1024;
 

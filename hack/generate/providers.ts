@@ -5,10 +5,10 @@ import type { ManifestSchema } from "../../cli/manifests/schemas.ts";
 import { faultsUnder } from "../../cli/manifests/validate.ts";
 import type { Catalog } from "../../crds/catalog.ts";
 import type { Schema } from "../../crds/schema.ts";
-import { expandCard, expandMatch } from "../../lib/policy/catalog-match.ts";
-import { checkMatch } from "../../lib/policy/check-match.ts";
-import { fieldName } from "../../lib/policy/problem.ts";
-import { parseUrl } from "../../lib/policy/url-pattern.ts";
+import { checkMatch } from "../../lib/policy/compile/check-match.ts";
+import { expandCard, expandMatch } from "../../lib/policy/match/catalog-match.ts";
+import { parseUrl } from "../../lib/policy/match/url-pattern.ts";
+import { fieldName } from "../../lib/policy/model/problem.ts";
 
 export const FOLDER = "crds/providers";
 

@@ -1,6 +1,6 @@
 import type { Selectable } from "kysely";
 import type { Store } from "../store/store.ts";
-import type { ApprovalsTable } from "./tables.ts";
+import type { ApprovalsTable } from "../store/tables/approvals.ts";
 
 /** Carries the id of an approval that has changed. */
 export const APPROVAL_TOPIC = "approval";

@@ -1,6 +1,6 @@
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import type { Card } from "../cards/card.ts";
-import type { AskedAction, Question, ShownRequest } from "./question.ts";
+import type { AskedAction, Question, ShownRequest } from "./request.ts";
 
 export type Decision = "APPROVED" | "REJECTED" | "EXPIRED";
 

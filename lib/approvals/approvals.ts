@@ -1,8 +1,8 @@
+import { Turns } from "../async/fair-queue.ts";
 import type { Store } from "../store/store.ts";
-import { Turns } from "../turns.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
 import { Parking } from "./parking.ts";
-import type { Answer, Asker, Question } from "./question.ts";
+import type { Answer, Asker, Question } from "./request.ts";
 import { revokeTickets, ticketPrefix } from "./tickets.ts";
 import { Wait } from "./wait.ts";
 

@@ -1,7 +1,7 @@
 // An approval outlives its client, so a sandbox that asks and leaves could fill the database and the inbox.
 import { sql } from "kysely";
 import type { Database } from "../store/database.ts";
-import type { Asker } from "./question.ts";
+import type { Asker } from "./request.ts";
 
 const MAX_PENDING = 256;
 const MAX_BODY_BYTES = 128 * 1024 * 1024;

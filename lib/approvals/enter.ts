@@ -4,6 +4,7 @@ import { type Insertable, sql } from "kysely";
 import { storable } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
+import type { ApprovalsTable } from "../store/tables/approvals.ts";
 import { ANNOUNCED, announce } from "./announce.ts";
 import { type Details, formatTarget } from "./approval.ts";
 import { expireLapsed, OPEN, withId } from "./arbiter.ts";
@@ -12,9 +13,8 @@ import { keepBody } from "./bodies.ts";
 import { UNCONSUMED } from "./consume.ts";
 import { approveCovered } from "./cover.ts";
 import { principals, requirements } from "./deciders.ts";
-import type { Question } from "./question.ts";
+import type { Question } from "./request.ts";
 import type { SessionRef } from "./sessions.ts";
-import type { ApprovalsTable } from "./tables.ts";
 
 export interface Entry {
   question: Question;

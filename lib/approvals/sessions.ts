@@ -4,7 +4,7 @@ import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import { type Database, storable } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { formatTarget } from "./approval.ts";
-import type { Asker } from "./question.ts";
+import type { Asker } from "./request.ts";
 
 export interface Session {
   id: string;

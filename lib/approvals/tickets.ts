@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
 import type { Database } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
-import type { Asker } from "./question.ts";
+import type { Asker } from "./request.ts";
 
 /** What every ticket of a call starts with. */
 export function ticketPrefix(keyring: Keyring, { sandboxUid, sessionTag }: Asker, call: string): string {

@@ -1,16 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
+import type { Turns } from "../async/fair-queue.ts";
 import { fromNow } from "../store/database.ts";
 import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
-import type { Turns } from "../turns.ts";
 import { expireForShutdown, expireLapsed, withId } from "./arbiter.ts";
 import { BacklogFull } from "./backlog.ts";
 import { consume, giveBack } from "./consume.ts";
 import { type Entry, enter } from "./enter.ts";
 import { type Parking, POLL_MS, type Progress } from "./parking.ts";
-import type { Answer, Question } from "./question.ts";
+import type { Answer, Question } from "./request.ts";
 import { sessionOf } from "./sessions.ts";
 import { issueTicket, withdrawTickets } from "./tickets.ts";
 

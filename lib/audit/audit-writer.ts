@@ -4,7 +4,7 @@ import type { Database } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { AuditQueue, type Overflow } from "./queue.ts";
 import type { Audit, EgressRecord } from "./record.ts";
-import { type AuditTable, auditText, idMaker, MAX_TEXT, type UsageTable } from "./tables.ts";
+import { type AuditTable, auditText, idMaker, MAX_TEXT, type UsageTable } from "./rows.ts";
 
 const FLUSH_MS = 500;
 const BATCH_ROWS = 500;

@@ -2,7 +2,7 @@ import { sql } from "kysely";
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import { parseTarget } from "../approvals/approval.ts";
 import type { ApprovalFilter, Reach } from "../approvals/read.ts";
-import type { Tenant } from "../policy/config.ts";
+import type { Tenant } from "../policy/model/config.ts";
 import type { Database } from "../store/database.ts";
 
 export interface ConnectionEvent {

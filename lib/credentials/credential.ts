@@ -1,5 +1,5 @@
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
-import type { Fields, OAuthConfig, PersonalConfig } from "../policy/credential-config.ts";
+import type { Fields, OAuthConfig, PersonalConfig } from "../policy/model/credential-config.ts";
 
 export interface Owner {
   namespaceUid: string;

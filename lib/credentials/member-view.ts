@@ -1,8 +1,8 @@
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import { formatTarget } from "../approvals/approval.ts";
 import { formatOrigin } from "../http/request.ts";
-import type { NamespaceConfig, TargetConfig } from "../policy/config.ts";
-import { mayUse } from "../policy/judge.ts";
+import { mayUse } from "../policy/judge/judge.ts";
+import type { NamespaceConfig, TargetConfig } from "../policy/model/config.ts";
 import type { Store } from "../store/store.ts";
 import { fits, hasExpired } from "./credential.ts";
 import { type Connection, readCredentials } from "./stored-credentials.ts";

@@ -5,8 +5,8 @@ import { type Database, fromNow, NOW } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import { nextRevision, REVISION_TOPIC, revise } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
+import type { UserCredentialsTable } from "../store/tables/credentials.ts";
 import { type Owner, ownerKey, type UserCredential } from "./credential.ts";
-import type { UserCredentialsTable } from "./tables.ts";
 
 const TOMBSTONE_MS = 10 * 60_000;
 export const NO_LEASE = { lease: null, lease_until: null };

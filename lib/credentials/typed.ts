@@ -1,7 +1,7 @@
 // A credential that a user types in. No message quotes what was typed, which may be a misplaced secret.
-import { misfit } from "../policy/check-auth.ts";
-import type { Fields, PersonalConfig } from "../policy/credential-config.ts";
-import { tidy } from "../policy/secret.ts";
+import { misfit } from "../policy/compile/check-auth.ts";
+import { tidy } from "../policy/compile/secret.ts";
+import type { Fields, PersonalConfig } from "../policy/model/credential-config.ts";
 import { issuedTo, lifetime, type UserCredential } from "./credential.ts";
 
 /** With these, a platform can bring in the tokens that it has held so far. */

@@ -2,10 +2,10 @@ import { isIP, isIPv4 } from "node:net";
 import { networkInterfaces } from "node:os";
 import { LRUCache } from "lru-cache";
 import type { Endpoint } from "../endpoint.ts";
-import type { ClusterConfig } from "../policy/config.ts";
+import type { ClusterConfig } from "../policy/model/config.ts";
 import { embeddedIPv4, type Reach, reachOf } from "./address.ts";
 import { inRanges } from "./cidr.ts";
-import { type Detour, follow } from "./detour.ts";
+import { type Detour, follow } from "./connect-to.ts";
 import { canonicalAddress } from "./host.ts";
 import type { Resolve } from "./resolver.ts";
 

@@ -1,10 +1,10 @@
 // Decisions are counted from the approvals themselves: one that is made after its client has left is in no request's record.
 import { type Selectable, sql } from "kysely";
 import type { Details } from "../approvals/approval.ts";
-import type { ApprovalsTable } from "../approvals/tables.ts";
-import { auditText } from "../audit/tables.ts";
+import { auditText } from "../audit/rows.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
+import type { ApprovalsTable } from "../store/tables/approvals.ts";
 import { addTallies, type Count, TallySheet } from "./tallies.ts";
 
 const BATCH_ROWS = 200;

@@ -1,9 +1,9 @@
 // From a target's tallies to rules. A rule overrides the catalog's default, so each is weighed against what holds now.
 import type { Policy } from "../../crds/common.ts";
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
-import { UNSPECIFIED } from "../policy/classify-rest.ts";
-import type { TargetConfig } from "../policy/config.ts";
-import { type EffectiveAction, effectivePolicy } from "../policy/effective.ts";
+import type { TargetConfig } from "../policy/model/config.ts";
+import { UNSPECIFIED } from "../policy/protocols/rest/classify.ts";
+import { type EffectiveAction, effectivePolicy } from "../policy/rules/effective.ts";
 import { type Evidence, evidenceOf, unusedName } from "./suggestion.ts";
 import { OVERFLOW, type Tally } from "./tallies.ts";
 

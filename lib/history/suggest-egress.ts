@@ -1,9 +1,9 @@
 // From the hosts that were reached to an allow list. It only ever narrows what the namespace's sandboxes may reach.
 import type { AllowRule, EgressPolicySpec, InternalEntry } from "../../crds/egress-policy.ts";
-import { admit } from "../destination/egress.ts";
 import { parseAuthority } from "../destination/host.ts";
-import type { ClusterConfig, EgressConfig, Tenant } from "../policy/config.ts";
-import { possiblePolicies } from "../policy/reachability.ts";
+import { possiblePolicies } from "../policy/compile/reachability.ts";
+import { admit } from "../policy/match/egress.ts";
+import type { ClusterConfig, EgressConfig, Tenant } from "../policy/model/config.ts";
 import { type Evidence, evidenceOf, unusedName } from "./suggestion.ts";
 import { BLOCKED, type Tally } from "./tallies.ts";
 

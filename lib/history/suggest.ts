@@ -1,5 +1,5 @@
 import { formatTarget } from "../approvals/approval.ts";
-import type { ClusterConfig, NamespaceConfig } from "../policy/config.ts";
+import type { ClusterConfig, NamespaceConfig } from "../policy/model/config.ts";
 import { type PolicySuggestion, suggestPolicy } from "./suggest-actions.ts";
 import { type EgressSuggestion, suggestEgress } from "./suggest-egress.ts";
 import { BLOCKED, REACHED, type Tally } from "./tallies.ts";

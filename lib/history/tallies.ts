@@ -1,6 +1,6 @@
 // Running counts of what a namespace's sandboxes have done. Unlike the audit table, they drop and forget no refusal of an action.
 import { sql } from "kysely";
-import { auditText } from "../audit/tables.ts";
+import { auditText } from "../audit/rows.ts";
 import type { Database } from "../store/database.ts";
 
 /** The scopes whose names are HOST:PORT. Any other scope is a target, "Kind/name", and its names are actions. */

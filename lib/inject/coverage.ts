@@ -1,6 +1,6 @@
 // The platform decides where the gate may intercept. An entry only chooses among those hosts.
-import { admit, mayIntercept } from "../destination/egress.ts";
-import type { EgressConfig } from "../policy/config.ts";
+import { admit, mayIntercept } from "../policy/match/egress.ts";
+import type { EgressConfig } from "../policy/model/config.ts";
 import type { EntryHost, InjectEntry } from "./entry.ts";
 import { invalid } from "./parse.ts";
 

@@ -4,7 +4,7 @@ import { revise } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
 import type { EntryOwner, InjectEntry } from "./entry.ts";
 import { checkCount, type EntryChanges } from "./parse.ts";
-import { openEntries, ownerKey, sealEntries } from "./tables.ts";
+import { openEntries, ownerKey, sealEntries } from "./rows.ts";
 
 /** How long entries wait for their sandbox to come back. */
 const GRACE_MS = 7 * 24 * 60 * 60 * 1000;

@@ -1,7 +1,7 @@
 // How compiled configuration travels from the operator to the data plane: as Secrets in Tidegate's own namespace.
 import { createHash } from "node:crypto";
 import { GROUP } from "../../crds/names.ts";
-import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig } from "../policy/config.ts";
+import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig } from "../policy/model/config.ts";
 import { Informer } from "./informer.ts";
 import type { Kube } from "./kube.ts";
 import { MANAGED, SECRETS, type Secret, secretData } from "./objects.ts";

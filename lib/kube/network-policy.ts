@@ -1,5 +1,5 @@
 import type { LabelSelector } from "../../crds/common.ts";
-import { selects } from "../policy/selector.ts";
+import { selects } from "../policy/model/selector.ts";
 import { type Collection, type KubeObject, MANAGED } from "./objects.ts";
 import { MODE_LABEL, PORTS } from "./pod.ts";
 import { DATA_PLANE } from "./replica-pods.ts";

@@ -1,4 +1,4 @@
-import type { Tenant } from "../policy/config.ts";
+import type { Tenant } from "../policy/model/config.ts";
 import { Informer } from "./informer.ts";
 import type { Kube } from "./kube.ts";
 import { type KubeObject, NAMESPACES } from "./objects.ts";

@@ -1,7 +1,7 @@
 // The state of a process, in the same terms for both roles and for local mode.
 import type { Kube } from "../kube/kube.ts";
 import type { Roots } from "../pki/roots.ts";
-import type { Finding } from "../policy/problem.ts";
+import type { Finding } from "../policy/model/problem.ts";
 import type { Metrics, Samples } from "./metrics.ts";
 
 export function measureReadiness(metrics: Metrics, isReady: () => boolean): void {

@@ -1,8 +1,8 @@
 // Where notifications go. A channel's URL and key are both secret, so a channel is a labelled Secret and nothing else.
 import { LABELS } from "../../crds/names.ts";
-import type { Tenant } from "../policy/config.ts";
-import { suggestion } from "../policy/nearest.ts";
-import { type SecretData, tidy } from "../policy/secret.ts";
+import { type SecretData, tidy } from "../policy/compile/secret.ts";
+import type { Tenant } from "../policy/model/config.ts";
+import { suggestion } from "../policy/model/nearest.ts";
 
 const MAX_CHANNELS = 8;
 const KEYS = { webhook: ["url", "secret", "previousSecret"], slack: ["url"] };

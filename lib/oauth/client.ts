@@ -1,6 +1,6 @@
 // Which client Tidegate is to a discovered authorization server.
 import * as oauth from "oauth4webapi";
-import type { OAuthConfig } from "../policy/credential-config.ts";
+import type { OAuthConfig } from "../policy/model/credential-config.ts";
 import { fromNow, NOW } from "../store/database.ts";
 import { firstUid } from "../store/namespaces.ts";
 import type { Store } from "../store/store.ts";

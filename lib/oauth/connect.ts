@@ -4,7 +4,7 @@ import * as oauth from "oauth4webapi";
 import { formatTarget, parseTarget } from "../approvals/approval.ts";
 import { issuedTo, lifetime, type Owner, type UserCredential } from "../credentials/credential.ts";
 import { putCredential } from "../credentials/stored-credentials.ts";
-import { misfit } from "../policy/check-auth.ts";
+import { misfit } from "../policy/compile/check-auth.ts";
 import { fromNow, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { type Connectable, ConnectError } from "./connectable.ts";

@@ -1,5 +1,5 @@
 import { issuedTo, type Owner, type UserCredential } from "../credentials/credential.ts";
-import type { OAuthConfig, PersonalConfig } from "../policy/credential-config.ts";
+import type { OAuthConfig, PersonalConfig } from "../policy/model/credential-config.ts";
 import type { ProviderFetch } from "./provider-fetch.ts";
 import { revokeToken } from "./token.ts";
 

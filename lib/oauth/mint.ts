@@ -4,9 +4,9 @@ import { type JWTPayload, SignJWT } from "jose";
 import { LRUCache } from "lru-cache";
 import { hasExpired, isDue, type Lifetime, lifetime } from "../credentials/credential.ts";
 import { sha256 } from "../digest.ts";
-import type { MintConfig } from "../policy/credential-config.ts";
-import { type Failure, Flights } from "./flights.ts";
+import type { MintConfig } from "../policy/model/credential-config.ts";
 import { jsonOf, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
+import { type Failure, Flights } from "./single-flight.ts";
 import { isToken, requestTokens, type Tokens } from "./token.ts";
 
 /** For a provider that does not say. */

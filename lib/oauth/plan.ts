@@ -1,5 +1,5 @@
 // What an attempt to connect takes from outside the target's configuration: its callback, and an MCP server's word.
-import type { OAuthConfig } from "../policy/credential-config.ts";
+import type { OAuthConfig } from "../policy/model/credential-config.ts";
 import { firstUid } from "../store/namespaces.ts";
 import type { Store } from "../store/store.ts";
 import { clientUrls, isCallbackPath, managedCallback, targetCallback } from "./callbacks.ts";

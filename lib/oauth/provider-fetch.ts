@@ -2,13 +2,13 @@
 import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
-import { admit, privatePermit, serviceOf } from "../destination/egress.ts";
 import { createGuard, type Guard, type GuardOptions, type Permit, type Route } from "../destination/guard.ts";
 import { parseAuthority } from "../destination/host.ts";
 import { formatEndpoint } from "../endpoint.ts";
 import { DEFAULT_PORTS, type Origin } from "../http/request.ts";
-import type { ClusterConfig, TargetConfig, Tenant } from "../policy/config.ts";
-import { possiblePolicies } from "../policy/reachability.ts";
+import { possiblePolicies } from "../policy/compile/reachability.ts";
+import { admit, privatePermit, serviceOf } from "../policy/match/egress.ts";
+import type { ClusterConfig, TargetConfig, Tenant } from "../policy/model/config.ts";
 
 export const CALL_TIMEOUT_MS = 15_000;
 const MAX_ANSWER_BYTES = 256 * 1024;

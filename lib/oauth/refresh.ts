@@ -14,12 +14,12 @@ import {
 } from "../credentials/credential.ts";
 import { CredentialCache, type Held } from "../credentials/credential-cache.ts";
 import { NO_LEASE, swapCredential } from "../credentials/stored-credentials.ts";
-import type { OAuthConfig } from "../policy/credential-config.ts";
+import type { OAuthConfig } from "../policy/model/credential-config.ts";
 import { fromNow } from "../store/database.ts";
 import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
-import { type Failure, Flights } from "./flights.ts";
 import { CALL_TIMEOUT_MS, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
+import { type Failure, Flights } from "./single-flight.ts";
 import { endsGrant, FlawedAnswer, requestTokens } from "./token.ts";
 
 const LEASE_MS = 2 * CALL_TIMEOUT_MS;

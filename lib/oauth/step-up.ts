@@ -3,7 +3,7 @@ import { sql } from "kysely";
 import { formatTarget } from "../approvals/approval.ts";
 import { fits, type Owner } from "../credentials/credential.ts";
 import { type CredentialRow, readCredentials } from "../credentials/stored-credentials.ts";
-import type { PersonalConfig } from "../policy/credential-config.ts";
+import type { PersonalConfig } from "../policy/model/credential-config.ts";
 import type { Database } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { challengeParameters } from "./discovery.ts";

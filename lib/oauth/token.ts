@@ -2,8 +2,8 @@
 
 import * as oauth from "oauth4webapi";
 import type { OAuthFlow } from "../../crds/common.ts";
-import type { Fields, OAuthClient } from "../policy/credential-config.ts";
-import { fill } from "../policy/template.ts";
+import type { Fields, OAuthClient } from "../policy/model/credential-config.ts";
+import { fill } from "../policy/model/template.ts";
 import { stringsIn } from "./discovery.ts";
 import { jsonOf, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
 

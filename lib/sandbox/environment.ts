@@ -1,6 +1,6 @@
 import { PLACEHOLDER } from "../../crds/names.ts";
-import { selectEgress } from "../destination/egress.ts";
-import type { ClusterConfig, NamespaceConfig } from "../policy/config.ts";
+import { selectEgress } from "../policy/match/egress.ts";
+import type { ClusterConfig, NamespaceConfig } from "../policy/model/config.ts";
 import type { Sandbox } from "./sandbox.ts";
 
 export interface EnvironmentInput {

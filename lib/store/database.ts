@@ -1,20 +1,20 @@
 import { type Kysely, type RawBuilder, sql } from "kysely";
-import type { ApprovalBodiesTable, ApprovalsTable, GrantsTable, SessionsTable } from "../approvals/tables.ts";
-import type { AuditTable, UsageTable } from "../audit/tables.ts";
-import type {
-  OAuthAttemptsTable,
-  OAuthClientsTable,
-  SeededAppsTable,
-  UserCredentialsTable,
-} from "../credentials/tables.ts";
-import type { InjectEntriesTable } from "../inject/tables.ts";
+import type { AuditTable, UsageTable } from "../audit/rows.ts";
+import type { InjectEntriesTable } from "../inject/rows.ts";
+import type { SightingsTable } from "../replicas/sightings.ts";
 import type { SignInsTable } from "../sign-in/sign-ins.ts";
 import type { KeyHoldersTable } from "./key-rotation.ts";
 import type { EncryptionKeyTable } from "./keyring.ts";
 import type { NamespacesTable } from "./namespaces.ts";
 import type { ReplicasTable } from "./replicas.ts";
 import type { RevisionTable } from "./revisions.ts";
-import type { SightingsTable } from "./sightings.ts";
+import type { ApprovalBodiesTable, ApprovalsTable, GrantsTable, SessionsTable } from "./tables/approvals.ts";
+import type {
+  OAuthAttemptsTable,
+  OAuthClientsTable,
+  SeededAppsTable,
+  UserCredentialsTable,
+} from "./tables/credentials.ts";
 
 export interface Tables {
   encryption_key: EncryptionKeyTable;

@@ -1,7 +1,7 @@
 // Who is calling, and whether they may.
 import type { FastifyRequest } from "fastify";
 import type { Decider } from "../../lib/approvals/deciders.ts";
-import type { Tenant } from "../../lib/policy/config.ts";
+import type { Tenant } from "../../lib/policy/model/config.ts";
 import { namespacesKnowing } from "../../lib/sign-in/membership.ts";
 import type { Identity } from "../../lib/sign-in/sign-ins.ts";
 import { type Site, sessionIdentity, sessionOf } from "./browser.ts";

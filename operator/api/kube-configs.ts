@@ -1,6 +1,6 @@
 import { configIn, configSecretName, watchConfigSecrets } from "../../lib/kube/config-secret.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import type { NamespaceConfig } from "../../lib/policy/config.ts";
+import type { NamespaceConfig } from "../../lib/policy/model/config.ts";
 import type { ConfigOf } from "./routes/targets.ts";
 
 /** Reads what the data plane reads, since only the leader compiles. Resolves once its watch has synced. */

@@ -7,7 +7,7 @@ import type { Kube } from "../../lib/kube/kube.ts";
 import { PODS, pathOf, SECRETS, type Secret } from "../../lib/kube/objects.ts";
 import { isReady, watchReplicaPods } from "../../lib/kube/replica-pods.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
-import type { ClusterConfig } from "../../lib/policy/config.ts";
+import type { ClusterConfig } from "../../lib/policy/model/config.ts";
 import { type IdentityKeys, type Pod, type Sandbox, sandboxOf } from "../../lib/sandbox/sandbox.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 

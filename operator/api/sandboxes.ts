@@ -1,5 +1,5 @@
 import type { EntryOwner } from "../../lib/inject/entry.ts";
-import type { ClusterConfig } from "../../lib/policy/config.ts";
+import type { ClusterConfig } from "../../lib/policy/model/config.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import type { ReadyReplicas } from "../../lib/store/revisions.ts";
 

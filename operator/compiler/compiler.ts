@@ -4,12 +4,12 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import { LRUCache } from "lru-cache";
+import { Turns } from "../../lib/async/fair-queue.ts";
+import { stopwatch } from "../../lib/async/stopwatch.ts";
 import { TooLarge } from "../../lib/kube/client.ts";
-import type { NamespaceInput } from "../../lib/policy/compile-namespace.ts";
-import type { NamespaceConfig } from "../../lib/policy/config.ts";
-import type { Problem } from "../../lib/policy/problem.ts";
-import { stopwatch } from "../../lib/stopwatch.ts";
-import { Turns } from "../../lib/turns.ts";
+import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
+import type { NamespaceConfig } from "../../lib/policy/model/config.ts";
+import type { Problem } from "../../lib/policy/model/problem.ts";
 import type { Jobs } from "./worker.ts";
 
 const HEAP_MIB = 160;

@@ -1,7 +1,7 @@
 // The compiler's thread. Everything that goes in or comes out can be cloned.
 import { parentPort } from "node:worker_threads";
-import { compileNamespace, type NamespaceInput } from "../../lib/policy/compile-namespace.ts";
-import { parseCondition } from "../../lib/policy/condition.ts";
+import { parseCondition } from "../../lib/policy/cel/condition.ts";
+import { compileNamespace, type NamespaceInput } from "../../lib/policy/compile/namespace.ts";
 
 export type Service = { namespace: string; name: string };
 

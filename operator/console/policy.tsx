@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { inNamespace } from "../../lib/api-calls.ts";
 import { describeApprovers } from "../../lib/approvals/deciders.ts";
-import type { EffectiveAction, EffectiveTarget } from "../../lib/policy/effective.ts";
+import type { EffectiveAction, EffectiveTarget } from "../../lib/policy/rules/effective.ts";
 import type { PageProps } from "./app.tsx";
 import { TextFilter } from "./filters.tsx";
 import { Empty, Loaded, usePages } from "./load.tsx";

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { inNamespace } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
-import type { ShownBody } from "../../lib/approvals/question.ts";
+import type { ShownBody } from "../../lib/approvals/request.ts";
 import { send } from "./api.ts";
 import { Loaded, useLoad } from "./load.tsx";
 import { useShortcuts } from "./shortcuts.ts";

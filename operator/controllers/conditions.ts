@@ -1,6 +1,6 @@
 // What a resource's status should be, by kstatus conventions. Pure.
 import type { Condition, ObjectMeta, Status } from "../../crds/common.ts";
-import { type Finding, fieldName } from "../../lib/policy/problem.ts";
+import { type Finding, fieldName } from "../../lib/policy/model/problem.ts";
 
 export const ROLLING_OUT = "RollingOut";
 

@@ -19,9 +19,9 @@ import {
   secretValues,
 } from "../../lib/kube/objects.ts";
 import { Watch } from "../../lib/kube/watch.ts";
-import type { NamespaceInput } from "../../lib/policy/compile-namespace.ts";
-import type { Finding, Problem } from "../../lib/policy/problem.ts";
-import type { Secrets } from "../../lib/policy/secret.ts";
+import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
+import type { Secrets } from "../../lib/policy/compile/secret.ts";
+import type { Finding, Problem } from "../../lib/policy/model/problem.ts";
 
 export type AnyResource = ExternalApp | MCPServer | GatedActionPolicy | EgressPolicy;
 

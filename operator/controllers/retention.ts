@@ -1,6 +1,7 @@
 // Tells the database each tenant's name, which `tidegate adopt` goes by, and clears up after namespaces that are gone.
-import { takeCensus } from "../../lib/kube/census.ts";
+
 import type { Kube } from "../../lib/kube/kube.ts";
+import { takeCensus } from "../../lib/kube/namespace-list.ts";
 import { type KubeObject, NAMESPACES } from "../../lib/kube/objects.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";

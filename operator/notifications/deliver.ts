@@ -10,7 +10,7 @@ import {
   ProviderError,
   providerFetch,
 } from "../../lib/oauth/provider-fetch.ts";
-import type { ClusterConfig } from "../../lib/policy/config.ts";
+import type { ClusterConfig } from "../../lib/policy/model/config.ts";
 
 /** How receivers are reached. */
 export interface DeliveryOptions extends Pick<GuardOptions, "forbidden"> {

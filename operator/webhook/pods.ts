@@ -1,5 +1,5 @@
 // The two questions that the API server asks about a sandbox: how to change it, and whether to store the result.
-import { selectEgress } from "../../lib/destination/egress.ts";
+
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { NETWORK_POLICIES, type NetworkPolicy, SANDBOX_POLICY, widening } from "../../lib/kube/network-policy.ts";
@@ -15,6 +15,7 @@ import {
   wasAdmitted,
 } from "../../lib/kube/pod.ts";
 import { pause } from "../../lib/kube/retry.ts";
+import { selectEgress } from "../../lib/policy/match/egress.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
 import { CA_LABEL, NO_CA, TRUST_DIR, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
 import type { Compiler } from "../compiler/compiler.ts";

@@ -3,8 +3,8 @@
 import type { EgressPolicy } from "../../crds/egress-policy.ts";
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { collectionOf, type KubeObject, NAMESPACES } from "../../lib/kube/objects.ts";
-import { compileCluster } from "../../lib/policy/compile-cluster.ts";
-import type { NamespaceInput } from "../../lib/policy/compile-namespace.ts";
+import { compileCluster } from "../../lib/policy/compile/cluster.ts";
+import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
 import { readContents } from "../controllers/resources.ts";
 
 /** What the compiler needs for one namespace. */

@@ -1,7 +1,7 @@
 // Why a pod cannot be a sandbox. Pure. It judges the pod as it will be stored, after every other webhook.
 import { LABELS } from "../../crds/names.ts";
 import { type Container, containersOf, type FullPod, INIT, isOurs, MODE_LABEL, SIDECAR } from "../../lib/kube/pod.ts";
-import type { Secrets } from "../../lib/policy/secret.ts";
+import type { Secrets } from "../../lib/policy/compile/secret.ts";
 import { capabilityName } from "./mutate.ts";
 
 /** Those of the baseline Pod Security Standard, and four that reach neither the network's settings nor the node. */

@@ -1,7 +1,7 @@
-import { selectEgress } from "../../lib/destination/egress.ts";
 import type { KubeObject } from "../../lib/kube/objects.ts";
-import type { NamespaceInput } from "../../lib/policy/compile-namespace.ts";
-import { selects } from "../../lib/policy/selector.ts";
+import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
+import { selectEgress } from "../../lib/policy/match/egress.ts";
+import { selects } from "../../lib/policy/model/selector.ts";
 
 /**
  * Why a pod may not have its new labels. Controllers relabel running pods for many reasons, so only a change in the

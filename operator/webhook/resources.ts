@@ -2,9 +2,9 @@
 // so that resources may arrive in any order.
 import { isDeepStrictEqual } from "node:util";
 import type { EgressPolicy } from "../../crds/egress-policy.ts";
-import { compileCluster } from "../../lib/policy/compile-cluster.ts";
-import type { NamespaceInput } from "../../lib/policy/compile-namespace.ts";
-import { fieldName, type Problem } from "../../lib/policy/problem.ts";
+import { compileCluster } from "../../lib/policy/compile/cluster.ts";
+import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
+import { fieldName, type Problem } from "../../lib/policy/model/problem.ts";
 import type { Compiler } from "../compiler/compiler.ts";
 import { type AnyResource, readCredentials } from "../controllers/resources.ts";
 import type { PodAdmission } from "./pods.ts";

@@ -1,12 +1,12 @@
 import { timingSafeEqual } from "node:crypto";
 import type { AddressInfo } from "node:net";
 import { fastify } from "fastify";
+import { Turns } from "../../lib/async/fair-queue.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { TooLarge } from "../../lib/kube/client.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import type { FullPod } from "../../lib/kube/pod.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
-import { Turns } from "../../lib/turns.ts";
 import type { AnyResource } from "../controllers/resources.ts";
 import { mutate, type PodAdmission, validate } from "./pods.ts";
 import { keepRegistered } from "./registration.ts";

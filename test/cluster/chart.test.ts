@@ -8,7 +8,7 @@ import { expect, inject, onTestFinished, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { createLog } from "../../lib/log.ts";
 import { createAuthority, issueLeaf, loadAuthority } from "../../lib/pki/authority.ts";
-import { selects } from "../../lib/policy/selector.ts";
+import { selects } from "../../lib/policy/model/selector.ts";
 import { openPostgres } from "../../lib/store/postgres.ts";
 import { startNats } from "../support/nats.ts";
 import { startPostgres } from "../support/postgres.ts";

@@ -9,7 +9,7 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { configIn, configSecretName } from "../../lib/kube/config-secret.ts";
 import { LEASES, SECRETS } from "../../lib/kube/objects.ts";
-import { CONFIG_VERSION } from "../../lib/policy/config.ts";
+import { CONFIG_VERSION } from "../../lib/policy/model/config.ts";
 import { SCHEMA_VERSION } from "../../lib/store/migrate.ts";
 import { BINARY, ROOT } from "../support/cli.ts";
 import { until } from "../support/rig/part.ts";

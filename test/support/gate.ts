@@ -5,7 +5,7 @@ import { compileManifests } from "../../cli/manifests/compile.ts";
 import { parseManifests } from "../../cli/manifests/load.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
 import { startDataPlane } from "../../dataplane/data-plane.ts";
-import { DialError } from "../../dataplane/relay/failure.ts";
+import { DialError } from "../../dataplane/exchange/failure.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
 import { decide } from "../../lib/approvals/decide.ts";
 import { listApprovals } from "../../lib/approvals/read.ts";

@@ -1,5 +1,5 @@
-import { judge } from "../../lib/policy/judge.ts";
-import { openRulebook } from "../../lib/policy/rulebook.ts";
+import { judge } from "../../lib/policy/judge/judge.ts";
+import { openRulebook } from "../../lib/policy/match/policy-set.ts";
 import { compile } from "./gate.ts";
 
 /** Compiles resources once, and gives a function that judges a request with no network. */

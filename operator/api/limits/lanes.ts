@@ -1,4 +1,4 @@
-import { Turns } from "../../../lib/turns.ts";
+import { Turns } from "../../../lib/async/fair-queue.ts";
 import { ApiError } from "../errors.ts";
 
 export interface LaneSize {

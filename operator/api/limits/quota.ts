@@ -1,7 +1,7 @@
 // What a namespace may store through the API. Every data plane holds all tenants' credentials and entries in memory.
 import { sql } from "kysely";
 import { LRUCache } from "lru-cache";
-import type { Tenant } from "../../../lib/policy/config.ts";
+import type { Tenant } from "../../../lib/policy/model/config.ts";
 import type { Database } from "../../../lib/store/database.ts";
 import { ApiError } from "../errors.ts";
 

@@ -8,7 +8,7 @@ import { memberApp, memberApps } from "../../../lib/credentials/member-view.ts";
 import { type Erased, eraseCredentials, putCredential } from "../../../lib/credentials/stored-credentials.ts";
 import { typedCredential } from "../../../lib/credentials/typed.ts";
 import { revokeCredential } from "../../../lib/oauth/connectable.ts";
-import type { Fields } from "../../../lib/policy/credential-config.ts";
+import type { Fields } from "../../../lib/policy/model/credential-config.ts";
 import { acknowledged } from "../../../lib/store/revisions.ts";
 import { ApiError } from "../errors.ts";
 import { USUAL_BODY_BYTES } from "../limits/turns.ts";

@@ -1,12 +1,12 @@
 import type { FastifyContextConfig, FastifyInstance, FastifyRequest } from "fastify";
-import { selectEgress } from "../../../lib/destination/egress.ts";
 import { checkCoverage } from "../../../lib/inject/coverage.ts";
 import type { EntryOwner } from "../../../lib/inject/entry.ts";
 import { parseChanges, showEntries } from "../../../lib/inject/parse.ts";
 import { eraseEntries, readEntries, writeEntries } from "../../../lib/inject/stored-entries.ts";
+import { selectEgress } from "../../../lib/policy/match/egress.ts";
+import { knownEverywhere } from "../../../lib/replicas/sightings.ts";
 import type { Sandbox } from "../../../lib/sandbox/sandbox.ts";
 import { acknowledged } from "../../../lib/store/revisions.ts";
-import { knownEverywhere } from "../../../lib/store/sightings.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import type { Permission } from "../caller.ts";
 import { ApiError } from "../errors.ts";

@@ -1,7 +1,7 @@
 // The caller, and where they have a say.
 
 import type { FastifyInstance } from "fastify";
-import type { Tenant } from "../../../lib/policy/config.ts";
+import type { Tenant } from "../../../lib/policy/model/config.ts";
 import { type Access, homesOf, whereMay } from "../access.ts";
 import type { Caller } from "../caller.ts";
 import { object } from "../schema.ts";

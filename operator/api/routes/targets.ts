@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
-import type { NamespaceConfig, Tenant } from "../../../lib/policy/config.ts";
-import { effectivePolicy } from "../../../lib/policy/effective.ts";
+import type { NamespaceConfig, Tenant } from "../../../lib/policy/model/config.ts";
+import { effectivePolicy } from "../../../lib/policy/rules/effective.ts";
 import { ApiError } from "../errors.ts";
 import { object, TEXT } from "../schema.ts";
 import { APPROVERS, BOOLEAN, listOf, POLICY, pageOf, STRING, shape, TARGET_REF } from "../shapes.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { effectivePolicy } from "../../../lib/policy/effective.ts";
+import { effectivePolicy } from "../../../lib/policy/rules/effective.ts";
 import { compile, crm, policy, shop, TOKEN } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
 

@@ -2,9 +2,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isPartial } from "../../../lib/cards/card.ts";
-import { cardOf } from "../../../lib/cards/card-of.ts";
-import { judge } from "../../../lib/policy/judge.ts";
-import { openRulebook } from "../../../lib/policy/rulebook.ts";
+import { cardOf } from "../../../lib/policy/judge/card-of.ts";
+import { judge } from "../../../lib/policy/judge/judge.ts";
+import { openRulebook } from "../../../lib/policy/match/policy-set.ts";
 import { runs } from "../../support/fuzz.ts";
 import { compile, crm, resource, shop } from "../../support/gate.ts";
 

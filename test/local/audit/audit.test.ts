@@ -3,8 +3,8 @@ import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { AuditWriter } from "../../../lib/audit/audit-writer.ts";
 import { AuditQueue } from "../../../lib/audit/queue.ts";
-import { idMaker } from "../../../lib/audit/tables.ts";
-import { keepHouse } from "../../../lib/store/housekeeping.ts";
+import { idMaker } from "../../../lib/audit/rows.ts";
+import { keepHouse } from "../../../lib/maintenance/housekeeping.ts";
 import { pgliteBackend } from "../approvals/suite/pglite.ts";
 import { createWorld } from "../approvals/suite/world.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { admit, selectEgress } from "../../../lib/destination/egress.ts";
+import { admit, selectEgress } from "../../../lib/policy/match/egress.ts";
 import { compile, egress } from "../../support/gate.ts";
 
 const policyOf = (spec) => compile([egress(spec)]).cluster.egressPolicies[0];

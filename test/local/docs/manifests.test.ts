@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
-import { examine } from "../../../cli/manifests/check.ts";
+import { examine } from "../../../cli/check/check.ts";
 import { formatDiagnostic } from "../../../cli/manifests/diagnostic.ts";
 import { parseManifests } from "../../../cli/manifests/load.ts";
 import { API_VERSION } from "../../../crds/names.ts";

@@ -9,7 +9,7 @@ import { emailEntries } from "../../../lib/cards/email.ts";
 import { inRanges } from "../../../lib/destination/cidr.ts";
 import { endToEnd } from "../../../lib/http/headers.ts";
 import { bodyFormat } from "../../../lib/http/request.ts";
-import { overrideSearch } from "../../../lib/policy/method-override.ts";
+import { overrideSearch } from "../../../lib/policy/match/method-override.ts";
 import { latin1 } from "../../support/fuzz.ts";
 import { policy, shop } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";

@@ -5,12 +5,12 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { readLogin } from "../../../dataplane/assess/identity.ts";
 import { chunkRefusal, resignChunks } from "../../../dataplane/credentials/aws-chunks.ts";
 import { fieldMasker } from "../../../dataplane/credentials/field-masker.ts";
 import { fillBody, fillHeader, fillQuery } from "../../../dataplane/credentials/placeholders.ts";
 import { scrubHead } from "../../../dataplane/credentials/scrub-response.ts";
 import { scrubber, scrubWhole } from "../../../dataplane/credentials/scrubber.ts";
-import { readLogin } from "../../../dataplane/gate/identify.ts";
 import { InvalidEntry, parseChanges, showEntries } from "../../../lib/inject/parse.ts";
 import { basic } from "../../support/client.ts";
 import {

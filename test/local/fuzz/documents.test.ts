@@ -6,9 +6,9 @@ import { buildSchema, executeSync, parse } from "graphql";
 import { getNodeValue, parseTree } from "jsonc-parser";
 import { expect, test } from "vitest";
 import { bodyFormat } from "../../../lib/http/request.ts";
-import { formDocument, isAmbiguous, jsonDocument, parseJson } from "../../../lib/policy/document.ts";
-import { readGraphql } from "../../../lib/policy/graphql-request.ts";
-import { multipartFields } from "../../../lib/policy/multipart.ts";
+import { formDocument, isAmbiguous, jsonDocument, parseJson } from "../../../lib/policy/cel/document.ts";
+import { multipartFields } from "../../../lib/policy/match/multipart.ts";
+import { readGraphql } from "../../../lib/policy/protocols/graphql/request.ts";
 import {
   attempt,
   holds,

@@ -8,7 +8,7 @@ import { inRanges, isCidr } from "../../../lib/destination/cidr.ts";
 import { createGuard } from "../../../lib/destination/guard.ts";
 import { canonicalHost, canonicalPattern, hostMatches, parseAuthority } from "../../../lib/destination/host.ts";
 import { formatEndpoint } from "../../../lib/endpoint.ts";
-import { formatUrl, parseUrl } from "../../../lib/policy/url-pattern.ts";
+import { formatUrl, parseUrl } from "../../../lib/policy/match/url-pattern.ts";
 import { attempt, holds, joined, mostly, mutated, oneOf, textOf } from "../../support/fuzz.ts";
 
 const dotted = (number) => [24n, 16n, 8n, 0n].map((shift) => (number >> shift) & 255n).join(".");

@@ -2,11 +2,11 @@ import { Readable } from "node:stream";
 import { text as textIn } from "node:stream/consumers";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Holdings } from "../../../dataplane/limits/holdings.ts";
-import { EventRelay } from "../../../dataplane/mcp/event-relay.ts";
-import { filterTools } from "../../../dataplane/mcp/tool-list.ts";
-import { classifyMcp, keptOf } from "../../../lib/policy/classify-mcp.ts";
-import { disagreement } from "../../../lib/policy/mcp-headers.ts";
+import { Holdings } from "../../../dataplane/limits/reservation.ts";
+import { EventRelay } from "../../../dataplane/protocols/mcp/event-relay.ts";
+import { disagreement } from "../../../lib/policy/protocols/mcp/headers.ts";
+import { classifyMcp, keptOf } from "../../../lib/policy/protocols/mcp/messages.ts";
+import { filterTools } from "../../../lib/policy/protocols/mcp/tool-list.ts";
 import {
   attempt,
   chunked,

@@ -8,7 +8,7 @@ import { parseManifests } from "../../../cli/manifests/load.ts";
 import { Draft } from "../../../lib/cards/draft.ts";
 import { emailEntries } from "../../../lib/cards/email.ts";
 import { jsonValues } from "../../../lib/cards/values.ts";
-import { openRulebook } from "../../../lib/policy/rulebook.ts";
+import { openRulebook } from "../../../lib/policy/match/policy-set.ts";
 import { printable } from "../../../lib/terminal-text.ts";
 import {
   attempt,

@@ -1,9 +1,9 @@
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import { EntryCache } from "../../../lib/inject/entry-cache.ts";
-import { joinReplicas } from "../../../lib/inject/replica.ts";
+import { ownerKey } from "../../../lib/inject/rows.ts";
 import { pruneEntries, writeEntries } from "../../../lib/inject/stored-entries.ts";
-import { ownerKey } from "../../../lib/inject/tables.ts";
+import { joinReplicas } from "../../../lib/replicas/join.ts";
 import { SandboxIndex } from "../../../lib/sandbox/sandbox-index.ts";
 import { sandbox } from "../../support/gate.ts";
 import { pgliteBackend } from "../approvals/suite/pglite.ts";

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { ANNOTATIONS } from "../../../crds/names.ts";
 import { CLUSTER, configSecret } from "../../../lib/kube/config-secret.ts";
 import { Tenants } from "../../../lib/kube/tenants.ts";
-import { compileCluster } from "../../../lib/policy/compile-cluster.ts";
+import { compileCluster } from "../../../lib/policy/compile/cluster.ts";
 import { kubeSandboxes } from "../../../operator/api/kube-sandboxes.ts";
 import { answer, startFakeApi } from "../kube/fake-api.ts";
 

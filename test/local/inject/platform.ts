@@ -1,8 +1,8 @@
 // A gate with its store and API, two origins that echo, and two sandboxes under one `intercept: Inject` rule.
 import { onTestFinished } from "vitest";
 import { localSandboxes } from "../../../cli/local/sandboxes.ts";
-import { joinReplicas } from "../../../lib/inject/replica.ts";
 import { createLog } from "../../../lib/log.ts";
+import { joinReplicas } from "../../../lib/replicas/join.ts";
 import { generateKey, Keyring } from "../../../lib/store/keyring.ts";
 import { startApi } from "../../../operator/api/server.ts";
 import { send } from "../../support/client.ts";

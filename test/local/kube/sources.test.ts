@@ -5,8 +5,8 @@ import { watchSandboxes } from "../../../dataplane/cluster/sandbox-source.ts";
 import { Configuration } from "../../../dataplane/configuration.ts";
 import { CLUSTER, configSecret, digestOf } from "../../../lib/kube/config-secret.ts";
 import { Tenants } from "../../../lib/kube/tenants.ts";
-import { compileCluster } from "../../../lib/policy/compile-cluster.ts";
-import { CONFIG_VERSION } from "../../../lib/policy/config.ts";
+import { compileCluster } from "../../../lib/policy/compile/cluster.ts";
+import { CONFIG_VERSION } from "../../../lib/policy/model/config.ts";
 import { SandboxIndex } from "../../../lib/sandbox/sandbox-index.ts";
 import { startFakeApi } from "./fake-api.ts";
 

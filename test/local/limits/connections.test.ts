@@ -2,7 +2,7 @@ import { once } from "node:events";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { serveStartGate } from "../../../dataplane/cluster/start-gate.ts";
-import { Allowance } from "../../../dataplane/limits/allowance.ts";
+import { Allowance } from "../../../dataplane/limits/quota.ts";
 import { sizesFor } from "../../../dataplane/limits/sizes.ts";
 import { Leaves } from "../../../lib/pki/leaves.ts";
 import { closed, dial, openHttp2, overHttp2, readUntil, secure, send, tunnel } from "../../support/client.ts";

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { parseCondition } from "../../../lib/policy/condition.ts";
-import { Turns } from "../../../lib/turns.ts";
+import { Turns } from "../../../lib/async/fair-queue.ts";
+import { parseCondition } from "../../../lib/policy/cel/condition.ts";
 import { openTls, readUntil, send } from "../../support/client.ts";
 import { crm, policy, shop } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";

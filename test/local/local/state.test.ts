@@ -1,9 +1,9 @@
 import { readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { withEnvSecrets } from "../../../cli/local/env-secrets.ts";
-import { lockFolder } from "../../../cli/local/lock.ts";
-import { StateFolder } from "../../../cli/local/state.ts";
 import { readUpstreamCa } from "../../../cli/local/trust.ts";
+import { lockFolder } from "../../../cli/state/lock.ts";
+import { StateFolder } from "../../../cli/state/state.ts";
 import { createAuthority } from "../../../lib/pki/authority.ts";
 import { folderWith } from "../../support/cli.ts";
 

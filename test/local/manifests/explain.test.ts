@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { runTests } from "../../../cli/check/run-tests.ts";
+import { parseTests } from "../../../cli/check/tests-file.ts";
 import { explanationOf } from "../../../cli/explain/explanation.ts";
-import { runTests } from "../../../cli/explain/run-tests.ts";
 import { realise } from "../../../cli/explain/sample.ts";
-import { parseTests } from "../../../cli/explain/tests-file.ts";
 import { tracer } from "../../../cli/explain/trace.ts";
 import { compileManifests } from "../../../cli/manifests/compile.ts";
 import { formatDiagnostic } from "../../../cli/manifests/diagnostic.ts";

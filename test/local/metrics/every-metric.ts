@@ -1,6 +1,6 @@
+import { Meter } from "../../../dataplane/gate/meter.ts";
 import { Limits } from "../../../dataplane/limits/limits.ts";
 import { sizesFor, thisMachine } from "../../../dataplane/limits/sizes.ts";
-import { Meter } from "../../../dataplane/metrics.ts";
 import { measureAuthority, measureLeadership, measureReadiness, measureWatches } from "../../../lib/metrics/gauges.ts";
 import { Metrics } from "../../../lib/metrics/metrics.ts";
 

@@ -3,7 +3,7 @@ import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { PLACEHOLDER } from "../../../crds/names.ts";
 import { resignChunks } from "../../../dataplane/credentials/aws-chunks.ts";
-import { meaningOf } from "../../../dataplane/gate/question.ts";
+import { meaningOf } from "../../../dataplane/gate/approval-request.ts";
 import { AWS_KEYS, awsApp, sha256, signatureFault, signText } from "../../support/aws.ts";
 import { send } from "../../support/client.ts";
 import { startGate } from "../../support/gate.ts";

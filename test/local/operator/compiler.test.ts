@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
-import { compileCluster } from "../../../lib/policy/compile-cluster.ts";
-import { compileNamespace } from "../../../lib/policy/compile-namespace.ts";
-import { excessOf } from "../../../lib/policy/compile-size.ts";
+import { compileCluster } from "../../../lib/policy/compile/cluster.ts";
+import { compileNamespace } from "../../../lib/policy/compile/namespace.ts";
+import { excessOf } from "../../../lib/policy/compile/size.ts";
 import { Compiler } from "../../../operator/compiler/compiler.ts";
 
 const cluster = compileCluster({ policies: [], secrets: new Map(), internalCidrs: [] }).config;

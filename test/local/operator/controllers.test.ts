@@ -6,7 +6,7 @@ import { CLUSTER, configIn, configSecretName, digestOf } from "../../../lib/kube
 import { authorityIn, followSecret } from "../../../lib/kube/key-secrets.ts";
 import { secretData } from "../../../lib/kube/objects.ts";
 import { ROOTS_FILE, Roots } from "../../../lib/pki/roots.ts";
-import { compileNamespace } from "../../../lib/policy/compile-namespace.ts";
+import { compileNamespace } from "../../../lib/policy/compile/namespace.ts";
 import { generateKey, Keyring } from "../../../lib/store/keyring.ts";
 import { openPglite } from "../../../lib/store/pglite.ts";
 import { forgetReplicas, recordReplica } from "../../../lib/store/replicas.ts";

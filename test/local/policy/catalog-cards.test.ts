@@ -1,8 +1,8 @@
 // Each card of each catalog, made from a request that has a value in the place that the card names.
 import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
-import { cardOf } from "../../../lib/cards/card-of.ts";
-import { CATALOGS, catalogActions } from "../../../lib/policy/catalog.ts";
+import { cardOf } from "../../../lib/policy/judge/card-of.ts";
+import { CATALOGS, catalogActions } from "../../../lib/policy/match/catalog.ts";
 import { policy, resource } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
 

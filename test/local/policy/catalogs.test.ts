@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
-import { CATALOGS, catalogActions } from "../../../lib/policy/catalog.ts";
-import { expandMatch, spellOut } from "../../../lib/policy/catalog-match.ts";
-import { authFor } from "../../../lib/policy/catalog-urls.ts";
-import { globMatches } from "../../../lib/policy/glob.ts";
-import { openRulebook } from "../../../lib/policy/rulebook.ts";
+import { CATALOGS, catalogActions } from "../../../lib/policy/match/catalog.ts";
+import { expandMatch, spellOut } from "../../../lib/policy/match/catalog-match.ts";
+import { authFor } from "../../../lib/policy/match/catalog-urls.ts";
+import { openRulebook } from "../../../lib/policy/match/policy-set.ts";
+import { globMatches } from "../../../lib/policy/model/glob.ts";
 import { compile, policy, resource, secret } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";
 

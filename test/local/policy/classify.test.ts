@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { findRoutes, indexRoutes } from "../../../lib/policy/route-index.ts";
+import { findRoutes, indexRoutes } from "../../../lib/policy/match/route-index.ts";
 import { runs } from "../../support/fuzz.ts";
 import { policy, resource, shop } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";

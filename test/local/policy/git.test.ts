@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { MAX_PUSH_REFS, pushBody, pushReader, readPush } from "../../../lib/policy/git-push.ts";
+import { MAX_PUSH_REFS, pushBody, pushReader, readPush } from "../../../lib/policy/protocols/git/push.ts";
 import { command, forge, forgePolicy, fourRules, NEW, OLD, packets } from "../../support/apps.ts";
 import { runs } from "../../support/fuzz.ts";
 import { compile, resource } from "../../support/gate.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { parseTree } from "jsonc-parser";
 import { expect, test } from "vitest";
-import { treeOf } from "../../../lib/policy/json-tree.ts";
+import { treeOf } from "../../../lib/json/tree.ts";
 import { runs } from "../../support/fuzz.ts";
 
 const outline = ({ type, offset, length, value, children }) => [type, offset, length, value, children?.map(outline)];

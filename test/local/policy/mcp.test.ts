@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { offeredTools } from "../../../lib/policy/mcp-tools.ts";
+import { offeredTools } from "../../../lib/policy/protocols/mcp/tools.ts";
 import { runs } from "../../support/fuzz.ts";
 import { crm, policy, resource, shop } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";

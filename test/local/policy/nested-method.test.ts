@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { overrideSearch, startOfBody } from "../../../lib/policy/method-override.ts";
+import { overrideSearch, startOfBody } from "../../../lib/policy/match/method-override.ts";
 import { runs } from "../../support/fuzz.ts";
 
 const searchOf = (type = "application/json") => overrideSearch("POST", [["Content-Type", type]]);

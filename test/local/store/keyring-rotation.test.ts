@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { followKeys } from "../../../cli/roles/key-rotation.ts";
-import { Mailboxes } from "../../../dataplane/mcp/mailboxes.ts";
+import { Mailboxes } from "../../../dataplane/protocols/mcp/mailboxes.ts";
 import { Approvals } from "../../../lib/approvals/approvals.ts";
 import { localBus } from "../../../lib/bus/local-bus.ts";
 import { putCredential, readCredentials } from "../../../lib/credentials/stored-credentials.ts";

@@ -3,7 +3,7 @@ import { X509Certificate } from "node:crypto";
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { StateFolder } from "../../../cli/local/state.ts";
+import { StateFolder } from "../../../cli/state/state.ts";
 import { Keyring } from "../../../lib/store/keyring.ts";
 import { folderWith } from "../../support/cli.ts";
 

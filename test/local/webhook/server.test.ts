@@ -2,7 +2,7 @@ import { Agent, fetch } from "undici";
 import { expect, onTestFinished, test } from "vitest";
 import { secretData, secretValues } from "../../../lib/kube/objects.ts";
 import { createAuthority, DAY_MS } from "../../../lib/pki/authority.ts";
-import { compileCluster } from "../../../lib/policy/compile-cluster.ts";
+import { compileCluster } from "../../../lib/policy/compile/cluster.ts";
 import { upgradeDefinition } from "../../../operator/controllers/prepare.ts";
 import { relabelFaults } from "../../../operator/webhook/relabel.ts";
 import { startWebhook } from "../../../operator/webhook/server.ts";

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { MAX_BODY_BYTES } from "../../../dataplane/gate/held-body.ts";
+import { MAX_BODY_BYTES } from "../../../dataplane/body/request-body.ts";
 import { forge, forgePolicy, fourRules } from "../../support/apps.ts";
 import { basic, readUntil } from "../../support/client.ts";
 import { gateAuthority, startGate, TOKEN } from "../../support/gate.ts";

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { plan } from "../../../cli/adopt/plan.ts";
 import { eraseCredentials } from "../../../lib/credentials/stored-credentials.ts";
 import { pruneEntries } from "../../../lib/inject/stored-entries.ts";
-import { adopt, countRows, countSuperseded } from "../../../lib/store/adopt.ts";
+import { adopt, countRows, countSuperseded } from "../../../lib/maintenance/adopt.ts";
 import { firstUid, NAMESPACED, ORPHAN_DAYS, retireNamespaces } from "../../../lib/store/namespaces.ts";
 import { databases, dump, psql } from "./databases.ts";
 import { connect, expectLasting, fill, SHOP, snapshot, tokenOf } from "./rows.ts";

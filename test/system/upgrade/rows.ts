@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
 import { expect } from "vitest";
-import { Mailboxes } from "../../../dataplane/mcp/mailboxes.ts";
+import { Mailboxes } from "../../../dataplane/protocols/mcp/mailboxes.ts";
 import { readBody } from "../../../lib/approvals/bodies.ts";
 import { decide } from "../../../lib/approvals/decide.ts";
 import { enter } from "../../../lib/approvals/enter.ts";

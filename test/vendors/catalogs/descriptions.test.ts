@@ -1,8 +1,8 @@
 // Holds each catalog against its vendor's own description, through the real compiler and judge.
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { CATALOGS, catalogActions, maskedFields } from "../../../lib/policy/catalog.ts";
-import { matchRoute, parseRoute } from "../../../lib/policy/route.ts";
+import { CATALOGS, catalogActions, maskedFields } from "../../../lib/policy/match/catalog.ts";
+import { matchRoute, parseRoute } from "../../../lib/policy/match/route.ts";
 import { resource, secret } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
 import { DESCRIBED, githubReadsWith, linearDocuments, operationsOf } from "./descriptions.js";

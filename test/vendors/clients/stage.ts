@@ -2,7 +2,7 @@
 import { fetch as fetchWith, ProxyAgent } from "undici";
 import { expect, onTestFinished } from "vitest";
 import { issueLeaf } from "../../../lib/pki/authority.ts";
-import { CATALOGS } from "../../../lib/policy/catalog.ts";
+import { CATALOGS } from "../../../lib/policy/match/catalog.ts";
 import { gateAuthority, policy, resource, secret, startGate, TOKEN } from "../../support/gate.ts";
 import { originAuthority, startOrigin } from "../../support/origin.ts";
 

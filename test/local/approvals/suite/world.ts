@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
 import { expect, onTestFinished } from "vitest";
 import { Approvals } from "../../../../lib/approvals/approvals.ts";
-import type { AskedAction, Question } from "../../../../lib/approvals/question.ts";
+import type { AskedAction, Question } from "../../../../lib/approvals/request.ts";
 import type { Bus } from "../../../../lib/bus/bus.ts";
 import { localBus } from "../../../../lib/bus/local-bus.ts";
 import { createLog } from "../../../../lib/log.ts";

@@ -1,0 +1,111 @@
+// The file that `check --tests` reads. Whatever it cannot be sure of is an error, since a skipped test looks like a pass.
+import type { Policy } from "../../crds/common.ts";
+import { REFUSAL_CODES } from "../../dataplane/exchange/refusal.ts";
+import { realise, type Sample, type Sent } from "../explain/sample.ts";
+import type { Sender } from "../explain/trace.ts";
+import { type Diagnostic, inFileOrder } from "../manifests/diagnostic.ts";
+import { parseDocuments, type SourceDocument } from "../manifests/documents.ts";
+import type { ManifestFile } from "../manifests/files.ts";
+import { diagnosticOf } from "../manifests/load.ts";
+import type { Fault } from "../manifests/schema-faults.ts";
+import type { ManifestSchema } from "../manifests/schemas.ts";
+import { withInvisibleCause } from "../manifests/syntax.ts";
+import { faultsUnder, isRecord } from "../manifests/validate.ts";
+
+export interface WrittenTest extends Sender, Omit<Sample, "method" | "url" | "headers"> {
+  name?: string;
+  request: string;
+  headers?: Record<string, string>;
+  expect: Policy;
+  action?: string;
+  rule?: string;
+  error?: string;
+}
+
+export interface Test {
+  /** As in "test 3" or "test 3 (name)". */
+  title: string;
+  written: WrittenTest;
+  sent: Sent;
+  source: SourceDocument;
+}
+
+const text = { type: "string", minLength: 1 } as const;
+const texts: ManifestSchema = { type: "object", additionalProperties: { type: "string" } };
+const refs = { type: "array", minItems: 1, items: text } as const;
+
+const TEST: ManifestSchema = {
+  type: "object",
+  required: ["request", "expect"],
+  properties: {
+    name: text,
+    request: { ...text, description: "Write a method and a URL, such as GET https://api.github.com/user" },
+    expect: { type: "string", enum: ["ALWAYS", "ASK", "DENY"], description: "Write ALWAYS, ASK or DENY" },
+    action: text,
+    rule: text,
+    error: { type: "string", enum: REFUSAL_CODES },
+    user: text,
+    labels: texts,
+    namespace: text,
+    headers: texts,
+    data: text,
+    json: { type: "object" },
+    tool: text,
+    args: { type: "object" },
+    graphql: text,
+    variables: { type: "object" },
+    push: refs,
+    delete: refs,
+  },
+};
+
+const SHAPE = "a test starts with a dash, as in: - {request: GET https://api.github.com/user, expect: ALWAYS}";
+
+function readTest(value: unknown): Pick<Test, "written" | "sent"> | Fault[] {
+  const fault = (field: string, message: string): Fault[] => [{ reason: "Invalid", path: [field], message }];
+  if (!isRecord(value)) return [{ reason: "Invalid", path: [], message: `is not a map of keys and values; ${SHAPE}` }];
+  const listed = { ...value };
+  for (const field of ["push", "delete"]) {
+    if (field in value && !Array.isArray(value[field])) listed[field] = [value[field]];
+  }
+  const faults = faultsUnder(TEST, listed);
+  if (faults.length > 0) return faults;
+
+  const written = listed as unknown as WrittenTest;
+  const [, method, url] = /^(\S+)\s+(.+)$/s.exec(written.request.trim()) ?? [];
+  if (!method || !url) return fault("request", "must be a method and a URL, such as GET https://api.github.com/user");
+  if (written.error && written.expect !== "DENY") return fault("error", "only a test that expects DENY has an error");
+  const sent = realise({ ...written, method, url, headers: Object.entries(written.headers ?? {}) });
+  return "message" in sent ? fault(sent.field.replace(/^(method|url)$/, "request"), sent.message) : { written, sent };
+}
+
+function readFile(file: ManifestFile, tests: Test[]): Diagnostic[] {
+  const { documents, errors } = parseDocuments(file);
+  let count = 0;
+  for (const document of documents) {
+    if (!Array.isArray(document.value)) {
+      errors.push(
+        diagnosticOf(document, {
+          reason: "Invalid",
+          path: [],
+          message: `is not a list of tests in UTF-8 text; ${SHAPE}`,
+        }),
+      );
+      continue;
+    }
+    for (const [index, value] of document.value.entries()) {
+      const source: SourceDocument = { value, placeOf: (path) => document.placeOf([index, ...path]) };
+      const title = `test ${++count}${typeof value?.name === "string" ? ` (${value.name.trim()})` : ""}`;
+      const read = readTest(value);
+      if (Array.isArray(read)) errors.push(...read.map((fault) => diagnosticOf(source, fault, title)));
+      else tests.push({ ...read, title, source });
+    }
+  }
+  if (count > 0 || errors.length > 0) return withInvisibleCause(errors, file);
+  return [{ severity: "error", reason: "Empty", file: file.name, message: `holds no test; ${SHAPE}` }];
+}
+
+export function parseTests(files: ManifestFile[]): { tests: Test[]; errors: Diagnostic[] } {
+  const tests: Test[] = [];
+  return { errors: inFileOrder(files.flatMap((file) => readFile(file, tests))), tests };
+}

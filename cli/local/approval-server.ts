@@ -1,0 +1,101 @@
+// Where questions meet people: the store, the arbiter and the API.
+
+import { createDialer } from "../../dataplane/relay/dial.ts";
+import { Approvals } from "../../lib/approvals/approvals.ts";
+import { startSweeper } from "../../lib/approvals/sweeper.ts";
+import { localBus } from "../../lib/bus/local-bus.ts";
+import { systemResolver } from "../../lib/destination/resolver.ts";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import type { Log } from "../../lib/log.ts";
+import type { Metrics } from "../../lib/metrics/metrics.ts";
+import type { Channel } from "../../lib/notify/channel.ts";
+import type { NamespaceConfig } from "../../lib/policy/model/config.ts";
+import type { Database } from "../../lib/store/database.ts";
+import { tendKeys } from "../../lib/store/key-rotation.ts";
+import { bindKey, generateKey, Keyring } from "../../lib/store/keyring.ts";
+import type { Store } from "../../lib/store/store.ts";
+import type { ConfigOf } from "../../operator/api/routes/targets.ts";
+import type { Sandboxes } from "../../operator/api/sandboxes.ts";
+import { startApi } from "../../operator/api/server.ts";
+import { adminToken } from "../../operator/api/token-callers.ts";
+import { Notifier } from "../../operator/notifications/notifier.ts";
+import { siteOptions } from "../console-options.ts";
+import type { StateFolder } from "../state/state.ts";
+import type { Cleanup } from "./cleanup.ts";
+import { listening, urlOf } from "./listening.ts";
+import type { LocalOptions } from "./options.ts";
+import { readUpstreamCa } from "./trust.ts";
+
+export interface Desk {
+  store: Store;
+  approvals: Approvals;
+  address: Endpoint;
+}
+
+export interface DeskContext {
+  /** Without one, nothing outlasts the process. The caller holds its lock, unless there is a database URL. */
+  state?: StateFolder;
+  listen: Endpoint;
+  token: string;
+  namespaces(): NamespaceConfig[];
+  sandboxes: Sandboxes;
+  /** Without them, no notification is sent or queued. */
+  channels?(): Channel[];
+  metrics?: Metrics;
+  log: Log;
+  cleanup: Cleanup;
+}
+
+// Each client takes a tenth of a second to load, so only those in use are loaded.
+async function openDatabase({ databaseUrl }: LocalOptions, { state, log }: DeskContext): Promise<Database> {
+  if (databaseUrl) return (await import("../../lib/store/postgres.ts")).openPostgres(databaseUrl, log);
+  return (await import("../../lib/store/pglite.ts")).openPglite(state?.path("database"));
+}
+
+async function openBus({ natsUrl }: LocalOptions, log: Log): Promise<Store["bus"]> {
+  return natsUrl ? (await import("../../lib/bus/nats-bus.ts")).natsBus(natsUrl, log) : localBus();
+}
+
+export async function openDesk(options: LocalOptions, context: DeskContext): Promise<Desk> {
+  const { state, listen, token, namespaces, sandboxes, log, cleanup } = context;
+  const keyring = new Keyring((await state?.secret("encryption-key", generateKey)) ?? generateKey());
+  const db = await openDatabase(options, context);
+  cleanup.add(() => db.destroy());
+  await bindKey(db, keyring);
+  const bus = await openBus(options, log);
+  cleanup.add(() => bus.close());
+
+  const store = { db, keyring, bus, log };
+  cleanup.add(tendKeys(store));
+  const approvals = new Approvals(store);
+  cleanup.add(() => approvals.close());
+  cleanup.add(startSweeper(store));
+  const authenticate = adminToken(token, options.adminGroup ?? []);
+  const configOf: ConfigOf = ({ uid }) => namespaces().find((config) => config.uid === uid);
+  const dialer = createDialer((options.upstreamCa ?? []).flatMap(readUpstreamCa));
+  const outbound = { dialer, resolve: systemResolver(), detours: options.connectTo ?? [] };
+  const api = await listening(
+    "--api-listen",
+    listen,
+    startApi({
+      ...siteOptions(options),
+      listen,
+      store,
+      authenticate,
+      namespaces,
+      configOf,
+      sandboxes,
+      outbound,
+      metrics: context.metrics,
+      ready: () => true,
+    }),
+  );
+  cleanup.add(() => api.close());
+  if (context.channels) {
+    const reach = { outbound, cluster: () => sandboxes.cluster(), forbidden: () => [api.address] };
+    const consoleUrl = options.consoleUrl ?? urlOf(api.address);
+    const notifier = new Notifier({ ...reach, store, consoleUrl, channels: context.channels });
+    cleanup.add(() => notifier.close());
+  }
+  return { store, approvals, address: api.address };
+}

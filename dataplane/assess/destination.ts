@@ -1,0 +1,122 @@
+import type { Permit, Route } from "../../lib/destination/guard.ts";
+import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
+import type { Origin, RequestHead } from "../../lib/http/request.ts";
+import { type InjectEntry, isFor } from "../../lib/inject/entry.ts";
+import { mayUse } from "../../lib/policy/judge/judge.ts";
+import { type Admission, admit, mayIntercept, privatePermit, ruleFor } from "../../lib/policy/match/egress.ts";
+import { methodReadings } from "../../lib/policy/match/method-override.ts";
+import type { AllowConfig } from "../../lib/policy/model/config.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
+import type { Gate } from "../gate/gate.ts";
+import { OverLimit } from "../limits/quota.ts";
+import type { Standing } from "./identity.ts";
+
+/** A host and port that the sandbox's EgressPolicy allows. */
+export interface Destination {
+  kind: "destination";
+  endpoint: Endpoint;
+  admission: Admission;
+  permit: Permit;
+  /** Whether an app or MCP server of the namespace is there. */
+  claimed: boolean;
+}
+
+const WHY = {
+  egress_policy_invalid: "the sandbox's EgressPolicy is invalid",
+  host_denied: "the sandbox's EgressPolicy denies that host",
+  host_not_allowed: "the sandbox's EgressPolicy does not list that host",
+  port_not_allowed: "the sandbox's EgressPolicy does not allow that port",
+  method_not_allowed: "the sandbox's EgressPolicy does not allow that method there",
+  tunnel_not_allowed: "the sandbox's EgressPolicy allows only some methods there, and a tunnel would hide the method",
+  cannot_intercept: "requests to it must be gated, and the sandbox's EgressPolicy does not let the gate read them",
+  socks_not_allowed: "the sandbox's EgressPolicy does not allow SOCKS5",
+  socks_intercepted: "requests to it must be gated, which needs the HTTP proxy",
+  not_tls_or_http: "the tunnel carries neither TLS nor HTTP, and no tcp rule allows that",
+  sni_mismatch: "the TLS handshake does not name that host",
+  policy_changed: "the policy changed while the tunnel was opening",
+  internal_address: "it has an internal address",
+  own_address: "it is the gate's own address",
+  ipv6_not_configured: "it has only IPv6 addresses, and the platform has not named its internal IPv6 ranges",
+};
+
+export function blocked(endpoint: Endpoint, detail: keyof typeof WHY): Refusal {
+  const message = `Tidegate blocked ${formatEndpoint(endpoint)}, because ${WHY[detail]}. A retry will not help. If you need it, tell your user, who can ask the platform team.`;
+  return refuse("destination_blocked", detail, message);
+}
+
+/** A tunnel has no scheme yet; each request in it is checked again with its own. */
+export function checkDestination(standing: Standing, endpoint: Endpoint & Partial<Origin>): Destination | Refusal {
+  const { egress, rulebook, sandbox } = standing;
+  const admission = admit(egress, endpoint);
+  if (admission.kind === "excluded") return blocked(endpoint, admission.reason);
+  const claims = rulebook.claims(endpoint);
+  if (claims.length > 0 && !mayIntercept(egress, admission)) return blocked(endpoint, "cannot_intercept");
+
+  const server = claims.find(
+    ({ url, target }) =>
+      target.kind === "MCPServer" &&
+      !target.closed &&
+      (endpoint.scheme ?? url.scheme) === url.scheme &&
+      mayUse(target, sandbox.user),
+  )?.target;
+  let permit: Permit = { kind: "global" };
+  if (admission.internal) permit = { kind: "internal" };
+  else if (server) permit = privatePermit(egress, sandbox.namespace, server, endpoint.host);
+  return { kind: "destination", endpoint, admission, permit, claimed: claims.length > 0 };
+}
+
+/** The rule that allows a request's method. Each override of the method needs a rule too. */
+export function checkMethod(
+  { admission }: Destination,
+  request: RequestHead,
+): (AllowConfig & { kind?: undefined }) | Refusal {
+  const rule = ruleFor(admission, request.method);
+  const allowed = rule && (!rule.methods || methodReadings(request).every((method) => ruleFor(admission, method)));
+  return allowed ? rule : blocked(request.origin, "method_not_allowed");
+}
+
+export async function findRoute(
+  gate: Gate,
+  { cluster, sandbox }: Standing,
+  { endpoint, permit }: Destination,
+): Promise<(Route & { kind: "route" }) | Refusal> {
+  const clearance = await gate.guardFor(cluster).clear(endpoint, permit, sandbox.uid);
+  if (clearance.kind === "route") return clearance;
+  if (clearance.kind === "blocked") return blocked(endpoint, clearance.reason);
+  if (clearance.error instanceof OverLimit) return clearance.error.refusal;
+  const message = `The name ${endpoint.host} does not resolve (${clearance.cause}), so nothing was sent. Check its spelling, or retry later.`;
+  return refuse("upstream_error", "dns", message);
+}
+
+/** The sandbox's inject entries for a destination. Where the gate may not intercept, none applies. */
+export function entriesFor(
+  gate: Gate,
+  { sandbox, rulebook, egress }: Standing,
+  destination: Destination,
+): InjectEntry[] {
+  const all = gate.entriesOf({ namespaceUid: rulebook.config.uid, sandbox: sandbox.id, user: sandbox.user });
+  if (all.length === 0 || !mayIntercept(egress, destination.admission)) return [];
+  return all.filter((entry) => isFor(entry, destination.endpoint));
+}
+
+export interface TunnelPlan {
+  kind: "plan";
+  /** What happens if the tunnel turns out to carry TLS. */
+  tls: "splice" | "intercept";
+  /** Whether it may carry bytes that are neither TLS nor HTTP. */
+  raw: boolean;
+}
+
+export function planTunnel(
+  { admission: { rules }, claimed, endpoint }: Destination,
+  hasEntries: boolean,
+): TunnelPlan | Refusal {
+  if (claimed || rules.some((rule) => rule.intercept === "Always" || rule.secret)) {
+    return { kind: "plan", tls: "intercept", raw: false };
+  }
+  const raw = rules.some((rule) => rule.tcp);
+  if (hasEntries) return { kind: "plan", tls: "intercept", raw };
+  return rules.some((rule) => !rule.methods)
+    ? { kind: "plan", tls: "splice", raw }
+    : blocked(endpoint, "tunnel_not_allowed");
+}

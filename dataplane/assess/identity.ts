@@ -1,0 +1,109 @@
+import { isSameSecret } from "../../lib/digest.ts";
+import { type Header, SESSION_HEADER, valuesOf } from "../../lib/http/headers.ts";
+import { selectEgress } from "../../lib/policy/match/egress.ts";
+import type { Rulebook } from "../../lib/policy/match/policy-set.ts";
+import type { ClusterConfig, EgressConfig } from "../../lib/policy/model/config.ts";
+import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
+import { CA_LABEL, NO_CA } from "../../lib/sandbox/wiring.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
+import type { Gate } from "../gate/gate.ts";
+
+/** How long an unknown address waits for the pod watch. */
+const WATCH_WAIT_MS = 2000;
+
+/** One connection's owner. The source address alone names it, once, when the connection opens. */
+export interface Client {
+  source: string;
+  sandboxUid?: string;
+  contested: boolean;
+  /** Set if the connection is past a limit. It answers every request. */
+  refusal?: Refusal;
+}
+
+/** What a client sent to the proxy itself, in a CONNECT, a SOCKS5 greeting or a plain request. */
+export interface ProxyLogin {
+  password?: string;
+  sessionTag?: string;
+}
+
+/** A sandbox and what applies to it at this moment. */
+export interface Standing {
+  kind: "standing";
+  sandbox: Sandbox;
+  rulebook: Rulebook;
+  cluster: ClusterConfig;
+  egress: EgressConfig;
+}
+
+export async function identify({ sandboxes, log }: Gate, source: string): Promise<Client> {
+  const known = sandboxes.identify(source);
+  const identity = known.kind === "sandbox" ? known : await sandboxes.awaitIdentity(source, WATCH_WAIT_MS);
+  if (identity.kind === "sandbox") return { source, sandboxUid: identity.sandbox.uid, contested: false };
+  if (identity.kind === "contested") {
+    const claimants = identity.claimants.map(({ namespace, id }) => `${namespace}/${id}`);
+    log.error(
+      { event: "address_contested", source, claimants },
+      "Two sandboxes claim one address, so both are refused.",
+    );
+  }
+  return { source, contested: identity.kind === "contested" };
+}
+
+export function loginOf(user: string, password: string): ProxyLogin {
+  return { password, sessionTag: user === "" || user === UNTAGGED ? undefined : user };
+}
+
+function basicLogin(headers: Header[]): ProxyLogin {
+  const token = /^basic +(\S+)$/i.exec(valuesOf(headers, "proxy-authorization")[0] ?? "")?.[1];
+  const [user = "", ...password] = token ? Buffer.from(token, "base64").toString().split(":") : [];
+  return loginOf(user, password.join(":"));
+}
+
+/** Reads Proxy-Authorization and the session header, which wins. Inside a tunnel, the tunnel's login is the start. */
+export function readLogin(headers: Header[], tunnel?: ProxyLogin): ProxyLogin {
+  const login = tunnel ?? basicLogin(headers);
+  const tag = valuesOf(headers, SESSION_HEADER).join();
+  return tag === "" ? login : { ...login, sessionTag: Buffer.from(tag, "latin1").toString() };
+}
+
+const unidentified = (detail: string, why: string): Refusal =>
+  refuse(
+    "unidentified_sandbox",
+    detail,
+    `Tidegate does not serve this machine: ${why}. Tell your user; a retry is unlikely to help.`,
+  );
+
+export function standingOf({ sandboxes, configuration }: Gate, client: Client, login: ProxyLogin): Standing | Refusal {
+  if (client.refusal) return client.refusal;
+  if (client.contested) return unidentified("address_contested", "two sandboxes claim its address");
+  const sandbox = client.sandboxUid === undefined ? undefined : sandboxes.get(client.sandboxUid);
+  if (!sandbox) return unidentified("unknown_address", "its address is not that of a running sandbox");
+  if (sandbox.password !== undefined && !isSameSecret(login.password ?? "", sandbox.password)) {
+    const message =
+      "Tidegate needs the proxy password. Use the whole proxy URL from HTTPS_PROXY, with its user and password.";
+    return refuse("proxy_authentication_required", login.password ? "wrong_password" : "no_password", message);
+  }
+  const { cluster } = configuration;
+  if (!cluster) return refuse("internal_error", "not_configured", "Tidegate is still starting. Retry in a moment.");
+  const rulebook = configuration.rulebook(sandbox.namespace);
+  if (!rulebook) return unidentified("namespace_not_enabled", "its namespace is not enabled");
+  if (rulebook.config.closed) {
+    const message = `Tidegate refuses every request from this namespace, because ${rulebook.config.closed}. Do not retry; tell your user.`;
+    return refuse("policy_denied", "namespace_closed", message);
+  }
+  const selected = selectEgress(cluster, rulebook.config.labels, sandbox.labels);
+  // A pod that started without the CA does not get it when another policy comes to select it.
+  const egress = selected && sandbox.labels[CA_LABEL] === NO_CA ? { ...selected, trustCA: false } : selected;
+  if (egress) return { kind: "standing", sandbox, rulebook, cluster, egress };
+  const message = "No EgressPolicy selects this sandbox, so it may reach nothing. Do not retry; tell your user.";
+  return refuse("destination_blocked", "no_egress_policy", message);
+}
+
+/** Whether nothing that a standing rests on has changed since it was taken. */
+export function isCurrent({ sandboxes, configuration }: Gate, { sandbox, rulebook, cluster }: Standing): boolean {
+  return (
+    configuration.cluster === cluster &&
+    configuration.rulebook(sandbox.namespace) === rulebook &&
+    sandboxes.get(sandbox.uid) === sandbox
+  );
+}

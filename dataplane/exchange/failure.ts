@@ -1,0 +1,46 @@
+import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
+import { OverLimit } from "../limits/quota.ts";
+import { type Refusal, refuse } from "./refusal.ts";
+
+/** The connection was never made, so the origin has seen nothing of the request. */
+export class DialError extends Error {
+  readonly stage: "connect" | "tls";
+  readonly code: string;
+
+  constructor(stage: "connect" | "tls", cause: NodeJS.ErrnoException) {
+    super(`${stage} failed`, { cause });
+    this.stage = stage;
+    this.code = cause.code ?? "failed";
+  }
+}
+
+/** The origin answered, in a way that the gate may not pass on. The message says why, and quotes nothing. */
+export class UnreadableResponse extends Error {}
+
+/** The origin may have dropped an idle connection just as the request went out on it. */
+export class StaleConnection extends Error {
+  readonly code = "ECONNRESET";
+}
+
+export const connectionReset = (): Error => Object.assign(new Error("it was cut off"), { code: "ECONNRESET" });
+
+/** Only an error's code is repeated, since its message could quote the request with its credential. */
+export function upstreamRefusal(origin: Endpoint, error: unknown): Refusal {
+  if (error instanceof OverLimit) return error.refusal;
+  const where = formatEndpoint(origin);
+  if (error instanceof UnreadableResponse) {
+    const message = `${where} answered, but Tidegate withheld the answer, because ${error.message}. The request itself was carried out, so do not simply repeat it.`;
+    return refuse("upstream_error", "unreadable_response", message);
+  }
+  const code = (error as NodeJS.ErrnoException).code ?? "failed";
+  if (!(error instanceof DialError)) {
+    const message = `The connection to ${where} failed before a whole answer came (${code}). The request may have been carried out; check before you repeat it.`;
+    return refuse("upstream_error", code, message);
+  }
+  const status = code === "ETIMEDOUT" ? 504 : 502;
+  const message =
+    error.stage === "tls"
+      ? `Tidegate could not set up verified TLS with ${where} (${code}), so nothing was sent. If the origin's certificate is from a private CA, tell your user that the gate must be told to trust it.`
+      : `Tidegate could not connect to ${where} (${code}), so nothing was sent. A retry may help.`;
+  return refuse("upstream_error", code, message, status);
+}

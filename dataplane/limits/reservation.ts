@@ -1,0 +1,118 @@
+import type { Http2Stream } from "node:http2";
+import type { Socket } from "node:net";
+import { Transform } from "node:stream";
+import { type Coding, decoding } from "../../lib/http/codings.ts";
+import type { Body, Exchange } from "../exchange/exchange.ts";
+import { UnreadableResponse } from "../exchange/failure.ts";
+import type { Refusal } from "../exchange/refusal.ts";
+import type { Limits } from "./limits.ts";
+import { overheadAfter, overheadOf } from "./pieces.ts";
+
+/** Text shrinks to a tenth or so, and only the same bytes over and over come near this. */
+const MAX_EXPANSION = 250;
+
+const USUAL_HEAD_BYTES = 8 * 1024;
+/** What a header field takes in memory besides its text. */
+const FIELD_BYTES = 100;
+
+/** What one request holds of its sandbox's allowances, until `release`. */
+export class Holdings {
+  readonly limits: Limits;
+  readonly sandboxUid: string;
+  #entered = false;
+  #released = false;
+  #bytes = 0;
+  #kept?: Promise<unknown>;
+  #watches?: (() => void)[];
+
+  constructor(limits: Limits, sandboxUid: string) {
+    this.limits = limits;
+    this.sandboxUid = sandboxUid;
+  }
+
+  /** Counts the request as in progress, which pays for a head of the usual size. */
+  enter({ target, headers, body }: Exchange): Refusal | undefined {
+    const refusal = this.limits.held.requests.charge(this.sandboxUid, 1);
+    this.#entered = !refusal;
+    this.watch(body);
+    let bytes = target.length;
+    for (const header of headers) bytes += FIELD_BYTES + header[0].length + header[1].length;
+    return refusal ?? (bytes > USUAL_HEAD_BYTES ? this.charge(bytes) : undefined);
+  }
+
+  charge(bytes: number): Refusal | undefined {
+    // A stream's last chunk or a worker's answer can come after the request has ended.
+    if (this.#released) return undefined;
+    const refusal = this.limits.held.buffered_bytes.charge(this.sandboxUid, bytes);
+    if (!refusal) this.#bytes += bytes;
+    return refusal;
+  }
+
+  refund(bytes: number): void {
+    if (this.#released) return;
+    this.limits.held.buffered_bytes.refund(this.sandboxUid, bytes);
+    this.#bytes -= bytes;
+  }
+
+  /** For bytes of a response. The origin has acted by then, so a 429 would invite a repeat. */
+  chargeResponse(bytes: number): void {
+    if (!this.charge(bytes)) return;
+    throw new UnreadableResponse("too much of this sandbox's traffic is waiting in the gate's memory");
+  }
+
+  /** Charges what piles up in a body that streams, and cuts the body if that does not fit. */
+  watch(body: Body | undefined): void {
+    const content = body?.content;
+    if (!content || Buffer.isBuffer(content) || this.#released) return;
+    const unwatch = this.limits.backlogs.watch({
+      sandboxUid: this.sandboxUid,
+      bytes: () => (body.waiting?.() ?? content.readableLength + overheadOf(content)) + overheadAfter(content),
+      cut: (error) => content.on("error", () => {}).destroy(error),
+    });
+    this.#watches ??= [];
+    this.#watches.push(unwatch);
+  }
+
+  /** The stages that decode a response. They fail on one that grows out of all proportion. */
+  decoding(coding: Coding): Transform[] {
+    this.chargeResponse(coding.memoryBytes);
+    const [padding, decoder] = decoding(coding);
+    let length = 0;
+    const bound = new Transform({
+      transform: (chunk: Buffer, _, done) => {
+        length += chunk.length;
+        if (length <= this.limits.sizes.decodedBytes + MAX_EXPANSION * decoder.bytesWritten) return done(null, chunk);
+        this.limits.note("decompressed_size");
+        done(new UnreadableResponse("it decompresses to far more than the origin sent"));
+      },
+    });
+    return [padding, decoder, bound];
+  }
+
+  /** Puts `release` off for work that holds the body, and that goes on if the client leaves. */
+  keepDuring<T>(work: Promise<T>): Promise<T> {
+    const kept = Promise.allSettled([this.#kept, work]).then(() => {
+      if (this.#kept === kept) this.#kept = undefined;
+    });
+    this.#kept = kept;
+    return work;
+  }
+
+  /**
+   * For a request that its origin has answered and not yet finished with. Its client may be gone by now, so nothing
+   * else would count it, or end it if the origin has stopped reading.
+   */
+  linger(unfinished: Promise<unknown>, channel: Socket | Http2Stream, giveUp: () => void): void {
+    channel.setTimeout(this.limits.sizes.bodyMs, giveUp);
+    void this.keepDuring(unfinished).then(() => channel.setTimeout(0, giveUp));
+  }
+
+  release(): void {
+    if (this.#released) return;
+    if (this.#kept) return void this.#kept.then(() => this.release());
+    if (this.#entered) this.limits.held.requests.refund(this.sandboxUid, 1);
+    if (this.#bytes > 0) this.refund(this.#bytes);
+    if (this.#watches) for (const unwatch of this.#watches) unwatch();
+    this.#released = true;
+  }
+}

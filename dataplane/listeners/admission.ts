@@ -1,0 +1,59 @@
+import type { Socket } from "node:net";
+import { type Client, identify } from "../assess/identity.ts";
+import type { Refusal } from "../exchange/refusal.ts";
+import type { Gate } from "../gate/gate.ts";
+import { type Limits, whenClosed } from "../limits/limits.ts";
+import type { Allowance } from "../limits/quota.ts";
+
+/** How long a connection that will only be refused stays open, so that its client can ask and hear why. */
+const REFUSED_MS = 5000;
+
+/** Keeps a connection on an account, and closes it after a while. Does neither if it refuses. */
+export function keepFor(ms: number, allowance: Allowance, holder: string, socket: Socket): Refusal | undefined {
+  const refusal = allowance.charge(holder, 1);
+  if (refusal) return refusal;
+  const timer = setTimeout(() => socket.destroy(), ms).unref();
+  whenClosed(socket, () => {
+    clearTimeout(timer);
+    allowance.refund(holder, 1);
+  });
+  return undefined;
+}
+
+/** Closes the connection unanswered if there is no room even for that. */
+export function keepToRefuse(allowance: Allowance, holder: string, socket: Socket): void {
+  if (keepFor(REFUSED_MS, allowance, holder, socket)) socket.destroy();
+}
+
+function charge(limits: Limits, uid: string, socket: Socket): Refusal | undefined {
+  const { connections, descriptors } = limits.held;
+  const refusal = connections.charge(uid, 1);
+  if (refusal) return refusal;
+  whenClosed(socket, () => connections.refund(uid, 1));
+  const exhausted = descriptors.charge(uid, 1);
+  if (!exhausted) limits.carry(uid, socket);
+  return exhausted;
+}
+
+/** Names a new connection's sandbox and charges it. One that is past a limit gets a client that is only refused. */
+export async function admitClient(gate: Gate, socket: Socket): Promise<Client> {
+  const { limits, sandboxes } = gate;
+  const { unidentified_connections: strangers, refused_connections: refused } = limits.held;
+  const source = socket.remoteAddress ?? "";
+  // An unknown address holds a descriptor while it waits for the watch, and is nobody's to charge.
+  const waits = sandboxes.identify(source).kind !== "sandbox";
+  if (waits && strangers.charge(source, 1)) {
+    socket.destroy();
+    return { source, contested: false };
+  }
+  const client = await identify(gate, source);
+  if (waits) strangers.refund(source, 1);
+  if (client.sandboxUid === undefined) {
+    keepToRefuse(strangers, source, socket);
+    return client;
+  }
+  const refusal = charge(limits, client.sandboxUid, socket);
+  if (!refusal) return client;
+  keepToRefuse(refused, client.sandboxUid, socket);
+  return { ...client, refusal };
+}

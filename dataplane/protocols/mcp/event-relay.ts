@@ -1,0 +1,97 @@
+import { Transform, type TransformCallback } from "node:stream";
+import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
+import type { Holdings } from "../../limits/reservation.ts";
+
+/** The longest message from a server that the gate reads whole, after decompression. */
+export const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
+
+export interface EventEditor {
+  /** Gives the data to pass on, or nothing to drop the event. Throwing cuts the stream. */
+  edit(event: EventSourceMessage): Promise<string | undefined>;
+  /** No more events will be read: the stream has ended, or one is too long. Throwing cuts the stream. */
+  end(whole: boolean): void;
+}
+
+/** Passes server-sent events on one at a time, so that they can be changed and the gate's own put between them. */
+export class EventRelay extends Transform {
+  readonly #decoder = new TextDecoder();
+  readonly #parser: EventSourceParser;
+  readonly #editor: EventEditor;
+  readonly #holdings: Holdings;
+  /** What the parser has found in a chunk: events, and text to pass on as it is. */
+  readonly #found: (EventSourceMessage | string)[] = [];
+  #unparsed = 0;
+  #charged = 0;
+  #overlong = false;
+  #ended = false;
+
+  constructor(editor: EventEditor, holdings: Holdings) {
+    super();
+    this.#editor = editor;
+    this.#holdings = holdings;
+    this.#parser = createParser({
+      maxBufferSize: MAX_MESSAGE_BYTES,
+      onEvent: (event) => this.#found.push(event),
+      // Comments are how servers keep an idle stream open.
+      onComment: (comment) => this.#found.push(`: ${comment}\n\n`),
+      onRetry: (ms) => this.#found.push(`retry: ${ms}\n`),
+      onError: ({ type }) => {
+        this.#overlong ||= type === "max-buffer-size-exceeded";
+      },
+    });
+  }
+
+  /** The type is always written, because one SDK drops an event that has none. */
+  send({ event = "message", id, data }: EventSourceMessage): void {
+    if (this.#ended || this.destroyed) return;
+    this.push(
+      `event: ${event}\n${id === undefined ? "" : `id: ${id}\n`}data: ${data.replaceAll("\n", "\ndata: ")}\n\n`,
+    );
+    this.#charge();
+  }
+
+  override _transform(chunk: Buffer, _: BufferEncoding, done: TransformCallback): void {
+    this.#take(chunk).then(() => done(), done);
+  }
+
+  override _flush(done: TransformCallback): void {
+    try {
+      this.#editor.end(true);
+      this.#ended = true;
+    } catch (error) {
+      done(error as Error);
+      return;
+    }
+    done();
+  }
+
+  async #take(chunk: Buffer): Promise<void> {
+    if (this.#overlong) return;
+    this.#unparsed += chunk.length;
+    this.#parser.feed(this.#decoder.decode(chunk, { stream: true }));
+    for (const found of this.#found.splice(0)) {
+      // The client may leave during an edit, and the next could open a mailbox that nothing would close.
+      if (this.destroyed) return;
+      if (typeof found === "string") this.push(found);
+      else {
+        const data = await this.#editor.edit(found);
+        this.#unparsed = 0;
+        if (data !== undefined) this.send({ ...found, data });
+      }
+    }
+    if (this.#overlong) this.#editor.end(false);
+    this.#charge();
+  }
+
+  /** What waits here, for the rest of its event or for a client that does not read, counts against the sandbox. */
+  #charge(): void {
+    if (this.destroyed) return;
+    const change = Math.min(this.#unparsed, MAX_MESSAGE_BYTES) + this.readableLength - this.#charged;
+    if (change <= 0) this.#holdings.refund(-change);
+    else if (this.#holdings.charge(change)) {
+      this.destroy(new Error("the sandbox holds too much of the gate's memory"));
+      return;
+    }
+    this.#charged += change;
+  }
+}

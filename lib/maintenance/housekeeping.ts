@@ -1,0 +1,71 @@
+// Deletes what has outlived its use. No verdict depends on it having run.
+
+import { sql } from "kysely";
+import { firstIdAt } from "../audit/rows.ts";
+import { pruneCredentials } from "../credentials/stored-credentials.ts";
+import { tallyDecisions } from "../history/decisions.ts";
+import { pruneTallies } from "../history/tallies.ts";
+import type { EntryOwner } from "../inject/entry.ts";
+import { pruneEntries } from "../inject/stored-entries.ts";
+import type { Database } from "../store/database.ts";
+import { forgetReplicas } from "../store/replicas.ts";
+import type { Store } from "../store/store.ts";
+
+const RETENTION_DAYS = 30;
+const HOUR_MS = 60 * 60 * 1000;
+const PASS_MS = HOUR_MS / 6;
+/** Few enough rows for one statement to stay far below the query timeout. */
+const BATCH_ROWS = 5000;
+
+export interface Housekeeping {
+  /** For how long audit rows and decided approvals are kept. */
+  retentionDays?: number;
+  /** Every sandbox that exists now. It must wait or reject, and never guess. */
+  owners(): Promise<EntryOwner[]>;
+}
+
+/** Runs now and every ten minutes. Returns the function that stops it. */
+export function startHousekeeping(store: Store, housekeeping: Housekeeping): () => void {
+  const stop = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  async function pass(): Promise<void> {
+    await keepHouse(store, housekeeping, stop.signal).catch(({ message }: Error) => {
+      if (!stop.signal.aborted) store.log.warn({ event: "database_error", during: "housekeeping", reason: message });
+    });
+    if (!stop.signal.aborted) timer = setTimeout(pass, PASS_MS).unref();
+  }
+
+  void pass();
+  return () => {
+    stop.abort();
+    clearTimeout(timer);
+  };
+}
+
+export async function keepHouse(store: Store, housekeeping: Housekeeping, signal: AbortSignal): Promise<void> {
+  const { db } = store;
+  const cutoff = new Date(Date.now() - (housekeeping.retentionDays ?? RETENTION_DAYS) * 24 * HOUR_MS);
+  await tallyDecisions(store);
+  await pruneTallies(db, cutoff);
+  const lapsed = { audit: sql`id < ${firstIdAt(cutoff)} order by id`, approvals: sql`decided_at < ${cutoff}` };
+  for (const [name, which] of Object.entries(lapsed)) {
+    const table = sql.table(name);
+    const batch = sql`delete from ${table} where id = any(array(select id from ${table} where ${which} limit ${BATCH_ROWS}))`;
+    while (!signal.aborted && (await batch.execute(db)).numAffectedRows);
+  }
+  await pruneUsage(db, cutoff);
+  await pruneCredentials(db);
+  await forgetReplicas(db, HOUR_MS);
+  const owners = await housekeeping.owners();
+  if (!signal.aborted) await pruneEntries(store, owners);
+}
+
+/** Each user's last use of a name stays for good, and so does a sandbox's for as long as it has inject entries. */
+async function pruneUsage(db: Database, cutoff: Date): Promise<void> {
+  await sql`
+    delete from usage old where used_at < ${cutoff}
+    and exists (select from usage later where later.used_at > old.used_at
+      and (later.namespace_uid, later.name, later.user_name) = (old.namespace_uid, old.name, old.user_name))
+    and not exists (select from inject_entries kept
+      where (kept.namespace_uid, kept.sandbox) = (old.namespace_uid, old.sandbox))`.execute(db);
+}

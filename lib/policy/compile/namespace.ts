@@ -1,0 +1,143 @@
+import type { ExternalApp } from "../../../crds/external-app.ts";
+import type { GatedActionPolicy } from "../../../crds/gated-action-policy.ts";
+import type { MCPServer } from "../../../crds/mcp-server.ts";
+import { withProvided } from "../match/catalog.ts";
+import { serviceOf } from "../match/egress.ts";
+import { formatUrl } from "../match/url-pattern.ts";
+import {
+  type ClusterConfig,
+  CONFIG_VERSION,
+  type NamespaceConfig,
+  type TargetConfig,
+  type Tenant,
+} from "../model/config.ts";
+import { suggestion } from "../model/nearest.ts";
+import { type Problem, type Report, reporter } from "../model/problem.ts";
+import { checkPasted } from "./pasted.ts";
+import { compilePolicy } from "./policy.ts";
+import { whyUnreachable } from "./reachability.ts";
+import type { Secrets } from "./secret.ts";
+import { excessOf } from "./size.ts";
+import { compileApp, compileServer } from "./target.ts";
+
+export interface NamespaceInput {
+  tenant: Tenant;
+  apps: ExternalApp[];
+  servers: MCPServer[];
+  policies: GatedActionPolicy[];
+  secrets: Secrets;
+  cluster: ClusterConfig;
+  /** The cluster IPs of a Service that has a selector. Any other kind of Service can be made to lead anywhere. */
+  serviceAddresses?: (service: { namespace: string; name: string }) => string[];
+}
+
+interface Entry {
+  resource: ExternalApp | MCPServer;
+  target: TargetConfig;
+  report: Report;
+}
+
+export function byName<T extends { metadata: { name: string } }>(resources: T[]): T[] {
+  return resources.toSorted((one, other) => (one.metadata.name < other.metadata.name ? -1 : 1));
+}
+
+function compileEntry(resource: ExternalApp | MCPServer, input: NamespaceInput, problems: Problem[]): Entry {
+  const own: Problem[] = [];
+  const target =
+    resource.kind === "ExternalApp"
+      ? compileApp(resource, input, reporter(own, resource))
+      : compileServer(resource, input, reporter(own, resource));
+  checkPasted(resource.spec, reporter(own, resource));
+  if (own.some(({ severity }) => severity === "invalid")) target.closed = "its resource is invalid";
+  problems.push(...own.filter(({ severity }) => resource.spec.enabled || severity === "invalid"));
+  const service = resource.kind === "MCPServer" && target.urls[0] && serviceOf(target.urls[0].host);
+  if (service) target.serviceAddresses = input.serviceAddresses?.(service).toSorted();
+  return { resource, target, report: reporter(problems, resource) };
+}
+
+function attachPolicy(policy: GatedActionPolicy, entries: Entry[], problems: Problem[]): void {
+  const { kind, name } = policy.spec.targetRef;
+  const entry = entries.find(({ target }) => target.kind === kind && target.name === name);
+  if (!entry) {
+    const names = entries.filter(({ target }) => target.kind === kind).map(({ target }) => target.name);
+    const other = entries.find(({ target }) => target.name === name);
+    const hint = other ? `; did you mean kind: ${other.target.kind}?` : suggestion(name, names) || "; create it";
+    const message = `there is no ${kind} "${name}" in this namespace${hint}`;
+    reporter(
+      problems,
+      policy,
+    )({ severity: "waiting", reason: "TargetMissing", path: ["spec", "targetRef", "name"], message });
+    return;
+  }
+  const own: Problem[] = [];
+  entry.target.policies.push(compilePolicy(policy, withProvided(entry.target), reporter(own, policy)));
+  problems.push(...own);
+  if (own.some(({ severity }) => severity === "invalid")) {
+    entry.target.closed ??= `GatedActionPolicy "${policy.metadata.name}" is invalid`;
+    const message = `every request is denied until GatedActionPolicy "${policy.metadata.name}" is mended`;
+    entry.report({ severity: "waiting", reason: "PolicyInvalid", path: ["metadata", "name"], message });
+  }
+}
+
+function checkRequiredPolicies({ resource, target, report }: Entry): void {
+  for (const [index, name] of (resource.spec.requiredPolicies ?? []).entries()) {
+    if (target.policies.some((policy) => policy.name === name && !policy.audit)) continue;
+    target.closed ??= `its required GatedActionPolicy "${name}" is missing`;
+    const message = `every request is denied until an enforced GatedActionPolicy "${name}" has this as its targetRef`;
+    report({ severity: "waiting", reason: "PolicyMissing", path: ["spec", "requiredPolicies", index], message });
+  }
+}
+
+const urlField = ({ kind }: TargetConfig): string[] => ["spec", kind === "MCPServer" ? "url" : "urls"];
+
+/** The data plane refuses the requests that a tie covers. Here both sides are told. */
+function reportTies(entries: Entry[]): void {
+  const claimants = new Map<string, Set<Entry>>();
+  for (const entry of entries) {
+    for (const url of entry.target.urls.map(formatUrl))
+      claimants.set(url, (claimants.get(url) ?? new Set()).add(entry));
+  }
+  for (const [url, tied] of claimants) {
+    for (const entry of tied) {
+      const rival = [...tied].find((other) => other !== entry)?.target;
+      if (!rival) continue;
+      const message = `${rival.kind} "${rival.name}" also claims ${url}, so requests to it are refused; change or disable one`;
+      entry.report({ severity: "invalid", reason: "UrlConflict", path: urlField(entry.target), message });
+    }
+  }
+}
+
+/** A closed target keeps its URLs, so that they stay closed, and nothing that the gate could act on. */
+function sealed(target: TargetConfig): TargetConfig {
+  return target.closed
+    ? { ...target, provider: undefined, actions: [], policies: [], credential: { state: "none" } }
+    : target;
+}
+
+/** Compiles one tenant's resources. A broken resource gives problems and a closed target, never an exception. */
+export function compileNamespace(input: NamespaceInput): { config: NamespaceConfig; problems: Problem[] } {
+  const { tenant, cluster } = input;
+  const problems: Problem[] = [];
+  const resources = [...byName(input.apps), ...byName(input.servers)];
+  const entries = resources.map((resource) => compileEntry(resource, input, problems));
+  for (const policy of byName(input.policies)) attachPolicy(policy, entries, problems);
+
+  const enabled = entries.filter(({ resource }) => resource.spec.enabled);
+  reportTies(enabled);
+  for (const entry of enabled) {
+    checkRequiredPolicies(entry);
+    const message = entry.target.closed ? undefined : whyUnreachable(cluster, tenant, entry.target);
+    if (message) entry.report({ severity: "notice", reason: "Unreachable", path: urlField(entry.target), message });
+  }
+
+  const head = { version: CONFIG_VERSION, name: tenant.name, uid: tenant.uid, labels: tenant.labels };
+  const config = { ...head, targets: enabled.map(({ target }) => sealed(target)) };
+  const excess = excessOf(config);
+  if (!excess) return { config, problems };
+
+  const message = `${excess}; move some resources to another namespace`;
+  for (const resource of [...resources, ...input.policies]) {
+    reporter(problems, resource)({ severity: "invalid", reason: "ConfigurationTooLarge", path: ["spec"], message });
+  }
+  return { config: { ...head, targets: [], closed: "its configuration is too large" }, problems };
+}

@@ -1,0 +1,67 @@
+import { type RequestHead, splitTarget } from "../../http/request.ts";
+import { unmount } from "../match/catalog-urls.ts";
+import { pathReadings } from "../match/path-readings.ts";
+import type { Claim, Rulebook, Target } from "../match/policy-set.ts";
+import { covers, coversLeniently, lengthOf } from "../match/url-pattern.ts";
+import { findGitSite } from "../protocols/git/site.ts";
+
+export type Attribution =
+  { kind: "unowned"; onMcpOrigin: boolean } | { kind: "unreadable" } | { kind: "contested"; targets: Target[] } | Owned;
+
+export interface Owned {
+  kind: "owned";
+  target: Target;
+  /** The paths that an origin might take the request for, as the target's routes spell them. */
+  readings: string[];
+  /** Whether every reading stays inside the target's URLs. Without that, no credential goes out. */
+  contained: boolean;
+}
+
+// IIS and several PHP frameworks route by these headers instead of the request line.
+const PATH_OVERRIDE = /^x[-_](original|rewrite)[-_]ur[il]$/i;
+
+function pathsOf({ target, headers }: RequestHead): string[] {
+  const paths = [splitTarget(target).path];
+  for (const [name, value] of headers) {
+    if (PATH_OVERRIDE.test(name)) paths.push(splitTarget(value.replace(/^(\w+:\/\/[^/]*)?\/?/, "/")).path);
+  }
+  return paths;
+}
+
+/** Adds the targets of the longest claim that covers a path. More than one is a tie. Says whether there is any. */
+function addLongest(owners: Target[], claims: Claim[], reading: string, covering: typeof covers): boolean {
+  let longest = -1;
+  for (const { url, target } of claims) {
+    if (lengthOf(url) < longest) break;
+    if (!covering(url, reading)) continue;
+    longest = lengthOf(url);
+    if (!owners.includes(target)) owners.push(target);
+  }
+  return longest >= 0;
+}
+
+/** Finds the target that owns a request, under every reading of its path. */
+export function attribute(rulebook: Rulebook, request: RequestHead): Attribution {
+  const { origin } = request;
+  const claims = rulebook.claims(origin).filter(({ url }) => url.scheme === origin.scheme);
+  if (claims.length === 0) return { kind: "unowned", onMcpOrigin: false };
+  const readings = pathReadings(pathsOf(request));
+  if (!readings) return { kind: "unreadable" };
+
+  const owners: Target[] = [];
+  let contained = true;
+  for (const reading of readings) {
+    if (!addLongest(owners, claims, reading, covers)) contained = false;
+    addLongest(owners, claims, reading, coversLeniently);
+  }
+  const [target] = owners;
+  if (!target) return { kind: "unowned", onMcpOrigin: claims.some((claim) => claim.target.kind === "MCPServer") };
+  if (owners.length > 1) return { kind: "contested", targets: owners };
+  if (!target.provider || !claims.some(({ url }) => url.mounts)) return { kind: "owned", target, readings, contained };
+  const respell = (reading: string): string => {
+    const path = unmount(reading, claims.find(({ url }) => coversLeniently(url, reading))?.url.mounts);
+    // In https://git.example.com/acme/* what looks like a mount is a repository's owner.
+    return path !== reading && findGitSite(target.routes, request, request.method, reading) ? reading : path;
+  };
+  return { kind: "owned", target, readings: readings.map(respell), contained };
+}

@@ -1,0 +1,75 @@
+// The built-in providers. A catalog's notation is spelt out when an app first uses it, and only once.
+import type { Catalog } from "../../../crds/catalog.ts";
+import type { Action, Matching } from "../../../crds/external-app.ts";
+import generated from "../../../crds/generated/providers.json" with { type: "json" };
+import type { TargetConfig } from "../model/config.ts";
+import { expandCard, expandMatch } from "./catalog-match.ts";
+import { indexRoutes, type RouteIndex } from "./route-index.ts";
+
+export const CATALOGS: ReadonlyMap<string, Catalog> = new Map(Object.entries(generated as Record<string, Catalog>));
+
+export function catalogOf(provider: string | undefined): Catalog | undefined {
+  return CATALOGS.get(provider ?? "");
+}
+
+/** Makes a function of a catalog run once for each. */
+export function perCatalog<T>(make: (catalog: Catalog) => T): (catalog: Catalog) => T {
+  const made = new WeakMap<Catalog, T>();
+  return (catalog) => {
+    const value = made.get(catalog) ?? make(catalog);
+    made.set(catalog, value);
+    return value;
+  };
+}
+
+export const catalogActions = perCatalog((catalog): Action[] =>
+  Object.entries(catalog.actions).map(([id, { description, default: policy = "ASK", card, caution, match }]) => ({
+    id,
+    description,
+    default: policy,
+    card: card && expandCard(card),
+    caution,
+    match: match.flatMap((line) => expandMatch(line, catalog)),
+  })),
+);
+
+const catalogRoutes = perCatalog((catalog) => indexRoutes(catalogActions(catalog), catalog.matching));
+
+/** The fields whose values the sandbox may not read in the answer to these actions. */
+export function maskedFields({ provider }: Pick<TargetConfig, "provider">, actions: { id: string }[]): string[] {
+  const catalog = catalogOf(provider);
+  return catalog?.mask && !actions.every(({ id }) => catalog.actions[id]?.verbatim) ? catalog.mask : [];
+}
+
+type Provided = Pick<TargetConfig, "provider" | "actions" | "matching">;
+
+/** A target's actions: its provider's, then its own. An id that is in both has the routes of both. */
+export function actionsOf({ provider, actions }: Provided): Action[] {
+  const catalog = catalogOf(provider);
+  return catalog ? [...catalogActions(catalog), ...actions] : actions;
+}
+
+function merged(one: Matching = {}, other: Matching = {}): Matching {
+  return {
+    lowerCase: [...(one.lowerCase ?? []), ...(other.lowerCase ?? [])],
+    suffixes: [...(one.suffixes ?? []), ...(other.suffixes ?? [])],
+    verbs: one.verbs || other.verbs,
+  };
+}
+
+/** The target as if it had written out its provider's actions and matching itself. */
+export function withProvided<T extends Provided>(target: T): T {
+  return {
+    ...target,
+    actions: actionsOf(target),
+    matching: merged(catalogOf(target.provider)?.matching, target.matching),
+  };
+}
+
+/** Throws if the target names a provider that this release lacks. */
+export function routesOf({ provider, actions, matching }: Provided): RouteIndex {
+  if (provider === undefined) return indexRoutes(actions, matching);
+  const catalog = catalogOf(provider);
+  if (!catalog) throw new Error(`there is no provider ${provider}`);
+  return indexRoutes(actions, merged(catalog.matching, matching), catalogRoutes(catalog));
+}

@@ -1,0 +1,74 @@
+// A namespace's configuration, with its routes and conditions parsed and its URLs indexed for requests.
+import type { Rule } from "../../../crds/gated-action-policy.ts";
+import type { Endpoint } from "../../endpoint.ts";
+import { type Condition, parseCondition } from "../cel/condition.ts";
+import type { NamespaceConfig, PolicyConfig, TargetConfig, UrlPattern } from "../model/config.ts";
+import { routesOf } from "./catalog.ts";
+import { indexRoutes, type RouteIndex } from "./route-index.ts";
+import { lengthOf } from "./url-pattern.ts";
+
+export interface Rulebook {
+  config: NamespaceConfig;
+  /** The URLs on a host and port, longest first. */
+  claims(endpoint: Endpoint): Claim[];
+}
+
+export interface Claim {
+  url: UrlPattern;
+  target: Target;
+}
+
+export interface Target extends Omit<TargetConfig, "policies"> {
+  routes: RouteIndex;
+  policies: GatedPolicy[];
+}
+
+export interface GatedPolicy extends Omit<PolicyConfig, "rules"> {
+  rules: GatedRule[];
+}
+
+export interface GatedRule {
+  /** The policy's name and the rule's place in it, from 1: shop#2. */
+  label: string;
+  written: Rule;
+  condition?: Condition;
+}
+
+function parsed<T>(result: T | string): T {
+  if (typeof result === "string") throw new Error(result);
+  return result;
+}
+
+function prepare(target: TargetConfig): Target {
+  try {
+    const routes = routesOf(target);
+    const policies = target.policies.map((policy) => ({
+      ...policy,
+      rules: policy.rules.map((written, index) => ({
+        label: `${policy.name}#${index + 1}`,
+        written,
+        condition: written.when === undefined ? undefined : parsed(parseCondition(written.when)),
+      })),
+    }));
+    return { ...target, actions: routes.actions, routes, policies };
+  } catch {
+    // The compiler has parsed all of it once, so only a compiler of another release leads here.
+    return {
+      ...target,
+      routes: indexRoutes([]),
+      policies: [],
+      closed: "this data plane cannot read its configuration",
+    };
+  }
+}
+
+export function openRulebook(config: NamespaceConfig): Rulebook {
+  const hosts = new Map<string, Map<number, Claim[]>>();
+  const claims = config.targets.map(prepare).flatMap((target) => target.urls.map((url) => ({ url, target })));
+  for (const claim of claims.sort((one, other) => lengthOf(other.url) - lengthOf(one.url))) {
+    const { host, port } = claim.url;
+    const ports = hosts.get(host) ?? new Map<number, Claim[]>();
+    hosts.set(host, ports.set(port, [...(ports.get(port) ?? []), claim]));
+  }
+  return { config, claims: ({ host, port }) => hosts.get(host)?.get(port) ?? [] };
+}

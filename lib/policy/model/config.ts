@@ -1,0 +1,117 @@
+// Compiled configuration: plain JSON, written by the compiler and read by the data plane.
+import type { LabelSelector, Policy } from "../../../crds/common.ts";
+import type { ApprovalSettings, InternalEntry } from "../../../crds/egress-policy.ts";
+import type { Action, Matching } from "../../../crds/external-app.ts";
+import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
+import type { CredentialConfig, Fields } from "./credential-config.ts";
+
+/** A data plane serves its own version and the two next to it; see `configIn`. */
+export const CONFIG_VERSION = 1;
+
+/** A Secret holds 1 MiB. A namespace that compiles to more than this is closed. */
+export const MAX_CONFIG_BYTES = 900 * 1024;
+
+export interface Tenant {
+  name: string;
+  uid: string;
+  labels: Record<string, string>;
+}
+
+export interface NamespaceConfig extends Tenant {
+  version: number;
+  /** Why every request from the namespace is refused. */
+  closed?: string;
+  targets: TargetConfig[];
+}
+
+export interface TargetConfig extends TargetRef {
+  displayName: string;
+  urls: UrlPattern[];
+  /** Why every request to the target is DENY. */
+  closed?: string;
+  /** Who may use the target; everyone if absent. */
+  users?: string[];
+  /** The built-in catalog, which is named and not copied. */
+  provider?: string;
+  /** The target's own actions. `actionsOf` adds the catalog's. */
+  actions: Action[];
+  matching?: Matching;
+  policies: PolicyConfig[];
+  credential: CredentialConfig;
+  /** Variables that hold a placeholder in the sandbox. */
+  env: string[];
+  /** The cluster addresses of the Service that an MCP server's URL names. */
+  serviceAddresses?: string[];
+}
+
+export interface UrlPattern {
+  scheme: "http" | "https";
+  host: string;
+  port: number;
+  path: string;
+  /** Whether `path` is followed by a `*`. */
+  prefix: boolean;
+  /** Whether only git's requests under the URL count. */
+  git?: boolean;
+  /** What a path may have in front of the catalog's routes, longest first. */
+  mounts?: string[];
+}
+
+export interface PolicyConfig {
+  name: string;
+  users?: string[];
+  podSelector?: LabelSelector;
+  audit: boolean;
+  rules: Rule[];
+}
+
+export interface ClusterConfig {
+  version: number;
+  /** In the order in which they are tried. */
+  egressPolicies: EgressConfig[];
+  /** Ranges that count as internal although their addresses may be global. */
+  internalCidrs: string[];
+  /** The cluster's own pod, Service and node ranges. */
+  clusterCidrs: string[];
+  /** Whether the platform has named its internal IPv6 ranges. Without them no IPv6 origin can be told from a neighbour. */
+  ipv6: boolean;
+  /** The platform's OAuth clients, by provider. */
+  managedClients?: Record<string, Fields>;
+}
+
+export interface EgressConfig {
+  name: string;
+  priority: number;
+  namespaceSelector?: LabelSelector;
+  podSelector?: LabelSelector;
+  /** Why the policy allows nothing. */
+  closed?: string;
+  deny: string[];
+  allow: AllowConfig[];
+  internal: Required<InternalEntry>[];
+  privateMCP: string[];
+  socks5: boolean;
+  trustCA: boolean;
+  approvals: ApprovalSettings;
+}
+
+export interface AllowConfig {
+  host: string;
+  ports?: number[];
+  methods?: string[];
+  intercept: "Inject" | "Always" | "Never";
+  tcp: boolean;
+  secret?: RuleSecretConfig;
+}
+
+export interface RuleSecretConfig {
+  /** The Secret's name. */
+  name: string;
+  header: string;
+  template: string;
+  env?: string;
+  /** Absent while the Secret or its key is missing. */
+  value?: string;
+}
+
+export const STRICTNESS: Record<Policy, number> = { ALWAYS: 0, ASK: 1, DENY: 2 };

@@ -1,0 +1,61 @@
+// Takes denied tools out of the result of tools/list. Calls are judged whatever the list says.
+
+import { findNodeAtLocation, type Node } from "jsonc-parser";
+import { treeOf } from "../../../json/tree.ts";
+import { entriesOf, jsonExcess } from "../../cel/document.ts";
+import { sourceOf } from "./messages.ts";
+
+export type Offers = (tool: unknown) => boolean;
+
+export interface Filtered {
+  text: string;
+  /** The ids of the replies that hold a list or an error. */
+  answered: unknown[];
+}
+
+interface Reply {
+  id?: unknown;
+  error?: unknown;
+  result?: { tools?: unknown; content?: unknown };
+}
+
+/** A stream does not say which request a reply is for, so a list is known by its shape. A tool's result has content. */
+const isList = (reply: Reply | null): boolean => Array.isArray(reply?.result?.tools) && !reply.result.content;
+
+/** Pieces of the server's own text, since a round trip through JavaScript would round a schema's large numbers. */
+function rewrite(text: string, node: Node, offers: Offers): string {
+  const objectOf = (members: string[][]): string =>
+    `{${members.map(([key, value]) => `${JSON.stringify(key)}:${value}`).join()}}`;
+  const resultOf = (result: Node): string => {
+    const tools = findNodeAtLocation(result, ["tools"])?.children ?? [];
+    const kept = tools.filter((tool) => offers(findNodeAtLocation(tool, ["name"])?.value));
+    const members = new Map(entriesOf(result).map(([key, value]) => [key, sourceOf(text, value)]));
+    members.set("tools", `[${kept.map((tool) => sourceOf(text, tool)).join()}]`);
+    // Another user's list may differ even if this one is whole.
+    if (members.has("cacheScope") || kept.length < tools.length) members.set("cacheScope", '"private"');
+    return objectOf([...members]);
+  };
+  return objectOf(
+    entriesOf(node).map(([key, value]) => [key, key === "result" ? resultOf(value) : sourceOf(text, value)]),
+  );
+}
+
+/** Filters a message or a batch. Undefined if the text is not JSON, or holds a list and is past the limits of JSON. */
+export function filterTools(text: string, offers: Offers): Filtered | undefined {
+  try {
+    const parsed: Reply | Reply[] = JSON.parse(text);
+    const replies = [parsed].flat();
+    const answered = replies.filter((reply) => isList(reply) || reply?.error).map(({ id }) => id);
+    if (!replies.some(isList)) return { text, answered };
+    // The tree of a list takes a hundred times the memory of its shortest values.
+    if (jsonExcess(text)) return undefined;
+    const tree = treeOf(text);
+    if (!Array.isArray(parsed)) return { text: rewrite(text, tree, offers), answered };
+    const parts = (tree.children ?? []).map((node, index) =>
+      isList(replies[index] ?? null) ? rewrite(text, node, offers) : sourceOf(text, node),
+    );
+    return { text: `[${parts.join()}]`, answered };
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,70 @@
+// What policies say about an MCP server's tools. Some servers look a tool up without case, so both readings count.
+
+import { spend } from "../../../step-budget.ts";
+import { evaluate, type Facts } from "../../cel/condition.ts";
+import { foldKey } from "../../cel/document.ts";
+import type { GatedPolicy, GatedRule, Target } from "../../match/policy-set.ts";
+import { STRICTNESS } from "../../model/config.ts";
+import { globMatches } from "../../model/glob.ts";
+import { addRated } from "../../rules/rate-limit.ts";
+import { type ActionVerdict, type Deed, policiesFor, type Subject, weigh } from "../../rules/weigh.ts";
+import { isToolName } from "./messages.ts";
+
+const caseless = new WeakMap<GatedPolicy, GatedPolicy>();
+
+/** The policy itself, if its rules have no case to lose. */
+function withoutCase(policy: GatedPolicy): GatedPolicy {
+  const fold = (rule: GatedRule): GatedRule => ({
+    ...rule,
+    written: { ...rule.written, action: foldKey(rule.written.action) },
+  });
+  const known = caseless.get(policy);
+  if (known) return known;
+  const plain = policy.rules.every(({ written }) => foldKey(written.action) === written.action);
+  const folded = plain ? policy : { ...policy, rules: policy.rules.map(fold) };
+  caseless.set(policy, folded);
+  return folded;
+}
+
+export function weighCalls(policies: GatedPolicy[], calls: Deed[]): ReturnType<typeof weigh> {
+  const exact = weigh(policies, calls);
+  if (calls.every(({ id }) => foldKey(id) === id) && policies.every((any) => withoutCase(any) === any)) return exact;
+  const loose = weigh(
+    policies.map(withoutCase),
+    calls.map((call) => ({ ...call, id: foldKey(call.id) })),
+  );
+  const known = new Set(exact.actions.flatMap(({ rules }) => rules.map(({ label }) => label)));
+  const adds = ({ policy, rules }: ActionVerdict): boolean =>
+    STRICTNESS[policy] > STRICTNESS[exact.policy] ||
+    (policy !== "ALWAYS" && rules.some(({ label }) => !known.has(label)));
+  const actions = [...exact.actions, ...loose.actions.filter(adds)].sort(
+    (one, other) => STRICTNESS[other.policy] - STRICTNESS[one.policy],
+  );
+  let { rated } = exact;
+  for (const [label, units] of loose.rated ?? []) rated = addRated(rated, label, units);
+  return { policy: actions[0]?.policy ?? "ALWAYS", actions, rated, audit: exact.audit ?? loose.audit };
+}
+
+/** Whether a policy denies a tool whatever its arguments. */
+function deniesOutright({ rules }: GatedPolicy, tool: string, facts: Facts): boolean {
+  spend(rules.length);
+  for (const { written, condition } of rules) {
+    if (!globMatches(written.action, tool)) continue;
+    const open = condition?.variables.has("args") || condition?.variables.has("query");
+    const truth = open ? "unknown" : condition ? evaluate(condition, facts) : true;
+    if (truth === false) continue;
+    if (truth === true || written.policy !== "DENY") return written.policy === "DENY";
+  }
+  return false;
+}
+
+/** Tells which tools belong in a subject's tools/list: those of which some call might pass. */
+export function offeredTools(target: Target, subject: Subject): (tool: unknown) => boolean {
+  const enforced = policiesFor(target, subject).filter(({ audit }) => !audit);
+  const facts: Facts = { user: subject.user ?? "", method: "POST", params: new Map(), document: () => undefined };
+  return (tool) =>
+    isToolName(tool) &&
+    !enforced.some(
+      (policy) => deniesOutright(policy, tool, facts) || deniesOutright(withoutCase(policy), foldKey(tool), facts),
+    );
+}

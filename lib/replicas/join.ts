@@ -1,0 +1,39 @@
+import { AuditWriter } from "../audit/audit-writer.ts";
+import type { Audit } from "../audit/record.ts";
+import { TallyWriter } from "../history/tally-writer.ts";
+import type { EntriesOf } from "../inject/entry.ts";
+import { EntryCache } from "../inject/entry-cache.ts";
+import { UserTokens } from "../oauth/refresh.ts";
+import type { SandboxIndex } from "../sandbox/sandbox-index.ts";
+import { follow } from "../store/revisions.ts";
+import type { Store } from "../store/store.ts";
+import { reportSightings } from "./sightings.ts";
+
+/** What a data plane gets from the store, and gives to it, without a request ever waiting. */
+export interface Membership {
+  entriesOf: EntriesOf;
+  users: UserTokens;
+  audit: Audit;
+  tally: Audit;
+  /** Call it after the drain. A refreshed token that the database has yet to take may keep it for `patienceMs`. */
+  leave(patienceMs?: number): Promise<void>;
+}
+
+/** Resolves once the inject entries and the users' credentials are loaded. */
+export async function joinReplicas(store: Store, replica: string, sandboxes: SandboxIndex): Promise<Membership> {
+  const cache = new EntryCache(store);
+  const users = new UserTokens(store);
+  const stopFollowing = await follow(store, replica, [cache, users.cache]);
+  const stopReporting = reportSightings(store, replica, sandboxes);
+  const writer = new AuditWriter(store);
+  const tallies = new TallyWriter(store);
+  return {
+    entriesOf: cache.entriesOf,
+    users,
+    audit: writer.audit,
+    tally: tallies.tally,
+    async leave(patienceMs): Promise<void> {
+      await Promise.all([stopFollowing(), stopReporting(), writer.close(), tallies.close(), users.close(patienceMs)]);
+    },
+  };
+}
