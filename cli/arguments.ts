@@ -2,7 +2,7 @@
 import { isIP } from "node:net";
 import { InvalidArgumentError } from "commander";
 import { isCidr } from "../lib/destination/cidr.ts";
-import type { Detour } from "../lib/destination/connect-to.ts";
+import type { ConnectTo } from "../lib/destination/connect-to.ts";
 import { canonicalHost } from "../lib/destination/host.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
 
@@ -23,7 +23,7 @@ export function parseEndpoint(text: string): Endpoint {
 }
 
 /** HOST:PORT:ADDRESS:PORT. As in curl, an empty part matches anything or changes nothing. */
-export function parseDetour(text: string): Detour {
+export function parseConnectTo(text: string): ConnectTo {
   const parts = new RegExp(`^${HOST}:(\\d*):${HOST}:(\\d*)$`).exec(text);
   if (!parts)
     throw new InvalidArgumentError("Write HOST:PORT:ADDRESS:PORT, such as api.example.com:443:127.0.0.1:8443.");

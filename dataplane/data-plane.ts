@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { AddressInfo, Server, Socket } from "node:net";
 import type { Approvals } from "../lib/approvals/approvals.ts";
 import type { Audit } from "../lib/audit/record.ts";
-import type { Detour } from "../lib/destination/connect-to.ts";
+import type { ConnectTo } from "../lib/destination/connect-to.ts";
 import { createGuard, type Guard } from "../lib/destination/guard.ts";
 import { type Resolve, remembering, systemLookUp } from "../lib/destination/resolver.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
@@ -46,7 +46,7 @@ export interface DataPlaneOptions {
   metrics?: Metrics;
   /** PEM certificates that are trusted for origins, beside Node's roots. */
   upstreamCa?: string[];
-  detours?: Detour[];
+  connectTo?: ConnectTo[];
   /** Listeners of this machine, besides the data plane's own, that no sandbox may reach. */
   forbidden?: Endpoint[];
   /** Asked for every request, in place of the system's resolver and its cache. */
@@ -72,7 +72,7 @@ function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gat
     sandboxes,
     approvals,
     log,
-    detours = [],
+    connectTo = [],
     lookUp = systemLookUp(),
     metrics = new Metrics(),
   } = options;
@@ -100,7 +100,7 @@ function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gat
     limits,
     meter: new Meter(metrics, { sandboxes, limits }),
     guardFor(cluster) {
-      const guard = guards.get(cluster) ?? createGuard({ cluster, resolve, detours, forbidden });
+      const guard = guards.get(cluster) ?? createGuard({ cluster, resolve, connectTo, forbidden });
       guards.set(cluster, guard);
       return guard;
     },

@@ -63,7 +63,7 @@ export async function countRecompiles(site: Site): Promise<Recompiled> {
   let loads = 0;
   // The compiler runs in a worker thread, which this inspector does not see. Each pass over a namespace calls it once.
   const compiles = await inspectors.operator.countCalls("passOver", async () => {
-    loads = await inspectors.dataplane.countCalls("openRulebook", () => flip(site, 0));
+    loads = await inspectors.dataplane.countCalls("openPolicySet", () => flip(site, 0));
   });
   const published = [...operator.output(logged).matchAll(/"configuration_published".*"scope":"(.*?)"/g)];
   const scopes = [...new Set(published.map(([, scope]) => scope))].join();

@@ -3,14 +3,14 @@ import { Kysely, PostgresDialect, sql } from "kysely";
 import pg from "pg";
 import { KubeClient } from "../../lib/kube/client.ts";
 import { KEY_SECRET, keyringIn } from "../../lib/kube/key-secrets.ts";
-import { takeCensus } from "../../lib/kube/namespace-list.ts";
+import { listNamespaces } from "../../lib/kube/namespace-list.ts";
 import { SECRETS, type Secret, secretValues } from "../../lib/kube/objects.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import { adopt, countRows, countSuperseded } from "../../lib/maintenance/adopt.ts";
 import type { Database, Tables } from "../../lib/store/database.ts";
 import { bindKey, isKeyBound } from "../../lib/store/keyring.ts";
 import { schemaState } from "../../lib/store/migrate.ts";
-import { type Census, discardNamespace } from "../../lib/store/namespaces.ts";
+import { discardNamespace, type NamespaceList } from "../../lib/store/namespaces.ts";
 import { PERMISSIONS } from "../../lib/store/void-permissions.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { plan, type Step, type Wish } from "./plan.ts";
@@ -37,10 +37,10 @@ async function checkSchema(db: Database): Promise<void> {
     throw new Error("This release's operator has not run on this database yet. Start it first.");
 }
 
-async function survey(db: Database, census: Census, wish: Wish): Promise<Item[]> {
+async function survey(db: Database, listed: NamespaceList, wish: Wish): Promise<Item[]> {
   const records = await db.selectFrom("namespaces").selectAll().orderBy("name").orderBy("uid").execute();
   const items: Item[] = [];
-  for (const step of plan(records, census, wish)) {
+  for (const step of plan(records, listed, wish)) {
     const superseded = step.to ? await countSuperseded(db, step.from, step.to) : {};
     items.push({ ...step, rows: await countRows(db, step.from), superseded });
   }
@@ -67,7 +67,7 @@ export async function runAdopt(options: AdoptOptions): Promise<void> {
   const connectionString = options.databaseUrl.trim();
   if (!/^postgres(ql)?:\/\//.test(connectionString)) throw new Error("The database URL must start with postgres://.");
   const client = new KubeClient();
-  const census = await takeCensus(client, namespace);
+  const listed = await listNamespaces(client, namespace);
   const secret = await client.get<Secret>(SECRETS, { namespace, name: KEY_SECRET });
   if (!secret) throw new Error(`There is no Secret ${namespace}/${KEY_SECRET}. Restore it first.`);
   const keyring = keyringIn(secretValues(secret));
@@ -79,7 +79,7 @@ export async function runAdopt(options: AdoptOptions): Promise<void> {
   try {
     await checkSchema(db);
     await bindKey(db, keyring);
-    const items = await survey(db, census, options);
+    const items = await survey(db, listed, options);
     const due = items.filter(({ action }) => action !== "leave");
     const [left] = items.filter((item) => !due.some(({ namespace }) => namespace === item.namespace));
     if (yes && left && options.namespaces.length > 0)
@@ -88,7 +88,7 @@ export async function runAdopt(options: AdoptOptions): Promise<void> {
       await db.transaction().execute(async (db) => {
         // If this process is cut off, its locks must not keep every tenant from storing credentials.
         await sql`set local idle_in_transaction_session_timeout = '30s'`.execute(db);
-        const { installation } = census;
+        const { installation } = listed;
         const adoptions = due.flatMap(({ from, to: uid, namespace: name }) =>
           uid ? [{ from, to: { uid, name, installation } }] : [],
         );

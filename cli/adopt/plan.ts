@@ -1,6 +1,6 @@
 // Which old rows go to which namespace. Pure.
 import type { Selectable } from "kysely";
-import type { Census, NamespacesTable } from "../../lib/store/namespaces.ts";
+import type { NamespaceList, NamespacesTable } from "../../lib/store/namespaces.ts";
 
 export type Recorded = Pick<Selectable<NamespacesTable>, "uid" | "name" | "installation" | "missing_since">;
 
@@ -21,9 +21,9 @@ export interface Wish {
   discard?: string;
 }
 
-export function plan(records: Recorded[], census: Census, { namespaces, from, discard }: Wish): Step[] {
-  const uids = new Map([...census.names].map(([uid, name]) => [name, uid]));
-  const orphans = records.filter(({ uid }) => !census.names.has(uid));
+export function plan(records: Recorded[], listed: NamespaceList, { namespaces, from, discard }: Wish): Step[] {
+  const uids = new Map([...listed.names].map(([uid, name]) => [name, uid]));
+  const orphans = records.filter(({ uid }) => !listed.names.has(uid));
   const unknown = namespaces.find((name) => !uids.has(name));
   if (unknown !== undefined) throw new Error(`There is no namespace ${unknown} in this cluster. Create it first.`);
   if (from !== undefined && namespaces.length !== 1) throw new Error("--from needs exactly one namespace.");
@@ -31,8 +31,8 @@ export function plan(records: Recorded[], census: Census, { namespaces, from, di
 
   const chosen = from ?? discard;
   if (chosen !== undefined) {
-    if (census.names.has(chosen))
-      throw new Error(`${chosen} is the namespace ${census.names.get(chosen)}, which exists.`);
+    if (listed.names.has(chosen))
+      throw new Error(`${chosen} is the namespace ${listed.names.get(chosen)}, which exists.`);
     const orphan = orphans.find(({ uid }) => uid === chosen);
     if (!orphan) throw new Error(`No rows wait under the UID ${chosen}. \`tidegate adopt\` lists those that do.`);
     const [namespace = orphan.name] = namespaces;
@@ -40,7 +40,7 @@ export function plan(records: Recorded[], census: Census, { namespaces, from, di
   }
 
   // A name alone counts only for a namespace that was in use when another installation's backup was made.
-  const wasDeleted = (one: Recorded): boolean => one.installation === census.installation || one.missing_since !== null;
+  const wasDeleted = (one: Recorded): boolean => one.installation === listed.installation || one.missing_since !== null;
   function obstacle(orphan: Recorded): string | undefined {
     if (wasDeleted(orphan)) return "it was deleted, so its name may be another tenant's now; use --from";
     if (!uids.has(orphan.name)) return "no namespace has its name; create one, or use --from";

@@ -56,8 +56,8 @@ export const at = ({ file, line }: Partial<Place>): string => (file ? ` (${forma
 
 function egressOf({ places }: Manifests, { egress, request, destination, rule }: Trace): Explanation["egress"] {
   if (!egress) return undefined;
-  const deciding = rule ?? destination?.admission.rules[0];
-  const internal = destination?.admission.internal;
+  const deciding = rule ?? destination?.egressMatch.rules[0];
+  const internal = destination?.egressMatch.internal;
   const lists = {
     deny: egress.deny.findIndex((pattern) => request && hostMatches(pattern, request.origin.host)),
     allow: deciding ? egress.allow.indexOf(deciding) : -1,

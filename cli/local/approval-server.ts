@@ -26,13 +26,13 @@ import { listening, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import { readUpstreamCa } from "./trust.ts";
 
-export interface Desk {
+export interface ApprovalServer {
   store: Store;
   approvals: Approvals;
   address: Endpoint;
 }
 
-export interface DeskContext {
+export interface ApprovalServerContext {
   /** Without one, nothing outlasts the process. The caller holds its lock, unless there is a database URL. */
   state?: StateFolder;
   listen: Endpoint;
@@ -47,7 +47,7 @@ export interface DeskContext {
 }
 
 // Each client takes a tenth of a second to load, so only those in use are loaded.
-async function openDatabase({ databaseUrl }: LocalOptions, { state, log }: DeskContext): Promise<Database> {
+async function openDatabase({ databaseUrl }: LocalOptions, { state, log }: ApprovalServerContext): Promise<Database> {
   if (databaseUrl) return (await import("../../lib/store/postgres.ts")).openPostgres(databaseUrl, log);
   return (await import("../../lib/store/pglite.ts")).openPglite(state?.path("database"));
 }
@@ -56,7 +56,10 @@ async function openBus({ natsUrl }: LocalOptions, log: Log): Promise<Store["bus"
   return natsUrl ? (await import("../../lib/bus/nats-bus.ts")).natsBus(natsUrl, log) : localBus();
 }
 
-export async function openDesk(options: LocalOptions, context: DeskContext): Promise<Desk> {
+export async function openApprovalServer(
+  options: LocalOptions,
+  context: ApprovalServerContext,
+): Promise<ApprovalServer> {
   const { state, listen, token, namespaces, sandboxes, log, cleanup } = context;
   const keyring = new Keyring((await state?.secret("encryption-key", generateKey)) ?? generateKey());
   const db = await openDatabase(options, context);
@@ -73,7 +76,7 @@ export async function openDesk(options: LocalOptions, context: DeskContext): Pro
   const authenticate = adminToken(token, options.adminGroup ?? []);
   const configOf: ConfigOf = ({ uid }) => namespaces().find((config) => config.uid === uid);
   const dialer = createDialer((options.upstreamCa ?? []).flatMap(readUpstreamCa));
-  const outbound = { dialer, resolve: systemResolver(), detours: options.connectTo ?? [] };
+  const outbound = { dialer, resolve: systemResolver(), connectTo: options.connectTo ?? [] };
   const api = await listening(
     "--api-listen",
     listen,

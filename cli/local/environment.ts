@@ -2,7 +2,7 @@
 import { fileURLToPath } from "node:url";
 
 // Inherited, these would take some client around the gate or to another proxy.
-const DETOURS = ["all_proxy", "no_proxy", "ftp_proxy", "ws_proxy", "wss_proxy", "grpc_proxy", "no_grpc_proxy"]
+const BYPASSES = ["all_proxy", "no_proxy", "ftp_proxy", "ws_proxy", "wss_proxy", "grpc_proxy", "no_grpc_proxy"]
   .concat(["proxy", "http_proxy", "https_proxy", "noproxy", "no_proxy"].map((name) => `npm_config_${name}`))
   .concat(["proxy", "http_proxy", "https_proxy"].map((name) => `yarn_${name}`))
   .concat(["http_proxy", "https_proxy", "no_proxy"].map((name) => `global_agent_${name}`))
@@ -21,7 +21,7 @@ export function childEnvironment(
   secretVariables: string[],
 ): NodeJS.ProcessEnv {
   // npm reads its variables in any case, and with - or _.
-  const leadsAround = (name: string): boolean => DETOURS.includes(name.toLowerCase().replaceAll("-", "_"));
+  const leadsAround = (name: string): boolean => BYPASSES.includes(name.toLowerCase().replaceAll("-", "_"));
   const kept = Object.entries(inherited).filter(
     ([name]) => !leadsAround(name) && !secretVariables.includes(name) && !ADMIN.includes(name),
   );
@@ -34,7 +34,7 @@ export function childEnvironment(
 export const shellQuoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
 
 export function environmentFile(gate: Record<string, string>): string {
-  const unset = `unset ${DETOURS.flatMap((name) => [name, name.toUpperCase()]).join(" ")}\n`;
+  const unset = `unset ${BYPASSES.flatMap((name) => [name, name.toUpperCase()]).join(" ")}\n`;
   return (
     unset +
     withoutBypass(gate)

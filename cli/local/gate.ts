@@ -91,11 +91,11 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
 
   apply(context.plan);
   const { leaves } = trust;
-  const detours = options.connectTo;
+  const connectTo = options.connectTo;
   // The built-in database has one replica, whose record a restart after a crash should take over.
   const member = store && (await joinReplicas(store, options.databaseUrl ? randomUUID() : "local", sandboxes));
   if (member) cleanup.add(member.leave);
-  const parts = { ...member, configuration, sandboxes, approvals, leaves, log, upstreamCa, detours, forbidden };
+  const parts = { ...member, configuration, sandboxes, approvals, leaves, log, upstreamCa, connectTo, forbidden };
   const dataPlane = await listening("--listen", listen, startDataPlane({ ...parts, listen, metrics: context.metrics }));
   cleanup.add(() => dataPlane.drain(context.drainMs));
   const socks = socksListen && (await listening("--socks-listen", socksListen, dataPlane.listenSocks(socksListen)));

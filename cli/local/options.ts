@@ -1,8 +1,8 @@
 // The flags that `up`, `run` and `check` share.
 import type { Command } from "commander";
-import type { Detour } from "../../lib/destination/connect-to.ts";
+import type { ConnectTo } from "../../lib/destination/connect-to.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
-import { accepting, parseCidr, parseDetour, parseEndpoint, repeated, someText } from "../arguments.ts";
+import { accepting, parseCidr, parseConnectTo, parseEndpoint, repeated, someText } from "../arguments.ts";
 import type { ConsoleOptions } from "../console-options.ts";
 import { isNamespaceName } from "../manifests/schemas.ts";
 
@@ -25,7 +25,7 @@ export interface LocalOptions extends ConsoleOptions {
   apiListen?: Endpoint;
   adminGroup?: string[];
   upstreamCa?: string[];
-  connectTo?: Detour[];
+  connectTo?: ConnectTo[];
   internalCidr?: string[];
   databaseUrl?: string;
   natsUrl?: string;
@@ -78,7 +78,7 @@ export function withGateOptions(
     .option(
       "--connect-to <host:port:address:port>",
       "reach a host elsewhere, as in curl (repeats)",
-      repeated(parseDetour),
+      repeated(parseConnectTo),
     )
     .option("--internal-cidr <cidr>", "treat a range as internal (repeats)", repeated(parseCidr))
     .option("--database-url <url>", "use PostgreSQL, not the built-in database", someText)

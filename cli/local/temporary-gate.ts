@@ -7,7 +7,7 @@ import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { lockFolder } from "../state/lock.ts";
 import { announce, TOKEN_FILE } from "../state/ready.ts";
 import { randomSecret, StateFolder, scratchFolder } from "../state/state.ts";
-import type { Desk } from "./approval-server.ts";
+import type { ApprovalServer } from "./approval-server.ts";
 import { chromiumEnvironment } from "./chromium.ts";
 import { Cleanup } from "./cleanup.ts";
 import { childEnvironment } from "./environment.ts";
@@ -39,19 +39,19 @@ const NOBODY: Arbiter = {
   expireParked: async () => {},
 };
 
-/** The database takes seconds to start and most commands never ask, so the first question opens the desk. */
-function onFirstQuestion(open: () => Promise<Desk>): Arbiter {
-  let opening: Promise<Desk> | undefined;
-  let desk: Desk | undefined;
+/** The database takes seconds to start and most commands never ask, so the first question opens the server. */
+function onFirstQuestion(open: () => Promise<ApprovalServer>): Arbiter {
+  let opening: Promise<ApprovalServer> | undefined;
+  let server: ApprovalServer | undefined;
   const opened = async (): Promise<Arbiter> => (await opening?.catch(() => undefined))?.approvals ?? NOBODY;
   return {
     get store() {
-      return desk?.approvals.store;
+      return server?.approvals.store;
     },
     async ask(question, signal) {
       opening ??= open();
-      desk = await opening;
-      return desk.approvals.ask(question, signal);
+      server = await opening;
+      return server.approvals.ask(question, signal);
     },
     cancel: async (asker, call) => (await opened()).cancel(asker, call),
     expireParked: async () => (await opened()).expireParked(),
@@ -78,47 +78,56 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   const forbidden: Endpoint[] = [];
   const index = new SandboxIndex();
   const sandboxes = localSandboxes(index, () => plan);
-  // However late the desk opens, it closes after the gate has drained.
-  const deskCleanup = new Cleanup();
-  cleanup.add(() => deskCleanup.run());
-  async function open(): Promise<Desk> {
-    const [{ openDesk }, { ApiClient }] = await Promise.all([
+  // However late the server opens, it closes after the gate has drained.
+  const serverCleanup = new Cleanup();
+  cleanup.add(() => serverCleanup.run());
+  async function open(): Promise<ApprovalServer> {
+    const [{ openApprovalServer }, { ApiClient }] = await Promise.all([
       import("./approval-server.ts"),
       import("../client/api-client.ts"),
     ]);
     const namespaces = (): NamespaceConfig[] => plan.namespaces;
     const listen = options.apiListen ?? ANY_PORT;
-    const desk = await openDesk(options, { state, listen, token, namespaces, sandboxes, log, cleanup: deskCleanup });
-    forbidden.push(desk.address);
+    const server = await openApprovalServer(options, {
+      state,
+      listen,
+      token,
+      namespaces,
+      sandboxes,
+      log,
+      cleanup: serverCleanup,
+    });
+    forbidden.push(server.address);
     const stop = new AbortController();
-    const deciding = decide?.(new ApiClient({ url: urlOf(desk.address), token }), stop.signal).catch((error: Error) =>
+    const deciding = decide?.(new ApiClient({ url: urlOf(server.address), token }), stop.signal).catch((error: Error) =>
       log.error({ event: "prompt_failed" }, `Cannot ask for approvals: ${error.message}`),
     );
-    deskCleanup.add(() => {
+    serverCleanup.add(() => {
       stop.abort();
       return deciding;
     });
-    return desk;
+    return server;
   }
 
   // A user's own credentials are in the state folder's database.
-  const desk = options.apiListen || options.databaseUrl || (state && options.user) ? await open() : undefined;
+  const server = options.apiListen || options.databaseUrl || (state && options.user) ? await open() : undefined;
   const gate = await startGate(options, {
     plan,
     listen: options.listen ?? ANY_PORT,
     socksListen: options.socksListen,
     sandboxes: index,
-    store: desk?.store,
+    store: server?.store,
     authority,
     folder: scratchFolder(),
     password: randomSecret(),
-    approvals: decide || shared ? (desk?.approvals ?? onFirstQuestion(open)) : NOBODY,
+    approvals: decide || shared ? (server?.approvals ?? onFirstQuestion(open)) : NOBODY,
     forbidden,
     drainMs: 0,
     log,
     cleanup,
   });
-  if (shared && desk) announce(shared, { proxy: gate.url, socks: gate.socksUrl, api: urlOf(desk.address) }, cleanup);
+  if (shared && server)
+    announce(shared, { proxy: gate.url, socks: gate.socksUrl, api: urlOf(server.address) }, cleanup);
   const secretVariables = (options.secretFromEnv ?? []).map(({ variable }) => variable);
   return childEnvironment(env, { ...gate.environment(plan), ...chromiumEnvironment(env, authority) }, secretVariables);
 }

@@ -10,7 +10,7 @@ import { defaultStateFolder } from "../state/default-folder.ts";
 import { lockFolder } from "../state/lock.ts";
 import { announce, TOKEN_FILE } from "../state/ready.ts";
 import { StateFolder } from "../state/state.ts";
-import { openDesk } from "./approval-server.ts";
+import { openApprovalServer } from "./approval-server.ts";
 import { withCleanup } from "./cleanup.ts";
 import { environmentFile } from "./environment.ts";
 import { startGate } from "./gate.ts";
@@ -57,7 +57,7 @@ export function up(options: LocalOptions): Promise<void> {
     const sandboxes = localSandboxes(index, () => source.plan());
     const listen = options.apiListen ?? API;
     const channels = (): Channel[] => source.plan().channels;
-    const desk = await openDesk(options, {
+    const server = await openApprovalServer(options, {
       state,
       listen,
       token,
@@ -74,18 +74,18 @@ export function up(options: LocalOptions): Promise<void> {
       // A second gate that moves its proxy should not trip over the first one's SOCKS port.
       socksListen: options.socksListen ?? (options.listen ? ANY_PORT : SOCKS),
       sandboxes: index,
-      store: desk.store,
+      store: server.store,
       authority,
       folder: state,
       password,
-      approvals: desk.approvals,
-      forbidden: [desk.address],
+      approvals: server.approvals,
+      forbidden: [server.address],
       drainMs: DRAIN_MS,
       metrics,
       log,
       cleanup,
     });
-    cleanup.add(startHousekeeping(desk.store, { retentionDays: options.retentionDays, owners: sandboxes.owners }));
+    cleanup.add(startHousekeeping(server.store, { retentionDays: options.retentionDays, owners: sandboxes.owners }));
     if (options.docker) {
       const { serveDocker } = await import("./docker.ts");
       await serveDocker(options, { gate, source, sandboxes: index, log, cleanup });
@@ -105,12 +105,12 @@ export function up(options: LocalOptions): Promise<void> {
     cleanup.add(stopFollowing);
 
     const stopped = stopSignal();
-    const urls = { proxy: gate.url, socks: gate.socksUrl, api: urlOf(desk.address) };
+    const urls = { proxy: gate.url, socks: gate.socksUrl, api: urlOf(server.address) };
     const ready = announce(state, urls, cleanup);
     // A JSON log is usually collected, so it gets no link.
     if (options.json) stdout.write(ready);
     else {
-      const { url } = await issueLink(desk.store, options.consoleUrl ?? urls.api, { via: "token", token });
+      const { url } = await issueLink(server.store, options.consoleUrl ?? urls.api, { via: "token", token });
       stdout.write(summary(source.plan(), { ...urls, link: url }, state, options));
     }
     held.release();

@@ -75,7 +75,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       "the data plane's pods",
       kubeSandboxes(kube, { ...options, keys, tenants, client }),
     );
-    const outbound = { dialer: createDialer(upstreamCa), resolve: systemResolver(), detours: [] };
+    const outbound = { dialer: createDialer(upstreamCa), resolve: systemResolver(), connectTo: [] };
     const api = await startApi({
       ...siteOptions(options),
       listen: options.apiListen,

@@ -3,19 +3,19 @@ import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
 import type { Origin, RequestHead } from "../../lib/http/request.ts";
 import { type InjectEntry, isFor } from "../../lib/inject/entry.ts";
 import { mayUse } from "../../lib/policy/judge/judge.ts";
-import { type Admission, admit, mayIntercept, privatePermit, ruleFor } from "../../lib/policy/match/egress.ts";
+import { type EgressMatch, matchEgress, mayIntercept, privatePermit, ruleFor } from "../../lib/policy/match/egress.ts";
 import { methodReadings } from "../../lib/policy/match/method-override.ts";
 import type { AllowConfig } from "../../lib/policy/model/config.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Gate } from "../gate/gate.ts";
 import { OverLimit } from "../limits/quota.ts";
-import type { Standing } from "./identity.ts";
+import type { PolicyContext } from "./identity.ts";
 
 /** A host and port that the sandbox's EgressPolicy allows. */
 export interface Destination {
   kind: "destination";
   endpoint: Endpoint;
-  admission: Admission;
+  egressMatch: EgressMatch;
   permit: Permit;
   /** Whether an app or MCP server of the namespace is there. */
   claimed: boolean;
@@ -45,12 +45,12 @@ export function blocked(endpoint: Endpoint, detail: keyof typeof WHY): Refusal {
 }
 
 /** A tunnel has no scheme yet; each request in it is checked again with its own. */
-export function checkDestination(standing: Standing, endpoint: Endpoint & Partial<Origin>): Destination | Refusal {
-  const { egress, rulebook, sandbox } = standing;
-  const admission = admit(egress, endpoint);
-  if (admission.kind === "excluded") return blocked(endpoint, admission.reason);
-  const claims = rulebook.claims(endpoint);
-  if (claims.length > 0 && !mayIntercept(egress, admission)) return blocked(endpoint, "cannot_intercept");
+export function checkDestination(context: PolicyContext, endpoint: Endpoint & Partial<Origin>): Destination | Refusal {
+  const { egress, policySet, sandbox } = context;
+  const egressMatch = matchEgress(egress, endpoint);
+  if (egressMatch.kind === "excluded") return blocked(endpoint, egressMatch.reason);
+  const claims = policySet.claims(endpoint);
+  if (claims.length > 0 && !mayIntercept(egress, egressMatch)) return blocked(endpoint, "cannot_intercept");
 
   const server = claims.find(
     ({ url, target }) =>
@@ -60,24 +60,24 @@ export function checkDestination(standing: Standing, endpoint: Endpoint & Partia
       mayUse(target, sandbox.user),
   )?.target;
   let permit: Permit = { kind: "global" };
-  if (admission.internal) permit = { kind: "internal" };
+  if (egressMatch.internal) permit = { kind: "internal" };
   else if (server) permit = privatePermit(egress, sandbox.namespace, server, endpoint.host);
-  return { kind: "destination", endpoint, admission, permit, claimed: claims.length > 0 };
+  return { kind: "destination", endpoint, egressMatch, permit, claimed: claims.length > 0 };
 }
 
 /** The rule that allows a request's method. Each override of the method needs a rule too. */
 export function checkMethod(
-  { admission }: Destination,
+  { egressMatch }: Destination,
   request: RequestHead,
 ): (AllowConfig & { kind?: undefined }) | Refusal {
-  const rule = ruleFor(admission, request.method);
-  const allowed = rule && (!rule.methods || methodReadings(request).every((method) => ruleFor(admission, method)));
+  const rule = ruleFor(egressMatch, request.method);
+  const allowed = rule && (!rule.methods || methodReadings(request).every((method) => ruleFor(egressMatch, method)));
   return allowed ? rule : blocked(request.origin, "method_not_allowed");
 }
 
 export async function findRoute(
   gate: Gate,
-  { cluster, sandbox }: Standing,
+  { cluster, sandbox }: PolicyContext,
   { endpoint, permit }: Destination,
 ): Promise<(Route & { kind: "route" }) | Refusal> {
   const clearance = await gate.guardFor(cluster).clear(endpoint, permit, sandbox.uid);
@@ -91,11 +91,11 @@ export async function findRoute(
 /** The sandbox's inject entries for a destination. Where the gate may not intercept, none applies. */
 export function entriesFor(
   gate: Gate,
-  { sandbox, rulebook, egress }: Standing,
+  { sandbox, policySet, egress }: PolicyContext,
   destination: Destination,
 ): InjectEntry[] {
-  const all = gate.entriesOf({ namespaceUid: rulebook.config.uid, sandbox: sandbox.id, user: sandbox.user });
-  if (all.length === 0 || !mayIntercept(egress, destination.admission)) return [];
+  const all = gate.entriesOf({ namespaceUid: policySet.config.uid, sandbox: sandbox.id, user: sandbox.user });
+  if (all.length === 0 || !mayIntercept(egress, destination.egressMatch)) return [];
   return all.filter((entry) => isFor(entry, destination.endpoint));
 }
 
@@ -108,7 +108,7 @@ export interface TunnelPlan {
 }
 
 export function planTunnel(
-  { admission: { rules }, claimed, endpoint }: Destination,
+  { egressMatch: { rules }, claimed, endpoint }: Destination,
   hasEntries: boolean,
 ): TunnelPlan | Refusal {
   if (claimed || rules.some((rule) => rule.intercept === "Always" || rule.secret)) {

@@ -1,7 +1,7 @@
 import { isSameSecret } from "../../lib/digest.ts";
 import { type Header, SESSION_HEADER, valuesOf } from "../../lib/http/headers.ts";
 import { selectEgress } from "../../lib/policy/match/egress.ts";
-import type { Rulebook } from "../../lib/policy/match/policy-set.ts";
+import type { PolicySet } from "../../lib/policy/match/policy-set.ts";
 import type { ClusterConfig, EgressConfig } from "../../lib/policy/model/config.ts";
 import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
 import { CA_LABEL, NO_CA } from "../../lib/sandbox/wiring.ts";
@@ -27,10 +27,10 @@ export interface ProxyLogin {
 }
 
 /** A sandbox and what applies to it at this moment. */
-export interface Standing {
-  kind: "standing";
+export interface PolicyContext {
+  kind: "context";
   sandbox: Sandbox;
-  rulebook: Rulebook;
+  policySet: PolicySet;
   cluster: ClusterConfig;
   egress: EgressConfig;
 }
@@ -73,7 +73,11 @@ const unidentified = (detail: string, why: string): Refusal =>
     `Tidegate does not serve this machine: ${why}. Tell your user; a retry is unlikely to help.`,
   );
 
-export function standingOf({ sandboxes, configuration }: Gate, client: Client, login: ProxyLogin): Standing | Refusal {
+export function contextOf(
+  { sandboxes, configuration }: Gate,
+  client: Client,
+  login: ProxyLogin,
+): PolicyContext | Refusal {
   if (client.refusal) return client.refusal;
   if (client.contested) return unidentified("address_contested", "two sandboxes claim its address");
   const sandbox = client.sandboxUid === undefined ? undefined : sandboxes.get(client.sandboxUid);
@@ -85,25 +89,25 @@ export function standingOf({ sandboxes, configuration }: Gate, client: Client, l
   }
   const { cluster } = configuration;
   if (!cluster) return refuse("internal_error", "not_configured", "Tidegate is still starting. Retry in a moment.");
-  const rulebook = configuration.rulebook(sandbox.namespace);
-  if (!rulebook) return unidentified("namespace_not_enabled", "its namespace is not enabled");
-  if (rulebook.config.closed) {
-    const message = `Tidegate refuses every request from this namespace, because ${rulebook.config.closed}. Do not retry; tell your user.`;
+  const policySet = configuration.policySet(sandbox.namespace);
+  if (!policySet) return unidentified("namespace_not_enabled", "its namespace is not enabled");
+  if (policySet.config.closed) {
+    const message = `Tidegate refuses every request from this namespace, because ${policySet.config.closed}. Do not retry; tell your user.`;
     return refuse("policy_denied", "namespace_closed", message);
   }
-  const selected = selectEgress(cluster, rulebook.config.labels, sandbox.labels);
+  const selected = selectEgress(cluster, policySet.config.labels, sandbox.labels);
   // A pod that started without the CA does not get it when another policy comes to select it.
   const egress = selected && sandbox.labels[CA_LABEL] === NO_CA ? { ...selected, trustCA: false } : selected;
-  if (egress) return { kind: "standing", sandbox, rulebook, cluster, egress };
+  if (egress) return { kind: "context", sandbox, policySet, cluster, egress };
   const message = "No EgressPolicy selects this sandbox, so it may reach nothing. Do not retry; tell your user.";
   return refuse("destination_blocked", "no_egress_policy", message);
 }
 
-/** Whether nothing that a standing rests on has changed since it was taken. */
-export function isCurrent({ sandboxes, configuration }: Gate, { sandbox, rulebook, cluster }: Standing): boolean {
+/** Whether nothing that a context rests on has changed since it was taken. */
+export function isCurrent({ sandboxes, configuration }: Gate, { sandbox, policySet, cluster }: PolicyContext): boolean {
   return (
     configuration.cluster === cluster &&
-    configuration.rulebook(sandbox.namespace) === rulebook &&
+    configuration.policySet(sandbox.namespace) === policySet &&
     sandboxes.get(sandbox.uid) === sandbox
   );
 }

@@ -5,7 +5,7 @@ import type { Verdict } from "../../lib/policy/rules/weigh.ts";
 import { badRequest, type Refusal, refuse } from "../exchange/refusal.ts";
 import { type Passage, type Unowned, type Wait, wait } from "../gate/passage.ts";
 import { judgeAside, judgeInline } from "../workers/offload.ts";
-import type { Standing } from "./identity.ts";
+import type { PolicyContext } from "./identity.ts";
 
 export const nameOf = ({ kind, name }: Target): string => `${kind} "${name}"`;
 
@@ -13,35 +13,36 @@ type Classified = Verdict | Unowned | Extract<Judgement, { kind: "needs_body" }>
 
 /** Judges on the spot, however long that takes. */
 export function classify(
-  { rulebook, sandbox }: Standing,
+  { policySet, sandbox }: PolicyContext,
   request: RequestHead,
   body: Buffer | undefined,
   bare: boolean,
 ): Classified {
-  return classified(judge(rulebook, { request, subject: sandbox, body, bare }));
+  return classified(judge(policySet, { request, subject: sandbox, body, bare }));
 }
 
 /** For a request that is under way. A change has them all judged at once, so one that is costly is refused. */
-export function classifyAgain({ rulebook, sandbox }: Standing, request: RequestHead): Classified {
-  return classified(judgeInline(rulebook, { request, subject: sandbox, bare: false }) ?? TOO_COSTLY);
+export function classifyAgain({ policySet, sandbox }: PolicyContext, request: RequestHead): Classified {
+  return classified(judgeInline(policySet, { request, subject: sandbox, bare: false }) ?? TOO_COSTLY);
 }
 
 /** Judges on the spot if that is quick, and otherwise in a worker. It reads as much of the body as the verdict needs. */
 export function classifyHeld(
   { body: held, exchange }: Passage,
-  { rulebook, sandbox }: Standing,
+  { policySet, sandbox }: PolicyContext,
   request: RequestHead,
   bare: boolean,
 ): Verdict | Unowned | Refusal | Wait {
   const { decoded: body, push, aside } = held;
   const input = { request, subject: sandbox, body, push, bare };
-  const same = aside?.rulebook === rulebook && aside.subject === sandbox && aside.bare === bare;
-  const judgement = same && aside.body === body && aside.push === push ? aside.judgement : judgeInline(rulebook, input);
+  const same = aside?.policySet === policySet && aside.subject === sandbox && aside.bare === bare;
+  const judgement =
+    same && aside.body === body && aside.push === push ? aside.judgement : judgeInline(policySet, input);
   if (!judgement) {
     const keep = (result: Judgement): undefined => {
-      held.aside = { ...input, rulebook, judgement: result };
+      held.aside = { ...input, policySet, judgement: result };
     };
-    return wait(judgeAside(held, rulebook, input).then(keep));
+    return wait(judgeAside(held, policySet, input).then(keep));
   }
   const result = classified(judgement);
   return result.kind === "needs_body" ? wait(result.part ? held.readPush(exchange) : held.read(exchange)) : result;

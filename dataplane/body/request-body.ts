@@ -3,12 +3,12 @@ import { codingOf } from "../../lib/http/codings.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { JudgeInput, Judgement } from "../../lib/policy/judge/judge.ts";
-import type { Rulebook } from "../../lib/policy/match/policy-set.ts";
+import type { PolicySet } from "../../lib/policy/match/policy-set.ts";
 import { MAX_COMMAND_BYTES, type Push, pushReader } from "../../lib/policy/protocols/git/push.ts";
 import type { Exchange } from "../exchange/exchange.ts";
 import { badRequest, LEFT, type Left, type Refusal, refuse } from "../exchange/refusal.ts";
 import { PIECE_BYTES } from "../limits/pieces.ts";
-import { Holdings } from "../limits/reservation.ts";
+import { Reservation } from "../limits/reservation.ts";
 import { chain, streamOf } from "./streams.ts";
 
 /** The most that is read for a verdict or an approver, before and after decompression. */
@@ -63,7 +63,7 @@ async function firstOf<T>(stream: Readable, read: (chunk?: Buffer) => T | undefi
 }
 
 /** A request's body in memory, charged to its sandbox until `release`. */
-export class HeldBody extends Holdings {
+export class HeldBody extends Reservation {
   /** As sent, which is what the origin gets. */
   raw?: Buffer;
   /** Decompressed, which is what the gate judges and an approver sees. */
@@ -73,10 +73,10 @@ export class HeldBody extends Holdings {
   /** Then this gives the whole body as sent: what was read, and after it the pack as it arrives. */
   resumed?: Readable;
   /** What a worker made of it, which holds for as long as its input does. */
-  aside?: JudgeInput & { rulebook: Rulebook; judgement: Judgement };
+  aside?: JudgeInput & { policySet: PolicySet; judgement: Judgement };
   #pulse?: NodeJS.Timeout;
 
-  async read({ body, headers, inform, departure }: Exchange): Promise<Refusal | Left | undefined> {
+  async read({ body, headers, inform, cancellation }: Exchange): Promise<Refusal | Left | undefined> {
     const coding = codingOf(headers);
     if (coding === "unknown") return UNKNOWN_CODING;
     if ((declaredLength(headers) ?? 0) > MAX_BODY_BYTES) return TOO_LARGE;
@@ -97,11 +97,11 @@ export class HeldBody extends Holdings {
     }
     if (!Buffer.isBuffer(decoded)) return decoded;
     Object.assign(this, { raw, decoded });
-    return departure.happened ? LEFT : undefined;
+    return cancellation.happened ? LEFT : undefined;
   }
 
   /** Reads a push up to its pack, which stays with the client until the push is allowed. */
-  async readPush({ body, headers, inform, departure }: Exchange): Promise<Refusal | Left | undefined> {
+  async readPush({ body, headers, inform, cancellation }: Exchange): Promise<Refusal | Left | undefined> {
     const coding = codingOf(headers);
     if (coding === "unknown") return UNKNOWN_CODING;
     if (!body) throw new Error("a push has a body");
@@ -130,7 +130,7 @@ export class HeldBody extends Holdings {
     clearTimeout(deadline);
     this.refund(decoderBytes);
 
-    if (departure.happened || content.errored) return LEFT;
+    if (cancellation.happened || content.errored) return LEFT;
     if (refusal || push === undefined) return refusal ?? BROKEN_CODING;
     if (typeof push === "string") return badRequest("bad_push", push);
     this.push = push;

@@ -106,7 +106,7 @@ export class ConfigurationSource {
     await pause(Math.min(spentMs * REST_PER_MS, MAX_REST_MS), signal);
     this.#resting.delete(name);
     // One that was refused is not tried again for its own sake.
-    const isRefused = this.#configuration.rulebook(name)?.config.closed === UNREADABLE;
+    const isRefused = this.#configuration.policySet(name)?.config.closed === UNREADABLE;
     if (!signal.aborted && !(isRefused && this.#secrets.get(configSecretName(name)) === seen)) this.#load(name);
   }
 

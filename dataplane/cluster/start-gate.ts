@@ -28,7 +28,7 @@ export interface StartGateOptions {
   /** Every replica listens on the same port. */
   listen: Endpoint;
   sandboxes: SandboxIndex;
-  configuration: Pick<Configuration, "rulebook">;
+  configuration: Pick<Configuration, "policySet">;
   replicas: { all(): ReplicaPod[] };
   leaves: LeafSource;
   limits: Pick<Limits, "held">;
@@ -63,7 +63,7 @@ export async function serveStartGate(options: StartGateOptions): Promise<{ port:
       throw new Error(
         `The address ${address} is not known to be this pod's. If it is not, the network rewrites source addresses.`,
       );
-    if (!configuration.rulebook(identity.sandbox.namespace)) throw new Error("The namespace is not configured yet.");
+    if (!configuration.policySet(identity.sandbox.namespace)) throw new Error("The namespace is not configured yet.");
     return identity.sandbox;
   }
 

@@ -11,7 +11,7 @@ import { badRequest, type Refusal } from "../exchange/refusal.ts";
 import { feed } from "../workers/offload.ts";
 import { resignChunks } from "./aws-chunks.ts";
 import type { Injection } from "./inject.ts";
-import type { Supply } from "./resolve.ts";
+import type { ResolvedCredential } from "./resolve.ts";
 
 const PAYLOAD = "x-amz-content-sha256";
 const UNSIGNED = /^([0-9a-f]{64}|UNSIGNED-PAYLOAD|STREAMING-UNSIGNED-PAYLOAD-TRAILER)$/;
@@ -51,7 +51,7 @@ export function wantsSignature(request: RequestHead): boolean {
 }
 
 /** S3's clients name the body's hash, or say that it is unsigned, so it can stream. Other services' do not. */
-export function signsBody(request: RequestHead, { filling }: Supply): boolean {
+export function signsBody(request: RequestHead, { filling }: ResolvedCredential): boolean {
   if (!filling?.auth.aws || !request.hasBody) return false;
   return valuesOf(request.headers, PAYLOAD).length === 0 && !presigner(request)?.includes("/s3/");
 }

@@ -15,11 +15,11 @@ export interface Credentials {
 /** A host's credentials go only over verified TLS, or to an internal service that speaks plain HTTP. */
 export function chooseCredentials(
   request: RequestHead,
-  { admission }: Destination,
+  { egressMatch }: Destination,
   rule: AllowConfig,
   entries: InjectEntry[],
 ): Credentials {
-  const safe = request.origin.scheme === "https" || admission.internal?.tls === false;
+  const safe = request.origin.scheme === "https" || egressMatch.internal?.tls === false;
   return safe ? { secret: rule.secret, entries } : { entries: [] };
 }
 

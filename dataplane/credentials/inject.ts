@@ -14,7 +14,7 @@ import { type Signing, wantsSignature } from "./aws.ts";
 import { credentialError, fillsBody } from "./choose.ts";
 import { partsOf, secretsOf } from "./parts.ts";
 import { fillBody, fillHeader, fillQuery, formDecode } from "./placeholders.ts";
-import type { Filling } from "./resolve.ts";
+import type { CredentialValues } from "./resolve.ts";
 import type { Secret } from "./scrubber.ts";
 
 /** Many placeholders for a long value could otherwise turn a small body into a huge one. */
@@ -56,7 +56,7 @@ function withParameter(target: string, name: string, value: string): string {
   return `${path}?${others.toSpliced(place, 0, `${encodeURIComponent(name)}=${encodeURIComponent(value)}`).join("&")}`;
 }
 
-function injectTarget(draft: Draft, target: Target, filling: Filling): void {
+function injectTarget(draft: Draft, target: Target, filling: CredentialValues): void {
   const auth = authFor(target, filling.auth, draft.request);
   let used = false;
   for (const { place, name, value, secrets } of partsOf(auth, filling)) {

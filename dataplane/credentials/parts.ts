@@ -2,7 +2,7 @@
 import type { Auth } from "../../crds/common.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { fieldsOf, fill } from "../../lib/policy/model/template.ts";
-import type { Filling } from "./resolve.ts";
+import type { CredentialValues } from "./resolve.ts";
 import type { Secret } from "./scrubber.ts";
 
 /** A header or a query parameter, with what of it must not come back. */
@@ -19,7 +19,7 @@ export function secretsOf(value: string, inBodies: Secret["inBodies"], placehold
   return (token ? [value, token] : [value]).map((any) => ({ value: any, placeholder, inBodies }));
 }
 
-function render({ query = {}, headers = {}, basic }: Auth, { fields, parameters }: Filling): Part[] {
+function render({ query = {}, headers = {}, basic }: Auth, { fields, parameters }: CredentialValues): Part[] {
   const values = { ...parameters, ...fields };
   const part = (place: Part["place"], name: string, template: string): Part => ({
     place,
@@ -41,9 +41,9 @@ function render({ query = {}, headers = {}, basic }: Auth, { fields, parameters 
 }
 
 /** An organization's filling is one object for as long as its configuration stands. */
-const rendered = new WeakMap<Filling, Part[]>();
+const rendered = new WeakMap<CredentialValues, Part[]>();
 
-export function partsOf(auth: Auth, filling: Filling): Part[] {
+export function partsOf(auth: Auth, filling: CredentialValues): Part[] {
   if (auth !== filling.auth) return render(auth, filling);
   const parts = rendered.get(filling) ?? render(auth, filling);
   rendered.set(filling, parts);

@@ -12,24 +12,24 @@ import { attribute } from "../../lib/policy/judge/attribute.ts";
 import type { Target } from "../../lib/policy/match/policy-set.ts";
 import type { Fields, PersonalConfig } from "../../lib/policy/model/credential-config.ts";
 import type { Verdict } from "../../lib/policy/rules/weigh.ts";
-import type { Standing } from "../assess/identity.ts";
+import type { PolicyContext } from "../assess/identity.ts";
 import { nameOf } from "../assess/verdict.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Gate } from "../gate/gate.ts";
 import type { Unowned } from "../gate/passage.ts";
 import { credentialError } from "./choose.ts";
 
-export interface Filling {
+export interface CredentialValues {
   auth: Auth;
   /** The secret values. */
   fields: Fields;
   parameters: Fields;
 }
 
-export interface Supply {
+export interface ResolvedCredential {
   kind: "supply";
   /** Absent if the request goes out without the target's credential. */
-  filling?: Filling;
+  filling?: CredentialValues;
   /** Set if it is the user's own. */
   personal?: Held;
   /** Set while the token is due. Once it resolves to nothing, ask for the supply again. */
@@ -38,29 +38,29 @@ export interface Supply {
   token?: { rejected?: boolean };
 }
 
-const NOTHING: Supply = { kind: "supply" };
+const NOTHING: ResolvedCredential = { kind: "supply" };
 
 /** The user's credential, unless it was stored for another destination. A damaged one is not taken for none. */
-function heldFor({ users }: Gate, { rulebook, sandbox: { user } }: Standing, target: Target): Held | undefined {
+function heldFor({ users }: Gate, { policySet, sandbox: { user } }: PolicyContext, target: Target): Held | undefined {
   const { personal } = target.credential;
   if (!personal || user === undefined) return undefined;
-  const held = users?.cache.get({ namespaceUid: rulebook.config.uid, user, target });
+  const held = users?.cache.get({ namespaceUid: policySet.config.uid, user, target });
   return held && (!held.credential || fits(held.credential, personal)) ? held : undefined;
 }
 
 /** Whether the request's target has only users' credentials, and this user has one. It is asked before the verdict. */
-export function hasConnected(gate: Gate, standing: Standing, request: RequestHead): boolean {
+export function hasConnected(gate: Gate, context: PolicyContext, request: RequestHead): boolean {
   const isConnected = ({ target }: { target: Target }): boolean =>
-    target.credential.state === "unconnected" && heldFor(gate, standing, target) !== undefined;
-  const claims = standing.rulebook.claims(request.origin);
+    target.credential.state === "unconnected" && heldFor(gate, context, target) !== undefined;
+  const claims = context.policySet.claims(request.origin);
   if (!claims.some(isConnected)) return false;
   if (claims.every(({ target }) => target === claims[0]?.target)) return true;
-  const attribution = attribute(standing.rulebook, request);
+  const attribution = attribute(context.policySet, request);
   return attribution.kind === "owned" && isConnected(attribution);
 }
 
-function fetchFor(gate: Gate, { cluster, rulebook }: Standing, target: Target): ProviderFetch {
-  return providerFetch({ cluster, guard: gate.guardFor(cluster), dialer: gate.dialer }, rulebook.config, target);
+function fetchFor(gate: Gate, { cluster, policySet }: PolicyContext, target: Target): ProviderFetch {
+  return providerFetch({ cluster, guard: gate.guardFor(cluster), dialer: gate.dialer }, policySet.config, target);
 }
 
 function refusalFor(target: Target, failure: Failure | undefined): Refusal | undefined {
@@ -79,40 +79,44 @@ function refusalFor(target: Target, failure: Failure | undefined): Refusal | und
 
 function personalSupply(
   gate: Gate,
-  standing: Standing,
+  context: PolicyContext,
   target: Target,
   config: PersonalConfig,
   held: Held,
-): Supply | Refusal {
+): ResolvedCredential | Refusal {
   const { credential } = held;
   const { auth, parameters, shared, oauth, fault } = config;
   if (fault) return credentialError("target_secret", `for ${nameOf(target)}, ${fault}`);
   if (!credential) return credentialError("unreadable", `the user's credential for ${nameOf(target)} does not decrypt`);
   const filling = { auth, parameters, fields: { ...shared, ...credential.fields } };
-  const supply: Supply = { kind: "supply", filling, personal: held, token: held };
+  const supply: ResolvedCredential = { kind: "supply", filling, personal: held, token: held };
   const { grant } = credential;
   if (!grant || !oauth || !needsRefresh(grant, held)) return supply;
 
-  const { name: namespace, uid: namespaceUid } = standing.rulebook.config;
-  const owner = { namespaceUid, user: standing.sandbox.user ?? "", target };
+  const { name: namespace, uid: namespaceUid } = context.policySet.config;
+  const owner = { namespaceUid, user: context.sandbox.user ?? "", target };
   const renewal = {
     namespace,
     owner,
     held,
     credential: { ...credential, grant },
     oauth,
-    fetch: fetchFor(gate, standing, target),
+    fetch: fetchFor(gate, context, target),
   };
   return { ...supply, renew: async () => refusalFor(target, await gate.users?.refresh(renewal)) };
 }
 
 /** A refusal comes before any question to a person, so that nobody approves in vain. */
-export function supplyFor(gate: Gate, standing: Standing, verdict: Verdict | Unowned): Supply | Refusal {
+export function supplyFor(
+  gate: Gate,
+  context: PolicyContext,
+  verdict: Verdict | Unowned,
+): ResolvedCredential | Refusal {
   if (verdict.kind === "unowned") return NOTHING;
   const { target } = verdict;
   const { credential } = target;
-  const held = heldFor(gate, standing, target);
-  if (held && credential.personal) return personalSupply(gate, standing, target, credential.personal, held);
+  const held = heldFor(gate, context, target);
+  if (held && credential.personal) return personalSupply(gate, context, target, credential.personal, held);
 
   if (credential.state === "faulty")
     return credentialError("target_secret", `for ${nameOf(target)}, ${credential.why}`);
@@ -122,9 +126,9 @@ export function supplyFor(gate: Gate, standing: Standing, verdict: Verdict | Uno
   const { auth, parameters, mint } = credential;
   if (!mint) return { kind: "supply", filling: credential };
 
-  const { name: namespace, uid } = standing.rulebook.config;
+  const { name: namespace, uid } = context.policySet.config;
   const token = gate.minted.get(uid, mint);
-  const supply: Supply = {
+  const supply: ResolvedCredential = {
     kind: "supply",
     filling: token && { auth, parameters, fields: { access_token: token.token } },
     token,
@@ -133,6 +137,6 @@ export function supplyFor(gate: Gate, standing: Standing, verdict: Verdict | Uno
   const failed = (reason: string): void =>
     gate.log.warn({ event: "token_mint_failed", namespace, target: formatTarget(target), reason });
   const renew = (): Promise<Failure | undefined> =>
-    gate.minted.mint(uid, mint, fetchFor(gate, standing, target), failed);
+    gate.minted.mint(uid, mint, fetchFor(gate, context, target), failed);
   return { ...supply, renew: async () => refusalFor(target, await renew()) };
 }

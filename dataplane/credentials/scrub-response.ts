@@ -6,7 +6,7 @@ import { type Header, valuesOf, withHeader, without } from "../../lib/http/heade
 import { chain, streamOf } from "../body/streams.ts";
 import type { Response, ResponseHead } from "../exchange/exchange.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
-import type { Holdings } from "../limits/reservation.ts";
+import type { Reservation } from "../limits/reservation.ts";
 import { echoOf } from "./echo.ts";
 import { fieldMasker } from "./field-masker.ts";
 import { MIN_BODY_SECRET_BYTES, type Secret, scrubber, scrubWhole } from "./scrubber.ts";
@@ -68,7 +68,7 @@ export async function scrubResponse(
   response: Response,
   secrets: Secret[],
   fields: string[],
-  holdings: Holdings,
+  reservation: Reservation,
 ): Promise<Response> {
   const head = scrubHead(response, secrets);
   if (!response.body || secrets.length === 0) return head;
@@ -94,16 +94,16 @@ export async function scrubResponse(
   const keepsLength = coding === "identity" && long.every(({ inBodies }) => inBodies === "mask");
   const masks = fields.length > 0 ? [fieldMasker(fields)] : [];
   if (!keepsLength && coding === "identity" && Number(valuesOf(response.headers, "content-length")[0]) <= WHOLE_BYTES) {
-    holdings.chargeResponse(WHOLE_BYTES);
+    reservation.chargeResponse(WHOLE_BYTES);
     const clean = scrubWhole(await buffer(masks.reduce<Readable>(chain, content)), long);
-    holdings.chargeResponse(clean.length);
+    reservation.chargeResponse(clean.length);
     const headers = withHeader(head.headers, "Content-Length", String(clean.length));
     return { ...head, headers, body: { content: clean, trailers } };
   }
   const stages: Transform[] =
     coding === "identity"
       ? [...masks, scrubber(long)]
-      : [...holdings.decoding(coding), ...masks, scrubber(long), coding.encoder()];
+      : [...reservation.decoding(coding), ...masks, scrubber(long), coding.encoder()];
   const sized = keepsLength ? head.headers : without(head.headers, "content-length");
   // A client that checks a sum of the origin's compressed bytes would refuse ours.
   const headers = coding === "identity" ? sized : sized.filter(([name]) => !BODY_SUM.test(name));

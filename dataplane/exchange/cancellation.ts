@@ -1,5 +1,5 @@
 /** Whether a client has left before its exchange was complete. Making an AbortSignal for each request costs too much. */
-export class Departure {
+export class Cancellation {
   happened = false;
   #listeners: (() => void)[] = [];
   #signal?: AbortSignal;

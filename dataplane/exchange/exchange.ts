@@ -1,7 +1,7 @@
 // What the pipeline sees of HTTP, in any version. "Downstream" is the sandbox's side and "upstream" the origin's.
 import type { Duplex, Readable } from "node:stream";
 import type { Header } from "../../lib/http/headers.ts";
-import type { Departure } from "./cancellation.ts";
+import type { Cancellation } from "./cancellation.ts";
 
 export interface Body<Content = Readable | Buffer> {
   /** A Buffer if all of it has come already. A stream fails if the body is cut short, and never just ends. */
@@ -39,7 +39,7 @@ export interface Exchange {
   body?: Body;
   /** Whether the client asks for a WebSocket. */
   upgrade: boolean;
-  departure: Departure;
+  cancellation: Cancellation;
   /** Sends a 1xx response. A 100 is sent only to a client that expects one, and only once. */
   inform(head: ResponseHead): void;
   respond(response: Response): Promise<Ending>;

@@ -6,7 +6,7 @@ import { noteRefusal } from "./record.ts";
 /** Tells the client why its request was not sent, in the form that its protocol shows to the agent. */
 export async function answerRefusal(passage: Passage, stop: Refusal | Left): Promise<void> {
   const { gate, exchange, record, verdict } = passage;
-  if (exchange.departure.happened) {
+  if (exchange.cancellation.happened) {
     record.reason = "client_left";
     return;
   }

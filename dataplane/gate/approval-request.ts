@@ -3,14 +3,14 @@ import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { StringDecoder } from "node:string_decoder";
 import { PLACEHOLDER } from "../../crds/names.ts";
-import type { AskedAction, Asker, Question, ShownBody } from "../../lib/approvals/request.ts";
+import type { ApprovalRequest, AskedAction, Asker, ShownBody } from "../../lib/approvals/request.ts";
 import { sha256 } from "../../lib/digest.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import { formatOrigin, type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import { UNSPECIFIED } from "../../lib/policy/protocols/rest/classify.ts";
 import type { Verdict } from "../../lib/policy/rules/weigh.ts";
-import type { Standing } from "../assess/identity.ts";
-import type { Holdings } from "../limits/reservation.ts";
+import type { PolicyContext } from "../assess/identity.ts";
+import type { Reservation } from "../limits/reservation.ts";
 import { cardAside, feed } from "../workers/offload.ts";
 
 const SHOWN_BYTES = 64 * 1024;
@@ -24,9 +24,9 @@ const AWS_SIGNATURE = /^(AWS4-HMAC-SHA256 Credential=[^\s,]+), ?SignedHeaders=[\
 
 const digestOf = (value: unknown): string => sha256(JSON.stringify(value));
 
-export function askerOf({ sandbox, rulebook }: Standing, sessionTag: string | undefined): Asker {
+export function askerOf({ sandbox, policySet }: PolicyContext, sessionTag: string | undefined): Asker {
   const { namespace, id, uid, user } = sandbox;
-  return { namespace, namespaceUid: rulebook.config.uid, sandbox: id, sandboxUid: uid, user, sessionTag };
+  return { namespace, namespaceUid: policySet.config.uid, sandbox: id, sandboxUid: uid, user, sessionTag };
 }
 
 /** Names one MCP call. Ids are unique only within one MCP session with one server. */
@@ -53,10 +53,10 @@ function askedActions({ actions, methods, target }: Verdict, request: RequestHea
 }
 
 /** Equal for two verdicts on one request if an approval of the first holds for the second. */
-export function termsOf({ sandbox, rulebook }: Standing, verdict: Verdict, request: RequestHead): string {
+export function termsOf({ sandbox, policySet }: PolicyContext, verdict: Verdict, request: RequestHead): string {
   const asked = askedActions(verdict, request).filter(({ policy }) => policy === "ASK");
   const { kind, name } = verdict.target;
-  return digestOf([rulebook.config.uid, sandbox.user, kind, name, asked.map(({ scope }) => scope)]);
+  return digestOf([policySet.config.uid, sandbox.user, kind, name, asked.map(({ scope }) => scope)]);
 }
 
 function showBody(body: Buffer, digest: string): ShownBody {
@@ -83,13 +83,13 @@ export function meaningOf({ method, origin, target, upgrade, headers }: RequestH
 }
 
 export async function questionOf(
-  holdings: Holdings,
+  reservation: Reservation,
   asker: Asker,
   timeoutSeconds: number,
   verdict: Verdict,
   request: RequestHead,
   body?: Buffer,
-): Promise<Question> {
+): Promise<ApprovalRequest> {
   const { kind, name, displayName } = verdict.target;
   const { method, headers } = request;
   const url = formatOrigin(request.origin) + request.target;
@@ -105,7 +105,7 @@ export async function questionOf(
       headers: headers.map(showHeader),
       body: body?.length ? showBody(body, digest) : undefined,
     },
-    card: () => cardAside(holdings, verdict, request, meaningfulOf(headers).map(showHeader), body),
+    card: () => cardAside(reservation, verdict, request, meaningfulOf(headers).map(showHeader), body),
     wholeBody: body && body.length > SHOWN_BYTES ? body : undefined,
     fingerprint: digestOf([meaningOf(request), messages?.map(({ essence }) => essence?.whole ?? digest) ?? digest]),
     calls: messages?.flatMap(({ id }) => (id === undefined ? [] : callKey(verdict, request, id))) ?? [],

@@ -1,4 +1,4 @@
-import type { Answer, Question } from "../../lib/approvals/request.ts";
+import type { Answer, ApprovalRequest } from "../../lib/approvals/request.ts";
 import type { EgressRecord } from "../../lib/audit/record.ts";
 import { DatabaseDown } from "../../lib/store/database-down.ts";
 import { LEFT, type Left, type Refusal, refuse } from "../exchange/refusal.ts";
@@ -12,7 +12,7 @@ const NO_DATABASE = refuse(
   "This request needs a person's approval, and Tidegate cannot ask for one because its database does not answer. Nothing was sent. Requests that need no approval still work. Retry in a minute; if it goes on, tell your user.",
 );
 
-function refusalOf(answer: Answer, { actions: [action], target }: Question): Refusal | Left | undefined {
+function refusalOf(answer: Answer, { actions: [action], target }: ApprovalRequest): Refusal | Left | undefined {
   const what = `"${action?.id}" on ${target.displayName}`;
   switch (answer.outcome) {
     case "approved":
@@ -42,7 +42,7 @@ function refusalOf(answer: Answer, { actions: [action], target }: Question): Ref
 /** Parks a request until it is decided. Returns nothing if it was approved. */
 export async function approve(
   gate: Gate,
-  question: Question,
+  question: ApprovalRequest,
   signal: AbortSignal,
   record: EgressRecord,
 ): Promise<Refusal | Left | undefined> {

@@ -1,4 +1,4 @@
-import type { Question } from "../../lib/approvals/request.ts";
+import type { ApprovalRequest } from "../../lib/approvals/request.ts";
 import { describePush } from "../../lib/policy/protocols/git/push.ts";
 import { LEFT, type Left, type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Judged } from "../protocols/mcp/continuations.ts";
@@ -13,10 +13,10 @@ const NO_TAG = refuse(
   "This request needs a person's approval, which needs a session, and it names none. Send the session's tag in X-Tidegate-Session, or as the proxy URL's user name.",
 );
 
-function question({ body, login }: Passage, { standing, verdict, request }: Judged): Promise<Question> {
+function question({ body, login }: Passage, { context, verdict, request }: Judged): Promise<ApprovalRequest> {
   const shown = verdict.push ? describePush(verdict.push) : body.decoded;
-  const { timeoutSeconds } = standing.egress.approvals;
-  return questionOf(body, askerOf(standing, login.sessionTag), timeoutSeconds, verdict, request, shown);
+  const { timeoutSeconds } = context.egress.approvals;
+  return questionOf(body, askerOf(context, login.sessionTag), timeoutSeconds, verdict, request, shown);
 }
 
 async function ask(passage: Passage, judged: Judged, terms: string): Promise<Refusal | Left | undefined> {
@@ -28,12 +28,12 @@ async function ask(passage: Passage, judged: Judged, terms: string): Promise<Ref
 
 /** Returns nothing unless the verdict is ASK and nobody has approved the request on its present terms. */
 export function askIfDue(passage: Passage, allowed: Allowed): Refusal | Wait | undefined {
-  const { standing, verdict, request } = allowed;
+  const { context, verdict, request } = allowed;
   if (verdict.kind !== "verdict" || verdict.policy !== "ASK") return undefined;
   const { body, exchange, login } = passage;
-  if (standing.egress.approvals.requireSessionTag && login.sessionTag === undefined) return NO_TAG;
+  if (context.egress.approvals.requireSessionTag && login.sessionTag === undefined) return NO_TAG;
   if (request.hasBody && !body.decoded && !verdict.push) return wait(body.read(exchange));
-  const terms = termsOf(standing, verdict, request);
+  const terms = termsOf(context, verdict, request);
   if (passage.approved === terms) return undefined;
-  return countRate(passage, allowed) ?? wait(ask(passage, { standing, verdict, request }, terms));
+  return countRate(passage, allowed) ?? wait(ask(passage, { context, verdict, request }, terms));
 }

@@ -15,7 +15,7 @@ import { watchWebSocket } from "./web-socket.ts";
 /** Injects, relays and scrubs. Returns a refusal only if the client has not been answered yet. */
 export async function forward(passage: Passage, allowed: Allowed): Promise<Refusal | undefined> {
   const { gate, exchange, record } = passage;
-  const { standing, verdict, route, supply } = allowed;
+  const { context, verdict, route, supply } = allowed;
   const mcp = mcpRelay(passage, allowed);
   if (mcp.kind === "refusal") return mcp;
 
@@ -33,15 +33,15 @@ export async function forward(passage: Passage, allowed: Allowed): Promise<Refus
   let answer: Response | undefined;
   try {
     sent = await gate.upstream.send({
-      sandboxUid: standing.sandbox.uid,
-      holdings: passage.body,
+      sandboxUid: context.sandbox.uid,
+      reservation: passage.body,
       request,
       route,
       body,
       multiplexed: exchange.multiplexed,
       wantsTrailers: membersOf(exchange.headers, "te").includes("trailers"),
       once: passage.approved !== undefined,
-      departure: exchange.departure,
+      cancellation: exchange.cancellation,
       inform: (head) => exchange.inform(scrubHead(head, secrets)),
     });
     passage.body.watch(sent.body);

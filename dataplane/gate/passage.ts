@@ -4,17 +4,17 @@ import type { Route } from "../../lib/destination/guard.ts";
 import type { Origin, RequestHead } from "../../lib/http/request.ts";
 import type { Judgement } from "../../lib/policy/judge/judge.ts";
 import type { Verdict } from "../../lib/policy/rules/weigh.ts";
-import type { Client, ProxyLogin, Standing } from "../assess/identity.ts";
+import type { Client, PolicyContext, ProxyLogin } from "../assess/identity.ts";
 import type { HeldBody } from "../body/request-body.ts";
 import type { Credentials } from "../credentials/choose.ts";
-import type { Supply } from "../credentials/resolve.ts";
+import type { ResolvedCredential } from "../credentials/resolve.ts";
 import type { Exchange } from "../exchange/exchange.ts";
 import type { Left, Refusal } from "../exchange/refusal.ts";
 import type { StreamLink } from "../protocols/mcp/http-sse.ts";
 import type { Gate } from "./gate.ts";
 
 /** Where a request came from. */
-export interface Arrival {
+export interface ConnectionInfo {
   client: Client;
   tunnel?: { origin: Origin; login: ProxyLogin };
 }
@@ -43,12 +43,12 @@ export type Unowned = Extract<Judgement, { kind: "unowned" }>;
 /** The only thing that injection and the relay accept. */
 export interface Allowed {
   kind: "allowed";
-  standing: Standing;
+  context: PolicyContext;
   request: RequestHead;
   route: Route;
   verdict: Verdict | Unowned;
   credentials: Credentials;
-  supply: Supply;
+  supply: ResolvedCredential;
 }
 
 /** A request needs something first. Policy and identity may change meanwhile, so it is then examined from the top. */

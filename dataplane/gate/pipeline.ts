@@ -2,7 +2,7 @@
 import { SELF_HOST } from "../../crds/names.ts";
 import type { Origin, RequestHead } from "../../lib/http/request.ts";
 import { checkDestination, checkMethod, entriesFor, findRoute } from "../assess/destination.ts";
-import { isCurrent, readLogin, standingOf } from "../assess/identity.ts";
+import { contextOf, isCurrent, readLogin } from "../assess/identity.ts";
 import { classifyHeld } from "../assess/verdict.ts";
 import { HeldBody } from "../body/request-body.ts";
 import { chooseCredentials, credentialFault, isBare } from "../credentials/choose.ts";
@@ -16,7 +16,7 @@ import { askIfDue } from "./ask.ts";
 import { applyVerdict, countRate } from "./decide.ts";
 import { forward } from "./forward.ts";
 import type { Gate } from "./gate.ts";
-import { type Allowed, type Arrival, type Passage, type Wait, wait } from "./passage.ts";
+import { type Allowed, type ConnectionInfo, type Passage, type Wait, wait } from "./passage.ts";
 import { prepare } from "./prepare.ts";
 import { openRecord, refusalFor } from "./record.ts";
 
@@ -24,29 +24,29 @@ import { openRecord, refusalFor } from "./record.ts";
 async function examine(passage: Passage, request: RequestHead): Promise<Allowed | Refusal | Wait> {
   const { gate, client, login } = passage;
 
-  const standing = standingOf(gate, client, login);
-  if (standing.kind === "refusal") return standing;
+  const context = contextOf(gate, client, login);
+  if (context.kind === "refusal") return context;
 
-  const destination = checkDestination(standing, request.origin);
+  const destination = checkDestination(context, request.origin);
   if (destination.kind === "refusal") return destination;
   const rule = checkMethod(destination, request);
   if (rule.kind === "refusal") return rule;
-  const route = await findRoute(gate, standing, destination);
+  const route = await findRoute(gate, context, destination);
   if (route.kind === "refusal") return route;
-  if (!isCurrent(gate, standing)) return wait();
+  if (!isCurrent(gate, context)) return wait();
 
-  const credentials = chooseCredentials(request, destination, rule, entriesFor(gate, standing, destination));
-  const bare = isBare(request, credentials) && !hasConnected(gate, standing, request);
-  const verdict = classifyHeld(passage, standing, request, bare);
+  const credentials = chooseCredentials(request, destination, rule, entriesFor(gate, context, destination));
+  const bare = isBare(request, credentials) && !hasConnected(gate, context, request);
+  const verdict = classifyHeld(passage, context, request, bare);
   if (verdict.kind === "refusal" || verdict.kind === "wait") return verdict;
-  const stop = applyVerdict(passage, standing, request, verdict) ?? credentialFault(credentials);
+  const stop = applyVerdict(passage, context, request, verdict) ?? credentialFault(credentials);
   if (stop) return stop;
 
   // Before a person is asked, so that nobody approves in vain.
-  const supply = supplyFor(gate, standing, verdict);
+  const supply = supplyFor(gate, context, verdict);
   if (supply.kind === "refusal") return supply;
 
-  const allowed: Allowed = { kind: "allowed", standing, request, route, verdict, credentials, supply };
+  const allowed: Allowed = { kind: "allowed", context, request, route, verdict, credentials, supply };
   return askIfDue(passage, allowed) ?? prepare(passage, allowed) ?? countRate(passage, allowed) ?? allowed;
 }
 
@@ -59,8 +59,8 @@ async function conduct(passage: Passage, tunnel?: Origin): Promise<Refusal | Lef
   record.port = origin?.port;
   if (head.kind === "refusal") {
     // A stranger learns only that it is one.
-    const standing = standingOf(gate, client, login);
-    return standing.kind === "refusal" ? standing : head;
+    const context = contextOf(gate, client, login);
+    return context.kind === "refusal" ? context : head;
   }
   const tooMany = passage.body.enter(exchange);
   if (tooMany) return tooMany;
@@ -70,14 +70,14 @@ async function conduct(passage: Passage, tunnel?: Origin): Promise<Refusal | Lef
   for (;;) {
     const outcome = await examine(passage, request);
     const stop = outcome.kind === "wait" ? await outcome.over : outcome.kind === "refusal" ? outcome : undefined;
-    if (exchange.departure.happened) return LEFT;
+    if (exchange.cancellation.happened) return LEFT;
     if (stop) return stop;
     if (outcome.kind === "allowed") return await forward(passage, outcome);
   }
 }
 
 /** Takes one request through the gate and answers it. An exception in any phase refuses the request. */
-export async function pass(gate: Gate, { client, tunnel }: Arrival, exchange: Exchange): Promise<void> {
+export async function pass(gate: Gate, { client, tunnel }: ConnectionInfo, exchange: Exchange): Promise<void> {
   gate.traffic.enter();
   const { fields: record, close } = openRecord(gate, client, exchange.method);
   const body = new HeldBody(gate.limits, client.sandboxUid ?? "");

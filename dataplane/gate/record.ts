@@ -22,7 +22,7 @@ export interface OpenRecord {
 export function openRecord(gate: Gate, { sandboxUid, source }: Client, method?: string): OpenRecord {
   const started = performance.now();
   const sandbox = sandboxUid === undefined ? undefined : gate.sandboxes.get(sandboxUid);
-  const namespaceUid = sandbox && gate.configuration.rulebook(sandbox.namespace)?.config.uid;
+  const namespaceUid = sandbox && gate.configuration.policySet(sandbox.namespace)?.config.uid;
   const fields: EgressRecord = {
     event: "egress_block",
     namespace: sandbox?.namespace,

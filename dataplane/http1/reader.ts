@@ -126,7 +126,7 @@ export class MessageReader {
       if (this.#body) this.#readBody(this.#body);
       while (this.#wantsHead && this.#unread.length > 0 && this.#readHead());
       if (!this.#body && this.#unread.length > 0) this.#recipient.onUnread();
-      // Until then it goes on reading, since that is how a client's departure shows.
+      // Until then it goes on reading, since that is how a client's cancellation shows.
       if (this.#unread.length > MAX_HEADER_BYTES) this.#socket.pause();
     } catch (error) {
       this.#end(error as Error);

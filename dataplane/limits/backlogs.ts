@@ -1,4 +1,4 @@
-import type { Allowance } from "./quota.ts";
+import type { Quota } from "./quota.ts";
 
 const SWEEP_MS = 200;
 
@@ -16,12 +16,12 @@ export interface Backlog {
  * HTTP/2 window is large, and a sandbox can have many. They are measured now and then, so that a chunk costs nothing.
  */
 export class Backlogs {
-  readonly #allowance: Allowance;
+  readonly #quota: Quota;
   readonly #charged = new Map<Backlog, number>();
   #timer?: NodeJS.Timeout;
 
-  constructor(allowance: Allowance) {
-    this.#allowance = allowance;
+  constructor(quota: Quota) {
+    this.#quota = quota;
   }
 
   /** Returns the function that ends the watch. */
@@ -33,7 +33,7 @@ export class Backlogs {
 
   #forget(backlog: Backlog): void {
     const charged = this.#charged.get(backlog);
-    if (charged) this.#allowance.refund(backlog.sandboxUid, charged);
+    if (charged) this.#quota.refund(backlog.sandboxUid, charged);
     this.#charged.delete(backlog);
   }
 
@@ -45,8 +45,8 @@ export class Backlogs {
     this.#charged.forEach((charged, backlog) => {
       const bytes = Math.max(backlog.bytes() - FLOWING_BYTES, 0);
       if (bytes === charged) return;
-      if (bytes < charged) this.#allowance.refund(backlog.sandboxUid, charged - bytes);
-      const refusal = bytes > charged && this.#allowance.charge(backlog.sandboxUid, bytes - charged);
+      if (bytes < charged) this.#quota.refund(backlog.sandboxUid, charged - bytes);
+      const refusal = bytes > charged && this.#quota.charge(backlog.sandboxUid, bytes - charged);
       if (refusal) {
         this.#forget(backlog);
         // Not OverLimit, whose 429 would say that nothing was sent.

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Counter } from "prom-client";
-import { Turns } from "../../lib/async/fair-queue.ts";
+import { FairQueue } from "../../lib/async/fair-queue.ts";
 import type { Metrics, Samples } from "../../lib/metrics/metrics.ts";
 import type { Minter } from "../../lib/pki/leaves.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
@@ -9,7 +9,7 @@ import { type Refusal, refuse } from "../exchange/refusal.ts";
 import { Workers } from "../workers/workers.ts";
 import { Backlogs } from "./backlogs.ts";
 import { overheadOf } from "./pieces.ts";
-import { Allowance, enforce, SCOPES, type Scope } from "./quota.ts";
+import { enforce, Quota, SCOPES, type Scope } from "./quota.ts";
 import { RuleRates } from "./rule-rates.ts";
 import { HELD, type Held, type Sizes } from "./sizes.ts";
 import { WindowCounts } from "./window-counts.ts";
@@ -20,7 +20,7 @@ const WHO = {
   process: "The sandboxes behind this Tidegate together have",
 };
 
-/** The limits that are no allowance. */
+/** The limits that are no quota. */
 const OTHERS = ["leaves", "body_time", "decompressed_size", "worker_failed", "rule"] as const;
 
 /** A socket's buffers, beyond which it is waiting to write a body that is charged already. */
@@ -29,7 +29,7 @@ const SOCKET_BYTES = 384 * 1024;
 /** What keeps one sandbox or tenant from taking the whole of a replica. */
 export class Limits {
   readonly sizes: Sizes;
-  readonly held: Record<Held, Allowance>;
+  readonly held: Record<Held, Quota>;
   readonly backlogs: Backlogs;
   readonly workers: Workers = new Workers(this);
   readonly rates: RuleRates = new RuleRates(this);
@@ -37,8 +37,8 @@ export class Limits {
   readonly #refusals: Counter;
   readonly #minted = new WindowCounts();
   // Signing runs in libuv's four threads, and must leave some to zlib.
-  readonly #minting = new Turns(2, 1);
-  readonly #slow = new Turns(1, 1);
+  readonly #minting = new FairQueue(2, 1);
+  readonly #slow = new FairQueue(1, 1);
 
   constructor(sizes: Sizes, sandboxes: Pick<SandboxIndex, "get">, metrics: Metrics) {
     this.sizes = sizes;
@@ -52,13 +52,13 @@ export class Limits {
     const names = Object.keys(HELD) as Held[];
     for (const limit of names) for (const scope of SCOPES) this.#refusals.inc({ limit, scope }, 0);
     for (const limit of OTHERS) this.#refusals.inc({ limit, scope: "sandbox" }, 0);
-    const allowances = names.map((name) => {
-      const allowance = new Allowance(sizes[name], this.namespaceOf, (scope) => this.#tooMany(name, scope));
-      return [name, allowance] as const;
+    const quotas = names.map((name) => {
+      const quota = new Quota(sizes[name], this.namespaceOf, (scope) => this.#tooMany(name, scope));
+      return [name, quota] as const;
     });
-    this.held = Object.fromEntries(allowances) as Limits["held"];
+    this.held = Object.fromEntries(quotas) as Limits["held"];
     this.backlogs = new Backlogs(this.held.buffered_bytes);
-    const usage = (): Samples => allowances.map(([limit, { total, size }]) => [{ limit }, total / size.process]);
+    const usage = (): Samples => quotas.map(([limit, { total, size }]) => [{ limit }, total / size.process]);
     metrics.gauge("limit_usage_ratio", "How much of each of the replica's limits is in use.", usage, ["limit"]);
   }
 

@@ -19,13 +19,13 @@ function residentBytesOf(pid: number): number {
  * their numbers stop growing once memory is short, whatever their limits say. Returns the function that ends the watch.
  */
 export function watchPressure({ sizes, held, workers }: Limits, log: Log): () => void {
-  const allowances = [held.connections, held.requests, held.streams];
+  const quotas = [held.connections, held.requests, held.streams];
   let short = false;
   const timer = setInterval(() => {
     const residentBytes = workers.pids.reduce((sum, pid) => sum + residentBytesOf(pid), process.memoryUsage.rss());
     if (short === residentBytes > sizes.pressureBytes * (short ? RELIEF : 1)) return;
     short = !short;
-    for (const allowance of allowances) short ? allowance.freeze() : allowance.thaw();
+    for (const quota of quotas) short ? quota.freeze() : quota.thaw();
     log[short ? "warn" : "info"]({ event: short ? "memory_short" : "memory_recovered", residentBytes });
   }, CHECK_MS).unref();
   return () => clearInterval(timer);

@@ -20,7 +20,7 @@ interface Account {
 }
 
 /** How much of something each sandbox, each namespace and the whole process may hold at once. */
-export class Allowance {
+export class Quota {
   readonly size: Size;
   readonly #namespaceOf: (sandboxUid: string) => string;
   readonly #refuse: (scope: Scope) => Refusal;

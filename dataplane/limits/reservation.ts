@@ -15,8 +15,8 @@ const USUAL_HEAD_BYTES = 8 * 1024;
 /** What a header field takes in memory besides its text. */
 const FIELD_BYTES = 100;
 
-/** What one request holds of its sandbox's allowances, until `release`. */
-export class Holdings {
+/** What one request holds of its sandbox's quotas, until `release`. */
+export class Reservation {
   readonly limits: Limits;
   readonly sandboxUid: string;
   #entered = false;

@@ -3,11 +3,11 @@ import { sha256 } from "../../lib/digest.ts";
 import type { Target } from "../../lib/policy/match/policy-set.ts";
 import { describeRate } from "../../lib/policy/rules/rate-limit.ts";
 import type { Verdict } from "../../lib/policy/rules/weigh.ts";
-import type { Standing } from "../assess/identity.ts";
+import type { PolicyContext } from "../assess/identity.ts";
 import { nameOf } from "../assess/verdict.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Limits } from "./limits.ts";
-import { type Lot, WindowCounts } from "./window-counts.ts";
+import { type Bucket, WindowCounts } from "./window-counts.ts";
 
 interface RatedRule {
   action: string;
@@ -49,7 +49,7 @@ export class RuleRates {
   readonly #limits: Pick<Limits, "note">;
   readonly #counts: WindowCounts;
   /** What each request has been counted for, since it is judged again after every wait. */
-  readonly #counted = new WeakMap<object, Map<string, { lot: Lot; amount: number }>>();
+  readonly #counted = new WeakMap<object, Map<string, { bucket: Bucket; amount: number }>>();
 
   constructor(limits: Pick<Limits, "note">, now?: () => number) {
     this.#limits = limits;
@@ -57,8 +57,8 @@ export class RuleRates {
   }
 
   /** Counts a request under every rule that limits it, or under none if one refuses it. */
-  count(request: object, { sandbox, rulebook }: Standing, { target, rated }: Verdict): Refusal | undefined {
-    const tenant = rulebook.config.uid;
+  count(request: object, { sandbox, policySet }: PolicyContext, { target, rated }: Verdict): Refusal | undefined {
+    const tenant = policySet.config.uid;
     const counted = this.#counted.get(request) ?? new Map();
     const owners = { Sandbox: sandbox.uid, User: sandbox.user ?? "", Namespace: "" };
     const due = [...(rated ?? [])].flatMap(([label, { size: amount }]) => {
@@ -73,14 +73,14 @@ export class RuleRates {
       return refusalOf(longest.rule, target, longest.amount, longest.waitMs);
     }
     for (const { rule, key, amount } of due)
-      counted.set(key, { lot: this.#counts.add(tenant, key, rule.limit, amount), amount });
+      counted.set(key, { bucket: this.#counts.add(tenant, key, rule.limit, amount), amount });
     this.#counted.set(request, counted);
     return undefined;
   }
 
   /** For a client that left while it waited for a person. Its retry joins the same approval, and counts instead. */
   takeBack(request: object): void {
-    for (const { lot, amount } of this.#counted.get(request)?.values() ?? []) lot.count -= amount;
+    for (const { bucket, amount } of this.#counted.get(request)?.values() ?? []) bucket.count -= amount;
     this.#counted.delete(request);
   }
 }

@@ -3,12 +3,12 @@ export interface Rate {
   perSeconds: number;
 }
 
-/** Events are kept in this many lots a window, whatever their number. One counts for up to a lot's time too long. */
-const LOTS = 32;
+/** Events are kept in this many buckets a window, whatever their number. One counts for up to a bucket's time too long. */
+const BUCKETS = 32;
 export const MAX_COUNTS_PER_NAMESPACE = 20_000;
 const PRUNE_MS = 10_000;
 
-export interface Lot {
+export interface Bucket {
   until: number;
   count: number;
 }
@@ -16,7 +16,7 @@ export interface Lot {
 /** Counts events in a sliding window. A token bucket would let twice the rate through in one window. */
 export class WindowCounts {
   readonly #now: () => number;
-  readonly #namespaces = new Map<string, Map<string, Lot[]>>();
+  readonly #namespaces = new Map<string, Map<string, Bucket[]>>();
   #pruneAt = 0;
 
   constructor(now: () => number = () => performance.now()) {
@@ -29,37 +29,37 @@ export class WindowCounts {
     if (now >= this.#pruneAt) this.#prune(now);
     if (amount > requests) return Number.POSITIVE_INFINITY;
     const counts = this.#namespaces.get(namespace);
-    const lots = counts?.get(key);
+    const buckets = counts?.get(key);
     // Forgetting another count to make room would lift its limit.
-    if (!lots) return (counts?.size ?? 0) < MAX_COUNTS_PER_NAMESPACE ? 0 : this.#pruneAt - now;
+    if (!buckets) return (counts?.size ?? 0) < MAX_COUNTS_PER_NAMESPACE ? 0 : this.#pruneAt - now;
     let total = amount;
-    const blocking = lots.findLast(({ count }) => {
+    const blocking = buckets.findLast(({ count }) => {
       total += count;
       return total > requests;
     });
     return blocking ? Math.max(blocking.until - now, 0) : 0;
   }
 
-  /** Lower the count of the lot that it returns to take the events back. */
-  add(namespace: string, key: string, { perSeconds }: Rate, amount: number): Lot {
+  /** Lower the count of the bucket that it returns to take the events back. */
+  add(namespace: string, key: string, { perSeconds }: Rate, amount: number): Bucket {
     const now = this.#now();
-    const span = (perSeconds * 1000) / LOTS;
-    const until = (Math.ceil(now / span) + LOTS) * span;
-    const counts = this.#namespaces.get(namespace) ?? new Map<string, Lot[]>();
-    let lot = counts.get(key)?.at(-1);
-    if (lot?.until !== until) {
-      lot = { until, count: 0 };
+    const span = (perSeconds * 1000) / BUCKETS;
+    const until = (Math.ceil(now / span) + BUCKETS) * span;
+    const counts = this.#namespaces.get(namespace) ?? new Map<string, Bucket[]>();
+    let bucket = counts.get(key)?.at(-1);
+    if (bucket?.until !== until) {
+      bucket = { until, count: 0 };
       const live = counts.get(key)?.filter((any) => any.until > now) ?? [];
-      this.#namespaces.set(namespace, counts.set(key, [...live, lot]));
+      this.#namespaces.set(namespace, counts.set(key, [...live, bucket]));
     }
-    lot.count += amount;
-    return lot;
+    bucket.count += amount;
+    return bucket;
   }
 
   #prune(now: number): void {
     this.#pruneAt = now + PRUNE_MS;
     for (const [namespace, counts] of this.#namespaces) {
-      for (const [key, lots] of counts) if ((lots.at(-1)?.until ?? 0) <= now) counts.delete(key);
+      for (const [key, buckets] of counts) if ((buckets.at(-1)?.until ?? 0) <= now) counts.delete(key);
       if (counts.size === 0) this.#namespaces.delete(namespace);
     }
   }

@@ -3,26 +3,26 @@ import { type Client, identify } from "../assess/identity.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import type { Gate } from "../gate/gate.ts";
 import { type Limits, whenClosed } from "../limits/limits.ts";
-import type { Allowance } from "../limits/quota.ts";
+import type { Quota } from "../limits/quota.ts";
 
 /** How long a connection that will only be refused stays open, so that its client can ask and hear why. */
 const REFUSED_MS = 5000;
 
 /** Keeps a connection on an account, and closes it after a while. Does neither if it refuses. */
-export function keepFor(ms: number, allowance: Allowance, holder: string, socket: Socket): Refusal | undefined {
-  const refusal = allowance.charge(holder, 1);
+export function keepFor(ms: number, quota: Quota, holder: string, socket: Socket): Refusal | undefined {
+  const refusal = quota.charge(holder, 1);
   if (refusal) return refusal;
   const timer = setTimeout(() => socket.destroy(), ms).unref();
   whenClosed(socket, () => {
     clearTimeout(timer);
-    allowance.refund(holder, 1);
+    quota.refund(holder, 1);
   });
   return undefined;
 }
 
 /** Closes the connection unanswered if there is no room even for that. */
-export function keepToRefuse(allowance: Allowance, holder: string, socket: Socket): void {
-  if (keepFor(REFUSED_MS, allowance, holder, socket)) socket.destroy();
+export function keepToRefuse(quota: Quota, holder: string, socket: Socket): void {
+  if (keepFor(REFUSED_MS, quota, holder, socket)) socket.destroy();
 }
 
 function charge(limits: Limits, uid: string, socket: Socket): Refusal | undefined {

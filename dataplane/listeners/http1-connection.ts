@@ -3,11 +3,11 @@ import { finished, type Readable } from "node:stream";
 import { membersOf } from "../../lib/http/headers.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
 import { join } from "../body/streams.ts";
-import { Departure } from "../exchange/cancellation.ts";
+import { Cancellation } from "../exchange/cancellation.ts";
 import type { Body, Ending, Response, ResponseHead } from "../exchange/exchange.ts";
 import { badRequest, type Refusal } from "../exchange/refusal.ts";
 import type { Gate } from "../gate/gate.ts";
-import type { Arrival } from "../gate/passage.ts";
+import type { ConnectionInfo } from "../gate/passage.ts";
 import { pass } from "../gate/pipeline.ts";
 import { logFailure, recordRefusal } from "../gate/record.ts";
 import { Malformed, parseRequest, type RequestStart } from "../http1/head.ts";
@@ -25,7 +25,7 @@ interface Turn {
   request: RequestStart;
   body?: Body;
   upgrade: boolean;
-  departure: Departure;
+  cancellation: Cancellation;
   owesContinue: boolean;
   answered: boolean;
 }
@@ -36,7 +36,7 @@ export type OnConnect = (request: RequestStart, socket: Socket) => void;
 /** Serves HTTP/1.1 to a client. A pipelined request is read only when the one before it is over. */
 export class Http1Connection implements Recipient {
   readonly #gate: Gate;
-  readonly #arrival: Arrival;
+  readonly #connection: ConnectionInfo;
   readonly #socket: Socket;
   readonly #onConnect?: OnConnect;
   readonly #reader: MessageReader;
@@ -45,9 +45,9 @@ export class Http1Connection implements Recipient {
   #turn?: Turn;
   #watched = false;
 
-  constructor(gate: Gate, arrival: Arrival, socket: Socket, onConnect?: OnConnect) {
+  constructor(gate: Gate, connection: ConnectionInfo, socket: Socket, onConnect?: OnConnect) {
     this.#gate = gate;
-    this.#arrival = arrival;
+    this.#connection = connection;
     this.#socket = socket;
     this.#onConnect = onConnect;
     this.#reader = new MessageReader(socket, this);
@@ -66,7 +66,7 @@ export class Http1Connection implements Recipient {
 
   onUnread(): void {
     if (!this.#watched)
-      this.#gate.limits.watch(this.#arrival.client.sandboxUid ?? "", this.#socket, () => this.#reader.unreadBytes);
+      this.#gate.limits.watch(this.#connection.client.sandboxUid ?? "", this.#socket, () => this.#reader.unreadBytes);
     this.#watched = true;
     if (!this.#turn) this.#headTimer ??= setTimeout(() => this.#refuse(TOO_SLOW), GREETING_MS).unref();
   }
@@ -87,17 +87,17 @@ export class Http1Connection implements Recipient {
       !body &&
       membersOf(headers, "upgrade").join() === "websocket" &&
       membersOf(headers, "connection").includes("upgrade");
-    const departure = new Departure();
-    const turn = { request, body, upgrade, departure, owesContinue: expectsContinue(request), answered: false };
+    const cancellation = new Cancellation();
+    const turn = { request, body, upgrade, cancellation, owesContinue: expectsContinue(request), answered: false };
     this.#turn = turn;
-    void pass(this.#gate, this.#arrival, {
+    void pass(this.#gate, this.#connection, {
       multiplexed: false,
       method,
       target,
       headers,
       body,
       upgrade,
-      departure,
+      cancellation,
       inform: (head) => this.#inform(turn, head),
       respond: (response) => this.#respond(turn, response),
     });
@@ -119,7 +119,7 @@ export class Http1Connection implements Recipient {
       // Nobody knows whether a client that was not told to continue will send its body.
       (turn.owesContinue && this.#reader.streaming) ||
       this.#gate.traffic.draining ||
-      this.#arrival.client.refusal !== undefined ||
+      this.#connection.client.refusal !== undefined ||
       membersOf(request.headers, "connection").includes("close");
     let ending: Ending = "cut";
     try {
@@ -165,7 +165,7 @@ export class Http1Connection implements Recipient {
 
   /** Answers what never reached the pipeline, or has broken off there and has its record already. */
   #refuse(refusal: Refusal): void {
-    const { client, tunnel } = this.#arrival;
+    const { client, tunnel } = this.#connection;
     if (!this.#turn) recordRefusal(this.#gate, client, refusal, tunnel?.origin);
     refuseAndClose(this.#release(), refusal);
   }
@@ -176,7 +176,7 @@ export class Http1Connection implements Recipient {
     clearTimeout(this.#headTimer);
     const turn = this.#turn;
     this.#turn = undefined;
-    turn?.departure.announce();
+    turn?.cancellation.announce();
     return this.#reader.release();
   }
 }

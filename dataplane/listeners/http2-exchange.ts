@@ -2,10 +2,10 @@ import { constants, type IncomingHttpHeaders, performServerHandshake, type Serve
 import type { Socket } from "node:net";
 import { type Header, valuesOf, without } from "../../lib/http/headers.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
-import { Departure } from "../exchange/cancellation.ts";
+import { Cancellation } from "../exchange/cancellation.ts";
 import { type Ending, type Exchange, MAX_HEADER_BYTES, type Response } from "../exchange/exchange.ts";
 import type { Gate } from "../gate/gate.ts";
-import type { Arrival } from "../gate/passage.ts";
+import type { ConnectionInfo } from "../gate/passage.ts";
 import { pass } from "../gate/pipeline.ts";
 import {
   bodyOf,
@@ -43,7 +43,7 @@ async function send(stream: ServerHttp2Stream, method: string, { status, headers
 function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): Exchange {
   const method = fields[":method"] ?? "";
   const headers = headersOf(fields, raw);
-  const departure = new Departure();
+  const cancellation = new Cancellation();
   const empty = flags & constants.NGHTTP2_FLAG_END_STREAM || fields["content-length"] === "0";
   const body = empty ? undefined : bodyOf(stream);
   let owesContinue = expectsContinue({ headers });
@@ -52,7 +52,7 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, f
     stream
       .on("error", () => {})
       .once("close", () => {
-        if (ending !== "complete" || stream.rstCode) departure.announce();
+        if (ending !== "complete" || stream.rstCode) cancellation.announce();
         resolve();
       });
   });
@@ -66,7 +66,7 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, f
     headers,
     body,
     upgrade: false,
-    departure,
+    cancellation,
     inform(head) {
       if (!isOpen() || (head.status === 100 && !owesContinue)) return;
       owesContinue &&= head.status !== 100;
@@ -85,14 +85,14 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, f
       if (body?.content.listenerCount("data") === 0) body.content.resume();
       if (!body || body.content.readableEnded) await closed;
       // HTTP/2 gives a 205 no body, so nothing reads the origin's.
-      if (response.status === 205 && response.body) departure.announce();
+      if (response.status === 205 && response.body) cancellation.announce();
       return ending;
     },
   };
 }
 
 /** Serves HTTP/2 inside a tunnel. */
-export function serveHttp2(gate: Gate, arrival: Arrival, socket: Socket): void {
+export function serveHttp2(gate: Gate, connection: ConnectionInfo, socket: Socket): void {
   const session = performServerHandshake(socket, {
     settings: {
       maxConcurrentStreams: MAX_STREAMS,
@@ -110,13 +110,13 @@ export function serveHttp2(gate: Gate, arrival: Arrival, socket: Socket): void {
   // A tunnel may be half open, so a client that dies without a GOAWAY would otherwise leave its requests parked.
   socket.once("end", () => session.destroy());
   const { streams } = gate.limits.held;
-  const { sandboxUid = "" } = arrival.client;
+  const { sandboxUid = "" } = connection.client;
   const onStream = (stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): void => {
     // Even a refusal keeps its stream, for as long as the client neither reads nor ends it.
     if (streams.charge(sandboxUid, 1)) stream.on("error", () => {}).close(constants.NGHTTP2_REFUSED_STREAM);
     else {
       stream.once("close", () => streams.refund(sandboxUid, 1));
-      void pass(gate, arrival, http2Exchange(stream, fields, flags, raw));
+      void pass(gate, connection, http2Exchange(stream, fields, flags, raw));
     }
   };
   session.on("stream", onStream as () => void);

@@ -14,13 +14,13 @@ import {
   planTunnel,
   type TunnelPlan,
 } from "../assess/destination.ts";
-import { type Client, type ProxyLogin, standingOf } from "../assess/identity.ts";
+import { type Client, contextOf, type ProxyLogin } from "../assess/identity.ts";
 import { noteRead } from "../body/spent-buffers.ts";
 import { join } from "../body/streams.ts";
 import { upstreamRefusal } from "../exchange/failure.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import type { Gate } from "../gate/gate.ts";
-import type { Arrival } from "../gate/passage.ts";
+import type { ConnectionInfo } from "../gate/passage.ts";
 import { noteRefusal, openRecord, refusalFor } from "../gate/record.ts";
 import { abort } from "./closing.ts";
 import { type Carried, helloNames, recognise } from "./first-bytes.ts";
@@ -50,37 +50,37 @@ export interface Tunnelling {
 export const SERVER_OPTIONS = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
 
 /** Reads requests from a tunnel and takes each through the gate. */
-function serve(gate: Gate, protocol: "http/1.1" | "h2", socket: Socket, arrival: Arrival): void {
-  if (protocol === "h2") serveHttp2(gate, arrival, socket);
-  else new Http1Connection(gate, arrival, socket);
+function serve(gate: Gate, protocol: "http/1.1" | "h2", socket: Socket, connection: ConnectionInfo): void {
+  if (protocol === "h2") serveHttp2(gate, connection, socket);
+  else new Http1Connection(gate, connection, socket);
 }
 
 async function prepare(
   gate: Gate,
   { via, client, login, endpoint }: Tunnel,
 ): Promise<(TunnelPlan & { route: Route; namespace: string }) | Refusal> {
-  const standing = standingOf(gate, client, login);
-  if (standing.kind === "refusal") return standing;
-  if (via === "SOCKS5" && !standing.egress.socks5) return blocked(endpoint, "socks_not_allowed");
+  const context = contextOf(gate, client, login);
+  if (context.kind === "refusal") return context;
+  if (via === "SOCKS5" && !context.egress.socks5) return blocked(endpoint, "socks_not_allowed");
   if (endpoint.host === SELF_HOST) {
     const nowhere = { addresses: [], port: endpoint.port, named: false };
-    return { kind: "plan", tls: "intercept", raw: false, route: nowhere, namespace: standing.sandbox.namespace };
+    return { kind: "plan", tls: "intercept", raw: false, route: nowhere, namespace: context.sandbox.namespace };
   }
-  const destination = checkDestination(standing, endpoint);
+  const destination = checkDestination(context, endpoint);
   if (destination.kind === "refusal") return destination;
-  const plan = planTunnel(destination, entriesFor(gate, standing, destination).length > 0);
+  const plan = planTunnel(destination, entriesFor(gate, context, destination).length > 0);
   if (plan.kind === "refusal") return plan;
   if (via === "SOCKS5" && plan.tls === "intercept" && !plan.raw) return blocked(endpoint, "socks_intercepted");
-  const route = await findRoute(gate, standing, destination);
-  return route.kind === "refusal" ? route : { ...plan, route, namespace: standing.sandbox.namespace };
+  const route = await findRoute(gate, context, destination);
+  return route.kind === "refusal" ? route : { ...plan, route, namespace: context.sandbox.namespace };
 }
 
 /** Whether a splice would still be allowed. A new inject entry affects only new tunnels, so entries do not count. */
 function maySplice(gate: Gate, { via, client, login, endpoint }: Tunnel, route: Route, carried: Carried): boolean {
-  const standing = standingOf(gate, client, login);
-  if (standing.kind === "refusal" || (via === "SOCKS5" && !standing.egress.socks5)) return false;
-  const destination = checkDestination(standing, endpoint);
-  if (destination.kind === "refusal" || !gate.guardFor(standing.cluster).permits(route, destination.permit))
+  const context = contextOf(gate, client, login);
+  if (context.kind === "refusal" || (via === "SOCKS5" && !context.egress.socks5)) return false;
+  const destination = checkDestination(context, endpoint);
+  if (destination.kind === "refusal" || !gate.guardFor(context.cluster).permits(route, destination.permit))
     return false;
   const plan = planTunnel(destination, false);
   return plan.kind === "plan" && plan.tls === "splice" && (carried === "tls" || plan.raw);

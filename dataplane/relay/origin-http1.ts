@@ -36,15 +36,15 @@ interface Call {
 export class OriginConnection implements Recipient {
   readonly #socket: Socket;
   /** The list in which it waits between requests. */
-  readonly #berth: OriginConnection[];
+  readonly #idleList: OriginConnection[];
   readonly #reader: MessageReader;
   #call?: Call;
   #waited = false;
   #idle?: { ms: number; timer: NodeJS.Timeout };
 
-  constructor(socket: Socket, berth: OriginConnection[]) {
+  constructor(socket: Socket, idleList: OriginConnection[]) {
     this.#socket = socket;
-    this.#berth = berth;
+    this.#idleList = idleList;
     this.#reader = new MessageReader(socket, this);
   }
 
@@ -54,13 +54,13 @@ export class OriginConnection implements Recipient {
       const idleMs = last || outbound.request.upgrade ? 0 : IDLE_MS;
       const call: Call = { outbound, resolve, reject, sent: false, answered: false, idleMs };
       this.#call = call;
-      outbound.departure.listen(() => this.#call === call && this.close(connectionReset()));
+      outbound.cancellation.listen(() => this.#call === call && this.close(connectionReset()));
       call.writing = this.#write(call).catch((error: Error) => this.#call === call && this.close(error));
       this.#reader.next();
     });
   }
 
-  /** Waits in its berth for a request. */
+  /** Waits in its idleList for a request. */
   rest(ms = IDLE_MS): void {
     this.#waited = true;
     if (this.#idle?.ms === ms) this.#idle.timer.refresh();
@@ -68,12 +68,12 @@ export class OriginConnection implements Recipient {
       clearTimeout(this.#idle?.timer);
       this.#idle = { ms, timer: setTimeout(() => this.#call || this.close(), ms).unref() };
     }
-    this.#berth.push(this);
+    this.#idleList.push(this);
   }
 
   close(error?: Error): void {
-    const place = this.#berth.indexOf(this);
-    if (place >= 0) this.#berth.splice(place, 1);
+    const place = this.#idleList.indexOf(this);
+    if (place >= 0) this.#idleList.splice(place, 1);
     this.#call?.reject(error ?? connectionReset());
     this.#release().destroy();
   }
@@ -135,7 +135,7 @@ export class OriginConnection implements Recipient {
     const call = this.#call;
     if (!call?.answered || this.#reader.streaming) return;
     if (!call.sent) {
-      if (call.writing) call.outbound.holdings.linger(call.writing, this.#socket, () => this.close());
+      if (call.writing) call.outbound.reservation.linger(call.writing, this.#socket, () => this.close());
       return;
     }
     this.#call = undefined;

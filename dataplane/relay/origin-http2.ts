@@ -51,7 +51,7 @@ export function sendHttp2(
   outbound: Outbound,
   reused: boolean,
 ): Promise<Response<Readable>> {
-  const { request, body, departure } = outbound;
+  const { request, body, cancellation } = outbound;
   const pseudo = {
     ":method": request.method,
     ":scheme": request.origin.scheme,
@@ -65,9 +65,9 @@ export function sendHttp2(
     const answered = (): unknown =>
       stream.closed ||
       stream.destroyed ||
-      outbound.holdings.linger(new Promise((over) => stream.once("close", over)), stream, giveUp);
+      outbound.reservation.linger(new Promise((over) => stream.once("close", over)), stream, giveUp);
     count(session, 1);
-    departure.listen(giveUp);
+    cancellation.listen(giveUp);
     const received = bodyOf(stream);
     // Whoever gives up the body gives up the stream, as with an HTTP/1.1 message.
     received.content.once("close", () => (received.content.readableEnded ? answered() : giveUp()));

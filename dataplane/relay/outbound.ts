@@ -1,13 +1,13 @@
 import type { Route } from "../../lib/destination/guard.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
-import type { Departure } from "../exchange/cancellation.ts";
+import type { Cancellation } from "../exchange/cancellation.ts";
 import type { Body, ResponseHead } from "../exchange/exchange.ts";
-import type { Holdings } from "../limits/reservation.ts";
+import type { Reservation } from "../limits/reservation.ts";
 
 /** An allowed request, with its credentials, on its way to the origin. */
 export interface Outbound {
   sandboxUid: string;
-  holdings: Holdings;
+  reservation: Reservation;
   request: RequestHead;
   route: Route;
   body?: Body;
@@ -16,7 +16,7 @@ export interface Outbound {
   wantsTrailers: boolean;
   /** An approval releases one request, so this one is never sent a second time. */
   once: boolean;
-  departure: Departure;
+  cancellation: Cancellation;
   inform(head: ResponseHead): void;
 }
 

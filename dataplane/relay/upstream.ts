@@ -63,7 +63,7 @@ export class Upstream {
       const lane = full === 0 ? key : `${key} ${full}`;
       const known = this.#sessions.get(lane);
       const session = await (known ?? this.#negotiate(lane, key, outbound));
-      if (outbound.departure.happened) throw connectionReset();
+      if (outbound.cancellation.happened) throw connectionReset();
       if (!session) break;
       const open = !session.closed && !session.destroyed;
       if (open && !(known && isFull(session))) return sendHttp2(session, outbound, known !== undefined);

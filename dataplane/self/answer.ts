@@ -3,7 +3,7 @@ import { SELF_HOST } from "../../crds/names.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import { within } from "../../lib/step-budget.ts";
-import { standingOf } from "../assess/identity.ts";
+import { contextOf } from "../assess/identity.ts";
 import { NO_TRAILERS } from "../exchange/exchange.ts";
 import { LEFT, type Left, type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Passage } from "../gate/passage.ts";
@@ -25,12 +25,12 @@ const VIEW_STEPS = 500_000;
 export async function answerSelf(passage: Passage, request: RequestHead): Promise<Refusal | Left | undefined> {
   const { gate, client, login, exchange, record } = passage;
   await gate.limits.turnFor(client.sandboxUid ?? "");
-  if (exchange.departure.happened) return LEFT;
-  const standing = standingOf(gate, client, login);
-  if (standing.kind === "refusal") return standing;
+  if (exchange.cancellation.happened) return LEFT;
+  const context = contextOf(gate, client, login);
+  if (context.kind === "refusal") return context;
   if (request.method !== "GET" && request.method !== "HEAD") return READ_ONLY;
 
-  const view = within(VIEW_STEPS, () => selfView(gate, standing));
+  const view = within(VIEW_STEPS, () => selfView(gate, context));
   if (!view) return TOO_LONG;
   const { path } = splitTarget(request.target);
   const target = view.targets.find((any) => pathOf(any) === path);

@@ -60,7 +60,7 @@ export function ownActions(target: Target, subject: Subject): OwnAction[] {
     settled.flatMap(({ rules }) => rules.map((rule) => [rule.written.when, partsReadBy(rule)] as const)),
   );
   const policies = settled.map(({ name, rules }) => ({ name, audit: false, rules: rules.map((one) => one.written) }));
-  // A rulebook's target holds its provider's actions already.
+  // A policy set's target holds its provider's actions already.
   const { actions } = effectivePolicy({ ...target, provider: undefined, policies }, subject.user);
 
   const own = new Map<string, OwnAction>();

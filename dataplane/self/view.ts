@@ -7,7 +7,7 @@ import type { Target } from "../../lib/policy/match/policy-set.ts";
 import { formatUrl } from "../../lib/policy/match/url-pattern.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import { checkDestination } from "../assess/destination.ts";
-import type { Standing } from "../assess/identity.ts";
+import type { PolicyContext } from "../assess/identity.ts";
 import { supplyFor } from "../credentials/resolve.ts";
 import type { Gate } from "../gate/gate.ts";
 import { type OwnAction, ownActions } from "./verdicts.ts";
@@ -56,28 +56,28 @@ function actionsFor(target: Target, sandbox: Sandbox): OwnAction[] {
   return actions;
 }
 
-function connectionOf(gate: Gate, standing: Standing, target: Target): Connection {
+function connectionOf(gate: Gate, context: PolicyContext, target: Target): Connection {
   if (target.closed) return "closed";
   const verdict = { kind: "verdict", target, policy: "ALWAYS", contained: true } as const;
-  const supply = supplyFor(gate, standing, { ...verdict, actions: [], methods: [] });
+  const supply = supplyFor(gate, context, { ...verdict, actions: [], methods: [] });
   if (supply.kind === "refusal") return supply.detail === "not_connected" ? "not_connected" : "broken";
   if (supply.personal) return "user";
   const { state } = target.credential;
   return state === "ready" ? "organization" : state === "none" ? "not_needed" : "not_connected";
 }
 
-function ownTarget(gate: Gate, standing: Standing, target: Target): OwnTarget {
+function ownTarget(gate: Gate, context: PolicyContext, target: Target): OwnTarget {
   const { kind, name, displayName, env } = target;
   const urls = (blocked: boolean): string[] =>
-    target.urls.filter((url) => (checkDestination(standing, url).kind === "refusal") === blocked).map(formatUrl);
+    target.urls.filter((url) => (checkDestination(context, url).kind === "refusal") === blocked).map(formatUrl);
   return {
     ...{ kind, name, displayName, urls: urls(false), blockedUrls: urls(true) },
-    ...{ connection: connectionOf(gate, standing, target), env, actions: actionsFor(target, standing.sandbox) },
+    ...{ connection: connectionOf(gate, context, target), env, actions: actionsFor(target, context.sandbox) },
   };
 }
 
-function ownCredentials(gate: Gate, { sandbox, rulebook, egress }: Standing): OwnCredential[] {
-  const entries = gate.entriesOf({ namespaceUid: rulebook.config.uid, sandbox: sandbox.id, user: sandbox.user });
+function ownCredentials(gate: Gate, { sandbox, policySet, egress }: PolicyContext): OwnCredential[] {
+  const entries = gate.entriesOf({ namespaceUid: policySet.config.uid, sandbox: sandbox.id, user: sandbox.user });
   return [
     ...egress.allow.flatMap(({ host, secret }) =>
       secret ? { hosts: [host], header: secret.header, env: secret.env } : [],
@@ -89,10 +89,10 @@ function ownCredentials(gate: Gate, { sandbox, rulebook, egress }: Standing): Ow
   ];
 }
 
-export function selfView(gate: Gate, standing: Standing): SelfView {
-  const { sandbox, rulebook, egress } = standing;
+export function selfView(gate: Gate, context: PolicyContext): SelfView {
+  const { sandbox, policySet, egress } = context;
   const { timeoutSeconds, requireSessionTag } = egress.approvals;
-  const claims = rulebook.config.targets.flatMap(({ urls: [url] }) => (url ? rulebook.claims(url) : []));
+  const claims = policySet.config.targets.flatMap(({ urls: [url] }) => (url ? policySet.claims(url) : []));
   const targets = [...new Set(claims.map(({ target }) => target))].filter((target) => mayUse(target, sandbox.user));
   return {
     namespace: sandbox.namespace,
@@ -100,8 +100,8 @@ export function selfView(gate: Gate, standing: Standing): SelfView {
     user: sandbox.user ?? null,
     placeholder: PLACEHOLDER,
     approvals: { timeoutSeconds, requireSessionTag },
-    targets: targets.map((target) => ownTarget(gate, standing, target)),
-    credentials: ownCredentials(gate, standing),
+    targets: targets.map((target) => ownTarget(gate, context, target)),
+    credentials: ownCredentials(gate, context),
     hosts: egress.allow.map(({ host, ports, methods }) => ({ host, ports, methods })),
   };
 }

@@ -2,7 +2,7 @@
 import { LRUCache } from "lru-cache";
 import { cardOf } from "../../lib/policy/judge/card-of.ts";
 import { type JudgeInput, type Judgement, judge } from "../../lib/policy/judge/judge.ts";
-import { openRulebook, type Rulebook } from "../../lib/policy/match/policy-set.ts";
+import { openPolicySet, type PolicySet } from "../../lib/policy/match/policy-set.ts";
 import { type Filtered, filterTools } from "../../lib/policy/protocols/mcp/tool-list.ts";
 import { offeredTools } from "../../lib/policy/protocols/mcp/tools.ts";
 import type { ActionVerdict, Subject, Verdict } from "../../lib/policy/rules/weigh.ts";
@@ -11,7 +11,7 @@ import { MAX_STEPS, within } from "../../lib/step-budget.ts";
 export type PortableVerdict = Omit<Verdict, "target" | "unread"> & { unread?: { overrides: boolean } };
 
 /** The key is the JSON of a namespace's configuration with a single target. */
-const rulebooks = new LRUCache<string, Rulebook>({ max: 16, memoMethod: (text) => openRulebook(JSON.parse(text)) });
+const policySets = new LRUCache<string, PolicySet>({ max: 16, memoMethod: (text) => openPolicySet(JSON.parse(text)) });
 
 const withoutPrograms = (action: ActionVerdict): ActionVerdict => ({
   ...action,
@@ -20,7 +20,7 @@ const withoutPrograms = (action: ActionVerdict): ActionVerdict => ({
 
 export const JOBS = {
   judge(config: string, input: JudgeInput): PortableVerdict | Extract<Judgement, { kind: "malformed" | "needs_body" }> {
-    const judgement = judge(rulebooks.memo(config), input);
+    const judgement = judge(policySets.memo(config), input);
     if (judgement.kind === "malformed" || judgement.kind === "needs_body") return judgement;
     if (judgement.kind !== "verdict") throw new Error("The request is not for the target that it came with.");
     const { target: _, actions, audit, unread, ...rest } = judgement;
@@ -37,9 +37,9 @@ export const JOBS = {
   /** Without a configuration, no tool is offered. */
   tools(message: string | Buffer, subject: Subject, config?: string): Filtered | undefined {
     const text = typeof message === "string" ? message : new TextDecoder().decode(message);
-    const rulebook = config === undefined ? undefined : rulebooks.memo(config);
-    const [url] = rulebook?.config.targets[0]?.urls ?? [];
-    const target = url && rulebook?.claims(url)[0]?.target;
+    const policySet = config === undefined ? undefined : policySets.memo(config);
+    const [url] = policySet?.config.targets[0]?.urls ?? [];
+    const target = url && policySet?.claims(url)[0]?.target;
     return within(MAX_STEPS, () => filterTools(text, target ? offeredTools(target, subject) : () => false));
   },
 };

@@ -8,14 +8,14 @@ import { attribute } from "../../lib/policy/judge/attribute.ts";
 import { cardOf } from "../../lib/policy/judge/card-of.ts";
 import { type JudgeInput, type Judgement, judge, TOO_COSTLY } from "../../lib/policy/judge/judge.ts";
 import { overrideSearch } from "../../lib/policy/match/method-override.ts";
-import type { Rulebook, Target } from "../../lib/policy/match/policy-set.ts";
+import type { PolicySet, Target } from "../../lib/policy/match/policy-set.ts";
 import { type Filtered, filterTools } from "../../lib/policy/protocols/mcp/tool-list.ts";
 import { offeredTools } from "../../lib/policy/protocols/mcp/tools.ts";
 import type { Subject, Verdict } from "../../lib/policy/rules/weigh.ts";
 import { within } from "../../lib/step-budget.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
 import { OverLimit } from "../limits/quota.ts";
-import type { Holdings } from "../limits/reservation.ts";
+import type { Reservation } from "../limits/reservation.ts";
 
 /** Each of these takes a few milliseconds at worst. */
 const INLINE = { steps: 20_000, bodyBytes: 64 * 1024, cardBytes: 8 * 1024, messageBytes: 16 * 1024 };
@@ -24,7 +24,7 @@ const HASHED_AT_ONCE = 512 * 1024;
 const configs = new WeakMap<Target, string>();
 
 /** What a worker needs to know of one target, which is nothing of its credential but the state. */
-function configOf({ config }: Rulebook, target: Target): string {
+function configOf({ config }: PolicySet, target: Target): string {
   let text = configs.get(target);
   if (text === undefined) {
     const own = config.targets.find(({ kind, name }) => kind === target.kind && name === target.name);
@@ -35,26 +35,30 @@ function configOf({ config }: Rulebook, target: Target): string {
 }
 
 /** Undefined if it takes `judgeAside`. */
-export function judgeInline(rulebook: Rulebook, input: JudgeInput): Judgement | undefined {
+export function judgeInline(policySet: PolicySet, input: JudgeInput): Judgement | undefined {
   if (input.body && input.body.length > INLINE.bodyBytes) return undefined;
-  const judgement = judge(rulebook, input, INLINE.steps);
+  const judgement = judge(policySet, input, INLINE.steps);
   return judgement === TOO_COSTLY ? undefined : judgement;
 }
 
-export async function judgeAside(holdings: Holdings, rulebook: Rulebook, input: JudgeInput): Promise<Judgement> {
+export async function judgeAside(
+  reservation: Reservation,
+  policySet: PolicySet,
+  input: JudgeInput,
+): Promise<Judgement> {
   const { request, subject } = input;
-  const attribution = attribute(rulebook, request);
-  if (attribution.kind !== "owned") return judge(rulebook, input);
+  const attribution = attribute(policySet, request);
+  if (attribution.kind !== "owned") return judge(policySet, input);
   const { target } = attribution;
   const portable = { ...input, subject: { user: subject.user, labels: subject.labels } };
-  const judgement = await holdings.limits.workers.run(holdings, "judge", configOf(rulebook, target), portable);
+  const judgement = await reservation.limits.workers.run(reservation, "judge", configOf(policySet, target), portable);
   if (judgement.kind !== "verdict") return judgement;
   const overrides = judgement.unread?.overrides ? overrideSearch(request.method, request.headers) : undefined;
   return { ...judgement, target, unread: judgement.unread && { overrides } };
 }
 
 export function cardAside(
-  holdings: Holdings,
+  reservation: Reservation,
   verdict: Verdict,
   request: RequestHead,
   headers: Header[],
@@ -66,19 +70,19 @@ export function cardAside(
   const ids = new Set([...actions.map(({ id }) => id), ...(details ?? []).map(({ action }) => action)]);
   const target = { actions: verdict.target.actions.filter(({ id }) => ids.has(id)) };
   const carded = { target, actions, details, mcp, push, methods };
-  return holdings.limits.workers.run(holdings, "card", carded, request, headers, body);
+  return reservation.limits.workers.run(reservation, "card", carded, request, headers, body);
 }
 
 /** Whose tools they are, and who is told of them. */
 export interface Offering {
-  rulebook: Rulebook;
+  policySet: PolicySet;
   target: Target;
   subject: Subject;
 }
 
 /** As `filterTools`. Without an offering, no tool is offered. */
 export async function filterAside(
-  holdings: Holdings,
+  reservation: Reservation,
   message: string | Buffer,
   offering?: Offering,
 ): Promise<Filtered | undefined> {
@@ -89,8 +93,8 @@ export async function filterAside(
     if (done) return done.filtered;
   }
   const subject = { user: offering?.subject.user, labels: offering?.subject.labels ?? {} };
-  const config = offering && configOf(offering.rulebook, offering.target);
-  return holdings.limits.workers.run(holdings, "tools", message, subject, config).catch((error: unknown) => {
+  const config = offering && configOf(offering.policySet, offering.target);
+  return reservation.limits.workers.run(reservation, "tools", message, subject, config).catch((error: unknown) => {
     throw error instanceof OverLimit ? new UnreadableResponse("the gate had no room or time to read it") : error;
   });
 }

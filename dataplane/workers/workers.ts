@@ -1,11 +1,11 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { createRequire } from "node:module";
 import { deserialize } from "node:v8";
-import { Turns } from "../../lib/async/fair-queue.ts";
+import { FairQueue } from "../../lib/async/fair-queue.ts";
 import { refuse } from "../exchange/refusal.ts";
 import type { Limits } from "../limits/limits.ts";
 import { enforce, OverLimit } from "../limits/quota.ts";
-import type { Holdings } from "../limits/reservation.ts";
+import type { Reservation } from "../limits/reservation.ts";
 import type { Jobs } from "./jobs.ts";
 
 const WORKERS = 2;
@@ -24,7 +24,7 @@ const TOO_MUCH = refuse(
 export class Workers {
   readonly #limits: Limits;
   /** One job for each namespace, so that its slowest leaves the other worker to other tenants. */
-  readonly #turns = new Turns(WORKERS, 1);
+  readonly #turns = new FairQueue(WORKERS, 1);
   readonly #all = new Set<ChildProcess>();
   readonly #idle = new Map<ChildProcess, NodeJS.Timeout>();
 
@@ -38,18 +38,18 @@ export class Workers {
 
   /** Rejects with OverLimit if too many jobs wait, or this one is too much. */
   async run<Name extends keyof Jobs>(
-    holdings: Holdings,
+    reservation: Reservation,
     name: Name,
     ...args: Parameters<Jobs[Name]>
   ): Promise<Awaited<ReturnType<Jobs[Name]>>> {
-    const { sandboxUid } = holdings;
+    const { sandboxUid } = reservation;
     const namespace = this.#limits.namespaceOf(sandboxUid);
     const result = this.#limits.held.worker_jobs.during(sandboxUid, () =>
       this.#turns.take(namespace, undefined, () => this.#ask({ name, args }), sandboxUid),
     );
-    const packed = await holdings.keepDuring(result);
+    const packed = await reservation.keepDuring(result);
     // A verdict is kept while its request waits. A card goes to the database, and a list is no longer than it came.
-    if (name === "judge") enforce(holdings.charge(packed.length));
+    if (name === "judge") enforce(reservation.charge(packed.length));
     return deserialize(packed);
   }
 

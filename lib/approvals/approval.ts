@@ -1,6 +1,6 @@
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import type { Card } from "../cards/card.ts";
-import type { AskedAction, Question, ShownRequest } from "./request.ts";
+import type { ApprovalRequest, AskedAction, ShownRequest } from "./request.ts";
 
 export type Decision = "APPROVED" | "REJECTED" | "EXPIRED";
 
@@ -12,7 +12,7 @@ export type State = (typeof STATES)[number];
 
 /** The part of an approval that is encrypted at rest. */
 export interface Details {
-  target: Question["target"];
+  target: ApprovalRequest["target"];
   actions: Omit<AskedAction, "scope">[];
   request: ShownRequest;
   card: Card;

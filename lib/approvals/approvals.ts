@@ -1,8 +1,8 @@
-import { Turns } from "../async/fair-queue.ts";
+import { FairQueue } from "../async/fair-queue.ts";
 import type { Store } from "../store/store.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
 import { Parking } from "./parking.ts";
-import type { Answer, Asker, Question } from "./request.ts";
+import type { Answer, ApprovalRequest, Asker } from "./request.ts";
 import { revokeTickets, ticketPrefix } from "./tickets.ts";
 import { Wait } from "./wait.ts";
 
@@ -11,7 +11,7 @@ export class Approvals {
   readonly store: Store;
   readonly #parking: Parking;
   /** Fewer than the pool's connections, so that a flood of questions leaves some for decisions and tokens. */
-  readonly #turns = new Turns(6, 3);
+  readonly #turns = new FairQueue(6, 3);
   readonly #waits = new Set<Wait>();
   #shuttingDown = false;
 
@@ -24,7 +24,7 @@ export class Approvals {
    * Parks a request until it is decided. "approved" means that this caller has consumed the approval, and no other
    * will. The signal says that the client has left. Rejects if the database fails before the row is written.
    */
-  async ask(question: Question, signal: AbortSignal): Promise<Answer> {
+  async ask(question: ApprovalRequest, signal: AbortSignal): Promise<Answer> {
     if (signal.aborted) return { outcome: "left" };
     const wait = new Wait(this.store, this.#parking, this.#turns, question);
     const leave = (): void => wait.leave();

@@ -13,11 +13,11 @@ import { keepBody } from "./bodies.ts";
 import { UNCONSUMED } from "./consume.ts";
 import { approveCovered } from "./cover.ts";
 import { principals, requirements } from "./deciders.ts";
-import type { Question } from "./request.ts";
+import type { ApprovalRequest } from "./request.ts";
 import type { SessionRef } from "./sessions.ts";
 
 export interface Entry {
-  question: Question;
+  question: ApprovalRequest;
   session: SessionRef;
   deadline: Date;
   tickets: string[];
@@ -56,7 +56,7 @@ async function join(store: Store, row: Row): Promise<string | undefined> {
   return joined?.id;
 }
 
-async function insert(store: Store, row: Row, question: Question): Promise<string | undefined> {
+async function insert(store: Store, row: Row, question: ApprovalRequest): Promise<string | undefined> {
   const { target, request, user = null, wholeBody } = question;
   const actions = question.actions.map(({ scope: _, ...shown }) => shown);
   const shown: Details = { target, actions, request, card: await question.card() };

@@ -14,7 +14,7 @@ export interface Asker {
 }
 
 /** A request that needs a person. */
-export interface Question extends Asker {
+export interface ApprovalRequest extends Asker {
   target: TargetRef & { displayName: string };
   /** Strictest first; at least one is ASK and none is DENY. */
   actions: AskedAction[];

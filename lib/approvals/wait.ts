@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import type { Turns } from "../async/fair-queue.ts";
+import type { FairQueue } from "../async/fair-queue.ts";
 import { fromNow } from "../store/database.ts";
 import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
@@ -10,7 +10,7 @@ import { BacklogFull } from "./backlog.ts";
 import { consume, giveBack } from "./consume.ts";
 import { type Entry, enter } from "./enter.ts";
 import { type Parking, POLL_MS, type Progress } from "./parking.ts";
-import type { Answer, Question } from "./request.ts";
+import type { Answer, ApprovalRequest } from "./request.ts";
 import { sessionOf } from "./sessions.ts";
 import { issueTicket, withdrawTickets } from "./tickets.ts";
 
@@ -23,7 +23,7 @@ export class Wait {
   readonly answer: Promise<Answer>;
   readonly #store: Store;
   readonly #parking: Parking;
-  readonly #turns: Turns;
+  readonly #turns: FairQueue;
   /** Aborted when the request is answered without the database's word. The reason is "left" or "expired". */
   readonly #over = new AbortController();
   readonly #timers: NodeJS.Timeout[] = [];
@@ -32,7 +32,7 @@ export class Wait {
   #receipt?: string;
   #shuttingDown = false;
 
-  constructor(store: Store, parking: Parking, turns: Turns, question: Question) {
+  constructor(store: Store, parking: Parking, turns: FairQueue, question: ApprovalRequest) {
     this.#store = store;
     this.#parking = parking;
     this.#turns = turns;
@@ -68,7 +68,7 @@ export class Wait {
     return { outcome: "expired", approval: this.#approval };
   }
 
-  async #run(question: Question): Promise<Answer> {
+  async #run(question: ApprovalRequest): Promise<Answer> {
     const { db } = this.#store;
     const session = await sessionOf(this.#store, question);
     if (!session) return { outcome: "no_session" };

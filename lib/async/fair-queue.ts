@@ -9,7 +9,7 @@ interface Line {
  * Runs a few pieces of work at a time. Namespaces take turns, so none waits behind another's flood, and so do the
  * members of one, such as its sandboxes or callers.
  */
-export class Turns {
+export class FairQueue {
   /** In the order of whose turn it is. */
   readonly #lines = new Map<string, Line>();
   readonly #atOnce: number;

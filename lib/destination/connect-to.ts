@@ -1,7 +1,7 @@
 import type { Endpoint } from "../endpoint.ts";
 
 /** A --connect-to rule. An absent `host` or `port` matches any; an absent `toHost` or `toPort` changes nothing. */
-export interface Detour {
+export interface ConnectTo {
   host?: string;
   port?: number;
   toHost?: string;
@@ -9,7 +9,7 @@ export interface Detour {
 }
 
 /** Where the first matching rule sends a connection. `named` says that the rule gave the address itself. */
-export function follow(detours: Detour[], { host, port }: Endpoint): Endpoint & { named: boolean } {
-  const detour = detours.find((rule) => (rule.host ?? host) === host && (rule.port ?? port) === port);
-  return { host: detour?.toHost ?? host, port: detour?.toPort ?? port, named: detour?.toHost !== undefined };
+export function follow(connectTo: ConnectTo[], { host, port }: Endpoint): Endpoint & { named: boolean } {
+  const rule = connectTo.find((rule) => (rule.host ?? host) === host && (rule.port ?? port) === port);
+  return { host: rule?.toHost ?? host, port: rule?.toPort ?? port, named: rule?.toHost !== undefined };
 }

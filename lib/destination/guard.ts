@@ -5,7 +5,7 @@ import type { Endpoint } from "../endpoint.ts";
 import type { ClusterConfig } from "../policy/model/config.ts";
 import { embeddedIPv4, type Reach, reachOf } from "./address.ts";
 import { inRanges } from "./cidr.ts";
-import { type Detour, follow } from "./connect-to.ts";
+import { type ConnectTo, follow } from "./connect-to.ts";
 import { canonicalAddress } from "./host.ts";
 import type { Resolve } from "./resolver.ts";
 
@@ -35,7 +35,7 @@ export type Clearance =
 export interface GuardOptions {
   cluster: Pick<ClusterConfig, "internalCidrs" | "clusterCidrs" | "ipv6">;
   resolve: Resolve;
-  detours: Detour[];
+  connectTo: ConnectTo[];
   /** Listeners of this machine that no sandbox may reach, whatever allows it. */
   forbidden(): Endpoint[];
   /** This machine's addresses. */
@@ -54,7 +54,13 @@ export interface Guard {
 const interfaceAddresses = (): string[] =>
   Object.values(networkInterfaces()).flatMap((entries = []) => entries.map(({ address }) => canonicalAddress(address)));
 
-export function createGuard({ cluster, resolve, detours, forbidden, own = interfaceAddresses() }: GuardOptions): Guard {
+export function createGuard({
+  cluster,
+  resolve,
+  connectTo,
+  forbidden,
+  own = interfaceAddresses(),
+}: GuardOptions): Guard {
   const inCluster = inRanges(cluster.clusterCidrs);
   const isInternal = inRanges(cluster.internalCidrs);
   const isThisMachine = inRanges([...own, "127.0.0.0/8", "0.0.0.0/8", "::1", "::"]);
@@ -82,7 +88,7 @@ export function createGuard({ cluster, resolve, detours, forbidden, own = interf
     isExempt(route, permit) || route.addresses.every((address) => isPermitted(address, permit));
 
   async function clear(destination: Endpoint, permit: Permit, sandboxUid?: string): Promise<Clearance> {
-    const { host, port, named } = follow(detours, destination);
+    const { host, port, named } = follow(connectTo, destination);
     let addresses = [host];
     try {
       if (!isIP(host)) addresses = await resolve(host, sandboxUid);

@@ -2,7 +2,7 @@
 import type { AllowRule, EgressPolicySpec, InternalEntry } from "../../crds/egress-policy.ts";
 import { parseAuthority } from "../destination/host.ts";
 import { possiblePolicies } from "../policy/compile/reachability.ts";
-import { admit } from "../policy/match/egress.ts";
+import { matchEgress } from "../policy/match/egress.ts";
 import type { ClusterConfig, EgressConfig, Tenant } from "../policy/model/config.ts";
 import { type Evidence, evidenceOf, unusedName } from "./suggestion.ts";
 import { BLOCKED, type Tally } from "./tallies.ts";
@@ -35,9 +35,9 @@ function propose(egress: EgressConfig, { scope, name }: Tally): Omit<HostSuggest
   const endpoint = parseAuthority(name);
   if (!endpoint) return { allow: [], why: "these are further hosts, for which there was no room" };
   if (scope === BLOCKED) return { allow: [], why: "these attempts were blocked" };
-  const admission = admit(egress, endpoint);
-  if (admission.kind === "excluded") return { allow: [], why: `${egress.name} does not allow it now` };
-  const allow = admission.rules.map(({ methods, intercept, tcp, secret }) => ({
+  const egressMatch = matchEgress(egress, endpoint);
+  if (egressMatch.kind === "excluded") return { allow: [], why: `${egress.name} does not allow it now` };
+  const allow = egressMatch.rules.map(({ methods, intercept, tcp, secret }) => ({
     host: endpoint.host,
     ports: [endpoint.port],
     ...(methods && { methods }),
@@ -45,8 +45,8 @@ function propose(egress: EgressConfig, { scope, name }: Tally): Omit<HostSuggest
     ...(tcp && { tcp }),
   }));
   // The Secret is the platform's, and a tenant's auditor may read this.
-  const why = admission.rules.some(({ secret }) => secret) ? `copy its secret from ${egress.name}` : undefined;
-  return { allow, internal: admission.internal, why };
+  const why = egressMatch.rules.some(({ secret }) => secret) ? `copy its secret from ${egress.name}` : undefined;
+  return { allow, internal: egressMatch.internal, why };
 }
 
 export function suggestEgress(cluster: ClusterConfig, tenant: Tenant, tallies: Tally[]): EgressSuggestion | null {

@@ -1,5 +1,5 @@
 // The platform decides where the gate may intercept. An entry only chooses among those hosts.
-import { admit, mayIntercept } from "../policy/match/egress.ts";
+import { matchEgress, mayIntercept } from "../policy/match/egress.ts";
 import type { EgressConfig } from "../policy/model/config.ts";
 import type { EntryHost, InjectEntry } from "./entry.ts";
 import { invalid } from "./parse.ts";
@@ -13,9 +13,9 @@ const WHY = {
 
 /** *.suffix is judged as a name under that suffix which has no rule of its own. */
 function gapAt(egress: EgressConfig, host: string, port: number): string | undefined {
-  const admission = admit(egress, { host, port });
-  if (admission.kind === "excluded") return WHY[admission.reason];
-  if (mayIntercept(egress, admission)) return undefined;
+  const egressMatch = matchEgress(egress, { host, port });
+  if (egressMatch.kind === "excluded") return WHY[egressMatch.reason];
+  if (mayIntercept(egress, egressMatch)) return undefined;
   return egress.trustCA ? "has intercept: Never for it" : "has trustCA: false, so nothing is intercepted";
 }
 

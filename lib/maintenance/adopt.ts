@@ -57,7 +57,7 @@ export async function adopt(db: Database, keyring: Keyring, adoptions: Adoption[
   for (const adoption of adoptions) await moveHistory(db, adoption);
   // After the bulk, since every tenant's writes of credentials wait from here to the commit.
   const revision = await invalidateCaches(db);
-  for (const adoption of adoptions) await moveHoldings(db, keyring, adoption, revision);
+  for (const adoption of adoptions) await moveCredentials(db, keyring, adoption, revision);
 }
 
 function move(db: Database, table: string, { from, to }: Adoption): Promise<unknown> {
@@ -85,7 +85,12 @@ async function moveHistory(db: Database, { from, to }: Adoption): Promise<void> 
   );
 }
 
-async function moveHoldings(db: Database, keyring: Keyring, { from, to }: Adoption, revision: number): Promise<void> {
+async function moveCredentials(
+  db: Database,
+  keyring: Keyring,
+  { from, to }: Adoption,
+  revision: number,
+): Promise<void> {
   for (const table of MERGED) await sql`delete ${superseded(table, from, to.uid)}`.execute(db);
   await sql`update inject_entries set missing_since = null where namespace_uid = ${from}`.execute(db);
   await sql`update user_credentials set lease = null, lease_until = null where namespace_uid = ${from}`.execute(db);

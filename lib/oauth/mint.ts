@@ -6,7 +6,7 @@ import { hasExpired, isDue, type Lifetime, lifetime } from "../credentials/crede
 import { sha256 } from "../digest.ts";
 import type { MintConfig } from "../policy/model/credential-config.ts";
 import { jsonOf, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
-import { type Failure, Flights } from "./single-flight.ts";
+import { type Failure, SingleFlight } from "./single-flight.ts";
 import { isToken, requestTokens, type Tokens } from "./token.ts";
 
 /** For a provider that does not say. */
@@ -62,7 +62,7 @@ export const needsMinting = (minted?: Minted): boolean => !minted || isDue(minte
 export class MintedTokens {
   readonly #tokens = new LRUCache<string, Minted>({ max: 10_000 });
   readonly #keys = new WeakMap<MintConfig, string>();
-  readonly #flights = new Flights();
+  readonly #singleFlight = new SingleFlight();
 
   get(namespaceUid: string, mint: MintConfig): Minted | undefined {
     return this.#tokens.get(this.#key(namespaceUid, mint));
@@ -88,7 +88,7 @@ export class MintedTokens {
         return { ended: false, why };
       }
     };
-    return this.#flights.join(key, () => old !== undefined && !hasExpired(old), renew);
+    return this.#singleFlight.join(key, () => old !== undefined && !hasExpired(old), renew);
   }
 
   #key(namespaceUid: string, mint: MintConfig): string {

@@ -7,7 +7,7 @@ import { parseAuthority } from "../destination/host.ts";
 import { formatEndpoint } from "../endpoint.ts";
 import { DEFAULT_PORTS, type Origin } from "../http/request.ts";
 import { possiblePolicies } from "../policy/compile/reachability.ts";
-import { admit, privatePermit, serviceOf } from "../policy/match/egress.ts";
+import { matchEgress, privatePermit, serviceOf } from "../policy/match/egress.ts";
 import type { ClusterConfig, TargetConfig, Tenant } from "../policy/model/config.ts";
 
 export const CALL_TIMEOUT_MS = 15_000;
@@ -45,7 +45,7 @@ export interface Network {
 }
 
 /** How the operator reaches providers and receivers. */
-export type Outbound = Pick<Network, "dialer"> & Pick<GuardOptions, "resolve" | "detours">;
+export type Outbound = Pick<Network, "dialer"> & Pick<GuardOptions, "resolve" | "connectTo">;
 
 export function networkOf(outbound: Outbound, cluster: ClusterConfig, forbidden: GuardOptions["forbidden"]): Network {
   return { cluster, guard: createGuard({ ...outbound, cluster, forbidden }), dialer: outbound.dialer };
@@ -59,9 +59,9 @@ function permitsFor({ cluster }: Network, tenant: Tenant, target: Target, origin
   return possiblePolicies(cluster, tenant).flatMap((egress): Permit[] => {
     // It has lost its `deny` list, and with it the names of Tidegate's own API.
     if (egress.closed) return [];
-    const admission = admit(egress, origin);
-    if (admission.kind === "excluded") return admission.reason === "host_denied" ? [] : [{ kind: "global" }];
-    if (admission.internal) return [{ kind: "internal" }];
+    const egressMatch = matchEgress(egress, origin);
+    if (egressMatch.kind === "excluded") return egressMatch.reason === "host_denied" ? [] : [{ kind: "global" }];
+    if (egressMatch.internal) return [{ kind: "internal" }];
     const mayBePrivate = target.kind === "MCPServer" && (isServer || !serviceOf(origin.host));
     return [mayBePrivate ? privatePermit(egress, tenant.name, target, origin.host) : { kind: "global" }];
   });

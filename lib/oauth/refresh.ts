@@ -19,7 +19,7 @@ import { fromNow } from "../store/database.ts";
 import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
 import { CALL_TIMEOUT_MS, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
-import { type Failure, Flights } from "./single-flight.ts";
+import { type Failure, SingleFlight } from "./single-flight.ts";
 import { endsGrant, FlawedAnswer, requestTokens } from "./token.ts";
 
 const LEASE_MS = 2 * CALL_TIMEOUT_MS;
@@ -47,7 +47,7 @@ export function needsRefresh(grant: OAuthGrant, { rejected }: Held): boolean {
 export class UserTokens {
   readonly cache: CredentialCache;
   readonly #store: Store;
-  readonly #flights = new Flights();
+  readonly #singleFlight = new SingleFlight();
   readonly #saving = new Set<Promise<void>>();
   #closing = false;
   #giveUpAt = Infinity;
@@ -60,7 +60,7 @@ export class UserTokens {
   /** Without a failure, the cache now holds the token to use. */
   refresh(renewal: Renewal): Promise<Failure | undefined> {
     const { held, credential } = renewal;
-    return this.#flights.join(
+    return this.#singleFlight.join(
       `${held.row.revision} ${held.row.owner}`,
       () => !hasExpired(credential.grant),
       () =>
@@ -75,7 +75,7 @@ export class UserTokens {
   async close(patienceMs = 0): Promise<void> {
     this.#closing = true;
     this.#giveUpAt = performance.now() + Math.max(patienceMs, GRACE_MS);
-    await this.#flights.landed();
+    await this.#singleFlight.landed();
     await Promise.all(this.#saving);
   }
 

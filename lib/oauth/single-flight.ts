@@ -16,7 +16,7 @@ export interface Failure {
 type Outcome = Promise<Failure | undefined>;
 
 /** One renewal at a time for each key in this process, shared by all who need it. */
-export class Flights {
+export class SingleFlight {
   readonly #flights = new Map<string, { outcome: Outcome; impatience: Promise<undefined> }>();
   readonly #failures = new LRUCache<string, { count: number; at: number; failure: Failure }>({
     max: 10_000,

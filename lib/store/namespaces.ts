@@ -32,7 +32,7 @@ export const NAMESPACED = [
 ];
 
 /** The namespaces of the cluster, enabled or not. */
-export interface Census {
+export interface NamespaceList {
   installation: string;
   /** By UID. */
   names: Map<string, string>;
@@ -76,7 +76,7 @@ export async function discardNamespace(db: Database, uid: string): Promise<void>
  */
 export async function retireNamespaces(
   db: Database,
-  { installation, names }: Census,
+  { installation, names }: NamespaceList,
 ): Promise<{ discarded: string[]; unadopted: string[] }> {
   const exists = sql<boolean>`uid in (select unnest(${[...names.keys()]}::text[]))`;
   // After a day without a look, the count starts again: the database may be an old backup, or the clock may have leapt.

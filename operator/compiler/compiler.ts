@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import { LRUCache } from "lru-cache";
-import { Turns } from "../../lib/async/fair-queue.ts";
+import { FairQueue } from "../../lib/async/fair-queue.ts";
 import { stopwatch } from "../../lib/async/stopwatch.ts";
 import { TooLarge } from "../../lib/kube/client.ts";
 import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
@@ -19,7 +19,7 @@ const SLOW_FOR_MS = 10 * 60_000;
 class Lane {
   readonly #deadlineMs: number;
   readonly #idleMs: number | undefined;
-  readonly #turns = new Turns(1, 1);
+  readonly #turns = new FairQueue(1, 1);
   #worker: Worker | undefined;
   #idle: NodeJS.Timeout | undefined;
 
@@ -73,7 +73,7 @@ export class Compiler {
   readonly #slow: Lane;
   readonly #slowNamespaces = new LRUCache<string, true>({ max: 1000, ttl: SLOW_FOR_MS });
   /** With one job of each namespace in a lane's line, namespaces take turns. */
-  readonly #turns = new Turns(Infinity, 1);
+  readonly #turns = new FairQueue(Infinity, 1);
 
   constructor({ quickMs = 250, slowMs = 30_000 } = {}) {
     this.#quick = new Lane(quickMs);

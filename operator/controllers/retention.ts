@@ -1,7 +1,7 @@
 // Tells the database each tenant's name, which `tidegate adopt` goes by, and clears up after namespaces that are gone.
 
 import type { Kube } from "../../lib/kube/kube.ts";
-import { takeCensus } from "../../lib/kube/namespace-list.ts";
+import { listNamespaces } from "../../lib/kube/namespace-list.ts";
 import { type KubeObject, NAMESPACES } from "../../lib/kube/objects.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
@@ -21,7 +21,7 @@ export function startRetention(kube: Kube, ownNamespace: string, tenants: Tenant
     if (installation) await recordNamespace(db, tenant.uid, name, installation);
   });
   const passes = new WorkQueue(kube, "retention", tenants.synced, async () => {
-    const { discarded, unadopted } = await retireNamespaces(db, await takeCensus(client, ownNamespace));
+    const { discarded, unadopted } = await retireNamespaces(db, await listNamespaces(client, ownNamespace));
     for (const namespace of discarded) log.info({ event: "namespace_discarded", namespace });
     if (unadopted.length > 0)
       log.warn({ event: "adoption_pending", namespaces: unadopted.slice(0, 20) }, "Run `tidegate adopt`.");

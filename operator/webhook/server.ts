@@ -1,7 +1,7 @@
 import { timingSafeEqual } from "node:crypto";
 import type { AddressInfo } from "node:net";
 import { fastify } from "fastify";
-import { Turns } from "../../lib/async/fair-queue.ts";
+import { FairQueue } from "../../lib/async/fair-queue.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { TooLarge } from "../../lib/kube/client.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
@@ -38,7 +38,7 @@ export async function startWebhook(
   const app = fastify({ https: {}, bodyLimit: BODY_LIMIT, requestTimeout: 30_000 });
   let token = Buffer.alloc(0);
   // However many calls one namespace causes, they hold only a few of the connections and one place at the compiler.
-  const turns = new Turns(Infinity, 4);
+  const turns = new FairQueue(Infinity, 4);
 
   function rule(verb: string, review: Call["Body"]["request"]): Promise<Ruling> {
     if (isPod(review)) return (verb === "mutate" ? mutate : validate)(admission, review);

@@ -29,7 +29,7 @@ export interface Attempt extends Span {
 }
 
 /** A request as the origin saw it. */
-export interface Arrival {
+export interface ConnectionInfo {
   attempt: number;
   at: number;
   secret?: string;
@@ -64,7 +64,7 @@ export interface Card {
 
 export interface Ledger {
   attempts: Attempt[];
-  arrivals: Arrival[];
+  arrivals: ConnectionInfo[];
   writes: Write[];
   submissions: Submission[];
   cards: Card[];

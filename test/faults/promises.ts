@@ -1,5 +1,5 @@
 // The promises, each as a function from a run's ledger to its breaches.
-import { type Arrival, type Attempt, groupBy, type Ledger, MARKER, type Span } from "./ledger.ts";
+import { type Attempt, type ConnectionInfo, groupBy, type Ledger, MARKER, type Span } from "./ledger.ts";
 
 const FORBIDDEN = ["deny", "mcp-deny", "blocked"];
 const ASKING = ["ask", "mcp-ask", "granted"];
@@ -11,7 +11,7 @@ const overlaps = (one: Span, other: Span) => one.from <= other.to && other.from 
 const describe = ({ kind, id, number, tenant, replica, status, error, failure }: Attempt) =>
   `${tenant}'s ${kind} ${id} (attempt ${number} on ${replica}: ${failure ?? status} ${error ?? ""})`;
 
-const arrived = ({ arrivals, attempts }: Ledger): [Attempt, Arrival][] =>
+const arrived = ({ arrivals, attempts }: Ledger): [Attempt, ConnectionInfo][] =>
   arrivals.filter(({ attempt }) => attempts[attempt]).map((arrival) => [attempts[arrival.attempt], arrival]);
 
 /**

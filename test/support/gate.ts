@@ -157,7 +157,7 @@ export async function startGate(resources, { origins = {}, dns = {}, asks = fals
     leaves: { contextFor: (host, _generation, minter) => leaves.contextFor(host, minter) },
     entriesOf: (owner) => gate.entries[owner.sandbox] ?? [],
     audit: (record) => gate.audited.push(record),
-    detours: Object.entries(origins).map(([host, { port }]) => ({ host, toHost: "127.0.0.1", toPort: port })),
+    connectTo: Object.entries(origins).map(([host, { port }]) => ({ host, toHost: "127.0.0.1", toPort: port })),
     resolve: async (name) => dns[name] ?? Promise.reject(Object.assign(new Error(name), { code: "ENOTFOUND" })),
     dialer: loopbackDialer(gate.dials),
     ...options,

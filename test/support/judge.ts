@@ -1,10 +1,10 @@
 import { judge } from "../../lib/policy/judge/judge.ts";
-import { openRulebook } from "../../lib/policy/match/policy-set.ts";
+import { openPolicySet } from "../../lib/policy/match/policy-set.ts";
 import { compile } from "./gate.ts";
 
 /** Compiles resources once, and gives a function that judges a request with no network. */
 export function judgeUnder(resources) {
-  const rulebook = openRulebook(compile(resources).namespaces.find(({ name }) => name === "team-a"));
+  const policySet = openPolicySet(compile(resources).namespaces.find(({ name }) => name === "team-a"));
   return (method, url, { headers = {}, json, body, user = "ada@example.com", labels = {}, unread = false } = {}) => {
     const [, scheme, host, target] = /^(\w+):\/\/([^/]+)(.*)$/s.exec(
       url.startsWith("/") ? `https://api.shop.test${url}` : url,
@@ -18,7 +18,7 @@ export function judgeUnder(resources) {
       hasBody: content !== undefined,
       upgrade: false,
     };
-    return judge(rulebook, {
+    return judge(policySet, {
       request,
       subject: { user, labels },
       body: content === undefined || unread ? undefined : Buffer.from(content),
@@ -30,7 +30,7 @@ export function judgeUnder(resources) {
 /** A judgement in a few words: "DENY orders.delete shop#1", or its kind. */
 export const brief = (judgement) =>
   judgement.kind === "verdict"
-    ? [judgement.policy, judgement.closure?.reason, judgement.actions[0]?.id, judgement.actions[0]?.rule]
+    ? [judgement.policy, judgement.closedReason?.reason, judgement.actions[0]?.id, judgement.actions[0]?.rule]
         .filter(Boolean)
         .join(" ")
     : judgement.kind;

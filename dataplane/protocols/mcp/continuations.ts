@@ -6,7 +6,7 @@ import type { RequestHead } from "../../../lib/http/request.ts";
 import type { McpMessage } from "../../../lib/policy/protocols/mcp/messages.ts";
 import type { Verdict } from "../../../lib/policy/rules/weigh.ts";
 import { fromNow } from "../../../lib/store/database.ts";
-import type { Standing } from "../../assess/identity.ts";
+import type { PolicyContext } from "../../assess/identity.ts";
 import { askerOf, meaningOf, termsOf } from "../../gate/approval-request.ts";
 import type { Passage } from "../../gate/passage.ts";
 
@@ -15,7 +15,7 @@ const MAX_QUESTIONS = 1000;
 
 /** A request that the gate has judged. */
 export interface Judged {
-  standing: Standing;
+  context: PolicyContext;
   verdict: Verdict;
   request: RequestHead;
 }
@@ -26,9 +26,9 @@ export function soleCall({ mcp }: Verdict): McpMessage | undefined {
 }
 
 /** Equal for a call and its continuation, from the same session and under the same rules. */
-function identityOf({ login }: Passage, { standing, verdict, request }: Judged, call: McpMessage): unknown[] {
-  const { sandboxUid, sessionTag } = askerOf(standing, login.sessionTag);
-  return [sandboxUid, sessionTag, termsOf(standing, verdict, request), meaningOf(request), call.essence?.opening];
+function identityOf({ login }: Passage, { context, verdict, request }: Judged, call: McpMessage): unknown[] {
+  const { sandboxUid, sessionTag } = askerOf(context, login.sessionTag);
+  return [sandboxUid, sessionTag, termsOf(context, verdict, request), meaningOf(request), call.essence?.opening];
 }
 
 interface Reply {

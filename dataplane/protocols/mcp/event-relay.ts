@@ -1,6 +1,6 @@
 import { Transform, type TransformCallback } from "node:stream";
 import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
-import type { Holdings } from "../../limits/reservation.ts";
+import type { Reservation } from "../../limits/reservation.ts";
 
 /** The longest message from a server that the gate reads whole, after decompression. */
 export const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
@@ -17,7 +17,7 @@ export class EventRelay extends Transform {
   readonly #decoder = new TextDecoder();
   readonly #parser: EventSourceParser;
   readonly #editor: EventEditor;
-  readonly #holdings: Holdings;
+  readonly #reservation: Reservation;
   /** What the parser has found in a chunk: events, and text to pass on as it is. */
   readonly #found: (EventSourceMessage | string)[] = [];
   #unparsed = 0;
@@ -25,10 +25,10 @@ export class EventRelay extends Transform {
   #overlong = false;
   #ended = false;
 
-  constructor(editor: EventEditor, holdings: Holdings) {
+  constructor(editor: EventEditor, reservation: Reservation) {
     super();
     this.#editor = editor;
-    this.#holdings = holdings;
+    this.#reservation = reservation;
     this.#parser = createParser({
       maxBufferSize: MAX_MESSAGE_BYTES,
       onEvent: (event) => this.#found.push(event),
@@ -87,8 +87,8 @@ export class EventRelay extends Transform {
   #charge(): void {
     if (this.destroyed) return;
     const change = Math.min(this.#unparsed, MAX_MESSAGE_BYTES) + this.readableLength - this.#charged;
-    if (change <= 0) this.#holdings.refund(-change);
-    else if (this.#holdings.charge(change)) {
+    if (change <= 0) this.#reservation.refund(-change);
+    else if (this.#reservation.charge(change)) {
       this.destroy(new Error("the sandbox holds too much of the gate's memory"));
       return;
     }

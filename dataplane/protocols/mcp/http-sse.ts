@@ -45,12 +45,12 @@ export class HttpSse {
   }
 
   /** Gives the URL that the client is told instead of `named`. Undefined if `named` is not this server's to name. */
-  link(passage: Passage, { standing, request, verdict }: Judged, named: string, relay: EventRelay): string | undefined {
+  link(passage: Passage, { context, request, verdict }: Judged, named: string, relay: EventRelay): string | undefined {
     const base = new URL(formatOrigin(request.origin) + request.target);
     const url = URL.canParse(named, base.href) ? new URL(named, base) : undefined;
     if (url?.origin !== base.origin) return undefined;
     const endpoint = url.pathname + url.search;
-    const there = attribute(standing.rulebook, { ...request, target: endpoint });
+    const there = attribute(context.policySet, { ...request, target: endpoint });
     const foreign = there.kind === "owned" && there.target.kind === "MCPServer" && there.target !== verdict.target;
     if (foreign || there.kind === "contested") return undefined;
 
@@ -59,7 +59,7 @@ export class HttpSse {
     relay.once("close", () => {
       closeMailbox();
       // If this fails, an approved call goes to a session that the server has already ended.
-      passage.gate.approvals.cancel(askerOf(standing, passage.login.sessionTag), stream).catch(() => {});
+      passage.gate.approvals.cancel(askerOf(context, passage.login.sessionTag), stream).catch(() => {});
     });
     const sealed = this.#keyring.seal({ stream, endpoint } satisfies StreamLink, bindingOf(passage, request));
     return `${request.target}${request.target.includes("?") ? "&" : "?"}${PARAMETER}=${sealed.toString("base64url")}`;

@@ -4,7 +4,7 @@ import { noteWantedScopes, scopesWantedBy } from "../../../lib/oauth/step-up.ts"
 import type { Verdict } from "../../../lib/policy/rules/weigh.ts";
 import { nameOf } from "../../assess/verdict.ts";
 import { streamOf } from "../../body/streams.ts";
-import type { Supply } from "../../credentials/resolve.ts";
+import type { ResolvedCredential } from "../../credentials/resolve.ts";
 import type { Response } from "../../exchange/exchange.ts";
 import { refusalResponse, refuse } from "../../exchange/refusal.ts";
 import type { Passage } from "../../gate/passage.ts";
@@ -14,7 +14,7 @@ import { logFailure } from "../../gate/record.ts";
 export async function explainForbidden(
   passage: Passage,
   { target, mcp }: Verdict,
-  { personal }: Supply,
+  { personal }: ResolvedCredential,
   response: Response,
 ): Promise<Response> {
   const { gate, record } = passage;

@@ -5,7 +5,7 @@ import { codingOf } from "../../../lib/http/codings.ts";
 import { withHeader } from "../../../lib/http/headers.ts";
 import { judge } from "../../../lib/policy/judge/judge.ts";
 import type { McpMessage } from "../../../lib/policy/protocols/mcp/messages.ts";
-import { standingOf } from "../../assess/identity.ts";
+import { contextOf } from "../../assess/identity.ts";
 import { NO_TRAILERS, type Response } from "../../exchange/exchange.ts";
 import { UnreadableResponse } from "../../exchange/failure.ts";
 import { refuse, rpcReply } from "../../exchange/refusal.ts";
@@ -26,13 +26,13 @@ const idOf = ({ id = "null" }: McpMessage): unknown => JSON.parse(id);
 
 /** A stream outlasts a change of policy, so each list is filtered under the policy of its own moment. */
 function offersNow({ gate, client, login }: Passage, judged: Judged): Offering | undefined {
-  const standing = standingOf(gate, client, login);
-  if (standing.kind === "refusal") return undefined;
+  const context = contextOf(gate, client, login);
+  if (context.kind === "refusal") return undefined;
   const opening = { ...judged.request, method: "GET", hasBody: false };
-  const now = judge(standing.rulebook, { request: opening, subject: standing.sandbox, bare: false });
-  if (now.kind === "verdict" && now.closure) return undefined;
-  if (now.kind === "verdict") return { rulebook: standing.rulebook, target: now.target, subject: standing.sandbox };
-  return { rulebook: judged.standing.rulebook, target: judged.verdict.target, subject: standing.sandbox };
+  const now = judge(context.policySet, { request: opening, subject: context.sandbox, bare: false });
+  if (now.kind === "verdict" && now.closedReason) return undefined;
+  if (now.kind === "verdict") return { policySet: context.policySet, target: now.target, subject: context.sandbox };
+  return { policySet: judged.context.policySet, target: judged.verdict.target, subject: context.sandbox };
 }
 
 function relayEvents(passage: Passage, judged: Judged, lists: McpMessage[]): EventRelay {

@@ -1,6 +1,6 @@
 // How a request waits for a person, with what MCP adds to that.
 import { sql } from "kysely";
-import type { Question } from "../../../lib/approvals/request.ts";
+import type { ApprovalRequest } from "../../../lib/approvals/request.ts";
 import { valuesOf } from "../../../lib/http/headers.ts";
 import { type Ending, NO_TRAILERS, type Response } from "../../exchange/exchange.ts";
 import { type Left, type Refusal, refuse } from "../../exchange/refusal.ts";
@@ -28,11 +28,11 @@ async function respondOnStream(passage: Passage, { status, headers, body }: Resp
 export async function awaitApproval(
   passage: Passage,
   judged: Judged,
-  question: Question,
+  question: ApprovalRequest,
 ): Promise<Refusal | Left | undefined> {
   const { gate, exchange, record, link } = passage;
   if (await continuesApproved(passage, judged)) return undefined;
-  if (!link) return approve(gate, question, exchange.departure.signal, record);
+  if (!link) return approve(gate, question, exchange.cancellation.signal, record);
 
   // While the database is down, only the POST's own status is sure to reach the client.
   if (gate.approvals.store) await sql`select 1`.execute(gate.approvals.store.db);
@@ -41,7 +41,7 @@ export async function awaitApproval(
   passage.exchange = { ...exchange, respond: (response) => respondOnStream(passage, response) };
   const calls = [...question.calls, link.stream];
   const [refusal] = await Promise.all([
-    approve(gate, { ...question, calls }, exchange.departure.signal, record),
+    approve(gate, { ...question, calls }, exchange.cancellation.signal, record),
     exchange.respond(ACCEPTED),
   ]);
   return refusal;

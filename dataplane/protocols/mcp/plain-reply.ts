@@ -21,6 +21,6 @@ export function plainContent(passage: Passage, { content }: Body, coding: Coding
 
 /** Passes a reply through a stage, which ends when the client leaves. */
 export function through({ exchange }: Passage, plain: Readable, stage: Transform): Transform {
-  exchange.departure.listen(() => stage.destroy());
+  exchange.cancellation.listen(() => stage.destroy());
   return chain(plain, stage);
 }

@@ -18,7 +18,7 @@ export interface McpRelay {
 }
 
 /** What MCP changes in the relay of an allowed request. For any other target, that is nothing. */
-export function mcpRelay(passage: Passage, { standing, verdict, request, supply }: Allowed): McpRelay | Refusal {
+export function mcpRelay(passage: Passage, { context, verdict, request, supply }: Allowed): McpRelay | Refusal {
   const { link } = passage;
   if (verdict.kind !== "verdict" || verdict.target.kind !== "MCPServer") {
     return link ? badRequest("stream_gone", "its stream's MCP server has been removed") : { kind: "relay", request };
@@ -31,7 +31,7 @@ export function mcpRelay(passage: Passage, { standing, verdict, request, supply 
   const mayContinue = verdict.policy === "ASK" && soleCall(verdict) !== undefined;
   if (request.method !== "GET" && lists.length === 0 && !mayContinue) return { kind: "relay", request, read: explain };
 
-  const judged = { standing, verdict, request };
+  const judged = { context, verdict, request };
   function read(response: Response): Response | Promise<Response> {
     const { status } = response;
     if (status < 200 || status > 299 || status === 202) return explain?.(response) ?? response;

@@ -10,7 +10,7 @@ import { type Document, hasAmbiguity, isAmbiguous, spellingsOf } from "./documen
 const DOCUMENTS = ["query", "body", "args"] as const;
 
 /** What a condition can see. A document is undefined where the request has none that the gate can read. */
-export interface Facts {
+export interface Variables {
   user: string;
   method: string;
   params: Map<string, string>;
@@ -21,7 +21,7 @@ export interface Facts {
 }
 
 /** Of a request that the gate cannot read, it knows only whose it is. */
-export type Known = Facts | Pick<Facts, "user">;
+export type Known = Variables | Pick<Variables, "user">;
 
 export interface Condition {
   program: ParseResult;
@@ -152,21 +152,21 @@ function hidesFields(context: Map<string, unknown>, path: string[]): boolean {
   return Array.isArray(value) || (typeof value === "string" && /^\s*[{[]/.test(value));
 }
 
-export function evaluate({ program, variables, keys, roams, comparisons, probed }: Condition, facts: Known): Truth {
-  const context = new Map<string, unknown>([["user", facts.user]]);
-  if (!("document" in facts)) return run(program, context);
-  context.set("method", facts.method).set("params", facts.params);
+export function evaluate({ program, variables, keys, roams, comparisons, probed }: Condition, given: Known): Truth {
+  const context = new Map<string, unknown>([["user", given.user]]);
+  if (!("document" in given)) return run(program, context);
+  context.set("method", given.method).set("params", given.params);
   // Without a ref there is no `git`, so that a rule about refs fails closed on another spelling of its action.
-  if (facts.git?.ref !== undefined) context.set("git", new Map(Object.entries(facts.git)));
+  if (given.git?.ref !== undefined) context.set("git", new Map(Object.entries(given.git)));
   for (const name of DOCUMENTS.filter((document) => variables.has(document))) {
-    const document = facts.document(name);
+    const document = given.document(name);
     if (!document) continue;
     if (document.doubtful || keys.some((key) => isAmbiguous(document, key))) return "ambiguous";
     if (roams && hasAmbiguity(document)) return "ambiguous";
     // Many frameworks merge the query and the body's fields, in either order.
-    const other = name === "body" ? "query" : name === "query" && facts.hasFields ? "body" : undefined;
+    const other = name === "body" ? "query" : name === "query" && given.hasFields ? "body" : undefined;
     if (other && !variables.has(other)) {
-      const rival = facts.document(other);
+      const rival = given.document(other);
       if (!rival || keys.some((key) => spellingsOf(rival, key).length > 0)) return "ambiguous";
     }
     if (document.value !== undefined) context.set(name, document.value);

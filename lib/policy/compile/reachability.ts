@@ -1,15 +1,15 @@
 import { isIP } from "node:net";
 import { reachOf } from "../../destination/address.ts";
-import { admit, mayIntercept, privatePermit, serviceOf } from "../match/egress.ts";
+import { matchEgress, mayIntercept, privatePermit, serviceOf } from "../match/egress.ts";
 import type { ClusterConfig, EgressConfig, TargetConfig, Tenant, UrlPattern } from "../model/config.ts";
 import { selects } from "../model/selector.ts";
 
 function obstacle(egress: EgressConfig, tenant: Tenant, target: TargetConfig, url: UrlPattern): string | undefined {
-  const admission = admit(egress, url);
-  if (admission.kind === "excluded") return "does not allow it";
-  if (!mayIntercept(egress, admission)) return "never intercepts it";
+  const egressMatch = matchEgress(egress, url);
+  if (egressMatch.kind === "excluded") return "does not allow it";
+  if (!mayIntercept(egress, egressMatch)) return "never intercepts it";
   const isPrivate = serviceOf(url.host) !== undefined || (isIP(url.host) !== 0 && reachOf(url.host) !== "global");
-  if (!isPrivate || admission.internal) return undefined;
+  if (!isPrivate || egressMatch.internal) return undefined;
   if (target.kind === "ExternalApp") return "has no internal entry for it";
   const permit = privatePermit(egress, tenant.name, target, url.host);
   if (permit.kind === "global") return "has neither an internal entry nor privateMCP for it";

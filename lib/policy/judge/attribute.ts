@@ -1,7 +1,7 @@
 import { type RequestHead, splitTarget } from "../../http/request.ts";
 import { unmount } from "../match/catalog-urls.ts";
 import { pathReadings } from "../match/path-readings.ts";
-import type { Claim, Rulebook, Target } from "../match/policy-set.ts";
+import type { Claim, PolicySet, Target } from "../match/policy-set.ts";
 import { covers, coversLeniently, lengthOf } from "../match/url-pattern.ts";
 import { findGitSite } from "../protocols/git/site.ts";
 
@@ -41,9 +41,9 @@ function addLongest(owners: Target[], claims: Claim[], reading: string, covering
 }
 
 /** Finds the target that owns a request, under every reading of its path. */
-export function attribute(rulebook: Rulebook, request: RequestHead): Attribution {
+export function attribute(policySet: PolicySet, request: RequestHead): Attribution {
   const { origin } = request;
-  const claims = rulebook.claims(origin).filter(({ url }) => url.scheme === origin.scheme);
+  const claims = policySet.claims(origin).filter(({ url }) => url.scheme === origin.scheme);
   if (claims.length === 0) return { kind: "unowned", onMcpOrigin: false };
   const readings = pathReadings(pathsOf(request));
   if (!readings) return { kind: "unreadable" };

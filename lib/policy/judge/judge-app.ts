@@ -1,14 +1,14 @@
 import type { Policy } from "../../../crds/common.ts";
 import { valuesOf } from "../../http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../../http/request.ts";
-import { evaluate, type Facts, type Truth } from "../cel/condition.ts";
+import { evaluate, type Truth, type Variables } from "../cel/condition.ts";
 import { type Document, formDocument, formExcess, jsonDocument, namesDocument, parseJson } from "../cel/document.ts";
 import { ANY_METHOD, methodReadings, overrideSearch } from "../match/method-override.ts";
 import { multipartFields } from "../match/multipart.ts";
 import { STRICTNESS } from "../model/config.ts";
 import type { RootField } from "../protocols/graphql/document.ts";
 import { locate, type Occurrence, UNSPECIFIED } from "../protocols/rest/classify.ts";
-import { type Deed, policiesFor, weigh } from "../rules/weigh.ts";
+import { type ClassifiedAction, policiesFor, weigh } from "../rules/weigh.ts";
 import type { Owned } from "./attribute.ts";
 import { classifyApp } from "./classify-app.ts";
 import { type Detail, detailsOf } from "./detail.ts";
@@ -36,7 +36,7 @@ function readBody(request: RequestHead, body: Buffer): Document | undefined {
 }
 
 /** Parses the query and the body at most once, and only if a condition asks. */
-function documentsOf(request: RequestHead, body: Buffer | undefined): Facts["document"] & { missed: boolean } {
+function documentsOf(request: RequestHead, body: Buffer | undefined): Variables["document"] & { missed: boolean } {
   const parsed = new Map<string, Document | undefined>();
   const document = (name: string): Document | undefined => {
     if (parsed.has(name)) return parsed.get(name);
@@ -56,7 +56,7 @@ const DOUBTFUL: Document = { value: undefined, spellings: new Map(), doubtful: t
 const parsedArgs = new WeakMap<RootField, Document>();
 
 /** A GraphQL field has `args` in the place of a body. */
-function fieldDocuments(field: RootField, ofRequest: Facts["document"]): Facts["document"] {
+function fieldDocuments(field: RootField, ofRequest: Variables["document"]): Variables["document"] {
   return (name) => {
     if (name !== "args") return name === "query" ? ofRequest(name) : undefined;
     if (!parsedArgs.has(field)) parsedArgs.set(field, field.args ? jsonDocument(field.args) : DOUBTFUL);
@@ -80,14 +80,14 @@ export function judgeApp({ target, readings, contained }: Owned, input: JudgeInp
   const document = documentsOf(request, body);
   const hasFields = carriesFields(request);
   const skipsAsk = bare && target.credential.state === "unconnected";
-  const factsOf = ({ method, params, graphql, git }: Occurrence): Facts => {
+  const variablesOf = ({ method, params, graphql, git }: Occurrence): Variables => {
     const documents = graphql ? fieldDocuments(graphql, document) : document;
     return { user: subject.user ?? "", method, params, git, document: documents, hasFields: hasFields && !graphql };
   };
-  const truthOf = (any: Occurrence): Truth => (any.when ? evaluate(any.when, factsOf(any)) : true);
+  const truthOf = (any: Occurrence): Truth => (any.when ? evaluate(any.when, variablesOf(any)) : true);
   const counts = (any: Occurrence): boolean =>
     truthOf(any) !== false && !any.unless?.some((other) => truthOf(other) === true);
-  const deedOf = (occurrence: Occurrence): Deed => {
+  const actionOf = (occurrence: Occurrence): ClassifiedAction => {
     const { action, graphql, unclear } = occurrence;
     const fallback = action?.default ?? "ASK";
     const field = graphql && !action ? `${graphql.operation} ${graphql.field}` : undefined;
@@ -95,7 +95,7 @@ export function judgeApp({ target, readings, contained }: Owned, input: JudgeInp
       id: action?.id ?? UNSPECIFIED,
       description: action?.description,
       fallback: skipsAsk && fallback === "ASK" ? "ALWAYS" : fallback,
-      facts: factsOf(occurrence),
+      variables: variablesOf(occurrence),
       field,
       unclear,
       unit: graphql ? `${graphql.place ?? graphql.field}` : occurrence.git?.ref,
@@ -104,12 +104,12 @@ export function judgeApp({ target, readings, contained }: Owned, input: JudgeInp
   const policies = policiesFor(target, subject);
   const enforced = policies.filter(({ audit }) => !audit);
   const occurrences = classified.occurrences.filter(counts);
-  const deeds = occurrences.map(deedOf);
+  const classifiedActions = occurrences.map(actionOf);
   const detail = (each: Policy[]): Detail[] => detailsOf(occurrences, each);
 
-  let outcome = weigh(enforced, deeds, detail);
+  let outcome = weigh(enforced, classifiedActions, detail);
   if (document.missed) return { kind: "needs_body" };
-  if (enforced.length < policies.length) outcome = weigh(policies, deeds, detail);
+  if (enforced.length < policies.length) outcome = weigh(policies, classifiedActions, detail);
   const verdict = { kind: "verdict", target, contained, methods, push: classified.push, ...outcome } as const;
   if (body || outcome.policy === "DENY") return verdict;
 
@@ -117,7 +117,7 @@ export function judgeApp({ target, readings, contained }: Owned, input: JudgeInp
   const risky =
     overridden &&
     (overridden.kind !== "classified" ||
-      STRICTNESS[weigh(enforced, overridden.occurrences.filter(counts).map(deedOf)).policy] >
+      STRICTNESS[weigh(enforced, overridden.occurrences.filter(counts).map(actionOf)).policy] >
         STRICTNESS[outcome.policy]);
   return risky || document.missed ? { ...verdict, unread: { overrides: risky ? search : undefined } } : verdict;
 }

@@ -1,6 +1,6 @@
 import type { RequestHead } from "../../http/request.ts";
 import { MAX_STEPS, within } from "../../step-budget.ts";
-import type { Rulebook, Target } from "../match/policy-set.ts";
+import type { PolicySet, Target } from "../match/policy-set.ts";
 import type { TargetConfig } from "../model/config.ts";
 import type { Push } from "../protocols/git/push.ts";
 import { judgeMcp } from "../protocols/mcp/classify.ts";
@@ -30,7 +30,7 @@ export function mayUse({ users }: Pick<TargetConfig, "users">, user: string | un
   return !users || (user !== undefined && users.includes(user));
 }
 
-function closureOf(target: Target, { user }: Subject): Verdict["closure"] {
+function closedReasonOf(target: Target, { user }: Subject): Verdict["closedReason"] {
   if (target.closed) return { reason: "target_closed", why: target.closed };
   return mayUse(target, user) ? undefined : { reason: "user_not_listed", why: "this sandbox's user may not use it" };
 }
@@ -42,32 +42,34 @@ export const TOO_COSTLY = {
 } as const;
 
 /** Names what a request does and gives the verdict. It is pure: the same input always gets the same answer. */
-export function judge(rulebook: Rulebook, input: JudgeInput, steps: number = MAX_STEPS): Judgement {
-  return within(steps, () => judgeFreely(rulebook, input)) ?? TOO_COSTLY;
+export function judge(policySet: PolicySet, input: JudgeInput, steps: number = MAX_STEPS): Judgement {
+  return within(steps, () => judgeFreely(policySet, input)) ?? TOO_COSTLY;
 }
 
-function judgeFreely(rulebook: Rulebook, input: JudgeInput): Judgement {
-  const attribution = attribute(rulebook, input.request);
+function judgeFreely(policySet: PolicySet, input: JudgeInput): Judgement {
+  const attribution = attribute(policySet, input.request);
   if (attribution.kind === "unreadable") {
     return { kind: "malformed", reason: "ambiguous_path", why: "its path has too many possible meanings" };
   }
   if (attribution.kind !== "owned") return attribution;
 
   const { target, contained } = attribution;
-  const closure = closureOf(target, input.subject);
+  const closedReason = closedReasonOf(target, input.subject);
   if (target.kind === "ExternalApp") {
-    if (!closure) return judgeApp(attribution, input);
+    if (!closedReason) return judgeApp(attribution, input);
     return {
       kind: "verdict",
       target,
       policy: "DENY",
       actions: [],
-      closure,
+      closedReason,
       contained,
       methods: [input.request.method],
     };
   }
   // A closed server's body is still read, so that a tool call is refused in a form that its client understands.
   const judgement = judgeMcp(attribution, input);
-  return closure && judgement.kind === "verdict" ? { ...judgement, policy: "DENY", actions: [], closure } : judgement;
+  return closedReason && judgement.kind === "verdict"
+    ? { ...judgement, policy: "DENY", actions: [], closedReason }
+    : judgement;
 }

@@ -15,7 +15,7 @@ export function selectEgress(cluster: ClusterConfig, namespace: Labels, pod: Lab
   );
 }
 
-export interface Admission {
+export interface EgressMatch {
   kind: "admitted";
   /** The rules that decide, all for the same host pattern. */
   rules: AllowConfig[];
@@ -28,7 +28,7 @@ export interface Exclusion {
 }
 
 /** The rules with the most specific host decide, and a less specific rule never makes up for them. */
-export function admit(egress: EgressConfig, { host, port }: Endpoint): Admission | Exclusion {
+export function matchEgress(egress: EgressConfig, { host, port }: Endpoint): EgressMatch | Exclusion {
   if (egress.closed) return { kind: "excluded", reason: "egress_policy_invalid" };
   if (egress.deny.some((pattern) => hostMatches(pattern, host))) return { kind: "excluded", reason: "host_denied" };
   const matching = egress.allow.filter((rule) => hostMatches(rule.host, host));
@@ -43,11 +43,11 @@ export function admit(egress: EgressConfig, { host, port }: Endpoint): Admission
 }
 
 /** The first of the deciding rules that allows a method. */
-export function ruleFor({ rules }: Admission, method: string): AllowConfig | undefined {
+export function ruleFor({ rules }: EgressMatch, method: string): AllowConfig | undefined {
   return rules.find((rule) => rule.methods?.includes(method) ?? true);
 }
 
-export function mayIntercept(egress: EgressConfig, { rules }: Admission): boolean {
+export function mayIntercept(egress: EgressConfig, { rules }: EgressMatch): boolean {
   return egress.trustCA && rules.some((rule) => rule.intercept !== "Never");
 }
 

@@ -7,7 +7,7 @@ import { routesOf } from "./catalog.ts";
 import { indexRoutes, type RouteIndex } from "./route-index.ts";
 import { lengthOf } from "./url-pattern.ts";
 
-export interface Rulebook {
+export interface PolicySet {
   config: NamespaceConfig;
   /** The URLs on a host and port, longest first. */
   claims(endpoint: Endpoint): Claim[];
@@ -62,7 +62,7 @@ function prepare(target: TargetConfig): Target {
   }
 }
 
-export function openRulebook(config: NamespaceConfig): Rulebook {
+export function openPolicySet(config: NamespaceConfig): PolicySet {
   const hosts = new Map<string, Map<number, Claim[]>>();
   const claims = config.targets.map(prepare).flatMap((target) => target.urls.map((url) => ({ url, target })));
   for (const claim of claims.sort((one, other) => lengthOf(other.url) - lengthOf(one.url))) {

@@ -31,7 +31,7 @@ export function decide(
   policies: GatedPolicy[],
   action: string,
   fallback: Policy,
-  facts: Known,
+  variables: Known,
   limiting?: (rule: GatedRule) => void,
 ): Decision {
   const candidates: GatedRule[] = [];
@@ -42,7 +42,7 @@ export function decide(
     spend(rules.length);
     for (const rule of rules) {
       if (!globMatches(rule.written.action, action)) continue;
-      const truth = rule.condition ? evaluate(rule.condition, facts) : true;
+      const truth = rule.condition ? evaluate(rule.condition, variables) : true;
       if (truth !== false) candidates.push(rule);
       if (truth !== false && rule.written.rateLimit) limiting?.(rule);
       ambiguous ||= truth === "ambiguous";

@@ -1,6 +1,6 @@
 import type { Policy } from "../../../crds/common.ts";
 import type { Action } from "../../../crds/external-app.ts";
-import type { Facts } from "../cel/condition.ts";
+import type { Variables } from "../cel/condition.ts";
 import type { Detail } from "../judge/detail.ts";
 import type { OverrideSearch } from "../match/method-override.ts";
 import type { GatedPolicy, GatedRule, Target } from "../match/policy-set.ts";
@@ -25,12 +25,12 @@ export interface Unclear {
 }
 
 /** An action as a classifier finds it. */
-export interface Deed {
+export interface ClassifiedAction {
   id: string;
   description?: string;
   /** What applies if no rule does. */
   fallback: Policy;
-  facts: Facts;
+  variables: Variables;
   /** The GraphQL field of an `unspecified`, such as "mutation addStar". */
   field?: string;
   unclear?: Unclear;
@@ -56,7 +56,7 @@ export interface Verdict {
   /** Strictest first. Empty for MCP plumbing, and where the target is closed. */
   actions: ActionVerdict[];
   /** Why the target is DENY whatever the action. */
-  closure?: { reason: string; why: string };
+  closedReason?: { reason: string; why: string };
   /** What the verdict would be with the policies in Audit mode enforced, where one of them has a say. */
   audit?: ActionVerdict;
   /** Whether every reading of the request stays inside the target's URLs. */
@@ -95,15 +95,15 @@ function decideUnclear(
 
 function decideEach(
   policies: GatedPolicy[],
-  deeds: Deed[],
+  classifiedActions: ClassifiedAction[],
   rate?: (rule: GatedRule, unit: string) => void,
 ): ActionVerdict[] {
   const worst = new Map<Unclear["might"], Omit<ActionVerdict, "id">>();
-  return deeds.map(({ id, description, fallback, facts, field, unclear, unit = "" }) => {
+  return classifiedActions.map(({ id, description, fallback, variables, field, unclear, unit = "" }) => {
     const limiting = rate && ((rule: GatedRule): void => rate(rule, unit));
-    const verdict = { id, description, field, ...decide(policies, id, fallback, facts, limiting) };
+    const verdict = { id, description, field, ...decide(policies, id, fallback, variables, limiting) };
     if (!unclear) return verdict;
-    const possible = worst.get(unclear.might) ?? decideUnclear(policies, unclear, facts.user, limiting);
+    const possible = worst.get(unclear.might) ?? decideUnclear(policies, unclear, variables.user, limiting);
     worst.set(unclear.might, possible);
     return { ...combine<ActionVerdict>(verdict, { id, description, ...possible }), unclear: unclear.why };
   });
@@ -123,16 +123,16 @@ function summarize(verdicts: ActionVerdict[]): ActionVerdict[] {
 
 export function weigh(
   policies: GatedPolicy[],
-  deeds: Deed[],
+  classifiedActions: ClassifiedAction[],
   detail?: (policies: Policy[]) => Detail[],
 ): Pick<Verdict, "policy" | "actions" | "audit" | "details" | "rated"> {
   const enforced = policies.filter(({ audit }) => !audit);
   let rated: Rated | undefined;
-  const each = decideEach(enforced, deeds, ({ label }, unit) => {
+  const each = decideEach(enforced, classifiedActions, ({ label }, unit) => {
     rated = addRated(rated, label, [unit]);
   });
   const actions = summarize(each);
-  const [trial] = enforced.length < policies.length ? summarize(decideEach(policies, deeds)) : [];
+  const [trial] = enforced.length < policies.length ? summarize(decideEach(policies, classifiedActions)) : [];
   const policy = actions[0]?.policy ?? "ALWAYS";
   return {
     policy,

@@ -1,4 +1,4 @@
-import { Turns } from "../../../lib/async/fair-queue.ts";
+import { FairQueue } from "../../../lib/async/fair-queue.ts";
 import { ApiError } from "../errors.ts";
 
 export interface LaneSize {
@@ -10,7 +10,7 @@ export interface LaneSize {
 }
 
 /** Any number of lanes, none of which holds up another. Each runs a few things at once, and its members take turns. */
-export class Lanes extends Turns {
+export class Lanes extends FairQueue {
   constructor({ atOnce, waiting, full }: LaneSize) {
     super(Infinity, atOnce, (ahead) => {
       if (ahead >= waiting) throw new ApiError("rate_limited", full);

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { ownHosts } from "../../../cli/console-options.ts";
 import { localSandboxes } from "../../../cli/local/sandboxes.ts";
 import { compileCluster } from "../../../lib/policy/compile/cluster.ts";
-import { admit } from "../../../lib/policy/match/egress.ts";
+import { matchEgress } from "../../../lib/policy/match/egress.ts";
 import { SandboxIndex } from "../../../lib/sandbox/sandbox-index.ts";
 import { identityFrom } from "../../../lib/sign-in/oidc.ts";
 import { exceptSandboxes, kubeRights } from "../../../operator/api/kube-callers.ts";
@@ -176,7 +176,7 @@ test("no EgressPolicy reaches the API by one of its names, not even as an intern
     internalCidrs: [],
     ownHosts: hosts,
   });
-  const reason = (host) => admit(config.egressPolicies[0], { host, port: 8090 }).reason;
+  const reason = (host) => matchEgress(config.egressPolicies[0], { host, port: 8090 }).reason;
   expect(["tidegate-api.tidegate.svc", "gate.example.com", "example.com"].map(reason)).toEqual([
     "host_denied",
     "host_denied",

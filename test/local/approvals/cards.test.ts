@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { isPartial } from "../../../lib/cards/card.ts";
 import { cardOf } from "../../../lib/policy/judge/card-of.ts";
 import { judge } from "../../../lib/policy/judge/judge.ts";
-import { openRulebook } from "../../../lib/policy/match/policy-set.ts";
+import { openPolicySet } from "../../../lib/policy/match/policy-set.ts";
 import { runs } from "../../support/fuzz.ts";
 import { compile, crm, resource, shop } from "../../support/gate.ts";
 
@@ -20,7 +20,7 @@ const refund = {
 };
 const provided = ["gmail", "slack", "github"].map((provider) => resource("ExternalApp", provider, { provider }));
 const { namespaces } = compile([...shop({ actions: [refund] }), ...crm(), ...provided]);
-const rulebook = openRulebook(namespaces.find(({ name }) => name === "team-a"));
+const policySet = openPolicySet(namespaces.find(({ name }) => name === "team-a"));
 
 const REFUND = "https://api.shop.test/v1/orders/7/refund";
 const SEND = "https://gmail.googleapis.com/gmail/v1/users/me/messages/send";
@@ -39,7 +39,7 @@ function card(url: string, content: unknown, type = "application/json", more = [
   };
   const body = Buffer.from(typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
   return cardOf(
-    judge(rulebook, { request, subject: { user: "ada", labels: {} }, body, bare: false }),
+    judge(policySet, { request, subject: { user: "ada", labels: {} }, body, bare: false }),
     request,
     headers,
     body,

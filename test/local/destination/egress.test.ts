@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { admit, selectEgress } from "../../../lib/policy/match/egress.ts";
+import { matchEgress, selectEgress } from "../../../lib/policy/match/egress.ts";
 import { compile, egress } from "../../support/gate.ts";
 
 const policyOf = (spec) => compile([egress(spec)]).cluster.egressPolicies[0];
@@ -26,14 +26,15 @@ test.each([
     { host: "db.shop.test", port: 5432 },
     { host: "x.paste.test", port: 443 },
   ];
-  const admission = admit(policyOf({ deny: ["*.paste.test"], allow, internal }), { host, port });
-  expect(admission.reason ?? admission.rules[0].host).toBe(expected);
+  const egressMatch = matchEgress(policyOf({ deny: ["*.paste.test"], allow, internal }), { host, port });
+  expect(egressMatch.reason ?? egressMatch.rules[0].host).toBe(expected);
 });
 
 test("what is not listed is refused, and a broken policy allows nothing", () => {
-  expect(admit(policyOf({}), { host: "a.test", port: 443 }).reason).toBe("host_not_allowed");
+  expect(matchEgress(policyOf({}), { host: "a.test", port: 443 }).reason).toBe("host_not_allowed");
   expect(
-    admit(policyOf({ deny: ["https://paste.test"], allow: [{ host: "*" }] }), { host: "a.test", port: 443 }).reason,
+    matchEgress(policyOf({ deny: ["https://paste.test"], allow: [{ host: "*" }] }), { host: "a.test", port: 443 })
+      .reason,
   ).toBe("egress_policy_invalid");
 });
 

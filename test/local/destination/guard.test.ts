@@ -8,11 +8,11 @@ import { runs } from "../../support/fuzz.ts";
 const GLOBAL = { kind: "global" };
 
 /** The guard only ever answers; nothing here opens a connection. */
-async function outcome(answer, permit = GLOBAL, { cluster = {}, detours = [] } = {}) {
+async function outcome(answer, permit = GLOBAL, { cluster = {}, connectTo = [] } = {}) {
   const guard = createGuard({
     cluster: { internalCidrs: [], clusterCidrs: [], ipv6: false, ...cluster },
     resolve: async () => answer.map(canonicalHost),
-    detours,
+    connectTo,
     forbidden: () => [],
     own: ["10.7.7.7", "151.101.7.7"],
   });
@@ -165,11 +165,11 @@ test("a private MCP server is never the gate, a link-local address or another Se
 });
 
 test("--connect-to allows the address that it names, and a rule that only changes the port allows nothing", async () => {
-  expect(await outcome([], GLOBAL, { detours: [{ host: "origin.test", port: 443, toHost: "127.0.0.1" }] })).toEqual([
+  expect(await outcome([], GLOBAL, { connectTo: [{ host: "origin.test", port: 443, toHost: "127.0.0.1" }] })).toEqual([
     "127.0.0.1",
   ]);
-  expect(await outcome(["127.0.0.1"], GLOBAL, { detours: [{ toPort: 8443 }] })).toBe("internal_address");
+  expect(await outcome(["127.0.0.1"], GLOBAL, { connectTo: [{ toPort: 8443 }] })).toBe("internal_address");
   expect(
-    await outcome(["127.0.0.1"], GLOBAL, { detours: [{ host: "origin.test", port: 80, toHost: "127.0.0.1" }] }),
+    await outcome(["127.0.0.1"], GLOBAL, { connectTo: [{ host: "origin.test", port: 80, toHost: "127.0.0.1" }] }),
   ).toBe("internal_address");
 });

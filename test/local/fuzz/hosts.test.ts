@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import { InvalidArgumentError } from "commander";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseDetour, parseEndpoint } from "../../../cli/arguments.ts";
+import { parseConnectTo, parseEndpoint } from "../../../cli/arguments.ts";
 import { inRanges, isCidr } from "../../../lib/destination/cidr.ts";
 import { createGuard } from "../../../lib/destination/guard.ts";
 import { canonicalHost, canonicalPattern, hostMatches, parseAuthority } from "../../../lib/destination/host.ts";
@@ -74,7 +74,7 @@ const near = (list) =>
 const guard = createGuard({
   cluster: { internalCidrs: [], clusterCidrs: [], ipv6: true },
   resolve: () => Promise.reject(new Error("no name resolves")),
-  detours: [],
+  connectTo: [],
   forbidden: () => [],
   own: [],
 });
@@ -195,7 +195,7 @@ test("--connect-to and --listen read back what was written, and refuse the rest 
   const cases = fc.tuple(side, side, textOf(PIECES, 6));
   return holds(400, cases, ["read", "refused"], ([[host, port], [toHost, toPort], noise]) => {
     const text = [host, port, toHost, toPort].join(":");
-    for (const parse of [parseDetour, parseEndpoint]) {
+    for (const parse of [parseConnectTo, parseEndpoint]) {
       try {
         parse(`${noise}:${port}`);
         parse(noise + text);
@@ -205,7 +205,7 @@ test("--connect-to and --listen read back what was written, and refuse the rest 
     }
     const [from, to] = [host, toHost].map((any) => (any === null ? undefined : (parseAuthority(any, 1)?.host ?? null)));
     const expected = { host: from, port: port ?? undefined, toHost: to, toPort: toPort ?? undefined };
-    expect(attempt(() => parseDetour(text))).toEqual(from === null || to === null ? undefined : expected);
+    expect(attempt(() => parseConnectTo(text))).toEqual(from === null || to === null ? undefined : expected);
     return from === null || to === null ? "refused" : "read";
   });
 });

@@ -2,7 +2,7 @@ import { Readable } from "node:stream";
 import { text as textIn } from "node:stream/consumers";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Holdings } from "../../../dataplane/limits/reservation.ts";
+import { Reservation } from "../../../dataplane/limits/reservation.ts";
 import { EventRelay } from "../../../dataplane/protocols/mcp/event-relay.ts";
 import { disagreement } from "../../../lib/policy/protocols/mcp/headers.ts";
 import { classifyMcp, keptOf } from "../../../lib/policy/protocols/mcp/messages.ts";
@@ -117,7 +117,7 @@ test("a client finds the same events after the relay as before it, and the edito
   return holds(400, fc.tuple(streams, SIZES), [0, 1, 2], async ([stream, sizes]) => {
     const seen = [];
     const edit = async ({ event, data }) => seen.push([event || "message", data]) && data;
-    const relay = new EventRelay({ edit, end() {} }, new Holdings(plane.limits, sandbox.uid));
+    const relay = new EventRelay({ edit, end() {} }, new Reservation(plane.limits, sandbox.uid));
     const relayed = await textIn(Readable.from(chunked(Buffer.from(stream), sizes)).pipe(relay));
     expect([seen, eventsIn(relayed)]).toEqual([eventsIn(stream), eventsIn(stream)]);
     return seen.length;

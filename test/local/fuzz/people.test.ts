@@ -8,7 +8,7 @@ import { parseManifests } from "../../../cli/manifests/load.ts";
 import { Draft } from "../../../lib/cards/draft.ts";
 import { emailEntries } from "../../../lib/cards/email.ts";
 import { jsonValues } from "../../../lib/cards/values.ts";
-import { openRulebook } from "../../../lib/policy/match/policy-set.ts";
+import { openPolicySet } from "../../../lib/policy/match/policy-set.ts";
 import { printable } from "../../../lib/terminal-text.ts";
 import {
   attempt,
@@ -40,7 +40,7 @@ test("a damaged manifest gets errors with a line, or compiles, and reads the sam
     for (const { line } of manifests.errors) expect(text.split("\n")[line - 1]).toBeDefined();
     if (manifests.errors.length > 0) return "errors";
     // The data plane parses routes and conditions again, and must take whatever the compiler let through.
-    for (const namespace of compileManifests(manifests, {}).namespaces) openRulebook(namespace);
+    for (const namespace of compileManifests(manifests, {}).namespaces) openPolicySet(namespace);
     return "compiled";
   });
 });

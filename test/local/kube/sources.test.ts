@@ -67,14 +67,14 @@ test.each(UNREADABLE)("a namespace whose configuration %s is closed, and keeps n
   const { api, source, config, publish, configuration } = await startSource();
   await source.synced;
   publish("a", { ...config, ...odd });
-  await expect.poll(() => configuration.rulebook("a").config.closed).toMatch("cannot read");
+  await expect.poll(() => configuration.policySet("a").config.closed).toMatch("cannot read");
   expect(Object.keys(source.serving())).toEqual([CLUSTER]);
 
   const [kube, fresh] = [api.kube(), new Configuration()];
   await new ConfigurationSource(kube, "gate", new Tenants(kube, "on=yes"), fresh).synced;
-  expect(fresh.rulebook("a").config.closed).toMatch("cannot read");
+  expect(fresh.policySet("a").config.closed).toMatch("cannot read");
   publish("a", config);
-  await expect.poll(() => [fresh, configuration].map((one) => one.rulebook("a").config)).toEqual([config, config]);
+  await expect.poll(() => [fresh, configuration].map((one) => one.policySet("a").config)).toEqual([config, config]);
 });
 
 test("while the cluster's configuration cannot be read, no EgressPolicy applies and no new replica is ready", async () => {
@@ -148,7 +148,7 @@ test("a namespace that is costly to open and changes in a loop gets its last cha
   await source.synced;
   const opened = [];
   configuration.on("change", () => {
-    const { closed, labels } = configuration.rulebook("a").config;
+    const { closed, labels } = configuration.policySet("a").config;
     opened.push(closed ?? labels.round);
     // This stands for thousands of conditions.
     for (const before = process.cpuUsage(); opened.length === 1 && process.cpuUsage(before).user < 50_000; );

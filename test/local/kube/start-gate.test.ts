@@ -14,7 +14,7 @@ const pod = (name, podIP, status = "True") => ({
 async function replica(host, port, pods, uid) {
   const state = { sandboxes: new SandboxIndex(), configured: true };
   state.sandboxes.put(box(uid));
-  const configuration = { rulebook: () => state.configured };
+  const configuration = { policySet: () => state.configured };
   const gate = await serveStartGate({
     limits: new Limits(sizesFor(thisMachine()), state.sandboxes, new Metrics()),
     listen: { host, port },

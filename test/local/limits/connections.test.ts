@@ -2,7 +2,7 @@ import { once } from "node:events";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { serveStartGate } from "../../../dataplane/cluster/start-gate.ts";
-import { Allowance } from "../../../dataplane/limits/quota.ts";
+import { Quota } from "../../../dataplane/limits/quota.ts";
 import { sizesFor } from "../../../dataplane/limits/sizes.ts";
 import { Leaves } from "../../../lib/pki/leaves.ts";
 import { closed, dial, openHttp2, overHttp2, readUntil, secure, send, tunnel } from "../../support/client.ts";
@@ -11,26 +11,22 @@ import { egress, gateAuthority, sandbox, shop } from "../../support/gate.ts";
 import { GREEDY, LIMITED, MIB, NEIGHBOUR, SIBLING, startCrowd, times } from "./crowd.ts";
 
 const allowanceOf = (size) =>
-  new Allowance(
+  new Quota(
     size,
     (uid) => uid.split("/")[0],
     (scope) => scope,
   );
 
-test("whatever others hold, an allowance stays within its size, and forgets what is refunded", () => {
+test("whatever others hold, a quota stays within its size, and forgets what is refunded", () => {
   const charge = fc.tuple(fc.constantFrom("a/1", "a/2", "a/3", "b/1", "b/2", "c/1"), fc.integer({ min: 1, max: 200 }));
   fc.assert(
     fc.property(fc.array(charge, { maxLength: 200, size: "max" }), (charges) => {
-      const allowance = allowanceOf({ sandbox: 500, process: 1000 });
-      const taken = charges.filter(([uid, amount]) => !allowance.charge(uid, amount));
-      expect(allowance.charge("new/1", 1)).toBeUndefined();
-      expect(allowance.total).toBeLessThanOrEqual(1000);
-      for (const [uid, amount] of [...taken, ["new/1", 1]]) allowance.refund(uid, amount);
-      expect([allowance.total, allowance.charge("a/1", 501), allowance.charge("a/1", 500)]).toEqual([
-        0,
-        "sandbox",
-        undefined,
-      ]);
+      const quota = allowanceOf({ sandbox: 500, process: 1000 });
+      const taken = charges.filter(([uid, amount]) => !quota.charge(uid, amount));
+      expect(quota.charge("new/1", 1)).toBeUndefined();
+      expect(quota.total).toBeLessThanOrEqual(1000);
+      for (const [uid, amount] of [...taken, ["new/1", 1]]) quota.refund(uid, amount);
+      expect([quota.total, quota.charge("a/1", 501), quota.charge("a/1", 500)]).toEqual([0, "sandbox", undefined]);
     }),
     runs(100),
   );
@@ -40,8 +36,8 @@ test("with 1 GiB, one namespace can hold 10,000 spliced tunnels and 2,000 parked
   const sizes = sizesFor({ memoryBytes: 1024 * MIB, descriptors: 65_536 });
   const each = { connections: 120, descriptors: 220, requests: 20, parked_requests: 20 };
   for (const [limit, amount] of Object.entries(each)) {
-    const allowance = allowanceOf(sizes[limit]);
-    for (let box = 0; box < 100; box++) expect(allowance.charge(`a/${box}`, amount), limit).toBeUndefined();
+    const quota = allowanceOf(sizes[limit]);
+    for (let box = 0; box < 100; box++) expect(quota.charge(`a/${box}`, amount), limit).toBeUndefined();
   }
 });
 

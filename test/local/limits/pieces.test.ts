@@ -37,7 +37,7 @@ test.each(["HTTP/1.1", "HTTP/2"])("pieces that wait are charged, in %s", async (
   const answers = [["93.184.216.34"]];
   // The tunnel opens, and the request then waits for its look-up with its body unread.
   const resolve = async () => answers.shift() ?? new Promise(() => {});
-  const { gate, inUse } = await startCrowd(shop(), { resolve, detours: [] });
+  const { gate, inUse } = await startCrowd(shop(), { resolve, connectTo: [] });
   const sink =
     version === "HTTP/2"
       ? (await openHttp2(gate, "api.shop.test")).request({ ":method": "PUT" }).on("error", () => {})

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { Turns } from "../../../lib/async/fair-queue.ts";
+import { FairQueue } from "../../../lib/async/fair-queue.ts";
 import { parseCondition } from "../../../lib/policy/cel/condition.ts";
 import { openTls, readUntil, send } from "../../support/client.ts";
 import { crm, policy, shop } from "../../support/gate.ts";
@@ -22,7 +22,7 @@ const numbers = (length) => Array.from({ length }, (_, index) => index);
 
 test("namespaces take turns, and so do their sandboxes, and a namespace runs one job at a time", async () => {
   const order = async (slots) => {
-    const queue = new Turns(slots, 1);
+    const queue = new FairQueue(slots, 1);
     const log = [];
     const run = (name) => queue.take(name[0], undefined, async () => log.push(name), name.slice(0, 2));
     await Promise.all(["ax1", "ax2", "ax3", "ax4", "ay1", "bz1", "bz2"].map(run));

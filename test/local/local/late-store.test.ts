@@ -1,7 +1,7 @@
 // The gate of `tidegate run` opens its database on the first question.
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { parseDetour } from "../../../cli/arguments.ts";
+import { parseConnectTo } from "../../../cli/arguments.ts";
 import { Cleanup } from "../../../cli/local/cleanup.ts";
 import { startTemporaryGate } from "../../../cli/local/temporary-gate.ts";
 import { createLog } from "../../../lib/log.ts";
@@ -33,7 +33,7 @@ test("an approved MCP call continues without a second question", { timeout: 180_
     {
       file: [join(folder, "crm.json")],
       upstreamCa: [join(folder, "roots.pem")],
-      connectTo: [parseDetour(`mcp.crm.test:443:127.0.0.1:${origin.port}`)],
+      connectTo: [parseConnectTo(`mcp.crm.test:443:127.0.0.1:${origin.port}`)],
     },
     { env: {}, decide, log: createLog({ write() {} }), cleanup },
   );

@@ -46,7 +46,7 @@ export async function notifyingWorld(backend, secrets, { answer, dns = {}, resou
       outbound: {
         dialer: { tcp: recorded(originDialer.tcp), tls: recorded(originDialer.tls) },
         resolve: async (name) => dns[name] ?? Promise.reject(Object.assign(new Error(), { code: "ENOTFOUND" })),
-        detours: [{ host: "a.test", toHost: "127.0.0.1", toPort: receiver.port }],
+        connectTo: [{ host: "a.test", toHost: "127.0.0.1", toPort: receiver.port }],
       },
     });
     onTestFinished(() => notifier.close());

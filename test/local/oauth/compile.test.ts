@@ -77,7 +77,7 @@ describe("a call to a tenant's URL", () => {
   /** The addresses that would be dialled, or why none is. The dialer only records. */
   async function attempt(url, spec = {}, kind = "ExternalApp") {
     const { cluster, namespaces } = compile([egress({ allow: [{ host: "api.test" }], ...spec })]);
-    const guard = createGuard({ cluster, resolve: async (name) => DNS[name], detours: [], forbidden: () => [] });
+    const guard = createGuard({ cluster, resolve: async (name) => DNS[name], connectTo: [], forbidden: () => [] });
     let dialled: string[] | undefined;
     const record = async ({ addresses }) => {
       dialled = addresses;

@@ -51,7 +51,7 @@ async function startDesk() {
     bus: localBus(),
     log: createLog({ write() {} }),
   };
-  const served = () => desk.configuration.namespaces().map((name) => desk.configuration.rulebook(name).config);
+  const served = () => desk.configuration.namespaces().map((name) => desk.configuration.policySet(name).config);
   const options = {
     listen: { host: "127.0.0.1", port: 0 },
     store,
@@ -89,7 +89,7 @@ export async function startWorld(resources, { provider: settings, api: { console
   const gate = await startReplica();
   shared.configuration = gate.configuration;
   options.consoleUrl = consoleUrl;
-  options.outbound.detours = HOSTS.map((host) => ({ host, toHost: "127.0.0.1", toPort: provider.port }));
+  options.outbound.connectTo = HOSTS.map((host) => ({ host, toHost: "127.0.0.1", toPort: provider.port }));
 
   const url = `http://127.0.0.1:${server.address.port}`;
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };

@@ -4,7 +4,7 @@ import { parse, parseAllDocuments } from "yaml";
 import { CATALOGS, catalogActions } from "../../../lib/policy/match/catalog.ts";
 import { expandMatch, spellOut } from "../../../lib/policy/match/catalog-match.ts";
 import { authFor } from "../../../lib/policy/match/catalog-urls.ts";
-import { openRulebook } from "../../../lib/policy/match/policy-set.ts";
+import { openPolicySet } from "../../../lib/policy/match/policy-set.ts";
 import { globMatches } from "../../../lib/policy/model/glob.ts";
 import { compile, policy, resource, secret } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";
@@ -40,7 +40,7 @@ describe("an app with a provider", () => {
 
   test("shares the catalog's routes with other apps, also when it adds its own", () => {
     const repos = (spec) => {
-      const [{ target }] = openRulebook(compiled(app("github", spec)).config).claims({
+      const [{ target }] = openPolicySet(compiled(app("github", spec)).config).claims({
         host: "api.github.com",
         port: 443,
       });
@@ -68,7 +68,7 @@ describe("an app with a provider", () => {
   test("is closed on a data plane that lacks the provider", () => {
     const { config } = compiled(app("github"));
     config.targets[0].provider = "from-a-later-release";
-    expect(openRulebook(config).claims({ host: "api.github.com", port: 443 })[0].target.closed).toMatch(/cannot read/);
+    expect(openPolicySet(config).claims({ host: "api.github.com", port: 443 })[0].target.closed).toMatch(/cannot read/);
   });
 
   test("its own actions add to the catalog's, and change no other app", () => {

@@ -192,7 +192,7 @@ test("no spelling of a denied call gets a weaker verdict", () => {
   fc.assert(
     fc.property(path, body, headers, (path, json, headers) => {
       const judgement = under("POST", `https://mcp.crm.test${path}`, { json, headers });
-      reasons.add(judgement.closure?.reason ?? judgement.actions?.[0].rule ?? judgement.kind);
+      reasons.add(judgement.closedReason?.reason ?? judgement.actions?.[0].rule ?? judgement.kind);
       expect(brief(judgement)).toMatch(/^(DENY|malformed)/);
     }),
     runs(2000),

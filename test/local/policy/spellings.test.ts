@@ -136,7 +136,7 @@ const pushSpellings = fc
 function holds(resources, origin, paths, requests) {
   const judge = judgeUnder(resources);
   // A closed app would deny everything.
-  expect(judge("POST", origin + paths[0]).closure).toBeUndefined();
+  expect(judge("POST", origin + paths[0]).closedReason).toBeUndefined();
   let denied = 0;
   const property = fc.property(fc.oneof(...paths.map(pathSpellings)), requests, (path, { method, query, ...rest }) => {
     const { kind, policy } = judge(method, origin + withQuery(path, query), rest);

@@ -1,10 +1,10 @@
 import { bodyFormat, splitTarget } from "../../../http/request.ts";
-import type { Facts } from "../../cel/condition.ts";
+import type { Variables } from "../../cel/condition.ts";
 import { formDocument } from "../../cel/document.ts";
 import type { Owned } from "../../judge/attribute.ts";
 import type { JudgeInput, Judgement } from "../../judge/judge.ts";
 import { methodReadings } from "../../match/method-override.ts";
-import { type Deed, policiesFor, type Verdict } from "../../rules/weigh.ts";
+import { type ClassifiedAction, policiesFor, type Verdict } from "../../rules/weigh.ts";
 import { disagreement, HEADER_MISMATCH } from "./headers.ts";
 import { classifyMcp, keptOf, type ParsedMessage } from "./messages.ts";
 import { weighCalls } from "./tools.ts";
@@ -13,7 +13,7 @@ import { weighCalls } from "./tools.ts";
 export function judgeMcp({ target, contained }: Owned, { request, subject, body }: JudgeInput): Judgement {
   const methods = methodReadings(request);
   const plumbing: Verdict = { kind: "verdict", target, policy: "ALWAYS", actions: [], contained, methods };
-  const denied = (why: string): Verdict => ({ ...plumbing, policy: "DENY", closure: { reason: "not_mcp", why } });
+  const denied = (why: string): Verdict => ({ ...plumbing, policy: "DENY", closedReason: { reason: "not_mcp", why } });
 
   if (!contained) return denied("the request is not for the server's exact URL");
   if (request.upgrade) return denied("the gate cannot read MCP over a WebSocket; use Streamable HTTP");
@@ -34,19 +34,19 @@ export function judgeMcp({ target, contained }: Owned, { request, subject, body 
   }
 
   const why = disagreement(request.headers, mcp.messages);
-  if (why) return { ...plumbing, policy: "DENY", closure: { reason: HEADER_MISMATCH, why }, mcp: keptOf(mcp) };
+  if (why) return { ...plumbing, policy: "DENY", closedReason: { reason: HEADER_MISMATCH, why }, mcp: keptOf(mcp) };
 
-  const factsOf = ({ args }: ParsedMessage): Facts => ({
+  const variablesOf = ({ args }: ParsedMessage): Variables => ({
     user: subject.user ?? "",
     method: request.method,
     params: new Map(),
     document: (name) =>
       name === "query" ? formDocument(splitTarget(request.target).query ?? "") : name === "args" ? args?.() : undefined,
   });
-  const calls: Deed[] = [];
+  const calls: ClassifiedAction[] = [];
   mcp.messages.forEach((message, place) => {
     if (message.kind === "call")
-      calls.push({ id: message.name ?? "", fallback: "ASK", facts: factsOf(message), unit: `${place}` });
+      calls.push({ id: message.name ?? "", fallback: "ASK", variables: variablesOf(message), unit: `${place}` });
   });
   const { policy, actions, rated, audit } = weighCalls(policiesFor(target, subject), calls);
   return {

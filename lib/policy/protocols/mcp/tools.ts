@@ -1,13 +1,13 @@
 // What policies say about an MCP server's tools. Some servers look a tool up without case, so both readings count.
 
 import { spend } from "../../../step-budget.ts";
-import { evaluate, type Facts } from "../../cel/condition.ts";
+import { evaluate, type Variables } from "../../cel/condition.ts";
 import { foldKey } from "../../cel/document.ts";
 import type { GatedPolicy, GatedRule, Target } from "../../match/policy-set.ts";
 import { STRICTNESS } from "../../model/config.ts";
 import { globMatches } from "../../model/glob.ts";
 import { addRated } from "../../rules/rate-limit.ts";
-import { type ActionVerdict, type Deed, policiesFor, type Subject, weigh } from "../../rules/weigh.ts";
+import { type ActionVerdict, type ClassifiedAction, policiesFor, type Subject, weigh } from "../../rules/weigh.ts";
 import { isToolName } from "./messages.ts";
 
 const caseless = new WeakMap<GatedPolicy, GatedPolicy>();
@@ -26,7 +26,7 @@ function withoutCase(policy: GatedPolicy): GatedPolicy {
   return folded;
 }
 
-export function weighCalls(policies: GatedPolicy[], calls: Deed[]): ReturnType<typeof weigh> {
+export function weighCalls(policies: GatedPolicy[], calls: ClassifiedAction[]): ReturnType<typeof weigh> {
   const exact = weigh(policies, calls);
   if (calls.every(({ id }) => foldKey(id) === id) && policies.every((any) => withoutCase(any) === any)) return exact;
   const loose = weigh(
@@ -46,12 +46,12 @@ export function weighCalls(policies: GatedPolicy[], calls: Deed[]): ReturnType<t
 }
 
 /** Whether a policy denies a tool whatever its arguments. */
-function deniesOutright({ rules }: GatedPolicy, tool: string, facts: Facts): boolean {
+function deniesOutright({ rules }: GatedPolicy, tool: string, variables: Variables): boolean {
   spend(rules.length);
   for (const { written, condition } of rules) {
     if (!globMatches(written.action, tool)) continue;
     const open = condition?.variables.has("args") || condition?.variables.has("query");
-    const truth = open ? "unknown" : condition ? evaluate(condition, facts) : true;
+    const truth = open ? "unknown" : condition ? evaluate(condition, variables) : true;
     if (truth === false) continue;
     if (truth === true || written.policy !== "DENY") return written.policy === "DENY";
   }
@@ -61,10 +61,16 @@ function deniesOutright({ rules }: GatedPolicy, tool: string, facts: Facts): boo
 /** Tells which tools belong in a subject's tools/list: those of which some call might pass. */
 export function offeredTools(target: Target, subject: Subject): (tool: unknown) => boolean {
   const enforced = policiesFor(target, subject).filter(({ audit }) => !audit);
-  const facts: Facts = { user: subject.user ?? "", method: "POST", params: new Map(), document: () => undefined };
+  const variables: Variables = {
+    user: subject.user ?? "",
+    method: "POST",
+    params: new Map(),
+    document: () => undefined,
+  };
   return (tool) =>
     isToolName(tool) &&
     !enforced.some(
-      (policy) => deniesOutright(policy, tool, facts) || deniesOutright(withoutCase(policy), foldKey(tool), facts),
+      (policy) =>
+        deniesOutright(policy, tool, variables) || deniesOutright(withoutCase(policy), foldKey(tool), variables),
     );
 }

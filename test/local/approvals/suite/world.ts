@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
 import { expect, onTestFinished } from "vitest";
 import { Approvals } from "../../../../lib/approvals/approvals.ts";
-import type { AskedAction, Question } from "../../../../lib/approvals/request.ts";
+import type { ApprovalRequest, AskedAction } from "../../../../lib/approvals/request.ts";
 import type { Bus } from "../../../../lib/bus/bus.ts";
 import { localBus } from "../../../../lib/bus/local-bus.ts";
 import { createLog } from "../../../../lib/log.ts";
@@ -59,7 +59,7 @@ export async function createWorld(backend: Backend, { deaf = false, ...options }
   }
 
   const sandboxUid = randomUUID();
-  const question = (overrides: Partial<Question> = {}): Question => ({
+  const question = (overrides: Partial<ApprovalRequest> = {}): ApprovalRequest => ({
     namespace: "team-a",
     namespaceUid: tenants[0].uid,
     sandbox: "agent",
@@ -75,7 +75,7 @@ export async function createWorld(backend: Backend, { deaf = false, ...options }
     ...overrides,
   });
 
-  function ask(overrides: Partial<Question> = {}, replica = 0) {
+  function ask(overrides: Partial<ApprovalRequest> = {}, replica = 0) {
     const client = new AbortController();
     const answer = replicas[replica].ask(question(overrides), client.signal);
     answer.catch(() => {});
@@ -86,7 +86,7 @@ export async function createWorld(backend: Backend, { deaf = false, ...options }
     (await api("GET", "approvals?state=pending&limit=200", undefined, { namespace })).body.items;
 
   /** Asks, and returns once the request has a pending approval of its own. */
-  async function park(overrides: Partial<Question> = {}, replica = 0) {
+  async function park(overrides: Partial<ApprovalRequest> = {}, replica = 0) {
     const ids = async () => (await pending(overrides.namespace)).map(({ id }) => id);
     const before = await ids();
     const asked = ask(overrides, replica);
