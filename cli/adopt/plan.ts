@@ -1,6 +1,7 @@
 // Which old rows go to which namespace. Pure.
 import type { Selectable } from "kysely";
-import type { NamespaceList, NamespacesTable } from "../../lib/store/namespaces.ts";
+import type { NamespaceList } from "../../lib/store/namespaces.ts";
+import type { NamespacesTable } from "../../lib/store/tables/system.ts";
 
 export type Recorded = Pick<Selectable<NamespacesTable>, "uid" | "name" | "installation" | "missing_since">;
 

@@ -3,7 +3,7 @@ import { METHODS } from "node:http";
 import { parse } from "graphql";
 import { parseAuthority } from "../../lib/destination/host.ts";
 import { type Header, isNamed, TOKEN } from "../../lib/http/headers.ts";
-import { parseJson } from "../../lib/policy/cel/document.ts";
+import { parseJson } from "../../lib/json/parse.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
 import { pushBody } from "../../lib/policy/protocols/git/push.ts";
 

@@ -17,7 +17,7 @@ import type { Store } from "../../lib/store/store.ts";
 import { stableUid } from "../manifests/compile.ts";
 import type { StateFolder } from "../state/state.ts";
 import type { Cleanup } from "./cleanup.ts";
-import { openJavaDoor } from "./java-door.ts";
+import { openJavaDoor } from "./clients/java-door.ts";
 import { listening, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";

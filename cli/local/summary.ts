@@ -2,7 +2,7 @@
 import { printable } from "../../lib/terminal-text.ts";
 import { painter } from "../painter.ts";
 import type { StateFolder } from "../state/state.ts";
-import { shellQuoted } from "./environment.ts";
+import { shellQuoted } from "./clients/environment.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 

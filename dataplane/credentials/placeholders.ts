@@ -4,7 +4,7 @@ import type { Node } from "jsonc-parser";
 import { type Header, isNamed, withHeader } from "../../lib/http/headers.ts";
 import { splitTarget } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
-import { entriesOf, parseJson } from "../../lib/policy/cel/document.ts";
+import { entriesOf, parseJson } from "../../lib/json/parse.ts";
 
 export interface FilledHeaders {
   headers: Header[];

@@ -1,6 +1,6 @@
 import type { Answer, ApprovalRequest } from "../../lib/approvals/request.ts";
-import type { EgressRecord } from "../../lib/audit/record.ts";
 import { DatabaseDown } from "../../lib/store/database-down.ts";
+import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import { LEFT, type Left, type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Gate } from "./gate.ts";
 

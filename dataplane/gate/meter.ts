@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { Counter, Histogram } from "prom-client";
-import type { EgressRecord } from "../../lib/audit/record.ts";
 import type { Metrics, Samples } from "../../lib/metrics/metrics.ts";
+import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import { REFUSAL_CODES } from "../exchange/refusal.ts";
 import type { Gate } from "./gate.ts";
 

@@ -1,9 +1,10 @@
 // What the phases of the pipeline hand to each other.
-import type { EgressRecord } from "../../lib/audit/record.ts";
+
 import type { Route } from "../../lib/destination/guard.ts";
 import type { Origin, RequestHead } from "../../lib/http/request.ts";
 import type { Judgement } from "../../lib/policy/judge/judge.ts";
 import type { Verdict } from "../../lib/policy/rules/weigh.ts";
+import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import type { Client, PolicyContext, ProxyLogin } from "../assess/identity.ts";
 import type { HeldBody } from "../body/request-body.ts";
 import type { Credentials } from "../credentials/choose.ts";

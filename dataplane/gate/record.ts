@@ -1,9 +1,9 @@
-import type { EgressRecord } from "../../lib/audit/record.ts";
 import { auditText } from "../../lib/audit/rows.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { OVERFLOW } from "../../lib/history/tallies.ts";
 import { logPlain } from "../../lib/log.ts";
 import type { Verdict } from "../../lib/policy/rules/weigh.ts";
+import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import type { Client } from "../assess/identity.ts";
 import { INTERNAL_ERROR, type Refusal } from "../exchange/refusal.ts";
 import { OverLimit } from "../limits/quota.ts";

@@ -3,9 +3,9 @@
 import { once } from "node:events";
 import type { Socket } from "node:net";
 import { SELF_HOST } from "../../crds/names.ts";
-import type { EgressRecord } from "../../lib/audit/record.ts";
 import type { Route } from "../../lib/destination/guard.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
+import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import {
   blocked,
   checkDestination,

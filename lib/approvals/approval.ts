@@ -1,11 +1,7 @@
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import type { Card } from "../cards/card.ts";
+import type { DecidedVia, Decision } from "../store/tables/approvals.ts";
 import type { ApprovalRequest, AskedAction, ShownRequest } from "./request.ts";
-
-export type Decision = "APPROVED" | "REJECTED" | "EXPIRED";
-
-/** The last three are the ways to expire. */
-export type DecidedVia = "USER" | "SESSION_GRANT" | "PRE_APPROVAL" | "TIMEOUT" | "SESSION_END" | "SHUTDOWN";
 
 export const STATES = ["pending", "approved", "rejected", "expired"] as const;
 export type State = (typeof STATES)[number];

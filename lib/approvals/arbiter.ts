@@ -1,8 +1,8 @@
 import { type Expression, type RawBuilder, sql } from "kysely";
 import { type Database, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
+import type { DecidedVia, Decision } from "../store/tables/approvals.ts";
 import { ANNOUNCED, type Announcement, announce } from "./announce.ts";
-import type { DecidedVia, Decision } from "./approval.ts";
 import { inLiveSession } from "./sessions.ts";
 
 export type Condition = RawBuilder<boolean>;
@@ -22,8 +22,8 @@ export const inNamespace = (uid: string): Condition => sql`approvals.namespace_u
 export const OPEN: Condition = sql`(approvals.expires_at > now() and ${inLiveSession("approvals")})`;
 
 /**
- * The only writer of a decision, for people, grants, pre-approvals, expiry and shutdown alike. Of any number of
- * racing calls, one gets a row back; its caller announces it.
+ * The only writer of a decision besides a restore: for people, grants, pre-approvals, expiry and shutdown alike. Of
+ * any number of racing calls, one gets a row back; its caller announces it.
  */
 export function arbitrate(db: Database, ruling: Ruling, which: Condition): Promise<Announcement[]> {
   // Locking in one order keeps two rulings on overlapping sets of rows from deadlocking.

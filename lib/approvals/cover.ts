@@ -1,8 +1,8 @@
 // Approvals that need no person, because their session is pre-approved or holds grants.
 import { type RawBuilder, sql } from "kysely";
 import type { Database } from "../store/database.ts";
+import type { DecidedVia } from "../store/tables/approvals.ts";
 import type { Announcement } from "./announce.ts";
-import type { DecidedVia } from "./approval.ts";
 import { arbitrate, type Condition } from "./arbiter.ts";
 
 const PRE_APPROVED: Condition = sql`(approvals.pre_approvable and exists (

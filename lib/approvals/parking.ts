@@ -1,8 +1,8 @@
 import { sql } from "kysely";
 import { type Database, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
+import type { Decision } from "../store/tables/approvals.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
-import type { Decision } from "./approval.ts";
 import { OPEN } from "./arbiter.ts";
 import { UNCONSUMED } from "./consume.ts";
 import { inLiveSession } from "./sessions.ts";

@@ -2,9 +2,10 @@ import { sql } from "kysely";
 import { LRUCache } from "lru-cache";
 import type { Database } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
+import type { AuditTable, EgressRecord, UsageTable } from "../store/tables/audit.ts";
 import { AuditQueue, type Overflow } from "./queue.ts";
-import type { Audit, EgressRecord } from "./record.ts";
-import { type AuditTable, auditText, idMaker, MAX_TEXT, type UsageTable } from "./rows.ts";
+import type { Audit } from "./record.ts";
+import { auditText, idMaker, MAX_TEXT } from "./rows.ts";
 
 const FLUSH_MS = 500;
 const BATCH_ROWS = 500;

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { AuditTable } from "./rows.ts";
+import type { AuditTable } from "../store/tables/audit.ts";
 
 const CAPACITY = 20_000;
 /** Once the queue is half full, it takes only the rows of a sandbox with fewer than this many waiting. */

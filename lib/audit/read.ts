@@ -1,7 +1,7 @@
 import { type SelectQueryBuilder, sql } from "kysely";
 import type { Page } from "../approvals/read.ts";
 import type { Database, Tables } from "../store/database.ts";
-import type { EgressRecord } from "./record.ts";
+import type { EgressRecord } from "../store/tables/audit.ts";
 import { auditText, firstIdAt } from "./rows.ts";
 
 /** The fields of a record that a list can be narrowed by. */

@@ -1,39 +1,4 @@
-import type { Policy } from "../../crds/common.ts";
-import type { TargetRef } from "../../crds/gated-action-policy.ts";
-
-/** What became of one request or spliced tunnel. It never holds a path, a query, a header value or a body. */
-export interface EgressRecord {
-  event: "egress_allow" | "egress_block";
-  namespace?: string;
-  sandbox?: string;
-  user?: string;
-  /** The source address, where it names no sandbox. */
-  source?: string;
-  host?: string;
-  port?: number;
-  method?: string;
-  targetKind?: TargetRef["kind"];
-  target?: string;
-  /** The strictest action, with its policy and the rule behind that. */
-  action?: string;
-  policy?: Policy;
-  rule?: string;
-  /** The request's other actions, strictest first. */
-  others?: { action: string; policy: Policy }[];
-  /** What the verdict would be if the policies in Audit mode were enforced. */
-  audit?: { action: string; policy: Policy; rule: string };
-  approval?: string;
-  decision?: "APPROVED" | "REJECTED" | "EXPIRED";
-  /** A refusal's code, or else how the request passed: allowed, approved, unowned, spliced or self. */
-  reason?: string;
-  /** A finer cause, or what cut an allowed request short. */
-  detail?: string;
-  /** The status that the client got. */
-  status?: number;
-  /** The credentials that went out: secret:NAME, app:NAME, mcp:NAME or claim:NAME. */
-  injected?: string[];
-  durationMs?: number;
-}
+import type { EgressRecord } from "../store/tables/audit.ts";
 
 /** Takes the record of a gated, injected or refused request. It must neither wait nor throw. */
 export type Audit = (record: EgressRecord, namespaceUid: string) => void;

@@ -1,23 +1,5 @@
 import { randomBytes } from "node:crypto";
 import { storable } from "../store/database.ts";
-import type { EgressRecord } from "./record.ts";
-
-export interface AuditTable {
-  id: string;
-  namespace_uid: string;
-  time: Date;
-  record: EgressRecord;
-}
-
-/** The last use of a credential by one sandbox. `user_name` is empty for a sandbox without a user. */
-export interface UsageTable {
-  namespace_uid: string;
-  name: string;
-  user_name: string;
-  sandbox: string;
-  host: string;
-  used_at: Date;
-}
 
 /** Above any name that Kubernetes or DNS allows, and small enough for three to share an index entry. */
 export const MAX_TEXT = 320;

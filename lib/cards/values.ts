@@ -1,6 +1,6 @@
 // Every value in a request, as written: repeated keys repeat, and numbers keep all their digits.
 import { isUtf8 } from "node:buffer";
-import { MAX_JSON_DEPTH } from "../policy/cel/document.ts";
+import { MAX_JSON_DEPTH } from "../json/parse.ts";
 import type { Draft } from "./draft.ts";
 
 /** Reading takes time from every other request on the replica. */

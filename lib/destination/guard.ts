@@ -2,7 +2,6 @@ import { isIP, isIPv4 } from "node:net";
 import { networkInterfaces } from "node:os";
 import { LRUCache } from "lru-cache";
 import type { Endpoint } from "../endpoint.ts";
-import type { ClusterConfig } from "../policy/model/config.ts";
 import { embeddedIPv4, type Reach, reachOf } from "./address.ts";
 import { inRanges } from "./cidr.ts";
 import { type ConnectTo, follow } from "./connect-to.ts";
@@ -33,7 +32,7 @@ export type Clearance =
   | { kind: "unresolved"; cause: string; error: unknown };
 
 export interface GuardOptions {
-  cluster: Pick<ClusterConfig, "internalCidrs" | "clusterCidrs" | "ipv6">;
+  cluster: { internalCidrs: string[]; clusterCidrs: string[]; ipv6: boolean };
   resolve: Resolve;
   connectTo: ConnectTo[];
   /** Listeners of this machine that no sandbox may reach, whatever allows it. */

@@ -1,7 +1,8 @@
 import { type Follower, rowsSince } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
+import type { InjectEntriesTable } from "../store/tables/credentials.ts";
 import type { EntriesOf, InjectEntry } from "./entry.ts";
-import { type InjectEntriesTable, openEntries, ownerKey } from "./rows.ts";
+import { openEntries, ownerKey } from "./rows.ts";
 
 const NONE: InjectEntry[] = [];
 

@@ -1,6 +1,6 @@
 // Each replica learns of pods from a watch of its own. A row here asks all of them whether they have seen one yet.
 import { createHash, randomUUID } from "node:crypto";
-import { type Generated, sql } from "kysely";
+import { sql } from "kysely";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { SandboxIndex } from "../sandbox/sandbox-index.ts";
 import { fromNow } from "../store/database.ts";
@@ -10,14 +10,6 @@ import type { Store } from "../store/store.ts";
 const TOPIC = "sighting";
 /** Older rows were left by an asker that crashed. */
 const LIFE_MS = 60_000;
-
-export interface SightingsTable {
-  id: string;
-  pod_uids: string[];
-  identity: string;
-  seen_by: Generated<string[]>;
-  asked_at: Generated<Date>;
-}
 
 function identityOf(pods: (Sandbox | undefined)[]): string {
   const identities = pods.map((pod) => pod && [pod.id, pod.user]);

@@ -4,6 +4,7 @@ import { randomBytes } from "node:crypto";
 import { sql } from "kysely";
 import { type Database, fromNow, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
+import type { SignInsTable } from "../store/tables/credentials.ts";
 
 export type Identity =
   | { via: "oidc"; name: string; groups: string[] }
@@ -12,18 +13,7 @@ export type Identity =
   /** Whoever the token is, for as long as it is valid. Its `party` keeps only its newest links and sessions. */
   | { via: "token"; token: string; party?: string };
 
-type Kind = "link" | "session";
-
-export interface SignInsTable {
-  digest: string;
-  kind: Kind;
-  /** Both are set for an identity that a namespace vouches for. A token has its party as the name. */
-  namespace_uid: string | null;
-  user_name: string | null;
-  /** Sealed `Identity`. */
-  identity: Uint8Array;
-  expires_at: Date;
-}
+type Kind = SignInsTable["kind"];
 
 export const LIFETIME_MS = { link: 15 * 60_000, session: 12 * 60 * 60_000 };
 export const TOKEN_ROWS = 1000;

@@ -1,20 +1,22 @@
 import { type Kysely, type RawBuilder, sql } from "kysely";
-import type { AuditTable, UsageTable } from "../audit/rows.ts";
-import type { InjectEntriesTable } from "../inject/rows.ts";
-import type { SightingsTable } from "../replicas/sightings.ts";
-import type { SignInsTable } from "../sign-in/sign-ins.ts";
-import type { KeyHoldersTable } from "./key-rotation.ts";
-import type { EncryptionKeyTable } from "./keyring.ts";
-import type { NamespacesTable } from "./namespaces.ts";
-import type { ReplicasTable } from "./replicas.ts";
-import type { RevisionTable } from "./revisions.ts";
 import type { ApprovalBodiesTable, ApprovalsTable, GrantsTable, SessionsTable } from "./tables/approvals.ts";
+import type { AuditTable, UsageTable } from "./tables/audit.ts";
 import type {
+  InjectEntriesTable,
   OAuthAttemptsTable,
   OAuthClientsTable,
   SeededAppsTable,
+  SignInsTable,
   UserCredentialsTable,
 } from "./tables/credentials.ts";
+import type {
+  EncryptionKeyTable,
+  KeyHoldersTable,
+  NamespacesTable,
+  ReplicasTable,
+  RevisionTable,
+  SightingsTable,
+} from "./tables/system.ts";
 
 export interface Tables {
   encryption_key: EncryptionKeyTable;

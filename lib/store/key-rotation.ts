@@ -12,13 +12,6 @@ const STEP_MS = 2000;
 /** A process that has been silent for this long is not waited for. If it comes back, it reopens the rotation. */
 const SILENT_MS = 30_000;
 
-export interface KeyHoldersTable {
-  process: string;
-  wanted: string;
-  writing: string;
-  seen_at: Date;
-}
-
 function allAgree(column: "wanted" | "writing", id: string): RawBuilder<boolean> {
   return sql`not exists (select from key_holders where ${sql.ref(column)} <> ${id} and seen_at > ${fromNow(-SILENT_MS)})`;
 }

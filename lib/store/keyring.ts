@@ -1,16 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from "node:crypto";
-import type { Generated } from "kysely";
 import type { Database } from "./database.ts";
-
-export interface EncryptionKeyTable {
-  only_row: Generated<boolean>;
-  /** The key that new values are sealed under. */
-  id: string;
-  /** Earlier keys that some rows may still need. */
-  retiring: Generated<string[]>;
-  /** Sealed. It outlasts a rotation, because a digest cannot be made again from the row that holds it. */
-  digest_key: Uint8Array;
-}
 
 const DIGEST_ROW = "encryption_key/true";
 

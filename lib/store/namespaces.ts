@@ -1,23 +1,11 @@
 // Which namespace each UID in the database was, and what becomes of its rows once it is gone.
-import { type Generated, sql } from "kysely";
+import { sql } from "kysely";
 import { type Database, fromNow, NOW } from "./database.ts";
 import { schemaState } from "./migrate.ts";
 import { PERMISSIONS } from "./void-permissions.ts";
 
 const DAY_MS = 24 * 60 * 60_000;
 export const ORPHAN_DAYS = 30;
-
-export interface NamespacesTable {
-  uid: string;
-  name: string;
-  /** The UID of Tidegate's own namespace when this one was last seen. Another one means a restored database. */
-  installation: string;
-  /** The UID that it had before it was first adopted. */
-  first_uid: string | null;
-  /** Since when its own installation has found it deleted. */
-  missing_since: Date | null;
-  checked_at: Generated<Date>;
-}
 
 /** These lapse by the audit's retention, also when their namespace is gone. */
 export const HISTORY = ["audit", "approvals"] as const;

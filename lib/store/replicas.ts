@@ -1,16 +1,8 @@
-import { type JSONColumnType, sql } from "kysely";
+import { sql } from "kysely";
 import { type Database, fromNow, NOW } from "./database.ts";
-import type { Revision } from "./revisions.ts";
 
 /** A record that has missed several heartbeats may be that of a process that has died. */
 export const FRESH_MS = 30_000;
-
-export interface ReplicasTable {
-  name: string;
-  serving: JSONColumnType<Record<string, string>>;
-  revision: Revision;
-  seen_at: Date;
-}
 
 export interface Replica {
   name: string;

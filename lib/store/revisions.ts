@@ -1,6 +1,6 @@
 // How a change in the database reaches every replica's memory, and how its writer learns that it has.
 import { setTimeout as delay } from "node:timers/promises";
-import { type ColumnType, type Generated, type QueryCreator, type SelectQueryBuilder, sql } from "kysely";
+import { type QueryCreator, type SelectQueryBuilder, sql } from "kysely";
 import type { Database, Tables } from "./database.ts";
 import { FRESH_MS, forgetReplica, listReplicas, type Replica, recordRevision } from "./replicas.ts";
 import type { Store } from "./store.ts";
@@ -11,16 +11,6 @@ const HEARTBEAT_MS = 5000;
 /** Time for a replica that missed the wake-up to poll, twice over. */
 const PATIENCE_MS = 3000;
 const PAGE_ROWS = 200;
-
-/** A bigint column, which pg reads as a string and PGlite as a number. */
-export type Revision = ColumnType<string | number, number | undefined, number>;
-
-export interface RevisionTable {
-  only_row: Generated<boolean>;
-  latest: Revision;
-  /** The last revision that deleted rows. A replica that is behind it reads everything again. */
-  pruned: Revision;
-}
 
 /** A copy in memory of rows that carry the revision of their last change. */
 export interface Follower {

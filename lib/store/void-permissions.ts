@@ -1,5 +1,4 @@
 import { sql } from "kysely";
-import { arbitrate } from "../approvals/arbiter.ts";
 import type { Database } from "./database.ts";
 
 /** Rows that let someone do something for a while. */
@@ -11,7 +10,11 @@ export const PERMISSIONS = ["grants", "sessions", "sign_ins", "oauth_attempts"] 
  */
 export async function voidPermissions(db: Database, namespaceUid?: string): Promise<void> {
   const theirs = sql<boolean>`${namespaceUid === undefined ? sql`true` : sql`namespace_uid = ${namespaceUid}`}`;
-  await arbitrate(db, { decision: "EXPIRED", decided_via: "SHUTDOWN" }, theirs);
+  // In the order in which `arbitrate` locks them.
+  const pending = sql`select id from approvals where ${theirs} and decision is null order by id for update`;
+  await sql`
+    update approvals set decision = 'EXPIRED', decided_via = 'SHUTDOWN', decided_at = now()
+    where id = any (array(${pending}))`.execute(db);
   await sql`
     update approvals set consumed_at = now()
     where ${theirs} and decision in ('APPROVED', 'REJECTED') and consumed_at is null`.execute(db);

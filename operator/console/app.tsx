@@ -11,17 +11,10 @@ import { Inbox } from "./inbox.tsx";
 import { useLive } from "./live.ts";
 import { Action, Empty, Loaded, useLoad } from "./load.tsx";
 import { Policy } from "./policy.tsx";
+import type { PageProps } from "./route.tsx";
 import { Link, setParameter, useUrl } from "./route.tsx";
 import { LinkSignIn, OidcCallback, SignIn } from "./sign-in.tsx";
 import { Text } from "./text.tsx";
-
-export interface PageProps {
-  me: Me;
-  namespace: string;
-  /** Whether RBAC grants the person something in the namespace, such as "list audit". */
-  may(permission: string): boolean;
-  query: URLSearchParams;
-}
 
 /** The pages that show one namespace. The inbox shows them all. */
 const PAGES: { path: string; title: string; needs?: string; View: (props: PageProps) => VNode }[] = [

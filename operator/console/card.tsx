@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import { describeApprovers } from "../../lib/approvals/deciders.ts";
 import { type Field, isPartial } from "../../lib/cards/card.ts";
-import type { Me } from "../api/routes/me.ts";
+import type { CardProps } from "./decision.tsx";
 import { Decision, Outcome } from "./decision.tsx";
 import { count, Text } from "./text.tsx";
 import { duration, moment, useNow } from "./time.ts";
@@ -80,14 +80,6 @@ function Fields({ fields }: { fields: Field[] }): VNode {
       ))}
     </dl>
   );
-}
-
-export interface CardProps {
-  approval: Approval;
-  me: Me;
-  onDecided(approval: Approval): void;
-  /** Opens the next card that waits, if there is one. */
-  next?(): void;
 }
 
 export function ApprovalCard(props: CardProps): VNode {

@@ -4,8 +4,8 @@ import { inNamespace } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import { describeApprovers, firstUnmet } from "../../lib/approvals/deciders.ts";
 import { describeOutcome } from "../../lib/approvals/outcome.ts";
+import type { Me } from "../api/routes/me.ts";
 import { api } from "./api.ts";
-import type { CardProps } from "./card.tsx";
 import { Problem, useAction } from "./load.tsx";
 import { useShortcuts } from "./shortcuts.ts";
 import { Text } from "./text.tsx";
@@ -19,6 +19,14 @@ const single =
   (act: () => void) =>
   (event: MouseEvent): void =>
     void (event.detail <= 1 && act());
+
+export interface CardProps {
+  approval: Approval;
+  me: Me;
+  onDecided(approval: Approval): void;
+  /** Opens the next card that waits, if there is one. */
+  next?(): void;
+}
 
 export function Decision({ approval, me, onDecided }: CardProps): VNode {
   const [armed, setArmed] = useState(false);

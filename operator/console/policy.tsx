@@ -2,9 +2,9 @@ import type { VNode } from "preact";
 import { inNamespace } from "../../lib/api-calls.ts";
 import { describeApprovers } from "../../lib/approvals/deciders.ts";
 import type { EffectiveAction, EffectiveTarget } from "../../lib/policy/rules/effective.ts";
-import type { PageProps } from "./app.tsx";
 import { TextFilter } from "./filters.tsx";
 import { Empty, Loaded, usePages } from "./load.tsx";
+import type { PageProps } from "./route.tsx";
 import { count, Text } from "./text.tsx";
 
 /** A built-in catalog has many actions, so a target with more than this starts folded. */

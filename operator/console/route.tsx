@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import type { Me } from "../api/routes/me.ts";
 
 export function navigate(to: string, { replace = false } = {}): void {
   history[replace ? "replaceState" : "pushState"](null, "", to);
@@ -39,4 +40,12 @@ export function Link({ to, current, children }: { to: string; current?: boolean;
       {children}
     </a>
   );
+}
+
+export interface PageProps {
+  me: Me;
+  namespace: string;
+  /** Whether RBAC grants the person something in the namespace, such as "list audit". */
+  may(permission: string): boolean;
+  query: URLSearchParams;
 }

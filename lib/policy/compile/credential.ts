@@ -1,31 +1,14 @@
-import type { Catalog } from "../../../crds/catalog.ts";
 import type { Auth } from "../../../crds/common.ts";
-import type { ExternalAppSpec } from "../../../crds/external-app.ts";
 import { formatOrigin } from "../../http/request.ts";
-import type { ClusterConfig, UrlPattern } from "../model/config.ts";
 import type { CredentialConfig, Fields, PersonalConfig } from "../model/credential-config.ts";
 import { suggestion } from "../model/nearest.ts";
-import type { FieldPath, Report } from "../model/problem.ts";
+import type { FieldPath } from "../model/problem.ts";
 import { fieldsOf } from "../model/template.ts";
 import { AWS_TOKEN, checkAuth, misfit, placesOf } from "./check-auth.ts";
+import type { CredentialContext, CredentialSpec } from "./credential-context.ts";
 import { compileMint } from "./mint.ts";
 import { compileOAuth } from "./oauth.ts";
-import { readSecret, type Secrets, secretMissing } from "./secret.ts";
-
-export type CredentialSpec = Partial<ExternalAppSpec>;
-
-export interface CredentialContext {
-  namespace: string;
-  secrets: Secrets;
-  cluster: Pick<ClusterConfig, "managedClients">;
-  urls: UrlPattern[];
-  /** The spec before its catalog filled it in. */
-  written: CredentialSpec;
-  catalog?: Catalog;
-  /** An MCP server's URL. */
-  resource?: string;
-  report: Report;
-}
+import { readSecret, secretMissing } from "./secret.ts";
 
 const BEARER: Auth = { headers: { Authorization: "Bearer {access_token}" } };
 

@@ -2,7 +2,7 @@ import { createPrivateKey } from "node:crypto";
 import type { Mint } from "../../../crds/common.ts";
 import type { Fields, MintConfig } from "../model/credential-config.ts";
 import { suggestion } from "../model/nearest.ts";
-import type { CredentialContext } from "./credential.ts";
+import type { CredentialContext } from "./credential-context.ts";
 import { checkEndpoint } from "./oauth.ts";
 
 const PATH = ["spec", "credentials", "mint"];

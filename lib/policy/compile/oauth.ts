@@ -5,7 +5,7 @@ import type { Fields, OAuthConfig } from "../model/credential-config.ts";
 import { suggestion } from "../model/nearest.ts";
 import type { FieldPath, Report } from "../model/problem.ts";
 import { fieldsOf, fill } from "../model/template.ts";
-import type { CredentialContext } from "./credential.ts";
+import type { CredentialContext } from "./credential-context.ts";
 import { readSecret, type Secrets, secretMissing } from "./secret.ts";
 
 const ENDPOINTS = ["authorizeUrl", "tokenUrl", "revokeUrl", "issuer", "scopesUrl"] as const;

@@ -9,7 +9,8 @@ import { nearest } from "../model/nearest.ts";
 import type { FieldPath, Report } from "../model/problem.ts";
 import { fill } from "../model/template.ts";
 import { checkMatch } from "./check-match.ts";
-import { type CredentialContext, compileCredential } from "./credential.ts";
+import { compileCredential } from "./credential.ts";
+import type { CredentialContext } from "./credential-context.ts";
 
 /** Everything on the hosts that a broken URL seems to mean, so that a typing error opens nothing. */
 function salvage(text: string): UrlPattern[] {

@@ -9,7 +9,7 @@ import { encodedEmailEntries, uploadedEmailEntries } from "../../cards/email.ts"
 import { bodyValues, formValues, jsonValues, type Value } from "../../cards/values.ts";
 import { type Header, valuesOf } from "../../http/headers.ts";
 import { type RequestHead, splitTarget } from "../../http/request.ts";
-import { foldKey } from "../cel/document.ts";
+import { foldKey } from "../../json/parse.ts";
 import type { McpBody } from "../protocols/mcp/messages.ts";
 import type { Verdict } from "../rules/weigh.ts";
 import type { Detail } from "./detail.ts";

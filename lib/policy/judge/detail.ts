@@ -1,7 +1,7 @@
 // What an approver needs to know of each thing that a request does, as plain JSON.
 import type { Policy } from "../../../crds/common.ts";
 import type { GraphqlMatch } from "../../../crds/external-app.ts";
-import { entriesOf } from "../cel/document.ts";
+import { entriesOf } from "../../json/parse.ts";
 import type { RootField } from "../protocols/graphql/document.ts";
 import { type Occurrence, UNSPECIFIED } from "../protocols/rest/classify.ts";
 

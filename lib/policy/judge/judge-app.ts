@@ -1,8 +1,9 @@
 import type { Policy } from "../../../crds/common.ts";
 import { valuesOf } from "../../http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../../http/request.ts";
+import { parseJson } from "../../json/parse.ts";
 import { evaluate, type Truth, type Variables } from "../cel/condition.ts";
-import { type Document, formDocument, formExcess, jsonDocument, namesDocument, parseJson } from "../cel/document.ts";
+import { type Document, formDocument, formExcess, jsonDocument, namesDocument } from "../cel/document.ts";
 import { ANY_METHOD, methodReadings, overrideSearch } from "../match/method-override.ts";
 import { multipartFields } from "../match/multipart.ts";
 import { STRICTNESS } from "../model/config.ts";

@@ -1,5 +1,9 @@
 import type { ColumnType, Generated } from "kysely";
-import type { DecidedVia, Decision } from "../../approvals/approval.ts";
+
+export type Decision = "APPROVED" | "REJECTED" | "EXPIRED";
+
+/** The last three are the ways to expire. */
+export type DecidedVia = "USER" | "SESSION_GRANT" | "PRE_APPROVAL" | "TIMEOUT" | "SESSION_END" | "SHUTDOWN";
 
 export interface SessionsTable {
   namespace_uid: string;

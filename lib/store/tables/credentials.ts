@@ -1,5 +1,5 @@
 import type { Generated } from "kysely";
-import type { Revision } from "../revisions.ts";
+import type { Revision } from "./system.ts";
 
 export interface UserCredentialsTable {
   owner: string;
@@ -44,4 +44,26 @@ export interface OAuthClientsTable {
 export interface SeededAppsTable {
   namespace_uid: string;
   provider: string;
+}
+
+/** One row holds all of an owner's entries. An emptied row stays until it is pruned, so that replicas see the change. */
+export interface InjectEntriesTable {
+  owner: string;
+  namespace_uid: string;
+  sandbox: string;
+  entries: Uint8Array;
+  revision: Revision;
+  /** Since when no pod has been that owner. */
+  missing_since: Date | null;
+}
+
+export interface SignInsTable {
+  digest: string;
+  kind: "link" | "session";
+  /** Both are set for an identity that a namespace vouches for. A token has its party as the name. */
+  namespace_uid: string | null;
+  user_name: string | null;
+  /** Sealed `Identity`. */
+  identity: Uint8Array;
+  expires_at: Date;
 }

@@ -6,7 +6,8 @@ import { buildSchema, executeSync, parse } from "graphql";
 import { getNodeValue, parseTree } from "jsonc-parser";
 import { expect, test } from "vitest";
 import { bodyFormat } from "../../../lib/http/request.ts";
-import { formDocument, isAmbiguous, jsonDocument, parseJson } from "../../../lib/policy/cel/document.ts";
+import { parseJson } from "../../../lib/json/parse.ts";
+import { formDocument, isAmbiguous, jsonDocument } from "../../../lib/policy/cel/document.ts";
 import { multipartFields } from "../../../lib/policy/match/multipart.ts";
 import { readGraphql } from "../../../lib/policy/protocols/graphql/request.ts";
 import {

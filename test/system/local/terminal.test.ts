@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { shellQuoted } from "../../../cli/local/environment.ts";
+import { shellQuoted } from "../../../cli/local/clients/environment.ts";
 import { call, useLink } from "../../local/api/people.ts";
 import { ORDER, startShop } from "../../local/local/shop.ts";
 import { BINARY, folderWith, tidegate } from "../../support/cli.ts";

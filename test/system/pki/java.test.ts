@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { Cleanup } from "../../../cli/local/cleanup.ts";
-import { openJavaDoor } from "../../../cli/local/java-door.ts";
+import { openJavaDoor } from "../../../cli/local/clients/java-door.ts";
 import { ORDER, startShop } from "../../local/local/shop.ts";
 import { folderWith, tidegate } from "../../support/cli.ts";
 import { startOrigin } from "../../support/origin.ts";

@@ -1,4 +1,5 @@
-import { isAmbiguous, jsonDocument, parseJson } from "../../cel/document.ts";
+import { parseJson } from "../../../json/parse.ts";
+import { isAmbiguous, jsonDocument } from "../../cel/document.ts";
 import { type Occurrence, unlessMatched } from "../rest/classify.ts";
 import { isRefName, type Push } from "./push.ts";
 import type { GitSite } from "./site.ts";

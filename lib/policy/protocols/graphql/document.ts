@@ -16,8 +16,8 @@ import {
 } from "graphql";
 import type { Node } from "jsonc-parser";
 import type { GraphqlMatch } from "../../../../crds/external-app.ts";
+import { entriesOf, foldKey } from "../../../json/parse.ts";
 import { spend as spendSteps } from "../../../step-budget.ts";
-import { entriesOf, foldKey } from "../../cel/document.ts";
 import { fieldKey } from "../../match/route-index.ts";
 
 /** For a whole request, however many documents it holds. */

@@ -4,7 +4,8 @@ import { createHash } from "node:crypto";
 import type { Node } from "jsonc-parser";
 import { valuesOf } from "../../../http/headers.ts";
 import { type RequestHead, splitTarget } from "../../../http/request.ts";
-import { entriesOf, foldKey, formExcess, jsonExcess, parseJson } from "../../cel/document.ts";
+import { entriesOf, foldKey, jsonExcess, parseJson } from "../../../json/parse.ts";
+import { formExcess } from "../../cel/document.ts";
 import { multipartFields } from "../../match/multipart.ts";
 import {
   type Budget,

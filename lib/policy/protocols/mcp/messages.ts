@@ -1,7 +1,9 @@
 // Reads the JSON-RPC messages that a client of the Model Context Protocol posts.
+
 import type { Node } from "jsonc-parser";
 import { sha256 } from "../../../digest.ts";
-import { type Document, entriesOf, foldKey, jsonDocument, parseJson } from "../../cel/document.ts";
+import { entriesOf, foldKey, parseJson, sourceOf } from "../../../json/parse.ts";
+import { type Document, jsonDocument } from "../../cel/document.ts";
 
 const MAX_TOOL_NAME = 256;
 const MAX_BATCH = 100;
@@ -68,7 +70,6 @@ export interface McpBody<Message = McpMessage> {
 
 const NO_ARGUMENTS: Document = { value: new Map(), spellings: new Map() };
 
-export const sourceOf = (text: string, { offset, length }: Node): string => text.slice(offset, offset + length);
 const stringOf = (node?: Node): string | undefined => (node?.type === "string" ? node.value : undefined);
 
 export function isToolName(name: unknown): name is string {

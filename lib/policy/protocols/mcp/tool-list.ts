@@ -1,9 +1,8 @@
 // Takes denied tools out of the result of tools/list. Calls are judged whatever the list says.
 
 import { findNodeAtLocation, type Node } from "jsonc-parser";
+import { entriesOf, jsonExcess, sourceOf } from "../../../json/parse.ts";
 import { treeOf } from "../../../json/tree.ts";
-import { entriesOf, jsonExcess } from "../../cel/document.ts";
-import { sourceOf } from "./messages.ts";
 
 export type Offers = (tool: unknown) => boolean;
 

@@ -1,8 +1,8 @@
 // What policies say about an MCP server's tools. Some servers look a tool up without case, so both readings count.
 
+import { foldKey } from "../../../json/parse.ts";
 import { spend } from "../../../step-budget.ts";
 import { evaluate, type Variables } from "../../cel/condition.ts";
-import { foldKey } from "../../cel/document.ts";
 import type { GatedPolicy, GatedRule, Target } from "../../match/policy-set.ts";
 import { STRICTNESS } from "../../model/config.ts";
 import { globMatches } from "../../model/glob.ts";

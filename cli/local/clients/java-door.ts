@@ -3,10 +3,10 @@
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
-import { join } from "../../dataplane/body/streams.ts";
-import { closeAfter, readHead } from "../../dataplane/sidecar/carry.ts";
-import type { Cleanup } from "./cleanup.ts";
-import { ANY_PORT, urlOf } from "./listening.ts";
+import { join } from "../../../dataplane/body/streams.ts";
+import { closeAfter, readHead } from "../../../dataplane/sidecar/carry.ts";
+import type { Cleanup } from "../cleanup.ts";
+import { ANY_PORT, urlOf } from "../listening.ts";
 
 /** Only Linux tells who holds the other end. Elsewhere nobody gets the password, and the gate answers 407. */
 async function isOwnUser({ remoteAddress, remotePort = 0, localPort = 0 }: Socket): Promise<boolean> {

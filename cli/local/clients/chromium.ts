@@ -1,5 +1,5 @@
 import { createHash, X509Certificate } from "node:crypto";
-import type { Roots } from "../../lib/pki/roots.ts";
+import type { Roots } from "../../../lib/pki/roots.ts";
 
 /**
  * Chromium reads no CA variable, but on Linux it adds CHROME_EXTRA_FLAGS to its command line. The flag works only

@@ -1,5 +1,5 @@
-import type { Cleanup } from "../local/cleanup.ts";
-import type { StateFolder } from "./state.ts";
+import type { StateFolder } from "../state/state.ts";
+import type { Cleanup } from "./cleanup.ts";
 
 export const TOKEN_FILE = "token";
 

@@ -1,0 +1,53 @@
+import type { Policy } from "../../../crds/common.ts";
+import type { TargetRef } from "../../../crds/gated-action-policy.ts";
+
+/** What became of one request or spliced tunnel. It never holds a path, a query, a header value or a body. */
+export interface EgressRecord {
+  event: "egress_allow" | "egress_block";
+  namespace?: string;
+  sandbox?: string;
+  user?: string;
+  /** The source address, where it names no sandbox. */
+  source?: string;
+  host?: string;
+  port?: number;
+  method?: string;
+  targetKind?: TargetRef["kind"];
+  target?: string;
+  /** The strictest action, with its policy and the rule behind that. */
+  action?: string;
+  policy?: Policy;
+  rule?: string;
+  /** The request's other actions, strictest first. */
+  others?: { action: string; policy: Policy }[];
+  /** What the verdict would be if the policies in Audit mode were enforced. */
+  audit?: { action: string; policy: Policy; rule: string };
+  approval?: string;
+  decision?: "APPROVED" | "REJECTED" | "EXPIRED";
+  /** A refusal's code, or else how the request passed: allowed, approved, unowned, spliced or self. */
+  reason?: string;
+  /** A finer cause, or what cut an allowed request short. */
+  detail?: string;
+  /** The status that the client got. */
+  status?: number;
+  /** The credentials that went out: secret:NAME, app:NAME, mcp:NAME or claim:NAME. */
+  injected?: string[];
+  durationMs?: number;
+}
+
+export interface AuditTable {
+  id: string;
+  namespace_uid: string;
+  time: Date;
+  record: EgressRecord;
+}
+
+/** The last use of a credential by one sandbox. `user_name` is empty for a sandbox without a user. */
+export interface UsageTable {
+  namespace_uid: string;
+  name: string;
+  user_name: string;
+  sandbox: string;
+  host: string;
+  used_at: Date;
+}
