@@ -13,10 +13,14 @@ import { MintedTokens } from "../lib/oauth/mint.ts";
 import type { UserTokens } from "../lib/oauth/refresh.ts";
 import type { ClusterConfig } from "../lib/policy/model/config.ts";
 import type { SandboxIndex } from "../lib/sandbox/sandbox-index.ts";
+import type { Store } from "../lib/store/store.ts";
 import type { Client } from "./assess/identity.ts";
 import type { Configuration } from "./configuration.ts";
-import type { Gate } from "./gate/gate.ts";
+import { renewer } from "./credentials/renew.ts";
 import { Meter } from "./gate/meter.ts";
+import { meetNeeds } from "./gate/needs.ts";
+import { createPipeline } from "./gate/pipeline.ts";
+import { createRecords } from "./gate/record.ts";
 import { Traffic } from "./gate/traffic.ts";
 import { Limits } from "./limits/limits.ts";
 import { watchPressure } from "./limits/pressure.ts";
@@ -25,9 +29,11 @@ import { admitClient } from "./listeners/admission.ts";
 import { createHttpProxy } from "./listeners/http-proxy.ts";
 import type { LeafSource } from "./listeners/intercept.ts";
 import { createSocksProxy } from "./listeners/socks.ts";
-import { HttpSse } from "./protocols/mcp/http-sse.ts";
+import type { Tunnelling } from "./listeners/tunnel.ts";
+import { wireProtocols } from "./protocols/all.ts";
 import { createDialer, type Dialer } from "./relay/dial.ts";
 import { Upstream } from "./relay/upstream.ts";
+import { Workers } from "./workers/workers.ts";
 
 /** How long the answers to expired requests get to reach their clients. */
 const LAST_WORDS_MS = 1000;
@@ -36,7 +42,9 @@ export interface DataPlaneOptions {
   listen: Endpoint;
   configuration: Configuration;
   sandboxes: SandboxIndex;
-  approvals: Gate["approvals"] & Pick<Approvals, "expireParked">;
+  approvals: Pick<Approvals, "ask" | "cancel" | "expireParked">;
+  /** A gate that opens its store for the first approval has none until then. */
+  store(): Store | undefined;
   leaves: LeafSource;
   log: Log;
   entriesOf?: EntriesOf;
@@ -60,74 +68,71 @@ export interface DataPlaneOptions {
 export interface DataPlane {
   address: Endpoint;
   limits: Limits;
+  workers: Workers;
   /** Also serves SOCKS5, to the sandboxes whose EgressPolicy allows it. Resolves to the address. */
   listenSocks(endpoint: Endpoint): Promise<Endpoint>;
   /** Takes no new connections, gives what is in flight `graceMs`, then expires and answers what is still parked. */
   drain(graceMs: number): Promise<void>;
 }
 
-function createGate(options: DataPlaneOptions, forbidden: () => Endpoint[]): Gate {
-  const {
-    configuration,
-    sandboxes,
-    approvals,
-    log,
-    connectTo = [],
-    lookUp = systemLookUp(),
-    metrics = new Metrics(),
-  } = options;
-  const guards = new WeakMap<ClusterConfig, Guard>();
+function createGate(
+  options: DataPlaneOptions,
+  forbidden: () => Endpoint[],
+): Tunnelling & { workers: Workers; upstream: Upstream } {
+  const { configuration, sandboxes, approvals, store, users, leaves, log, audit, tally } = options;
+  const { connectTo = [], lookUp = systemLookUp(), metrics = new Metrics(), entriesOf = () => [] } = options;
   const dialer = options.dialer ?? createDialer(options.upstreamCa ?? []);
   const limits = new Limits({ ...sizesFor(thisMachine()), ...options.sizes }, sandboxes, metrics);
   const { lookups, descriptors } = limits.held;
-  const resolve =
-    options.resolve ??
-    remembering((name, uid = "") => lookups.during(uid, () => descriptors.during(uid, () => lookUp(name))));
-  return {
-    configuration,
-    sandboxes,
-    approvals,
-    log,
-    entriesOf: options.entriesOf ?? (() => []),
-    audit: options.audit ?? (() => {}),
-    tally: options.tally ?? (() => {}),
-    users: options.users,
-    minted: new MintedTokens(),
-    dialer,
-    upstream: new Upstream(dialer, limits),
-    httpSse: new HttpSse(approvals.store),
-    traffic: new Traffic(),
-    limits,
-    meter: new Meter(metrics, { sandboxes, limits }),
-    guardFor(cluster) {
-      const guard = guards.get(cluster) ?? createGuard({ cluster, resolve, connectTo, forbidden });
-      guards.set(cluster, guard);
-      return guard;
-    },
-  };
+  const cached = remembering((name, uid = "") =>
+    lookups.during(uid, () => descriptors.during(uid, () => lookUp(name))),
+  );
+  const resolve = options.resolve ?? cached;
+  const guards = new WeakMap<ClusterConfig, Guard>();
+  function guardFor(cluster: ClusterConfig): Guard {
+    const guard = guards.get(cluster) ?? createGuard({ cluster, resolve, connectTo, forbidden });
+    guards.set(cluster, guard);
+    return guard;
+  }
+  const minted = new MintedTokens();
+  const tokens = { users: users?.cache, minted };
+  const state = { configuration, sandboxes, entriesOf, tokens, guardFor, addressesOf: cached.known };
+
+  const workers = new Workers(limits);
+  const upstream = new Upstream(dialer, limits);
+  const traffic = new Traffic();
+  const meter = new Meter(metrics, { sandboxes, limits });
+  const records = createRecords(state, { log, meter, audit, tally });
+  const protocols = wireProtocols({ store, approvals, workers, log });
+  const renew = renewer((cluster) => ({ cluster, guard: guardFor(cluster), dialer }), minted, users, log);
+  const meet = meetNeeds(resolve, renew, { approvals, limits, workers, protocols });
+  const pass = createPipeline({ state, meet, protocols, upstream, limits, traffic, records });
+  return { pass, records, traffic, limits, state, resolve, dialer, leaves, meter, workers, upstream };
 }
 
 export async function startDataPlane(options: DataPlaneOptions): Promise<DataPlane> {
   const { configuration, sandboxes, approvals, log } = options;
   const listening: Endpoint[] = [];
   const gate = createGate(options, () => [...listening, ...(options.forbidden ?? [])]);
-  const { traffic } = gate;
+  const { traffic, limits, workers, upstream } = gate;
   configuration.on("change", (namespace) => traffic.review(namespace));
-  gate.users?.cache.on("disconnect", () => traffic.review());
+  options.users?.cache.on("disconnect", () => traffic.review());
   sandboxes.on("change", (uid) => traffic.reviewSandbox(uid));
 
-  const stopWatching = watchPressure(gate.limits, log);
+  const stopWatching = watchPressure(limits, workers, log);
 
   const connections = new Set<Socket>();
   /** A connection belongs to the sandbox that opened it, and is closed when that sandbox ends. */
   async function admit(socket: Socket): Promise<Client> {
     connections.add(socket.on("error", () => {}).once("close", () => connections.delete(socket)));
-    const client = await admitClient(gate, socket);
+    const client = await admitClient(sandboxes, limits, log, socket);
     const sandbox = sandboxes.get(client.sandboxUid ?? "");
     if (sandbox && !socket.destroyed) {
       const { uid, namespace } = sandbox;
-      const stillAllowed = (): boolean => sandboxes.get(uid) !== undefined;
-      socket.once("close", traffic.watch(uid, { namespace, stillAllowed, close: () => socket.destroy() }));
+      socket.once(
+        "close",
+        traffic.watch(uid, namespace, () => sandboxes.get(uid) ?? socket.destroy()),
+      );
     }
     return client;
   }
@@ -142,11 +147,11 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
     return bound;
   }
 
-  const tunnelling = { gate, leaves: options.leaves };
   return {
-    address: await listen(createHttpProxy(tunnelling, admit), options.listen),
-    limits: gate.limits,
-    listenSocks: (endpoint) => listen(createSocksProxy(tunnelling, admit), endpoint),
+    address: await listen(createHttpProxy(gate, admit), options.listen),
+    limits,
+    workers,
+    listenSocks: (endpoint) => listen(createSocksProxy(gate, admit), endpoint),
     async drain(graceMs) {
       for (const any of servers) any.close();
       traffic.beginDrain();
@@ -154,8 +159,8 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
       await approvals.expireParked();
       await traffic.quiet(LAST_WORDS_MS);
       for (const socket of connections) socket.destroy();
-      gate.upstream.close();
-      gate.limits.workers.close();
+      upstream.close();
+      workers.close();
       stopWatching();
       await traffic.quiet(LAST_WORDS_MS);
     },

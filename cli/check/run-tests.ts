@@ -1,6 +1,6 @@
 import { actionsOf } from "../../lib/policy/match/catalog.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
-import { UNSPECIFIED } from "../../lib/policy/protocols/rest/classify.ts";
+import { UNSPECIFIED } from "../../lib/policy/rules/weigh.ts";
 import { at, type Explanation, explanationOf } from "../explain/explanation.ts";
 import { type Trace, tracer } from "../explain/trace.ts";
 import type { Diagnostic } from "../manifests/diagnostic.ts";

@@ -1,11 +1,13 @@
 // A trace as data for people and scripts, with the file and line of each rule in it.
 import type { Policy } from "../../crds/common.ts";
 import type { RateLimit, Rule, TargetRef } from "../../crds/gated-action-policy.ts";
+import { SELF_HOST } from "../../crds/names.ts";
 import type { RefusalCode } from "../../dataplane/exchange/refusal.ts";
 import { hostMatches } from "../../lib/destination/host.ts";
+import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import type { GatedRule, Target } from "../../lib/policy/match/policy-set.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/model/problem.ts";
-import type { ActionVerdict, Verdict } from "../../lib/policy/rules/weigh.ts";
+import type { ActionVerdict } from "../../lib/policy/rules/weigh.ts";
 import { formatPlace, type Place } from "../manifests/diagnostic.ts";
 import { type Manifests, resourceName } from "../manifests/load.ts";
 import type { Trace } from "./trace.ts";
@@ -54,12 +56,13 @@ export interface Explanation {
 
 export const at = ({ file, line }: Partial<Place>): string => (file ? ` (${formatPlace({ file, line })})` : "");
 
-function egressOf({ places }: Manifests, { egress, request, destination, rule }: Trace): Explanation["egress"] {
-  if (!egress) return undefined;
+function egressOf({ places }: Manifests, { context, origin, destination, rule }: Trace): Explanation["egress"] {
+  if (!context || origin?.host === SELF_HOST) return undefined;
+  const { egress } = context;
   const deciding = rule ?? destination?.egressMatch.rules[0];
   const internal = destination?.egressMatch.internal;
   const lists = {
-    deny: egress.deny.findIndex((pattern) => request && hostMatches(pattern, request.origin.host)),
+    deny: egress.deny.findIndex((pattern) => origin && hostMatches(pattern, origin.host)),
     allow: deciding ? egress.allow.indexOf(deciding) : -1,
     internal: internal ? egress.internal.indexOf(internal) : -1,
   };
@@ -101,16 +104,17 @@ function ratesOf({ target, rated, policy }: Verdict): ExplainedRate[] | undefine
     });
 }
 
-function whyOf({ verdict, refusal }: Trace): string {
+function whyOf({ origin, verdict, refusal }: Trace): string {
   const [action] = verdict?.actions ?? [];
+  // The rest of a refusal is advice for the agent.
+  if (refusal && action?.policy !== "DENY") return refusal.message.replace(/(?<=\.) .*/s, "");
   if (action?.unclear) {
     return `The gate cannot tell what this does, because ${action.unclear}. It is judged as ${action.might ?? action.id}.`;
   }
   if (action?.rule === "default") return `No rule decides ${action.id}, and its default is ${action.policy}.`;
   if (action?.rule === "ambiguous") return `The gate cannot be sure how the origin reads this request, so it asks.`;
   if (action) return `Rule ${action.rule} makes ${action.id} ${action.policy}.`;
-  // The rest of a refusal is advice for the agent.
-  if (refusal) return refusal.message.replace(/(?<=\.) .*/s, "");
+  if (origin?.host === SELF_HOST) return "The gate answers this itself, whatever the policies say.";
   return verdict
     ? "It calls no tool, so it needs no rule."
     : "No app or MCP server owns this URL, so no action is gated.";

@@ -107,6 +107,7 @@ export function realise(sample: Sample): Sent | Mistake {
   const headers = (sample.headers ?? []).map(([name, value]): Header => [name, asBytes(value)]);
   if (content && !headers.some((header) => isNamed(header, "content-type")))
     headers.push(["Content-Type", content.type]);
+  if (headers.some((header) => isNamed(header, "upgrade"))) headers.push(["Connection", "Upgrade"]);
   let url = asBytes(sample.url.replace(/#.*/, ""));
   if (sample.push || sample.delete) url = url.replace(/(\/git-receive-pack|\/)?$/, "/git-receive-pack");
   return { method: sample.method.toUpperCase(), url, headers, body: content?.body };

@@ -1,29 +1,19 @@
-// Takes a request through the data plane's own phases, as far as they go without a network.
-
-import { isIP } from "node:net";
-import { LABELS } from "../../crds/names.ts";
-import {
-  blocked,
-  checkDestination,
-  checkMethod,
-  type Destination,
-  planTunnel,
-} from "../../dataplane/assess/destination.ts";
-import type { PolicyContext } from "../../dataplane/assess/identity.ts";
-import { classify } from "../../dataplane/assess/verdict.ts";
-import { Cancellation } from "../../dataplane/exchange/cancellation.ts";
-import { NO_TRAILERS } from "../../dataplane/exchange/exchange.ts";
+// Has the gate's own `assess` decide a request, and meets its needs without a network.
+import { LABELS, PLACEHOLDER } from "../../crds/names.ts";
+import { assess } from "../../dataplane/assess/assess.ts";
+import type { Facts, Findings, State } from "../../dataplane/assess/facts.ts";
+import { Configuration } from "../../dataplane/configuration.ts";
 import { readHead } from "../../dataplane/exchange/read-head.ts";
-import { type Refusal, refuse } from "../../dataplane/exchange/refusal.ts";
-import { denial } from "../../dataplane/gate/decide.ts";
+import type { Refusal } from "../../dataplane/exchange/refusal.ts";
+import { selfPage } from "../../dataplane/self/page.ts";
+import { JOBS } from "../../dataplane/workers/jobs.ts";
+import type { Permit } from "../../lib/destination/guard.ts";
 import { createGuard } from "../../lib/destination/guard.ts";
-import { membersOf } from "../../lib/http/headers.ts";
-import type { RequestHead } from "../../lib/http/request.ts";
-import { selectEgress, serviceOf } from "../../lib/policy/match/egress.ts";
-import { openPolicySet } from "../../lib/policy/match/policy-set.ts";
-import type { AllowConfig, ClusterConfig, EgressConfig } from "../../lib/policy/model/config.ts";
+import type { Origin } from "../../lib/http/request.ts";
+import { isUpgrade } from "../../lib/http/request.ts";
+import { serviceOf } from "../../lib/policy/match/egress.ts";
+import type { AllowConfig, ClusterConfig, NamespaceConfig } from "../../lib/policy/model/config.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
-import type { Verdict } from "../../lib/policy/rules/weigh.ts";
 import { compileManifests, homeNamespaces, severalNamespaces } from "../manifests/compile.ts";
 import type { Manifests } from "../manifests/load.ts";
 import type { Sent } from "./sample.ts";
@@ -34,86 +24,92 @@ export interface Sender {
   labels?: Record<string, string>;
 }
 
-/** What each phase found. The phases after a refusal found nothing. */
-export interface Trace {
+/** What the checks found. Those after a refusal found nothing. */
+export interface Trace extends Findings {
   namespace: string;
-  egress?: EgressConfig;
-  request?: RequestHead;
-  destination?: Destination;
-  rule?: AllowConfig;
+  origin?: Origin;
   connection?: "spliced" | "intercepted" | "plain";
-  verdict?: Verdict;
   refusal?: Refusal;
 }
 
-function headOf({ method, url, headers, body }: Sent): ReturnType<typeof readHead> {
-  return readHead({
-    multiplexed: false,
-    method,
-    target: url,
-    headers,
-    body: body && { content: body, trailers: NO_TRAILERS },
-    upgrade: membersOf(headers, "upgrade").includes("websocket"),
-    cancellation: new Cancellation(),
-    inform: () => {},
-    respond: async () => "left",
+/** Offline, every credential is taken to exist, and to be usable. */
+function withCredentials(cluster: ClusterConfig): ClusterConfig {
+  const filled = (rule: AllowConfig): AllowConfig => ({
+    ...rule,
+    secret: rule.secret && { ...rule.secret, value: PLACEHOLDER },
   });
+  return {
+    ...cluster,
+    egressPolicies: cluster.egressPolicies.map((any) => ({ ...any, allow: any.allow.map(filled) })),
+  };
 }
 
-/** Whether the guard is sure to refuse a host, without resolving it. */
-function isInternal(cluster: ClusterConfig, { endpoint: { host, port }, permit }: Destination): boolean {
-  if (serviceOf(host) && /\.svc(\.cluster\.local)?$/.test(host)) return permit.kind === "global";
-  const address = /(^|\.)localhost$/.test(host) ? "127.0.0.1" : host;
-  if (!isIP(address)) return false;
-  const guard = createGuard({ cluster, resolve: async () => [], connectTo: [], forbidden: () => [], own: [] });
-  return !guard.permits({ addresses: [address], port, named: false }, permit);
+const needingNone = (config: NamespaceConfig): NamespaceConfig => ({
+  ...config,
+  targets: config.targets.map((target) => ({ ...target, credential: { state: "none" } })),
+});
+
+/** What a name is sure to stand for. Any other is taken to be public. */
+function assumedAddress(name: string, permit?: Permit): string {
+  if (/(^|\.)localhost$/.test(name)) return "127.0.0.1";
+  const isService = serviceOf(name) && /\.svc(\.cluster\.local)?$/.test(name);
+  return isService && permit?.kind === "global" ? "10.0.0.1" : "1.0.0.1";
 }
 
-/** Fills the trace in, and returns what stops the request. */
-function follow(trace: Trace, context: PolicyContext, sent: Sent): Refusal | undefined {
-  const request = headOf(sent);
-  if (request.kind === "refusal") return request;
-  trace.request = request;
-  const destination = checkDestination(context, request.origin);
-  if (destination.kind === "refusal") return destination;
-  trace.destination = destination;
-  if (isInternal(context.cluster, destination)) return blocked(request.origin, "internal_address");
-  const plan = request.origin.scheme === "https" ? planTunnel(destination, false) : undefined;
-  if (plan?.kind === "refusal") return plan;
-  const rule = checkMethod(destination, request);
-  if (rule.kind === "refusal") return rule;
-  trace.rule = rule;
-  trace.connection = plan ? (plan.tls === "splice" ? "spliced" : "intercepted") : "plain";
+function follow(state: State, trace: Trace, { body, ...sent }: Sent): Refusal | undefined {
+  const upgrade = isUpgrade(sent.method, sent.headers, body !== undefined);
+  const start = { ...sent, multiplexed: false, target: sent.url, upgrade, body };
+  const attempt = readHead(start);
+  const origin = readHead({ ...start, headers: [] });
+  trace.origin = origin.kind === "head" ? origin.origin : undefined;
+  const client = { source: "", sandboxUid: "", contested: false };
+  const facts: Facts = { attempt, client, login: { sessionTag: "assumed" }, body: { raw: body, decoded: body } };
 
-  // Offline, every credential is taken to exist, so no request is bare.
-  const judgement = classify(context, request, sent.body, false);
-  if (judgement.kind !== "verdict") return judgement.kind === "refusal" ? judgement : undefined;
-  trace.verdict = judgement;
-  return judgement.policy === "DENY" ? denial(judgement) : undefined;
+  let connection: Trace["connection"] = "plain";
+  const endpoint = trace.origin;
+  while (endpoint?.scheme === "https" && connection === "plain") {
+    const { found, outcome } = assess(state, { ...facts, attempt: { kind: "tunnel", via: "CONNECT", endpoint } });
+    Object.assign(trace, found, { rule: undefined });
+    if (outcome.kind === "refusal") return outcome;
+    if (outcome.kind === "need") facts.addresses = [assumedAddress(outcome.name, found.destination?.permit)];
+    else if (outcome.tls === "splice") return void Object.assign(trace, found, { connection: "spliced" });
+    else connection = "intercepted";
+  }
+  for (;;) {
+    const { found, outcome } = assess(state, facts);
+    Object.assign(trace, found, (found.rule || outcome.kind === "self") && { connection });
+    if (outcome.kind === "refusal") return outcome;
+    const page = outcome.kind === "self" && found.context && selfPage(state, found.context, outcome.request);
+    if (page && "kind" in page) return page;
+    if (outcome.kind !== "need") return undefined;
+    if (outcome.what === "addresses") facts.addresses = [assumedAddress(outcome.name, found.destination?.permit)];
+    else if (outcome.what === "worker")
+      facts.judged = { need: outcome, judgement: JOBS.judge(outcome.config, outcome.input) };
+    // All that is left is a person.
+    else return undefined;
+  }
 }
 
 /** Gives a function that traces requests under the manifests, or says why it cannot tell the sender's namespace. */
 export function tracer(manifests: Manifests): (sent: Sent, sender: Sender) => Trace | string {
   const homes = homeNamespaces(manifests);
   const { cluster, namespaces } = compileManifests(manifests, { namespaces: homes });
-  const policySets = new Map(namespaces.map((config) => [config.name, openPolicySet(config)]));
+  const configuration = new Configuration();
+  configuration.setCluster(withCredentials(cluster));
+  for (const config of namespaces) configuration.setNamespace(needingNone(config));
+  const guard = createGuard({ cluster, resolve: async () => [], connectTo: [], forbidden: () => [], own: [] });
+  const tokens = { minted: { get: () => undefined } };
+  const offline = { configuration, tokens, entriesOf: () => [], guardFor: () => guard, addressesOf: () => undefined };
 
   return (sent, { namespace = homes.length > 1 ? undefined : homes[0], user, labels: written }) => {
     if (namespace === undefined) return severalNamespaces(homes);
-    const policySet = policySets.get(namespace);
     // In a misspelt namespace nothing is gated, so every request would look allowed.
-    if (!policySet)
-      return `the manifests hold no namespace "${namespace}"${suggestion(namespace, [...policySets.keys()])}`;
-    const { config } = policySet;
+    if (!configuration.policySet(namespace))
+      return `the manifests hold no namespace "${namespace}"${suggestion(namespace, configuration.namespaces())}`;
     const labels = { [LABELS.sandbox]: "true", ...written };
-    const egress = selectEgress(cluster, config.labels, labels);
-    const trace: Trace = { namespace, egress };
     const sandbox = { uid: "", namespace, id: "", user, labels, addresses: [], terminating: false };
-    if (config.closed)
-      trace.refusal = refuse("policy_denied", "namespace_closed", `The namespace is closed, because ${config.closed}.`);
-    else if (!egress)
-      trace.refusal = refuse("destination_blocked", "no_egress_policy", "No EgressPolicy selects this sandbox.");
-    else trace.refusal = follow(trace, { kind: "context", sandbox, egress, cluster, policySet }, sent);
+    const trace: Trace = { namespace };
+    trace.refusal = follow({ ...offline, sandboxes: { get: () => sandbox } }, trace, sent);
     return trace;
   };
 }

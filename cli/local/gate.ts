@@ -3,8 +3,8 @@
 import { randomUUID } from "node:crypto";
 import { LABELS } from "../../crds/names.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
+import type { DataPlaneOptions } from "../../dataplane/data-plane.ts";
 import { startDataPlane } from "../../dataplane/data-plane.ts";
-import type { Approvals } from "../../lib/approvals/approvals.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import type { Metrics } from "../../lib/metrics/metrics.ts";
@@ -23,8 +23,6 @@ import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { type LocalTrust, openTrust, readUpstreamCa } from "./trust.ts";
 
-export type Arbiter = Pick<Approvals, "ask" | "cancel" | "expireParked"> & Partial<Pick<Approvals, "store">>;
-
 export interface GateContext {
   plan: Plan;
   listen: Endpoint;
@@ -33,12 +31,14 @@ export interface GateContext {
   sandboxes: SandboxIndex;
   /** Without one, there are no inject entries and no audit table. */
   store?: Store;
+  /** For a gate that opens its store for the first approval. */
+  storeNow?(): Store | undefined;
   authority: Roots;
   /** Gets the files that a client needs to trust the gate. */
   folder: StateFolder;
   /** The `local` sandbox's. Another password makes it another sandbox. */
   password: string;
-  approvals: Arbiter;
+  approvals: DataPlaneOptions["approvals"];
   forbidden: Endpoint[];
   drainMs: number;
   metrics?: Metrics;
@@ -96,7 +96,11 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   const member = store && (await joinReplicas(store, options.databaseUrl ? randomUUID() : "local", sandboxes));
   if (member) cleanup.add(member.leave);
   const parts = { ...member, configuration, sandboxes, approvals, leaves, log, upstreamCa, connectTo, forbidden };
-  const dataPlane = await listening("--listen", listen, startDataPlane({ ...parts, listen, metrics: context.metrics }));
+  const dataPlane = await listening(
+    "--listen",
+    listen,
+    startDataPlane({ ...parts, store: context.storeNow ?? (() => store), listen, metrics: context.metrics }),
+  );
   cleanup.add(() => dataPlane.drain(context.drainMs));
   const socks = socksListen && (await listening("--socks-listen", socksListen, dataPlane.listenSocks(socksListen)));
   const proxyUrl = urlOf(dataPlane.address, `${UNTAGGED}:${encodeURIComponent(password)}@`);

@@ -4,13 +4,15 @@ import type { Log } from "../../lib/log.ts";
 import { Roots } from "../../lib/pki/roots.ts";
 import type { NamespaceConfig } from "../../lib/policy/model/config.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import type { Store } from "../../lib/store/store.ts";
 import { lockFolder } from "../state/lock.ts";
 import { randomSecret, StateFolder, scratchFolder } from "../state/state.ts";
 import type { ApprovalServer } from "./approval-server.ts";
 import { Cleanup } from "./cleanup.ts";
 import { chromiumEnvironment } from "./clients/chromium.ts";
 import { childEnvironment } from "./clients/environment.ts";
-import { type Arbiter, startGate } from "./gate.ts";
+import type { GateContext } from "./gate.ts";
+import { startGate } from "./gate.ts";
 import { ANY_PORT, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
@@ -27,7 +29,7 @@ export interface TemporaryContext {
   cleanup: Cleanup;
 }
 
-const NOBODY: Arbiter = {
+const NOBODY: GateContext["approvals"] = {
   ask: async () => ({
     outcome: "rejected",
     approval: "",
@@ -40,20 +42,16 @@ const NOBODY: Arbiter = {
 };
 
 /** The database takes seconds to start and most commands never ask, so the first question opens the server. */
-function onFirstQuestion(open: () => Promise<ApprovalServer>): Arbiter {
+function openOnDemand(open: () => Promise<ApprovalServer>): GateContext["approvals"] {
   let opening: Promise<ApprovalServer> | undefined;
-  let server: ApprovalServer | undefined;
-  const opened = async (): Promise<Arbiter> => (await opening?.catch(() => undefined))?.approvals ?? NOBODY;
+  const opened = async (): Promise<GateContext["approvals"]> =>
+    (await opening?.catch(() => undefined))?.approvals ?? NOBODY;
   return {
-    get store() {
-      return server?.approvals.store;
-    },
     async ask(question, signal) {
       opening ??= open();
-      server = await opening;
-      return server.approvals.ask(question, signal);
+      return (await opening).approvals.ask(question, signal);
     },
-    cancel: async (asker, call) => (await opened()).cancel(asker, call),
+    cancel: async (...cancelled) => (await opened()).cancel(...cancelled),
     expireParked: async () => (await opened()).expireParked(),
   };
 }
@@ -81,6 +79,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   // However late the server opens, it closes after the gate has drained.
   const serverCleanup = new Cleanup();
   cleanup.add(() => serverCleanup.run());
+  let store: Store | undefined;
   async function open(): Promise<ApprovalServer> {
     const [{ openApprovalServer }, { ApiClient }] = await Promise.all([
       import("./approval-server.ts"),
@@ -97,6 +96,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
       log,
       cleanup: serverCleanup,
     });
+    store = server.store;
     forbidden.push(server.address);
     const stop = new AbortController();
     const deciding = decide?.(new ApiClient({ url: urlOf(server.address), token }), stop.signal).catch((error: Error) =>
@@ -116,11 +116,12 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     listen: options.listen ?? ANY_PORT,
     socksListen: options.socksListen,
     sandboxes: index,
-    store: server?.store,
+    store,
+    storeNow: () => store,
     authority,
     folder: scratchFolder(),
     password: randomSecret(),
-    approvals: decide || shared ? (server?.approvals ?? onFirstQuestion(open)) : NOBODY,
+    approvals: decide || shared ? (server?.approvals ?? openOnDemand(open)) : NOBODY,
     forbidden,
     drainMs: 0,
     log,

@@ -55,6 +55,7 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
       configuration,
       sandboxes,
       approvals: new Approvals(store),
+      store: () => store,
       leaves,
       log: kube.log,
       metrics: starting.metrics,

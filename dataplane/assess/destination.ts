@@ -1,14 +1,13 @@
-import type { Permit, Route } from "../../lib/destination/guard.ts";
+import type { Permit } from "../../lib/destination/guard.ts";
 import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
 import type { Origin, RequestHead } from "../../lib/http/request.ts";
+import type { EntriesOf } from "../../lib/inject/entry.ts";
 import { type InjectEntry, isFor } from "../../lib/inject/entry.ts";
 import { mayUse } from "../../lib/policy/judge/judge.ts";
 import { type EgressMatch, matchEgress, mayIntercept, privatePermit, ruleFor } from "../../lib/policy/match/egress.ts";
 import { methodReadings } from "../../lib/policy/match/method-override.ts";
 import type { AllowConfig } from "../../lib/policy/model/config.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
-import type { Gate } from "../gate/gate.ts";
-import { OverLimit } from "../limits/quota.ts";
 import type { PolicyContext } from "./identity.ts";
 
 /** A host and port that the sandbox's EgressPolicy allows. */
@@ -75,48 +74,13 @@ export function checkMethod(
   return allowed ? rule : blocked(request.origin, "method_not_allowed");
 }
 
-export async function findRoute(
-  gate: Gate,
-  { cluster, sandbox }: PolicyContext,
-  { endpoint, permit }: Destination,
-): Promise<(Route & { kind: "route" }) | Refusal> {
-  const clearance = await gate.guardFor(cluster).clear(endpoint, permit, sandbox.uid);
-  if (clearance.kind === "route") return clearance;
-  if (clearance.kind === "blocked") return blocked(endpoint, clearance.reason);
-  if (clearance.error instanceof OverLimit) return clearance.error.refusal;
-  const message = `The name ${endpoint.host} does not resolve (${clearance.cause}), so nothing was sent. Check its spelling, or retry later.`;
-  return refuse("upstream_error", "dns", message);
-}
-
 /** The sandbox's inject entries for a destination. Where the gate may not intercept, none applies. */
 export function entriesFor(
-  gate: Gate,
+  entriesOf: EntriesOf,
   { sandbox, policySet, egress }: PolicyContext,
   destination: Destination,
 ): InjectEntry[] {
-  const all = gate.entriesOf({ namespaceUid: policySet.config.uid, sandbox: sandbox.id, user: sandbox.user });
+  const all = entriesOf({ namespaceUid: policySet.config.uid, sandbox: sandbox.id, user: sandbox.user });
   if (all.length === 0 || !mayIntercept(egress, destination.egressMatch)) return [];
   return all.filter((entry) => isFor(entry, destination.endpoint));
-}
-
-export interface TunnelPlan {
-  kind: "plan";
-  /** What happens if the tunnel turns out to carry TLS. */
-  tls: "splice" | "intercept";
-  /** Whether it may carry bytes that are neither TLS nor HTTP. */
-  raw: boolean;
-}
-
-export function planTunnel(
-  { egressMatch: { rules }, claimed, endpoint }: Destination,
-  hasEntries: boolean,
-): TunnelPlan | Refusal {
-  if (claimed || rules.some((rule) => rule.intercept === "Always" || rule.secret)) {
-    return { kind: "plan", tls: "intercept", raw: false };
-  }
-  const raw = rules.some((rule) => rule.tcp);
-  if (hasEntries) return { kind: "plan", tls: "intercept", raw };
-  return rules.some((rule) => !rule.methods)
-    ? { kind: "plan", tls: "splice", raw }
-    : blocked(endpoint, "tunnel_not_allowed");
 }

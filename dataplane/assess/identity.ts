@@ -6,10 +6,6 @@ import type { ClusterConfig, EgressConfig } from "../../lib/policy/model/config.
 import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
 import { CA_LABEL, NO_CA } from "../../lib/sandbox/wiring.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
-import type { Gate } from "../gate/gate.ts";
-
-/** How long an unknown address waits for the pod watch. */
-const WATCH_WAIT_MS = 2000;
 
 /** One connection's owner. The source address alone names it, once, when the connection opens. */
 export interface Client {
@@ -35,18 +31,10 @@ export interface PolicyContext {
   egress: EgressConfig;
 }
 
-export async function identify({ sandboxes, log }: Gate, source: string): Promise<Client> {
-  const known = sandboxes.identify(source);
-  const identity = known.kind === "sandbox" ? known : await sandboxes.awaitIdentity(source, WATCH_WAIT_MS);
-  if (identity.kind === "sandbox") return { source, sandboxUid: identity.sandbox.uid, contested: false };
-  if (identity.kind === "contested") {
-    const claimants = identity.claimants.map(({ namespace, id }) => `${namespace}/${id}`);
-    log.error(
-      { event: "address_contested", source, claimants },
-      "Two sandboxes claim one address, so both are refused.",
-    );
-  }
-  return { source, contested: identity.kind === "contested" };
+/** Who the sandboxes are, and what is configured for them. */
+export interface Directory {
+  sandboxes: { get(uid: string): Sandbox | undefined };
+  configuration: { cluster?: ClusterConfig; policySet(namespace: string): PolicySet | undefined };
 }
 
 export function loginOf(user: string, password: string): ProxyLogin {
@@ -74,7 +62,7 @@ const unidentified = (detail: string, why: string): Refusal =>
   );
 
 export function contextOf(
-  { sandboxes, configuration }: Gate,
+  { sandboxes, configuration }: Directory,
   client: Client,
   login: ProxyLogin,
 ): PolicyContext | Refusal {
@@ -101,13 +89,4 @@ export function contextOf(
   if (egress) return { kind: "context", sandbox, policySet, cluster, egress };
   const message = "No EgressPolicy selects this sandbox, so it may reach nothing. Do not retry; tell your user.";
   return refuse("destination_blocked", "no_egress_policy", message);
-}
-
-/** Whether nothing that a context rests on has changed since it was taken. */
-export function isCurrent({ sandboxes, configuration }: Gate, { sandbox, policySet, cluster }: PolicyContext): boolean {
-  return (
-    configuration.cluster === cluster &&
-    configuration.policySet(sandbox.namespace) === policySet &&
-    sandboxes.get(sandbox.uid) === sandbox
-  );
 }

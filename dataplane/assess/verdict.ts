@@ -1,63 +1,81 @@
+import { SELF_HOST } from "../../crds/names.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
-import { type Judgement, judge, TOO_COSTLY } from "../../lib/policy/judge/judge.ts";
-import type { Target } from "../../lib/policy/match/policy-set.ts";
-import type { Verdict } from "../../lib/policy/rules/weigh.ts";
-import { badRequest, type Refusal, refuse } from "../exchange/refusal.ts";
-import { type Passage, type Unowned, type Wait, wait } from "../gate/passage.ts";
-import { judgeAside, judgeInline } from "../workers/offload.ts";
+import { attribute } from "../../lib/policy/judge/attribute.ts";
+import { judge, TOO_COSTLY } from "../../lib/policy/judge/judge.ts";
+import type { JudgeInput, Judgement, Verdict } from "../../lib/policy/judge/verdict.ts";
+import { overrideSearch } from "../../lib/policy/match/method-override.ts";
+import { nameOf, type PolicySet, portableOf } from "../../lib/policy/match/policy-set.ts";
+import type { Refusal } from "../exchange/refusal.ts";
+import { badRequest, refuse } from "../exchange/refusal.ts";
+import { INLINE } from "../workers/jobs.ts";
+import type { Facts, Need, WorkerNeed } from "./facts.ts";
 import type { PolicyContext } from "./identity.ts";
 
-export const nameOf = ({ kind, name }: Target): string => `${kind} "${name}"`;
+const isSameInput = (one: JudgeInput, other: JudgeInput): boolean =>
+  one.body === other.body &&
+  one.start === other.start &&
+  one.bare === other.bare &&
+  JSON.stringify(one.subject) === JSON.stringify(other.subject);
 
-type Classified = Verdict | Unowned | Extract<Judgement, { kind: "needs_body" }> | Refusal;
+/** Judges on the spot if that is quick. A worker's judgement holds for as long as its input and its target do. */
+function judgementOf(policySet: PolicySet, input: JudgeInput, judged: Facts["judged"]): Judgement | WorkerNeed {
+  const small = (input.body?.length ?? 0) <= INLINE.bodyBytes;
+  const quick = small && !judged ? judge(policySet, input, INLINE.steps) : TOO_COSTLY;
+  if (quick !== TOO_COSTLY) return quick;
+  const { request } = input;
+  const attribution = attribute(policySet, request);
+  if (attribution.kind !== "owned") return judge(policySet, input);
+  const { target } = attribution;
+  const config = portableOf(target);
+  if (!judged) return { kind: "need", what: "worker", config, input };
+  if (judged.need.config !== config || !isSameInput(judged.need.input, input))
+    return judgementOf(policySet, input, undefined);
+  const { judgement } = judged;
+  if (judgement.kind !== "verdict") return judgement;
+  const overrides = judgement.unread?.overrides ? overrideSearch(request.method, request.headers) : undefined;
+  return { ...judgement, target, unread: judgement.unread && { overrides } };
+}
 
-/** Judges on the spot, however long that takes. */
-export function classify(
-  { policySet, sandbox }: PolicyContext,
+/** Undefined if no target owns the request. */
+export function findVerdict(
+  { policySet, sandbox: { user, labels } }: PolicyContext,
+  { body, judged }: Facts<unknown>,
   request: RequestHead,
-  body: Buffer | undefined,
   bare: boolean,
-): Classified {
-  return classified(judge(policySet, { request, subject: sandbox, body, bare }));
+): Verdict | Refusal | Need | undefined {
+  const input = { request, subject: { user, labels }, body: body?.decoded, start: body?.start, bare };
+  const judgement = judgementOf(policySet, input, judged);
+  switch (judgement.kind) {
+    case "needs_body":
+      return { kind: "need", what: "body", part: judgement.part };
+    case "malformed":
+      return badRequest(judgement.reason, judgement.why);
+    case "contested": {
+      const message = `Tidegate cannot tell whether this request is for ${judgement.targets.map(nameOf).join(" or ")}, so it was not sent. If its path is plain, do not retry; tell your user that their URLs overlap.`;
+      return refuse("policy_denied", "url_conflict", message);
+    }
+    case "unowned": {
+      const message =
+        "This host has an MCP server, but not at this path, so the request was not sent. Use the server's exact URL; Tidegate adds the credential, and no sign-in is needed.";
+      return judgement.onMcpOrigin ? refuse("credential_error", "not_mcp_url", message) : undefined;
+    }
+    default:
+      return judgement;
+  }
 }
 
-/** For a request that is under way. A change has them all judged at once, so one that is costly is refused. */
-export function classifyAgain({ policySet, sandbox }: PolicyContext, request: RequestHead): Classified {
-  return classified(judgeInline(policySet, { request, subject: sandbox, bare: false }) ?? TOO_COSTLY);
-}
-
-/** Judges on the spot if that is quick, and otherwise in a worker. It reads as much of the body as the verdict needs. */
-export function classifyHeld(
-  { body: held, exchange }: Passage,
-  { policySet, sandbox }: PolicyContext,
-  request: RequestHead,
-  bare: boolean,
-): Verdict | Unowned | Refusal | Wait {
-  const { decoded: body, push, aside } = held;
-  const input = { request, subject: sandbox, body, push, bare };
-  const same = aside?.policySet === policySet && aside.subject === sandbox && aside.bare === bare;
-  const judgement =
-    same && aside.body === body && aside.push === push ? aside.judgement : judgeInline(policySet, input);
-  if (!judgement) {
-    const keep = (result: Judgement): undefined => {
-      held.aside = { ...input, policySet, judgement: result };
-    };
-    return wait(judgeAside(held, policySet, input).then(keep));
+export function denial({ target, actions, closedReason, denied = [] }: Verdict): Refusal {
+  if (closedReason?.malformed) return badRequest(closedReason.reason, closedReason.why);
+  // A denied action that was read plainly is the better reason.
+  const action = actions.find(({ policy, unclear }) => policy === "DENY" && !unclear) ?? actions[0];
+  if (!closedReason && action?.unclear && action.might) {
+    const message = `Tidegate cannot tell what this request to ${nameOf(target)} does, because ${action.unclear}. It might be the action "${action.might}", which is denied by policy, so nothing was sent. Send each request by itself and in full, in its plain form.`;
+    return refuse("policy_denied", "unreadable", message);
   }
-  const result = classified(judgement);
-  return result.kind === "needs_body" ? wait(result.part ? held.readPush(exchange) : held.read(exchange)) : result;
-}
-
-function classified(judgement: Judgement): Classified {
-  if (judgement.kind === "malformed") return badRequest(judgement.reason, judgement.why);
-  if (judgement.kind === "contested") {
-    const message = `Tidegate cannot tell whether this request is for ${judgement.targets.map(nameOf).join(" or ")}, so it was not sent. If its path is plain, do not retry; tell your user that their URLs overlap.`;
-    return refuse("policy_denied", "url_conflict", message);
-  }
-  if (judgement.kind === "unowned" && judgement.onMcpOrigin) {
-    const message =
-      "This host has an MCP server, but not at this path, so the request was not sent. Use the server's exact URL; Tidegate adds the credential, and no sign-in is needed.";
-    return refuse("credential_error", "not_mcp_url", message);
-  }
-  return judgement;
+  const names = denied.slice(0, 5).map((name) => name.slice(0, 200));
+  const why = closedReason
+    ? `This request to ${nameOf(target)} is denied, because ${closedReason.why}`
+    : `The action "${action?.id}" on ${nameOf(target)} is denied by policy${names.length > 0 ? ` (${names.join(", ")})` : ""}`;
+  const message = `${why}. Nothing was sent. Do not retry or look for another way; tell your user. GET http://${SELF_HOST}/ lists what this sandbox may do.`;
+  return refuse("policy_denied", closedReason?.reason, message);
 }

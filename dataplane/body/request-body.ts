@@ -1,15 +1,13 @@
-import { finished, PassThrough, Readable } from "node:stream";
+import { finished, type Readable } from "node:stream";
 import { codingOf } from "../../lib/http/codings.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
-import type { JudgeInput, Judgement } from "../../lib/policy/judge/judge.ts";
-import type { PolicySet } from "../../lib/policy/match/policy-set.ts";
-import { MAX_COMMAND_BYTES, type Push, pushReader } from "../../lib/policy/protocols/git/push.ts";
+import type { Parsed } from "../../lib/policy/protocols/protocol.ts";
 import type { Exchange } from "../exchange/exchange.ts";
-import { badRequest, LEFT, type Left, type Refusal, refuse } from "../exchange/refusal.ts";
+import type { Stop } from "../exchange/refusal.ts";
+import { badRequest, LEFT, type Refusal, refuse } from "../exchange/refusal.ts";
 import { PIECE_BYTES } from "../limits/pieces.ts";
 import { Reservation } from "../limits/reservation.ts";
-import { chain, streamOf } from "./streams.ts";
 
 /** The most that is read for a verdict or an approver, before and after decompression. */
 export const MAX_BODY_BYTES = 32 * 1024 * 1024;
@@ -29,16 +27,8 @@ const TOO_SLOW = refuse(
   408,
 );
 
-const UNKNOWN_CODING = badRequest("bad_encoding", "its Content-Encoding is not gzip, deflate or br");
-const BROKEN_CODING = badRequest("bad_encoding", "its body is not what its Content-Encoding says");
-const LONG_COMMANDS = badRequest("bad_push", "the commands of its push are too long");
-
-/**
- * While a pack waits unread, the client's goodbye waits behind it, and a push whose git has gone would use up the
- * approval that its retry needs. Only a write shows that nobody is there, so git, which ignores them, is sent 102s.
- */
-const PULSE_MS = 1000;
-const REAL_GIT = /^git\/2\.(?!.*libgit2)/;
+export const UNKNOWN_CODING = badRequest("bad_encoding", "its Content-Encoding is not gzip, deflate or br");
+export const BROKEN_CODING = badRequest("bad_encoding", "its body is not what its Content-Encoding says");
 
 function declaredLength(headers: Header[]): number | undefined {
   const [length] = valuesOf(headers, "content-length");
@@ -53,30 +43,18 @@ export function isSmall({ hasBody, headers }: RequestHead): boolean {
   );
 }
 
-/** Feeds a stream, and then its end, to a reader until that answers. */
-async function firstOf<T>(stream: Readable, read: (chunk?: Buffer) => T | undefined): Promise<T | undefined> {
-  for await (const chunk of stream) {
-    const answer = read(chunk);
-    if (answer !== undefined) return answer;
-  }
-  return read();
-}
-
 /** A request's body in memory, charged to its sandbox until `release`. */
 export class HeldBody extends Reservation {
   /** As sent, which is what the origin gets. */
   raw?: Buffer;
   /** Decompressed, which is what the gate judges and an approver sees. */
   decoded?: Buffer;
-  /** The commands of a git push, if only those have been read. */
-  push?: Push;
-  /** Then this gives the whole body as sent: what was read, and after it the pack as it arrives. */
+  /** What a protocol has parsed from its start, if only that has been read. */
+  start?: Parsed;
+  /** Then this gives the whole body as sent: what was read, and after it the rest as it arrives. */
   resumed?: Readable;
-  /** What a worker made of it, which holds for as long as its input does. */
-  aside?: JudgeInput & { policySet: PolicySet; judgement: Judgement };
-  #pulse?: NodeJS.Timeout;
 
-  async read({ body, headers, inform, cancellation }: Exchange): Promise<Refusal | Left | undefined> {
+  async read({ body, headers, inform, cancellation }: Exchange): Promise<Stop | undefined> {
     const coding = codingOf(headers);
     if (coding === "unknown") return UNKNOWN_CODING;
     if ((declaredLength(headers) ?? 0) > MAX_BODY_BYTES) return TOO_LARGE;
@@ -100,64 +78,8 @@ export class HeldBody extends Reservation {
     return cancellation.happened ? LEFT : undefined;
   }
 
-  /** Reads a push up to its pack, which stays with the client until the push is allowed. */
-  async readPush({ body, headers, inform, cancellation }: Exchange): Promise<Refusal | Left | undefined> {
-    const coding = codingOf(headers);
-    if (coding === "unknown") return UNKNOWN_CODING;
-    if (!body) throw new Error("a push has a body");
-    const decoderBytes = coding === "identity" ? 0 : coding.memoryBytes;
-    let refusal = this.charge(decoderBytes);
-    if (refusal) return refusal;
-    inform({ status: 100, headers: [] });
-    const content = streamOf(body.content);
-    const decoder = chain(content, coding === "identity" ? new PassThrough() : coding.decoder());
-    const held: Buffer[] = [];
-    let length = 0;
-    const hold = (chunk: Buffer): void => {
-      held.push(chunk);
-      length += chunk.length;
-      // Compressed data can go on for ever and yield nothing.
-      refusal ??= length > 2 * MAX_COMMAND_BYTES ? LONG_COMMANDS : this.charge(chunk.length + PIECE_BYTES);
-      if (refusal) decoder.destroy();
-    };
-    const deadline = this.#deadline((late) => {
-      refusal = late;
-      decoder.destroy();
-    });
-    content.on("data", hold);
-    const push = await firstOf(decoder, pushReader()).catch(() => undefined);
-    content.unpipe(decoder).off("data", hold).pause();
-    clearTimeout(deadline);
-    this.refund(decoderBytes);
-
-    if (cancellation.happened || content.errored) return LEFT;
-    if (refusal || push === undefined) return refusal ?? BROKEN_CODING;
-    if (typeof push === "string") return badRequest("bad_push", push);
-    this.push = push;
-    if (REAL_GIT.test(valuesOf(headers, "user-agent").join())) {
-      this.#pulse = setInterval(() => content.readableEnded || inform({ status: 102, headers: [] }), PULSE_MS);
-    }
-    // It starts to read only when it is read, so that the listener can discard the pack of a refused push.
-    this.resumed = Readable.from(this.#resume(Buffer.concat(held), content), { objectMode: false }).on(
-      "error",
-      () => {},
-    );
-    return undefined;
-  }
-
-  async *#resume(start: Buffer, rest: Readable): AsyncGenerator<Buffer> {
-    clearInterval(this.#pulse);
-    yield start;
-    yield* rest.iterator({ destroyOnReturn: false });
-  }
-
-  override release(): void {
-    clearInterval(this.#pulse);
-    super.release();
-  }
-
   /** A client that dribbles would otherwise keep its room for ever. */
-  #deadline(late: (refusal: Refusal) => void): NodeJS.Timeout {
+  deadline(late: (refusal: Refusal) => void): NodeJS.Timeout {
     return setTimeout(() => {
       this.limits.note("body_time");
       late(TOO_SLOW);
@@ -184,7 +106,7 @@ export class HeldBody extends Reservation {
         if (refusal) finish(refusal);
         else chunks.push(chunk);
       };
-      const deadline = this.#deadline(finish);
+      const deadline = this.deadline(finish);
       const unwatch = finished(content, { writable: false }, (error) => finish(error ?? Buffer.concat(chunks, length)));
       content
         .on("error", () => {})

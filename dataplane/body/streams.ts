@@ -1,5 +1,5 @@
 import { type Duplex, finished, Readable, type Transform } from "node:stream";
-import type { Ending } from "../exchange/exchange.ts";
+import type { Ending } from "../exchange/message.ts";
 import { noteSink } from "../limits/pieces.ts";
 
 const ignore = (): void => {};

@@ -2,7 +2,7 @@
 
 import { Transform } from "node:stream";
 import { sha256 } from "../../lib/digest.ts";
-import { type Refusal, refuse } from "../exchange/refusal.ts";
+import { RefusalError, refuse } from "../exchange/refusal.ts";
 
 /** A chunk's signature comes before its data, so each is held whole. Clients send 64 or 128 KiB. */
 const MAX_CHUNK_BYTES = 1024 * 1024;
@@ -11,17 +11,11 @@ const TRAILER_SIGNATURE = /(?<=x-amz-trailer-signature:)[0-9a-f]{64}/;
 
 const EMPTY = sha256("");
 
-class BadChunk extends Error {}
-
 const BAD_CHUNK = refuse(
   "bad_request",
   "aws_chunk",
   `Tidegate cut this upload short, because its body is not a series of signed chunks of at most ${MAX_CHUNK_BYTES / 1024} KiB. Change it before you retry.`,
 );
-
-/** The refusal for a request that has failed because of its chunks. */
-export const chunkRefusal = (stream?: Transform): Refusal | undefined =>
-  stream?.errored instanceof BadChunk ? BAD_CHUNK : undefined;
 
 type SignText = (kind: "PAYLOAD" | "TRAILER", text: string) => Promise<string>;
 
@@ -40,7 +34,7 @@ export function resignChunks(seed: string, sign: SignText): Transform {
       /^([0-9a-f]{1,16});chunk-signature=[0-9a-f]{64}\r\n$/i.exec(data.toString("latin1", 0, start))?.[1] ?? "",
       16,
     );
-    if (!(size <= MAX_CHUNK_BYTES)) throw new BadChunk();
+    if (!(size <= MAX_CHUNK_BYTES)) throw new RefusalError(BAD_CHUNK);
     ended = size === 0;
     const end = ended ? start : start + size + 2;
     if (data.length < end) return end;
@@ -64,7 +58,7 @@ export function resignChunks(seed: string, sign: SignText): Transform {
       }
     }
     [parts, length] = [[data], data.length];
-    if (ended && length > MAX_LINE_BYTES) throw new BadChunk();
+    if (ended && length > MAX_LINE_BYTES) throw new RefusalError(BAD_CHUNK);
   }
 
   async function trailer(): Promise<Buffer> {

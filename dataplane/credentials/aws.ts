@@ -1,17 +1,19 @@
 // AWS Signature Version 4. The client signs with placeholder keys, and the gate signs again with the real ones.
 import { createHash, createHmac } from "node:crypto";
 import { unescape as percentDecode } from "node:querystring";
+import type { Transform } from "node:stream";
 import type { SignatureV4CryptoInit } from "@smithy/signature-v4";
 import type { AwsAuth } from "../../crds/common.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
+import { feed } from "../../lib/digest.ts";
 import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import type { Fields } from "../../lib/policy/model/credential-config.ts";
+import type { Stage } from "../body/stages.ts";
 import { badRequest, type Refusal } from "../exchange/refusal.ts";
-import { feed } from "../workers/offload.ts";
 import { resignChunks } from "./aws-chunks.ts";
-import type { Injection } from "./inject.ts";
-import type { ResolvedCredential } from "./resolve.ts";
+import type { CredentialValues } from "./resolve.ts";
+import type { Secret } from "./scrubber.ts";
 
 const PAYLOAD = "x-amz-content-sha256";
 const UNSIGNED = /^([0-9a-f]{64}|UNSIGNED-PAYLOAD|STREAMING-UNSIGNED-PAYLOAD-TRAILER)$/;
@@ -25,6 +27,12 @@ export interface Signing {
   aws: AwsAuth;
   fields: Fields;
 }
+
+/** Signs a request to which nothing more will happen. The body must then pass through the stages. */
+export type Signer = (
+  request: RequestHead,
+  body?: Buffer,
+) => Promise<{ request: RequestHead; secret: Secret; stages: Stage[] }>;
 
 /** Node's hashes, in the shape that the signer wants. */
 class Sha256 {
@@ -51,8 +59,8 @@ export function wantsSignature(request: RequestHead): boolean {
 }
 
 /** S3's clients name the body's hash, or say that it is unsigned, so it can stream. Other services' do not. */
-export function signsBody(request: RequestHead, { filling }: ResolvedCredential): boolean {
-  if (!filling?.auth.aws || !request.hasBody) return false;
+export function signsBody(request: RequestHead, values?: CredentialValues): boolean {
+  if (!values?.auth.aws || !request.hasBody) return false;
   return valuesOf(request.headers, PAYLOAD).length === 0 && !presigner(request)?.includes("/s3/");
 }
 
@@ -83,12 +91,7 @@ function signable(headers: Header[], listed: Set<string>): Fields {
 }
 
 /** `sent` is the request as the client made it, whose signature says what to sign for. */
-export async function sign(
-  injection: Injection,
-  { aws, fields }: Signing,
-  sent: RequestHead,
-): Promise<Injection | Refusal> {
-  const { request, body, secrets } = injection;
+export function signerFor({ aws, fields }: Signing, sent: RequestHead, request: RequestHead): Signer | Refusal {
   const [authorization = ""] = valuesOf(sent.headers, "authorization");
   const presigned = presigner(sent);
   const scope = /\/\d{8}\/([a-z0-9-]{1,64})\/([a-z0-9-]{1,64})\/aws4_request/.exec(presigned ?? authorization);
@@ -108,6 +111,23 @@ export async function sign(
   const parameters = query.split("&").filter((field) => field && !PRESIGNING.test(field));
   if (parameters.length > MAX_PARAMETERS)
     return badRequest("aws_query", `its query has more than ${MAX_PARAMETERS} parameters, which is too many to sign`);
+  const listed = new Set(/SignedHeaders=([^,\s]+)/.exec(authorization)?.[1]?.split(";"));
+  return (outgoing, body) => sign({ fields, region, service, presigned, listed, path, parameters }, outgoing, body);
+}
+
+interface Scope {
+  fields: Fields;
+  region: string;
+  service: string;
+  presigned: string | null;
+  /** The headers that the client has signed. */
+  listed: Set<string>;
+  path: string;
+  parameters: string[];
+}
+
+async function sign(scope: Scope, request: RequestHead, body?: Buffer): ReturnType<Signer> {
+  const { fields, region, service, presigned, listed, path, parameters } = scope;
   let headers = without(request.headers, "x-amz-security-token");
   if (presigned?.includes("/s3/")) headers = withHeader(headers, PAYLOAD, "UNSIGNED-PAYLOAD");
   const isS3 = /^s3(express|-outposts|-object-lambda)?$/.test(service);
@@ -126,7 +146,6 @@ export async function sign(
     applyChecksum: isS3,
   });
   const signingDate = new Date();
-  const listed = new Set(/SignedHeaders=([^,\s]+)/.exec(authorization)?.[1]?.split(";"));
   const { method, origin } = request;
   const unsigned = { method, protocol: `${origin.scheme}:`, hostname: origin.host, path, body };
   const signed = await signer.sign(
@@ -140,18 +159,16 @@ export async function sign(
 
   const { authorization: header = "", "x-amz-date": time = "" } = signed.headers;
   const signature = header.slice(-64);
-  const recode = SIGNED_CHUNKS.test(payload ?? "")
-    ? resignChunks(signature, (kind, text) => {
-        const head = `AWS4-HMAC-SHA256-${kind}\n${time}\n${time.slice(0, 8)}/${region}/${service}/aws4_request`;
-        return signer.sign(`${head}\n${text}`, { signingDate });
-      })
-    : undefined;
+  const stream = (): Transform =>
+    resignChunks(signature, (kind, text) => {
+      const head = `AWS4-HMAC-SHA256-${kind}\n${time}\n${time.slice(0, 8)}/${region}/${service}/aws4_request`;
+      return signer.sign(`${head}\n${text}`, { signingDate });
+    });
   const target = presigned ? [path, parameters.join("&")].filter(Boolean).join("?") : request.target;
   return {
-    ...injection,
     request: { ...request, target, headers },
     // An echoed signature would let the sandbox repeat the request by itself for a quarter of an hour.
-    secrets: [...secrets, { value: signature, placeholder: PLACEHOLDER, inBodies: "mask" }],
-    recode,
+    secret: { value: signature, placeholder: PLACEHOLDER, inBodies: "mask" },
+    stages: SIGNED_CHUNKS.test(valuesOf(request.headers, PAYLOAD)[0] ?? "") ? [{ changes: "bytes", stream }] : [],
   };
 }

@@ -1,16 +1,17 @@
-import type { Transform } from "node:stream";
 import { CODINGS } from "../../lib/http/codings.ts";
 import { type Header, isFieldValue, isNamed, valuesOf, withHeader } from "../../lib/http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
+import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { authFor } from "../../lib/policy/match/catalog-urls.ts";
 import { methodReadings } from "../../lib/policy/match/method-override.ts";
 import type { Target } from "../../lib/policy/match/policy-set.ts";
 import { fill } from "../../lib/policy/model/template.ts";
 import { isSmall } from "../body/request-body.ts";
 import type { Refusal } from "../exchange/refusal.ts";
-import type { Allowed } from "../gate/passage.ts";
-import { type Signing, wantsSignature } from "./aws.ts";
+import type { Signer } from "./aws.ts";
+import { type Signing, signerFor, wantsSignature } from "./aws.ts";
+import type { HostCredentials } from "./choose.ts";
 import { credentialError, fillsBody } from "./choose.ts";
 import { partsOf, secretsOf } from "./parts.ts";
 import { fillBody, fillHeader, fillQuery, formDecode } from "./placeholders.ts";
@@ -29,14 +30,13 @@ export interface Injection {
   /** What must not come back. */
   secrets: Secret[];
   /** Set if the request has yet to be signed, which comes after every other change. */
-  signing?: Signing;
-  /** What the body must pass through once it is signed. */
-  recode?: Transform;
+  signer?: Signer;
 }
 
 interface Draft extends Injection {
   /** Headers, in lower case, that an earlier credential has set. */
   claimed: Set<string>;
+  signing?: Signing;
 }
 
 function claim(draft: Draft, name: string, value: string): boolean {
@@ -56,18 +56,18 @@ function withParameter(target: string, name: string, value: string): string {
   return `${path}?${others.toSpliced(place, 0, `${encodeURIComponent(name)}=${encodeURIComponent(value)}`).join("&")}`;
 }
 
-function injectTarget(draft: Draft, target: Target, filling: CredentialValues): void {
-  const auth = authFor(target, filling.auth, draft.request);
+function injectTarget(draft: Draft, target: Target, values: CredentialValues): void {
+  const auth = authFor(target, values.auth, draft.request);
   let used = false;
-  for (const { place, name, value, secrets } of partsOf(auth, filling)) {
+  for (const { place, name, value, secrets } of partsOf(auth, values)) {
     if (place === "query") draft.request.target = withParameter(draft.request.target, name, value);
     else if (!claim(draft, name, value)) continue;
     draft.secrets.push(...secrets);
     used = true;
   }
   if (auth.aws && wantsSignature(draft.request) && claim(draft, "Authorization", "")) {
-    draft.signing = { aws: auth.aws, fields: { ...filling.parameters, ...filling.fields } };
-    for (const value of Object.values(filling.fields)) draft.secrets.push(...secretsOf(value, "mask"));
+    draft.signing = { aws: auth.aws, fields: { ...values.parameters, ...values.fields } };
+    for (const value of Object.values(values.fields)) draft.secrets.push(...secretsOf(value, "mask"));
     used = true;
   }
   if (used) draft.names.push(`${target.kind === "MCPServer" ? "mcp" : "app"}:${target.name}`);
@@ -118,10 +118,16 @@ function readableOnly(headers: Header[]): Header[] {
 }
 
 /** Adds the credentials: the rule's secret, then the target's, then the inject entries by name. */
-export function inject({ request, verdict, credentials, supply }: Allowed, body?: Buffer): Injection | Refusal {
+export function inject(
+  request: RequestHead,
+  verdict: Verdict | undefined,
+  credentials: HostCredentials,
+  values?: CredentialValues,
+  body?: Buffer,
+): Injection | Refusal {
   const draft: Draft = { kind: "injection", request: { ...request }, body, names: [], secrets: [], claimed: new Set() };
   // TRACE is answered with the request itself.
-  const methods = verdict.kind === "verdict" ? verdict.methods : methodReadings(request);
+  const methods = verdict?.methods ?? methodReadings(request);
   if (methods.includes("TRACE") || methods.includes("TRACK")) return draft;
 
   const { secret, entries } = credentials;
@@ -130,13 +136,15 @@ export function inject({ request, verdict, credentials, supply }: Allowed, body?
     draft.secrets.push(...secretsOf(secret.value, "mask"));
     draft.names.push(`secret:${secret.name}`);
   }
-  if (verdict.kind === "verdict" && verdict.contained && supply.filling)
-    injectTarget(draft, verdict.target, supply.filling);
+  if (verdict?.contained && values) injectTarget(draft, verdict.target, values);
   const format = fillsBody(request, credentials) && isSmall(request) ? bodyFormat(request.headers) : undefined;
   for (const entry of entries) {
     const refusal = injectEntry(draft, entry, format);
     if (refusal) return refusal;
   }
   if (draft.secrets.length > 0) draft.request.headers = readableOnly(draft.request.headers);
+  const signer = draft.signing && signerFor(draft.signing, request, draft.request);
+  if (typeof signer === "object") return signer;
+  draft.signer = signer;
   return draft;
 }

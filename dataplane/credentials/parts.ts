@@ -40,12 +40,12 @@ function render({ query = {}, headers = {}, basic }: Auth, { fields, parameters 
   return [...parts, { ...pair, value: `Basic ${token}`, secrets }];
 }
 
-/** An organization's filling is one object for as long as its configuration stands. */
+/** An organization's values are one object for as long as their configuration stands. */
 const rendered = new WeakMap<CredentialValues, Part[]>();
 
-export function partsOf(auth: Auth, filling: CredentialValues): Part[] {
-  if (auth !== filling.auth) return render(auth, filling);
-  const parts = rendered.get(filling) ?? render(auth, filling);
-  rendered.set(filling, parts);
+export function partsOf(auth: Auth, credential: CredentialValues): Part[] {
+  if (auth !== credential.auth) return render(auth, credential);
+  const parts = rendered.get(credential) ?? render(auth, credential);
+  rendered.set(credential, parts);
   return parts;
 }

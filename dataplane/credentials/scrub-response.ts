@@ -1,20 +1,12 @@
-// Removes echoes of the injected secrets from everything that an origin sends back.
-import type { Readable, Transform } from "node:stream";
-import { buffer } from "node:stream/consumers";
-import { codingOf } from "../../lib/http/codings.ts";
-import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
-import { chain, streamOf } from "../body/streams.ts";
-import type { Response, ResponseHead } from "../exchange/exchange.ts";
+import type { Header } from "../../lib/http/headers.ts";
+import type { Stage } from "../body/stages.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
-import type { Reservation } from "../limits/reservation.ts";
+import type { Response, ResponseHead } from "../exchange/message.ts";
 import { echoOf } from "./echo.ts";
 import { fieldMasker } from "./field-masker.ts";
 import { MIN_BODY_SECRET_BYTES, type Secret, scrubber, scrubWhole } from "./scrubber.ts";
 
-/** A body up to this long whose length may change is scrubbed whole, so that it keeps a Content-Length. */
-const WHOLE_BYTES = 64 * 1024;
 const MESSAGE_CODING = /^(grpc|connect-content)-encoding$/i;
-const BODY_SUM = /^(content-md5|(content-|repr-)?digest|x-amz-crc32|x-amz-checksum-.*|x-goog-hash)$/i;
 
 function scrubText(text: string, secrets: Secret[]): string {
   return scrubWhole(Buffer.from(text, "latin1"), secrets).toString("latin1");
@@ -51,61 +43,29 @@ export function scrubHead<T extends ResponseHead>(head: T, secrets: Secret[]): T
 const compressesMessages = (header: Header): boolean =>
   MESSAGE_CODING.test(header[0]) && !/^(identity)?$/i.test(header[1]);
 
-/** Whether a body that has come whole can be seen at once to need no change. Most can, and are spared the stages. */
-function isClean(content: Buffer, headers: Header[], secrets: Secret[], fields: string[]): boolean {
-  const coding = codingOf(headers);
-  const plain = coding === "identity" ? content : coding === "unknown" ? undefined : coding.decodeSmall?.(content);
-  if (!plain) return false;
-  // A gzip header has room for a name and a comment, so the bytes as they came are searched too.
-  const text = plain.toString("latin1") + (plain === content ? "" : content.toString("latin1"));
-  return (
-    !secrets.some(({ value }) => text.includes(echoOf(value).core.text)) && !fields.some((name) => text.includes(name))
-  );
+/** Scrubs all of a response but its body's content. */
+export function scrubFields(response: Response, secrets: Secret[]): Response {
+  const { body } = response;
+  const head = scrubHead(response, secrets);
+  if (!body || secrets.length === 0) return head;
+  return { ...head, body: { content: body.content, trailers: () => scrubHeaders(body.trailers(), secrets) } };
 }
 
 /** `fields` are members of a JSON answer that hold a credential of the origin's own making. */
-export async function scrubResponse(
-  response: Response,
-  secrets: Secret[],
-  fields: string[],
-  reservation: Reservation,
-): Promise<Response> {
-  const head = scrubHead(response, secrets);
-  if (!response.body || secrets.length === 0) return head;
-  const { content: sent, trailers: sentTrailers } = response.body;
-  const trailers = (): Header[] => scrubHeaders(sentTrailers(), secrets);
+export function scrubStages({ headers, body }: Response, secrets: Secret[], fields: string[]): Stage[] {
   const long = secrets.filter(isLong);
-  if (long.length > 0 && response.headers.some(compressesMessages)) {
+  if (!body || long.length === 0) return [];
+  if (headers.some(compressesMessages)) {
     throw new UnreadableResponse(
       "its messages are compressed, so the gate cannot check them for the credential; turn the client's compression off",
     );
   }
-  if (long.length === 0 || (Buffer.isBuffer(sent) && isClean(sent, response.headers, long, fields))) {
-    return { ...head, body: { content: sent, trailers } };
-  }
-
-  const content = streamOf(sent);
-  const coding = codingOf(response.headers);
-  if (coding === "unknown") {
-    throw new UnreadableResponse(
-      "its Content-Encoding is one that the gate did not offer and cannot check for the credential",
-    );
-  }
-  const keepsLength = coding === "identity" && long.every(({ inBodies }) => inBodies === "mask");
-  const masks = fields.length > 0 ? [fieldMasker(fields)] : [];
-  if (!keepsLength && coding === "identity" && Number(valuesOf(response.headers, "content-length")[0]) <= WHOLE_BYTES) {
-    reservation.chargeResponse(WHOLE_BYTES);
-    const clean = scrubWhole(await buffer(masks.reduce<Readable>(chain, content)), long);
-    reservation.chargeResponse(clean.length);
-    const headers = withHeader(head.headers, "Content-Length", String(clean.length));
-    return { ...head, headers, body: { content: clean, trailers } };
-  }
-  const stages: Transform[] =
-    coding === "identity"
-      ? [...masks, scrubber(long)]
-      : [...reservation.decoding(coding), ...masks, scrubber(long), coding.encoder()];
-  const sized = keepsLength ? head.headers : without(head.headers, "content-length");
-  // A client that checks a sum of the origin's compressed bytes would refuse ours.
-  const headers = coding === "identity" ? sized : sized.filter(([name]) => !BODY_SUM.test(name));
-  return { ...head, headers, body: { content: stages.reduce<Readable>(chain, content), trailers } };
+  const scrub: Stage = {
+    changes: long.every(({ inBodies }) => inBodies === "mask") ? "bytes" : "length",
+    stream: () => scrubber(long),
+    passes: (text) => !long.some(({ value }) => text.includes(echoOf(value).core.text)),
+  };
+  if (fields.length === 0) return [scrub];
+  const passes = (text: string): boolean => !fields.some((name) => text.includes(name));
+  return [{ changes: "bytes", stream: () => fieldMasker(fields), passes }, scrub];
 }

@@ -1,6 +1,10 @@
-/** Whether a client has left before its exchange was complete. Making an AbortSignal for each request costs too much. */
+import type { Refusal } from "./refusal.ts";
+
+/** Whether an exchange has ended before it was complete. Making an AbortSignal for each request costs too much. */
 export class Cancellation {
   happened = false;
+  /** Set if the gate has ended it. Otherwise its client has left. */
+  reason?: Refusal;
   #listeners: (() => void)[] = [];
   #signal?: AbortSignal;
 
@@ -13,13 +17,14 @@ export class Cancellation {
     return this.#signal;
   }
 
-  /** The listener is called at once if the client has left already. */
+  /** The listener is called at once if it has happened already. */
   listen(listener: () => void): void {
     if (this.happened) listener();
     else this.#listeners.push(listener);
   }
 
-  announce(): void {
+  announce(reason?: Refusal): void {
+    if (!this.happened) this.reason = reason;
     this.happened = true;
     for (const listener of this.#listeners.splice(0)) listener();
   }

@@ -1,6 +1,6 @@
 import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
-import { OverLimit } from "../limits/quota.ts";
-import { type Refusal, refuse } from "./refusal.ts";
+import type { Log } from "../../lib/log.ts";
+import { INTERNAL_ERROR, type Refusal, RefusalError, refuse } from "./refusal.ts";
 
 /** The connection was never made, so the origin has seen nothing of the request. */
 export class DialError extends Error {
@@ -26,7 +26,7 @@ export const connectionReset = (): Error => Object.assign(new Error("it was cut 
 
 /** Only an error's code is repeated, since its message could quote the request with its credential. */
 export function upstreamRefusal(origin: Endpoint, error: unknown): Refusal {
-  if (error instanceof OverLimit) return error.refusal;
+  if (error instanceof RefusalError) return error.refusal;
   const where = formatEndpoint(origin);
   if (error instanceof UnreadableResponse) {
     const message = `${where} answered, but Tidegate withheld the answer, because ${error.message}. The request itself was carried out, so do not simply repeat it.`;
@@ -43,4 +43,18 @@ export function upstreamRefusal(origin: Endpoint, error: unknown): Refusal {
       ? `Tidegate could not set up verified TLS with ${where} (${code}), so nothing was sent. If the origin's certificate is from a private CA, tell your user that the gate must be told to trust it.`
       : `Tidegate could not connect to ${where} (${code}), so nothing was sent. A retry may help.`;
   return refuse("upstream_error", code, message, status);
+}
+
+/** An error's message may quote a request, so only its kind and place are logged. */
+export function logFailure(log: Log, error: unknown): void {
+  const { name, code, stack = "" } = error as NodeJS.ErrnoException;
+  const frames = stack.split("\n").filter((line) => /^ {4}at .*:\d+:\d+\)?$/.test(line));
+  log.error({ event: "gate_failed", error: name, code, at: frames.slice(0, 5).map((line) => line.trim()) });
+}
+
+/** An exception in any phase refuses the request. */
+export function refusalFor(log: Log, error: unknown): Refusal {
+  if (error instanceof RefusalError) return error.refusal;
+  logFailure(log, error);
+  return INTERNAL_ERROR;
 }

@@ -5,16 +5,20 @@ import { DEFAULT_PORTS, type Origin, type RequestHead } from "../../lib/http/req
 import type { Exchange } from "./exchange.ts";
 import { badRequest, type Refusal, refuse } from "./refusal.ts";
 
+export type Head = RequestHead & { kind: "head" };
+
+type Sent = Pick<Exchange, "multiplexed" | "method" | "target" | "headers" | "upgrade"> & { body?: unknown };
+
 const ABSOLUTE = /^(https?):\/\/([^/?#]*)(.*)$/is;
 
-function disagreement(exchange: Exchange, origin: Origin): Refusal {
+function disagreement(exchange: Sent, origin: Origin): Refusal {
   const message = `This request names another host than ${formatEndpoint(origin)}, which it was sent to. Open a connection of its own for each host.`;
   // 421 tells an HTTP/2 client that reused a connection for another host to open a new one.
   return refuse("destination_blocked", "host_mismatch", message, exchange.multiplexed ? 421 : undefined);
 }
 
 /** Works out where a request is going, from its tunnel or its URL, and checks that it names no other place. */
-export function readHead(exchange: Exchange, tunnel?: Origin): (RequestHead & { kind: "head" }) | Refusal {
+export function readHead(exchange: Sent, tunnel?: Origin): Head | Refusal {
   const { method, headers: sent } = exchange;
   if (!/^[A-Z][A-Z_-]{0,31}$/.test(method) || method === "CONNECT") {
     return badRequest("bad_method", "its method cannot be used here");

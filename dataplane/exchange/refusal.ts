@@ -1,7 +1,6 @@
 import type { Header } from "../../lib/http/headers.ts";
-import { HEADER_MISMATCH } from "../../lib/policy/protocols/mcp/headers.ts";
-import type { McpBody, McpMessage } from "../../lib/policy/protocols/mcp/messages.ts";
-import { NO_TRAILERS, type Response } from "./exchange.ts";
+import type { Response } from "./message.ts";
+import { NO_TRAILERS } from "./message.ts";
 
 const STATUSES = {
   bad_request: 400,
@@ -37,7 +36,9 @@ export interface Refusal {
 
 /** The client has gone, so there is nobody to answer. */
 export const LEFT = { kind: "left" } as const;
-export type Left = typeof LEFT;
+
+/** Why a request goes no further. */
+export type Stop = Refusal | typeof LEFT;
 
 export function refuse(code: RefusalCode, detail: string | undefined, message: string, status?: number): Refusal {
   return { kind: "refusal", code, status: status ?? STATUSES[code], detail, message };
@@ -60,32 +61,27 @@ export const INTERNAL_ERROR = refuse(
 /** For a request whose client is still connected, but has cancelled its call or cut its body short. */
 export const CANCELLED = refuse("bad_request", "cancelled", "The client withdrew this request, so it was not sent.");
 
-// Codes from -32000 to -32099 belong to the MCP specification, so the gate's own lies outside them.
-const RPC_REFUSED = -31403;
-const RPC_HEADER_MISMATCH = -32020;
+/** Carries a refusal out of a place that can only fail, such as a dial or a stream. */
+export class RefusalError extends Error {
+  readonly code: RefusalCode;
+  readonly refusal: Refusal;
 
-const bodyOf = ({ code, message }: Refusal): string => JSON.stringify({ error: code, message });
-
-/** The JSON-RPC answer to one request. A model reads a tool's result, but may never be shown an error. */
-export function rpcReply(refusal: Refusal, { kind, id }: McpMessage): string {
-  const { code, detail, message } = refusal;
-  const mismatch = detail === HEADER_MISMATCH;
-  const outcome =
-    kind === "call" && !mismatch
-      ? { result: { resultType: "complete", content: [{ type: "text", text: bodyOf(refusal) }], isError: true } }
-      : { error: { code: mismatch ? RPC_HEADER_MISMATCH : RPC_REFUSED, message, data: { error: code } } };
-  return `{"jsonrpc":"2.0","id":${id},${JSON.stringify(outcome).slice(1)}`;
+  constructor(refusal: Refusal) {
+    super(refusal.message);
+    this.code = refusal.code;
+    this.refusal = refusal;
+  }
 }
 
-export const requestsIn = (mcp?: McpBody): McpMessage[] => mcp?.messages.filter(({ id }) => id !== undefined) ?? [];
+export function enforce(refusal: Refusal | undefined): void {
+  if (refusal) throw new RefusalError(refusal);
+}
 
-/** The one place where a refusal becomes a response. MCP clients take a 403 for a broken connection, so calls get a 200. */
-export function refusalResponse(refusal: Refusal, mcp?: McpBody): Response<Buffer> {
-  const requests = requestsIn(mcp);
-  const mismatch = refusal.detail === HEADER_MISMATCH;
-  const asRpc = requests.some(({ kind }) => mismatch || kind === "call");
-  const replies = requests.map((request) => rpcReply(refusal, request)).join();
-  const content = Buffer.from(asRpc ? (mcp?.batch ? `[${replies}]` : replies) : `${bodyOf(refusal)}\n`);
+export const refusalJson = ({ code, message }: Refusal): string => JSON.stringify({ error: code, message });
+
+/** A protocol whose clients would not show the usual body gives its own. */
+export function refusalResponse(refusal: Refusal, text = `${refusalJson(refusal)}\n`): Response<Buffer> {
+  const content = Buffer.from(text);
   const headers: Header[] = [
     ["Content-Type", "application/json"],
     ["Content-Length", String(content.length)],
@@ -94,5 +90,5 @@ export function refusalResponse(refusal: Refusal, mcp?: McpBody): Response<Buffe
   ];
   if (refusal.retryAfter) headers.push(["Retry-After", String(refusal.retryAfter)]);
   if (refusal.status === 407) headers.push(["Proxy-Authenticate", 'Basic realm="Tidegate"']);
-  return { status: asRpc && !mismatch ? 200 : refusal.status, headers, body: { content, trailers: NO_TRAILERS } };
+  return { status: refusal.status, headers, body: { content, trailers: NO_TRAILERS } };
 }

@@ -1,63 +1,23 @@
-// Turns an ASK into what an approver sees, and into the keys that tie an approval to exactly that.
+// Turns an ASK into what an approver sees.
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { StringDecoder } from "node:string_decoder";
 import { PLACEHOLDER } from "../../crds/names.ts";
-import type { ApprovalRequest, AskedAction, Asker, ShownBody } from "../../lib/approvals/request.ts";
-import { sha256 } from "../../lib/digest.ts";
-import { type Header, valuesOf } from "../../lib/http/headers.ts";
-import { formatOrigin, type RequestHead, splitTarget } from "../../lib/http/request.ts";
-import { UNSPECIFIED } from "../../lib/policy/protocols/rest/classify.ts";
-import type { Verdict } from "../../lib/policy/rules/weigh.ts";
-import type { PolicyContext } from "../assess/identity.ts";
+import type { ApprovalRequest, ShownBody } from "../../lib/approvals/request.ts";
+import type { Card } from "../../lib/cards/card.ts";
+import { feed } from "../../lib/digest.ts";
+import type { Header } from "../../lib/http/headers.ts";
+import { formatOrigin, type RequestHead } from "../../lib/http/request.ts";
+import { cardOf } from "../../lib/policy/judge/card-of.ts";
+import type { Verdict } from "../../lib/policy/judge/verdict.ts";
+import { askedActions, askerOf, digestOf, meaningfulOf, meaningOf } from "../assess/approval.ts";
+import type { Judged } from "../assess/facts.ts";
 import type { Reservation } from "../limits/reservation.ts";
-import { cardAside, feed } from "../workers/offload.ts";
+import type { Call } from "../protocols/protocol.ts";
+import { INLINE } from "../workers/jobs.ts";
+import type { Workers } from "../workers/workers.ts";
 
 const SHOWN_BYTES = 64 * 1024;
-
-/** Headers that clients change from one attempt to the next. Every other header is part of what was approved. */
-const VOLATILE =
-  /^(host|content-length|expect|date|user-agent|accept-encoding|traceparent|tracestate|baggage|b3|x-b3-.*|sentry-trace|x-datadog-.*|x-amzn-trace-id|x-cloud-trace-context|(x-|x-ms-|client-|x-client-|x-ms-client-)?(request|correlation)-id|idempotency-key|x-stainless-.*|x-stripe-client-telemetry|x-goog-api-client|amz-sdk-.*|x-amz-date|grpc-timeout|mcp-session-id|sec-websocket-key)$/;
-
-/** AWS's clients sign each attempt anew. The key, region and service still count. */
-const AWS_SIGNATURE = /^(AWS4-HMAC-SHA256 Credential=[^\s,]+), ?SignedHeaders=[\w;-]+, ?Signature=[0-9a-f]{64}$/;
-
-const digestOf = (value: unknown): string => sha256(JSON.stringify(value));
-
-export function askerOf({ sandbox, policySet }: PolicyContext, sessionTag: string | undefined): Asker {
-  const { namespace, id, uid, user } = sandbox;
-  return { namespace, namespaceUid: policySet.config.uid, sandbox: id, sandboxUid: uid, user, sessionTag };
-}
-
-/** Names one MCP call. Ids are unique only within one MCP session with one server. */
-export function callKey({ target }: Verdict, { headers }: RequestHead, id: string): string {
-  return digestOf([target.name, valuesOf(headers, "mcp-session-id"), JSON.parse(id)]);
-}
-
-function askedActions({ actions, methods, target }: Verdict, request: RequestHead): AskedAction[] {
-  const place = [methods, formatOrigin(request.origin), splitTarget(request.target).path];
-  return actions.map(({ id, description, policy, rule, rules, defaulted, field, unclear }) => {
-    const written = rules.map((any) => any.written);
-    const unnamed = id === UNSPECIFIED && target.kind === "ExternalApp";
-    return {
-      id,
-      description: description ?? (field && `GraphQL ${field}`),
-      policy,
-      rule,
-      approvers: written.flatMap(({ approvers }) => approvers ?? []),
-      // What the gate could not read might be anything, so no grant may cover it.
-      grantable: rule !== "ambiguous" && !unclear && written.every(({ grantable }) => grantable !== false),
-      scope: digestOf([id, written, defaulted, target.urls, unnamed ? [place, field] : []]),
-    };
-  });
-}
-
-/** Equal for two verdicts on one request if an approval of the first holds for the second. */
-export function termsOf({ sandbox, policySet }: PolicyContext, verdict: Verdict, request: RequestHead): string {
-  const asked = askedActions(verdict, request).filter(({ policy }) => policy === "ASK");
-  const { kind, name } = verdict.target;
-  return digestOf([policySet.config.uid, sandbox.user, kind, name, asked.map(({ scope }) => scope)]);
-}
 
 function showBody(body: Buffer, digest: string): ShownBody {
   const start = body.subarray(0, SHOWN_BYTES);
@@ -72,31 +32,34 @@ function showHeader([name, value]: Header): Header {
   return [name, hidden ? `(${value.length} characters, not shown)` : Buffer.from(value, "latin1").toString()];
 }
 
-const meaningfulOf = (headers: Header[]): Header[] => headers.filter(([name]) => !VOLATILE.test(name.toLowerCase()));
-
-/** What a request's head has in common with its retry's. */
-export function meaningOf({ method, origin, target, upgrade, headers }: RequestHead): unknown[] {
-  const meaningful = meaningfulOf(headers)
-    .map(([header, value]) => [header.toLowerCase(), value.replace(AWS_SIGNATURE, "$1")] as const)
-    .sort(([one], [other]) => one.localeCompare(other));
-  return [method, formatOrigin(origin) + target, upgrade, meaningful];
-}
-
-export async function questionOf(
+function makeCard(
+  workers: Workers,
   reservation: Reservation,
-  asker: Asker,
-  timeoutSeconds: number,
   verdict: Verdict,
   request: RequestHead,
+  headers: Header[],
   body?: Buffer,
+): Promise<Card> {
+  if ((body?.length ?? 0) + request.target.length <= INLINE.cardBytes) return cardOf(verdict, request, headers, body);
+  const actions = verdict.actions.map(({ id }) => ({ id }));
+  const ids = new Set([...actions.map(({ id }) => id), ...(verdict.details ?? []).map(({ action }) => action)]);
+  const target = { actions: verdict.target.actions.filter(({ id }) => ids.has(id)) };
+  const carded = { ...verdict, target, actions, audit: undefined, unread: undefined };
+  return workers.run(reservation, "card", carded, request, headers, body);
+}
+
+export async function approvalRequestOf(
+  workers: Workers,
+  { facts, body: reservation }: Call,
+  { context, verdict, request }: Judged,
 ): Promise<ApprovalRequest> {
+  const body = verdict.summary ?? reservation.decoded;
   const { kind, name, displayName } = verdict.target;
   const { method, headers } = request;
   const url = formatOrigin(request.origin) + request.target;
   const digest = body?.length ? (await feed(createHash("sha256"), body)).digest("hex") : "";
-  const messages = verdict.mcp?.messages;
   return {
-    ...asker,
+    ...askerOf(context, facts.login.sessionTag),
     target: { kind, name, displayName },
     actions: askedActions(verdict, request),
     request: {
@@ -105,10 +68,10 @@ export async function questionOf(
       headers: headers.map(showHeader),
       body: body?.length ? showBody(body, digest) : undefined,
     },
-    card: () => cardAside(reservation, verdict, request, meaningfulOf(headers).map(showHeader), body),
+    card: () => makeCard(workers, reservation, verdict, request, meaningfulOf(headers).map(showHeader), body),
     wholeBody: body && body.length > SHOWN_BYTES ? body : undefined,
-    fingerprint: digestOf([meaningOf(request), messages?.map(({ essence }) => essence?.whole ?? digest) ?? digest]),
-    calls: messages?.flatMap(({ id }) => (id === undefined ? [] : callKey(verdict, request, id))) ?? [],
-    timeoutSeconds,
+    fingerprint: digestOf([meaningOf(request), digest]),
+    calls: [],
+    timeoutSeconds: context.egress.approvals.timeoutSeconds,
   };
 }

@@ -1,39 +1,91 @@
-import type { ApprovalRequest } from "../../lib/approvals/request.ts";
-import { describePush } from "../../lib/policy/protocols/git/push.ts";
-import { LEFT, type Left, type Refusal, refuse } from "../exchange/refusal.ts";
-import type { Judged } from "../protocols/mcp/continuations.ts";
-import { awaitApproval } from "../protocols/mcp/parked-call.ts";
-import { askerOf, questionOf, termsOf } from "./approval-request.ts";
-import { countRate } from "./decide.ts";
-import { type Allowed, type Passage, type Wait, wait } from "./passage.ts";
+import type { Approvals } from "../../lib/approvals/approvals.ts";
+import type { Answer, ApprovalRequest } from "../../lib/approvals/request.ts";
+import { DatabaseDown } from "../../lib/store/database-down.ts";
+import type { ApprovalNeed } from "../assess/facts.ts";
+import type { Stop } from "../exchange/refusal.ts";
+import { LEFT, type Refusal, refuse } from "../exchange/refusal.ts";
+import type { Limits } from "../limits/limits.ts";
+import type { Charge } from "../limits/rule-rates.ts";
+import type { Ask, Call, WireProtocol } from "../protocols/protocol.ts";
+import { firstAnswer } from "../protocols/protocol.ts";
+import type { Workers } from "../workers/workers.ts";
+import { approvalRequestOf } from "./approval-request.ts";
 
-const NO_TAG = refuse(
-  "no_active_session",
-  "no_session_tag",
-  "This request needs a person's approval, which needs a session, and it names none. Send the session's tag in X-Tidegate-Session, or as the proxy URL's user name.",
+const DECISIONS = { approved: "APPROVED", rejected: "REJECTED", expired: "EXPIRED" } as const;
+
+const NO_DATABASE = refuse(
+  "internal_error",
+  "database_down",
+  "This request needs a person's approval, and Tidegate cannot ask for one because its database does not answer. Nothing was sent. Requests that need no approval still work. Retry in a minute; if it goes on, tell your user.",
 );
 
-function question({ body, login }: Passage, { context, verdict, request }: Judged): Promise<ApprovalRequest> {
-  const shown = verdict.push ? describePush(verdict.push) : body.decoded;
-  const { timeoutSeconds } = context.egress.approvals;
-  return questionOf(body, askerOf(context, login.sessionTag), timeoutSeconds, verdict, request, shown);
+function refusalOf(answer: Answer, { actions: [action], target }: ApprovalRequest): Stop | undefined {
+  const what = `"${action?.id}" on ${target.displayName}`;
+  switch (answer.outcome) {
+    case "approved":
+      return undefined;
+    case "left":
+      return LEFT;
+    case "backlog_full": {
+      const message = "This sandbox has too many requests waiting for approval. Retry when some have been decided.";
+      return refuse("rate_limited", "pending_approvals", message);
+    }
+    case "no_session": {
+      const message = `${what} needs a person's approval, and the request's session tag names no active session of this sandbox's user. Nothing was sent. Tell your user; a retry will not help.`;
+      return refuse("no_active_session", undefined, message);
+    }
+    case "expired": {
+      const message = `${what} needs a person's approval, and nobody gave it in time. Nothing was sent. Tell your user, and retry when they are ready to approve.`;
+      return refuse("approval_expired", undefined, message);
+    }
+    case "rejected": {
+      const reason = answer.reason ? ` The reason given: ${answer.reason}` : "";
+      const message = `${what} was rejected, and nothing was sent. Do not retry or look for another way; ask your user what to do instead.${reason}`;
+      return refuse("user_rejected", undefined, message);
+    }
+  }
 }
 
-async function ask(passage: Passage, judged: Judged, terms: string): Promise<Refusal | Left | undefined> {
-  const stop = await awaitApproval(passage, judged, await question(passage, judged));
-  if (stop === LEFT) passage.gate.limits.rates.takeBack(passage);
-  if (!stop) passage.approved = terms;
-  return stop;
+export interface Asking {
+  approvals: Pick<Approvals, "ask">;
+  limits: Limits;
+  workers: Workers;
+  protocols: WireProtocol[];
 }
 
-/** Returns nothing unless the verdict is ASK and nobody has approved the request on its present terms. */
-export function askIfDue(passage: Passage, allowed: Allowed): Refusal | Wait | undefined {
-  const { context, verdict, request } = allowed;
-  if (verdict.kind !== "verdict" || verdict.policy !== "ASK") return undefined;
-  const { body, exchange, login } = passage;
-  if (context.egress.approvals.requireSessionTag && login.sessionTag === undefined) return NO_TAG;
-  if (request.hasBody && !body.decoded && !verdict.push) return wait(body.read(exchange));
-  const terms = termsOf(context, verdict, request);
-  if (passage.approved === terms) return undefined;
-  return countRate(passage, allowed) ?? wait(ask(passage, { context, verdict, request }, terms));
+/** A rate limit counts cards: a request that joins an open one is free, and one that leaves gets nothing back. */
+async function park(
+  { approvals, limits }: Asking,
+  call: Call,
+  charges: Charge[],
+  request: ApprovalRequest,
+): Promise<Stop | undefined> {
+  const { exchange, facts, record } = call;
+  const parked = limits.held.parked_requests;
+  const tooMany = parked.charge(request.sandboxUid, 1);
+  if (tooMany) return tooMany;
+  let overRate: Refusal | undefined;
+  const admit = (): boolean => {
+    overRate = limits.rates.charge(charges);
+    return !overRate;
+  };
+  try {
+    const answer = await approvals.ask({ ...request, admit }, exchange.cancellation.signal);
+    if ("approval" in answer)
+      Object.assign(record, { approval: answer.approval || undefined, decision: DECISIONS[answer.outcome] });
+    facts.paid = [...(facts.paid ?? []), ...charges.map(({ key }) => key)];
+    return overRate ?? refusalOf(answer, request);
+  } catch (error) {
+    if (error instanceof DatabaseDown) return NO_DATABASE;
+    throw error;
+  } finally {
+    parked.refund(request.sandboxUid, 1);
+  }
+}
+
+/** Parks a request until it is decided. Resolves to nothing if it was approved. */
+export async function askPerson(asking: Asking, call: Call, need: ApprovalNeed): Promise<Stop | undefined> {
+  const request = await approvalRequestOf(asking.workers, call, need);
+  const ask: Ask = (final) => park(asking, call, need.charges, final);
+  return firstAnswer(asking.protocols, (protocol) => protocol.ask?.(call, need, request, ask)) ?? ask(request);
 }

@@ -1,65 +1,85 @@
-import { membersOf } from "../../lib/http/headers.ts";
+import { membersOf, withHeader } from "../../lib/http/headers.ts";
 import { maskedFields } from "../../lib/policy/match/catalog.ts";
+import type { ForwardPlan } from "../assess/facts.ts";
+import { respondThrough } from "../body/stages.ts";
 import { streamOf } from "../body/streams.ts";
-import { sign } from "../credentials/aws.ts";
-import { inject } from "../credentials/inject.ts";
-import { scrubHead, scrubResponse } from "../credentials/scrub-response.ts";
-import type { Response } from "../exchange/exchange.ts";
-import { upstreamRefusal } from "../exchange/failure.ts";
+import { scrubFields, scrubHead, scrubStages } from "../credentials/scrub-response.ts";
+import { connectionReset, upstreamRefusal } from "../exchange/failure.ts";
+import type { Response } from "../exchange/message.ts";
 import type { Refusal } from "../exchange/refusal.ts";
-import { mcpRelay } from "../protocols/mcp/replies.ts";
+import { RefusalError, refuse } from "../exchange/refusal.ts";
+import type { Call, WireProtocol } from "../protocols/protocol.ts";
+import { firstAnswer } from "../protocols/protocol.ts";
+import type { Upstream } from "../relay/upstream.ts";
 import { outboundBody } from "./outbound-body.ts";
-import type { Allowed, Passage } from "./passage.ts";
-import { watchWebSocket } from "./web-socket.ts";
+import { noteVerdict } from "./record.ts";
 
-/** Injects, relays and scrubs. Returns a refusal only if the client has not been answered yet. */
-export async function forward(passage: Passage, allowed: Allowed): Promise<Refusal | undefined> {
-  const { gate, exchange, record } = passage;
-  const { context, verdict, route, supply } = allowed;
-  const mcp = mcpRelay(passage, allowed);
-  if (mcp.kind === "refusal") return mcp;
+const CUT = refuse(
+  "upstream_error",
+  "policy_changed",
+  "Tidegate ended this request before its answer came, because the policy has changed and no longer allows it. It may have been carried out. Do not retry; tell your user.",
+);
 
-  let injection = inject({ ...allowed, request: mcp.request }, passage.body.raw);
-  if (injection.kind === "injection" && injection.signing)
-    injection = await sign(injection, injection.signing, allowed.request);
-  if (injection.kind === "refusal") return injection;
-  const { request, names, secrets } = injection;
+/** Signs, relays and scrubs. Returns a refusal only if the client has not been answered yet. */
+export async function forward(
+  upstream: Upstream,
+  protocols: WireProtocol[],
+  call: Call,
+  plan: ForwardPlan,
+): Promise<Refusal | undefined> {
+  const { exchange, record, body: reservation } = call;
+  const { cancellation } = exchange;
+  const { context, verdict, route, credential, injection } = plan;
+  call.plan = plan;
+  const relay = firstAnswer(protocols, (protocol) => protocol.relay?.(call, plan));
+  if (relay?.header) injection.request.headers = withHeader(injection.request.headers, ...relay.header);
+  const signed = injection.signer && (await injection.signer(injection.request, injection.body));
+  const { request } = signed ?? injection;
+  const secrets = signed ? [...injection.secrets, signed.secret] : injection.secrets;
+  if (verdict) noteVerdict(record, verdict);
   record.event = "egress_allow";
-  record.reason = verdict.kind === "unowned" ? "unowned" : verdict.policy === "ASK" ? "approved" : "allowed";
-  record.injected = names.length > 0 ? names : undefined;
+  record.reason = !verdict ? "unowned" : verdict.policy === "ASK" ? "approved" : "allowed";
+  record.injected = injection.names.length > 0 ? injection.names : undefined;
 
-  const body = outboundBody(passage, allowed, injection);
+  const body = outboundBody(call, plan, signed?.stages);
   let sent: Response | undefined;
-  let answer: Response | undefined;
+  let answer: Response;
   try {
-    sent = await gate.upstream.send({
+    sent = await upstream.send({
       sandboxUid: context.sandbox.uid,
-      reservation: passage.body,
+      reservation,
       request,
       route,
       body,
       multiplexed: exchange.multiplexed,
       wantsTrailers: membersOf(exchange.headers, "te").includes("trailers"),
-      once: passage.approved !== undefined,
-      cancellation: exchange.cancellation,
+      once: call.facts.approvalKey !== undefined,
+      cancellation,
       inform: (head) => exchange.inform(scrubHead(head, secrets)),
     });
-    passage.body.watch(sent.body);
-    answer = mcp.read ? await mcp.read(sent) : sent;
-    const masked = verdict.kind === "verdict" ? maskedFields(verdict.target, verdict.actions) : [];
-    answer = await scrubResponse(answer, secrets, masked, passage.body);
+    reservation.watch(sent.body);
+    const masked = verdict ? maskedFields(verdict.target, verdict.actions) : [];
+    answer = await (relay?.replace?.(sent) ??
+      respondThrough(
+        scrubFields(sent, secrets),
+        [...(relay?.stages?.(sent) ?? []), ...scrubStages(sent, secrets, masked)],
+        reservation,
+        cancellation,
+      ));
   } catch (error) {
-    // A failure travels only forwards, so both the origin's body and the last stage on it are given up.
-    for (const unread of [sent?.body, answer?.body]) if (unread) streamOf(unread.content).destroy();
+    if (sent?.body) streamOf(sent.body.content).destroy();
     // A client may read only after its upload, which a stage would hold up.
-    if (body) streamOf(body.content).resume();
-    return body?.refusal() ?? upstreamRefusal(request.origin, error);
+    const upload = body && streamOf(body.content).resume();
+    if (cancellation.reason) return CUT;
+    return upstreamRefusal(request.origin, upload?.errored instanceof RefusalError ? upload.errored : error);
   }
 
-  record.status = answer.status;
-  if (answer.status === 401 && supply.token) supply.token.rejected = true;
-  if (answer.socket) watchWebSocket(passage, allowed, answer.socket);
+  const { status, socket } = answer;
+  record.status = status;
+  if (status === 401 && credential.token) credential.token.rejected = true;
+  if (socket) cancellation.listen(() => socket.destroy(connectionReset()));
   const ending = await exchange.respond(answer);
-  if (ending !== "complete") record.detail = ending === "cut" ? "response_cut" : "client_left";
+  if (ending === "complete") return undefined;
+  record.detail = cancellation.reason ? CUT.detail : ending === "cut" ? "response_cut" : "client_left";
   return undefined;
 }

@@ -1,9 +1,10 @@
 import type { Socket } from "node:net";
 import { Counter, Histogram } from "prom-client";
 import type { Metrics, Samples } from "../../lib/metrics/metrics.ts";
+import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import { REFUSAL_CODES } from "../exchange/refusal.ts";
-import type { Gate } from "./gate.ts";
+import type { Limits } from "../limits/limits.ts";
 
 const VERDICTS = ["ALWAYS", "ASK", "DENY", "none"];
 const PASSES = ["allowed", "approved", "unowned", "spliced", "unused", "self"];
@@ -19,7 +20,7 @@ export class Meter {
   readonly #duration: Histogram;
   readonly #asked: Histogram;
 
-  constructor(metrics: Metrics, gate: Pick<Gate, "sandboxes" | "limits">) {
+  constructor(metrics: Metrics, { sandboxes, limits }: { sandboxes: Pick<SandboxIndex, "all">; limits: Limits }) {
     const registers = [metrics.registry];
     const requests = this.#requests;
     new Counter({
@@ -51,12 +52,8 @@ export class Meter {
     for (const mode of MODES) this.#tunnels.inc({ mode }, 0);
     const open = (): Samples => MODES.map((mode) => [{ mode }, this.#open[mode]]);
     metrics.gauge("tunnels_open", "Tunnels that are open now.", open, ["mode"]);
-    metrics.gauge(
-      "parked_requests",
-      "Requests that wait for a decision now.",
-      () => gate.limits.held.parked_requests.total,
-    );
-    metrics.gauge("sandboxes", "Sandboxes that this data plane knows.", () => gate.sandboxes.all().length);
+    metrics.gauge("parked_requests", "Requests that wait for a decision now.", () => limits.held.parked_requests.total);
+    metrics.gauge("sandboxes", "Sandboxes that this data plane knows.", () => sandboxes.all().length);
   }
 
   request({ policy, reason, method }: EgressRecord, ms: number): void {

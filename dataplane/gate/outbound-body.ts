@@ -2,12 +2,12 @@
 import { Transform } from "node:stream";
 import { type Header, isNamed, SESSION_HEADER } from "../../lib/http/headers.ts";
 import { type OverrideSearch, startOfBody } from "../../lib/policy/match/method-override.ts";
-import { chain } from "../body/streams.ts";
-import { chunkRefusal } from "../credentials/aws-chunks.ts";
-import type { Injection } from "../credentials/inject.ts";
-import type { Body } from "../exchange/exchange.ts";
-import { type Refusal, refuse } from "../exchange/refusal.ts";
-import type { Allowed, Passage } from "./passage.ts";
+import type { ForwardPlan } from "../assess/facts.ts";
+import type { Stage } from "../body/stages.ts";
+import { throughStages } from "../body/stages.ts";
+import type { Body } from "../exchange/message.ts";
+import { RefusalError, refuse } from "../exchange/refusal.ts";
+import type { Call } from "../protocols/protocol.ts";
 
 const OVERRIDDEN = refuse(
   "policy_denied",
@@ -21,13 +21,12 @@ const JUDGED = new RegExp(
 );
 
 /** Fails the stream before it passes a `_method` field, so that the origin never gets the whole request. */
-function tripwire(search: OverrideSearch, tripped: () => void): Transform {
+function tripwire(search: OverrideSearch): Transform {
   const progress = startOfBody();
   return new Transform({
     transform(chunk: Buffer, _, done) {
-      if (search(chunk.toString("latin1"), progress).length === 0) return done(null, chunk);
-      tripped();
-      done(new Error("the body overrides the method"));
+      if (search(chunk.toString("latin1"), progress).length === 0) done(null, chunk);
+      else done(new RefusalError(OVERRIDDEN));
     },
   });
 }
@@ -37,26 +36,19 @@ function safeTrailers(trailers: Header[], headers: Header[]): Header[] {
   return trailers.filter(([name]) => !JUDGED.test(name) && !headers.some((any) => isNamed(any, name.toLowerCase())));
 }
 
-export interface OutboundBody extends Body {
-  /** Why the gate itself has cut the body, if it has. */
-  refusal(): Refusal | undefined;
-}
-
-export function outboundBody(passage: Passage, { verdict }: Allowed, injection: Injection): OutboundBody | undefined {
-  const sent = passage.exchange.body;
+/** `signing` are the stages of the signature, which come last. */
+export function outboundBody(
+  { exchange, body, facts }: Call,
+  plan: ForwardPlan,
+  signing: Stage[] = [],
+): Body | undefined {
+  const sent = exchange.body;
   if (!sent) return undefined;
-  const { request, recode } = injection;
-  const search = verdict.kind === "verdict" ? verdict.unread?.overrides : undefined;
-  let overridden = false;
-  const trip = (): void => {
-    overridden = true;
-  };
-  let content = injection.body ?? passage.body.resumed ?? sent.content;
-  if (search && !injection.body) content = chain(content, tripwire(search, trip));
-  return {
-    content: recode ? chain(content, recode) : content,
-    // An approver saw no trailers, so an approved request has none.
-    trailers: () => (passage.approved ? [] : safeTrailers(sent.trailers(), request.headers)),
-    refusal: () => (overridden ? OVERRIDDEN : chunkRefusal(recode)),
-  };
+  const { injection, verdict } = plan;
+  const search = injection.body ? undefined : verdict?.unread?.overrides;
+  const stages: Stage[] = search ? [{ changes: "bytes", stream: () => tripwire(search) }, ...signing] : signing;
+  const content = throughStages(injection.body ?? body.resumed ?? sent.content, stages);
+  // An approver saw no trailers, so an approved request has none.
+  const trailers = (): Header[] => (facts.approvalKey ? [] : safeTrailers(sent.trailers(), injection.request.headers));
+  return { content, trailers, charged: content === body.raw };
 }

@@ -1,92 +1,124 @@
-// What happens to a request, top to bottom.
-import { SELF_HOST } from "../../crds/names.ts";
+// What happens to a request, from its head to its log line. `assess` decides, and this does what it says.
+
 import type { Origin, RequestHead } from "../../lib/http/request.ts";
-import { checkDestination, checkMethod, entriesFor, findRoute } from "../assess/destination.ts";
-import { contextOf, isCurrent, readLogin } from "../assess/identity.ts";
-import { classifyHeld } from "../assess/verdict.ts";
+import { assess } from "../assess/assess.ts";
+import type { Findings, State } from "../assess/facts.ts";
+import type { Client, ProxyLogin } from "../assess/identity.ts";
+import { readLogin } from "../assess/identity.ts";
 import { HeldBody } from "../body/request-body.ts";
-import { chooseCredentials, credentialFault, isBare } from "../credentials/choose.ts";
-import { hasConnected, supplyFor } from "../credentials/resolve.ts";
 import type { Exchange } from "../exchange/exchange.ts";
+import { refusalFor } from "../exchange/failure.ts";
 import { readHead } from "../exchange/read-head.ts";
-import { LEFT, type Left, type Refusal } from "../exchange/refusal.ts";
-import { answerSelf } from "../self/answer.ts";
-import { answerRefusal } from "./answer.ts";
-import { askIfDue } from "./ask.ts";
-import { applyVerdict, countRate } from "./decide.ts";
+import type { Stop } from "../exchange/refusal.ts";
+import { CANCELLED, LEFT, refusalResponse } from "../exchange/refusal.ts";
+import type { Limits } from "../limits/limits.ts";
+import type { Call, WireProtocol } from "../protocols/protocol.ts";
+import { firstAnswer } from "../protocols/protocol.ts";
+import type { Upstream } from "../relay/upstream.ts";
+import { selfPage } from "../self/page.ts";
 import { forward } from "./forward.ts";
-import type { Gate } from "./gate.ts";
-import { type Allowed, type ConnectionInfo, type Passage, type Wait, wait } from "./passage.ts";
-import { prepare } from "./prepare.ts";
-import { openRecord, refusalFor } from "./record.ts";
+import type { Meet } from "./needs.ts";
+import type { Records } from "./record.ts";
+import { noteRefusal, noteVerdict } from "./record.ts";
+import { reviewRequest } from "./review.ts";
+import type { Traffic } from "./traffic.ts";
 
-/** Everything between `isCurrent` and the result happens at one instant, under one policy. */
-async function examine(passage: Passage, request: RequestHead): Promise<Allowed | Refusal | Wait> {
-  const { gate, client, login } = passage;
-
-  const context = contextOf(gate, client, login);
-  if (context.kind === "refusal") return context;
-
-  const destination = checkDestination(context, request.origin);
-  if (destination.kind === "refusal") return destination;
-  const rule = checkMethod(destination, request);
-  if (rule.kind === "refusal") return rule;
-  const route = await findRoute(gate, context, destination);
-  if (route.kind === "refusal") return route;
-  if (!isCurrent(gate, context)) return wait();
-
-  const credentials = chooseCredentials(request, destination, rule, entriesFor(gate, context, destination));
-  const bare = isBare(request, credentials) && !hasConnected(gate, context, request);
-  const verdict = classifyHeld(passage, context, request, bare);
-  if (verdict.kind === "refusal" || verdict.kind === "wait") return verdict;
-  const stop = applyVerdict(passage, context, request, verdict) ?? credentialFault(credentials);
-  if (stop) return stop;
-
-  // Before a person is asked, so that nobody approves in vain.
-  const supply = supplyFor(gate, context, verdict);
-  if (supply.kind === "refusal") return supply;
-
-  const allowed: Allowed = { kind: "allowed", context, request, route, verdict, credentials, supply };
-  return askIfDue(passage, allowed) ?? prepare(passage, allowed) ?? countRate(passage, allowed) ?? allowed;
+/** Where a request came from. */
+export interface ConnectionInfo {
+  client: Client;
+  tunnel?: { origin: Origin; login: ProxyLogin };
 }
 
-/** Returns nothing if the client has been answered. */
-async function conduct(passage: Passage, tunnel?: Origin): Promise<Refusal | Left | undefined> {
-  const { gate, exchange, client, login, record } = passage;
-  const head = readHead(exchange, tunnel);
-  const origin = head.kind === "head" ? head.origin : tunnel;
-  record.host = origin?.host;
-  record.port = origin?.port;
-  if (head.kind === "refusal") {
-    // A stranger learns only that it is one.
-    const context = contextOf(gate, client, login);
-    return context.kind === "refusal" ? context : head;
-  }
-  const tooMany = passage.body.enter(exchange);
-  if (tooMany) return tooMany;
-  if (head.origin.host === SELF_HOST) return answerSelf(passage, head);
-
-  const request = gate.httpSse.unlink(passage, head);
-  for (;;) {
-    const outcome = await examine(passage, request);
-    const stop = outcome.kind === "wait" ? await outcome.over : outcome.kind === "refusal" ? outcome : undefined;
-    if (exchange.cancellation.happened) return LEFT;
-    if (stop) return stop;
-    if (outcome.kind === "allowed") return await forward(passage, outcome);
-  }
+export interface PipelineParts {
+  state: State;
+  meet: Meet;
+  protocols: WireProtocol[];
+  upstream: Upstream;
+  limits: Limits;
+  traffic: Traffic;
+  records: Records;
 }
 
-/** Takes one request through the gate and answers it. An exception in any phase refuses the request. */
-export async function pass(gate: Gate, { client, tunnel }: ConnectionInfo, exchange: Exchange): Promise<void> {
-  gate.traffic.enter();
-  const { fields: record, close } = openRecord(gate, client, exchange.method);
-  const body = new HeldBody(gate.limits, client.sandboxUid ?? "");
-  const passage: Passage = { gate, exchange, client, login: readLogin(exchange.headers, tunnel?.login), body, record };
+/** Takes one request through the gate and answers it. An exception in any step refuses the request. */
+export type Pass = (connection: ConnectionInfo, exchange: Exchange) => Promise<void>;
 
-  const stop = await conduct(passage, tunnel?.origin).catch((error: unknown) => refusalFor(gate, error));
-  if (stop) await answerRefusal(passage, stop);
-  // Only now, since a client that does not read its refusal keeps the body in memory.
-  body.release();
-  close();
-  gate.traffic.leave();
+export function createPipeline({ state, meet, protocols, upstream, limits, traffic, records }: PipelineParts): Pass {
+  /** Policy and identity may change during any wait, so each is followed by a new assessment. */
+  async function conduct(call: Call): Promise<Stop | undefined> {
+    const { facts, exchange } = call;
+    if (facts.attempt.kind === "head") {
+      const head = facts.attempt;
+      const tooMany = call.body.enter(exchange);
+      if (tooMany) return tooMany;
+      facts.attempt = firstAnswer(protocols, (protocol) => protocol.receive?.(call, head)) ?? head;
+    }
+    while (!exchange.cancellation.happened) {
+      const { found, outcome } = assess(state, facts);
+      const acting = learn(call, found);
+      if (acting) await acting;
+      else if (outcome.kind === "forward")
+        return limits.rates.charge(outcome.charges) ?? (await forward(upstream, protocols, call, outcome));
+      else if (outcome.kind === "self") return answerSelf(call, outcome.request);
+      else if (outcome.kind === "need") {
+        const stop = await meet(call, outcome);
+        if (stop) return stop;
+      } else return outcome;
+    }
+    return LEFT;
+  }
+
+  /** Keeps the findings, and lets the request's protocol act on its first verdict. */
+  function learn(call: Call, found: Findings): Promise<unknown> | undefined {
+    const { context, verdict } = found;
+    const { attempt: request } = call.facts;
+    const first = !call.found.verdict;
+    Object.assign(call.found, found);
+    if (!first || !context || !verdict || request.kind !== "head") return undefined;
+    return firstAnswer(protocols, (protocol) => protocol.judged?.(call, { context, verdict, request }));
+  }
+
+  async function answerSelf({ exchange, found, body, record }: Call, request: RequestHead): Promise<Stop | undefined> {
+    await limits.turnFor(body.sandboxUid);
+    if (exchange.cancellation.happened || !found.context) return LEFT;
+    const page = selfPage(state, found.context, request);
+    if ("kind" in page) return page;
+    const noRoom = body.charge(page.body?.content.length ?? 0);
+    if (noRoom) return noRoom;
+    Object.assign(record, { event: "egress_allow", reason: "self", status: page.status });
+    await exchange.respond(page);
+    return undefined;
+  }
+
+  async function answerRefusal(call: Call, stop: Stop): Promise<void> {
+    const { exchange, record, found, plan } = call;
+    const { happened, reason } = exchange.cancellation;
+    if (found.verdict && !plan) noteVerdict(record, found.verdict);
+    if (happened && !reason) return void Object.assign(record, { reason: "client_left" });
+    const refusal = stop.kind === "left" ? (reason ?? CANCELLED) : stop;
+    if (refusal.code === "rate_limited" && refusal.detail === "rule") limits.note("rule");
+    const response = await (firstAnswer(protocols, (any) => any.refuse?.(call, refusal)) ?? refusalResponse(refusal));
+    noteRefusal(record, { ...refusal, status: response.status });
+    await exchange.respond(response);
+  }
+
+  return async ({ client, tunnel }, exchange) => {
+    traffic.enter();
+    const attempt = readHead(exchange, tunnel?.origin);
+    const { record, close } = records.open(
+      client,
+      attempt.kind === "head" ? attempt.origin : tunnel?.origin,
+      exchange.method,
+    );
+    const body = new HeldBody(limits, client.sandboxUid ?? "");
+    const facts = { attempt, client, login: readLogin(exchange.headers, tunnel?.login), body };
+    const call: Call = { exchange, facts, found: {}, body, record };
+    body.onRelease(traffic.watch(body.sandboxUid, record.namespace, () => reviewRequest(state, meet, call)));
+
+    const stop = await conduct(call).catch((error: unknown) => refusalFor(records.log, error));
+    if (stop) await answerRefusal(call, stop);
+    // Only now, since a client that does not read its refusal keeps the body in memory.
+    body.release();
+    close();
+    traffic.leave();
+  };
 }

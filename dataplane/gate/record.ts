@@ -1,49 +1,70 @@
+import type { Audit } from "../../lib/audit/record.ts";
 import { auditText } from "../../lib/audit/rows.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { OVERFLOW } from "../../lib/history/tallies.ts";
+import type { Log } from "../../lib/log.ts";
 import { logPlain } from "../../lib/log.ts";
-import type { Verdict } from "../../lib/policy/rules/weigh.ts";
+import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
-import type { Client } from "../assess/identity.ts";
-import { INTERNAL_ERROR, type Refusal } from "../exchange/refusal.ts";
-import { OverLimit } from "../limits/quota.ts";
-import type { Gate } from "./gate.ts";
+import type { Client, Directory } from "../assess/identity.ts";
+import type { Refusal } from "../exchange/refusal.ts";
+import type { Meter } from "./meter.ts";
 
 /** One request can name any number of MCP tools. */
 const MAX_OTHERS = 16;
 
-export interface OpenRecord {
-  /** The phases fill this in as they learn things. */
-  fields: EgressRecord;
-  /** Writes the one log line, counts it, and adds an audit row if the request was gated, injected or refused. */
-  close(): void;
+export interface RecordSinks {
+  log: Log;
+  meter: Pick<Meter, "request">;
+  audit?: Audit;
+  /** Takes the record of every request of a sandbox. */
+  tally?: Audit;
 }
 
-export function openRecord(gate: Gate, { sandboxUid, source }: Client, method?: string): OpenRecord {
-  const started = performance.now();
-  const sandbox = sandboxUid === undefined ? undefined : gate.sandboxes.get(sandboxUid);
-  const namespaceUid = sandbox && gate.configuration.policySet(sandbox.namespace)?.config.uid;
-  const fields: EgressRecord = {
-    event: "egress_block",
-    namespace: sandbox?.namespace,
-    sandbox: sandbox?.id,
-    user: sandbox?.user,
-    source: sandbox ? undefined : source,
-    method: method?.slice(0, 32),
-  };
-  return {
-    fields,
-    close() {
+export interface Records {
+  log: Log;
+  /** `close` writes the one log line, counts it, and adds an audit row if it was gated, injected or refused. */
+  open(client: Client, at?: Endpoint, method?: string): { record: EgressRecord; close(): void };
+  /** The whole record of something that was refused before it became a request. */
+  refused(client: Client, refusal: Refusal, at?: Endpoint, method?: string): void;
+}
+
+export function createRecords(
+  { sandboxes, configuration }: Directory,
+  { log, meter, audit, tally }: RecordSinks,
+): Records {
+  const open: Records["open"] = ({ sandboxUid, source }, at, method) => {
+    const started = performance.now();
+    const sandbox = sandboxUid === undefined ? undefined : sandboxes.get(sandboxUid);
+    const namespaceUid = sandbox && configuration.policySet(sandbox.namespace)?.config.uid;
+    const record: EgressRecord = {
+      event: "egress_block",
+      namespace: sandbox?.namespace,
+      sandbox: sandbox?.id,
+      user: sandbox?.user,
+      source: sandbox ? undefined : source,
+      method: method?.slice(0, 32),
+      host: at?.host,
+      port: at?.port,
+    };
+    function close(): void {
       const ms = performance.now() - started;
-      fields.durationMs = Math.round(ms);
-      logPlain(gate.log, fields);
-      gate.meter.request(fields, ms);
-      if (namespaceUid) gate.tally(fields, namespaceUid);
-      const notable = fields.event === "egress_block" || fields.target !== undefined || fields.injected !== undefined;
+      record.durationMs = Math.round(ms);
+      logPlain(log, record);
+      meter.request(record, ms);
+      if (namespaceUid) tally?.(record, namespaceUid);
+      const notable = record.event === "egress_block" || record.target !== undefined || record.injected !== undefined;
       // Many clients send their password only after a 407, so the first try without one is no event.
-      if (namespaceUid && notable && fields.detail !== "no_password") gate.audit(fields, namespaceUid);
-    },
+      if (namespaceUid && notable && record.detail !== "no_password") audit?.(record, namespaceUid);
+    }
+    return { record, close };
   };
+  const refused: Records["refused"] = (client, refusal, at, method) => {
+    const { record, close } = open(client, at, method);
+    noteRefusal(record, refusal);
+    close();
+  };
+  return { log, open, refused };
 }
 
 /** Denied actions beyond the limit are summed up under no name, so that `suggest` knows that it has missed some. */
@@ -68,25 +89,4 @@ export function noteRefusal(fields: EgressRecord, { code, detail, status }: Refu
   fields.reason = code;
   fields.detail = detail;
   fields.status = status;
-}
-
-/** The whole record of something that was refused before it became a request. */
-export function recordRefusal(gate: Gate, client: Client, refusal: Refusal, at?: Endpoint, method?: string): void {
-  const { fields, close } = openRecord(gate, client, method);
-  noteRefusal(Object.assign(fields, { host: at?.host, port: at?.port }), refusal);
-  close();
-}
-
-/** An error's message may quote a request, so only its kind and place are logged. */
-export function logFailure({ log }: Gate, error: unknown): void {
-  const { name, code, stack = "" } = error as NodeJS.ErrnoException;
-  const frames = stack.split("\n").filter((line) => /^ {4}at .*:\d+:\d+\)?$/.test(line));
-  log.error({ event: "gate_failed", error: name, code, at: frames.slice(0, 5).map((line) => line.trim()) });
-}
-
-/** An exception in any phase refuses the request. */
-export function refusalFor(gate: Gate, error: unknown): Refusal {
-  if (error instanceof OverLimit) return error.refusal;
-  logFailure(gate, error);
-  return INTERNAL_ERROR;
 }

@@ -1,10 +1,8 @@
 import { EventEmitter, once } from "node:events";
 
-/** A connection, tunnel or WebSocket that must end when what allowed it changes. */
-export interface Watch {
-  namespace: string;
-  stillAllowed(): boolean;
-  close(): void;
+interface Watch {
+  namespace?: string;
+  review(): void;
 }
 
 /** Everything that is open now. It emits `draining` when the process begins to stop. */
@@ -23,8 +21,9 @@ export class Traffic extends EventEmitter<{ draining: []; quiet: [] }> {
     return this.#draining;
   }
 
-  /** Returns the function that ends the watch. */
-  watch(sandboxUid: string, watch: Watch): () => void {
+  /** Calls `review` after each change that could concern something open. Returns the function that ends the watch. */
+  watch(sandboxUid: string, namespace: string | undefined, review: () => void): () => void {
+    const watch = { namespace, review };
     const watches = this.#watches.get(sandboxUid) ?? new Set();
     this.#watches.set(sandboxUid, watches.add(watch));
     return () => {
@@ -34,7 +33,7 @@ export class Traffic extends EventEmitter<{ draining: []; quiet: [] }> {
 
   reviewSandbox(sandboxUid: string, namespace?: string): void {
     for (const watch of this.#watches.get(sandboxUid) ?? []) {
-      if ((namespace ?? watch.namespace) === watch.namespace && !watch.stillAllowed()) watch.close();
+      if ((namespace ?? watch.namespace) === watch.namespace) watch.review();
     }
   }
 

@@ -1,5 +1,5 @@
 import type { Header } from "../../lib/http/headers.ts";
-import { MAX_HEADER_BYTES } from "../exchange/exchange.ts";
+import { MAX_HEADER_BYTES } from "../exchange/message.ts";
 import { type Framing, framingOf, Malformed, parseFields } from "./head.ts";
 
 const MAX_SIZE_LINE = 4096;

@@ -3,8 +3,8 @@ import type { Socket } from "node:net";
 import { finished, type Readable } from "node:stream";
 import { without } from "../../lib/http/headers.ts";
 import { streamOf } from "../body/streams.ts";
-import type { Body, Ending } from "../exchange/exchange.ts";
-import { PIECE_BYTES } from "../limits/pieces.ts";
+import type { Body, Ending } from "../exchange/message.ts";
+import { notePaid, PIECE_BYTES } from "../limits/pieces.ts";
 import { atEndOfTurn } from "./end-of-turn.ts";
 import { type Framing, formatFields } from "./head.ts";
 
@@ -101,7 +101,13 @@ export async function writeMessage(
 ): Promise<Ending> {
   if (!body) return framing === 0 ? flushed(socket, head) : "cut";
   const { content } = body;
-  if (!Buffer.isBuffer(content) || content.length > BATCH_BYTES) return writeStreamed(socket, head, body, framing);
+  if (!Buffer.isBuffer(content)) return writeStreamed(socket, head, body, framing);
   if (typeof framing === "number" && framing !== content.length) return "cut";
-  return flushed(socket, wholeMessage(head, body, content, framing === "chunked"));
+  const writing =
+    content.length > BATCH_BYTES
+      ? writeStreamed(socket, head, body, framing)
+      : flushed(socket, wholeMessage(head, body, content, framing === "chunked"));
+  if (!body.charged) return writing;
+  notePaid(socket, content.length);
+  return writing.finally(() => notePaid(socket, 0));
 }

@@ -49,7 +49,7 @@ export class Backlogs {
       const refusal = bytes > charged && this.#quota.charge(backlog.sandboxUid, bytes - charged);
       if (refusal) {
         this.#forget(backlog);
-        // Not OverLimit, whose 429 would say that nothing was sent.
+        // Not RefusalError, whose 429 would say that nothing was sent.
         backlog.cut(Object.assign(new Error("the sandbox has too many bytes waiting"), { code: "buffered_bytes" }));
       } else this.#charged.set(backlog, bytes);
     });

@@ -5,11 +5,10 @@ import { FairQueue } from "../../lib/async/fair-queue.ts";
 import type { Metrics, Samples } from "../../lib/metrics/metrics.ts";
 import type { Minter } from "../../lib/pki/leaves.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
-import { type Refusal, refuse } from "../exchange/refusal.ts";
-import { Workers } from "../workers/workers.ts";
+import { enforce, type Refusal, refuse } from "../exchange/refusal.ts";
 import { Backlogs } from "./backlogs.ts";
-import { overheadOf } from "./pieces.ts";
-import { enforce, Quota, SCOPES, type Scope } from "./quota.ts";
+import { overheadOf, unpaidIn } from "./pieces.ts";
+import { Quota, SCOPES, type Scope } from "./quota.ts";
 import { RuleRates } from "./rule-rates.ts";
 import { HELD, type Held, type Sizes } from "./sizes.ts";
 import { WindowCounts } from "./window-counts.ts";
@@ -31,8 +30,7 @@ export class Limits {
   readonly sizes: Sizes;
   readonly held: Record<Held, Quota>;
   readonly backlogs: Backlogs;
-  readonly workers: Workers = new Workers(this);
-  readonly rates: RuleRates = new RuleRates(this);
+  readonly rates: RuleRates = new RuleRates();
   readonly namespaceOf: (sandboxUid: string) => string;
   readonly #refusals: Counter;
   readonly #minted = new WindowCounts();
@@ -66,7 +64,7 @@ export class Limits {
     this.#refusals.inc({ limit, scope });
   }
 
-  /** Opens a connection to an origin on a sandbox's account. It rejects with OverLimit if there is no room. */
+  /** Opens a connection to an origin on a sandbox's account. It rejects with RefusalError if there is no room. */
   async dial<T extends Socket>(sandboxUid: string, connect: () => Promise<T>): Promise<T> {
     const { descriptors } = this.held;
     enforce(descriptors.charge(sandboxUid, 1));
@@ -87,7 +85,7 @@ export class Limits {
   /** Charges what waits in a socket until it closes. `waiting` counts it, if it is not in the socket's own buffers. */
   watch(sandboxUid: string, socket: Socket, waiting?: () => number): void {
     const inBuffers = (): number =>
-      Math.min(socket.readableLength + socket.writableLength, SOCKET_BYTES) + overheadOf(socket);
+      Math.min(socket.readableLength + unpaidIn(socket), SOCKET_BYTES) + overheadOf(socket);
     const bytes = waiting ?? inBuffers;
     whenClosed(socket, this.backlogs.watch({ sandboxUid, bytes, cut: (error) => socket.destroy(error) }));
   }

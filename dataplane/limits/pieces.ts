@@ -39,3 +39,12 @@ export function overheadAfter(source: Readable): number {
   // An HTTP/2 stream is where a body ends. What it receives is another body.
   return sink ? overheadOf(sink) + (sink instanceof Transform ? overheadAfter(sink) : 0) : 0;
 }
+
+/** How much of what each socket is writing has been charged as a body already. */
+const paid = new WeakMap<Duplex, number>();
+
+export function notePaid(socket: Duplex, bytes: number): void {
+  paid.set(socket, bytes);
+}
+
+export const unpaidIn = (socket: Duplex): number => Math.max(socket.writableLength - (paid.get(socket) ?? 0), 0);

@@ -18,7 +18,7 @@ function residentBytesOf(pid: number): number {
  * What a connection or a request costs in TLS and HTTP/2 depends on its client, and cannot be measured one by one. So
  * their numbers stop growing once memory is short, whatever their limits say. Returns the function that ends the watch.
  */
-export function watchPressure({ sizes, held, workers }: Limits, log: Log): () => void {
+export function watchPressure({ sizes, held }: Limits, workers: { pids: number[] }, log: Log): () => void {
   const quotas = [held.connections, held.requests, held.streams];
   let short = false;
   const timer = setInterval(() => {

@@ -1,4 +1,5 @@
 import type { Refusal } from "../exchange/refusal.ts";
+import { enforce } from "../exchange/refusal.ts";
 
 export const SCOPES = ["sandbox", "namespace", "process"] as const;
 export type Scope = (typeof SCOPES)[number];
@@ -97,19 +98,4 @@ export class Quota {
     account.namespace.held += amount;
     this.#total += amount;
   }
-}
-
-/** Carries a refusal out of a place that can only fail, such as a dial or a stream. */
-export class OverLimit extends Error {
-  readonly code = "rate_limited";
-  readonly refusal: Refusal;
-
-  constructor(refusal: Refusal) {
-    super(refusal.message);
-    this.refusal = refusal;
-  }
-}
-
-export function enforce(refusal: Refusal | undefined): void {
-  if (refusal) throw new OverLimit(refusal);
 }

@@ -2,8 +2,9 @@ import type { Http2Stream } from "node:http2";
 import type { Socket } from "node:net";
 import { Transform } from "node:stream";
 import { type Coding, decoding } from "../../lib/http/codings.ts";
-import type { Body, Exchange } from "../exchange/exchange.ts";
+import type { Exchange } from "../exchange/exchange.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
+import type { Body } from "../exchange/message.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import type { Limits } from "./limits.ts";
 import { overheadAfter, overheadOf } from "./pieces.ts";
@@ -23,7 +24,7 @@ export class Reservation {
   #released = false;
   #bytes = 0;
   #kept?: Promise<unknown>;
-  #watches?: (() => void)[];
+  readonly #onRelease: (() => void)[] = [];
 
   constructor(limits: Limits, sandboxUid: string) {
     this.limits = limits;
@@ -69,8 +70,11 @@ export class Reservation {
       bytes: () => (body.waiting?.() ?? content.readableLength + overheadOf(content)) + overheadAfter(content),
       cut: (error) => content.on("error", () => {}).destroy(error),
     });
-    this.#watches ??= [];
-    this.#watches.push(unwatch);
+    this.onRelease(unwatch);
+  }
+
+  onRelease(listener: () => void): void {
+    this.#onRelease.push(listener);
   }
 
   /** The stages that decode a response. They fail on one that grows out of all proportion. */
@@ -112,7 +116,7 @@ export class Reservation {
     if (this.#kept) return void this.#kept.then(() => this.release());
     if (this.#entered) this.limits.held.requests.refund(this.sandboxUid, 1);
     if (this.#bytes > 0) this.refund(this.#bytes);
-    if (this.#watches) for (const unwatch of this.#watches) unwatch();
+    for (const listener of this.#onRelease) listener();
     this.#released = true;
   }
 }

@@ -8,7 +8,7 @@ const BUCKETS = 32;
 export const MAX_COUNTS_PER_NAMESPACE = 20_000;
 const PRUNE_MS = 10_000;
 
-export interface Bucket {
+interface Bucket {
   until: number;
   count: number;
 }
@@ -40,8 +40,7 @@ export class WindowCounts {
     return blocking ? Math.max(blocking.until - now, 0) : 0;
   }
 
-  /** Lower the count of the bucket that it returns to take the events back. */
-  add(namespace: string, key: string, { perSeconds }: Rate, amount: number): Bucket {
+  add(namespace: string, key: string, { perSeconds }: Rate, amount: number): void {
     const now = this.#now();
     const span = (perSeconds * 1000) / BUCKETS;
     const until = (Math.ceil(now / span) + BUCKETS) * span;
@@ -53,7 +52,6 @@ export class WindowCounts {
       this.#namespaces.set(namespace, counts.set(key, [...live, bucket]));
     }
     bucket.count += amount;
-    return bucket;
   }
 
   #prune(now: number): void {

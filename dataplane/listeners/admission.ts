@@ -1,12 +1,30 @@
 import type { Socket } from "node:net";
-import { type Client, identify } from "../assess/identity.ts";
+import type { Log } from "../../lib/log.ts";
+import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import type { Client } from "../assess/identity.ts";
 import type { Refusal } from "../exchange/refusal.ts";
-import type { Gate } from "../gate/gate.ts";
 import { type Limits, whenClosed } from "../limits/limits.ts";
 import type { Quota } from "../limits/quota.ts";
 
 /** How long a connection that will only be refused stays open, so that its client can ask and hear why. */
 const REFUSED_MS = 5000;
+
+/** How long an unknown address waits for the pod watch. */
+const WATCH_WAIT_MS = 2000;
+
+async function identify(sandboxes: SandboxIndex, log: Log, source: string): Promise<Client> {
+  const known = sandboxes.identify(source);
+  const identity = known.kind === "sandbox" ? known : await sandboxes.awaitIdentity(source, WATCH_WAIT_MS);
+  if (identity.kind === "sandbox") return { source, sandboxUid: identity.sandbox.uid, contested: false };
+  if (identity.kind === "contested") {
+    const claimants = identity.claimants.map(({ namespace, id }) => `${namespace}/${id}`);
+    log.error(
+      { event: "address_contested", source, claimants },
+      "Two sandboxes claim one address, so both are refused.",
+    );
+  }
+  return { source, contested: identity.kind === "contested" };
+}
 
 /** Keeps a connection on an account, and closes it after a while. Does neither if it refuses. */
 export function keepFor(ms: number, quota: Quota, holder: string, socket: Socket): Refusal | undefined {
@@ -36,8 +54,7 @@ function charge(limits: Limits, uid: string, socket: Socket): Refusal | undefine
 }
 
 /** Names a new connection's sandbox and charges it. One that is past a limit gets a client that is only refused. */
-export async function admitClient(gate: Gate, socket: Socket): Promise<Client> {
-  const { limits, sandboxes } = gate;
+export async function admitClient(sandboxes: SandboxIndex, limits: Limits, log: Log, socket: Socket): Promise<Client> {
   const { unidentified_connections: strangers, refused_connections: refused } = limits.held;
   const source = socket.remoteAddress ?? "";
   // An unknown address holds a descriptor while it waits for the watch, and is nobody's to charge.
@@ -46,7 +63,7 @@ export async function admitClient(gate: Gate, socket: Socket): Promise<Client> {
     socket.destroy();
     return { source, contested: false };
   }
-  const client = await identify(gate, source);
+  const client = await identify(sandboxes, log, source);
   if (waits) strangers.refund(source, 1);
   if (client.sandboxUid === undefined) {
     keepToRefuse(strangers, source, socket);

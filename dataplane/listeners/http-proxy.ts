@@ -4,7 +4,6 @@ import { parseAuthority } from "../../lib/destination/host.ts";
 import { valuesOf } from "../../lib/http/headers.ts";
 import { type Client, readLogin } from "../assess/identity.ts";
 import { badRequest } from "../exchange/refusal.ts";
-import { recordRefusal } from "../gate/record.ts";
 import type { RequestStart } from "../http1/head.ts";
 import { Http1Connection } from "./http1-connection.ts";
 import { refuseAndClose } from "./http1-response.ts";
@@ -15,7 +14,7 @@ const BAD_HOST = badRequest("bad_host", "CONNECT needs a valid HOST:PORT");
 function connect(tunnelling: Tunnelling, client: Client, { target, headers }: RequestStart, socket: Socket): void {
   const endpoint = parseAuthority(target);
   if (!endpoint) {
-    recordRefusal(tunnelling.gate, client, BAD_HOST, undefined, "CONNECT");
+    tunnelling.records.refused(client, BAD_HOST, undefined, "CONNECT");
     refuseAndClose(socket, BAD_HOST);
     return;
   }
@@ -34,6 +33,6 @@ function connect(tunnelling: Tunnelling, client: Client, { target, headers }: Re
 export function createHttpProxy(tunnelling: Tunnelling, admit: (socket: Socket) => Promise<Client>): Server {
   return createServer(SERVER_OPTIONS, async (socket) => {
     const client = await admit(socket);
-    new Http1Connection(tunnelling.gate, { client }, socket, (request) => connect(tunnelling, client, request, socket));
+    new Http1Connection(tunnelling, { client }, socket, (request) => connect(tunnelling, client, request, socket));
   });
 }

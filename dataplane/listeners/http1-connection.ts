@@ -1,17 +1,18 @@
 import type { Socket } from "node:net";
 import { finished, type Readable } from "node:stream";
 import { membersOf } from "../../lib/http/headers.ts";
-import { expectsContinue } from "../../lib/http/request.ts";
+import { expectsContinue, isUpgrade } from "../../lib/http/request.ts";
 import { join } from "../body/streams.ts";
 import { Cancellation } from "../exchange/cancellation.ts";
-import type { Body, Ending, Response, ResponseHead } from "../exchange/exchange.ts";
+import { logFailure } from "../exchange/failure.ts";
+import type { Body, Ending, Response, ResponseHead } from "../exchange/message.ts";
 import { badRequest, type Refusal } from "../exchange/refusal.ts";
-import type { Gate } from "../gate/gate.ts";
-import type { ConnectionInfo } from "../gate/passage.ts";
-import { pass } from "../gate/pipeline.ts";
-import { logFailure, recordRefusal } from "../gate/record.ts";
+import type { ConnectionInfo, Pass } from "../gate/pipeline.ts";
+import type { Records } from "../gate/record.ts";
+import type { Traffic } from "../gate/traffic.ts";
 import { Malformed, parseRequest, type RequestStart } from "../http1/head.ts";
 import { MessageReader, type Recipient } from "../http1/reader.ts";
+import type { Limits } from "../limits/limits.ts";
 import { abort, sayAndClose } from "./closing.ts";
 import { formatResponseHead, IDLE_MS, refuseAndClose, writeResponse } from "./http1-response.ts";
 import { GREETING_MS } from "./peek.ts";
@@ -30,12 +31,20 @@ interface Turn {
   answered: boolean;
 }
 
+/** What it takes to serve requests on a connection. */
+export interface Serving {
+  pass: Pass;
+  records: Records;
+  traffic: Traffic;
+  limits: Limits;
+}
+
 /** Takes the connection of a CONNECT. */
 export type OnConnect = (request: RequestStart, socket: Socket) => void;
 
 /** Serves HTTP/1.1 to a client. A pipelined request is read only when the one before it is over. */
 export class Http1Connection implements Recipient {
-  readonly #gate: Gate;
+  readonly #serving: Serving;
   readonly #connection: ConnectionInfo;
   readonly #socket: Socket;
   readonly #onConnect?: OnConnect;
@@ -45,8 +54,8 @@ export class Http1Connection implements Recipient {
   #turn?: Turn;
   #watched = false;
 
-  constructor(gate: Gate, connection: ConnectionInfo, socket: Socket, onConnect?: OnConnect) {
-    this.#gate = gate;
+  constructor(serving: Serving, connection: ConnectionInfo, socket: Socket, onConnect?: OnConnect) {
+    this.#serving = serving;
     this.#connection = connection;
     this.#socket = socket;
     this.#onConnect = onConnect;
@@ -66,14 +75,18 @@ export class Http1Connection implements Recipient {
 
   onUnread(): void {
     if (!this.#watched)
-      this.#gate.limits.watch(this.#connection.client.sandboxUid ?? "", this.#socket, () => this.#reader.unreadBytes);
+      this.#serving.limits.watch(
+        this.#connection.client.sandboxUid ?? "",
+        this.#socket,
+        () => this.#reader.unreadBytes,
+      );
     this.#watched = true;
     if (!this.#turn) this.#headTimer ??= setTimeout(() => this.#refuse(TOO_SLOW), GREETING_MS).unref();
   }
 
   onEnd(cause?: Error): void {
     const malformed = cause instanceof Malformed;
-    if (cause && !malformed && cause !== this.#socket.errored) logFailure(this.#gate, cause);
+    if (cause && !malformed && cause !== this.#socket.errored) logFailure(this.#serving.records.log, cause);
     if (malformed && !this.#turn?.answered) this.#refuse(badRequest(cause.detail, cause.message));
     else this.#release().destroy();
   }
@@ -81,16 +94,11 @@ export class Http1Connection implements Recipient {
   #serve(request: RequestStart): void {
     const { method, target, headers, framing = 0 } = request;
     const body = this.#reader.body(framing);
-    // Any other protocol, such as h2c, could carry requests past the gate. A server may ignore an offer to upgrade.
-    const upgrade =
-      method === "GET" &&
-      !body &&
-      membersOf(headers, "upgrade").join() === "websocket" &&
-      membersOf(headers, "connection").includes("upgrade");
+    const upgrade = isUpgrade(method, headers, body !== undefined);
     const cancellation = new Cancellation();
     const turn = { request, body, upgrade, cancellation, owesContinue: expectsContinue(request), answered: false };
     this.#turn = turn;
-    void pass(this.#gate, this.#connection, {
+    void this.#serving.pass(this.#connection, {
       multiplexed: false,
       method,
       target,
@@ -118,7 +126,7 @@ export class Http1Connection implements Recipient {
       turn.upgrade ||
       // Nobody knows whether a client that was not told to continue will send its body.
       (turn.owesContinue && this.#reader.streaming) ||
-      this.#gate.traffic.draining ||
+      this.#serving.traffic.draining ||
       this.#connection.client.refusal !== undefined ||
       membersOf(request.headers, "connection").includes("close");
     let ending: Ending = "cut";
@@ -126,7 +134,7 @@ export class Http1Connection implements Recipient {
       if (response.socket) return await this.#upgrade(response, response.socket);
       ending = await writeResponse(this.#socket, request, response, last);
     } catch (error) {
-      logFailure(this.#gate, error);
+      logFailure(this.#serving.records.log, error);
     }
     if (turn !== this.#turn) return ending === "complete" ? ending : "left";
     // HTTP/1.0 has no chunks, so only a reset can show that a body of unknown length was cut.
@@ -166,7 +174,7 @@ export class Http1Connection implements Recipient {
   /** Answers what never reached the pipeline, or has broken off there and has its record already. */
   #refuse(refusal: Refusal): void {
     const { client, tunnel } = this.#connection;
-    if (!this.#turn) recordRefusal(this.#gate, client, refusal, tunnel?.origin);
+    if (!this.#turn) this.#serving.records.refused(client, refusal, tunnel?.origin);
     refuseAndClose(this.#release(), refusal);
   }
 

@@ -3,10 +3,10 @@ import type { Socket } from "node:net";
 import { type Header, valuesOf, without } from "../../lib/http/headers.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
 import { Cancellation } from "../exchange/cancellation.ts";
-import { type Ending, type Exchange, MAX_HEADER_BYTES, type Response } from "../exchange/exchange.ts";
-import type { Gate } from "../gate/gate.ts";
-import type { ConnectionInfo } from "../gate/passage.ts";
-import { pass } from "../gate/pipeline.ts";
+import type { Exchange } from "../exchange/exchange.ts";
+import type { Ending, Response } from "../exchange/message.ts";
+import { MAX_HEADER_BYTES } from "../exchange/message.ts";
+import type { ConnectionInfo } from "../gate/pipeline.ts";
 import {
   bodyOf,
   fromHttp2,
@@ -15,6 +15,7 @@ import {
   sendBody,
   toHttp2,
 } from "../relay/http2-messages.ts";
+import type { Serving } from "./http1-connection.ts";
 import { IDLE_MS } from "./http1-response.ts";
 
 const MAX_STREAMS = 256;
@@ -92,7 +93,7 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, f
 }
 
 /** Serves HTTP/2 inside a tunnel. */
-export function serveHttp2(gate: Gate, connection: ConnectionInfo, socket: Socket): void {
+export function serveHttp2({ pass, traffic, limits }: Serving, connection: ConnectionInfo, socket: Socket): void {
   const session = performServerHandshake(socket, {
     settings: {
       maxConcurrentStreams: MAX_STREAMS,
@@ -103,20 +104,20 @@ export function serveHttp2(gate: Gate, connection: ConnectionInfo, socket: Socke
     maxSessionMemory: 64,
   });
   const goAway = (): void => session.close();
-  gate.traffic.once("draining", goAway);
-  session.on("error", () => {}).once("close", () => gate.traffic.off("draining", goAway));
+  traffic.once("draining", goAway);
+  session.on("error", () => {}).once("close", () => traffic.off("draining", goAway));
   session.once("connect", () => session.destroyed || session.setLocalWindowSize(SESSION_WINDOW_BYTES));
   session.setTimeout(IDLE_MS, goAway);
   // A tunnel may be half open, so a client that dies without a GOAWAY would otherwise leave its requests parked.
   socket.once("end", () => session.destroy());
-  const { streams } = gate.limits.held;
+  const { streams } = limits.held;
   const { sandboxUid = "" } = connection.client;
   const onStream = (stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): void => {
     // Even a refusal keeps its stream, for as long as the client neither reads nor ends it.
     if (streams.charge(sandboxUid, 1)) stream.on("error", () => {}).close(constants.NGHTTP2_REFUSED_STREAM);
     else {
       stream.once("close", () => streams.refund(sandboxUid, 1));
-      void pass(gate, connection, http2Exchange(stream, fields, flags, raw));
+      void pass(connection, http2Exchange(stream, fields, flags, raw));
     }
   };
   session.on("stream", onStream as () => void);

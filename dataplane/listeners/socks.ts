@@ -4,7 +4,6 @@ import ipaddr from "ipaddr.js";
 import { canonicalHost } from "../../lib/destination/host.ts";
 import { type Client, loginOf, type ProxyLogin } from "../assess/identity.ts";
 import { badRequest, type Refusal } from "../exchange/refusal.ts";
-import { recordRefusal } from "../gate/record.ts";
 import { sayAndClose } from "./closing.ts";
 import { peek } from "./peek.ts";
 import { openTunnel, SERVER_OPTIONS, type Tunnelling } from "./tunnel.ts";
@@ -53,7 +52,7 @@ async function greet(socket: Socket): Promise<ProxyLogin | Buffer> {
 async function serve(tunnelling: Tunnelling, socket: Socket, admitted: Promise<Client>): Promise<void> {
   const client = await admitted;
   const malformed = (last: Buffer): void => {
-    recordRefusal(tunnelling.gate, client, badRequest("bad_socks", "it is not a SOCKS5 CONNECT"));
+    tunnelling.records.refused(client, badRequest("bad_socks", "it is not a SOCKS5 CONNECT"));
     sayAndClose(socket, last);
   };
   const login = await greet(socket);

@@ -3,8 +3,8 @@ import type { Http2Stream, IncomingHttpHeaders, OutgoingHttpHeaders } from "node
 import { finished, PassThrough, type Readable } from "node:stream";
 import { endToEnd, type Header, pairs } from "../../lib/http/headers.ts";
 import { noteRead } from "../body/spent-buffers.ts";
-import type { Body, Ending } from "../exchange/exchange.ts";
 import { connectionReset } from "../exchange/failure.ts";
+import type { Body, Ending } from "../exchange/message.ts";
 import { compact, noteSink, overheadOf } from "../limits/pieces.ts";
 
 /** The default window of 64 KiB would cap a stream at one such window for each round trip. */

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { endToEnd, type Header, membersOf, valuesOf } from "../../lib/http/headers.ts";
-import type { Response } from "../exchange/exchange.ts";
 import { connectionReset, StaleConnection, UnreadableResponse } from "../exchange/failure.ts";
+import type { Response } from "../exchange/message.ts";
 import { Malformed, parseResponse } from "../http1/head.ts";
 import { MessageReader, type Recipient } from "../http1/reader.ts";
 import { writeMessage } from "../http1/writer.ts";

@@ -3,8 +3,9 @@ import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { endToEnd, type Header, valuesOf, without } from "../../lib/http/headers.ts";
 import { formatOrigin, type Origin } from "../../lib/http/request.ts";
-import { MAX_HEADER_BYTES, type Response, type ResponseHead } from "../exchange/exchange.ts";
 import { connectionReset, StaleConnection, UnreadableResponse } from "../exchange/failure.ts";
+import type { Response, ResponseHead } from "../exchange/message.ts";
+import { MAX_HEADER_BYTES } from "../exchange/message.ts";
 import {
   bodyOf,
   fromHttp2,

@@ -1,7 +1,7 @@
 import type { Route } from "../../lib/destination/guard.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { Cancellation } from "../exchange/cancellation.ts";
-import type { Body, ResponseHead } from "../exchange/exchange.ts";
+import type { Body, ResponseHead } from "../exchange/message.ts";
 import type { Reservation } from "../limits/reservation.ts";
 
 /** An allowed request, with its credentials, on its way to the origin. */

@@ -2,14 +2,16 @@
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
+import type { EntriesOf } from "../../lib/inject/entry.ts";
 import { mayUse } from "../../lib/policy/judge/judge.ts";
 import type { Target } from "../../lib/policy/match/policy-set.ts";
 import { formatUrl } from "../../lib/policy/match/url-pattern.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import { checkDestination } from "../assess/destination.ts";
+import type { State } from "../assess/facts.ts";
 import type { PolicyContext } from "../assess/identity.ts";
-import { supplyFor } from "../credentials/resolve.ts";
-import type { Gate } from "../gate/gate.ts";
+import type { KnownTokens } from "../credentials/resolve.ts";
+import { resolveCredential } from "../credentials/resolve.ts";
 import { type OwnAction, ownActions } from "./verdicts.ts";
 
 export type Connection = "user" | "organization" | "not_needed" | "not_connected" | "broken" | "closed";
@@ -56,28 +58,27 @@ function actionsFor(target: Target, sandbox: Sandbox): OwnAction[] {
   return actions;
 }
 
-function connectionOf(gate: Gate, context: PolicyContext, target: Target): Connection {
+function connectionOf(tokens: KnownTokens, context: PolicyContext, target: Target): Connection {
   if (target.closed) return "closed";
-  const verdict = { kind: "verdict", target, policy: "ALWAYS", contained: true } as const;
-  const supply = supplyFor(gate, context, { ...verdict, actions: [], methods: [] });
-  if (supply.kind === "refusal") return supply.detail === "not_connected" ? "not_connected" : "broken";
-  if (supply.personal) return "user";
+  const credential = resolveCredential(tokens, context, target);
+  if (credential.kind === "refusal") return credential.detail === "not_connected" ? "not_connected" : "broken";
+  if (credential.personal) return "user";
   const { state } = target.credential;
   return state === "ready" ? "organization" : state === "none" ? "not_needed" : "not_connected";
 }
 
-function ownTarget(gate: Gate, context: PolicyContext, target: Target): OwnTarget {
+function ownTarget(tokens: KnownTokens, context: PolicyContext, target: Target): OwnTarget {
   const { kind, name, displayName, env } = target;
   const urls = (blocked: boolean): string[] =>
     target.urls.filter((url) => (checkDestination(context, url).kind === "refusal") === blocked).map(formatUrl);
   return {
     ...{ kind, name, displayName, urls: urls(false), blockedUrls: urls(true) },
-    ...{ connection: connectionOf(gate, context, target), env, actions: actionsFor(target, context.sandbox) },
+    ...{ connection: connectionOf(tokens, context, target), env, actions: actionsFor(target, context.sandbox) },
   };
 }
 
-function ownCredentials(gate: Gate, { sandbox, policySet, egress }: PolicyContext): OwnCredential[] {
-  const entries = gate.entriesOf({ namespaceUid: policySet.config.uid, sandbox: sandbox.id, user: sandbox.user });
+function ownCredentials(entriesOf: EntriesOf, { sandbox, policySet, egress }: PolicyContext): OwnCredential[] {
+  const entries = entriesOf({ namespaceUid: policySet.config.uid, sandbox: sandbox.id, user: sandbox.user });
   return [
     ...egress.allow.flatMap(({ host, secret }) =>
       secret ? { hosts: [host], header: secret.header, env: secret.env } : [],
@@ -89,7 +90,7 @@ function ownCredentials(gate: Gate, { sandbox, policySet, egress }: PolicyContex
   ];
 }
 
-export function selfView(gate: Gate, context: PolicyContext): SelfView {
+export function selfView({ tokens, entriesOf }: State, context: PolicyContext): SelfView {
   const { sandbox, policySet, egress } = context;
   const { timeoutSeconds, requireSessionTag } = egress.approvals;
   const claims = policySet.config.targets.flatMap(({ urls: [url] }) => (url ? policySet.claims(url) : []));
@@ -100,8 +101,8 @@ export function selfView(gate: Gate, context: PolicyContext): SelfView {
     user: sandbox.user ?? null,
     placeholder: PLACEHOLDER,
     approvals: { timeoutSeconds, requireSessionTag },
-    targets: targets.map((target) => ownTarget(gate, context, target)),
-    credentials: ownCredentials(gate, context),
+    targets: targets.map((target) => ownTarget(tokens, context, target)),
+    credentials: ownCredentials(entriesOf, context),
     hosts: egress.allow.map(({ host, ports, methods }) => ({ host, ports, methods })),
   };
 }

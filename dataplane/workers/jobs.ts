@@ -1,17 +1,30 @@
 // The work that is too large for the event loop. Everything that goes in or comes out can be cloned.
 import { LRUCache } from "lru-cache";
 import { cardOf } from "../../lib/policy/judge/card-of.ts";
-import { type JudgeInput, type Judgement, judge } from "../../lib/policy/judge/judge.ts";
-import { openPolicySet, type PolicySet } from "../../lib/policy/match/policy-set.ts";
+import { judge } from "../../lib/policy/judge/judge.ts";
+import type { JudgeInput, Verdict } from "../../lib/policy/judge/verdict.ts";
+import type { Claims } from "../../lib/policy/match/policy-set.ts";
+import { indexTargets } from "../../lib/policy/match/policy-set.ts";
+import type { TargetConfig, UrlPattern } from "../../lib/policy/model/config.ts";
 import { type Filtered, filterTools } from "../../lib/policy/protocols/mcp/tool-list.ts";
 import { offeredTools } from "../../lib/policy/protocols/mcp/tools.ts";
-import type { ActionVerdict, Subject, Verdict } from "../../lib/policy/rules/weigh.ts";
+import type { Unjudged } from "../../lib/policy/protocols/protocol.ts";
+import type { ActionVerdict, Subject } from "../../lib/policy/rules/weigh.ts";
 import { MAX_STEPS, within } from "../../lib/step-budget.ts";
+
+/** Work up to these sizes is done on the spot. Each takes a few milliseconds at worst. */
+export const INLINE = { steps: 20_000, bodyBytes: 64 * 1024, cardBytes: 8 * 1024, messageBytes: 16 * 1024 };
 
 export type PortableVerdict = Omit<Verdict, "target" | "unread"> & { unread?: { overrides: boolean } };
 
-/** The key is the JSON of a namespace's configuration with a single target. */
-const policySets = new LRUCache<string, PolicySet>({ max: 16, memoMethod: (text) => openPolicySet(JSON.parse(text)) });
+/** The key is `portableOf` a target. */
+const policySets = new LRUCache<string, Claims & { urls: UrlPattern[] }>({
+  max: 16,
+  memoMethod: (text) => {
+    const target: TargetConfig = JSON.parse(text);
+    return { ...indexTargets([target]), urls: target.urls };
+  },
+});
 
 const withoutPrograms = (action: ActionVerdict): ActionVerdict => ({
   ...action,
@@ -19,7 +32,7 @@ const withoutPrograms = (action: ActionVerdict): ActionVerdict => ({
 });
 
 export const JOBS = {
-  judge(config: string, input: JudgeInput): PortableVerdict | Extract<Judgement, { kind: "malformed" | "needs_body" }> {
+  judge(config: string, input: JudgeInput): PortableVerdict | Unjudged {
     const judgement = judge(policySets.memo(config), input);
     if (judgement.kind === "malformed" || judgement.kind === "needs_body") return judgement;
     if (judgement.kind !== "verdict") throw new Error("The request is not for the target that it came with.");
@@ -34,12 +47,11 @@ export const JOBS = {
 
   card: cardOf,
 
-  /** Without a configuration, no tool is offered. */
-  tools(message: string | Buffer, subject: Subject, config?: string): Filtered | undefined {
+  tools(message: string | Buffer, subject: Subject, config: string): Filtered | undefined {
     const text = typeof message === "string" ? message : new TextDecoder().decode(message);
-    const policySet = config === undefined ? undefined : policySets.memo(config);
-    const [url] = policySet?.config.targets[0]?.urls ?? [];
-    const target = url && policySet?.claims(url)[0]?.target;
+    const policySet = policySets.memo(config);
+    const [url] = policySet.urls;
+    const target = url && policySet.claims(url)[0]?.target;
     return within(MAX_STEPS, () => filterTools(text, target ? offeredTools(target, subject) : () => false));
   },
 };

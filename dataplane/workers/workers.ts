@@ -2,9 +2,8 @@ import { type ChildProcess, fork } from "node:child_process";
 import { createRequire } from "node:module";
 import { deserialize } from "node:v8";
 import { FairQueue } from "../../lib/async/fair-queue.ts";
-import { refuse } from "../exchange/refusal.ts";
+import { enforce, RefusalError, refuse } from "../exchange/refusal.ts";
 import type { Limits } from "../limits/limits.ts";
-import { enforce, OverLimit } from "../limits/quota.ts";
 import type { Reservation } from "../limits/reservation.ts";
 import type { Jobs } from "./jobs.ts";
 
@@ -36,7 +35,7 @@ export class Workers {
     return [...this.#all].flatMap(({ pid }) => pid ?? []);
   }
 
-  /** Rejects with OverLimit if too many jobs wait, or this one is too much. */
+  /** Rejects with RefusalError if too many jobs wait, or this one is too much. */
   async run<Name extends keyof Jobs>(
     reservation: Reservation,
     name: Name,
@@ -110,7 +109,7 @@ export class Workers {
       // An exception gives a status. The end of the heap and the deadline give a signal.
       const ended = (status: number | null): void => {
         if (status === null) this.#limits.note("worker_failed");
-        failed(status === null ? new OverLimit(TOO_MUCH) : Object.assign(new Error(), { code: `WORKER_${status}` }));
+        failed(status === null ? new RefusalError(TOO_MUCH) : Object.assign(new Error(), { code: `WORKER_${status}` }));
       };
       const deadline = setTimeout(ended, this.#limits.sizes.jobMs, null);
       worker.once("message", answered).once("exit", ended).once("error", failed);

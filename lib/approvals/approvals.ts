@@ -1,23 +1,35 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
 import { FairQueue } from "../async/fair-queue.ts";
+import { type Loop, startLoop } from "../async/loop.ts";
 import type { Store } from "../store/store.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
-import { Parking } from "./parking.ts";
+import { Parking, POLL_MS } from "./parking.ts";
 import type { Answer, ApprovalRequest, Asker } from "./request.ts";
 import { revokeTickets, ticketPrefix } from "./tickets.ts";
 import { Wait } from "./wait.ts";
 
+/** Carries the ticket prefix of a cancelled call that the database has not heard of. */
+const CANCEL_TOPIC = "cancelled-call";
+
 /** The data plane's side of approvals. */
 export class Approvals {
-  readonly store: Store;
+  readonly #store: Store;
   readonly #parking: Parking;
   /** Fewer than the pool's connections, so that a flood of questions leaves some for decisions and tokens. */
   readonly #turns = new FairQueue(6, 3);
   readonly #waits = new Set<Wait>();
+  /** Cancelled calls whose tickets are still in the database, by prefix. */
+  readonly #unrevoked = new LRUCache<string, Asker>({ max: 10_000 });
+  readonly #retrying: Loop;
+  readonly #unsubscribe: () => void;
   #shuttingDown = false;
 
   constructor(store: Store) {
-    this.store = store;
+    this.#store = store;
     this.#parking = new Parking(store);
+    this.#unsubscribe = store.bus.subscribe(CANCEL_TOPIC, (prefix) => this.#leave(prefix));
+    this.#retrying = startLoop(() => this.#revoke([...this.#unrevoked.entries()]), { everyMs: POLL_MS });
   }
 
   /**
@@ -26,7 +38,7 @@ export class Approvals {
    */
   async ask(question: ApprovalRequest, signal: AbortSignal): Promise<Answer> {
     if (signal.aborted) return { outcome: "left" };
-    const wait = new Wait(this.store, this.#parking, this.#turns, question);
+    const wait = new Wait(this.#store, this.#parking, this.#turns, question);
     const leave = (): void => wait.leave();
     signal.addEventListener("abort", leave);
     this.#waits.add(wait);
@@ -39,12 +51,19 @@ export class Approvals {
     }
   }
 
-  /** For `notifications/cancelled`: whatever waits with this call key, on any replica, answers "left". */
-  async cancel(asker: Asker, call: string): Promise<void> {
-    const { db, keyring, bus } = this.store;
-    const prefix = ticketPrefix(keyring, asker, call);
-    for (const wait of this.#waits) if (wait.tickets.some((ticket) => ticket.startsWith(prefix))) wait.leave();
-    for (const id of await revokeTickets(db, asker, prefix)) bus.publish(APPROVAL_TOPIC, id);
+  /**
+   * Whatever waits with one of these keys, on any replica, answers "left". It never fails: if the database does not
+   * answer in a moment, the other replicas hear of it on the bus, and the database once it is back.
+   */
+  async cancel(asker: Asker, ...calls: string[]): Promise<void> {
+    const prefixes = calls.map((call) => ticketPrefix(this.#store.keyring, asker, call));
+    for (const prefix of prefixes) this.#leave(prefix);
+    const revoking = this.#revoke(prefixes.map((prefix) => [prefix, asker]));
+    if (await Promise.race([revoking, delay(POLL_MS, false, { ref: false })])) return;
+    for (const prefix of prefixes) {
+      this.#store.bus.publish(CANCEL_TOPIC, prefix);
+      this.#unrevoked.set(prefix, asker);
+    }
   }
 
   /** For shutdown: expires and answers what is parked here, and whatever would park from now on. */
@@ -57,6 +76,26 @@ export class Approvals {
   close(): void {
     this.#shuttingDown = true;
     this.#parking.close();
+    this.#unsubscribe();
+    void this.#retrying.stop();
     for (const wait of this.#waits) wait.giveUp();
+  }
+
+  #leave(prefix: string): void {
+    for (const wait of this.#waits) if (wait.tickets.some((ticket) => ticket.startsWith(prefix))) wait.leave();
+  }
+
+  async #revoke(cancelled: [prefix: string, Asker][]): Promise<boolean> {
+    const { db, bus, log } = this.#store;
+    try {
+      for (const [prefix, asker] of cancelled) {
+        for (const id of await revokeTickets(db, asker, prefix)) bus.publish(APPROVAL_TOPIC, id);
+        this.#unrevoked.delete(prefix);
+      }
+      return true;
+    } catch (error) {
+      log.warn({ event: "database_error", during: "cancel", reason: (error as Error).message });
+      return false;
+    }
   }
 }

@@ -8,7 +8,7 @@ import type { ApprovalsTable } from "../store/tables/approvals.ts";
 import { ANNOUNCED, announce } from "./announce.ts";
 import { type Details, formatTarget } from "./approval.ts";
 import { expireLapsed, OPEN, withId } from "./arbiter.ts";
-import { checkBacklog } from "./backlog.ts";
+import { BacklogFull, checkBacklog } from "./backlog.ts";
 import { keepBody } from "./bodies.ts";
 import { UNCONSUMED } from "./consume.ts";
 import { approveCovered } from "./cover.ts";
@@ -75,6 +75,7 @@ async function insert(store: Store, row: Row, question: ApprovalRequest): Promis
       await checkBacklog(db, question, wholeBody?.length ?? 0);
       if (wholeBody) await keepBody(db, store.keyring, row.id, wholeBody);
     }
+    if (requested.length > 0 && question.admit?.() === false) throw new BacklogFull();
     return [...requested, ...covered];
   });
   announce(store, written);

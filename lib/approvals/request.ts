@@ -21,11 +21,13 @@ export interface ApprovalRequest extends Asker {
   request: ShownRequest;
   /** Called only for a new approval, and not for a retry that joins one. */
   card(): Promise<Card>;
+  /** Called as a new approval is written. If it says no, none is, and the answer is "backlog_full". */
+  admit?(): boolean;
   /** The decompressed body, if `request` holds only its start. */
   wholeBody?: Uint8Array;
   /** Equal for a request and its identical retry, and for nothing else. */
   fingerprint: string;
-  /** Keys of the MCP calls in the request, which `notifications/cancelled` can name. */
+  /** The keys by which the client can cancel the request, or a part of it. */
   calls: string[];
   timeoutSeconds: number;
 }

@@ -27,9 +27,7 @@ export interface Route {
 }
 
 export type Clearance =
-  | ({ kind: "route" } & Route)
-  | { kind: "blocked"; reason: "internal_address" | "ipv6_not_configured" | "own_address" }
-  | { kind: "unresolved"; cause: string; error: unknown };
+  ({ kind: "route" } & Route) | { kind: "blocked"; reason: "internal_address" | "ipv6_not_configured" | "own_address" };
 
 export interface GuardOptions {
   cluster: { internalCidrs: string[]; clusterCidrs: string[]; ipv6: boolean };
@@ -44,9 +42,12 @@ export interface GuardOptions {
 type Zone = Reach | "cluster";
 
 export interface Guard {
-  /** Resolves a destination once, and refuses the whole answer if any address in it may not be reached. */
-  clear(destination: Endpoint, permit: Permit, sandboxUid?: string): Promise<Clearance>;
-  /** Whether addresses that were cleared earlier would be cleared now. */
+  /** The name to resolve for a destination. Undefined if it is an address already. */
+  nameOf(destination: Endpoint): string | undefined;
+  /** Takes the addresses of that name, and refuses them all if any may not be reached. */
+  check(destination: Endpoint, permit: Permit, resolved?: string[]): Clearance;
+  /** Resolves a destination once, and checks it. */
+  clear(destination: Endpoint, permit: Permit): Promise<Clearance | { kind: "unresolved"; cause: string }>;
   permits(route: Route, permit: Permit): boolean;
 }
 
@@ -86,14 +87,14 @@ export function createGuard({
   const permits = (route: Route, permit: Permit): boolean =>
     isExempt(route, permit) || route.addresses.every((address) => isPermitted(address, permit));
 
-  async function clear(destination: Endpoint, permit: Permit, sandboxUid?: string): Promise<Clearance> {
+  function nameOf(destination: Endpoint): string | undefined {
+    const { host } = follow(connectTo, destination);
+    return isIP(host) ? undefined : host;
+  }
+
+  function check(destination: Endpoint, permit: Permit, resolved?: string[]): Clearance {
     const { host, port, named } = follow(connectTo, destination);
-    let addresses = [host];
-    try {
-      if (!isIP(host)) addresses = await resolve(host, sandboxUid);
-    } catch (error) {
-      return { kind: "unresolved", cause: (error as NodeJS.ErrnoException).code ?? "failed", error };
-    }
+    const addresses = resolved ?? [host];
     if (forbidden().some((listener) => listener.port === port) && addresses.some(isThisMachine)) {
       return { kind: "blocked", reason: "own_address" };
     }
@@ -105,5 +106,14 @@ export function createGuard({
     return usable.length > 0 ? { ...route, addresses: usable } : { kind: "blocked", reason: "ipv6_not_configured" };
   }
 
-  return { clear, permits };
+  const clear: Guard["clear"] = async (destination, permit) => {
+    const name = nameOf(destination);
+    try {
+      return check(destination, permit, name === undefined ? undefined : await resolve(name));
+    } catch (error) {
+      return { kind: "unresolved", cause: (error as NodeJS.ErrnoException).code ?? "failed" };
+    }
+  };
+
+  return { nameOf, check, clear, permits };
 }

@@ -18,17 +18,23 @@ export function systemLookUp(): Resolve {
 }
 
 /** Remembers answers for a moment, and lets callers share a look-up that is in progress. */
-export function remembering(lookUp: Resolve): Resolve {
-  const answers = new LRUCache<string, Promise<string[]>>({ max: 10_000, ttl: REMEMBER_MS });
-  return (name, sandboxUid) => {
-    let answer = answers.get(name);
-    if (!answer) {
-      answer = lookUp(name, sandboxUid);
-      answers.set(name, answer);
-      answer.catch(() => answers.delete(name));
-    }
-    return answer;
+export function remembering(lookUp: Resolve): Resolve & { known(name: string): string[] | undefined } {
+  const answers = new LRUCache<string, { answer: Promise<string[]>; known?: string[] }>({
+    max: 10_000,
+    ttl: REMEMBER_MS,
+  });
+  const resolve: Resolve = (name, sandboxUid) => {
+    const remembered = answers.get(name);
+    if (remembered) return remembered.answer;
+    const entry = { answer: lookUp(name, sandboxUid) };
+    answers.set(name, entry);
+    entry.answer.then(
+      (known) => Object.assign(entry, { known }),
+      () => answers.delete(name),
+    );
+    return entry.answer;
   };
+  return Object.assign(resolve, { known: (name: string) => answers.get(name)?.known });
 }
 
 /** The system's resolver, which knows the hosts file and a cluster's search domains. */

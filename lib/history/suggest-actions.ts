@@ -2,8 +2,8 @@
 import type { Policy } from "../../crds/common.ts";
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import type { TargetConfig } from "../policy/model/config.ts";
-import { UNSPECIFIED } from "../policy/protocols/rest/classify.ts";
 import { type EffectiveAction, effectivePolicy } from "../policy/rules/effective.ts";
+import { UNSPECIFIED } from "../policy/rules/weigh.ts";
 import { type Evidence, evidenceOf, unusedName } from "./suggestion.ts";
 import { OVERFLOW, type Tally } from "./tallies.ts";
 

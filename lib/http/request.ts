@@ -44,3 +44,13 @@ export function bodyFormat(headers: Header[]): "json" | "form" | undefined {
   if (types.length !== 1 || type === undefined || foreign) return undefined;
   return type.endsWith("json") ? "json" : "form";
 }
+
+/** Any other protocol, such as h2c, could carry requests past the gate. A server may ignore an offer to upgrade. */
+export function isUpgrade(method: string, headers: Header[], hasBody: boolean): boolean {
+  return (
+    method === "GET" &&
+    !hasBody &&
+    membersOf(headers, "upgrade").join() === "websocket" &&
+    membersOf(headers, "connection").includes("upgrade")
+  );
+}

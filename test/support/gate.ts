@@ -153,6 +153,7 @@ export async function startGate(resources, { origins = {}, dns = {}, asks = fals
     configuration,
     sandboxes,
     approvals,
+    store: () => store,
     log,
     leaves: { contextFor: (host, _generation, minter) => leaves.contextFor(host, minter) },
     entriesOf: (owner) => gate.entries[owner.sandbox] ?? [],

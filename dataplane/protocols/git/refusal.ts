@@ -1,11 +1,14 @@
 // git hides the body of a failed request from its user, so a refusal is put where git prints it.
 import { finished } from "node:stream/promises";
 import { valuesOf, withHeader } from "../../../lib/http/headers.ts";
+import type { Verdict } from "../../../lib/policy/judge/verdict.ts";
 import { type Push, pktLine } from "../../../lib/policy/protocols/git/push.ts";
-import type { Verdict } from "../../../lib/policy/rules/weigh.ts";
 import { streamOf } from "../../body/streams.ts";
-import { type Exchange, NO_TRAILERS, type Response } from "../../exchange/exchange.ts";
+import type { Exchange } from "../../exchange/exchange.ts";
+import type { Response } from "../../exchange/message.ts";
+import { NO_TRAILERS } from "../../exchange/message.ts";
 import type { Refusal } from "../../exchange/refusal.ts";
+import { refusalResponse } from "../../exchange/refusal.ts";
 
 const RESULT = "application/x-git-receive-pack-result";
 const FLUSH = Buffer.from("0000");
@@ -31,29 +34,28 @@ function report({ code, message }: Refusal, { updates, capabilities }: Push, { d
   return Buffer.concat([...inBand(2, text), ...inBand(1, status), FLUSH]);
 }
 
-/** Gives the response back as it is unless git made the request. */
-export async function forGit(
-  response: Response<Buffer>,
+/** Undefined unless git made the request. */
+export function refuseGit(
   refusal: Refusal,
   { target, headers, body }: Exchange,
   verdict?: Verdict,
-): Promise<Response<Buffer>> {
-  const typed = (type: string): Response["headers"] => withHeader(response.headers, "Content-Type", type);
+): Response | Promise<Response> | undefined {
+  const typed = (type: string): Response => {
+    const response = refusalResponse(refusal);
+    return { ...response, headers: withHeader(response.headers, "Content-Type", type) };
+  };
   // git shows the body of a failed advertisement if it is plain text.
   if (target.includes("/info/refs?service=git-") && valuesOf(headers, "user-agent")[0]?.startsWith("git/")) {
-    return { ...response, headers: typed("text/plain; charset=utf-8") };
+    return typed("text/plain; charset=utf-8");
   }
   const push = verdict?.push;
   const wantsReport = push?.capabilities.some((name) => name.startsWith("report-status"));
   // After a failure upstream, nobody knows what became of the refs.
-  if (!verdict || !push || !wantsReport || refusal.code === "upstream_error") return response;
-  if (!valuesOf(headers, "accept").includes(RESULT)) return response;
-  // git hangs over HTTP/2 if the report comes before it has sent its pack, so that is thrown away first.
-  if (body) await finished(streamOf(body.content).resume(), { writable: false }).catch(() => {});
+  if (!verdict || !push || !wantsReport || refusal.code === "upstream_error") return undefined;
+  if (!valuesOf(headers, "accept").includes(RESULT)) return undefined;
   const content = report(refusal, push, verdict);
-  return {
-    status: 200,
-    headers: withHeader(typed(RESULT), "Content-Length", String(content.length)),
-    body: { content, trailers: NO_TRAILERS },
-  };
+  const sized = withHeader(typed(RESULT).headers, "Content-Length", String(content.length));
+  const answer = (): Response => ({ status: 200, headers: sized, body: { content, trailers: NO_TRAILERS } });
+  // git hangs over HTTP/2 if the report comes before it has sent its pack, so that is thrown away first.
+  return body ? finished(streamOf(body.content).resume(), { writable: false }).then(answer, answer) : answer();
 }

@@ -2,23 +2,16 @@
 // call to the person who approved it. The client's word proves nothing, so the gate notes what the server asked.
 import { sql } from "kysely";
 import { inLiveSession } from "../../../lib/approvals/sessions.ts";
-import type { RequestHead } from "../../../lib/http/request.ts";
+import type { Verdict } from "../../../lib/policy/judge/verdict.ts";
 import type { McpMessage } from "../../../lib/policy/protocols/mcp/messages.ts";
-import type { Verdict } from "../../../lib/policy/rules/weigh.ts";
 import { fromNow } from "../../../lib/store/database.ts";
-import type { PolicyContext } from "../../assess/identity.ts";
-import { askerOf, meaningOf, termsOf } from "../../gate/approval-request.ts";
-import type { Passage } from "../../gate/passage.ts";
+import type { Store } from "../../../lib/store/store.ts";
+import { approvalKeyOf, meaningOf } from "../../assess/approval.ts";
+import type { Judged } from "../../assess/facts.ts";
+import type { Call } from "../protocol.ts";
 
 const KEPT_MS = 10 * 60_000;
 const MAX_QUESTIONS = 1000;
-
-/** A request that the gate has judged. */
-export interface Judged {
-  context: PolicyContext;
-  verdict: Verdict;
-  request: RequestHead;
-}
 
 /** The revisions with continuations have no batches. */
 export function soleCall({ mcp }: Verdict): McpMessage | undefined {
@@ -26,9 +19,9 @@ export function soleCall({ mcp }: Verdict): McpMessage | undefined {
 }
 
 /** Equal for a call and its continuation, from the same session and under the same rules. */
-function identityOf({ login }: Passage, { context, verdict, request }: Judged, call: McpMessage): unknown[] {
-  const { sandboxUid, sessionTag } = askerOf(context, login.sessionTag);
-  return [sandboxUid, sessionTag, termsOf(context, verdict, request), meaningOf(request), call.essence?.opening];
+function identityOf({ facts }: Call, judged: Judged, { fingerprint }: McpMessage): unknown[] {
+  const { context, request } = judged;
+  return [context.sandbox.uid, facts.login.sessionTag, approvalKeyOf(judged), meaningOf(request), fingerprint?.opening];
 }
 
 interface Reply {
@@ -37,17 +30,20 @@ interface Reply {
 }
 
 /** Reads one message from the server, and allows one continuation if it asks for input to this call. Says if it does. */
-export async function noteInputRequired(passage: Passage, judged: Judged, text: string): Promise<boolean> {
-  const { store } = passage.gate.approvals;
-  const call = soleCall(judged.verdict);
-  const { approval } = passage.record;
-  if (!store || !approval || call?.id === undefined || !text.includes("input_required")) return false;
+export async function noteInputRequired(
+  { db, keyring }: Store,
+  call: Call,
+  judged: Judged,
+  text: string,
+): Promise<boolean> {
+  const message = soleCall(judged.verdict);
+  const { approval } = call.record;
+  if (!approval || message?.id === undefined || !text.includes("input_required")) return false;
   const { id, result }: Reply = JSON.parse(text);
-  if (id !== JSON.parse(call.id) || result?.resultType !== "input_required") return false;
+  if (id !== JSON.parse(message.id) || result?.resultType !== "input_required") return false;
   const names = Object.keys(result.inputRequests ?? {});
   if (names.length > MAX_QUESTIONS) return true;
-  const { db, keyring } = store;
-  const key = keyring.digest([identityOf(passage, judged, call), result.requestState]);
+  const key = keyring.digest([identityOf(call, judged, message), result.requestState]);
   const questions = names.map((name) => keyring.digest(name));
   await sql`
     with lapsed as (delete from mcp_continuations where expires_at < now())
@@ -57,14 +53,12 @@ export async function noteInputRequired(passage: Passage, judged: Judged, text: 
 }
 
 /** Whether a request continues an approved call. It says so once for each time that the server asked, on any replica. */
-export async function continuesApproved(passage: Passage, judged: Judged): Promise<boolean> {
-  const { store } = passage.gate.approvals;
-  const call = soleCall(judged.verdict);
-  if (!store || !call?.continues) return false;
-  const { db, keyring } = store;
-  const key = keyring.digest([identityOf(passage, judged, call), call.continues.state]);
-  if (call.continues.answers.length > MAX_QUESTIONS) return false;
-  const answers = call.continues.answers.map((name) => keyring.digest(name));
+export async function continuesApproved({ db, keyring }: Store, call: Call, judged: Judged): Promise<boolean> {
+  const message = soleCall(judged.verdict);
+  if (!message?.continues) return false;
+  const key = keyring.digest([identityOf(call, judged, message), message.continues.state]);
+  if (message.continues.answers.length > MAX_QUESTIONS) return false;
+  const answers = message.continues.answers.map((name) => keyring.digest(name));
   const { rows } = await sql<{ approval_id: string }>`
     delete from mcp_continuations where id = (
       select noted.id from mcp_continuations noted join approvals on approvals.id = noted.approval_id
@@ -72,6 +66,6 @@ export async function continuesApproved(passage: Passage, judged: Judged): Promi
         and ${inLiveSession("approvals")}
       limit 1 for update of noted skip locked)
     returning approval_id`.execute(db);
-  if (rows[0]) Object.assign(passage.record, { approval: rows[0].approval_id, decision: "APPROVED" });
+  if (rows[0]) Object.assign(call.record, { approval: rows[0].approval_id, decision: "APPROVED" });
   return rows.length > 0;
 }

@@ -1,5 +1,7 @@
 import { Transform, type TransformCallback } from "node:stream";
 import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
+import type { Header } from "../../../lib/http/headers.ts";
+import { valuesOf } from "../../../lib/http/headers.ts";
 import type { Reservation } from "../../limits/reservation.ts";
 
 /** The longest message from a server that the gate reads whole, after decompression. */
@@ -95,3 +97,6 @@ export class EventRelay extends Transform {
     this.#charged += change;
   }
 }
+
+export const isEventStream = (headers: Header[]): boolean =>
+  /^text\/event-stream\s*(;|$)/i.test(valuesOf(headers, "content-type")[0] ?? "");

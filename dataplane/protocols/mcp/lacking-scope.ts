@@ -1,36 +1,36 @@
 // A client in a sandbox cannot answer a server's call for more scopes, and would take the 403 for a broken connection.
+
+import type { Held } from "../../../lib/credentials/credential-cache.ts";
 import { valuesOf } from "../../../lib/http/headers.ts";
 import { noteWantedScopes, scopesWantedBy } from "../../../lib/oauth/step-up.ts";
-import type { Verdict } from "../../../lib/policy/rules/weigh.ts";
-import { nameOf } from "../../assess/verdict.ts";
+import type { Target } from "../../../lib/policy/match/policy-set.ts";
+import { nameOf } from "../../../lib/policy/match/policy-set.ts";
+import type { Store } from "../../../lib/store/store.ts";
 import { streamOf } from "../../body/streams.ts";
-import type { ResolvedCredential } from "../../credentials/resolve.ts";
-import type { Response } from "../../exchange/exchange.ts";
-import { refusalResponse, refuse } from "../../exchange/refusal.ts";
-import type { Passage } from "../../gate/passage.ts";
-import { logFailure } from "../../gate/record.ts";
+import { logFailure } from "../../exchange/failure.ts";
+import type { Response } from "../../exchange/message.ts";
+import type { Refusal } from "../../exchange/refusal.ts";
+import { refuse } from "../../exchange/refusal.ts";
 
-/** Puts a refusal that the agent can act on in the place of such a 403. Any other stays as it is. */
-export async function explainForbidden(
-  passage: Passage,
-  { target, mcp }: Verdict,
-  { personal }: ResolvedCredential,
+/** Gives a refusal that the agent can act on, in the place of such a 403. Undefined for any other response. */
+export function lackingScope(
+  { db, log }: Store,
+  held: Held,
+  target: Target,
   response: Response,
-): Promise<Response> {
-  const { gate, record } = passage;
-  const { store } = gate.approvals;
+): Promise<Refusal> | undefined {
   const oauth = target.credential.personal?.oauth;
-  const scopes = scopesWantedBy(valuesOf(response.headers, "www-authenticate").join());
-  if (!scopes || !oauth || !personal || !store) return response;
+  const scopes = response.status === 403 && scopesWantedBy(valuesOf(response.headers, "www-authenticate").join());
+  if (!scopes || !oauth) return undefined;
 
   if (response.body) streamOf(response.body.content).destroy();
-  // Scopes that an admin has listed are a ceiling.
-  if (!oauth.scopes) await noteWantedScopes(store.db, personal.row, scopes).catch((error) => logFailure(gate, error));
   const remedy = oauth.scopes
     ? "Do not retry; tell your user that an admin must add it to oauth.scopes, and that they must then connect again."
     : "Ask your user to connect it again, which asks them for that scope, and retry when they have.";
   const message = `${nameOf(target)} refused this request, because your user's connection lacks an OAuth scope. ${remedy}`;
-  const refusal = refuse("credential_error", "insufficient_scope", message);
-  record.detail = refusal.detail;
-  return (await gate.httpSse.refuse(passage, refusal)) ?? refusalResponse(refusal, mcp);
+  // Scopes that an admin has listed are a ceiling.
+  const noting = oauth.scopes ? Promise.resolve() : noteWantedScopes(db, held.row, scopes);
+  return noting
+    .catch((error) => logFailure(log, error))
+    .then(() => refuse("credential_error", "insufficient_scope", message));
 }

@@ -1,12 +1,18 @@
-// How a request waits for a person, with what MCP adds to that.
+// What MCP adds to a request's wait for a person.
 import { sql } from "kysely";
+import type { Approvals } from "../../../lib/approvals/approvals.ts";
 import type { ApprovalRequest } from "../../../lib/approvals/request.ts";
 import { valuesOf } from "../../../lib/http/headers.ts";
-import { type Ending, NO_TRAILERS, type Response } from "../../exchange/exchange.ts";
-import { type Left, type Refusal, refuse } from "../../exchange/refusal.ts";
-import { approve } from "../../gate/approve.ts";
-import type { Passage } from "../../gate/passage.ts";
-import { continuesApproved, type Judged } from "./continuations.ts";
+import type { Store } from "../../../lib/store/store.ts";
+import { askerOf, digestOf, meaningOf } from "../../assess/approval.ts";
+import type { Judged } from "../../assess/facts.ts";
+import type { Ending, Response } from "../../exchange/message.ts";
+import { NO_TRAILERS } from "../../exchange/message.ts";
+import type { Stop } from "../../exchange/refusal.ts";
+import { refuse } from "../../exchange/refusal.ts";
+import type { Ask, Call } from "../protocol.ts";
+import { continuesApproved } from "./continuations.ts";
+import type { HttpSse } from "./http-sse.ts";
 
 const ACCEPTED: Response = {
   status: 202,
@@ -14,35 +20,55 @@ const ACCEPTED: Response = {
   body: { content: Buffer.alloc(0), trailers: NO_TRAILERS },
 };
 
+/** Names one MCP call. Ids are unique only within one MCP session with one server. */
+function callKey({ verdict: { target }, request: { headers } }: Judged, id: string): string {
+  return digestOf([target.name, valuesOf(headers, "mcp-session-id"), JSON.parse(id)]);
+}
+
+/** A client that gives up on a call may keep its request open, and say so in a notification instead. */
+export function cancelCalls(
+  approvals: Pick<Approvals, "cancel">,
+  { facts }: Call,
+  judged: Judged,
+): Promise<unknown> | undefined {
+  const ids = judged.verdict.mcp?.messages.flatMap(({ cancels }) => cancels ?? []);
+  if (!ids?.length) return undefined;
+  const keys = ids.map((id) => callKey(judged, id));
+  return approvals.cancel(askerOf(judged.context, facts.login.sessionTag), ...keys);
+}
+
 /** Stands in for a client that has had its 202. Only the stream can still tell it of a failure. */
-async function respondOnStream(passage: Passage, { status, headers, body }: Response): Promise<Ending> {
+async function respondOnStream(sse: HttpSse, call: Call, { status, headers, body }: Response): Promise<Ending> {
   if (body && !Buffer.isBuffer(body.content)) body.content.on("error", () => {}).resume();
   if (status >= 300 && valuesOf(headers, "x-tidegate-error").length === 0) {
     const message = `This call was approved, but the MCP server answered it with status ${status}. Connect to the server again before you retry.`;
-    await passage.gate.httpSse.refuse(passage, refuse("upstream_error", undefined, message));
+    await sse.refuse(call, refuse("upstream_error", undefined, message));
   }
   return "complete";
 }
 
-/** Returns nothing if the request may go on. */
-export async function awaitApproval(
-  passage: Passage,
+export async function parkCall(
+  store: Store | undefined,
+  sse: HttpSse,
+  call: Call,
   judged: Judged,
-  question: ApprovalRequest,
-): Promise<Refusal | Left | undefined> {
-  const { gate, exchange, record, link } = passage;
-  if (await continuesApproved(passage, judged)) return undefined;
-  if (!link) return approve(gate, question, exchange.cancellation.signal, record);
+  request: ApprovalRequest,
+  ask: Ask,
+): Promise<Stop | undefined> {
+  if (store && (await continuesApproved(store, call, judged))) return undefined;
+  const messages = judged.verdict.mcp?.messages ?? [];
+  const fingerprint = digestOf([meaningOf(judged.request), messages.map((message) => message.fingerprint?.whole)]);
+  const calls = messages.flatMap(({ id }) => (id === undefined ? [] : callKey(judged, id)));
+  const stream = sse.streamOf(call);
+  if (!stream) return ask({ ...request, fingerprint, calls });
 
   // While the database is down, only the POST's own status is sure to reach the client.
-  if (gate.approvals.store) await sql`select 1`.execute(gate.approvals.store.db);
+  if (store) await sql`select 1`.execute(store.db);
   // Over HTTP+SSE, some clients send nothing until a POST is answered, not even its cancellation. So the POST is
   // answered now, and from here on the client leaves by closing its stream.
-  passage.exchange = { ...exchange, respond: (response) => respondOnStream(passage, response) };
-  const calls = [...question.calls, link.stream];
-  const [refusal] = await Promise.all([
-    approve(gate, { ...question, calls }, exchange.cancellation.signal, record),
-    exchange.respond(ACCEPTED),
-  ]);
-  return refusal;
+  const { exchange } = call;
+  call.exchange = { ...exchange, respond: (response) => respondOnStream(sse, call, response) };
+  const asking = ask({ ...request, fingerprint, calls: [...calls, stream] });
+  const [stop] = await Promise.all([asking, exchange.respond(ACCEPTED)]);
+  return stop;
 }

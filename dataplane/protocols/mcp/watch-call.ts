@@ -3,11 +3,14 @@
 import { Transform } from "node:stream";
 import { createParser } from "eventsource-parser";
 import { codingOf } from "../../../lib/http/codings.ts";
-import type { Response } from "../../exchange/exchange.ts";
-import type { Passage } from "../../gate/passage.ts";
-import { logFailure } from "../../gate/record.ts";
-import { type Judged, noteInputRequired } from "./continuations.ts";
-import { forOtherBytes, isEventStream, plainContent, through } from "./plain-reply.ts";
+import type { Store } from "../../../lib/store/store.ts";
+import type { Judged } from "../../assess/facts.ts";
+import type { Stage } from "../../body/stages.ts";
+import { logFailure } from "../../exchange/failure.ts";
+import type { Response } from "../../exchange/message.ts";
+import type { Call } from "../protocol.ts";
+import { noteInputRequired } from "./continuations.ts";
+import { isEventStream } from "./event-relay.ts";
 
 /** A longer message passes unseen, so its continuation needs an approval of its own. */
 const MAX_WATCHED = 1024 * 1024;
@@ -50,23 +53,22 @@ function watchJson(see: See): Transform {
 }
 
 /** Notes it if the server answers an approved call by asking for input. */
-export function watchReply(passage: Passage, judged: Judged, response: Response): Response {
-  const { headers, body } = response;
+export function watchStages(store: Store, call: Call, judged: Judged, { headers, body }: Response): Stage[] {
   const coding = codingOf(headers);
-  if (!body || coding === "unknown") return response;
+  if (!body || coding === "unknown") return [];
   // A call has one result, however often its server sends it.
   let over = false;
   const see: See = async (messages) => {
     try {
-      for (const message of messages) if (!over) over = await noteInputRequired(passage, judged, message);
+      for (const message of messages) if (!over) over = await noteInputRequired(store, call, judged, message);
     } catch (error) {
       // A note that cannot be made costs a second approval, which is better than losing the call's result.
       over = true;
-      logFailure(passage.gate, error);
+      logFailure(store.log, error);
     }
   };
-  passage.body.chargeResponse(MAX_WATCHED);
-  const stage = isEventStream(headers) ? watchEvents(see) : watchJson(see);
-  const content = through(passage, plainContent(passage, body, coding), stage);
-  return { ...response, headers: coding === "identity" ? headers : forOtherBytes(headers), body: { ...body, content } };
+  call.body.chargeResponse(MAX_WATCHED);
+  // The gate asked for no coding, so the client gets none.
+  const changes = coding === "identity" ? "bytes" : "meaning";
+  return [{ changes, stream: () => (isEventStream(headers) ? watchEvents(see) : watchJson(see)) }];
 }

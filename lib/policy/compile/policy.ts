@@ -7,7 +7,7 @@ import { globMatches } from "../model/glob.ts";
 import { suggestion } from "../model/nearest.ts";
 import type { Report } from "../model/problem.ts";
 import { INTROSPECTION } from "../protocols/graphql/classify.ts";
-import { UNSPECIFIED } from "../protocols/rest/classify.ts";
+import { UNSPECIFIED } from "../rules/weigh.ts";
 import { checkPasted, conditionAdvice } from "./pasted.ts";
 
 const VARIABLES = {

@@ -1,7 +1,7 @@
 import { type RequestHead, splitTarget } from "../../http/request.ts";
 import { unmount } from "../match/catalog-urls.ts";
 import { pathReadings } from "../match/path-readings.ts";
-import type { Claim, PolicySet, Target } from "../match/policy-set.ts";
+import type { Claim, Claims, Target } from "../match/policy-set.ts";
 import { covers, coversLeniently, lengthOf } from "../match/url-pattern.ts";
 import { findGitSite } from "../protocols/git/site.ts";
 
@@ -41,7 +41,7 @@ function addLongest(owners: Target[], claims: Claim[], reading: string, covering
 }
 
 /** Finds the target that owns a request, under every reading of its path. */
-export function attribute(policySet: PolicySet, request: RequestHead): Attribution {
+export function attribute(policySet: Claims, request: RequestHead): Attribution {
   const { origin } = request;
   const claims = policySet.claims(origin).filter(({ url }) => url.scheme === origin.scheme);
   if (claims.length === 0) return { kind: "unowned", onMcpOrigin: false };

@@ -1,30 +1,11 @@
-import type { RequestHead } from "../../http/request.ts";
 import { MAX_STEPS, within } from "../../step-budget.ts";
-import type { PolicySet, Target } from "../match/policy-set.ts";
+import type { Claims, Target } from "../match/policy-set.ts";
 import type { TargetConfig } from "../model/config.ts";
-import type { Push } from "../protocols/git/push.ts";
-import { judgeMcp } from "../protocols/mcp/classify.ts";
-import type { Subject, Verdict } from "../rules/weigh.ts";
-import { type Attribution, attribute } from "./attribute.ts";
-import { judgeApp } from "./judge-app.ts";
-
-export interface JudgeInput {
-  request: RequestHead;
-  subject: Subject;
-  /** The decompressed body, once it has been read. */
-  body?: Buffer;
-  /** The commands of a git push, where only those have been read. */
-  push?: Push;
-  /** Whether nothing but the target's own credential could be injected into this request. */
-  bare: boolean;
-}
-
-export type Judgement =
-  | Extract<Attribution, { kind: "unowned" | "contested" }>
-  | { kind: "malformed"; reason: string; why: string }
-  /** Read the body, or just the commands of a push, and ask again. */
-  | { kind: "needs_body"; part?: "push" }
-  | Verdict;
+import { AMBIGUOUS_PATH } from "../protocols/protocol.ts";
+import type { Subject } from "../rules/weigh.ts";
+import { attribute } from "./attribute.ts";
+import { judgeTarget } from "./judge-target.ts";
+import type { JudgeInput, Judgement, Verdict } from "./verdict.ts";
 
 export function mayUse({ users }: Pick<TargetConfig, "users">, user: string | undefined): boolean {
   return !users || (user !== undefined && users.includes(user));
@@ -42,34 +23,22 @@ export const TOO_COSTLY = {
 } as const;
 
 /** Names what a request does and gives the verdict. It is pure: the same input always gets the same answer. */
-export function judge(policySet: PolicySet, input: JudgeInput, steps: number = MAX_STEPS): Judgement {
+export function judge(policySet: Claims, input: JudgeInput, steps: number = MAX_STEPS): Judgement {
   return within(steps, () => judgeFreely(policySet, input)) ?? TOO_COSTLY;
 }
 
-function judgeFreely(policySet: PolicySet, input: JudgeInput): Judgement {
+function judgeFreely(policySet: Claims, input: JudgeInput): Judgement {
   const attribution = attribute(policySet, input.request);
-  if (attribution.kind === "unreadable") {
-    return { kind: "malformed", reason: "ambiguous_path", why: "its path has too many possible meanings" };
-  }
+  if (attribution.kind === "unreadable") return AMBIGUOUS_PATH;
   if (attribution.kind !== "owned") return attribution;
 
   const { target, contained } = attribution;
   const closedReason = closedReasonOf(target, input.subject);
-  if (target.kind === "ExternalApp") {
-    if (!closedReason) return judgeApp(attribution, input);
-    return {
-      kind: "verdict",
-      target,
-      policy: "DENY",
-      actions: [],
-      closedReason,
-      contained,
-      methods: [input.request.method],
-    };
-  }
+  if (!closedReason) return judgeTarget(attribution, input);
   // A closed server's body is still read, so that a tool call is refused in a form that its client understands.
-  const judgement = judgeMcp(attribution, input);
-  return closedReason && judgement.kind === "verdict"
-    ? { ...judgement, policy: "DENY", actions: [], closedReason }
-    : judgement;
+  const judgement: Judgement =
+    target.kind === "MCPServer"
+      ? judgeTarget(attribution, input)
+      : { kind: "verdict", target, policy: "DENY", actions: [], contained, methods: [input.request.method] };
+  return judgement.kind === "verdict" ? { ...judgement, policy: "DENY", actions: [], closedReason } : judgement;
 }

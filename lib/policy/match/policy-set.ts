@@ -7,10 +7,13 @@ import { routesOf } from "./catalog.ts";
 import { indexRoutes, type RouteIndex } from "./route-index.ts";
 import { lengthOf } from "./url-pattern.ts";
 
-export interface PolicySet {
-  config: NamespaceConfig;
+export interface Claims {
   /** The URLs on a host and port, longest first. */
   claims(endpoint: Endpoint): Claim[];
+}
+
+export interface PolicySet extends Claims {
+  config: NamespaceConfig;
 }
 
 export interface Claim {
@@ -33,6 +36,8 @@ export interface GatedRule {
   written: Rule;
   condition?: Condition;
 }
+
+export const nameOf = ({ kind, name }: Target): string => `${kind} "${name}"`;
 
 function parsed<T>(result: T | string): T {
   if (typeof result === "string") throw new Error(result);
@@ -62,13 +67,30 @@ function prepare(target: TargetConfig): Target {
   }
 }
 
-export function openPolicySet(config: NamespaceConfig): PolicySet {
+const sources = new WeakMap<Target, TargetConfig | string>();
+
+/** What a worker needs to know of a target, as JSON. That is nothing of its credential but the state. */
+export function portableOf(target: Target): string {
+  const source = sources.get(target);
+  if (typeof source === "string") return source;
+  const text = JSON.stringify({ ...source, credential: { state: target.credential.state } });
+  sources.set(target, text);
+  return text;
+}
+
+export function indexTargets(targets: TargetConfig[]): Claims {
   const hosts = new Map<string, Map<number, Claim[]>>();
-  const claims = config.targets.map(prepare).flatMap((target) => target.urls.map((url) => ({ url, target })));
+  const claims = targets.flatMap((source) => {
+    const target = prepare(source);
+    sources.set(target, source);
+    return target.urls.map((url) => ({ url, target }));
+  });
   for (const claim of claims.sort((one, other) => lengthOf(other.url) - lengthOf(one.url))) {
     const { host, port } = claim.url;
     const ports = hosts.get(host) ?? new Map<number, Claim[]>();
     hosts.set(host, ports.set(port, [...(ports.get(port) ?? []), claim]));
   }
-  return { config, claims: ({ host, port }) => hosts.get(host)?.get(port) ?? [] };
+  return { claims: ({ host, port }) => hosts.get(host)?.get(port) ?? [] };
 }
+
+export const openPolicySet = (config: NamespaceConfig): PolicySet => ({ config, ...indexTargets(config.targets) });

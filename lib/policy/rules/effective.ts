@@ -4,7 +4,7 @@ import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
 import { actionsOf } from "../match/catalog.ts";
 import { type PolicyConfig, STRICTNESS, type TargetConfig } from "../model/config.ts";
 import { globMatches } from "../model/glob.ts";
-import { UNSPECIFIED } from "../protocols/rest/classify.ts";
+import { UNSPECIFIED } from "./weigh.ts";
 
 export interface EffectiveTarget extends TargetRef {
   displayName: string;

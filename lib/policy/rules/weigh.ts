@@ -1,16 +1,14 @@
 import type { Policy } from "../../../crds/common.ts";
 import type { Action } from "../../../crds/external-app.ts";
 import type { Variables } from "../cel/condition.ts";
-import type { Detail } from "../judge/detail.ts";
-import type { OverrideSearch } from "../match/method-override.ts";
 import type { GatedPolicy, GatedRule, Target } from "../match/policy-set.ts";
 import { STRICTNESS } from "../model/config.ts";
 import { selects } from "../model/selector.ts";
-import type { Push } from "../protocols/git/push.ts";
-import type { McpBody } from "../protocols/mcp/messages.ts";
-import { UNSPECIFIED } from "../protocols/rest/classify.ts";
 import { combine, type Decision, decide } from "./decide.ts";
 import { addRated, type Rated } from "./rate-limit.ts";
+
+/** The action of a request that no catalog names. */
+export const UNSPECIFIED = "unspecified";
 
 /** Whose request it is. */
 export interface Subject {
@@ -31,7 +29,7 @@ export interface ClassifiedAction {
   /** What applies if no rule does. */
   fallback: Policy;
   variables: Variables;
-  /** The GraphQL field of an `unspecified`, such as "mutation addStar". */
+  /** Tells one `unspecified` from another, such as "mutation addStar". */
   field?: string;
   unclear?: Unclear;
   /** Which of a batch's members it is, for rate limits. */
@@ -41,7 +39,7 @@ export interface ClassifiedAction {
 export interface ActionVerdict extends Decision {
   id: string;
   description?: string;
-  /** Each GraphQL field that is `unspecified` has an entry of its own. */
+  /** Each `unspecified` with another field has an entry of its own. */
   field?: string;
   /** Why the gate cannot tell what the request does. */
   unclear?: string;
@@ -49,29 +47,14 @@ export interface ActionVerdict extends Decision {
   might?: string;
 }
 
-export interface Verdict {
-  kind: "verdict";
-  target: Target;
+export interface Weighed {
   policy: Policy;
-  /** Strictest first. Empty for MCP plumbing, and where the target is closed. */
+  /** Strictest first. Empty for a request that needs no rule, and where the target is closed. */
   actions: ActionVerdict[];
-  /** Why the target is DENY whatever the action. */
-  closedReason?: { reason: string; why: string };
   /** What the verdict would be with the policies in Audit mode enforced, where one of them has a say. */
   audit?: ActionVerdict;
-  /** Whether every reading of the request stays inside the target's URLs. */
-  contained: boolean;
-  /** The method and each override of it. */
-  methods: string[];
-  mcp?: McpBody;
-  /** The commands of a git push. They stand for its body, and the pack is never read. */
-  push?: Push;
-  /** What an app's request does, one entry for each route, GraphQL field or ref. Absent if it is ALWAYS. */
-  details?: Detail[];
   /** Absent unless a rule with a rate limit matches. */
   rated?: Rated;
-  /** Set while the body has not been read but could change something. It is worth reading if it is small. */
-  unread?: { overrides?: OverrideSearch };
 }
 
 export function policiesFor({ policies }: Target, { user, labels }: Subject): GatedPolicy[] {
@@ -121,11 +104,11 @@ function summarize(verdicts: ActionVerdict[]): ActionVerdict[] {
   return [...actions.values()].sort((one, other) => STRICTNESS[other.policy] - STRICTNESS[one.policy]);
 }
 
+/** `each` has the verdicts in the order of the actions that were given. */
 export function weigh(
   policies: GatedPolicy[],
   classifiedActions: ClassifiedAction[],
-  detail?: (policies: Policy[]) => Detail[],
-): Pick<Verdict, "policy" | "actions" | "audit" | "details" | "rated"> {
+): Weighed & { each: ActionVerdict[] } {
   const enforced = policies.filter(({ audit }) => !audit);
   let rated: Rated | undefined;
   const each = decideEach(enforced, classifiedActions, ({ label }, unit) => {
@@ -133,12 +116,6 @@ export function weigh(
   });
   const actions = summarize(each);
   const [trial] = enforced.length < policies.length ? summarize(decideEach(policies, classifiedActions)) : [];
-  const policy = actions[0]?.policy ?? "ALWAYS";
-  return {
-    policy,
-    actions,
-    rated,
-    audit: trial?.rule === actions[0]?.rule ? undefined : trial,
-    details: policy === "ALWAYS" ? undefined : detail?.(each.map((any) => any.policy)),
-  };
+  const audit = trial?.rule === actions[0]?.rule ? undefined : trial;
+  return { policy: actions[0]?.policy ?? "ALWAYS", actions, rated, audit, each };
 }

@@ -1,7 +1,7 @@
 // Inputs that a property or a measurement once found, kept so that no seed has to find them again.
 import { PassThrough } from "node:stream";
 import { describe, expect, test } from "vitest";
-import { sign } from "../../../dataplane/credentials/aws.ts";
+import { signerFor } from "../../../dataplane/credentials/aws.ts";
 import { scrubWhole } from "../../../dataplane/credentials/scrubber.ts";
 import { serverNames } from "../../../dataplane/listeners/first-bytes.ts";
 import { toHttp2 } from "../../../dataplane/relay/http2-messages.ts";
@@ -68,7 +68,8 @@ describe("long and repetitive input", () => {
   const signed = (target, headers) => {
     const request = { method: "GET", origin: { scheme: "https", host: "a.test", port: 443 }, target, headers };
     const signing = { aws: { region: "r", service: "s" }, fields: { access_key_id: "a", secret_access_key: "b" } };
-    return sign({ request, secrets: [] }, signing, request);
+    const signer = signerFor(signing, request, request);
+    return typeof signer === "function" ? signer(request) : signer;
   };
 
   test("a query or a header that is repeated, to be signed for AWS", async () => {

@@ -6,7 +6,7 @@ import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readLogin } from "../../../dataplane/assess/identity.ts";
-import { chunkRefusal, resignChunks } from "../../../dataplane/credentials/aws-chunks.ts";
+import { resignChunks } from "../../../dataplane/credentials/aws-chunks.ts";
 import { fieldMasker } from "../../../dataplane/credentials/field-masker.ts";
 import { fillBody, fillHeader, fillQuery } from "../../../dataplane/credentials/placeholders.ts";
 import { scrubHead } from "../../../dataplane/credentials/scrub-response.ts";
@@ -207,7 +207,7 @@ test("signed chunks keep their data and are chained to the new signature, or the
         const stream = resignChunks("seed", async (kind, text) => sign(kind, text));
         return through(stream, sent, any).then(
           (bytes) => bytes.toString("latin1"),
-          () => chunkRefusal(stream).code,
+          () => stream.errored?.refusal.code,
         );
       }),
     );

@@ -35,7 +35,7 @@ const calls = joined(
   mostly("}}", '},"method":"tools/call"}', '},"params":{"name":"drop"}}'),
 );
 const messageIn = (text) => classifyMcp(Buffer.from(text)).messages?.[0];
-const essenceOf = (message) => keptOf({ messages: [message] }, true).messages[0].essence.whole;
+const meaningOf = (message) => keptOf({ messages: [message] }, true).messages[0].fingerprint.whole;
 
 test("a message is judged as the method and tool that JSON.parse finds, and only an equal one is its retry", () =>
   holds(800, fc.tuple(calls, edits(JSON_PIECES)), ["call", "plumbing", "foreign", "retry"], ([text, changes]) => {
@@ -49,7 +49,7 @@ test("a message is judged as the method and tool that JSON.parse finds, and only
     const { method, params } = meaning(changed);
     expect([message.method, message.kind === "call"]).toEqual([method, method === "tools/call"]);
     if (message.kind === "call") expect(message.name).toBe(params.name);
-    if (changed === text || essenceOf(message) !== essenceOf(messageIn(text))) return message.kind;
+    if (changed === text || meaningOf(message) !== meaningOf(messageIn(text))) return message.kind;
     expect(meaning(changed)).toEqual(meaning(text));
     return "retry";
   }));

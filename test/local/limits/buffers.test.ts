@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { brotliCompressSync, gunzipSync, gzipSync } from "node:zlib";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { closed, openHttp2, openTls, send, start } from "../../support/client.ts";
 import { crm, openShop, policy, shop } from "../../support/gate.ts";
 import { GREEDY, KIB, LIMITED, MIB, NEIGHBOUR, SIBLING, startCrowd, times } from "./crowd.ts";
@@ -28,9 +28,6 @@ async function dribble(gate, bytes, from = GREEDY) {
 }
 
 test("bodies that are being read fill their sandbox's room, and leave the others theirs", async () => {
-  // The sweep also charges a body that it catches in a socket, which these small rooms have no space for.
-  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
-  onTestFinished(() => void vi.useRealTimers());
   const { gate, inUse } = await startCrowd(JUDGED, { sizes: room(100 * KIB, 200 * KIB) });
   const slow = await times(3, () => dribble(gate, 30 * KIB));
   await expect.poll(() => inUse("buffered_bytes")).toBeGreaterThan(90 * KIB);

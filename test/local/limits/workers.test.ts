@@ -35,7 +35,7 @@ test("namespaces take turns, and so do their sandboxes, and a namespace runs one
 test("while a large body is being judged, small ones pass, and so do another tenant's large ones", async () => {
   const sizes = { worker_jobs: { sandbox: 2, process: 100 }, jobMs: 600_000 };
   const { gate, inUse } = await startCrowd(SMALL_REFUNDS, { sizes });
-  const { workers } = gate.plane.limits;
+  const { workers } = gate.plane;
   expect((await refund(gate, { amount: 1 })).text).toBe("ok");
   expect(workers.pids).toEqual([]);
   expect((await refund(gate, { amount: 1, note: NOTE })).text).toBe("ok");
@@ -58,7 +58,7 @@ test("while a large body is being judged, small ones pass, and so do another ten
 test("a policy that changes during a job is the one that holds", async () => {
   const { gate, origin, inUse } = await startCrowd(SMALL_REFUNDS, { sizes: { jobMs: 600_000 } });
   await refund(gate, { amount: 21, note: NOTE });
-  const [busy] = gate.plane.limits.workers.pids;
+  const [busy] = gate.plane.workers.pids;
   process.kill(busy, "SIGSTOP");
   const reply = refund(gate, { amount: 10, note: NOTE });
   await expect.poll(() => inUse("worker_jobs")).toBe(1);
@@ -131,10 +131,10 @@ describe("conditions", () => {
   test("nested macros over a small body go to a worker, and give the same verdict", async () => {
     const { gate } = await startCrowd(refundsIf(DISTINCT));
     expect((await refund(gate, { ids: numbers(10) })).text).toBe("ok");
-    expect(gate.plane.limits.workers.pids).toEqual([]);
+    expect(gate.plane.workers.pids).toEqual([]);
     expect((await refund(gate, { ids: numbers(300) })).text).toBe("ok");
     expect((await refund(gate, { ids: [...numbers(300), 299] })).error).toBe("policy_denied");
-    expect(gate.plane.limits.workers.pids).toHaveLength(1);
+    expect(gate.plane.workers.pids).toHaveLength(1);
   });
 
   test("an open WebSocket closes when its verdict becomes too costly to reach on the spot", async () => {

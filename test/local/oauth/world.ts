@@ -83,7 +83,7 @@ export async function startWorld(resources, { provider: settings, api: { console
     const approvals = new Approvals(store);
     const stop = await follow(store, randomUUID(), [users.cache]);
     onTestFinished(async () => void (await Promise.all([stop(), users.close(), approvals.close()])));
-    return startGate(resources, { origins, users, approvals, twin });
+    return startGate(resources, { origins, users, approvals, store: () => store, twin });
   }
 
   const gate = await startReplica();

@@ -201,10 +201,10 @@ test("no spelling of a denied call gets a weaker verdict", () => {
 });
 
 test("a retry is the same call in any order and spacing, and a call with another value is not", () => {
-  const essence = (args, rest = '"id":1') =>
+  const fingerprint = (args, rest = '"id":1') =>
     judge("POST", URL_, { json: `{${rest},"method":"tools/call","params":{"name":"x","arguments":${args}}}` }).mcp
-      .messages[0].essence.whole;
-  expect(essence('{"a":1,"b":["é"]}')).toEqual(essence('{ "b": ["\\u00e9"], "a": 1 }', '"id":"two"'));
+      .messages[0].fingerprint.whole;
+  expect(fingerprint('{"a":1,"b":["é"]}')).toEqual(fingerprint('{ "b": ["\\u00e9"], "a": 1 }', '"id":"two"'));
   for (const [one, other] of [
     ['{"a":9007199254740992}', '{"a":9007199254740993}'],
     ['{"a":1}', '{"a":"1"}'],
@@ -212,7 +212,7 @@ test("a retry is the same call in any order and spacing, and a call with another
     ['{"id":1}', '{"id":2}'],
     ['{"params":{"_meta":1}}', '{"params":{"_meta":2}}'],
   ]) {
-    expect(essence(one)).not.toEqual(essence(other));
+    expect(fingerprint(one)).not.toEqual(fingerprint(other));
   }
 });
 

@@ -1,8 +1,23 @@
 import { parseJson } from "../../../json/parse.ts";
 import { isAmbiguous, jsonDocument } from "../../cel/document.ts";
-import { type Occurrence, unlessMatched } from "../rest/classify.ts";
-import { isRefName, type Push } from "./push.ts";
+import type { Detail, Match, Protocol } from "../protocol.ts";
+import { AMBIGUOUS_PATH, MAX_MATCHES, unlessMatched } from "../protocol.ts";
+import { showPush } from "./card.ts";
+import type { RefUpdate } from "./push.ts";
+import { describePush, isRefName, type Push, readPush } from "./push.ts";
 import type { GitSite } from "./site.ts";
+import { findGitSite } from "./site.ts";
+
+declare module "../protocol.ts" {
+  interface Parsed {
+    /** The commands of a push, if they say all that the request does. */
+    push?: Push;
+  }
+  interface Detail {
+    /** A push has one detail for each ref, and its options on the first. */
+    git?: { repository: string; options?: string[] } & Partial<RefUpdate>;
+  }
+}
 
 /** What an LFS batch asks for. An upload moves no ref, so it counts as a push to the ref that it says it is for. */
 function readLfsBatch(body?: Buffer): "download" | { ref: string } | undefined {
@@ -20,17 +35,20 @@ function readLfsBatch(body?: Buffer): "download" | { ref: string } | undefined {
 const MERGES = /^\s*((merge_request|mr)\.(auto_merge|merge_when)|submit)/i;
 const HARMLESS = "ci.skip";
 
-/** A fetch is one occurrence of each action that matches its repository, and a push one for each ref. */
-export function gitOccurrences(site: GitSite, push: Push | undefined, body: Buffer | undefined): Occurrence[] {
+/** A fetch is one match of each action that matches its repository, and a push one for each ref. */
+function matchesAt(site: GitSite, push: Push | undefined, body: Buffer | undefined): Match[] {
   const { service, method, repository, hits } = site;
-  const as = (kind: "fetch" | "push", git?: Partial<Occurrence["git"]>): Occurrence[] => {
+  const as = (kind: "fetch" | "push", change?: Partial<Detail["git"]>): Match[] => {
     const matching = hits.filter(({ route }) => route.git === kind);
-    const shared = { method, git: { repository, ...git } };
+    const git = { repository, ...change };
+    const name = git.ref && `${git.delete ? "deleting " : ""}${git.ref}`;
+    const member = { identity: git, unit: git.ref, name, variables: { git }, detail: () => ({ git }) };
+    const shared = { method, member };
     const named = matching.map(({ route, params }) => ({ ...shared, action: route.action, params, when: route.when }));
     const exact = named.filter((_, index) => matching[index]?.exact);
     return [...named, ...unlessMatched({ ...shared, params: new Map() }, exact)];
   };
-  const unclear = (why: string): Occurrence[] =>
+  const unclear = (why: string): Match[] =>
     as("push").map((any) => ({ ...any, unclear: { why, might: any.action ? [any.action] : [] } }));
 
   if (service === "fetch") return as("fetch");
@@ -52,3 +70,35 @@ export function gitOccurrences(site: GitSite, push: Push | undefined, body: Buff
   const doubt = { why: "it has push options, which the host may act on", might: [] };
   return found.map((any) => ({ ...any, unclear: doubt }));
 }
+
+export const git: Protocol = {
+  classify({ request, body, start, routes, paths }) {
+    if (!routes.git) return undefined;
+    const sites: GitSite[] = [];
+    let onlyPush = true;
+    for (const { path, readings } of paths) {
+      for (const reading of readings) {
+        const site = findGitSite(routes, request, reading.method, path);
+        onlyPush &&= site?.service === "push" && site.exact;
+        if (!site) continue;
+        sites.push(site);
+        reading.routed = true;
+        reading.claimed ||= site.exact;
+      }
+    }
+    if (sites.length === 0) return undefined;
+    const pushes = sites.some(({ service }) => service === "push");
+    if (request.hasBody && !body) {
+      if (sites.some(({ service }) => service === "lfs")) return { kind: "needs_body" };
+      if (pushes && !start?.push) return { kind: "needs_body", part: "push" };
+    }
+    const push = pushes ? (start?.push ?? (body && readPush(body))) : undefined;
+    if (typeof push === "string") return { kind: "malformed", reason: "bad_push", why: push };
+    if (sites.flatMap(({ hits }) => hits).length * (push?.updates.length ?? 1) > MAX_MATCHES) return AMBIGUOUS_PATH;
+    return {
+      matches: sites.flatMap((site) => matchesAt(site, push, body)),
+      keep: (policy) => (push && onlyPush ? { push, summary: policy === "ASK" ? describePush(push) : undefined } : {}),
+    };
+  },
+  show: showPush,
+};

@@ -50,8 +50,8 @@ export interface McpMessage {
   cancels?: string;
   /** What a call says in answer to input_required. Only the server's own result can confirm it. */
   continues?: { state?: string; answers: string[] };
-  /** Digests of its essence, whole and as an opening. Only a verdict of ASK has them. */
-  essence?: { whole: string; opening: string };
+  /** Digests of what it shares with its retry, whole and as an opening. Only a verdict of ASK has them. */
+  fingerprint?: { whole: string; opening: string };
 }
 
 /** A verdict keeps none of this, which can take a hundred times the memory of its text. */
@@ -150,9 +150,9 @@ export function classifyMcp(body: Buffer): McpBody<ParsedMessage> | string {
 export function keptOf({ batch, messages }: McpBody<ParsedMessage>, asked = false): McpBody {
   const kept = messages.map((message): McpMessage => {
     const { kind, method, id, name, version, cancels, continues } = message;
-    const digest = (opening: boolean): string => sha256(JSON.stringify(essenceOf(message, opening)));
-    const essence = asked ? { whole: digest(false), opening: digest(true) } : undefined;
-    return { kind, method, id, name, version, cancels, continues, essence };
+    const digest = (opening: boolean): string => sha256(JSON.stringify(meaningOf(message, opening)));
+    const fingerprint = asked ? { whole: digest(false), opening: digest(true) } : undefined;
+    return { kind, method, id, name, version, cancels, continues, fingerprint };
   });
   return { batch, messages: kept };
 }
@@ -161,7 +161,7 @@ export function keptOf({ batch, messages }: McpBody<ParsedMessage>, asked = fals
  * What a message has in common with its retry: not its id or _meta, its spacing, or the order of its keys, since a
  * model writes the arguments anew. With `opening`, it is also what a call has in common with its continuations.
  */
-function essenceOf({ node, text }: ParsedMessage, opening: boolean): unknown {
+function meaningOf({ node, text }: ParsedMessage, opening: boolean): unknown {
   function plain(part: Node, omitted: string[] = []): unknown {
     if (part.type === "array") return part.children?.map((child) => plain(child));
     // As written, because two numbers that JavaScript rounds to one are two to the server.

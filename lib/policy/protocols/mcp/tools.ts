@@ -42,7 +42,7 @@ export function weighCalls(policies: GatedPolicy[], calls: ClassifiedAction[]): 
   );
   let { rated } = exact;
   for (const [label, units] of loose.rated ?? []) rated = addRated(rated, label, units);
-  return { policy: actions[0]?.policy ?? "ALWAYS", actions, rated, audit: exact.audit ?? loose.audit };
+  return { ...exact, policy: actions[0]?.policy ?? "ALWAYS", actions, rated, audit: exact.audit ?? loose.audit };
 }
 
 /** Whether a policy denies a tool whatever its arguments. */

@@ -3,10 +3,11 @@ import { SELF_HOST } from "../../crds/names.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import { within } from "../../lib/step-budget.ts";
-import { contextOf } from "../assess/identity.ts";
-import { NO_TRAILERS } from "../exchange/exchange.ts";
-import { LEFT, type Left, type Refusal, refuse } from "../exchange/refusal.ts";
-import type { Passage } from "../gate/passage.ts";
+import type { State } from "../assess/facts.ts";
+import type { PolicyContext } from "../assess/identity.ts";
+import type { Response } from "../exchange/message.ts";
+import { NO_TRAILERS } from "../exchange/message.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
 import { detail, overview, pathOf } from "./text.ts";
 import { selfView } from "./view.ts";
 
@@ -22,31 +23,20 @@ const TOO_LONG = refuse(
 /** The list is made on the event loop. This is enough for every built-in catalog at once, under 512 rules each. */
 const VIEW_STEPS = 500_000;
 
-export async function answerSelf(passage: Passage, request: RequestHead): Promise<Refusal | Left | undefined> {
-  const { gate, client, login, exchange, record } = passage;
-  await gate.limits.turnFor(client.sandboxUid ?? "");
-  if (exchange.cancellation.happened) return LEFT;
-  const context = contextOf(gate, client, login);
-  if (context.kind === "refusal") return context;
+export function selfPage(state: State, context: PolicyContext, request: RequestHead): Response<Buffer> | Refusal {
   if (request.method !== "GET" && request.method !== "HEAD") return READ_ONLY;
-
-  const view = within(VIEW_STEPS, () => selfView(gate, context));
+  const view = within(VIEW_STEPS, () => selfView(state, context));
   if (!view) return TOO_LONG;
   const { path } = splitTarget(request.target);
   const target = view.targets.find((any) => pathOf(any) === path);
   if (!target && path !== "/") return NO_PAGE;
   const asJson = /^application\/json\s*($|;)/i.test(valuesOf(request.headers, "accept").join());
   const content = Buffer.from(asJson ? JSON.stringify(target ?? view) : target ? detail(target) : overview(view));
-  const noRoom = passage.body.charge(content.length);
-  if (noRoom) return noRoom;
   const headers: Header[] = [
     ["Content-Type", asJson ? "application/json" : "text/plain; charset=utf-8"],
     ["Content-Length", String(content.length)],
     ["Cache-Control", "no-store"],
     ["X-Content-Type-Options", "nosniff"],
   ];
-  Object.assign(record, { event: "egress_allow", reason: "self", status: 200 });
-  const body = request.method === "GET" ? { content, trailers: NO_TRAILERS } : undefined;
-  await exchange.respond({ status: 200, headers, body });
-  return undefined;
+  return { status: 200, headers, body: { content, trailers: NO_TRAILERS, charged: true } };
 }

@@ -1,0 +1,115 @@
+// What `assess` is given, and what it answers.
+import type { Guard, Route } from "../../lib/destination/guard.ts";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import type { RequestHead } from "../../lib/http/request.ts";
+import type { EntriesOf } from "../../lib/inject/entry.ts";
+import type { JudgeInput, Verdict } from "../../lib/policy/judge/verdict.ts";
+import type { AllowConfig, ClusterConfig } from "../../lib/policy/model/config.ts";
+import type { Parsed } from "../../lib/policy/protocols/protocol.ts";
+import type { HeldBody } from "../body/request-body.ts";
+import type { Injection } from "../credentials/inject.ts";
+import type { Due, KnownTokens, ResolvedCredential } from "../credentials/resolve.ts";
+import type { Head } from "../exchange/read-head.ts";
+import type { Refusal } from "../exchange/refusal.ts";
+import type { Charge } from "../limits/rule-rates.ts";
+import type { Jobs } from "../workers/jobs.ts";
+import type { Destination } from "./destination.ts";
+import type { Client, Directory, PolicyContext, ProxyLogin } from "./identity.ts";
+
+/** A read-only view of the gate's memory. */
+export interface State extends Directory {
+  entriesOf: EntriesOf;
+  tokens: KnownTokens;
+  guardFor(cluster: ClusterConfig): Pick<Guard, "nameOf" | "check">;
+  /** A name's addresses, if they have been looked up a moment ago. */
+  addressesOf(name: string): string[] | undefined;
+}
+
+export interface TunnelAttempt {
+  kind: "tunnel";
+  via: "CONNECT" | "SOCKS5";
+  endpoint: Endpoint;
+}
+
+/** A request whose head is malformed is its refusal, which only a sandbox gets to hear. */
+export type RequestAttempt = Head | Refusal;
+
+/** What is known of one attempt. Whoever meets a need adds the result. */
+export interface Facts<Attempt = RequestAttempt> {
+  attempt: Attempt;
+  client: Client;
+  login: ProxyLogin;
+  addresses?: string[];
+  body?: Pick<HeldBody, "raw" | "decoded" | "start">;
+  /** What a worker has answered to that need. */
+  judged?: { need: WorkerNeed; judgement: ReturnType<Jobs["judge"]> };
+  /** Whether the token has just been renewed, or a renewal has failed while it is still good. */
+  renewed?: boolean;
+  /** The key of the approval need that a person has met. */
+  approvalKey?: string;
+  /** The keys of the charges that its card has paid. */
+  paid?: string[];
+  /** Gives the request that the origin is to get, where its protocol hides that from the client. */
+  rewrite?(verdict?: Verdict): Head | Refusal;
+  /** Set for a second look at what is under way, which asks only whether it would be refused now. */
+  open?: { personal?: boolean };
+}
+
+/** A request with a target. */
+export interface Judged {
+  context: PolicyContext;
+  request: RequestHead;
+  verdict: Verdict;
+}
+
+export type AddressNeed = { kind: "need"; what: "addresses"; name: string; host: string };
+export type WorkerNeed = { kind: "need"; what: "worker"; config: string; input: JudgeInput };
+export type ApprovalNeed = { kind: "need"; what: "approval"; key: string; charges: Charge[] } & Judged;
+
+/** Something that takes I/O, time or a person. Once it is met, the attempt is assessed from the top. */
+export type Need =
+  | AddressNeed
+  | { kind: "need"; what: "body"; part?: keyof Parsed }
+  | WorkerNeed
+  | { kind: "need"; what: "token"; due: Due; context: PolicyContext }
+  | ApprovalNeed;
+
+export interface ForwardPlan {
+  kind: "forward";
+  context: PolicyContext;
+  request: RequestHead;
+  /** Absent if no target owns the request. */
+  verdict?: Verdict;
+  route: Route;
+  credential: ResolvedCredential;
+  injection: Injection;
+  charges: Charge[];
+}
+
+/** "self" is for the gate's own host. */
+export type RequestPlan = ForwardPlan | { kind: "self"; request: RequestHead };
+
+/** The answer to a second look at a request that may go on. */
+export type StillOpen = { kind: "open" };
+
+/** What happens if a tunnel turns out to carry TLS, or something that is neither TLS nor HTTP. */
+export interface TunnelPlan {
+  kind: "tunnel";
+  route: Route;
+  tls: "splice" | "intercept" | Refusal;
+  other: "splice" | Refusal;
+}
+
+/** What the checks found, as far as they came. */
+export interface Findings {
+  context?: PolicyContext;
+  destination?: Destination;
+  rule?: AllowConfig;
+  route?: Route;
+  verdict?: Verdict;
+}
+
+export interface Assessment<Outcome> {
+  found: Findings;
+  outcome: Refusal | Outcome;
+}

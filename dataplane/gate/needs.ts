@@ -1,0 +1,56 @@
+// The I/O that `assess` asks for. Each result goes into the facts.
+
+import type { Resolve } from "../../lib/destination/resolver.ts";
+import type { AddressNeed, Facts, Need } from "../assess/facts.ts";
+import type { Renew } from "../credentials/renew.ts";
+import type { Refusal, Stop } from "../exchange/refusal.ts";
+import { RefusalError, refuse } from "../exchange/refusal.ts";
+import type { Call } from "../protocols/protocol.ts";
+import { firstAnswer } from "../protocols/protocol.ts";
+import type { Asking } from "./ask.ts";
+import { askPerson } from "./ask.ts";
+
+/** Resolves to nothing if the request may be assessed again. */
+export type Meet = (call: Call, need: Need) => Promise<Stop | undefined>;
+
+export async function lookUp(
+  resolve: Resolve,
+  facts: Facts<unknown>,
+  { name, host }: AddressNeed,
+): Promise<Refusal | undefined> {
+  try {
+    facts.addresses = await resolve(name, facts.client.sandboxUid);
+    return undefined;
+  } catch (error) {
+    if (error instanceof RefusalError) return error.refusal;
+    const message = `The name ${host} does not resolve (${(error as NodeJS.ErrnoException).code ?? "failed"}), so nothing was sent. Check its spelling, or retry later.`;
+    return refuse("upstream_error", "dns", message);
+  }
+}
+
+export function meetNeeds(resolve: Resolve, renew: Renew, asking: Asking): Meet {
+  return async (call, need) => {
+    const { facts, body, exchange } = call;
+    if (need.what === "addresses") return lookUp(resolve, facts, need);
+    // A name may point elsewhere after any other wait.
+    facts.addresses = undefined;
+    switch (need.what) {
+      case "body": {
+        const { part } = need;
+        return (part && firstAnswer(asking.protocols, (any) => any.readStart?.(call, part))) ?? body.read(exchange);
+      }
+      case "worker":
+        facts.judged = { need, judgement: await asking.workers.run(body, "judge", need.config, need.input) };
+        return undefined;
+      case "token":
+        facts.renewed = true;
+        return renew(need.due, need.context.cluster, need.context.policySet.config);
+      case "approval": {
+        const stop = await askPerson(asking, call, need);
+        // The token may have lapsed meanwhile.
+        if (!stop) Object.assign(facts, { approvalKey: need.key, renewed: false });
+        return stop;
+      }
+    }
+  };
+}

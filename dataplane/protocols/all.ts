@@ -1,0 +1,6 @@
+import { git } from "./git/git.ts";
+import { type McpServices, mcp } from "./mcp/mcp.ts";
+import type { WireProtocol } from "./protocol.ts";
+
+/** REST and GraphQL are plain HTTP on the wire. */
+export const wireProtocols = (services: McpServices): WireProtocol[] => [mcp(services), git];

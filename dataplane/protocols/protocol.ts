@@ -1,0 +1,64 @@
+// What a protocol does on the wire. How its requests are classified is in lib/policy/protocols.
+
+import type { ApprovalRequest } from "../../lib/approvals/request.ts";
+import type { Header } from "../../lib/http/headers.ts";
+import type { Parsed } from "../../lib/policy/protocols/protocol.ts";
+import type { EgressRecord } from "../../lib/store/tables/audit.ts";
+import type { Facts, Findings, ForwardPlan, Judged } from "../assess/facts.ts";
+import type { HeldBody } from "../body/request-body.ts";
+import type { Stage } from "../body/stages.ts";
+import type { Exchange } from "../exchange/exchange.ts";
+import type { Response } from "../exchange/message.ts";
+import type { Head } from "../exchange/read-head.ts";
+import type { Refusal, Stop } from "../exchange/refusal.ts";
+
+/** One request on its way through the gate. */
+export interface Call {
+  exchange: Exchange;
+  facts: Facts;
+  /** The latest of each finding. A second look keeps them current. */
+  found: Findings;
+  body: HeldBody;
+  record: EgressRecord;
+  /** Set once it is being forwarded. */
+  plan?: ForwardPlan;
+}
+
+/** In the order of a request's life. Each returns undefined, at once, for a request that is not the protocol's. */
+export interface WireProtocol {
+  /** Gives the request to assess, in the place of the one that came. */
+  receive?(call: Call, head: Head): Head | undefined;
+  /** Meets the need for a part at the start of the body. */
+  readStart?(call: Call, part: keyof Parsed): Promise<Stop | undefined> | undefined;
+  /** Acts on the first verdict, whatever that is. */
+  judged?(call: Call, judged: Judged): Promise<unknown> | undefined;
+  /** Wraps the wait for a person. */
+  ask?(call: Call, judged: Judged, request: ApprovalRequest, ask: Ask): Promise<Stop | undefined> | undefined;
+  relay?(call: Call, plan: ForwardPlan): Relay | undefined;
+  /** Puts a refusal in the form that the client shows to the agent. */
+  refuse?(call: Call, refusal: Refusal): Response | Promise<Response> | undefined;
+}
+
+/** Resolves to nothing if the request was approved. */
+export type Ask = (request: ApprovalRequest) => Promise<Stop | undefined>;
+
+export interface Relay {
+  /** Set on the request before it is signed. */
+  header?: Header;
+  /** Gives the client another response than the origin's. */
+  replace?(response: Response): Promise<Response> | undefined;
+  /** They come before the scrubber. */
+  stages?(response: Response): Stage[];
+}
+
+/** The answer of the first protocol that has one. */
+export function firstAnswer<T>(
+  protocols: WireProtocol[],
+  hook: (protocol: WireProtocol) => T | undefined,
+): T | undefined {
+  for (const protocol of protocols) {
+    const answer = hook(protocol);
+    if (answer !== undefined) return answer;
+  }
+  return undefined;
+}

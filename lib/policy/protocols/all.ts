@@ -1,0 +1,12 @@
+import type { TargetRef } from "../../../crds/gated-action-policy.ts";
+import { git } from "./git/classify.ts";
+import { graphql } from "./graphql/classify.ts";
+import { mcp } from "./mcp/classify.ts";
+import type { Protocol } from "./protocol.ts";
+import { rest } from "./rest/classify.ts";
+
+/** The most general comes first. All that match count, since one request can read as several. */
+export const PROTOCOLS: Record<TargetRef["kind"], Protocol[]> = {
+  ExternalApp: [rest, git, graphql],
+  MCPServer: [mcp],
+};

@@ -1,0 +1,124 @@
+// What a protocol tells the judge and the card. Its behaviour on the wire, if it has any, is in dataplane/protocols.
+import type { Policy } from "../../../crds/common.ts";
+import type { Action } from "../../../crds/external-app.ts";
+import type { Draft } from "../../cards/draft.ts";
+import type { Value } from "../../cards/values.ts";
+import type { RequestHead } from "../../http/request.ts";
+import type { Condition, Variables } from "../cel/condition.ts";
+import type { Document } from "../cel/document.ts";
+import type { Params } from "../match/route.ts";
+import type { RouteIndex } from "../match/route-index.ts";
+import type { Unclear, weigh } from "../rules/weigh.ts";
+
+export interface Protocol {
+  /** Undefined if no reading of the request is in this protocol. */
+  classify(request: Classifying): Classification | Unjudged | undefined;
+  /** Adds its part of an approval's card, and returns the values of the body that are still to be shown. */
+  show?(draft: Draft, verdict: Carded, values: Value[]): Value[] | Promise<Value[]>;
+}
+
+export interface Classifying {
+  request: RequestHead;
+  /** The decompressed body, once it has been read. */
+  body?: Buffer;
+  /** What was parsed from the start of the body, where only that has been read. */
+  start?: Parsed;
+  routes: RouteIndex;
+  /** Whether every path stays inside the target's URLs. */
+  contained: boolean;
+  /** Each path that an origin might take the request for, with each method. */
+  paths: { path: string; parts: string[]; readings: Reading[] }[];
+}
+
+/** One path and method. Each protocol notes here what those after it need to know. */
+export interface Reading {
+  method: string;
+  /** Its exact matches. It is also `unspecified`, unless one of them is certain or a protocol has claimed it. */
+  exact: Match[];
+  claimed?: boolean;
+  /** Whether a route names this very path. */
+  routed?: boolean;
+}
+
+export interface Classification {
+  matches: Match[];
+  /** Denies the request, whatever the rules say. */
+  closedReason?: { reason: string; why: string; malformed?: boolean };
+  /** Where rules apply otherwise than to a catalog's actions. */
+  weigh?: typeof weigh;
+  keep?(policy: Policy): Parsed;
+}
+
+export type Unjudged =
+  | { kind: "malformed"; reason: string; why: string }
+  /** Read the body, or just one part at its start, and ask again. */
+  | { kind: "needs_body"; part?: keyof Parsed };
+
+/** One thing that a request might do. Without an action, it is `unspecified`. */
+export interface Match {
+  action?: Action;
+  method: string;
+  params: Params;
+  member?: Member;
+  unclear?: Unclear;
+  /** The route's own condition. The match counts unless that is false. */
+  when?: Condition;
+  /** An `unspecified` does not count if the condition of one of these holds. */
+  unless?: Match[];
+}
+
+/** One of several things in a body, such as a GraphQL field, a ref or a tool call. */
+export interface Member {
+  /** Equal, as JSON, where several readings find the same member. */
+  identity: unknown;
+  /** What a rate limit counts. */
+  unit?: string;
+  /** What a refusal calls it. */
+  name?: string;
+  /** Tells it from other members that are `unspecified`. */
+  field?: string;
+  /** What a card then calls it. */
+  description?: string;
+  /** Conditions see these in the place of the body. */
+  args?(): Document;
+  variables?: Partial<Variables>;
+  detail?(): Partial<Detail>;
+}
+
+/** What a verdict keeps of a body. A protocol declares its own fields, and a worker must be able to send them. */
+export interface Parsed {
+  /** What an approval shows and covers in the place of the body, which is then never read whole. */
+  summary?: Buffer;
+}
+
+/** What an approver needs to know of a match, as plain JSON. A protocol declares its own fields. */
+export interface Detail {
+  action: string;
+  policy: Policy;
+  /** The path's parameters. */
+  params: Record<string, string>;
+  /** Why the gate cannot tell what the request does. */
+  unclear?: string;
+}
+
+/** What a card needs of a verdict. */
+export interface Carded extends Parsed {
+  target: { actions: Action[] };
+  actions: { id: string }[];
+  methods: string[];
+  details?: Detail[];
+}
+
+/** Members, times the readings of the path and the method. */
+export const MAX_MATCHES = 20_000;
+
+export const AMBIGUOUS_PATH: Unjudged = {
+  kind: "malformed",
+  reason: "ambiguous_path",
+  why: "its path has too many possible meanings",
+};
+
+/** The match that stands for no action, unless one of the exact matches is certain. */
+export function unlessMatched(fallback: Match, exact: Match[]): Match[] {
+  return exact.some(({ when }) => !when) ? [] : [{ ...fallback, unless: exact }];
+}
