@@ -8,6 +8,7 @@ import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprot
 import { fetch, ProxyAgent } from "undici";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { localBus } from "../../../lib/bus/local-bus.ts";
+import { DatabaseDown } from "../../../lib/store/database-down.ts";
 import { send } from "../../support/client.ts";
 import { crm, gateAuthority, startGate, TOKEN } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
@@ -167,4 +168,33 @@ test.each([
   const gate = await startGate(resources, { origins: { "mcp.crm.test": origin } });
   expect(await send(gate, url, request)).toMatchObject({ status, error });
   expect(origin.connections).toBe(0);
+});
+
+test("with the database down, a cancellation reaches the server and ends the call, and the database hears later", async () => {
+  const origin = await startOrigin((_seen, response) => response.writeHead(202).end());
+  const options = { origins: { "mcp.crm.test": origin }, asks: true };
+  const direct = await startGate(crm(), options);
+  let down = false;
+  const db = direct.store.db.withPlugin({
+    transformQuery({ node }) {
+      if (down) throw new DatabaseDown("The database does not answer.");
+      return node;
+    },
+    transformResult: async ({ result }) => result,
+  });
+  const replica = () => startGate(crm(), { ...options, twin: { ...direct, store: { ...direct.store, db } } });
+  const [one, other] = [await replica(), await replica()];
+  const post = (gate, message) => send(gate, URL_, { method: "POST", json: { jsonrpc: "2.0", ...message } });
+  const call = post(one, { id: 7, method: "tools/call", params: EMAIL });
+  await expect.poll(() => direct.approvals("pending")).toHaveLength(1);
+  const [{ id }] = await direct.approvals("pending");
+  const tickets = async () =>
+    (await direct.store.db.selectFrom("approvals").select("calls").where("id", "=", id).executeTakeFirst()).calls;
+
+  down = true;
+  expect((await post(other, { method: "notifications/cancelled", params: { requestId: 7 } })).status).toBe(202);
+  expect(origin.requests.map(({ body }) => JSON.parse(body).method)).toEqual(["notifications/cancelled"]);
+  expect([(await call).error, (await tickets()).length]).toEqual(["bad_request", 1]);
+  down = false;
+  await expect.poll(tickets, { timeout: 5000 }).toEqual([]);
 });

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { brotliCompressSync, gunzipSync, gzipSync } from "node:zlib";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { closed, openHttp2, openTls, send, start } from "../../support/client.ts";
 import { crm, openShop, policy, shop } from "../../support/gate.ts";
+import { startRawOrigin } from "../../support/origin.ts";
 import { GREEDY, KIB, LIMITED, MIB, NEIGHBOUR, SIBLING, startCrowd, times } from "./crowd.ts";
 
 const JUDGED = [
@@ -163,4 +164,20 @@ test("a list of tools is charged", async () => {
   expect((await ask(`${9 * KIB}`)).status).toBe(200);
   expect(await ask(`${10 * KIB}`)).toMatchObject({ status: 502, error: "upstream_error" });
   await expect.poll(() => inUse("buffered_bytes")).toBe(0);
+});
+
+test("a body that is held is charged once, also while it waits in the socket of an origin that does not read", async () => {
+  const origin = await startRawOrigin((socket) => socket.pause(), { tls: true });
+  const { gate, inUse } = await startCrowd(JUDGED, { origins: { "api.shop.test": origin } });
+  const sweeps = vi.fn(() => 0);
+  onTestFinished(gate.plane.limits.backlogs.watch({ sandboxUid: "", bytes: sweeps }));
+  const swept = (count) => expect.poll(() => sweeps.mock.calls.length).toBeGreaterThan(count);
+  const { request } = await dribble(gate, 16 * MIB);
+  await expect.poll(() => inUse("buffered_bytes")).toBeGreaterThan(16 * MIB);
+  await swept(sweeps.mock.calls.length + 1);
+  const held = inUse("buffered_bytes");
+  request.end(" ");
+  await expect.poll(() => origin.connections, { timeout: 10_000 }).toBe(1);
+  await swept(sweeps.mock.calls.length + 2);
+  expect(inUse("buffered_bytes") - held).toBeLessThan(16 * KIB);
 });

@@ -186,3 +186,17 @@ test("check refuses a limit that means nothing, and explain shows one that count
     { rule: "shop#1", requests: 5, perSeconds: 3600, per: "Sandbox", counts: 1 },
   ]);
 });
+
+test("a client that leaves gets no count back, so a limit bounds the cards", async () => {
+  const resources = [...shop(), policy([hourly("orders.refund", 2, { policy: "ASK" })])];
+  const { gate, inUse, refusals } = await startCrowd(resources, { asks: true });
+  for (const order of [1, 2]) {
+    const socket = await openTls(gate, "api.shop.test");
+    start(socket, { method: "POST", path: `/v1/orders/${order}/refund`, host: "api.shop.test" }).request.end();
+    await expect.poll(() => gate.approvals("pending")).toHaveLength(order);
+    socket.destroy();
+    await expect.poll(() => inUse("parked_requests")).toBe(0);
+  }
+  expect(await send(gate, "https://api.shop.test/v1/orders/3/refund", { method: "POST" })).toMatchObject(LIMITED);
+  expect([(await gate.approvals()).length, await refusals()]).toEqual([2, { "rule sandbox": 1 }]);
+});

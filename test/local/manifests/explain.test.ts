@@ -226,3 +226,14 @@ test("explain prints the rule with its file and line, or JSON, and fails on a mi
   ]);
   expect([mistake.status, mistake.stderr]).toEqual([1, "tidegate: the URL must start with https:// or http://\n"]);
 });
+
+test("the gate's own host is answered under any EgressPolicy, and a pod without the CA cannot be gated", () => {
+  const closed = manifestsOf([egress({ allow: [] }), ...shop()]);
+  expect(explain("GET", "http://tidegate.internal/", {}, closed)).toMatchObject({
+    policy: "ALWAYS",
+    why: expect.stringContaining("itself"),
+  });
+  expect(explain("POST", "http://tidegate.internal/", {}, closed)).toMatchObject({ detail: "self_method" });
+  const labels = { "tidegate.dev/ca": "none" };
+  expect(explain("POST", REFUND, { labels })).toMatchObject({ policy: "DENY", detail: "cannot_intercept" });
+});

@@ -128,3 +128,14 @@ test.each([1 << 20, 61])("chunks and a trailer get AWS's own signatures, in piec
     ]).replace(/a{99,}/g, ""),
   );
 });
+
+test.each([
+  ["aws_unsigned", "/", {}],
+  ["aws_payload", "/", signedFor("s3", { "X-Amz-Content-Sha256": "STREAMING-AWS4-HMAC-SHA256-EVENTS" })],
+  ["aws_query", `/?${"a&".repeat(2001)}`, signedFor("s3")],
+])("nobody is asked about a request that cannot be signed (%s)", async (detail, path, headers) => {
+  const gate = await startGate(awsApp({}, "ASK"), { origins: { "a.test": await startOrigin() }, asks: true });
+  expect((await send(gate, `https://a.test${path}`, { headers })).error).toBe("bad_request");
+  await expect.poll(gate.records).toMatchObject([{ policy: "ASK", detail }]);
+  expect(await gate.approvals()).toEqual([]);
+});

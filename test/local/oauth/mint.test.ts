@@ -21,9 +21,12 @@ const clientCredentials = {
   tokenParameters: { audience: "shop" },
 };
 
-async function start(resources) {
+async function start(resources, options) {
   const provider = await startProvider();
-  const gate = await startGate(resources, { origins: Object.fromEntries(HOSTS.map((host) => [host, provider])) });
+  const gate = await startGate(resources, {
+    origins: Object.fromEntries(HOSTS.map((host) => [host, provider])),
+    ...options,
+  });
   return { provider, gate };
 }
 
@@ -113,4 +116,23 @@ test("a denied request mints nothing", async () => {
   const { provider, gate } = await start([key, app, policy([{ action: "*", policy: "DENY" }])]);
   expect((await send(gate, ORDER)).error).toBe("policy_denied");
   expect(provider.origin.connections).toBe(0);
+});
+
+test("nobody is asked unless a token can be minted, and one that lapses during the wait is renewed", async () => {
+  const [key, app] = minting({ clientCredentials }, CLIENT);
+  const { provider, gate } = await start([key, app], { asks: true });
+  provider.before = async (response) => Boolean(json(response, {}, 503));
+  expect((await send(gate, ORDER)).error).toBe("credential_error");
+  expect(await gate.approvals()).toEqual([]);
+
+  provider.before = async () => false;
+  provider.expiresIn = 100;
+  const reply = send(gate, ORDER);
+  await expect.poll(() => gate.approvals("pending")).toHaveLength(1);
+  const first = provider.latest.access_token;
+  later(110);
+  await gate.decide((await gate.approvals("pending"))[0], { decision: "APPROVED" });
+  expect((await reply).status).toBe(200);
+  expect(provider.latest.access_token).not.toBe(first);
+  expect(provider.lastAuthorization()).toBe(`Bearer ${provider.latest.access_token}`);
 });

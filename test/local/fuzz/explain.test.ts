@@ -1,0 +1,163 @@
+// `explain` and the running gate, under the same random policies.
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { explanationOf } from "../../../cli/explain/explanation.ts";
+import { realise } from "../../../cli/explain/sample.ts";
+import { tracer } from "../../../cli/explain/trace.ts";
+import { parseManifests } from "../../../cli/manifests/load.ts";
+import { send } from "../../support/client.ts";
+import { holds, mostly, oneOf } from "../../support/fuzz.ts";
+import { crm, egress, policy, shop, startGate } from "../../support/gate.ts";
+import { startOrigin } from "../../support/origin.ts";
+import { echoing, openWebSocket } from "../../support/web-socket.ts";
+
+const HOSTS = ["api.shop.test", "mcp.crm.test", "a.test", "b.test"];
+const POLICIES = oneOf("ALWAYS", "ASK", "DENY");
+const ACTIONS = [
+  ...shop()[1].spec.actions,
+  { id: "push", match: [{ path: "/v1/git/{repository}", git: "push" }] },
+  { id: "star", match: [{ path: "/v1/graphql", graphql: { operation: "mutation", field: "addStar" } }] },
+];
+
+const allowRule = fc.record({
+  host: oneOf("*", "*.test", ...HOSTS),
+  ports: mostly([80, 443], [443], [80]),
+  methods: mostly(undefined, ["GET"], ["POST"]),
+  intercept: mostly(undefined, "Always", "Never"),
+});
+const rule = fc.record({
+  action: oneOf("*", "orders.*", "files", "push", "star", "unspecified"),
+  policy: POLICIES,
+  when: mostly(undefined, "body.amount <= 20", "method == 'GET'", "user == 'ada@example.com'"),
+});
+
+const worlds = fc
+  .record({
+    allow: fc.array(allowRule, { maxLength: 2 }),
+    rest: mostly([{ host: "*", ports: [80, 443] }], []),
+    deny: mostly([], ["b.test"], ["*.shop.test"]),
+    trustCA: mostly(true, false),
+    rules: fc.array(rule, { minLength: 1, maxLength: 3 }),
+    tools: POLICIES,
+    users: mostly(undefined, ["grace@example.com"]),
+    labels: mostly({}, { "tidegate.dev/ca": "none" }),
+  })
+  .map(({ allow, rest, deny, trustCA, rules, tools, users, labels }) => ({
+    labels,
+    resources: [
+      egress({ allow: [...allow, ...rest], deny, trustCA }),
+      ...shop({ actions: ACTIONS }),
+      policy(rules),
+      ...crm([{ action: "pay", policy: tools }], { users }),
+    ],
+  }));
+
+const SCHEMES = mostly("https", "http");
+const PLACES = oneOf(
+  ...["orders/1", "orders/1/refund", "files/a", "files/../orders/1", "other", "../outside"].map(
+    (path) => `api.shop.test/v1/${path}`,
+  ),
+  ...["mcp.crm.test/mcp", "mcp.crm.test/other", "a.test/", "b.test/x", "localhost/", "10.0.0.7/", "db.team-a.svc/"],
+  ...["tidegate.internal/", "tidegate.internal/none"],
+);
+const urls = fc.tuple(SCHEMES, PLACES).map(([scheme, place]) => `${scheme}://${place}`);
+const post = (url, body) => ({ method: "POST", url, ...body });
+const samples = fc.oneof(
+  fc.record({
+    method: oneOf("GET", "GET", "POST", "DELETE"),
+    url: urls,
+    headers: mostly([], [["X-HTTP-Method-Override", "DELETE"]], [["Content-Length", "00"]]),
+  }),
+  fc.record({ method: oneOf("POST"), url: urls, json: oneOf({ amount: 5 }, { amount: 50 }, { _method: "DELETE" }) }),
+  oneOf(
+    post("https://mcp.crm.test/mcp", { tool: "pay" }),
+    post("https://mcp.crm.test/mcp", { json: { method: "unknown", id: 1 } }),
+    post("https://api.shop.test/v1/graphql", { graphql: "mutation { addStar }" }),
+    post("https://api.shop.test/v1/git/app", { push: ["main"] }),
+    post("https://api.shop.test/v1/orders/1/refund", { json: { amount: 5, note: "x".repeat(70_000) } }),
+  ),
+);
+
+async function setUp() {
+  const [secure, plain] = await Promise.all(["https", "http"].map((protocol) => startOrigin(undefined, { protocol })));
+  const connectTo = HOSTS.flatMap((host) => [
+    { host, port: 443, toHost: "127.0.0.1", toPort: secure.port },
+    { host, port: 80, toHost: "127.0.0.1", toPort: plain.port },
+  ]);
+  for (const origin of [secure, plain]) echoing(origin);
+  const approvals = { ask: async () => ({ outcome: "rejected", approval: "" }), expireParked: async () => {} };
+  const dns = { localhost: ["127.0.0.1"], "db.team-a.svc": ["10.0.0.8"] };
+  const gate = await startGate([], { connectTo, dns, approvals });
+  /** Puts the gate in a world, and gives the function that explains a sample there. */
+  function enter({ resources, labels }) {
+    const manifests = parseManifests([
+      { name: "all.yaml", text: resources.map((any) => JSON.stringify(any)).join("\n---\n") },
+    ]);
+    fc.pre(manifests.errors.length === 0);
+    return {
+      apply() {
+        gate.apply(resources);
+        gate.sandboxes.put({ ...gate.sandbox, labels });
+      },
+      explain: (sample) =>
+        explanationOf(manifests, tracer(manifests)(realise(sample), { user: gate.sandbox.user, labels })),
+    };
+  }
+  return { gate, enter };
+}
+
+/** The stand-in for a person rejects everything. */
+const errorFor = ({ policy: verdict, error }) => (verdict === "ASK" ? "user_rejected" : error);
+const SIGNERS = { spliced: "origin", intercepted: "gate" };
+
+test("they agree on requests and tunnels: the refusal, the action, the rule and who ends TLS", async () => {
+  const { gate, enter } = await setUp();
+  const outcomes = ["spliced", "intercepted", "plain", "user_rejected", "policy_denied", "bad_request"];
+  const blocks = ["destination_blocked", "credential_error"];
+  await holds(400, fc.tuple(worlds, samples), [...outcomes, ...blocks], async ([world, sample]) => {
+    const { apply, explain } = enter(world);
+    apply();
+    const explained = explain(sample);
+    const before = gate.records().length;
+    const { url, ...request } = realise(sample);
+    const reply = await send(gate, url, request);
+    expect(reply.error).toBe(errorFor(explained));
+    if (explained.connection) expect(reply.signer).toBe(SIGNERS[explained.connection]);
+    await expect.poll(() => gate.records().length, { interval: 2 }).toBe(before + 1);
+    const { detail, target, action, rule: decided } = gate.records().at(-1);
+    const [first] = explained.actions;
+    expect([target, action, decided]).toEqual([explained.target?.name, first?.id, first?.rule]);
+    if (explained.error) expect(detail).toBe(explained.detail);
+    return reply.error ?? explained.connection;
+  });
+});
+
+test("they agree on whether a WebSocket opens, and on whether it outlasts a change", async () => {
+  const { gate, enter } = await setUp();
+  const sockets = urls.filter((url) => !url.includes("tidegate.internal"));
+  const outcomes = [
+    "refused",
+    ...["spliced", "intercepted", "plain"].flatMap((way) => [`${way} true`, `${way} false`]),
+  ];
+  await holds(400, fc.tuple(worlds, worlds, sockets), outcomes, async ([first, second, url]) => {
+    const [before, after] = [enter(first), enter({ ...second, labels: first.labels })];
+    const sample = { method: "GET", url: new URL(url).href, headers: [["Upgrade", "websocket"]] };
+    before.apply();
+    const opening = before.explain(sample);
+    const { socket, error, signer, echoes } = await openWebSocket(gate, sample.url);
+    try {
+      expect(error).toBe(errorFor(opening));
+      if (error) return "refused";
+      expect(signer).toBe(SIGNERS[opening.connection]);
+      after.apply();
+      const now = after.explain(sample);
+      const lasts = await echoes();
+      // A splice cannot begin to be read. What the gate reads may outlast a tunnel that would no longer open.
+      if (opening.connection === "spliced") expect(lasts).toBe(now.connection === "spliced");
+      else if (now.connection !== "spliced" && now.detail !== "tunnel_not_allowed") expect(lasts).toBe(!now.error);
+      return `${opening.connection} ${lasts}`;
+    } finally {
+      socket.destroy();
+    }
+  });
+});
