@@ -1,6 +1,6 @@
 // Follows the manifest files. Polling sees renames, swapped links and network mounts alike, which watches do not.
-import { setTimeout as delay } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import { startLoop } from "../../lib/async/loop.ts";
 import type { Log } from "../../lib/log.ts";
 import { formatDiagnostic, isError, throwErrors } from "../manifests/diagnostic.ts";
 import { manifestReader, type Reading } from "../manifests/files.ts";
@@ -15,7 +15,7 @@ export interface Source {
   /** Serves a namespace whether or not the files name it. Returns whether that made a new plan. */
   enable(namespace: string): boolean;
   /** Applies each later plan. Returns the function that stops it. */
-  follow(apply: (plan: Plan) => void): () => void;
+  follow(apply: (plan: Plan) => void): () => Promise<void>;
 }
 
 const POLL_MS = 200;
@@ -53,33 +53,32 @@ export async function openSource(
   if (!served.plan.home) settings.sandboxes = "pods";
 
   function reload(reading: Reading, apply: (plan: Plan) => void): void {
-    try {
-      const plan = makePlan(reading, settings);
-      refuseUnfinished(served, { reading, plan });
-      refuseImmutable(served.plan, plan);
-      apply(plan);
-      served = { reading, plan };
-      logProblems(plan, log);
-      log.info({ event: "config_reloaded" }, "Reloaded the manifests.");
-    } catch (error) {
-      log.error({ event: "config_rejected" }, `Keeping the last configuration: ${(error as Error).message}`);
-    }
+    const plan = makePlan(reading, settings);
+    refuseUnfinished(served, { reading, plan });
+    refuseImmutable(served.plan, plan);
+    apply(plan);
+    served = { reading, plan };
+    logProblems(plan, log);
+    log.info({ event: "config_reloaded" }, "Reloaded the manifests.");
   }
 
-  async function poll(apply: (plan: Plan) => void, signal: AbortSignal): Promise<void> {
+  function follow(apply: (plan: Plan) => void): () => Promise<void> {
     let seen = first;
     let changedAt: number | undefined;
-    while (await delay(POLL_MS, true, { signal }).catch(() => false)) {
+    async function poll(signal: AbortSignal): Promise<void> {
       const reading = await read();
       if (!isDeepStrictEqual(reading, seen)) {
         seen = reading;
         changedAt = performance.now();
       } else if (changedAt !== undefined && !signal.aborted) {
-        if (hasLostLines(served.reading, reading) && performance.now() - changedAt < LOSS_SETTLE_MS) continue;
+        if (hasLostLines(served.reading, reading) && performance.now() - changedAt < LOSS_SETTLE_MS) return;
         changedAt = undefined;
         reload(reading, apply);
       }
     }
+    const failed = ({ message }: Error): void =>
+      log.error({ event: "config_rejected" }, `Keeping the last configuration: ${message}`);
+    return startLoop(poll, { everyMs: POLL_MS, failed }).stop;
   }
 
   return {
@@ -90,10 +89,6 @@ export async function openSource(
       served = { ...served, plan: makePlan(served.reading, settings) };
       return true;
     },
-    follow(apply) {
-      const stop = new AbortController();
-      void poll(apply, stop.signal);
-      return () => stop.abort();
-    },
+    follow,
   };
 }

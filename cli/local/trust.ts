@@ -1,7 +1,7 @@
 // A local gate's CA while it runs: the files that clients trust, and the leaves that go with them.
 import { readFileSync } from "node:fs";
-import { setTimeout as delay } from "node:timers/promises";
 import type { LeafSource } from "../../dataplane/listeners/intercept.ts";
+import { startLoop } from "../../lib/async/loop.ts";
 import type { Log } from "../../lib/log.ts";
 import { trustOf } from "../../lib/pki/bundle.ts";
 import { watchExpiry } from "../../lib/pki/expiry.ts";
@@ -74,11 +74,7 @@ export function openTrust(first: Roots, context: TrustContext): LocalTrust {
   const { folder, log, cleanup } = context;
   let roots = first;
   let stopWarning = watchExpiry(roots.newest.authority, log);
-  const stopped = new AbortController();
-  cleanup.add(() => {
-    stopped.abort();
-    stopWarning();
-  });
+  cleanup.add(() => stopWarning());
 
   async function look(isNeeded: (generation: number) => boolean): Promise<void> {
     const text = readFileSync(folder.path(ROOTS_FILE), "utf8");
@@ -93,22 +89,20 @@ export function openTrust(first: Roots, context: TrustContext): LocalTrust {
     roots = next;
   }
 
-  async function follow(sandboxes: SandboxIndex): Promise<void> {
+  function follow(sandboxes: SandboxIndex): void {
     // A sandbox from the manifests has no such label, and is as old as the gate.
     const isNeeded = (generation: number): boolean =>
       sandboxes.all().some(({ labels }) => (labels[CA_LABEL] ?? `${first.generation}`) === `${generation}`);
-    let said: string | undefined;
-    do {
-      const fault = await look(isNeeded).catch((error: Error) => error.message);
-      if (fault && fault !== said) log.error({ event: "ca_ignored" }, `Keeping the CA as it was: ${fault}`);
-      said = fault || undefined;
-    } while (await delay(UPKEEP_MS, true, { signal: stopped.signal }).catch(() => false));
+    function failed({ message }: Error, previous?: Error): void {
+      if (message !== previous?.message) log.error({ event: "ca_ignored" }, `Keeping the CA as it was: ${message}`);
+    }
+    cleanup.add(startLoop(() => look(isNeeded), { everyMs: UPKEEP_MS, atOnce: true, failed }).stop);
   }
 
   return {
     files: publish(roots, context),
     leaves: { contextFor: (...args) => roots.contextFor(...args) },
     roots: () => roots,
-    follow: (sandboxes) => void follow(sandboxes),
+    follow,
   };
 }

@@ -1,5 +1,6 @@
 import { createSecureContext } from "node:tls";
 import { createDialer } from "../../dataplane/relay/dial.ts";
+import { startLoop } from "../../lib/async/loop.ts";
 import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
@@ -96,12 +97,11 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       cluster: () => sandboxes.cluster(),
       forbidden: () => [options.apiListen, options.webhookListen, options.healthListen],
     });
-    const renew = (): void => {
-      const renewed = certificate.get().then((tls) => api.setTls(tls));
-      renewed.catch((error) => kube.log.error({ event: "renewal_failed", reason: reasonOf(error) }));
-    };
-    certificate.source.onChange(kube.signal, renew);
-    setInterval(renew, DAY_MS);
+    const renewals = startLoop(async () => api.setTls(await certificate.get()), {
+      everyMs: DAY_MS,
+      failed: (error) => kube.log.error({ event: "renewal_failed", reason: reasonOf(error) }),
+    });
+    certificate.source.onChange(kube.signal, renewals.wake);
 
     const { webhookListen, sandboxSettings: settings, userAnnotation } = options;
     const compiler = new Compiler();

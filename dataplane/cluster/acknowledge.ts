@@ -1,3 +1,4 @@
+import { startLoop } from "../../lib/async/loop.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
 import type { Database } from "../../lib/store/database.ts";
@@ -10,7 +11,6 @@ const HEARTBEAT_MS = 5000;
 export function acknowledge(kube: Kube, db: Database, replica: string, source: ConfigurationSource): void {
   const queue = new WorkQueue(kube, "acknowledge", source.synced, () => recordReplica(db, replica, source.serving()));
   const record = (): void => queue.add(replica);
-  const heartbeat = setInterval(record, HEARTBEAT_MS);
-  kube.signal.addEventListener("abort", () => clearInterval(heartbeat));
+  startLoop(record, { everyMs: HEARTBEAT_MS, signal: kube.signal });
   source.onChange(record);
 }

@@ -1,5 +1,6 @@
 import { sql } from "kysely";
-import { type Database, NOW } from "../store/database.ts";
+import { type Loop, startLoop } from "../async/loop.ts";
+import { type Database, logDatabaseError, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import type { Decision } from "../store/tables/approvals.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
@@ -28,17 +29,18 @@ interface Parked {
 
 /** Where requests wait without holding a connection. A row is read on a wake-up, or when the poll finds news in it. */
 export class Parking {
-  readonly #store: Store;
   /** By approval. */
   readonly #parked = new Map<string, Set<Parked>>();
   readonly #woken = new Set<string>();
-  readonly #timer = setInterval(() => this.#poll(), POLL_MS).unref();
+  /** Apart from the reads, so that a wake-up does not wait behind it. */
+  readonly #polls: Loop;
+  readonly #reads: Loop;
   readonly #unsubscribe: () => void;
-  #reading = false;
-  #polling = false;
 
   constructor(store: Store) {
-    this.#store = store;
+    const failed = (error: Error): void => logDatabaseError(store.log, "poll", error);
+    this.#polls = startLoop(() => this.#poll(store.db), { everyMs: POLL_MS, failed });
+    this.#reads = startLoop(() => this.#read(store.db), { everyMs: POLL_MS, failed });
     this.#unsubscribe = store.bus.subscribe(APPROVAL_TOPIC, (id) => this.wake(id));
   }
 
@@ -75,48 +77,31 @@ export class Parking {
   wake(id: string): void {
     if (!this.#parked.has(id)) return;
     this.#woken.add(id);
-    void this.#readWoken();
+    this.#reads.wake();
   }
 
   close(): void {
-    clearInterval(this.#timer);
+    void this.#polls.stop();
+    void this.#reads.stop();
     this.#unsubscribe();
   }
 
-  /** Apart from the reads, so that a wake-up does not wait behind it. */
-  async #poll(): Promise<void> {
-    if (this.#polling || this.#parked.size === 0) return;
-    this.#polling = true;
+  async #poll(db: Database): Promise<void> {
+    if (this.#parked.size > 0) for (const id of await findNews(db, this.#parked)) this.wake(id);
+  }
+
+  async #read(db: Database): Promise<void> {
+    if (this.#woken.size === 0) return;
+    const batch = new Map([...this.#woken].map((id) => [id, [...(this.#parked.get(id) ?? [])]]));
+    this.#woken.clear();
     try {
-      for (const id of await findNews(this.#store.db, this.#parked)) this.#woken.add(id);
-      void this.#readWoken();
+      for (const progress of await readProgress(db, [...batch.keys()]))
+        for (const { offer } of batch.get(progress.id) ?? []) offer(progress);
     } catch (error) {
-      this.#complain(error);
+      // For the next run.
+      for (const id of batch.keys()) if (this.#parked.has(id)) this.#woken.add(id);
+      throw error;
     }
-    this.#polling = false;
-  }
-
-  async #readWoken(): Promise<void> {
-    if (this.#reading) return;
-    this.#reading = true;
-    while (this.#woken.size > 0) {
-      const batch = new Map([...this.#woken].map((id) => [id, [...(this.#parked.get(id) ?? [])]]));
-      this.#woken.clear();
-      try {
-        for (const progress of await readProgress(this.#store.db, [...batch.keys()]))
-          for (const { offer } of batch.get(progress.id) ?? []) offer(progress);
-      } catch (error) {
-        this.#complain(error);
-        // For the next poll.
-        for (const id of batch.keys()) if (this.#parked.has(id)) this.#woken.add(id);
-        break;
-      }
-    }
-    this.#reading = false;
-  }
-
-  #complain(error: unknown): void {
-    this.#store.log.warn({ event: "database_error", during: "poll", reason: (error as Error).message });
   }
 }
 

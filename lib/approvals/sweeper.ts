@@ -1,3 +1,5 @@
+import { startLoop } from "../async/loop.ts";
+import { logDatabaseError } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { expireLapsed } from "./arbiter.ts";
 import { pruneBodies } from "./bodies.ts";
@@ -7,25 +9,13 @@ import { pruneSessions } from "./sessions.ts";
 const SWEEP_MS = 5000;
 
 /** Expires approvals that nobody waits on, and deletes what has ended. No verdict depends on it having run. */
-export function startSweeper(store: Store): () => void {
-  let stopped = false;
-  let timer: NodeJS.Timeout | undefined;
-
+export function startSweeper(store: Store): () => Promise<void> {
   async function sweep(): Promise<void> {
-    try {
-      await expireLapsed(store);
-      await pruneBodies(store.db);
-      await pruneGrants(store.db);
-      await pruneSessions(store.db);
-    } catch (error) {
-      if (!stopped) store.log.warn({ event: "database_error", during: "sweep", reason: (error as Error).message });
-    }
-    if (!stopped) timer = setTimeout(sweep, SWEEP_MS).unref();
+    await expireLapsed(store);
+    await pruneBodies(store.db);
+    await pruneGrants(store.db);
+    await pruneSessions(store.db);
   }
-
-  void sweep();
-  return () => {
-    stopped = true;
-    clearTimeout(timer);
-  };
+  const failed = (error: Error): void => logDatabaseError(store.log, "sweep", error);
+  return startLoop(sweep, { everyMs: SWEEP_MS, atOnce: true, failed }).stop;
 }

@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import { LRUCache } from "lru-cache";
-import type { Database } from "../store/database.ts";
+import { startLoop } from "../async/loop.ts";
+import { type Database, logDatabaseError } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import type { AuditTable, EgressRecord, UsageTable } from "../store/tables/audit.ts";
 import { AuditQueue, type Overflow } from "./queue.ts";
@@ -29,8 +30,7 @@ export class AuditWriter {
   readonly #uses = new LRUCache<string, UsageTable>({ max: MAX_USES });
   readonly #unreported = new Map<string, Drop>();
   readonly #nextId = idMaker();
-  readonly #timer = setInterval(() => this.#tick(), FLUSH_MS).unref();
-  #flushing: Promise<void> | undefined;
+  readonly #loop = startLoop(() => this.#flush(), { everyMs: FLUSH_MS });
   #usesDue = 0;
   #failing = false;
   #dropped = 0;
@@ -53,13 +53,12 @@ export class AuditWriter {
     }
     const overflow = this.#queue.add({ id: this.#nextId(time), namespace_uid, time, record });
     if (overflow) this.#drop(record, overflow);
-    else if (this.#queue.length === BATCH_ROWS && !this.#failing) this.#tick();
+    else if (this.#queue.length === BATCH_ROWS && !this.#failing) this.#loop.wake();
   };
 
   /** Writes what is waiting, if the database takes it. */
   async close(): Promise<void> {
-    clearInterval(this.#timer);
-    await this.#flushing;
+    await this.#loop.stop();
     this.#usesDue = 0;
     await this.#flush();
     for (const { record } of this.#queue.peek(this.#queue.length)) this.#drop(record, "shutdown");
@@ -67,16 +66,10 @@ export class AuditWriter {
     this.#reportDrops();
   }
 
-  #tick(): void {
-    this.#reportDrops();
-    this.#flushing ??= this.#flush().then(() => {
-      this.#flushing = undefined;
-    });
-  }
-
   /** Takes only what is waiting now, so that steady traffic still goes in batches. */
   async #flush(): Promise<void> {
     const { db, log } = this.#store;
+    this.#reportDrops();
     try {
       if (performance.now() >= this.#usesDue) await this.#flushUses();
       for (let left = this.#queue.length; left > 0; left -= BATCH_ROWS) {
@@ -86,7 +79,7 @@ export class AuditWriter {
       }
       this.#failing = false;
     } catch (error) {
-      if (!this.#failing) log.warn({ event: "database_error", during: "audit", reason: (error as Error).message });
+      if (!this.#failing) logDatabaseError(log, "audit", error as Error);
       this.#failing = true;
     }
   }

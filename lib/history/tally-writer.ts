@@ -1,6 +1,8 @@
 import type { Policy } from "../../crds/common.ts";
+import { startLoop } from "../async/loop.ts";
 import type { Audit } from "../audit/record.ts";
 import { formatEndpoint } from "../endpoint.ts";
+import { logDatabaseError } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { addTallies, BLOCKED, REACHED, TallySheet } from "./tallies.ts";
 
@@ -12,11 +14,10 @@ const TOO_LONG = "(a longer name)";
 /** Counts a data plane's requests in memory, and adds them to the table each second. Decisions are counted elsewhere. */
 export class TallyWriter {
   readonly #store: Pick<Store, "db" | "log">;
-  readonly #timer = setInterval(() => this.#tick(), FLUSH_MS).unref();
+  readonly #loop = startLoop(() => this.#flush(), { everyMs: FLUSH_MS });
   #sheet = new TallySheet();
-  /** Good to a second, which spares each request a look at the clock. */
+  /** The time of the last flush, which spares each request a look at the clock. */
   #now = new Date();
-  #flushing: Promise<void> | undefined;
   #failing = false;
 
   constructor(store: Pick<Store, "db" | "log">) {
@@ -40,8 +41,7 @@ export class TallyWriter {
   };
 
   async close(): Promise<void> {
-    clearInterval(this.#timer);
-    await this.#flushing;
+    await this.#loop.stop();
     await this.#flush();
   }
 
@@ -52,23 +52,17 @@ export class TallyWriter {
     ]++;
   }
 
-  #tick(): void {
-    this.#now = new Date();
-    this.#flushing ??= this.#flush().then(() => {
-      this.#flushing = undefined;
-    });
-  }
-
   async #flush(): Promise<void> {
     const { db, log } = this.#store;
     const rows = this.#sheet.rows();
     this.#sheet = new TallySheet();
+    this.#now = new Date();
     try {
       await addTallies(db, rows);
       this.#failing = false;
     } catch (error) {
       this.#sheet.add(rows);
-      if (!this.#failing) log.warn({ event: "database_error", during: "tallies", reason: (error as Error).message });
+      if (!this.#failing) logDatabaseError(log, "tallies", error as Error);
       this.#failing = true;
     }
   }

@@ -1,13 +1,14 @@
 // Deletes what has outlived its use. No verdict depends on it having run.
 
 import { sql } from "kysely";
+import { startLoop } from "../async/loop.ts";
 import { firstIdAt } from "../audit/rows.ts";
 import { pruneCredentials } from "../credentials/stored-credentials.ts";
 import { tallyDecisions } from "../history/decisions.ts";
 import { pruneTallies } from "../history/tallies.ts";
 import type { EntryOwner } from "../inject/entry.ts";
 import { pruneEntries } from "../inject/stored-entries.ts";
-import type { Database } from "../store/database.ts";
+import { type Database, logDatabaseError } from "../store/database.ts";
 import { forgetReplicas } from "../store/replicas.ts";
 import type { Store } from "../store/store.ts";
 
@@ -25,21 +26,9 @@ export interface Housekeeping {
 }
 
 /** Runs now and every ten minutes. Returns the function that stops it. */
-export function startHousekeeping(store: Store, housekeeping: Housekeeping): () => void {
-  const stop = new AbortController();
-  let timer: NodeJS.Timeout | undefined;
-  async function pass(): Promise<void> {
-    await keepHouse(store, housekeeping, stop.signal).catch(({ message }: Error) => {
-      if (!stop.signal.aborted) store.log.warn({ event: "database_error", during: "housekeeping", reason: message });
-    });
-    if (!stop.signal.aborted) timer = setTimeout(pass, PASS_MS).unref();
-  }
-
-  void pass();
-  return () => {
-    stop.abort();
-    clearTimeout(timer);
-  };
+export function startHousekeeping(store: Store, housekeeping: Housekeeping): () => Promise<void> {
+  const failed = (error: Error): void => logDatabaseError(store.log, "housekeeping", error);
+  return startLoop((signal) => keepHouse(store, housekeeping, signal), { everyMs: PASS_MS, atOnce: true, failed }).stop;
 }
 
 export async function keepHouse(store: Store, housekeeping: Housekeeping, signal: AbortSignal): Promise<void> {

@@ -1,3 +1,4 @@
+import { startLoop } from "../async/loop.ts";
 import type { Log } from "../log.ts";
 import { type Authority, DAY_MS } from "./authority.ts";
 
@@ -12,6 +13,5 @@ export function watchExpiry({ notBefore, notAfter }: Pick<Authority, "notBefore"
     log.warn({ event: "ca_expiring", notAfter }, `The CA's validity ends at ${notAfter.toISOString()}; replace it.`);
   };
   check();
-  const timer = setInterval(check, DAY_MS).unref();
-  return () => clearInterval(timer);
+  return startLoop(check, { everyMs: DAY_MS }).stop;
 }

@@ -46,6 +46,6 @@ export function reportSightings(store: Store, replica: string, sandboxes: Sandbo
       await db.updateTable("sightings").set({ seen_by }).where("id", "=", id).execute();
     }
   }
-  // The asker hears no answer, and the revision's poll logs that the database is down.
-  return poll(store, TOPIC, () => answer().catch(() => {}));
+  // After a failure the asker hears no answer, and the revision's poll logs that the database is down.
+  return poll(store, TOPIC, answer);
 }

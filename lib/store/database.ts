@@ -1,4 +1,5 @@
 import { type Kysely, type RawBuilder, sql } from "kysely";
+import type { Log } from "../log.ts";
 import type { ApprovalBodiesTable, ApprovalsTable, GrantsTable, SessionsTable } from "./tables/approvals.ts";
 import type { AuditTable, UsageTable } from "./tables/audit.ts";
 import type {
@@ -51,4 +52,9 @@ export function fromNow(ms: number): RawBuilder<Date> {
 /** A text column holds neither NUL nor a lone surrogate. This loses information: use it for display, never for identity. */
 export function storable(text: string): string {
   return /[\0\uD800-\uDFFF]/.test(text) ? text.replace(/[\0\p{Cs}]/gu, "\uFFFD") : text;
+}
+
+/** For work in the background, which has no caller to tell and tries again by itself. */
+export function logDatabaseError(log: Log, during: string, { message }: Error): void {
+  log.warn({ event: "database_error", during, reason: message });
 }

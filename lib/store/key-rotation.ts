@@ -1,8 +1,8 @@
 // A rotation has three steps, each taken when every running process is ready for it: all hold the new key, so it
 // becomes the database's; all seal under it, so the rows are sealed again; none is left, so the old key may go.
 import { randomUUID } from "node:crypto";
-import { setTimeout as delay } from "node:timers/promises";
 import { type RawBuilder, sql } from "kysely";
+import { startLoop } from "../async/loop.ts";
 import { fromNow, NOW } from "./database.ts";
 import { schemaState } from "./migrate.ts";
 import { reseal } from "./reseal.ts";
@@ -62,23 +62,18 @@ export async function stepRotation(store: Store, process: string, signal: AbortS
 /** Every process that seals runs this, after `bindKey`. Returns the function that stops it. */
 export function tendKeys(store: Store): () => Promise<void> {
   const process = randomUUID();
-  const stop = new AbortController();
-  const { signal } = stop;
-  async function tend(): Promise<void> {
-    let complaint: string | undefined;
-    while (!signal.aborted) {
-      const reason = await stepRotation(store, process, signal).catch(({ message }: Error) => message);
-      if (reason && reason !== complaint && !signal.aborted) store.log.warn({ event: "key_check_failed", reason });
-      complaint = reason || undefined;
-      await delay(STEP_MS, undefined, { signal, ref: false }).catch(() => {});
-    }
+  const loop = startLoop((signal) => stepRotation(store, process, signal), {
+    everyMs: STEP_MS,
+    atOnce: true,
+    failed({ message: reason }, previous) {
+      if (reason !== previous?.message) store.log.warn({ event: "key_check_failed", reason });
+    },
+  });
+  return async () => {
+    await loop.stop();
     const gone = sql<boolean>`process = ${process} or seen_at < ${fromNow(-SILENT_MS)}`;
-    await store.db.deleteFrom("key_holders").where(gone).execute();
-  }
-  // A record that cannot be deleted goes stale by itself.
-  const tending = tend().catch(() => {});
-  return () => {
-    stop.abort();
-    return tending;
+    const deleted = store.db.deleteFrom("key_holders").where(gone).execute();
+    // A record that cannot be deleted goes stale by itself.
+    await deleted.catch(() => {});
   };
 }

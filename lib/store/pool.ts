@@ -3,6 +3,7 @@
 import { Socket } from "node:net";
 import type { PostgresPool, PostgresPoolClient } from "kysely";
 import pg from "pg";
+import { startLoop } from "../async/loop.ts";
 import type { Log } from "../log.ts";
 import { DatabaseDown } from "./database-down.ts";
 
@@ -21,7 +22,7 @@ export class WatchedPool implements PostgresPool {
   readonly #sockets = new Set<Socket>();
   /** What fails each call that waits for the server. */
   readonly #waiting = new Set<(error: Error) => void>();
-  readonly #timer = setInterval(() => this.#tick(), TICK_MS).unref();
+  readonly #ticks = startLoop(() => this.#tick(), { everyMs: TICK_MS });
   #silentTicks = 0;
 
   constructor(config: pg.PoolConfig, log: Log) {
@@ -62,7 +63,7 @@ export class WatchedPool implements PostgresPool {
 
   async end(): Promise<void> {
     await this.#pool.end();
-    clearInterval(this.#timer);
+    await this.#ticks.stop();
   }
 
   #watch<T>(call: Promise<T>): Promise<T> {

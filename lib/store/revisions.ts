@@ -1,7 +1,8 @@
 // How a change in the database reaches every replica's memory, and how its writer learns that it has.
 import { setTimeout as delay } from "node:timers/promises";
 import { type QueryCreator, type SelectQueryBuilder, sql } from "kysely";
-import type { Database, Tables } from "./database.ts";
+import { startLoop } from "../async/loop.ts";
+import { type Database, logDatabaseError, type Tables } from "./database.ts";
 import { FRESH_MS, forgetReplica, listReplicas, type Replica, recordRevision } from "./replicas.ts";
 import type { Store } from "./store.ts";
 
@@ -91,24 +92,18 @@ export async function everyReplica(
   return false;
 }
 
-/** Runs `work`, which must not reject, each second and at each wake-up, one run at a time. Returns what stops it. */
-export function poll({ bus }: Store, topic: string, work: () => Promise<void>): () => Promise<void> {
-  let turn = Promise.resolve();
-  let queued = false;
-  function wake(): void {
-    if (queued) return;
-    queued = true;
-    turn = turn.then(() => {
-      queued = false;
-      return work();
-    });
-  }
-  const timer = setInterval(wake, POLL_MS).unref();
-  const unsubscribe = bus.subscribe(topic, wake);
+/** Runs `work` each second and at each wake-up, one run at a time. Returns what stops it. */
+export function poll(
+  { bus }: Store,
+  topic: string,
+  work: () => Promise<void>,
+  failed?: (error: Error) => void,
+): () => Promise<void> {
+  const loop = startLoop(work, { everyMs: POLL_MS, failed });
+  const unsubscribe = bus.subscribe(topic, loop.wake);
   return () => {
-    clearInterval(timer);
     unsubscribe();
-    return turn;
+    return loop.stop();
   };
 }
 
@@ -136,13 +131,11 @@ export async function follow(store: Store, replica: string, followers: Follower[
   // First, so that a write made during the load waits for this replica too.
   await recordRevision(db, replica, 0);
   await refresh();
-  const stop = poll(store, REVISION_TOPIC, () =>
-    refresh().catch(({ message }: Error) => {
-      if (known !== undefined) log.warn({ event: "database_error", during: "following changes", reason: message });
-      // The database that comes back may be a restored one, whose revisions mean something else.
-      known = undefined;
-    }),
-  );
+  const stop = poll(store, REVISION_TOPIC, refresh, (error) => {
+    if (known !== undefined) logDatabaseError(log, "following changes", error);
+    // The database that comes back may be a restored one, whose revisions mean something else.
+    known = undefined;
+  });
   return async () => {
     await stop();
     // If this fails, the record goes stale by itself.

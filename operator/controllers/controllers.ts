@@ -43,10 +43,6 @@ export function startControllers(term: Kube, options: ControllerOptions): void {
   startRetention(kube, namespace, tenants, store.db);
   startSeeding(kube, tenants, store.db, options.seedApps ?? []);
 
-  const stopSweeper = startSweeper(store);
-  const stopHousekeeping = startHousekeeping(store, options.housekeeping);
-  kube.signal.addEventListener("abort", () => {
-    stopSweeper();
-    stopHousekeeping();
-  });
+  kube.signal.addEventListener("abort", startSweeper(store));
+  kube.signal.addEventListener("abort", startHousekeeping(store, options.housekeeping));
 }

@@ -1,5 +1,6 @@
 // Tells the database each tenant's name, which `tidegate adopt` goes by, and clears up after namespaces that are gone.
 
+import { startLoop } from "../../lib/async/loop.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { listNamespaces } from "../../lib/kube/namespace-list.ts";
 import { type KubeObject, NAMESPACES } from "../../lib/kube/objects.ts";
@@ -28,7 +29,5 @@ export function startRetention(kube: Kube, ownNamespace: string, tenants: Tenant
   });
 
   tenants.onChange((name) => records.add(name));
-  passes.add(ownNamespace);
-  const timer = setInterval(() => passes.add(ownNamespace), PASS_MS);
-  kube.signal.addEventListener("abort", () => clearInterval(timer));
+  startLoop(() => passes.add(ownNamespace), { everyMs: PASS_MS, atOnce: true, signal: kube.signal });
 }

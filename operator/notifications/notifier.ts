@@ -1,6 +1,7 @@
 // Sends the outbox. Each channel has lanes of its own, so a receiver that hangs delays nobody else's.
 import { NAMESPACE_TOPIC } from "../../lib/approvals/announce.ts";
 import { getApproval } from "../../lib/approvals/read.ts";
+import { type Loop, startLoop } from "../../lib/async/loop.ts";
 import type { Channel } from "../../lib/notify/channel.ts";
 import { eventOf } from "../../lib/notify/event.ts";
 import {
@@ -13,11 +14,11 @@ import {
   pruneOutbox,
   waitingBefore,
 } from "../../lib/notify/outbox.ts";
+import { logDatabaseError } from "../../lib/store/database.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { type DeliveryOptions, deliver } from "./deliver.ts";
 
 const POLL_MS = 1000;
-/** Wake-ups that come within this time share one pass. */
 const GATHER_MS = 50;
 const PRUNE_MS = 10 * 60_000;
 const FIRST_RETRY_MS = 2000;
@@ -44,51 +45,36 @@ export function retryDelay(attempts: number, retryAfterMs = 0): number {
 export class Notifier {
   readonly #options: NotifierOptions;
   readonly #lanes = new Map<Promise<void>, string>();
-  readonly #timers: NodeJS.Timeout[];
+  readonly #passes: Loop;
+  readonly #prunes: Loop;
   readonly #unsubscribe: () => void;
-  #next: NodeJS.Timeout | undefined;
-  #passing: Promise<void> | undefined;
-  #closed = false;
   #failing = false;
 
   constructor(options: NotifierOptions) {
     const { db, bus } = options.store;
     this.#options = options;
-    const prune = (): Promise<void> => pruneOutbox(db).catch((error) => this.#report(error));
-    this.#timers = [setInterval(() => this.#wake(), POLL_MS).unref(), setInterval(prune, PRUNE_MS).unref()];
-    this.#unsubscribe = bus.subscribe(NAMESPACE_TOPIC, () => this.#wake());
-    this.#wake();
+    const failed = (error: Error): void => this.#report(error);
+    const timing = { everyMs: POLL_MS, gatherMs: GATHER_MS, atOnce: true };
+    this.#passes = startLoop((closed) => this.#pass(closed), { ...timing, failed });
+    this.#prunes = startLoop(() => pruneOutbox(db), { everyMs: PRUNE_MS, failed });
+    this.#unsubscribe = bus.subscribe(NAMESPACE_TOPIC, this.#passes.wake);
   }
 
   /** Waits for the calls in flight, since one that was sent but not noted would be sent again. */
   async close(): Promise<void> {
-    this.#closed = true;
     this.#unsubscribe();
-    for (const timer of [...this.#timers, this.#next]) clearTimeout(timer);
-    await this.#passing;
+    await Promise.all([this.#passes.stop(), this.#prunes.stop()]);
     await Promise.all(this.#lanes.keys());
   }
 
-  #wake(): void {
-    this.#next ??= setTimeout(() => {
-      this.#next = undefined;
-      if (this.#passing) return this.#wake();
-      this.#passing = this.#pass()
-        .catch((error) => this.#report(error))
-        .finally(() => {
-          this.#passing = undefined;
-        });
-    }, GATHER_MS).unref();
-  }
-
-  async #pass(): Promise<void> {
+  async #pass(closed: AbortSignal): Promise<void> {
     const { store, channels } = this.#options;
     await fillOutbox(store.db, channels);
     const due = await dueChannels(store.db);
     this.#failing = false;
     for (const { id, kind } of channels().filter((channel) => due.has(channel.id))) {
       if ([...this.#lanes.values()].filter((busy) => busy === id).length >= LANES[kind]) continue;
-      const lane: Promise<void> = this.#drain(id)
+      const lane: Promise<void> = this.#drain(id, closed)
         .catch((error) => this.#report(error))
         .finally(() => this.#lanes.delete(lane));
       this.#lanes.set(lane, id);
@@ -96,9 +82,9 @@ export class Notifier {
   }
 
   /** Ends at a failure, so that a receiver that is down gets about one call a pass. */
-  async #drain(id: string): Promise<void> {
+  async #drain(id: string, closed: AbortSignal): Promise<void> {
     const { store, channels } = this.#options;
-    while (!this.#closed) {
+    while (!closed.aborted) {
       const channel = channels().find((any) => any.id === id);
       const notification = channel && (await claim(store.db, id));
       if (!channel || !notification || !(await this.#attempt(channel, notification))) return;
@@ -134,8 +120,8 @@ export class Notifier {
     return !failure;
   }
 
-  #report({ message }: Error): void {
-    if (!this.#failing) this.#options.store.log.warn({ event: "database_error", during: "notify", reason: message });
+  #report(error: Error): void {
+    if (!this.#failing) logDatabaseError(this.#options.store.log, "notify", error);
     this.#failing = true;
   }
 }

@@ -2,6 +2,7 @@
 // configurations. The chart leaves those fields out, so that it renders the same every time. Every replica does this.
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { startLoop } from "../../lib/async/loop.ts";
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
@@ -96,7 +97,6 @@ export function keepRegistered(kube: Kube, namespace: string, use: (current: Reg
     new Informer(kube, SECRETS, { namespace, name: SECRET }).onChange(again);
     for (const collection of Object.values(CONFIGURATIONS))
       new Informer(kube, collection, { name: CONFIGURATION }).onChange(again);
-    setInterval(again, DAY_MS).unref();
-    again();
+    startLoop(again, { everyMs: DAY_MS, atOnce: true, signal: kube.signal });
   });
 }

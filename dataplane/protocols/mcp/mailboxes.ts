@@ -1,6 +1,7 @@
 // Carries the gate's own replies to an HTTP+SSE stream, which another replica may hold.
 import { sql } from "kysely";
-import { fromNow } from "../../../lib/store/database.ts";
+import { startLoop } from "../../../lib/async/loop.ts";
+import { fromNow, logDatabaseError } from "../../../lib/store/database.ts";
 import type { Store } from "../../../lib/store/store.ts";
 
 const TOPIC = "mcp-reply";
@@ -54,22 +55,17 @@ export class Mailboxes {
   }
 
   #listen(store: Store): () => void {
-    const collect = (streams: string[]): Promise<void> =>
-      this.#collect(store, streams).catch(({ message }: Error) =>
-        store.log.warn({ event: "database_error", during: "mcp_replies", reason: message }),
-      );
-    let polling: Promise<void> | undefined;
-    const timer = setInterval(() => {
-      polling ??= collect([...this.#open.keys()]).finally(() => (polling = undefined));
-    }, POLL_MS).unref();
-    const unsubscribe = store.bus.subscribe(TOPIC, (stream) => this.#open.has(stream) && collect([stream]));
+    const failed = (error: Error): void => logDatabaseError(store.log, "mcp_replies", error);
+    const loop = startLoop(() => this.#collect(store), { everyMs: POLL_MS, failed });
+    const unsubscribe = store.bus.subscribe(TOPIC, (stream) => this.#open.has(stream) && loop.wake());
     return () => {
-      clearInterval(timer);
+      void loop.stop();
       unsubscribe();
     };
   }
 
-  async #collect({ db, keyring }: Store, streams: string[]): Promise<void> {
+  async #collect({ db, keyring }: Store): Promise<void> {
+    const streams = [...this.#open.keys()];
     const { rows } = await sql<{ stream: string; replies: Uint8Array }>`
       delete from mcp_replies where stream = any(${streams}::text[]) returning stream, replies`.execute(db);
     for (const { stream, replies } of rows) {
