@@ -61,7 +61,7 @@ export async function countRecompiles(site: Site): Promise<Recompiled> {
   const operator = rig.part("operator-0");
   const logged = statSync(operator.log).size;
   let loads = 0;
-  // The compiler runs in a worker thread, which this inspector does not see. Each pass over a namespace calls it once.
+  // The compiler runs in a worker process, which this inspector does not see. Each pass over a namespace calls it once.
   const compiles = await inspectors.operator.countCalls("passOver", async () => {
     loads = await inspectors.dataplane.countCalls("openPolicySet", () => flip(site, 0));
   });

@@ -1,11 +1,9 @@
 // A few kilobytes of patterns can take a second to compile, so tenants' resources are compiled away from the event loop.
-// A namespace that proves slow moves to a second thread, where it waits only with its like.
-import { once } from "node:events";
-import { createRequire } from "node:module";
-import { Worker } from "node:worker_threads";
+// A namespace that proves slow moves to a second process, where it waits only with its like.
+import { deserialize } from "node:v8";
 import { LRUCache } from "lru-cache";
 import { FairQueue } from "../../lib/async/fair-queue.ts";
-import { stopwatch } from "../../lib/async/stopwatch.ts";
+import { WorkerFailed, WorkerPool } from "../../lib/async/worker-pool.ts";
 import { TooLarge } from "../../lib/kube/client.ts";
 import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
 import type { NamespaceConfig } from "../../lib/policy/model/config.ts";
@@ -14,70 +12,22 @@ import type { Jobs } from "./worker.ts";
 
 const HEAP_MIB = 160;
 const SLOW_FOR_MS = 10 * 60_000;
-
-/** One thread, which starts on demand. */
-class Lane {
-  readonly #deadlineMs: number;
-  readonly #idleMs: number | undefined;
-  readonly #turns = new FairQueue(1, 1);
-  #worker: Worker | undefined;
-  #idle: NodeJS.Timeout | undefined;
-
-  constructor(deadlineMs: number, idleMs?: number) {
-    this.#deadlineMs = deadlineMs;
-    this.#idleMs = idleMs;
-  }
-
-  /** Rejects with TooLarge if the job runs out of time or memory. */
-  run(job: { name: keyof Jobs; args: unknown[] }): Promise<unknown> {
-    return this.#turns.take("", undefined, async () => {
-      clearTimeout(this.#idle);
-      const worker = this.#worker ?? (await this.#start());
-      const [overdue, spentMs] = [new AbortController(), stopwatch()];
-      const check = setInterval(() => spentMs() > this.#deadlineMs && overdue.abort(), 50);
-      try {
-        worker.postMessage(job);
-        return (await once(worker, "message", { signal: overdue.signal }))[0];
-      } catch (error) {
-        this.close();
-        if (!["ABORT_ERR", "ERR_WORKER_OUT_OF_MEMORY"].includes((error as NodeJS.ErrnoException).code ?? ""))
-          throw error;
-        throw new TooLarge(`it takes more than ${this.#deadlineMs / 1000} s or ${HEAP_MIB} MiB to compile`);
-      } finally {
-        clearInterval(check);
-        if (this.#idleMs) this.#idle = setTimeout(() => this.close(), this.#idleMs).unref();
-      }
-    });
-  }
-
-  close(): void {
-    void this.#worker?.terminate();
-    this.#worker = undefined;
-  }
-
-  async #start(): Promise<Worker> {
-    const resourceLimits = { maxOldGenerationSizeMb: HEAP_MIB, maxYoungGenerationSizeMb: 16 };
-    const worker = new Worker(createRequire(import.meta.url).resolve("#compiler"), { resourceLimits, execArgv: [] });
-    await once(
-      worker.on("error", () => {}),
-      "message",
-    );
-    worker.unref();
-    this.#worker = worker;
-    return worker;
-  }
-}
+const LANE = { module: "#compiler", size: 1, heapMib: HEAP_MIB, cpuTime: true };
 
 export class Compiler {
-  readonly #quick: Lane;
-  readonly #slow: Lane;
+  readonly #quick = new WorkerPool(LANE);
+  readonly #slow = new WorkerPool({ ...LANE, idleMs: 60_000 });
+  readonly #deadlines: { quickMs: number; slowMs: number };
   readonly #slowNamespaces = new LRUCache<string, true>({ max: 1000, ttl: SLOW_FOR_MS });
-  /** With one job of each namespace in a lane's line, namespaces take turns. */
+  /** A namespace's next job waits to learn which lane is its own. */
   readonly #turns = new FairQueue(Infinity, 1);
 
   constructor({ quickMs = 250, slowMs = 30_000 } = {}) {
-    this.#quick = new Lane(quickMs);
-    this.#slow = new Lane(slowMs, 60_000);
+    this.#deadlines = { quickMs, slowMs };
+  }
+
+  get pids(): number[] {
+    return [...this.#quick.pids, ...this.#slow.pids];
   }
 
   /** As `compileNamespace`. `onSlow` is called before a wait for the slow lane, and throws to give up instead. */
@@ -104,16 +54,22 @@ export class Compiler {
   ): Promise<ReturnType<Jobs[Name]>> {
     // Its own earlier jobs may be waiting there.
     if (this.#slowNamespaces.has(namespace)) onSlow?.();
-    return this.#turns.take(namespace, undefined, async () => {
+    const { quickMs, slowMs } = this.#deadlines;
+    const packed = await this.#turns.take(namespace, undefined, async () => {
       try {
-        if (!this.#slowNamespaces.has(namespace)) return await this.#quick.run({ name, args });
+        if (!this.#slowNamespaces.has(namespace)) return await this.#quick.run({ name, args }, quickMs, namespace);
       } catch (error) {
-        if (!(error instanceof TooLarge)) throw error;
+        // A worker that was killed may have died of this job, and the others should not wait for the next to start.
+        if (!(error instanceof WorkerFailed) || error.reason === "exception") throw error;
         this.#slowNamespaces.set(namespace, true);
       }
       onSlow?.();
-      return this.#slow.run({ name, args });
-    }) as Promise<ReturnType<Jobs[Name]>>;
+      return this.#slow.run({ name, args }, slowMs, namespace).catch((error) => {
+        if (!(error instanceof WorkerFailed && ["deadline", "heap"].includes(error.reason))) throw error;
+        throw new TooLarge(`it takes more than ${slowMs / 1000} s or ${HEAP_MIB} MiB to compile`);
+      });
+    });
+    return deserialize(packed);
   }
 
   close(): void {

@@ -1,5 +1,5 @@
-// The compiler's thread. Everything that goes in or comes out can be cloned.
-import { parentPort } from "node:worker_threads";
+// The compiler's process. Everything that goes in or comes out can be cloned.
+import { serveJobs } from "../../lib/async/serve-jobs.ts";
 import { parseCondition } from "../../lib/policy/cel/condition.ts";
 import { compileNamespace, type NamespaceInput } from "../../lib/policy/compile/namespace.ts";
 
@@ -27,7 +27,4 @@ const JOBS = {
 
 export type Jobs = typeof JOBS;
 
-parentPort?.on("message", ({ name, args }: { name: keyof Jobs; args: unknown[] }) =>
-  parentPort?.postMessage((JOBS[name] as (...args: unknown[]) => unknown)(...args)),
-);
-parentPort?.postMessage("ready");
+serveJobs(JOBS);

@@ -26,7 +26,7 @@ import {
 } from "./resources.ts";
 import { watchServices } from "./service-addresses.ts";
 
-/** A pass that waits for the compiler's slow thread holds one of the queue's workers, so most must be left to others. */
+/** A pass that waits for the compiler's slow lane holds one of the queue's workers, so most must be left to others. */
 const SLOW_PASSES = 3;
 
 /** The result of one pass over a scope. */

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { brotliCompressSync, gunzipSync, gzipSync } from "node:zlib";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { closed, openHttp2, openTls, send, start } from "../../support/client.ts";
 import { crm, openShop, policy, shop } from "../../support/gate.ts";
 import { startRawOrigin } from "../../support/origin.ts";

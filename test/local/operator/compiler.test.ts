@@ -34,6 +34,19 @@ test("a namespace that compiles for minutes is given up, and another is served m
   expect(slow).toHaveLength(2);
 });
 
+test("a job whose worker is killed is done by another, and an exception costs no worker", async () => {
+  const compiler = new Compiler({ quickMs: 600_000 });
+  onTestFinished(() => compiler.close());
+  await expect(compiler.compile({ ...namespace("odd", 0), apps: null })).rejects.toThrow("TypeError");
+  const [pid] = compiler.pids;
+  await compiler.compile(namespace("modest", 0));
+  expect(compiler.pids).toEqual([pid]);
+
+  process.kill(pid, "SIGKILL");
+  expect(await compiler.compile(namespace("modest", 0))).toMatchObject(compileNamespace(namespace("modest", 0)));
+  expect(compiler.pids).not.toContain(pid);
+});
+
 test("a large Secret that hundreds of apps share is never written out for each", () => {
   const data = { token: "x".repeat(1_000_000) };
   const secrets = new Map([["shop", { labels: { "tidegate.dev/credential": "true" }, data }]]);
