@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import type { ObjectMeta } from "../../crds/common.ts";
 import { API_VERSION, LABELS } from "../../crds/names.ts";
 import type { Channel } from "../../lib/notify/channel.ts";
+import { closedCluster, closedNamespace, NOT_COMPILED, problemsOf } from "../../lib/policy/compile/closed.ts";
 import { compileCluster } from "../../lib/policy/compile/cluster.ts";
 import { compileNamespace } from "../../lib/policy/compile/namespace.ts";
 import type { Secrets } from "../../lib/policy/compile/secret.ts";
@@ -82,16 +83,35 @@ function located(problem: Problem, { places }: Manifests): Diagnostic {
   };
 }
 
+/** An exception closes what it was thrown for. Passed on, it would make a reload keep the configuration before. */
+function compileOrClose<T>(
+  resources: Parameters<typeof problemsOf>[0],
+  compile: () => { config: T; problems: Problem[] },
+  closed: T,
+): { config: T; problems: Problem[] } {
+  try {
+    return compile();
+  } catch (error) {
+    const message = `its sandboxes are refused, because the compiler failed: ${(error as Error).message}`;
+    return {
+      config: closed,
+      problems: problemsOf(resources, { severity: "invalid", reason: "CompileFailed", message }),
+    };
+  }
+}
+
 /** `namespaces` are compiled even if the files do not mention them. */
 export function compileManifests(
   manifests: Manifests,
   options: { namespaces?: string[]; internalCidrs?: string[] } = {},
 ): Compiled {
-  const { config: cluster, problems } = compileCluster({
+  const input = {
     policies: (manifests.egressPolicies.length > 0 ? manifests : parseManifests([ASSUMED_EGRESS])).egressPolicies,
     secrets: secretsIn(SYSTEM_NAMESPACE, manifests),
     internalCidrs: options.internalCidrs ?? [],
-  });
+  };
+  const closed = closedCluster(input, NOT_COMPILED);
+  const { config: cluster, problems } = compileOrClose(input.policies, () => compileCluster(input), closed);
   const names = new Set([
     ...namespacesInUse(manifests),
     ...manifests.namespaces.map(({ name }) => name),
@@ -100,14 +120,17 @@ export function compileManifests(
   ]);
   const compiled = [...names].sort().map((name) => {
     const here = ({ metadata }: { metadata: ObjectMeta }): boolean => metadata.namespace === name;
-    return compileNamespace({
-      tenant: tenantOf(name, manifests.namespaces),
+    const tenant = tenantOf(name, manifests.namespaces);
+    const own = {
       apps: manifests.apps.filter(here),
       servers: manifests.servers.filter(here),
       policies: manifests.policies.filter(here),
-      secrets: secretsIn(name, manifests),
-      cluster,
-    });
+    };
+    return compileOrClose(
+      Object.values(own).flat(),
+      () => compileNamespace({ ...own, tenant, secrets: secretsIn(name, manifests), cluster }),
+      closedNamespace(tenant, NOT_COMPILED),
+    );
   });
   const notify = compileChannels(manifests, SYSTEM_NAMESPACE, (name) => tenantOf(name, manifests.namespaces));
   const all = [...problems, ...compiled.flatMap((namespace) => namespace.problems)];

@@ -21,7 +21,7 @@ export interface Destination {
 }
 
 const WHY = {
-  egress_policy_invalid: "the sandbox's EgressPolicy is invalid",
+  egress_policy_invalid: "the sandbox's EgressPolicy is invalid, or could not be compiled",
   host_denied: "the sandbox's EgressPolicy denies that host",
   host_not_allowed: "the sandbox's EgressPolicy does not list that host",
   port_not_allowed: "the sandbox's EgressPolicy does not allow that port",

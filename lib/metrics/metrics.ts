@@ -15,7 +15,7 @@ interface Counted {
 
 const FAILURES = [
   ...["api_error", "change_failed", "database_error", "gate_failed", "renewal_failed", "watch_failed"],
-  ...["address_contested", "identity_changed", "configuration_ignored", "config_rejected"],
+  ...["address_contested", "identity_changed", "configuration_ignored", "config_rejected", "compile_failed"],
 ];
 const REFRESH_FAILURES = ["token_refresh_failed", "token_mint_failed", "token_unsaved"];
 const DELIVERIES = ["notification_sent", "notification_failed", "notification_abandoned"];

@@ -8,8 +8,15 @@ import { collectionOf } from "../../lib/kube/objects.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
+import {
+  closedCluster,
+  closedNamespace,
+  NOT_COMPILED,
+  problemsOf,
+  TOO_LARGE,
+} from "../../lib/policy/compile/closed.ts";
 import { compileCluster } from "../../lib/policy/compile/cluster.ts";
-import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig } from "../../lib/policy/model/config.ts";
+import type { ClusterConfig, NamespaceConfig } from "../../lib/policy/model/config.ts";
 import type { Finding, Problem } from "../../lib/policy/model/problem.ts";
 import type { Compiler } from "../compiler/compiler.ts";
 import { watchClusterRanges } from "./cluster-ranges.ts";
@@ -28,6 +35,10 @@ import { watchServices } from "./service-addresses.ts";
 
 /** A pass that waits for the compiler's slow lane holds one of the queue's workers, so most must be left to others. */
 const SLOW_PASSES = 3;
+/** A compile that has failed is tried again after ten times as long as it took, within these bounds. */
+const RETRY = { factor: 10, leastMs: 5000, mostMs: 5 * 60_000 };
+
+class Postponed extends Error {}
 
 /** The result of one pass over a scope. */
 export interface Outcome {
@@ -50,10 +61,33 @@ export interface ConfigurationOptions {
   report(scope: string, outcome: Outcome): void;
 }
 
-interface Pass {
+type Config = ClusterConfig | NamespaceConfig;
+
+interface Pass<T extends Config = Config> {
   resources: AnyResource[];
   problems: Problem[];
-  config?: ClusterConfig | NamespaceConfig;
+  config?: T;
+}
+
+interface Source<T extends Config> {
+  resources: AnyResource[];
+  compile(): Promise<{ config: T; problems: Problem[] }>;
+}
+
+/** An exception's own message could quote a Secret, so it goes only to the log. */
+function closure(scope: string, error: unknown): Omit<Finding, "path"> {
+  const [what, cure] =
+    scope === CLUSTER
+      ? ["every sandbox is refused", "delete some"]
+      : ["the namespace is closed", "move some to another namespace"];
+  if (error instanceof TooLarge)
+    return {
+      severity: "invalid",
+      reason: "ConfigurationTooLarge",
+      message: `${what}, because ${error.message}; ${cure}`,
+    };
+  const message = `${what}, because the compiler failed; the operator keeps trying, and logs compile_failed`;
+  return { severity: "waiting", reason: "CompileFailed", message };
 }
 
 /** Passes begin once every watch runs. Returns the function that asks for one. */
@@ -65,6 +99,7 @@ export function startConfiguration(kube: Kube, options: ConfigurationOptions): (
   /** The revisions of each scope's last pass. A change to a status or a label leaves them as they are. */
   const revisions = new Map<string, Set<string>>();
   const slowPasses = new Set<string>();
+  const retries = new Map<string, NodeJS.Timeout>();
   let cluster: ClusterConfig | undefined;
 
   const publisher = new Publisher(kube, namespace, add);
@@ -84,22 +119,43 @@ export function startConfiguration(kube: Kube, options: ConfigurationOptions): (
   const synced = Promise.all([watching, ...[publisher, ranges, services, tenants].map(({ synced }) => synced)]);
   const queue = new WorkQueue(kube, "configuration", synced, reconcile);
 
-  async function passOverCluster(): Promise<Pass> {
-    const [policies, secrets] = await Promise.all([
-      client.list<EgressPolicy>(collectionOf("EgressPolicy")),
-      readCredentials(client, namespace),
-    ]);
-    const compiled = compileCluster({ policies, secrets, internalCidrs, ownHosts, clusterCidrs: ranges.all() });
-    // Nodes come and go all day, and no namespace is compiled from their ranges.
-    if (!isDeepStrictEqual({ ...compiled.config, clusterCidrs: [] }, { ...cluster, clusterCidrs: [] })) addTenants();
-    cluster = compiled.config;
-    return { ...compiled, resources: policies };
+  /** A scope that is too large to read, or that does not compile, is closed. Any other failure to read closes nothing. */
+  async function compileOrClose<T extends Config>(
+    scope: string,
+    read: () => Promise<Source<T>>,
+    close: (why: string) => T,
+  ): Promise<Required<Pass<T>>> {
+    let source: Source<T> | undefined;
+    let started = 0;
+    try {
+      source = await read();
+      started = performance.now();
+      return { ...(await source.compile()), resources: source.resources };
+    } catch (error) {
+      if (error instanceof Postponed || !(source || error instanceof TooLarge)) throw error;
+      kube.log.error({ event: "compile_failed", scope, reason: reasonOf(error) });
+      const waitMs = Math.max((performance.now() - started) * RETRY.factor, RETRY.leastMs);
+      if (source) retries.set(scope, setTimeout(add, Math.min(waitMs, RETRY.mostMs), scope).unref());
+      const resources = source?.resources ?? (await readSome(client, scope));
+      const config = close(error instanceof TooLarge ? TOO_LARGE : NOT_COMPILED);
+      return { config, resources, problems: problemsOf(resources, closure(scope, error)) };
+    }
   }
 
-  async function passedOver(scope: string, finding: Omit<Finding, "path">): Promise<Pass> {
-    const resources = await readSome(client, scope);
-    const problems = resources.map(({ kind, metadata: { name } }) => ({ kind, name, path: [], ...finding }));
-    return { resources, problems };
+  async function passOverCluster(): Promise<Pass> {
+    const known = { internalCidrs, ownHosts, clusterCidrs: ranges.all() };
+    async function read(): Promise<Source<ClusterConfig>> {
+      const [policies, secrets] = await Promise.all([
+        client.list<EgressPolicy>(collectionOf("EgressPolicy")),
+        readCredentials(client, namespace),
+      ]);
+      return { resources: policies, compile: async () => compileCluster({ ...known, policies, secrets }) };
+    }
+    const pass = await compileOrClose(CLUSTER, read, (why) => closedCluster(known, why));
+    // Nodes come and go all day, and no namespace is compiled from their ranges.
+    if (!isDeepStrictEqual({ ...pass.config, clusterCidrs: [] }, { ...cluster, clusterCidrs: [] })) addTenants();
+    cluster = pass.config;
+    return pass;
   }
 
   async function passOver(scope: string): Promise<Pass | undefined> {
@@ -107,33 +163,31 @@ export function startConfiguration(kube: Kube, options: ConfigurationOptions): (
     const tenant = tenants.get(scope);
     if (!tenant) {
       const message = `the namespace is not enabled; run kubectl label namespace ${scope} ${namespaceSelector.replaceAll(",", " ")}`;
-      return passedOver(scope, { severity: "waiting", reason: "NamespaceNotEnabled", message });
+      const resources = await readSome(client, scope);
+      return {
+        resources,
+        problems: problemsOf(resources, { severity: "waiting", reason: "NamespaceNotEnabled", message }),
+      };
     }
     // The cluster's first pass asks for every tenant's.
     if (!cluster) return undefined;
+    const known = { tenant, cluster };
     const onSlow = (): void => {
       if (slowPasses.add(scope).size > SLOW_PASSES)
-        throw new Error("It is slow to compile, and others like it come first.");
+        throw new Postponed("It is slow to compile, and others like it come first.");
     };
-    try {
+    async function read(): Promise<Source<NamespaceConfig>> {
       const contents = await readSteadyContents(client, scope);
-      const input = { ...contents, tenant, cluster, serviceAddresses: services.lookupFor(scope) };
+      const input = { ...contents, ...known, serviceAddresses: services.lookupFor(scope) };
       const resources = [...contents.apps, ...contents.servers, ...contents.policies];
-      return { ...(await options.compiler.compile(input, onSlow)), resources };
-    } catch (error) {
-      if (!(error instanceof TooLarge)) throw error;
-      const message = `the namespace is closed, because ${error.message}; move some to another namespace`;
-      const config = { version: CONFIG_VERSION, ...tenant, targets: [], closed: "its configuration is too large" };
-      return {
-        ...(await passedOver(scope, { severity: "invalid", reason: "ConfigurationTooLarge", message })),
-        config,
-      };
-    } finally {
-      slowPasses.delete(scope);
+      return { resources, compile: () => options.compiler.compile(input, onSlow) };
     }
+    return compileOrClose(scope, read, (why) => closedNamespace(tenant, why)).finally(() => slowPasses.delete(scope));
   }
 
   async function reconcile(scope: string): Promise<void> {
+    clearTimeout(retries.get(scope));
+    retries.delete(scope);
     const publish = publisher.begin(scope);
     const pass = await passOver(scope);
     if (!pass) return;

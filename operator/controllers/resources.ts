@@ -87,10 +87,11 @@ export async function readSteadyContents(client: KubeClient, namespace: string):
   }
 }
 
-/** The first page of each kind: those that are told why their namespace is not compiled. */
-export async function readSome(client: KubeClient, namespace: string): Promise<AnyResource[]> {
+/** The first page of each kind: those that are told why their scope is not compiled. */
+export async function readSome(client: KubeClient, scope: string): Promise<AnyResource[]> {
+  const namespace = scope === CLUSTER ? undefined : scope;
   const found: AnyResource[] = [];
-  for (const kind of TENANT_KINDS) {
+  for (const kind of namespace ? TENANT_KINDS : (["EgressPolicy"] as const)) {
     const first = await client.pages<AnyResource>({ path: pathOf(collectionOf(kind), { namespace }) }).next();
     if (!first.done) found.push(...first.value.items);
   }

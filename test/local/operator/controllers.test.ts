@@ -1,12 +1,15 @@
 import { EventEmitter, once } from "node:events";
 import { afterAll, expect, test } from "vitest";
 import { LABELS, PLURALS } from "../../../crds/names.ts";
+import { WorkerFailed } from "../../../lib/async/worker-pool.ts";
 import { localBus } from "../../../lib/bus/local-bus.ts";
+import { TooLarge } from "../../../lib/kube/client.ts";
 import { CLUSTER, configIn, configSecretName, digestOf } from "../../../lib/kube/config-secret.ts";
 import { authorityIn, followSecret } from "../../../lib/kube/key-secrets.ts";
 import { secretData } from "../../../lib/kube/objects.ts";
 import { ROOTS_FILE, Roots } from "../../../lib/pki/roots.ts";
 import { compileNamespace } from "../../../lib/policy/compile/namespace.ts";
+import { matchEgress, selectEgress } from "../../../lib/policy/match/egress.ts";
 import { generateKey, Keyring } from "../../../lib/store/keyring.ts";
 import { openPglite } from "../../../lib/store/pglite.ts";
 import { forgetReplicas, recordReplica } from "../../../lib/store/replicas.ts";
@@ -374,4 +377,91 @@ test("however many namespaces are slow to compile, the others' changes go on", a
   await expect.poll(() => text("b"), { timeout: 15_000 }).toContain("rotated");
   lane.emit("free");
   await expect.poll(() => names.every(published)).toBe(true);
+});
+
+const denyAll = { targetRef: { kind: "ExternalApp", name: "shop" }, rules: [{ action: "*", policy: "DENY" }] };
+
+test("a namespace that makes the compiler throw is closed, and no other, until it is mended", async () => {
+  const { api, lead, put, config, ready, text } = await cluster();
+  await lead();
+  await expect.poll(() => text("a")).toContain("token-of-a");
+  // As under a CRD of another release.
+  put("GatedActionPolicy", "a", "shop", { ...denyAll, rules: null });
+  await expect
+    .poll(() => config("a"))
+    .toMatchObject({ closed: "its configuration could not be compiled", targets: [] });
+  await expect.poll(() => ready("a")).toMatchObject({ status: "False", reason: "CompileFailed" });
+  expect(api.logged).toContainEqual(
+    expect.objectContaining({ event: "compile_failed", scope: "a", reason: expect.stringContaining("TypeError") }),
+  );
+  await expect.poll(() => text("b")).toContain("token-of-b");
+
+  put("GatedActionPolicy", "a", "shop", denyAll);
+  await expect.poll(() => text("a")).toContain("DENY");
+  expect(config("a").closed).toBeUndefined();
+});
+
+test.each([
+  ["dies", new WorkerFailed("killed", "token-of-a"), "CompileFailed"],
+  ["runs out of time", new TooLarge("it takes too long"), "ConfigurationTooLarge"],
+])(
+  "when the compiler's worker %s, a new DENY closes the namespace, and a retry serves it",
+  async (_, error, reason) => {
+    const { lead, put, config, ready, text } = await cluster();
+    let failing = false;
+    await lead(undefined, {
+      compiler: { compile: (input) => (failing ? Promise.reject(error) : compiler.compile(input)) },
+    });
+    await expect.poll(() => text("a")).toContain("token-of-a");
+    failing = true;
+    put("GatedActionPolicy", "a", "shop", denyAll);
+    await expect.poll(() => config("a")).toMatchObject({ closed: expect.any(String), targets: [] });
+    await expect.poll(() => ready("a")).toMatchObject({ reason, message: expect.not.stringContaining("token-of-a") });
+
+    failing = false;
+    await expect.poll(() => text("a")).toContain("DENY");
+    await expect.poll(() => ready("a").reason).toBe("RollingOut");
+  },
+);
+
+test("EgressPolicies that make the compiler throw, or are too many to read, refuse every sandbox", async () => {
+  const { api, lead, put, config } = await cluster();
+  const outcome = () => {
+    const egress = config(CLUSTER) && selectEgress(config(CLUSTER), {}, {});
+    const match = egress && matchEgress(egress, { host: "api.shop.test", port: 443 });
+    return [match?.reason ?? match?.kind, api.get("egresspolicies", "all").status?.conditions[0].reason];
+  };
+  await lead();
+  await expect.poll(outcome).toEqual(["admitted", "RollingOut"]);
+  put("EgressPolicy", undefined, "odd", { priority: 1, deny: [null] });
+  await expect.poll(outcome).toEqual(["egress_policy_invalid", "CompileFailed"]);
+  api.remove("egresspolicies", "odd");
+  await expect.poll(outcome).toEqual(["admitted", "RollingOut"]);
+
+  const labels = { [LABELS.credential]: "true" };
+  for (let index = 0; index <= 2000; index++)
+    api.put("secrets", { metadata: { namespace: "gate", name: `s${index}`, labels } });
+  await expect.poll(outcome).toEqual(["egress_policy_invalid", "ConfigurationTooLarge"]);
+});
+
+test("a failure to read from the API server closes nothing", async () => {
+  const { api, lead, put, text } = await cluster();
+  await lead();
+  await expect.poll(() => text("a")).toContain("token-of-a");
+  const served = [text("a"), text(CLUSTER)];
+  api.intercept = ({ plural, method, query }, response) =>
+    ["gatedactionpolicies", "egresspolicies"].includes(plural) &&
+    method === "GET" &&
+    !query.watch &&
+    answer(response, 503);
+  put("GatedActionPolicy", "a", "shop", denyAll);
+  put("EgressPolicy", undefined, "more", { priority: 1, deny: ["evil.test"] });
+  const failures = (scope) =>
+    api.logged.filter(({ event, key }) => event === "reconcile_failed" && key === scope).length;
+  await expect.poll(() => Math.min(failures("a"), failures(CLUSTER))).toBeGreaterThan(1);
+  expect([text("a"), text(CLUSTER)]).toEqual(served);
+
+  api.intercept = () => false;
+  await expect.poll(() => text("a")).toContain("DENY");
+  await expect.poll(() => text(CLUSTER)).toContain("evil.test");
 });
