@@ -1,6 +1,7 @@
 // Every value in a request, as written: repeated keys repeat, and numbers keep all their digits.
 import { isUtf8 } from "node:buffer";
-import { MAX_JSON_DEPTH } from "../json/parse.ts";
+import type { Node } from "jsonc-parser";
+import { entriesOf, jsonExcess, parseJsonText, sourceOf } from "../json/parse.ts";
 import type { Draft } from "./draft.ts";
 
 /** Reading takes time from every other request on the replica. */
@@ -14,54 +15,29 @@ export interface Value {
   text: string;
 }
 
-const LITERAL = /^(-?\d[\d.eE+-]*|true|false|null)$/;
-
-/** jsonc-parser takes seconds over a long string of escapes, and cannot stop early. */
-function* tokensOf(json: string): Generator<string> {
-  const next = /[{}[\],"]|[^\s{}[\],:"]+/g;
-  for (let found = next.exec(json); found; found = next.exec(json)) {
-    if (found[0] === '"') {
-      let end = next.lastIndex;
-      while (end < json.length && json[end] !== '"') end += json[end] === "\\" ? 2 : 1;
-      next.lastIndex = end + 1;
-    }
-    yield json.slice(found.index, next.lastIndex);
-  }
+function* leavesOf(json: string, node: Node, path: Value["path"]): Generator<Value> {
+  const { type, value, children } = node;
+  if (!children) yield { path, text: type === "string" ? value : sourceOf(json, node) };
+  else if (children.length === 0 && path.length > 1) yield { path, text: type === "array" ? "[]" : "{}" };
+  else
+    for (const [step, child] of type === "array" ? children.entries() : entriesOf(node))
+      yield* leavesOf(json, child, [...path, step]);
 }
 
-/** Undefined if the text is not a JSON object or array. */
+/** Undefined if the text is not a JSON object or array, or is past the limits within which a verdict reads one. */
 export function jsonValues(draft: Draft, root: string, json: string): Value[] | undefined {
   if (!/^\s*[{[]/.test(json)) return undefined;
+  const tree = parseJsonText(json);
+  const excess = !tree && jsonExcess(json);
+  if (excess) draft.gaveUp(`The gate cannot list the values in this request, because ${excess}.`);
+  if (!tree) return undefined;
   const values: Value[] = [];
-  const path: Value["path"] = [root];
-  let previous = "";
-  let tokens = 0;
-  try {
-    for (const token of tokensOf(json)) {
-      if (values.length >= MAX_VALUES || ++tokens > 8 * MAX_VALUES) {
-        draft.gaveUp(TOO_MANY);
-        return values;
-      }
-      const last = path.length - 1;
-      const step = path[last];
-      if (token === "{" || token === "[") {
-        if (path.push(token === "{" ? "" : 0) > MAX_JSON_DEPTH + 1) return undefined;
-      } else if (token === "}" || token === "]") {
-        path.pop();
-        if (last > 1 && (previous === "{" || previous === "["))
-          values.push({ path: [...path], text: previous + token });
-      } else if (token === ",") {
-        if (typeof step === "number") path[last] = step + 1;
-      } else if (typeof step === "string" && (previous === "{" || previous === ",")) path[last] = JSON.parse(token);
-      else values.push({ path: [...path], text: LITERAL.test(token) ? token : JSON.parse(token) });
-      previous = token;
-    }
-    // Only the values have been checked so far, and not what stands between them.
-    JSON.parse(json);
-    return values;
-  } catch {
-    return undefined;
+  for (const value of leavesOf(json, tree, [root])) {
+    if (values.push(value) <= MAX_VALUES) continue;
+    draft.gaveUp(TOO_MANY);
+    return values.slice(0, MAX_VALUES);
   }
+  return values;
 }
 
 export function formValues(draft: Draft, root: string, form: string): Value[] {

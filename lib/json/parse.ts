@@ -5,7 +5,7 @@ import type { Node } from "jsonc-parser";
 import { spend } from "../step-budget.ts";
 import { treeOf } from "./tree.ts";
 
-export const MAX_JSON_DEPTH = 64;
+const MAX_JSON_DEPTH = 64;
 
 /** A value in memory costs far more than the two bytes that it takes to send one. */
 export const MAX_VALUES = 250_000;
@@ -58,17 +58,22 @@ export function jsonExcess(text: string): string | undefined {
   return undefined;
 }
 
-/** Strict JSON in UTF-8, as a tree that keeps repeated keys and each value's place in the text. */
-export function parseJson(bytes: Buffer): { text: string; tree: Node } | undefined {
-  if (!isUtf8(bytes)) return undefined;
-  const text = bytes.toString();
+/** Strict JSON, as a tree that keeps repeated keys and each value's place in the text. */
+export function parseJsonText(text: string): Node | undefined {
   if (jsonExcess(text)) return undefined;
   try {
     JSON.parse(text);
   } catch {
     return undefined;
   }
-  return { text, tree: treeOf(text) };
+  return treeOf(text);
+}
+
+/** As `parseJsonText`, for bytes, which must be UTF-8. */
+export function parseJson(bytes: Buffer): { text: string; tree: Node } | undefined {
+  const text = isUtf8(bytes) ? bytes.toString() : undefined;
+  const tree = text && parseJsonText(text);
+  return tree ? { text, tree } : undefined;
 }
 
 /** An object's members in order, with repeats. */

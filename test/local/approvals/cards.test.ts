@@ -2,6 +2,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isPartial } from "../../../lib/cards/card.ts";
+import { parseJson } from "../../../lib/json/parse.ts";
 import { cardOf } from "../../../lib/policy/judge/card-of.ts";
 import { judge } from "../../../lib/policy/judge/judge.ts";
 import { openPolicySet } from "../../../lib/policy/match/policy-set.ts";
@@ -260,6 +261,17 @@ test("blank space hides nothing, a cut value keeps its end, and a request past t
   expect((await card(REFUND, { pad: Array(20_000).fill(0), amount: 900 })).notes.join()).toContain(
     "first of them only",
   );
+});
+
+test.each([
+  ["values", `{"amount": 5, "pad": [${Array(250_000).fill(0)}]}`],
+  ["escapes", `{"amount": 5, "pad": "${"\\n".repeat(2_000_001)}"}`],
+  ["deep", `{"amount": 5, "pad": ${"[".repeat(64)}${"]".repeat(64)}}`],
+])("JSON that a verdict does not read (%s) gets no fields on its card, which says why", async (limit, body) => {
+  expect(parseJson(Buffer.from(body))).toBeUndefined();
+  const unread = await card(REFUND, body);
+  expect(lines(unread).join()).not.toContain("Amount");
+  expect([unread.notes, isPartial(unread)]).toEqual([[expect.stringContaining(limit)], true]);
 });
 
 test.each(['{"amount": 5 "x": 1}', '{"amount": 5} {"amount": 900}', '{"amount": 05}', '["a', "[1,]"])(
