@@ -4,6 +4,7 @@ import type { IncomingMessage } from "node:http";
 import { Agent, type RequestOptions, request } from "node:https";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
+import { checkServerIdentity } from "node:tls";
 import { KubeConfig } from "@kubernetes/client-node";
 import { type Collection, type KubeObject, type Place, pathOf } from "./objects.ts";
 
@@ -182,18 +183,27 @@ export class KubeClient {
 
   async #send(call: Call): Promise<IncomingMessage> {
     const { method, path, query = {}, body, type = "json", timeoutMs = TIMEOUT_MS, signal = this.#signal } = call;
-    const url = new URL(`${this.#config.getCurrentCluster()?.server.replace(/\/$/, "")}${path}`);
+    const cluster = this.#config.getCurrentCluster();
+    const url = new URL(`${cluster?.server.replace(/\/$/, "")}${path}`);
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
     const only = `;as=PartialObjectMetadata${query.watch ? "" : "List"};g=meta.k8s.io;v=v1`;
     const accept = `application/json${call.metadataOnly ? only : ""}`;
     const headers = { accept, "content-type": `application/${type}`, "user-agent": "tidegate" };
     const options: RequestOptions = { method, headers, signal };
+    if (cluster?.proxyUrl) {
+      // The library's agent finds the way, with a connection for each call. It gives a silent proxy up after this.
+      options.timeout = timeoutMs;
+      // Behind SOCKS it would check an address's certificate against "localhost".
+      const name = cluster.tlsServerName ?? url.hostname.replace(/^\[|\]$/g, "");
+      options.checkServerIdentity = (_, certificate) => checkServerIdentity(name, certificate);
+    }
     await this.#config.applyToHTTPSOptions(options);
+    if (!cluster?.proxyUrl) options.agent = this.#agent;
     signal?.throwIfAborted();
 
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
-      const outgoing = request(url, { ...options, agent: this.#agent }, (incoming) => {
+      const outgoing = request(url, options, (incoming) => {
         response = incoming;
         resolve(incoming);
       });

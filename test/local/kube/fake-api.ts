@@ -147,12 +147,13 @@ export async function startFakeApi() {
       server.close().closeAllConnections();
       return () => once(server.listen(port, "127.0.0.1"), "listening");
     },
-    kube(signal = stopped.signal) {
+    port,
+    kube(signal = stopped.signal, cluster = {}) {
       const client = new KubeClient(() => {
         const config = new KubeConfig();
         const caData = Buffer.from(authority.certificate).toString("base64");
         config.loadFromClusterAndUser(
-          { name: "fake", server: `https://127.0.0.1:${port}`, caData, skipTLSVerify: false },
+          { name: "fake", server: `https://127.0.0.1:${port}`, caData, skipTLSVerify: false, ...cluster },
           { name: "tidegate", authProvider: { name: "tokenFile", config: { tokenFile } } },
         );
         return config;
