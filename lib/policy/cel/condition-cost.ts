@@ -5,6 +5,8 @@ import { spend } from "../../step-budget.ts";
 
 const CHARACTERS_PER_STEP = 64;
 const ERROR_STEPS = 50;
+/** For `getHours(zone)` and its like. */
+const TIME_ZONE_STEPS = 500;
 /** No body holds a longer text. */
 const MAX_TEXT = 2 ** 25;
 
@@ -31,10 +33,17 @@ function weightOf(value: unknown): number {
 /** A macro copies a map's keys before its first round. */
 const keysOf = (value: unknown): number => (value instanceof Map ? 1 + value.size : 1);
 
+/** The library's pattern for a duration backtracks: 2,000 digits take it seconds. */
+const durationPrice = (value: unknown): number =>
+  typeof value === "string" ? 1 + value.length ** 3 / 200 : weightOf(value);
+
 type Evaluate = (...args: unknown[]) => unknown;
 type Price = (value: unknown) => number;
 
-/** A node replaces its own `evaluate` when it first runs, and then calls that. */
+/**
+ * A node replaces its own `evaluate` when it first runs, and then calls that. This is internal to the library, so its
+ * version is pinned, and test/local/policy/cel-library.test.ts holds it to what is assumed here.
+ */
 function meter(node: ASTNode, price: Price, before?: () => void): void {
   const first = (node as ASTNode & { evaluate: Evaluate }).evaluate;
   let inner: Evaluate | undefined;
@@ -61,9 +70,12 @@ export function meterAll(nodes: ASTNode[], patternSize: (pattern: string) => num
   const resets = new Map<ASTNode, () => void>();
   for (const node of nodes) {
     if (node.op === "." || node.op === "[]") prices.set(node.args[0], () => 0);
+    if (node.op === "call" && node.args[0] === "duration")
+      for (const text of node.args[1]) prices.set(text, durationPrice);
     if (node.op !== "rcall" || node.args[0] === "bind") continue;
     const [name, receiver, [argument]] = node.args;
     if (MACROS.includes(name)) prices.set(receiver, keysOf);
+    else if (argument && name.startsWith("get")) prices.set(argument, (zone) => TIME_ZONE_STEPS + weightOf(zone));
     else if (argument) {
       // A search or a join can take the product of its operands, which is paid before the call.
       let product = 1;
