@@ -121,9 +121,11 @@ export class WorkerPool {
         failed(new WorkerFailed(reason, `The worker ended with ${signal ?? `status ${status}`}.`));
       };
       const spentMs = cpuTime ? stopwatch(worker.pid) : () => deadlineMs;
-      const latest = performance.now() + deadlineMs * MAX_STRETCH;
+      // Counted in waits, so that the time in which this process is frozen does not use it up.
+      let patienceMs = deadlineMs * (MAX_STRETCH - 1);
       const check = (): void => {
-        const leftMs = Math.min(deadlineMs - spentMs(), latest - performance.now());
+        const leftMs = Math.ceil(Math.min(deadlineMs - spentMs(), patienceMs));
+        patienceMs -= leftMs;
         if (leftMs > 0) timer = setTimeout(check, leftMs);
         else failed(new WorkerFailed("deadline", `The worker did not answer within ${deadlineMs} ms.`));
       };
