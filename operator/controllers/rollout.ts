@@ -1,3 +1,4 @@
+import { startLoop } from "../../lib/async/loop.ts";
 import type { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { isReady, type ReplicaPod, watchReplicaPods } from "../../lib/kube/replica-pods.ts";
@@ -29,7 +30,8 @@ export class Rollout {
     this.#db = db;
     this.#onProgress = onProgress;
     this.#pods = watchReplicaPods(kube, namespace);
-    void this.#run();
+    const timing = { everyMs: POLL_MS, atOnce: true, signal: kube.signal };
+    void this.#pods.synced.then(() => startLoop(() => this.#look(), timing));
   }
 
   /** Why this digest is not known to be served. `onProgress` is called whenever the answer changes. */
@@ -42,19 +44,16 @@ export class Rollout {
     this.#scopes.delete(scope);
   }
 
-  async #run(): Promise<void> {
-    await this.#pods.synced;
-    while (!this.#kube.signal.aborted) {
-      const awaited = [...this.#scopes].filter(([, { unserved }]) => unserved);
-      const replicas = awaited.length > 0 ? await this.#readyReplicas() : [];
-      for (const [scope, state] of awaited) {
-        const unserved = obstacle(replicas, scope, state.digest);
-        if (unserved === state.unserved) continue;
-        state.unserved = unserved;
-        this.#onProgress(scope);
-      }
-      await pause(replicas ? POLL_MS : 8 * POLL_MS, this.#kube.signal);
+  async #look(): Promise<void> {
+    const awaited = [...this.#scopes].filter(([, { unserved }]) => unserved);
+    const replicas = awaited.length > 0 ? await this.#readyReplicas() : [];
+    for (const [scope, state] of awaited) {
+      const unserved = obstacle(replicas, scope, state.digest);
+      if (unserved === state.unserved) continue;
+      state.unserved = unserved;
+      this.#onProgress(scope);
     }
+    if (!replicas) await pause(7 * POLL_MS, this.#kube.signal);
   }
 
   /** What each ready replica serves. */

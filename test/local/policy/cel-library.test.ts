@@ -120,7 +120,7 @@ test("the library has no macro or function but these, since a new one needs a pr
   const { functions } = new Environment().getDefinitions();
   const names = (list: typeof functions) => [...new Set(list.map(({ name }) => name))].sort();
   const macros = functions.filter(({ params }) => params.some(({ type }) => type === "ast"));
-  // The last three have no rounds, and neither has `bind`.
+  // Only those in MACROS have rounds.
   expect(names(macros)).toEqual([...MACROS, "bind", "has", "or", "orValue"].sort());
   expect(names(functions.filter((one) => !macros.includes(one))).join(" ")).toBe(
     "at base64 bool bytes contains double duration dyn endsWith getDate getDayOfMonth getDayOfWeek getDayOfYear " +
