@@ -144,9 +144,8 @@ function assessRequest(
     if (wanted) return { kind: "need", what: "body" };
   }
 
-  const all = verdict?.rated ? chargesOf(context.policySet.config.uid, context.sandbox, verdict) : [];
-  if ("kind" in all) return all;
-  const charges = all.filter(({ key }) => !facts.paid?.includes(key));
+  const charges = verdict?.rated ? chargesOf(context.policySet.config.uid, context.sandbox, verdict, facts.paid) : [];
+  if ("kind" in charges) return charges;
   if (due && !(facts.renewed && values)) return { kind: "need", what: "token", due, context };
 
   const outgoing = facts.rewrite?.(verdict) ?? request;

@@ -43,14 +43,19 @@ const limitOf = ({ action, limit, target }: Charge): string =>
   `A policy limits "${action}" on ${nameOf(target)} to ${describeRate(limit)}`;
 
 /** Refuses a request that would be over a limit by itself. */
-export function chargesOf(tenant: string, sandbox: Sandbox, { target, rated }: Verdict): Charge[] | Refusal {
+export function chargesOf(
+  tenant: string,
+  sandbox: Sandbox,
+  { target, rated }: Verdict,
+  paid: string[] = [],
+): Charge[] | Refusal {
   const owners = { Sandbox: sandbox.uid, User: sandbox.user ?? "", Namespace: "" };
   const charges = [...(rated ?? [])].flatMap(([label, { size: amount }]) => {
     const rule = ratedRulesOf(target).get(label);
     return rule ? { ...rule, key: `${rule.key} ${owners[rule.limit.per]}`, tenant, target, amount } : [];
   });
   const excess = charges.find(({ amount, limit }) => amount > limit.requests);
-  if (!excess) return charges;
+  if (!excess) return charges.filter(({ key }) => !paid.includes(key));
   const message = `${limitOf(excess)}, and this request alone holds ${excess.amount}. Nothing was sent. Send fewer at a time.`;
   return refuse("rate_limited", "rule", message);
 }

@@ -31,9 +31,9 @@ export function cancelCalls(
   { facts }: Call,
   judged: Judged,
 ): Promise<unknown> | undefined {
-  const ids = judged.verdict.mcp?.messages.flatMap(({ cancels }) => cancels ?? []);
-  if (!ids?.length) return undefined;
-  const keys = ids.map((id) => callKey(judged, id));
+  const notices = judged.verdict.mcp?.messages.filter(({ cancels }) => cancels !== undefined);
+  if (!notices?.length) return undefined;
+  const keys = notices.map(({ cancels = "" }) => callKey(judged, cancels));
   return approvals.cancel(askerOf(judged.context, facts.login.sessionTag), ...keys);
 }
 

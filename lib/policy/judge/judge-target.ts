@@ -68,15 +68,21 @@ export function judgeTarget(owned: Owned, input: JudgeInput): Judgement {
   if ("kind" in found) return found;
 
   const document = documentsOf(request, body);
-  const hasFields = carriesFields(request);
+  const hasFields = isApp && carriesFields(request);
   const skipsAsk = isApp && bare && target.credential.state === "unconnected";
   const variablesOf = ({ method, params, member }: Match): Variables => {
-    const variables = { user: subject.user ?? "", method, params, document, hasFields, ...member?.variables };
     const args = member?.args;
-    if (!args) return variables;
-    const ofMember: Variables["document"] = (name) =>
-      name === "args" ? args() : name === "query" ? document(name) : undefined;
-    return { ...variables, document: ofMember, hasFields: false };
+    const own: Variables["document"] = args
+      ? (name) => (name === "args" ? args() : name === "query" ? document(name) : undefined)
+      : document;
+    return {
+      user: subject.user ?? "",
+      method,
+      params,
+      document: own,
+      hasFields: hasFields && !args,
+      ...member?.variables,
+    };
   };
   const truthOf = (match: Match): Truth => (match.when ? evaluate(match.when, variablesOf(match)) : true);
   const counts = (match: Match): boolean =>

@@ -38,10 +38,12 @@ export const mcp: Protocol = {
     const why = disagreement(headers, read.messages);
     if (why) return { matches: [], closedReason: { reason: HEADER_MISMATCH, why, malformed: true }, keep };
 
-    const matches = read.messages.flatMap(({ kind, name: id = "", args }, place): Match[] => {
-      const member = { identity: place, unit: `${place}`, args };
-      return kind === "call" ? [{ action: { id, default: "ASK", match: [] }, method, params: new Map(), member }] : [];
-    });
+    const matches = read.messages
+      .filter(({ kind }) => kind === "call")
+      .map(({ name: id = "", args }, place): Match => {
+        const member = { identity: place, unit: `${place}`, args };
+        return { action: { id, default: "ASK", match: [] }, method, params: new Map(), member };
+      });
     return { matches, weigh: weighCalls, keep };
   },
   show: showCalls,
