@@ -16,8 +16,8 @@ const CANCEL_TOPIC = "cancelled-call";
 export class Approvals {
   readonly #store: Store;
   readonly #parking: Parking;
-  /** Fewer than the pool's connections, so that a flood of questions leaves some for decisions and tokens. */
-  readonly #turns = new FairQueue(6, 3);
+  /** Fewer than the pool's connections, so that a flood of requests leaves some for decisions and tokens. */
+  readonly #queue = new FairQueue(6, 3);
   readonly #waits = new Set<Wait>();
   /** Cancelled calls whose tickets are still in the database, by prefix. */
   readonly #unrevoked = new LRUCache<string, Asker>({ max: 10_000 });
@@ -36,9 +36,9 @@ export class Approvals {
    * Parks a request until it is decided. "approved" means that this caller has consumed the approval, and no other
    * will. The signal says that the client has left. Rejects if the database fails before the row is written.
    */
-  async ask(question: ApprovalRequest, signal: AbortSignal): Promise<Answer> {
+  async ask(request: ApprovalRequest, signal: AbortSignal): Promise<Answer> {
     if (signal.aborted) return { outcome: "left" };
-    const wait = new Wait(this.#store, this.#parking, this.#turns, question);
+    const wait = new Wait(this.#store, this.#parking, this.#queue, request);
     const leave = (): void => wait.leave();
     signal.addEventListener("abort", leave);
     this.#waits.add(wait);

@@ -5,9 +5,9 @@ import type { Store } from "../store/store.ts";
 import type { Decision } from "../store/tables/approvals.ts";
 import { NAMESPACE_TOPIC } from "./announce.ts";
 import type { Approval } from "./approval.ts";
-import { expireLapsed } from "./arbiter.ts";
 import { POLL_MS } from "./parking.ts";
 import { type ApprovalFilter, getApproval, matching, type Reach } from "./read.ts";
+import { expireLapsed } from "./record-decision.ts";
 
 /** A decision's time is taken before its commit, so each look goes back this far behind the one before. */
 const OVERLAP_MS = 15_000;

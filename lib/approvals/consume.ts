@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import { type Database, fromNow, NOW } from "../store/database.ts";
-import type { Condition } from "./arbiter.ts";
+import type { Condition } from "./record-decision.ts";
 import { inLiveSession } from "./sessions.ts";
 
 const KEPT_FOR_RETRY_MS = 10 * 60_000;

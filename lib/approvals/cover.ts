@@ -3,7 +3,7 @@ import { type RawBuilder, sql } from "kysely";
 import type { Database } from "../store/database.ts";
 import type { DecidedVia } from "../store/tables/approvals.ts";
 import type { Announcement } from "./announce.ts";
-import { arbitrate, type Condition } from "./arbiter.ts";
+import { type Condition, recordDecision } from "./record-decision.ts";
 
 const PRE_APPROVED: Condition = sql`(approvals.pre_approvable and exists (
   select from sessions where sessions.key = approvals.session_key and approvals.target = any (sessions.pre_approved)))`;
@@ -21,7 +21,7 @@ function ofNewestGrant(column: "grants.id" | "grants.granted_by"): RawBuilder<st
 }
 
 export function approveCovered(db: Database, which: Condition): Promise<Announcement[]> {
-  return arbitrate(
+  return recordDecision(
     db,
     {
       decision: "APPROVED",

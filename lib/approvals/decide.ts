@@ -4,10 +4,10 @@ import { storable } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { announce } from "./announce.ts";
 import type { Approval } from "./approval.ts";
-import { arbitrate, type Ruling, withId } from "./arbiter.ts";
 import { type Decider, firstUnmet } from "./deciders.ts";
 import { approveWithGrant, listGrants } from "./grants.ts";
 import { getApproval } from "./read.ts";
+import { type Ruling, recordDecision, withId } from "./record-decision.ts";
 
 export type Choice = { decision: "APPROVED" | "REJECTED"; reason?: string } | "session-grant";
 
@@ -46,7 +46,7 @@ export async function decide(
   } else {
     const reason = choice.reason ? storable(choice.reason) : undefined;
     const ruling: Ruling = { decision: choice.decision, decided_via: "USER", decided_by: by, reason };
-    announce(store, await arbitrate(store.db, ruling, withId(id)));
+    announce(store, await recordDecision(store.db, ruling, withId(id)));
   }
 
   const approval = await getApproval(store, namespaceUid, id);

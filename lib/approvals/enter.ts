@@ -7,17 +7,17 @@ import type { Store } from "../store/store.ts";
 import type { ApprovalsTable } from "../store/tables/approvals.ts";
 import { ANNOUNCED, announce } from "./announce.ts";
 import { type Details, formatTarget } from "./approval.ts";
-import { expireLapsed, OPEN, withId } from "./arbiter.ts";
 import { BacklogFull, checkBacklog } from "./backlog.ts";
 import { keepBody } from "./bodies.ts";
 import { UNCONSUMED } from "./consume.ts";
 import { approveCovered } from "./cover.ts";
 import { principals, requirements } from "./deciders.ts";
+import { expireLapsed, OPEN, withId } from "./record-decision.ts";
 import type { ApprovalRequest } from "./request.ts";
 import type { SessionRef } from "./sessions.ts";
 
 export interface Entry {
-  question: ApprovalRequest;
+  asked: ApprovalRequest;
   session: SessionRef;
   deadline: Date;
   tickets: string[];
@@ -28,7 +28,7 @@ type Row = Omit<Insertable<ApprovalsTable>, "details" | "deciders">;
 /** Returns the approval's id, or undefined after losing a race with an identical request: try again. */
 export async function enter(store: Store, entry: Entry): Promise<string | undefined> {
   const row = rowFor(store.keyring, entry);
-  return (await join(store, row)) ?? (await insert(store, row, entry.question));
+  return (await join(store, row)) ?? (await insert(store, row, entry.asked));
 }
 
 /**
@@ -56,10 +56,10 @@ async function join(store: Store, row: Row): Promise<string | undefined> {
   return joined?.id;
 }
 
-async function insert(store: Store, row: Row, question: ApprovalRequest): Promise<string | undefined> {
-  const { target, request, user = null, wholeBody } = question;
-  const actions = question.actions.map(({ scope: _, ...shown }) => shown);
-  const shown: Details = { target, actions, request, card: await question.card() };
+async function insert(store: Store, row: Row, asked: ApprovalRequest): Promise<string | undefined> {
+  const { target, request, user = null, wholeBody } = asked;
+  const actions = asked.actions.map(({ scope: _, ...shown }) => shown);
+  const shown: Details = { target, actions, request, card: await asked.card() };
   const details = store.keyring.seal(shown, `approvals/${row.id}`);
   const deciders = JSON.stringify(requirements({ user, actions }, false).map((any) => principals(any).map(storable)));
   // In one transaction, so that nobody is shown a card for a request that a grant covers.
@@ -72,10 +72,10 @@ async function insert(store: Store, row: Row, question: ApprovalRequest): Promis
       .execute();
     const covered = await approveCovered(db, withId(row.id));
     if (requested.length > covered.length) {
-      await checkBacklog(db, question, wholeBody?.length ?? 0);
+      await checkBacklog(db, asked, wholeBody?.length ?? 0);
       if (wholeBody) await keepBody(db, store.keyring, row.id, wholeBody);
     }
-    if (requested.length > 0 && question.admit?.() === false) throw new BacklogFull();
+    if (requested.length > 0 && asked.admit?.() === false) throw new BacklogFull();
     return [...requested, ...covered];
   });
   announce(store, written);
@@ -85,20 +85,20 @@ async function insert(store: Store, row: Row, question: ApprovalRequest): Promis
   return row.id;
 }
 
-function rowFor(keyring: Keyring, { question, session, deadline, tickets }: Entry): Row {
-  const { target, actions, request } = question;
-  const asked = actions.filter(({ policy }) => policy === "ASK");
-  const [strictest] = asked;
-  if (!strictest) throw new Error("A question needs an action whose policy is ASK.");
-  const grantable = asked.every((action) => action.grantable);
+function rowFor(keyring: Keyring, { asked, session, deadline, tickets }: Entry): Row {
+  const { target, actions, request } = asked;
+  const needed = actions.filter(({ policy }) => policy === "ASK");
+  const [strictest] = needed;
+  if (!strictest) throw new Error("A request for approval needs an action whose policy is ASK.");
+  const grantable = needed.every((action) => action.grantable);
   const rules = actions.map((a) => [a.id, a.policy, a.rule, a.approvers, a.grantable, a.scope]);
   return {
     id: randomUUID(),
-    namespace: question.namespace,
-    namespace_uid: question.namespaceUid,
-    sandbox: storable(question.sandbox),
-    sandbox_uid: question.sandboxUid,
-    user_name: question.user === undefined ? null : storable(question.user),
+    namespace: asked.namespace,
+    namespace_uid: asked.namespaceUid,
+    sandbox: storable(asked.sandbox),
+    sandbox_uid: asked.sandboxUid,
+    user_name: asked.user === undefined ? null : storable(asked.user),
     session: session.id,
     session_key: session.key,
     target: formatTarget(target),
@@ -106,9 +106,9 @@ function rowFor(keyring: Keyring, { question, session, deadline, tickets }: Entr
     rule: strictest.rule,
     method: storable(request.method),
     host: URL.canParse(request.url) ? new URL(request.url).hostname : null,
-    fingerprint: keyring.digest([question.fingerprint, formatTarget(target), rules]),
-    scopes: grantable ? asked.map(({ scope, rule, approvers }) => keyring.digest([scope, rule, approvers])) : null,
-    pre_approvable: grantable && asked.every(({ approvers }) => approvers.length === 0),
+    fingerprint: keyring.digest([asked.fingerprint, formatTarget(target), rules]),
+    scopes: grantable ? needed.map(({ scope, rule, approvers }) => keyring.digest([scope, rule, approvers])) : null,
+    pre_approvable: grantable && needed.every(({ approvers }) => approvers.length === 0),
     calls: tickets,
     expires_at: deadline,
   };

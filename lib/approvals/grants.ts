@@ -5,8 +5,8 @@ import { type Database, fromNow, storable } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { announce } from "./announce.ts";
 import { type Approval, parseTarget } from "./approval.ts";
-import { arbitrate, type Condition, inNamespace, type Ruling, withId } from "./arbiter.ts";
 import { approveCovered } from "./cover.ts";
+import { type Condition, inNamespace, type Ruling, recordDecision, withId } from "./record-decision.ts";
 import { inLiveSession } from "./sessions.ts";
 
 const GRANT_MS = 8 * 60 * 60_000;
@@ -54,7 +54,7 @@ export async function approveWithGrant(
   const actions = approval.actions.filter(({ policy }) => policy === "ASK").map((action) => storable(action.id));
   const ruling: Ruling = { decision: "APPROVED", decided_via: "USER", decided_by: by, grant_id: id };
   const won = await store.db.transaction().execute(async (db) => {
-    const [won] = await arbitrate(db, ruling, withId(approval.id));
+    const [won] = await recordDecision(db, ruling, withId(approval.id));
     if (!won) return undefined;
     await sql`
       insert into grants

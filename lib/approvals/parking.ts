@@ -4,8 +4,8 @@ import { type Database, logDatabaseError, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import type { Decision } from "../store/tables/approvals.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
-import { OPEN } from "./arbiter.ts";
 import { UNCONSUMED } from "./consume.ts";
+import { OPEN } from "./record-decision.ts";
 import { inLiveSession } from "./sessions.ts";
 
 export const POLL_MS = 1000;

@@ -5,8 +5,8 @@ import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
 import type { ApprovalsTable } from "../store/tables/approvals.ts";
 import type { Approval, Details, State } from "./approval.ts";
-import { type Condition, expireLapsed, inNamespace, withId } from "./arbiter.ts";
 import { type Decider, principalsOf } from "./deciders.ts";
+import { type Condition, expireLapsed, inNamespace, withId } from "./record-decision.ts";
 
 /** An empty value filters nothing. */
 export interface ApprovalFilter {

@@ -1,9 +1,9 @@
 import { startLoop } from "../async/loop.ts";
 import { logDatabaseError } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
-import { expireLapsed } from "./arbiter.ts";
 import { pruneBodies } from "./bodies.ts";
 import { pruneGrants } from "./grants.ts";
+import { expireLapsed } from "./record-decision.ts";
 import { pruneSessions } from "./sessions.ts";
 
 const SWEEP_MS = 5000;

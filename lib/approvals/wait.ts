@@ -5,11 +5,11 @@ import type { FairQueue } from "../async/fair-queue.ts";
 import { fromNow } from "../store/database.ts";
 import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
-import { expireForShutdown, expireLapsed, withId } from "./arbiter.ts";
 import { BacklogFull } from "./backlog.ts";
 import { consume, giveBack } from "./consume.ts";
 import { type Entry, enter } from "./enter.ts";
 import { type Parking, POLL_MS, type Progress } from "./parking.ts";
+import { expireForShutdown, expireLapsed, withId } from "./record-decision.ts";
 import type { Answer, ApprovalRequest } from "./request.ts";
 import { sessionOf } from "./sessions.ts";
 import { issueTicket, withdrawTickets } from "./tickets.ts";
@@ -23,7 +23,7 @@ export class Wait {
   readonly answer: Promise<Answer>;
   readonly #store: Store;
   readonly #parking: Parking;
-  readonly #turns: FairQueue;
+  readonly #queue: FairQueue;
   /** Aborted when the request is answered without the database's word. The reason is "left" or "expired". */
   readonly #over = new AbortController();
   readonly #timers: NodeJS.Timeout[] = [];
@@ -32,13 +32,13 @@ export class Wait {
   #receipt?: string;
   #shuttingDown = false;
 
-  constructor(store: Store, parking: Parking, turns: FairQueue, question: ApprovalRequest) {
+  constructor(store: Store, parking: Parking, queue: FairQueue, request: ApprovalRequest) {
     this.#store = store;
     this.#parking = parking;
-    this.#turns = turns;
-    this.tickets = question.calls.map((call) => issueTicket(store.keyring, question, call));
-    this.#after(question.timeoutSeconds * 1000 + CONFIRM_MS, () => this.giveUp());
-    this.answer = Promise.race([this.#interruption(), this.#run(question)]).finally(() => {
+    this.#queue = queue;
+    this.tickets = request.calls.map((call) => issueTicket(store.keyring, request, call));
+    this.#after(request.timeoutSeconds * 1000 + CONFIRM_MS, () => this.giveUp());
+    this.answer = Promise.race([this.#interruption(), this.#run(request)]).finally(() => {
       for (const timer of this.#timers) clearTimeout(timer);
     });
   }
@@ -68,14 +68,14 @@ export class Wait {
     return { outcome: "expired", approval: this.#approval };
   }
 
-  async #run(question: ApprovalRequest): Promise<Answer> {
+  async #run(request: ApprovalRequest): Promise<Answer> {
     const { db } = this.#store;
-    const session = await sessionOf(this.#store, question);
+    const session = await sessionOf(this.#store, request);
     if (!session) return { outcome: "no_session" };
-    const timeoutMs = question.timeoutSeconds * 1000;
+    const timeoutMs = request.timeoutSeconds * 1000;
     const { deadline } = await db.selectNoFrom(fromNow(timeoutMs).as("deadline")).executeTakeFirstOrThrow();
     this.#after(timeoutMs, () => this.#wake());
-    const entry = { question, session, deadline, tickets: this.tickets };
+    const entry = { asked: request, session, deadline, tickets: this.tickets };
 
     const { signal } = this.#over;
     while (!signal.aborted) {
@@ -99,7 +99,7 @@ export class Wait {
   }
 
   #enter(entry: Entry): Promise<string | undefined> {
-    return this.#turns.take(entry.question.namespaceUid, this.#over.signal, () => enter(this.#store, entry));
+    return this.#queue.take(entry.asked.namespaceUid, this.#over.signal, () => enter(this.#store, entry));
   }
 
   /** Waits until there is something to do, and does it. Undefined means: look again. */

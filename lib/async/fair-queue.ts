@@ -85,7 +85,7 @@ export class FairQueue {
   }
 }
 
-function toBack<T>(turns: Map<string, T>, key: string): void {
-  const value = turns.get(key);
-  if (value !== undefined && turns.delete(key)) turns.set(key, value);
+function toBack<T>(order: Map<string, T>, key: string): void {
+  const value = order.get(key);
+  if (value !== undefined && order.delete(key)) order.set(key, value);
 }

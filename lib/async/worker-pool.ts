@@ -34,14 +34,14 @@ export class WorkerFailed extends Error {
 /** Runs jobs away from the event loop, in workers that start on demand. */
 export class WorkerPool {
   readonly #options: PoolOptions;
-  readonly #turns: FairQueue;
+  readonly #queue: FairQueue;
   readonly #all = new Set<ChildProcess>();
   readonly #idle = new Map<ChildProcess, NodeJS.Timeout | undefined>();
 
   constructor(options: PoolOptions) {
     this.#options = options;
     // One job for each namespace, so that its slowest leaves the other workers to other tenants.
-    this.#turns = new FairQueue(options.size, 1);
+    this.#queue = new FairQueue(options.size, 1);
   }
 
   get pids(): number[] {
@@ -51,7 +51,7 @@ export class WorkerPool {
   /** Resolves to the result as `v8.serialize` wrote it, so that the caller can weigh it before unpacking it. */
   async run(job: Job, deadlineMs: number, namespace: string, member?: string): Promise<Buffer> {
     const { idleMs, cpuTime } = this.#options;
-    const leave = await this.#turns.enter(namespace, member);
+    const leave = await this.#queue.enter(namespace, member);
     try {
       const [idle] = this.#idle.keys();
       const worker = idle ?? (await this.#start());

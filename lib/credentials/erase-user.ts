@@ -1,4 +1,4 @@
-import { expireLapsed, inNamespace } from "../approvals/arbiter.ts";
+import { expireLapsed, inNamespace } from "../approvals/record-decision.ts";
 import { eraseSignIns } from "../sign-in/sign-ins.ts";
 import type { Store } from "../store/store.ts";
 import { type Erased, eraseCredentials } from "./stored-credentials.ts";

@@ -19,8 +19,8 @@ function identityOf(pods: (Sandbox | undefined)[]): string {
 /** Waits a moment for every ready replica to know these pods with this id and user, and says whether all do. */
 export async function knownEverywhere({ db, bus }: Store, pods: Sandbox[], ready?: ReadyReplicas): Promise<boolean> {
   const id = randomUUID();
-  const question = { id, pod_uids: pods.map(({ uid }) => uid), identity: identityOf(pods) };
-  await db.insertInto("sightings").values(question).execute();
+  const sighting = { id, pod_uids: pods.map(({ uid }) => uid), identity: identityOf(pods) };
+  await db.insertInto("sightings").values(sighting).execute();
   bus.publish(TOPIC, "");
   const known = await everyReplica(db, ready, async () => {
     const row = await db.selectFrom("sightings").select("seen_by").where("id", "=", id).executeTakeFirstOrThrow();

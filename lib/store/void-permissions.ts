@@ -10,7 +10,7 @@ export const PERMISSIONS = ["grants", "sessions", "sign_ins", "oauth_attempts"] 
  */
 export async function voidPermissions(db: Database, namespaceUid?: string): Promise<void> {
   const theirs = sql<boolean>`${namespaceUid === undefined ? sql`true` : sql`namespace_uid = ${namespaceUid}`}`;
-  // In the order in which `arbitrate` locks them.
+  // In the order in which `recordDecision` locks them.
   const pending = sql`select id from approvals where ${theirs} and decision is null order by id for update`;
   await sql`
     update approvals set decision = 'EXPIRED', decided_via = 'SHUTDOWN', decided_at = now()

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { arbitrate, withId } from "../../../../lib/approvals/arbiter.ts";
+import { recordDecision, withId } from "../../../../lib/approvals/record-decision.ts";
 import { startSweeper } from "../../../../lib/approvals/sweeper.ts";
 import type { NewWorld } from "./suite.ts";
 import { action } from "./world.ts";
@@ -64,7 +64,7 @@ export function decisionTests(newWorld: NewWorld) {
     const { id, leave } = await w.park();
     leave();
     await w.age("approvals", id, "expires_at", "180 seconds");
-    expect(await arbitrate(w.store.db, { decision: "APPROVED", decided_via: "USER" }, withId(id))).toEqual([]);
+    expect(await recordDecision(w.store.db, { decision: "APPROVED", decided_via: "USER" }, withId(id))).toEqual([]);
     expect((await w.row(id)).decision).toBeNull();
     expect(await w.approve(id)).toMatchObject({ status: 409, body: { message: "The approval has expired." } });
   });

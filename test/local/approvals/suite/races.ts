@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { expireForShutdown, expireLapsed } from "../../../../lib/approvals/arbiter.ts";
 import { decide } from "../../../../lib/approvals/decide.ts";
+import { expireForShutdown, expireLapsed } from "../../../../lib/approvals/record-decision.ts";
 import type { NewWorld } from "./suite.ts";
 
 const times = <T>(count: number, make: (index: number) => T) => Array.from({ length: count }, (_, i) => make(i));

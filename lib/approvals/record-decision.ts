@@ -25,7 +25,7 @@ export const OPEN: Condition = sql`(approvals.expires_at > now() and ${inLiveSes
  * The only writer of a decision besides a restore: for people, grants, pre-approvals, expiry and shutdown alike. Of
  * any number of racing calls, one gets a row back; its caller announces it.
  */
-export function arbitrate(db: Database, ruling: Ruling, which: Condition): Promise<Announcement[]> {
+export function recordDecision(db: Database, ruling: Ruling, which: Condition): Promise<Announcement[]> {
   // Locking in one order keeps two rulings on overlapping sets of rows from deadlocking.
   const undecided = db
     .selectFrom("approvals")
@@ -48,9 +48,12 @@ export function arbitrate(db: Database, ruling: Ruling, which: Condition): Promi
 /** Expires the approvals whose deadline has passed or whose session has ended. */
 export async function expireLapsed(store: Store, which: Condition = sql`true`): Promise<void> {
   const via = sql<DecidedVia>`case when expires_at > now() then 'SESSION_END' else 'TIMEOUT' end`;
-  announce(store, await arbitrate(store.db, { decision: "EXPIRED", decided_via: via }, sql`${which} and not ${OPEN}`));
+  announce(
+    store,
+    await recordDecision(store.db, { decision: "EXPIRED", decided_via: via }, sql`${which} and not ${OPEN}`),
+  );
 }
 
 export async function expireForShutdown(store: Store, id: string): Promise<void> {
-  announce(store, await arbitrate(store.db, { decision: "EXPIRED", decided_via: "SHUTDOWN" }, withId(id)));
+  announce(store, await recordDecision(store.db, { decision: "EXPIRED", decided_via: "SHUTDOWN" }, withId(id)));
 }
