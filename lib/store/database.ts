@@ -1,4 +1,4 @@
-import { type Kysely, type RawBuilder, sql } from "kysely";
+import { Kysely, PostgresDialect, type PostgresPool, type RawBuilder, sql } from "kysely";
 import type { Log } from "../log.ts";
 import type { ApprovalBodiesTable, ApprovalsTable, GrantsTable, SessionsTable } from "./tables/approvals.ts";
 import type { AuditTable, UsageTable } from "./tables/audit.ts";
@@ -41,6 +41,8 @@ export interface Tables {
 }
 
 export type Database = Kysely<Tables>;
+
+export const databaseOver = (pool: PostgresPool): Database => new Kysely({ dialect: new PostgresDialect({ pool }) });
 
 /** The database's clock rules every deadline, so that replicas cannot disagree. */
 export const NOW = sql<Date>`now()`;

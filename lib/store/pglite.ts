@@ -3,17 +3,9 @@ import { mkdir, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, resolve } from "node:path";
 import { PGlite } from "@electric-sql/pglite";
-import {
-  CompiledQuery,
-  type DatabaseConnection,
-  type Driver,
-  Kysely,
-  PostgresAdapter,
-  PostgresIntrospector,
-  PostgresQueryCompiler,
-  type QueryResult,
-} from "kysely";
-import type { Database, Tables } from "./database.ts";
+import type { PostgresPool, PostgresPoolClient } from "kysely";
+import { FairQueue } from "../async/fair-queue.ts";
+import { type Database, databaseOver } from "./database.ts";
 import { migrate } from "./migrate.ts";
 
 /** The build runs initdb once, because it takes three times as long as the rest of a start. */
@@ -40,14 +32,7 @@ async function openFolder(folder: string): Promise<PGlite> {
 /** PostgreSQL inside this process; in memory without a folder. Only one process may have a folder open. */
 export async function openPglite(folder?: string): Promise<Database> {
   const pglite = await (folder ? openFolder(resolve(folder)) : createEmpty());
-  const db = new Kysely<Tables>({
-    dialect: {
-      createDriver: () => driver(pglite),
-      createAdapter: () => new PostgresAdapter(),
-      createQueryCompiler: () => new PostgresQueryCompiler(),
-      createIntrospector: (db) => new PostgresIntrospector(db),
-    },
-  });
+  const db = databaseOver(poolOf(pglite));
   try {
     await migrate(db);
   } catch (cause) {
@@ -58,41 +43,12 @@ export async function openPglite(folder?: string): Promise<Database> {
 }
 
 /** PGlite has one connection. Callers take turns, or one's queries would land in another's transaction. */
-function driver(pglite: PGlite): Driver {
-  const connection: DatabaseConnection = {
-    async executeQuery<R>({ sql, parameters }: CompiledQuery): Promise<QueryResult<R>> {
-      const { rows, affectedRows } = await pglite.query<R>(sql, [...parameters]);
-      return { rows, numAffectedRows: BigInt(affectedRows ?? 0) };
-    },
-    streamQuery(): never {
-      throw new Error("PGlite does not stream results.");
-    },
-  };
-  let lastTurn = Promise.resolve();
-  let endTurn = (): void => {};
-  const takeTurn = (): Promise<DatabaseConnection> =>
-    new Promise((begin) => {
-      lastTurn = lastTurn.then(
-        () =>
-          new Promise((end) => {
-            endTurn = end;
-            begin(connection);
-          }),
-      );
-    });
-  const command = (sql: string) => async (): Promise<void> => {
-    await connection.executeQuery(CompiledQuery.raw(sql));
-  };
+function poolOf(pglite: PGlite): PostgresPool {
+  const queue = new FairQueue(1, 1);
+  const query = pglite.query.bind(pglite);
   return {
-    init: async () => {},
-    acquireConnection: takeTurn,
-    releaseConnection: async () => endTurn(),
-    beginTransaction: command("begin"),
-    commitTransaction: command("commit"),
-    rollbackTransaction: command("rollback"),
-    async destroy(): Promise<void> {
-      await takeTurn();
-      await pglite.close().finally(endTurn);
-    },
+    // The type also has a form of `query` for cursors, which nothing here uses.
+    connect: async () => ({ query, release: await queue.enter("") }) as unknown as PostgresPoolClient,
+    end: () => queue.take("", undefined, () => pglite.close()),
   };
 }

@@ -1,7 +1,6 @@
-import { Kysely, PostgresDialect, type PostgresPool } from "kysely";
 import pg from "pg";
 import type { Log } from "../log.ts";
-import type { Database, Tables } from "./database.ts";
+import { type Database, databaseOver } from "./database.ts";
 import { migrate } from "./migrate.ts";
 import { WatchedPool } from "./pool.ts";
 
@@ -29,7 +28,7 @@ export async function openPostgres(url: string, log: Log): Promise<Database> {
 
   // A migration, or the wait for another process's, may take longer than a query is allowed to.
   const patient = new pg.Pool(config).on("connect", (client) => client.on("error", () => {}));
-  const migrating = over(patient.on("error", () => {}));
+  const migrating = databaseOver(patient.on("error", () => {}));
   try {
     if (await migrate(migrating))
       log.warn(
@@ -49,7 +48,5 @@ export async function openPostgres(url: string, log: Log): Promise<Database> {
     maxLifetimeSeconds: 60,
     onConnect: (client: pg.ClientBase) => client.query(SETTINGS),
   };
-  return over(new WatchedPool({ ...config, ...limits }, log));
+  return databaseOver(new WatchedPool({ ...config, ...limits }, log));
 }
-
-const over = (pool: PostgresPool): Database => new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
