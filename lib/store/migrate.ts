@@ -1,22 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import { type Migration, sql } from "kysely";
 import { type Database, NOW } from "./database.ts";
-import * as encryptionKey from "./migrations/001-encryption-key.ts";
-import * as replicas from "./migrations/002-replicas.ts";
-import * as sessions from "./migrations/003-sessions.ts";
-import * as approvals from "./migrations/004-approvals.ts";
-import * as grants from "./migrations/005-grants.ts";
-import * as injectEntries from "./migrations/006-inject-entries.ts";
-import * as audit from "./migrations/007-audit.ts";
-import * as signIns from "./migrations/010-console.ts";
-import * as keyRotation from "./migrations/020-key-rotation.ts";
-import * as userCredentials from "./migrations/021-user-credentials.ts";
-import * as seededApps from "./migrations/022-seeded-apps.ts";
-import * as mcp from "./migrations/030-mcp.ts";
-import * as notifications from "./migrations/040-notifications.ts";
-import * as tallies from "./migrations/041-tallies.ts";
-import * as wantedScopes from "./migrations/050-wanted-scopes.ts";
-import * as restore from "./migrations/060-restore.ts";
 import { voidPermissions } from "./void-permissions.ts";
 
 /** Raised by each release that adds migrations. Those may remove only what the version before has stopped using. */
@@ -24,22 +8,22 @@ export const SCHEMA_VERSION = 1;
 
 // Applied in order of name. A released migration never changes: add another.
 export const MIGRATIONS: Record<string, Migration> = {
-  "001-encryption-key": encryptionKey,
-  "002-replicas": replicas,
-  "003-sessions": sessions,
-  "004-approvals": approvals,
-  "005-grants": grants,
-  "006-inject-entries": injectEntries,
-  "007-audit": audit,
-  "010-console": signIns,
-  "020-key-rotation": keyRotation,
-  "021-user-credentials": userCredentials,
-  "022-seeded-apps": seededApps,
-  "030-mcp": mcp,
-  "040-notifications": notifications,
-  "041-tallies": tallies,
-  "050-wanted-scopes": wantedScopes,
-  "060-restore": restore,
+  "001-encryption-key": await import("./migrations/001-encryption-key.ts"),
+  "002-replicas": await import("./migrations/002-replicas.ts"),
+  "003-sessions": await import("./migrations/003-sessions.ts"),
+  "004-approvals": await import("./migrations/004-approvals.ts"),
+  "005-grants": await import("./migrations/005-grants.ts"),
+  "006-inject-entries": await import("./migrations/006-inject-entries.ts"),
+  "007-audit": await import("./migrations/007-audit.ts"),
+  "010-console": await import("./migrations/010-console.ts"),
+  "020-key-rotation": await import("./migrations/020-key-rotation.ts"),
+  "021-user-credentials": await import("./migrations/021-user-credentials.ts"),
+  "022-seeded-apps": await import("./migrations/022-seeded-apps.ts"),
+  "030-mcp": await import("./migrations/030-mcp.ts"),
+  "040-notifications": await import("./migrations/040-notifications.ts"),
+  "041-tallies": await import("./migrations/041-tallies.ts"),
+  "050-wanted-scopes": await import("./migrations/050-wanted-scopes.ts"),
+  "060-restore": await import("./migrations/060-restore.ts"),
 };
 
 /** "tide" in ASCII. */
