@@ -1,4 +1,6 @@
 // The Kubernetes objects that Tidegate touches, with only the fields that it uses.
+
+import type { V1Secret } from "@kubernetes/client-node";
 import type { ObjectMeta } from "../../crds/common.ts";
 import { API_VERSION, type Kind, PLURALS } from "../../crds/names.ts";
 
@@ -6,12 +8,8 @@ export interface KubeObject {
   metadata: ObjectMeta;
 }
 
-export interface Secret extends KubeObject {
-  type?: string;
-  immutable?: boolean;
-  /** Base64. */
-  data?: Record<string, string>;
-}
+/** Its `data` is in base64. */
+export type Secret = KubeObject & Pick<V1Secret, "type" | "immutable" | "data">;
 
 /** A type of object, and where the API server keeps it. */
 export interface Collection {

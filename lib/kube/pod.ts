@@ -1,4 +1,5 @@
-// What the webhook and `tidegate doctor` read of a Pod. A real one has more fields, which must be passed on.
+// What the webhook and `tidegate doctor` read of a Pod.
+import type { V1Container, V1EphemeralContainer, V1PodSpec, V1PodStatus } from "@kubernetes/client-node";
 import { GROUP } from "../../crds/names.ts";
 import type { KubeObject } from "./objects.ts";
 
@@ -26,76 +27,11 @@ export const UNPRIVILEGED = {
   seccompProfile: { type: "RuntimeDefault" },
 };
 
-export interface Variable {
-  name: string;
-  value?: string;
-  valueFrom?: { secretKeyRef?: { name: string }; fieldRef?: { fieldPath: string } };
-}
-
-export interface Mount {
-  name: string;
-  mountPath: string;
-  subPath?: string;
-  readOnly?: boolean;
-}
-
-export interface Resources {
-  requests?: Record<string, string>;
-  limits?: Record<string, string>;
-}
-
-export interface Container {
-  name: string;
-  image?: string;
-  imagePullPolicy?: string;
-  command?: string[];
-  args?: string[];
-  env?: Variable[];
-  envFrom?: { secretRef?: { name: string } }[];
-  volumeMounts?: Mount[];
-  resources?: Resources;
-  restartPolicy?: string;
-  startupProbe?: object;
-  terminationMessagePolicy?: string;
-  targetContainerName?: string;
-  securityContext?: {
-    privileged?: boolean;
-    capabilities?: { add?: string[]; drop?: string[] };
-    [other: string]: unknown;
-  };
-}
-
-export interface Volume {
-  name: string;
-  hostPath?: object;
-  configMap?: { name: string };
-  secret?: { secretName: string };
-  projected?: { sources?: { serviceAccountToken?: object; secret?: { name: string } }[] };
-}
-
-export interface ContainerStatus {
-  name: string;
-  state?: { terminated?: { exitCode: number }; waiting?: { reason?: string; message?: string } };
-}
+export type Container = V1Container & Pick<V1EphemeralContainer, "targetContainerName">;
 
 export interface FullPod extends KubeObject {
-  spec: {
-    hostNetwork?: boolean;
-    hostPID?: boolean;
-    hostIPC?: boolean;
-    runtimeClassName?: string;
-    automountServiceAccountToken?: boolean;
-    imagePullSecrets?: { name: string }[];
-    initContainers?: Container[];
-    containers: Container[];
-    ephemeralContainers?: Container[];
-    volumes?: Volume[];
-  };
-  status?: {
-    phase?: string;
-    initContainerStatuses?: ContainerStatus[];
-    ephemeralContainerStatuses?: ContainerStatus[];
-  };
+  spec: V1PodSpec;
+  status?: V1PodStatus;
 }
 
 export const isOurs = ({ name }: Container): boolean => name === INIT || name === SIDECAR;

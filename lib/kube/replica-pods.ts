@@ -1,3 +1,4 @@
+import type { V1Pod } from "@kubernetes/client-node";
 import type { Pod } from "../sandbox/sandbox.ts";
 import { Informer } from "./informer.ts";
 import type { Kube } from "./kube.ts";
@@ -6,10 +7,7 @@ import { PODS } from "./objects.ts";
 /** The chart's labels on data-plane pods. */
 export const DATA_PLANE = { "app.kubernetes.io/name": "tidegate", "app.kubernetes.io/component": "dataplane" };
 
-export interface ReplicaPod {
-  metadata: Pod["metadata"];
-  status?: { podIP?: string; podIPs?: { ip: string }[]; conditions?: { type: string; status: string }[] };
-}
+export type ReplicaPod = Pick<Pod, "metadata"> & Pick<V1Pod, "status">;
 
 export function watchReplicaPods(kube: Kube, namespace: string): Informer<ReplicaPod> {
   const labelSelector = Object.entries(DATA_PLANE).map((label) => label.join("="));

@@ -1,14 +1,8 @@
 // What makes a pod a sandbox. Pure, and a second pass changes nothing, because the API server may ask again.
+
+import type { V1EnvVar, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import { PLACEHOLDER } from "../../crds/names.ts";
-import {
-  type Container,
-  type FullPod,
-  isOurs,
-  MODE_LABEL,
-  type Mount,
-  type Variable,
-  type Volume,
-} from "../../lib/kube/pod.ts";
+import { type Container, type FullPod, isOurs, MODE_LABEL } from "../../lib/kube/pod.ts";
 import { CA_LABEL, NO_CA, TRUST_CONFIG_MAP, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
 import { ownContainers } from "./own-containers.ts";
 import { TRUST_MOUNT, type Wiring } from "./wiring.ts";
@@ -21,15 +15,15 @@ const DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container";
 export const capabilityName = (text: string): string => text.toUpperCase().replace(/^CAP_/, "");
 
 /** The volume that Kubernetes adds for the service account. */
-const isApiAccess = ({ name, projected }: Volume): boolean => name.startsWith("kube-api-access-") && !!projected;
+const isApiAccess = ({ name, projected }: V1Volume): boolean => name.startsWith("kube-api-access-") && !!projected;
 
-function variables(own: Variable[], { [JAVA]: java, ...environment }: Record<string, string>): Variable[] {
+function variables(own: V1EnvVar[], { [JAVA]: java, ...environment }: Record<string, string>): V1EnvVar[] {
   // Some clients check the form of a token, so a container may bring a stand-in of its own.
   const yields = (name: string): boolean =>
     environment[name] === PLACEHOLDER && own.some((any) => any.name === name && any.value !== PLACEHOLDER);
   const ours = Object.entries(environment).flatMap(([name, value]) => (yields(name) ? [] : [{ name, value }]));
   // The container's Java options move to another name, so that the kubelet can join them to ours wherever they come from.
-  const isJoined = ({ value }: Variable): boolean => value === java || !!value?.startsWith(`$(${OWN_JAVA}) `);
+  const isJoined = ({ value }: V1EnvVar): boolean => value === java || !!value?.startsWith(`$(${OWN_JAVA}) `);
   const kept = own
     .filter((any) => (any.name === JAVA ? !isJoined(any) : !ours.some(({ name }) => name === any.name)))
     .map((any) => (any.name === JAVA ? { ...any, name: OWN_JAVA } : any));
@@ -38,10 +32,10 @@ function variables(own: Variable[], { [JAVA]: java, ...environment }: Record<str
   return [...ours, ...kept, { name: JAVA, value: joined }];
 }
 
-function trustMounts(own: Mount[], paths: string[]): Mount[] {
+function trustMounts(own: V1VolumeMount[], paths: string[]): V1VolumeMount[] {
   const isTaken = (path: string): boolean =>
     own.some(({ mountPath }) => `${path}/`.startsWith(mountPath.replace(/\/*$/, "/")));
-  const atPath = (mountPath: string): Mount => ({ ...TRUST_MOUNT, mountPath, subPath: TRUST_FILES.bundle });
+  const atPath = (mountPath: string): V1VolumeMount => ({ ...TRUST_MOUNT, mountPath, subPath: TRUST_FILES.bundle });
   return [TRUST_MOUNT, ...paths.filter((path) => !isTaken(path)).map(atPath)];
 }
 

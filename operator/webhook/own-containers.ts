@@ -1,6 +1,8 @@
 // The containers that Tidegate puts in front of a sandbox's.
+
+import type { V1ResourceRequirements } from "@kubernetes/client-node";
 import { formatEndpoint } from "../../lib/endpoint.ts";
-import { type Container, INIT, PORTS, type Resources, SIDECAR, UNPRIVILEGED } from "../../lib/kube/pod.ts";
+import { type Container, INIT, PORTS, SIDECAR, UNPRIVILEGED } from "../../lib/kube/pod.ts";
 import { SIDECAR_PORTS } from "../../lib/sandbox/wiring.ts";
 import { TRUST_MOUNT, type Wiring } from "./wiring.ts";
 
@@ -9,7 +11,7 @@ export function ownContainers({ settings, mode, gates, generation }: Wiring, ear
   const gateFlags = (port: number): string[] => gates.map((host) => `--gate=${formatEndpoint({ host, port })}`);
   const carried = [...gateFlags(PORTS.proxy), ...settings.ports.map((port) => `--port=${port}`)];
 
-  function base(name: string, role: string, { requests, limits }: Resources): Container {
+  function base(name: string, role: string, { requests, limits }: V1ResourceRequirements): Container {
     // Between two passes a LimitRange may have added defaults, without which the pod would be refused.
     const added = earlier.find((container) => container.name === name)?.resources;
     return {

@@ -1,4 +1,5 @@
-import type { Mode, Mount, Resources } from "../../lib/kube/pod.ts";
+import type { V1ResourceRequirements, V1VolumeMount } from "@kubernetes/client-node";
+import type { Mode } from "../../lib/kube/pod.ts";
 import { TRUST_CONFIG_MAP, TRUST_DIR } from "../../lib/sandbox/wiring.ts";
 
 /** The chart's `sandboxes` values. */
@@ -11,8 +12,8 @@ export interface SandboxSettings {
   ports: number[];
   /** Where images keep their system's trust bundle. */
   trustPaths: string[];
-  initResources: Resources;
-  sidecarResources: Resources;
+  initResources: V1ResourceRequirements;
+  sidecarResources: V1ResourceRequirements;
 }
 
 export interface Wiring {
@@ -25,4 +26,4 @@ export interface Wiring {
   environment: Record<string, string>;
 }
 
-export const TRUST_MOUNT: Mount = { name: TRUST_CONFIG_MAP, mountPath: TRUST_DIR, readOnly: true };
+export const TRUST_MOUNT: V1VolumeMount = { name: TRUST_CONFIG_MAP, mountPath: TRUST_DIR, readOnly: true };
