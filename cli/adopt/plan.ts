@@ -1,9 +1,7 @@
-// Which old rows go to which namespace. Pure.
-import type { Selectable } from "kysely";
+import type { Row } from "../../lib/store/database.ts";
 import type { NamespaceList } from "../../lib/store/namespaces.ts";
-import type { NamespacesTable } from "../../lib/store/tables/system.ts";
 
-export type Recorded = Pick<Selectable<NamespacesTable>, "uid" | "name" | "installation" | "missing_since">;
+export type Recorded = Pick<Row<"namespaces">, "uid" | "name" | "installation" | "missing_since">;
 
 export interface Step {
   action: "adopt" | "discard" | "leave";

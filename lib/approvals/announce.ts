@@ -1,6 +1,5 @@
-import type { Selectable } from "kysely";
+import type { Row } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
-import type { ApprovalsTable } from "../store/tables/approvals.ts";
 
 /** Carries the id of an approval that has changed. */
 export const APPROVAL_TOPIC = "approval";
@@ -23,7 +22,7 @@ export const ANNOUNCED = [
   "decided_by",
 ] as const;
 
-export type Announcement = Pick<Selectable<ApprovalsTable>, (typeof ANNOUNCED)[number]>;
+export type Announcement = Pick<Row<"approvals">, (typeof ANNOUNCED)[number]>;
 
 /** Logs new or newly decided approvals and wakes whoever waits. The writer calls it, after its commit. */
 export function announce({ bus, log }: Store, rows: Announcement[]): void {

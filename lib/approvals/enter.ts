@@ -1,10 +1,10 @@
 // Finds the approval that a request waits on, or writes one.
 import { randomUUID } from "node:crypto";
 import { type Insertable, sql } from "kysely";
+import type { Tables } from "../store/database.ts";
 import { storable } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
-import type { ApprovalsTable } from "../store/tables/approvals.ts";
 import { ANNOUNCED, announce } from "./announce.ts";
 import { type Details, formatTarget } from "./approval.ts";
 import { BacklogFull, checkBacklog } from "./backlog.ts";
@@ -23,7 +23,7 @@ export interface Entry {
   tickets: string[];
 }
 
-type Row = Omit<Insertable<ApprovalsTable>, "details" | "deciders">;
+type NewRow = Omit<Insertable<Tables["approvals"]>, "details" | "deciders">;
 
 /** Returns the approval's id, or undefined after losing a race with an identical request: try again. */
 export async function enter(store: Store, entry: Entry): Promise<string | undefined> {
@@ -35,7 +35,7 @@ export async function enter(store: Store, entry: Entry): Promise<string | undefi
  * Joins an identical request's approval if it is open, or if a person has decided it and no client has heard yet.
  * What a grant approved is not kept for a retry, since the grant may have been revoked.
  */
-async function join(store: Store, row: Row): Promise<string | undefined> {
+async function join(store: Store, row: NewRow): Promise<string | undefined> {
   const identical = sql<boolean>`
     namespace_uid = ${row.namespace_uid} and sandbox_uid = ${row.sandbox_uid}
     and session_key = ${row.session_key} and fingerprint = ${row.fingerprint}`;
@@ -56,7 +56,7 @@ async function join(store: Store, row: Row): Promise<string | undefined> {
   return joined?.id;
 }
 
-async function insert(store: Store, row: Row, asked: ApprovalRequest): Promise<string | undefined> {
+async function insert(store: Store, row: NewRow, asked: ApprovalRequest): Promise<string | undefined> {
   const { target, request, user = null, wholeBody } = asked;
   const actions = asked.actions.map(({ scope: _, ...shown }) => shown);
   const shown: Details = { target, actions, request, card: await asked.card() };
@@ -85,7 +85,7 @@ async function insert(store: Store, row: Row, asked: ApprovalRequest): Promise<s
   return row.id;
 }
 
-function rowFor(keyring: Keyring, { asked, session, deadline, tickets }: Entry): Row {
+function rowFor(keyring: Keyring, { asked, session, deadline, tickets }: Entry): NewRow {
   const { target, actions, request } = asked;
   const needed = actions.filter(({ policy }) => policy === "ASK");
   const [strictest] = needed;

@@ -1,8 +1,8 @@
 import { sql } from "kysely";
 import { type Loop, startLoop } from "../async/loop.ts";
+import type { Row } from "../store/database.ts";
 import { type Database, logDatabaseError, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
-import type { Decision } from "../store/tables/approvals.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
 import { UNCONSUMED } from "./consume.ts";
 import { OPEN } from "./record-decision.ts";
@@ -11,11 +11,7 @@ import { inLiveSession } from "./sessions.ts";
 export const POLL_MS = 1000;
 
 /** Where an approval stands, by the database's clock. */
-export interface Progress {
-  id: string;
-  decision: Decision | null;
-  reason: string | null;
-  calls: string[];
+export interface Progress extends Pick<Row<"approvals">, "id" | "decision" | "reason" | "calls"> {
   open: boolean;
   unconsumed: boolean;
   sessionLive: boolean;

@@ -1,9 +1,9 @@
 // A read first expires what has lapsed, so that nothing is shown as pending that can no longer be decided.
-import { type Selectable, sql } from "kysely";
+import { sql } from "kysely";
+import type { Row } from "../store/database.ts";
 import { storable } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
-import type { ApprovalsTable } from "../store/tables/approvals.ts";
 import type { Approval, Details, State } from "./approval.ts";
 import { type Decider, principalsOf } from "./deciders.ts";
 import { type Condition, expireLapsed, inNamespace, withId } from "./record-decision.ts";
@@ -87,7 +87,7 @@ export async function listApprovals(
   return { items, next: (rows.length > limit && items.at(-1)?.id) || null };
 }
 
-function show(keyring: Keyring, row: Selectable<ApprovalsTable>): Approval {
+function show(keyring: Keyring, row: Row<"approvals">): Approval {
   return {
     id: row.id,
     namespace: row.namespace,

@@ -1,9 +1,10 @@
 import { sql } from "kysely";
 import { LRUCache } from "lru-cache";
 import { startLoop } from "../async/loop.ts";
+import type { Row } from "../store/database.ts";
 import { type Database, logDatabaseError } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
-import type { AuditTable, EgressRecord, UsageTable } from "../store/tables/audit.ts";
+import type { EgressRecord } from "../store/tables/audit.ts";
 import { AuditQueue, type Overflow } from "./queue.ts";
 import type { Audit } from "./record.ts";
 import { auditText, idMaker, MAX_TEXT } from "./rows.ts";
@@ -27,7 +28,7 @@ export class AuditWriter {
   readonly #store: Pick<Store, "db" | "log">;
   readonly #queue = new AuditQueue();
   /** Apart from the queue, so that a use counts even if its audit row is dropped. */
-  readonly #uses = new LRUCache<string, UsageTable>({ max: MAX_USES });
+  readonly #uses = new LRUCache<string, Row<"usage">>({ max: MAX_USES });
   readonly #unreported = new Map<string, Drop>();
   readonly #nextId = idMaker();
   readonly #loop = startLoop(() => this.#flush(), { everyMs: FLUSH_MS });
@@ -113,7 +114,7 @@ function asJson(rows: object[]): string {
 }
 
 /** Mending each string costs three times as much, and only a record with a long text or an escape can need it. */
-function recordsAsJson(rows: AuditTable[]): string {
+function recordsAsJson(rows: Row<"audit">[]): string {
   const items = rows.map(({ id, namespace_uid, time, record }) => [id, namespace_uid, time.getTime(), record]);
   const json = JSON.stringify(items);
   const isLong = (value: unknown): boolean => typeof value === "string" && value.length > MAX_TEXT;
@@ -121,7 +122,7 @@ function recordsAsJson(rows: AuditTable[]): string {
   return doubtful ? asJson(items) : json;
 }
 
-async function insertRows(db: Database, rows: AuditTable[]): Promise<void> {
+async function insertRows(db: Database, rows: Row<"audit">[]): Promise<void> {
   await sql`
     insert into audit (id, namespace_uid, time, record)
     select (item ->> 0)::uuid, item ->> 1, to_timestamp((item -> 2)::numeric / 1000), item -> 3
@@ -130,7 +131,7 @@ async function insertRows(db: Database, rows: AuditTable[]): Promise<void> {
 }
 
 /** In the order of the key, so that two replicas cannot deadlock. */
-async function upsertUses(db: Database, uses: UsageTable[]): Promise<void> {
+async function upsertUses(db: Database, uses: Row<"usage">[]): Promise<void> {
   await sql`
     insert into usage select * from jsonb_populate_recordset(null::usage, ${asJson(uses)}::text::jsonb)
     order by namespace_uid, name, user_name, sandbox

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { AuditTable } from "../store/tables/audit.ts";
+import type { Row } from "../store/database.ts";
 
 const CAPACITY = 20_000;
 /** Once the queue is half full, it takes only the rows of a sandbox with fewer than this many waiting. */
@@ -16,11 +16,11 @@ interface Lane {
   waiting: number;
 }
 
-const keyOf = ({ namespace_uid, record }: AuditTable): string => `${namespace_uid} ${record.event} ${record.sandbox}`;
+const keyOf = ({ namespace_uid, record }: Row<"audit">): string => `${namespace_uid} ${record.event} ${record.sandbox}`;
 
 /** The rows that wait for the database, oldest first. No sandbox can take the room of the others. */
 export class AuditQueue {
-  readonly #rows: AuditTable[] = [];
+  readonly #rows: Row<"audit">[] = [];
   /** Each row's lane, and the lanes that have rows. */
   readonly #laneOfRow: Lane[] = [];
   readonly #lanes = new Map<string, Lane>();
@@ -31,7 +31,7 @@ export class AuditQueue {
   }
 
   /** Says why, if the row was not taken. */
-  add(row: AuditTable): Overflow | undefined {
+  add(row: Row<"audit">): Overflow | undefined {
     const key = keyOf(row);
     const lane = this.#lanes.get(key) ?? { key, waiting: 0 };
     if (this.length >= (lane.waiting < SHARE ? CAPACITY : CAPACITY / 2)) return "queue_full";
@@ -42,7 +42,7 @@ export class AuditQueue {
     return undefined;
   }
 
-  peek(count: number): AuditTable[] {
+  peek(count: number): Row<"audit">[] {
     return this.#rows.slice(0, count);
   }
 

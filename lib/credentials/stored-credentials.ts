@@ -1,17 +1,17 @@
-import { type Selectable, sql } from "kysely";
+import { sql } from "kysely";
 import { NAMESPACE_TOPIC } from "../approvals/announce.ts";
 import { formatTarget } from "../approvals/approval.ts";
+import type { Row } from "../store/database.ts";
 import { type Database, fromNow, NOW } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import { nextRevision, REVISION_TOPIC, revise } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
-import type { UserCredentialsTable } from "../store/tables/credentials.ts";
 import { type Owner, ownerKey, type UserCredential } from "./credential.ts";
 
 const TOMBSTONE_MS = 10 * 60_000;
 export const NO_LEASE = { lease: null, lease_until: null };
 
-export type CredentialRow = Pick<Selectable<UserCredentialsTable>, "owner" | "credential" | "revision">;
+export type CredentialRow = Pick<Row<"user_credentials">, "owner" | "credential" | "revision">;
 
 function sealCredential(keyring: Keyring, owner: string, credential: UserCredential): Buffer {
   return keyring.seal(credential, `user_credentials/${owner}`);

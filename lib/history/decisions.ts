@@ -1,15 +1,15 @@
 // Decisions are counted from the approvals themselves: one that is made after its client has left is in no request's record.
-import { type Selectable, sql } from "kysely";
+import { sql } from "kysely";
 import type { Details } from "../approvals/approval.ts";
 import { auditText } from "../audit/rows.ts";
+import type { Row } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
-import type { ApprovalsTable } from "../store/tables/approvals.ts";
 import { addTallies, type Count, TallySheet } from "./tallies.ts";
 
 const BATCH_ROWS = 200;
 
-type Decided = Selectable<ApprovalsTable> & { decided_at: Date };
+type Decided = Row<"approvals"> & { decided_at: Date };
 
 function countOf({ decision, decided_via }: Decided): Count {
   if (decision === "APPROVED") return decided_via === "USER" ? "approved" : "granted";

@@ -1,6 +1,6 @@
+import type { Row } from "../store/database.ts";
 import { type Follower, rowsSince } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
-import type { InjectEntriesTable } from "../store/tables/credentials.ts";
 import type { EntriesOf, InjectEntry } from "./entry.ts";
 import { openEntries, ownerKey } from "./rows.ts";
 
@@ -29,7 +29,7 @@ export class EntryCache implements Follower {
   }
 
   /** One damaged row must not keep the other sandboxes' changes out. */
-  #open(row: Pick<InjectEntriesTable, "owner" | "entries">): InjectEntry[] {
+  #open(row: Pick<Row<"inject_entries">, "owner" | "entries">): InjectEntry[] {
     try {
       return openEntries(this.#store.keyring, row);
     } catch (error) {

@@ -1,5 +1,5 @@
+import type { Row } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
-import type { InjectEntriesTable } from "../store/tables/credentials.ts";
 import type { EntryOwner, InjectEntry } from "./entry.ts";
 
 export function ownerKey({ namespaceUid, sandbox, user }: EntryOwner): string {
@@ -10,6 +10,6 @@ export function sealEntries(keyring: Keyring, owner: string, entries: InjectEntr
   return keyring.seal(entries, `inject_entries/${owner}`);
 }
 
-export function openEntries(keyring: Keyring, row: Pick<InjectEntriesTable, "owner" | "entries">): InjectEntry[] {
+export function openEntries(keyring: Keyring, row: Pick<Row<"inject_entries">, "owner" | "entries">): InjectEntry[] {
   return keyring.open(row.entries, `inject_entries/${row.owner}`);
 }

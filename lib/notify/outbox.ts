@@ -1,6 +1,7 @@
 // The notifications that have yet to be sent. Every change is a conditional write, so any number of replicas may share it.
 import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
+import type { Row } from "../store/database.ts";
 import { type Database, fromNow } from "../store/database.ts";
 import { type Channel, hears } from "./channel.ts";
 
@@ -24,12 +25,8 @@ export interface Notification {
   overdue: boolean;
 }
 
-interface Change {
-  id: string;
-  namespace: string;
-  namespace_uid: string;
+interface Change extends Pick<Row<"approvals">, "id" | "namespace" | "namespace_uid" | "decision"> {
   notified: number;
-  decision: string | null;
   recent: boolean;
 }
 

@@ -2,9 +2,9 @@
 
 import { randomBytes } from "node:crypto";
 import { sql } from "kysely";
+import type { Row } from "../store/database.ts";
 import { type Database, fromNow, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
-import type { SignInsTable } from "../store/tables/credentials.ts";
 
 export type Identity =
   | { via: "oidc"; name: string; groups: string[] }
@@ -13,7 +13,7 @@ export type Identity =
   /** Whoever the token is, for as long as it is valid. Its `party` keeps only its newest links and sessions. */
   | { via: "token"; token: string; party?: string };
 
-type Kind = SignInsTable["kind"];
+type Kind = Row<"sign_ins">["kind"];
 
 export const LIFETIME_MS = { link: 15 * 60_000, session: 12 * 60 * 60_000 };
 export const TOKEN_ROWS = 1000;

@@ -1,44 +1,14 @@
-import { Kysely, PostgresDialect, type PostgresPool, type RawBuilder, sql } from "kysely";
+import { Kysely, PostgresDialect, type PostgresPool, type RawBuilder, type Selectable, sql } from "kysely";
 import type { Log } from "../log.ts";
-import type { ApprovalBodiesTable, ApprovalsTable, GrantsTable, SessionsTable } from "./tables/approvals.ts";
-import type { AuditTable, UsageTable } from "./tables/audit.ts";
-import type {
-  InjectEntriesTable,
-  OAuthAttemptsTable,
-  OAuthClientsTable,
-  SeededAppsTable,
-  SignInsTable,
-  UserCredentialsTable,
-} from "./tables/credentials.ts";
-import type {
-  EncryptionKeyTable,
-  KeyHoldersTable,
-  NamespacesTable,
-  ReplicasTable,
-  RevisionTable,
-  SightingsTable,
-} from "./tables/system.ts";
+import type { ApprovalTables } from "./tables/approvals.ts";
+import type { AuditTables } from "./tables/audit.ts";
+import type { CredentialTables } from "./tables/credentials.ts";
+import type { SystemTables } from "./tables/system.ts";
 
-export interface Tables {
-  encryption_key: EncryptionKeyTable;
-  key_holders: KeyHoldersTable;
-  user_credentials: UserCredentialsTable;
-  oauth_attempts: OAuthAttemptsTable;
-  oauth_clients: OAuthClientsTable;
-  seeded_apps: SeededAppsTable;
-  namespaces: NamespacesTable;
-  replicas: ReplicasTable;
-  sessions: SessionsTable;
-  approvals: ApprovalsTable;
-  approval_bodies: ApprovalBodiesTable;
-  grants: GrantsTable;
-  sign_ins: SignInsTable;
-  inject_entries: InjectEntriesTable;
-  revision: RevisionTable;
-  sightings: SightingsTable;
-  audit: AuditTable;
-  usage: UsageTable;
-}
+export type Tables = ApprovalTables & AuditTables & CredentialTables & SystemTables;
+
+/** A row as a query returns it. */
+export type Row<Table extends keyof Tables> = Selectable<Tables[Table]>;
 
 export type Database = Kysely<Tables>;
 

@@ -5,76 +5,78 @@ export type Decision = "APPROVED" | "REJECTED" | "EXPIRED";
 /** The last three are the ways to expire. */
 export type DecidedVia = "USER" | "SESSION_GRANT" | "PRE_APPROVAL" | "TIMEOUT" | "SESSION_END" | "SHUTDOWN";
 
-export interface SessionsTable {
-  namespace_uid: string;
-  id: string;
-  /** What approvals and grants belong to. It changes when the id is reused, so that the new session inherits nothing. */
-  key: string;
-  user_name: string;
-  /** Targets, each as "Kind/name". */
-  pre_approved: string[];
-  expires_at: Date | null;
-}
+export interface ApprovalTables {
+  sessions: {
+    namespace_uid: string;
+    id: string;
+    /** What approvals and grants belong to. It changes when the id is reused, so that the new session inherits nothing. */
+    key: string;
+    user_name: string;
+    /** Targets, each as "Kind/name". */
+    pre_approved: string[];
+    expires_at: Date | null;
+  };
 
-export interface ApprovalsTable {
-  id: string;
-  namespace: string;
-  namespace_uid: string;
-  sandbox: string;
-  sandbox_uid: string;
-  user_name: string | null;
-  session: string;
-  session_key: string;
-  /** "Kind/name". */
-  target: string;
-  /** For the log: the strictest action, its rule, and the request's method and host. */
-  action: string;
-  rule: string;
-  method: string;
-  host: string | null;
-  /** Covers the request, its target and the rules that it was asked under. */
-  fingerprint: string;
-  /** Sealed `Details`. */
-  details: Uint8Array;
-  /** What grants must hold to cover the approval; null if none can. */
-  scopes: string[] | null;
-  pre_approvable: boolean;
-  /** JSON lists of "user:NAME" and "group:NAME". Whoever is in every list may decide without any right from RBAC. */
-  deciders: ColumnType<string[][], string, never>;
-  /** The tickets of the MCP calls that wait on the approval. A cancelled call loses its ticket. Also its consumer's receipt. */
-  calls: string[];
-  created_at: Generated<Date>;
-  expires_at: Date;
-  decision: Decision | null;
-  decided_via: DecidedVia | null;
-  decided_by: string | null;
-  decided_at: Date | null;
-  reason: string | null;
-  grant_id: string | null;
-  /** When a request was released by the approval, or was told of the rejection. */
-  consumed_at: Date | null;
-}
+  approvals: {
+    id: string;
+    namespace: string;
+    namespace_uid: string;
+    sandbox: string;
+    sandbox_uid: string;
+    user_name: string | null;
+    session: string;
+    session_key: string;
+    /** "Kind/name". */
+    target: string;
+    /** For the log: the strictest action, its rule, and the request's method and host. */
+    action: string;
+    rule: string;
+    method: string;
+    host: string | null;
+    /** Covers the request, its target and the rules that it was asked under. */
+    fingerprint: string;
+    /** Sealed `Details`. */
+    details: Uint8Array;
+    /** What grants must hold to cover the approval; null if none can. */
+    scopes: string[] | null;
+    pre_approvable: boolean;
+    /** JSON lists of "user:NAME" and "group:NAME". Whoever is in every list may decide without any right from RBAC. */
+    deciders: ColumnType<string[][], string, never>;
+    /** The tickets of the MCP calls that wait on the approval. A cancelled call loses its ticket. Also its consumer's receipt. */
+    calls: string[];
+    created_at: Generated<Date>;
+    expires_at: Date;
+    decision: Decision | null;
+    decided_via: DecidedVia | null;
+    decided_by: string | null;
+    decided_at: Date | null;
+    reason: string | null;
+    grant_id: string | null;
+    /** When a request was released by the approval, or was told of the rejection. */
+    consumed_at: Date | null;
+  };
 
-export interface ApprovalBodiesTable {
-  /** The approval's id, a slash, and the part's number from 0. */
-  id: string;
-  approval_id: string;
-  /** Sealed base64. */
-  content: Uint8Array;
-}
+  approval_bodies: {
+    /** The approval's id, a slash, and the part's number from 0. */
+    id: string;
+    approval_id: string;
+    /** Sealed base64. */
+    content: Uint8Array;
+  };
 
-export interface GrantsTable {
-  id: string;
-  namespace_uid: string;
-  session: string;
-  session_key: string;
-  user_name: string | null;
-  target: string;
-  /** For display. The scopes say what is covered. */
-  actions: string[];
-  scopes: string[];
-  approval_id: string;
-  granted_by: string;
-  created_at: Generated<Date>;
-  expires_at: Date;
+  grants: {
+    id: string;
+    namespace_uid: string;
+    session: string;
+    session_key: string;
+    user_name: string | null;
+    target: string;
+    /** For display. The scopes say what is covered. */
+    actions: string[];
+    scopes: string[];
+    approval_id: string;
+    granted_by: string;
+    created_at: Generated<Date>;
+    expires_at: Date;
+  };
 }

@@ -35,19 +35,21 @@ export interface EgressRecord {
   durationMs?: number;
 }
 
-export interface AuditTable {
-  id: string;
-  namespace_uid: string;
-  time: Date;
-  record: EgressRecord;
-}
+export interface AuditTables {
+  audit: {
+    id: string;
+    namespace_uid: string;
+    time: Date;
+    record: EgressRecord;
+  };
 
-/** The last use of a credential by one sandbox. `user_name` is empty for a sandbox without a user. */
-export interface UsageTable {
-  namespace_uid: string;
-  name: string;
-  user_name: string;
-  sandbox: string;
-  host: string;
-  used_at: Date;
+  /** The last use of a credential by one sandbox. `user_name` is empty for a sandbox without a user. */
+  usage: {
+    namespace_uid: string;
+    name: string;
+    user_name: string;
+    sandbox: string;
+    host: string;
+    used_at: Date;
+  };
 }

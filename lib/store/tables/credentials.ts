@@ -1,69 +1,71 @@
 import type { Generated } from "kysely";
 import type { Revision } from "./system.ts";
 
-export interface UserCredentialsTable {
-  owner: string;
-  namespace_uid: string;
-  user_name: string;
-  /** "Kind/name". */
-  target: string;
-  /** A sealed `UserCredential`. An emptied row stays for a while, so that replicas and event streams see the change. */
-  credential: Uint8Array | null;
-  revision: Revision;
-  /** The last revision that was not a refresh, and its time. */
-  connection_revision: Revision;
-  changed_at: Date;
-  /** The scopes that an MCP server has found the connection to lack. */
-  wanted_scopes: Generated<string[]>;
-  /** Who is refreshing the token. */
-  lease: string | null;
-  lease_until: Date | null;
-}
+export interface CredentialTables {
+  user_credentials: {
+    owner: string;
+    namespace_uid: string;
+    user_name: string;
+    /** "Kind/name". */
+    target: string;
+    /** A sealed `UserCredential`. An emptied row stays for a while, so that replicas and event streams see the change. */
+    credential: Uint8Array | null;
+    revision: Revision;
+    /** The last revision that was not a refresh, and its time. */
+    connection_revision: Revision;
+    changed_at: Date;
+    /** The scopes that an MCP server has found the connection to lack. */
+    wanted_scopes: Generated<string[]>;
+    /** Who is refreshing the token. */
+    lease: string | null;
+    lease_until: Date | null;
+  };
 
-export interface OAuthAttemptsTable {
-  /** The digest of the state. */
-  id: string;
-  namespace_uid: string;
-  user_name: string;
-  target: string;
-  /** A sealed `Attempt`. */
-  attempt: Uint8Array;
-  used: Generated<boolean>;
-  expires_at: Date;
-}
+  oauth_attempts: {
+    /** The digest of the state. */
+    id: string;
+    namespace_uid: string;
+    user_name: string;
+    target: string;
+    /** A sealed `Attempt`. */
+    attempt: Uint8Array;
+    used: Generated<boolean>;
+    expires_at: Date;
+  };
 
-export interface OAuthClientsTable {
-  id: string;
-  namespace_uid: string;
-  /** Sealed: a client that Tidegate has registered, or the issuer of one that it was given. */
-  client: Uint8Array;
-  expires_at: Date | null;
-}
+  oauth_clients: {
+    id: string;
+    namespace_uid: string;
+    /** Sealed: a client that Tidegate has registered, or the issuer of one that it was given. */
+    client: Uint8Array;
+    expires_at: Date | null;
+  };
 
-/** The managed apps that a namespace has been given. */
-export interface SeededAppsTable {
-  namespace_uid: string;
-  provider: string;
-}
+  /** The managed apps that a namespace has been given. */
+  seeded_apps: {
+    namespace_uid: string;
+    provider: string;
+  };
 
-/** One row holds all of an owner's entries. An emptied row stays until it is pruned, so that replicas see the change. */
-export interface InjectEntriesTable {
-  owner: string;
-  namespace_uid: string;
-  sandbox: string;
-  entries: Uint8Array;
-  revision: Revision;
-  /** Since when no pod has been that owner. */
-  missing_since: Date | null;
-}
+  /** One row holds all of an owner's entries. An emptied row stays until it is pruned, so that replicas see the change. */
+  inject_entries: {
+    owner: string;
+    namespace_uid: string;
+    sandbox: string;
+    entries: Uint8Array;
+    revision: Revision;
+    /** Since when no pod has been that owner. */
+    missing_since: Date | null;
+  };
 
-export interface SignInsTable {
-  digest: string;
-  kind: "link" | "session";
-  /** Both are set for an identity that a namespace vouches for. A token has its party as the name. */
-  namespace_uid: string | null;
-  user_name: string | null;
-  /** Sealed `Identity`. */
-  identity: Uint8Array;
-  expires_at: Date;
+  sign_ins: {
+    digest: string;
+    kind: "link" | "session";
+    /** Both are set for an identity that a namespace vouches for. A token has its party as the name. */
+    namespace_uid: string | null;
+    user_name: string | null;
+    /** Sealed `Identity`. */
+    identity: Uint8Array;
+    expires_at: Date;
+  };
 }

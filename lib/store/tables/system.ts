@@ -1,56 +1,58 @@
 // What the store keeps about itself: its keys, its replicas and its namespaces.
 import type { ColumnType, Generated, JSONColumnType } from "kysely";
 
-export interface EncryptionKeyTable {
-  only_row: Generated<boolean>;
-  /** The key that new values are sealed under. */
-  id: string;
-  /** Earlier keys that some rows may still need. */
-  retiring: Generated<string[]>;
-  /** Sealed. It outlasts a rotation, because a digest cannot be made again from the row that holds it. */
-  digest_key: Uint8Array;
-}
-
-export interface KeyHoldersTable {
-  process: string;
-  wanted: string;
-  writing: string;
-  seen_at: Date;
-}
-
 /** A bigint column, which pg reads as a string and PGlite as a number. */
 export type Revision = ColumnType<string | number, number | undefined, number>;
 
-export interface RevisionTable {
-  only_row: Generated<boolean>;
-  latest: Revision;
-  /** The last revision that deleted rows. A replica that is behind it reads everything again. */
-  pruned: Revision;
-}
+export interface SystemTables {
+  encryption_key: {
+    only_row: Generated<boolean>;
+    /** The key that new values are sealed under. */
+    id: string;
+    /** Earlier keys that some rows may still need. */
+    retiring: Generated<string[]>;
+    /** Sealed. It outlasts a rotation, because a digest cannot be made again from the row that holds it. */
+    digest_key: Uint8Array;
+  };
 
-export interface ReplicasTable {
-  name: string;
-  serving: JSONColumnType<Record<string, string>>;
-  revision: Revision;
-  seen_at: Date;
-}
+  key_holders: {
+    process: string;
+    wanted: string;
+    writing: string;
+    seen_at: Date;
+  };
 
-export interface SightingsTable {
-  id: string;
-  pod_uids: string[];
-  identity: string;
-  seen_by: Generated<string[]>;
-  asked_at: Generated<Date>;
-}
+  revision: {
+    only_row: Generated<boolean>;
+    latest: Revision;
+    /** The last revision that deleted rows. A replica that is behind it reads everything again. */
+    pruned: Revision;
+  };
 
-export interface NamespacesTable {
-  uid: string;
-  name: string;
-  /** The UID of Tidegate's own namespace when this one was last seen. Another one means a restored database. */
-  installation: string;
-  /** The UID that it had before it was first adopted. */
-  first_uid: string | null;
-  /** Since when its own installation has found it deleted. */
-  missing_since: Date | null;
-  checked_at: Generated<Date>;
+  replicas: {
+    name: string;
+    serving: JSONColumnType<Record<string, string>>;
+    revision: Revision;
+    seen_at: Date;
+  };
+
+  sightings: {
+    id: string;
+    pod_uids: string[];
+    identity: string;
+    seen_by: Generated<string[]>;
+    asked_at: Generated<Date>;
+  };
+
+  namespaces: {
+    uid: string;
+    name: string;
+    /** The UID of Tidegate's own namespace when this one was last seen. Another one means a restored database. */
+    installation: string;
+    /** The UID that it had before it was first adopted. */
+    first_uid: string | null;
+    /** Since when its own installation has found it deleted. */
+    missing_since: Date | null;
+    checked_at: Generated<Date>;
+  };
 }
