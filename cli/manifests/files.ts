@@ -2,6 +2,7 @@
 import { createReadStream } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { readUpTo } from "../../lib/async/read-up-to.ts";
 import type { Diagnostic } from "./diagnostic.ts";
 
 export interface ManifestFile {
@@ -31,14 +32,9 @@ const CAUSES: Record<string, string> = {
 };
 
 async function textOf(stream: AsyncIterable<Buffer>): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of stream) {
-    bytes += chunk.length;
-    if (bytes > MAX_FILE_MIB * 2 ** 20) throw new Error(`it is larger than ${MAX_FILE_MIB} MiB; split it`);
-    chunks.push(chunk);
-  }
-  return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+  const bytes = await readUpTo(stream, MAX_FILE_MIB * 2 ** 20);
+  if (!bytes) throw new Error(`it is larger than ${MAX_FILE_MIB} MiB; split it`);
+  return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
 }
 
 /** Returns a function that reads the paths as they are now. Pipes are read once, and files only when they change. */

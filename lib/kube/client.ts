@@ -6,6 +6,7 @@ import { buffer, text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { checkServerIdentity } from "node:tls";
 import { KubeConfig } from "@kubernetes/client-node";
+import { readUpTo } from "../async/read-up-to.ts";
 import { type Collection, type KubeObject, type Place, pathOf } from "./objects.ts";
 
 const TIMEOUT_MS = 15_000;
@@ -115,7 +116,7 @@ export class KubeClient {
     let next: string | undefined;
     for (let limit = PAGE_OBJECTS, more = true; more; ) {
       const response = await this.open({ ...call, query: { ...call.query, limit: `${limit}`, continue: next } });
-      const body = await bodyOf(response, limit > 1 ? PAGE_BYTES : Infinity);
+      const body = await readUpTo(response, limit > 1 ? PAGE_BYTES : Infinity);
       if (!body) {
         limit = Math.ceil(limit / 8);
         continue;
@@ -225,18 +226,6 @@ export class KubeClient {
       outgoing.end(content);
     });
   }
-}
-
-/** Undefined if it is longer than `maxBytes`. */
-async function bodyOf(response: IncomingMessage, maxBytes: number): Promise<Buffer | undefined> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    bytes += chunk.length;
-    if (bytes > maxBytes) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }
 
 function parse<T>(body: Buffer): T {

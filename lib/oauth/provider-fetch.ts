@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
+import { readUpTo } from "../async/read-up-to.ts";
 import { createGuard, type Guard, type GuardOptions, type Permit, type Route } from "../destination/guard.ts";
 import { parseAuthority } from "../destination/host.ts";
 import { formatEndpoint } from "../endpoint.ts";
@@ -87,14 +88,9 @@ async function exchange(socket: Socket, url: URL, call: Call, signal: AbortSigna
   sent.setHeader("host", url.host);
   sent.on("error", () => {}).end(call.body === undefined ? undefined : String(call.body));
   const [answer] = (await once(sent, "response", { signal })) as [IncomingMessage];
-  const chunks: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of call.headOnly ? [] : answer.iterator()) {
-    length += chunk.length;
-    if (length > MAX_ANSWER_BYTES) throw new ProviderError(`${url.host} sent more than ${MAX_ANSWER_BYTES / 1024} KiB`);
-    chunks.push(chunk);
-  }
-  return new Response(length > 0 ? Buffer.concat(chunks) : null, {
+  const body = call.headOnly ? Buffer.alloc(0) : await readUpTo(answer, MAX_ANSWER_BYTES);
+  if (!body) throw new ProviderError(`${url.host} sent more than ${MAX_ANSWER_BYTES / 1024} KiB`);
+  return new Response(body.length > 0 ? new Uint8Array(body) : null, {
     status: answer.statusCode,
     headers: Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]),
   });
