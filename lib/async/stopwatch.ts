@@ -3,14 +3,9 @@ import { readFileSync } from "node:fs";
 /** Linux counts in hundredths of a second. Where there is no /proc, all time counts. */
 function userMsOf(pid: number): number {
   try {
+    const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
     // The 14th field. The second is the command, which may hold spaces.
-    return (
-      Number(
-        readFileSync(`/proc/${pid}/stat`, "latin1")
-          .replace(/^.*\) /s, "")
-          .split(" ")[11],
-      ) * 10
-    );
+    return Number(stat.replace(/^.*\) /s, "").split(" ")[11]) * 10;
   } catch {
     return performance.now();
   }

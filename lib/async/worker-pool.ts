@@ -49,10 +49,9 @@ export class WorkerPool {
   }
 
   /** Resolves to the result as `v8.serialize` wrote it, so that the caller can weigh it before unpacking it. */
-  async run(job: Job, deadlineMs: number, namespace: string, member?: string): Promise<Buffer> {
+  run(job: Job, deadlineMs: number, namespace: string, member?: string): Promise<Buffer> {
     const { idleMs, cpuTime } = this.#options;
-    const leave = await this.#queue.enter(namespace, member);
-    try {
+    const work = async (): Promise<Buffer> => {
       const [idle] = this.#idle.keys();
       const worker = idle ?? (await this.#start());
       this.#unlist(worker);
@@ -62,9 +61,8 @@ export class WorkerPool {
       this.#idle.set(worker, idleMs ? setTimeout(() => this.#retire(worker), idleMs).unref() : undefined);
       if (typeof reply === "string") throw new WorkerFailed("exception", reply);
       return reply;
-    } finally {
-      leave();
-    }
+    };
+    return this.#queue.take(namespace, undefined, work, member);
   }
 
   close(): void {

@@ -179,13 +179,8 @@ export class UserTokens {
   #insist(write: () => Promise<unknown>, gaveUp?: () => void): void {
     const retry = async (): Promise<void> => {
       for (; performance.now() < this.#giveUpAt; await delay(RETRY_MS)) {
-        if (
-          await write().then(
-            () => true,
-            () => false,
-          )
-        )
-          return;
+        const [{ status }] = await Promise.allSettled([write()]);
+        if (status === "fulfilled") return;
       }
       gaveUp?.();
     };

@@ -1,4 +1,4 @@
-import { EventEmitter } from "node:events";
+import { EventEmitter, once } from "node:events";
 import { canonicalAddress } from "../destination/host.ts";
 import type { Sandbox } from "./sandbox.ts";
 
@@ -59,20 +59,11 @@ export class SandboxIndex extends EventEmitter<{ change: [uid: string] }> {
   }
 
   /** As `identify`, but gives the watch a moment to name a new pod, or to drop the one whose address it took. */
-  awaitIdentity(address: string, waitMs: number): Promise<Identity> {
-    return new Promise((resolve) => {
-      const finish = (): void => {
-        clearTimeout(timer);
-        this.off("change", look);
-        resolve(this.identify(address));
-      };
-      const look = (): void => {
-        if (this.identify(address).kind === "sandbox") finish();
-      };
-      const timer = setTimeout(finish, waitMs);
-      this.on("change", look);
-      look();
-    });
+  async awaitIdentity(address: string, waitMs: number): Promise<Identity> {
+    const signal = AbortSignal.timeout(waitMs);
+    while (this.identify(address).kind !== "sandbox" && !signal.aborted)
+      await once(this, "change", { signal }).catch(() => {});
+    return this.identify(address);
   }
 
   #forget(uid: string): boolean {
