@@ -105,7 +105,7 @@ function rowFor(keyring: Keyring, { asked, session, deadline, tickets }: Entry):
     action: storable(strictest.id),
     rule: strictest.rule,
     method: storable(request.method),
-    host: URL.canParse(request.url) ? new URL(request.url).hostname : null,
+    host: URL.parse(request.url)?.hostname ?? null,
     fingerprint: keyring.digest([asked.fingerprint, formatTarget(target), rules]),
     scopes: grantable ? needed.map(({ scope, rule, approvers }) => keyring.digest([scope, rule, approvers])) : null,
     pre_approvable: grantable && needed.every(({ approvers }) => approvers.length === 0),

@@ -80,7 +80,7 @@ async function closeWhenStale(connection: NatsConnection): Promise<void> {
 
 /** The client takes only the host and port from a URL. */
 function connectionOptions(text: string): ConnectionOptions {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const url = URL.parse(text);
   if (!url?.host || !["nats:", "tls:"].includes(url.protocol))
     throw new Error("The NATS URL must look like nats://HOST:4222, or tls://HOST:4222 to require TLS.");
   const user = decodeURIComponent(url.username);

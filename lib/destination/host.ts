@@ -22,7 +22,7 @@ export function canonicalHost(text: string): string | undefined {
   const name = text.toLowerCase().replace(/\.$/, "");
   if (!NAME.test(name)) return undefined;
   if (!ENDS_IN_NUMBER.test(name)) return name;
-  return URL.canParse(`http://${name}`) ? new URL(`http://${name}`).hostname : undefined;
+  return URL.parse(`http://${name}`)?.hostname;
 }
 
 /** Reads HOST[:PORT], as in a CONNECT target or a Host header. */

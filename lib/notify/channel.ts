@@ -46,7 +46,7 @@ function whatIsWrong(data: Record<string, string>, allowed: string[]): string | 
   const unknown = Object.keys(data).find((key) => !allowed.includes(key));
   if (unknown)
     return `it cannot have the key "${unknown}"${suggestion(unknown, allowed) || `; it takes ${allowed.join(", ")}`}`;
-  const url = URL.canParse(data.url ?? "") ? new URL(data.url ?? "") : undefined;
+  const url = URL.parse(data.url ?? "");
   if (data.url && !(url && /^https?:$/.test(url.protocol) && !url.username && !url.password))
     return "url must start with https://, and hold no user name or password";
   const weak = ["secret", "previousSecret"].find((key) => data[key] && !signingKey(data[key]));

@@ -43,7 +43,7 @@ export function eventOf(type: EventType, approval: Approval, consoleUrl: string 
         .map(({ id, description, rule, approvers }) => ({ id: clip(id), description, rule, approvers })),
       moreActions: Math.max(asked.length - MAX_ACTIONS, 0),
       method: request.method,
-      host: URL.canParse(request.url) ? new URL(request.url).hostname : null,
+      host: URL.parse(request.url)?.hostname ?? null,
       expiresAt,
       url: consoleUrl ? `${consoleUrl}/approvals/${namespace}/${id}` : null,
       ...(decided && { decision, decidedVia, decidedBy }),

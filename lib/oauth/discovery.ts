@@ -43,16 +43,13 @@ async function firstDocument(
 
 /** A server must not get a token that was meant for another, so the resource is its URL or one above it. */
 function covers(resource: string, url: URL): boolean {
-  if (!URL.canParse(resource)) return false;
-  const { origin, pathname } = new URL(resource);
-  return origin === url.origin && `${url.pathname}/`.startsWith(pathname.replace(/\/?$/, "/"));
+  const named = URL.parse(resource);
+  return named?.origin === url.origin && `${url.pathname}/`.startsWith(named.pathname.replace(/\/?$/, "/"));
 }
 
 /** A browser is sent to one of these, so none may be a script. Only a plain-HTTP server may name plain HTTP. */
 function isEndpoint(value: unknown, server: URL): value is string {
-  return (
-    typeof value === "string" && URL.canParse(value) && ["https:", server.protocol].includes(new URL(value).protocol)
-  );
+  return typeof value === "string" && ["https:", server.protocol].includes(URL.parse(value)?.protocol ?? "");
 }
 
 export async function discover(fetch: ProviderFetch, serverUrl: string, pinnedIssuer?: string): Promise<Discovery> {

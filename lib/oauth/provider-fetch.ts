@@ -102,7 +102,7 @@ export function providerFetch(network: Network, tenant: Tenant, target: Target):
 
 export function guardedFetch(network: Network, permitsOf: (origin: Origin) => Permit[]): ProviderFetch {
   return async (text, call = {}) => {
-    const url = URL.canParse(text) ? new URL(text) : undefined;
+    const url = URL.parse(text);
     const scheme = url?.protocol === "http:" ? "http" : "https";
     const endpoint = url?.protocol === `${scheme}:` && parseAuthority(url.host, DEFAULT_PORTS[scheme]);
     if (!url || !endpoint) throw new ProviderError("the provider names an endpoint that is no HTTP URL");
