@@ -29,27 +29,23 @@ function small(decode: typeof zlib.gunzipSync): Coding["decodeSmall"] {
 }
 
 const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH, BROTLI_PARAM_QUALITY, BROTLI_PARAM_LGWIN } = zlib.constants;
-const ZLIB_BYTES = 256 * 1024;
-const gzip = {
-  memoryBytes: ZLIB_BYTES,
-  decoder: zlib.createGunzip,
-  encoder: () => zlib.createGzip({ level: 1, flush: Z_SYNC_FLUSH }),
-  decodeSmall: small(zlib.gunzipSync),
-};
+
+function zlibCoding(
+  decoder: Coding["decoder"],
+  encode: typeof zlib.createGzip,
+  decode: typeof zlib.gunzipSync,
+): Coding {
+  const encoder = (): Transform => encode({ level: 1, flush: Z_SYNC_FLUSH });
+  return { memoryBytes: 256 * 1024, decoder, encoder, decodeSmall: small(decode) };
+}
+
+const gzip = zlibCoding(zlib.createGunzip, zlib.createGzip, zlib.gunzipSync);
 
 /** The content codings that the gate can read. */
 export const CODINGS = new Map<string, Coding>([
   ["gzip", gzip],
   ["x-gzip", gzip],
-  [
-    "deflate",
-    {
-      memoryBytes: ZLIB_BYTES,
-      decoder: zlib.createInflate,
-      encoder: () => zlib.createDeflate({ level: 1, flush: Z_SYNC_FLUSH }),
-      decodeSmall: small(zlib.inflateSync),
-    },
-  ],
+  ["deflate", zlibCoding(zlib.createInflate, zlib.createDeflate, zlib.inflateSync)],
   [
     "br",
     {

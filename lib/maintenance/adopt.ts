@@ -27,28 +27,27 @@ function superseded(table: keyof typeof SAME, from: string, to: string): RawBuil
     select from ${sql.table(table)} later where later.namespace_uid = ${to} and ${sql.join(same, sql` and `)})`;
 }
 
-async function count(db: Database, rows: RawBuilder<unknown>): Promise<number> {
-  return (await sql<{ count: number }>`select count(*)::float8 as count ${rows}`.execute(db)).rows[0]?.count ?? 0;
-}
-
 /** By table, without the zeros. */
-export async function countRows(db: Database, uid: string): Promise<Record<string, number>> {
+async function countIn<Table extends string>(
+  db: Database,
+  tables: Table[],
+  rowsOf: (table: Table) => RawBuilder<unknown>,
+): Promise<Record<string, number>> {
   const counts: Record<string, number> = {};
-  for (const table of NAMESPACED) {
-    const rows = await count(db, sql`from ${sql.table(table)} where namespace_uid = ${uid}`);
-    if (rows > 0) counts[table] = rows;
+  for (const table of tables) {
+    const { rows } = await sql<{ count: number }>`select count(*)::float8 as count ${rowsOf(table)}`.execute(db);
+    if (rows[0]?.count) counts[table] = rows[0].count;
   }
   return counts;
+}
+
+export function countRows(db: Database, uid: string): Promise<Record<string, number>> {
+  return countIn(db, NAMESPACED, (table) => sql`from ${sql.table(table)} where namespace_uid = ${uid}`);
 }
 
 /** The old rows that would be dropped, because the new UID has its own. */
-export async function countSuperseded(db: Database, from: string, to: string): Promise<Record<string, number>> {
-  const counts: Record<string, number> = {};
-  for (const table of MERGED) {
-    const rows = await count(db, superseded(table, from, to));
-    if (rows > 0) counts[table] = rows;
-  }
-  return counts;
+export function countSuperseded(db: Database, from: string, to: string): Promise<Record<string, number>> {
+  return countIn(db, MERGED, (table) => superseded(table, from, to));
 }
 
 /** Call it in a transaction. It rejects, to roll that back, if a row does not open. */
@@ -77,12 +76,9 @@ async function moveHistory(db: Database, { from, to }: Adoption): Promise<void> 
     update notifications set channel = ${to.uid} || substr(channel, ${from.length + 1}::int)
     where starts_with(channel, ${`${from}/`})`.execute(db);
   for (const table of [...HISTORY, "oauth_clients"]) await move(db, table, { from, to });
-  const tallies = await readTallies(db, from);
+  const tallies = (await readTallies(db, from)).map((tally) => ({ ...tally, namespace_uid: to.uid }));
   await sql`delete from tallies where namespace_uid = ${from}`.execute(db);
-  await addTallies(
-    db,
-    tallies.map((tally) => ({ ...tally, namespace_uid: to.uid })),
-  );
+  await addTallies(db, tallies);
 }
 
 async function moveCredentials(

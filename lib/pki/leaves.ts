@@ -28,14 +28,14 @@ function largestGroup(entries: Entry[], by: "namespace" | "sandboxUid"): Entry[]
 
 /** The certificates that the gate shows to sandboxes. Their keys never leave memory. */
 export class Leaves {
-  readonly #authority: Authority;
+  readonly authority: Authority;
   readonly #now: () => Date;
   readonly #capacity: number;
   /** The least recently used comes first. */
   readonly #entries = new Map<string, Entry>();
 
   constructor(authority: Authority, options: { now?: () => Date; capacity?: number } = {}) {
-    this.#authority = authority;
+    this.authority = authority;
     this.#now = options.now ?? (() => new Date());
     this.#capacity = options.capacity ?? MAX_HOSTS;
   }
@@ -56,7 +56,7 @@ export class Leaves {
       namespace,
       // Callers who arrive during the mint share it.
       renewAt: Number.POSITIVE_INFINITY,
-      context: mint(() => issueLeaf(this.#authority, [host], now)).then(({ cert, key, notAfter }) => {
+      context: mint(() => issueLeaf(this.authority, [host], now)).then(({ cert, key, notAfter }) => {
         entry.renewAt = (now.getTime() + notAfter.getTime()) / 2;
         // Two tickets for each handshake cost more than a resumed one would save, which is one P-256 signature.
         return createSecureContext({ cert, key, secureOptions: constants.SSL_OP_NO_TICKET });

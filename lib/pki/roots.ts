@@ -47,21 +47,15 @@ function parse(text: string): StoredRoot[] {
   throw new Error(`The CA cannot be used: its ${ROOTS_FILE} is missing, cut short or damaged.`);
 }
 
-interface Signer {
-  authority: Authority;
-  leaves: Leaves;
-}
-
 /** The chain ends in the root, since Chromium's SPKI flag matches only what a server sends. */
-function signerOf(own: Authority): Signer {
-  const authority = { ...own, chain: own.chain + own.root };
-  return { authority, leaves: new Leaves(authority) };
+function signerOf(own: Authority): Leaves {
+  return new Leaves({ ...own, chain: own.chain + own.root });
 }
 
 export class Roots {
   readonly all: readonly Root[];
   readonly newest: Root;
-  readonly #byGeneration: Map<string, Signer>;
+  readonly #byGeneration: Map<string, Leaves>;
 
   private constructor(all: Root[]) {
     this.all = all;
@@ -98,7 +92,7 @@ export class Roots {
   }
 
   /** Every bundle since the oldest root was made holds it. */
-  #forAnyone(now: Date): Signer {
+  #forAnyone(now: Date): Leaves {
     const signer = [...this.#byGeneration.values()].find(({ authority }) => authority.notAfter > now);
     if (signer) return signer;
     throw new Error(`The CA cannot be used: it expired at ${this.newest.authority.notAfter.toISOString()}.`);
@@ -108,7 +102,7 @@ export class Roots {
   async contextFor(host: string, generation = "", minter?: Minter): Promise<SecureContext> {
     const now = new Date();
     const own = this.#byGeneration.get(generation);
-    return (own && own.authority.notAfter > now ? own : this.#forAnyone(now)).leaves.contextFor(host, minter);
+    return (own && own.authority.notAfter > now ? own : this.#forAnyone(now)).contextFor(host, minter);
   }
 
   /** A certificate for a server of Tidegate's own, whose callers may have read the bundle at any time. */

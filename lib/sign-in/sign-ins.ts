@@ -1,9 +1,9 @@
 // One-time links and browser sessions. They are rows, so every replica knows them, and a row holds only a secret's digest.
 
 import { randomBytes } from "node:crypto";
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import type { Row } from "../store/database.ts";
-import { type Database, fromNow, NOW } from "../store/database.ts";
+import { fromNow, NOW } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 
 export type Identity =
@@ -48,32 +48,19 @@ export async function issue(
   return { secret, expiresAt: expires_at };
 }
 
+const unexpired = (digest: string): RawBuilder<boolean> => sql`digest = ${digest} and expires_at > now()`;
+
 export async function lookUp({ db, keyring }: Store, kind: Kind, secret: string): Promise<Identity | undefined> {
   const digest = keyring.digest([kind, secret]);
-  const row = await db
-    .selectFrom("sign_ins")
-    .select("identity")
-    .where("digest", "=", digest)
-    .where("expires_at", ">", NOW)
-    .executeTakeFirst();
+  const row = await db.selectFrom("sign_ins").select("identity").where(unexpired(digest)).executeTakeFirst();
   return row && keyring.open<Identity>(row.identity, `sign_ins/${digest}`);
 }
 
 /** Ends a link or a session. Of any number of racing calls, one gets the identity. */
 export async function useUp({ db, keyring }: Store, kind: Kind, secret: string): Promise<Identity | undefined> {
   const digest = keyring.digest([kind, secret]);
-  const row = await db
-    .deleteFrom("sign_ins")
-    .where("digest", "=", digest)
-    .where("expires_at", ">", NOW)
-    .returning("identity")
-    .executeTakeFirst();
+  const row = await db.deleteFrom("sign_ins").where(unexpired(digest)).returning("identity").executeTakeFirst();
   return row && keyring.open<Identity>(row.identity, `sign_ins/${digest}`);
-}
-
-/** Ends the links that a namespace made for a user, and the sessions that came of them. */
-export async function eraseSignIns(db: Database, namespaceUid: string, user: string): Promise<void> {
-  await db.deleteFrom("sign_ins").where("namespace_uid", "=", namespaceUid).where("user_name", "=", user).execute();
 }
 
 /** The secret is in the fragment, which is sent to no server: a preview that fetches the link learns and spends nothing. */
