@@ -1,19 +1,16 @@
 // Leader election on a Lease, by client-go's rules: a write succeeds only on the version that was read, and a lease
 // has run out when it has not changed for its duration by our own clock, so clocks need not agree.
-import { setMaxListeners } from "node:events";
+import { once, setMaxListeners } from "node:events";
+import type { V1LeaseSpec } from "@kubernetes/client-node";
+import { startLoop } from "../async/loop.ts";
 import { type Call, ignoring } from "./client.ts";
 import type { Kube } from "./kube.ts";
 import { type KubeObject, LEASES, pathOf } from "./objects.ts";
-import { pause, reasonOf } from "./retry.ts";
+import { reasonOf } from "./retry.ts";
 
 interface Lease extends KubeObject {
-  spec?: {
-    holderIdentity?: string;
-    leaseDurationSeconds?: number;
-    acquireTime?: string;
-    renewTime?: string;
-    leaseTransitions?: number;
-  };
+  /** The library's times are Dates, which lack the digits that the API server wants. */
+  spec?: Omit<V1LeaseSpec, "acquireTime" | "renewTime"> & { acquireTime?: string; renewTime?: string };
 }
 
 export interface ElectionOptions {
@@ -51,19 +48,23 @@ export class Election {
 
   async #run(): Promise<void> {
     const { log, signal } = this.#kube;
-    while (!signal.aborted) {
-      const started = performance.now();
-      try {
-        if (await this.#claim()) this.#leadFrom(started);
-        this.#failing = undefined;
-      } catch (error) {
-        this.#failing = { since: this.#failing?.since ?? started, reason: reasonOf(error) };
-        log.warn({ event: "election_failed", reason: this.#failing.reason });
-      }
-      await pause(this.#leaseMs / 8, signal);
-    }
+    const failed = (error: Error): void => log.warn({ event: "election_failed", reason: reasonOf(error) });
+    const loop = startLoop(() => this.#campaign(), { everyMs: this.#leaseMs / 8, atOnce: true, signal, failed });
+    if (!signal.aborted) await once(signal, "abort");
+    await loop.stop();
     this.#stepDown();
-    await this.#release().catch((error) => log.warn({ event: "election_failed", reason: reasonOf(error) }));
+    await this.#release().catch(failed);
+  }
+
+  async #campaign(): Promise<void> {
+    const started = performance.now();
+    try {
+      if (await this.#claim()) this.#leadFrom(started);
+      this.#failing = undefined;
+    } catch (error) {
+      this.#failing = { since: this.#failing?.since ?? started, reason: reasonOf(error) };
+      throw error;
+    }
   }
 
   /** Takes or renews the lease, and says whether that worked. */
