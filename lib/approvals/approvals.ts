@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import { FairQueue } from "../async/fair-queue.ts";
 import { type Loop, startLoop } from "../async/loop.ts";
+import { logDatabaseError } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
 import { Parking, POLL_MS } from "./parking.ts";
@@ -94,7 +95,7 @@ export class Approvals {
       }
       return true;
     } catch (error) {
-      log.warn({ event: "database_error", during: "cancel", reason: (error as Error).message });
+      logDatabaseError(log, "cancel", error as Error);
       return false;
     }
   }

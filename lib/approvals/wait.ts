@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import type { FairQueue } from "../async/fair-queue.ts";
-import { fromNow } from "../store/database.ts";
+import { fromNow, logDatabaseError } from "../store/database.ts";
 import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
 import { BacklogFull } from "./backlog.ts";
@@ -88,7 +88,7 @@ export class Wait {
         if (signal.aborted) break;
         if (error instanceof BacklogFull) return { outcome: "backlog_full" };
         if (!this.#approval) throw error;
-        this.#store.log.warn({ event: "database_error", during: "wait", reason: (error as Error).message });
+        logDatabaseError(this.#store.log, "wait", error as Error);
         await delay(POLL_MS, undefined, { signal }).catch(() => {});
       }
     }

@@ -5,6 +5,7 @@ import type { PostgresPool, PostgresPoolClient } from "kysely";
 import pg from "pg";
 import { startLoop } from "../async/loop.ts";
 import type { Log } from "../log.ts";
+import { logDatabaseError } from "./database.ts";
 import { DatabaseDown } from "./database-down.ts";
 
 /** Silence is counted in ticks and not by the clock, so that a stall of this process is not blamed on the server. */
@@ -86,7 +87,7 @@ export class WatchedPool implements PostgresPool {
     if (this.#waiting.size === 0 && this.#silentTicks < DOWN_TICKS) this.#silentTicks = 0;
     else if (++this.#silentTicks % PROBE_TICKS === 0) void this.#probe();
     if (this.#silentTicks !== DOWN_TICKS) return;
-    this.#log.warn({ event: "database_error", during: "probe", reason: silence().message });
+    logDatabaseError(this.#log, "probe", silence());
     for (const fail of this.#waiting) fail(silence());
     this.#hangUp();
   }
