@@ -38,7 +38,8 @@ export class Wait {
     this.#queue = queue;
     this.tickets = request.calls.map((call) => issueTicket(store.keyring, request, call));
     this.#after(request.timeoutSeconds * 1000 + CONFIRM_MS, () => this.giveUp());
-    this.answer = Promise.race([this.#interruption(), this.#run(request)]).finally(() => {
+    const interruption = once(this.#over.signal, "abort").then(() => this.#interrupted());
+    this.answer = Promise.race([interruption, this.#run(request)]).finally(() => {
       for (const timer of this.#timers) clearTimeout(timer);
     });
   }
@@ -55,11 +56,6 @@ export class Wait {
     this.#shuttingDown = true;
     this.#after(CONFIRM_MS, () => this.giveUp());
     this.#wake();
-  }
-
-  async #interruption(): Promise<Answer> {
-    await once(this.#over.signal, "abort");
-    return this.#interrupted();
   }
 
   #interrupted(): Answer {

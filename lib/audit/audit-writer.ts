@@ -25,6 +25,8 @@ interface Drop {
 
 /** Writes records to the audit and usage tables in batches. While the database is down, they wait in memory. */
 export class AuditWriter {
+  /** How many records have not reached the table, and never will. */
+  dropped = 0;
   readonly #store: Pick<Store, "db" | "log">;
   readonly #queue = new AuditQueue();
   /** Apart from the queue, so that a use counts even if its audit row is dropped. */
@@ -34,15 +36,9 @@ export class AuditWriter {
   readonly #loop = startLoop(() => this.#flush(), { everyMs: FLUSH_MS });
   #usesDue = 0;
   #failing = false;
-  #dropped = 0;
 
   constructor(store: Pick<Store, "db" | "log">) {
     this.#store = store;
-  }
-
-  /** How many records have not reached the table, and never will. */
-  get dropped(): number {
-    return this.#dropped;
   }
 
   readonly audit: Audit = (record, namespace_uid) => {
@@ -88,10 +84,7 @@ export class AuditWriter {
   async #flushUses(): Promise<void> {
     const uses = [...this.#uses.entries()];
     if (uses.length === 0) return;
-    await upsertUses(
-      this.#store.db,
-      uses.map(([, use]) => use),
-    );
+    await upsertUses(this.#store.db, [...this.#uses.values()]);
     for (const [key, use] of uses) if (this.#uses.peek(key) === use) this.#uses.delete(key);
     this.#usesDue = performance.now() + Math.min(uses.length * USE_MS, LONGEST_USES_MS);
   }
@@ -99,12 +92,12 @@ export class AuditWriter {
   #drop({ namespace, sandbox }: EgressRecord, reason: Drop["reason"]): void {
     const key = `${reason} ${namespace} ${sandbox}`;
     this.#unreported.set(key, { namespace, sandbox, reason, count: (this.#unreported.get(key)?.count ?? 0) + 1 });
-    this.#dropped++;
+    this.dropped++;
   }
 
   #reportDrops(): void {
     for (const drop of this.#unreported.values())
-      this.#store.log.warn({ event: "audit_dropped", ...drop, total: this.#dropped });
+      this.#store.log.warn({ event: "audit_dropped", ...drop, total: this.dropped });
     this.#unreported.clear();
   }
 }

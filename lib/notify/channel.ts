@@ -57,13 +57,8 @@ function whatIsWrong(data: Record<string, string>, allowed: string[]): string | 
   return undefined;
 }
 
-function readChannel(secret: ChannelSecret, tenant: Tenant | undefined): { channel?: Channel; fault?: ChannelFault } {
+function readChannel(secret: ChannelSecret, kind: Channel["kind"], tenant?: Tenant): [Channel, ChannelFault?] {
   const { namespace, name } = secret;
-  const kind = secret.labels[LABELS.notify];
-  if (kind !== "webhook" && kind !== "slack") {
-    const message = `the label ${LABELS.notify} must be webhook or slack`;
-    return { fault: { namespace, name, incomplete: false, message } };
-  }
   const data = Object.fromEntries(Object.entries(secret.data).map(([key, value]) => [key, tidy(value).trim()]));
   const wrong = whatIsWrong(data, [...KEYS[kind], ...(tenant ? [] : ["namespaces"])]);
   const missing = KEYS[kind].find((key) => key !== "previousSecret" && !data[key]);
@@ -74,7 +69,7 @@ function readChannel(secret: ChannelSecret, tenant: Tenant | undefined): { chann
     namespaces: data.namespaces?.split(/[\s,]+/),
     signingKeys: [data.secret, data.previousSecret].flatMap((text) => signingKey(text ?? "") ?? []),
   };
-  return { channel, fault: message ? { namespace, name, incomplete: !wrong, message } : undefined };
+  return message ? [channel, { namespace, name, incomplete: !wrong, message }] : [channel];
 }
 
 /** Those in `platform`, which is Tidegate's own namespace, hear of every tenant. Any other hears only of its own. */
@@ -89,15 +84,17 @@ export function readChannels(
   const labelled = secrets.filter(({ labels }) => labels[LABELS.notify] !== undefined);
   for (const secret of labelled.sort((one, other) => (one.name < other.name ? -1 : 1))) {
     const { namespace, name } = secret;
+    const kind = secret.labels[LABELS.notify];
     const refuse = (message: string): number => faults.push({ namespace, name, incomplete: false, message });
     const tenant = namespace === platform ? undefined : tenantOf(namespace);
     const count = (counts.get(namespace) ?? 0) + 1;
     counts.set(namespace, count);
     if (namespace !== platform && !tenant) refuse("its namespace is not enabled");
     else if (tenant && count > MAX_CHANNELS) refuse(`a namespace may have ${MAX_CHANNELS} channels; delete one`);
+    else if (kind !== "webhook" && kind !== "slack") refuse(`the label ${LABELS.notify} must be webhook or slack`);
     else {
-      const { channel, fault } = readChannel(secret, tenant);
-      if (channel) channels.push(channel);
+      const [channel, fault] = readChannel(secret, kind, tenant);
+      channels.push(channel);
       if (fault) faults.push(fault);
     }
   }

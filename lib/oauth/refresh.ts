@@ -4,21 +4,14 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { sql } from "kysely";
 import { formatTarget } from "../approvals/approval.ts";
-import {
-  hasExpired,
-  isDue,
-  lifetime,
-  type OAuthGrant,
-  type Owner,
-  type UserCredential,
-} from "../credentials/credential.ts";
+import { hasExpired, isDue, lifetime, type OAuthGrant, type UserCredential } from "../credentials/credential.ts";
 import { CredentialCache, type Held } from "../credentials/credential-cache.ts";
 import { NO_LEASE, swapCredential } from "../credentials/stored-credentials.ts";
-import type { OAuthConfig } from "../policy/model/credential-config.ts";
 import { fromNow } from "../store/database.ts";
 import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
-import { CALL_TIMEOUT_MS, ProviderError, type ProviderFetch } from "./provider-fetch.ts";
+import type { Connectable } from "./connectable.ts";
+import { CALL_TIMEOUT_MS, ProviderError } from "./provider-fetch.ts";
 import { type Failure, SingleFlight } from "./single-flight.ts";
 import { endsGrant, FlawedAnswer, requestTokens } from "./token.ts";
 
@@ -29,13 +22,10 @@ const ABANDONED = "abandoned";
 const POLL_MS = 100;
 const RETRY_MS = 500;
 
-export interface Renewal {
+export interface Renewal extends Pick<Connectable, "owner" | "oauth" | "fetch"> {
   namespace: string;
-  owner: Owner;
   held: Held;
   credential: UserCredential & { grant: OAuthGrant };
-  oauth: OAuthConfig;
-  fetch: ProviderFetch;
 }
 
 /** A token with no refresh token is used to its last moment, and then ends its connection. */

@@ -38,7 +38,10 @@ export function parseRoute(path: string): PathRoute | string {
 export const textOf = (bytes: string): string =>
   /[%\x80-\xff]/.test(bytes) ? Buffer.from(decodeBytes(bytes), "latin1").toString() : bytes;
 
-function match({ segments, rest }: PathRoute, parts: string[], fold: (text: string) => string): Params | undefined {
+const same = (text: string): string => text;
+const lower = (text: string): string => text.toLowerCase();
+
+export function matchRoute({ segments, rest }: PathRoute, parts: string[], fold = same): Params | undefined {
   if (rest ? parts.length <= segments.length : parts.length !== segments.length) return undefined;
   const params: Params = new Map();
   let index = 0;
@@ -55,17 +58,10 @@ function match({ segments, rest }: PathRoute, parts: string[], fold: (text: stri
   return tail === "" ? undefined : params.set(rest, textOf(tail));
 }
 
-const same = (text: string): string => text;
-const lower = (text: string): string => text.toLowerCase();
-
-export function matchRoute(route: PathRoute, parts: string[]): Params | undefined {
-  return match(route, parts, same);
-}
-
 /** Matches as a lenient origin might, on the forms from `lenientForms`. */
 export function matchLeniently(route: PathRoute, forms: string[][]): Params | undefined {
   for (const parts of forms) {
-    const params = match(route, parts, lower);
+    const params = matchRoute(route, parts, lower);
     if (params) return params;
   }
   return undefined;
