@@ -2,11 +2,11 @@
 
 import { createDialer } from "../../dataplane/relay/dial.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
-import { startSweeper } from "../../lib/approvals/sweeper.ts";
 import { localBus } from "../../lib/bus/local-bus.ts";
 import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
+import { startSweeper } from "../../lib/maintenance/housekeeping.ts";
 import type { Metrics } from "../../lib/metrics/metrics.ts";
 import type { Channel } from "../../lib/notify/channel.ts";
 import type { NamespaceConfig } from "../../lib/policy/model/config.ts";

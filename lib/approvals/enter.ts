@@ -1,20 +1,24 @@
 // Finds the approval that a request waits on, or writes one.
 import { randomUUID } from "node:crypto";
 import { type Insertable, sql } from "kysely";
-import type { Tables } from "../store/database.ts";
+import type { Database, Tables } from "../store/database.ts";
 import { storable } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
 import { ANNOUNCED, announce } from "./announce.ts";
 import { type Details, formatTarget } from "./approval.ts";
-import { BacklogFull, checkBacklog } from "./backlog.ts";
 import { keepBody } from "./bodies.ts";
 import { UNCONSUMED } from "./consume.ts";
-import { approveCovered } from "./cover.ts";
 import { principals, requirements } from "./deciders.ts";
-import { expireLapsed, OPEN, withId } from "./record-decision.ts";
+import { approveCovered, expireLapsed, OPEN, withId } from "./record-decision.ts";
 import type { ApprovalRequest } from "./request.ts";
 import type { SessionRef } from "./sessions.ts";
+
+// An approval outlives its client, so a sandbox that asks and leaves could fill the database and the inbox.
+const MAX_PENDING = 256;
+const MAX_BODY_BYTES = 128 * 1024 * 1024;
+
+export class BacklogFull extends Error {}
 
 export interface Entry {
   asked: ApprovalRequest;
@@ -72,7 +76,7 @@ async function insert(store: Store, row: NewRow, asked: ApprovalRequest): Promis
       .execute();
     const covered = await approveCovered(db, withId(row.id));
     if (requested.length > covered.length) {
-      await checkBacklog(db, asked, wholeBody?.length ?? 0);
+      await checkBacklog(db, asked);
       if (wholeBody) await keepBody(db, store.keyring, row.id, wholeBody);
     }
     if (requested.length > 0 && asked.admit?.() === false) throw new BacklogFull();
@@ -112,4 +116,15 @@ function rowFor(keyring: Keyring, { asked, session, deadline, tickets }: Entry):
     calls: tickets,
     expires_at: deadline,
   };
+}
+
+/** Call it once the new approval is written, in the same transaction. */
+async function checkBacklog(db: Database, { namespaceUid, sandboxUid, wholeBody }: ApprovalRequest): Promise<void> {
+  const { rows } = await sql<{ full: boolean }>`
+    select count(distinct approvals.id) > ${MAX_PENDING}
+      or coalesce(sum(octet_length(content)), 0) + ${wholeBody?.length ?? 0} > ${MAX_BODY_BYTES} as "full"
+    from approvals left join approval_bodies on approval_id = approvals.id
+    where namespace_uid = ${namespaceUid} and sandbox_uid = ${sandboxUid}
+      and decision is null and expires_at > now()`.execute(db);
+  if (rows[0]?.full) throw new BacklogFull();
 }

@@ -5,8 +5,7 @@ import { type Database, fromNow, storable } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { announce } from "./announce.ts";
 import { type Approval, parseTarget } from "./approval.ts";
-import { approveCovered } from "./cover.ts";
-import { type Condition, inNamespace, type Ruling, recordDecision, withId } from "./record-decision.ts";
+import { approveCovered, type Condition, inNamespace, type Ruling, recordDecision, withId } from "./record-decision.ts";
 import { inLiveSession } from "./sessions.ts";
 
 const GRANT_MS = 8 * 60 * 60_000;

@@ -2,7 +2,7 @@ import type { Row } from "../store/database.ts";
 import { type Follower, rowsSince } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
 import type { EntriesOf, InjectEntry } from "./entry.ts";
-import { openEntries, ownerKey } from "./rows.ts";
+import { openEntries, ownerKey } from "./stored-entries.ts";
 
 const NONE: InjectEntry[] = [];
 

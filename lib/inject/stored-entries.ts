@@ -1,10 +1,11 @@
 import { sql } from "kysely";
+import type { Row } from "../store/database.ts";
 import { fromNow, NOW, storable } from "../store/database.ts";
+import type { Keyring } from "../store/keyring.ts";
 import { revise } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
 import type { EntryOwner, InjectEntry } from "./entry.ts";
 import { checkCount, type EntryChanges } from "./parse.ts";
-import { openEntries, ownerKey, sealEntries } from "./rows.ts";
 
 /** How long entries wait for their sandbox to come back. */
 const GRACE_MS = 7 * 24 * 60 * 60 * 1000;
@@ -70,4 +71,16 @@ export async function pruneEntries(store: Store, present: EntryOwner[]): Promise
     await db.deleteFrom("inject_entries").where(lapsed).execute();
     await db.updateTable("revision").set({ pruned: revision }).execute();
   });
+}
+
+export function ownerKey({ namespaceUid, sandbox, user }: EntryOwner): string {
+  return JSON.stringify([namespaceUid, sandbox, user ?? null]);
+}
+
+function sealEntries(keyring: Keyring, owner: string, entries: InjectEntry[]): Buffer {
+  return keyring.seal(entries, `inject_entries/${owner}`);
+}
+
+export function openEntries(keyring: Keyring, row: Pick<Row<"inject_entries">, "owner" | "entries">): InjectEntry[] {
+  return keyring.open(row.entries, `inject_entries/${row.owner}`);
 }

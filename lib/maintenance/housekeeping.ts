@@ -1,6 +1,10 @@
 // Deletes what has outlived its use. No verdict depends on it having run.
 
 import { sql } from "kysely";
+import { pruneBodies } from "../approvals/bodies.ts";
+import { pruneGrants } from "../approvals/grants.ts";
+import { expireLapsed } from "../approvals/record-decision.ts";
+import { pruneSessions } from "../approvals/sessions.ts";
 import { startLoop } from "../async/loop.ts";
 import { firstIdAt } from "../audit/rows.ts";
 import { pruneCredentials } from "../credentials/stored-credentials.ts";
@@ -15,6 +19,7 @@ import type { Store } from "../store/store.ts";
 const RETENTION_DAYS = 30;
 const HOUR_MS = 60 * 60 * 1000;
 const PASS_MS = HOUR_MS / 6;
+const SWEEP_MS = 5000;
 /** Few enough rows for one statement to stay far below the query timeout. */
 const BATCH_ROWS = 5000;
 
@@ -57,4 +62,16 @@ async function pruneUsage(db: Database, cutoff: Date): Promise<void> {
       and (later.namespace_uid, later.name, later.user_name) = (old.namespace_uid, old.name, old.user_name))
     and not exists (select from inject_entries kept
       where (kept.namespace_uid, kept.sandbox) = (old.namespace_uid, old.sandbox))`.execute(db);
+}
+
+/** Expires approvals that nobody waits on, and deletes what has ended. */
+export function startSweeper(store: Store): () => Promise<void> {
+  async function sweep(): Promise<void> {
+    await expireLapsed(store);
+    await pruneBodies(store.db);
+    await pruneGrants(store.db);
+    await pruneSessions(store.db);
+  }
+  const failed = (error: Error): void => logDatabaseError(store.log, "sweep", error);
+  return startLoop(sweep, { everyMs: SWEEP_MS, atOnce: true, failed }).stop;
 }

@@ -1,8 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { inNamespace } from "../../lib/api-calls.ts";
-import type { Count } from "../../lib/audit/counts.ts";
-import type { AuditItem } from "../../lib/audit/read.ts";
+import type { AuditItem, Count } from "../../lib/audit/read.ts";
 import { api } from "./api.ts";
 import { Chart } from "./chart.tsx";
 import { ChoiceFilter, TextFilter } from "./filters.tsx";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Count } from "../../lib/audit/counts.ts";
+import type { Count } from "../../lib/audit/read.ts";
 import { moment } from "./time.ts";
 
 const SERIES = ["allowed", "approved", "refused"] as const;

@@ -1,7 +1,6 @@
-import { startSweeper } from "../../lib/approvals/sweeper.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
-import { type Housekeeping, startHousekeeping } from "../../lib/maintenance/housekeeping.ts";
+import { type Housekeeping, startHousekeeping, startSweeper } from "../../lib/maintenance/housekeeping.ts";
 import type { FaultReport } from "../../lib/metrics/gauges.ts";
 import type { Store } from "../../lib/store/store.ts";
 import type { Compiler } from "../compiler/compiler.ts";

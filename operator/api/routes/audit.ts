@@ -1,6 +1,5 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import { countAudit } from "../../../lib/audit/counts.ts";
-import { AUDIT_FIELDS, type AuditFilter, listAudit, listUsage } from "../../../lib/audit/read.ts";
+import { AUDIT_FIELDS, type AuditFilter, countAudit, listAudit, listUsage } from "../../../lib/audit/read.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
 import { LIMIT, object, parseLimit, parseTime, TEXT, TIME } from "../schema.ts";

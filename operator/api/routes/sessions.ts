@@ -1,8 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import type { TargetRef } from "../../../crds/gated-action-policy.ts";
 import { announce } from "../../../lib/approvals/announce.ts";
-import { approveCovered } from "../../../lib/approvals/cover.ts";
-import { expireLapsed, inNamespace } from "../../../lib/approvals/record-decision.ts";
+import { approveCovered, expireLapsed, inNamespace } from "../../../lib/approvals/record-decision.ts";
 import { deleteSession, putSession, type Session } from "../../../lib/approvals/sessions.ts";
 import { UNTAGGED } from "../../../lib/sandbox/sandbox.ts";
 import type { Store } from "../../../lib/store/store.ts";

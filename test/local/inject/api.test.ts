@@ -1,8 +1,7 @@
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import { EntryCache } from "../../../lib/inject/entry-cache.ts";
-import { ownerKey } from "../../../lib/inject/rows.ts";
-import { pruneEntries, writeEntries } from "../../../lib/inject/stored-entries.ts";
+import { ownerKey, pruneEntries, writeEntries } from "../../../lib/inject/stored-entries.ts";
 import { joinReplicas } from "../../../lib/replicas/join.ts";
 import { SandboxIndex } from "../../../lib/sandbox/sandbox-index.ts";
 import { sandbox } from "../../support/gate.ts";

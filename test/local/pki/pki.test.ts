@@ -5,8 +5,8 @@ import { checkServerIdentity, connect, TLSSocket } from "node:tls";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createLog } from "../../../lib/log.ts";
 import { createAuthority, DAY_MS, issueLeaf, loadAuthority } from "../../../lib/pki/authority.ts";
-import { watchExpiry } from "../../../lib/pki/expiry.ts";
 import { Leaves } from "../../../lib/pki/leaves.ts";
+import { watchExpiry } from "../../../lib/pki/upkeep.ts";
 
 const pem = await createAuthority();
 const authority = await loadAuthority(pem);

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { recordDecision, withId } from "../../../../lib/approvals/record-decision.ts";
-import { startSweeper } from "../../../../lib/approvals/sweeper.ts";
+import { startSweeper } from "../../../../lib/maintenance/housekeeping.ts";
 import type { NewWorld } from "./suite.ts";
 import { action } from "./world.ts";
 

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { startSweeper } from "../../../../lib/approvals/sweeper.ts";
+import { startSweeper } from "../../../../lib/maintenance/housekeeping.ts";
 import type { NewWorld } from "./suite.ts";
 import { action } from "./world.ts";
 
