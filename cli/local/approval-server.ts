@@ -1,4 +1,4 @@
-// Where questions meet people: the store, the arbiter and the API.
+// Where approvals meet people: the store and the API.
 
 import { createDialer } from "../../dataplane/relay/dial.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
