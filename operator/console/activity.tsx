@@ -106,24 +106,16 @@ function Row({ item, namespace }: { item: AuditItem; namespace: string }): VNode
         </small>
       </td>
       <td>
-        <b>
-          <Text>{item.action ?? ""}</Text>
-        </b>
-        <small>
-          <Text>{[item.target, item.rule].filter(Boolean).join(" · ")}</Text>
-        </small>
+        <Text as="b">{item.action ?? ""}</Text>
+        <Text as="small">{[item.target, item.rule].filter(Boolean).join(" · ")}</Text>
       </td>
       <td>
         <Text>{`${item.method ?? ""} ${item.host ?? ""}`}</Text>
-        <small>
-          <Text>{item.injected?.length ? `with ${item.injected.join(", ")}` : ""}</Text>
-        </small>
+        <Text as="small">{item.injected?.length ? `with ${item.injected.join(", ")}` : ""}</Text>
       </td>
       <td>
         <Text>{item.user ?? "No user"}</Text>
-        <small>
-          <Text>{item.sandbox ?? ""}</Text>
-        </small>
+        <Text as="small">{item.sandbox ?? ""}</Text>
       </td>
     </tr>
   );

@@ -84,21 +84,15 @@ function Card(props: { app: MemberApp; namespace: string; user: string; reload()
   return (
     <li class="panel" aria-label={app.displayName}>
       <header>
-        <h2>
-          <Text>{app.displayName}</Text>
-        </h2>
+        <Text as="h2">{app.displayName}</Text>
         {app.connected && (
           <span class="pill approved" role="status">
             connected
           </span>
         )}
       </header>
-      <small>
-        <Text>{app.serviceUrls.map((url) => url.replace("https://", "")).join(", ")}</Text>
-      </small>
-      <p>
-        <Text>{standing(app)}</Text>
-      </p>
+      <Text as="small">{app.serviceUrls.map((url) => url.replace("https://", "")).join(", ")}</Text>
+      <Text as="p">{standing(app)}</Text>
       {app.dormant && (
         <small>Your earlier connection has lapsed, or the app has changed. It is kept until you disconnect.</small>
       )}

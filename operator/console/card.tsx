@@ -67,11 +67,7 @@ function Fields({ fields }: { fields: Field[] }): VNode {
         <div key={index} class={label && label === fields[index - 1]?.label && !key ? "again" : undefined}>
           <dt>
             {label && <Text>{label}</Text>}
-            {(key || !label) && (
-              <code>
-                <Text>{key ?? "body"}</Text>
-              </code>
-            )}
+            {(key || !label) && <Text as="code">{key ?? "body"}</Text>}
           </dt>
           <dd>
             <Value {...value} />
@@ -101,52 +97,34 @@ export function ApprovalCard(props: CardProps): VNode {
         </h1>
         <TimeLeft approval={approval} />
         <p class="asker">
-          Asked at {moment(approval.createdAt, "short")} by{" "}
-          <b>
-            <Text>{`${namespace}/${sandbox}`}</Text>
-          </b>
+          Asked at {moment(approval.createdAt, "short")} by <Text as="b">{`${namespace}/${sandbox}`}</Text>
           {user !== null && (
             <>
               {" "}
-              for{" "}
-              <b>
-                <Text>{user}</Text>
-              </b>
+              for <Text as="b">{user}</Text>
             </>
           )}
           {!session.startsWith("pod:") && (
             <>
               {" "}
-              in the session{" "}
-              <b>
-                <Text>{session}</Text>
-              </b>
+              in the session <Text as="b">{session}</Text>
             </>
           )}
         </p>
       </header>
       <div class="line">
-        <b>
-          <Text>{request.method}</Text>
-        </b>{" "}
-        <Value value={request.url} />
+        <Text as="b">{request.method}</Text> <Value value={request.url} />
       </div>
       {card.sections.map(({ title, fields }, index) => (
         <section key={index}>
-          {(title || index > 0) && (
-            <h2>
-              <Text>{title ?? "Also in the request"}</Text>
-            </h2>
-          )}
+          {(title || index > 0) && <Text as="h2">{title ?? "Also in the request"}</Text>}
           <Fields fields={fields} />
         </section>
       ))}
       <ul class="why">
         {actions.map(({ id, description, policy, rule, approvers }, index) => (
           <li key={index}>
-            <code>
-              <Text>{id}</Text>
-            </code>
+            <Text as="code">{id}</Text>
             {index > 0 && description && (
               <>
                 {" "}

@@ -112,10 +112,8 @@ export function Outcome({ approval, next }: CardProps): VNode {
   return (
     <div class={`decision outcome ${approval.state}`}>
       <p role="status">
-        <strong>
-          <Text>{outcome.charAt(0).toUpperCase() + outcome.slice(1)}</Text>
-        </strong>{" "}
-        at {moment(approval.decidedAt ?? "", "short")}.{approval.decision !== "APPROVED" && " Nothing was sent."}
+        <Text as="strong">{outcome.charAt(0).toUpperCase() + outcome.slice(1)}</Text> at{" "}
+        {moment(approval.decidedAt ?? "", "short")}.{approval.decision !== "APPROVED" && " Nothing was sent."}
       </p>
       {next && (
         <button type="button" onClick={single(next)}>

@@ -53,18 +53,12 @@ function Row({ namespace, grant }: { namespace: string; grant: Grant }): VNode {
   return (
     <tr>
       <td>
-        <b>
-          <Text>{grant.actions.join(", ")}</Text>
-        </b>
-        <small>
-          <Text>{grant.target.name}</Text>
-        </small>
+        <Text as="b">{grant.actions.join(", ")}</Text>
+        <Text as="small">{grant.target.name}</Text>
       </td>
       <td>
         <Text>{grant.user ?? "No user"}</Text>
-        <small>
-          <Text>{grant.session.startsWith("pod:") ? "The sandbox's own session" : grant.session}</Text>
-        </small>
+        <Text as="small">{grant.session.startsWith("pod:") ? "The sandbox's own session" : grant.session}</Text>
       </td>
       <td>
         <Link to={approvalPath(namespace, grant.approval)}>{moment(grant.createdAt, "short")}</Link>

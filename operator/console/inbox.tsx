@@ -119,9 +119,7 @@ function Row({
   return (
     <li ref={row}>
       <button type="button" class={state} aria-current={current} onClick={() => choose(approval)}>
-        <strong>
-          <Text>{headline(approval)}</Text>
-        </strong>
+        <Text as="strong">{headline(approval)}</Text>
         <TimeLeft approval={approval} />
         <span class="gist">
           <Text>{(gist.join(" · ") || request.url.slice(0, 200)).replace(/\s+/g, " ")}</Text>

@@ -56,9 +56,7 @@ export function Loaded<T>({ of, children }: { of: Loading<T>; children: (data: T
   return (
     <div class="state" role="alert">
       <h2>That did not load</h2>
-      <p>
-        <Text>{of.error.message}</Text>
-      </p>
+      <Text as="p">{of.error.message}</Text>
       <button type="button" onClick={of.reload}>
         Try again
       </button>

@@ -44,12 +44,8 @@ function Target({ kind, name, displayName, hosts, closed, users, actions }: Effe
     <details class="panel target" open={actions.length <= UNFOLDED_ACTIONS}>
       <summary>
         <div>
-          <h2>
-            <Text>{displayName}</Text>
-          </h2>
-          <small>
-            <Text>{`${kind} ${name} · ${hosts.join(", ")} · ${count(actions.length, "action")}`}</Text>
-          </small>
+          <Text as="h2">{displayName}</Text>
+          <Text as="small">{`${kind} ${name} · ${hosts.join(", ")} · ${count(actions.length, "action")}`}</Text>
         </div>
         {tally.map(
           ({ policy, number }) =>
@@ -93,12 +89,8 @@ function Row({ id, description, outcomes, rules, default: fallback }: EffectiveA
   return (
     <tr>
       <td>
-        <b>
-          <Text>{id}</Text>
-        </b>
-        <small>
-          <Text>{description ?? ""}</Text>
-        </small>
+        <Text as="b">{id}</Text>
+        <Text as="small">{description ?? ""}</Text>
       </td>
       <td>
         {outcomes.map((policy, index) => (
@@ -133,10 +125,7 @@ function Rule(rule: EffectiveAction["rules"][number]): VNode {
   ];
   return (
     <div>
-      <span>
-        <Text>{label}</Text>
-      </span>{" "}
-      {policy}
+      <Text as="span">{label}</Text> {policy}
       {when && (
         <>
           {" "}

@@ -66,10 +66,7 @@ export function LinkSignIn({ link }: { link: string }): VNode {
       {data ? (
         <>
           <p>
-            This link signs you in as{" "}
-            <strong>
-              <Text>{data.name}</Text>
-            </strong>
+            This link signs you in as <Text as="strong">{data.name}</Text>
             {data.namespace && ` in ${data.namespace}`}. It works once.
           </p>
           <Action kind="primary" run={() => signIn("/auth/link", { link })}>

@@ -6,8 +6,16 @@ const hex = (character: string): string => `U+${character.codePointAt(0)?.toStri
 /** Each mark is an element, and a page can hold only so many. Later ones are spelt out as plain text. */
 const MAX_MARKS = 200;
 
+interface TextProps {
+  children: string;
+  /** Keeps line breaks and tabs. */
+  lines?: boolean;
+  /** An element to put the text in. */
+  as?: "b" | "code" | "h2" | "p" | "small" | "span" | "strong";
+}
+
 /** Anyone's text. It cannot reorder what is around it, and what cannot be seen is spelt out. */
-export function Text({ children, lines = false }: { children: string; lines?: boolean }): VNode {
+export function Text({ children, lines = false, as: Tag }: TextProps): VNode {
   const text = lines ? children.replaceAll("\r\n", "\n") : children;
   const isLayout = (character: string): boolean => lines && (character === "\n" || character === "\t");
   const parts: (string | VNode)[] = [];
@@ -19,7 +27,8 @@ export function Text({ children, lines = false }: { children: string; lines?: bo
     start = index + character.length;
   }
   parts.push(text.slice(start).replace(INVISIBLE, (one) => (isLayout(one) ? one : `⟨${hex(one)}⟩`)));
-  return <bdi dir="ltr">{parts}</bdi>;
+  const isolated = <bdi dir="ltr">{parts}</bdi>;
+  return Tag ? <Tag>{isolated}</Tag> : isolated;
 }
 
 export function count(number: number, noun: string): string {
