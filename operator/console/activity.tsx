@@ -5,7 +5,7 @@ import type { AuditItem, Count } from "../../lib/audit/read.ts";
 import { api } from "./api.ts";
 import { Chart } from "./chart.tsx";
 import { ChoiceFilter, TextFilter } from "./filters.tsx";
-import { Empty, Loaded, useLoad, usePages } from "./load.tsx";
+import { Empty, Loaded, Table, useLoad, usePages } from "./load.tsx";
 import type { PageProps } from "./route.tsx";
 import { approvalPath, Link } from "./route.tsx";
 import { Text } from "./text.tsx";
@@ -66,22 +66,11 @@ export function Activity({ namespace, may, query }: PageProps): VNode {
                 <Loaded of={counts}>{({ items }) => <Chart counts={items} {...{ start, bars, seconds }} />}</Loaded>
               </div>
               <div class="panel">
-                <table>
-                  <thead>
-                    <tr>
-                      <th>Time</th>
-                      <th>Result</th>
-                      <th>Action</th>
-                      <th>Request</th>
-                      <th>From</th>
-                    </tr>
-                  </thead>
-                  <tbody>
-                    {items.map((item) => (
-                      <Row key={item.id} item={item} namespace={namespace} />
-                    ))}
-                  </tbody>
-                </table>
+                <Table columns={["Time", "Result", "Action", "Request", "From"]}>
+                  {items.map((item) => (
+                    <Row key={item.id} item={item} namespace={namespace} />
+                  ))}
+                </Table>
                 {records.more}
               </div>
             </>

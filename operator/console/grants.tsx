@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { inNamespace } from "../../lib/api-calls.ts";
 import type { Grant } from "../../lib/approvals/grants.ts";
 import { api } from "./api.ts";
-import { Action, Empty, Loaded, usePages } from "./load.tsx";
+import { Action, Empty, Loaded, Table, usePages } from "./load.tsx";
 import type { PageProps } from "./route.tsx";
 import { approvalPath, Link } from "./route.tsx";
 import { Text } from "./text.tsx";
@@ -20,22 +20,11 @@ export function Grants({ namespace }: PageProps): VNode {
           </Empty>
         ) : (
           <div class="panel">
-            <table>
-              <thead>
-                <tr>
-                  <th>Allowed without asking</th>
-                  <th>For</th>
-                  <th>Granted</th>
-                  <th>Ends within</th>
-                  <td />
-                </tr>
-              </thead>
-              <tbody>
-                {items.map((grant) => (
-                  <Row key={grant.id} namespace={namespace} grant={grant} />
-                ))}
-              </tbody>
-            </table>
+            <Table columns={["Allowed without asking", "For", "Granted", "Ends within", ""]}>
+              {items.map((grant) => (
+                <Row key={grant.id} namespace={namespace} grant={grant} />
+              ))}
+            </Table>
             {grants.more}
           </div>
         )

@@ -1,6 +1,6 @@
 // Loading data, and what a page shows until it has some.
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { Page } from "../../lib/approvals/read.ts";
 import { api, type Call } from "./api.ts";
 import { Text } from "./text.tsx";
@@ -15,11 +15,9 @@ export interface Loading<T> {
 export function useLoad<T>(key: string, load: (signal: AbortSignal) => Promise<T>): Loading<T> {
   const [result, setResult] = useState<{ key: string; data?: T; error?: Error }>();
   const [attempt, setAttempt] = useState(0);
-  const latest = useRef(load);
-  latest.current = load;
   useEffect(() => {
     const stop = new AbortController();
-    latest.current(stop.signal).then(
+    load(stop.signal).then(
       (data) => stop.signal.aborted || setResult({ key, data }),
       (error) => stop.signal.aborted || setResult((last) => ({ ...(last?.key === key && last), key, error })),
     );
@@ -81,6 +79,18 @@ export function Empty({ title, children }: { title: string; children: ComponentC
       <h2>{title}</h2>
       <p>{children}</p>
     </div>
+  );
+}
+
+/** A column without a title holds buttons. */
+export function Table({ columns, children }: { columns: string[]; children: ComponentChildren }): VNode {
+  return (
+    <table>
+      <thead>
+        <tr>{columns.map((title) => (title ? <th key={title}>{title}</th> : <td key="" />))}</tr>
+      </thead>
+      <tbody>{children}</tbody>
+    </table>
   );
 }
 

@@ -3,7 +3,7 @@ import { inNamespace } from "../../lib/api-calls.ts";
 import { describeApprovers } from "../../lib/approvals/deciders.ts";
 import type { EffectiveAction, EffectiveTarget } from "../../lib/policy/rules/effective.ts";
 import { TextFilter } from "./filters.tsx";
-import { Empty, Loaded, usePages } from "./load.tsx";
+import { Empty, Loaded, Table, usePages } from "./load.tsx";
 import type { PageProps } from "./route.tsx";
 import { count, Text } from "./text.tsx";
 
@@ -66,20 +66,11 @@ function Target({ kind, name, displayName, hosts, closed, users, actions }: Effe
           <Text>{`Only for ${users.join(", ")}. Everyone else is denied.`}</Text>
         </p>
       )}
-      <table>
-        <thead>
-          <tr>
-            <th>Action</th>
-            <th>Result</th>
-            <th>Decided by</th>
-          </tr>
-        </thead>
-        <tbody>
-          {actions.map((action, index) => (
-            <Row key={index} {...action} />
-          ))}
-        </tbody>
-      </table>
+      <Table columns={["Action", "Result", "Decided by"]}>
+        {actions.map((action, index) => (
+          <Row key={index} {...action} />
+        ))}
+      </Table>
     </details>
   );
 }
