@@ -1,10 +1,12 @@
-// Parsers for commander's options.
+// Parsers for commander's options, and options that several commands have.
+
 import { isIP } from "node:net";
-import { InvalidArgumentError } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import { isCidr } from "../lib/destination/cidr.ts";
 import type { ConnectTo } from "../lib/destination/connect-to.ts";
 import { canonicalHost } from "../lib/destination/host.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
+import { KEY_ALGORITHMS } from "../lib/pki/key-type.ts";
 
 const HOST = String.raw`(\[[^\]]*\]|[^:]*)`;
 const unbracket = (host: string): string => host.replace(/^\[(.*)\]$/, "$1");
@@ -47,16 +49,6 @@ export function repeated<T>(parse: (text: string) => T): (text: string, earlier?
   return (text, earlier = []) => [...earlier, parse(text)];
 }
 
-export function parseDays(text: string): number {
-  if (/^[1-9]\d{0,3}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Write a whole number of days, from 1 to 9999.");
-}
-
-export function parseCount(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Write a whole number above zero.");
-  return Number(text);
-}
-
 export function accepting(isValid: (text: string) => boolean, advice: string): (text: string) => string {
   return (text) => {
     if (!isValid(text)) throw new InvalidArgumentError(advice);
@@ -68,3 +60,19 @@ export function accepting(isValid: (text: string) => boolean, advice: string): (
 export const someText = accepting((text) => text !== "", "It must not be empty.");
 
 export const parseCidr = accepting(isCidr, "Write a range such as 203.0.113.0/24 or 2001:db8::/32.");
+
+export function wholeNumber(pattern: RegExp, advice: string): (text: string) => number {
+  const checked = accepting((text) => pattern.test(text), advice);
+  return (text) => Number(checked(text));
+}
+
+export const parseCount = wholeNumber(/^[1-9]\d*$/, "Write a whole number above zero.");
+const parseDays = wholeNumber(/^[1-9]\d{0,3}$/, "Write a whole number of days, from 1 to 9999.");
+
+export const retentionOption = (): Option =>
+  new Option("--retention-days <days>", "how long audit rows and decided approvals are kept (default: 30)").argParser(
+    parseDays,
+  );
+
+export const keyTypeOption = (flag: string, description: string): Option =>
+  new Option(`${flag} <type>`, description).choices(Object.keys(KEY_ALGORITHMS));

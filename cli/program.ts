@@ -1,28 +1,14 @@
-// Every command. A command's file holds only its options, and imports its work when it runs, so that --help is instant.
+// Every command. commands/ holds only the options, and imports a command's work when it runs, so that --help is instant.
 import { Command } from "commander";
-import { addAdopt } from "./commands/adopt.ts";
-import { addApprovals } from "./commands/approvals.ts";
-import { addAudit } from "./commands/audit.ts";
-import { addCa } from "./commands/ca.ts";
-import { addCheck } from "./commands/check.ts";
-import { addDataplane } from "./commands/dataplane.ts";
-import { addDemo } from "./commands/demo.ts";
-import { addDoctor } from "./commands/doctor.ts";
-import { addEnter } from "./commands/enter.ts";
-import { addExplain } from "./commands/explain.ts";
-import { addInit } from "./commands/init.ts";
-import { addOperator } from "./commands/operator.ts";
-import { addPrepare } from "./commands/prepare.ts";
-import { addRun } from "./commands/run.ts";
-import { addSidecar } from "./commands/sidecar.ts";
-import { addSuggest } from "./commands/suggest.ts";
-import { addUp } from "./commands/up.ts";
+import { CLIENTS } from "./commands/clients.ts";
+import { INSIDE } from "./commands/inside.ts";
+import { LOCAL } from "./commands/local.ts";
 import { PACKAGE } from "./package.ts";
 
 const GROUPS = {
-  "On this machine:": [addDemo, addRun, addUp, addCheck, addExplain],
-  "For a running gate:": [addApprovals, addAudit, addSuggest, addCa, addDoctor, addAdopt],
-  "Inside clusters and containers:": [addOperator, addDataplane, addInit, addSidecar, addEnter, addPrepare],
+  "On this machine:": LOCAL,
+  "For a running gate:": CLIENTS,
+  "Inside clusters and containers:": INSIDE,
 };
 
 export function createProgram(): Command {

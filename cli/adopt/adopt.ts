@@ -15,7 +15,7 @@ import { PERMISSIONS } from "../../lib/store/void-permissions.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { plan, type Step, type Wish } from "./plan.ts";
 
-export interface AdoptOptions extends Wish {
+export interface AdoptOptions extends Omit<Wish, "namespaces"> {
   namespace: string;
   databaseUrl: string;
   yes?: boolean;
@@ -62,7 +62,7 @@ function describe({ action, namespace, from, to, reason, rows, superseded }: Ite
   ];
 }
 
-export async function runAdopt(options: AdoptOptions): Promise<void> {
+export async function runAdopt(namespaces: string[], options: AdoptOptions): Promise<void> {
   const { namespace, yes = false } = options;
   const connectionString = options.databaseUrl.trim();
   if (!/^postgres(ql)?:\/\//.test(connectionString)) throw new Error("The database URL must start with postgres://.");
@@ -79,10 +79,10 @@ export async function runAdopt(options: AdoptOptions): Promise<void> {
   try {
     await checkSchema(db);
     await bindKey(db, keyring);
-    const items = await survey(db, listed, options);
+    const items = await survey(db, listed, { ...options, namespaces });
     const due = items.filter(({ action }) => action !== "leave");
     const [left] = items.filter((item) => !due.some(({ namespace }) => namespace === item.namespace));
-    if (yes && left && options.namespaces.length > 0)
+    if (yes && left && namespaces.length > 0)
       throw new Error(`Nothing was changed. ${left.namespace} (${left.from}): ${left.reason}.`);
     if (yes) {
       await db.transaction().execute(async (db) => {
