@@ -8,22 +8,20 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import { startSweeper } from "../../lib/maintenance/housekeeping.ts";
 import type { Metrics } from "../../lib/metrics/metrics.ts";
-import type { Channel } from "../../lib/notify/channel.ts";
-import type { NamespaceConfig } from "../../lib/policy/model/config.ts";
 import type { Database } from "../../lib/store/database.ts";
 import { tendKeys } from "../../lib/store/key-rotation.ts";
 import { bindKey, generateKey, Keyring } from "../../lib/store/keyring.ts";
 import type { Store } from "../../lib/store/store.ts";
-import type { ConfigOf } from "../../operator/api/routes/targets.ts";
 import type { Sandboxes } from "../../operator/api/sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
 import { adminToken } from "../../operator/api/token-callers.ts";
 import { Notifier } from "../../operator/notifications/notifier.ts";
 import { siteOptions } from "../console-options.ts";
 import type { StateFolder } from "../state/state.ts";
-import type { Cleanup } from "./cleanup.ts";
+import type { LocalContext } from "./cleanup.ts";
 import { listening, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
+import type { Plan } from "./plan.ts";
 import { readUpstreamCa } from "./trust.ts";
 
 export interface ApprovalServer {
@@ -32,18 +30,16 @@ export interface ApprovalServer {
   address: Endpoint;
 }
 
-export interface ApprovalServerContext {
+export interface ApprovalServerContext extends LocalContext {
   /** Without one, nothing outlasts the process. The caller holds its lock, unless there is a database URL. */
   state?: StateFolder;
   listen: Endpoint;
   token: string;
-  namespaces(): NamespaceConfig[];
+  plan(): Plan;
   sandboxes: Sandboxes;
-  /** Without them, no notification is sent or queued. */
-  channels?(): Channel[];
+  /** Without it, no notification is sent or queued. */
+  notifies?: boolean;
   metrics?: Metrics;
-  log: Log;
-  cleanup: Cleanup;
 }
 
 // Each client takes a tenth of a second to load, so only those in use are loaded.
@@ -60,7 +56,7 @@ export async function openApprovalServer(
   options: LocalOptions,
   context: ApprovalServerContext,
 ): Promise<ApprovalServer> {
-  const { state, listen, token, namespaces, sandboxes, log, cleanup } = context;
+  const { state, listen, token, plan, sandboxes, log, cleanup } = context;
   const keyring = new Keyring((await state?.secret("encryption-key", generateKey)) ?? generateKey());
   const db = await openDatabase(options, context);
   cleanup.add(() => db.destroy());
@@ -73,8 +69,6 @@ export async function openApprovalServer(
   const approvals = new Approvals(store);
   cleanup.add(() => approvals.close());
   cleanup.add(startSweeper(store));
-  const authenticate = adminToken(token, options.adminGroup ?? []);
-  const configOf: ConfigOf = ({ uid }) => namespaces().find((config) => config.uid === uid);
   const dialer = createDialer((options.upstreamCa ?? []).flatMap(readUpstreamCa));
   const outbound = { dialer, resolve: systemResolver(), connectTo: options.connectTo ?? [] };
   const api = await listening(
@@ -84,9 +78,9 @@ export async function openApprovalServer(
       ...siteOptions(options),
       listen,
       store,
-      authenticate,
-      namespaces,
-      configOf,
+      authenticate: adminToken(token, options.adminGroup ?? []),
+      namespaces: () => plan().namespaces,
+      configOf: ({ uid }) => plan().namespaces.find((config) => config.uid === uid),
       sandboxes,
       outbound,
       metrics: context.metrics,
@@ -94,10 +88,10 @@ export async function openApprovalServer(
     }),
   );
   cleanup.add(() => api.close());
-  if (context.channels) {
+  if (context.notifies) {
     const reach = { outbound, cluster: () => sandboxes.cluster(), forbidden: () => [api.address] };
     const consoleUrl = options.consoleUrl ?? urlOf(api.address);
-    const notifier = new Notifier({ ...reach, store, consoleUrl, channels: context.channels });
+    const notifier = new Notifier({ ...reach, store, consoleUrl, channels: () => plan().channels });
     cleanup.add(() => notifier.close());
   }
   return { store, approvals, address: api.address };

@@ -1,3 +1,11 @@
+import type { Log } from "../../lib/log.ts";
+
+/** What each part of a local gate is started with. */
+export interface LocalContext {
+  log: Log;
+  cleanup: Cleanup;
+}
+
 /** Undoes a start in reverse order, however far it got. */
 export class Cleanup {
   readonly #steps: (() => unknown)[] = [];

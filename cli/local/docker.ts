@@ -4,14 +4,13 @@ import Docker from "dockerode";
 import { createCheckIn } from "../../dataplane/docker/check-in.ts";
 import { Containers } from "../../dataplane/docker/containers.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
-import type { Log } from "../../lib/log.ts";
 import { UPKEEP_MS } from "../../lib/pki/upkeep.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { CHECK_IN_PORT, TRUST_DIR, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
 import { isNamespaceName } from "../manifests/schemas.ts";
-import type { Cleanup } from "./cleanup.ts";
+import type { LocalContext } from "./cleanup.ts";
 import type { Gate } from "./gate.ts";
 import { listening } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
@@ -23,12 +22,10 @@ const MOUNTED = {
   trustStoreFile: `${TRUST_DIR}/${TRUST_FILES.trustStore}`,
 };
 
-export interface DockerContext {
+export interface DockerContext extends LocalContext {
   gate: Gate;
   source: Source;
   sandboxes: SandboxIndex;
-  log: Log;
-  cleanup: Cleanup;
 }
 
 const portOf = (url: string): number => Number(new URL(url).port || 80);

@@ -3,10 +3,8 @@
 import { randomUUID } from "node:crypto";
 import { LABELS } from "../../crds/names.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
-import type { DataPlaneOptions } from "../../dataplane/data-plane.ts";
-import { startDataPlane } from "../../dataplane/data-plane.ts";
+import { type DataPlaneOptions, startDataPlane } from "../../dataplane/data-plane.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
-import type { Log } from "../../lib/log.ts";
 import type { Metrics } from "../../lib/metrics/metrics.ts";
 import type { Roots } from "../../lib/pki/roots.ts";
 import { joinReplicas } from "../../lib/replicas/join.ts";
@@ -16,23 +14,21 @@ import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { stableUid } from "../manifests/compile.ts";
 import type { StateFolder } from "../state/state.ts";
-import type { Cleanup } from "./cleanup.ts";
+import type { LocalContext } from "./cleanup.ts";
 import { openJavaDoor } from "./clients/java-door.ts";
 import { listening, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { type LocalTrust, openTrust, readUpstreamCa } from "./trust.ts";
 
-export interface GateContext {
+export interface GateContext extends LocalContext {
   plan: Plan;
   listen: Endpoint;
   socksListen?: Endpoint;
   /** Starts empty; the gate fills it. */
   sandboxes: SandboxIndex;
-  /** Without one, there are no inject entries and no audit table. */
-  store?: Store;
-  /** For a gate that opens its store for the first approval. */
-  storeNow?(): Store | undefined;
+  /** It may open only for the first approval. Without one at the start, there are no inject entries and no audit table. */
+  store(): Store | undefined;
   authority: Roots;
   /** Gets the files that a client needs to trust the gate. */
   folder: StateFolder;
@@ -42,8 +38,6 @@ export interface GateContext {
   forbidden: Endpoint[];
   drainMs: number;
   metrics?: Metrics;
-  log: Log;
-  cleanup: Cleanup;
 }
 
 export interface Gate {
@@ -69,7 +63,7 @@ function localSandbox(namespace: string, user: string | undefined, password: str
 }
 
 export async function startGate(options: LocalOptions, context: GateContext): Promise<Gate> {
-  const { listen, socksListen, sandboxes, store, authority, password, approvals, forbidden, log, cleanup } = context;
+  const { listen, socksListen, sandboxes, authority, password, approvals, forbidden, log, cleanup } = context;
   const upstreamCa = (options.upstreamCa ?? []).flatMap(readUpstreamCa);
   const trustDir = options.trustDir || (options.docker ? context.folder.path("trust") : undefined);
   const trust = openTrust(authority, { folder: context.folder, trustDir, upstreamCa, log, cleanup });
@@ -91,7 +85,8 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
 
   apply(context.plan);
   const { leaves } = trust;
-  const connectTo = options.connectTo;
+  const { connectTo } = options;
+  const store = context.store();
   // The built-in database has one replica, whose record a restart after a crash should take over.
   const member = store && (await joinReplicas(store, options.databaseUrl ? randomUUID() : "local", sandboxes));
   if (member) cleanup.add(member.leave);
@@ -99,7 +94,7 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   const dataPlane = await listening(
     "--listen",
     listen,
-    startDataPlane({ ...parts, store: context.storeNow ?? (() => store), listen, metrics: context.metrics }),
+    startDataPlane({ ...parts, store: context.store, listen, metrics: context.metrics }),
   );
   cleanup.add(() => dataPlane.drain(context.drainMs));
   const socks = socksListen && (await listening("--socks-listen", socksListen, dataPlane.listenSocks(socksListen)));

@@ -1,18 +1,15 @@
 // A gate that lasts as long as one job, for `run` and `demo`.
 import type { Endpoint } from "../../lib/endpoint.ts";
-import type { Log } from "../../lib/log.ts";
 import { Roots } from "../../lib/pki/roots.ts";
-import type { NamespaceConfig } from "../../lib/policy/model/config.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { lockFolder } from "../state/lock.ts";
 import { randomSecret, StateFolder, scratchFolder } from "../state/state.ts";
 import type { ApprovalServer } from "./approval-server.ts";
-import { Cleanup } from "./cleanup.ts";
+import { Cleanup, type LocalContext } from "./cleanup.ts";
 import { chromiumEnvironment } from "./clients/chromium.ts";
 import { childEnvironment } from "./clients/environment.ts";
-import type { GateContext } from "./gate.ts";
-import { startGate } from "./gate.ts";
+import { type GateContext, startGate } from "./gate.ts";
 import { ANY_PORT, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
@@ -20,13 +17,11 @@ import { localSandboxes } from "./sandboxes.ts";
 import { openSource } from "./source.ts";
 import type { Decide } from "./terminal.ts";
 
-export interface TemporaryContext {
+export interface TemporaryContext extends LocalContext {
   /** Holds the --secret-from-env variables, and what a client inherits. */
   env: NodeJS.ProcessEnv;
   /** Absent if nobody is here to ask. */
   decide?: Decide;
-  log: Log;
-  cleanup: Cleanup;
 }
 
 const NOBODY: GateContext["approvals"] = {
@@ -63,7 +58,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     throw new Error("--database-url needs --state, the folder that keeps the database's encryption key.");
   }
   // The files are read once: an agent that may edit them could otherwise rewrite its own policy.
-  const plan = (await openSource(options, { sandboxes: "local", env, log })).plan();
+  const { plan } = await openSource(options, { sandboxes: "local", env, log });
   const state = options.state === undefined ? undefined : new StateFolder(options.state);
   if (state && !options.databaseUrl) cleanup.add(await lockFolder(state.path()));
   const authority = await (state?.authority() ?? Roots.create());
@@ -75,7 +70,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
 
   const forbidden: Endpoint[] = [];
   const index = new SandboxIndex();
-  const sandboxes = localSandboxes(index, () => plan);
+  const sandboxes = localSandboxes(index, plan);
   // However late the server opens, it closes after the gate has drained.
   const serverCleanup = new Cleanup();
   cleanup.add(() => serverCleanup.run());
@@ -85,13 +80,12 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
       import("./approval-server.ts"),
       import("../client/api-client.ts"),
     ]);
-    const namespaces = (): NamespaceConfig[] => plan.namespaces;
     const listen = options.apiListen ?? ANY_PORT;
     const server = await openApprovalServer(options, {
       state,
       listen,
       token,
-      namespaces,
+      plan,
       sandboxes,
       log,
       cleanup: serverCleanup,
@@ -112,12 +106,11 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   // A user's own credentials are in the state folder's database.
   const server = options.apiListen || options.databaseUrl || (state && options.user) ? await open() : undefined;
   const gate = await startGate(options, {
-    plan,
+    plan: plan(),
     listen: options.listen ?? ANY_PORT,
     socksListen: options.socksListen,
     sandboxes: index,
-    store,
-    storeNow: () => store,
+    store: () => store,
     authority,
     folder: scratchFolder(),
     password: randomSecret(),
@@ -130,5 +123,9 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   if (shared && server)
     announce(shared, { proxy: gate.url, socks: gate.socksUrl, api: urlOf(server.address) }, cleanup);
   const secretVariables = (options.secretFromEnv ?? []).map(({ variable }) => variable);
-  return childEnvironment(env, { ...gate.environment(plan), ...chromiumEnvironment(env, authority) }, secretVariables);
+  return childEnvironment(
+    env,
+    { ...gate.environment(plan()), ...chromiumEnvironment(env, authority) },
+    secretVariables,
+  );
 }

@@ -1,24 +1,21 @@
 // A local gate's CA while it runs: the files that clients trust, and the leaves that go with them.
+
 import { readFileSync } from "node:fs";
 import type { LeafSource } from "../../dataplane/listeners/intercept.ts";
 import { startLoop } from "../../lib/async/loop.ts";
-import type { Log } from "../../lib/log.ts";
 import { trustOf } from "../../lib/pki/bundle.ts";
 import { certificatesIn } from "../../lib/pki/pem.ts";
 import { ROOTS_FILE, Roots } from "../../lib/pki/roots.ts";
 import { logChange, UPKEEP_MS, upkeep, watchExpiry } from "../../lib/pki/upkeep.ts";
+import type { EnvironmentInput } from "../../lib/sandbox/environment.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { CA_LABEL, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
 import { StateFolder } from "../state/state.ts";
-import type { Cleanup } from "./cleanup.ts";
+import type { LocalContext } from "./cleanup.ts";
 
 const PUBLIC = 0o644;
 
-export interface TrustFiles {
-  caFile: string;
-  bundleFile: string;
-  trustStoreFile: string;
-}
+type TrustFiles = Required<Pick<EnvironmentInput, "caFile" | "bundleFile" | "trustStoreFile">>;
 
 export interface LocalTrust {
   files: TrustFiles;
@@ -29,13 +26,11 @@ export interface LocalTrust {
   follow(sandboxes: SandboxIndex): void;
 }
 
-export interface TrustContext {
+export interface TrustContext extends LocalContext {
   folder: StateFolder;
   /** A second place for the public files, laid out as in a pod. */
   trustDir?: string;
   upstreamCa: string[];
-  log: Log;
-  cleanup: Cleanup;
 }
 
 /** Node skips a certificate that it cannot read, which would show only later, as an untrusted origin. */

@@ -2,8 +2,6 @@ import { rmSync } from "node:fs";
 import { batched } from "../../lib/log.ts";
 import { startHousekeeping } from "../../lib/maintenance/housekeeping.ts";
 import { Metrics } from "../../lib/metrics/metrics.ts";
-import type { Channel } from "../../lib/notify/channel.ts";
-import type { NamespaceConfig } from "../../lib/policy/model/config.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { issueLink } from "../../lib/sign-in/sign-ins.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
@@ -52,18 +50,15 @@ export function up(options: LocalOptions): Promise<void> {
     const token = await state.secret(TOKEN_FILE);
     const password = await state.secret("proxy-password");
 
-    const namespaces = (): NamespaceConfig[] => source.plan().namespaces;
     const index = new SandboxIndex();
-    const sandboxes = localSandboxes(index, () => source.plan());
-    const listen = options.apiListen ?? API;
-    const channels = (): Channel[] => source.plan().channels;
+    const sandboxes = localSandboxes(index, source.plan);
     const server = await openApprovalServer(options, {
       state,
-      listen,
+      listen: options.apiListen ?? API,
       token,
-      namespaces,
+      plan: source.plan,
       sandboxes,
-      channels,
+      notifies: true,
       metrics,
       log,
       cleanup,
@@ -74,7 +69,7 @@ export function up(options: LocalOptions): Promise<void> {
       // A second gate that moves its proxy should not trip over the first one's SOCKS port.
       socksListen: options.socksListen ?? (options.listen ? ANY_PORT : SOCKS),
       sandboxes: index,
-      store: server.store,
+      store: () => server.store,
       authority,
       folder: state,
       password,
