@@ -1,12 +1,14 @@
 import { once } from "node:events";
+import type { Page } from "../../lib/approvals/read.ts";
 import { AUDIT_FIELDS, type AuditItem } from "../../lib/audit/read.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
+import type { ApiClient } from "../client/api-client.ts";
 import { type ClientOptions, findGate } from "../client/find-gate.ts";
 import { clip, columns, printJson } from "../client/print.ts";
-import { auditRecords } from "./records.ts";
 
 const FILTERS = [...AUDIT_FIELDS, "injected", "since", "until", "cursor"] as const;
 const DEFAULT_LIMIT = 50;
+const PAGE_ROWS = 200;
 const HEADER = ["TIME", "SANDBOX", "USER", "REQUEST", "ACTION", "VERDICT", "STATUS", "RESULT"];
 
 export interface AuditOptions extends ClientOptions, Partial<Record<(typeof FILTERS)[number], string>> {
@@ -31,6 +33,27 @@ function row(record: AuditItem): string[] {
     clip(String(record.status ?? "-"), 8),
     clip(`${reason ?? "-"}${detail ? ` (${detail})` : ""}`, 60),
   ];
+}
+
+/** The records of several namespaces as one list, newest first. Ids order them all, so one cursor serves each. */
+async function* auditRecords(
+  client: ApiClient,
+  namespaces: string[],
+  filter: Record<string, string | undefined>,
+): AsyncGenerator<AuditItem> {
+  const read = (namespace: string, cursor?: string): Promise<Page<AuditItem>> =>
+    client.read(namespace, "audit", { ...filter, cursor, limit: PAGE_ROWS });
+  const sources = await Promise.all(
+    namespaces.map(async (namespace) => ({ namespace, ...(await read(namespace, filter.cursor)) })),
+  );
+  const head = ({ items }: Page<AuditItem>): string => items[0]?.id ?? "";
+  for (;;) {
+    const newest = sources.reduce((best, source) => (head(source) > head(best) ? source : best));
+    const record = newest.items.shift();
+    if (!record) return;
+    yield record;
+    if (newest.items.length === 0 && newest.next) Object.assign(newest, await read(newest.namespace, newest.next));
+  }
 }
 
 export async function audit(options: AuditOptions): Promise<void> {

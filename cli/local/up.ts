@@ -1,25 +1,27 @@
 import { rmSync } from "node:fs";
 import { batched } from "../../lib/log.ts";
 import { startHousekeeping } from "../../lib/maintenance/housekeeping.ts";
+import { measureAuthority, measureFaults, measureLeader, measureReadiness } from "../../lib/metrics/gauges.ts";
 import { Metrics } from "../../lib/metrics/metrics.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { issueLink } from "../../lib/sign-in/sign-ins.ts";
+import { printable } from "../../lib/terminal-text.ts";
+import { isError } from "../manifests/diagnostic.ts";
+import { painter } from "../painter.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
 import { lockFolder } from "../state/lock.ts";
 import { StateFolder } from "../state/state.ts";
 import { openApprovalServer } from "./approval-server.ts";
 import { withCleanup } from "./cleanup.ts";
-import { environmentFile } from "./clients/environment.ts";
+import { environmentFile, shellQuoted } from "./clients/environment.ts";
 import { startGate } from "./gate.ts";
 import { ANY_PORT, urlOf } from "./listening.ts";
 import { heldLog, readable } from "./local-log.ts";
-import { measureLocally } from "./metrics.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
 import { localSandboxes } from "./sandboxes.ts";
 import { openSource } from "./source.ts";
-import { summary } from "./summary.ts";
 
 const PROXY = { host: "127.0.0.1", port: 8080 };
 const SOCKS = { host: "127.0.0.1", port: 1080 };
@@ -31,6 +33,33 @@ function stopSignal(): Promise<void> {
   return new Promise((resolve) => {
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => resolve());
   });
+}
+
+/** What a person is told once the gate is ready. */
+function summary(
+  plan: Plan,
+  urls: { proxy: string; api: string; link: string },
+  state: StateFolder,
+  options: LocalOptions,
+): string {
+  const paint = painter(process.stdout);
+  const word = (path: string): string => (/^[\w./-]+$/.test(path) ? path : shellQuoted(path));
+  const targets = plan.namespaces.flatMap(({ name, targets }) => targets.map((target) => `${name}/${target.name}`));
+  const pods = plan.pods.map(({ namespace, id, addresses }) => `${namespace}/${id} (${addresses})`);
+  if (options.docker) pods.push("Docker's labelled containers");
+  const policies = plan.cluster.egressPolicies.map(({ name }) => name);
+  const rows = {
+    Proxy: urls.proxy,
+    API: urls.api,
+    Targets: targets.join(", ") || "none",
+    Egress: plan.assumesEgress ? "any public host, since the files hold no EgressPolicy" : policies.join(", "),
+    Sandboxes: plan.home ? `${plan.home}/local` : pods.join(", ") || "none",
+    ...(plan.home ? { "To use it": `. ${word(state.path("env"))}` } : { "CA file": state.path("ca.pem") }),
+    Console: urls.link,
+    "To decide": `open that link, or run tidegate approvals watch${options.state ? ` --state ${word(state.path())}` : ""}`,
+  };
+  const lines = Object.entries(rows).map(([name, text]) => `  ${paint("dim", name.padEnd(10))} ${printable(text)}\n`);
+  return `${paint("bold", "Tidegate is up.")} It reloads the manifests when they change; Ctrl-C stops it.\n\n${lines.join("")}\n`;
 }
 
 export function up(options: LocalOptions): Promise<void> {
@@ -86,7 +115,11 @@ export function up(options: LocalOptions): Promise<void> {
       await serveDocker(options, { gate, source, sandboxes: index, log, cleanup });
     }
     gate.trust.follow(index);
-    measureLocally(metrics, source, gate.trust);
+    // `up` is both roles and its own leader, so the cluster's alerts and dashboard serve it too.
+    measureReadiness(metrics, () => true);
+    measureAuthority(metrics, gate.trust.roots);
+    measureLeader(metrics, () => true);
+    measureFaults(metrics, () => source.plan().diagnostics.map((one) => (isError(one) ? "invalid" : "notice")));
     const writeEnvironment = (plan: Plan): void => {
       const variables = gate.environment(plan);
       if (variables) state.write("env", environmentFile(variables));

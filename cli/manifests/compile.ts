@@ -1,16 +1,15 @@
 // Does for files what the operator does for a cluster.
 
-import { createHash } from "node:crypto";
 import type { ObjectMeta } from "../../crds/common.ts";
 import { API_VERSION, LABELS } from "../../crds/names.ts";
-import type { Channel } from "../../lib/notify/channel.ts";
+import { sha256 } from "../../lib/digest.ts";
+import { type Channel, type ChannelFault, readChannels } from "../../lib/notify/channel.ts";
 import { closedCluster, closedNamespace, NOT_COMPILED, problemsOf } from "../../lib/policy/compile/closed.ts";
 import { compileCluster } from "../../lib/policy/compile/cluster.ts";
 import { compileNamespace } from "../../lib/policy/compile/namespace.ts";
 import type { Secrets } from "../../lib/policy/compile/secret.ts";
 import type { ClusterConfig, NamespaceConfig, Tenant } from "../../lib/policy/model/config.ts";
 import { fieldName, type Problem } from "../../lib/policy/model/problem.ts";
-import { compileChannels } from "./channels.ts";
 import { type Diagnostic, inFileOrder } from "./diagnostic.ts";
 import { type Manifests, parseManifests, resourceName } from "./load.ts";
 
@@ -31,7 +30,7 @@ const ASSUMED_EGRESS = {
 
 /** The same in every process, so that approvals and grants outlast a restart. */
 export function stableUid(...parts: (string | undefined)[]): string {
-  const hex = createHash("sha256").update(JSON.stringify(parts)).digest("hex");
+  const hex = sha256(JSON.stringify(parts));
   return hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
 }
 
@@ -80,6 +79,18 @@ function located(problem: Problem, { places }: Manifests): Diagnostic {
     resource,
     field: fieldName(path) || undefined,
     message: missing ? `${message}, or give run or up --secret-from-env` : message,
+  };
+}
+
+function locatedChannel(fault: ChannelFault, { places }: Manifests): Diagnostic {
+  const resource = resourceName("Secret", fault);
+  return {
+    // A key that the file lacks may come from --secret-from-env.
+    severity: fault.incomplete ? "warning" : "error",
+    reason: "InvalidChannel",
+    ...(places.get(resource)?.([]) ?? { file: "--secret-from-env" }),
+    resource,
+    message: `no notification is sent: ${fault.message}`,
   };
 }
 
@@ -132,7 +143,7 @@ export function compileManifests(
       closedNamespace(tenant, NOT_COMPILED),
     );
   });
-  const notify = compileChannels(manifests, SYSTEM_NAMESPACE, (name) => tenantOf(name, manifests.namespaces));
+  const notify = readChannels(manifests.secrets, SYSTEM_NAMESPACE, (name) => tenantOf(name, manifests.namespaces));
   const all = [...problems, ...compiled.flatMap((namespace) => namespace.problems)];
   return {
     cluster,
@@ -141,7 +152,7 @@ export function compileManifests(
     diagnostics: inFileOrder([
       ...manifests.warnings,
       ...all.map((problem) => located(problem, manifests)),
-      ...notify.diagnostics,
+      ...notify.faults.map((fault) => locatedChannel(fault, manifests)),
     ]),
   };
 }

@@ -13,9 +13,8 @@ import { Tenants } from "../../lib/kube/tenants.ts";
 import { joinReplicas } from "../../lib/replicas/join.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { bindKey } from "../../lib/store/keyring.ts";
-import { followKeys } from "./key-rotation.ts";
 import type { RoleOptions } from "./options.ts";
-import { followAuthority, runRole } from "./role.ts";
+import { followAuthority, followKeys, runRole } from "./role.ts";
 
 export interface DataplaneOptions extends RoleOptions {
   listen: Endpoint;

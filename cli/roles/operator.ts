@@ -25,9 +25,8 @@ import { Notifier } from "../../operator/notifications/notifier.ts";
 import { startWebhook } from "../../operator/webhook/server.ts";
 import type { SandboxSettings } from "../../operator/webhook/wiring.ts";
 import { type ConsoleOptions, ownHosts, siteOptions } from "../console-options.ts";
-import { followKeys } from "./key-rotation.ts";
 import type { RoleOptions } from "./options.ts";
-import { followAuthority, runRole, type Starting } from "./role.ts";
+import { followAuthority, followKeys, runRole, type Starting } from "./role.ts";
 
 export interface OperatorOptions extends RoleOptions, ConsoleOptions {
   oidcRbacPrefix?: string;

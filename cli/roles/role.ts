@@ -4,13 +4,14 @@ import { once, setMaxListeners } from "node:events";
 import { createServer } from "node:http";
 import { natsBus } from "../../lib/bus/nats-bus.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
-import { authorityIn, CA_SECRET, type Followed, followSecret } from "../../lib/kube/key-secrets.ts";
+import { authorityIn, CA_SECRET, type Followed, followSecret, KEY_SECRET } from "../../lib/kube/key-secrets.ts";
 import { type Kube, staleness } from "../../lib/kube/kube.ts";
 import { createLog } from "../../lib/log.ts";
 import { measureAuthority, measureReadiness, measureWatches } from "../../lib/metrics/gauges.ts";
 import { Metrics } from "../../lib/metrics/metrics.ts";
 import type { Roots } from "../../lib/pki/roots.ts";
 import { watchExpiry } from "../../lib/pki/upkeep.ts";
+import { tendKeys } from "../../lib/store/key-rotation.ts";
 import { openPostgres } from "../../lib/store/postgres.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { readUpstreamCa } from "../local/trust.ts";
@@ -94,4 +95,10 @@ export async function followAuthority(
     stopWarning = watchExpiry(authority.current.newest.authority, kube.log);
   });
   return authority;
+}
+
+/** Takes part in the rotation that a change to the key's Secret begins. Resolves to the function that stops that. */
+export async function followKeys(kube: Kube, namespace: string, store: Store): Promise<() => Promise<void>> {
+  await followSecret(kube, { namespace, name: KEY_SECRET }, ({ key = "" }) => void store.keyring.load(key));
+  return tendKeys(store);
 }

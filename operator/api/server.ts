@@ -17,7 +17,6 @@ import { clientDocumentRoute, connectRoutes } from "./routes/connect.ts";
 import { credentialRoutes } from "./routes/credentials.ts";
 import { allEventRoutes, type EventOptions, eventRoutes } from "./routes/events.ts";
 import { grantRoutes } from "./routes/grants.ts";
-import { healthRoutes } from "./routes/health.ts";
 import { injectRoutes } from "./routes/inject.ts";
 import { tokenLinkRoutes, userLinkRoutes } from "./routes/links.ts";
 import { meRoutes } from "./routes/me.ts";
@@ -113,6 +112,17 @@ export async function startApi(options: ApiOptions): Promise<Api> {
     },
     close: async () => app.close(),
   };
+}
+
+function healthRoutes(app: FastifyInstance, ready: () => boolean, metrics?: Metrics): void {
+  const registry = metrics?.registry;
+  if (registry)
+    app.get("/metrics", async (_, reply) => reply.type(registry.contentType).send(await registry.metrics()));
+  app.get("/healthz", async () => "ok\n");
+  app.get("/readyz", async () => {
+    if (!ready()) throw new ApiError("unavailable", "Tidegate is not ready.");
+    return "ok\n";
+  });
 }
 
 function onlyDeletes({ method, body }: FastifyRequest): boolean {

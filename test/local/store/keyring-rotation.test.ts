@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { followKeys } from "../../../cli/roles/key-rotation.ts";
+import { followKeys } from "../../../cli/roles/role.ts";
 import { Mailboxes } from "../../../dataplane/protocols/mcp/mailboxes.ts";
 import { Approvals } from "../../../lib/approvals/approvals.ts";
 import { localBus } from "../../../lib/bus/local-bus.ts";
