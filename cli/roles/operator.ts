@@ -16,7 +16,7 @@ import { catalogOf } from "../../lib/policy/match/catalog.ts";
 import { exceptSandboxes, kubeCallers, kubeRights } from "../../operator/api/kube-callers.ts";
 import { kubeConfigs } from "../../operator/api/kube-configs.ts";
 import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
-import { startApi } from "../../operator/api/server.ts";
+import { startApi, type Tls } from "../../operator/api/server.ts";
 import { Compiler } from "../../operator/compiler/compiler.ts";
 import { startControllers } from "../../operator/controllers/controllers.ts";
 import { ensureAuthority, ensureKey } from "../../operator/controllers/keys.ts";
@@ -40,11 +40,6 @@ export interface OperatorOptions extends RoleOptions, ConsoleOptions {
   internalCidr?: string[];
   seedApp?: string[];
   retentionDays?: number;
-}
-
-interface Tls {
-  cert: string;
-  key: string;
 }
 
 /** The API and the webhook run on every replica, and the controllers on the one that holds the Lease. */

@@ -3,8 +3,8 @@ import type { FastifyRequest } from "fastify";
 import type { Decider } from "../../lib/approvals/deciders.ts";
 import type { Tenant } from "../../lib/policy/model/config.ts";
 import { namespacesKnowing } from "../../lib/sign-in/membership.ts";
-import type { Identity } from "../../lib/sign-in/sign-ins.ts";
-import { type Site, sessionIdentity, sessionOf } from "./browser.ts";
+import { type Identity, lookUp } from "../../lib/sign-in/sign-ins.ts";
+import { type Site, sessionOf } from "./browser.ts";
 import type { Authenticate, Caller, Permission, Rights } from "./caller.ts";
 import { ApiError } from "./errors.ts";
 
@@ -49,19 +49,19 @@ export function bearerToken({ headers }: FastifyRequest): string | undefined {
   return /^Bearer +(\S+)$/i.exec(headers.authorization ?? "")?.[1];
 }
 
-const ANONYMOUS = new ApiError("unauthenticated", "Send a token in the header Authorization: Bearer TOKEN.");
-
 /** The token or session that a request presents. It asks nobody whether that is valid. */
 export function secretOf(site: Site, request: FastifyRequest): string {
   const secret = bearerToken(request) ?? sessionOf(site, request);
-  if (!secret) throw ANONYMOUS;
+  if (!secret) throw new ApiError("unauthenticated", "Send a token in the header Authorization: Bearer TOKEN.");
   return secret;
 }
 
 export async function identify(access: Access, request: FastifyRequest): Promise<Caller> {
   const token = bearerToken(request);
-  const identity: Identity | undefined = token ? { via: "token", token } : await sessionIdentity(access, request);
-  if (!identity) throw ANONYMOUS;
+  const identity: Identity | undefined = token
+    ? { via: "token", token }
+    : await lookUp(access.store, "session", secretOf(access, request));
+  if (!identity) throw new ApiError("unauthenticated", "The session has ended. Sign in again.");
   const caller = await callerOf(access, identity);
   if (!caller) throw new ApiError("unauthenticated", "The token is not valid.");
   return caller;

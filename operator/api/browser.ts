@@ -4,7 +4,7 @@ import { isIP } from "node:net";
 import type { CookieSerializeOptions } from "@fastify/cookie";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { isSameSecret } from "../../lib/digest.ts";
-import { type Identity, issue, LIFETIME_MS, lookUp, useUp } from "../../lib/sign-in/sign-ins.ts";
+import { type Identity, issue, LIFETIME_MS, useUp } from "../../lib/sign-in/sign-ins.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { ApiError } from "./errors.ts";
 
@@ -87,15 +87,6 @@ export function sessionOf(site: Site, request: FastifyRequest): string | undefin
   checkSameOrigin(request);
   if (isSameSecret(String(request.headers[CSRF_HEADER]), csrfToken(site, session))) return session;
   throw new ApiError("unauthenticated", "The session's CSRF token is missing or wrong. Sign in again.");
-}
-
-/** Undefined if the request claims no session. */
-export async function sessionIdentity(site: Site, request: FastifyRequest): Promise<Identity | undefined> {
-  const session = sessionOf(site, request);
-  if (!session) return undefined;
-  const identity = await lookUp(site.store, "session", session);
-  if (!identity) throw new ApiError("unauthenticated", "The session has ended. Sign in again.");
-  return identity;
 }
 
 export async function endSession(site: Site, request: FastifyRequest, reply: FastifyReply): Promise<void> {

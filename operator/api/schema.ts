@@ -2,17 +2,16 @@ import { ApiError } from "./errors.ts";
 
 export const TEXT = { type: "string", maxLength: 1024 };
 
-export const NAME = {
-  type: "string",
-  pattern: String.raw`^[^\p{Cc}\p{Cs}]{1,253}$`,
-  description: "a string of 1 to 253 characters, none of them a control character",
-};
+/** `description` is what a caller is told that the text must be. */
+export const matching = (pattern: string, description: string): object => ({ type: "string", pattern, description });
+export const cursorLike = (pattern: string): object => matching(`^(${pattern})?$`, "the `next` of an earlier page");
 
-export const LIMIT = {
-  type: "string",
-  pattern: "^([1-9][0-9]?|1[0-9][0-9]|200)$",
-  description: "a number from 1 to 200",
-};
+export const NAME = matching(
+  String.raw`^[^\p{Cc}\p{Cs}]{1,253}$`,
+  "a string of 1 to 253 characters, none of them a control character",
+);
+
+export const LIMIT = matching("^([1-9][0-9]?|1[0-9][0-9]|200)$", "a number from 1 to 200");
 
 export const TIME = {
   type: "string",

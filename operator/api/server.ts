@@ -27,7 +27,7 @@ import { suggestionRoutes } from "./routes/suggestions.ts";
 import { targetRoutes } from "./routes/targets.ts";
 import type { UserOptions } from "./routes/user-target.ts";
 
-interface Tls {
+export interface Tls {
   cert: string;
   key: string;
 }

@@ -2,7 +2,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { AUDIT_FIELDS, type AuditFilter, countAudit, listAudit, listUsage } from "../../../lib/audit/read.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
-import { LIMIT, object, parseLimit, parseTime, TEXT, TIME } from "../schema.ts";
+import { cursorLike, LIMIT, matching, object, parseLimit, parseTime, TEXT, TIME } from "../schema.ts";
 import { INSTANT, INTEGER, orNull, POLICY, pageOf, RECORD, STRING, shape } from "../shapes.ts";
 
 type Query = { Querystring: Record<string, string | undefined> };
@@ -16,16 +16,12 @@ const FILTERS = {
   until: TIME,
 };
 
-const SECONDS = { type: "string", pattern: "^([6-9][0-9]|[1-9][0-9]{2,5})$", description: "from 60 to 999999" };
+const SECONDS = matching("^([6-9][0-9]|[1-9][0-9]{2,5})$", "from 60 to 999999");
 
 const AUDIT_QUERY = object({
   ...FILTERS,
   limit: LIMIT,
-  cursor: {
-    type: "string",
-    pattern: "^([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})?$",
-    description: "the `next` of an earlier page",
-  },
+  cursor: cursorLike("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
 });
 
 const USAGE_QUERY = object({ name: TEXT, sandbox: TEXT, user: TEXT, limit: LIMIT, cursor: TEXT });

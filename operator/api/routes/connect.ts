@@ -90,7 +90,7 @@ export function connectRoutes(app: FastifyInstance, options: UserOptions): void 
 
 /** Tidegate's client ID metadata document, which an MCP server's authorization server fetches without a token. */
 export function clientDocumentRoute(app: FastifyInstance, site: Site): void {
-  const schema = { hide: true, params: object({ tag: { type: "string", pattern: "^[\\w-]{22}$" } }) };
+  const schema = { params: object({ tag: { type: "string", pattern: "^[\\w-]{22}$" } }) };
   app.get<{ Params: { tag: string } }>(`${DOCUMENTS_PATH}/:tag`, { schema }, async (request) => {
     const { redirectUri, documentUrl } = clientUrls(originOf(site, request), request.params.tag);
     return { client_id: documentUrl, ...clientMetadata(redirectUri) };

@@ -2,10 +2,8 @@ import type { FastifyInstance } from "fastify";
 import { cursorOf, listGrants, revokeGrant } from "../../../lib/approvals/grants.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
-import { LIMIT, object, parseLimit, TEXT } from "../schema.ts";
+import { cursorLike, LIMIT, object, parseLimit, TEXT } from "../schema.ts";
 import { GRANT, NO_CONTENT, pageOf } from "../shapes.ts";
-
-const CURSOR = { type: "string", pattern: "^([0-9]+_[0-9a-f-]{36})?$", description: "the `next` of an earlier page" };
 
 export function grantRoutes(app: FastifyInstance, { db, log }: Store): void {
   app.get<{ Querystring: Record<string, string | undefined> }>(
@@ -14,7 +12,7 @@ export function grantRoutes(app: FastifyInstance, { db, log }: Store): void {
       config: { permission: { verb: "list", resource: "grants" }, personal: true },
       schema: {
         summary: "List the grants in force, newest first",
-        querystring: object({ session: TEXT, user: TEXT, limit: LIMIT, cursor: CURSOR }),
+        querystring: object({ session: TEXT, user: TEXT, limit: LIMIT, cursor: cursorLike("[0-9]+_[0-9a-f-]{36}") }),
         response: { 200: pageOf(GRANT) },
       },
     },

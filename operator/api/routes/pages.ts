@@ -9,7 +9,7 @@ const root = fileURLToPath(new URL("../../console/", import.meta.url));
 export function pageRoutes(app: FastifyInstance): void {
   // An asset's name holds a hash of its content.
   app.register(fastifyStatic, { root: `${root}assets`, prefix: "/assets/", immutable: true, maxAge: "1y" });
-  app.get("/", { schema: { hide: true } }, (_, reply) => reply.sendFile("index.html", root, { cacheControl: false }));
+  app.get("/", (_, reply) => reply.sendFile("index.html", root, { cacheControl: false }));
 
   // The console routes its other pages itself.
   app.setNotFoundHandler(({ method, url, headers }, reply) => {

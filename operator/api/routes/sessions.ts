@@ -6,18 +6,17 @@ import { deleteSession, putSession, type Session } from "../../../lib/approvals/
 import { UNTAGGED } from "../../../lib/sandbox/sandbox.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { USUAL_BODY_BYTES } from "../limits/turns.ts";
-import { NAME, object, parseTime, TIME } from "../schema.ts";
+import { matching, NAME, object, parseTime, TIME } from "../schema.ts";
 import { INSTANT, listOf, NO_CONTENT, orNull, STRING, shape, TARGET_REF } from "../shapes.ts";
 
 type ById = { Params: { id: string } };
 type Body = { user: string; preApproved?: TargetRef[]; expiresAt?: string | null };
 
 // An id travels as the user name in a proxy URL. With no colon, it cannot look like a sandbox's own "pod:UID".
-const ID = {
-  type: "string",
-  pattern: `^(?!${UNTAGGED}$)[A-Za-z0-9][A-Za-z0-9._~-]{0,127}$`,
-  description: `up to 128 letters, digits and ._~- that start with a letter or digit, and not "${UNTAGGED}"`,
-};
+const ID = matching(
+  `^(?!${UNTAGGED}$)[A-Za-z0-9][A-Za-z0-9._~-]{0,127}$`,
+  `up to 128 letters, digits and ._~- that start with a letter or digit, and not "${UNTAGGED}"`,
+);
 
 const TARGET = object({ kind: TARGET_REF.kind, name: NAME }, ["kind", "name"]);
 

@@ -11,8 +11,8 @@ import { object, TEXT } from "../schema.ts";
 type ByLink = { Body: { link: string } };
 
 const ATTEMPT_SECONDS = 15 * 60;
-const BY_LINK = { hide: true, body: object({ link: TEXT }, ["link"]) };
-const CALLBACK = { hide: true, body: object({ query: { type: "string" } }, ["query"]) };
+const BY_LINK = { body: object({ link: TEXT }, ["link"]) };
+const CALLBACK = { body: object({ query: { type: "string" } }, ["query"]) };
 
 export function signInRoutes(app: FastifyInstance, access: Access & { oidc?: OidcOptions }): void {
   const { store, oidc, consoleUrl } = access;
@@ -31,7 +31,7 @@ export function signInRoutes(app: FastifyInstance, access: Access & { oidc?: Oid
     return { csrfToken };
   }
 
-  app.get("/methods", { schema: { hide: true } }, async () => ({ oidc: oidc !== undefined }));
+  app.get("/methods", async () => ({ oidc: oidc !== undefined }));
 
   // A person sees whose link it is before using it: someone else's would have them act in that name.
   app.post<ByLink>("/link/preview", { schema: BY_LINK }, async ({ body }) => {
@@ -43,7 +43,7 @@ export function signInRoutes(app: FastifyInstance, access: Access & { oidc?: Oid
     signIn(request, reply, await useUp(store, "link", request.body.link)),
   );
 
-  app.delete("/session", { schema: { hide: true } }, async (request, reply) => {
+  app.delete("/session", async (request, reply) => {
     await endSession(access, request, reply);
     reply.code(204);
   });
@@ -51,7 +51,7 @@ export function signInRoutes(app: FastifyInstance, access: Access & { oidc?: Oid
   if (!oidc || !consoleUrl) return;
   const provider = new OidcProvider(oidc, `${consoleUrl}/sign-in/callback`);
 
-  app.post("/oidc", { schema: { hide: true, body: object({}) } }, async (request, reply) => {
+  app.post("/oidc", { schema: { body: object({}) } }, async (request, reply) => {
     if (request.headers.origin && request.headers.origin !== consoleUrl)
       throw new ApiError("sign_in_failed", `Open the console at ${consoleUrl} to sign in.`);
     const { url, attempt } = await provider.begin();

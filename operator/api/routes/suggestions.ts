@@ -2,12 +2,12 @@ import type { FastifyInstance } from "fastify";
 import { tallyDecisions } from "../../../lib/history/decisions.ts";
 import { type Suggestions, suggest } from "../../../lib/history/suggest.ts";
 import { COUNTS, readTallies } from "../../../lib/history/tallies.ts";
-import { object } from "../schema.ts";
+import { matching, object } from "../schema.ts";
 import { BOOLEAN, INSTANT, INTEGER, listOf, orNull, POLICY, STRING, shape, TARGET_REF } from "../shapes.ts";
 import { requireConfig } from "./targets.ts";
 import type { UserOptions } from "./user-target.ts";
 
-const THRESHOLD = { type: "string", pattern: "^[1-9][0-9]{0,8}$", description: "a whole number above zero" };
+const THRESHOLD = matching("^[1-9][0-9]{0,8}$", "a whole number above zero");
 const DEFAULT_THRESHOLD = 5;
 
 const evidence = shape({
