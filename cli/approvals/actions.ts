@@ -9,12 +9,9 @@ import { card, outcome, table } from "./card.ts";
 import { followApprovals } from "./follow.ts";
 import { promptApprovals } from "./prompt.ts";
 
-export interface ListOptions extends ClientOptions {
+export interface ListOptions extends ClientOptions, Pick<ApprovalFilter, "user" | "session" | "sandbox"> {
   status: State;
   all?: boolean;
-  user?: string;
-  session?: string;
-  sandbox?: string;
   limit: number;
 }
 

@@ -6,13 +6,9 @@ import { PODS, pathOf } from "../../lib/kube/objects.ts";
 import { type FullPod, hasStarted, INIT, MODE_LABEL, UNPRIVILEGED, wasAdmitted } from "../../lib/kube/pod.ts";
 import { pause } from "../../lib/kube/retry.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import type { ClientOptions } from "../client/find-gate.ts";
 import { printJson } from "../client/print.ts";
 import type { Check } from "./probe.ts";
-
-export interface DoctorOptions {
-  namespace?: string;
-  json?: boolean;
-}
 
 const PROBE_MS = 120_000;
 const NOT_ADMITTED =
@@ -76,7 +72,7 @@ async function examine(client: KubeClient, pod: FullPod): Promise<Check[]> {
 }
 
 /** Returns the exit status. */
-export async function doctor(name: string, options: DoctorOptions): Promise<number> {
+export async function doctor(name: string, options: Pick<ClientOptions, "namespace" | "json">): Promise<number> {
   const client = new KubeClient();
   const { namespace = client.namespace(), json } = options;
   const pod = await client.get<FullPod>(PODS, { namespace, name });

@@ -8,19 +8,13 @@ import { UPKEEP_MS } from "../../lib/pki/upkeep.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
-import { CHECK_IN_PORT, TRUST_DIR, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
+import { CHECK_IN_PORT, TRUST_PATHS } from "../../lib/sandbox/wiring.ts";
 import { isNamespaceName } from "../manifests/schemas.ts";
 import type { LocalContext } from "./cleanup.ts";
 import type { Gate } from "./gate.ts";
 import { listening } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Source } from "./source.ts";
-
-const MOUNTED = {
-  caFile: `${TRUST_DIR}/${TRUST_FILES.extra}`,
-  bundleFile: `${TRUST_DIR}/${TRUST_FILES.bundle}`,
-  trustStoreFile: `${TRUST_DIR}/${TRUST_FILES.trustStore}`,
-};
 
 export interface DockerContext extends LocalContext {
   gate: Gate;
@@ -45,7 +39,7 @@ export async function serveDocker(options: LocalOptions, context: DockerContext)
     const { namespaces, cluster } = source.plan();
     const namespace = namespaces.find(({ name }) => name === sandbox.namespace);
     const proxyUrl = `http://${formatEndpoint({ host, port: proxyPort })}`;
-    return namespace ? sandboxEnvironment({ proxyUrl, ...MOUNTED, sandbox, namespace, cluster }) : {};
+    return namespace ? sandboxEnvironment({ proxyUrl, ...TRUST_PATHS, sandbox, namespace, cluster }) : {};
   }
 
   sandboxes.on("change", (uid) => {

@@ -20,7 +20,7 @@ const ajv = new Ajv({
     },
   },
 });
-const validators: Partial<Record<KnownKind, ValidateFunction>> = {};
+const validators = new WeakMap<ManifestSchema, ValidateFunction>();
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
@@ -91,19 +91,16 @@ function* brokenRules(value: unknown, schema: ManifestSchema | undefined, path: 
   }
 }
 
-/** For a file that is no Kubernetes resource, where an empty value is a mistake. */
+/** Fills in the defaults, and checks the structure. Unlike in a resource, an empty value is a mistake. */
 export function faultsUnder(schema: ManifestSchema, value: unknown): Fault[] {
-  const isValid = ajv.compile(closed(schema));
-  return isValid(value) ? [] : schemaFaults(isValid.errors ?? [], schema, value, false);
+  const isValid = validators.get(schema) ?? ajv.compile(closed(schema));
+  validators.set(schema, isValid);
+  return isValid(value) ? [] : schemaFaults(isValid.errors ?? [], schema, value, schema === SCHEMAS.Secret);
 }
 
 /** The resource with its defaults, which has its kind's type if there are no faults. */
 export function validate(kind: KnownKind, written: unknown): { resource: unknown; faults: Fault[] } {
   const resource = withoutNulls(written, SCHEMAS[kind]);
-  validators[kind] ??= ajv.compile(closed(SCHEMAS[kind]));
-  const isValid = validators[kind];
-  const faults = isValid(resource)
-    ? [...brokenRules(resource, SCHEMAS[kind], [])]
-    : schemaFaults(isValid.errors ?? [], SCHEMAS[kind], resource, kind === "Secret");
-  return { resource, faults };
+  const faults = faultsUnder(SCHEMAS[kind], resource);
+  return { resource, faults: faults.length > 0 ? faults : [...brokenRules(resource, SCHEMAS[kind], [])] };
 }

@@ -20,6 +20,13 @@ export const TRUST_FILES = {
   generation: "generation",
 } as const;
 
+/** Where a sandbox's clients find them. */
+export const TRUST_PATHS = {
+  caFile: `${TRUST_DIR}/${TRUST_FILES.extra}`,
+  bundleFile: `${TRUST_DIR}/${TRUST_FILES.bundle}`,
+  trustStoreFile: `${TRUST_DIR}/${TRUST_FILES.trustStore}`,
+};
+
 /** Above Linux's ephemeral range, so that no outgoing connection holds one. Only `health` is not on loopback. */
 export const SIDECAR_PORTS = { health: 61000, dns: 61001, firstCarrier: 61002 } as const;
 

@@ -3,8 +3,7 @@ import { Tenants } from "../../lib/kube/tenants.ts";
 import { type Housekeeping, startHousekeeping, startSweeper } from "../../lib/maintenance/housekeeping.ts";
 import type { FaultReport } from "../../lib/metrics/gauges.ts";
 import type { Store } from "../../lib/store/store.ts";
-import type { Compiler } from "../compiler/compiler.ts";
-import { startConfiguration } from "./configuration.ts";
+import { type ConfigurationOptions, startConfiguration } from "./configuration.ts";
 import { startNetworkPolicies } from "./network-policies.ts";
 import { startRetention } from "./retention.ts";
 import { type RotationOptions, startRotation } from "./rotation.ts";
@@ -12,15 +11,11 @@ import { startSeeding } from "./seed.ts";
 import { startStatus } from "./status.ts";
 import { startTrustBundle } from "./trust-bundle.ts";
 
-export interface ControllerOptions extends RotationOptions {
-  namespaceSelector: string;
-  internalCidrs: string[];
-  ownHosts?: string[];
+export interface ControllerOptions extends Omit<ConfigurationOptions, "tenants" | "report">, RotationOptions {
   upstreamCa: string[];
   /** The providers whose managed app each tenant gets. */
   seedApps?: string[];
   store: Store;
-  compiler: Compiler;
   housekeeping: Housekeeping;
   faults?: FaultReport;
 }

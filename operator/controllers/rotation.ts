@@ -34,7 +34,6 @@ export function startRotation(kube: Kube, { namespace, authority, rootSource }: 
     return pods.deadMs() > 0 || pods.all().some(holds);
   }
 
-  let timer: NodeJS.Timeout | undefined;
   const queue = new WorkQueue(kube, "rotation", pods.synced, async () => {
     const before = authority.current;
     const after = await upkeep(before, rootSource(), isNeeded);
@@ -44,8 +43,7 @@ export function startRotation(kube: Kube, { namespace, authority, rootSource }: 
       if ((await changeRoots(kube.client, namespace, keep)) === after) logChange(kube.log, before, after);
     }
     // Only after a pass that worked, so that the queue's backoff holds for one that failed.
-    timer = setTimeout(() => queue.add(namespace), UPKEEP_MS);
+    setTimeout(() => queue.add(namespace), UPKEEP_MS).unref();
   });
   queue.add(namespace);
-  kube.signal.addEventListener("abort", () => clearTimeout(timer));
 }

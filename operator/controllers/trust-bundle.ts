@@ -1,5 +1,5 @@
 // Projects the CA's roots, never their keys, into every enabled namespace.
-import { createHash } from "node:crypto";
+import { sha256 } from "../../lib/digest.ts";
 import { Informer } from "../../lib/kube/informer.ts";
 import type { Followed } from "../../lib/kube/key-secrets.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
@@ -30,7 +30,7 @@ export interface TrustBundleOptions {
 
 function digestOf({ data, binaryData }: Content): string {
   const files = Object.values(TRUST_FILES).map((name) => data?.[name] ?? binaryData?.[name]);
-  return createHash("sha256").update(files.join("\0")).digest("base64");
+  return sha256(files.join("\0"));
 }
 
 function contentOf(roots: Roots, upstreamCa: string[]): { content: Content; digest: string } {

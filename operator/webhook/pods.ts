@@ -17,7 +17,7 @@ import {
 import { pause } from "../../lib/kube/retry.ts";
 import { selectEgress } from "../../lib/policy/match/egress.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
-import { CA_LABEL, NO_CA, TRUST_DIR, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
+import { CA_LABEL, NO_CA, TRUST_PATHS } from "../../lib/sandbox/wiring.ts";
 import type { Compiler } from "../compiler/compiler.ts";
 import { readCredentials } from "../controllers/resources.ts";
 import { mutateEphemeral, mutatePod } from "./mutate.ts";
@@ -60,9 +60,7 @@ export async function mutate(admission: PodAdmission, review: Review<FullPod>): 
   const trusts = old ? labels[CA_LABEL] !== NO_CA : egress?.trustCA !== false;
   const environment = sandboxEnvironment({
     proxyUrl: `http://${formatEndpoint({ host: gates[0], port: PORTS.proxy })}`,
-    caFile: `${TRUST_DIR}/${TRUST_FILES.extra}`,
-    bundleFile: `${TRUST_DIR}/${TRUST_FILES.bundle}`,
-    trustStoreFile: `${TRUST_DIR}/${TRUST_FILES.trustStore}`,
+    ...TRUST_PATHS,
     sandbox: { labels },
     namespace: (await admission.compiler.compile(input)).config,
     cluster: input.cluster,

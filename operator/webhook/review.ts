@@ -3,7 +3,6 @@
 export interface Review<T> {
   uid: string;
   kind: { kind: string };
-  operation: "CREATE" | "UPDATE";
   namespace?: string;
   subResource?: string;
   object: T;

@@ -1,7 +1,7 @@
-import { timingSafeEqual } from "node:crypto";
 import type { AddressInfo } from "node:net";
 import { fastify } from "fastify";
 import { FairQueue } from "../../lib/async/fair-queue.ts";
+import { isSameSecret } from "../../lib/digest.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { TooLarge } from "../../lib/kube/client.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
@@ -36,7 +36,7 @@ export async function startWebhook(
   admission: PodAdmission,
 ): Promise<{ port: number; close(): Promise<void> }> {
   const app = fastify({ https: {}, bodyLimit: BODY_LIMIT, requestTimeout: 30_000 });
-  let token = Buffer.alloc(0);
+  let token = "";
   // However many calls one namespace causes, they hold only a few of the connections and one place at the compiler.
   const turns = new FairQueue(Infinity, 4);
 
@@ -49,8 +49,7 @@ export async function startWebhook(
     async onRequest({ params }, reply) {
       // With a connection kept, the API server would go on calling a replica that is stopping.
       reply.header("connection", "close");
-      const given = Buffer.from(params.token);
-      if (given.length !== token.length || !timingSafeEqual(given, token)) await reply.code(404).send();
+      if (!isSameSecret(params.token, token)) await reply.code(404).send();
     },
     // An error becomes a 500, which refuses a sandbox and lets a resource through to the compiler.
     onError: async (_request, _reply, error) => kube.log.error({ event: "admission_failed", reason: reasonOf(error) }),
@@ -65,7 +64,7 @@ export async function startWebhook(
 
   await keepRegistered(kube, admission.namespace, (current) => {
     app.server.setSecureContext(current.tls);
-    token = Buffer.from(current.token);
+    token = current.token;
   });
   await app.listen(listen);
   return { port: (app.server.address() as AddressInfo).port, close: async () => app.close() };
