@@ -4,20 +4,16 @@ import { setTimeout as delay } from "node:timers/promises";
 import { ApiRefusal } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import { printable } from "../../lib/terminal-text.ts";
-import type { ApiClient } from "../client/api-client.ts";
 import { card, outcome, shortId } from "./card.ts";
-import { followApprovals } from "./follow.ts";
+import { type Following, followApprovals } from "./follow.ts";
 import { type Input, Keyboard } from "./keyboard.ts";
 
 /** When a card is withdrawn, its answer may be on its way. The next card waits for that to arrive and be discarded. */
 const WITHDRAWN_PAUSE_MS = 1500;
 
-export interface PromptOptions {
-  client: ApiClient;
+export interface PromptOptions extends Pick<Following, "client" | "namespace" | "signal"> {
   input: Input;
   output: Writable;
-  signal: AbortSignal;
-  namespace?: string;
   /** Says whether it has put the question somewhere else, so that the terminal is left alone. */
   elsewhere?(approval: Approval): Promise<boolean>;
 }
@@ -30,87 +26,63 @@ interface Queued {
 
 /** Shows each pending approval as a card and asks for a decision, until the signal aborts. */
 export async function promptApprovals(options: PromptOptions): Promise<void> {
+  const { client, output } = options;
   const ended = new AbortController();
   const signal = AbortSignal.any([options.signal, ended.signal]);
-  const prompt = new Prompt({ ...options, signal });
-  const asking = prompt.run();
-  const following = followApprovals({
-    ...options,
-    signal,
-    onApproval: (approval) => prompt.hear(approval),
-    onNotice: (message) => prompt.say(`${printable(message)}\n`),
-  });
-  try {
-    await Promise.race([asking, following]);
-  } finally {
-    ended.abort();
-    await Promise.allSettled([asking, following]);
-  }
-}
-
-class Prompt {
-  readonly #options: PromptOptions;
-  readonly #keyboard: Keyboard;
-  readonly #queue = new Map<string, Queued>();
-  readonly #arrivals = new EventEmitter();
+  const keyboard = new Keyboard(options.input);
+  const queue = new Map<string, Queued>();
+  const arrivals = new EventEmitter();
   /** Those whose outcome is not to be printed when its event comes: already reported, or asked elsewhere. */
-  readonly #reported = new Set<string>();
+  const reported = new Set<string>();
   /** While a card is up, news waits, so that it cannot push the card off the screen. */
-  #heldNews?: string[];
+  let heldNews: string[] | undefined;
 
-  constructor(options: PromptOptions) {
-    this.#options = options;
-    this.#keyboard = new Keyboard(options.input);
-  }
-
-  hear(approval: Approval): void {
+  function hear(approval: Approval): void {
     if (!approval.decision) {
-      this.#queue.set(approval.id, { approval, decided: new AbortController() });
-      this.#arrivals.emit("arrival");
+      queue.set(approval.id, { approval, decided: new AbortController() });
+      arrivals.emit("arrival");
       return;
     }
-    this.#queue.get(approval.id)?.decided.abort();
-    this.#queue.delete(approval.id);
-    if (!this.#reported.delete(approval.id)) this.say(outcome(approval));
+    queue.get(approval.id)?.decided.abort();
+    queue.delete(approval.id);
+    if (!reported.delete(approval.id)) say(outcome(approval));
   }
 
-  say(news: string): void {
-    if (this.#heldNews) this.#heldNews.push(news);
-    else this.#options.output.write(news);
+  function say(news: string): void {
+    if (heldNews) heldNews.push(news);
+    else output.write(news);
   }
 
-  async run(): Promise<void> {
-    const { signal } = this.#options;
+  async function run(): Promise<void> {
     try {
       for (;;) {
-        const [next] = this.#queue.values();
-        if (!next) await once(this.#arrivals, "arrival", { signal });
-        else if ((await this.#present(next)) === "withdrawn") await delay(WITHDRAWN_PAUSE_MS, undefined, { signal });
+        const [next] = queue.values();
+        if (!next) await once(arrivals, "arrival", { signal });
+        else if ((await present(next)) === "withdrawn") await delay(WITHDRAWN_PAUSE_MS, undefined, { signal });
       }
     } catch (error) {
       if (!signal.aborted) throw error;
     } finally {
-      this.#keyboard.close();
+      keyboard.close();
     }
   }
 
-  async #present({ approval, decided }: Queued): Promise<"done" | "withdrawn"> {
-    const { output, signal } = this.#options;
+  async function present({ approval, decided }: Queued): Promise<"done" | "withdrawn"> {
     const moot = AbortSignal.any([signal, decided.signal]);
-    if (await this.#options.elsewhere?.(approval)) {
-      if (this.#queue.delete(approval.id)) this.#reported.add(approval.id);
+    if (await options.elsewhere?.(approval)) {
+      if (queue.delete(approval.id)) reported.add(approval.id);
       return "done";
     }
-    await this.#keyboard.listen();
+    await keyboard.listen();
     const news: string[] = [];
-    this.#heldNews = news;
+    heldNews = news;
     try {
       if (moot.aborted) return "done";
       output.write(`\n${card(approval)}`);
-      const result = await this.#ask(approval, moot);
+      const result = await ask(approval, moot);
       // The event for this decision may come before or after the answer to our own request.
       if (result && !decided.signal.aborted) {
-        this.#reported.add(approval.id);
+        reported.add(approval.id);
         news.unshift(outcome(result));
       }
       return "done";
@@ -119,20 +91,19 @@ class Prompt {
       output.write("\n");
       return "withdrawn";
     } finally {
-      this.#queue.delete(approval.id);
-      this.#keyboard.release();
-      this.#heldNews = undefined;
+      queue.delete(approval.id);
+      keyboard.release();
+      heldNews = undefined;
       output.write(news.join(""));
     }
   }
 
   /** Returns the decided approval, or undefined if it was left undecided. */
-  async #ask(approval: Approval, moot: AbortSignal): Promise<Approval | undefined> {
-    const { client, output } = this.#options;
+  async function ask(approval: Approval, moot: AbortSignal): Promise<Approval | undefined> {
     const choices = `[y]es, [n]o REASON, ${approval.grantable ? "for the [s]ession, " : ""}[v]iew all, [l]ater`;
     for (;;) {
       output.write(`Approve ${shortId(approval)}? ${choices}: `);
-      const line = await this.#keyboard.line(moot);
+      const line = await keyboard.line(moot);
       const answer = line?.trim() ?? "later";
       if (/^l(ater)?$/i.test(answer)) {
         output.write(`${line === undefined ? "no input\n" : ""}${shortId(approval)} is still pending.\n`);
@@ -149,5 +120,15 @@ class Prompt {
         if (error instanceof ApiRefusal && [403, 404, 409].includes(error.status)) return undefined;
       }
     }
+  }
+
+  const asking = run();
+  const onNotice = (message: string): void => say(`${printable(message)}\n`);
+  const following = followApprovals({ ...options, signal, onApproval: hear, onNotice });
+  try {
+    await Promise.race([asking, following]);
+  } finally {
+    ended.abort();
+    await Promise.allSettled([asking, following]);
   }
 }

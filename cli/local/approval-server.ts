@@ -15,7 +15,7 @@ import type { Store } from "../../lib/store/store.ts";
 import type { Sandboxes } from "../../operator/api/sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
 import { adminToken } from "../../operator/api/token-callers.ts";
-import { Notifier } from "../../operator/notifications/notifier.ts";
+import { startNotifier } from "../../operator/notifications/notifier.ts";
 import { siteOptions } from "../console-options.ts";
 import type { StateFolder } from "../state/state.ts";
 import type { LocalContext } from "./cleanup.ts";
@@ -91,7 +91,7 @@ export async function openApprovalServer(
   if (context.notifies) {
     const reach = { outbound, cluster: () => sandboxes.cluster(), forbidden: () => [api.address] };
     const consoleUrl = options.consoleUrl ?? urlOf(api.address);
-    const notifier = new Notifier({ ...reach, store, consoleUrl, channels: () => plan().channels });
+    const notifier = startNotifier({ ...reach, store, consoleUrl, channels: () => plan().channels });
     cleanup.add(() => notifier.close());
   }
   return { store, approvals, address: api.address };

@@ -21,7 +21,7 @@ import { Compiler } from "../../operator/compiler/compiler.ts";
 import { startControllers } from "../../operator/controllers/controllers.ts";
 import { ensureAuthority, ensureKey } from "../../operator/controllers/keys.ts";
 import { kubeChannels } from "../../operator/notifications/kube-channels.ts";
-import { Notifier } from "../../operator/notifications/notifier.ts";
+import { startNotifier } from "../../operator/notifications/notifier.ts";
 import { startWebhook } from "../../operator/webhook/server.ts";
 import type { SandboxSettings } from "../../operator/webhook/wiring.ts";
 import { type ConsoleOptions, ownHosts, siteOptions } from "../console-options.ts";
@@ -83,7 +83,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       outbound,
       tls: await certificate.get(),
     });
-    const notifier = new Notifier({
+    const notifier = startNotifier({
       ...(await waitFor("the notification channels", kubeChannels(kube, namespace, tenants))),
       store,
       outbound,

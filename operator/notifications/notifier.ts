@@ -1,7 +1,7 @@
 // Sends the outbox. Each channel has lanes of its own, so a receiver that hangs delays nobody else's.
 import { NAMESPACE_TOPIC } from "../../lib/approvals/announce.ts";
 import { getApproval } from "../../lib/approvals/read.ts";
-import { type Loop, startLoop } from "../../lib/async/loop.ts";
+import { startLoop } from "../../lib/async/loop.ts";
 import type { Channel } from "../../lib/notify/channel.ts";
 import { eventOf } from "../../lib/notify/event.ts";
 import {
@@ -42,58 +42,35 @@ export function retryDelay(attempts: number, retryAfterMs = 0): number {
   return Math.min(Math.max(backoff, retryAfterMs), LONGEST_RETRY_MS);
 }
 
-export class Notifier {
-  readonly #options: NotifierOptions;
-  readonly #lanes = new Map<Promise<void>, string>();
-  readonly #passes: Loop;
-  readonly #prunes: Loop;
-  readonly #unsubscribe: () => void;
-  #failing = false;
+export function startNotifier(options: NotifierOptions): { close(): Promise<void> } {
+  const { store, channels, consoleUrl } = options;
+  const lanes = new Map<Promise<void>, string>();
+  let failing = false;
 
-  constructor(options: NotifierOptions) {
-    const { db, bus } = options.store;
-    this.#options = options;
-    const failed = (error: Error): void => this.#report(error);
-    const timing = { everyMs: POLL_MS, gatherMs: GATHER_MS, atOnce: true };
-    this.#passes = startLoop((closed) => this.#pass(closed), { ...timing, failed });
-    this.#prunes = startLoop(() => pruneOutbox(db), { everyMs: PRUNE_MS, failed });
-    this.#unsubscribe = bus.subscribe(NAMESPACE_TOPIC, this.#passes.wake);
-  }
-
-  /** Waits for the calls in flight, since one that was sent but not noted would be sent again. */
-  async close(): Promise<void> {
-    this.#unsubscribe();
-    await Promise.all([this.#passes.stop(), this.#prunes.stop()]);
-    await Promise.all(this.#lanes.keys());
-  }
-
-  async #pass(closed: AbortSignal): Promise<void> {
-    const { store, channels } = this.#options;
+  async function pass(closed: AbortSignal): Promise<void> {
     await fillOutbox(store.db, channels);
     const due = await dueChannels(store.db);
-    this.#failing = false;
+    failing = false;
     for (const { id, kind } of channels().filter((channel) => due.has(channel.id))) {
-      if ([...this.#lanes.values()].filter((busy) => busy === id).length >= LANES[kind]) continue;
-      const lane: Promise<void> = this.#drain(id, closed)
-        .catch((error) => this.#report(error))
-        .finally(() => this.#lanes.delete(lane));
-      this.#lanes.set(lane, id);
+      if ([...lanes.values()].filter((busy) => busy === id).length >= LANES[kind]) continue;
+      const lane: Promise<void> = drain(id, closed)
+        .catch(report)
+        .finally(() => lanes.delete(lane));
+      lanes.set(lane, id);
     }
   }
 
   /** Ends at a failure, so that a receiver that is down gets about one call a pass. */
-  async #drain(id: string, closed: AbortSignal): Promise<void> {
-    const { store, channels } = this.#options;
+  async function drain(id: string, closed: AbortSignal): Promise<void> {
     while (!closed.aborted) {
       const channel = channels().find((any) => any.id === id);
       const notification = channel && (await claim(store.db, id));
-      if (!channel || !notification || !(await this.#attempt(channel, notification))) return;
+      if (!channel || !notification || !(await attempt(channel, notification))) return;
     }
   }
 
   /** Returns false if the receiver failed. */
-  async #attempt(channel: Channel, notification: Notification): Promise<boolean> {
-    const { store, consoleUrl } = this.#options;
+  async function attempt(channel: Channel, notification: Notification): Promise<boolean> {
     const { id, type, approval_id, namespace_uid, attempts } = notification;
     const approval = await getApproval(store, namespace_uid, approval_id);
     const pointless =
@@ -104,7 +81,7 @@ export class Notifier {
       return true;
     }
 
-    const failure = await deliver(this.#options, channel, id, eventOf(type, approval, consoleUrl));
+    const failure = await deliver(options, channel, id, eventOf(type, approval, consoleUrl));
     const abandoned = failure && (failure.gone || notification.overdue);
     if (failure && !abandoned) await postpone(store.db, notification, retryDelay(attempts, failure.retryAfterMs));
     else await finish(store.db, notification);
@@ -116,12 +93,24 @@ export class Notifier {
       owner: channel.tenant ? "tenant" : "platform",
       ...{ namespace: notification.namespace, approval: approval_id, type, attempts, reason: failure?.why },
     });
-    if (failure && attempts === 1) this.#options.failed?.(channel, failure.why);
+    if (failure && attempts === 1) options.failed?.(channel, failure.why);
     return !failure;
   }
 
-  #report(error: Error): void {
-    if (!this.#failing) logDatabaseError(this.#options.store.log, "notify", error);
-    this.#failing = true;
+  function report(error: Error): void {
+    if (!failing) logDatabaseError(store.log, "notify", error);
+    failing = true;
   }
+
+  const passes = startLoop(pass, { everyMs: POLL_MS, gatherMs: GATHER_MS, atOnce: true, failed: report });
+  const prunes = startLoop(() => pruneOutbox(store.db), { everyMs: PRUNE_MS, failed: report });
+  const unsubscribe = store.bus.subscribe(NAMESPACE_TOPIC, passes.wake);
+  return {
+    /** Waits for the calls in flight, since one that was sent but not noted would be sent again. */
+    async close(): Promise<void> {
+      unsubscribe();
+      await Promise.all([passes.stop(), prunes.stop()]);
+      await Promise.all(lanes.keys());
+    },
+  };
 }

@@ -3,7 +3,6 @@ import { randomBytes } from "node:crypto";
 import { sql } from "kysely";
 import { expect, onTestFinished } from "vitest";
 import { readChannels } from "../../../lib/notify/channel.ts";
-import { Notifier } from "../../../operator/notifications/notifier.ts";
 import { compile } from "../../support/gate.ts";
 import { originDialer, startOrigin } from "../../support/origin.ts";
 import { createWorld } from "../approvals/suite/world.ts";
@@ -34,8 +33,8 @@ export async function notifyingWorld(backend, secrets, { answer, dns = {}, resou
     };
   const { cluster } = compile(resources);
   const state = { secrets, complaints: [] };
-  function startNotifier(replica = 0) {
-    const notifier = new Notifier({
+  function notifyFrom(replica = 0) {
+    const notifier = startNotifier({
       store: w.stores[replica],
       channels: () =>
         readChannels(state.secrets, "platform", (name) => w.tenants.find((one) => one.name === name)).channels,
@@ -57,7 +56,7 @@ export async function notifyingWorld(backend, secrets, { answer, dns = {}, resou
   const unsent = async () =>
     (await sql`select from approvals_to_notify`.execute(w.store.db)).rows.length + (await queued()).length;
   return {
-    ...{ ...w, state, receiver, dials, startNotifier, queued },
+    ...{ ...w, state, receiver, dials, startNotifier: notifyFrom, queued },
     received: (path) =>
       receiver.requests.filter(({ url }) => !path || url === path).map(({ body }) => JSON.parse(body)),
     events: (event) => w.logged.filter((line) => line.event === `notification_${event}`),
