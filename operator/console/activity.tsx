@@ -6,8 +6,7 @@ import { api } from "./api.ts";
 import { Chart } from "./chart.tsx";
 import { ChoiceFilter, TextFilter } from "./filters.tsx";
 import { Empty, Loaded, Table, useLoad, usePages } from "./load.tsx";
-import type { PageProps } from "./route.tsx";
-import { approvalPath, Link } from "./route.tsx";
+import { approvalPath, Link, type PageProps } from "./route.tsx";
 import { Text } from "./text.tsx";
 import { moment, now } from "./time.ts";
 
@@ -41,6 +40,11 @@ export function Activity({ namespace, may, query }: PageProps): VNode {
     records.reload();
     counts.reload();
   }
+  const empty = (
+    <Empty title={Object.values(filter).some(Boolean) ? "Nothing matches" : "No activity in this period"}>
+      Requests to apps and MCP servers appear here, and so does every refusal. Filters match whole names.
+    </Empty>
+  );
   return (
     <>
       <div class="filters">
@@ -54,28 +58,22 @@ export function Activity({ namespace, may, query }: PageProps): VNode {
           Refresh
         </button>
       </div>
-      <Loaded of={{ ...records, reload: refresh }}>
-        {(items) =>
-          items.length === 0 ? (
-            <Empty title={Object.values(filter).some(Boolean) ? "Nothing matches" : "No activity in this period"}>
-              Requests to apps and MCP servers appear here, and so does every refusal. Filters match whole names.
-            </Empty>
-          ) : (
-            <>
-              <div class="panel chart">
-                <Loaded of={counts}>{({ items }) => <Chart counts={items} {...{ start, bars, seconds }} />}</Loaded>
-              </div>
-              <div class="panel">
-                <Table columns={["Time", "Result", "Action", "Request", "From"]}>
-                  {items.map((item) => (
-                    <Row key={item.id} item={item} namespace={namespace} />
-                  ))}
-                </Table>
-                {records.more}
-              </div>
-            </>
-          )
-        }
+      <Loaded of={{ ...records, reload: refresh }} empty={empty}>
+        {(items) => (
+          <>
+            <div class="panel chart">
+              <Loaded of={counts}>{({ items }) => <Chart counts={items} {...{ start, bars, seconds }} />}</Loaded>
+            </div>
+            <div class="panel">
+              <Table columns={["Time", "Result", "Action", "Request", "From"]}>
+                {items.map((item) => (
+                  <Row key={item.id} item={item} namespace={namespace} />
+                ))}
+              </Table>
+              {records.more}
+            </div>
+          </>
+        )}
       </Loaded>
     </>
   );

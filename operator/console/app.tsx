@@ -11,8 +11,7 @@ import { Inbox } from "./inbox.tsx";
 import { useLive } from "./live.ts";
 import { Action, Empty, Loaded, useLoad } from "./load.tsx";
 import { Policy } from "./policy.tsx";
-import type { PageProps } from "./route.tsx";
-import { Link, setParameter, useUrl } from "./route.tsx";
+import { Link, type PageProps, setParameter, useUrl } from "./route.tsx";
 import { LinkSignIn, OidcCallback, SignIn } from "./sign-in.tsx";
 import { Text } from "./text.tsx";
 

@@ -7,8 +7,7 @@ import type { MemberApp } from "../../lib/credentials/member-view.ts";
 import { api } from "./api.ts";
 import { begunKey } from "./connect-callback.tsx";
 import { Action, Empty, Loaded, Problem, useAction, usePages } from "./load.tsx";
-import type { PageProps } from "./route.tsx";
-import { setParameter } from "./route.tsx";
+import { type PageProps, setParameter } from "./route.tsx";
 import { Text } from "./text.tsx";
 import { moment } from "./time.ts";
 
@@ -39,19 +38,18 @@ export function Apps({ me, namespace, query }: PageProps): VNode {
 
 function List({ namespace, user }: { namespace: string; user: string }): VNode {
   const apps = usePages<MemberApp>(inNamespace(namespace, "users", user, "apps"));
+  const empty = (
+    <Empty title="No apps are enabled here">They appear once an admin of the namespace enables them.</Empty>
+  );
   return (
-    <Loaded of={apps}>
-      {(items) =>
-        items.length === 0 ? (
-          <Empty title="No apps are enabled here">They appear once an admin of the namespace enables them.</Empty>
-        ) : (
-          <ul class="apps">
-            {items.map((app) => (
-              <Card key={`${app.kind}/${app.name}`} app={app} namespace={namespace} user={user} reload={apps.reload} />
-            ))}
-          </ul>
-        )
-      }
+    <Loaded of={apps} empty={empty}>
+      {(items) => (
+        <ul class="apps">
+          {items.map((app) => (
+            <Card key={`${app.kind}/${app.name}`} app={app} namespace={namespace} user={user} reload={apps.reload} />
+          ))}
+        </ul>
+      )}
     </Loaded>
   );
 }

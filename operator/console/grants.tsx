@@ -4,31 +4,29 @@ import { inNamespace } from "../../lib/api-calls.ts";
 import type { Grant } from "../../lib/approvals/grants.ts";
 import { api } from "./api.ts";
 import { Action, Empty, Loaded, Table, usePages } from "./load.tsx";
-import type { PageProps } from "./route.tsx";
-import { approvalPath, Link } from "./route.tsx";
+import { approvalPath, Link, type PageProps } from "./route.tsx";
 import { Text } from "./text.tsx";
 import { duration, moment, useNow } from "./time.ts";
 
 export function Grants({ namespace }: PageProps): VNode {
   const grants = usePages<Grant>(inNamespace(namespace, "grants"));
+  const empty = (
+    <Empty title="No grants are in force">
+      “Allow for the session” makes one. It lets the same action through without asking, until you revoke it here.
+    </Empty>
+  );
   return (
-    <Loaded of={grants}>
-      {(items) =>
-        items.length === 0 ? (
-          <Empty title="No grants are in force">
-            “Allow for the session” makes one. It lets the same action through without asking, until you revoke it here.
-          </Empty>
-        ) : (
-          <div class="panel">
-            <Table columns={["Allowed without asking", "For", "Granted", "Ends within", ""]}>
-              {items.map((grant) => (
-                <Row key={grant.id} namespace={namespace} grant={grant} />
-              ))}
-            </Table>
-            {grants.more}
-          </div>
-        )
-      }
+    <Loaded of={grants} empty={empty}>
+      {(items) => (
+        <div class="panel">
+          <Table columns={["Allowed without asking", "For", "Granted", "Ends within", ""]}>
+            {items.map((grant) => (
+              <Row key={grant.id} namespace={namespace} grant={grant} />
+            ))}
+          </Table>
+          {grants.more}
+        </div>
+      )}
     </Loaded>
   );
 }

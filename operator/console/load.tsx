@@ -48,7 +48,9 @@ export function usePages<T>(path: string, query: Call["query"] = {}): Loading<T[
   };
 }
 
-export function Loaded<T>({ of, children }: { of: Loading<T>; children: (data: T) => VNode }): VNode {
+/** `empty` is shown in place of a list that has no items. */
+export function Loaded<T>({ of, empty, children }: { of: Loading<T>; empty?: VNode; children(data: T): VNode }): VNode {
+  if (empty && Array.isArray(of.data) && of.data.length === 0) return empty;
   if (of.data !== undefined) return children(of.data);
   if (!of.error) return <Waiting />;
   return (

@@ -12,24 +12,21 @@ const UNFOLDED_ACTIONS = 12;
 
 export function Policy({ namespace, query }: PageProps): VNode {
   const targets = usePages<EffectiveTarget>(inNamespace(namespace, "targets"), { user: query.get("user") ?? "" });
+  const empty = <Empty title="No apps or MCP servers">Add an ExternalApp or an MCPServer to {namespace}.</Empty>;
   return (
     <>
       <div class="filters">
         <TextFilter query={query} name="user" label="As it applies to the user" />
         <p>In one policy the first matching rule wins. Across policies, the strictest does.</p>
       </div>
-      <Loaded of={targets}>
-        {(items) =>
-          items.length === 0 ? (
-            <Empty title="No apps or MCP servers">Add an ExternalApp or an MCPServer to {namespace}.</Empty>
-          ) : (
-            <div>
-              {items.map((target) => (
-                <Target key={`${target.kind}/${target.name}`} {...target} />
-              ))}
-            </div>
-          )
-        }
+      <Loaded of={targets} empty={empty}>
+        {(items) => (
+          <div>
+            {items.map((target) => (
+              <Target key={`${target.kind}/${target.name}`} {...target} />
+            ))}
+          </div>
+        )}
       </Loaded>
     </>
   );
