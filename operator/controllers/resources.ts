@@ -20,7 +20,7 @@ import {
 } from "../../lib/kube/objects.ts";
 import { Watch } from "../../lib/kube/watch.ts";
 import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
-import type { Secrets } from "../../lib/policy/compile/secret.ts";
+import type { SecretData, Secrets } from "../../lib/policy/compile/secret.ts";
 import type { Finding, Problem } from "../../lib/policy/model/problem.ts";
 
 export type AnyResource = ExternalApp | MCPServer | GatedActionPolicy | EgressPolicy;
@@ -51,11 +51,13 @@ export function revisionOf({ metadata }: KubeObject): string {
   return `${metadata.uid}/${metadata.generation}`;
 }
 
+export function contentOf(secret: Secret): SecretData {
+  return { labels: secret.metadata.labels ?? {}, data: secretValues(secret) };
+}
+
 export async function readCredentials(client: KubeClient, namespace: string): Promise<Secrets> {
   const secrets = await client.list<Secret>(SECRETS, namespace, CREDENTIALS);
-  return new Map(
-    secrets.map((one) => [one.metadata.name, { labels: one.metadata.labels ?? {}, data: secretValues(one) }]),
-  );
+  return new Map(secrets.map((one) => [one.metadata.name, contentOf(one)]));
 }
 
 export type Contents = Pick<NamespaceInput, "apps" | "servers" | "policies" | "secrets">;

@@ -1,15 +1,16 @@
-// The one place that writes status and Events.
+// The one place that writes status, and the Events that go with it.
+
 import { isDeepStrictEqual } from "node:util";
 import type { Condition } from "../../crds/common.ts";
 import { API_VERSION } from "../../crds/names.ts";
 import { ignoring } from "../../lib/kube/client.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import { collectionOf, EVENTS } from "../../lib/kube/objects.ts";
-import { reasonOf } from "../../lib/kube/retry.ts";
+import { collectionOf } from "../../lib/kube/objects.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
 import type { Database } from "../../lib/store/database.ts";
 import { type Observed, ROLLING_OUT, readyOf, statusOf } from "./conditions.ts";
 import type { Outcome } from "./configuration.ts";
+import { recordEvent } from "./events.ts";
 import type { Compiled } from "./resources.ts";
 import { Rollout } from "./rollout.ts";
 
@@ -73,22 +74,9 @@ async function write(kube: Kube, resource: Compiled, observed: Observed): Promis
   return "written";
 }
 
-async function announce({ client, log }: Kube, resource: Compiled, { reason, message }: Condition): Promise<void> {
-  const { kind, metadata } = resource;
+/** The status says the same, so a lost Event does no harm. */
+function announce(kube: Kube, { kind, metadata }: Compiled, { reason, message }: Condition): Promise<void> {
   const { namespace, name, uid } = metadata;
-  const now = new Date().toISOString();
-  const event = {
-    // Kubernetes keeps the Events of cluster-scoped objects in "default".
-    metadata: { namespace: namespace ?? "default", generateName: `${name}-` },
-    involvedObject: { apiVersion: API_VERSION, kind, namespace, name, uid },
-    type: reason === "Served" ? "Normal" : "Warning",
-    reason,
-    message,
-    source: { component: "tidegate" },
-    firstTimestamp: now,
-    lastTimestamp: now,
-    count: 1,
-  };
-  // The status says the same, so a lost Event is not retried.
-  await client.create(EVENTS, event).catch((error) => log.warn({ event: "event_lost", reason: reasonOf(error) }));
+  const type = reason === "Served" ? "Normal" : "Warning";
+  return recordEvent(kube, { apiVersion: API_VERSION, kind, namespace, name, uid }, { type, reason, message });
 }
