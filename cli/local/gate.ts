@@ -27,7 +27,7 @@ export interface GateContext extends LocalContext {
   socksListen?: Endpoint;
   /** Starts empty; the gate fills it. */
   sandboxes: SandboxIndex;
-  /** It may open only for the first approval. Without one at the start, there are no inject entries and no audit table. */
+  /** A store may open as late as the first approval. Without one at the start, there is no inject entry or audit. */
   store(): Store | undefined;
   authority: Roots;
   /** Gets the files that a client needs to trust the gate. */

@@ -8,6 +8,7 @@ import { issueLink } from "../../lib/sign-in/sign-ins.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { isError } from "../manifests/diagnostic.ts";
 import { painter } from "../painter.ts";
+import { signalled } from "../signals.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
 import { lockFolder } from "../state/lock.ts";
 import { StateFolder } from "../state/state.ts";
@@ -27,13 +28,6 @@ const PROXY = { host: "127.0.0.1", port: 8080 };
 const SOCKS = { host: "127.0.0.1", port: 1080 };
 const API = { host: "127.0.0.1", port: 8090 };
 const DRAIN_MS = 3000;
-
-/** The handlers stay, because npm and a terminal each deliver the same Ctrl-C. */
-function stopSignal(): Promise<void> {
-  return new Promise((resolve) => {
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => resolve());
-  });
-}
 
 /** What a person is told once the gate is ready. */
 function summary(
@@ -132,7 +126,7 @@ export function up(options: LocalOptions): Promise<void> {
     });
     cleanup.add(stopFollowing);
 
-    const stopped = stopSignal();
+    const stopped = signalled("SIGINT", "SIGTERM", "SIGHUP");
     const urls = { proxy: gate.url, socks: gate.socksUrl, api: urlOf(server.address) };
     const ready = announce(state, urls, cleanup);
     // A JSON log is usually collected, so it gets no link.

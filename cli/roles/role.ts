@@ -15,6 +15,7 @@ import { tendKeys } from "../../lib/store/key-rotation.ts";
 import { openPostgres } from "../../lib/store/postgres.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { readUpstreamCa } from "../local/trust.ts";
+import { signalled } from "../signals.ts";
 import type { RoleOptions } from "./options.ts";
 import { outlast } from "./outlast.ts";
 
@@ -54,9 +55,7 @@ export async function runRole(options: RoleOptions, start: (starting: Starting) 
     return typeof step === "function" ? outlast(log, what, step) : step;
   }
 
-  const terminated = new Promise<undefined>((resolve) => {
-    for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => resolve(undefined));
-  });
+  const terminated = signalled("SIGTERM", "SIGINT");
   // The watches end with the process: a draining replica still needs to see changes.
   const kube: Kube = { client: new KubeClient(), log, signal: new AbortController().signal, watches: new Set() };
   setMaxListeners(0, kube.signal);

@@ -1,4 +1,5 @@
 import { startSidecar } from "../../dataplane/sidecar/sidecar.ts";
+import { signalled } from "../signals.ts";
 import { logLine } from "./log.ts";
 import type { CarryOptions } from "./options.ts";
 
@@ -6,9 +7,7 @@ import type { CarryOptions } from "./options.ts";
 export const GRACE_MS = 5000;
 
 export async function runSidecar({ gate, port = [] }: CarryOptions): Promise<never> {
-  const terminated = new Promise((resolve) => {
-    for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, resolve);
-  });
+  const terminated = signalled("SIGTERM", "SIGINT");
   const sidecar = await startSidecar({ gates: gate, ports: port, log: logLine });
   logLine({ event: "ready" });
   await terminated;

@@ -12,7 +12,7 @@ import { type Observed, ROLLING_OUT, readyOf, statusOf } from "./conditions.ts";
 import type { Outcome } from "./configuration.ts";
 import { recordEvent } from "./events.ts";
 import type { Compiled } from "./resources.ts";
-import { Rollout } from "./rollout.ts";
+import { watchRollout } from "./rollout.ts";
 
 /** After this long, a namespace with many statuses to write lets the others go first. */
 const TURN_MS = 250;
@@ -30,7 +30,7 @@ export function startStatus(kube: Kube, options: StatusOptions): (scope: string,
   /** Those that have more to be written. */
   const outcomes = new Map<string, Outcome>();
   const queue = new WorkQueue(kube, "status", Promise.resolve(), reconcile);
-  const rollout = new Rollout(kube, options.namespace, options.db, (scope) => queue.add(scope));
+  const rollout = watchRollout(kube, options.namespace, options.db, (scope) => queue.add(scope));
 
   async function reconcile(scope: string): Promise<void> {
     const outcome = outcomes.get(scope);
