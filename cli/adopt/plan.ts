@@ -1,3 +1,4 @@
+// Which old rows go to which namespace. Pure.
 import type { Row } from "../../lib/store/database.ts";
 import type { NamespaceList } from "../../lib/store/namespaces.ts";
 

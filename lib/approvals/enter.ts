@@ -1,8 +1,7 @@
 // Finds the approval that a request waits on, or writes one.
 import { randomUUID } from "node:crypto";
 import { type Insertable, sql } from "kysely";
-import type { Database, Tables } from "../store/database.ts";
-import { storable } from "../store/database.ts";
+import { type Database, storable, type Tables } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
 import { ANNOUNCED, announce } from "./announce.ts";

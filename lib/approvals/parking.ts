@@ -1,7 +1,6 @@
 import { sql } from "kysely";
 import { type Loop, startLoop } from "../async/loop.ts";
-import type { Row } from "../store/database.ts";
-import { type Database, logDatabaseError, NOW } from "../store/database.ts";
+import { type Database, logDatabaseError, NOW, type Row } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
 import { UNCONSUMED } from "./consume.ts";

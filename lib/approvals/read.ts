@@ -1,7 +1,6 @@
 // A read first expires what has lapsed, so that nothing is shown as pending that can no longer be decided.
 import { sql } from "kysely";
-import type { Row } from "../store/database.ts";
-import { storable } from "../store/database.ts";
+import { type Row, storable } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
 import type { Approval, Details, State } from "./approval.ts";

@@ -1,8 +1,7 @@
 import { sql } from "kysely";
 import { LRUCache } from "lru-cache";
 import { startLoop } from "../async/loop.ts";
-import type { Row } from "../store/database.ts";
-import { type Database, logDatabaseError } from "../store/database.ts";
+import { type Database, logDatabaseError, type Row } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import type { EgressRecord } from "../store/tables/audit.ts";
 import { AuditQueue, type Overflow } from "./queue.ts";

@@ -1,8 +1,7 @@
 import { sql } from "kysely";
 import { NAMESPACE_TOPIC } from "../approvals/announce.ts";
 import { formatTarget } from "../approvals/approval.ts";
-import type { Row } from "../store/database.ts";
-import { type Database, fromNow, NOW } from "../store/database.ts";
+import { type Database, fromNow, NOW, type Row } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import { nextRevision, REVISION_TOPIC, revise } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";

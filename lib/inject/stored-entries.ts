@@ -1,6 +1,5 @@
 import { sql } from "kysely";
-import type { Row } from "../store/database.ts";
-import { fromNow, NOW, storable } from "../store/database.ts";
+import { fromNow, NOW, type Row, storable } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import { revise } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";

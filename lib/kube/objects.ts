@@ -1,5 +1,4 @@
 // The Kubernetes objects that Tidegate touches, with only the fields that it uses.
-
 import type { V1Secret } from "@kubernetes/client-node";
 import type { ObjectMeta } from "../../crds/common.ts";
 import { API_VERSION, type Kind, PLURALS } from "../../crds/names.ts";

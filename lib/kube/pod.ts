@@ -1,4 +1,4 @@
-// What the webhook and `tidegate doctor` read of a Pod.
+// What the webhook and `tidegate doctor` read of a Pod. A real one has more fields, which must be passed on.
 import type { V1Container, V1EphemeralContainer, V1PodSpec, V1PodStatus } from "@kubernetes/client-node";
 import { GROUP } from "../../crds/names.ts";
 import type { KubeObject } from "./objects.ts";

@@ -1,8 +1,7 @@
 // The notifications that have yet to be sent. Every change is a conditional write, so any number of replicas may share it.
 import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
-import type { Row } from "../store/database.ts";
-import { type Database, fromNow } from "../store/database.ts";
+import { type Database, fromNow, type Row } from "../store/database.ts";
 import { type Channel, hears } from "./channel.ts";
 
 const BATCH_ROWS = 200;

@@ -1,5 +1,4 @@
 // What happens to the CA without anyone asking, in a cluster and in local mode alike.
-
 import { startLoop } from "../async/loop.ts";
 import type { Log } from "../log.ts";
 import { type Authority, DAY_MS } from "./authority.ts";

@@ -2,8 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 import { type RawBuilder, sql } from "kysely";
-import type { Row } from "../store/database.ts";
-import { fromNow, NOW } from "../store/database.ts";
+import { fromNow, NOW, type Row } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 
 export type Identity =

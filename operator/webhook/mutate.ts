@@ -1,5 +1,4 @@
 // What makes a pod a sandbox. Pure, and a second pass changes nothing, because the API server may ask again.
-
 import type { V1EnvVar, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { type Container, type FullPod, isOurs, MODE_LABEL } from "../../lib/kube/pod.ts";

@@ -1,5 +1,4 @@
 // The containers that Tidegate puts in front of a sandbox's.
-
 import type { V1ResourceRequirements } from "@kubernetes/client-node";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import { type Container, INIT, PORTS, SIDECAR, UNPRIVILEGED } from "../../lib/kube/pod.ts";
