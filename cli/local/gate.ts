@@ -27,7 +27,7 @@ export interface GateContext extends LocalContext {
   socksListen?: Endpoint;
   /** Starts empty; the gate fills it. */
   sandboxes: SandboxIndex;
-  /** A store may open as late as the first approval. Without one at the start, there is no inject entry or audit. */
+  /** It may open as late as the first approval. Without one at the start, no inject entries and no audit table. */
   store(): Store | undefined;
   authority: Roots;
   /** Gets the files that a client needs to trust the gate. */
