@@ -15,8 +15,10 @@ import type { ClusterConfig } from "../lib/policy/model/config.ts";
 import type { SandboxIndex } from "../lib/sandbox/sandbox-index.ts";
 import type { Store } from "../lib/store/store.ts";
 import type { Client } from "./assess/identity.ts";
+import { UNKNOWN_ADDRESS } from "./assess/identity.ts";
 import type { Configuration } from "./configuration.ts";
 import { renewer } from "./credentials/renew.ts";
+import type { Refusal } from "./exchange/refusal.ts";
 import { Meter } from "./gate/meter.ts";
 import { meetNeeds } from "./gate/needs.ts";
 import { createPipeline } from "./gate/pipeline.ts";
@@ -100,7 +102,7 @@ function createGate(
 
   const workers = new Workers(limits);
   const upstream = new Upstream(dialer, limits);
-  const traffic = new Traffic();
+  const traffic = new Traffic(log);
   const meter = new Meter(metrics, { sandboxes, limits });
   const records = createRecords(state, { log, meter, audit, tally });
   const protocols = wireProtocols({ store, approvals, workers, log });
@@ -128,10 +130,10 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
     const client = await admitClient(sandboxes, limits, log, socket);
     const sandbox = sandboxes.get(client.sandboxUid ?? "");
     if (sandbox && !socket.destroyed) {
-      const { uid, namespace } = sandbox;
+      const review = (): Refusal | undefined => (sandboxes.get(sandbox.uid) ? undefined : UNKNOWN_ADDRESS);
       socket.once(
         "close",
-        traffic.watch(uid, namespace, () => sandboxes.get(uid) ?? socket.destroy()),
+        traffic.watch(sandbox.uid, { namespace: sandbox.namespace, review, end: () => socket.destroy() }),
       );
     }
     return client;

@@ -61,6 +61,8 @@ const unidentified = (detail: string, why: string): Refusal =>
     `Tidegate does not serve this machine: ${why}. Tell your user; a retry is unlikely to help.`,
   );
 
+export const UNKNOWN_ADDRESS = unidentified("unknown_address", "its address is not that of a running sandbox");
+
 export function contextOf(
   { sandboxes, configuration }: Directory,
   client: Client,
@@ -69,7 +71,7 @@ export function contextOf(
   if (client.refusal) return client.refusal;
   if (client.contested) return unidentified("address_contested", "two sandboxes claim its address");
   const sandbox = client.sandboxUid === undefined ? undefined : sandboxes.get(client.sandboxUid);
-  if (!sandbox) return unidentified("unknown_address", "its address is not that of a running sandbox");
+  if (!sandbox) return UNKNOWN_ADDRESS;
   if (sandbox.password !== undefined && !isSameSecret(login.password ?? "", sandbox.password)) {
     const message =
       "Tidegate needs the proxy password. Use the whole proxy URL from HTTPS_PROXY, with its user and password.";

@@ -3,6 +3,7 @@ import { codingOf } from "../../lib/http/codings.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { Parsed } from "../../lib/policy/protocols/protocol.ts";
+import type { Cancellation } from "../exchange/cancellation.ts";
 import type { Exchange } from "../exchange/exchange.ts";
 import type { Stop } from "../exchange/refusal.ts";
 import { badRequest, LEFT, type Refusal, refuse } from "../exchange/refusal.ts";
@@ -59,7 +60,9 @@ export class HeldBody extends Reservation {
     if (coding === "unknown") return UNKNOWN_CODING;
     if ((declaredLength(headers) ?? 0) > MAX_BODY_BYTES) return TOO_LARGE;
     inform({ status: 100, headers: [] });
-    const raw = body ? await this.#collect(this.resumed ?? body.content).catch(() => LEFT) : Buffer.alloc(0);
+    const raw = body
+      ? await this.#collect(this.resumed ?? body.content, cancellation).catch(() => LEFT)
+      : Buffer.alloc(0);
     if (!Buffer.isBuffer(raw)) return raw;
 
     let decoded: Buffer | Refusal = raw;
@@ -67,7 +70,7 @@ export class HeldBody extends Reservation {
       const noRoom = this.charge(coding.memoryBytes);
       if (noRoom) return noRoom;
       const decoder = coding.decoder().on("error", () => {});
-      decoded = await this.#collect(decoder.end(raw)).catch(() => BROKEN_CODING);
+      decoded = await this.#collect(decoder.end(raw), cancellation).catch(() => BROKEN_CODING);
       decoder.destroy();
       this.refund(coding.memoryBytes);
       // Bytes after the end of the compressed data would reach the origin unseen.
@@ -78,15 +81,16 @@ export class HeldBody extends Reservation {
     return cancellation.happened ? LEFT : undefined;
   }
 
-  /** A client that dribbles would otherwise keep its room for ever. */
-  deadline(late: (refusal: Refusal) => void): NodeJS.Timeout {
+  /** A client that dribbles would otherwise keep its room for ever, or after a change has refused it. */
+  deadline(cancellation: Cancellation, late: (refusal: Refusal) => void): NodeJS.Timeout {
+    cancellation.listen(() => queueMicrotask(() => cancellation.reason && late(cancellation.reason)));
     return setTimeout(() => {
       this.limits.note("body_time");
       late(TOO_SLOW);
     }, this.limits.sizes.bodyMs);
   }
 
-  #collect(content: Readable | Buffer): Promise<Buffer | Refusal> {
+  #collect(content: Readable | Buffer, cancellation: Cancellation): Promise<Buffer | Refusal> {
     if (Buffer.isBuffer(content)) return Promise.resolve(this.charge(content.length) ?? content);
     return new Promise((resolve, reject) => {
       const chunks: Buffer[] = [];
@@ -106,7 +110,7 @@ export class HeldBody extends Reservation {
         if (refusal) finish(refusal);
         else chunks.push(chunk);
       };
-      const deadline = this.deadline(finish);
+      const deadline = this.deadline(cancellation, finish);
       const unwatch = finished(content, { writable: false }, (error) => finish(error ?? Buffer.concat(chunks, length)));
       content
         .on("error", () => {})

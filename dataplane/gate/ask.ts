@@ -1,11 +1,11 @@
 import type { Approvals } from "../../lib/approvals/approvals.ts";
 import type { Answer, ApprovalRequest } from "../../lib/approvals/request.ts";
 import { DatabaseDown } from "../../lib/store/database-down.ts";
+import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import type { ApprovalNeed } from "../assess/facts.ts";
 import type { Stop } from "../exchange/refusal.ts";
 import { LEFT, type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Limits } from "../limits/limits.ts";
-import type { Charge } from "../limits/rule-rates.ts";
 import type { Ask, Call, WireProtocol } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Workers } from "../workers/workers.ts";
@@ -53,28 +53,20 @@ export interface Asking {
   protocols: WireProtocol[];
 }
 
-/** A rate limit counts cards: a request that joins an open one is free, and one that leaves gets nothing back. */
 async function park(
   { approvals, limits }: Asking,
-  call: Call,
-  charges: Charge[],
+  record: EgressRecord,
+  signal: AbortSignal,
   request: ApprovalRequest,
 ): Promise<Stop | undefined> {
-  const { exchange, facts, record } = call;
   const parked = limits.held.parked_requests;
   const tooMany = parked.charge(request.sandboxUid, 1);
   if (tooMany) return tooMany;
-  let overRate: Refusal | undefined;
-  const admit = (): boolean => {
-    overRate = limits.rates.charge(charges);
-    return !overRate;
-  };
   try {
-    const answer = await approvals.ask({ ...request, admit }, exchange.cancellation.signal);
+    const answer = await approvals.ask(request, signal);
     if ("approval" in answer)
       Object.assign(record, { approval: answer.approval || undefined, decision: DECISIONS[answer.outcome] });
-    facts.paid = [...(facts.paid ?? []), ...charges.map(({ key }) => key)];
-    return overRate ?? refusalOf(answer, request);
+    return refusalOf(answer, request);
   } catch (error) {
     if (error instanceof DatabaseDown) return NO_DATABASE;
     throw error;
@@ -85,7 +77,18 @@ async function park(
 
 /** Parks a request until it is decided. Resolves to nothing if it was approved. */
 export async function askPerson(asking: Asking, call: Call, need: ApprovalNeed): Promise<Stop | undefined> {
-  const request = await approvalRequestOf(asking.workers, call, need);
-  const ask: Ask = (final) => park(asking, call, need.charges, final);
+  const { exchange, facts, record } = call;
+  // A rate limit counts cards: a request that joins an open one is free, and one that leaves gets nothing back.
+  let overRate: Refusal | undefined;
+  const admit = (written: boolean): boolean => {
+    overRate = asking.limits.rates.charge(need.charges, written);
+    return !overRate;
+  };
+  const ask: Ask = async (final) => {
+    const stop = await park(asking, record, exchange.cancellation.signal, final);
+    facts.paid = [...(facts.paid ?? []), ...need.charges.map(({ key }) => key)];
+    return stop?.kind === "refusal" && stop.detail === "pending_approvals" ? (overRate ?? stop) : stop;
+  };
+  const request = { ...(await approvalRequestOf(asking.workers, call, need)), admit };
   return firstAnswer(asking.protocols, (protocol) => protocol.ask?.(call, need, request, ask)) ?? ask(request);
 }

@@ -9,7 +9,7 @@ import { HeldBody } from "../body/request-body.ts";
 import type { Exchange } from "../exchange/exchange.ts";
 import { refusalFor } from "../exchange/failure.ts";
 import { readHead } from "../exchange/read-head.ts";
-import type { Stop } from "../exchange/refusal.ts";
+import type { Refusal, Stop } from "../exchange/refusal.ts";
 import { CANCELLED, LEFT, refusalResponse } from "../exchange/refusal.ts";
 import type { Limits } from "../limits/limits.ts";
 import type { Call, WireProtocol } from "../protocols/protocol.ts";
@@ -74,7 +74,7 @@ export function createPipeline({ state, meet, protocols, upstream, limits, traff
     const first = !call.found.verdict;
     Object.assign(call.found, found);
     if (!first || !context || !verdict || request.kind !== "head") return undefined;
-    return firstAnswer(protocols, (protocol) => protocol.judged?.(call, { context, verdict, request }));
+    return firstAnswer(protocols, (protocol) => protocol.onVerdict?.(call, { context, verdict, request }));
   }
 
   async function answerSelf({ exchange, found, body, record }: Call, request: RequestHead): Promise<Stop | undefined> {
@@ -101,7 +101,7 @@ export function createPipeline({ state, meet, protocols, upstream, limits, traff
     await exchange.respond(response);
   }
 
-  return async ({ client, tunnel }, exchange) => {
+  return async function pass({ client, tunnel }, exchange) {
     traffic.enter();
     const attempt = readHead(exchange, tunnel?.origin);
     const { record, close } = records.open(
@@ -112,7 +112,9 @@ export function createPipeline({ state, meet, protocols, upstream, limits, traff
     const body = new HeldBody(limits, client.sandboxUid ?? "");
     const facts = { attempt, client, login: readLogin(exchange.headers, tunnel?.login), body };
     const call: Call = { exchange, facts, found: {}, body, record };
-    body.onRelease(traffic.watch(body.sandboxUid, record.namespace, () => reviewRequest(state, meet, call)));
+    const review = (): Refusal | undefined => reviewRequest(state, meet, call);
+    const end = (refusal: Refusal): void => exchange.cancellation.announce(refusal);
+    body.onRelease(traffic.watch(body.sandboxUid, { namespace: record.namespace, review, end }));
 
     const stop = await conduct(call).catch((error: unknown) => refusalFor(records.log, error));
     if (stop) await answerRefusal(call, stop);

@@ -1,14 +1,14 @@
 // The second look: whatever is under way ends once a change would refuse it.
 
+import { Readable } from "node:stream";
 import type { Route } from "../../lib/destination/guard.ts";
 import { assess } from "../assess/assess.ts";
+import { blocked } from "../assess/destination.ts";
 import type { Facts, State, TunnelAttempt } from "../assess/facts.ts";
+import type { Refusal } from "../exchange/refusal.ts";
 import { refuse } from "../exchange/refusal.ts";
 import type { Call } from "../protocols/protocol.ts";
 import type { Meet } from "./needs.ts";
-
-/** How long a request goes on while a worker judges its body again. */
-const WORKER_MS = 800;
 
 const UNSURE = refuse(
   "policy_denied",
@@ -17,28 +17,40 @@ const UNSURE = refuse(
 );
 
 /** A verdict that has become ASK ends nothing, since nothing has refused the request. */
-export function reviewRequest(state: State, meet: Meet, call: Call): void {
-  const { cancellation } = call.exchange;
-  if (cancellation.happened) return;
-  const open = { personal: call.plan?.credential.personal !== undefined };
-  const { found, outcome } = assess(state, { ...call.facts, addresses: call.found.route?.addresses, open });
-  const judgedBefore = call.found.verdict !== undefined;
+export function reviewRequest(state: State, meet: Meet, call: Call): Refusal | undefined {
+  const { exchange, facts, plan } = call;
+  if (exchange.cancellation.happened) return undefined;
+  const open = { personal: plan?.credential.personal !== undefined };
+  const { found, outcome } = assess(state, { ...facts, addresses: call.found.route?.addresses, open });
+  const judged = call.found.verdict !== undefined;
   // The first verdict is the pipeline's to find, since a protocol may act on it.
-  Object.assign(call.found, judgedBefore ? found : { context: found.context });
-  if (outcome.kind === "refusal") cancellation.announce(outcome);
-  if (outcome.kind !== "need") return;
+  Object.assign(call.found, judged || outcome.kind === "refusal" ? found : { context: found.context });
+  if (outcome.kind === "refusal") return outcome;
 
+  if (outcome.kind === "need" && outcome.what === "worker" && outcome.input.body && judged) {
+    // Its body has gone out, or will not before it is assessed again, so the answer can be waited for.
+    call.reviewing ??= meet(call, outcome)
+      .finally(() => (call.reviewing = undefined))
+      .then(() => reviewRequest(state, meet, call))
+      .catch(() => plan && UNSURE)
+      .then((refusal) => refusal && exchange.cancellation.announce(refusal));
+    return undefined;
+  }
+  // The rest of an upload could name a method that is now forbidden, and nothing is there to search it.
+  const content = exchange.body?.content;
+  const uploading = content instanceof Readable && !content.readableEnded;
+  const unguarded = uploading && found.verdict?.unread?.overrides && !plan?.verdict?.unread?.overrides;
   // A request that still waits is assessed in full before it goes out.
-  const giveUp = (): unknown => call.plan && cancellation.announce(UNSURE);
-  if (outcome.what !== "worker" || !outcome.input.body || !judgedBefore) return void giveUp();
-  const timer = setTimeout(giveUp, WORKER_MS);
-  meet(call, outcome)
-    .then(() => reviewRequest(state, meet, call))
-    .catch(giveUp)
-    .finally(() => clearTimeout(timer));
+  return plan && (outcome.kind === "need" || unguarded) ? UNSURE : undefined;
 }
 
-export function maySplice(state: State, facts: Facts<TunnelAttempt>, route: Route, carried: "tls" | "other"): boolean {
+export function reviewSplice(
+  state: State,
+  facts: Facts<TunnelAttempt>,
+  route: Route,
+  carried: "tls" | "other",
+): Refusal | undefined {
   const { outcome } = assess(state, { ...facts, addresses: route.addresses, open: {} });
-  return outcome.kind === "tunnel" && outcome[carried] === "splice";
+  const spliced = outcome.kind === "tunnel" && outcome[carried] === "splice";
+  return spliced ? undefined : blocked(facts.attempt.endpoint, "policy_changed");
 }

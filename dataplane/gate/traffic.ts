@@ -1,18 +1,25 @@
 import { EventEmitter, once } from "node:events";
+import type { Log } from "../../lib/log.ts";
+import { refusalFor } from "../exchange/failure.ts";
+import type { Refusal } from "../exchange/refusal.ts";
 
-interface Watch {
+/** Something open. `review` says why it may not go on, if it may not. */
+export interface Watch {
   namespace?: string;
-  review(): void;
+  review(): Refusal | undefined;
+  end(refusal: Refusal): void;
 }
 
 /** Everything that is open now. It emits `draining` when the process begins to stop. */
 export class Traffic extends EventEmitter<{ draining: []; quiet: [] }> {
   readonly #watches = new Map<string, Set<Watch>>();
+  readonly #log: Log;
   #inFlight = 0;
   #draining = false;
 
-  constructor() {
+  constructor(log: Log) {
     super();
+    this.#log = log;
     // Every HTTP/2 session listens for the drain.
     this.setMaxListeners(0);
   }
@@ -21,9 +28,8 @@ export class Traffic extends EventEmitter<{ draining: []; quiet: [] }> {
     return this.#draining;
   }
 
-  /** Calls `review` after each change that could concern something open. Returns the function that ends the watch. */
-  watch(sandboxUid: string, namespace: string | undefined, review: () => void): () => void {
-    const watch = { namespace, review };
+  /** Reviews it after each change that could concern it. Returns the function that ends the watch. */
+  watch(sandboxUid: string, watch: Watch): () => void {
     const watches = this.#watches.get(sandboxUid) ?? new Set();
     this.#watches.set(sandboxUid, watches.add(watch));
     return () => {
@@ -33,7 +39,12 @@ export class Traffic extends EventEmitter<{ draining: []; quiet: [] }> {
 
   reviewSandbox(sandboxUid: string, namespace?: string): void {
     for (const watch of this.#watches.get(sandboxUid) ?? []) {
-      if ((namespace ?? watch.namespace) === watch.namespace) watch.review();
+      try {
+        const refusal = (namespace ?? watch.namespace) === watch.namespace && watch.review();
+        if (refusal) watch.end(refusal);
+      } catch (error) {
+        watch.end(refusalFor(this.#log, error));
+      }
     }
   }
 

@@ -64,8 +64,8 @@ export function chargesOf(
 export class RuleRates {
   readonly #counts = new WindowCounts();
 
-  /** Counts all of the charges, or none if one does not fit. */
-  charge(charges: Charge[]): Refusal | undefined {
+  /** Refuses the charges unless they all fit. With `count`, it then counts them. */
+  charge(charges: Charge[], count = true): Refusal | undefined {
     if (charges.length === 0) return undefined;
     const waits = charges.map(({ tenant, key, limit, amount }) => this.#counts.wait(tenant, key, limit, amount));
     const waitMs = Math.max(...waits);
@@ -75,7 +75,7 @@ export class RuleRates {
       const message = `${limitOf(longest)}, and that is used up. Nothing was sent. Retry in ${retryAfter} s, and do not look for another way; if that is too late, tell your user.`;
       return { ...refuse("rate_limited", "rule", message), retryAfter };
     }
-    for (const { tenant, key, limit, amount } of charges) this.#counts.add(tenant, key, limit, amount);
+    if (count) for (const { tenant, key, limit, amount } of charges) this.#counts.add(tenant, key, limit, amount);
     return undefined;
   }
 }

@@ -17,7 +17,8 @@ import type { Meter } from "../gate/meter.ts";
 import { lookUp } from "../gate/needs.ts";
 import type { ConnectionInfo } from "../gate/pipeline.ts";
 import { noteRefusal } from "../gate/record.ts";
-import { maySplice } from "../gate/review.ts";
+import { reviewSplice } from "../gate/review.ts";
+import type { Watch } from "../gate/traffic.ts";
 import type { Dialer } from "../relay/dial.ts";
 import { abort } from "./closing.ts";
 import { type Carried, helloNames, recognise } from "./first-bytes.ts";
@@ -69,14 +70,14 @@ async function splice(
   { socket, client }: Tunnel,
   origin: Socket,
   record: EgressRecord,
-  allowed: () => boolean,
+  review: Watch["review"],
 ): Promise<void> {
   Object.assign(record, { event: "egress_allow", reason: "spliced" });
-  const unwatch = traffic.watch(client.sandboxUid ?? "", record.namespace, () => {
-    if (allowed()) return;
-    record.detail = "policy_changed";
+  const end = ({ detail }: Refusal): void => {
+    record.detail = detail;
     abort(socket);
-  });
+  };
+  const unwatch = traffic.watch(client.sandboxUid ?? "", { namespace: record.namespace, review, end });
   meter.tunnel("spliced", socket);
   traffic.enter();
   const joined = join(socket, origin, abort);
@@ -151,9 +152,10 @@ async function carry(tunnelling: Tunnelling, tunnel: Tunnel, record: EgressRecor
     if (carried === "tls" && !(await helloNames(socket, endpoint.host))) return blocked(endpoint, "sni_mismatch");
 
     // The client chose how long its first bytes took, so the policy may have changed since the tunnel opened.
-    const allowed = (): boolean => maySplice(state, facts, plan.route, carried);
-    if (!allowed()) return blocked(endpoint, "policy_changed");
-    await splice(tunnelling, tunnel, origin, record, allowed);
+    const review = (): Refusal | undefined => reviewSplice(state, facts, plan.route, carried);
+    const changed = review();
+    if (changed) return changed;
+    await splice(tunnelling, tunnel, origin, record, review);
     return false;
   } finally {
     origin?.destroy();

@@ -22,6 +22,8 @@ export interface Call {
   record: EgressRecord;
   /** Set once it is being forwarded. */
   plan?: ForwardPlan;
+  /** Set while a worker judges it for a second look. */
+  reviewing?: Promise<void>;
 }
 
 /** In the order of a request's life. Each returns undefined, at once, for a request that is not the protocol's. */
@@ -31,7 +33,7 @@ export interface WireProtocol {
   /** Meets the need for a part at the start of the body. */
   readStart?(call: Call, part: keyof Parsed): Promise<Stop | undefined> | undefined;
   /** Acts on the first verdict, whatever that is. */
-  judged?(call: Call, judged: Judged): Promise<unknown> | undefined;
+  onVerdict?(call: Call, judged: Judged): Promise<unknown> | undefined;
   /** Wraps the wait for a person. */
   ask?(call: Call, judged: Judged, request: ApprovalRequest, ask: Ask): Promise<Stop | undefined> | undefined;
   relay?(call: Call, plan: ForwardPlan): Relay | undefined;

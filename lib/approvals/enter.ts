@@ -60,6 +60,7 @@ async function join(store: Store, row: NewRow): Promise<string | undefined> {
 }
 
 async function insert(store: Store, row: NewRow, asked: ApprovalRequest): Promise<string | undefined> {
+  if (asked.admit?.(false) === false) throw new BacklogFull();
   const { target, request, user = null, wholeBody } = asked;
   const actions = asked.actions.map(({ scope: _, ...shown }) => shown);
   const shown: Details = { target, actions, request, card: await asked.card() };
@@ -78,7 +79,7 @@ async function insert(store: Store, row: NewRow, asked: ApprovalRequest): Promis
       await checkBacklog(db, asked);
       if (wholeBody) await keepBody(db, store.keyring, row.id, wholeBody);
     }
-    if (requested.length > 0 && asked.admit?.() === false) throw new BacklogFull();
+    if (requested.length > 0 && asked.admit?.(true) === false) throw new BacklogFull();
     return [...requested, ...covered];
   });
   announce(store, written);

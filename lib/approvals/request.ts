@@ -21,8 +21,8 @@ export interface ApprovalRequest extends Asker {
   request: ShownRequest;
   /** Called only for a new approval, and not for a retry that joins one. */
   card(): Promise<Card>;
-  /** Called as a new approval is written. If it says no, none is, and the answer is "backlog_full". */
-  admit?(): boolean;
+  /** Whether a new approval may be made: asked before the work, and again as it is written. If not, the backlog is full. */
+  admit?(written: boolean): boolean;
   /** The decompressed body, if `request` holds only its start. */
   wholeBody?: Uint8Array;
   /** Equal for a request and its identical retry, and for nothing else. */

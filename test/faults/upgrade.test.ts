@@ -43,7 +43,7 @@ function nextRelease() {
       execute format('alter table %I add column later int not null default 0', name);
     end loop; end $$`;
   const migration = `MIGRATIONS["900-later"] = { up: (db) => sql.raw(${JSON.stringify(widen)}).execute(db) };`;
-  edit("lib/policy/config.js", raise);
+  edit("lib/policy/model/config.js", raise);
   edit("lib/store/migrate.js", (text) => `${raise(text)}\n${migration}`);
   return dist;
 }

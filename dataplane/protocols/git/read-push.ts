@@ -48,7 +48,7 @@ export async function readCommands(held: HeldBody, exchange: Exchange): Promise<
     refusal ??= length > 2 * MAX_COMMAND_BYTES ? LONG_COMMANDS : held.charge(chunk.length + PIECE_BYTES);
     if (refusal) decoder.destroy();
   };
-  const deadline = held.deadline((late) => {
+  const deadline = held.deadline(cancellation, (late) => {
     refusal = late;
     decoder.destroy();
   });

@@ -53,7 +53,7 @@ export function mcp({ store: storeNow, approvals, workers, log }: McpServices): 
 
   return {
     receive: (call, head) => sse.unlink(call, head),
-    judged: (call, judged) => cancelCalls(approvals, call, judged),
+    onVerdict: (call, judged) => cancelCalls(approvals, call, judged),
     ask: (call, judged, request, ask) => judged.verdict.mcp && parkCall(storeNow(), sse, call, judged, request, ask),
     relay,
     refuse: (call, refusal) => call.found.verdict?.mcp && refuseCall(call, refusal),

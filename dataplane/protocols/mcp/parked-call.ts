@@ -55,7 +55,8 @@ export async function parkCall(
   request: ApprovalRequest,
   ask: Ask,
 ): Promise<Stop | undefined> {
-  if (store && (await continuesApproved(store, call, judged))) return undefined;
+  // A continuation is good once, so it is not used up by a request that a rate limit would refuse.
+  if (store && request.admit?.(false) && (await continuesApproved(store, call, judged))) return undefined;
   const messages = judged.verdict.mcp?.messages ?? [];
   const fingerprint = digestOf([meaningOf(judged.request), messages.map((message) => message.fingerprint?.whole)]);
   const calls = messages.flatMap(({ id }) => (id === undefined ? [] : callKey(judged, id)));

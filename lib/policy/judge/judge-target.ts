@@ -25,20 +25,20 @@ function classify(owned: Owned, { request, body, start }: JudgeInput, methods: s
   const paths = owned.readings.map((path) => ({
     path,
     parts: withoutSuffix(path, routes.matching).split("/").slice(1),
-    readings: all.map((method): Reading => ({ method, exact: [] })),
+    readings: all.map((method): Reading => ({ method, matches: [], exact: [] })),
   }));
   const classifying = { request, body, start, routes, contained, paths };
   let found: Classification | undefined;
   for (const protocol of PROTOCOLS[target.kind]) {
     const own = protocol.classify(classifying);
     if (own && "kind" in own) return own;
-    // Among equally strict actions, the most specific protocol's is named first.
-    if (own) found = found ? { ...found, ...own, matches: [...own.matches, ...found.matches] } : own;
+    if (own) found = found ? { ...found, ...own, matches: [...found.matches, ...own.matches] } : own;
   }
+  // The order is part of an approval's fingerprint, which is stored.
   found ??= { matches: [] };
   for (const { readings } of paths)
-    for (const { method, exact, claimed } of readings)
-      if (!claimed) found.matches.push(...unlessMatched({ method, params: new Map() }, exact));
+    for (const { method, matches, exact, claimed } of readings)
+      found.matches.push(...matches, ...(claimed ? [] : unlessMatched({ method, params: new Map() }, exact)));
   return found;
 }
 

@@ -11,7 +11,7 @@ import type { RouteIndex } from "../match/route-index.ts";
 import type { Unclear, weigh } from "../rules/weigh.ts";
 
 export interface Protocol {
-  /** Undefined if no reading of the request is in this protocol. */
+  /** Undefined if it finds nothing beyond what it notes on the readings. */
   classify(request: Classifying): Classification | Unjudged | undefined;
   /** Adds its part of an approval's card, and returns the values of the body that are still to be shown. */
   show?(draft: Draft, verdict: Carded, values: Value[]): Value[] | Promise<Value[]>;
@@ -33,7 +33,9 @@ export interface Classifying {
 /** One path and method. Each protocol notes here what those after it need to know. */
 export interface Reading {
   method: string;
-  /** Its exact matches. It is also `unspecified`, unless one of them is certain or a protocol has claimed it. */
+  /** The routes that its path and method match. */
+  matches: Match[];
+  /** The exact ones. It is also `unspecified`, unless one of them is certain or a protocol has claimed it. */
   exact: Match[];
   claimed?: boolean;
   /** Whether a route names this very path. */

@@ -149,10 +149,60 @@ describe("a request with a large body", () => {
     await expect(text(events)).rejects.toThrow();
   });
 
+  test("outlasts edits that still allow it, however slow the worker, with one job at a time", async () => {
+    const { gate, responses } = await setUp(allowing("small"));
+    const events = await openStream(gate, post);
+    const [worker] = gate.plane.workers.pids;
+    const jobs = () => gate.plane.limits.held.worker_jobs.total;
+    process.kill(worker, "SIGSTOP");
+    for (const name of ["a", "b", "c"])
+      gate.apply([...allowing("small"), policy([{ action: "*", policy: "DENY", when: "method == 'PUT'" }], {}, name)]);
+    expect(jobs()).toBe(1);
+    process.kill(worker, "SIGCONT");
+    await expect.poll(jobs).toBe(0);
+    responses[0].end();
+    expect(await text(events)).toBe("data: 1\n\n");
+  });
+
+  test("is refused at once if it is denied while it is being read", async () => {
+    const { gate } = await setUp(allowing("small"));
+    const { request, whole } = start(await openTls(gate, HOST), { ...post, path: "/events", host: HOST });
+    request.write(json.slice(0, -1));
+    await expect.poll(() => gate.plane.limits.held.buffered_bytes.total).toBeGreaterThan(200_000);
+    gate.apply(REFUSING["a DENY rule"]);
+    expect((await whole()).error).toBe("policy_denied");
+    await expect.poll(gate.records).toMatchObject([{ policy: "DENY", rule: "shop#1" }]);
+  });
+
   test("ends when a new rule needs the body that has gone by unread", async () => {
     const { gate } = await setUp();
     const events = await openStream(gate, post);
     gate.apply(allowing("small"));
     await expect(text(events)).rejects.toThrow();
   });
+});
+
+test("an upload ends when the rest of it could name a method that is now denied", async () => {
+  const { gate, origin } = await setUp(openShop(), { origin: { streaming: true } });
+  const headers = { "Content-Type": "application/x-www-form-urlencoded" };
+  const { request, whole } = start(await openTls(gate, HOST), { method: "POST", path: "/hold", host: HOST, headers });
+  request.write("a=1&");
+  await expect.poll(() => origin.requests).toHaveLength(1);
+  gate.apply([...openShop(), policy([{ action: "*", policy: "DENY", when: "method == 'DELETE'" }], {}, "more")]);
+  expect((await whole()).error).toBe("upstream_error");
+});
+
+test("an exception in one second look ends that request, and the others are still looked at", async () => {
+  let broken = false;
+  const entriesOf = () => {
+    if (!broken) return [];
+    broken = false;
+    throw new Error("a fault of the gate's own");
+  };
+  const { gate } = await setUp(openShop(), { entriesOf });
+  const streams = [await openStream(gate), await openStream(gate)];
+  broken = true;
+  gate.apply(REFUSING["a DENY rule"]);
+  await Promise.all(streams.map((events) => expect(text(events)).rejects.toThrow()));
+  await expect.poll(() => gate.lines).toContainEqual(expect.objectContaining({ event: "gate_failed" }));
 });

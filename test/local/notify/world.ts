@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { sql } from "kysely";
 import { expect, onTestFinished } from "vitest";
 import { readChannels } from "../../../lib/notify/channel.ts";
+import { startNotifier } from "../../../operator/notifications/notifier.ts";
 import { compile } from "../../support/gate.ts";
 import { originDialer, startOrigin } from "../../support/origin.ts";
 import { createWorld } from "../approvals/suite/world.ts";

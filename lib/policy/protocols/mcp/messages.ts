@@ -150,7 +150,7 @@ export function classifyMcp(body: Buffer): McpBody<ParsedMessage> | string {
 export function keptOf({ batch, messages }: McpBody<ParsedMessage>, asked = false): McpBody {
   const kept = messages.map((message): McpMessage => {
     const { kind, method, id, name, version, cancels, continues } = message;
-    const digest = (opening: boolean): string => sha256(JSON.stringify(meaningOf(message, opening)));
+    const digest = (opening: boolean): string => sha256(JSON.stringify(canonical(message, opening)));
     const fingerprint = asked ? { whole: digest(false), opening: digest(true) } : undefined;
     return { kind, method, id, name, version, cancels, continues, fingerprint };
   });
@@ -161,7 +161,7 @@ export function keptOf({ batch, messages }: McpBody<ParsedMessage>, asked = fals
  * What a message has in common with its retry: not its id or _meta, its spacing, or the order of its keys, since a
  * model writes the arguments anew. With `opening`, it is also what a call has in common with its continuations.
  */
-function meaningOf({ node, text }: ParsedMessage, opening: boolean): unknown {
+function canonical({ node, text }: ParsedMessage, opening: boolean): unknown {
   function plain(part: Node, omitted: string[] = []): unknown {
     if (part.type === "array") return part.children?.map((child) => plain(child));
     // As written, because two numbers that JavaScript rounds to one are two to the server.

@@ -1,6 +1,6 @@
 // What a request's method and path say that it does.
 import { type ActionRoute, findRoutes, type Hit, type RouteIndex } from "../../match/route-index.ts";
-import type { Match, Protocol } from "../protocol.ts";
+import type { Protocol } from "../protocol.ts";
 
 const CUSTOM_VERB = /:[a-z][A-Za-z]{2,}$/;
 
@@ -15,7 +15,6 @@ function restHits({ rest, matching }: RouteIndex, host: string, parts: string[])
 
 export const rest: Protocol = {
   classify({ request, routes, paths }) {
-    const matches: Match[] = [];
     for (const { parts, readings } of paths) {
       const hits = restHits(routes, request.origin.host, parts);
       for (const reading of readings) {
@@ -27,12 +26,12 @@ export const rest: Protocol = {
           if (!sameMethod && !(method === "HEAD" && route.methods?.includes("GET"))) continue;
           const unclear = route.batch ? { why: "it is a batch of other requests", might: routes.actions } : undefined;
           const match = { action: route.action, method, params, unclear, when: route.when };
-          matches.push(match);
+          reading.matches.push(match);
           // A lenient match may make the verdict stricter, never weaker: a strict origin would not take it.
           if (sameMethod && exact) reading.exact.push(match);
         }
       }
     }
-    return { matches };
+    return undefined;
   },
 };
