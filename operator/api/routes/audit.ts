@@ -2,6 +2,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { AUDIT_FIELDS, type AuditFilter, countAudit, listAudit, listUsage } from "../../../lib/audit/read.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
+import { route } from "../route.ts";
 import { cursorLike, LIMIT, matching, object, parseLimit, parseTime, TEXT, TIME } from "../schema.ts";
 import { INSTANT, INTEGER, orNull, POLICY, pageOf, RECORD, STRING, shape } from "../shapes.ts";
 
@@ -38,45 +39,31 @@ function filterOf({ query, only }: FastifyRequest<Query>): AuditFilter {
 }
 
 export function auditRoutes(app: FastifyInstance, { db }: Store): void {
-  app.get<Query>(
-    "/audit",
-    {
-      config: READ_AUDIT,
-      schema: {
-        summary: "List the recorded requests, newest first",
-        querystring: AUDIT_QUERY,
-        response: { 200: pageOf(RECORD) },
-      },
-    },
-    (request) => listAudit(db, request.tenant.uid, { ...filterOf(request), limit: parseLimit(request.query.limit) }),
-  );
+  route<Query>(app, "GET", "/audit", {
+    summary: "List the recorded requests, newest first",
+    config: READ_AUDIT,
+    querystring: AUDIT_QUERY,
+    response: { 200: pageOf(RECORD) },
+    handler: (request) =>
+      listAudit(db, request.tenant.uid, { ...filterOf(request), limit: parseLimit(request.query.limit) }),
+  });
 
-  app.get<Query>(
-    "/audit/counts",
-    {
-      config: READ_AUDIT,
-      schema: {
-        summary: "Count the recorded requests in intervals of so many seconds",
-        querystring: object({ ...FILTERS, seconds: SECONDS }, ["since", "seconds"]),
-        response: { 200: pageOf(COUNT) },
-      },
-    },
-    async (request) => {
+  route<Query>(app, "GET", "/audit/counts", {
+    summary: "Count the recorded requests in intervals of so many seconds",
+    config: READ_AUDIT,
+    querystring: object({ ...FILTERS, seconds: SECONDS }, ["since", "seconds"]),
+    response: { 200: pageOf(COUNT) },
+    async handler(request) {
       const items = await countAudit(db, request.tenant.uid, filterOf(request), Number(request.query.seconds));
       return { items, next: null };
     },
-  );
+  });
 
-  app.get<Query>(
-    "/usage",
-    {
-      config: { permission: { verb: "list", resource: "usage" } },
-      schema: {
-        summary: "List the last use of each credential",
-        querystring: USAGE_QUERY,
-        response: { 200: pageOf(USAGE) },
-      },
-    },
-    ({ tenant, query }) => listUsage(db, tenant.uid, { ...query, limit: parseLimit(query.limit) }),
-  );
+  route<Query>(app, "GET", "/usage", {
+    summary: "List the last use of each credential",
+    config: { permission: { verb: "list", resource: "usage" } },
+    querystring: USAGE_QUERY,
+    response: { 200: pageOf(USAGE) },
+    handler: ({ tenant, query }) => listUsage(db, tenant.uid, { ...query, limit: parseLimit(query.limit) }),
+  });
 }

@@ -8,6 +8,7 @@ import { ProviderError } from "../../../lib/oauth/provider-fetch.ts";
 import { acknowledged } from "../../../lib/store/revisions.ts";
 import { originOf, type Site } from "../browser.ts";
 import { ApiError } from "../errors.ts";
+import { route } from "../route.ts";
 import { object } from "../schema.ts";
 import { orNull, STRING, shape, TARGET_REF } from "../shapes.ts";
 import { type ByTarget, type ByUser, connectable, PARAMS, TARGET_PARAMS, type UserOptions } from "./user-target.ts";
@@ -32,18 +33,13 @@ function explain(error: unknown): never {
 export function connectRoutes(app: FastifyInstance, options: UserOptions): void {
   const { store, sandboxes } = options;
 
-  app.post<ByTarget & { Body?: { returnPath?: string } }>(
-    "/users/:user/connect/:kind/:name",
-    {
-      config,
-      schema: {
-        summary: "Begin to connect a user's account by OAuth",
-        params: TARGET_PARAMS,
-        body: { ...object({ returnPath: text(2048) }), nullable: true },
-        response: { 200: shape({ authorizeUrl: STRING }) },
-      },
-    },
-    async (request) => {
+  route<ByTarget & { Body?: { returnPath?: string } }>(app, "POST", "/users/:user/connect/:kind/:name", {
+    summary: "Begin to connect a user's account by OAuth",
+    config,
+    params: TARGET_PARAMS,
+    body: { ...object({ returnPath: text(2048) }), nullable: true },
+    response: { 200: shape({ authorizeUrl: STRING }) },
+    async handler(request) {
       const authorizeUrl = await beginConnect(store, connectable(options, request, request.params), {
         namespace: request.tenant.name,
         returnPath: request.body?.returnPath,
@@ -51,22 +47,17 @@ export function connectRoutes(app: FastifyInstance, options: UserOptions): void 
       }).catch(explain);
       return { authorizeUrl };
     },
-  );
+  });
 
-  app.post<ByUser & { Body: Callback }>(
-    "/users/:user/connect/callback",
-    {
-      config,
-      schema: {
-        summary: "Finish connecting, with the parameters that the provider sent the user back with",
-        params: PARAMS,
-        body: object({ state: text(512), code: text(8192), iss: text(2048), error: text(256), path: text(2048) }, [
-          "state",
-        ]),
-        response: { 200: CONNECTED, 202: CONNECTED },
-      },
-    },
-    async (request, reply) => {
+  route<ByUser & { Body: Callback }>(app, "POST", "/users/:user/connect/callback", {
+    summary: "Finish connecting, with the parameters that the provider sent the user back with",
+    config,
+    params: PARAMS,
+    body: object({ state: text(512), code: text(8192), iss: text(2048), error: text(256), path: text(2048) }, [
+      "state",
+    ]),
+    response: { 200: CONNECTED, 202: CONNECTED },
+    async handler(request, reply) {
       const { tenant, caller, params, body } = request;
       const { user } = params;
       const { owner, returnPath, revision } = await finishConnect(
@@ -85,7 +76,7 @@ export function connectRoutes(app: FastifyInstance, options: UserOptions): void 
       const served = await acknowledged(store.db, revision, sandboxes.readyReplicas);
       return reply.code(served ? 200 : 202).send({ target: owner.target, returnPath });
     },
-  );
+  });
 }
 
 /** Tidegate's client ID metadata document, which an MCP server's authorization server fetches without a token. */

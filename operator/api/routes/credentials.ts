@@ -12,6 +12,7 @@ import type { Fields } from "../../../lib/policy/model/credential-config.ts";
 import { acknowledged } from "../../../lib/store/revisions.ts";
 import { ApiError } from "../errors.ts";
 import { USUAL_BODY_BYTES } from "../limits/turns.ts";
+import { route } from "../route.ts";
 import { object } from "../schema.ts";
 import { BOOLEAN, ERASED, INSTANT, listOf, orNull, pageOf, STRING, shape, TARGET_REF } from "../shapes.ts";
 import {
@@ -66,39 +67,29 @@ export function credentialRoutes(app: FastifyInstance, options: UserOptions): vo
     target: { kind, name },
   });
 
-  app.get<ByUser>(
-    "/users/:user/apps",
-    {
-      config: { permission: { verb: "list", resource: "users/apps" }, personal: true },
-      schema: {
-        summary: "List the apps and MCP servers that a user may use, and which they have connected",
-        params: PARAMS,
-        querystring: object({}),
-        response: { 200: pageOf(MEMBER_APP) },
-      },
-    },
-    async ({ tenant, params }) => {
+  route<ByUser>(app, "GET", "/users/:user/apps", {
+    summary: "List the apps and MCP servers that a user may use, and which they have connected",
+    config: { permission: { verb: "list", resource: "users/apps" }, personal: true },
+    params: PARAMS,
+    querystring: object({}),
+    response: { 200: pageOf(MEMBER_APP) },
+    async handler({ tenant, params }) {
       const config = options.configOf(tenant);
       return { items: config ? await memberApps(store, config, params.user) : [], next: null };
     },
-  );
+  });
 
-  app.put<ByTarget & { Body: { fields: Fields } }>(
-    PATH,
-    {
-      config: {
-        permission: { verb: "update", resource: "users/credentials" },
-        personal: true,
-        stores: USUAL_BODY_BYTES,
-      },
-      schema: {
-        summary: "Store a user's own credential, in place of any earlier one",
-        params: TARGET_PARAMS,
-        body: object({ fields: { type: "object", additionalProperties: VALUE } }, ["fields"]),
-        response: { 200: MEMBER_APP, 202: MEMBER_APP },
-      },
+  route<ByTarget & { Body: { fields: Fields } }>(app, "PUT", PATH, {
+    summary: "Store a user's own credential, in place of any earlier one",
+    config: {
+      permission: { verb: "update", resource: "users/credentials" },
+      personal: true,
+      stores: USUAL_BODY_BYTES,
     },
-    async (request, reply) => {
+    params: TARGET_PARAMS,
+    body: object({ fields: { type: "object", additionalProperties: VALUE } }, ["fields"]),
+    response: { 200: MEMBER_APP, 202: MEMBER_APP },
+    async handler(request, reply) {
       const { tenant, caller, params, body } = request;
       const { target, personal } = findTarget(options, request, params);
       const credential = typedCredential(body.fields, personal);
@@ -110,38 +101,32 @@ export function credentialRoutes(app: FastifyInstance, options: UserOptions): vo
         .code((await served(revision)) ? 200 : 202)
         .send(memberApp(target, { credential, since: new Date(), wantedScopes: [] }));
     },
-  );
+  });
 
   // It needs no target, so that a credential can be erased after its app is gone.
-  app.delete<ByTarget>(
-    PATH,
-    {
-      config: { permission: { verb: "delete", resource: "users/credentials" }, personal: true },
-      schema: { summary: "Disconnect a user from an app or MCP server", params: TARGET_PARAMS, response: ERASED },
-    },
-    async (request, reply) => {
+  route<ByTarget>(app, "DELETE", PATH, {
+    summary: "Disconnect a user from an app or MCP server",
+    config: { permission: { verb: "delete", resource: "users/credentials" }, personal: true },
+    params: TARGET_PARAMS,
+    response: ERASED,
+    async handler(request, reply) {
       const erased = await eraseCredentials(store, ownerOf(request));
       announceErased(request, erased);
       return reply.code((await served(erased.revision)) ? 204 : 202).send();
     },
-  );
+  });
 
-  app.delete<ByUser>(
-    "/users/:user",
-    {
-      config: { permission: { verb: "delete", resource: "users" } },
-      schema: {
-        summary: "Erase a user's credentials, sessions, grants and links",
-        params: PARAMS,
-        response: ERASED,
-      },
-    },
-    async (request, reply) => {
+  route<ByUser>(app, "DELETE", "/users/:user", {
+    summary: "Erase a user's credentials, sessions, grants and links",
+    config: { permission: { verb: "delete", resource: "users" } },
+    params: PARAMS,
+    response: ERASED,
+    async handler(request, reply) {
       const { tenant, caller, params } = request;
       const erased = await eraseUser(store, tenant.uid, params.user);
       announceErased(request, erased);
       store.log.info({ event: "user_erased", namespace: tenant.name, user: params.user, by: caller.name });
       return reply.code((await served(erased.revision)) ? 204 : 202).send();
     },
-  );
+  });
 }

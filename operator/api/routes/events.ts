@@ -6,6 +6,7 @@ import { watchConnections } from "../../../lib/credentials/connection-events.ts"
 import { type Access, authorize, identify, whereMay } from "../access.ts";
 import { SECURITY_HEADERS } from "../browser.ts";
 import type { Caller } from "../caller.ts";
+import { route } from "../route.ts";
 import { object, TEXT } from "../schema.ts";
 
 type Watch = { Querystring: ApprovalFilter };
@@ -15,26 +16,23 @@ export interface EventOptions extends Access {
   keepAliveMs?: number;
 }
 
-const schema = (summary: string): object => ({
-  summary,
+const SCHEMA = {
   querystring: object({ session: TEXT, user: TEXT, sandbox: TEXT }),
   response: { 200: { description: "Server-sent events", content: { "text/event-stream": { schema: {} } } } },
-});
+};
 
 export function eventRoutes(app: FastifyInstance, options: EventOptions): void {
-  app.get<Watch>(
-    "/events",
-    {
-      config: { permission: { verb: "watch", resource: "approvals" }, personal: true, load: "stream" },
-      schema: schema("Stream the pending approvals, then each that is made or decided, and connects and disconnects"),
-    },
-    (request, reply) =>
+  route<Watch>(app, "GET", "/events", {
+    summary: "Stream the pending approvals, then each that is made or decided, and connects and disconnects",
+    config: { permission: { verb: "watch", resource: "approvals" }, personal: true, load: "stream" },
+    ...SCHEMA,
+    handler: (request, reply) =>
       stream(options, request, reply, [{ uid: request.tenant.uid, only: request.only }], async (caller) => {
         const { tenant, only } = await authorize(options, request, caller);
         if (tenant.uid !== request.tenant.uid) throw new Error(`${tenant.name} is now another namespace.`);
         return [{ uid: tenant.uid, only }];
       }),
-  );
+  });
 }
 
 /** One stream for every namespace, since a browser opens only a few connections to a host. */
@@ -51,14 +49,12 @@ export function allEventRoutes(app: FastifyInstance, options: EventOptions): voi
     });
   }
 
-  app.get<Watch>(
-    "/events",
-    {
-      config: { load: "stream" },
-      schema: schema("Stream the approvals of every namespace, as far as the caller may watch them"),
-    },
-    async (request, reply) => stream(options, request, reply, await reachesOf(request.caller), reachesOf),
-  );
+  route<Watch>(app, "GET", "/events", {
+    summary: "Stream the approvals of every namespace, as far as the caller may watch them",
+    config: { load: "stream" },
+    ...SCHEMA,
+    handler: async (request, reply) => stream(options, request, reply, await reachesOf(request.caller), reachesOf),
+  });
 }
 
 async function stream(

@@ -10,6 +10,7 @@ import { acknowledged } from "../../../lib/store/revisions.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import type { Permission } from "../caller.ts";
 import { ApiError } from "../errors.ts";
+import { route } from "../route.ts";
 import type { Sandboxes } from "../sandboxes.ts";
 import { object } from "../schema.ts";
 import { BOOLEAN, ERASED, listOf, mapOf, orNull, STRING, shape } from "../shapes.ts";
@@ -35,40 +36,40 @@ const ENTRIES = mapOf(shape(HOSTS, PLACE));
 const needing = (verb: Permission["verb"], resource = "sandboxes/inject"): FastifyContextConfig => ({
   permission: { verb, resource },
 });
-const described = (summary: string, response: object): object => ({ summary, querystring: object({}), response });
 
 export function injectRoutes(app: FastifyInstance, store: Store, sandboxes: Sandboxes): void {
-  app.get<ById>(
-    "/sandboxes/:id",
-    {
-      config: needing("get", "sandboxes"),
-      schema: described("Read a sandbox's user", {
-        200: shape({ id: STRING, user: orNull(STRING) }),
-        202: shape({ id: STRING }),
-      }),
+  route<ById>(app, "GET", "/sandboxes/:id", {
+    summary: "Read a sandbox's user",
+    config: needing("get", "sandboxes"),
+    querystring: object({}),
+    response: {
+      200: shape({ id: STRING, user: orNull(STRING) }),
+      202: shape({ id: STRING }),
     },
-    async (request, reply) => {
+    async handler(request, reply) {
       const { owner, pods } = await findOwner(sandboxes, request);
       const agreed = await knownEverywhere(store, pods, sandboxes.readyReplicas);
       return agreed ? { id: owner.sandbox, user: owner.user ?? null } : reply.code(202).send({ id: owner.sandbox });
     },
-  );
+  });
 
-  app.get<ById>(
-    PATH,
-    { config: needing("get"), schema: described("List inject entries, without values", { 200: ENTRIES }) },
-    async (request) => {
+  route<ById>(app, "GET", PATH, {
+    summary: "List inject entries, without values",
+    config: needing("get"),
+    querystring: object({}),
+    response: { 200: ENTRIES },
+    async handler(request) {
       const { owner } = await findOwner(sandboxes, request);
       return showEntries(await readEntries(store, owner));
     },
-  );
+  });
 
   for (const { method, verb, mode } of WRITES) {
-    app.route<ById>({
+    route<ById>(app, method, PATH, {
+      summary: `Write inject entries (${mode})`,
       config: { ...needing(verb), stores: STORED_BYTES, describedBody: CHANGES },
-      schema: described(`Write inject entries (${mode})`, { 200: ENTRIES, 202: ENTRIES }),
-      method,
-      url: PATH,
+      querystring: object({}),
+      response: { 200: ENTRIES, 202: ENTRIES },
       bodyLimit: BODY_LIMIT,
       async handler(request, reply) {
         const { tenant, caller } = request;
@@ -94,15 +95,17 @@ export function injectRoutes(app: FastifyInstance, store: Store, sandboxes: Sand
   }
 
   // It needs no pod, so that entries can be revoked while their sandbox is away.
-  app.delete<ById>(
-    PATH,
-    { config: needing("delete"), schema: described("Delete all inject entries", ERASED) },
-    async ({ tenant, caller, params: { id: sandbox } }, reply) => {
+  route<ById>(app, "DELETE", PATH, {
+    summary: "Delete all inject entries",
+    config: needing("delete"),
+    querystring: object({}),
+    response: ERASED,
+    async handler({ tenant, caller, params: { id: sandbox } }, reply) {
       const revision = await eraseEntries(store, tenant.uid, sandbox);
       store.log.info({ event: "entries_changed", namespace: tenant.name, sandbox, by: caller.name, names: [] });
       return reply.code((await acknowledged(store.db, revision, sandboxes.readyReplicas)) ? 204 : 202).send();
     },
-  );
+  });
 }
 
 /** Pods with one id and one user share their entries. A terminating pod yields its id to a new one. */

@@ -5,23 +5,21 @@ import { bearerToken } from "../access.ts";
 import { originOf, type Site } from "../browser.ts";
 import { partyOf } from "../caller.ts";
 import { ApiError } from "../errors.ts";
+import { route } from "../route.ts";
 import { object } from "../schema.ts";
 import { INSTANT, STRING, shape } from "../shapes.ts";
 
-const schema = (summary: string): object => ({
-  summary,
+const SCHEMA = {
   body: { ...object({}), nullable: true },
   response: { 200: shape({ url: STRING, expiresAt: INSTANT }) },
-});
+};
 
 export function userLinkRoutes(app: FastifyInstance, site: Site): void {
-  app.post<{ Params: { user: string } }>(
-    "/users/:user/links",
-    {
-      config: { permission: { verb: "create", resource: "users/links" }, stores: 2048 },
-      schema: schema("Make a one-time link that signs in to the console as this user, in this namespace only"),
-    },
-    async (request) => {
+  route<{ Params: { user: string } }>(app, "POST", "/users/:user/links", {
+    summary: "Make a one-time link that signs in to the console as this user, in this namespace only",
+    config: { permission: { verb: "create", resource: "users/links" }, stores: 2048 },
+    ...SCHEMA,
+    async handler(request) {
       const { tenant, caller, params } = request;
       if (!isPersonName(params.user))
         throw new ApiError(
@@ -33,18 +31,18 @@ export function userLinkRoutes(app: FastifyInstance, site: Site): void {
       site.store.log.info({ event: "link_made", namespace: tenant.name, user: params.user, by: caller.name });
       return link;
     },
-  );
+  });
 }
 
 export function tokenLinkRoutes(app: FastifyInstance, site: Site): void {
-  app.post(
-    "/links",
-    { schema: schema("Make a one-time link that signs in to the console as the caller's own token") },
-    async (request) => {
+  route(app, "POST", "/links", {
+    summary: "Make a one-time link that signs in to the console as the caller's own token",
+    ...SCHEMA,
+    async handler(request) {
       const token = bearerToken(request);
       // Or a session could renew itself for ever.
       if (!token) throw new ApiError("forbidden", "Only a caller with a bearer token may make a link for itself.");
       return issueLink(site.store, originOf(site, request), { via: "token", token, party: partyOf(request.caller) });
     },
-  );
+  });
 }

@@ -4,6 +4,7 @@ import type { FastifyInstance } from "fastify";
 import type { Tenant } from "../../../lib/policy/model/config.ts";
 import { type Access, homesOf, whereMay } from "../access.ts";
 import type { Caller } from "../caller.ts";
+import { route } from "../route.ts";
 import { object } from "../schema.ts";
 import { listOf, pageOf, STRING, shape } from "../shapes.ts";
 
@@ -42,24 +43,20 @@ async function namespacesOf(access: Access, caller: Caller): Promise<Tenant[]> {
 }
 
 export function meRoutes(app: FastifyInstance, access: Access): void {
-  app.get(
-    "/namespaces",
-    {
-      schema: {
-        summary: "List the namespaces in which the caller may list approvals",
-        querystring: object({}),
-        response: { 200: pageOf(shape({ name: STRING })) },
-      },
-    },
-    async ({ caller }) => ({ items: (await namespacesOf(access, caller)).map(({ name }) => ({ name })), next: null }),
-  );
+  route(app, "GET", "/namespaces", {
+    summary: "List the namespaces in which the caller may list approvals",
+    querystring: object({}),
+    response: { 200: pageOf(shape({ name: STRING })) },
+    handler: async ({ caller }) => ({
+      items: (await namespacesOf(access, caller)).map(({ name }) => ({ name })),
+      next: null,
+    }),
+  });
 
-  app.get(
-    "/me",
-    {
-      schema: { summary: "Say who the caller is, and what RBAC grants them in each namespace", response: { 200: ME } },
-    },
-    async ({ caller }): Promise<Me> => {
+  route(app, "GET", "/me", {
+    summary: "Say who the caller is, and what RBAC grants them in each namespace",
+    response: { 200: ME },
+    async handler({ caller }): Promise<Me> {
       const tenants = await namespacesOf(access, caller);
       const granted = await Promise.all(
         PERMISSIONS.map(async ([verb, resource]) => new Set(await whereMay(caller, { verb, resource }, tenants))),
@@ -73,5 +70,5 @@ export function meRoutes(app: FastifyInstance, access: Access): void {
       const { name, groups, person } = caller;
       return { name, groups, via: person?.via ?? "token", namespaces };
     },
-  );
+  });
 }

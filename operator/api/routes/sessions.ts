@@ -6,6 +6,7 @@ import { deleteSession, putSession, type Session } from "../../../lib/approvals/
 import { UNTAGGED } from "../../../lib/sandbox/sandbox.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { USUAL_BODY_BYTES } from "../limits/turns.ts";
+import { route } from "../route.ts";
 import { matching, NAME, object, parseTime, TIME } from "../schema.ts";
 import { INSTANT, listOf, NO_CONTENT, orNull, STRING, shape, TARGET_REF } from "../shapes.ts";
 
@@ -34,13 +35,13 @@ const SHOWN = shape({ id: STRING, user: STRING, preApproved: listOf(TARGET), exp
 export function sessionRoutes(app: FastifyInstance, store: Store): void {
   const params = { type: "object", properties: { id: ID } };
 
-  app.put<ById & { Body: Body }>(
-    "/sessions/:id",
-    {
-      config: { permission: { verb: "update", resource: "sessions" }, stores: USUAL_BODY_BYTES },
-      schema: { summary: "Create or replace a session", params, body: SESSION, response: { 200: SHOWN } },
-    },
-    async ({ tenant, params, body }) => {
+  route<ById & { Body: Body }>(app, "PUT", "/sessions/:id", {
+    summary: "Create or replace a session",
+    config: { permission: { verb: "update", resource: "sessions" }, stores: USUAL_BODY_BYTES },
+    params,
+    body: SESSION,
+    response: { 200: SHOWN },
+    async handler({ tenant, params, body }) {
       const expiresAt = parseTime(body.expiresAt, "body.expiresAt") ?? null;
       const session: Session = { id: params.id, user: body.user, preApproved: body.preApproved ?? [], expiresAt };
       await putSession(store.db, tenant.uid, session);
@@ -48,18 +49,17 @@ export function sessionRoutes(app: FastifyInstance, store: Store): void {
       announce(store, await approveCovered(store.db, inNamespace(tenant.uid)));
       return session;
     },
-  );
+  });
 
-  app.delete<ById>(
-    "/sessions/:id",
-    {
-      config: { permission: { verb: "delete", resource: "sessions" } },
-      schema: { summary: "End a session", params, response: NO_CONTENT },
-    },
-    async ({ tenant, params }, reply) => {
+  route<ById>(app, "DELETE", "/sessions/:id", {
+    summary: "End a session",
+    config: { permission: { verb: "delete", resource: "sessions" } },
+    params,
+    response: NO_CONTENT,
+    async handler({ tenant, params }, reply) {
       await deleteSession(store.db, tenant.uid, params.id);
       await expireLapsed(store, inNamespace(tenant.uid));
       return reply.code(204).send();
     },
-  );
+  });
 }

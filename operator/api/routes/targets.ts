@@ -2,6 +2,7 @@ import type { FastifyInstance } from "fastify";
 import type { NamespaceConfig, Tenant } from "../../../lib/policy/model/config.ts";
 import { effectivePolicy } from "../../../lib/policy/rules/effective.ts";
 import { ApiError } from "../errors.ts";
+import { route } from "../route.ts";
 import { object, TEXT } from "../schema.ts";
 import { APPROVERS, BOOLEAN, listOf, POLICY, pageOf, STRING, shape, TARGET_REF } from "../shapes.ts";
 
@@ -28,20 +29,15 @@ const TARGET = shape(
 );
 
 export function targetRoutes(app: FastifyInstance, configOf: ConfigOf): void {
-  app.get<{ Querystring: { user?: string } }>(
-    "/targets",
-    {
-      config: { permission: { verb: "list", resource: "targets" } },
-      schema: {
-        summary: "List the apps and MCP servers, with the effective policy of each action",
-        querystring: object({ user: TEXT }),
-        response: { 200: pageOf(TARGET) },
-      },
-    },
-    async ({ tenant, query }) => {
+  route<{ Querystring: { user?: string } }>(app, "GET", "/targets", {
+    summary: "List the apps and MCP servers, with the effective policy of each action",
+    config: { permission: { verb: "list", resource: "targets" } },
+    querystring: object({ user: TEXT }),
+    response: { 200: pageOf(TARGET) },
+    async handler({ tenant, query }) {
       const config = requireConfig(configOf, tenant);
       if (config.closed) throw new ApiError("unavailable", `The namespace ${tenant.name} is closed: ${config.closed}`);
       return { items: config.targets.map((target) => effectivePolicy(target, query.user || undefined)), next: null };
     },
-  );
+  });
 }
