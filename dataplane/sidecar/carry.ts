@@ -3,10 +3,10 @@ import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import { canonicalHost, parseAuthority } from "../../lib/destination/host.ts";
 import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
+import { collector } from "../body/spent-buffers.ts";
 import { join } from "../body/streams.ts";
 import { recognise, serverNames } from "../listeners/first-bytes.ts";
 import { peek } from "../listeners/peek.ts";
-import type { Sweep } from "./memory.ts";
 
 /** Why a connection was not carried. Its client sees little of that, so the sidecar logs it. */
 export interface Failure {
@@ -14,17 +14,12 @@ export interface Failure {
   host?: string;
 }
 
-export interface Way {
-  /** The one that the client asked for. */
-  port: number;
-  gates: Endpoint[];
-  sweep: Sweep;
-}
-
 const MAX_HEAD_BYTES = 64 * 1024;
 const LINGER_MS = 2000;
+const COLLECT_EVERY_BYTES = 1024 * 1024;
 const ALERTS = { accessDenied: 49, internalError: 80, unrecognizedName: 112 };
 
+const noteRead = collector(COLLECT_EVERY_BYTES);
 const alert = (description: number): Buffer => Buffer.from([21, 3, 3, 0, 2, 2, description]);
 
 function refusal(status: string, error: string, message: string): string {
@@ -63,15 +58,15 @@ async function dial(gates: Endpoint[]): Promise<Socket | undefined> {
   return undefined;
 }
 
-async function splice(client: Socket, gate: Socket, sweep: Sweep): Promise<undefined> {
-  sweep(client, gate);
+async function splice(client: Socket, gate: Socket): Promise<undefined> {
+  for (const socket of [client, gate]) socket.on("data", noteRead);
   // A reset that follows a half-close fails, and a cut must still look like one.
   await join(client, gate, (socket) =>
     socket.writableEnded ? socket.destroy() : (socket as Socket).resetAndDestroy(),
   );
 }
 
-async function carryTls(client: Socket, { port, gates, sweep }: Way): Promise<Failure | undefined> {
+async function carryTls(client: Socket, port: number, gates: Endpoint[]): Promise<Failure | undefined> {
   const [name] = (await serverNames(client)) ?? [];
   const host = typeof name === "string" ? canonicalHost(name) : undefined;
   if (!host) return turnAway(client, alert(ALERTS.unrecognizedName), { reason: "no_server_name" });
@@ -81,7 +76,7 @@ async function carryTls(client: Socket, { port, gates, sweep }: Way): Promise<Fa
   const target = formatEndpoint({ host, port });
   gate.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n\r\n`);
   const head = (await readHead(gate)) ?? "";
-  if (head.startsWith("HTTP/1.1 200 ")) return splice(client, gate, sweep);
+  if (head.startsWith("HTTP/1.1 200 ")) return splice(client, gate);
   gate.destroy();
   const reason = /^x-tidegate-error: *(\w+)/im.exec(head)?.[1] ?? "gate_unreachable";
   const description = head.startsWith("HTTP/1.1 4") ? ALERTS.accessDenied : ALERTS.internalError;
@@ -89,7 +84,7 @@ async function carryTls(client: Socket, { port, gates, sweep }: Way): Promise<Fa
 }
 
 /** Not through a tunnel, which a rule with `methods` would refuse. */
-async function carryHttp(client: Socket, { port, gates, sweep }: Way): Promise<Failure | undefined> {
+async function carryHttp(client: Socket, port: number, gates: Endpoint[]): Promise<Failure | undefined> {
   const head = (await readHead(client)) ?? "";
   const host = parseAuthority(/^host:[ \t]*(\S+)/im.exec(head)?.[1] ?? "", port)?.host;
   if (!host) {
@@ -107,14 +102,14 @@ async function carryHttp(client: Socket, { port, gates, sweep }: Way): Promise<F
   }
   const absolute = head.replace(/^(\S+) \//, `$1 http://${formatEndpoint({ host, port })}/`);
   gate.write(`${closeAfter(absolute)}\r\n`, "latin1");
-  return splice(client, gate, sweep);
+  return splice(client, gate);
 }
 
-/** Node cannot read the address that the client asked for, so the client's bytes name the host. */
-export async function carry(client: Socket, way: Way): Promise<Failure | undefined> {
+/** `port` is the one that the client asked for. Node cannot read the address, so the client's bytes name the host. */
+export async function carry(client: Socket, port: number, gates: Endpoint[]): Promise<Failure | undefined> {
   const carried = await peek(client, recognise);
-  if (carried === "tls") return carryTls(client, way);
-  if (carried === "http/1.1") return carryHttp(client, way);
+  if (carried === "tls") return carryTls(client, port, gates);
+  if (carried === "http/1.1") return carryHttp(client, port, gates);
   client.destroy();
   return carried && { reason: "not_tls_or_http1" };
 }

@@ -9,7 +9,6 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import { carriedPorts, SIDECAR_PORTS } from "../../lib/sandbox/wiring.ts";
 import { carry } from "./carry.ts";
 import { answer, answerStream, type Family } from "./dns.ts";
-import { sweeper } from "./memory.ts";
 
 export interface SidecarOptions {
   gates: Endpoint[];
@@ -31,7 +30,6 @@ export async function startSidecar({ gates, ports, log }: SidecarOptions): Promi
   // A stand-in address needs a route, although no packet takes it.
   const family: Family = own.some(({ family, internal }) => family === "IPv4" && !internal) ? "IPv4" : "IPv6";
   const loopbacks = own.some(({ address }) => address === "::1") ? ["127.0.0.1", "::1"] : ["127.0.0.1"];
-  const sweep = sweeper();
   let open = 0;
 
   async function listen(place: { host?: string; port: number }, serve: (socket: Socket) => unknown): Promise<void> {
@@ -54,7 +52,7 @@ export async function startSidecar({ gates, ports, log }: SidecarOptions): Promi
     for (const { port, carrier } of carriedPorts(ports)) {
       await listen({ host, port: carrier }, async (socket) => {
         open++;
-        const failure = await carry(socket, { port, gates, sweep });
+        const failure = await carry(socket, port, gates);
         open--;
         if (failure) log({ event: "not_carried", port, ...failure });
       });
