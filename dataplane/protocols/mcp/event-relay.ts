@@ -1,11 +1,35 @@
 import { Transform, type TransformCallback } from "node:stream";
-import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
+import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Header } from "../../../lib/http/headers.ts";
 import { valuesOf } from "../../../lib/http/headers.ts";
 import type { Reservation } from "../../limits/reservation.ts";
 
 /** The longest message from a server that the gate reads whole, after decompression. */
 export const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
+
+type Found = EventSourceMessage | string;
+
+/** `read` gives what a chunk completes: events, and text to pass on as it is. It stops at an event that is too long. */
+export function eventReader(maxBufferSize: number): { overlong: boolean; read(chunk: Buffer): Found[] } {
+  const decoder = new TextDecoder();
+  const found: Found[] = [];
+  const parser = createParser({
+    maxBufferSize,
+    onEvent: (event) => found.push(event),
+    // Comments are how servers keep an idle stream open.
+    onComment: (comment) => found.push(`: ${comment}\n\n`),
+    onRetry: (ms) => found.push(`retry: ${ms}\n`),
+    onError: ({ type }) => {
+      reader.overlong ||= type === "max-buffer-size-exceeded";
+    },
+  });
+  function read(chunk: Buffer): Found[] {
+    if (!reader.overlong) parser.feed(decoder.decode(chunk, { stream: true }));
+    return found.splice(0);
+  }
+  const reader = { overlong: false, read };
+  return reader;
+}
 
 export interface EventEditor {
   /** Gives the data to pass on, or nothing to drop the event. Throwing cuts the stream. */
@@ -16,31 +40,17 @@ export interface EventEditor {
 
 /** Passes server-sent events on one at a time, so that they can be changed and the gate's own put between them. */
 export class EventRelay extends Transform {
-  readonly #decoder = new TextDecoder();
-  readonly #parser: EventSourceParser;
+  readonly #events = eventReader(MAX_MESSAGE_BYTES);
   readonly #editor: EventEditor;
   readonly #reservation: Reservation;
-  /** What the parser has found in a chunk: events, and text to pass on as it is. */
-  readonly #found: (EventSourceMessage | string)[] = [];
   #unparsed = 0;
   #charged = 0;
-  #overlong = false;
   #ended = false;
 
   constructor(editor: EventEditor, reservation: Reservation) {
     super();
     this.#editor = editor;
     this.#reservation = reservation;
-    this.#parser = createParser({
-      maxBufferSize: MAX_MESSAGE_BYTES,
-      onEvent: (event) => this.#found.push(event),
-      // Comments are how servers keep an idle stream open.
-      onComment: (comment) => this.#found.push(`: ${comment}\n\n`),
-      onRetry: (ms) => this.#found.push(`retry: ${ms}\n`),
-      onError: ({ type }) => {
-        this.#overlong ||= type === "max-buffer-size-exceeded";
-      },
-    });
   }
 
   /** The type is always written, because one SDK drops an event that has none. */
@@ -68,10 +78,9 @@ export class EventRelay extends Transform {
   }
 
   async #take(chunk: Buffer): Promise<void> {
-    if (this.#overlong) return;
+    if (this.#events.overlong) return;
     this.#unparsed += chunk.length;
-    this.#parser.feed(this.#decoder.decode(chunk, { stream: true }));
-    for (const found of this.#found.splice(0)) {
+    for (const found of this.#events.read(chunk)) {
       // The client may leave during an edit, and the next could open a mailbox that nothing would close.
       if (this.destroyed) return;
       if (typeof found === "string") this.push(found);
@@ -81,7 +90,7 @@ export class EventRelay extends Transform {
         if (data !== undefined) this.send({ ...found, data });
       }
     }
-    if (this.#overlong) this.#editor.end(false);
+    if (this.#events.overlong) this.#editor.end(false);
     this.#charge();
   }
 

@@ -1,7 +1,6 @@
 // Lets the gate see the messages in the reply to a call, just before the client does. It changes and refuses nothing.
 
 import { Transform } from "node:stream";
-import { createParser } from "eventsource-parser";
 import { codingOf } from "../../../lib/http/codings.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import type { Judged } from "../../assess/facts.ts";
@@ -10,7 +9,7 @@ import { logFailure } from "../../exchange/failure.ts";
 import type { Response } from "../../exchange/message.ts";
 import type { Call } from "../protocol.ts";
 import { noteInputRequired } from "./continuations.ts";
-import { isEventStream } from "./event-relay.ts";
+import { eventReader, isEventStream } from "./event-relay.ts";
 
 /** A longer message passes unseen, so its continuation needs an approval of its own. */
 const MAX_WATCHED = 1024 * 1024;
@@ -18,20 +17,11 @@ const MAX_WATCHED = 1024 * 1024;
 type See = (messages: string[]) => Promise<void>;
 
 function watchEvents(see: See): Transform {
-  const decoder = new TextDecoder();
-  const seen: string[] = [];
-  let watching = true;
-  const parser = createParser({
-    maxBufferSize: MAX_WATCHED,
-    onEvent: ({ data }) => seen.push(data),
-    onError: ({ type }) => {
-      watching &&= type !== "max-buffer-size-exceeded";
-    },
-  });
+  const events = eventReader(MAX_WATCHED);
   return new Transform({
     transform(chunk: Buffer, _, done) {
-      if (watching) parser.feed(decoder.decode(chunk, { stream: true }));
-      see(seen.splice(0)).then(() => done(null, chunk), done);
+      const messages = events.read(chunk).flatMap((found) => (typeof found === "string" ? [] : found.data));
+      see(messages).then(() => done(null, chunk), done);
     },
   });
 }
