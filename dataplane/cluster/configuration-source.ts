@@ -63,7 +63,7 @@ export class ConfigurationSource {
     if (scope !== CLUSTER) this.#serveNamespace(scope, secret);
     // The cluster's Secret is never withdrawn: if it is deleted, the operator writes it again.
     else if (secret) this.#serveCluster(secret);
-    this.#changed();
+    for (const listener of this.#listeners) listener();
   }
 
   #serveCluster(secret: Secret): void {
@@ -115,9 +115,5 @@ export class ConfigurationSource {
     this.#serving.delete(scope);
     const reason = `This replica has version ${CONFIG_VERSION} and cannot read it, so it refuses the requests that depend on it.`;
     this.#kube.log.error({ event: "configuration_ignored", scope, reason });
-  }
-
-  #changed(): void {
-    for (const listener of this.#listeners) listener();
   }
 }

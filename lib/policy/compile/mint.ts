@@ -13,12 +13,8 @@ class Unusable extends Error {}
 function need(values: Record<string, unknown>, name: string, holder = "the Secret"): string {
   const value = values[name];
   if (typeof value === "string" && value.trim()) return value.trim();
-  throw new Unusable(
-    `${holder} has no key "${name}"${suggestion(
-      name,
-      Object.keys(values).filter((key) => key !== name),
-    )}`,
-  );
+  const others = Object.keys(values).filter((key) => key !== name);
+  throw new Unusable(`${holder} has no key "${name}"${suggestion(name, others)}`);
 }
 
 function rsaKey(text: string): string {

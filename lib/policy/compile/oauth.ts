@@ -82,11 +82,8 @@ export function compileOAuth(
   const { clientSecretRef, managed = false, redirectUrl, ...rest } = written;
   const provider = context.written.provider ?? "";
   const name = managed ? managedSecretName(provider) : clientSecretRef?.name;
-  const keys = managed
-    ? cluster.managedClients?.[provider]
-    : name === undefined
-      ? undefined
-      : readSecret(secrets, name);
+  const own = clientSecretRef && readSecret(secrets, clientSecretRef.name);
+  const keys = managed ? cluster.managedClients?.[provider] : own;
   const invalid = (field: string, message: string): void =>
     report({ severity: "invalid", reason: "InvalidOAuth", path: ["spec", "oauth", field], message });
 

@@ -34,15 +34,12 @@ export function excessOf(config: NamespaceConfig): string | undefined {
     const condition = text.includes("matches") ? parseCondition(text) : "";
     return typeof condition === "string" ? 0 : condition.patternSize;
   };
-  const sum = (sizeOf: (text: string) => number): number => conditions.reduce((total, text) => total + sizeOf(text), 0);
+  const characters = conditions.reduce((total, { length }) => total + length, 0);
+  const patternSize = (): number => conditions.reduce((total, text) => total + patternSizeOf(text), 0);
   return (
     past(Math.ceil(Buffer.byteLength(JSON.stringify(config)) / 1024), MAX_CONFIG_BYTES / 1024, "KiB") ??
     past(conditions.length, MAX_CONDITIONS, "conditions") ??
-    past(
-      sum(({ length }) => length),
-      MAX_CONDITION_CHARACTERS,
-      "characters of conditions",
-    ) ??
-    past(sum(patternSizeOf), MAX_PATTERN_CHARACTERS, "characters of patterns with their repeats written out")
+    past(characters, MAX_CONDITION_CHARACTERS, "characters of conditions") ??
+    past(patternSize(), MAX_PATTERN_CHARACTERS, "characters of patterns with their repeats written out")
   );
 }

@@ -79,12 +79,11 @@ function namespaceOf(identity: Identity): string | undefined {
 }
 
 function openAttempt({ store }: Access, sealed = ""): Attempt {
-  const stale = new ApiError("sign_in_failed", "This sign-in began in another browser, or too long ago. Try again.");
   try {
     const attempt = store.keyring.open<Attempt & { until: number }>(Buffer.from(sealed, "base64url"), "oidc-attempt");
     if (attempt.until > Date.now()) return attempt;
   } catch {
-    throw stale;
+    // A cookie that does not open gets the same answer as one that has lapsed.
   }
-  throw stale;
+  throw new ApiError("sign_in_failed", "This sign-in began in another browser, or too long ago. Try again.");
 }

@@ -5,10 +5,9 @@ import type { Carded } from "../protocol.ts";
 export function showPush(draft: Draft, { push, details = [] }: Carded, values: Value[]): Value[] {
   if (!push) return values;
   const add = draft.section();
-  for (const value of new Set(details.flatMap(({ git }) => git?.repository ?? []))) add({ label: "Repository", value });
-  for (const { ref, old = "", new: next = "", delete: deletes, options = [] } of details.flatMap(
-    ({ git }) => git ?? [],
-  )) {
+  const changes = details.flatMap(({ git }) => git ?? []);
+  for (const value of new Set(changes.map(({ repository }) => repository))) add({ label: "Repository", value });
+  for (const { ref, old = "", new: next = "", delete: deletes, options = [] } of changes) {
     const [from, to] = [old.slice(0, 10), next.slice(0, 10)];
     if (ref && deletes) add({ label: "Deletes", value: `${ref} (at ${from})`, rank: 1 });
     else if (ref && /^0+$/.test(old)) add({ label: "Creates", value: `${ref} at ${to}`, rank: 3 });

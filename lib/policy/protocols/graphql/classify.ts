@@ -53,9 +53,8 @@ const isIntrospection = ({ operation, field }: RootField): boolean =>
 /** One match for each root field and each action that names it, and for each route of a deeper field. */
 function matchesAt(sites: Site[], { fields, selected, illegible, ambiguous }: GraphqlRequest): Match[] {
   // Clients add __typename by themselves, so it counts only where nothing else is asked for.
-  const asked = fields.some(({ field }) => field !== "__typename")
-    ? fields.filter(({ field }) => field !== "__typename")
-    : fields;
+  const named = fields.filter(({ field }) => field !== "__typename");
+  const asked = named.length > 0 ? named : fields;
   const found: Match[] = [];
   const memberOf = members();
   // Routes such as /graphql and /{version}/graphql can both match one reading. A field that either knows is known.

@@ -12,9 +12,8 @@ const MIRRORED = /^mcp[-_](?:(method|name)|protocol[-_](version)|param[-_](.*))$
 function decoded(value: string): string | undefined {
   const encoded = /^=\?base64\?(.*)\?=$/.exec(value)?.[1];
   const bytes = encoded === undefined ? Buffer.from(value, "latin1") : Buffer.from(encoded, "base64");
-  return isUtf8(bytes) && (encoded ?? bytes.toString("base64")) === bytes.toString("base64")
-    ? bytes.toString()
-    : undefined;
+  const canonical = encoded === undefined || encoded === bytes.toString("base64");
+  return canonical && isUtf8(bytes) ? bytes.toString() : undefined;
 }
 
 const lettersOf = (name: string): string => name.replace(/[-_]/g, "").toLowerCase();
