@@ -1,6 +1,5 @@
 import type { Header } from "../../lib/http/headers.ts";
-import type { Response } from "./message.ts";
-import { NO_TRAILERS } from "./message.ts";
+import { NO_TRAILERS, type Response } from "./message.ts";
 
 const STATUSES = {
   bad_request: 400,

@@ -1,5 +1,4 @@
-import type { Refusal } from "../exchange/refusal.ts";
-import { enforce } from "../exchange/refusal.ts";
+import { enforce, type Refusal } from "../exchange/refusal.ts";
 
 export const SCOPES = ["sandbox", "namespace", "process"] as const;
 export type Scope = (typeof SCOPES)[number];

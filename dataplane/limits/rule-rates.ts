@@ -1,8 +1,7 @@
 import type { RateLimit } from "../../crds/gated-action-policy.ts";
 import { sha256 } from "../../lib/digest.ts";
 import type { Verdict } from "../../lib/policy/judge/verdict.ts";
-import type { Target } from "../../lib/policy/match/policy-set.ts";
-import { nameOf } from "../../lib/policy/match/policy-set.ts";
+import { nameOf, type Target } from "../../lib/policy/match/policy-set.ts";
 import { describeRate } from "../../lib/policy/rules/rate-limit.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";

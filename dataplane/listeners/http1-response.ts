@@ -2,8 +2,7 @@
 import { STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
 import { without } from "../../lib/http/headers.ts";
-import type { Ending, Response, ResponseHead } from "../exchange/message.ts";
-import { NO_TRAILERS } from "../exchange/message.ts";
+import { type Ending, NO_TRAILERS, type Response, type ResponseHead } from "../exchange/message.ts";
 import { type Refusal, refusalResponse } from "../exchange/refusal.ts";
 import { formatHead, framingOf, type RequestStart } from "../http1/head.ts";
 import { writeMessage } from "../http1/writer.ts";

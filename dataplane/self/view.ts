@@ -10,8 +10,7 @@ import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import { checkDestination } from "../assess/destination.ts";
 import type { State } from "../assess/facts.ts";
 import type { PolicyContext } from "../assess/identity.ts";
-import type { KnownTokens } from "../credentials/resolve.ts";
-import { resolveCredential } from "../credentials/resolve.ts";
+import { type KnownTokens, resolveCredential } from "../credentials/resolve.ts";
 import { type OwnAction, ownActions } from "./verdicts.ts";
 
 export type Connection = "user" | "organization" | "not_needed" | "not_connected" | "broken" | "closed";

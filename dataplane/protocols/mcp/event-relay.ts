@@ -1,7 +1,6 @@
 import { Transform, type TransformCallback } from "node:stream";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import type { Header } from "../../../lib/http/headers.ts";
-import { valuesOf } from "../../../lib/http/headers.ts";
+import { type Header, valuesOf } from "../../../lib/http/headers.ts";
 import type { Reservation } from "../../limits/reservation.ts";
 
 /** The longest message from a server that the gate reads whole, after decompression. */

@@ -3,14 +3,12 @@
 import type { Held } from "../../../lib/credentials/credential-cache.ts";
 import { valuesOf } from "../../../lib/http/headers.ts";
 import { noteWantedScopes, scopesWantedBy } from "../../../lib/oauth/step-up.ts";
-import type { Target } from "../../../lib/policy/match/policy-set.ts";
-import { nameOf } from "../../../lib/policy/match/policy-set.ts";
+import { nameOf, type Target } from "../../../lib/policy/match/policy-set.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { streamOf } from "../../body/streams.ts";
 import { logFailure } from "../../exchange/failure.ts";
 import type { Response } from "../../exchange/message.ts";
-import type { Refusal } from "../../exchange/refusal.ts";
-import { refuse } from "../../exchange/refusal.ts";
+import { type Refusal, refuse } from "../../exchange/refusal.ts";
 
 /** Gives a refusal that the agent can act on, in the place of such a 403. Undefined for any other response. */
 export function lackingScope(

@@ -3,8 +3,7 @@
 import { HEADER_MISMATCH } from "../../../lib/policy/protocols/mcp/headers.ts";
 import type { McpBody, McpMessage } from "../../../lib/policy/protocols/mcp/messages.ts";
 import type { Response } from "../../exchange/message.ts";
-import type { Refusal } from "../../exchange/refusal.ts";
-import { refusalJson, refusalResponse } from "../../exchange/refusal.ts";
+import { type Refusal, refusalJson, refusalResponse } from "../../exchange/refusal.ts";
 
 // Codes from -32000 to -32099 belong to the MCP specification, so the gate's own lies outside them.
 const RPC_REFUSED = -31403;

@@ -1,12 +1,9 @@
 import { parseJson } from "../../../json/parse.ts";
 import { isAmbiguous, jsonDocument } from "../../cel/document.ts";
-import type { Detail, Match, Protocol } from "../protocol.ts";
-import { AMBIGUOUS_PATH, MAX_MATCHES, unlessMatched } from "../protocol.ts";
+import { AMBIGUOUS_PATH, type Detail, MAX_MATCHES, type Match, type Protocol, unlessMatched } from "../protocol.ts";
 import { showPush } from "./card.ts";
-import type { RefUpdate } from "./push.ts";
-import { describePush, isRefName, type Push, readPush } from "./push.ts";
-import type { GitSite } from "./site.ts";
-import { findGitSite } from "./site.ts";
+import { describePush, isRefName, type Push, type RefUpdate, readPush } from "./push.ts";
+import { findGitSite, type GitSite } from "./site.ts";
 
 declare module "../protocol.ts" {
   interface Parsed {

@@ -1,13 +1,11 @@
 import type { Action } from "../../../../crds/external-app.ts";
 import { type Document, jsonDocument } from "../../cel/document.ts";
-import type { GraphqlRoute, Hit } from "../../match/route-index.ts";
-import { fieldKey, findRoutes } from "../../match/route-index.ts";
+import { fieldKey, findRoutes, type GraphqlRoute, type Hit } from "../../match/route-index.ts";
 import type { Match, Member, Protocol, Reading } from "../protocol.ts";
 import { AMBIGUOUS_PATH, MAX_MATCHES, unlessMatched } from "../protocol.ts";
 import { MAX_ARGS_LENGTH, plainArgs, showFields } from "./card.ts";
 import type { RootField } from "./document.ts";
-import type { GraphqlRequest } from "./request.ts";
-import { readGraphql } from "./request.ts";
+import { type GraphqlRequest, readGraphql } from "./request.ts";
 
 /** Every app with a GraphQL match has this action, for the fields below that it does not name itself. */
 export const INTROSPECTION: Action = {
