@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
+import { startLoop } from "../../lib/async/loop.ts";
 import type { Log } from "../../lib/log.ts";
+import { logFailure } from "../exchange/failure.ts";
 import type { Limits } from "./limits.ts";
 
 const CHECK_MS = 250;
@@ -21,12 +23,12 @@ function residentBytesOf(pid: number): number {
 export function watchPressure({ sizes, held }: Limits, workers: { pids: number[] }, log: Log): () => void {
   const quotas = [held.connections, held.requests, held.streams];
   let short = false;
-  const timer = setInterval(() => {
+  function check(): void {
     const residentBytes = workers.pids.reduce((sum, pid) => sum + residentBytesOf(pid), process.memoryUsage.rss());
     if (short === residentBytes > sizes.pressureBytes * (short ? RELIEF : 1)) return;
     short = !short;
     for (const quota of quotas) short ? quota.freeze() : quota.thaw();
     log[short ? "warn" : "info"]({ event: short ? "memory_short" : "memory_recovered", residentBytes });
-  }, CHECK_MS).unref();
-  return () => clearInterval(timer);
+  }
+  return startLoop(check, { everyMs: CHECK_MS, failed: (error, previous) => previous || logFailure(log, error) }).stop;
 }
