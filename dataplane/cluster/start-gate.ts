@@ -37,11 +37,9 @@ export interface StartGateOptions {
 /** Rejects with the replica's reason. One that refuses connections is stopping, and takes none from the sandbox either. */
 async function askReplica({ metadata, status }: ReplicaPod, port: number, path: string): Promise<void> {
   const request = get({ host: status?.podIP, port, path, agent: false, signal: AbortSignal.timeout(PEER_MS) });
+  request.on("error", () => {});
   try {
-    const [response] = (await once(
-      request.on("error", () => {}),
-      "response",
-    )) as [IncomingMessage];
+    const [response] = (await once(request, "response")) as [IncomingMessage];
     const reason = await text(response);
     if (response.statusCode !== 200) throw new Error(reason);
   } catch (error) {
@@ -71,12 +69,8 @@ export async function serveStartGate(options: StartGateOptions): Promise<{ port:
     const sandbox = await recognize(uid, address);
     if (!rounds.has(sandbox)) {
       const path = `/known/${uid}/${encodeURIComponent(address)}`;
-      const round = Promise.all(
-        replicas
-          .all()
-          .filter(isReady)
-          .map((replica) => askReplica(replica, port, path)),
-      );
+      const ready = replicas.all().filter(isReady);
+      const round = Promise.all(ready.map((replica) => askReplica(replica, port, path)));
       rounds.set(sandbox, round);
       round.catch(() => rounds.delete(sandbox));
     }

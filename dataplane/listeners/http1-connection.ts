@@ -74,12 +74,8 @@ export class Http1Connection implements Recipient {
   }
 
   onUnread(): void {
-    if (!this.#watched)
-      this.#serving.limits.watch(
-        this.#connection.client.sandboxUid ?? "",
-        this.#socket,
-        () => this.#reader.unreadBytes,
-      );
+    const { sandboxUid = "" } = this.#connection.client;
+    if (!this.#watched) this.#serving.limits.watch(sandboxUid, this.#socket, () => this.#reader.unreadBytes);
     this.#watched = true;
     if (!this.#turn) this.#headTimer ??= setTimeout(() => this.#refuse(TOO_SLOW), GREETING_MS).unref();
   }

@@ -22,10 +22,8 @@ export function checkAuth(auth: Auth, report: Report): void {
     else if (isMalformed(template)) invalid(path, 'write a field as {name}, such as "Bearer {token}"');
     else if (path[1] === "") invalid(path, "a query parameter needs a name");
   }
-  const names = [
-    ...Object.keys(auth.headers ?? {}),
-    ...[auth.basic, auth.aws].flatMap((any) => (any ? ["Authorization"] : [])),
-  ];
+  const authorizations = [auth.basic, auth.aws].filter(Boolean).map(() => "Authorization");
+  const names = [...Object.keys(auth.headers ?? {}), ...authorizations];
   const twice = names.find((name, index) => names.findIndex((any) => any.toLowerCase() === name.toLowerCase()) < index);
   if (twice) invalid(["headers"], `${twice} is set twice (basic and aws set Authorization); keep one`);
 }

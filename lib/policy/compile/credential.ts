@@ -141,11 +141,7 @@ export function compileCredential(spec: CredentialSpec, context: CredentialConte
 
   const fault = personal && misfit(auth, personal.shared, personal.parameters, credentials?.secretRef);
   if (!fault) return { state: "unconnected", personal };
-  report({
-    severity: "waiting",
-    reason: "SecretValueInvalid",
-    path: ["spec", "auth", ...fault.path],
-    message: fault.message,
-  });
+  const path = ["spec", "auth", ...fault.path];
+  report({ severity: "waiting", reason: "SecretValueInvalid", path, message: fault.message });
   return { state: "unconnected", personal: { ...personal, fault: "its Secret does not fit its templates" } };
 }

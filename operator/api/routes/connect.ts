@@ -66,13 +66,8 @@ export function connectRoutes(app: FastifyInstance, options: UserOptions): void 
         body,
         ({ target }) => connectable(options, request, target),
       ).catch(explain);
-      store.log.info({
-        event: "app_connected",
-        namespace: tenant.name,
-        user,
-        target: formatTarget(owner.target),
-        by: caller.name,
-      });
+      const line = { namespace: tenant.name, user, target: formatTarget(owner.target), by: caller.name };
+      store.log.info({ event: "app_connected", ...line });
       const served = await acknowledged(store.db, revision, sandboxes.readyReplicas);
       return reply.code(served ? 200 : 202).send({ target: owner.target, returnPath });
     },
