@@ -6,6 +6,7 @@ import { expectsContinue } from "../../lib/http/request.ts";
 import { isSmall } from "../body/request-body.ts";
 import { signsBody } from "../credentials/aws.ts";
 import { chooseCredentials, credentialError, fillsBody, isBare } from "../credentials/choose.ts";
+import { hostSecrets } from "../credentials/host-secrets.ts";
 import { inject } from "../credentials/inject.ts";
 import { hasConnected, NO_CREDENTIAL, resolveCredential } from "../credentials/resolve.ts";
 import type { Head } from "../exchange/read-head.ts";
@@ -150,7 +151,8 @@ function assessRequest(
 
   const outgoing = facts.rewrite?.(verdict) ?? request;
   if (outgoing.kind === "refusal") return outgoing;
-  const injection = inject(outgoing, verdict, ofHost, values, facts.body?.raw);
+  const known = hostSecrets(state.tokens, context, request.origin, destination.egressMatch.rules, entries);
+  const injection = inject(outgoing, verdict, ofHost, values, facts.body?.raw, known);
   if (injection.kind === "refusal") return injection;
 
   if (asks) {

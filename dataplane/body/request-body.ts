@@ -1,4 +1,5 @@
 import { finished, type Readable } from "node:stream";
+import { CodecStream } from "../../lib/http/codec.ts";
 import { codingOf } from "../../lib/http/codings.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
@@ -28,7 +29,7 @@ const TOO_SLOW = refuse(
   408,
 );
 
-export const UNKNOWN_CODING = badRequest("bad_encoding", "its Content-Encoding is not gzip, deflate or br");
+export const UNKNOWN_CODING = badRequest("bad_encoding", "its Content-Encoding is not gzip, deflate, br or zstd");
 export const BROKEN_CODING = badRequest("bad_encoding", "its body is not what its Content-Encoding says");
 
 function declaredLength(headers: Header[]): number | undefined {
@@ -69,12 +70,13 @@ export class HeldBody extends Reservation {
     if (coding !== "identity" && raw.length > 0) {
       const noRoom = this.charge(coding.memoryBytes);
       if (noRoom) return noRoom;
-      const decoder = coding.decoder().on("error", () => {});
-      decoded = await this.#collect(decoder.end(raw), cancellation).catch(() => BROKEN_CODING);
-      decoder.destroy();
+      const decoder = coding.decoder(true);
+      const stream = new CodecStream(decoder).on("error", () => {});
+      decoded = await this.#collect(stream.end(raw), cancellation).catch(() => BROKEN_CODING);
+      stream.destroy();
       this.refund(coding.memoryBytes);
       // Bytes after the end of the compressed data would reach the origin unseen.
-      if (Buffer.isBuffer(decoded) && decoder.bytesWritten < raw.length) decoded = BROKEN_CODING;
+      if (Buffer.isBuffer(decoded) && decoder.settled < raw.length) decoded = BROKEN_CODING;
     }
     if (!Buffer.isBuffer(decoded)) return decoded;
     Object.assign(this, { raw, decoded });

@@ -1,13 +1,16 @@
 // A body passes through a list of stages in each direction. An empty list costs nothing.
 import type { Readable, Transform } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { CodecStream } from "../../lib/http/codec.ts";
 import type { Coding } from "../../lib/http/codings.ts";
 import { codingOf } from "../../lib/http/codings.ts";
-import { valuesOf, withHeader, without } from "../../lib/http/headers.ts";
+import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import type { Cancellation } from "../exchange/cancellation.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
-import type { Response } from "../exchange/message.ts";
+import type { Body, Response } from "../exchange/message.ts";
 import type { Reservation } from "../limits/reservation.ts";
+import { type Filter, filtering, inSeries } from "./filter.ts";
+import { HOLD_BYTES, Inspector } from "./inspector.ts";
 import { chain, streamOf } from "./streams.ts";
 
 export interface Stage {
@@ -15,29 +18,40 @@ export interface Stage {
   changes: "bytes" | "length" | "meaning";
   /** The stream fails if the body may not pass. */
   stream(): Transform;
-  /** Whether a body that has come whole, given one character a byte, can be seen at once to need no change. */
-  passes?(text: string): boolean;
+  /** Set if it only takes things out, so that a body which holds none of them can pass as it came. */
+  filter?(): Filter;
+  /** Whether a body that has come whole can be seen at once to need no change. */
+  passes?(data: Buffer): boolean;
   /** Whether the head waits for the end of the body, so that a failure can still be a refusal. */
   whole?: boolean;
 }
 
-/** A body up to this long whose length may change is taken whole, so that it keeps a Content-Length. */
-const WHOLE_BYTES = 64 * 1024;
-const OF_THE_CODING = /^(content-(length|md5)|(content-|repr-)?digest|x-amz-crc32|x-amz-checksum-.*|x-goog-hash)$/i;
+export function filterStage(changes: "bytes" | "length", filter: () => Filter, passes: Stage["passes"]): Stage {
+  return { changes, filter, passes, stream: () => filtering(filter()) };
+}
+
+const SUM = /^(content-md5|(content-|repr-)?digest|x-amz-crc32|x-amz-checksum-.*|x-goog-hash)$/i;
 const OF_THE_MEANING = /^(content-encoding|etag)$/i;
+
+/** A client that checks the length or a sum of the origin's bytes would refuse ours. */
+const recoded = (headers: Header[]): Header[] => without(headers, "content-length").filter(([name]) => !SUM.test(name));
+
+const isValidator = ([name, value]: Header): boolean =>
+  SUM.test(name) || (/^etag$/i.test(name) && !value.startsWith("W/"));
 
 export const throughStages = (content: Readable | Buffer, stages: Stage[]): Readable | Buffer =>
   stages.reduce((source, stage) => chain(source, stage.stream()), content);
 
 function passesAll(content: Buffer, coding: Coding | "identity", stages: Stage[]): boolean {
   if (stages.some(({ passes }) => !passes)) return false;
-  const plain = coding === "identity" ? content : coding.decodeSmall?.(content);
+  const passing = (data: Buffer): boolean => stages.every(({ passes }) => passes?.(data));
+  if (coding === "identity") return passing(content);
+  const plain = coding.decodeSmall?.(content);
   // A gzip header has room for a name and a comment, so the bytes as they came are searched too.
-  const text = plain && plain.toString("latin1") + (plain === content ? "" : content.toString("latin1"));
-  return text !== undefined && stages.every(({ passes }) => passes?.(text));
+  return plain !== undefined && passing(plain) && passing(content);
 }
 
-/** Decodes a response's body, takes it through the stages, and gives it the coding and headers that then fit. */
+/** Takes a response's body through the stages, and gives it the coding and headers that then fit. */
 export async function respondThrough(
   response: Response,
   stages: Stage[],
@@ -51,31 +65,58 @@ export async function respondThrough(
     throw new UnreadableResponse("its Content-Encoding is one that the gate did not offer and cannot check");
   }
   if (Buffer.isBuffer(body.content) && passesAll(body.content, coding, stages)) return response;
+  if (coding !== "identity" && stages.every(({ filter }) => filter))
+    return inspect({ ...response, body }, coding, stages, reservation, cancellation);
 
   const changes = new Set(stages.map((stage) => stage.changes));
-  const rewrites = changes.has("meaning");
+  const decodes = coding !== "identity";
+  const rewrites = decodes || changes.has("meaning");
   const streams = stages.map((stage) => stage.stream());
-  if (coding !== "identity") streams.unshift(...reservation.decoding(coding));
-  if (coding !== "identity" && !rewrites) streams.push(coding.encoder());
+  if (decodes) streams.unshift(new CodecStream(reservation.decoders(coding)()));
   const content = streams.reduce<Readable>(chain, streamOf(body.content));
   cancellation.listen(() => {
     for (const stream of streams) stream.destroy();
   });
 
   let { headers } = response;
-  const sameCoding = coding === "identity" && !rewrites;
-  const resized = sameCoding && changes.has("length");
-  const small = resized && Number(valuesOf(headers, "content-length")[0]) <= WHOLE_BYTES;
-  // A client that checks a sum of the origin's bytes would refuse ours.
-  if (!sameCoding) headers = headers.filter(([name]) => !OF_THE_CODING.test(name));
-  if (rewrites) headers = headers.filter(([name]) => !OF_THE_MEANING.test(name));
-  if (!small && !stages.some(({ whole }) => whole)) {
+  const resized = !rewrites && changes.has("length");
+  // A body whose length may change is taken whole if it is short, so that it keeps a Content-Length.
+  const length = resized ? Number(valuesOf(headers, "content-length")[0]) : Number.NaN;
+  const short = length <= HOLD_BYTES;
+  if (rewrites) headers = recoded(headers).filter(([name]) => !OF_THE_MEANING.test(name));
+  if (!short && !stages.some(({ whole }) => whole)) {
     if (resized) headers = without(headers, "content-length");
     return { ...response, headers, body: { content, trailers: body.trailers } };
   }
-  if (small) reservation.chargeResponse(WHOLE_BYTES);
+  if (short) reservation.chargeResponse(length);
   const whole = await buffer(content);
+  if (short) reservation.refund(length);
   reservation.chargeResponse(whole.length);
   headers = withHeader(headers, "Content-Length", String(whole.length));
   return { ...response, headers, body: { content: whole, trailers: body.trailers, charged: true } };
+}
+
+/** A compressed body keeps its bytes and its headers, unless the filters find something in it. */
+async function inspect(
+  response: Response & { body: Body },
+  coding: Coding,
+  stages: Stage[],
+  reservation: Reservation,
+  cancellation: Cancellation,
+): Promise<Response> {
+  const { headers, body } = response;
+  const sized = valuesOf(headers, "content-length").length > 0;
+  const inspector = new Inspector({
+    coding,
+    newDecoder: reservation.decoders(coding),
+    newFilter: () => inSeries(stages.flatMap(({ filter }) => filter?.() ?? [])),
+    sized,
+    validated: headers.some(isValidator),
+    expectsEcho: stages.some(({ changes }) => changes === "length"),
+  });
+  const content = chain(body.content, inspector.stream);
+  cancellation.listen(() => content.destroy());
+  reservation.watch({ content, trailers: body.trailers, waiting: () => inspector.memory });
+  const original = sized || headers.some(([name]) => SUM.test(name)) ? await inspector.original : true;
+  return { ...response, headers: original ? headers : recoded(headers), body: { content, trailers: body.trailers } };
 }

@@ -1,74 +1,79 @@
-// The ways in which an origin may write a secret back: raw, percent-encoded or JSON-escaped, in any mix.
+// Finds a secret in data, in any of its forms and spellings.
 import { LRUCache } from "lru-cache";
+import { type Form, formsOf } from "./forms.ts";
+import { breakAt, continuesLine, LF, MAX_BREAK_BYTES, MIN_LINE, mayBreakAt, SPACE } from "./line-breaks.ts";
+import { type Sieve, sieveFor } from "./sieve.ts";
 
-export interface Echo {
-  /** A run of letters and digits has one spelling. Any other character has several. */
+/** A form, ready to compare. */
+interface Pattern {
+  form: Form;
+  /** The spellings of each character. */
   pieces: Buffer[][];
-  /** The longest such run, which every echo holds as it is. Empty if there is none. */
-  core: { text: string; bytes: Buffer };
-  /** For each byte, whether some spelling holds it. Letters and digits always count. */
+  /** For each byte, whether some spelling or line break holds it. Letters and digits always count. */
   alphabet: Uint8Array;
-  /** The length of the longest spelling. */
+  /** The length of the longest echo. */
   span: number;
 }
 
-const hex = (code: number, digits: number): string => code.toString(16).padStart(digits, "0");
-
-function spellingsOf(character: string): string[] {
-  const percent = [...Buffer.from(character)].map((byte) => `%${hex(byte, 2)}`).join("");
-  const unicode = character.split("").map((unit) => hex(unit.charCodeAt(0), 4));
-  const inUrl = [percent, percent.toUpperCase(), ...(character === " " ? ["+"] : [])];
-  const inJson = [
-    JSON.stringify(character).slice(1, -1),
-    unicode.map((unit) => `\\u${unit}`).join(""),
-    unicode.map((unit) => `\\u${unit.toUpperCase()}`).join(""),
-    ...(character === "/" ? ["\\/"] : []),
-  ];
-  return [
-    character,
-    ...inUrl,
-    ...inJson,
-    // A link inside a link, such as a redirect to a sign-in page.
-    ...inUrl.map(encodeURIComponent),
-    // JSON inside a string, as when an MCP tool quotes the error of the API behind it.
-    ...inJson.map((spelling) => JSON.stringify(spelling).slice(1, -1)),
-    ...(character === "/" ? ["\\\\\\/"] : []),
-  ];
+export interface Echo {
+  forms: Form[];
+  sieve: Sieve;
+  patterns?: Pattern[];
 }
 
-/** `Buffer.from` would keep a whole slab of Node's pool alive for a few bytes. */
-const bytesOf = (text: string): Buffer => Buffer.alloc(Buffer.byteLength(text), text);
-
-const spelt = new LRUCache<string, Buffer[]>({
-  max: 256,
-  memoMethod: (character) => [...new Set(spellingsOf(character))].map(bytesOf),
-});
+export interface Place {
+  start: number;
+  end: number;
+  form: Form;
+}
 
 const ALPHANUMERIC = Uint8Array.from({ length: 256 }, (_, byte) =>
   Number(/[A-Za-z0-9]/.test(String.fromCharCode(byte))),
 );
 
-function makeEcho(value: string): Echo {
-  const pieces = [...value.matchAll(/([A-Za-z0-9]+)|./gsu)].map(([text, run]) =>
-    run ? [bytesOf(run)] : spelt.memo(text),
-  );
+function patternOf(form: Form): Pattern {
+  const pieces = form.spell();
   const alphabet = ALPHANUMERIC.slice();
-  for (const spelling of new Set(pieces.flat())) for (const byte of spelling) alphabet[byte] = 1;
-  const span = pieces.reduce((sum, all) => sum + Math.max(...all.map(({ length }) => length)), 0);
-  const text = value.split(/[^A-Za-z0-9]+/).reduce((longest, run) => (run.length > longest.length ? run : longest));
-  return { pieces, core: { text, bytes: bytesOf(text) }, alphabet, span };
+  for (const spellings of new Set(pieces)) for (const bytes of spellings) for (const byte of bytes) alphabet[byte] = 1;
+  for (const bytes of form.wrap?.breaks ?? []) for (const byte of bytes) if (byte !== LF) alphabet[byte] = 1;
+  if (form.wrap?.indent) alphabet[SPACE] = 1;
+  const longest = pieces.reduce((sum, all) => sum + Math.max(...all.map(({ length }) => length)), 0);
+  return { form, pieces, alphabet, span: longest + Math.ceil(longest / MIN_LINE) * MAX_BREAK_BYTES };
+}
+
+function patternsOf(echo: Echo): Pattern[] {
+  echo.patterns ??= echo.forms.map(patternOf);
+  return echo.patterns;
 }
 
 /** Entries are purged, so that a secret that has been replaced does not stay in memory. */
 const echoes = new LRUCache<string, Echo>({
-  maxSize: 1024 * 1024,
-  sizeCalculation: (_, value) => value.length + 64,
+  maxSize: 32 * 1024 * 1024,
+  sizeCalculation: (_, value) => 16 * 1024 + 96 * value.length,
   ttl: 60_000,
   ttlAutopurge: true,
-  memoMethod: makeEcho,
+  memoMethod: (value) => {
+    const forms = formsOf(value);
+    return { forms, sieve: sieveFor(forms.map(({ cores }) => cores)) };
+  },
 });
 
 export const echoOf = (value: string): Echo => echoes.memo(value);
+
+/** How much of the data around a byte decides whether it is part of an echo. */
+export const reachOf = (echo: Echo): number => MIN_LINE + Math.max(...patternsOf(echo).map(({ span }) => span));
+
+/** A bit for each form of which the data holds a core. */
+function suspectsIn({ forms, sieve }: Echo, data: Buffer): number {
+  let suspects = sieve(data);
+  for (let index = 0; suspects >> index; index++) {
+    const bit = 1 << index;
+    if (suspects & bit && !forms[index]?.cores.some((core) => data.includes(core))) suspects ^= bit;
+  }
+  return suspects;
+}
+
+export const mayHold = (echo: Echo, data: Buffer): boolean => suspectsIn(echo, data) !== 0;
 
 /** How many more bytes a search may compare. */
 interface Budget {
@@ -76,18 +81,25 @@ interface Budget {
 }
 
 /** Ordinary secrets take a few. One that overlaps itself, such as a-a-a-a, could take thousands. */
-const COMPARISONS_PER_BYTE = 64;
+const COMPARISONS_PER_BYTE = 128;
 
 /**
  * Compares the data at `start` with a secret. `end` is where the longest whole echo ends, and `open` says that the
  * data ran out while it could still be one.
  */
-function matchAt({ pieces }: Echo, data: Buffer, start: number, budget?: Budget): { end?: number; open: boolean } {
+function matchAt(
+  { pieces, form }: Pattern,
+  data: Buffer,
+  start: number,
+  budget?: Budget,
+): { end?: number; open: boolean } {
   let positions = [start];
   let open = false;
   for (const spellings of pieces) {
     const next: number[] = [];
     for (const position of positions) {
+      const gap = position === start ? 0 : breakAt(form.wrap, data, position);
+      if (gap > 0 && !positions.includes(position + gap)) positions.push(position + gap);
       for (const spelling of spellings) {
         let same = 0;
         while (same < spelling.length && data[position + same] === spelling[same]) same++;
@@ -102,36 +114,59 @@ function matchAt({ pieces }: Echo, data: Buffer, start: number, budget?: Budget)
   return { end: Math.max(...positions), open };
 }
 
-/** Where each whole echo starts and ends. Data that is too like the secret to search counts as one echo. */
-export function findEchoes(echo: Echo, data: Buffer): { start: number; end: number }[] {
-  const found: { start: number; end: number }[] = [];
-  if (!data.includes(echo.core.bytes)) return found;
+function placesOf(pattern: Pattern, data: Buffer): Place[] {
+  const { form, pieces } = pattern;
+  const found: Place[] = [];
   const budget = { left: (data.length + 256) * COMPARISONS_PER_BYTE };
-  for (const anchor of echo.pieces[0] ?? []) {
+  for (const anchor of pieces[0] ?? []) {
     for (let start = data.indexOf(anchor); start >= 0; start = data.indexOf(anchor, start + 1)) {
-      const { end } = matchAt(echo, data, start, budget);
-      if (budget.left < 0) return [{ start: 0, end: data.length }];
-      if (end !== undefined) found.push({ start, end });
+      const { end } = matchAt(pattern, data, start, budget);
+      if (budget.left < 0) return [{ start: 0, end: data.length, form }];
+      if (end !== undefined) found.push({ start, end, form });
     }
   }
   return found;
 }
 
+/** Where each whole echo starts and ends. Data that is too like the secret to search counts as one echo. */
+export function findEchoes(echo: Echo, data: Buffer): Place[] {
+  const suspects = suspectsIn(echo, data);
+  if (suspects === 0) return [];
+  return patternsOf(echo).flatMap((pattern, index) => (suspects & (1 << index) ? placesOf(pattern, data) : []));
+}
+
 /** How many bytes of a secret the timing of a stream may reveal. */
 const TELLING_BYTES = 4;
+
+function couldBegin(pattern: Pattern, data: Buffer, start: number): boolean {
+  const { pieces, form } = pattern;
+  if (!pieces[0]?.some((anchor) => anchor[0] === data[start])) return false;
+  const telling = data.subarray(start, start + TELLING_BYTES);
+  const fits = (bytes: Buffer): boolean => {
+    const { open, end } = matchAt(pattern, bytes, 0);
+    return open || end !== undefined;
+  };
+  // So few bytes may end inside a line break, which only the bytes after them can show.
+  const breaks = (_: number, at: number): boolean =>
+    at > 0 && mayBreakAt(form.wrap, data, start + at) && fits(telling.subarray(0, at));
+  return fits(telling) || telling.some(breaks);
+}
 
 /**
  * Where the tail begins that could be the start of an echo. If that depended on the whole secret, a sandbox that can
  * make an origin stream its guesses could read the secret a byte at a time from what is held back. So only the first
- * few bytes are compared, and the rest need only look as if they might belong to it.
+ * few bytes are compared, and the rest need only look as if they might belong to it. `before` is as for `wordBefore`.
  */
-export function doubtfulFrom(echo: Echo, data: Buffer): number {
-  let start = data.length;
-  while (start > 0 && data.length - start < echo.span - 1 && echo.alphabet[data[start - 1] ?? 0]) start--;
-  for (; start < data.length; start++) {
-    if (!echo.pieces[0]?.some((anchor) => anchor[0] === data[start])) continue;
-    const { open, end } = matchAt(echo, data.subarray(start, start + TELLING_BYTES), 0);
-    if (open || end !== undefined) break;
+export function doubtfulFrom(echo: Echo, data: Buffer, before: number): number {
+  let from = data.length;
+  for (const pattern of patternsOf(echo)) {
+    const { alphabet, span, form } = pattern;
+    const belongs = (at: number): boolean =>
+      alphabet[data[at] ?? 0] === 1 || continuesLine(form.wrap, data, at, before);
+    let start = data.length;
+    while (start > 0 && data.length - start < span - 1 && belongs(start - 1)) start--;
+    while (start < from && !couldBegin(pattern, data, start)) start++;
+    from = Math.min(from, start);
   }
-  return start;
+  return from;
 }

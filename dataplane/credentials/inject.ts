@@ -1,4 +1,4 @@
-import { CODINGS } from "../../lib/http/codings.ts";
+import { isLight } from "../../lib/http/codings.ts";
 import { type Header, isFieldValue, isNamed, valuesOf, withHeader } from "../../lib/http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
@@ -102,11 +102,10 @@ function injectEntry(draft: Draft, entry: InjectEntry, format?: "json" | "form")
   return undefined;
 }
 
-/** Offers the origin only what the scrubber can read. A range of a compressed body cannot be decoded, and brotli takes 16 MiB. */
+/** Offers the origin only what the scrubber can read. A range of a compressed body cannot be decoded, and brotli and zstd take many MiB. */
 function readableOnly(headers: Header[]): Header[] {
   const ranged = valuesOf(headers, "range").length > 0;
-  const isOffered = (coding: string): boolean =>
-    coding === "identity" || (!ranged && coding !== "br" && CODINGS.has(coding));
+  const isOffered = (coding: string): boolean => coding === "identity" || (!ranged && isLight(coding));
   const isReadable = (member: string): boolean => isOffered(member.replace(/;.*/, "").trim().toLowerCase());
   return headers.map((header): Header => {
     const [name, value] = header;
@@ -117,6 +116,14 @@ function readableOnly(headers: Header[]): Header[] {
   });
 }
 
+/** Completes what must not come back with the host's other secrets, and asks for an answer that can be searched. */
+function guard(draft: Draft, known: Secret[]): Draft {
+  for (const secret of known)
+    if (!draft.secrets.some(({ value }) => value === secret.value)) draft.secrets.push(secret);
+  if (draft.secrets.length > 0) draft.request.headers = readableOnly(draft.request.headers);
+  return draft;
+}
+
 /** Adds the credentials: the rule's secret, then the target's, then the inject entries by name. */
 export function inject(
   request: RequestHead,
@@ -124,11 +131,12 @@ export function inject(
   credentials: HostCredentials,
   values?: CredentialValues,
   body?: Buffer,
+  known: Secret[] = [],
 ): Injection | Refusal {
   const draft: Draft = { kind: "injection", request: { ...request }, body, names: [], secrets: [], claimed: new Set() };
   // TRACE is answered with the request itself.
   const methods = verdict?.methods ?? methodReadings(request);
-  if (methods.includes("TRACE") || methods.includes("TRACK")) return draft;
+  if (methods.includes("TRACE") || methods.includes("TRACK")) return guard(draft, known);
 
   const { secret, entries } = credentials;
   if (secret?.value !== undefined) {
@@ -142,7 +150,7 @@ export function inject(
     const refusal = injectEntry(draft, entry, format);
     if (refusal) return refusal;
   }
-  if (draft.secrets.length > 0) draft.request.headers = readableOnly(draft.request.headers);
+  guard(draft, known);
   const signer = draft.signing && signerFor(draft.signing, request, draft.request);
   if (typeof signer === "object") return signer;
   draft.signer = signer;

@@ -40,7 +40,7 @@ export interface KnownTokens {
   minted: Pick<MintedTokens, "get">;
 }
 
-interface Holder {
+export interface Holder {
   policySet: PolicySet;
   sandbox: { user?: string };
 }

@@ -1,10 +1,12 @@
-import type { Header } from "../../lib/http/headers.ts";
-import type { Stage } from "../body/stages.ts";
+import { codingOf } from "../../lib/http/codings.ts";
+import { type Header, valuesOf } from "../../lib/http/headers.ts";
+import { HOLD_BYTES } from "../body/inspector.ts";
+import { filterStage, type Stage } from "../body/stages.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
 import type { Response, ResponseHead } from "../exchange/message.ts";
-import { echoOf } from "./echo.ts";
+import { echoOf, mayHold } from "./echo.ts";
 import { fieldMasker } from "./field-masker.ts";
-import { MIN_BODY_SECRET_BYTES, type Secret, scrubber, scrubWhole } from "./scrubber.ts";
+import { isLong, type Secret, scrubFilter, scrubWhole } from "./scrubber.ts";
 
 const MESSAGE_CODING = /^(grpc|connect-content)-encoding$/i;
 
@@ -13,13 +15,12 @@ function scrubText(text: string, secrets: Secret[]): string {
 }
 
 const inHeaders = (secrets: Secret[]): Secret[] => secrets.map((secret) => ({ ...secret, inBodies: "placeholder" }));
-const isLong = ({ value }: Secret): boolean => Buffer.byteLength(value) >= MIN_BODY_SECRET_BYTES;
+const mayEcho = (secrets: Secret[], data: Buffer): boolean => secrets.some(({ value }) => mayHold(echoOf(value), data));
 
-function mayEcho(secrets: Secret[], headers: Header[], reason = ""): boolean {
-  return secrets.some(({ value }) => {
-    const { text } = echoOf(value).core;
-    return reason.includes(text) || headers.some((header) => header[0].includes(text) || header[1].includes(text));
-  });
+function textOf({ reason = "", headers }: ResponseHead): Buffer {
+  let text = reason;
+  for (const [name, value] of headers) text += `\n${name}\n${value}`;
+  return Buffer.from(text, "latin1");
 }
 
 function scrubHeaders(headers: Header[], secrets: Secret[]): Header[] {
@@ -34,7 +35,7 @@ function scrubHeaders(headers: Header[], secrets: Secret[]): Header[] {
 }
 
 export function scrubHead<T extends ResponseHead>(head: T, secrets: Secret[]): T {
-  if (!mayEcho(secrets, head.headers, head.reason)) return head;
+  if (secrets.length === 0 || !mayEcho(secrets, textOf(head))) return head;
   const reason = head.reason && scrubText(head.reason, inHeaders(secrets));
   return { ...head, reason, headers: scrubHeaders(head.headers, secrets) };
 }
@@ -51,21 +52,31 @@ export function scrubFields(response: Response, secrets: Secret[]): Response {
   return { ...head, body: { content: body.content, trailers: () => scrubHeaders(body.trailers(), secrets) } };
 }
 
+/** Whether the head must go out, with its length, before the gate can know that the body holds no echo. */
+function hasFixedLength({ status, headers }: Response): boolean {
+  return (
+    status === 206 || (codingOf(headers) === "identity" && Number(valuesOf(headers, "content-length")[0]) > HOLD_BYTES)
+  );
+}
+
 /** `fields` are members of a JSON answer that hold a credential of the origin's own making. */
-export function scrubStages({ headers, body }: Response, secrets: Secret[], fields: string[]): Stage[] {
-  const long = secrets.filter(isLong);
+export function scrubStages(response: Response, secrets: Secret[], fields: string[]): Stage[] {
+  const { headers, body } = response;
+  let long = secrets.filter(isLong);
   if (!body || long.length === 0) return [];
   if (headers.some(compressesMessages)) {
     throw new UnreadableResponse(
       "its messages are compressed, so the gate cannot check them for the credential; turn the client's compression off",
     );
   }
-  const scrub: Stage = {
-    changes: long.every(({ inBodies }) => inBodies === "mask") ? "bytes" : "length",
-    stream: () => scrubber(long),
-    passes: (text) => !long.some(({ value }) => text.includes(echoOf(value).core.text)),
-  };
+  const masks = (): boolean => long.every(({ inBodies }) => inBodies === "mask");
+  if (!masks() && hasFixedLength(response)) long = long.map((secret) => ({ ...secret, inBodies: "mask" }));
+  const scrub = filterStage(
+    masks() ? "bytes" : "length",
+    () => scrubFilter(long),
+    (data) => !mayEcho(long, data),
+  );
   if (fields.length === 0) return [scrub];
-  const passes = (text: string): boolean => !fields.some((name) => text.includes(name));
-  return [{ changes: "bytes", stream: () => fieldMasker(fields), passes }, scrub];
+  const passes = (data: Buffer): boolean => !fields.some((name) => data.includes(name));
+  return [filterStage("bytes", () => fieldMasker(fields), passes), scrub];
 }

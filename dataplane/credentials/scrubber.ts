@@ -1,5 +1,8 @@
-import { Transform } from "node:stream";
-import { doubtfulFrom, echoOf, findEchoes } from "./echo.ts";
+import type { Transform } from "node:stream";
+import { type Filter, filtering, joined, NOTHING } from "../body/filter.ts";
+import { doubtfulFrom, echoOf, findEchoes, type Place } from "./echo.ts";
+import { MIN_BODY_SECRET_BYTES, maskOf } from "./forms.ts";
+import { wordBefore } from "./line-breaks.ts";
 
 export interface Secret {
   value: string;
@@ -8,25 +11,30 @@ export interface Secret {
   inBodies: "mask" | "placeholder";
 }
 
-/** A shorter value turns up in bodies by chance. */
-export const MIN_BODY_SECRET_BYTES = 8;
+export const isLong = ({ value }: Secret): boolean => Buffer.byteLength(value) >= MIN_BODY_SECRET_BYTES;
 
-const NOTHING: Buffer = Buffer.alloc(0);
+const isText = ({ form }: Place): boolean => form.filler === undefined;
 
 /** Scrubs the data up to `limit`, or up to the end of an echo that begins before it. `rest` is what remains. */
 function scrubUpTo(data: Buffer, secrets: Secret[], limit: number): { clean: Buffer; rest: Buffer } {
-  const echoes: { start: number; end: number; secret: Secret }[] = [];
+  const echoes: (Place & { secret: Secret })[] = [];
   for (const secret of secrets)
     for (const place of findEchoes(echoOf(secret.value), data)) echoes.push({ ...place, secret });
   if (echoes.length === 0 && limit === data.length) return { clean: data, rest: NOTHING };
-  echoes.sort((one, other) => one.start - other.start || other.end - one.end);
+  echoes.sort(
+    (one, other) => one.start - other.start || other.end - one.end || Number(isText(other)) - Number(isText(one)),
+  );
   const parts: Buffer[] = [];
   let done = 0;
-  for (const { start, end, secret } of echoes) {
+  for (const echo of echoes) {
+    const { start, end, form, secret } = echo;
     if (end <= done || start >= Math.max(limit, done)) continue;
     const from = Math.max(start, done);
-    const replacement = secret.inBodies === "mask" ? Buffer.alloc(end - from, "*") : Buffer.from(secret.placeholder);
-    parts.push(data.subarray(done, from), replacement);
+    const fillable = secret.inBodies === "placeholder" && isText(echo);
+    parts.push(
+      data.subarray(done, from),
+      fillable ? Buffer.from(secret.placeholder) : maskOf(form, data.subarray(from, end)),
+    );
     done = end;
   }
   const end = Math.max(done, limit);
@@ -38,19 +46,19 @@ export function scrubWhole(data: Buffer, secrets: Secret[]): Buffer {
   return scrubUpTo(data, secrets, data.length).clean;
 }
 
-/** Scrubs a stream, and holds back only a tail that could begin an echo. */
-export function scrubber(secrets: Secret[]): Transform {
+/** Holds back only a tail that could begin an echo. */
+export function scrubFilter(secrets: Secret[]): Filter {
   let held = NOTHING;
-  return new Transform({
-    transform(chunk: Buffer, _, done) {
-      const data = held.length === 0 ? chunk : Buffer.concat([held, chunk]);
-      const limit = Math.min(...secrets.map(({ value }) => doubtfulFrom(echoOf(value), data)));
-      const { clean, rest } = scrubUpTo(data, secrets, limit);
-      held = rest;
-      done(null, clean.length > 0 ? clean : undefined);
-    },
-    flush(done) {
-      done(null, held.length > 0 ? scrubWhole(held, secrets) : undefined);
-    },
-  });
+  let word = 0;
+  return (chunk) => {
+    if (!chunk) return scrubWhole(held, secrets);
+    const data = joined(held, chunk);
+    const limit = Math.min(data.length, ...secrets.map(({ value }) => doubtfulFrom(echoOf(value), data, word)));
+    const { clean, rest } = scrubUpTo(data, secrets, limit);
+    word = wordBefore(data, data.length - rest.length, word);
+    held = rest;
+    return clean;
+  };
 }
+
+export const scrubber = (secrets: Secret[]): Transform => filtering(scrubFilter(secrets));

@@ -3,6 +3,8 @@ import { maskedFields } from "../../lib/policy/match/catalog.ts";
 import type { ForwardPlan } from "../assess/facts.ts";
 import { respondThrough } from "../body/stages.ts";
 import { streamOf } from "../body/streams.ts";
+import { answerRange, lacksItsStart } from "../credentials/range-answer.ts";
+import { fromTheStart, widenRange } from "../credentials/range-request.ts";
 import { scrubFields, scrubHead, scrubStages } from "../credentials/scrub-response.ts";
 import { connectionReset, upstreamRefusal } from "../exchange/failure.ts";
 import type { Response } from "../exchange/message.ts";
@@ -10,6 +12,7 @@ import type { Refusal } from "../exchange/refusal.ts";
 import { RefusalError, refuse } from "../exchange/refusal.ts";
 import type { Call, WireProtocol } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
+import type { Outbound } from "../relay/outbound.ts";
 import type { Upstream } from "../relay/upstream.ts";
 import { outboundBody } from "./outbound-body.ts";
 import { noteVerdict } from "./record.ts";
@@ -33,9 +36,10 @@ export async function forward(
   call.plan = plan;
   const relay = firstAnswer(protocols, (protocol) => protocol.relay?.(call, plan));
   if (relay?.header) injection.request.headers = withHeader(injection.request.headers, ...relay.header);
-  const signed = injection.signer && (await injection.signer(injection.request, injection.body));
-  const { request } = signed ?? injection;
-  const secrets = signed ? [...injection.secrets, signed.secret] : injection.secrets;
+  const range = widenRange(injection);
+  const signed = injection.signer && (await injection.signer(range?.request ?? injection.request, injection.body));
+  const { request } = signed ?? range ?? injection;
+  const secrets = signed ? [...injection.secrets, signed.secret] : [...injection.secrets];
   if (verdict) noteVerdict(record, verdict);
   record.event = "egress_allow";
   record.reason = !verdict ? "unowned" : verdict.policy === "ASK" ? "approved" : "allowed";
@@ -45,7 +49,7 @@ export async function forward(
   let sent: Response | undefined;
   let answer: Response;
   try {
-    sent = await upstream.send({
+    const outbound: Outbound = {
       sandboxUid: context.sandbox.uid,
       reservation,
       request,
@@ -56,16 +60,25 @@ export async function forward(
       once: call.facts.approvalKey !== undefined,
       cancellation,
       inform: (head) => exchange.inform(scrubHead(head, secrets)),
-    });
+    };
+    sent = await upstream.send(outbound);
+    if (range && lacksItsStart(sent) && request.method === "GET" && !body && !outbound.once) {
+      if (sent.body) streamOf(sent.body.content).destroy();
+      const whole = fromTheStart(range);
+      const again = await injection.signer?.(whole);
+      if (again) secrets.push(again.secret);
+      sent = await upstream.send({ ...outbound, request: again?.request ?? whole });
+    }
     reservation.watch(sent.body);
     const masked = verdict ? maskedFields(verdict.target, verdict.actions) : [];
-    answer = await (relay?.replace?.(sent) ??
+    const scrub = (response: Response): Promise<Response> =>
       respondThrough(
-        scrubFields(sent, secrets),
-        [...(relay?.stages?.(sent) ?? []), ...scrubStages(sent, secrets, masked)],
+        scrubFields(response, secrets),
+        [...(relay?.stages?.(response) ?? []), ...scrubStages(response, secrets, masked)],
         reservation,
         cancellation,
-      ));
+      );
+    answer = await (relay?.replace?.(sent) ?? (range ? answerRange(range, sent, scrub) : scrub(sent)));
   } catch (error) {
     if (sent?.body) streamOf(sent.body.content).destroy();
     // A client may read only after its upload, which a stage would hold up.

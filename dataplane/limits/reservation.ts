@@ -1,7 +1,7 @@
 import type { Http2Stream } from "node:http2";
 import type { Socket } from "node:net";
-import { Transform } from "node:stream";
-import { type Coding, decoding } from "../../lib/http/codings.ts";
+import type { Decoder } from "../../lib/http/codec.ts";
+import type { Coding } from "../../lib/http/codings.ts";
 import type { Exchange } from "../exchange/exchange.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
 import type { Body } from "../exchange/message.ts";
@@ -15,6 +15,26 @@ const MAX_EXPANSION = 250;
 const USUAL_HEAD_BYTES = 8 * 1024;
 /** What a header field takes in memory besides its text. */
 const FIELD_BYTES = 100;
+
+function bounded(decoder: Decoder, limits: Limits): Decoder {
+  let length = 0;
+  return {
+    get settled(): number {
+      return decoder.settled;
+    },
+    async *push(chunk) {
+      for await (const piece of decoder.push(chunk)) {
+        length += piece.length;
+        if (length > limits.sizes.decodedBytes + MAX_EXPANSION * decoder.settled) {
+          limits.note("decompressed_size");
+          throw new UnreadableResponse("it decompresses to far more than the origin sent");
+        }
+        yield piece;
+      }
+    },
+    close: decoder.close,
+  };
+}
 
 /** What one request holds of its sandbox's quotas, until `release`. */
 export class Reservation {
@@ -77,20 +97,15 @@ export class Reservation {
     this.#onRelease.push(listener);
   }
 
-  /** The stages that decode a response. They fail on one that grows out of all proportion. */
-  decoding(coding: Coding): Transform[] {
+  /** Pays for one decoder of a response at a time, and makes them. They fail on a body that grows out of all proportion. */
+  decoders(coding: Coding): () => Decoder {
     this.chargeResponse(coding.memoryBytes);
-    const [padding, decoder] = decoding(coding);
-    let length = 0;
-    const bound = new Transform({
-      transform: (chunk: Buffer, _, done) => {
-        length += chunk.length;
-        if (length <= this.limits.sizes.decodedBytes + MAX_EXPANSION * decoder.bytesWritten) return done(null, chunk);
-        this.limits.note("decompressed_size");
-        done(new UnreadableResponse("it decompresses to far more than the origin sent"));
-      },
-    });
-    return [padding, decoder, bound];
+    return () => {
+      const decoder = coding.decoder(false);
+      // The garbage collector would not free a zstd decoder.
+      this.onRelease(decoder.close);
+      return bounded(decoder, this.limits);
+    };
   }
 
   /** Puts `release` off for work that holds the body, and that goes on if the client leaves. */

@@ -1,16 +1,19 @@
-import { Transform } from "node:stream";
-import { buffer } from "node:stream/consumers";
 import * as zlib from "node:zlib";
+import { type Codec, type Decoder, zlibCodec } from "./codec.ts";
+import { DECODING, FLUSHED, inflater, Takeover } from "./deflate.ts";
 import { type Header, membersOf } from "./headers.ts";
+import { MAX_WINDOW_BYTES, zstdDecoder, zstdEncoder } from "./zstd.ts";
 
 export interface Coding {
   /** What a decoder and an encoder can hold together. The sender chooses the window, which for brotli is up to 16 MiB. */
   memoryBytes: number;
-  decoder(): Transform & zlib.Zlib;
+  /** A request's decoder is `strict`: it fails on data that the origin could decode to something else. */
+  decoder(strict: boolean): Decoder;
   /** Fast, and flushed after each write, so that a stream of events keeps its pace. */
-  encoder(): Transform;
+  encoder(): Codec;
   /** Decodes on the event loop. Undefined for data that is broken, has bytes after its end or is not small. */
   decodeSmall?(data: Buffer): Buffer | undefined;
+  takeover?(): Takeover;
 }
 
 /** Under a millisecond of work. */
@@ -28,53 +31,51 @@ function small(decode: typeof zlib.gunzipSync): Coding["decodeSmall"] {
   };
 }
 
-const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH, BROTLI_PARAM_QUALITY, BROTLI_PARAM_LGWIN } = zlib.constants;
+const { BROTLI_OPERATION_FLUSH, BROTLI_PARAM_QUALITY, BROTLI_PARAM_LGWIN } = zlib.constants;
+const MIB = 1024 * 1024;
+const ZLIB_BYTES = 256 * 1024;
 
-function zlibCoding(
-  decoder: Coding["decoder"],
-  encode: typeof zlib.createGzip,
-  decode: typeof zlib.gunzipSync,
-): Coding {
-  const encoder = (): Transform => encode({ level: 1, flush: Z_SYNC_FLUSH });
-  return { memoryBytes: 256 * 1024, decoder, encoder, decodeSmall: small(decode) };
-}
+const gzip: Coding = {
+  memoryBytes: ZLIB_BYTES,
+  decoder: () => zlibCodec(() => zlib.createGunzip(DECODING), 1),
+  encoder: () => zlibCodec(() => zlib.createGzip(FLUSHED)),
+  decodeSmall: small(zlib.gunzipSync),
+  takeover: () => new Takeover("gzip"),
+};
 
-const gzip = zlibCoding(zlib.createGunzip, zlib.createGzip, zlib.gunzipSync);
+const deflate: Coding = {
+  memoryBytes: ZLIB_BYTES,
+  decoder: inflater,
+  encoder: () => zlibCodec(() => zlib.createDeflate(FLUSHED)),
+  decodeSmall: small(zlib.inflateSync),
+  takeover: () => new Takeover("deflate"),
+};
+
+const brotli: Coding = {
+  memoryBytes: 18 * MIB,
+  decoder: () => zlibCodec(() => zlib.createBrotliDecompress(DECODING), 1),
+  encoder: () =>
+    zlibCodec(() =>
+      zlib.createBrotliCompress({
+        flush: BROTLI_OPERATION_FLUSH,
+        params: { [BROTLI_PARAM_QUALITY]: 2, [BROTLI_PARAM_LGWIN]: 18 },
+      }),
+    ),
+};
+
+const zstd: Coding = { memoryBytes: MAX_WINDOW_BYTES + MIB, decoder: zstdDecoder, encoder: zstdEncoder };
 
 /** The content codings that the gate can read. */
 export const CODINGS = new Map<string, Coding>([
   ["gzip", gzip],
   ["x-gzip", gzip],
-  ["deflate", zlibCoding(zlib.createInflate, zlib.createDeflate, zlib.inflateSync)],
-  [
-    "br",
-    {
-      memoryBytes: 18 * 1024 * 1024,
-      decoder: zlib.createBrotliDecompress,
-      encoder: () =>
-        zlib.createBrotliCompress({
-          flush: BROTLI_OPERATION_FLUSH,
-          params: { [BROTLI_PARAM_QUALITY]: 2, [BROTLI_PARAM_LGWIN]: 18 },
-        }),
-    },
-  ],
+  ["deflate", deflate],
+  ["br", brotli],
+  ["zstd", zstd],
 ]);
 
-/** The stages that decode a response. Servers label even a body of no bytes, which a decoder takes for a cut one. */
-export function decoding({ decoder, encoder }: Coding): [Transform, Transform & zlib.Zlib] {
-  let empty = true;
-  const padding = new Transform({
-    transform(chunk: Buffer, _, done) {
-      empty &&= chunk.length === 0;
-      done(null, chunk);
-    },
-    flush(done) {
-      if (empty) buffer(encoder().end()).then((nothing) => done(null, nothing), done);
-      else done();
-    },
-  });
-  return [padding, decoder()];
-}
+/** Whether its decoder takes so little memory that a sandbox can have hundreds. */
+export const isLight = (name: string): boolean => CODINGS.get(name)?.memoryBytes === ZLIB_BYTES;
 
 /** A message's content coding. Several in a row count as unknown. */
 export function codingOf(headers: Header[]): Coding | "identity" | "unknown" {

@@ -1,4 +1,5 @@
 import { PassThrough, Readable } from "node:stream";
+import { CodecStream } from "../../../lib/http/codec.ts";
 import { codingOf } from "../../../lib/http/codings.ts";
 import { valuesOf } from "../../../lib/http/headers.ts";
 import { MAX_COMMAND_BYTES, pushReader } from "../../../lib/policy/protocols/git/push.ts";
@@ -38,7 +39,7 @@ export async function readCommands(held: HeldBody, exchange: Exchange): Promise<
   if (refusal) return refusal;
   inform({ status: 100, headers: [] });
   const content = streamOf(body.content);
-  const decoder = chain(content, coding === "identity" ? new PassThrough() : coding.decoder());
+  const decoder = chain(content, coding === "identity" ? new PassThrough() : new CodecStream(coding.decoder(true)));
   const chunks: Buffer[] = [];
   let length = 0;
   const hold = (chunk: Buffer): void => {

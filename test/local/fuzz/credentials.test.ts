@@ -6,6 +6,7 @@ import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readLogin } from "../../../dataplane/assess/identity.ts";
+import { filtering } from "../../../dataplane/body/filter.ts";
 import { resignChunks } from "../../../dataplane/credentials/aws-chunks.ts";
 import { fieldMasker } from "../../../dataplane/credentials/field-masker.ts";
 import { fillBody, fillHeader, fillQuery } from "../../../dataplane/credentials/placeholders.ts";
@@ -170,7 +171,7 @@ test("a masked field keeps no character, and the answer stays the same JSON othe
   ];
   const answers = jsonText(["token", "token", "a", "my_token"], scalars);
   return holds(300, fc.tuple(answers, SIZES), [true, false], async ([text, sizes]) => {
-    const masked = await through(fieldMasker(["other", "token"]), Buffer.from(text), sizes);
+    const masked = await through(filtering(fieldMasker(["other", "token"])), Buffer.from(text), sizes);
     const read = (json, mask) =>
       JSON.parse(json, (key, any) => (key === "token" && typeof any === "string" ? mask(any) : any));
     expect(masked.length).toBe(Buffer.byteLength(text));

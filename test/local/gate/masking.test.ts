@@ -2,6 +2,7 @@ import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { filtering } from "../../../dataplane/body/filter.ts";
 import { fieldMasker } from "../../../dataplane/credentials/field-masker.ts";
 import { send } from "../../support/client.ts";
 import { resource, secret, startGate, TOKEN } from "../../support/gate.ts";
@@ -14,7 +15,7 @@ const [SENT, MASKED] = [answer("AAB3XQ7Z"), answer("********")];
 
 test("a field is masked wherever the stream is cut, and nothing else changes", async () => {
   const bytes = Buffer.from(SENT);
-  const mask = (chunks) => text(Readable.from(chunks).pipe(fieldMasker(["other", "temp_clone_token"])));
+  const mask = (chunks) => text(Readable.from(chunks).pipe(filtering(fieldMasker(["other", "temp_clone_token"]))));
   for (let cut = 1; cut < bytes.length; cut++)
     expect(await mask([bytes.subarray(0, cut), bytes.subarray(cut)])).toBe(MASKED);
   expect(await mask([...bytes].map((byte) => Buffer.of(byte)))).toBe(MASKED);

@@ -59,8 +59,8 @@ describe.each([false, true])("a client's upload (HTTP/2: %s)", (h2) => {
 });
 
 test.each([
-  ["https", 200, { "Content-Encoding": "zstd" }, 502],
-  ["h2", 200, { "Content-Encoding": "zstd" }, 502],
+  ["https", 200, { "Content-Encoding": "compress" }, 502],
+  ["h2", 200, { "Content-Encoding": "compress" }, 502],
   ["https", 205, {}, 205],
 ])("a body that is not passed on is cancelled at the origin (%s, %i)", async (protocol, status, headers, seen) => {
   let open = true;
@@ -78,7 +78,7 @@ test.each([
   await expect.poll(() => open).toBe(false);
 });
 
-test.each(["gzip", "deflate", "br"])("an empty body that is labelled %s is whole", async (coding) => {
+test.each(["gzip", "deflate", "br", "zstd"])("an empty body that is labelled %s is whole", async (coding) => {
   const origin = await startOrigin((_, response) => response.writeHead(200, { "Content-Encoding": coding }).end());
   const gate = await gateFor(origin);
   expect((await send(gate, `${SHOP}/`)).status).toBe(200);

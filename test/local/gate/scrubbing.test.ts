@@ -224,7 +224,7 @@ test("a short secret is removed from headers only, and breaks no framing", async
 
 test("only encodings that the gate can read are offered, and any other is withheld", async () => {
   const { gate, origin } = await setUp(({ url }, response) =>
-    response.writeHead(200, url === "/anyway" ? { "Content-Encoding": "zstd" } : {}).end(SECRET),
+    response.writeHead(200, url === "/anyway" ? { "Content-Encoding": "compress" } : {}).end(SECRET),
   );
   const offered = async (headers) => {
     await send(gate, `${SHOP}/`, { headers });
