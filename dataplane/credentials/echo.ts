@@ -17,6 +17,7 @@ interface Pattern {
 
 export interface Echo {
   forms: Form[];
+  /** Finds the forms of which the data holds a core. */
   sieve: Sieve;
   patterns?: Pattern[];
 }
@@ -26,6 +27,9 @@ export interface Place {
   end: number;
   form: Form;
 }
+
+/** In an alphabet, a byte with which an echo can begin. */
+const FIRST = 2;
 
 const ALPHANUMERIC = Uint8Array.from({ length: 256 }, (_, byte) =>
   Number(/[A-Za-z0-9]/.test(String.fromCharCode(byte))),
@@ -37,6 +41,7 @@ function patternOf(form: Form): Pattern {
   for (const spellings of new Set(pieces)) for (const bytes of spellings) for (const byte of bytes) alphabet[byte] = 1;
   for (const bytes of form.wrap?.breaks ?? []) for (const byte of bytes) if (byte !== LF) alphabet[byte] = 1;
   if (form.wrap?.indent) alphabet[SPACE] = 1;
+  for (const [byte = 0] of pieces[0] ?? []) alphabet[byte] = FIRST;
   const longest = pieces.reduce((sum, all) => sum + Math.max(...all.map(({ length }) => length)), 0);
   return { form, pieces, alphabet, span: longest + Math.ceil(longest / MIN_LINE) * MAX_BREAK_BYTES };
 }
@@ -63,17 +68,7 @@ export const echoOf = (value: string): Echo => echoes.memo(value);
 /** How much of the data around a byte decides whether it is part of an echo. */
 export const reachOf = (echo: Echo): number => MIN_LINE + Math.max(...patternsOf(echo).map(({ span }) => span));
 
-/** A bit for each form of which the data holds a core. */
-function suspectsIn({ forms, sieve }: Echo, data: Buffer): number {
-  let suspects = sieve(data);
-  for (let index = 0; suspects >> index; index++) {
-    const bit = 1 << index;
-    if (suspects & bit && !forms[index]?.cores.some((core) => data.includes(core))) suspects ^= bit;
-  }
-  return suspects;
-}
-
-export const mayHold = (echo: Echo, data: Buffer): boolean => suspectsIn(echo, data) !== 0;
+export const mayHold = (echo: Echo, data: Buffer): boolean => echo.sieve(data) !== 0;
 
 /** How many more bytes a search may compare. */
 interface Budget {
@@ -92,6 +87,7 @@ function matchAt(
   data: Buffer,
   start: number,
   budget?: Budget,
+  length = data.length,
 ): { end?: number; open: boolean } {
   let positions = [start];
   let open = false;
@@ -102,9 +98,10 @@ function matchAt(
       if (gap > 0 && !positions.includes(position + gap)) positions.push(position + gap);
       for (const spelling of spellings) {
         let same = 0;
-        while (same < spelling.length && data[position + same] === spelling[same]) same++;
+        const most = Math.min(spelling.length, length - position);
+        while (same < most && data[position + same] === spelling[same]) same++;
         if (budget) budget.left -= 1 + same + next.length;
-        if (same < spelling.length) open ||= position + same >= data.length;
+        if (same < spelling.length) open ||= position + same >= length;
         else if (!next.includes(position + same)) next.push(position + same);
       }
     }
@@ -130,7 +127,7 @@ function placesOf(pattern: Pattern, data: Buffer): Place[] {
 
 /** Where each whole echo starts and ends. Data that is too like the secret to search counts as one echo. */
 export function findEchoes(echo: Echo, data: Buffer): Place[] {
-  const suspects = suspectsIn(echo, data);
+  const suspects = echo.sieve(data);
   if (suspects === 0) return [];
   return patternsOf(echo).flatMap((pattern, index) => (suspects & (1 << index) ? placesOf(pattern, data) : []));
 }
@@ -139,17 +136,11 @@ export function findEchoes(echo: Echo, data: Buffer): Place[] {
 const TELLING_BYTES = 4;
 
 function couldBegin(pattern: Pattern, data: Buffer, start: number): boolean {
-  const { pieces, form } = pattern;
-  if (!pieces[0]?.some((anchor) => anchor[0] === data[start])) return false;
-  const telling = data.subarray(start, start + TELLING_BYTES);
-  const fits = (bytes: Buffer): boolean => {
-    const { open, end } = matchAt(pattern, bytes, 0);
-    return open || end !== undefined;
-  };
-  // So few bytes may end inside a line break, which only the bytes after them can show.
-  const breaks = (_: number, at: number): boolean =>
-    at > 0 && mayBreakAt(form.wrap, data, start + at) && fits(telling.subarray(0, at));
-  return fits(telling) || telling.some(breaks);
+  let end = start + 1;
+  // So few bytes may end inside a line break, and what follows one is not compared.
+  while (end < start + TELLING_BYTES && !mayBreakAt(pattern.form.wrap, data, end)) end++;
+  const match = matchAt(pattern, data, start, undefined, Math.min(end, data.length));
+  return match.open || match.end !== undefined;
 }
 
 /**
@@ -161,12 +152,12 @@ export function doubtfulFrom(echo: Echo, data: Buffer, before: number): number {
   let from = data.length;
   for (const pattern of patternsOf(echo)) {
     const { alphabet, span, form } = pattern;
-    const belongs = (at: number): boolean =>
-      alphabet[data[at] ?? 0] === 1 || continuesLine(form.wrap, data, at, before);
-    let start = data.length;
-    while (start > 0 && data.length - start < span - 1 && belongs(start - 1)) start--;
-    while (start < from && !couldBegin(pattern, data, start)) start++;
-    from = Math.min(from, start);
+    const limit = Math.max(data.length - span + 1, 0);
+    for (let at = data.length - 1; at >= limit; at--) {
+      const role = alphabet[data[at] ?? 0];
+      if (!role && !continuesLine(form.wrap, data, at, before)) break;
+      if (role === FIRST && at < from && couldBegin(pattern, data, at)) from = at;
+    }
   }
   return from;
 }

@@ -1,4 +1,4 @@
-// Rules out many byte strings in one pass that reads only a part of the data. Whatever holds a string of `stride + 3`
+// Searches for many byte strings in one pass that reads only a part of the data. Whatever holds a string of `stride + 3`
 // bytes has four of them at some multiple of the stride, so it is enough to look those up.
 
 const GRAM = 4;
@@ -9,40 +9,51 @@ const HASH_BITS = 15;
 
 const hashOf = (gram: number): number => Math.imul(gram, 0x9e3779b1) >>> (32 - HASH_BITS);
 
-/** A bit for each group, which is clear if the data holds none of that group's strings. */
+/** A bit for each group, which is set if the data holds one of that group's strings. */
 export type Sieve = (data: Buffer) => number;
 
-/** Takes up to 32 groups. */
+/** Takes up to 31 groups. */
 export function sieveFor(groups: Buffer[][]): Sieve {
-  const isSieved = (group: Buffer[]): boolean => group.every(({ length }) => length >= MIN_BYTES);
-  const lengths = groups.filter(isSieved).flatMap((group) => group.map(({ length }) => length));
-  const stride = Math.min(MAX_STRIDE, Math.min(...lengths) - GRAM + 1);
-  const hashes = new Uint8Array(2 ** HASH_BITS / 8);
-  const grams = new Map<number, number>();
-  let always = 0;
-  groups.forEach((group, index) => {
-    if (!isSieved(group)) always |= 1 << index;
-    else {
-      for (const string of group) {
-        for (let at = 0; at < stride; at++) {
-          const gram = string.readInt32LE(at);
-          const hash = hashOf(gram);
-          hashes[hash >>> 3] = (hashes[hash >>> 3] ?? 0) | (1 << (hash & 7));
-          grams.set(gram, (grams.get(gram) ?? 0) | (1 << index));
-        }
-      }
+  const strings = groups.flatMap((group, index) => group.map((bytes) => ({ bytes, bit: 1 << index })));
+  const long = strings.filter(({ bytes }) => bytes.length >= MIN_BYTES);
+  const short = strings.filter(({ bytes }) => bytes.length < MIN_BYTES);
+  const stride = Math.min(MAX_STRIDE, ...long.map(({ bytes }) => bytes.length - GRAM + 1));
+  const hashes = new Int32Array(2 ** HASH_BITS / 32);
+  /** For each long string in turn, the grams at its first `stride` places. */
+  const grams = new Int32Array(long.length * stride);
+  long.forEach(({ bytes }, index) => {
+    for (let at = 0; at < stride; at++) {
+      const gram = bytes.readInt32LE(at);
+      const hash = hashOf(gram);
+      hashes[hash >>> 5] = (hashes[hash >>> 5] ?? 0) | (1 << hash);
+      grams[index * stride + at] = gram;
     }
   });
-  return (data) => always | sift(data, stride, hashes, grams);
+
+  function groupsAt(data: Buffer, at: number, gram: number): number {
+    let found = 0;
+    for (let index = grams.indexOf(gram); index >= 0; index = grams.indexOf(gram, index + 1)) {
+      const string = long[Math.floor(index / stride)];
+      const start = at - (index % stride);
+      if (string?.bytes.every((byte, offset) => data[start + offset] === byte)) found |= string.bit;
+    }
+    return found;
+  }
+
+  return (data) => {
+    let found = 0;
+    const view = new DataView(data.buffer, data.byteOffset, data.length);
+    for (let at = nextHit(view, 0, stride, hashes); at >= 0; at = nextHit(view, at + stride, stride, hashes))
+      found |= groupsAt(data, at, view.getInt32(at, true));
+    for (const { bytes, bit } of short) if (!(found & bit) && data.includes(bytes)) found |= bit;
+    return found;
+  };
 }
 
-function sift(data: Buffer, stride: number, hashes: Uint8Array, grams: Map<number, number>): number {
-  const view = new DataView(data.buffer, data.byteOffset, data.length);
-  let found = 0;
-  for (let at = 0, last = data.length - GRAM; at <= last; at += stride) {
-    const gram = view.getInt32(at, true);
-    const hash = hashOf(gram);
-    if ((hashes[hash >>> 3] ?? 0) & (1 << (hash & 7))) found |= grams.get(gram) ?? 0;
+function nextHit(view: DataView, from: number, stride: number, hashes: Int32Array): number {
+  for (let at = from, last = view.byteLength - GRAM; at <= last; at += stride) {
+    const hash = hashOf(view.getInt32(at, true));
+    if ((hashes[hash >>> 5] ?? 0) & (1 << hash)) return at;
   }
-  return found;
+  return -1;
 }

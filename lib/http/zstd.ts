@@ -46,8 +46,14 @@ async function load(): Promise<Engine> {
 
 let loading: Promise<Engine> | undefined;
 
-/** The input is at most what the library wants, so it takes all of that and gives at most a block. */
-function decompress({ library, scratch }: Engine, context: number, input: Buffer): { plain: Buffer; wanted: number } {
+interface Step {
+  plain: Buffer;
+  used: number;
+  wanted: number;
+}
+
+/** The input is at most what the library wants, so it gives at most a block, and keeps no content back. */
+function decompress({ library, scratch }: Engine, context: number, input: Buffer): Step {
   const before = Buffer.from(library.memory.buffer, scratch);
   const fields = [scratch + INPUT_ROOM, input.length, 0, scratch + OUTPUT_ROOM, BLOCK_BYTES, 0];
   for (const [index, field] of fields.entries()) before.writeUInt32LE(field, 4 * index);
@@ -55,8 +61,10 @@ function decompress({ library, scratch }: Engine, context: number, input: Buffer
   const wanted = library.ZSTD_decompressStream(context, scratch + OUTPUT, scratch + INPUT);
   // The memory moves if it grows.
   const after = Buffer.from(library.memory.buffer, scratch);
-  if (wanted < 0 || after.readUInt32LE(INPUT + 8) < input.length) throw new Error("the zstd data is broken");
-  return { plain: Buffer.from(after.subarray(OUTPUT_ROOM, OUTPUT_ROOM + after.readUInt32LE(OUTPUT + 8))), wanted };
+  const used = after.readUInt32LE(INPUT + 8);
+  if (wanted < 0 || used === 0) throw new Error("the zstd data is broken");
+  const plain = Buffer.from(after.subarray(OUTPUT_ROOM, OUTPUT_ROOM + after.readUInt32LE(OUTPUT + 8)));
+  return { plain, used, wanted };
 }
 
 /** The window that a frame asks for, as far as its first bytes show (section 3.1.1.1). */
@@ -92,13 +100,13 @@ export function zstdDecoder(): Decoder {
         if (closed) throw new Error("the codec was closed");
         context ??= open(engine);
         const input = rest.subarray(0, Math.min(wanted, BLOCK_BYTES + BLOCK_HEADER_BYTES));
-        rest = rest.subarray(input.length);
         if (start.length < MAX_HEADER_BYTES) {
           start = Buffer.concat([start, input.subarray(0, MAX_HEADER_BYTES)]);
           if (windowOf(start) > MAX_WINDOW_BYTES) throw new Error("the zstd window is too large");
         }
         const step = decompress(engine, context, input);
-        taken += input.length;
+        rest = rest.subarray(step.used);
+        taken += step.used;
         wanted = step.wanted || MIN_HEADER_BYTES;
         if (step.wanted === 0) start = Buffer.alloc(0);
         // Part of a block yields nothing, and yet its literals can be read.

@@ -6,6 +6,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { command, forge, forgePolicy, fourRules, graphqlShop, packets } from "../../support/apps.ts";
 import { openTls, send, start } from "../../support/client.ts";
+import { zstdFrame } from "../../support/codings.ts";
 import { runs } from "../../support/fuzz.ts";
 import { policy, startGate } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
@@ -27,7 +28,9 @@ test.each([
   ["identity", (same) => same],
   ["gzip", gzipSync],
   ["deflate", deflateSync],
+  ["deflate", deflateRawSync],
   ["br", brotliCompressSync],
+  ["zstd", zstdFrame],
 ])("a push and a mutation in %s are judged decompressed, and forwarded as sent", async (coding, encode) => {
   const { origin, gate, push } = await setUp();
   for (const [h2, framing] of [[true], [false], [false, { "Transfer-Encoding": "chunked" }]]) {
@@ -136,6 +139,7 @@ test("no compression or framing of a denied body reaches the origin", async () =
     ["deflate", (body, cut) => Buffer.concat([deflateSync(body.subarray(0, cut)), deflateSync(body.subarray(cut))])],
     ["br", (body) => brotliCompressSync(body)],
     ["zstd", (body) => body],
+    ["zstd", (body, cut) => Buffer.concat([zstdFrame(body.subarray(0, cut)), zstdFrame(body.subarray(cut))])],
   );
   const framing = fc.constantFrom({ h2: true }, {}, { headers: { "Transfer-Encoding": "chunked" } });
   const property = fc.asyncProperty(

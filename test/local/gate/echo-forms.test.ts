@@ -1,0 +1,157 @@
+// Echoes in the encodings that servers apply to a whole message, and in answers to other requests.
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { scrubFilter, scrubWhole } from "../../../dataplane/credentials/scrubber.ts";
+import { sieveFor } from "../../../dataplane/credentials/sieve.ts";
+import { send } from "../../support/client.ts";
+import { chunked, runs, SIZES } from "../../support/fuzz.ts";
+import { egress, openShop, secret, shop, startGate, TOKEN } from "../../support/gate.ts";
+import { startOrigin } from "../../support/origin.ts";
+
+const SHOP = "https://api.shop.test";
+const masking = (value) => [{ value, placeholder: "PLACE", inBodies: "mask" }];
+const wrapped = (text, width, end) => text.replace(new RegExp(`.{${width}}`, "g"), `$&${end}`);
+const base64 = (text) => Buffer.from(text).toString("base64");
+const hex = (text) => Buffer.from(text).toString("hex");
+const from = (encoding) => (bytes) => `${Buffer.from(`${bytes}`.replace(/\s|\\n|&#13;/g, ""), encoding)}`;
+const punctuation = (spell) => (text) => text.replace(/[^A-Za-z0-9|]/g, (any) => spell(any.charCodeAt(0)));
+const NAMED = { "&": "&amp;", "<": "&lt;", '"': "&quot;", "'": "&#039;" };
+const html = (text) => text.replace(/[&<"']/g, (any) => NAMED[any]);
+
+/** Each with its decoder. */
+const ENCODINGS = {
+  base64: [base64, from("base64")],
+  base64url: [(text) => Buffer.from(text).toString("base64url"), from("base64url")],
+  MIME: [(text) => wrapped(base64(text), 76, "\r\n"), from("base64")],
+  "indented PEM": [(text) => wrapped(base64(text), 64, "\n    "), from("base64")],
+  "a file in GitHub's JSON": [(text) => wrapped(base64(text), 60, "\\n"), from("base64")],
+  "Java's XML": [(text) => wrapped(base64(text), 76, "&#13;\n"), from("base64")],
+  hex: [hex, from("hex")],
+  "lines of upper-case hex": [(text) => wrapped(hex(text).toUpperCase(), 60, "\n"), from("hex")],
+  "UTF-16LE": [(text) => Buffer.from(text, "utf16le"), (bytes) => bytes.toString("utf16le")],
+  "UTF-16BE": [
+    (text) => Buffer.from(text, "utf16le").swap16(),
+    (bytes) => Buffer.from(bytes).swap16().toString("utf16le"),
+  ],
+};
+
+const ESCAPES = {
+  HTML: html,
+  "HTML twice": (text) => html(html(text)),
+  "JSON in HTML": (text) => html(JSON.stringify(text).slice(1, -1)),
+  "decimal entities": punctuation((code) => `&#${code};`),
+  "hex entities": punctuation((code) => `&#x${code.toString(16).toUpperCase()};`),
+  JavaScript: punctuation((code) => `\\x${code.toString(16)}`),
+  "quoted-printable": (text) => text.replaceAll("=", "=3D").replace(/(=3D|.){75}/g, "$&=\r\n"),
+  "base64 in a URL": (text) => encodeURIComponent(base64(text)),
+  "base64 in PHP's JSON": (text) => base64(text).replaceAll("/", "\\/"),
+  "a URL in base64": (text) => base64(encodeURIComponent(text)),
+};
+
+const values = fc.stringMatching(/^[a-z]{2}[A-Za-z0-9_/+=?>~&<"'-]{10,90}$/, { size: "max" });
+const around = fc.nat(90).map((length) => "|".repeat(length));
+
+function streamed(bytes, value, sizes) {
+  const filter = scrubFilter(masking(value));
+  return Buffer.concat([...chunked(bytes, sizes).map((chunk) => filter(chunk)), filter()]);
+}
+
+describe("at any alignment, and however it is cut,", () => {
+  test.each(Object.entries(ENCODINGS))(
+    "an echo in %s decodes to asterisks, and the rest as before",
+    (_, [encode, decode]) => {
+      const property = fc.property(values, around, around, SIZES, (value, before, after, sizes) => {
+        const bytes = Buffer.from(encode(before + value + after));
+        const clean = scrubWhole(bytes, masking(value));
+        expect(streamed(bytes, value, sizes)).toEqual(clean);
+        expect(clean.length).toBe(bytes.length);
+        // In base64, the first and the last byte may share a character with their neighbours.
+        const stars = `\\|{${before.length}}.\\*{${value.length - 2}}.\\|{${after.length}}`;
+        expect(decode(clean)).toMatch(new RegExp(`^${stars}$`, "s"));
+      });
+      fc.assert(property, runs(60));
+    },
+  );
+
+  test.each(Object.entries(ESCAPES))("an echo in %s leaves nothing of the secret", (_, encode) => {
+    const property = fc.property(values, around, SIZES, (value, before, sizes) => {
+      const bytes = Buffer.from(encode(`${before}${value}|`));
+      const clean = scrubWhole(bytes, masking(value));
+      expect(streamed(bytes, value, sizes)).toEqual(clean);
+      expect(clean.length).toBe(bytes.length);
+      const [longest] = `${clean}`.match(/\*+|[Kioq]+/g).sort((one, other) => other.length - one.length);
+      expect(longest.length).toBeGreaterThanOrEqual(value.length);
+    });
+    fc.assert(property, runs(60));
+  });
+});
+
+test("a line that ends as an echo begins is not held back, unless it is long enough to have been wrapped", () => {
+  const passed = (text) => `${scrubFilter(masking(TOKEN))(Buffer.from(text))}`;
+  const long = "A".repeat(75);
+  expect(["step 7\n", "abc\n", `${long}c\n\n`, `${long}c\n`].map(passed)).toEqual([
+    "step 7\n",
+    "abc\n",
+    `${long}c\n\n`,
+    long,
+  ]);
+});
+
+test("the sieve finds what a plain search finds", () => {
+  const text = (maxLength) => fc.string({ unit: fc.constantFrom("a", "b"), maxLength, size: "max" }).map(Buffer.from);
+  const groups = fc.array(fc.array(text(22), { maxLength: 2 }), { maxLength: 6 });
+  const property = fc.property(groups, text(40), text(3), fc.nat(11), (all, before, after, which) => {
+    const data = Buffer.concat([before, all.flat()[which] ?? after, after]);
+    const bits = all.map((group, index) => Number(group.some((any) => data.includes(any))) << index);
+    expect(sieveFor(all)(data)).toBe(bits.reduce((sum, bit) => sum + bit, 0));
+  });
+  fc.assert(property, runs(500));
+});
+
+test("a request's headers that come back in base64 are scrubbed, in the body and in a header", async () => {
+  const origin = await startOrigin(({ headers }, response) => {
+    const echo = base64(`auth: ${headers.authorization}.`);
+    response.writeHead(200, { "X-Debug": echo }).end(echo);
+  });
+  const reply = await send(await startGate(openShop(), { origins: { "api.shop.test": origin } }), `${SHOP}/`);
+  for (const echo of [reply.text, reply.headers["x-debug"]]) expect(atob(echo)).toMatch(/^auth: Bearer .\*{30}.\.$/s);
+});
+
+describe("an answer to a request that got no credential", () => {
+  const [RULE, ENTRY, ELSEWHERE] = ["rule-secret-0123", "entry-secret-0123", "other-hosts-secret"];
+  const LOG = [TOKEN, RULE, ENTRY, ELSEWHERE].join();
+  const stars = ({ length }) => "*".repeat(length);
+
+  async function setUp(protocol) {
+    const origin = await startOrigin((_, response) => response.writeHead(200, { "X-Last": TOKEN }).end(LOG), {
+      protocol,
+    });
+    const allow = [
+      {
+        host: "api.shop.test",
+        methods: ["POST"],
+        secret: { header: "X-Key", secretKeyRef: { name: "llm", key: "key" } },
+      },
+      { host: "api.shop.test" },
+    ];
+    const resources = [...shop(), egress({ allow }), secret("llm", { key: RULE }, "tidegate-system")];
+    const gate = await startGate(resources, { origins: { "api.shop.test": origin } });
+    gate.entries.agent = [
+      { name: "here", value: ENTRY, hosts: [{ host: "api.shop.test" }], header: "X-Entry", placeholder: "E" },
+      { name: "there", value: ELSEWHERE, hosts: [{ host: "a.test" }], header: "X-Entry" },
+    ];
+    return { origin, gate };
+  }
+
+  test.each([
+    ["GET", "https"],
+    ["TRACE", "https"],
+    ["GET", "http"],
+  ])("loses the app's, the rule's and the entries' secrets of its host (%s over %s)", async (method, scheme) => {
+    const { origin, gate } = await setUp(scheme);
+    const reply = await send(gate, `${scheme}://api.shop.test/log`, { method });
+    expect(reply.text).toBe([...[TOKEN, RULE, ENTRY].map(stars), ELSEWHERE].join());
+    expect(reply.headers["x-last"]).toBe("replaced_by_egress_proxy");
+    expect(origin.requests[0].raw.join()).not.toMatch(/secret|sk_live/);
+  });
+});
