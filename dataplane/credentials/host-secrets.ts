@@ -1,4 +1,5 @@
 // An origin may keep a credential, in a log or a list of recent requests, and show it in the answer to any other.
+import { hasExpired } from "../../lib/credentials/credential.ts";
 import { DEFAULT_PORTS, type Origin } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
 import type { Target } from "../../lib/policy/match/policy-set.ts";
@@ -14,13 +15,19 @@ function secretsIn(values: CredentialValues): Secret[] {
     : ofParts;
 }
 
-/** A user's own credential replaces the organization's, which the sandbox may have used until then. */
 function ofTarget(tokens: KnownTokens, holder: Holder, target: Target): Secret[] {
-  const holders = target.credential.personal ? [holder, { policySet: holder.policySet, sandbox: {} }] : [holder];
-  return holders.flatMap((any) => {
-    const credential = resolveCredential(tokens, any, target);
-    return credential.kind === "credential" && credential.values ? secretsIn(credential.values) : [];
-  });
+  const { policySet } = holder;
+  const { credential } = target;
+  const secrets: Secret[] = [];
+  // A user's own credential replaces the organization's, which the sandbox may have used until then.
+  for (const any of credential.personal ? [holder, { policySet, sandbox: {} }] : [holder]) {
+    const resolved = resolveCredential(tokens, any, target);
+    if (resolved.kind === "credential" && resolved.values) secrets.push(...secretsIn(resolved.values));
+  }
+  const minted =
+    credential.state === "ready" && credential.mint && tokens.minted.get(policySet.config.uid, credential.mint);
+  for (const old of minted ? minted.replaced : []) if (!hasExpired(old)) secrets.push(...secretsOf(old.token, "mask"));
+  return secrets;
 }
 
 /** Every secret that the gate could add to a request of this sandbox to this host, but for those that are short. */

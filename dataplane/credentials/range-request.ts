@@ -2,9 +2,10 @@
 import { type Header, isNamed, valuesOf, withHeader } from "../../lib/http/headers.ts";
 import { type ByteRange, formatRange, parseRanges } from "../../lib/http/ranges.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
+import type { ResponseHead } from "../exchange/message.ts";
 import { echoOf, reachOf } from "./echo.ts";
 import type { Injection } from "./inject.ts";
-import { isLong } from "./scrubber.ts";
+import { isLong, type Secret } from "./scrubber.ts";
 
 export interface RangeRequest {
   /** What the origin is to get. */
@@ -36,11 +37,25 @@ function withRange(request: RequestHead, range: ByteRange): RequestHead {
 const signsRange = ({ target }: RequestHead): boolean =>
   /[?&]X-\w+-SignedHeaders=([^&]*(;|%3B))?range(;|%3B|&|$)/i.test(target);
 
+function marginFor(secrets: Secret[]): number {
+  const reach = Math.max(0, ...secrets.filter(isLong).map(({ value }) => reachOf(echoOf(value))));
+  return Math.ceil(reach / MARGIN_STEP) * MARGIN_STEP;
+}
+
+/** For a part that the client has asked for in a way that the gate does not know. S3's parts are as they were uploaded. */
+export function unknownRange(
+  { request, secrets }: Injection,
+  { status, headers }: ResponseHead,
+): RangeRequest | undefined {
+  if (status !== 206 || !/^bytes/i.test(valuesOf(headers, "content-range").join())) return undefined;
+  const margin = marginFor(secrets);
+  return margin === 0 || /[?&]partNumber=\d/.test(request.target) ? undefined : { request, margin };
+}
+
 /** Undefined if the request asks for no range, or its answer is not searched. */
 export function widenRange({ request, secrets, signer }: Injection): RangeRequest | undefined {
-  if (!request.headers.some(asksForRange) || !secrets.some(isLong)) return undefined;
-  const reach = Math.max(...secrets.filter(isLong).map(({ value }) => reachOf(echoOf(value))));
-  const margin = Math.ceil(reach / MARGIN_STEP) * MARGIN_STEP;
+  const margin = request.headers.some(asksForRange) ? marginFor(secrets) : 0;
+  if (margin === 0) return undefined;
   const [value = ""] = WIDENED.flatMap((name) => valuesOf(request.headers, name));
   const [wanted, ...others] = parseRanges(value) ?? [];
   if (!wanted || !READING.includes(request.method) || (!signer && signsRange(request))) return { request, margin };

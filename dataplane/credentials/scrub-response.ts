@@ -4,6 +4,7 @@ import { HOLD_BYTES } from "../body/inspector.ts";
 import { filterStage, type Stage } from "../body/stages.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
 import type { Response, ResponseHead } from "../exchange/message.ts";
+import { byMessage, hasMessages } from "./by-message.ts";
 import { echoOf, mayHold } from "./echo.ts";
 import { fieldMasker } from "./field-masker.ts";
 import { isLong, type Secret, scrubFilter, scrubWhole } from "./scrubber.ts";
@@ -52,11 +53,10 @@ export function scrubFields(response: Response, secrets: Secret[]): Response {
   return { ...head, body: { content: body.content, trailers: () => scrubHeaders(body.trailers(), secrets) } };
 }
 
-/** Whether the head must go out, with its length, before the gate can know that the body holds no echo. */
+/** Whether a length goes out before the gate can know that there is no echo: that of a range, a message or a long body. */
 function hasFixedLength({ status, headers }: Response): boolean {
-  return (
-    status === 206 || (codingOf(headers) === "identity" && Number(valuesOf(headers, "content-length")[0]) > HOLD_BYTES)
-  );
+  if (status === 206 || hasMessages(headers)) return true;
+  return codingOf(headers) === "identity" && Number(valuesOf(headers, "content-length")[0]) > HOLD_BYTES;
 }
 
 /** `fields` are members of a JSON answer that hold a credential of the origin's own making. */
@@ -73,7 +73,7 @@ export function scrubStages(response: Response, secrets: Secret[], fields: strin
   if (!masks() && hasFixedLength(response)) long = long.map((secret) => ({ ...secret, inBodies: "mask" }));
   const scrub = filterStage(
     masks() ? "bytes" : "length",
-    () => scrubFilter(long),
+    () => (hasMessages(headers) ? byMessage(() => scrubFilter(long)) : scrubFilter(long)),
     (data) => !mayEcho(long, data),
   );
   if (fields.length === 0) return [scrub];

@@ -4,7 +4,7 @@ import type { ForwardPlan } from "../assess/facts.ts";
 import { respondThrough } from "../body/stages.ts";
 import { streamOf } from "../body/streams.ts";
 import { answerRange, lacksItsStart } from "../credentials/range-answer.ts";
-import { fromTheStart, widenRange } from "../credentials/range-request.ts";
+import { fromTheStart, unknownRange, widenRange } from "../credentials/range-request.ts";
 import { scrubFields, scrubHead, scrubStages } from "../credentials/scrub-response.ts";
 import { connectionReset, upstreamRefusal } from "../exchange/failure.ts";
 import type { Response } from "../exchange/message.ts";
@@ -62,6 +62,7 @@ export async function forward(
       inform: (head) => exchange.inform(scrubHead(head, secrets)),
     };
     sent = await upstream.send(outbound);
+    // Only a GET that nobody had to approve may be sent twice.
     if (range && lacksItsStart(sent) && request.method === "GET" && !body && !outbound.once) {
       if (sent.body) streamOf(sent.body.content).destroy();
       const whole = fromTheStart(range);
@@ -78,7 +79,8 @@ export async function forward(
         reservation,
         cancellation,
       );
-    answer = await (relay?.replace?.(sent) ?? (range ? answerRange(range, sent, scrub) : scrub(sent)));
+    const part = range ?? unknownRange(injection, sent);
+    answer = await (relay?.replace?.(sent) ?? (part ? answerRange(part, sent, scrub) : scrub(sent)));
   } catch (error) {
     if (sent?.body) streamOf(sent.body.content).destroy();
     // A client may read only after its upload, which a stage would hold up.

@@ -54,7 +54,15 @@ export interface Minted extends Lifetime {
   token: string;
   /** Whether the origin has answered it with a 401. */
   rejected?: boolean;
+  /** The tokens before it, which may still be good, and so must not reach a sandbox either. */
+  replaced: Omit<Minted, "replaced">[];
 }
+
+/** Each costs a search of every answer. */
+const MAX_REPLACED = 8;
+
+const stillGood = ({ replaced, ...last }: Minted): Minted["replaced"] =>
+  [last, ...replaced].filter((any) => !hasExpired(any)).slice(0, MAX_REPLACED);
 
 export const needsMinting = (minted?: Minted): boolean => !minted || isDue(minted, minted.rejected);
 
@@ -80,7 +88,8 @@ export class MintedTokens {
     const renew = async (): Promise<Failure | undefined> => {
       try {
         const { fields, issuedAt, expiresIn = ASSUMED_SECONDS } = await mintToken(fetch, mint);
-        this.#tokens.set(key, { token: fields.access_token ?? "", ...lifetime(issuedAt, expiresIn, true) });
+        const minted = { token: fields.access_token ?? "", ...lifetime(issuedAt, expiresIn, true) };
+        this.#tokens.set(key, { ...minted, replaced: old ? stillGood(old) : [] });
         return undefined;
       } catch (error) {
         const why = error instanceof ProviderError ? error.message : "its key or client cannot make a token request";

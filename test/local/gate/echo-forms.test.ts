@@ -1,9 +1,10 @@
 // Echoes in the encodings that servers apply to a whole message, and in answers to other requests.
+import type { Writable } from "node:stream";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { scrubFilter, scrubWhole } from "../../../dataplane/credentials/scrubber.ts";
 import { sieveFor } from "../../../dataplane/credentials/sieve.ts";
-import { send } from "../../support/client.ts";
+import { openHttp2, readUntil, send } from "../../support/client.ts";
 import { chunked, runs, SIZES } from "../../support/fuzz.ts";
 import { egress, openShop, secret, shop, startGate, TOKEN } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
@@ -115,6 +116,22 @@ test("a request's headers that come back in base64 are scrubbed, in the body and
   });
   const reply = await send(await startGate(openShop(), { origins: { "api.shop.test": origin } }), `${SHOP}/`);
   for (const echo of [reply.text, reply.headers["x-debug"]]) expect(atob(echo)).toMatch(/^auth: Bearer .\*{30}.\.$/s);
+});
+
+test("a gRPC message that ends as an echo begins is not held back, and one that is cut in an echo is", async () => {
+  const message = (text) => `\0\0\0\0${String.fromCharCode(text.length)}${text}`;
+  let sink: Writable;
+  const origin = await startOrigin((_, response) => {
+    sink = response.writeHead(200, { "Content-Type": "application/grpc" });
+    sink.write(message("yes"));
+  });
+  const gate = await startGate(openShop(), { origins: { "api.shop.test": origin } });
+  const call = (await openHttp2(gate, "api.shop.test")).request({ ":path": "/" }).on("error", () => {});
+  expect(await readUntil(call, /yes/)).toBe(message("yes"));
+  sink.write(message(`| ${TOKEN}`).slice(0, -10));
+  expect(await readUntil(call, /\| /)).toMatch(/\| $/);
+  sink.write(TOKEN.slice(-10));
+  expect(await readUntil(call, /\*{32}/)).toBe("*".repeat(32));
 });
 
 describe("an answer to a request that got no credential", () => {

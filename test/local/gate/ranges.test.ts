@@ -119,6 +119,12 @@ test.each([206, 200])("a part (status %i) whose surroundings the gate has not se
     expect(await get(undefined, options)).toMatchObject(WITHHELD);
 });
 
+test("so is a part that is chosen in the query, unless it is one of an upload's to S3", async () => {
+  const { get } = await setUp((_, response) => serving(FILE)({ headers: { range: "bytes=10-19" } }, response));
+  expect(await get(undefined, { path: "/?bytes=10-19" })).toMatchObject(WITHHELD);
+  expect(brief(await get(undefined, { path: "/?partNumber=2" }))).toEqual(expected(10, 20));
+});
+
 test("an origin that sends less than it is asked for gives a shorter range", async () => {
   const { get } = await setUp(serving(FILE, { most: 5016 }));
   const reply = await get("0-9000");

@@ -31,6 +31,14 @@ describe("whose credential goes out", () => {
     expect(sent).toEqual([`Bearer ${OWN}`, `Bearer ${ORG}`, undefined, `Bearer ${ORG}`]);
   });
 
+  test("the user's own and the organization's are both removed from an answer that got neither", async () => {
+    const world = await startWorld([...shared(), policy([{ action: "*", policy: "ALWAYS" }])]);
+    await world.put({ token: OWN });
+    world.provider.routes["api.shop.test/log"] = (response) => response.end(`${OWN} ${ORG}`);
+    const reply = await world.get("https://api.shop.test/log", { method: "TRACE" });
+    expect(reply.text).toBe(`${OWN} ${ORG}`.replace(/\S/g, "*"));
+  });
+
   test("under perUser the organization's token never goes out, though its other fields do", async () => {
     const headers = { ...auth.headers, "X-Account": "{account}" };
     const world = await startWorld(shared({ perUser: true, auth: { headers } }, { token: ORG, account: "acme" }));

@@ -48,6 +48,16 @@ test("client credentials are minted once for many requests, kept over a reload, 
   expect(provider.tokenCalls).toHaveLength(2);
 });
 
+test("a token that has been replaced, and is still good, is removed from later answers", async () => {
+  const { provider, gate } = await start(minting({ clientCredentials }, CLIENT));
+  await send(gate, ORDER);
+  const first = provider.latest.access_token;
+  later(3500);
+  provider.routes["api.shop.test/log"] = (response) => response.end(first);
+  expect((await send(gate, "https://api.shop.test/log")).text).toBe("*".repeat(first.length));
+  expect(provider.latest.access_token).not.toBe(first);
+});
+
 test("a token is renewed before it expires, serves through an outage while it is good, and no longer", async () => {
   const { provider, gate } = await start(minting({ clientCredentials }, CLIENT));
   await send(gate, ORDER);
