@@ -7,6 +7,8 @@ import type { ConnectTo } from "../lib/destination/connect-to.ts";
 import { canonicalHost } from "../lib/destination/host.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
 import { KEY_ALGORITHMS } from "../lib/pki/key-type.ts";
+import { parseRegistry } from "../lib/policy/match/url-pattern.ts";
+import type { UrlPattern } from "../lib/policy/model/config.ts";
 
 const HOST = String.raw`(\[[^\]]*\]|[^:]*)`;
 const unbracket = (host: string): string => host.replace(/^\[(.*)\]$/, "$1");
@@ -76,3 +78,9 @@ export const retentionOption = (): Option =>
 
 export const keyTypeOption = (flag: string, description: string): Option =>
   new Option(`${flag} <type>`, description).choices(Object.keys(KEY_ALGORITHMS));
+
+export function registryUrl(text: string): UrlPattern {
+  const url = parseRegistry(text);
+  if (typeof url === "string") throw new InvalidArgumentError(`Write a registry's URL: ${url}.`);
+  return url;
+}

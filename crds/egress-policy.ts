@@ -24,7 +24,7 @@ export interface EgressPolicySpec {
   priority: number;
   /** Hosts that are refused whatever else is listed: exact, *.suffix or *. @maxItems 4096 */
   deny?: Name[];
-  /** The rules with the most specific host decide. What is not listed is refused. @maxItems 1024 */
+  /** What no preset covers, the rules with the most specific host decide. What is not listed is refused. @maxItems 1024 */
   allow?: AllowRule[];
   /** Hosts that may be reached although their addresses are internal. @maxItems 256 */
   internal?: InternalEntry[];
@@ -46,14 +46,23 @@ export interface EgressPolicySpec {
 }
 
 /**
+ * @rule has(self.host) != has(self.preset) :: write a host or a preset, and not both
+ * @rule !has(self.preset) || !(has(self.ports) || has(self.methods) || has(self.secret) || self.tcp || self.intercept != 'Inject' || self.policy != 'ALWAYS') :: a preset takes no other field; add a rule with a host for those
  * @rule !has(self.secret) || self.intercept != 'Never' :: a secret needs interception; remove intercept: Never
- * @rule !has(self.secret) || self.host != '*' :: a secret on host "*" would be sent to every host; name the host
+ * @rule !has(self.secret) || !has(self.host) || self.host != '*' :: a secret on host "*" would be sent to every host; name the host
  * @rule !self.tcp || has(self.ports) :: a tcp rule needs ports
  * @rule !self.tcp || !(has(self.methods) || has(self.secret) || self.intercept == 'Always') :: the gate cannot read a tcp tunnel; remove methods, secret and intercept: Always
  */
 export interface AllowRule {
   /** An exact host, *.suffix or *. */
-  host: Name;
+  host?: Name;
+  /**
+   * In place of a host. apps is the URLs of the namespace's apps and MCP servers, and reading from their providers'
+   * download hosts. packages is reading from the package registries.
+   */
+  preset?: "apps" | "packages";
+  /** With ASK, a person decides once for each host and session. @default "ALWAYS" */
+  policy: "ALWAYS" | "ASK";
   /** The ports that are allowed; all if absent. @minItems 1 @maxItems 64 */
   ports?: Port[];
   /** The methods that are allowed; all if absent. A rule with methods allows no spliced tunnel. @minItems 1 @maxItems 16 */

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { AddressInfo, Server, Socket } from "node:net";
 import type { Approvals } from "../lib/approvals/approvals.ts";
+import { HostAnswers } from "../lib/approvals/host-answers.ts";
 import type { Audit } from "../lib/audit/record.ts";
 import type { ConnectTo } from "../lib/destination/connect-to.ts";
 import { createGuard, type Guard } from "../lib/destination/guard.ts";
@@ -80,7 +81,7 @@ export interface DataPlane {
 function createGate(
   options: DataPlaneOptions,
   forbidden: () => Endpoint[],
-): Tunnelling & { workers: Workers; upstream: Upstream } {
+): Tunnelling & { answers: HostAnswers; workers: Workers; upstream: Upstream } {
   const { configuration, sandboxes, approvals, store, users, leaves, log, audit, tally } = options;
   const { connectTo = [], lookUp = systemLookUp(), metrics = new Metrics(), entriesOf = () => [] } = options;
   const dialer = options.dialer ?? createDialer(options.upstreamCa ?? []);
@@ -98,7 +99,8 @@ function createGate(
   }
   const minted = new MintedTokens();
   const tokens = { users: users?.cache, minted };
-  const state = { configuration, sandboxes, entriesOf, tokens, guardFor, addressesOf: cached.known };
+  const answers = new HostAnswers(store);
+  const state = { answers, configuration, sandboxes, entriesOf, tokens, guardFor, addressesOf: cached.known };
 
   const workers = new Workers(limits);
   const upstream = new Upstream(dialer, limits);
@@ -107,9 +109,10 @@ function createGate(
   const records = createRecords(state, { log, meter, audit, tally });
   const protocols = wireProtocols({ store, approvals, workers, log });
   const renew = renewer((cluster) => ({ cluster, guard: guardFor(cluster), dialer }), minted, users, log);
-  const meet = meetNeeds(resolve, renew, { approvals, limits, workers, protocols });
+  const asking = { approvals, answers, limits, workers, protocols };
+  const meet = meetNeeds(resolve, renew, asking);
   const pass = createPipeline({ state, meet, protocols, upstream, limits, traffic, records });
-  return { pass, records, traffic, limits, state, resolve, dialer, leaves, meter, workers, upstream };
+  return { pass, records, traffic, limits, state, resolve, asking, answers, dialer, leaves, meter, workers, upstream };
 }
 
 export async function startDataPlane(options: DataPlaneOptions): Promise<DataPlane> {
@@ -120,6 +123,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   configuration.on("change", (namespace) => traffic.review(namespace));
   options.users?.cache.on("disconnect", () => traffic.review());
   sandboxes.on("change", (uid) => traffic.reviewSandbox(uid));
+  gate.answers.on("change", (uid) => traffic.reviewSandbox(uid));
 
   const stopWatching = watchPressure(limits, workers, log);
 
@@ -164,6 +168,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
       upstream.close();
       workers.close();
       stopWatching();
+      void gate.answers.stop();
       await traffic.quiet(LAST_WORDS_MS);
     },
   };

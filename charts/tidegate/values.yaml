@@ -70,8 +70,12 @@ upstreamCA: ""
 # are refused without being listed. IPv6 origins are refused until an IPv6 range is listed here.
 internalCidrs: []
 
-# An EgressPolicy of the lowest priority that allows every public host. Without it, only your own policies allow anything.
+# An EgressPolicy of the lowest priority that allows each namespace's apps and the registries below, and asks a person
+# about any other public host. Without it, only your own policies allow anything.
 defaultEgressPolicy: true
+
+# The URLs under which the preset `packages` allows installs. List the hosts that a registry keeps its files on too.
+packageRegistries: []
 
 # Let the operator upgrade its CRDs, which Helm installs and then never touches.
 upgradeCRDs: true

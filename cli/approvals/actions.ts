@@ -44,11 +44,16 @@ export async function link(options: ClientOptions & { user?: string }): Promise<
   else stdout.write(`${printable(made.url)}\n`);
 }
 
-export async function approve(id: string, options: ClientOptions & { forSession?: boolean }): Promise<void> {
+export async function approve(
+  id: string,
+  options: ClientOptions & { forSession?: boolean; readOnly?: boolean },
+): Promise<void> {
   const client = await findGate(options, env);
   const approval = await resolve(client, id, options);
   report(
-    await (options.forSession ? client.approveForSession(approval) : client.decide(approval, "APPROVED")),
+    await (options.forSession
+      ? client.approveForSession(approval)
+      : client.decide(approval, "APPROVED", undefined, options.readOnly)),
     options,
   );
 }

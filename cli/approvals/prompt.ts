@@ -100,7 +100,8 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
 
   /** Returns the decided approval, or undefined if it was left undecided. */
   async function ask(approval: Approval, moot: AbortSignal): Promise<Approval | undefined> {
-    const choices = `[y]es, [n]o REASON, ${approval.grantable ? "for the [s]ession, " : ""}[v]iew all, [l]ater`;
+    const more = approval.target.kind === "Host" ? "[r]ead only, " : approval.grantable ? "for the [s]ession, " : "";
+    const choices = `[y]es, [n]o REASON, ${more}[v]iew all, [l]ater`;
     for (;;) {
       output.write(`Approve ${shortId(approval)}? ${choices}: `);
       const line = await keyboard.line(moot);
@@ -111,6 +112,8 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
       }
       try {
         if (/^y(es)?$/i.test(answer)) return await client.decide(approval, "APPROVED");
+        if (/^r(ead( only)?)?$/i.test(answer) && approval.target.kind === "Host")
+          return await client.decide(approval, "APPROVED", undefined, true);
         if (/^s(ession)?$/i.test(answer)) return await client.approveForSession(approval);
         const rejection = /^no?(?:[\s,:]+(.*))?$/i.exec(answer);
         if (rejection) return await client.decide(approval, "REJECTED", rejection[1]);

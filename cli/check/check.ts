@@ -2,6 +2,7 @@ import { printJson } from "../client/print.ts";
 import { compileManifests } from "../manifests/compile.ts";
 import { type Diagnostic, formatDiagnostic, isError } from "../manifests/diagnostic.ts";
 import { loadManifests, type ManifestOptions, readSome } from "../manifests/read.ts";
+import { registriesFor } from "../manifests/registries.ts";
 import { runTests } from "./run-tests.ts";
 import { parseTests } from "./tests-file.ts";
 
@@ -33,7 +34,7 @@ export async function examine(options: CheckOptions): Promise<Report> {
   const found: Diagnostic[] = [...(compiled?.diagnostics ?? manifests.errors), ...reading.errors, ...invalid];
   // A broken policy denies everything, so a test that expects DENY would pass for the wrong reason.
   const runs = options.tests && !found.some(isError);
-  const failures = runs ? runTests(manifests, tests, options.namespace) : [];
+  const failures = runs ? runTests(manifests, tests, options.namespace, await registriesFor(manifests, options)) : [];
   const tally = runs ? { passed: tests.length - failures.length, failed: failures.length } : undefined;
 
   const errors = found.filter(isError).length;

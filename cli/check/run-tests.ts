@@ -1,4 +1,5 @@
 import { actionsOf } from "../../lib/policy/match/catalog.ts";
+import type { UrlPattern } from "../../lib/policy/model/config.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
 import { UNSPECIFIED } from "../../lib/policy/rules/weigh.ts";
 import { at, type Explanation, explanationOf } from "../explain/explanation.ts";
@@ -45,8 +46,13 @@ function failureOf(test: WrittenTest, { verdict }: Trace, explanation: Explanati
 }
 
 /** Gives one error for each test that fails. */
-export function runTests(manifests: Manifests, tests: Test[], namespace?: string): Diagnostic[] {
-  const trace = tracer(manifests);
+export function runTests(
+  manifests: Manifests,
+  tests: Test[],
+  namespace?: string,
+  registries?: UrlPattern[],
+): Diagnostic[] {
+  const trace = tracer(manifests, registries);
   function run({ written, sent }: Test): Failure | undefined {
     const traced = trace(sent, { namespace, ...written });
     return typeof traced === "string"

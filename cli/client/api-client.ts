@@ -49,8 +49,13 @@ export class ApiClient {
     return this.#json(inNamespace(namespace, "approvals", id), { signal });
   }
 
-  decide({ namespace, id }: ApprovalRef, decision: "APPROVED" | "REJECTED", reason?: string): Promise<Approval> {
-    const body = JSON.stringify({ decision, reason });
+  decide(
+    { namespace, id }: ApprovalRef,
+    decision: "APPROVED" | "REJECTED",
+    reason?: string,
+    readOnly?: boolean,
+  ): Promise<Approval> {
+    const body = JSON.stringify({ decision, reason, readOnly });
     return this.#json(inNamespace(namespace, "approvals", id, "decision"), { method: "POST", body });
   }
 

@@ -35,6 +35,7 @@ function addApprovals(program: Command): void {
       .description("let a request through")
       .argument("<id>", ID)
       .option("--for-session", "also allow its actions for the rest of its session, eight hours at most")
+      .addOption(new Option("--read-only", "for a host: allow only GET and HEAD there").conflicts("forSession"))
       .action(lazily(() => import("../approvals/actions.ts"), "approve")),
     approvals
       .command("reject")

@@ -8,6 +8,7 @@ import {
   parseCidr,
   parseCount,
   parseEndpoint,
+  registryUrl,
   repeated,
   retentionOption,
   wholeNumber,
@@ -35,6 +36,7 @@ function addOperator(program: Command): void {
     .addOption(keyTypeOption("--ca-key-type", "the key of Tidegate's own roots").conflicts("caSecret"))
     .option("--oidc-rbac-prefix <text>", "what RBAC sees in front of the provider's user and group names")
     .option("--internal-cidr <cidr>", "a range that counts as internal (repeats)", repeated(parseCidr))
+    .option("--registry <url>", "a package registry, for the preset packages (repeats)", repeated(registryUrl))
     .option("--seed-app <provider>", "a managed app to create, disabled, in each tenant (repeats)", repeated(String))
     .addOption(retentionOption())
     .action(lazily(() => import("../roles/operator.ts"), "runOperator"));

@@ -5,6 +5,7 @@ import { printJson } from "../client/print.ts";
 import { compileManifests } from "../manifests/compile.ts";
 import { formatDiagnostic, isError, throwErrors } from "../manifests/diagnostic.ts";
 import { loadManifests, type ManifestOptions } from "../manifests/read.ts";
+import { registriesFor } from "../manifests/registries.ts";
 import { painter } from "../painter.ts";
 import { at, type ExplainedAction, type ExplainedRule, type Explanation, explanationOf } from "./explanation.ts";
 import { realise, type Sample } from "./sample.ts";
@@ -53,13 +54,17 @@ function rowsOf({
   const rows: string[][] = [];
   if (error) rows.push(["Refusal", error]);
   if (egress) {
-    const { name, allowed, rule, host, secret, file } = egress;
+    const { name, allowed, asks, rule, host, preset, secret, file } = egress;
     const by =
-      detail === "internal_address" ? ", which has no internal entry for it" : rule ? `, ${rule} for "${host}"` : "";
+      detail === "internal_address"
+        ? ", which has no internal entry for it"
+        : rule
+          ? `, ${rule} for ${preset ? `the preset ${preset}` : `"${host}"`}`
+          : "";
     const assumed = " (assumed, since the files hold none)";
     rows.push([
       "Egress",
-      `${allowed ? "allowed" : "refused"} by EgressPolicy ${name}${by}${file ? at(egress) : assumed}`,
+      `${allowed ? (asks ? "asked about" : "allowed") : "refused"} by EgressPolicy ${name}${by}${file ? at(egress) : assumed}`,
     ]);
     if (secret) rows.push(["", `the rule adds the Secret ${secret}`]);
   }
@@ -87,7 +92,11 @@ export async function explain(method: string, url: string, options: ExplainOptio
   for (const problem of [...manifests.warnings, ...errors]) console.error(formatDiagnostic(problem));
 
   const { namespace, user, label = [] } = options;
-  const trace = tracer(manifests)(sent, { namespace, user, labels: Object.fromEntries(label) });
+  const trace = tracer(manifests, await registriesFor(manifests, options))(sent, {
+    namespace,
+    user,
+    labels: Object.fromEntries(label),
+  });
   if (typeof trace === "string") throw new Error(trace);
   const explanation = explanationOf(manifests, trace);
   if (options.json) return printJson(explanation, 2);

@@ -44,7 +44,15 @@ export interface Explanation {
   detail?: string;
   namespace: string;
   /** Without a file, it is the policy that is assumed when the manifests hold none. */
-  egress?: Partial<Place> & { name: string; allowed: boolean; rule?: string; host?: string; secret?: string };
+  egress?: Partial<Place> & {
+    name: string;
+    allowed: boolean;
+    asks?: boolean;
+    rule?: string;
+    host?: string;
+    preset?: string;
+    secret?: string;
+  };
   connection?: Trace["connection"];
   target?: Partial<Place> & TargetRef;
   /** Strictest first. */
@@ -56,7 +64,10 @@ export interface Explanation {
 
 export const at = ({ file, line }: Partial<Place>): string => (file ? ` (${formatPlace({ file, line })})` : "");
 
-function egressOf({ places }: Manifests, { context, origin, destination, rule }: Trace): Explanation["egress"] {
+function egressOf(
+  { places }: Manifests,
+  { context, origin, destination, rule, asksHost }: Trace,
+): Explanation["egress"] {
   if (!context || origin?.host === SELF_HOST) return undefined;
   const { egress } = context;
   const deciding = rule ?? destination?.egressMatch.rules[0];
@@ -70,8 +81,10 @@ function egressOf({ places }: Manifests, { context, origin, destination, rule }:
   return {
     name: egress.name,
     allowed: rule !== undefined,
+    asks: asksHost,
+    preset: deciding?.preset,
     rule: fieldName(path) || undefined,
-    host: egress.deny[lists.deny] ?? deciding?.host,
+    host: egress.deny[lists.deny] ?? (deciding?.host || undefined),
     secret: rule?.secret?.name,
     ...places.get(resourceName("EgressPolicy", egress))?.(["spec", ...path]),
   };
@@ -104,10 +117,11 @@ function ratesOf({ target, rated, policy }: Verdict): ExplainedRate[] | undefine
     });
 }
 
-function whyOf({ origin, verdict, refusal }: Trace): string {
+function whyOf({ origin, verdict, refusal, asksHost }: Trace): string {
   const [action] = verdict?.actions ?? [];
   // The rest of a refusal is advice for the agent.
   if (refusal && action?.policy !== "DENY") return refusal.message.replace(/(?<=\.) .*/s, "");
+  if (asksHost && verdict?.policy !== "ASK") return `A person is asked about ${origin?.host}, once for each session.`;
   if (action?.unclear) {
     return `The gate cannot tell what this does, because ${action.unclear}. It is judged as ${action.might ?? action.id}.`;
   }
@@ -123,7 +137,7 @@ function whyOf({ origin, verdict, refusal }: Trace): string {
 export function explanationOf(manifests: Manifests, trace: Trace): Explanation {
   const { namespace, verdict, refusal, connection } = trace;
   const head = {
-    policy: refusal ? "DENY" : (verdict?.policy ?? "ALWAYS"),
+    policy: refusal ? "DENY" : trace.asksHost ? "ASK" : (verdict?.policy ?? "ALWAYS"),
     why: whyOf(trace),
     error: refusal?.code,
     detail: refusal?.detail,

@@ -7,12 +7,13 @@ import { readHead } from "../../dataplane/exchange/read-head.ts";
 import type { Refusal } from "../../dataplane/exchange/refusal.ts";
 import { selfPage } from "../../dataplane/self/page.ts";
 import { JOBS } from "../../dataplane/workers/jobs.ts";
+import type { HostAnswer } from "../../lib/approvals/host-answers.ts";
 import type { Permit } from "../../lib/destination/guard.ts";
 import { createGuard } from "../../lib/destination/guard.ts";
 import type { Origin } from "../../lib/http/request.ts";
 import { isUpgrade } from "../../lib/http/request.ts";
 import { serviceOf } from "../../lib/policy/match/egress.ts";
-import type { AllowConfig, ClusterConfig, NamespaceConfig } from "../../lib/policy/model/config.ts";
+import type { AllowConfig, ClusterConfig, NamespaceConfig, UrlPattern } from "../../lib/policy/model/config.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
 import { compileManifests, homeNamespaces, severalNamespaces } from "../manifests/compile.ts";
 import type { Manifests } from "../manifests/load.ts";
@@ -29,8 +30,12 @@ export interface Trace extends Findings {
   namespace: string;
   origin?: Origin;
   connection?: "spliced" | "intercepted" | "plain";
+  /** Whether a person is asked about the host. What follows assumes a yes. */
+  asksHost?: boolean;
   refusal?: Refusal;
 }
+
+const YES: HostAnswer = { access: "all", approval: "" };
 
 /** Offline, every credential is taken to exist, and to be usable. */
 function withCredentials(cluster: ClusterConfig): ClusterConfig {
@@ -71,7 +76,8 @@ function follow(state: State, trace: Trace, { body, ...sent }: Sent): Refusal | 
     const { found, outcome } = assess(state, { ...facts, attempt: { kind: "tunnel", via: "CONNECT", endpoint } });
     Object.assign(trace, found, { rule: undefined });
     if (outcome.kind === "refusal") return outcome;
-    if (outcome.kind === "need") facts.addresses = [assumedAddress(outcome.name, found.destination?.permit)];
+    if (outcome.kind === "need" && outcome.what === "host") trace.asksHost = true;
+    else if (outcome.kind === "need") facts.addresses = [assumedAddress(outcome.name, found.destination?.permit)];
     else if (outcome.tls === "splice") return void Object.assign(trace, found, { connection: "spliced" });
     else connection = "intercepted";
   }
@@ -82,7 +88,8 @@ function follow(state: State, trace: Trace, { body, ...sent }: Sent): Refusal | 
     const page = outcome.kind === "self" && found.context && selfPage(state, found.context, outcome.request);
     if (page && "kind" in page) return page;
     if (outcome.kind !== "need") return undefined;
-    if (outcome.what === "addresses") facts.addresses = [assumedAddress(outcome.name, found.destination?.permit)];
+    if (outcome.what === "host") trace.asksHost = true;
+    else if (outcome.what === "addresses") facts.addresses = [assumedAddress(outcome.name, found.destination?.permit)];
     else if (outcome.what === "worker")
       facts.judged = { need: outcome, judgement: JOBS.judge(outcome.config, outcome.input) };
     // All that is left is a person.
@@ -91,9 +98,12 @@ function follow(state: State, trace: Trace, { body, ...sent }: Sent): Refusal | 
 }
 
 /** Gives a function that traces requests under the manifests, or says why it cannot tell the sender's namespace. */
-export function tracer(manifests: Manifests): (sent: Sent, sender: Sender) => Trace | string {
+export function tracer(
+  manifests: Manifests,
+  registries?: UrlPattern[],
+): (sent: Sent, sender: Sender) => Trace | string {
   const homes = homeNamespaces(manifests);
-  const { cluster, namespaces } = compileManifests(manifests, { namespaces: homes });
+  const { cluster, namespaces } = compileManifests(manifests, { namespaces: homes, registries });
   const configuration = new Configuration();
   configuration.setCluster(withCredentials(cluster));
   for (const config of namespaces) configuration.setNamespace(needingNone(config));
@@ -109,7 +119,8 @@ export function tracer(manifests: Manifests): (sent: Sent, sender: Sender) => Tr
     const labels = { [LABELS.sandbox]: "true", ...written };
     const sandbox = { uid: "", namespace, id: "", user, labels, addresses: [], terminating: false };
     const trace: Trace = { namespace };
-    trace.refusal = follow({ ...offline, sandboxes: { get: () => sandbox } }, trace, sent);
+    const answers = { get: () => (trace.asksHost ? YES : undefined) };
+    trace.refusal = follow({ ...offline, answers, sandboxes: { get: () => sandbox } }, trace, sent);
     return trace;
   };
 }

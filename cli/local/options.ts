@@ -2,7 +2,8 @@
 import type { Command } from "commander";
 import type { ConnectTo } from "../../lib/destination/connect-to.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
-import { accepting, parseCidr, parseConnectTo, parseEndpoint, repeated, someText } from "../arguments.ts";
+import type { UrlPattern } from "../../lib/policy/model/config.ts";
+import { accepting, parseCidr, parseConnectTo, parseEndpoint, registryUrl, repeated, someText } from "../arguments.ts";
 import type { ConsoleOptions } from "../console-options.ts";
 import { isNamespaceName } from "../manifests/schemas.ts";
 
@@ -27,6 +28,7 @@ export interface LocalOptions extends ConsoleOptions {
   upstreamCa?: string[];
   connectTo?: ConnectTo[];
   internalCidr?: string[];
+  registry?: UrlPattern[];
   databaseUrl?: string;
   natsUrl?: string;
   docker?: boolean;
@@ -51,7 +53,12 @@ function parseSecretFromEnv(text: string): SecretFromEnv {
 export function withManifestOptions(command: Command, paths = "<path>"): Command {
   return command
     .requiredOption(`-f, --file ${paths}`, "a manifest, a folder of them, or - for stdin (repeats)", repeated(someText))
-    .option("-n, --namespace <name>", "the namespace of the local sandbox and of manifests without one", namespaceName);
+    .option("-n, --namespace <name>", "the namespace of the local sandbox and of manifests without one", namespaceName)
+    .option(
+      "--registry <url>",
+      "a package registry, in place of those that your tools use (repeats)",
+      repeated(registryUrl),
+    );
 }
 
 export function withGateOptions(

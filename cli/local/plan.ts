@@ -1,6 +1,7 @@
 // What the gate should serve, given the files and the flags.
 import { ANNOTATIONS, LABELS } from "../../crds/names.ts";
 import { CATALOGS } from "../../lib/policy/match/catalog.ts";
+import type { UrlPattern } from "../../lib/policy/model/config.ts";
 import { type Sandbox, sandboxOf } from "../../lib/sandbox/sandbox.ts";
 import { type Compiled, compileManifests, soleNamespace, stableUid } from "../manifests/compile.ts";
 import { throwErrors } from "../manifests/diagnostic.ts";
@@ -25,6 +26,7 @@ export interface PlanSettings {
   enabled?: string[];
   secrets: EnvSecret[];
   internalCidrs?: string[];
+  registries?: UrlPattern[];
   /** Who the sandboxes are. With "either", the Pods if there are any. */
   sandboxes: "local" | "pods" | "either";
 }
@@ -65,7 +67,11 @@ export function makePlan({ files, errors }: Reading, settings: PlanSettings): Pl
   return {
     ...compileManifests(
       { ...manifests, secrets },
-      { namespaces: home ? [home] : (settings.enabled ?? []), internalCidrs: settings.internalCidrs },
+      {
+        namespaces: home ? [home] : (settings.enabled ?? []),
+        internalCidrs: settings.internalCidrs,
+        registries: settings.registries,
+      },
     ),
     pods: local ? [] : manifests.pods.flatMap(podSandbox),
     home,

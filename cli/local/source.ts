@@ -4,6 +4,8 @@ import { startLoop } from "../../lib/async/loop.ts";
 import type { Log } from "../../lib/log.ts";
 import { formatDiagnostic, isError, throwErrors } from "../manifests/diagnostic.ts";
 import { manifestReader, type Reading } from "../manifests/files.ts";
+import { parseManifests } from "../manifests/load.ts";
+import { registriesFor } from "../manifests/registries.ts";
 import { readEnvSecrets } from "./env-secrets.ts";
 import type { LocalOptions } from "./options.ts";
 import { makePlan, type Plan, type PlanSettings } from "./plan.ts";
@@ -45,7 +47,12 @@ export async function openSource(
     sandboxes: context.sandboxes,
   };
   const read = manifestReader(options.file);
+  /** The user's settings are read once, when the files first need them. */
+  async function learnRegistries({ files }: Reading): Promise<void> {
+    settings.registries ??= await registriesFor(parseManifests(files, options.namespace), options);
+  }
   const first = await read();
+  await learnRegistries(first);
   let served = { reading: first, plan: makePlan(first, settings) };
   throwErrors(served.plan.diagnostics.filter(isError));
   logProblems(served.plan, log);
@@ -73,6 +80,7 @@ export async function openSource(
       } else if (changedAt !== undefined && !signal.aborted) {
         if (hasLostLines(served.reading, reading) && performance.now() - changedAt < LOSS_SETTLE_MS) return;
         changedAt = undefined;
+        await learnRegistries(reading);
         reload(reading, apply);
       }
     }

@@ -42,11 +42,13 @@ function summary(
   const pods = plan.pods.map(({ namespace, id, addresses }) => `${namespace}/${id} (${addresses})`);
   if (options.docker) pods.push("Docker's labelled containers");
   const policies = plan.cluster.egressPolicies.map(({ name }) => name);
+  const { registries } = plan.cluster;
   const rows = {
     Proxy: urls.proxy,
     API: urls.api,
     Targets: targets.join(", ") || "none",
-    Egress: plan.assumesEgress ? "any public host, since the files hold no EgressPolicy" : policies.join(", "),
+    Egress: plan.assumesEgress ? "your apps and registries; you are asked about any other host" : policies.join(", "),
+    ...(registries && { Registries: [...new Set(registries.map(({ host }) => host))].join(", ") || "none found" }),
     Sandboxes: plan.home ? `${plan.home}/local` : pods.join(", ") || "none",
     ...(plan.home ? { "To use it": `. ${word(state.path("env"))}` } : { "CA file": state.path("ca.pem") }),
     Console: urls.link,

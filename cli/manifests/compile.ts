@@ -8,7 +8,7 @@ import { closedCluster, closedNamespace, NOT_COMPILED, problemsOf } from "../../
 import { compileCluster } from "../../lib/policy/compile/cluster.ts";
 import { compileNamespace } from "../../lib/policy/compile/namespace.ts";
 import type { Secrets } from "../../lib/policy/compile/secret.ts";
-import type { ClusterConfig, NamespaceConfig, Tenant } from "../../lib/policy/model/config.ts";
+import type { ClusterConfig, NamespaceConfig, Tenant, UrlPattern } from "../../lib/policy/model/config.ts";
 import { fieldName, type Problem } from "../../lib/policy/model/problem.ts";
 import { type Diagnostic, inFileOrder } from "./diagnostic.ts";
 import { type Manifests, parseManifests, resourceName } from "./load.ts";
@@ -25,7 +25,7 @@ export const SYSTEM_NAMESPACE = "tidegate-system";
 
 const ASSUMED_EGRESS = {
   name: "<assumed>",
-  text: `{apiVersion: ${API_VERSION}, kind: EgressPolicy, metadata: {name: default}, spec: {allow: [{host: "*"}]}}`,
+  text: `{apiVersion: ${API_VERSION}, kind: EgressPolicy, metadata: {name: default}, spec: {allow: [{preset: apps}, {preset: packages}, {host: "*", policy: ASK}]}}`,
 };
 
 /** The same in every process, so that approvals and grants outlast a restart. */
@@ -114,12 +114,13 @@ function compileOrClose<T>(
 /** `namespaces` are compiled even if the files do not mention them. */
 export function compileManifests(
   manifests: Manifests,
-  options: { namespaces?: string[]; internalCidrs?: string[] } = {},
+  options: { namespaces?: string[]; internalCidrs?: string[]; registries?: UrlPattern[] } = {},
 ): Compiled {
   const input = {
     policies: (manifests.egressPolicies.length > 0 ? manifests : parseManifests([ASSUMED_EGRESS])).egressPolicies,
     secrets: secretsIn(SYSTEM_NAMESPACE, manifests),
     internalCidrs: options.internalCidrs ?? [],
+    registries: options.registries,
   };
   const closed = closedCluster(input, NOT_COMPILED);
   const { config: cluster, problems } = compileOrClose(input.policies, () => compileCluster(input), closed);

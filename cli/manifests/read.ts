@@ -1,5 +1,6 @@
 // Reads what -f names once, for the commands that work offline.
 import { resolve } from "node:path";
+import type { UrlPattern } from "../../lib/policy/model/config.ts";
 import type { Diagnostic } from "./diagnostic.ts";
 import { manifestReader, type Reading } from "./files.ts";
 import { type Manifests, parseManifests } from "./load.ts";
@@ -7,6 +8,7 @@ import { type Manifests, parseManifests } from "./load.ts";
 export interface ManifestOptions {
   file: string[];
   namespace?: string;
+  registry?: UrlPattern[];
 }
 
 const empty = (paths: string[], message: string): Diagnostic[] =>

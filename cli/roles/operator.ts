@@ -13,6 +13,7 @@ import { DAY_MS } from "../../lib/pki/authority.ts";
 import type { KeyType } from "../../lib/pki/key-type.ts";
 import type { RootSource, Roots } from "../../lib/pki/roots.ts";
 import { catalogOf } from "../../lib/policy/match/catalog.ts";
+import type { UrlPattern } from "../../lib/policy/model/config.ts";
 import { exceptSandboxes, kubeCallers, kubeRights } from "../../operator/api/kube-callers.ts";
 import { kubeConfigs } from "../../operator/api/kube-configs.ts";
 import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
@@ -38,6 +39,7 @@ export interface OperatorOptions extends RoleOptions, ConsoleOptions {
   caSecret?: string;
   caKeyType?: KeyType;
   internalCidr?: string[];
+  registry?: UrlPattern[];
   seedApp?: string[];
   retentionDays?: number;
 }
@@ -116,6 +118,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       namespace,
       namespaceSelector,
       internalCidrs,
+      registries: options.registry,
       seedApps,
       ownHosts: ownHosts(options),
       upstreamCa,

@@ -63,27 +63,30 @@ function policyLines(namespace: string, { name, targetRef, actions }: PolicySugg
   ];
 }
 
-function egressLines(namespace: string, { name, narrows, takesOver, settings, hosts }: EgressSuggestion): string[] {
-  const declined = hosts.flatMap(({ destination, allow, why, evidence }) =>
-    allow.length > 0 ? [] : comment(`No rule for ${JSON.stringify(destination)}: ${grounds(evidence, why)}`),
+function egressLines(
+  namespace: string,
+  { name, narrows, takesOver, settings, hosts, kept }: EgressSuggestion,
+): string[] {
+  const declined = hosts.flatMap(({ destination, allow, deny, why, evidence }) =>
+    allow.length > 0 || deny ? [] : comment(`No rule for ${JSON.stringify(destination)}: ${grounds(evidence, why)}`),
   );
-  const list = (key: string, entriesOf: (host: HostSuggestion) => object[]): string[] => {
+  const list = (key: string, entriesOf: (host: HostSuggestion) => unknown[], last: object[] = []): string[] => {
     const lines = hosts.flatMap((host) =>
       entriesOf(host).length > 0
         ? [comment(grounds(host.evidence, host.why), "    "), ...entriesOf(host).map(item)]
         : [],
     );
-    return lines.length > 0 ? [`  ${key}:`, ...lines] : [];
+    return lines.length + last.length > 0 ? [`  ${key}:`, ...lines, ...last.map(item)] : [];
   };
-  const allow = list("allow", (host) => host.allow);
-  if (allow.length === 0) return declined;
+  if (!hosts.some(({ allow, deny }) => allow.length > 0 || deny)) return declined;
   return [
     ...head("EgressPolicy", { name }),
     comment(`This narrows ${narrows}. Copy that one's deny and privateMCP, if it has any.`, "  "),
     ...(takesOver ? [] : [comment(NO_ROOM, "  ")]),
     `  namespaceSelector: ${flow({ matchLabels: { "kubernetes.io/metadata.name": namespace } })}`,
     ...Object.entries(settings).flatMap(([key, value]) => (value === undefined ? [] : `  ${key}: ${flow(value)}`)),
-    ...allow,
+    ...list("deny", ({ deny }) => (deny ? [deny] : [])),
+    ...list("allow", (host) => host.allow, kept),
     ...list("internal", ({ internal }) => (internal ? [internal] : [])),
     ...declined,
   ];
@@ -97,7 +100,7 @@ export function manifestsOf(all: Suggestions[]): string {
   if (lines.length === 0) return "";
   const preface = [
     "Suggested from what sandboxes have done, and so partly chosen by them. Read each line before you commit it.",
-    "An action that has no rule here keeps its verdict. A host that has none is refused.",
+    "An action that has no rule here keeps its verdict. A host that has none is refused, unless a preset or an ASK covers it.",
   ];
   return `${[...preface.map((text) => comment(text)), ...lines].join("\n")}\n`;
 }

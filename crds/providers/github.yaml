@@ -1,6 +1,37 @@
 displayName: GitHub
 urls: [https://api.github.com/*, https://uploads.github.com/*]
 git: {urls: [https://github.com/*], username: x-access-token}
+downloads:
+  - https://codeload.github.com/*
+  - https://raw.githubusercontent.com/*
+  - https://gist.githubusercontent.com/*
+  - https://objects.githubusercontent.com/*
+  - https://release-assets.githubusercontent.com/*
+  - https://github-cloud.githubusercontent.com/*
+  - https://media.githubusercontent.com/*
+  - https://results-receiver.actions.githubusercontent.com/*
+  - https://pipelines.actions.githubusercontent.com/*
+  # Logs and artifacts of workflow runs. Anyone can own another name under this domain.
+  - https://productionresultssa0.blob.core.windows.net/*
+  - https://productionresultssa1.blob.core.windows.net/*
+  - https://productionresultssa2.blob.core.windows.net/*
+  - https://productionresultssa3.blob.core.windows.net/*
+  - https://productionresultssa4.blob.core.windows.net/*
+  - https://productionresultssa5.blob.core.windows.net/*
+  - https://productionresultssa6.blob.core.windows.net/*
+  - https://productionresultssa7.blob.core.windows.net/*
+  - https://productionresultssa8.blob.core.windows.net/*
+  - https://productionresultssa9.blob.core.windows.net/*
+  - https://productionresultssa10.blob.core.windows.net/*
+  - https://productionresultssa11.blob.core.windows.net/*
+  - https://productionresultssa12.blob.core.windows.net/*
+  - https://productionresultssa13.blob.core.windows.net/*
+  - https://productionresultssa14.blob.core.windows.net/*
+  - https://productionresultssa15.blob.core.windows.net/*
+  - https://productionresultssa16.blob.core.windows.net/*
+  - https://productionresultssa17.blob.core.windows.net/*
+  - https://productionresultssa18.blob.core.windows.net/*
+  - https://productionresultssa19.blob.core.windows.net/*
 auth: {headers: {Authorization: "Bearer {access_token}"}}
 env: [GITHUB_TOKEN, GH_TOKEN]
 oauth:

@@ -1,7 +1,7 @@
 // The one place that decides what happens to a request or a tunnel. It is pure: it reads memory and changes nothing.
 
 import { SELF_HOST } from "../../crds/names.ts";
-import type { Route } from "../../lib/destination/guard.ts";
+import type { Permit } from "../../lib/destination/guard.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
 import { isSmall } from "../body/request-body.ts";
 import { signsBody } from "../credentials/aws.ts";
@@ -11,15 +11,15 @@ import { inject } from "../credentials/inject.ts";
 import { hasConnected, NO_CREDENTIAL, resolveCredential } from "../credentials/resolve.ts";
 import type { Head } from "../exchange/read-head.ts";
 import type { Refusal } from "../exchange/refusal.ts";
-import { refuse } from "../exchange/refusal.ts";
 import { chargesOf } from "../limits/rule-rates.ts";
 import { approvalKeyOf } from "./approval.ts";
-import { blocked, checkDestination, checkMethod, type Destination, entriesFor } from "./destination.ts";
+import { checkDestination, entriesFor, findRule } from "./destination.ts";
 import type {
   AddressNeed,
   Assessment,
   Facts,
-  Findings,
+  HostNeed,
+  Identified,
   Need,
   RequestAttempt,
   RequestPlan,
@@ -28,22 +28,19 @@ import type {
   TunnelAttempt,
   TunnelPlan,
 } from "./facts.ts";
-import type { PolicyContext } from "./identity.ts";
 import { contextOf } from "./identity.ts";
+import { findAnswer, findRoute, NO_TAG } from "./route.ts";
+import { assessTunnel } from "./tunnel.ts";
 import { denial, findVerdict } from "./verdict.ts";
 
-const NOWHERE: Route = { addresses: [], port: 0, named: false };
+/** The platform or the user has named it, and a company's mirror often has an internal address. */
+const REGISTRY: Permit = { kind: "internal" };
 
 const NO_RULE_SECRET = credentialError("rule_secret", "the platform's Secret for this host is missing or unusable");
 const WITHDRAWN = credentialError("disconnected", "the user's credential that it went out with has been removed");
-const NO_TAG = refuse(
-  "no_active_session",
-  "no_session_tag",
-  "This request needs a person's approval, which needs a session, and it names none. Send the session's tag in X-Tidegate-Session, or as the proxy URL's user name.",
-);
 
 /** Refuses an attempt, names what it needs next, or gives the plan to carry out. */
-export function assess(state: State, facts: Facts<TunnelAttempt>): Assessment<AddressNeed | TunnelPlan>;
+export function assess(state: State, facts: Facts<TunnelAttempt>): Assessment<AddressNeed | HostNeed | TunnelPlan>;
 export function assess(state: State, facts: Facts & { open: object }): Assessment<Need | RequestPlan | StillOpen>;
 export function assess(state: State, facts: Facts): Assessment<Need | RequestPlan>;
 export function assess(state: State, facts: Facts<RequestAttempt | TunnelAttempt>): Assessment<unknown> {
@@ -54,53 +51,6 @@ export function assess(state: State, facts: Facts<RequestAttempt | TunnelAttempt
   if (attempt.kind === "refusal") return { found, outcome: attempt };
   if (attempt.kind === "tunnel") return { found, outcome: assessTunnel(state, facts, attempt, found) };
   return { found, outcome: assessRequest(state, facts, attempt, found) };
-}
-
-type Identified = Findings & { context: PolicyContext };
-
-function findRoute(
-  state: State,
-  { addresses }: Facts<unknown>,
-  { cluster }: PolicyContext,
-  { endpoint, permit }: Destination,
-): (Route & { kind: "route" }) | Refusal | AddressNeed {
-  const guard = state.guardFor(cluster);
-  const name = guard.nameOf(endpoint);
-  const resolved = name === undefined ? undefined : (addresses ?? state.addressesOf(name));
-  if (name !== undefined && !resolved) return { kind: "need", what: "addresses", name, host: endpoint.host };
-  const clearance = guard.check(endpoint, permit, resolved);
-  return clearance.kind === "route" ? clearance : blocked(endpoint, clearance.reason);
-}
-
-/** Each request that the gate reads in a tunnel is assessed by itself. */
-function assessTunnel(
-  state: State,
-  facts: Facts<unknown>,
-  { via, endpoint }: TunnelAttempt,
-  found: Identified,
-): Refusal | AddressNeed | TunnelPlan {
-  const { context } = found;
-  if (via === "SOCKS5" && !context.egress.socks5) return blocked(endpoint, "socks_not_allowed");
-  const intercept = via === "SOCKS5" ? blocked(endpoint, "socks_intercepted") : "intercept";
-  const unknown = blocked(endpoint, "not_tls_or_http");
-  if (endpoint.host === SELF_HOST) return { kind: "tunnel", route: NOWHERE, tls: intercept, other: unknown };
-
-  const destination = checkDestination(context, endpoint);
-  if (destination.kind === "refusal") return destination;
-  found.destination = destination;
-  const { rules } = destination.egressMatch;
-  const gated = destination.claimed || rules.some((rule) => rule.intercept === "Always" || rule.secret);
-  const raw = !gated && rules.some((rule) => rule.tcp);
-  // A new inject entry affects only new tunnels.
-  const read = gated || (!facts.open && entriesFor(state.entriesOf, context, destination).length > 0);
-  const rule = rules.find(({ methods }) => !methods);
-  if (!read && !rule) return blocked(endpoint, "tunnel_not_allowed");
-  if (read && !raw && intercept !== "intercept") return intercept;
-
-  const route = findRoute(state, facts, context, destination);
-  if (route.kind !== "route") return route;
-  Object.assign(found, { rule, route });
-  return { kind: "tunnel", route, tls: read ? intercept : "splice", other: raw ? "splice" : unknown };
 }
 
 /** A person comes last, so that nobody approves a request that would fail. */
@@ -116,12 +66,14 @@ function assessRequest(
   const destination = checkDestination(context, request.origin);
   if (destination.kind === "refusal") return destination;
   found.destination = destination;
-  const rule = checkMethod(destination, request);
+  const rule = findRule(context, destination, request);
   if (rule.kind === "refusal") return rule;
-  const route = findRoute(state, facts, context, destination);
-  if (route.kind !== "route") return route;
+  const answer = rule.policy === "ASK" ? findAnswer(state, facts, context, destination, request) : undefined;
+  const permit = rule.preset === "packages" ? REGISTRY : destination.permit;
+  const route = answer?.kind ? answer : findRoute(state, facts, context, request.origin, permit);
+  if (route.kind === "refusal" || (route.kind === "need" && route.what === "addresses")) return route;
   found.rule = rule;
-  found.route = route;
+  if (route.kind === "route") found.route = route;
 
   const entries = entriesFor(state.entriesOf, context, destination);
   const ofHost = chooseCredentials(request, destination.egressMatch, rule, entries);
@@ -134,6 +86,8 @@ function assessRequest(
   if (ofHost.secret && ofHost.secret.value === undefined) return NO_RULE_SECRET;
   const credential = verdict ? resolveCredential(state.tokens, context, verdict.target) : NO_CREDENTIAL;
   if (credential.kind === "refusal") return credential;
+  // Only now, so that nobody is asked about a host for a request that is refused anyway.
+  if (route.kind === "need") return route;
   if (facts.open) return facts.open.personal && !credential.personal ? WITHDRAWN : { kind: "open" };
   const { values, due } = credential;
 

@@ -4,6 +4,7 @@ import type { Origin, RequestHead } from "../../lib/http/request.ts";
 import type { EntriesOf } from "../../lib/inject/entry.ts";
 import { type InjectEntry, isFor } from "../../lib/inject/entry.ts";
 import { mayUse } from "../../lib/policy/judge/judge.ts";
+import { presetCovers, presetsAt } from "../../lib/policy/judge/presets.ts";
 import { type EgressMatch, matchEgress, mayIntercept, privatePermit, ruleFor } from "../../lib/policy/match/egress.ts";
 import { methodReadings } from "../../lib/policy/match/method-override.ts";
 import type { AllowConfig } from "../../lib/policy/model/config.ts";
@@ -26,6 +27,8 @@ const WHY = {
   host_not_allowed: "the sandbox's EgressPolicy does not list that host",
   port_not_allowed: "the sandbox's EgressPolicy does not allow that port",
   method_not_allowed: "the sandbox's EgressPolicy does not allow that method there",
+  preset_not_covering:
+    "the sandbox's EgressPolicy allows only its apps' own URLs, downloads and installs there, and this is none of them",
   tunnel_not_allowed: "the sandbox's EgressPolicy allows only some methods there, and a tunnel would hide the method",
   cannot_intercept: "requests to it must be gated, and the sandbox's EgressPolicy does not let the gate read them",
   socks_not_allowed: "the sandbox's EgressPolicy does not allow SOCKS5",
@@ -46,7 +49,7 @@ export function blocked(endpoint: Endpoint, detail: keyof typeof WHY): Refusal {
 /** A tunnel has no scheme yet; each request in it is checked again with its own. */
 export function checkDestination(context: PolicyContext, endpoint: Endpoint & Partial<Origin>): Destination | Refusal {
   const { egress, policySet, sandbox } = context;
-  const egressMatch = matchEgress(egress, endpoint);
+  const egressMatch = matchEgress(egress, endpoint, presetsAt(context, endpoint));
   if (egressMatch.kind === "excluded") return blocked(endpoint, egressMatch.reason);
   const claims = policySet.claims(endpoint);
   if (claims.length > 0 && !mayIntercept(egress, egressMatch)) return blocked(endpoint, "cannot_intercept");
@@ -64,14 +67,25 @@ export function checkDestination(context: PolicyContext, endpoint: Endpoint & Pa
   return { kind: "destination", endpoint, egressMatch, permit, claimed: claims.length > 0 };
 }
 
-/** The rule that allows a request's method. Each override of the method needs a rule too. */
-export function checkMethod(
+/** The rule that allows a request, or that asks about its host. Each override of the method needs a rule too. */
+export function findRule(
+  context: PolicyContext,
   { egressMatch }: Destination,
   request: RequestHead,
 ): (AllowConfig & { kind?: undefined }) | Refusal {
-  const rule = ruleFor(egressMatch, request.method);
-  const allowed = rule && (!rule.methods || methodReadings(request).every((method) => ruleFor(egressMatch, method)));
-  return allowed ? rule : blocked(request.origin, "method_not_allowed");
+  const first = ruleFor(egressMatch, request.method);
+  const all = first?.methods ? [first, ...methodReadings(request).map((any) => ruleFor(egressMatch, any))] : [first];
+  const own = all.includes(undefined) ? undefined : (all.find((rule) => rule?.policy === "ASK") ?? first);
+  const allows = own !== undefined && own.policy !== "ASK";
+  // Beside a rule that allows the request, only `packages` adds anything: a registry may have an internal address.
+  const preset = egressMatch.presets.find(
+    (rule) => (!allows || (rule.preset === "packages" && !own.secret)) && presetCovers(context, rule, request),
+  );
+  return (
+    preset ??
+    own ??
+    blocked(request.origin, egressMatch.rules.length > 0 ? "method_not_allowed" : "preset_not_covering")
+  );
 }
 
 /** The sandbox's inject entries for a destination. Where the gate may not intercept, none applies. */

@@ -1,4 +1,6 @@
 // What `assess` is given, and what it answers.
+
+import type { HostAnswers } from "../../lib/approvals/host-answers.ts";
 import type { Guard, Route } from "../../lib/destination/guard.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
@@ -20,6 +22,7 @@ import type { Client, Directory, PolicyContext, ProxyLogin } from "./identity.ts
 export interface State extends Directory {
   entriesOf: EntriesOf;
   tokens: KnownTokens;
+  answers: Pick<HostAnswers, "get">;
   guardFor(cluster: ClusterConfig): Pick<Guard, "nameOf" | "check">;
   /** A name's addresses, if they have been looked up a moment ago. */
   addressesOf(name: string): string[] | undefined;
@@ -63,11 +66,20 @@ export interface Judged {
 }
 
 export type AddressNeed = { kind: "need"; what: "addresses"; name: string; host: string };
+/** A person's answer about a host. The request is absent for a tunnel. */
+export type HostNeed = {
+  kind: "need";
+  what: "host";
+  context: PolicyContext;
+  endpoint: Endpoint;
+  request?: RequestHead;
+};
 export type WorkerNeed = { kind: "need"; what: "worker"; config: string; input: JudgeInput };
 export type ApprovalNeed = { kind: "need"; what: "approval"; key: string; charges: Charge[] } & Judged;
 
 /** Something that takes I/O, time or a person. Once it is met, the attempt is assessed from the top. */
 export type Need =
+  | HostNeed
   | AddressNeed
   | { kind: "need"; what: "body"; part?: keyof Parsed }
   | WorkerNeed
@@ -108,6 +120,8 @@ export interface Findings {
   route?: Route;
   verdict?: Verdict;
 }
+
+export type Identified = Findings & { context: PolicyContext };
 
 export interface Assessment<Outcome> {
   found: Findings;

@@ -3,15 +3,17 @@ import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { StringDecoder } from "node:string_decoder";
 import { PLACEHOLDER } from "../../crds/names.ts";
+import { HOST_ACCESS } from "../../lib/approvals/approval.ts";
 import type { ApprovalRequest, ShownBody } from "../../lib/approvals/request.ts";
 import type { Card } from "../../lib/cards/card.ts";
 import { feed } from "../../lib/digest.ts";
+import { formatEndpoint } from "../../lib/endpoint.ts";
 import type { Header } from "../../lib/http/headers.ts";
 import { formatOrigin, type RequestHead } from "../../lib/http/request.ts";
 import { cardOf } from "../../lib/policy/judge/card-of.ts";
 import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { askedActions, askerOf, digestOf, meaningfulOf, meaningOf } from "../assess/approval.ts";
-import type { Judged } from "../assess/facts.ts";
+import type { HostNeed, Judged } from "../assess/facts.ts";
 import type { Reservation } from "../limits/reservation.ts";
 import type { Call } from "../protocols/protocol.ts";
 import { INLINE } from "../workers/jobs.ts";
@@ -30,6 +32,12 @@ function showBody(body: Buffer, digest: string): ShownBody {
 function showHeader([name, value]: Header): Header {
   const hidden = /^(authorization|cookie)$/i.test(name) && !value.endsWith(PLACEHOLDER);
   return [name, hidden ? `(${value.length} characters, not shown)` : Buffer.from(value, "latin1").toString()];
+}
+
+function showUrl({ origin, target }: RequestHead): string {
+  return (
+    formatOrigin(origin) + target.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`)
+  );
 }
 
 function makeCard(
@@ -56,7 +64,6 @@ export async function approvalRequestOf(
   const body = verdict.summary ?? reservation.decoded;
   const { kind, name, displayName } = verdict.target;
   const { method, headers } = request;
-  const url = formatOrigin(request.origin) + request.target;
   const digest = body?.length ? (await feed(createHash("sha256"), body)).digest("hex") : "";
   return {
     ...askerOf(context, facts.login.sessionTag),
@@ -64,13 +71,41 @@ export async function approvalRequestOf(
     actions: askedActions(verdict, request),
     request: {
       method,
-      url: url.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`),
+      url: showUrl(request),
       headers: headers.map(showHeader),
       body: body?.length ? showBody(body, digest) : undefined,
     },
     card: () => makeCard(workers, reservation, verdict, request, meaningfulOf(headers).map(showHeader), body),
     wholeBody: body && body.length > SHOWN_BYTES ? body : undefined,
     fingerprint: digestOf([meaningOf(request), digest]),
+    calls: [],
+    timeoutSeconds: context.egress.approvals.timeoutSeconds,
+  };
+}
+
+const HOST_NOTES = [
+  "Your answer holds for every request to this host, until the session ends or for eight hours.",
+  "A yes lets the agent send this host whatever it has read. Reading only allows GET and HEAD, whose URLs still reach it.",
+];
+
+/** Equal for all of a session's requests to a host, so that they wait on one card. */
+export function hostRequestOf(
+  { context, endpoint, request }: HostNeed,
+  sessionTag: string | undefined,
+): ApprovalRequest {
+  const { host } = endpoint;
+  const key = digestOf(["host", host]);
+  const action = { id: HOST_ACCESS.all, description: "Reach this host", policy: "ASK", grantable: true } as const;
+  const unseen = request ? [] : ["The gate has not read this connection, so it cannot say what will be sent."];
+  return {
+    ...askerOf(context, sessionTag),
+    target: { kind: "Host", name: host, displayName: host },
+    actions: [{ ...action, rule: context.egress.name, approvers: [], scope: key }],
+    request: request
+      ? { method: request.method, url: showUrl(request), headers: request.headers.map(showHeader) }
+      : { method: "CONNECT", url: `tcp://${formatEndpoint(endpoint)}`, headers: [] },
+    card: async () => ({ sections: [], notes: [...unseen, ...HOST_NOTES], omitted: 0 }),
+    fingerprint: key,
     calls: [],
     timeoutSeconds: context.egress.approvals.timeoutSeconds,
   };

@@ -1,15 +1,17 @@
 import type { Approvals } from "../../lib/approvals/approvals.ts";
+import type { HostAnswers } from "../../lib/approvals/host-answers.ts";
 import type { Answer, ApprovalRequest } from "../../lib/approvals/request.ts";
 import { DatabaseDown } from "../../lib/store/database-down.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
-import type { ApprovalNeed } from "../assess/facts.ts";
+import type { ApprovalNeed, Facts, HostNeed } from "../assess/facts.ts";
+import { refusedHost } from "../assess/route.ts";
 import type { Stop } from "../exchange/refusal.ts";
 import { LEFT, type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Limits } from "../limits/limits.ts";
 import type { Ask, Call, WireProtocol } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Workers } from "../workers/workers.ts";
-import { approvalRequestOf } from "./approval-request.ts";
+import { approvalRequestOf, hostRequestOf } from "./approval-request.ts";
 
 const DECISIONS = { approved: "APPROVED", rejected: "REJECTED", expired: "EXPIRED" } as const;
 
@@ -20,7 +22,7 @@ const NO_DATABASE = refuse(
 );
 
 function refusalOf(answer: Answer, { actions: [action], target }: ApprovalRequest): Stop | undefined {
-  const what = `"${action?.id}" on ${target.displayName}`;
+  const what = target.kind === "Host" ? `Reaching ${target.name}` : `"${action?.id}" on ${target.displayName}`;
   switch (answer.outcome) {
     case "approved":
       return undefined;
@@ -48,6 +50,7 @@ function refusalOf(answer: Answer, { actions: [action], target }: ApprovalReques
 
 export interface Asking {
   approvals: Pick<Approvals, "ask">;
+  answers: Pick<HostAnswers, "load">;
   limits: Limits;
   workers: Workers;
   protocols: WireProtocol[];
@@ -91,4 +94,24 @@ export async function askPerson(asking: Asking, call: Call, need: ApprovalNeed):
   };
   const request = { ...(await approvalRequestOf(asking.workers, call, need)), admit };
   return firstAnswer(asking.protocols, (protocol) => protocol.ask?.(call, need, request, ask)) ?? ask(request);
+}
+
+/** Resolves to nothing once the session has an answer about the host, whatever that is. */
+export async function askAboutHost(
+  asking: Asking,
+  { facts, record }: { facts: Facts<unknown>; record: EgressRecord },
+  signal: AbortSignal,
+  need: HostNeed,
+): Promise<Stop | undefined> {
+  const { host } = need.endpoint;
+  const request = hostRequestOf(need, facts.login.sessionTag);
+  try {
+    if (await asking.answers.load(request, host)) return undefined;
+    const stop = await park(asking, record, signal, request);
+    if (record.decision && (await asking.answers.load(request, host))) return undefined;
+    return stop ?? refusedHost(host, { access: "none", reason: "The answer was revoked." });
+  } catch (error) {
+    if (error instanceof DatabaseDown) return NO_DATABASE;
+    throw error;
+  }
 }

@@ -8,7 +8,7 @@ import { RefusalError, refuse } from "../exchange/refusal.ts";
 import type { Call } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Asking } from "./ask.ts";
-import { askPerson } from "./ask.ts";
+import { askAboutHost, askPerson } from "./ask.ts";
 
 /** Resolves to nothing if the request may be assessed again. */
 export type Meet = (call: Call, need: Need) => Promise<Stop | undefined>;
@@ -35,6 +35,8 @@ export function meetNeeds(resolve: Resolve, renew: Renew, asking: Asking): Meet 
     // A name may point elsewhere after any other wait.
     facts.addresses = undefined;
     switch (need.what) {
+      case "host":
+        return askAboutHost(asking, call, exchange.cancellation.signal, need);
       case "body": {
         const { part } = need;
         return (part && firstAnswer(asking.protocols, (any) => any.readStart?.(call, part))) ?? body.read(exchange);

@@ -7,12 +7,16 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import { assess } from "../assess/assess.ts";
 import { blocked } from "../assess/destination.ts";
-import type { Facts, State, TunnelAttempt, TunnelPlan } from "../assess/facts.ts";
+import type { Facts, HostNeed, State, TunnelAttempt, TunnelPlan } from "../assess/facts.ts";
 import type { Client, ProxyLogin } from "../assess/identity.ts";
 import { noteRead } from "../body/spent-buffers.ts";
 import { join } from "../body/streams.ts";
+import { Cancellation } from "../exchange/cancellation.ts";
 import { refusalFor, upstreamRefusal } from "../exchange/failure.ts";
-import type { Refusal } from "../exchange/refusal.ts";
+import { MAX_HEADER_BYTES } from "../exchange/message.ts";
+import type { Refusal, Stop } from "../exchange/refusal.ts";
+import type { Asking } from "../gate/ask.ts";
+import { askAboutHost } from "../gate/ask.ts";
 import type { Meter } from "../gate/meter.ts";
 import { lookUp } from "../gate/needs.ts";
 import type { ConnectionInfo } from "../gate/pipeline.ts";
@@ -43,6 +47,7 @@ export interface Tunnel {
 export interface Tunnelling extends Serving {
   state: State;
   resolve: Resolve;
+  asking: Asking;
   dialer: Dialer;
   leaves: LeafSource;
   meter: Pick<Meter, "tunnel">;
@@ -57,11 +62,49 @@ function serve(serving: Serving, protocol: "http/1.1" | "h2", socket: Socket, co
   else new Http1Connection(serving, connection, socket);
 }
 
-async function planFor(state: State, resolve: Resolve, facts: Facts<TunnelAttempt>): Promise<TunnelPlan | Refusal> {
-  const { outcome } = assess(state, facts);
-  return outcome.kind === "need"
-    ? ((await lookUp(resolve, facts, outcome)) ?? planFor(state, resolve, facts))
-    : outcome;
+/** Parks a tunnel until a person has answered, its client leaves or a change refuses it. */
+async function awaitAnswer(
+  { state, asking, traffic }: Tunnelling,
+  { socket, client }: Tunnel,
+  waiting: { facts: Facts<TunnelAttempt>; record: EgressRecord },
+  need: HostNeed,
+): Promise<Stop | undefined> {
+  const cancellation = new Cancellation();
+  const unwatch = traffic.watch(client.sandboxUid ?? "", {
+    namespace: waiting.record.namespace,
+    review() {
+      const { outcome } = assess(state, waiting.facts);
+      return outcome.kind === "refusal" ? outcome : undefined;
+    },
+    end: (refusal) => cancellation.announce(refusal),
+  });
+  traffic.enter();
+  const answer = askAboutHost(asking, waiting, cancellation.signal, need).finally(unwatch);
+  // Only reading shows that a client has left.
+  await peek(
+    socket,
+    (early) => early.length > MAX_HEADER_BYTES || undefined,
+    answer.catch(() => {}),
+  );
+  cancellation.announce();
+  const stop = await answer.finally(() => traffic.leave());
+  return cancellation.reason ?? stop;
+}
+
+async function planFor(
+  tunnelling: Tunnelling,
+  tunnel: Tunnel,
+  facts: Facts<TunnelAttempt>,
+  record: EgressRecord,
+): Promise<TunnelPlan | Stop> {
+  for (;;) {
+    const { outcome } = assess(tunnelling.state, facts);
+    if (outcome.kind !== "need") return outcome;
+    const stop = await (outcome.what === "host"
+      ? awaitAnswer(tunnelling, tunnel, { facts, record }, outcome)
+      : lookUp(tunnelling.resolve, facts, outcome));
+    if (stop) return stop;
+  }
 }
 
 /** Joins the two connections, until either ends or the policy no longer allows it. */
@@ -104,12 +147,16 @@ function protocolsFor({ userAgent }: Tunnel): string[] {
 
 /** Returns true if the tunnel was handed to the gate, where each request has a record of its own. */
 async function carry(tunnelling: Tunnelling, tunnel: Tunnel, record: EgressRecord): Promise<Refusal | boolean> {
-  const { state, resolve, limits, dialer, leaves } = tunnelling;
+  const { state, limits, dialer, leaves } = tunnelling;
   const { via, socket, client, login, endpoint } = tunnel;
   const { sandboxUid = "" } = client;
   const facts: Facts<TunnelAttempt> = { attempt: { kind: "tunnel", via, endpoint }, client, login };
-  const plan = await planFor(state, resolve, facts);
+  const plan = await planFor(tunnelling, tunnel, facts, record);
   if (plan.kind === "refusal") return plan;
+  if (plan.kind === "left") {
+    record.reason = "client_left";
+    return false;
+  }
 
   // A tunnel that may be spliced connects first, so that its client learns of an origin that is down.
   let origin: Socket | undefined;

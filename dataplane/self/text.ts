@@ -63,13 +63,15 @@ function credentialLine({ hosts, header, query, body, placeholder, env }: OwnCre
   return `- ${hosts.join(", ")}: ${how}${env ? `; placeholder in ${env}` : ""}`;
 }
 
-function hostName({ host, ports, methods }: SelfView["hosts"][number]): string {
-  const limits = [ports && `port ${ports.join("|")}`, methods?.join("|")].filter(Boolean).join(" ");
+function hostName({ host, ports, methods, policy }: SelfView["hosts"][number]): string {
+  const limits = [ports && `port ${ports.join("|")}`, methods?.join("|"), policy && "if a person allows it"]
+    .filter(Boolean)
+    .join(" ");
   return `${host === "*" ? "any public host" : host}${limits && ` (${limits})`}`;
 }
 
 export function overview(view: SelfView): string {
-  const { namespace, sandbox, user, placeholder, approvals, targets, credentials, hosts } = view;
+  const { namespace, sandbox, user, placeholder, approvals, targets, credentials, hosts, registries } = view;
   const tag = approvals.requireSessionTag ? " It needs your session's tag in X-Tidegate-Session." : "";
   return page([
     "# Tidegate",
@@ -86,6 +88,7 @@ export function overview(view: SelfView): string {
     hosts.length > 0
       ? `Unless the platform denies it, you may reach: ${clipped(hosts.map(hostName), MAX_HOSTS).join(", ")}`
       : "No public host is allowed.",
+    ...labelled("Package registries, for installs only", clipped(registries, MAX_HOSTS)),
   ]);
 }
 

@@ -6,6 +6,7 @@ import type { EntriesOf } from "../../lib/inject/entry.ts";
 import { mayUse } from "../../lib/policy/judge/judge.ts";
 import type { Target } from "../../lib/policy/match/policy-set.ts";
 import { formatUrl } from "../../lib/policy/match/url-pattern.ts";
+import type { AllowConfig } from "../../lib/policy/model/config.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import { checkDestination } from "../assess/destination.ts";
 import type { State } from "../assess/facts.ts";
@@ -44,7 +45,9 @@ export interface SelfView {
   approvals: { timeoutSeconds: number; requireSessionTag: boolean };
   targets: OwnTarget[];
   credentials: OwnCredential[];
-  hosts: { host: string; ports?: number[]; methods?: string[] }[];
+  hosts: Pick<AllowConfig, "host" | "ports" | "methods" | "policy">[];
+  /** Where the sandbox may install packages from. */
+  registries: string[];
 }
 
 /** A change makes a new target or sandbox, so an entry never goes stale, and asking in a loop costs little. */
@@ -90,7 +93,7 @@ function ownCredentials(entriesOf: EntriesOf, { sandbox, policySet, egress }: Po
 }
 
 export function selfView({ tokens, entriesOf }: State, context: PolicyContext): SelfView {
-  const { sandbox, policySet, egress } = context;
+  const { sandbox, policySet, egress, cluster } = context;
   const { timeoutSeconds, requireSessionTag } = egress.approvals;
   const claims = policySet.config.targets.flatMap(({ urls: [url] }) => (url ? policySet.claims(url) : []));
   const targets = [...new Set(claims.map(({ target }) => target))].filter((target) => mayUse(target, sandbox.user));
@@ -102,6 +105,11 @@ export function selfView({ tokens, entriesOf }: State, context: PolicyContext): 
     approvals: { timeoutSeconds, requireSessionTag },
     targets: targets.map((target) => ownTarget(tokens, context, target)),
     credentials: ownCredentials(entriesOf, context),
-    hosts: egress.allow.map(({ host, ports, methods }) => ({ host, ports, methods })),
+    hosts: egress.allow.flatMap(({ host, ports, methods, policy }) =>
+      host ? { host, ports, methods, ...(policy === "ASK" && { policy }) } : [],
+    ),
+    registries: egress.allow.some(({ preset }) => preset === "packages")
+      ? (cluster.registries ?? []).map(formatUrl)
+      : [],
   };
 }

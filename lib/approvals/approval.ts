@@ -1,7 +1,7 @@
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import type { Card } from "../cards/card.ts";
 import type { DecidedVia, Decision } from "../store/tables/approvals.ts";
-import type { ApprovalRequest, AskedAction, ShownRequest } from "./request.ts";
+import type { ApprovalRequest, ApprovalTarget, AskedAction, ShownRequest } from "./request.ts";
 
 export const STATES = ["pending", "approved", "rejected", "expired"] as const;
 export type State = (typeof STATES)[number];
@@ -36,7 +36,7 @@ export interface Approval extends Details {
   consumedAt: string | null;
 }
 
-export function formatTarget({ kind, name }: TargetRef): string {
+export function formatTarget({ kind, name }: ApprovalTarget): string {
   return `${kind}/${name}`;
 }
 
@@ -44,3 +44,10 @@ export function parseTarget(text: string): TargetRef {
   const slash = text.indexOf("/");
   return { kind: text.slice(0, slash) as TargetRef["kind"], name: text.slice(slash + 1) };
 }
+
+/** The one action of a grant on a host. A no is kept as a grant too, so that it is listed and can be revoked. */
+export const HOST_ACCESS = { all: "host.connect", read: "host.read", none: "host.refused" } as const;
+export type HostAccess = keyof typeof HOST_ACCESS;
+
+/** The `reason` of an approval that allows only reading. */
+export const READ_ONLY = "reading only";

@@ -1,22 +1,22 @@
 import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
-import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import { type Database, fromNow, storable } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { announce } from "./announce.ts";
 import { type Approval, parseTarget } from "./approval.ts";
 import { approveCovered, type Condition, inNamespace, type Ruling, recordDecision, withId } from "./record-decision.ts";
+import type { ApprovalTarget } from "./request.ts";
 import { inLiveSession } from "./sessions.ts";
 
 const GRANT_MS = 8 * 60 * 60_000;
-const LIVE = sql<boolean>`(grants.expires_at > now() and ${inLiveSession("grants")})`;
+export const LIVE = sql<boolean>`(grants.expires_at > now() and ${inLiveSession("grants")})`;
 
 /** A grant as the API shows it. */
 export interface Grant {
   id: string;
   user: string | null;
   session: string;
-  target: TargetRef;
+  target: ApprovalTarget;
   actions: string[];
   /** The approval that the grant was made from. */
   approval: string;
@@ -42,16 +42,16 @@ const concerning = (person: string): Condition => sql`${person} in (user_name, g
 export const cursorOf = ({ createdAt, id }: Grant): string => `${Date.parse(createdAt)}_${id}`;
 const PLACE = sql`(floor(extract(epoch from created_at) * 1000)::text || '_' || id) collate "C"`;
 
-/** Approves a grantable approval and, only if that wins, makes a grant. Then approves what else grants cover. */
-export async function approveWithGrant(
+/** Decides a grantable approval and, only if that wins, makes a grant. Then approves what else grants cover. */
+export async function decideWithGrant(
   store: Store,
   namespaceUid: string,
   approval: Approval,
-  by: string,
+  decided: Ruling,
+  actions: string[],
 ): Promise<void> {
   const id = randomUUID();
-  const actions = approval.actions.filter(({ policy }) => policy === "ASK").map((action) => storable(action.id));
-  const ruling: Ruling = { decision: "APPROVED", decided_via: "USER", decided_by: by, grant_id: id };
+  const ruling = { ...decided, grant_id: id };
   const won = await store.db.transaction().execute(async (db) => {
     const [won] = await recordDecision(db, ruling, withId(approval.id));
     if (!won) return undefined;
@@ -59,7 +59,8 @@ export async function approveWithGrant(
       insert into grants
         (id, actions, expires_at, namespace_uid, session, session_key, user_name, target, scopes, approval_id, granted_by)
       select ${id}, ${[...new Set(actions)]}::text[], ${fromNow(GRANT_MS)},
-        namespace_uid, session, session_key, user_name, target, scopes, id, decided_by
+        namespace_uid, session, session_key, user_name, target,
+        case when decision = 'APPROVED' then scopes else '{}' end, id, decided_by
       from approvals where id = ${approval.id}`.execute(db);
     return won;
   });

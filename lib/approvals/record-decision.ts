@@ -12,6 +12,7 @@ export interface Ruling {
   decided_via: DecidedVia | Expression<DecidedVia>;
   decided_by?: string | Expression<string>;
   reason?: string;
+  consumed_at?: Expression<Date>;
   grant_id?: string | Expression<string>;
 }
 

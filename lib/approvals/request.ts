@@ -13,9 +13,12 @@ export interface Asker {
   sessionTag?: string;
 }
 
+/** What an approval or a grant is about: a target, or a host that an EgressPolicy asks about. */
+export type ApprovalTarget = TargetRef | { kind: "Host"; name: string };
+
 /** A request that needs a person. */
 export interface ApprovalRequest extends Asker {
-  target: TargetRef & { displayName: string };
+  target: ApprovalTarget & { displayName: string };
   /** Strictest first; at least one is ASK and none is DENY. */
   actions: AskedAction[];
   request: ShownRequest;

@@ -129,6 +129,8 @@ export class Wait {
       await this.#consume(approval);
       return { outcome: "rejected", approval, reason: progress.reason ?? undefined };
     }
+    // The answer about a host is its grant, which serves every request that waits.
+    if (entry.asked.target.kind === "Host") return { outcome: "approved", approval };
     if (this.#receipt && progress.calls.includes(this.#receipt)) return { outcome: "approved", approval };
     if (progress.unconsumed) return (await this.#consume(approval)) ? { outcome: "approved", approval } : undefined;
     return outOfTime(progress) ? { outcome: "expired", approval } : this.#askAnew(approval, entry);

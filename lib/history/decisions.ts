@@ -1,11 +1,13 @@
 // Decisions are counted from the approvals themselves: one that is made after its client has left is in no request's record.
 import { sql } from "kysely";
 import type { Details } from "../approvals/approval.ts";
+import { parseTarget, READ_ONLY } from "../approvals/approval.ts";
+import type { ApprovalTarget } from "../approvals/request.ts";
 import { auditText } from "../audit/rows.ts";
 import type { Row } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
-import { addTallies, type Count, TallySheet } from "./tallies.ts";
+import { ANSWERED, ANSWERED_READ, addTallies, type Count, TallySheet } from "./tallies.ts";
 
 const BATCH_ROWS = 200;
 
@@ -26,6 +28,13 @@ function askedActions(keyring: Keyring, { id, details, action }: Decided): strin
   }
 }
 
+function placesOf(keyring: Keyring, row: Decided): [scope: string, name: string][] {
+  const { kind, name } = parseTarget(row.target) as ApprovalTarget;
+  if (kind === "Host")
+    return [[row.decision === "APPROVED" && row.reason === READ_ONLY ? ANSWERED_READ : ANSWERED, name]];
+  return [...new Set(askedActions(keyring, row).map(auditText))].map((action) => [row.target, action]);
+}
+
 /** Counts each decided approval once, in one namespace or in all. Call it before reading tallies or deleting approvals. */
 export async function tallyDecisions({ db, keyring }: Store, namespaceUid?: string): Promise<void> {
   const within = namespaceUid === undefined ? sql`true` : sql`namespace_uid = ${namespaceUid}`;
@@ -37,8 +46,8 @@ export async function tallyDecisions({ db, keyring }: Store, namespaceUid?: stri
         returning *`.execute(tx);
       const sheet = new TallySheet();
       for (const row of rows)
-        for (const action of new Set(askedActions(keyring, row).map(auditText)))
-          sheet.row(row.namespace_uid, row.target, action, row.decided_at)[countOf(row)]++;
+        for (const [scope, name] of placesOf(keyring, row))
+          sheet.row(row.namespace_uid, scope, name, row.decided_at)[countOf(row)]++;
       await addTallies(tx, sheet.rows());
       return rows.length;
     });

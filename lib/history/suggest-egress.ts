@@ -1,21 +1,26 @@
-// From the hosts that were reached to an allow list. It only ever narrows what the namespace's sandboxes may reach.
+// From the hosts that were reached to an allow list. It allows nothing that a rule or a person has not allowed.
 import type { AllowRule, EgressPolicySpec, InternalEntry } from "../../crds/egress-policy.ts";
 import { parseAuthority } from "../destination/host.ts";
 import { possiblePolicies } from "../policy/compile/reachability.ts";
+import type { PresetScope } from "../policy/judge/presets.ts";
+import { presetsAt } from "../policy/judge/presets.ts";
 import { matchEgress } from "../policy/match/egress.ts";
-import type { ClusterConfig, EgressConfig, Tenant } from "../policy/model/config.ts";
+import { openPolicySet } from "../policy/match/policy-set.ts";
+import type { AllowConfig, ClusterConfig, NamespaceConfig } from "../policy/model/config.ts";
 import { type Evidence, evidenceOf, unusedName } from "./suggestion.ts";
-import { BLOCKED, type Tally } from "./tallies.ts";
+import { ANSWERED, ANSWERED_READ, BLOCKED, OVERFLOW, REACHED, type Tally } from "./tallies.ts";
 
 const MAX_ALLOW = 1024;
 const MAX_INTERNAL = 256;
 const LOWEST = -(2 ** 31);
 
 export interface HostSuggestion {
-  /** HOST:PORT. */
+  /** HOST:PORT, or only the host where people were asked about it. */
   destination: string;
   /** Empty, with no `internal`, where nothing is proposed. */
-  allow: (Pick<AllowRule, "host"> & Partial<AllowRule>)[];
+  allow: Partial<AllowRule>[];
+  /** Set if people have refused the host. */
+  deny?: string;
   internal?: InternalEntry;
   why?: string;
   evidence: Evidence;
@@ -29,32 +34,85 @@ export interface EgressSuggestion {
   takesOver: boolean;
   settings: Pick<EgressPolicySpec, "priority" | "podSelector" | "socks5" | "trustCA" | "approvals">;
   hosts: HostSuggestion[];
+  /** The presets and ASK rules of the policy that it replaces. */
+  kept: Partial<AllowRule>[];
 }
 
-function propose(egress: EgressConfig, { scope, name }: Tally): Omit<HostSuggestion, "destination" | "evidence"> {
-  const endpoint = parseAuthority(name);
-  if (!endpoint) return { allow: [], why: "these are further hosts, for which there was no room" };
-  if (scope === BLOCKED) return { allow: [], why: "these attempts were blocked" };
-  const egressMatch = matchEgress(egress, endpoint);
-  if (egressMatch.kind === "excluded") return { allow: [], why: `${egress.name} does not allow it now` };
-  const allow = egressMatch.rules.map(({ methods, intercept, tcp, secret }) => ({
-    host: endpoint.host,
-    ports: [endpoint.port],
+type Proposal = Omit<HostSuggestion, "destination" | "evidence">;
+
+const none = (why: string): Proposal => ({ allow: [], why });
+
+function written({ host, ports, policy, methods, intercept, tcp, secret }: AllowConfig): Partial<AllowRule> {
+  return {
+    host,
+    ...(ports && { ports }),
+    ...(policy === "ASK" && { policy }),
     ...(methods && { methods }),
     ...(secret ? { intercept: "Always" as const } : intercept !== "Inject" && { intercept }),
     ...(tcp && { tcp }),
-  }));
-  // The Secret is the platform's, and a tenant's auditor may read this.
-  const why = egressMatch.rules.some(({ secret }) => secret) ? `copy its secret from ${egress.name}` : undefined;
-  return { allow, internal: egressMatch.internal, why };
+  };
 }
 
-export function suggestEgress(cluster: ClusterConfig, tenant: Tenant, tallies: Tally[]): EgressSuggestion | null {
+/** The strictest answer about a host decides. */
+function fromAnswers(scope: PresetScope, tally: Tally, all: Tally[]): Proposal {
+  const { egress } = scope;
+  const { name: host } = tally;
+  const [full, read] = [ANSWERED, ANSWERED_READ].map((any) =>
+    all.find((one) => one.scope === any && one.name === host),
+  );
+  const ports = egress.allow.flatMap((rule) => rule.ports ?? []);
+  const matches = [...new Set([443, ...ports])].map((port) => matchEgress(egress, { host, port }));
+  const rules = [...new Set(matches.flatMap((match) => (match.kind === "admitted" ? match.rules : [])))];
+  if (!rules.some(({ policy }) => policy === "ASK")) return none(`${egress.name} does not ask about it now`);
+  if (full?.rejected) {
+    if (tally !== full) return none("it has also been rejected");
+    const covered = presetsAt(scope, { host, port: 443 }).length > 0;
+    return covered ? none("to deny it would end what a preset allows there") : { allow: [], deny: host };
+  }
+  if (read && tally !== read) return none("it has also been allowed for reading only");
+  if (tally.approved === 0) return none("nobody has answered");
+  if (read && !egress.trustCA) return none("reading only needs interception");
+  const allow = rules.flatMap((rule): AllowConfig | [] => {
+    if (rule.policy !== "ASK" || !read) return { ...rule, host, policy: "ALWAYS" };
+    const methods = ["GET", "HEAD"].filter((method) => rule.methods?.includes(method) ?? true);
+    return methods.length > 0 ? { ...rule, host, policy: "ALWAYS", methods, intercept: "Always", tcp: false } : [];
+  });
+  return { allow: allow.map(written), why: `NEW: people have allowed it${read ? " for reading only" : ""}` };
+}
+
+function propose(scope: PresetScope, tally: Tally, all: Tally[]): Proposal {
+  const { egress } = scope;
+  if (tally.name === OVERFLOW) return none("these are further hosts, for which there was no room");
+  if (tally.scope === BLOCKED) return none("these attempts were blocked");
+  const endpoint = parseAuthority(tally.name);
+  if (tally.scope !== REACHED || !endpoint) return fromAnswers(scope, tally, all);
+  const egressMatch = matchEgress(egress, endpoint, presetsAt(scope, endpoint));
+  if (egressMatch.kind === "excluded") return none(`${egress.name} does not allow it now`);
+  const { rules, internal } = egressMatch;
+  if (rules.every(({ policy }) => policy === "ASK")) return none("a preset or a person's answer let it through");
+  const allow = rules.map((rule) => written({ ...rule, host: endpoint.host, ports: [endpoint.port] }));
+  // The Secret is the platform's, and a tenant's auditor may read this.
+  return {
+    allow,
+    internal,
+    why: rules.some(({ secret }) => secret) ? `copy its secret from ${egress.name}` : undefined,
+  };
+}
+
+export function suggestEgress(
+  cluster: ClusterConfig,
+  tenant: NamespaceConfig,
+  tallies: Tally[],
+): EgressSuggestion | null {
   const [egress, previous] = possiblePolicies(cluster, tenant).toReversed();
   if (!egress) return null;
-  const room = { allow: MAX_ALLOW, internal: MAX_INTERNAL };
+  const scope = { cluster, egress, policySet: openPolicySet(tenant) };
+  const kept = egress.allow.flatMap((rule) =>
+    rule.preset ? { preset: rule.preset } : rule.policy === "ASK" ? written(rule) : [],
+  );
+  const room = { allow: MAX_ALLOW - kept.length, internal: MAX_INTERNAL };
   const hosts = tallies.map((tally): HostSuggestion => {
-    const proposal = propose(egress, tally);
+    const proposal = propose(scope, tally, tallies);
     room.allow -= proposal.allow.length;
     room.internal -= Number(proposal.internal !== undefined);
     const fits = proposal.allow.length === 0 || (room.allow >= 0 && (!proposal.internal || room.internal >= 0));
@@ -72,5 +130,6 @@ export function suggestEgress(cluster: ClusterConfig, tenant: Tenant, tallies: T
     takesOver,
     settings: { priority, podSelector, socks5, trustCA, approvals },
     hosts,
+    kept,
   };
 }

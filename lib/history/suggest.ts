@@ -2,7 +2,7 @@ import { formatTarget } from "../approvals/approval.ts";
 import type { ClusterConfig, NamespaceConfig } from "../policy/model/config.ts";
 import { type PolicySuggestion, suggestPolicy } from "./suggest-actions.ts";
 import { type EgressSuggestion, suggestEgress } from "./suggest-egress.ts";
-import { BLOCKED, REACHED, type Tally } from "./tallies.ts";
+import { ANSWERED, ANSWERED_READ, BLOCKED, REACHED, type Tally } from "./tallies.ts";
 
 export interface Suggestions {
   namespace: string;
@@ -22,7 +22,7 @@ export function suggest(
     const own = within(formatTarget(target));
     return own.length > 0 ? suggestPolicy(target, own, threshold) : [];
   });
-  const hosts = [...within(REACHED), ...within(BLOCKED)];
+  const hosts = [ANSWERED, ANSWERED_READ, REACHED, BLOCKED].flatMap(within);
   return {
     namespace: config.name,
     policies,

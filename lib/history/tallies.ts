@@ -6,6 +6,9 @@ import type { Database } from "../store/database.ts";
 /** The scopes whose names are HOST:PORT. Any other scope is a target, "Kind/name", and its names are actions. */
 export const REACHED = "reached";
 export const BLOCKED = "blocked";
+/** The scopes whose names are hosts that people were asked about. The second has each yes for reading only. */
+export const ANSWERED = "answered";
+export const ANSWERED_READ = "answered-read";
 
 /** A sandbox chooses hosts and tool names. Once a scope has this many, each new one counts under OVERFLOW. */
 export const MAX_NAMES = 1000;
@@ -100,5 +103,7 @@ export async function readTallies(db: Database, namespaceUid: string): Promise<T
 
 /** Hosts that are no longer used make room. Actions stay, so that a refusal is never forgotten. */
 export async function pruneTallies(db: Database, cutoff: Date): Promise<void> {
-  await sql`delete from tallies where scope in (${REACHED}, ${BLOCKED}) and last_at < ${cutoff}`.execute(db);
+  await sql`delete from tallies where scope in (${REACHED}, ${BLOCKED}, ${ANSWERED}, ${ANSWERED_READ}) and last_at < ${cutoff}`.execute(
+    db,
+  );
 }

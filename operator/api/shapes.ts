@@ -21,6 +21,7 @@ export function shape(required: Record<string, object>, optional: Record<string,
 export const pageOf = (item: object): object => shape({ items: listOf(item), next: orNull(STRING) });
 
 export const TARGET_REF = { kind: { enum: ["ExternalApp", "MCPServer"] }, name: STRING };
+const APPROVAL_TARGET = { kind: { enum: [...TARGET_REF.kind.enum, "Host"] }, name: STRING };
 export const APPROVERS = shape({}, { users: listOf(STRING), groups: listOf(STRING) });
 
 const DECISION = { enum: ["APPROVED", "REJECTED", "EXPIRED"] };
@@ -44,7 +45,7 @@ export const APPROVAL = shape({
   sandbox: STRING,
   user: orNull(STRING),
   session: STRING,
-  target: shape({ ...TARGET_REF, displayName: STRING }),
+  target: shape({ ...APPROVAL_TARGET, displayName: STRING }),
   actions: listOf(
     shape(
       { id: STRING, policy: POLICY, rule: STRING, approvers: listOf(APPROVERS), grantable: BOOLEAN },
@@ -89,7 +90,7 @@ export const GRANT = shape({
   id: STRING,
   user: orNull(STRING),
   session: STRING,
-  target: shape(TARGET_REF),
+  target: shape(APPROVAL_TARGET),
   actions: listOf(STRING),
   approval: STRING,
   grantedBy: STRING,

@@ -67,6 +67,7 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
     event.preventDefault();
     submit("decision", { decision: "REJECTED", reason: reason.current?.value.trim() || undefined });
   }
+  const isHost = approval.target.kind === "Host";
   const button = { type: "button", disabled: !armed || busy } as const;
   return (
     <form class="decision" onSubmit={reject}>
@@ -83,7 +84,17 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
         </button>
       </div>
       <div class="yes">
-        {approval.grantable && !obstacle("session-grant") && (
+        {isHost && (
+          <button
+            {...button}
+            ref={forSession}
+            title="Allows GET and HEAD at this host for the session"
+            onClick={single(() => submit("decision", { decision: "APPROVED", readOnly: true }))}
+          >
+            Allow reading only <kbd data-key="S" />
+          </button>
+        )}
+        {!isHost && approval.grantable && !obstacle("session-grant") && (
           <button
             {...button}
             ref={forSession}
@@ -99,7 +110,7 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
           class="primary"
           onClick={single(() => submit("decision", { decision: "APPROVED" }))}
         >
-          Approve <kbd data-key="A" />
+          {isHost ? "Allow for the session" : "Approve"} <kbd data-key="A" />
         </button>
       </div>
       <Problem error={error} />

@@ -19,7 +19,7 @@ export function Grants({ namespace }: PageProps): VNode {
     <Loaded of={grants} empty={empty}>
       {(items) => (
         <div class="panel">
-          <Table columns={["Allowed without asking", "For", "Granted", "Ends within", ""]}>
+          <Table columns={["Decided without asking", "For", "Granted", "Ends within", ""]}>
             {items.map((grant) => (
               <Row key={grant.id} namespace={namespace} grant={grant} />
             ))}

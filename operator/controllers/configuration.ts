@@ -16,7 +16,7 @@ import {
   TOO_LARGE,
 } from "../../lib/policy/compile/closed.ts";
 import { compileCluster } from "../../lib/policy/compile/cluster.ts";
-import type { ClusterConfig, NamespaceConfig } from "../../lib/policy/model/config.ts";
+import type { ClusterConfig, NamespaceConfig, UrlPattern } from "../../lib/policy/model/config.ts";
 import type { Finding, Problem } from "../../lib/policy/model/problem.ts";
 import type { Compiler } from "../compiler/compiler.ts";
 import { watchClusterRanges } from "./cluster-ranges.ts";
@@ -55,6 +55,7 @@ export interface ConfigurationOptions {
   namespace: string;
   namespaceSelector: string;
   internalCidrs: string[];
+  registries?: UrlPattern[];
   ownHosts?: string[];
   tenants: Tenants;
   compiler: Compiler;
@@ -143,7 +144,7 @@ export function startConfiguration(kube: Kube, options: ConfigurationOptions): (
   }
 
   async function passOverCluster(): Promise<Pass> {
-    const known = { internalCidrs, ownHosts, clusterCidrs: ranges.all() };
+    const known = { internalCidrs, ownHosts, registries: options.registries, clusterCidrs: ranges.all() };
     async function read(): Promise<Source<ClusterConfig>> {
       const [policies, secrets] = await Promise.all([
         client.list<EgressPolicy>(collectionOf("EgressPolicy")),

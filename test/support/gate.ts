@@ -75,8 +75,14 @@ export const crm = (rules, spec = {}) => [
   ...(rules ? [policy(rules, { targetRef: { kind: "MCPServer", name: "crm" } }, "crm")] : []),
 ];
 
-export function compile(resources, options = {}) {
-  const text = resources.map((any) => JSON.stringify(any)).join("\n---\n");
+/** Most tests are not about hosts, so they get a policy that allows all, unless they ask for the `assumed` one. */
+export const withEgress = (resources) =>
+  resources.some(({ kind }) => kind === "EgressPolicy")
+    ? resources
+    : [...resources, egress({ allow: [{ host: "*" }] })];
+
+export function compile(resources, { assumed = false, ...options } = {}) {
+  const text = (assumed ? resources : withEgress(resources)).map((any) => JSON.stringify(any)).join("\n---\n");
   const manifests = parseManifests(text ? [{ name: "test.yaml", text }] : []);
   if (manifests.errors.length > 0) throw new Error(JSON.stringify(manifests.errors, null, 2));
   return compileManifests(manifests, { namespaces: ["team-a", "team-b"], ...options });

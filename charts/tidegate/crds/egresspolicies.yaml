@@ -153,18 +153,30 @@ spec:
                     maxLength: 253
                   maxItems: 4096
                 allow:
-                  description: The rules with the most specific host decide. What is not listed is refused.
+                  description: What no preset covers, the rules with the most specific host decide. What is not listed is refused.
                   type: array
                   items:
                     type: object
-                    required:
-                      - host
                     properties:
                       host:
                         description: An exact host, *.suffix or *.
                         type: string
                         minLength: 1
                         maxLength: 253
+                      preset:
+                        description: In place of a host. apps is the URLs of the namespace's apps and MCP servers, and reading from their
+                          providers' download hosts. packages is reading from the package registries.
+                        type: string
+                        enum:
+                          - apps
+                          - packages
+                      policy:
+                        description: With ASK, a person decides once for each host and session.
+                        type: string
+                        enum:
+                          - ALWAYS
+                          - ASK
+                        default: ALWAYS
                       ports:
                         description: The ports that are allowed; all if absent.
                         type: array
@@ -235,9 +247,14 @@ spec:
                         type: boolean
                         default: false
                     x-kubernetes-validations:
+                      - rule: has(self.host) != has(self.preset)
+                        message: write a host or a preset, and not both
+                      - rule: "!has(self.preset) || !(has(self.ports) || has(self.methods) || has(self.secret) || self.tcp || self.intercept !=
+                          'Inject' || self.policy != 'ALWAYS')"
+                        message: a preset takes no other field; add a rule with a host for those
                       - rule: "!has(self.secret) || self.intercept != 'Never'"
                         message: "a secret needs interception; remove intercept: Never"
-                      - rule: "!has(self.secret) || self.host != '*'"
+                      - rule: "!has(self.secret) || !has(self.host) || self.host != '*'"
                         message: a secret on host "*" would be sent to every host; name the host
                       - rule: "!self.tcp || has(self.ports)"
                         message: a tcp rule needs ports

@@ -7,5 +7,8 @@ metadata:
 spec:
   priority: -2147483648
   allow:
+    - preset: apps
+    - preset: packages
     - host: "*"
+      policy: ASK
 {{- end }}

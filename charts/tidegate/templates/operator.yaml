@@ -28,6 +28,9 @@
 {{- range .Values.seedApps }}
 {{- $args = append $args (printf "--seed-app=%s" .) }}
 {{- end }}
+{{- range .Values.packageRegistries }}
+{{- $args = append $args (printf "--registry=%s" .) }}
+{{- end }}
 {{- range .Values.internalCidrs }}
 {{- $args = append $args (printf "--internal-cidr=%s" .) }}
 {{- end }}

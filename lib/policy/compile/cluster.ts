@@ -2,6 +2,7 @@ import type { EgressPolicy, RuleSecret } from "../../../crds/egress-policy.ts";
 import { isCidr } from "../../destination/cidr.ts";
 import { canonicalPattern } from "../../destination/host.ts";
 import { isFieldValue } from "../../http/headers.ts";
+import type { UrlPattern } from "../model/config.ts";
 import {
   type ClusterConfig,
   CONFIG_VERSION,
@@ -23,6 +24,8 @@ export interface ClusterInput {
   secrets: Secrets;
   /** Named by the platform. */
   internalCidrs: string[];
+  /** What the preset `packages` covers. */
+  registries?: UrlPattern[];
   /** Discovered: pod, Service and node ranges or addresses. */
   clusterCidrs?: string[];
   /** The names of Tidegate's API and console. Every policy denies them, and `deny` beats `internal`. */
@@ -83,7 +86,7 @@ function compileEgress({ metadata, spec }: EgressPolicy, secrets: Secrets, repor
     deny: (spec.deny ?? []).map((host, index) => pattern(host, "deny", index)),
     allow: (spec.allow ?? []).map(({ host, secret, ...rule }, index) => ({
       ...rule,
-      host: pattern(host, "allow", index, "host"),
+      host: host === undefined ? "" : pattern(host, "allow", index, "host"),
       secret: secret && compileSecret(secret, ["spec", "allow", index, "secret"], secrets, report),
     })),
     internal: (spec.internal ?? []).map(({ host, port, tls }, index) => ({
@@ -110,7 +113,7 @@ const closed = (policy: EgressConfig, why: string): EgressConfig => ({
 
 export function compileCluster(input: ClusterInput): { config: ClusterConfig; problems: Problem[] } {
   const problems: Problem[] = [];
-  let room = MAX_CONFIG_BYTES - JSON.stringify([input.internalCidrs, input.clusterCidrs]).length;
+  let room = MAX_CONFIG_BYTES - JSON.stringify([input.internalCidrs, input.clusterCidrs, input.registries]).length;
   const policies = byName(input.policies).sort((one, other) => other.spec.priority - one.spec.priority);
   const egressPolicies = policies.map((policy) => {
     const earlier = problems.length;
@@ -129,6 +132,8 @@ export function compileCluster(input: ClusterInput): { config: ClusterConfig; pr
   });
   const config = {
     version: CONFIG_VERSION,
+    needsVersion: egressPolicies.some(({ allow }) => allow.some(({ policy }) => policy === "ASK")) ? 2 : undefined,
+    registries: input.registries,
     egressPolicies,
     internalCidrs: [...new Set(input.internalCidrs)].sort(),
     clusterCidrs: [...new Set(input.clusterCidrs)].sort(),

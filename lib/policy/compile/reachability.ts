@@ -5,7 +5,11 @@ import type { ClusterConfig, EgressConfig, TargetConfig, Tenant, UrlPattern } fr
 import { selects } from "../model/selector.ts";
 
 function obstacle(egress: EgressConfig, tenant: Tenant, target: TargetConfig, url: UrlPattern): string | undefined {
-  const egressMatch = matchEgress(egress, url);
+  const egressMatch = matchEgress(
+    egress,
+    url,
+    egress.allow.filter(({ preset }) => preset === "apps"),
+  );
   if (egressMatch.kind === "excluded") return "does not allow it";
   if (!mayIntercept(egress, egressMatch)) return "never intercepts it";
   const isPrivate = serviceOf(url.host) !== undefined || (isIP(url.host) !== 0 && reachOf(url.host) !== "global");

@@ -20,7 +20,7 @@ export interface Owned {
 // IIS and several PHP frameworks route by these headers instead of the request line.
 const PATH_OVERRIDE = /^x[-_](original|rewrite)[-_]ur[il]$/i;
 
-function pathsOf({ target, headers }: RequestHead): string[] {
+export function pathsOf({ target, headers }: RequestHead): string[] {
   const paths = [splitTarget(target).path];
   for (const [name, value] of headers) {
     if (PATH_OVERRIDE.test(name)) paths.push(splitTarget(value.replace(/^(\w+:\/\/[^/]*)?\/?/, "/")).path);

@@ -19,6 +19,8 @@ export interface EgressMatch {
   kind: "admitted";
   /** The rules that decide, all for the same host pattern. */
   rules: AllowConfig[];
+  /** The presets that cover some requests to it. */
+  presets: AllowConfig[];
   internal?: EgressConfig["internal"][number];
 }
 
@@ -28,7 +30,11 @@ export interface Exclusion {
 }
 
 /** The rules with the most specific host decide, and a less specific rule never makes up for them. */
-export function matchEgress(egress: EgressConfig, { host, port }: Endpoint): EgressMatch | Exclusion {
+export function matchEgress(
+  egress: EgressConfig,
+  { host, port }: Endpoint,
+  presets: AllowConfig[] = [],
+): EgressMatch | Exclusion {
   if (egress.closed) return { kind: "excluded", reason: "egress_policy_invalid" };
   if (egress.deny.some((pattern) => hostMatches(pattern, host))) return { kind: "excluded", reason: "host_denied" };
   const matching = egress.allow.filter((rule) => hostMatches(rule.host, host));
@@ -36,9 +42,9 @@ export function matchEgress(egress: EgressConfig, { host, port }: Endpoint): Egr
   const rules = matching.filter((rule) => specificity(rule.host) === best && (rule.ports?.includes(port) ?? true));
   const internal = egress.internal.find((entry) => entry.host === host && entry.port === port);
   if (internal && rules[0]?.host !== host) {
-    return { kind: "admitted", rules: [{ host, intercept: "Inject", tcp: false }], internal };
+    return { kind: "admitted", rules: [{ host, intercept: "Inject", tcp: false }], presets, internal };
   }
-  if (rules.length > 0) return { kind: "admitted", rules, internal };
+  if (rules.length + presets.length > 0) return { kind: "admitted", rules, presets, internal };
   return { kind: "excluded", reason: matching.length > 0 ? "port_not_allowed" : "host_not_allowed" };
 }
 
@@ -47,8 +53,8 @@ export function ruleFor({ rules }: EgressMatch, method: string): AllowConfig | u
   return rules.find((rule) => rule.methods?.includes(method) ?? true);
 }
 
-export function mayIntercept(egress: EgressConfig, { rules }: EgressMatch): boolean {
-  return egress.trustCA && rules.some((rule) => rule.intercept !== "Never");
+export function mayIntercept(egress: EgressConfig, { rules, presets }: EgressMatch): boolean {
+  return egress.trustCA && (presets.length > 0 || rules.some((rule) => rule.intercept !== "Never"));
 }
 
 /** The Service that a cluster DNS name stands for. */

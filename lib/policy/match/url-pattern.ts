@@ -64,3 +64,9 @@ export function overlaps({ segments, rest }: PathRoute, url: UrlPattern): boolea
 export function lengthOf({ path, prefix }: UrlPattern): number {
   return path.length * 2 + (prefix ? 0 : 3);
 }
+
+/** Takes a registry's URL as its clients are given it. Returns what is wrong instead, if it is none. */
+export function parseRegistry(text: string): UrlPattern | string {
+  // A Python index keeps its files beside /simple.
+  return parseUrl(`${text.replace(/\/?\*?$/, "").replace(/\/\+?simple$/, "")}/*`);
+}

@@ -1,12 +1,12 @@
 // Compiled configuration: plain JSON, written by the compiler and read by the data plane.
 import type { LabelSelector, Policy } from "../../../crds/common.ts";
-import type { ApprovalSettings, InternalEntry } from "../../../crds/egress-policy.ts";
+import type { AllowRule, ApprovalSettings, InternalEntry } from "../../../crds/egress-policy.ts";
 import type { Action, Matching } from "../../../crds/external-app.ts";
 import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
 import type { CredentialConfig, Fields } from "./credential-config.ts";
 
 /** A data plane serves its own version and the two next to it; see `configIn`. */
-export const CONFIG_VERSION = 1;
+export const CONFIG_VERSION = 2;
 
 /** A Secret holds 1 MiB. A namespace that compiles to more than this is closed. */
 export const MAX_CONFIG_BYTES = 900 * 1024;
@@ -67,6 +67,10 @@ export interface PolicyConfig {
 
 export interface ClusterConfig {
   version: number;
+  /** The first version that overlooks none of its restrictions. */
+  needsVersion?: number;
+  /** What the preset `packages` covers. */
+  registries?: UrlPattern[];
   /** In the order in which they are tried. */
   egressPolicies: EgressConfig[];
   /** Ranges that count as internal although their addresses may be global. */
@@ -95,8 +99,10 @@ export interface EgressConfig {
   approvals: ApprovalSettings;
 }
 
-export interface AllowConfig {
+export interface AllowConfig extends Pick<AllowRule, "preset"> {
+  /** Empty in a preset. */
   host: string;
+  policy?: AllowRule["policy"];
   ports?: number[];
   methods?: string[];
   intercept: "Inject" | "Always" | "Never";

@@ -7,7 +7,7 @@ import { type ApprovalFilter, getApproval, listApprovals } from "../../../lib/ap
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
 import { LIMIT, object, parseLimit, TEXT } from "../schema.ts";
-import { APPROVAL, pageOf } from "../shapes.ts";
+import { APPROVAL, BOOLEAN, pageOf } from "../shapes.ts";
 
 type ById = { Params: { id: string } };
 
@@ -21,7 +21,9 @@ const LIST_QUERY = object({
   cursor: TEXT,
 });
 
-const DECISION = object({ decision: { enum: ["APPROVED", "REJECTED"] }, reason: TEXT }, ["decision"]);
+const DECISION = object({ decision: { enum: ["APPROVED", "REJECTED"] }, reason: TEXT, readOnly: BOOLEAN }, [
+  "decision",
+]);
 
 const READ = { permission: { verb: "get", resource: "approvals" }, personal: true } as const;
 const response = { 200: APPROVAL };
@@ -104,6 +106,8 @@ async function submit(store: Store, request: FastifyRequest<ById>, choice: Choic
       const names = describeApprovers(result.approvers) || "an approver of the namespace";
       throw new ApiError("not_approver", `Only ${names} may decide this approval, and you are ${caller.name}.`);
     }
+    case "not_a_host":
+      throw new ApiError("bad_request", "readOnly is only for approving a host. Nothing was decided.");
     case "not_grantable":
       throw new ApiError(
         "not_grantable",

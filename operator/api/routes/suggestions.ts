@@ -20,7 +20,7 @@ const ofEgressPolicy = (what: string): object => ({ type: "object", description:
 const ACTION = shape({ action: STRING, policy: orNull(POLICY), why: STRING, evidence });
 const HOST = shape(
   { destination: STRING, allow: listOf(ofEgressPolicy("An allow rule")), evidence },
-  { internal: ofEgressPolicy("An internal entry"), why: STRING },
+  { internal: ofEgressPolicy("An internal entry"), deny: STRING, why: STRING },
 );
 const SUGGESTIONS = shape({
   namespace: STRING,
@@ -32,6 +32,7 @@ const SUGGESTIONS = shape({
       takesOver: BOOLEAN,
       settings: ofEgressPolicy("The other fields of the spec"),
       hosts: listOf(HOST),
+      kept: listOf(ofEgressPolicy("An allow rule")),
     }),
   ),
 });

@@ -5,6 +5,7 @@ import { explanationOf } from "../../../cli/explain/explanation.ts";
 import { realise } from "../../../cli/explain/sample.ts";
 import { tracer } from "../../../cli/explain/trace.ts";
 import { parseManifests } from "../../../cli/manifests/load.ts";
+import { parseRegistry } from "../../../lib/policy/match/url-pattern.ts";
 import { send } from "../../support/client.ts";
 import { holds, mostly, oneOf } from "../../support/fuzz.ts";
 import { crm, egress, policy, shop, startGate } from "../../support/gate.ts";
@@ -12,6 +13,8 @@ import { startOrigin } from "../../support/origin.ts";
 import { echoing, openWebSocket } from "../../support/web-socket.ts";
 
 const HOSTS = ["api.shop.test", "mcp.crm.test", "a.test", "b.test"];
+const PRESETS = [{ preset: "apps" }, { preset: "packages" }];
+const registries = [parseRegistry("https://b.test/")];
 const POLICIES = oneOf("ALWAYS", "ASK", "DENY");
 const ACTIONS = [
   ...shop()[1].spec.actions,
@@ -24,6 +27,7 @@ const allowRule = fc.record({
   ports: mostly([80, 443], [443], [80]),
   methods: mostly(undefined, ["GET"], ["POST"]),
   intercept: mostly(undefined, "Always", "Never"),
+  policy: mostly(undefined, "ASK"),
 });
 const rule = fc.record({
   action: oneOf("*", "orders.*", "files", "push", "star", "unspecified"),
@@ -34,7 +38,7 @@ const rule = fc.record({
 const worlds = fc
   .record({
     allow: fc.array(allowRule, { maxLength: 2 }),
-    rest: mostly([{ host: "*", ports: [80, 443] }], []),
+    rest: mostly([{ host: "*", ports: [80, 443] }], [], PRESETS, [...PRESETS, { host: "*", policy: "ASK" }]),
     deny: mostly([], ["b.test"], ["*.shop.test"]),
     trustCA: mostly(true, false),
     rules: fc.array(rule, { minLength: 1, maxLength: 3 }),
@@ -87,7 +91,7 @@ async function setUp() {
   for (const origin of [secure, plain]) echoing(origin);
   const approvals = { ask: async () => ({ outcome: "rejected", approval: "" }), expireParked: async () => {} };
   const dns = { localhost: ["127.0.0.1"], "db.team-a.svc": ["10.0.0.8"] };
-  const gate = await startGate([], { connectTo, dns, approvals });
+  const gate = await startGate([], { connectTo, dns, approvals, registries });
   /** Puts the gate in a world, and gives the function that explains a sample there. */
   function enter({ resources, labels }) {
     const manifests = parseManifests([
@@ -100,20 +104,20 @@ async function setUp() {
         gate.sandboxes.put({ ...gate.sandbox, labels });
       },
       explain: (sample) =>
-        explanationOf(manifests, tracer(manifests)(realise(sample), { user: gate.sandbox.user, labels })),
+        explanationOf(manifests, tracer(manifests, registries)(realise(sample), { user: gate.sandbox.user, labels })),
     };
   }
   return { gate, enter };
 }
 
 /** The stand-in for a person rejects everything. */
-const errorFor = ({ policy: verdict, error }) => (verdict === "ASK" ? "user_rejected" : error);
+const errorFor = ({ policy: verdict, error, egress }) => (verdict === "ASK" || egress?.asks ? "user_rejected" : error);
 const SIGNERS = { spliced: "origin", intercepted: "gate" };
 
 test("they agree on requests and tunnels: the refusal, the action, the rule and who ends TLS", async () => {
   const { gate, enter } = await setUp();
   const outcomes = ["spliced", "intercepted", "plain", "user_rejected", "policy_denied", "bad_request"];
-  const blocks = ["destination_blocked", "credential_error"];
+  const blocks = ["asked", "destination_blocked", "credential_error"];
   await holds(400, fc.tuple(worlds, samples), [...outcomes, ...blocks], async ([world, sample]) => {
     const { apply, explain } = enter(world);
     apply();
@@ -122,6 +126,12 @@ test("they agree on requests and tunnels: the refusal, the action, the rule and 
     const { url, ...request } = realise(sample);
     const reply = await send(gate, url, request);
     expect(reply.error).toBe(errorFor(explained));
+    // What explain says beyond a question about the host assumes a yes.
+    if (explained.egress?.asks)
+      return expect
+        .poll(() => gate.records().length, { interval: 2 })
+        .toBe(before + 1)
+        .then(() => "asked");
     if (explained.connection) expect(reply.signer).toBe(SIGNERS[explained.connection]);
     await expect.poll(() => gate.records().length, { interval: 2 }).toBe(before + 1);
     const { detail, target, action, rule: decided } = gate.records().at(-1);
@@ -153,8 +163,9 @@ test("they agree on whether a WebSocket opens, and on whether it outlasts a chan
       const now = after.explain(sample);
       const lasts = await echoes();
       // A splice cannot begin to be read. What the gate reads may outlast a tunnel that would no longer open.
-      if (opening.connection === "spliced") expect(lasts).toBe(now.connection === "spliced");
-      else if (now.connection !== "spliced" && now.detail !== "tunnel_not_allowed") expect(lasts).toBe(!now.error);
+      if (opening.connection === "spliced") expect(lasts).toBe(now.connection === "spliced" && !now.egress.asks);
+      else if (now.connection !== "spliced" && now.detail !== "tunnel_not_allowed")
+        expect(lasts).toBe(!now.error && !now.egress.asks);
       return `${opening.connection} ${lasts}`;
     } finally {
       socket.destroy();

@@ -1,0 +1,89 @@
+// The package registries that the user's own tools are set to use. Each tool is asked, since it alone knows its defaults.
+import { execFile } from "node:child_process";
+import { homedir } from "node:os";
+import { delimiter, isAbsolute, relative, resolve } from "node:path";
+import { promisify } from "node:util";
+import { formatUrl, parseRegistry } from "../../lib/policy/match/url-pattern.ts";
+import type { UrlPattern } from "../../lib/policy/model/config.ts";
+import type { Manifests } from "./load.ts";
+
+const PATIENCE_MS = 10_000;
+
+const PIP = `from pip._internal.commands import create_command
+from pip._internal.models.index import PyPI
+options, _ = create_command("install").parse_args([])
+print(options.index_url, *options.extra_index_urls, *options.find_links)
+if options.index_url == PyPI.simple_url: print("https://" + PyPI.file_storage_domain)`;
+
+const ANY_URL = /https?:\/\/[^\s"'<>,|{$]+/g;
+
+/** For each tool, a line of shell that prints its settings, and what in that is a registry's URL. */
+const TOOLS: Record<string, [command: string, urls: RegExp]> = {
+  npm: ["npm config list --json", /(?<="(?:@[^"]+:)?registry": ")[^"]+/g],
+  pip: [`python3 -E -c '${PIP}'`, ANY_URL],
+  // cargo prints no settings. It keeps each sparse index that it has used under its host's name, with its files' URL.
+  cargo: [
+    `cd "\${CARGO_HOME:-$HOME/.cargo}" || exit; grep -hE '^ *(registry|index) *=' config config.toml
+     cd registry/index && for index in *; do
+       [ ! -d "$index/.git" ] && grep -o '"dl" *: *"[^"]*' "$index/config.json" && echo "https://\${index%-*}"
+     done`,
+    ANY_URL,
+  ],
+  go: ["GOTOOLCHAIN=local go env GOPROXY GOSUMDB | sed -E '2s|^([^ +]+[.][^ +]+)$|https://\\1|'", ANY_URL],
+  // Maven's own default stands in the POM that all others inherit.
+  maven: [
+    `cat ~/.m2/settings.xml; mvn=$(command -v mvn) &&
+     unzip -p "$(dirname "$(realpath "$mvn")")"/../lib/maven-model-builder*.jar '*/pom-4.0.0.xml'`,
+    /(?<=<url>\s*)[^\s<]+/g,
+  ],
+  apt: ["apt-get indextargets --no-release-info --format '$(REPO_URI)'", ANY_URL],
+  conda: [
+    `settings="channels channel_alias default_channels custom_channels"
+     conda config --show $settings || micromamba config list --all $settings`,
+    ANY_URL,
+  ],
+};
+
+/** An agent can write in the working folder, so no program and no setting may come from there. */
+function outsideProject(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const project = resolve(env.npm_config_local_prefix ?? ".");
+  const holds = (path: string): boolean => isAbsolute(path) && !relative(project, path).startsWith("..");
+  // From the home folder or above it, everything would look like the project's.
+  const isProjects = (path: string): boolean => holds(path) && !holds(homedir());
+  // Under `npm run` and npx, npm's variables hold what the project's .npmrc says.
+  const kept = Object.entries(env).filter(
+    ([name, value = ""]) => !isProjects(value) && !(env.npm_execpath !== undefined && name.startsWith("npm_")),
+  );
+  const folders = env.PATH?.split(delimiter).filter((path) => isAbsolute(path) && !isProjects(path));
+  return { ...Object.fromEntries(kept), PATH: folders?.join(delimiter), NODE_OPTIONS: "" };
+}
+
+/** A tool that is missing or fails has no registry. */
+export async function findRegistries(env: NodeJS.ProcessEnv): Promise<UrlPattern[]> {
+  const options = { cwd: "/", env: outsideProject(env), timeout: PATIENCE_MS };
+  const found = await Promise.all(
+    Object.values(TOOLS).map(async ([command, urls]) => {
+      const { stdout } = await promisify(execFile)("/bin/sh", ["-c", command], options).catch((failed) => failed);
+      return (
+        String(stdout ?? "")
+          .replace(/<!--.*?-->/gs, "")
+          .match(urls) ?? []
+      );
+    }),
+  );
+  const patterns = found.flat().map((url) => parseRegistry(url.replace(/(?<=\/\/)[^/]*@/, "")));
+  const valid = patterns.filter((url) => typeof url !== "string");
+  return [...new Map(valid.map((url) => [formatUrl(url), url])).values()];
+}
+
+const usesRegistries = ({ egressPolicies }: Pick<Manifests, "egressPolicies">): boolean =>
+  egressPolicies.length === 0 ||
+  egressPolicies.some(({ spec }) => spec.allow?.some(({ preset }) => preset === "packages"));
+
+/** Those of --registry, or else the user's, unless no policy needs any. */
+export async function registriesFor(
+  manifests: Pick<Manifests, "egressPolicies">,
+  { registry }: { registry?: UrlPattern[] },
+): Promise<UrlPattern[] | undefined> {
+  return registry ?? (usesRegistries(manifests) ? findRegistries(process.env) : undefined);
+}

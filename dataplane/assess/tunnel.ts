@@ -1,0 +1,56 @@
+import { SELF_HOST } from "../../crds/names.ts";
+import type { Route } from "../../lib/destination/guard.ts";
+import { mayIntercept } from "../../lib/policy/match/egress.ts";
+import type { Refusal } from "../exchange/refusal.ts";
+import { blocked, checkDestination, entriesFor } from "./destination.ts";
+import type { AddressNeed, Facts, HostNeed, Identified, State, TunnelAttempt, TunnelPlan } from "./facts.ts";
+import { findAnswer, findRoute, refusedHost } from "./route.ts";
+
+const NOWHERE: Route = { addresses: [], port: 0, named: false };
+
+/** Each request that the gate reads in a tunnel is assessed by itself. */
+export function assessTunnel(
+  state: State,
+  facts: Facts<unknown>,
+  { via, endpoint }: TunnelAttempt,
+  found: Identified,
+): Refusal | AddressNeed | HostNeed | TunnelPlan {
+  const { context } = found;
+  if (via === "SOCKS5" && !context.egress.socks5) return blocked(endpoint, "socks_not_allowed");
+  const intercept = via === "SOCKS5" ? blocked(endpoint, "socks_intercepted") : "intercept";
+  const unknown = blocked(endpoint, "not_tls_or_http");
+  const intercepted: TunnelPlan = { kind: "tunnel", route: NOWHERE, tls: intercept, other: unknown };
+  if (endpoint.host === SELF_HOST) return intercepted;
+
+  const destination = checkDestination(context, endpoint);
+  if (destination.kind === "refusal") return destination;
+  found.destination = destination;
+  const { egressMatch, claimed, permit } = destination;
+  const { rules, presets } = egressMatch;
+  const rule = rules.find(({ methods }) => !methods);
+  const mayRead = mayIntercept(context.egress, egressMatch);
+  // Where some methods need nobody's answer, only reading the requests spares them the question.
+  const mixed = mayRead && rule?.policy === "ASK" && rules[0]?.policy !== "ASK";
+  const gated = claimed || mixed || presets.length > 0 || rules.some((any) => any.intercept === "Always" || any.secret);
+  const raw = gated ? undefined : rules.find(({ tcp }) => tcp);
+  // A new inject entry affects only new tunnels.
+  const read = gated || (!facts.open && entriesFor(state.entriesOf, context, destination).length > 0);
+  if (!read && !rule) return blocked(endpoint, "tunnel_not_allowed");
+  if (read && !raw) {
+    if (intercept !== "intercept") return intercept;
+    // Each request has its own answer and its own addresses.
+    if (presets.length > 0 || rules.some(({ policy }) => policy === "ASK")) return intercepted;
+  }
+
+  found.rule = raw?.policy === "ASK" ? raw : rule;
+  if (found.rule?.policy === "ASK") {
+    const answer = findAnswer(state, facts, context, destination);
+    if (answer.kind) return answer;
+    const readable = mayRead && intercept === "intercept";
+    if (answer.access === "read") return readable ? intercepted : refusedHost(endpoint.host, answer);
+  }
+  const route = findRoute(state, facts, context, endpoint, permit);
+  if (route.kind !== "route") return route;
+  found.route = route;
+  return { kind: "tunnel", route, tls: read ? intercept : "splice", other: raw ? "splice" : unknown };
+}

@@ -1,0 +1,67 @@
+// What an EgressPolicy's presets cover. A request that they do not cover is left to the rules with a host.
+import type { Endpoint } from "../../endpoint.ts";
+import type { RequestHead } from "../../http/request.ts";
+import { catalogOf, perCatalog } from "../match/catalog.ts";
+import { methodReadings } from "../match/method-override.ts";
+import { pathReadings } from "../match/path-readings.ts";
+import type { PolicySet } from "../match/policy-set.ts";
+import { covers, parseUrl } from "../match/url-pattern.ts";
+import type { AllowConfig, ClusterConfig, EgressConfig, UrlPattern } from "../model/config.ts";
+import { attribute, pathsOf } from "./attribute.ts";
+
+/** npm posts the names of the packages on each install, to hear of their advisories. */
+const AUDIT = /\/-\/npm\/v1\/security\/(advisories\/bulk|audits(\/quick)?)$/;
+
+export interface PresetScope {
+  cluster: Pick<ClusterConfig, "registries">;
+  egress: EgressConfig;
+  policySet: PolicySet;
+}
+
+const downloadsOf = perCatalog(({ downloads = [] }) =>
+  downloads.map(parseUrl).filter((url) => typeof url !== "string"),
+);
+
+const downloads = new WeakMap<PolicySet, UrlPattern[]>();
+
+/** The URLs under which a preset allows reading. */
+function readable({ cluster, policySet }: PresetScope, { preset }: AllowConfig): UrlPattern[] {
+  if (preset === "packages") return cluster.registries ?? [];
+  let urls = downloads.get(policySet);
+  if (!urls) {
+    const catalogs = policySet.config.targets.flatMap(({ closed, provider }) => (!closed && catalogOf(provider)) || []);
+    urls = [...new Set(catalogs)].flatMap(downloadsOf);
+    downloads.set(policySet, urls);
+  }
+  return urls;
+}
+
+const isAt = (url: Endpoint, { host, port }: Endpoint): boolean => url.host === host && url.port === port;
+
+/** The presets that cover some request to a host. Each needs the gate to read the request. */
+export function presetsAt(scope: PresetScope, endpoint: Endpoint): AllowConfig[] {
+  const { egress, policySet } = scope;
+  return egress.allow.filter((rule) => {
+    if (rule.preset === "apps" && policySet.claims(endpoint).length > 0) return true;
+    return rule.preset && egress.trustCA && readable(scope, rule).some((url) => isAt(url, endpoint));
+  });
+}
+
+export const isRead = (request: RequestHead): boolean =>
+  !request.hasBody &&
+  !request.upgrade &&
+  methodReadings(request).every((method) => method === "GET" || method === "HEAD");
+
+export function presetCovers(scope: PresetScope, rule: AllowConfig, request: RequestHead): boolean {
+  if (rule.preset === "apps") {
+    // Whatever is not clearly one target's is refused when it is judged.
+    const attribution = attribute(scope.policySet, request);
+    if (attribution.kind !== "unowned" && (attribution.kind !== "owned" || attribution.contained)) return true;
+  }
+  const { origin } = request;
+  const urls = readable(scope, rule).filter((url) => isAt(url, origin) && url.scheme === origin.scheme);
+  const paths = pathReadings(pathsOf(request));
+  if (!paths?.every((path) => urls.some((url) => covers(url, path)))) return false;
+  const audits = rule.preset === "packages" && methodReadings(request).join() === "POST";
+  return isRead(request) || (audits && paths.every((path) => AUDIT.test(path)));
+}
