@@ -72,6 +72,7 @@ export interface DataPlane {
   address: Endpoint;
   limits: Limits;
   workers: Workers;
+  answers: HostAnswers;
   /** Also serves SOCKS5, to the sandboxes whose EgressPolicy allows it. Resolves to the address. */
   listenSocks(endpoint: Endpoint): Promise<Endpoint>;
   /** Takes no new connections, gives what is in flight `graceMs`, then expires and answers what is still parked. */
@@ -157,6 +158,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
     address: await listen(createHttpProxy(gate, admit), options.listen),
     limits,
     workers,
+    answers: gate.answers,
     listenSocks: (endpoint) => listen(createSocksProxy(gate, admit), endpoint),
     async drain(graceMs) {
       for (const any of servers) any.close();

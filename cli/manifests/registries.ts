@@ -9,17 +9,23 @@ import type { Manifests } from "./load.ts";
 
 const PATIENCE_MS = 10_000;
 
-const PIP = `from pip._internal.commands import create_command
+const PIP = `from pip._internal.configuration import Configuration
 from pip._internal.models.index import PyPI
-options, _ = create_command("install").parse_args([])
-print(options.index_url, *options.extra_index_urls, *options.find_links)
-if options.index_url == PyPI.simple_url: print("https://" + PyPI.file_storage_domain)`;
+config = Configuration(False)
+config.load()
+urls = {name: "" for name in ["index-url", "extra-index-url", "find-links"]}
+for key in [section + "." + name for section in ["global", "install", ":env:"] for name in urls]:
+  try: urls[key.split(".")[1]] = config.get_value(key)
+  except Exception: pass
+print(*urls.values())
+if urls["index-url"].rstrip("/") in ["", PyPI.simple_url]: print(PyPI.simple_url, "https://" + PyPI.file_storage_domain)`;
 
 const ANY_URL = /https?:\/\/[^\s"'<>,|{$]+/g;
 
 /** For each tool, a line of shell that prints its settings, and what in that is a registry's URL. */
 const TOOLS: Record<string, [command: string, urls: RegExp]> = {
-  npm: ["npm config list --json", /(?<="(?:@[^"]+:)?registry": ")[^"]+/g],
+  // npm leaves out a URL that holds a password.
+  npm: ["npm config list --json; cat ~/.npmrc", /(?<=^\s*"?(?:@[^\s":]+:)?registry"?\s*[:=]\s*"?)http[^\s"]+/gm],
   pip: [`python3 -E -c '${PIP}'`, ANY_URL],
   // cargo prints no settings. It keeps each sparse index that it has used under its host's name, with its files' URL.
   cargo: [

@@ -2,6 +2,8 @@
 import { describe, expect, test } from "vitest";
 import { listGrants, revokeGrant } from "../../../lib/approvals/grants.ts";
 import { deleteSession, putSession } from "../../../lib/approvals/sessions.ts";
+import { tallyDecisions } from "../../../lib/history/decisions.ts";
+import { readTallies } from "../../../lib/history/tallies.ts";
 import { basic, closed, dial, openTls, readUntil, send, tunnel } from "../../support/client.ts";
 import { egress, sandbox, shop, startGate } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
@@ -78,9 +80,9 @@ test("a no holds for the session, with its reason, until it is revoked", async (
   const [grant] = await listGrants(gate.store.db, gate.uidOf());
   expect(grant).toMatchObject({ target: { kind: "Host", name: "a.test" }, actions: ["host.refused"] });
   await revokeGrant(gate.store.db, gate.uidOf(), grant.id);
-  await expect
-    .poll(async () => void send(gate, "https://a.test/").catch(() => {}) ?? (await gate.approvals("pending")))
-    .toHaveLength(1);
+  const { answers } = gate.plane;
+  await expect.poll(() => answers.get({ sandboxUid: gate.sandbox.uid }, "a.test")).toBeUndefined();
+  expect((await answered(send(gate, "https://a.test/"), YES)).text).toBe("ok");
 });
 
 describe("a yes for reading only", () => {
@@ -182,4 +184,15 @@ test("nobody is asked about what is allowed, denied or barred anyway", async () 
     expect((await send(gate, url)).error).toBe("destination_blocked");
   expect((await send(gate, "https://api.shop.test/v1/orders/1", { method: "DELETE" })).error).toBe("policy_denied");
   expect([await gate.approvals(), gate.dials.length]).toEqual([[], 1]);
+});
+
+test("each answer is counted for suggest, as what it was", async () => {
+  const { gate, answered } = await setUp();
+  await answered(send(gate, "https://a.test/"), READ);
+  await answered(send(gate, "https://b.test/"), { ...NO, reason: "reading only" });
+  await tallyDecisions(gate.store, gate.uidOf());
+  expect(await readTallies(gate.store.db, gate.uidOf())).toMatchObject([
+    { scope: "answered", name: "b.test", rejected: 1 },
+    { scope: "answered-read", name: "a.test", approved: 1 },
+  ]);
 });

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { AuditWriter } from "../../../lib/audit/audit-writer.ts";
 import { folderWith, startUp, tidegate } from "../../support/cli.ts";
 import { secure, send, tunnel } from "../../support/client.ts";
-import { shop } from "../../support/gate.ts";
+import { shop, withEgress } from "../../support/gate.ts";
 import { originAuthority, startOrigin } from "../../support/origin.ts";
 import { pgliteBackend } from "../approvals/suite/pglite.ts";
 import { createWorld } from "../approvals/suite/world.ts";
@@ -91,7 +91,9 @@ test("under up, traffic becomes notifications, metrics and suggestions that pass
   const metadata = { name: "hook", namespace: "tidegate-system", labels: { "tidegate.dev/notify": "webhook" } };
   const channel = { apiVersion: "v1", kind: "Secret", metadata, stringData: { url: `http://127.0.0.1:${hook.port}/` } };
   const folder = folderWith({
-    "manifests/all.yaml": [...shop(), pod, channel].map((any) => JSON.stringify(any)).join("\n---\n"),
+    "manifests/all.yaml": withEgress([...shop(), pod, channel])
+      .map((any) => JSON.stringify(any))
+      .join("\n---\n"),
     "origin.pem": originAuthority.certificate,
   });
   const detours = ["api.shop.test:443", "a.test:443", "b.test:443"].flatMap((host) => [

@@ -231,3 +231,25 @@ test("a denial cannot be hidden behind a flood of names, and the table stays bou
   expect(hosts).toHaveLength(MAX_NAMES + 1);
   expect(hosts.reduce((sum, { spliced }) => sum + spliced, 0)).toBe(3000);
 });
+
+test("answers about hosts become rules, and what a preset or a yes for reading let through becomes no wider one", () => {
+  const history = [
+    ["answered", "yes.test", { approved: 1 }],
+    ["answered", "no.test", { approved: 3, rejected: 1 }],
+    ["answered", "silent.test", { expired: 2 }],
+    ["answered", "api.shop.test", { rejected: 1 }],
+    ["answered", "docs.test", { approved: 1 }],
+    ["answered-read", "docs.test", { approved: 1 }],
+    ...["docs.test", "api.shop.test"].map((host) => ["reached", `${host}:443`, { allowed: 9 }]),
+  ];
+  const { documents, errors } = suggested(shop(), history, compile(shop(), { assumed: true }));
+  expect([errors(), documents[0].spec.deny, documents[0].spec.allow]).toEqual([
+    [],
+    ["no.test"],
+    [
+      { host: "yes.test" },
+      { host: "docs.test", methods: ["GET", "HEAD"], intercept: "Always" },
+      ...[{ preset: "apps" }, { preset: "packages" }, { host: "*", policy: "ASK" }],
+    ],
+  ]);
+});
