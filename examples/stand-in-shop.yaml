@@ -34,5 +34,5 @@ metadata: {name: team-a}
 spec:
   namespaceSelector:
     matchLabels: {kubernetes.io/metadata.name: team-a}
-  allow: [{host: "*"}]
+  allow: [{preset: apps}, {preset: packages}, {host: "*", policy: ASK}]
   internal: [{host: shop.team-a.svc, port: 80}]

@@ -25,7 +25,7 @@ test.each([
 
 test("defaults are filled in, immutable fields hold, and kubectl get shows readiness", async () => {
   expect((await get("egresspolicy tidegate-default")).spec).toMatchObject({
-    allow: [{ host: "*", intercept: "Inject" }],
+    allow: [{ preset: "apps" }, { preset: "packages" }, { host: "*", policy: "ASK", intercept: "Inject" }],
     approvals: { timeoutSeconds: 180 },
   });
   await expect(patch("egresspolicy tidegate-default", { spec: { trustCA: false } })).rejects.toThrow("immutable");
