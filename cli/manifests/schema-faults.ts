@@ -33,8 +33,9 @@ function pathOf(pointer: string, resource: unknown): FieldPath {
     });
 }
 
-function wrongType(wanted: string, value: unknown, { required }: ManifestSchema): string {
-  const example = required ? `, such as {${required.map((name) => `${name}: …`).join(", ")}}` : "";
+function wrongType(wanted: string, value: unknown, { required, properties }: ManifestSchema): string {
+  const names = required ?? (properties && Object.keys(properties).slice(0, 1));
+  const example = names ? `, such as {${names.map((name) => `${name}: …`).join(", ")}}` : "";
   const needed = `must be ${TYPE_NAMES[wanted]}${example}`;
   if (value === null) return `is empty, but ${needed}`;
   if (wanted !== "string") return needed;

@@ -81,7 +81,7 @@ test("without --json it prints a summary and a readable log, with its state in X
   const home = folderWith();
   const gate = startTidegate(["up", ...FREE_PORTS, ...args], { env: { ...env, XDG_STATE_HOME: home } });
   await expect.poll(() => gate.stdout, { timeout: 50_000 }).toContain(`. ${home}/tidegate/env`);
-  expect(gate.stdout).toMatch(/Targets +default\/shop\n +Egress +any public host/);
+  expect(gate.stdout).toMatch(/Targets +default\/shop\n +Egress +your apps and registries/);
   await clientOf(join(home, "tidegate"))(ORDER, { method: "DELETE" });
   await expect.poll(() => gate.stdout).toMatch(/\d\d:\d\d:\d\d refused DELETE api.shop.test .*orders.delete/);
 });
