@@ -1,6 +1,6 @@
 // A built-in provider, as written in crds/providers/NAME.yaml. docs/providers.md explains how to write one.
 import type { Auth, Method, Name, OAuthFlow, Policy, VariableName } from "./common.ts";
-import type { Matching, Url } from "./external-app.ts";
+import type { Matching, Url, WebSocketMatch } from "./external-app.ts";
 
 export interface Catalog {
   /** The name that approvers see. */
@@ -25,6 +25,8 @@ export interface Catalog {
   matching?: Matching;
   /** The path of the GraphQL endpoint. */
   graphql?: string;
+  /** How the provider's sockets report an error. Each message match gets it. */
+  websocket?: WebSocketMatch;
   /** Fields of the provider's JSON answers that hold a credential. The gate masks their values. */
   mask?: VariableName[];
   /** Text that a match includes by writing $name. */

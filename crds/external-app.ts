@@ -102,7 +102,10 @@ export interface CardField {
   as?: "text" | "email";
 }
 
-/** @rule !(has(self.graphql) && has(self.git)) && !(has(self.batch) && (has(self.graphql) || has(self.git))) :: set only one of graphql, git and batch */
+/**
+ * @rule !(has(self.graphql) && has(self.git)) && !(has(self.batch) && (has(self.graphql) || has(self.git))) :: set only one of graphql, git and batch
+ * @rule !has(self.websocket) || !(has(self.methods) || has(self.graphql) || has(self.git) || has(self.batch)) :: websocket matches messages, so it goes with none of methods, graphql, git and batch
+ */
 export interface Match {
   /** Match only on this one of the app's hosts. */
   host?: Name;
@@ -116,12 +119,23 @@ export interface Match {
   git?: "fetch" | "push";
   /** The request carries other requests. It gets the strictest verdict of all the app's actions, and at least ASK. */
   batch?: boolean;
+  /** Match each message that a sandbox sends on a WebSocket at the path. Conditions see it as body. It may be {}. */
+  websocket?: WebSocketMatch;
   /**
    * A CEL condition, as in a rule, for an action that only the query, the body or the arguments tell from another.
    * The match counts unless it is false.
    * @minLength 1 @maxLength 2048
    */
   when?: string;
+}
+
+export interface WebSocketMatch {
+  /**
+   * The JSON that answers a refused message. A string in it that is {code}, {message}, {status} or {body.KEY} stands
+   * for that value. Without it, a refusal closes the socket.
+   * @minLength 1 @maxLength 1024
+   */
+  refusal?: string;
 }
 
 export interface GraphqlMatch {

@@ -2,6 +2,11 @@ displayName: OpenAI
 urls: [https://api.openai.com/v1/*]
 auth: {headers: {Authorization: "Bearer {access_token}"}}
 env: [OPENAI_API_KEY]
+websocket:
+  # Codex ignores an error that has no status. The Responses API's clients route by stream_id, and Realtime's by event_id.
+  refusal: >-
+    {"type": "error", "status": "{status}", "stream_id": "{body.stream_id}", "error":
+    {"type": "invalid_request_error", "code": "{code}", "message": "{message}", "event_id": "{body.event_id}"}}
 define:
   more: /{rest...}
 
@@ -14,8 +19,7 @@ actions:
       - POST /v1/[chat/]completions /v1/responses[/input_tokens|/compact|/{id}/cancel] /v1/(embeddings|moderations)
       - POST /v1/images/(generations|edits|variations) /v1/audio/(speech|transcriptions|translations)
       - POST /v1/conversations[/{id}/items]
-      # These two open a WebSocket.
-      - GET /v1/(realtime|responses)
+      - message /v1/(realtime|responses)
   openai.models.read:
     description: List the models
     default: ALWAYS

@@ -77,7 +77,7 @@ function assessRequest(
 
   const entries = entriesFor(state.entriesOf, context, destination);
   const ofHost = chooseCredentials(request, destination.egressMatch, rule, entries);
-  const bare = isBare(request, ofHost) && !hasConnected(state.tokens, context, request);
+  const bare = facts.socket?.bare !== false && isBare(request, ofHost) && !hasConnected(state.tokens, context, request);
   const verdict = findVerdict(context, facts, request, bare);
   if (verdict && verdict.kind !== "verdict") return verdict;
   if (verdict) found.verdict = verdict;
@@ -101,7 +101,7 @@ function assessRequest(
 
   const charges = verdict?.rated ? chargesOf(context.policySet.config.uid, context.sandbox, verdict, facts.paid) : [];
   if ("kind" in charges) return charges;
-  if (due && !(facts.renewed && values)) return { kind: "need", what: "token", due, context };
+  if (due && !facts.socket && !(facts.renewed && values)) return { kind: "need", what: "token", due, context };
 
   const outgoing = facts.rewrite?.(verdict) ?? request;
   if (outgoing.kind === "refusal") return outgoing;

@@ -11,6 +11,7 @@ import type { Parsed } from "../../lib/policy/protocols/protocol.ts";
 import type { HeldBody } from "../body/request-body.ts";
 import type { Injection } from "../credentials/inject.ts";
 import type { Due, KnownTokens, ResolvedCredential } from "../credentials/resolve.ts";
+import type { OpenSocket } from "../exchange/exchange.ts";
 import type { Head } from "../exchange/read-head.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import type { Charge } from "../limits/rule-rates.ts";
@@ -43,6 +44,8 @@ export interface Facts<Attempt = RequestAttempt> {
   client: Client;
   login: ProxyLogin;
   addresses?: string[];
+  /** Set for a message on a WebSocket, which has its connection and its credential already. */
+  socket?: Pick<OpenSocket, "addresses" | "bare">;
   body?: Pick<HeldBody, "raw" | "decoded" | "start">;
   /** What a worker has answered to that need. */
   judged?: { need: WorkerNeed; judgement: ReturnType<Jobs["judge"]> };

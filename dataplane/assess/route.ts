@@ -20,7 +20,7 @@ export const NO_TAG = refuse(
 
 export function findRoute(
   state: State,
-  { addresses }: Facts<unknown>,
+  { socket, addresses = socket?.addresses }: Facts<unknown>,
   { cluster }: PolicyContext,
   endpoint: Endpoint,
   permit: Permit,

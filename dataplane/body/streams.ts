@@ -6,7 +6,7 @@ const ignore = (): void => {};
 
 const SLICE_BYTES = 64 * 1024;
 
-function* slicesOf(bytes: Buffer): Generator<Buffer> {
+export function* slicesOf(bytes: Buffer): Generator<Buffer> {
   for (let at = 0; at < bytes.length; at += SLICE_BYTES) yield bytes.subarray(at, at + SLICE_BYTES);
 }
 

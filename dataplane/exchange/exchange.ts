@@ -1,6 +1,21 @@
 import type { Header } from "../../lib/http/headers.ts";
 import type { Cancellation } from "./cancellation.ts";
 import type { Body, Ending, Response, ResponseHead } from "./message.ts";
+import type { Refusal } from "./refusal.ts";
+
+/** The WebSocket that a message is sent on. */
+export interface OpenSocket {
+  /** The addresses that its handshake was cleared for. */
+  addresses: string[];
+  /** Whether its handshake went out without any credential. */
+  bare: boolean;
+  /** The template of the answer to a refused message. */
+  refusal?: string;
+  /** Sends the message on. */
+  deliver(): Promise<void>;
+  /** Answers with this text, or else closes the socket. */
+  refuse(refusal: Refusal, text?: string): Promise<void>;
+}
 
 export interface Exchange {
   /** Whether the client speaks HTTP/2, which the origin is then offered too. */
@@ -11,8 +26,10 @@ export interface Exchange {
   /** As sent. HTTP/2's :authority is here as Host. */
   headers: Header[];
   body?: Body;
-  /** Whether the client asks for a WebSocket. */
+  /** Whether the client asks for a WebSocket, or sends a message on one. */
   upgrade: boolean;
+  /** Set for such a message. */
+  socket?: OpenSocket;
   cancellation: Cancellation;
   /** Sends a 1xx response. A 100 is sent only to a client that expects one, and only once. */
   inform(head: ResponseHead): void;

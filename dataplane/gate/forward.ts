@@ -44,6 +44,7 @@ export async function forward(
   record.event = "egress_allow";
   record.reason = !verdict ? "unowned" : verdict.policy === "ASK" ? "approved" : "allowed";
   record.injected = injection.names.length > 0 ? injection.names : undefined;
+  if (exchange.socket) return void (await exchange.socket.deliver());
 
   const body = outboundBody(call, plan, signed?.stages);
   let sent: Response | undefined;
@@ -72,6 +73,7 @@ export async function forward(
     }
     reservation.watch(sent.body);
     const masked = verdict ? maskedFields(verdict.target, verdict.actions) : [];
+    if (relay?.upgrade) sent.socket = relay.upgrade(sent, secrets, masked);
     const scrub = (response: Response): Promise<Response> =>
       respondThrough(
         scrubFields(response, secrets),
@@ -82,6 +84,7 @@ export async function forward(
     const part = range ?? unknownRange(injection, sent);
     answer = await (relay?.replace?.(sent) ?? (part ? answerRange(part, sent, scrub) : scrub(sent)));
   } catch (error) {
+    sent?.socket?.destroy();
     if (sent?.body) streamOf(sent.body.content).destroy();
     // A client may read only after its upload, which a stage would hold up.
     const upload = body && streamOf(body.content).resume();

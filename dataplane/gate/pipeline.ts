@@ -112,6 +112,7 @@ export function createPipeline({ state, meet, protocols, upstream, limits, traff
     const body = new HeldBody(limits, client.sandboxUid ?? "");
     const facts = { attempt, client, login: readLogin(exchange.headers, tunnel?.login), body };
     const call: Call = { exchange, facts, found: {}, body, record };
+    if (exchange.upgrade) call.pass = (message) => pass({ client, tunnel }, message);
     const review = (): Refusal | undefined => reviewRequest(state, meet, call);
     const end = (refusal: Refusal): void => exchange.cancellation.announce(refusal);
     body.onRelease(traffic.watch(body.sandboxUid, { namespace: record.namespace, review, end }));

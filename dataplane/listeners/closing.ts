@@ -1,5 +1,5 @@
 // The two ways in which the gate ends a client's connection early.
-import type { Socket } from "node:net";
+import { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { TLSSocket } from "node:tls";
 
@@ -9,8 +9,8 @@ const LINGER_MS = 2000;
 export function abort(socket: Duplex): void {
   // A reset fails while the socket's FIN is on its way out, and Node then never closes the descriptor.
   const finishing = socket.writableEnded && socket.writableLength === 0;
-  if (socket instanceof TLSSocket || finishing) socket.destroy();
-  else (socket as Socket).resetAndDestroy();
+  if (!(socket instanceof Socket) || socket instanceof TLSSocket || finishing) socket.destroy();
+  else socket.resetAndDestroy();
 }
 
 /** Sends last bytes. Closing at once with unread input would reset the connection, and the client could lose them. */

@@ -1,5 +1,6 @@
 // What a protocol does on the wire. How its requests are classified is in lib/policy/protocols.
 
+import type { Duplex } from "node:stream";
 import type { ApprovalRequest } from "../../lib/approvals/request.ts";
 import type { Header } from "../../lib/http/headers.ts";
 import type { Parsed } from "../../lib/policy/protocols/protocol.ts";
@@ -7,6 +8,7 @@ import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import type { Facts, Findings, ForwardPlan, Judged } from "../assess/facts.ts";
 import type { HeldBody } from "../body/request-body.ts";
 import type { Stage } from "../body/stages.ts";
+import type { Secret } from "../credentials/scrubber.ts";
 import type { Exchange } from "../exchange/exchange.ts";
 import type { Response } from "../exchange/message.ts";
 import type { Head } from "../exchange/read-head.ts";
@@ -24,6 +26,8 @@ export interface Call {
   plan?: ForwardPlan;
   /** Set while a worker judges it for a second look. */
   reviewing?: Promise<void>;
+  /** Set for a WebSocket's handshake. Takes one of its messages through the gate, as a request of the same client. */
+  pass?(message: Exchange): Promise<void>;
 }
 
 /** In the order of a request's life. Each returns undefined, at once, for a request that is not the protocol's. */
@@ -49,6 +53,8 @@ export interface Relay {
   header?: Header;
   /** Gives the client another response than the origin's. */
   replace?(response: Response): Promise<Response> | undefined;
+  /** Gives the connection that the client is joined to, if the response has one. Throws if the response may not pass. */
+  upgrade?(response: Response, secrets: Secret[], masked: string[]): Duplex | undefined;
   /** They come before the scrubber. */
   stages?(response: Response): Stage[];
 }

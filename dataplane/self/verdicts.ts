@@ -40,7 +40,8 @@ function forUser(rule: GatedRule, user: string): GatedRule[] {
 
 function routesOf({ actions }: Target, id: string): string[] {
   const matches = actions.flatMap((action) => (action.id === id ? action.match : []));
-  const routes = matches.map(({ methods, path, graphql, git }) => {
+  const routes = matches.map(({ methods, path, graphql, git, websocket }) => {
+    if (websocket) return `WebSocket ${path}`;
     if (git) return `git ${git}`;
     return graphql ? `GraphQL ${graphql.operation} ${graphql.field}` : `${methods?.join("|") ?? "ANY"} ${path}`;
   });

@@ -9,6 +9,7 @@ import type { TargetConfig, UrlPattern } from "../../lib/policy/model/config.ts"
 import { type Filtered, filterTools } from "../../lib/policy/protocols/mcp/tool-list.ts";
 import { offeredTools } from "../../lib/policy/protocols/mcp/tools.ts";
 import type { Unjudged } from "../../lib/policy/protocols/protocol.ts";
+import { fillRefusal } from "../../lib/policy/protocols/websocket/refusal.ts";
 import type { ActionVerdict, Subject } from "../../lib/policy/rules/weigh.ts";
 import { MAX_STEPS, within } from "../../lib/step-budget.ts";
 
@@ -46,6 +47,8 @@ export const JOBS = {
   },
 
   card: cardOf,
+
+  refusal: fillRefusal,
 
   tools(message: string | Buffer, subject: Subject, config: string): Filtered | undefined {
     const text = typeof message === "string" ? message : new TextDecoder().decode(message);

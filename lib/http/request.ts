@@ -16,9 +16,12 @@ export interface RequestHead {
   /** The end-to-end headers, with Host. */
   headers: Header[];
   hasBody: boolean;
-  /** Whether the request opens a WebSocket. */
+  /** Whether the request opens a WebSocket, or is a message on one. */
   upgrade: boolean;
 }
+
+/** A message on a WebSocket is judged as a POST with its handshake's target and headers. A handshake has no body. */
+export const isMessage = ({ upgrade, hasBody }: RequestHead): boolean => upgrade && hasBody;
 
 export function formatOrigin(origin: Origin): string {
   const authority = formatEndpoint(origin);

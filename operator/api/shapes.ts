@@ -82,6 +82,7 @@ export const RECORD = shape(
     audit: shape({ ...ACTION_POLICY, rule: STRING }),
     ...{ approval: STRING, decision: DECISION, reason: STRING, detail: STRING, status: INTEGER },
     injected: listOf(STRING),
+    websocket: { type: "boolean" },
     durationMs: INTEGER,
   },
 );

@@ -474,6 +474,17 @@ spec:
                               description: The request carries other requests. It gets the strictest verdict of all the app's actions, and at least
                                 ASK.
                               type: boolean
+                            websocket:
+                              description: Match each message that a sandbox sends on a WebSocket at the path. Conditions see it as body. It may be
+                                {}.
+                              type: object
+                              properties:
+                                refusal:
+                                  description: The JSON that answers a refused message. A string in it that is {code}, {message}, {status} or {body.KEY}
+                                    stands for that value. Without it, a refusal closes the socket.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 1024
                             when:
                               description: A CEL condition, as in a rule, for an action that only the query, the body or the arguments tell from
                                 another. The match counts unless it is false.
@@ -483,6 +494,8 @@ spec:
                           x-kubernetes-validations:
                             - rule: "!(has(self.graphql) && has(self.git)) && !(has(self.batch) && (has(self.graphql) || has(self.git)))"
                               message: set only one of graphql, git and batch
+                            - rule: "!has(self.websocket) || !(has(self.methods) || has(self.graphql) || has(self.git) || has(self.batch))"
+                              message: websocket matches messages, so it goes with none of methods, graphql, git and batch
                         minItems: 1
                         maxItems: 64
                       card:

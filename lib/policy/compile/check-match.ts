@@ -6,12 +6,13 @@ import { parseRoute } from "../match/route.ts";
 import { formatUrl, overlaps } from "../match/url-pattern.ts";
 import type { UrlPattern } from "../model/config.ts";
 import { suggestion } from "../model/nearest.ts";
+import { checkRefusal } from "../protocols/websocket/refusal.ts";
 
 const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
 /** Says what is wrong with a match that no request under the app's URLs could have. */
 export function checkMatch(
-  { path, host, methods, graphql, git, when }: Match,
+  { path, host, methods, graphql, git, websocket, when }: Match,
   urls: UrlPattern[],
 ): { field: keyof Match; message: string } | undefined {
   const route = parseRoute(path);
@@ -21,6 +22,8 @@ export function checkMatch(
   if (graphql && !/^[A-Za-z_]\w*$/.test(graphql.field)) {
     return { field: "graphql", message: "field is the name of one field; write a match for each" };
   }
+  const fault = websocket?.refusal === undefined ? undefined : checkRefusal(websocket.refusal);
+  if (fault) return { field: "websocket", message: fault };
   // Other methods exist, but one that is a letter away from a common one leaves that one unmatched.
   for (const method of methods?.filter((any) => !METHODS.includes(any)) ?? []) {
     const meant = METHODS.find((common) => distance(method, common) === 1);

@@ -30,7 +30,7 @@ function classify(owned: Owned, { request, body, start }: JudgeInput, methods: s
   const classifying = { request, body, start, routes, contained, paths };
   let found: Classification | undefined;
   for (const protocol of PROTOCOLS[target.kind]) {
-    const own = protocol.classify(classifying);
+    const own = protocol.classify(classifying, found?.matches ?? []);
     if (own && "kind" in own) return own;
     if (own) found = found ? { ...found, ...own, matches: [...found.matches, ...own.matches] } : own;
   }
@@ -102,7 +102,7 @@ export function judgeTarget(owned: Owned, input: JudgeInput): Judgement {
   };
   const policies = policiesFor(target, subject);
   const enforced = policies.filter(({ audit }) => !audit);
-  const { closedReason, keep, weigh: weighAll = weigh } = found;
+  const { keep, weigh: weighAll = weigh } = found;
   const matches = found.matches.filter(counts);
   const classified = matches.map(actionOf);
 
@@ -110,6 +110,8 @@ export function judgeTarget(owned: Owned, input: JudgeInput): Judgement {
   if (document.missed) return { kind: "needs_body" };
   if (enforced.length < policies.length) weighed = weighAll(policies, classified);
   const { actions, audit, rated, each } = weighed;
+  const closedReason =
+    found.closedReason ?? (weighed.policy === "DENY" ? undefined : found.closedUnder?.(enforced, matches, actionOf));
   const policy = closedReason ? "DENY" : weighed.policy;
   const verdict: Verdict = { kind: "verdict", target, contained, methods, policy, actions, audit, rated, closedReason };
   Object.assign(verdict, keep?.(policy), policy === "ALWAYS" ? undefined : detailsOf(matches, each));

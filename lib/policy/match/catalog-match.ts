@@ -37,10 +37,11 @@ function matchOf(verb: string, subject: string, catalog: Catalog): Match {
     return { path: catalog.graphql, graphql: { operation: verb, field: subject } };
   }
   if (verb === "fetch" || verb === "push") return { path: subject, git: verb };
+  if (verb === "message") return { path: subject, websocket: catalog.websocket ?? {} };
   if (verb === "batch") return { path: subject, methods: ["POST"], batch: true };
   if (!/^((GET|POST|PUT|PATCH|DELETE)(,|$))+$/.test(verb)) {
     throw new Error(
-      "a match starts with methods, query, mutation, subscription, nested, aliased, fetch, push or batch",
+      "a match starts with methods, query, mutation, subscription, nested, aliased, fetch, push, batch or message",
     );
   }
   const aliases: Catalog["methodAliases"] = { GET: ["HEAD"], ...catalog.methodAliases };

@@ -9,7 +9,7 @@ interface Place {
   path: PathRoute;
 }
 
-export interface ActionRoute extends Place, Pick<Match, "methods" | "git" | "batch"> {
+export interface ActionRoute extends Place, Pick<Match, "methods" | "git" | "batch" | "websocket" | "graphql"> {
   action: Action;
   when?: Condition;
 }
@@ -49,6 +49,8 @@ export interface RouteIndex {
   endpoints: ReadonlyMap<string, GraphqlRoute>;
   /** By the repository's path. */
   git?: Tree<ActionRoute>;
+  /** Where a WebSocket's messages are judged: each `websocket` match, and each GraphQL subscription. */
+  sockets?: Tree<ActionRoute>;
 }
 
 export const fieldKey = ({ operation, field }: GraphqlMatch): string => `${operation} ${field.toLowerCase()}`;
@@ -85,14 +87,17 @@ function treeOf<Route extends Place>(routes: Route[], base?: Tree<Route>): Tree<
 /** Throws on a match that `checkMatch` refuses. The result is never changed, so targets can share and extend it. */
 export function indexRoutes(actions: Action[], matching: Matching = {}, base?: RouteIndex): RouteIndex {
   const routes: ActionRoute[] = [];
+  const sockets: ActionRoute[] = [];
   const endpoints = new Map(base?.endpoints);
   for (const action of actions) {
-    for (const { graphql, methods, git, batch, ...written } of action.match) {
+    for (const { graphql, methods, git, batch, websocket, ...written } of action.match) {
       const path = parseRoute(git ? written.path : withoutSuffix(written.path, matching));
       if (typeof path === "string") throw new Error(path);
       const when = written.when === undefined ? undefined : parseCondition(written.when);
       if (typeof when === "string") throw new Error(when);
       const host = written.host && canonicalPattern(written.host);
+      if (websocket || graphql?.operation === "subscription") sockets.push({ action, host, path, when, websocket, graphql });
+      if (websocket) continue;
       if (!graphql) {
         routes.push({ action, host, path, methods, git, batch, when });
         continue;
@@ -122,6 +127,7 @@ export function indexRoutes(actions: Action[], matching: Matching = {}, base?: R
     ),
     graphql: endpoints.size > 0 ? treeOf([...endpoints.values()]) : undefined,
     git: repositories.length > 0 ? treeOf(repositories, base?.git) : base?.git,
+    sockets: sockets.length > 0 ? treeOf(sockets, base?.sockets) : base?.sockets,
   };
 }
 

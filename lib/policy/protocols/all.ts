@@ -4,9 +4,10 @@ import { graphql } from "./graphql/classify.ts";
 import { mcp } from "./mcp/classify.ts";
 import type { Protocol } from "./protocol.ts";
 import { rest } from "./rest/classify.ts";
+import { websocket } from "./websocket/classify.ts";
 
 /** The most general comes first. All that match count, since one request can read as several. */
 export const PROTOCOLS: Record<TargetRef["kind"], Protocol[]> = {
-  ExternalApp: [rest, git, graphql],
+  ExternalApp: [rest, git, graphql, websocket],
   MCPServer: [mcp],
 };

@@ -6,13 +6,14 @@ import type { Value } from "../../cards/values.ts";
 import type { RequestHead } from "../../http/request.ts";
 import type { Condition, Variables } from "../cel/condition.ts";
 import type { Document } from "../cel/document.ts";
+import type { GatedPolicy } from "../match/policy-set.ts";
 import type { Params } from "../match/route.ts";
 import type { RouteIndex } from "../match/route-index.ts";
-import type { Unclear, weigh } from "../rules/weigh.ts";
+import type { ClassifiedAction, Unclear, weigh } from "../rules/weigh.ts";
 
 export interface Protocol {
-  /** Undefined if it finds nothing beyond what it notes on the readings. */
-  classify(request: Classifying): Classification | Unjudged | undefined;
+  /** Undefined if it finds nothing beyond what it notes on the readings. `before` is what earlier protocols found. */
+  classify(request: Classifying, before: Match[]): Classification | Unjudged | undefined;
   /** Adds its part of an approval's card, and returns the values of the body that are still to be shown. */
   show?(draft: Draft, verdict: Carded, values: Value[]): Value[] | Promise<Value[]>;
 }
@@ -46,6 +47,8 @@ export interface Classification {
   matches: Match[];
   /** Denies the request, whatever the rules say. */
   closedReason?: { reason: string; why: string; malformed?: boolean };
+  /** The same, where it depends on what the enforced rules would make of other requests. */
+  closedUnder?(policies: GatedPolicy[], own: Match[], actionOf: (match: Match) => ClassifiedAction): Classification["closedReason"];
   /** Where rules apply otherwise than to a catalog's actions. */
   weigh?: typeof weigh;
   keep?(policy: Policy): Parsed;

@@ -12,6 +12,8 @@ export interface EgressRecord {
   host?: string;
   port?: number;
   method?: string;
+  /** Set for one message on a WebSocket. */
+  websocket?: boolean;
   targetKind?: TargetRef["kind"];
   target?: string;
   /** The strictest action, with its policy and the rule behind that. */

@@ -3,6 +3,7 @@ import { type Document, jsonDocument } from "../../cel/document.ts";
 import { fieldKey, findRoutes, type GraphqlRoute, type Hit } from "../../match/route-index.ts";
 import type { Match, Member, Protocol, Reading } from "../protocol.ts";
 import { AMBIGUOUS_PATH, MAX_MATCHES, unlessMatched } from "../protocol.ts";
+import { socketHits } from "../websocket/routes.ts";
 import { MAX_ARGS_LENGTH, plainArgs, showFields } from "./card.ts";
 import type { RootField } from "./document.ts";
 import { type GraphqlRequest, readGraphql } from "./request.ts";
@@ -49,7 +50,7 @@ const isIntrospection = ({ operation, field }: RootField): boolean =>
   field === "__typename" || (operation === "query" && (field === "__schema" || field === "__type"));
 
 /** One match for each root field and each action that names it, and for each route of a deeper field. */
-function matchesAt(sites: Site[], { fields, selected, illegible, ambiguous }: GraphqlRequest): Match[] {
+function matchesAt(sites: Site[], { fields, selected, illegible, ambiguous, plumbing }: GraphqlRequest): Match[] {
   // Clients add __typename by themselves, so it counts only where nothing else is asked for.
   const named = fields.filter(({ field }) => field !== "__typename");
   const asked = named.length > 0 ? named : fields;
@@ -81,15 +82,19 @@ function matchesAt(sites: Site[], { fields, selected, illegible, ambiguous }: Gr
           found.push({ action, method, params, member: memberOf(graphql), when });
       }
       if (why) found.push({ method, params, unclear: { why, might: illegible ? route.actions : [] } });
-      else if (exact && asked.length === 0) found.push({ method, params });
+      else if (exact && asked.length === 0 && !plumbing) found.push({ method, params });
     }
   }
   return found;
 }
 
 export const graphql: Protocol = {
-  classify({ request, body, routes: { graphql: tree, matching }, paths }) {
+  classify(classifying) {
+    const { request, body, routes, paths } = classifying;
+    const { graphql: tree, matching } = routes;
     if (!tree) return undefined;
+    // Its operations come as messages, and each is judged then.
+    if (!request.hasBody && !request.target.includes("?") && socketHits(classifying).length > 0) return undefined;
     const at = (parts: string[]): Hit<GraphqlRoute>[] => findRoutes(tree, request.origin.host, parts, matching);
     const sites: Site[] = [];
     for (const { parts, readings } of paths) {

@@ -27,6 +27,8 @@ export interface GraphqlRequest {
   illegible?: string;
   /** Why origins might differ in which of the fields they run. */
   ambiguous?: string;
+  /** Set for a message on a WebSocket that only opens, keeps or ends something. */
+  plumbing?: boolean;
 }
 
 /** One set of GraphQL's parameters: a query string, a form, or a JSON object. */
@@ -116,6 +118,24 @@ function bodyEnvelopes(
   return { shared: isForm ? [formEnvelope(text)] : [], requests: isJson ? jsonEnvelopes(readJson(body)) : [] };
 }
 
+/** The client's other types of message, in graphql-transport-ws and in the older graphql-ws. */
+const PLUMBING = ["connection_init", "ping", "pong", "complete", "stop", "connection_terminate"];
+
+/** Undefined for a message that starts no operation. */
+function messageEnvelope(body: Buffer, found: GraphqlRequest): Envelope | undefined {
+  const tree = readJson(body);
+  const entries = tree ? entriesOf(tree) : [];
+  const members = new Map(entries);
+  const plain = members.size === entries.length && entries.every(([key]) => /^(type|id|payload)$/.test(key));
+  const type: unknown = plain && members.get("type")?.value;
+  const payload = members.get("payload");
+  if ((type === "subscribe" || type === "start") && payload?.type === "object") return entriesOf(payload);
+  if (!PLUMBING.includes(type as string)) throw new Illegible("it is no message of GraphQL over a WebSocket");
+  // A payload, such as a login, means whatever the server makes of it, so it is `unspecified`.
+  found.plumbing = !payload || payload.type === "null" || payload.children?.length === 0;
+  return undefined;
+}
+
 /** `variables` and `extensions` are JSON, also where they are sent as a string. */
 function objectIn(value: Node | string, spend: Budget): Variables {
   const text: unknown = typeof value === "string" ? value : value.value;
@@ -164,10 +184,12 @@ function parametersOf(envelope: Envelope, found: GraphqlRequest, spend: Budget):
 }
 
 function gather(request: RequestHead, body: Buffer | undefined, found: GraphqlRequest): void {
-  if (request.upgrade) throw new Illegible("it opens a WebSocket, whose messages the gate does not read");
+  if (request.upgrade && !body) throw new Illegible("it opens a WebSocket");
+  const message = request.upgrade && body ? messageEnvelope(body, found) : undefined;
+  if (request.upgrade && !message) return;
   const query = splitTarget(request.target).query ?? "";
   const spend = openBudget();
-  const inBody = body?.length ? bodyEnvelopes(request, body, spend) : { shared: [], requests: [] };
+  const inBody = body?.length && !message ? bodyEnvelopes(request, body, spend) : { shared: [], requests: message ? [message] : [] };
   const shared = [formEnvelope(query), ...inBody.shared].map((envelope) => parametersOf(envelope, found, spend));
   const requests = inBody.requests.map((envelope) => parametersOf(envelope, found, spend));
   const all = [...shared, ...requests];

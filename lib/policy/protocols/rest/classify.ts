@@ -4,7 +4,7 @@ import type { Protocol } from "../protocol.ts";
 
 const CUSTOM_VERB = /:[a-z][A-Za-z]{2,}$/;
 
-function restHits({ rest, matching }: RouteIndex, host: string, parts: string[]): Hit<ActionRoute>[] {
+export function restHits({ rest, matching }: RouteIndex, host: string, parts: string[]): Hit<ActionRoute>[] {
   const hits = findRoutes(rest, host, parts, matching);
   if (!matching.verbs || !CUSTOM_VERB.test(parts.at(-1) ?? "")) return hits;
   const swallows = ({ route: { path } }: Hit<ActionRoute>): boolean =>
