@@ -10,7 +10,7 @@ import type { Test, WrittenTest } from "./tests-file.ts";
 
 type Failure = [field: keyof WrittenTest, message: string];
 
-function failureOf(test: WrittenTest, { verdict }: Trace, explanation: Explanation): Failure | undefined {
+function failureOf(test: WrittenTest, { verdict, unjudged }: Trace, explanation: Explanation): Failure | undefined {
   const { policy, error, detail, actions, target, egress } = explanation;
   const why = `${explanation.why.replace(/\.$/, "")}${at(actions[0] ?? target ?? egress ?? {})}`;
   if (policy !== test.expect) return ["expect", `expected ${test.expect}, but it is ${policy}. ${why}`];
@@ -19,6 +19,7 @@ function failureOf(test: WrittenTest, { verdict }: Trace, explanation: Explanati
   // These are DENY whatever the rules say, so they are more likely a slip than what the test is about.
   const unread = error === "bad_request" || detail === "not_mcp" || detail === "not_mcp_url";
   if (unread && !test.error) return ["request", `no rule was tested. ${why}. If that is meant, add error: ${error}`];
+  if (unjudged) return ["message", "no rule was tested on it, since no websocket match has this path"];
   const meant = test.tool ? "MCPServer" : (test.graphql ?? test.push ?? test.delete) && "ExternalApp";
   if (meant && target?.kind !== meant && !test.error) {
     return ["request", `no rule was tested, since it reached no ${test.tool ? "MCP server" : "app"}. ${why}`];

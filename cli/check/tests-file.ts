@@ -56,6 +56,7 @@ const TEST: ManifestSchema = {
     variables: { type: "object" },
     push: refs,
     delete: refs,
+    message: text,
   },
 };
 
@@ -68,6 +69,7 @@ function readTest(value: unknown): Pick<Test, "written" | "sent"> | Fault[] {
   for (const field of ["push", "delete"]) {
     if (field in value && !Array.isArray(value[field])) listed[field] = [value[field]];
   }
+  if (isRecord(value.message)) listed.message = JSON.stringify(value.message);
   const faults = faultsUnder(TEST, listed);
   if (faults.length > 0) return faults;
 

@@ -119,6 +119,7 @@ function addExplain(program: Command): void {
     .option("--args <json>", "the tool's arguments", jsonObject)
     .option("--graphql <query>", "send this GraphQL document")
     .option("--variables <json>", "the document's variables", jsonObject)
+    .option("--message <text>", "send this on a WebSocket at the URL, which GET opens")
     .option("--push <ref>", "push to this branch or ref of the git repository at the URL (repeats)", repeated(String))
     .option("--delete <ref>", "delete this branch or ref of the git repository at the URL (repeats)", repeated(String))
     .option("--json", "print the result as JSON")

@@ -129,6 +129,7 @@ function whyOf({ origin, verdict, refusal, asksHost }: Trace): string {
   if (action?.rule === "ambiguous") return `The gate cannot be sure how the origin reads this request, so it asks.`;
   if (action) return `Rule ${action.rule} makes ${action.id} ${action.policy}.`;
   if (origin?.host === SELF_HOST) return "The gate answers this itself, whatever the policies say.";
+  if (verdict?.socket) return "It starts no operation, so it needs no rule.";
   return verdict
     ? "It calls no tool, so it needs no rule."
     : "No app or MCP server owns this URL, so no action is gated.";
@@ -138,7 +139,7 @@ export function explanationOf(manifests: Manifests, trace: Trace): Explanation {
   const { namespace, verdict, refusal, connection } = trace;
   const head = {
     policy: refusal ? "DENY" : trace.asksHost ? "ASK" : (verdict?.policy ?? "ALWAYS"),
-    why: whyOf(trace),
+    why: whyOf(trace) + (trace.unjudged ? " That holds for the WebSocket, whose messages are not judged." : ""),
     error: refusal?.code,
     detail: refusal?.detail,
     namespace,

@@ -19,6 +19,8 @@ export interface Sample {
   variables?: object;
   push?: string[];
   delete?: string[];
+  /** Sent on a WebSocket at the URL. */
+  message?: string;
 }
 
 export interface Sent {
@@ -26,6 +28,8 @@ export interface Sent {
   url: string;
   headers: Header[];
   body?: Buffer;
+  /** A message to send, once this has opened a WebSocket. */
+  payload?: Buffer;
 }
 
 /** A sample that does not say what its writer meant. Its verdict would prove nothing. */
@@ -34,11 +38,13 @@ export interface Mistake {
   message: string;
 }
 
-const BODIES = ["data", "json", "tool", "graphql", "push", "delete"] as const;
+const BODIES = ["data", "json", "tool", "graphql", "push", "delete", "message"] as const;
 const FORM = "application/x-www-form-urlencoded";
 const REF = /^(?!.*(\.\.|\/\/))[^\s\p{Cc}~^:?*[\\]*[^\s\p{Cc}~^:?*[\\/]$/u;
 
 const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
+
+const opensSocket = ({ url, message }: Sample): boolean => message !== undefined || /^wss?:/i.test(url);
 
 function* mistakesIn(sample: Sample): Generator<Mistake> {
   const { method, url, headers = [], data, graphql } = sample;
@@ -46,7 +52,7 @@ function* mistakesIn(sample: Sample): Generator<Mistake> {
   if (!methods.includes(method.toUpperCase())) {
     yield { field: "method", message: `${JSON.stringify(method)} is no HTTP method${suggestion(method, methods)}` };
   }
-  const authority = /^https?:\/\/([^/?#]*)/i.exec(url)?.[1];
+  const authority = /^(?:http|ws)s?:\/\/([^/?#]*)/i.exec(url)?.[1];
   if (authority === undefined) yield { field: "url", message: "the URL must start with https:// or http://" };
   if (/[\s\p{C}]/u.test(url))
     yield { field: "url", message: "the URL holds a space or an invisible character; write a space as %20" };
@@ -58,9 +64,12 @@ function* mistakesIn(sample: Sample): Generator<Mistake> {
   }
 
   const [first, second] = BODIES.filter((field) => sample[field] !== undefined);
-  if (second && first !== "push")
+  if (second && (first !== "push" || sample.message !== undefined))
     yield { field: second, message: `a request has one body; keep ${first} or ${second}` };
-  if (first && first !== "data" && first !== "json" && method.toUpperCase() !== "POST") {
+  if (opensSocket(sample)) {
+    if (method.toUpperCase() !== "GET") yield { field: "method", message: "a WebSocket is opened with GET" };
+    if (first && first !== "message") yield { field: first, message: "a WebSocket has no body; write a message" };
+  } else if (first && first !== "data" && first !== "json" && method.toUpperCase() !== "POST") {
     yield { field: "method", message: `with ${first}, the method is POST` };
   }
   if (sample.args && first !== "tool") yield { field: "args", message: "args needs a tool" };
@@ -72,6 +81,9 @@ function* mistakesIn(sample: Sample): Generator<Mistake> {
   const typed = headers.some((header) => isNamed(header, "content-type"));
   if (data !== undefined && !typed && /^\s*[{[]/.test(data) && !parseJson(Buffer.from(data))) {
     yield { field: "data", message: "the body looks like JSON, but is not; check its quotes, or give a Content-Type" };
+  }
+  if (sample.message && /^\s*[{[]/.test(sample.message) && !parseJson(Buffer.from(sample.message))) {
+    yield { field: "message", message: "the message looks like JSON, but is not; check its quotes" };
   }
   try {
     if (graphql !== undefined) parse(graphql);
@@ -107,8 +119,11 @@ export function realise(sample: Sample): Sent | Mistake {
   const headers = (sample.headers ?? []).map(([name, value]): Header => [name, asBytes(value)]);
   if (content && !headers.some((header) => isNamed(header, "content-type")))
     headers.push(["Content-Type", content.type]);
-  if (headers.some((header) => isNamed(header, "upgrade"))) headers.push(["Connection", "Upgrade"]);
-  let url = asBytes(sample.url.replace(/#.*/, ""));
+  const upgrades = headers.some((header) => isNamed(header, "upgrade"));
+  if (!upgrades && opensSocket(sample)) headers.push(["Upgrade", "websocket"]);
+  if (upgrades || opensSocket(sample)) headers.push(["Connection", "Upgrade"]);
+  let url = asBytes(sample.url.replace(/#.*/, "").replace(/^ws/i, "http"));
   if (sample.push || sample.delete) url = url.replace(/(\/git-receive-pack|\/)?$/, "/git-receive-pack");
-  return { method: sample.method.toUpperCase(), url, headers, body: content?.body };
+  const payload = sample.message === undefined ? undefined : Buffer.from(sample.message);
+  return { method: sample.method.toUpperCase(), url, headers, body: content?.body, payload };
 }

@@ -5,6 +5,7 @@ import type { Facts, Findings, State } from "../../dataplane/assess/facts.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
 import { readHead } from "../../dataplane/exchange/read-head.ts";
 import type { Refusal } from "../../dataplane/exchange/refusal.ts";
+import { asRequest } from "../../dataplane/protocols/websocket/message.ts";
 import { selfPage } from "../../dataplane/self/page.ts";
 import { JOBS } from "../../dataplane/workers/jobs.ts";
 import type { HostAnswer } from "../../lib/approvals/host-answers.ts";
@@ -33,6 +34,8 @@ export interface Trace extends Findings {
   /** Whether a person is asked about the host. What follows assumes a yes. */
   asksHost?: boolean;
   refusal?: Refusal;
+  /** Set for a message on a WebSocket that opens, and whose messages are not judged. */
+  unjudged?: boolean;
 }
 
 const YES: HostAnswer = { access: "all", approval: "" };
@@ -61,9 +64,24 @@ function assumedAddress(name: string, permit?: Permit): string {
   return isService && permit?.kind === "global" ? "10.0.0.1" : "1.0.0.1";
 }
 
-function follow(state: State, trace: Trace, { body, ...sent }: Sent): Refusal | undefined {
-  const upgrade = isUpgrade(sent.method, sent.headers, body !== undefined);
-  const start = { ...sent, multiplexed: false, target: sent.url, upgrade, body };
+/** A message is followed only where the gate would judge it. Otherwise its handshake decides. */
+function followAll(state: State, trace: Trace, { method, url, headers, body, payload }: Sent): Refusal | undefined {
+  const upgrade = isUpgrade(method, headers, body !== undefined);
+  const start = { multiplexed: false, method, target: url, headers, upgrade, body };
+  const refusal = follow(state, trace, start);
+  if (refusal || !payload) return refusal;
+  trace.unjudged = !trace.verdict?.socket;
+  if (trace.unjudged) return undefined;
+  Object.assign(trace, { rule: undefined, verdict: undefined });
+  return follow(state, trace, { ...asRequest(start, payload), body: payload });
+}
+
+function follow(
+  state: State,
+  trace: Trace,
+  start: ReturnType<typeof asRequest> & { body?: Buffer },
+): Refusal | undefined {
+  const { body } = start;
   const attempt = readHead(start);
   const origin = readHead({ ...start, headers: [] });
   trace.origin = origin.kind === "head" ? origin.origin : undefined;
@@ -120,7 +138,7 @@ export function tracer(
     const sandbox = { uid: "", namespace, id: "", user, labels, addresses: [], terminating: false };
     const trace: Trace = { namespace };
     const answers = { get: () => (trace.asksHost ? YES : undefined) };
-    trace.refusal = follow({ ...offline, answers, sandboxes: { get: () => sandbox } }, trace, sent);
+    trace.refusal = followAll({ ...offline, answers, sandboxes: { get: () => sandbox } }, trace, sent);
     return trace;
   };
 }

@@ -67,6 +67,9 @@ export function checkDestination(context: PolicyContext, endpoint: Endpoint & Pa
   return { kind: "destination", endpoint, egressMatch, permit, claimed: claims.length > 0 };
 }
 
+/** A WebSocket carries data to its origin, as a POST does, so a rule for reading allows none. */
+const methodsOf = (request: RequestHead): string[] => methodReadings(request).concat(request.upgrade ? "POST" : []);
+
 /** The rule that allows a request, or that asks about its host. Each override of the method needs a rule too. */
 export function findRule(
   context: PolicyContext,
@@ -74,7 +77,7 @@ export function findRule(
   request: RequestHead,
 ): (AllowConfig & { kind?: undefined }) | Refusal {
   const first = ruleFor(egressMatch, request.method);
-  const all = first?.methods ? [first, ...methodReadings(request).map((any) => ruleFor(egressMatch, any))] : [first];
+  const all = first?.methods ? [first, ...methodsOf(request).map((any) => ruleFor(egressMatch, any))] : [first];
   const own = all.includes(undefined) ? undefined : (all.find((rule) => rule?.policy === "ASK") ?? first);
   const allows = own !== undefined && own.policy !== "ASK";
   // Beside a rule that allows the request, only `packages` adds anything: a registry may have an internal address.

@@ -4,4 +4,8 @@ import type { WireProtocol } from "./protocol.ts";
 import { websocket } from "./websocket/websocket.ts";
 
 /** REST and GraphQL are plain HTTP on the wire. */
-export const wireProtocols = (services: McpServices): WireProtocol[] => [websocket(services.workers), mcp(services), git];
+export const wireProtocols = (services: McpServices): WireProtocol[] => [
+  websocket(services.workers),
+  mcp(services),
+  git,
+];

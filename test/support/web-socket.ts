@@ -1,29 +1,62 @@
-// A WebSocket as far as the gate sees one: a handshake, and then bytes.
-import { dial, readUntil, secure, tunnel } from "./client.ts";
+// The `ws` library's client and server, on the two sides of the gate.
+import { once } from "node:events";
+import { WebSocket, WebSocketServer } from "ws";
+import { dial, secure, tunnel } from "./client.ts";
 
-/** Makes an origin accept every handshake, and echo what follows. */
-export function echoing(origin) {
-  origin.server.on("upgrade", (_request, socket) => {
-    socket.write("HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n");
-    socket.pipe(socket);
-  });
+/** Makes an origin accept every handshake. It records each message, and then calls `answer`. */
+export function echoing(origin, answer = (data, peer, binary) => peer.send(data, { binary }), options = {}) {
+  Object.assign(origin, { messages: [], peers: [] });
+  new WebSocketServer({ server: origin.server, perMessageDeflate: { threshold: 0 }, ...options })
+    .on("error", () => {})
+    .on("connection", (peer, request) => {
+      origin.peers.push(Object.assign(peer, { request }));
+      peer.on("error", () => {});
+      peer.on("message", (data, binary) => {
+        origin.messages.push(`${data}`);
+        answer(data, peer, binary);
+      });
+    });
   return origin;
 }
 
-/** `echoes` says whether the socket still carries bytes. A refusal has its code in `error`. */
-export async function openWebSocket(gate, url) {
-  const { protocol, hostname, pathname, search } = new URL(url);
+/** Gives each message in turn as text, and after the last one the close code and reason. */
+function inbox(client) {
+  const arrived = [];
+  client.on("message", (data) => arrived.push(`${data}`) && client.emit("news"));
+  const closing = new Promise((resolve) =>
+    client.on("close", (code, reason) => resolve({ code, reason: `${reason}` })),
+  );
+  let closed = false;
+  void closing.then(() => {
+    closed = true;
+    client.emit("news");
+  });
+  return async () => {
+    while (arrived.length === 0 && !closed) await once(client, "news");
+    return arrived.shift() ?? closing;
+  };
+}
+
+/** `echoes` says whether the socket still carries messages. A refusal has its code in `error`. */
+export async function openWebSocket(gate, url, { protocols = [], ...options } = {}) {
+  const { protocol, hostname } = new URL(url);
   const opened = protocol === "https:" && (await tunnel(gate, `${hostname}:443`));
   if (opened && opened.status !== 200) return opened;
   const socket = opened ? await secure(opened.socket, hostname) : await dial(gate.port);
-  const upgrade = "Upgrade: websocket\r\nConnection: Upgrade";
-  socket.write(`GET ${opened ? pathname + search : url} HTTP/1.1\r\nHost: ${hostname}\r\n${upgrade}\r\n\r\n`);
-  const text = await readUntil(socket, /\r\n\r\n/);
-  return {
-    socket,
-    signer: socket.signer,
-    status: Number(text.slice(9, 12)),
-    error: /x-tidegate-error: (\w+)/i.exec(text)?.[1],
-    echoes: async () => !socket.destroyed && socket.write("ping") && (await readUntil(socket, /ping/)) === "ping",
+  const finishRequest = (request) => Object.assign(request, !opened && { path: url }).end();
+  const client = new WebSocket(url, protocols, { createConnection: () => socket, finishRequest, ...options });
+  const next = inbox(client);
+  const head = await new Promise((resolve, reject) => {
+    client.on("open", () => resolve({ status: 101 })).on("error", reject);
+    client.on("unexpected-response", async (_, response) => {
+      const text = Buffer.concat(await response.toArray()).toString();
+      resolve({ status: response.statusCode, error: response.headers["x-tidegate-error"], text });
+    });
+  });
+  /** Sends a message, and gives what comes next. */
+  const ask = (message) => {
+    client.send(typeof message === "string" || Buffer.isBuffer(message) ? message : JSON.stringify(message), () => {});
+    return next();
   };
+  return { ...head, client, socket, signer: socket.signer, next, ask, echoes: async () => (await ask("{}")) === "{}" };
 }

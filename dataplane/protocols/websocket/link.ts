@@ -8,7 +8,8 @@ const LINGER_MS = 2000;
 
 /** RFC 6455, section 7.4.1. Any other refusal is 1008, a violation of policy. */
 const CLOSE_CODES: Partial<Record<RefusalCode, number>> = { body_too_large: 1009, internal_error: 1011 };
-const closeCodeOf = ({ code, detail }: Refusal): number => (detail === "bad_frame" ? 1002 : (CLOSE_CODES[code] ?? 1008));
+const closeCodeOf = ({ code, detail }: Refusal): number =>
+  detail === "bad_frame" ? 1002 : (CLOSE_CODES[code] ?? 1008);
 
 /** Resolves once the bytes have left, or never will. */
 export function written(sink: Writable, bytes: Buffer): Promise<void> {

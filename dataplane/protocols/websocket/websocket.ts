@@ -46,7 +46,9 @@ async function tell(workers: Workers, call: Call, socket: OpenSocket, refusal: R
   let text: string | undefined;
   if (template && message.length <= INLINE.bodyBytes) text = fillRefusal(template, refusal, message);
   else if (template)
-    text = await workers.run(call.body, "refusal", template, refusal, message).catch(() => fillRefusal(template, refusal));
+    text = await workers
+      .run(call.body, "refusal", template, refusal, message)
+      .catch(() => fillRefusal(template, refusal));
   await socket.refuse(refusal, text);
   return { status: refusal.status, headers: [] };
 }

@@ -96,7 +96,8 @@ export function indexRoutes(actions: Action[], matching: Matching = {}, base?: R
       const when = written.when === undefined ? undefined : parseCondition(written.when);
       if (typeof when === "string") throw new Error(when);
       const host = written.host && canonicalPattern(written.host);
-      if (websocket || graphql?.operation === "subscription") sockets.push({ action, host, path, when, websocket, graphql });
+      if (websocket || graphql?.operation === "subscription")
+        sockets.push({ action, host, path, when, websocket, graphql });
       if (websocket) continue;
       if (!graphql) {
         routes.push({ action, host, path, methods, git, batch, when });

@@ -48,7 +48,11 @@ export interface Classification {
   /** Denies the request, whatever the rules say. */
   closedReason?: { reason: string; why: string; malformed?: boolean };
   /** The same, where it depends on what the enforced rules would make of other requests. */
-  closedUnder?(policies: GatedPolicy[], own: Match[], actionOf: (match: Match) => ClassifiedAction): Classification["closedReason"];
+  closedUnder?(
+    policies: GatedPolicy[],
+    own: Match[],
+    actionOf: (match: Match) => ClassifiedAction,
+  ): Classification["closedReason"];
   /** Where rules apply otherwise than to a catalog's actions. */
   weigh?: typeof weigh;
   keep?(policy: Policy): Parsed;

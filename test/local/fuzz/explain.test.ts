@@ -20,6 +20,7 @@ const ACTIONS = [
   ...shop()[1].spec.actions,
   { id: "push", match: [{ path: "/v1/git/{repository}", git: "push" }] },
   { id: "star", match: [{ path: "/v1/graphql", graphql: { operation: "mutation", field: "addStar" } }] },
+  { id: "chat", default: "ALWAYS", match: [{ path: "/v1/chat", websocket: { refusal: '{"refused": "{code}"}' } }] },
 ];
 
 const allowRule = fc.record({
@@ -30,7 +31,7 @@ const allowRule = fc.record({
   policy: mostly(undefined, "ASK"),
 });
 const rule = fc.record({
-  action: oneOf("*", "orders.*", "files", "push", "star", "unspecified"),
+  action: oneOf("*", "orders.*", "files", "push", "star", "chat", "unspecified"),
   policy: POLICIES,
   when: mostly(undefined, "body.amount <= 20", "method == 'GET'", "user == 'ada@example.com'"),
 });
@@ -167,6 +168,44 @@ test("they agree on whether a WebSocket opens, and on whether it outlasts a chan
       else if (now.connection !== "spliced" && now.detail !== "tunnel_not_allowed")
         expect(lasts).toBe(!now.error && !now.egress.asks);
       return `${opening.connection} ${lasts}`;
+    } finally {
+      socket.destroy();
+    }
+  });
+});
+
+test("they agree on a message: the refusal, the action and the rule", async () => {
+  const { gate, enter } = await setUp();
+  const places = mostly("chat", "Chat", "files/a").map((path) => `https://api.shop.test/v1/${path}`);
+  const texts = oneOf(
+    ...['{"amount":5}', '{"amount":50}', '{"amount":5,"amount":50}', "{}", "plain"],
+    JSON.stringify({ amount: 5, note: "x".repeat(70_000) }),
+  );
+  const chatty = fc.tuple(worlds, POLICIES).map(([world, verdict]) => {
+    const limit = policy([{ action: "chat", policy: verdict, when: "body.amount > 20" }], {}, "amounts");
+    return { ...world, resources: [...world.resources, limit] };
+  });
+  const outcomes = ["not opened", "unjudged", "sent", "user_rejected", "policy_denied"];
+  await holds(400, fc.tuple(chatty, places, texts), outcomes, async ([world, url, message]) => {
+    const { apply, explain } = enter(world);
+    apply();
+    const opening = explain({ method: "GET", url: url.replace("http", "ws") });
+    const explained = explain({ method: "GET", url, message });
+    const messages = () => gate.records().filter(({ websocket }) => websocket);
+    const before = messages().length;
+    const { socket, error, ask } = await openWebSocket(gate, url);
+    try {
+      expect(error).toBe(errorFor(opening));
+      if (opening.error) expect(explained).toEqual(opening);
+      if (error) return "not opened";
+      const refused = errorFor(explained);
+      expect(await ask(message)).toBe(refused ? JSON.stringify({ refused }) : message);
+      const judged = !explained.why.endsWith("not judged.");
+      await expect.poll(() => messages().length, { interval: 2 }).toBe(before + Number(judged));
+      if (!judged) return "unjudged";
+      const { action, rule: decided } = messages().at(-1);
+      expect([action, decided]).toEqual([explained.actions[0]?.id, explained.actions[0]?.rule]);
+      return refused ?? "sent";
     } finally {
       socket.destroy();
     }

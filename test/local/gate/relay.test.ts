@@ -185,7 +185,8 @@ describe("upgrades", () => {
         socket.once("data", (chunk) => {
           handshake = `${chunk}`;
           socket.write(
-            `HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nX-Echo: ${TOKEN}\r\n\r\nfirst`,
+            `HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nX-Echo: ${TOKEN}\r\n\r\n\x81\x05first`,
+            "latin1",
           );
           socket.pipe(socket);
         }),
@@ -193,9 +194,9 @@ describe("upgrades", () => {
     );
     const gate = await gateFor(origin, shop());
     const socket = await openTls(gate, HOST);
-    socket.write(`${HANDSHAKE}eager`);
+    socket.write(`${HANDSHAKE}\x81\x05eager`, "latin1");
     expect(await readUntil(socket, /eager/)).toMatch(
-      /^HTTP\/1.1 101.*X-Echo: replaced_by_egress_proxy\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\nfirsteager$/s,
+      /^HTTP\/1.1 101.*X-Echo: replaced_by_egress_proxy\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n\x81.first\x81.eager$/s,
     );
     expect(handshake).toMatch(
       new RegExp(`Authorization: Bearer ${TOKEN}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n$`),

@@ -67,12 +67,13 @@ describe.each(Object.keys(REFUSING))("%s ends", (change) => {
   });
 });
 
-test.each(Object.keys(HARMLESS))("%s ends nothing", async (change) => {
+test.each(Object.keys(HARMLESS))("%s ends nothing that it can hold for", async (change) => {
   const { gate, responses } = await setUp();
   const { echoes } = await openWebSocket(gate, `https://${HOST}/socket`);
   const events = await openStream(gate);
   gate.apply(HARMLESS[change]);
-  expect(await echoes()).toBe(true);
+  // Messages that are not judged could not be counted.
+  expect(await echoes()).toBe(!change.includes("rate limit"));
   responses[0].end("data: 2\n\n");
   expect(await text(events)).toBe("data: 1\n\ndata: 2\n\n");
 });

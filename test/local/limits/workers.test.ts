@@ -147,7 +147,7 @@ describe("conditions", () => {
     const echoUnder = (length) => {
       const when = `cel.bind(v, [${numbers(length)}], v.all(a, v.all(b, a + b >= 0)))`;
       gate.apply([...shop(), policy([{ action: "files", policy: "ALWAYS", when }])]);
-      socket.write("ping");
+      socket.write("\x81\x04ping", "latin1");
       return readUntil(socket, /ping/);
     };
     expect([await echoUnder(10), await echoUnder(200)]).toEqual(["ping", ""]);

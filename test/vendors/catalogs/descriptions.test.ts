@@ -83,7 +83,11 @@ describe.each(DESCRIBED)("%s", (provider) => {
       .flatMap(({ match }) => match)
       .filter(
         (match) =>
-          !match.git && !match.batch && !/nested|aliased/.test(match.graphql?.operation) && !isDescribed(match),
+          !match.git &&
+          !match.batch &&
+          !match.websocket &&
+          !/nested|aliased/.test(match.graphql?.operation) &&
+          !isDescribed(match),
       )
       .map(({ graphql, methods, path }) =>
         graphql ? `${graphql.operation} ${graphql.field}` : `${methods[0]} ${path}`,

@@ -82,6 +82,5 @@ export const UNDESCRIBED = {
     "API versions before data sources": /^POST \/v1\/databases\/\{id\}\/query$/,
     "a property's id that starts with ; or ?": /\/properties\/$/,
   },
-  openai: { "WebSocket endpoints": /^GET \/v1\/(realtime|responses)$/ },
   slack: { "the older upload": /files\.upload$/, "URLs that Slack hands out": / \/(files-pri|upload)\// },
 };

@@ -189,7 +189,8 @@ function gather(request: RequestHead, body: Buffer | undefined, found: GraphqlRe
   if (request.upgrade && !message) return;
   const query = splitTarget(request.target).query ?? "";
   const spend = openBudget();
-  const inBody = body?.length && !message ? bodyEnvelopes(request, body, spend) : { shared: [], requests: message ? [message] : [] };
+  const inBody =
+    body?.length && !message ? bodyEnvelopes(request, body, spend) : { shared: [], requests: message ? [message] : [] };
   const shared = [formEnvelope(query), ...inBody.shared].map((envelope) => parametersOf(envelope, found, spend));
   const requests = inBody.requests.map((envelope) => parametersOf(envelope, found, spend));
   const all = [...shared, ...requests];

@@ -1,7 +1,7 @@
 // A socket whose messages are not judged may open only where no rule would be evaded by that.
 import { evaluate } from "../../cel/condition.ts";
-import { restHits } from "../rest/classify.ts";
 import type { Classification, Classifying, Match } from "../protocol.ts";
+import { restHits } from "../rest/classify.ts";
 import { outlook, withoutContent } from "./outlook.ts";
 
 /** An origin that takes messages at a path is likely to take there what it takes by POST. */
