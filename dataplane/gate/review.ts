@@ -27,7 +27,8 @@ export function reviewRequest(state: State, meet: Meet, call: Call): Refusal | u
   Object.assign(call.found, judged || outcome.kind === "refusal" ? found : { context: found.context });
   if (outcome.kind === "refusal") return outcome;
   // The messages of an open WebSocket can neither begin nor cease to be judged.
-  if (plan && outcome.kind === "open" && Boolean(plan.verdict?.socket) !== Boolean(found.verdict?.socket)) return UNSURE;
+  if (plan && outcome.kind === "open" && Boolean(plan.verdict?.socket) !== Boolean(found.verdict?.socket))
+    return UNSURE;
 
   if (outcome.kind === "need" && outcome.what === "worker" && outcome.input.body && judged) {
     // Its body has gone out, or will not before it is assessed again, so the answer can be waited for.

@@ -5,7 +5,7 @@ import type { ForwardPlan } from "../../assess/facts.ts";
 import { Cancellation } from "../../exchange/cancellation.ts";
 import type { Exchange } from "../../exchange/exchange.ts";
 import { NO_TRAILERS } from "../../exchange/message.ts";
-import type { Refusal } from "../../exchange/refusal.ts";
+import { badRequest, type Refusal } from "../../exchange/refusal.ts";
 import { Reservation } from "../../limits/reservation.ts";
 import type { Call } from "../protocol.ts";
 import { closeFrame, type Message, OPCODES } from "./frames.ts";
@@ -16,6 +16,7 @@ import { chargeOf, MessageReader } from "./reader.ts";
 /** The client is read on behind a message that waits, so that its pongs pass and its leaving is seen. */
 const READ_AHEAD_BYTES = 1024 * 1024;
 
+const TOO_SLOW = badRequest("body_time", "a message on its WebSocket did not arrive in time");
 const GOING_AWAY = closeFrame(1001);
 
 const overtakes = ({ opcode }: Message): boolean => opcode === OPCODES.ping || opcode === OPCODES.pong;
@@ -57,8 +58,7 @@ export class ClientMessages {
     if (pings.length > 0) await this.#link.toOrigin(pings);
     for (const ping of pings) this.#room.refund(chargeOf(ping));
     if (this.#queuedBytes > READ_AHEAD_BYTES) await begun;
-    if (this.#reader.partial && !this.#closed)
-      this.#deadline ??= this.#handshake.body.deadline((refusal) => this.#fail(refusal));
+    if (this.#reader.partial && !this.#closed) this.#startClock();
   }
 
   /** Resolves when the message's turn has come. */
@@ -129,6 +129,15 @@ export class ClientMessages {
     this.#closed = true;
     this.#stopClock();
     this.#current?.announce();
+  }
+
+  /** A client that dribbles would otherwise keep its room for ever. */
+  #startClock(): void {
+    const { limits } = this.#room;
+    this.#deadline ??= setTimeout(() => {
+      limits.note("body_time");
+      this.#fail(TOO_SLOW);
+    }, limits.sizes.bodyMs);
   }
 
   #stopClock(): void {

@@ -16,7 +16,7 @@ export function written(sink: Writable, bytes: Buffer): Promise<void> {
   return new Promise((resolve) => (sink.writable ? sink.write(bytes, () => resolve()) : resolve()));
 }
 
-/** What a client is joined to in the place of its origin, where the gate reads a WebSocket. It emits `over` once. */
+/** What a client is joined to in the place of its origin, where the gate reads a WebSocket. It emits `over` at its end. */
 export class Link extends Duplex {
   /** Takes what the client sends. The next chunk waits for it. */
   onChunk: (chunk: Buffer) => Promise<void>;

@@ -131,7 +131,9 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
   }
 
   const head = { version: CONFIG_VERSION, name: tenant.name, uid: tenant.uid, labels: tenant.labels };
-  const config = { ...head, targets: enabled.map(({ target }) => sealed(target)) };
+  // Version 1 would take a match for messages for one of every request at its path, and judge no message.
+  const sockets = enabled.some(({ target }) => target.actions.some(({ match }) => match.some((any) => any.websocket)));
+  const config = { ...head, ...(sockets && { needsVersion: 2 }), targets: enabled.map(({ target }) => sealed(target)) };
   const excess = excessOf(config);
   if (!excess) return { config, problems };
 

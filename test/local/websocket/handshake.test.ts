@@ -102,6 +102,11 @@ describe("a match", () => {
     expect(namespaces[0].targets[0].closed).toBeDefined();
   });
 
+  test("for messages is not served by the release before, which would overlook it", () => {
+    const needs = (match) => compiled(match).namespaces[0].needsVersion;
+    expect([needs({ websocket: {} }), needs({})]).toEqual([2, undefined]);
+  });
+
   test("for messages has no methods", () => {
     expect(() => compiled({ websocket: {}, methods: ["GET"] })).toThrow(/none of methods/);
   });

@@ -154,9 +154,9 @@ test("a policy in Audit mode is recorded for a message, and refuses nothing", as
   await expect.poll(messages).toMatchObject([{ policy: "ALWAYS", audit: { policy: "DENY" } }]);
 });
 
-test("thousands of messages keep their order, and a close frame comes after them", async () => {
+test("hundreds of messages keep their order, and a close frame comes after them", async () => {
   const { origin, client } = await setUp([...live(), large("DENY")]);
-  const sent = Array.from({ length: 6000 }, (_, id) => json({ id, amount: 1 }));
+  const sent = Array.from({ length: 400 }, (_, id) => json({ id, amount: 1, note: "x".repeat((id % 5) * 2000) }));
   for (const message of sent) client.send(message);
   client.close(4000, "done");
   const [code, reason] = await once(origin.peers[0], "close");
