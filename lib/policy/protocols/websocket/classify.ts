@@ -45,7 +45,8 @@ function messageMatches(classifying: Classifying): Match[] {
 /** Undefined if the handshake is a request like any other: another route names it, or it has several readings. */
 function opening({ paths }: Classifying, hits: Hit<ActionRoute>[], before: Match[]): Classification | undefined {
   const [reading, other] = paths.flatMap(({ readings }) => readings);
-  if (!reading || other || before.length > 0 || hits.some(({ exact }) => !exact)) return undefined;
+  if (!reading || other || hits.some(({ exact }) => !exact)) return undefined;
+  if (before.length + reading.matches.length > 0) return undefined;
   const matches = hits.map(({ route: { action, when }, params }): Match => {
     const now = when && readsOnlyContent(when) ? undefined : when;
     return { action, method: "POST", params, when: now };
