@@ -150,7 +150,7 @@ describe("conditions", () => {
       socket.write("\x81\x04ping", "latin1");
       return readUntil(socket, /ping/);
     };
-    expect([await echoUnder(10), await echoUnder(200)]).toEqual(["ping", ""]);
+    expect([await echoUnder(10), await echoUnder(200)]).toEqual(["\x81\x04ping", ""]);
   });
 
   test.each([
