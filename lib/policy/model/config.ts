@@ -19,6 +19,8 @@ export interface Tenant {
 
 export interface NamespaceConfig extends Tenant {
   version: number;
+  /** The first version that overlooks none of its restrictions. */
+  needsVersion?: number;
   /** Why every request from the namespace is refused. */
   closed?: string;
   targets: TargetConfig[];
