@@ -1,5 +1,5 @@
 // A built-in provider, as written in crds/providers/NAME.yaml. docs/providers.md explains how to write one.
-import type { Auth, Method, Name, OAuthFlow, Policy, VariableName } from "./common.ts";
+import type { Auth, CredentialPlaces, Method, Name, OAuthFlow, Policy, VariableName } from "./common.ts";
 import type { Matching, Url, WebSocketMatch } from "./external-app.ts";
 
 export interface Catalog {
@@ -13,6 +13,8 @@ export interface Catalog {
   git?: GitService;
   /** Where the credential goes unless the app says so. */
   auth: Auth;
+  /** Where the provider reads a credential, beside auth and the usual headers. Only these are looked for in a body. */
+  credentialPlaces: CredentialPlaces;
   /** The variables in which the provider's clients look for a token. */
   env?: VariableName[];
   /** How a user connects an account. Its URLs may hold the same {parameter} as urls. */

@@ -115,6 +115,43 @@ export interface Auth {
   aws?: AwsAuth;
 }
 
+/** Case and punctuation in a name count for nothing, so api_key also covers apiKey. */
+export interface CredentialPlaces {
+  /** Headers. @maxItems 32 */
+  headers?: FieldName[];
+  /** Parameters of the query, and fields of a form, multipart or not. @maxItems 32 */
+  parameters?: FieldName[];
+  /** Members at the top of a JSON body. @maxItems 32 */
+  json?: FieldName[];
+  /** What comes before a credential in a WebSocket's subprotocols. @maxItems 32 */
+  subprotocols?: FieldName[];
+  /** Beginnings of paths whose rest is a credential, such as /upload/. @maxItems 32 */
+  paths?: Path[];
+  /** The answers in which the origin hands out a token, or a link with one, that the sandbox may then use. @maxItems 32 */
+  handOuts?: HandOut[];
+}
+
+/**
+ * @pattern ^[!-~]*[A-Za-z0-9][!-~]*$
+ * @maxLength 64
+ * @hint a name without spaces, such as api_key
+ */
+export type FieldName = string;
+
+/**
+ * @pattern ^/[^?#*{}]*$
+ * @maxLength 1024
+ * @hint a literal path, such as /v1/sessions
+ */
+export type Path = string;
+
+export interface HandOut {
+  /** The request's whole path. */
+  path: Path;
+  /** The member at the top of its JSON answer. */
+  field: FieldName;
+}
+
 export interface BasicAuth {
   /** A template for the user name. */
   username: Template;

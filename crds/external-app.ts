@@ -1,4 +1,15 @@
-import type { Auth, Credentials, Method, Name, OAuth, Policy, Resource, Template, VariableName } from "./common.ts";
+import type {
+  Auth,
+  CredentialPlaces,
+  Credentials,
+  Method,
+  Name,
+  OAuth,
+  Policy,
+  Resource,
+  Template,
+  VariableName,
+} from "./common.ts";
 
 /**
  * An HTTP API that sandboxes may use: its URLs, its named actions, and the credential that the gate adds.
@@ -35,6 +46,8 @@ export interface ExternalAppSpec {
   requiredPolicies?: Name[];
   /** Where the credential goes in a request. */
   auth?: Auth;
+  /** Where else the origin reads a credential. One of the sandbox's own is refused there, as in the usual places. */
+  credentialPlaces?: CredentialPlaces;
   /** How each user connects an account of their own. */
   oauth?: OAuth;
   /** Variables that are set to a placeholder in the sandbox, for clients that insist on a token. @maxItems 32 */

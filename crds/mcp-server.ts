@@ -1,4 +1,4 @@
-import type { Auth, Credentials, Name, OAuth, Resource } from "./common.ts";
+import type { Auth, CredentialPlaces, Credentials, Name, OAuth, Resource } from "./common.ts";
 
 /**
  * A Model Context Protocol server that sandboxes may use. Each of its tools is an action.
@@ -25,6 +25,8 @@ export interface MCPServerSpec {
   requiredPolicies?: Name[];
   /** Where the credential goes in a request. */
   auth?: Auth;
+  /** Where else the origin reads a credential. One of the sandbox's own is refused there, as in the usual places. */
+  credentialPlaces?: CredentialPlaces;
   /** How each user connects an account of their own. */
   oauth?: OAuth;
 }

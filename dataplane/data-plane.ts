@@ -14,6 +14,7 @@ import { MintedTokens } from "../lib/oauth/mint.ts";
 import type { UserTokens } from "../lib/oauth/refresh.ts";
 import type { ClusterConfig } from "../lib/policy/model/config.ts";
 import type { SandboxIndex } from "../lib/sandbox/sandbox-index.ts";
+import { generateKey, Keyring } from "../lib/store/keyring.ts";
 import type { Store } from "../lib/store/store.ts";
 import type { Client } from "./assess/identity.ts";
 import { UNKNOWN_ADDRESS } from "./assess/identity.ts";
@@ -101,7 +102,10 @@ function createGate(
   const minted = new MintedTokens();
   const tokens = { users: users?.cache, minted };
   const answers = new HostAnswers(store);
-  const state = { answers, configuration, sandboxes, entriesOf, tokens, guardFor, addressesOf: cached.known };
+  // A gate that starts without a store has no other replica.
+  const keyring = store()?.keyring ?? new Keyring(generateKey());
+  const digest = (value: unknown): string => keyring.digest(value);
+  const state = { answers, configuration, sandboxes, entriesOf, tokens, digest, guardFor, addressesOf: cached.known };
 
   const workers = new Workers(limits);
   const upstream = new Upstream(dialer, limits);

@@ -45,6 +45,7 @@ const TEST: ManifestSchema = {
     rule: text,
     error: { type: "string", enum: REFUSAL_CODES },
     user: text,
+    connected: { type: "boolean" },
     labels: texts,
     namespace: text,
     headers: texts,

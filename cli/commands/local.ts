@@ -114,6 +114,7 @@ function addExplain(program: Command): void {
     )
     .option("-H, --header <name:value>", "a header (repeats)", repeated(pairAt(":", '"Accept: text/plain"')))
     .option("--user <name>", "the sandbox's user")
+    .option("--not-connected", "the user has connected no app or MCP server")
     .option("-l, --label <key=value>", "a label of the sandbox's pod (repeats)", repeated(pairAt("=", "tier=batch")))
     .option("--tool <name>", "call this tool of the MCP server at the URL")
     .option("--args <json>", "the tool's arguments", jsonObject)

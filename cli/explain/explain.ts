@@ -15,6 +15,7 @@ export interface ExplainOptions extends ManifestOptions, Omit<Sample, "method" |
   header?: Header[];
   label?: [key: string, value: string][];
   user?: string;
+  notConnected?: boolean;
   json?: boolean;
 }
 
@@ -50,6 +51,7 @@ function rowsOf({
   actions,
   audit,
   rateLimits = [],
+  notConnected,
 }: Explanation): string[][] {
   const rows: string[][] = [];
   if (error) rows.push(["Refusal", error]);
@@ -78,6 +80,9 @@ function rowsOf({
       `${describeRate(rate)} by rule ${rate.rule}; this counts as ${rate.counts}`,
     ]),
     ...(audit ? actionRows("If enforced", audit) : []),
+    ...(notConnected
+      ? [["Unconnected", `${notConnected.error ?? notConnected.policy}, for a user who has not connected`]]
+      : []),
   ];
 }
 
@@ -96,6 +101,7 @@ export async function explain(method: string, url: string, options: ExplainOptio
     namespace,
     user,
     labels: Object.fromEntries(label),
+    connected: !options.notConnected,
   });
   if (typeof trace === "string") throw new Error(trace);
   const explanation = explanationOf(manifests, trace);

@@ -60,6 +60,8 @@ export interface Explanation {
   /** What a policy in Audit mode would decide. */
   audit?: ExplainedAction;
   rateLimits?: ExplainedRate[];
+  /** What a user who has not connected would get, where that differs. */
+  notConnected?: Pick<Explanation, "policy" | "error">;
 }
 
 export const at = ({ file, line }: Partial<Place>): string => (file ? ` (${formatPlace({ file, line })})` : "");
@@ -125,6 +127,8 @@ function whyOf({ origin, verdict, refusal, asksHost }: Trace): string {
   if (action?.unclear) {
     return `The gate cannot tell what this does, because ${action.unclear}. It is judged as ${action.might ?? action.id}.`;
   }
+  if (action?.rule === "default" && action.policy === "ALWAYS" && verdict?.target.credential.state === "unconnected")
+    return `No rule decides ${action.id}, and without a credential nobody is asked.`;
   if (action?.rule === "default") return `No rule decides ${action.id}, and its default is ${action.policy}.`;
   if (action?.rule === "ambiguous") return `The gate cannot be sure how the origin reads this request, so it asks.`;
   if (action) return `Rule ${action.rule} makes ${action.id} ${action.policy}.`;
@@ -135,16 +139,24 @@ function whyOf({ origin, verdict, refusal, asksHost }: Trace): string {
     : "No app or MCP server owns this URL, so no action is gated.";
 }
 
+const outcomeOf = ({ refusal, asksHost, verdict }: Trace): Pick<Explanation, "policy" | "error"> => ({
+  policy: refusal ? "DENY" : asksHost ? "ASK" : (verdict?.policy ?? "ALWAYS"),
+  error: refusal?.code,
+});
+
 export function explanationOf(manifests: Manifests, trace: Trace): Explanation {
   const { namespace, verdict, refusal, connection } = trace;
+  const { policy, error } = outcomeOf(trace);
+  const other = outcomeOf(trace.unconnected ?? trace);
   const head = {
-    policy: refusal ? "DENY" : trace.asksHost ? "ASK" : (verdict?.policy ?? "ALWAYS"),
+    policy,
     why: whyOf(trace) + (trace.unjudged ? " That holds for the WebSocket, whose messages are not judged." : ""),
-    error: refusal?.code,
+    error,
     detail: refusal?.detail,
     namespace,
     egress: egressOf(manifests, trace),
     connection,
+    notConnected: other.policy === policy && other.error === error ? undefined : other,
   } as const;
   if (!verdict) return { ...head, actions: [] };
   const { kind, name } = verdict.target;

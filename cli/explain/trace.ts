@@ -1,5 +1,6 @@
 // Has the gate's own `assess` decide a request, and meets its needs without a network.
-import { LABELS, PLACEHOLDER } from "../../crds/names.ts";
+import { LABELS } from "../../crds/names.ts";
+import { digestOf } from "../../dataplane/assess/approval.ts";
 import { assess } from "../../dataplane/assess/assess.ts";
 import type { Facts, Findings, State } from "../../dataplane/assess/facts.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
@@ -14,16 +15,19 @@ import { createGuard } from "../../lib/destination/guard.ts";
 import type { Origin } from "../../lib/http/request.ts";
 import { isUpgrade } from "../../lib/http/request.ts";
 import { serviceOf } from "../../lib/policy/match/egress.ts";
-import type { AllowConfig, ClusterConfig, NamespaceConfig, UrlPattern } from "../../lib/policy/model/config.ts";
+import type { UrlPattern } from "../../lib/policy/model/config.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
 import { compileManifests, homeNamespaces, severalNamespaces } from "../manifests/compile.ts";
 import type { Manifests } from "../manifests/load.ts";
+import { withCredentials, withRuleSecrets } from "./assumed.ts";
 import type { Sent } from "./sample.ts";
 
 export interface Sender {
   namespace?: string;
   user?: string;
   labels?: Record<string, string>;
+  /** Whether the user has connected the targets that need that. True if absent. */
+  connected?: boolean;
 }
 
 /** What the checks found. Those after a refusal found nothing. */
@@ -36,26 +40,11 @@ export interface Trace extends Findings {
   refusal?: Refusal;
   /** Set for a message on a WebSocket that opens, and whose messages are not judged. */
   unjudged?: boolean;
+  /** The same request of a user who has not connected, if there is anything to connect. */
+  unconnected?: Trace;
 }
 
 const YES: HostAnswer = { access: "all", approval: "" };
-
-/** Offline, every credential is taken to exist, and to be usable. */
-function withCredentials(cluster: ClusterConfig): ClusterConfig {
-  const filled = (rule: AllowConfig): AllowConfig => ({
-    ...rule,
-    secret: rule.secret && { ...rule.secret, value: PLACEHOLDER },
-  });
-  return {
-    ...cluster,
-    egressPolicies: cluster.egressPolicies.map((any) => ({ ...any, allow: any.allow.map(filled) })),
-  };
-}
-
-const needingNone = (config: NamespaceConfig): NamespaceConfig => ({
-  ...config,
-  targets: config.targets.map((target) => ({ ...target, credential: { state: "none" } })),
-});
 
 /** What a name is sure to stand for. Any other is taken to be public. */
 function assumedAddress(name: string, permit?: Permit): string {
@@ -110,6 +99,10 @@ function follow(
     else if (outcome.what === "addresses") facts.addresses = [assumedAddress(outcome.name, found.destination?.permit)];
     else if (outcome.what === "worker")
       facts.judged = { need: outcome, judgement: JOBS.judge(outcome.config, outcome.input) };
+    else if (outcome.what === "search") {
+      for (const step of outcome.steps) step();
+      facts.searched = outcome.search;
+    }
     // All that is left is a person.
     else return undefined;
   }
@@ -122,23 +115,46 @@ export function tracer(
 ): (sent: Sent, sender: Sender) => Trace | string {
   const homes = homeNamespaces(manifests);
   const { cluster, namespaces } = compileManifests(manifests, { namespaces: homes, registries });
-  const configuration = new Configuration();
-  configuration.setCluster(withCredentials(cluster));
-  for (const config of namespaces) configuration.setNamespace(needingNone(config));
+  function configure(connected: boolean): Configuration {
+    const assumed = new Configuration();
+    assumed.setCluster(withRuleSecrets(cluster));
+    for (const config of namespaces) assumed.setNamespace(withCredentials(config, connected));
+    return assumed;
+  }
+  const configuration = configure(true);
+  const perUser = namespaces.some(({ targets }) =>
+    targets.some(({ credential }) => credential.state === "unconnected"),
+  );
+  const withoutUsers = perUser ? configure(false) : undefined;
   const guard = createGuard({ cluster, resolve: async () => [], connectTo: [], forbidden: () => [], own: [] });
   const tokens = { minted: { get: () => undefined } };
-  const offline = { configuration, tokens, entriesOf: () => [], guardFor: () => guard, addressesOf: () => undefined };
+  const offline = {
+    tokens,
+    digest: digestOf,
+    entriesOf: () => [],
+    guardFor: () => guard,
+    addressesOf: () => undefined,
+  };
 
-  return (sent, { namespace = homes.length > 1 ? undefined : homes[0], user, labels: written }) => {
+  return (sent, { namespace = homes.length > 1 ? undefined : homes[0], user, labels: written, connected = true }) => {
     if (namespace === undefined) return severalNamespaces(homes);
     // In a misspelt namespace nothing is gated, so every request would look allowed.
     if (!configuration.policySet(namespace))
       return `the manifests hold no namespace "${namespace}"${suggestion(namespace, configuration.namespaces())}`;
     const labels = { [LABELS.sandbox]: "true", ...written };
     const sandbox = { uid: "", namespace, id: "", user, labels, addresses: [], terminating: false };
-    const trace: Trace = { namespace };
-    const answers = { get: () => (trace.asksHost ? YES : undefined) };
-    trace.refusal = followAll({ ...offline, answers, sandboxes: { get: () => sandbox } }, trace, sent);
-    return trace;
+    const under = (assumed: Configuration): Trace => {
+      const trace: Trace = { namespace };
+      const answers = { get: () => (trace.asksHost ? YES : undefined) };
+      trace.refusal = followAll(
+        { ...offline, answers, configuration: assumed, sandboxes: { get: () => sandbox } },
+        trace,
+        sent,
+      );
+      return trace;
+    };
+    if (!withoutUsers) return under(configuration);
+    const unconnected = under(withoutUsers);
+    return connected ? { ...under(configuration), unconnected } : unconnected;
   };
 }

@@ -242,6 +242,71 @@ spec:
                   x-kubernetes-validations:
                     - rule: has(self.headers) || has(self.query) || has(self.basic) || has(self.aws)
                       message: set headers, query or basic, or else aws
+                credentialPlaces:
+                  description: Where else the origin reads a credential. One of the sandbox's own is refused there, as in the usual
+                    places.
+                  type: object
+                  properties:
+                    headers:
+                      description: Headers.
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^[!-~]*[A-Za-z0-9][!-~]*$
+                        maxLength: 64
+                      maxItems: 32
+                    parameters:
+                      description: Parameters of the query, and fields of a form, multipart or not.
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^[!-~]*[A-Za-z0-9][!-~]*$
+                        maxLength: 64
+                      maxItems: 32
+                    json:
+                      description: Members at the top of a JSON body.
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^[!-~]*[A-Za-z0-9][!-~]*$
+                        maxLength: 64
+                      maxItems: 32
+                    subprotocols:
+                      description: What comes before a credential in a WebSocket's subprotocols.
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^[!-~]*[A-Za-z0-9][!-~]*$
+                        maxLength: 64
+                      maxItems: 32
+                    paths:
+                      description: Beginnings of paths whose rest is a credential, such as /upload/.
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^/[^?#*{}]*$
+                        maxLength: 1024
+                      maxItems: 32
+                    handOuts:
+                      description: The answers in which the origin hands out a token, or a link with one, that the sandbox may then use.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - path
+                          - field
+                        properties:
+                          path:
+                            description: The request's whole path.
+                            type: string
+                            pattern: ^/[^?#*{}]*$
+                            maxLength: 1024
+                          field:
+                            description: The member at the top of its JSON answer.
+                            type: string
+                            pattern: ^[!-~]*[A-Za-z0-9][!-~]*$
+                            maxLength: 64
+                      maxItems: 32
                 oauth:
                   description: How each user connects an account of their own.
                   type: object

@@ -2,6 +2,7 @@ displayName: Anthropic
 urls: [https://api.anthropic.com/v1/*]
 # Older SDKs send the key in one header and newer ones in the other. Neither may keep the sandbox's value.
 auth: {headers: {X-Api-Key: "{access_token}", Authorization: "Bearer {access_token}"}}
+credentialPlaces: {headers: [X-Api-Key]}
 env: [ANTHROPIC_API_KEY]
 define:
   more: /{rest...}

@@ -33,6 +33,8 @@ downloads:
   - https://productionresultssa18.blob.core.windows.net/*
   - https://productionresultssa19.blob.core.windows.net/*
 auth: {headers: {Authorization: "Bearer {access_token}"}}
+# Enterprise Server took these as parameters for longer than github.com did.
+credentialPlaces: {parameters: [access_token, client_secret]}
 env: [GITHUB_TOKEN, GH_TOKEN]
 oauth:
   authorizeUrl: https://github.com/login/oauth/authorize

@@ -6,6 +6,10 @@ urls:
   - https://www.googleapis.com/resumable/upload/gmail/*
   - https://www.googleapis.com/batch/gmail/*
 auth: {headers: {Authorization: "Bearer {access_token}"}}
+# System parameters. $httpHeaders holds headers, and an upload_id alone opens its upload.
+credentialPlaces:
+  headers: [X-Goog-Api-Key, X-Goog-Iam-Authorization-Token]
+  parameters: [access_token, oauth_token, bearer_token, key, $httpHeaders, upload_id]
 oauth:
   authorizeUrl: https://accounts.google.com/o/oauth2/v2/auth
   tokenUrl: https://oauth2.googleapis.com/token

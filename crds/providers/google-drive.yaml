@@ -8,6 +8,10 @@ urls:
   - https://sheets.googleapis.com/*
   - https://slides.googleapis.com/*
 auth: {headers: {Authorization: "Bearer {access_token}"}}
+# System parameters. $httpHeaders holds headers, and an upload_id alone opens its upload.
+credentialPlaces:
+  headers: [X-Goog-Api-Key, X-Goog-Iam-Authorization-Token]
+  parameters: [access_token, oauth_token, bearer_token, key, $httpHeaders, upload_id]
 oauth:
   authorizeUrl: https://accounts.google.com/o/oauth2/v2/auth
   tokenUrl: https://oauth2.googleapis.com/token

@@ -1,6 +1,7 @@
 displayName: HubSpot
 urls: [https://api.hubapi.com/*]
 auth: {headers: {Authorization: "Bearer {access_token}"}}
+credentialPlaces: {headers: [Private-App, Private-App-Legacy], parameters: [hapikey, access_token]}
 env: [HUBSPOT_ACCESS_TOKEN]
 oauth:
   authorizeUrl: https://app.hubspot.com/oauth/authorize

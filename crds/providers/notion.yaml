@@ -1,6 +1,7 @@
 displayName: Notion
 urls: [https://api.notion.com/*]
 auth: {headers: {Authorization: "Bearer {access_token}"}}
+credentialPlaces: {headers: [Authorization]}
 env: [NOTION_TOKEN, NOTION_API_KEY]
 oauth:
   authorizeUrl: https://api.notion.com/v1/oauth/authorize

@@ -1,6 +1,7 @@
 displayName: OpenAI
 urls: [https://api.openai.com/v1/*]
 auth: {headers: {Authorization: "Bearer {access_token}"}}
+credentialPlaces: {headers: [Api-Key], subprotocols: [openai-insecure-api-key]}
 env: [OPENAI_API_KEY]
 websocket:
   # Codex ignores an error that has no status. The Responses API's clients route by stream_id, and Realtime's by event_id.

@@ -1,6 +1,11 @@
 displayName: Slack
 urls: [https://slack.com/api/*, https://files.slack.com/upload/v1/*, https://files.slack.com/files-pri/*]
 auth: {headers: {Authorization: "Bearer {access_token}"}}
+credentialPlaces:
+  parameters: [token]
+  json: [token]
+  paths: [/upload/v1/]
+  handOuts: [{path: /api/files.getUploadURLExternal, field: upload_url}]
 env: [SLACK_TOKEN, SLACK_BOT_TOKEN]
 oauth:
   authorizeUrl: https://slack.com/oauth/v2/authorize

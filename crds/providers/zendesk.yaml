@@ -1,6 +1,8 @@
 displayName: Zendesk
 urls: ["https://{subdomain}.zendesk.com/api/v2/*"]
 auth: {headers: {Authorization: "Bearer {access_token}"}}
+# Zendesk reads no credential in a URL or a body. Its token parameter names an upload.
+credentialPlaces: {headers: [Authorization]}
 env: [ZENDESK_TOKEN]
 oauth:
   authorizeUrl: https://{subdomain}.zendesk.com/oauth/authorizations/new

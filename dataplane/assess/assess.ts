@@ -7,7 +7,6 @@ import { isSmall } from "../body/request-body.ts";
 import { signsBody } from "../credentials/aws.ts";
 import { chooseCredentials, credentialError, fillsBody, isBare } from "../credentials/choose.ts";
 import { hostSecrets } from "../credentials/host-secrets.ts";
-import { inject } from "../credentials/inject.ts";
 import { hasConnected, NO_CREDENTIAL, resolveCredential } from "../credentials/resolve.ts";
 import type { Head } from "../exchange/read-head.ts";
 import type { Refusal } from "../exchange/refusal.ts";
@@ -28,6 +27,7 @@ import type {
   TunnelAttempt,
   TunnelPlan,
 } from "./facts.ts";
+import { injectAndScreen, screenHead } from "./foreign.ts";
 import { contextOf } from "./identity.ts";
 import { findAnswer, findRoute, NO_TAG } from "./route.ts";
 import { assessTunnel } from "./tunnel.ts";
@@ -86,10 +86,13 @@ function assessRequest(
   if (ofHost.secret && ofHost.secret.value === undefined) return NO_RULE_SECRET;
   const credential = verdict ? resolveCredential(state.tokens, context, verdict.target) : NO_CREDENTIAL;
   if (credential.kind === "refusal") return credential;
-  // Only now, so that nobody is asked about a host for a request that is refused anyway.
-  if (route.kind === "need") return route;
-  if (facts.open) return facts.open.personal && !credential.personal ? WITHDRAWN : { kind: "open" };
   const { values, due } = credential;
+  if (route.kind === "need" || facts.open) {
+    const foreign = due ? undefined : screenHead(state, facts, { context, request, verdict, ofHost, values });
+    // Only now, so that nobody is asked about a host for a request that is refused anyway.
+    if (route.kind === "need") return foreign ?? route;
+    return facts.open?.personal && !credential.personal ? WITHDRAWN : (foreign ?? { kind: "open" });
+  }
 
   const asks = verdict?.policy === "ASK";
   if (asks && context.egress.approvals.requireSessionTag && facts.login.sessionTag === undefined) return NO_TAG;
@@ -106,8 +109,8 @@ function assessRequest(
   const outgoing = facts.rewrite?.(verdict) ?? request;
   if (outgoing.kind === "refusal") return outgoing;
   const known = hostSecrets(state.tokens, context, request.origin, destination.egressMatch.rules, entries);
-  const injection = inject(outgoing, verdict, ofHost, values, facts.body?.raw, known);
-  if (injection.kind === "refusal") return injection;
+  const injection = injectAndScreen(state, facts, { context, request: outgoing, verdict, ofHost, values, known });
+  if (injection.kind !== "injection") return injection;
 
   if (asks) {
     const key = approvalKeyOf({ context, request, verdict });

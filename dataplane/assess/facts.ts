@@ -9,6 +9,8 @@ import type { JudgeInput, Verdict } from "../../lib/policy/judge/verdict.ts";
 import type { AllowConfig, ClusterConfig } from "../../lib/policy/model/config.ts";
 import type { Parsed } from "../../lib/policy/protocols/protocol.ts";
 import type { HeldBody } from "../body/request-body.ts";
+import type { FieldSearch } from "../credentials/foreign-fields.ts";
+import type { Screening } from "../credentials/hand-outs.ts";
 import type { Injection } from "../credentials/inject.ts";
 import type { Due, KnownTokens, ResolvedCredential } from "../credentials/resolve.ts";
 import type { OpenSocket } from "../exchange/exchange.ts";
@@ -24,6 +26,8 @@ export interface State extends Directory {
   entriesOf: EntriesOf;
   tokens: KnownTokens;
   answers: Pick<HostAnswers, "get">;
+  /** A keyed hash, which is the same on every replica. */
+  digest(value: unknown): string;
   guardFor(cluster: ClusterConfig): Pick<Guard, "nameOf" | "check">;
   /** A name's addresses, if they have been looked up a moment ago. */
   addressesOf(name: string): string[] | undefined;
@@ -49,6 +53,8 @@ export interface Facts<Attempt = RequestAttempt> {
   body?: Pick<HeldBody, "raw" | "decoded" | "start">;
   /** What a worker has answered to that need. */
   judged?: { need: WorkerNeed; judgement: ReturnType<Jobs["judge"]> };
+  /** The search of a large body for a foreign credential, once it is done. */
+  searched?: FieldSearch;
   /** Whether the token has just been renewed, or a renewal has failed while it is still good. */
   renewed?: boolean;
   /** The key of the approval need that a person has met. */
@@ -78,6 +84,7 @@ export type HostNeed = {
   request?: RequestHead;
 };
 export type WorkerNeed = { kind: "need"; what: "worker"; config: string; input: JudgeInput };
+export type SearchNeed = { kind: "need"; what: "search"; search: FieldSearch; steps: Iterable<() => void> };
 export type ApprovalNeed = { kind: "need"; what: "approval"; key: string; charges: Charge[] } & Judged;
 
 /** Something that takes I/O, time or a person. Once it is met, the attempt is assessed from the top. */
@@ -86,8 +93,12 @@ export type Need =
   | AddressNeed
   | { kind: "need"; what: "body"; part?: keyof Parsed }
   | WorkerNeed
+  | SearchNeed
   | { kind: "need"; what: "token"; due: Due; context: PolicyContext }
   | ApprovalNeed;
+
+/** Only a request to a host with a target is screened. */
+export type Screened = Injection & { screening?: Screening };
 
 export interface ForwardPlan {
   kind: "forward";
@@ -97,7 +108,7 @@ export interface ForwardPlan {
   verdict?: Verdict;
   route: Route;
   credential: ResolvedCredential;
-  injection: Injection;
+  injection: Screened;
   charges: Charge[];
 }
 

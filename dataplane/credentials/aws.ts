@@ -8,6 +8,7 @@ import { PLACEHOLDER } from "../../crds/names.ts";
 import { feed } from "../../lib/digest.ts";
 import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
+import { methodReadings } from "../../lib/policy/match/method-override.ts";
 import type { Fields } from "../../lib/policy/model/credential-config.ts";
 import type { Stage } from "../body/stages.ts";
 import { badRequest, type Refusal } from "../exchange/refusal.ts";
@@ -56,6 +57,14 @@ const presigner = ({ target }: RequestHead): string | null =>
 /** A link that someone else has presigned carries its own authority, and AWS refuses a second one. */
 export function wantsSignature(request: RequestHead): boolean {
   return presigner(request)?.startsWith(`${PLACEHOLDER}/`) ?? true;
+}
+
+/** The key of a presigned link, if it can put nothing in a stranger's account: the placeholder, or a download from S3. */
+export function harmlessPresigner(request: RequestHead): string[] {
+  const scope = request.target.includes("X-Amz-Credential") ? presigner(request) : null;
+  const [, key, service] = /^(\w+)\/\d{8}\/[\w-]+\/([\w-]+)\/aws4_request$/.exec(scope ?? "") ?? [];
+  const reads = (): boolean => !request.hasBody && methodReadings(request).every((any) => /^(GET|HEAD)$/.test(any));
+  return scope && (key === PLACEHOLDER || (service === "s3" && reads())) ? [scope] : [];
 }
 
 /** S3's clients name the body's hash, or say that it is unsigned, so it can stream. Other services' do not. */

@@ -5,6 +5,7 @@ import type { EgressMatch } from "../../lib/policy/match/egress.ts";
 import type { AllowConfig, RuleSecretConfig } from "../../lib/policy/model/config.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
 import { fillHeader, fillQuery } from "./placeholders.ts";
+import { hasStamp } from "./stamps.ts";
 
 /** The credentials that belong to a request's host, whichever target owns the request. */
 export interface HostCredentials {
@@ -30,11 +31,13 @@ export function fillsBody({ hasBody, headers }: RequestHead, { entries }: HostCr
   );
 }
 
-/** Whether none of the host's credentials would go into this request. */
+/** Whether none of the host's credentials would go into this request, nor anything that was handed out for one. */
 export function isBare(request: RequestHead, credentials: HostCredentials): boolean {
   const fills = (entry: InjectEntry): boolean =>
     Boolean(fillHeader(request.headers, entry) ?? fillQuery(request.target, entry));
-  return !credentials.secret && !credentials.entries.some(fills) && !fillsBody(request, credentials);
+  return (
+    !credentials.secret && !credentials.entries.some(fills) && !fillsBody(request, credentials) && !hasStamp(request)
+  );
 }
 
 export function credentialError(detail: string, why: string): Refusal {

@@ -1,3 +1,4 @@
+import { formDecode } from "../../lib/fields/form.ts";
 import { isLight } from "../../lib/http/codings.ts";
 import { type Header, isFieldValue, isNamed, valuesOf, withHeader } from "../../lib/http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../../lib/http/request.ts";
@@ -14,7 +15,7 @@ import { type Signing, signerFor, wantsSignature } from "./aws.ts";
 import type { HostCredentials } from "./choose.ts";
 import { credentialError, fillsBody } from "./choose.ts";
 import { partsOf, secretsOf } from "./parts.ts";
-import { fillBody, fillHeader, fillQuery, formDecode } from "./placeholders.ts";
+import { fillBody, fillHeader, fillQuery } from "./placeholders.ts";
 import type { CredentialValues } from "./resolve.ts";
 import type { Secret } from "./scrubber.ts";
 
@@ -31,6 +32,10 @@ export interface Injection {
   secrets: Secret[];
   /** Set if the request has yet to be signed, which comes after every other change. */
   signer?: Signer;
+  /** Headers, in lower case, of which nothing that the sandbox sent is left. */
+  replaced: string[];
+  /** The values that went into the query. */
+  parameters: string[];
 }
 
 interface Draft extends Injection {
@@ -42,6 +47,7 @@ interface Draft extends Injection {
 function claim(draft: Draft, name: string, value: string): boolean {
   if (draft.claimed.has(name.toLowerCase())) return false;
   draft.claimed.add(name.toLowerCase());
+  draft.replaced.push(name.toLowerCase());
   draft.request.headers = withHeader(draft.request.headers, name, value);
   return true;
 }
@@ -60,8 +66,10 @@ function injectTarget(draft: Draft, target: Target, values: CredentialValues): v
   const auth = authFor(target, values.auth, draft.request);
   let used = false;
   for (const { place, name, value, secrets } of partsOf(auth, values)) {
-    if (place === "query") draft.request.target = withParameter(draft.request.target, name, value);
-    else if (!claim(draft, name, value)) continue;
+    if (place === "query") {
+      draft.request.target = withParameter(draft.request.target, name, value);
+      draft.parameters.push(value);
+    } else if (!claim(draft, name, value)) continue;
     draft.secrets.push(...secrets);
     used = true;
   }
@@ -86,11 +94,13 @@ function injectEntry(draft: Draft, entry: InjectEntry, format?: "json" | "form")
       return credentialError("entry_value", `the inject entry ${entry.name} cannot be a header`);
     request.headers = inHeader.headers;
     draft.claimed.add(header);
+    if (entry.placeholder === undefined) draft.replaced.push(header);
     for (const { filled, sent } of inHeader.tokens) {
       draft.secrets.push({ value: filled.replace(/=+$/, ""), placeholder: sent.replace(/=+$/, ""), inBodies: "mask" });
     }
   }
   request.target = inQuery ?? request.target;
+  if (inQuery) draft.parameters.push(entry.value);
   if (inBody) {
     if (inBody.length > MAX_FILLED_BYTES) return credentialError("entry_body", "its body holds too many placeholders");
     draft.body = inBody;
@@ -124,7 +134,10 @@ function guard(draft: Draft, known: Secret[]): Draft {
   return draft;
 }
 
-/** Adds the credentials: the rule's secret, then the target's, then the inject entries by name. */
+/**
+ * Adds the credentials: the rule's secret, then the target's, then the inject entries by name. `handedOut` are the
+ * headers, in lower case, that hold what the origin gave for this transfer, and only the rule's secret replaces that.
+ */
 export function inject(
   request: RequestHead,
   verdict: Verdict | undefined,
@@ -132,8 +145,18 @@ export function inject(
   values?: CredentialValues,
   body?: Buffer,
   known: Secret[] = [],
+  handedOut: string[] = [],
 ): Injection | Refusal {
-  const draft: Draft = { kind: "injection", request: { ...request }, body, names: [], secrets: [], claimed: new Set() };
+  const draft: Draft = {
+    kind: "injection",
+    request: { ...request },
+    body,
+    names: [],
+    secrets: [],
+    replaced: [],
+    parameters: [],
+    claimed: new Set(),
+  };
   // TRACE is answered with the request itself.
   const methods = verdict?.methods ?? methodReadings(request);
   if (methods.includes("TRACE") || methods.includes("TRACK")) return guard(draft, known);
@@ -144,6 +167,7 @@ export function inject(
     draft.secrets.push(...secretsOf(secret.value, "mask"));
     draft.names.push(`secret:${secret.name}`);
   }
+  for (const name of handedOut) draft.claimed.add(name);
   if (verdict?.contained && values) injectTarget(draft, verdict.target, values);
   const format = fillsBody(request, credentials) && isSmall(request) ? bodyFormat(request.headers) : undefined;
   for (const entry of entries) {

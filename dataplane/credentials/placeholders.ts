@@ -1,6 +1,6 @@
 // Fills an inject entry's placeholder. Each function returns undefined where there is nothing to fill.
-import { unescape as percentDecode } from "node:querystring";
 import type { Node } from "jsonc-parser";
+import { formDecode } from "../../lib/fields/form.ts";
 import { type Header, isNamed, withHeader } from "../../lib/http/headers.ts";
 import { splitTarget } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
@@ -12,16 +12,13 @@ export interface FilledHeaders {
   tokens: { filled: string; sent: string }[];
 }
 
-/** Decodes a name or value of a form or query, given one character a byte. */
-export const formDecode = (text: string): string =>
-  percentDecode(Buffer.from(text.replaceAll("+", " "), "latin1").toString());
-
-function fillBasic(token: string, { placeholder, value }: InjectEntry): string | undefined {
-  const decoded = Buffer.from(token, "base64").toString();
+/** A header's scheme with its spaces, what follows it, and the two halves of that if it is Basic. */
+export function readAuthorization(value: string): { scheme: string; rest: string; halves: string[] } {
+  const [, scheme = "", rest = value] = /^([\w.-]+ +)(.+)$/s.exec(value) ?? [];
+  const isBasic = /^basic /i.test(scheme) && /^[A-Za-z0-9+/]+={0,2}$/.test(rest);
+  const decoded = isBasic ? Buffer.from(rest, "base64").toString() : "";
   const colon = decoded.indexOf(":");
-  const halves = [decoded.slice(0, colon), decoded.slice(colon + 1)];
-  if (colon < 0 || !halves.includes(placeholder ?? "")) return undefined;
-  return Buffer.from(halves.map((half) => (half === placeholder ? value : half)).join(":")).toString("base64");
+  return { scheme, rest, halves: colon < 0 ? [] : [decoded.slice(0, colon), decoded.slice(colon + 1)] };
 }
 
 /** The placeholder may be the whole value, follow a scheme such as Bearer, or be either half of Basic. */
@@ -35,10 +32,10 @@ export function fillHeader(headers: Header[], entry: InjectEntry): FilledHeaders
     if (!isNamed(header, name.toLowerCase())) return header;
     const [sentName, sent] = header;
     if (sent === placeholder) return [sentName, value];
-    const [, scheme = "", rest = ""] = /^([\w.-]+ +)(.+)$/s.exec(sent) ?? [];
+    const { scheme, rest, halves } = readAuthorization(sent);
     if (rest === placeholder) return [sentName, scheme + value];
-    const token = /^basic /i.test(scheme) && /^[A-Za-z0-9+/]+={0,2}$/.test(rest) ? fillBasic(rest, entry) : undefined;
-    if (token === undefined) return header;
+    if (!halves.includes(placeholder)) return header;
+    const token = Buffer.from(halves.map((half) => (half === placeholder ? value : half)).join(":")).toString("base64");
     tokens.push({ filled: token, sent: rest });
     return [sentName, scheme + token];
   });

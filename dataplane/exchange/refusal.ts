@@ -10,6 +10,7 @@ const STATUSES = {
   user_rejected: 403,
   approval_expired: 403,
   credential_error: 403,
+  foreign_credential: 403,
   body_too_large: 403,
   proxy_authentication_required: 407,
   rate_limited: 429,

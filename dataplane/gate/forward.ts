@@ -3,6 +3,7 @@ import { maskedFields } from "../../lib/policy/match/catalog.ts";
 import type { ForwardPlan } from "../assess/facts.ts";
 import { respondThrough } from "../body/stages.ts";
 import { streamOf } from "../body/streams.ts";
+import { stampHead, stampStages } from "../credentials/hand-outs.ts";
 import { answerRange, lacksItsStart } from "../credentials/range-answer.ts";
 import { fromTheStart, unknownRange, widenRange } from "../credentials/range-request.ts";
 import { scrubFields, scrubHead, scrubStages } from "../credentials/scrub-response.ts";
@@ -74,10 +75,16 @@ export async function forward(
     reservation.watch(sent.body);
     const masked = verdict ? maskedFields(verdict.target, verdict.actions) : [];
     if (relay?.upgrade) sent.socket = relay.upgrade(sent, secrets, masked);
+    const { screening } = injection;
+    const vouched = injection.names.length > 0 || verdict?.target.kind === "MCPServer";
     const scrub = (response: Response): Promise<Response> =>
       respondThrough(
-        scrubFields(response, secrets),
-        [...(relay?.stages?.(response) ?? []), ...scrubStages(response, secrets, masked)],
+        stampHead(scrubFields(response, secrets), screening, vouched),
+        [
+          ...(relay?.stages?.(response) ?? []),
+          ...scrubStages(response, secrets, masked),
+          ...stampStages(response, screening, vouched),
+        ],
         reservation,
         cancellation,
       );

@@ -2,9 +2,10 @@
 
 import type { Resolve } from "../../lib/destination/resolver.ts";
 import type { AddressNeed, Facts, Need } from "../assess/facts.ts";
+import { pacer } from "../body/tripwire.ts";
 import type { Renew } from "../credentials/renew.ts";
 import type { Refusal, Stop } from "../exchange/refusal.ts";
-import { RefusalError, refuse } from "../exchange/refusal.ts";
+import { LEFT, RefusalError, refuse } from "../exchange/refusal.ts";
 import type { Call } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Asking } from "./ask.ts";
@@ -44,6 +45,15 @@ export function meetNeeds(resolve: Resolve, renew: Renew, asking: Asking): Meet 
       case "worker":
         facts.judged = { need, judgement: await asking.workers.run(body, "judge", need.config, need.input) };
         return undefined;
+      case "search": {
+        const pace = pacer(body);
+        for (const step of need.steps) {
+          if (exchange.cancellation.happened) return LEFT;
+          await pace(step);
+        }
+        facts.searched = need.search;
+        return undefined;
+      }
       case "token":
         facts.renewed = true;
         return renew(need.due, need.context.cluster, need.context.policySet.config);

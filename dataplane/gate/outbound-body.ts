@@ -1,12 +1,15 @@
 // The body of an allowed request, with the checks that can only run while it streams.
-import { Transform } from "node:stream";
+import type { Readable } from "node:stream";
+import { codingOf } from "../../lib/http/codings.ts";
 import { type Header, isNamed, SESSION_HEADER } from "../../lib/http/headers.ts";
 import { type OverrideSearch, startOfBody } from "../../lib/policy/match/method-override.ts";
-import type { ForwardPlan } from "../assess/facts.ts";
+import type { ForwardPlan, Screened } from "../assess/facts.ts";
 import type { Stage } from "../body/stages.ts";
 import { throughStages } from "../body/stages.ts";
+import { CHECKED_AT_ONCE, type Check, tripwire } from "../body/tripwire.ts";
 import type { Body } from "../exchange/message.ts";
-import { RefusalError, refuse } from "../exchange/refusal.ts";
+import { enforce, refuse } from "../exchange/refusal.ts";
+import type { Reservation } from "../limits/reservation.ts";
 import type { Call } from "../protocols/protocol.ts";
 
 const OVERRIDDEN = refuse(
@@ -20,23 +23,34 @@ const JUDGED = new RegExp(
   "i",
 );
 
-/** Fails the stream before it passes a `_method` field, so that the origin never gets the whole request. */
-function tripwire(search: OverrideSearch): Transform {
+function overrideCheck(search: OverrideSearch): Check {
   const progress = startOfBody();
-  return new Transform({
-    transform(chunk: Buffer, _, done) {
-      if (search(chunk.toString("latin1"), progress).length === 0) done(null, chunk);
-      else done(new RefusalError(OVERRIDDEN));
-    },
-  });
+  return (piece) => (search(piece.toString("latin1"), progress).length > 0 ? OVERRIDDEN : undefined);
 }
 
-/** Trailers arrive after the verdict, so they may not restate a header, nor hold one that the gate would have judged. */
-function safeTrailers(trailers: Header[], headers: Header[]): Header[] {
-  return trailers.filter(([name]) => !JUDGED.test(name) && !headers.some((any) => isNamed(any, name.toLowerCase())));
+/** A small body that has come whole is searched at once, so it need not become a stream. */
+function credentialStages({ screening, request }: Screened, content: Readable | Buffer, held: Reservation): Stage[] {
+  const check = screening?.unsearched ? screening.search.body(request) : undefined;
+  if (!screening || !check) return [];
+  const coding = codingOf(request.headers);
+  if (typeof coding === "object") {
+    enforce(held.charge(coding.memoryBytes));
+    return [tripwire(check, held), tripwire(screening.search.body(request) ?? check, held, coding)];
+  }
+  if (!Buffer.isBuffer(content) || content.length > CHECKED_AT_ONCE) return [tripwire(check, held)];
+  enforce(check(content));
+  return [];
 }
 
-/** `signing` are the stages of the signature, which come last. */
+/** Trailers arrive after the verdict, so they may not restate a header, nor hold one that the gate would have checked. */
+function safeTrailers(trailers: Header[], { request, screening }: Screened): Header[] {
+  const isJudged = (name: string): boolean => JUDGED.test(name) || screening?.search.places.header.test(name) === true;
+  return trailers.filter(
+    ([name]) => !isJudged(name) && !request.headers.some((any) => isNamed(any, name.toLowerCase())),
+  );
+}
+
+/** `signing` are the stages of the signature, which come last. Throws if the body is refused at once. */
 export function outboundBody(
   { exchange, body, facts }: Call,
   plan: ForwardPlan,
@@ -46,9 +60,10 @@ export function outboundBody(
   if (!sent) return undefined;
   const { injection, verdict } = plan;
   const search = injection.body ? undefined : verdict?.unread?.overrides;
-  const stages: Stage[] = search ? [{ changes: "bytes", stream: () => tripwire(search) }, ...signing] : signing;
-  const content = throughStages(injection.body ?? body.resumed ?? sent.content, stages);
+  const source = injection.body ?? body.resumed ?? sent.content;
+  const overrides = search ? [tripwire(overrideCheck(search), body)] : [];
+  const content = throughStages(source, [...overrides, ...credentialStages(injection, source, body), ...signing]);
   // An approver saw no trailers, so an approved request has none.
-  const trailers = (): Header[] => (facts.approvalKey ? [] : safeTrailers(sent.trailers(), injection.request.headers));
+  const trailers = (): Header[] => (facts.approvalKey ? [] : safeTrailers(sent.trailers(), injection));
   return { content, trailers, charged: content === body.raw };
 }

@@ -10,7 +10,7 @@ import type { Limits } from "./limits.ts";
 import { overheadAfter, overheadOf } from "./pieces.ts";
 
 /** Text shrinks to a tenth or so, and only the same bytes over and over come near this. */
-const MAX_EXPANSION = 250;
+export const MAX_EXPANSION = 250;
 
 const USUAL_HEAD_BYTES = 8 * 1024;
 /** What a header field takes in memory besides its text. */

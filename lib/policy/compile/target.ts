@@ -104,6 +104,7 @@ export function compileApp({ metadata, spec: written }: ExternalApp, sources: So
       catalog,
       report,
     }),
+    credentialPlaces: spec.credentialPlaces,
     env: spec.env ?? [],
   };
 }
@@ -122,6 +123,7 @@ export function compileServer({ metadata, spec }: MCPServer, sources: Sources, r
     actions: [],
     policies: [],
     credential: compileCredential(spec, { ...context, resource: urls.map(formatUrl).join() }),
+    credentialPlaces: spec.credentialPlaces,
     env: [],
   };
 }

@@ -18,7 +18,7 @@ export interface Owned {
 }
 
 // IIS and several PHP frameworks route by these headers instead of the request line.
-const PATH_OVERRIDE = /^x[-_](original|rewrite)[-_]ur[il]$/i;
+export const PATH_OVERRIDE = /^x[-_](original|rewrite)[-_]ur[il]$/i;
 
 export function pathsOf({ target, headers }: RequestHead): string[] {
   const paths = [splitTarget(target).path];

@@ -1,5 +1,5 @@
 // Compiled configuration: plain JSON, written by the compiler and read by the data plane.
-import type { LabelSelector, Policy } from "../../../crds/common.ts";
+import type { CredentialPlaces, LabelSelector, Policy } from "../../../crds/common.ts";
 import type { AllowRule, ApprovalSettings, InternalEntry } from "../../../crds/egress-policy.ts";
 import type { Action, Matching } from "../../../crds/external-app.ts";
 import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
@@ -40,6 +40,8 @@ export interface TargetConfig extends TargetRef {
   matching?: Matching;
   policies: PolicyConfig[];
   credential: CredentialConfig;
+  /** The target's own. `placesAt` adds the catalog's, those of its auth and the usual ones. */
+  credentialPlaces?: CredentialPlaces;
   /** Variables that hold a placeholder in the sandbox. */
   env: string[];
   /** The cluster addresses of the Service that an MCP server's URL names. */

@@ -45,13 +45,14 @@ const worlds = fc
     rules: fc.array(rule, { minLength: 1, maxLength: 3 }),
     tools: POLICIES,
     users: mostly(undefined, ["grace@example.com"]),
+    perUser: mostly(false, true),
     labels: mostly({}, { "tidegate.dev/ca": "none" }),
   })
-  .map(({ allow, rest, deny, trustCA, rules, tools, users, labels }) => ({
+  .map(({ allow, rest, deny, trustCA, rules, tools, users, perUser, labels }) => ({
     labels,
     resources: [
       egress({ allow: [...allow, ...rest], deny, trustCA }),
-      ...shop({ actions: ACTIONS }),
+      ...shop({ actions: ACTIONS, perUser }),
       policy(rules),
       ...crm([{ action: "pay", policy: tools }], { users }),
     ],
@@ -71,9 +72,19 @@ const samples = fc.oneof(
   fc.record({
     method: oneOf("GET", "GET", "POST", "DELETE"),
     url: urls,
-    headers: mostly([], [["X-HTTP-Method-Override", "DELETE"]], [["Content-Length", "00"]]),
+    headers: mostly(
+      [],
+      [["X-HTTP-Method-Override", "DELETE"]],
+      [["Content-Length", "00"]],
+      [["Authorization", "Bearer own"]],
+      [["X-Api-Key", "own"]],
+    ),
   }),
-  fc.record({ method: oneOf("POST"), url: urls, json: oneOf({ amount: 5 }, { amount: 50 }, { _method: "DELETE" }) }),
+  fc.record({
+    method: oneOf("POST"),
+    url: urls,
+    json: oneOf({ amount: 5 }, { amount: 50 }, { _method: "DELETE" }, { access_token: "own" }),
+  }),
   oneOf(
     post("https://mcp.crm.test/mcp", { tool: "pay" }),
     post("https://mcp.crm.test/mcp", { json: { method: "unknown", id: 1 } }),
@@ -105,7 +116,10 @@ async function setUp() {
         gate.sandboxes.put({ ...gate.sandbox, labels });
       },
       explain: (sample) =>
-        explanationOf(manifests, tracer(manifests, registries)(realise(sample), { user: gate.sandbox.user, labels })),
+        explanationOf(
+          manifests,
+          tracer(manifests, registries)(realise(sample), { user: gate.sandbox.user, labels, connected: false }),
+        ),
     };
   }
   return { gate, enter };
@@ -118,7 +132,7 @@ const SIGNERS = { spliced: "origin", intercepted: "gate" };
 test("they agree on requests and tunnels: the refusal, the action, the rule and who ends TLS", async () => {
   const { gate, enter } = await setUp();
   const outcomes = ["spliced", "intercepted", "plain", "user_rejected", "policy_denied", "bad_request"];
-  const blocks = ["asked", "destination_blocked", "credential_error"];
+  const blocks = ["asked", "destination_blocked", "credential_error", "foreign_credential"];
   await holds(400, fc.tuple(worlds, samples), [...outcomes, ...blocks], async ([world, sample]) => {
     const { apply, explain } = enter(world);
     apply();

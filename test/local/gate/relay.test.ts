@@ -4,7 +4,7 @@ import { constants } from "node:http2";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { closed, dial, openHttp2, openTls, overHttp2, readUntil, send } from "../../support/client.ts";
-import { openShop, policy, shop, startGate, TOKEN } from "../../support/gate.ts";
+import { egress, openShop, policy, shop, startGate, TOKEN } from "../../support/gate.ts";
 import { startOrigin, startRawOrigin } from "../../support/origin.ts";
 import { begin, gateFor, HOST, SHOP } from "./open-shop.ts";
 
@@ -40,7 +40,8 @@ test("HTTP/2's cookies are joined for an HTTP/1.1 origin, and its repeated heade
       response.writeHead(200, ["ETag", "a", "ETag", "b", "Set-Cookie", "x=1", "Set-Cookie", "y=2"]).end(),
     { protocol: "https" },
   );
-  const reply = await send(await gateFor(origin), `${SHOP}/`, {
+  const reading = [egress({ allow: [{ host: HOST, intercept: "Always" }] })];
+  const reply = await send(await gateFor(origin, reading), `${SHOP}/`, {
     h2: true,
     headers: [
       ["cookie", "a=1"],

@@ -1,5 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
+import { PLACEHOLDER } from "../../../crds/names.ts";
 import { basic, dial, openTls, readUntil, send, start } from "../../support/client.ts";
 import { egress, policy, resource, sandbox, secret, shop, startGate, TOKEN } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
@@ -96,8 +97,10 @@ describe.each([
 
 test("a request that nothing owns is forwarded without the credential", async () => {
   const { gate, origin } = await setUp();
-  expect((await send(gate, `${SHOP}/health`, { headers: { Authorization: "Bearer mine" } })).status).toBe(200);
-  expect(origin.requests[0].headers.authorization).toBe("Bearer mine");
+  expect((await send(gate, `${SHOP}/health`, { headers: { Authorization: `Bearer ${PLACEHOLDER}` } })).status).toBe(
+    200,
+  );
+  expect(origin.requests[0].headers.authorization).toBe(`Bearer ${PLACEHOLDER}`);
   await expect.poll(gate.records).toMatchObject([{ reason: "unowned" }]);
   expect(gate.audited).toEqual([]);
 });

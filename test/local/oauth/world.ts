@@ -78,12 +78,12 @@ export async function startWorld(resources, { provider: settings, api: { console
   const origins = Object.fromEntries(HOSTS.map((host) => [host, provider]));
 
   /** A `twin` makes it a second replica. */
-  async function startReplica(twin) {
+  async function startReplica(twin, behind = origins) {
     const users = new UserTokens(store);
     const approvals = new Approvals(store);
     const stop = await follow(store, randomUUID(), [users.cache]);
     onTestFinished(async () => void (await Promise.all([stop(), users.close(), approvals.close()])));
-    return startGate(resources, { origins, users, approvals, store: () => store, twin });
+    return startGate(resources, { origins: behind, users, approvals, store: () => store, twin });
   }
 
   const gate = await startReplica();
@@ -104,7 +104,7 @@ export async function startWorld(resources, { provider: settings, api: { console
   }
   const world = {
     ...{ gate, store, provider, api, url, headers },
-    addReplica: () => startReplica(gate),
+    addReplica: (behind) => startReplica(gate, behind),
     get: (target = ORDER, options = {}) => send(gate, target, options),
     put: (fields, target = SHOP, user = ADA) => api("PUT", `users/${user}/credentials/${target}`, { fields }),
     disconnect: (target = SHOP) => api("DELETE", `users/${ADA}/credentials/${target}`),

@@ -9,46 +9,14 @@ import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { MAX_BODY_BYTES } from "../../../dataplane/body/request-body.ts";
 import { forge, forgePolicy, fourRules } from "../../support/apps.ts";
-import { basic, readUntil } from "../../support/client.ts";
-import { gateAuthority, startGate, TOKEN } from "../../support/gate.ts";
+import { gateAuthority, startGate } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
+import { backend } from "./backend.ts";
 
 // Each test runs dozens of processes, and the first also starts the database.
 vi.setConfig({ testTimeout: 180_000 });
 
 const APPROVED = { decision: "APPROVED" };
-
-function backend(root) {
-  return async ({ method, url, headers, request }, response) => {
-    if (headers.authorization !== basic("git", TOKEN)) return response.writeHead(401).end();
-    const [path, query = ""] = url.split("?");
-    const env = {
-      PATH: process.env.PATH,
-      GIT_CONFIG_GLOBAL: join(root, "config"),
-      GIT_PROJECT_ROOT: root,
-      GIT_HTTP_EXPORT_ALL: "1",
-      REMOTE_USER: "git",
-      REQUEST_METHOD: method,
-      PATH_INFO: path,
-      QUERY_STRING: query,
-      CONTENT_TYPE: headers["content-type"],
-      HTTP_CONTENT_ENCODING: headers["content-encoding"],
-      GIT_PROTOCOL: headers["git-protocol"],
-    };
-    const child = spawn("git", ["http-backend"], { env, stdio: ["pipe", "pipe", "ignore"] });
-    request.once("close", () => child.stdin.end()).pipe(child.stdin.on("error", () => {}));
-    const start = await readUntil(child.stdout, /\r\n\r\n/);
-    const gap = start.indexOf("\r\n\r\n");
-    const { Status = "200", ...fields } = Object.fromEntries(
-      start
-        .slice(0, gap)
-        .split("\r\n")
-        .map((line) => line.split(": ")),
-    );
-    response.writeHead(Number.parseInt(Status, 10), fields).write(Buffer.from(start.slice(gap + 4), "latin1"));
-    child.stdout.pipe(response);
-  };
-}
 
 async function setUp({ http = "HTTP/1.1", format = "sha1", rules = fourRules() } = {}) {
   const root = await mkdtemp(join(tmpdir(), "tidegate-git-"));

@@ -1,0 +1,46 @@
+import { outermost, startOfJson } from "../json/outermost.ts";
+import type { FieldReader, OnField } from "./field.ts";
+
+/** A name in which every character is escaped, and the start of its value. */
+const SPAN = 1024;
+const TEXT = String.raw`(?:[^"\\]|\\.){0,400}`;
+// It only looks ahead, so that a string which ends in a comma cannot swallow the name after it.
+const MEMBER = new RegExp(`[{,](?= ?"(${TEXT})" ?: ?(?:"(${TEXT})(?:("|\\\\?$)|)|([^ ])))`, "gs");
+/** Lenient parsers take comments, single quotes and bare names. */
+const LOOSE_MEMBER = /(?<![\w$\\.-])([\w$\\.-]{1,400})["']? ?[:=/#]/g;
+/** Some parsers detect UTF-16 and UTF-32 by themselves. */
+const WIDE = /^(?:\xff\xfe|\0{0,2}\xfe\xff|\0{1,3}[{\s]|[{\s]\0)/;
+
+function decode(text: string): string {
+  if (!/[\\\x80-\xff]/.test(text)) return text;
+  return Buffer.from(text, "latin1")
+    .toString()
+    .replace(/\\(?:u([0-9a-f]{4})|x([0-9a-f]{2})|u[0-9a-f]{0,3}$|(.))/gi, (_, unit, byte, plain = "") =>
+      (unit ?? byte) ? String.fromCharCode(Number.parseInt(unit ?? byte, 16)) : plain,
+    );
+}
+
+/** Reports the members at the top. A body that is not `declared` as JSON is read for as long as it looks like it. */
+export function jsonReader(onField: OnField, declared: boolean): FieldReader {
+  const place = startOfJson();
+  let start = "";
+  let tail = "";
+  return (piece) => {
+    if (start.length < 4) start += piece.slice(0, 4);
+    if (declared && WIDE.test(start)) return false;
+    const lenient = declared || /^(?:[{\s]|\xef)/.test(start);
+    if (place.foreign && !lenient) return true;
+    const text = (tail + outermost(piece, place)).replace(/\s{2,}|[^\S ]/g, " ");
+    tail = text.slice(-SPAN);
+    for (const [, name = "", string, end, other = ""] of text.matchAll(MEMBER)) {
+      // null, true and false hold nothing.
+      const value = (): string | undefined =>
+        string === undefined ? (/[ntf]/.test(other) ? "" : undefined) : end === undefined ? undefined : decode(string);
+      onField({ place: "json", name: decode(name), value, open: string !== undefined && end !== '"' });
+    }
+    if (!place.foreign || !lenient) return true;
+    for (const [, name = ""] of text.matchAll(LOOSE_MEMBER))
+      onField({ place: "json", name: decode(name), value: () => undefined, open: false });
+    return true;
+  };
+}

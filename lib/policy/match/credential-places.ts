@@ -1,0 +1,92 @@
+// Where the origin behind a host reads a credential, by all that the host's targets say of it.
+import type { CredentialPlaces, HandOut } from "../../../crds/common.ts";
+import type { Endpoint } from "../../endpoint.ts";
+import { DEFAULT_PORTS } from "../../http/request.ts";
+import { fieldsOf } from "../model/template.ts";
+import { catalogOf } from "./catalog.ts";
+import type { Claim, Claims, Target } from "./policy-set.ts";
+
+export interface Places {
+  targets: Target[];
+  /** Matches the name of a header in any spelling. */
+  header: RegExp;
+  /** Each name is as `plainName` gives it. */
+  query: Set<string>;
+  form: Set<string>;
+  json: Set<string>;
+  /** In lower case. */
+  subprotocols: string[];
+  paths: string[];
+  handOuts: HandOut[];
+}
+
+/** These cost nothing to look for, so they count on every host. */
+const USUAL: CredentialPlaces = {
+  headers: [
+    ...["Authorization", "X-Authorization", "X-HTTP-Authorization", "Cookie"],
+    ...["Api-Key", "X-Api-Key", "Api-Token", "X-Api-Token", "Access-Token", "X-Access-Token"],
+    ...["Auth-Token", "X-Auth-Token", "X-Auth-Key", "Private-Token", "Job-Token", "Deploy-Token"],
+    ...["X-Goog-Api-Key", "Ocp-Apim-Subscription-Key", "X-Vault-Token"],
+  ],
+  subprotocols: ["bearer", "token", "access_token", "authorization", "base64url.bearer.authorization.k8s.io"],
+};
+const USUAL_PARAMETERS = ["access_token", "api_key", "private_token"];
+
+/** A body's api_key is often data, such as the settings of an integration. */
+const CUSTOM: CredentialPlaces = { parameters: ["access_token"], json: ["access_token"] };
+const AWS: CredentialPlaces = { parameters: ["X-Amz-Credential", "AWSAccessKeyId"] };
+
+/** Origins differ in what they make of case and punctuation: PHP reads a dot as _, and CGI a dash. */
+export const plainName = (name: string): string =>
+  (/[^ -~]/.test(name) ? name.normalize("NFKC") : name).toLowerCase().replace(/[^a-z0-9\u00a1-\uffff]/g, "");
+
+/** A decoded name as it stands, and as frameworks read `[name]`, `name[]` and a name that a NUL ends. */
+export function nameReadings(name: string): string[] {
+  if (!/[[\]\0]/.test(name)) return [plainName(name)];
+  const [whole = ""] = name.split("\0", 1);
+  return [name, whole, /^[\s[\]]*([^[\]]*)/.exec(whole)?.[1] ?? ""].map(plainName);
+}
+
+function placesOf({ provider, credential, credentialPlaces = {} }: Target): CredentialPlaces[] {
+  const { auth = {}, parameters = {} } = credential.personal ?? {};
+  // A template without a secret, such as an API's version, is no credential.
+  const secret = (templates: Record<string, string> = {}): string[] =>
+    Object.entries(templates)
+      .filter(([, template]) => fieldsOf(template).some((field) => !Object.hasOwn(parameters, field)))
+      .map(([name]) => name);
+  // Many frameworks merge the body's fields into the query's.
+  const written = { headers: secret(auth.headers), parameters: secret(auth.query), json: secret(auth.query) };
+  return [catalogOf(provider)?.credentialPlaces ?? (auth.aws ? AWS : CUSTOM), written, credentialPlaces];
+}
+
+function merge(claims: Claim[]): Places {
+  const targets = [...new Set(claims.map(({ target }) => target))];
+  const all = [USUAL, ...targets.flatMap(placesOf)];
+  const listed = (kind: Exclude<keyof CredentialPlaces, "handOuts">): string[] => [
+    ...new Set(all.flatMap((places) => places[kind] ?? []).map((name) => name.toLowerCase())),
+  ];
+  const headers = listed("headers").map((name) => [...plainName(name)].join("[\\W_]*"));
+  return {
+    targets,
+    header: new RegExp(`^(?:${headers.join("|")})$`, "i"),
+    query: new Set([...USUAL_PARAMETERS, ...listed("parameters")].map(plainName)),
+    form: new Set(listed("parameters").map(plainName)),
+    json: new Set(listed("json").map(plainName)),
+    subprotocols: listed("subprotocols"),
+    paths: listed("paths"),
+    handOuts: all.flatMap(({ handOuts }) => handOuts ?? []),
+  };
+}
+
+const merged = new WeakMap<Claim[], Places>();
+
+/** Undefined for a host without a target. Plain HTTP to the host of an HTTPS app reaches the same vendor. */
+export function placesAt(policySet: Claims, endpoint: Endpoint): Places | undefined {
+  let claims = policySet.claims(endpoint);
+  if (claims.length === 0 && endpoint.port === DEFAULT_PORTS.http)
+    claims = policySet.claims({ host: endpoint.host, port: DEFAULT_PORTS.https });
+  if (claims.length === 0) return undefined;
+  const places = merged.get(claims) ?? merge(claims);
+  merged.set(claims, places);
+  return places;
+}
