@@ -7,7 +7,7 @@ export interface Catalog {
   displayName: Name;
   /** The URLs that an app owns unless it lists its own. A host may hold a {parameter}, which is one DNS label. */
   urls: Url[];
-  /** Where its answers send clients for files. The preset apps allows reading there, so only the provider may own them. */
+  /** Where its answers send clients for files. The preset apps allows reading and LFS transfers there, so only the provider may own them. */
   downloads?: Url[];
   /** Where the provider serves git. */
   git?: GitService;

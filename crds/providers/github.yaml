@@ -11,6 +11,9 @@ downloads:
   - https://media.githubusercontent.com/*
   - https://results-receiver.actions.githubusercontent.com/*
   - https://pipelines.actions.githubusercontent.com/*
+  # Git LFS.
+  - https://github-cloud.s3.amazonaws.com/*
+  - https://lfs.github.com/*
   # Logs and artifacts of workflow runs. Anyone can own another name under this domain.
   - https://productionresultssa0.blob.core.windows.net/*
   - https://productionresultssa1.blob.core.windows.net/*

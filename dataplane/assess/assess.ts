@@ -27,7 +27,7 @@ import type {
   TunnelAttempt,
   TunnelPlan,
 } from "./facts.ts";
-import { injectAndScreen, screenHead } from "./foreign.ts";
+import { injectAndScreen, isTransfer, screenHead } from "./foreign.ts";
 import { contextOf } from "./identity.ts";
 import { findAnswer, findRoute, NO_TAG } from "./route.ts";
 import { assessTunnel } from "./tunnel.ts";
@@ -66,7 +66,7 @@ function assessRequest(
   const destination = checkDestination(context, request.origin);
   if (destination.kind === "refusal") return destination;
   found.destination = destination;
-  const rule = findRule(context, destination, request);
+  const rule = findRule(context, destination, request, isTransfer(state, context, request));
   if (rule.kind === "refusal") return rule;
   const answer = rule.policy === "ASK" ? findAnswer(state, facts, context, destination, request) : undefined;
   const permit = rule.preset === "packages" ? REGISTRY : destination.permit;

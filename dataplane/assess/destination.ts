@@ -75,6 +75,7 @@ export function findRule(
   context: PolicyContext,
   { egressMatch }: Destination,
   request: RequestHead,
+  isTransfer: boolean,
 ): (AllowConfig & { kind?: undefined }) | Refusal {
   const first = ruleFor(egressMatch, request.method);
   const all = first?.methods ? [first, ...methodsOf(request).map((any) => ruleFor(egressMatch, any))] : [first];
@@ -82,7 +83,9 @@ export function findRule(
   const allows = own !== undefined && own.policy !== "ASK";
   // Beside a rule that allows the request, only `packages` adds anything: a registry may have an internal address.
   const preset = egressMatch.presets.find(
-    (rule) => (!allows || (rule.preset === "packages" && !own.secret)) && presetCovers(context, rule, request),
+    (rule) =>
+      (!allows || (rule.preset === "packages" && !own.secret)) &&
+      ((isTransfer && rule.preset === "apps") || presetCovers(context, rule, request)),
   );
   return (
     preset ??

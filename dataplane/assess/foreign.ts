@@ -1,9 +1,12 @@
 // On a host with a target, the only credentials that go out are the gate's, and what the origin has handed out.
 import { PLACEHOLDER } from "../../crds/names.ts";
+import { isSameSecret } from "../../lib/digest.ts";
 import { readQuery } from "../../lib/fields/form.ts";
 import { codingOf } from "../../lib/http/codings.ts";
-import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
+import { valuesOf } from "../../lib/http/headers.ts";
+import { formatOrigin, type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import { PATH_OVERRIDE } from "../../lib/policy/judge/attribute.ts";
+import { isRead } from "../../lib/policy/judge/presets.ts";
 import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { type Places, placesAt } from "../../lib/policy/match/credential-places.ts";
 import { pathReadings } from "../../lib/policy/match/path-readings.ts";
@@ -14,6 +17,7 @@ import type { HostCredentials } from "../credentials/choose.ts";
 import { FieldSearch, foreignCredential } from "../credentials/foreign-fields.ts";
 import { screenHeaders } from "../credentials/foreign-headers.ts";
 import type { Screening } from "../credentials/hand-outs.ts";
+import { TRANSFER_HEADER } from "../credentials/hand-outs.ts";
 import { type Injection, inject } from "../credentials/inject.ts";
 import { type CredentialValues, resolveCredential } from "../credentials/resolve.ts";
 import type { Secret } from "../credentials/scrubber.ts";
@@ -47,6 +51,18 @@ function digestFor({ tokens, digest }: State, context: PolicyContext, { targets 
   const { policySet, sandbox } = context;
   const holder = [policySet.config.uid, sandbox.uid, sandbox.user, connected.map(({ name }) => name)];
   return (use, value) => digest(["stamp", holder, use, value]);
+}
+
+const transferStamp = ({ digest }: State, { sandbox }: PolicyContext, url: string, writes: boolean): string =>
+  digest(["transfer", sandbox.uid, new URL(url).href, writes]);
+
+/** Whether an app's LFS server has handed the sandbox this very request. */
+export function isTransfer(state: State, context: PolicyContext, request: RequestHead): boolean {
+  const [sent] = valuesOf(request.headers, TRANSFER_HEADER);
+  const url = formatOrigin(request.origin) + request.target;
+  return (
+    sent !== undefined && URL.canParse(url) && isSameSecret(sent, transferStamp(state, context, url, !isRead(request)))
+  );
 }
 
 function checkTarget(sent: Redeemed, { request, parameters }: Injection, search: FieldSearch): Refusal | undefined {
@@ -113,7 +129,8 @@ export function injectAndScreen(
     const there = placesAt(context.policySet, endpoint);
     return there && { places: there, digest: digestFor(state, context, there) };
   };
-  const screening = { sent, search, unsearched: hasFields && !raw, hostAt };
+  const transferTo: Screening["transferTo"] = (url, writes) => transferStamp(state, context, url, writes);
+  const screening = { sent, search, unsearched: hasFields && !raw, hostAt, transferTo };
   return Object.assign(injection, { screening });
 }
 

@@ -20,12 +20,17 @@ export interface Screening {
   unsearched: boolean;
   /** Undefined for a host without a target, where nothing needs a stamp. */
   hostAt(endpoint: Endpoint): Host | undefined;
+  /** The value of TRANSFER_HEADER for a URL. */
+  transferTo(url: string, writes: boolean): string;
 }
 
 interface Host {
   places: Places;
   digest: Digest;
 }
+
+/** Shows that an app has handed this sandbox the URL, which the preset `apps` then covers. */
+export const TRANSFER_HEADER = "x-tidegate-transfer";
 
 type Json = Record<string, unknown>;
 
@@ -124,17 +129,19 @@ export function stampHead<T extends ResponseHead>(head: T, screening: Screening 
 
 /** Each action of an LFS batch has a URL, and headers that are good only there. */
 function stampActions(screening: Screening, { objects }: Json): void {
-  const all = (Array.isArray(objects) ? objects : []).flatMap((object) => Object.values(object?.actions ?? {}));
-  for (const action of all.filter(isObject)) {
-    const { href, header } = action;
-    const there = typeof href === "string" && locate(screening, href);
-    if (!there) continue;
-    action.href = stampLink(screening, href, "link");
-    if (!isObject(header)) continue;
+  const all = (Array.isArray(objects) ? objects : []).flatMap((object) => Object.entries(object?.actions ?? {}));
+  for (const [operation, action] of all) {
+    if (!isObject(action) || typeof action.href !== "string" || !URL.canParse(action.href)) continue;
+    const { href } = action;
+    const header: Json = isObject(action.header) ? action.header : {};
+    const link = stampLink(screening, href, "link");
+    Object.assign(action, { href: link, header });
+    const there = locate(screening, href);
     for (const [name, value] of Object.entries(header)) {
-      if (typeof value === "string" && there.places.header.test(name))
+      if (typeof value === "string" && there?.places.header.test(name))
         header[name] = stamped(there, ["header", there.origin + there.path], value, withoutScheme(value));
     }
+    header[TRANSFER_HEADER] = screening.transferTo(link, operation !== "download");
   }
 }
 

@@ -133,7 +133,11 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
   const head = { version: CONFIG_VERSION, name: tenant.name, uid: tenant.uid, labels: tenant.labels };
   // Version 1 would take a match for messages for one of every request at its path, and judge no message.
   const sockets = enabled.some(({ target }) => target.actions.some(({ match }) => match.some((any) => any.websocket)));
-  const config = { ...head, ...(sockets && { needsVersion: 2 }), targets: enabled.map(({ target }) => sealed(target)) };
+  const config = {
+    ...head,
+    ...((sockets || enabled.some(({ target }) => target.credentialPlaces)) && { needsVersion: 2 }),
+    targets: enabled.map(({ target }) => sealed(target)),
+  };
   const excess = excessOf(config);
   if (!excess) return { config, problems };
 
