@@ -28,7 +28,26 @@ export function chain(content: Readable | Buffer, stage: Transform): Transform {
   return source.pipe(stage.on("error", ignore));
 }
 
-/** Joins two connections until both have closed. An end is passed on as an end, and a failure as a failure. */
+/** How long joined connections may carry nothing once one of them has ended. */
+const HALF_CLOSED_MS = 5 * 60_000;
+
+/** Calls `expire` when a side has ended and no byte has moved for a while. Returns the function that ends the watch. */
+function watchHalfClosed(sides: Duplex[], expire: () => void): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  const moved = (): unknown => timer?.refresh();
+  const start = (): void => {
+    if (timer) return;
+    timer = setTimeout(expire, HALF_CLOSED_MS).unref();
+    for (const side of sides) side.on("data", moved).on("drain", moved);
+  };
+  for (const side of sides) side.readableEnded ? start() : side.once("end", start);
+  return () => clearTimeout(timer);
+}
+
+/**
+ * Joins two connections until both have closed. An end is passed on as an end, and a failure as a failure. A side that
+ * neither sends nor closes after the other's end counts as failed.
+ */
 export async function join(downstream: Duplex, upstream: Duplex, abort: (socket: Duplex) => void): Promise<Ending> {
   let ending: Ending = "complete";
   const carry = (from: Duplex, to: Duplex, failure: Ending): Promise<void> =>
@@ -45,6 +64,12 @@ export async function join(downstream: Duplex, upstream: Duplex, abort: (socket:
       if (from.closed) closed();
       else from.on("error", ignore).once("close", closed);
     });
-  await Promise.all([carry(downstream, upstream, "left"), carry(upstream, downstream, "cut")]);
+  const carried = Promise.all([carry(downstream, upstream, "left"), carry(upstream, downstream, "cut")]);
+  const unwatch = watchHalfClosed([downstream, upstream], () => {
+    ending = upstream.readableEnded ? "left" : "cut";
+    for (const side of [downstream, upstream]) if (!side.destroyed) abort(side);
+  });
+  await carried;
+  unwatch();
   return ending;
 }
