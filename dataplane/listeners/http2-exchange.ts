@@ -1,4 +1,4 @@
-import { constants, type IncomingHttpHeaders, performServerHandshake, type ServerHttp2Stream } from "node:http2";
+import { constants, type IncomingHttpHeaders, type ServerHttp2Stream } from "node:http2";
 import type { Socket } from "node:net";
 import { type Header, valuesOf, without } from "../../lib/http/headers.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
@@ -17,6 +17,7 @@ import {
 } from "../relay/http2-messages.ts";
 import type { Serving } from "./http1-connection.ts";
 import { IDLE_MS } from "./http1-response.ts";
+import { startSession } from "./http2-resets.ts";
 
 const MAX_STREAMS = 256;
 
@@ -94,7 +95,7 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, f
 
 /** Serves HTTP/2 inside a tunnel. */
 export function serveHttp2({ pass, traffic, limits }: Serving, connection: ConnectionInfo, socket: Socket): void {
-  const session = performServerHandshake(socket, {
+  const session = startSession(socket, {
     settings: {
       maxConcurrentStreams: MAX_STREAMS,
       initialWindowSize: STREAM_WINDOW_BYTES,
