@@ -36,8 +36,8 @@ export function noteSink(source: Readable, sink: Duplex): void {
 /** The same for all that a stream flows through. Each stage takes a buffer's worth of pieces, however small they are. */
 export function overheadAfter(source: Readable): number {
   const sink = sinks.get(source);
-  // An HTTP/2 stream is where a body ends. What it receives is another body.
-  return sink ? overheadOf(sink) + (sink instanceof Transform ? overheadAfter(sink) : 0) : 0;
+  // An HTTP/2 stream is where a body ends, and holds a whole batch of it. What it receives is another body.
+  return sink ? overheadOf(sink) + (sink instanceof Transform ? overheadAfter(sink) : sink.writableLength) : 0;
 }
 
 /** How much of what each socket is writing has been charged as a body already. */

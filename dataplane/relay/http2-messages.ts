@@ -5,11 +5,14 @@ import { endToEnd, type Header, pairs } from "../../lib/http/headers.ts";
 import { noteRead } from "../body/spent-buffers.ts";
 import { connectionReset } from "../exchange/failure.ts";
 import type { Body, Ending } from "../exchange/message.ts";
-import { compact, noteSink, overheadOf } from "../limits/pieces.ts";
+import { compact, noteSink, overheadOf, PIECE_BYTES } from "../limits/pieces.ts";
 
 /** The default window of 64 KiB would cap a stream at one such window for each round trip. */
 export const STREAM_WINDOW_BYTES = 512 * 1024;
 export const SESSION_WINDOW_BYTES = 8 * 1024 * 1024;
+
+/** A stream writes once in a turn of the event loop, and `pipe` would give it no more than 16 KiB for that. */
+const BATCH_BYTES = 128 * 1024;
 
 /** Node passes the headers in their order as an undocumented last argument of each event that has headers. */
 export type HeadersListener = (headers: IncomingHttpHeaders, flags: number, raw: string[]) => void;
@@ -71,16 +74,26 @@ function pour({ content }: Body, sink: Http2Stream): Promise<Ending> {
     return Promise.resolve("complete");
   }
   return new Promise((resolve) => {
+    let batch = 0;
+    const write = (chunk: Buffer): void => {
+      batch += chunk.length + PIECE_BYTES;
+      if (!sink.writable || (!sink.write(chunk) && batch >= BATCH_BYTES)) content.pause();
+    };
+    const drained = (): void => {
+      batch = 0;
+      content.resume();
+    };
     // The rest is thrown away, or a client that reads only after its upload would never get to the answer.
     const left = (): void => {
-      content.unpipe(sink).resume();
+      unwatch();
+      content.off("data", write).resume();
       resolve("left");
     };
+    const unwatch = finished(content, { writable: false }, (error) => resolve(error ? "cut" : "complete"));
     if (sink.destroyed) return left();
-    sink.once("close", left);
-    finished(content, { writable: false }, (error) => resolve(error ? "cut" : "complete"));
+    sink.on("drain", drained).once("close", left);
     noteSink(content, sink);
-    content.pipe(sink, { end: false });
+    content.on("data", write).resume();
   });
 }
 
