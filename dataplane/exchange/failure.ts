@@ -1,5 +1,6 @@
 import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
+import type { Body } from "./message.ts";
 import { INTERNAL_ERROR, type Refusal, RefusalError, refuse } from "./refusal.ts";
 
 /** The connection was never made, so the origin has seen nothing of the request. */
@@ -22,6 +23,20 @@ export class StaleConnection extends Error {
   readonly code = "ECONNRESET";
 }
 
+/** The origin provably did not process the request: it has said so, or the request was never written. */
+export class Unprocessed extends Error {
+  /** The request's body from its start, unless some of it is lost. */
+  readonly body?: Body;
+  /** Whether the origin has only run out of room on the connection, and is serving other requests. */
+  readonly displaced: boolean;
+
+  constructor(body: Body | undefined, displaced = false) {
+    super("the request was not processed");
+    this.body = body;
+    this.displaced = displaced;
+  }
+}
+
 export const connectionReset = (): Error => Object.assign(new Error("it was cut off"), { code: "ECONNRESET" });
 
 /** Only an error's code is repeated, since its message could quote the request with its credential. */
@@ -31,6 +46,10 @@ export function upstreamRefusal(origin: Endpoint, error: unknown): Refusal {
   if (error instanceof UnreadableResponse) {
     const message = `${where} answered, but Tidegate withheld the answer, because ${error.message}. The request itself was carried out, so do not simply repeat it.`;
     return refuse("upstream_error", "unreadable_response", message);
+  }
+  if (error instanceof Unprocessed) {
+    const message = `${where} did not accept the request, so it was not carried out. It is safe to send it again.`;
+    return refuse("upstream_error", "not_processed", message);
   }
   const code = (error as NodeJS.ErrnoException).code ?? "failed";
   if (!(error instanceof DialError)) {

@@ -43,18 +43,19 @@ export class Quota {
   charge(sandboxUid: string, amount: number): Refusal | undefined {
     const known = this.#sandboxes.get(sandboxUid);
     const account = known ?? this.#open(sandboxUid);
-    const { held, namespace } = account;
-    if (held + amount > this.size.sandbox) return this.#refuse("sandbox");
-    const others = this.#total - namespace.held;
-    const ofNamespace = ((this.#frozenAt ?? this.size.process) - others) * SHARE;
-    if (held + amount > (ofNamespace - (namespace.held - held)) * SHARE)
-      return this.#refuse(others > namespace.held ? "process" : "namespace");
+    const short = this.#shortOf(account, amount);
+    if (short) return this.#refuse(short);
+    const { namespace } = account;
     if (!known && amount > 0) {
       this.#sandboxes.set(sandboxUid, account);
       this.#namespaces.set(namespace.name, namespace);
     }
     this.#add(account, amount);
     return undefined;
+  }
+
+  hasRoom(sandboxUid: string, amount: number): boolean {
+    return !this.#shortOf(this.#sandboxes.get(sandboxUid) ?? this.#open(sandboxUid), amount);
   }
 
   refund(sandboxUid: string, amount: number): void {
@@ -85,6 +86,15 @@ export class Quota {
       refund();
       throw error;
     }
+  }
+
+  /** Whose share has no room for so much more. */
+  #shortOf({ held, namespace }: Account, amount: number): Scope | undefined {
+    if (held + amount > this.size.sandbox) return "sandbox";
+    const others = this.#total - namespace.held;
+    const ofNamespace = ((this.#frozenAt ?? this.size.process) - others) * SHARE;
+    if (held + amount <= (ofNamespace - (namespace.held - held)) * SHARE) return undefined;
+    return others > namespace.held ? "process" : "namespace";
   }
 
   #open(sandboxUid: string): Account {

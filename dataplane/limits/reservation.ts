@@ -69,6 +69,13 @@ export class Reservation {
     return refusal;
   }
 
+  /** For bytes that the request can do without. They are taken only if that leaves ample room for those it cannot. */
+  chargeSpare(bytes: number): boolean {
+    const quota = this.limits.held.buffered_bytes;
+    const ample = Math.min(quota.size.sandbox / 2, quota.size.process / 4);
+    return quota.hasRoom(this.sandboxUid, bytes + ample) && !this.charge(bytes);
+  }
+
   refund(bytes: number): void {
     if (this.#released) return;
     this.limits.held.buffered_bytes.refund(this.sandboxUid, bytes);

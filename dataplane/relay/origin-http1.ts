@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { endToEnd, type Header, membersOf, valuesOf } from "../../lib/http/headers.ts";
-import { connectionReset, StaleConnection, UnreadableResponse } from "../exchange/failure.ts";
+import { connectionReset, StaleConnection, Unprocessed, UnreadableResponse } from "../exchange/failure.ts";
 import type { Response } from "../exchange/message.ts";
 import { Malformed, parseResponse } from "../http1/head.ts";
 import { MessageReader, type Recipient } from "../http1/reader.ts";
@@ -26,6 +26,8 @@ interface Call {
   reject(error: Error): void;
   inform?: Outbound["inform"];
   writing?: Promise<unknown>;
+  /** How much the connection had written before. */
+  offset: number;
   sent: boolean;
   answered: boolean;
   /** 0 if the connection ends with this call. */
@@ -52,8 +54,10 @@ export class OriginConnection implements Recipient {
   send(outbound: Outbound, last: boolean): Promise<Response> {
     return new Promise((resolve, reject) => {
       const idleMs = last || outbound.request.upgrade ? 0 : IDLE_MS;
-      const call: Call = { outbound, resolve, reject, sent: false, answered: false, idleMs };
+      const offset = this.#socket.bytesWritten;
+      const call: Call = { outbound, resolve, reject, offset, sent: false, answered: false, idleMs };
       this.#call = call;
+      if (!this.#socket.writable) return this.close(new Unprocessed(outbound.body));
       outbound.cancellation.listen(() => this.#call === call && this.close(connectionReset()));
       call.writing = this.#write(call).catch((error: Error) => this.#call === call && this.close(error));
       this.#reader.next();
@@ -114,7 +118,12 @@ export class OriginConnection implements Recipient {
   }
 
   onEnd(cause?: Error): void {
+    const call = this.#call;
+    const body = call?.outbound.body;
+    // A message that has come whole is written at the end of the turn, and the origin may hang up before that.
+    const unwritten = call?.offset === this.#socket.bytesWritten && (!body || Buffer.isBuffer(body.content));
     if (cause instanceof Malformed) this.close(new UnreadableResponse(cause.message));
+    else if (unwritten && !this.#socket.destroyed) this.close(new Unprocessed(body));
     else if (cause instanceof UnreadableResponse || !this.#waited) this.close(cause);
     else this.close(new StaleConnection());
   }

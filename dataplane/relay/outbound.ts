@@ -14,7 +14,7 @@ export interface Outbound {
   multiplexed: boolean;
   /** Whether the client sent `TE: trailers`, which gRPC servers insist on. */
   wantsTrailers: boolean;
-  /** An approval releases one request, so this one is never sent a second time. */
+  /** An approval releases one request, so this one is sent again only if it was provably not processed. */
   once: boolean;
   cancellation: Cancellation;
   inform(head: ResponseHead): void;

@@ -1,16 +1,15 @@
-import type { ClientHttp2Session } from "node:http2";
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
 import { LRUCache } from "lru-cache";
-import { connectionReset, DialError, StaleConnection } from "../exchange/failure.ts";
+import { connectionReset, DialError, Unprocessed } from "../exchange/failure.ts";
 import type { Response } from "../exchange/message.ts";
 import type { Limits } from "../limits/limits.ts";
 import type { Dialer } from "./dial.ts";
-import { isFull, openSession, sendHttp2 } from "./origin-http2.ts";
+import { sendHttp2 } from "./origin-http2.ts";
+import { OriginSession } from "./origin-session.ts";
 import { type Outbound, poolKey } from "./outbound.ts";
 import { Pool } from "./pool.ts";
-
-const IDEMPOTENT = ["GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"];
+import { withResends } from "./resend.ts";
 
 /**
  * Sends allowed requests to origins. An origin is offered the client's own version of HTTP, so that header case and
@@ -20,7 +19,7 @@ export class Upstream {
   readonly dialer: Dialer;
   readonly #pool = new Pool();
   /** A promise gives undefined if the origin chose HTTP/1.1. */
-  readonly #sessions = new Map<string, Promise<ClientHttp2Session | undefined>>();
+  readonly #sessions = new Map<string, Promise<OriginSession | undefined>>();
   /** Origins that have turned one version down, with the one that they speak. */
   readonly #speaksOnly = new LRUCache<string, "http/1.1" | "h2">({ max: 10_000, ttl: 10 * 60_000 });
 
@@ -31,20 +30,9 @@ export class Upstream {
     this.dialer = dialer;
   }
 
-  /** Resolves with the response's head. A reset on a reused connection does not prove that a POST was not carried out. */
-  async send(outbound: Outbound): Promise<Response> {
-    try {
-      return await this.#attempt(outbound, outbound.once);
-    } catch (error) {
-      if (error instanceof DialError && error.code === "ERR_SSL_TLSV1_ALERT_NO_APPLICATION_PROTOCOL") {
-        this.#speaksOnly.set(poolKey(outbound), "h2");
-        return this.#attempt(outbound, outbound.once);
-      }
-      const { request, body, once } = outbound;
-      const replayable = !once && IDEMPOTENT.includes(request.method) && (!body || Buffer.isBuffer(body.content));
-      if (error instanceof StaleConnection && replayable) return this.#attempt(outbound, true);
-      throw error;
-    }
+  /** Resolves with the response's head. */
+  send(outbound: Outbound): Promise<Response> {
+    return withResends(outbound, this.#inEitherVersion);
   }
 
   close(): void {
@@ -56,6 +44,16 @@ export class Upstream {
       );
   }
 
+  readonly #inEitherVersion = async (outbound: Outbound, fresh: boolean): Promise<Response> => {
+    try {
+      return await this.#attempt(outbound, fresh);
+    } catch (error) {
+      if (!(error instanceof DialError) || error.code !== "ERR_SSL_TLSV1_ALERT_NO_APPLICATION_PROTOCOL") throw error;
+      this.#speaksOnly.set(poolKey(outbound), "h2");
+      return this.#attempt(outbound, fresh);
+    }
+  };
+
   async #attempt(outbound: Outbound, fresh: boolean): Promise<Response> {
     const key = poolKey(outbound);
     const wanted = this.#speaksOnly.get(key) ?? (outbound.multiplexed ? "h2" : "http/1.1");
@@ -65,9 +63,9 @@ export class Upstream {
       const session = await (known ?? this.#negotiate(lane, key, outbound));
       if (outbound.cancellation.happened) throw connectionReset();
       if (!session) break;
-      const open = !session.closed && !session.destroyed;
-      if (open && !(known && isFull(session))) return sendHttp2(session, outbound, known !== undefined);
-      if (!known) throw new StaleConnection();
+      const { open } = session;
+      if (open && !(known && session.full)) return sendHttp2(session, outbound, known !== undefined);
+      if (!known) throw new Unprocessed(outbound.body);
       if (open) full++;
       else if (this.#sessions.get(lane) === known) this.#sessions.delete(lane);
     }
@@ -82,19 +80,19 @@ export class Upstream {
     );
   }
 
-  #negotiate(lane: string, key: string, outbound: Outbound): Promise<ClientHttp2Session | undefined> {
+  #negotiate(lane: string, key: string, outbound: Outbound): Promise<OriginSession | undefined> {
     const forget = (): boolean => this.#sessions.get(lane) === opening && this.#sessions.delete(lane);
-    const opening = this.#openHttp2(key, outbound);
+    const opening = this.#openHttp2(key, outbound, forget);
     this.#sessions.set(lane, opening);
-    opening.then((session) => (session ? session.once("close", forget) : forget()), forget);
+    opening.then((session) => session ?? forget(), forget);
     return opening;
   }
 
-  async #openHttp2(key: string, outbound: Outbound): Promise<ClientHttp2Session | undefined> {
+  async #openHttp2(key: string, outbound: Outbound, onClose: () => void): Promise<OriginSession | undefined> {
     const socket = await this.#dial(key, outbound, ["h2", "http/1.1"]);
     // Without TLS there is nothing to negotiate with, so the origin gets what the client knew it to speak.
     if (!(socket instanceof TLSSocket) || socket.alpnProtocol === "h2")
-      return openSession(outbound.request.origin, socket);
+      return new OriginSession(outbound.request.origin, socket, onClose);
     this.#speaksOnly.set(key, "http/1.1");
     this.#pool.adopt(key, socket).rest();
     return undefined;
