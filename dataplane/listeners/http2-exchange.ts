@@ -20,6 +20,8 @@ import { IDLE_MS } from "./http1-response.ts";
 import { startSession } from "./http2-resets.ts";
 
 const MAX_STREAMS = 256;
+/** A stream writes once in a turn of the event loop, and would otherwise take no more than 16 KiB for that. */
+const BATCH_BYTES = 64 * 1024;
 
 /** Host and :authority may both be sent. If they differ, both are kept, and the request is refused for that. */
 function headersOf(fields: IncomingHttpHeaders, raw: string[]): Header[] {
@@ -39,7 +41,7 @@ async function send(stream: ServerHttp2Stream, method: string, { status, headers
     waitForTrailers: !empty,
     sendDate: false,
   } as object);
-  return empty ? "complete" : sendBody(body, stream);
+  return empty ? "complete" : sendBody(body, stream, BATCH_BYTES);
 }
 
 function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): Exchange {

@@ -11,9 +11,6 @@ import { compact, noteSink, overheadOf, PIECE_BYTES } from "../limits/pieces.ts"
 export const STREAM_WINDOW_BYTES = 512 * 1024;
 export const SESSION_WINDOW_BYTES = 8 * 1024 * 1024;
 
-/** A stream writes once in a turn of the event loop, and `pipe` would give it no more than 16 KiB for that. */
-const BATCH_BYTES = 128 * 1024;
-
 /** Node passes the headers in their order as an undocumented last argument of each event that has headers. */
 export type HeadersListener = (headers: IncomingHttpHeaders, flags: number, raw: string[]) => void;
 
@@ -68,7 +65,7 @@ export function bodyOf(stream: Http2Stream): Body<Readable> {
   return { content, trailers: () => trailers, waiting };
 }
 
-function pour({ content }: Body, sink: Http2Stream): Promise<Ending> {
+function pour({ content }: Body, sink: Http2Stream, batchBytes: number): Promise<Ending> {
   if (Buffer.isBuffer(content)) {
     if (content.length > 0) sink.write(content);
     return Promise.resolve("complete");
@@ -77,7 +74,7 @@ function pour({ content }: Body, sink: Http2Stream): Promise<Ending> {
     let batch = 0;
     const write = (chunk: Buffer): void => {
       batch += chunk.length + PIECE_BYTES;
-      if (!sink.writable || (!sink.write(chunk) && batch >= BATCH_BYTES)) content.pause();
+      if (!sink.writable || (!sink.write(chunk) && batch >= batchBytes)) content.pause();
     };
     const drained = (): void => {
       batch = 0;
@@ -97,10 +94,10 @@ function pour({ content }: Body, sink: Http2Stream): Promise<Ending> {
   });
 }
 
-/** Sends a body on a stream that was opened with `waitForTrailers`. */
-export async function sendBody(body: Body, stream: Http2Stream): Promise<Ending> {
+/** Sends a body on a stream that was opened with `waitForTrailers`. It may queue `batchBytes`, if that is over 16 KiB. */
+export async function sendBody(body: Body, stream: Http2Stream, batchBytes = 0): Promise<Ending> {
   stream.once("wantTrailers", () => stream.destroyed || stream.closed || stream.sendTrailers(toHttp2(body.trailers())));
-  const ending = await pour(body, stream);
+  const ending = await pour(body, stream, batchBytes);
   if (ending === "complete") stream.end();
   else stream.destroy(new Error("the body was cut short"));
   return ending;
