@@ -21,7 +21,7 @@ function failureOf(test: WrittenTest, { verdict, unjudged }: Trace, explanation:
   if (unread && !test.error) return ["request", `no rule was tested. ${why}. If that is meant, add error: ${error}`];
   if (unjudged) return ["message", "no rule was tested on it, since no websocket match has this path"];
   const meant = test.tool ? "MCPServer" : (test.graphql ?? test.push ?? test.delete) && "ExternalApp";
-  if (meant && target?.kind !== meant && !test.error) {
+  if (meant && verdict?.target.kind !== meant && !test.error) {
     return ["request", `no rule was tested, since it reached no ${test.tool ? "MCP server" : "app"}. ${why}`];
   }
 
@@ -29,7 +29,7 @@ function failureOf(test: WrittenTest, { verdict, unjudged }: Trace, explanation:
   if (test.action && !action) {
     const ids =
       verdict?.target.kind === "ExternalApp"
-        ? [...actionsOf(verdict.target).map(({ id }) => id), UNSPECIFIED]
+        ? [...[verdict.target, ...verdict.wider].flatMap(actionsOf).map(({ id }) => id), UNSPECIFIED]
         : undefined;
     if (ids && !ids.includes(test.action) && actions.length > 0) {
       return ["action", `ExternalApp "${target?.name}" has no action "${test.action}"${suggestion(test.action, ids)}`];

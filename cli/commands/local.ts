@@ -96,7 +96,7 @@ function joinedData(text: string, earlier?: string): string {
 
 const EXAMPLES = `
 Examples:
-  tidegate explain -f manifests/ POST https://api.shop.test/v1/orders/7/refund --data '{"amount": 15}'
+  tidegate explain -f manifests/ POST https://api.shop.test/v1/orders/7/refund -H 'Content-Type: application/json' -d '{"amount": 15}'
   tidegate explain -f manifests/ POST https://mcp.crm.test/mcp --tool delete_contact --args '{"id": 7}'
   tidegate explain -f manifests/ POST https://api.linear.app/graphql --graphql '{ viewer { id } }'
   tidegate explain -f manifests/ POST https://github.com/acme/app.git --push main`;
@@ -109,7 +109,7 @@ function addExplain(program: Command): void {
     .argument("<url>", "such as https://api.github.com/user")
     .option(
       "-d, --data <text>",
-      "the body: JSON if it starts with { or [, else a form, unless a header says otherwise",
+      "the body; as with curl, it is sent as a form unless -H gives a Content-Type",
       joinedData,
     )
     .option("-H, --header <name:value>", "a header (repeats)", repeated(pairAt(":", '"Accept: text/plain"')))

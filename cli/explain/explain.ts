@@ -36,7 +36,8 @@ function ruleLines(lead: string, { rule, when, approvers, ...place }: ExplainedR
 }
 
 function actionRows(label: string, action: ExplainedAction): string[][] {
-  const { id, description, policy, also } = action;
+  const { description, policy, also, target } = action;
+  const id = target ? `${action.id} of ${target.name}` : action.id;
   const lines = [...ruleLines(`${policy} by`, action), ...also.flatMap((rule) => ruleLines("and by", rule))];
   return [[label, description ? `${id}: ${description}` : id], ...lines.map((line) => ["", line])];
 }
@@ -48,8 +49,10 @@ function rowsOf({
   connection,
   namespace,
   target,
+  owner,
   actions,
   audit,
+  auditSkipped,
   rateLimits = [],
   notConnected,
 }: Explanation): string[][] {
@@ -72,6 +75,7 @@ function rowsOf({
   }
   if (connection) rows.push(["Connection", CONNECTIONS[connection]]);
   if (target) rows.push(["Target", `${target.kind} ${namespace}/${target.name}${at(target)}`]);
+  if (owner) rows.push(["", `its rules hold, although ${owner.kind} ${owner.name} has a longer URL${at(owner)}`]);
   return [
     ...rows,
     ...actions.flatMap((action) => actionRows("Action", action)),
@@ -80,6 +84,9 @@ function rowsOf({
       `${describeRate(rate)} by rule ${rate.rule}; this counts as ${rate.counts}`,
     ]),
     ...(audit ? actionRows("If enforced", audit) : []),
+    ...(auditSkipped
+      ? [["If enforced", `not known for ${auditSkipped.policies.join(", ")}: ${auditSkipped.reason}`]]
+      : []),
     ...(notConnected
       ? [["Unconnected", `${notConnected.error ?? notConnected.policy}, for a user who has not connected`]]
       : []),

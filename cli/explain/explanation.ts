@@ -4,8 +4,8 @@ import type { RateLimit, Rule, TargetRef } from "../../crds/gated-action-policy.
 import { SELF_HOST } from "../../crds/names.ts";
 import type { RefusalCode } from "../../dataplane/exchange/refusal.ts";
 import { hostMatches } from "../../lib/destination/host.ts";
-import type { Verdict } from "../../lib/policy/judge/verdict.ts";
-import type { GatedRule, Target } from "../../lib/policy/match/policy-set.ts";
+import { deciderOf, type Verdict } from "../../lib/policy/judge/verdict.ts";
+import { type GatedRule, nameOf } from "../../lib/policy/match/policy-set.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/model/problem.ts";
 import type { ActionVerdict } from "../../lib/policy/rules/weigh.ts";
 import { formatPlace, type Place } from "../manifests/diagnostic.ts";
@@ -26,6 +26,10 @@ export interface ExplainedAction extends ExplainedRule {
   /** Why the gate cannot tell what the request does, and the action that it might be. */
   unclear?: string;
   might?: string;
+  /** The condition that could not be evaluated, if the policy is owed to that. */
+  unevaluated?: ActionVerdict["unevaluated"];
+  /** Whose action it is, if that is a target with a shorter URL than the owner's. */
+  target?: TargetRef;
 }
 
 /** A rule whose rate limit the request counts against, and how many times. */
@@ -54,11 +58,15 @@ export interface Explanation {
     secret?: string;
   };
   connection?: Trace["connection"];
+  /** The target that decided. */
   target?: Partial<Place> & TargetRef;
+  /** The target with the longest URL, where a wider one decided. */
+  owner?: Partial<Place> & TargetRef;
   /** Strictest first. */
   actions: ExplainedAction[];
   /** What a policy in Audit mode would decide. */
   audit?: ExplainedAction;
+  auditSkipped?: Verdict["auditSkipped"];
   rateLimits?: ExplainedRate[];
   /** What a user who has not connected would get, where that differs. */
   notConnected?: Pick<Explanation, "policy" | "error">;
@@ -92,8 +100,9 @@ function egressOf(
   };
 }
 
-function actionOf(manifests: Manifests, namespace: string, target: Target, action: ActionVerdict): ExplainedAction {
-  const { id, description, policy, rule, rules, unclear, might } = action;
+function actionOf(manifests: Manifests, namespace: string, verdict: Verdict, action: ActionVerdict): ExplainedAction {
+  const { id, description, policy, rule, rules, unclear, might, unevaluated, target: of } = action;
+  const target = verdict.wider.find(({ kind, name }) => kind === of?.kind && name === of.name) ?? verdict.target;
   const placeIn = (kind: string, name: string, ...path: FieldPath): Place | undefined =>
     manifests.places.get(resourceName(kind, { namespace, name }))?.(["spec", ...path]);
   const explained = ({ label, written: { when, approvers } }: GatedRule): ExplainedRule => {
@@ -106,18 +115,30 @@ function actionOf(manifests: Manifests, namespace: string, target: Target, actio
     rule,
     ...(own >= 0 && placeIn(target.kind, target.name, "actions", own)),
   };
-  return { id, description, policy, ...deciding, also: written.filter((any) => any !== deciding), unclear, might };
+  const also = written.filter((any) => any !== deciding);
+  return { id, description, policy, ...deciding, also, unclear, might, unevaluated, target: of };
 }
 
-function ratesOf({ target, rated, policy }: Verdict): ExplainedRate[] | undefined {
+function ratesOf({ target, wider, rated, policy }: Verdict): ExplainedRate[] | undefined {
   if (!rated || policy === "DENY") return undefined;
-  return target.policies
+  return [target, ...wider]
+    .flatMap(({ policies }) => policies)
     .flatMap(({ rules }) => rules)
     .flatMap(({ label, written: { rateLimit } }) => {
       const counts = rated.get(label)?.size;
       return rateLimit && counts ? { rule: label, ...rateLimit, counts } : [];
     });
 }
+
+function rulingOf({ id, policy, rule, target }: ActionVerdict): string {
+  const action = target ? `${id} of ${nameOf(target)}` : id;
+  if (rule === "default") return `No rule decides ${action}, and its default is ${policy}`;
+  if (rule === "ambiguous") return "The gate cannot be sure how the origin reads this request, so it asks";
+  return `Rule ${rule} makes ${action} ${policy}`;
+}
+
+const failureOf = ({ rule, cause }: NonNullable<ActionVerdict["unevaluated"]>): string =>
+  `the condition of ${rule ?? "a route"} could not be evaluated: ${cause}`;
 
 function whyOf({ origin, verdict, refusal, asksHost }: Trace): string {
   const [action] = verdict?.actions ?? [];
@@ -129,9 +150,7 @@ function whyOf({ origin, verdict, refusal, asksHost }: Trace): string {
   }
   if (action?.rule === "default" && action.policy === "ALWAYS" && verdict?.target.credential.state === "unconnected")
     return `No rule decides ${action.id}, and without a credential nobody is asked.`;
-  if (action?.rule === "default") return `No rule decides ${action.id}, and its default is ${action.policy}.`;
-  if (action?.rule === "ambiguous") return `The gate cannot be sure how the origin reads this request, so it asks.`;
-  if (action) return `Rule ${action.rule} makes ${action.id} ${action.policy}.`;
+  if (action) return `${rulingOf(action)}${action.unevaluated ? `, because ${failureOf(action.unevaluated)}` : ""}.`;
   if (origin?.host === SELF_HOST) return "The gate answers this itself, whatever the policies say.";
   if (verdict?.socket) return "It starts no operation, so it needs no rule.";
   return verdict
@@ -159,13 +178,20 @@ export function explanationOf(manifests: Manifests, trace: Trace): Explanation {
     notConnected: other.policy === policy && other.error === error ? undefined : other,
   } as const;
   if (!verdict) return { ...head, actions: [] };
-  const { kind, name } = verdict.target;
-  const explained = (action: ActionVerdict): ExplainedAction => actionOf(manifests, namespace, verdict.target, action);
+  const decider = deciderOf(verdict);
+  const placed = ({ kind, name }: TargetRef): Explanation["target"] => ({
+    kind,
+    name,
+    ...manifests.places.get(resourceName(kind, { namespace, name }))?.(["metadata", "name"]),
+  });
+  const explained = (action: ActionVerdict): ExplainedAction => actionOf(manifests, namespace, verdict, action);
   return {
     ...head,
-    target: { kind, name, ...manifests.places.get(resourceName(kind, { namespace, name }))?.(["metadata", "name"]) },
+    target: placed(decider),
+    owner: decider === verdict.target ? undefined : placed(verdict.target),
     actions: verdict.actions.map(explained),
     audit: verdict.audit && explained(verdict.audit),
+    auditSkipped: verdict.auditSkipped,
     rateLimits: ratesOf(verdict),
   };
 }

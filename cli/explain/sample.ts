@@ -98,7 +98,8 @@ function contentOf(sample: Sample): { type: string; body: Buffer } | undefined {
     type: "application/json",
     body: Buffer.from(JSON.stringify(value)),
   });
-  if (data) return { type: /^\s*[{[]/.test(data) ? "application/json" : FORM, body: Buffer.from(data) };
+  // As with curl, whatever it looks like.
+  if (data) return { type: FORM, body: Buffer.from(data) };
   if (json !== undefined) return asJson(json);
   if (graphql !== undefined) return asJson({ query: graphql, variables });
   if (tool !== undefined)

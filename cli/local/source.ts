@@ -54,7 +54,7 @@ export async function openSource(
   const first = await read();
   await learnRegistries(first);
   let served = { reading: first, plan: makePlan(first, settings) };
-  throwErrors(served.plan.diagnostics.filter(isError));
+  throwErrors(served.plan.diagnostics.filter((one) => isError(one) && !one.auditOnly));
   logProblems(served.plan, log);
   // Removing the last Pod must end that sandbox, and not bring in another.
   if (!served.plan.home) settings.sandboxes = "pods";

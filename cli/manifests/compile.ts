@@ -69,7 +69,7 @@ function secretsIn(namespace: string, { secrets }: Manifests): Secrets {
 }
 
 function located(problem: Problem, { places }: Manifests): Diagnostic {
-  const { kind, severity, reason, path, message } = problem;
+  const { kind, severity, reason, path, message, auditOnly } = problem;
   const resource = resourceName(kind, problem);
   const missing = reason === "SecretMissing";
   return {
@@ -79,6 +79,7 @@ function located(problem: Problem, { places }: Manifests): Diagnostic {
     resource,
     field: fieldName(path) || undefined,
     message: missing ? `${message}, or give run or up --secret-from-env` : message,
+    auditOnly,
   };
 }
 

@@ -16,6 +16,8 @@ export interface Diagnostic extends Place {
   field?: string;
   /** What is wrong and what to change. */
   message: string;
+  /** Set on a fault of a policy in Audit mode, which closes nothing. */
+  auditOnly?: boolean;
 }
 
 export const isError = ({ severity }: Diagnostic): boolean => severity === "error";

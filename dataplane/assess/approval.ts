@@ -26,18 +26,19 @@ export function askerOf({ sandbox, policySet }: PolicyContext, sessionTag: strin
 
 export function askedActions({ actions, methods, target }: Verdict, request: RequestHead): AskedAction[] {
   const place = [methods, formatOrigin(request.origin), splitTarget(request.target).path];
-  return actions.map(({ id, description, policy, rule, rules, defaulted, field, unclear }) => {
+  return actions.map(({ id, description, policy, rule, rules, defaulted, field, unclear, target: wider }) => {
     const written = rules.map((any) => any.written);
-    const unnamed = id === UNSPECIFIED && target.kind === "ExternalApp";
+    const unnamed = id === UNSPECIFIED && (wider ?? target).kind === "ExternalApp";
     return {
       id,
       description,
       policy,
       rule,
+      target: wider,
       approvers: written.flatMap(({ approvers }) => approvers ?? []),
       // What the gate could not read might be anything, so no grant may cover it.
       grantable: rule !== "ambiguous" && !unclear && written.every(({ grantable }) => grantable !== false),
-      scope: digestOf([id, written, defaulted, target.urls, unnamed ? [place, field] : []]),
+      scope: digestOf([id, written, defaulted, target.urls, unnamed ? [place, field] : [], ...(wider ? [wider] : [])]),
     };
   });
 }

@@ -116,5 +116,5 @@ function assessRequest(
     const key = approvalKeyOf({ context, request, verdict });
     if (key !== facts.approvalKey) return { kind: "need", what: "approval", key, charges, context, request, verdict };
   }
-  return { kind: "forward", context, request, verdict, route, credential, injection, charges };
+  return { kind: "forward", context, request, verdict, bare, route, credential, injection, charges };
 }

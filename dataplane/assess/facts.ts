@@ -106,6 +106,8 @@ export interface ForwardPlan {
   request: RequestHead;
   /** Absent if no target owns the request. */
   verdict?: Verdict;
+  /** As it was judged. */
+  bare: boolean;
   route: Route;
   credential: ResolvedCredential;
   injection: Screened;

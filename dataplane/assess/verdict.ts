@@ -2,9 +2,10 @@ import { SELF_HOST } from "../../crds/names.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import { attribute } from "../../lib/policy/judge/attribute.ts";
 import { judge, TOO_COSTLY } from "../../lib/policy/judge/judge.ts";
-import type { JudgeInput, Judgement, Verdict } from "../../lib/policy/judge/verdict.ts";
+import { deciderOf, type JudgeInput, type Judgement, type Verdict } from "../../lib/policy/judge/verdict.ts";
 import { overrideSearch } from "../../lib/policy/match/method-override.ts";
-import { nameOf, type PolicySet, portableOf } from "../../lib/policy/match/policy-set.ts";
+import { enforceAlike, nameOf, type PolicySet, portableOf } from "../../lib/policy/match/policy-set.ts";
+import type { ActionVerdict } from "../../lib/policy/rules/weigh.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { badRequest, refuse } from "../exchange/refusal.ts";
 import { INLINE } from "../workers/jobs.ts";
@@ -17,7 +18,7 @@ const isSameInput = (one: JudgeInput, other: JudgeInput): boolean =>
   one.bare === other.bare &&
   JSON.stringify(one.subject) === JSON.stringify(other.subject);
 
-/** Judges on the spot if that is quick. A worker's judgement holds for as long as its input and its target do. */
+/** Judges on the spot if that is quick. A worker's judgement holds for as long as its input and its targets do. */
 function judgementOf(policySet: PolicySet, input: JudgeInput, judged: Facts["judged"]): Judgement | WorkerNeed {
   const small = (input.body?.length ?? 0) <= INLINE.bodyBytes;
   const quick = small && !judged ? judge(policySet, input, INLINE.steps) : TOO_COSTLY;
@@ -26,14 +27,15 @@ function judgementOf(policySet: PolicySet, input: JudgeInput, judged: Facts["jud
   const attribution = attribute(policySet, request);
   if (attribution.kind !== "owned") return judge(policySet, input);
   const { target } = attribution;
-  const config = portableOf(target);
+  const wider = attribution.wider.map((any) => any.target);
+  const config = portableOf(target, ...wider);
   if (!judged) return { kind: "need", what: "worker", config, input };
-  if (judged.need.config !== config || !isSameInput(judged.need.input, input))
+  if (!enforceAlike(judged.need.config, config) || !isSameInput(judged.need.input, input))
     return judgementOf(policySet, input, undefined);
   const { judgement } = judged;
   if (judgement.kind !== "verdict") return judgement;
   const overrides = judgement.unread?.overrides ? overrideSearch(request.method, request.headers) : undefined;
-  return { ...judgement, target, unread: judgement.unread && { overrides } };
+  return { ...judgement, target, wider, unread: judgement.unread && { overrides } };
 }
 
 /** Undefined if no target owns the request. */
@@ -64,18 +66,29 @@ export function findVerdict(
   }
 }
 
-export function denial({ target, actions, closedReason, denied = [] }: Verdict): Refusal {
+/** Of the denied actions, one that was read plainly is the best reason. */
+function reasonFor({ actions }: Verdict): ActionVerdict | undefined {
+  const plain = actions.filter(({ policy, unclear }) => policy === "DENY" && !unclear);
+  return plain.find(({ unevaluated }) => !unevaluated) ?? plain[0] ?? actions[0];
+}
+
+export function denial(verdict: Verdict): Refusal {
+  const { closedReason, denied = [] } = verdict;
   if (closedReason?.malformed) return badRequest(closedReason.reason, closedReason.why);
-  // A denied action that was read plainly is the better reason.
-  const action = actions.find(({ policy, unclear }) => policy === "DENY" && !unclear) ?? actions[0];
-  if (!closedReason && action?.unclear && action.might) {
-    const message = `Tidegate cannot tell what this request to ${nameOf(target)} does, because ${action.unclear}. It might be the action "${action.might}", which is denied by policy, so nothing was sent. Send each request by itself and in full, in its plain form.`;
+  const target = nameOf(deciderOf(verdict));
+  const action = closedReason ? undefined : reasonFor(verdict);
+  if (action?.unclear && action.might) {
+    const message = `Tidegate cannot tell what this request to ${target} does, because ${action.unclear}. It might be the action "${action.might}", which is denied by policy, so nothing was sent. Send each request by itself and in full, in its plain form.`;
     return refuse("policy_denied", "unreadable", message);
   }
   const names = denied.slice(0, 5).map((name) => name.slice(0, 200));
   const why = closedReason
-    ? `This request to ${nameOf(target)} is denied, because ${closedReason.why}`
-    : `The action "${action?.id}" on ${nameOf(target)} is denied by policy${names.length > 0 ? ` (${names.join(", ")})` : ""}`;
+    ? `This request to ${target} is denied, because ${closedReason.why}`
+    : `The action "${action?.id}" on ${target} is denied by policy${names.length > 0 ? ` (${names.join(", ")})` : ""}`;
+  if (action?.unevaluated) {
+    const message = `${why}, because a condition could not be evaluated: ${action.unevaluated.cause}. Nothing was sent. If that is a mistake in the request, correct it and retry; otherwise tell your user.`;
+    return refuse("policy_denied", "condition_failed", message);
+  }
   const message = `${why}. Nothing was sent. Do not retry or look for another way; tell your user. GET http://${SELF_HOST}/ lists what this sandbox may do.`;
   return refuse("policy_denied", closedReason?.reason, message);
 }

@@ -49,10 +49,10 @@ function makeCard(
   body?: Buffer,
 ): Promise<Card> {
   if ((body?.length ?? 0) + request.target.length <= INLINE.cardBytes) return cardOf(verdict, request, headers, body);
-  const actions = verdict.actions.map(({ id }) => ({ id }));
+  const actions = verdict.actions.map(({ rules: _, ...action }) => action);
   const ids = new Set([...actions.map(({ id }) => id), ...(verdict.details ?? []).map(({ action }) => action)]);
   const target = { actions: verdict.target.actions.filter(({ id }) => ids.has(id)) };
-  const carded = { ...verdict, target, actions, audit: undefined, unread: undefined };
+  const carded = { ...verdict, target, wider: [], actions, audit: undefined, unread: undefined };
   return workers.run(reservation, "card", carded, request, headers, body);
 }
 

@@ -22,7 +22,8 @@ const NO_DATABASE = refuse(
 );
 
 function refusalOf(answer: Answer, { actions: [action], target }: ApprovalRequest): Stop | undefined {
-  const what = target.kind === "Host" ? `Reaching ${target.name}` : `"${action?.id}" on ${target.displayName}`;
+  const whose = action?.target?.name ?? target.displayName;
+  const what = target.kind === "Host" ? `Reaching ${target.name}` : `"${action?.id}" on ${whose}`;
   switch (answer.outcome) {
     case "approved":
       return undefined;

@@ -15,6 +15,7 @@ import type { Call, WireProtocol } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Outbound } from "../relay/outbound.ts";
 import type { Upstream } from "../relay/upstream.ts";
+import { copyForAudit } from "./audit-body.ts";
 import { outboundBody } from "./outbound-body.ts";
 import { noteVerdict } from "./record.ts";
 
@@ -45,9 +46,10 @@ export async function forward(
   record.event = "egress_allow";
   record.reason = !verdict ? "unowned" : verdict.policy === "ASK" ? "approved" : "allowed";
   record.injected = injection.names.length > 0 ? injection.names : undefined;
-  if (exchange.socket) return void (await exchange.socket.deliver());
+  const copy = copyForAudit(call, plan);
+  if (exchange.socket) return void (await exchange.socket.deliver().then(copy?.finish));
 
-  const body = outboundBody(call, plan, signed?.stages);
+  const body = outboundBody(call, plan, signed?.stages, copy?.stages);
   let sent: Response | undefined;
   let answer: Response;
   try {
@@ -104,6 +106,7 @@ export async function forward(
   if (status === 401 && credential.token) credential.token.rejected = true;
   if (socket) cancellation.listen(() => socket.destroy(connectionReset()));
   const ending = await exchange.respond(answer);
+  copy?.finish();
   if (ending === "complete") return undefined;
   record.detail = cancellation.reason ? CUT.detail : ending === "cut" ? "response_cut" : "client_left";
   return undefined;

@@ -50,11 +50,12 @@ function safeTrailers(trailers: Header[], { request, screening }: Screened): Hea
   );
 }
 
-/** `signing` are the stages of the signature, which come last. Throws if the body is refused at once. */
+/** `watching` stages see the body first, and the signature's come last. Throws if the body is refused at once. */
 export function outboundBody(
   { exchange, body, facts }: Call,
   plan: ForwardPlan,
   signing: Stage[] = [],
+  watching: Stage[] = [],
 ): Body | undefined {
   const sent = exchange.body;
   if (!sent) return undefined;
@@ -62,7 +63,8 @@ export function outboundBody(
   const search = injection.body ? undefined : verdict?.unread?.overrides;
   const source = injection.body ?? body.resumed ?? sent.content;
   const overrides = search ? [tripwire(overrideCheck(search), body)] : [];
-  const content = throughStages(source, [...overrides, ...credentialStages(injection, source, body), ...signing]);
+  const checks = [...overrides, ...credentialStages(injection, source, body)];
+  const content = throughStages(source, [...watching, ...checks, ...signing]);
   // An approver saw no trailers, so an approved request has none.
   const trailers = (): Header[] => (facts.approvalKey ? [] : safeTrailers(sent.trailers(), injection));
   return { content, trailers, charged: content === body.raw };

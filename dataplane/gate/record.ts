@@ -4,7 +4,7 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import { OVERFLOW } from "../../lib/history/tallies.ts";
 import type { Log } from "../../lib/log.ts";
 import { logPlain } from "../../lib/log.ts";
-import type { Verdict } from "../../lib/policy/judge/verdict.ts";
+import { deciderOf, type Verdict } from "../../lib/policy/judge/verdict.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import type { Client, Directory } from "../assess/identity.ts";
 import type { Refusal } from "../exchange/refusal.ts";
@@ -73,15 +73,25 @@ function othersOf(actions: Verdict["actions"]): EgressRecord["others"] {
   return actions[MAX_OTHERS + 1]?.policy === "DENY" ? [...others, { action: OVERFLOW, policy: "DENY" }] : others;
 }
 
-export function noteVerdict(fields: EgressRecord, { target, policy, actions, audit }: Verdict): void {
+export function noteVerdict(fields: EgressRecord, verdict: Verdict): void {
+  const decider = deciderOf(verdict);
+  const wider = decider === verdict.target ? undefined : decider;
+  // An action's name means something only beside its own target's.
+  const actions = verdict.actions.filter(({ target }) => target?.kind === wider?.kind && target?.name === wider?.name);
   const [action] = actions;
-  fields.targetKind = target.kind;
-  fields.target = target.name;
+  fields.targetKind = decider.kind;
+  fields.target = decider.name;
+  fields.owner = wider && verdict.target.name;
   fields.action = action?.id;
-  fields.policy = policy;
+  fields.policy = verdict.policy;
   fields.rule = action?.rule;
   fields.others = actions.length > 1 ? othersOf(actions) : undefined;
+  noteAudit(fields, verdict);
+}
+
+export function noteAudit(fields: EgressRecord, { audit, auditSkipped }: Verdict): void {
   fields.audit = audit && { action: audit.id, policy: audit.policy, rule: audit.rule };
+  fields.auditSkipped = auditSkipped;
 }
 
 export function noteRefusal(fields: EgressRecord, { code, detail, status }: Refusal): void {

@@ -45,11 +45,12 @@ const limitOf = ({ action, limit, target }: Charge): string =>
 export function chargesOf(
   tenant: string,
   sandbox: Sandbox,
-  { target, rated }: Verdict,
+  { target: owner, wider, rated }: Verdict,
   paid: string[] = [],
 ): Charge[] | Refusal {
   const owners = { Sandbox: sandbox.uid, User: sandbox.user ?? "", Namespace: "" };
   const charges = [...(rated ?? [])].flatMap(([label, { size: amount }]) => {
+    const target = wider.find((any) => ratedRulesOf(any).has(label)) ?? owner;
     const rule = ratedRulesOf(target).get(label);
     return rule ? { ...rule, key: `${rule.key} ${owners[rule.limit.per]}`, tenant, target, amount } : [];
   });

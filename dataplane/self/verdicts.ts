@@ -1,6 +1,6 @@
 // What the policies make of a target's actions for one sandbox.
 import type { Policy } from "../../crds/common.ts";
-import { evaluate } from "../../lib/policy/cel/condition.ts";
+import { evaluate } from "../../lib/policy/cel/evaluate.ts";
 import type { GatedRule, Target } from "../../lib/policy/match/policy-set.ts";
 import { effectivePolicy } from "../../lib/policy/rules/effective.ts";
 import { policiesFor, type Subject } from "../../lib/policy/rules/weigh.ts";

@@ -16,14 +16,14 @@ import { MAX_STEPS, within } from "../../lib/step-budget.ts";
 /** Work up to these sizes is done on the spot. Each takes a few milliseconds at worst. */
 export const INLINE = { steps: 20_000, bodyBytes: 64 * 1024, cardBytes: 8 * 1024, messageBytes: 16 * 1024 };
 
-export type PortableVerdict = Omit<Verdict, "target" | "unread"> & { unread?: { overrides: boolean } };
+export type PortableVerdict = Omit<Verdict, "target" | "wider" | "unread"> & { unread?: { overrides: boolean } };
 
-/** The key is `portableOf` a target. */
+/** The key is `portableOf` some targets. */
 const policySets = new LRUCache<string, Claims & { urls: UrlPattern[] }>({
   max: 16,
   memoMethod: (text) => {
-    const target: TargetConfig = JSON.parse(text);
-    return { ...indexTargets([target]), urls: target.urls };
+    const targets: TargetConfig[] = JSON.parse(text);
+    return { ...indexTargets(targets), urls: targets.flatMap(({ urls }) => urls) };
   },
 });
 
@@ -37,7 +37,7 @@ export const JOBS = {
     const judgement = judge(policySets.memo(config), input);
     if (judgement.kind === "malformed" || judgement.kind === "needs_body") return judgement;
     if (judgement.kind !== "verdict") throw new Error("The request is not for the target that it came with.");
-    const { target: _, actions, audit, unread, ...rest } = judgement;
+    const { target: _, wider: __, actions, audit, unread, ...rest } = judgement;
     return {
       ...rest,
       actions: actions.map(withoutPrograms),

@@ -112,7 +112,8 @@ function rowFor(keyring: Keyring, { asked, session, deadline, tickets }: Entry):
     host: URL.parse(request.url)?.hostname ?? null,
     fingerprint: keyring.digest([asked.fingerprint, formatTarget(target), rules]),
     scopes: grantable ? needed.map(({ scope, rule, approvers }) => keyring.digest([scope, rule, approvers])) : null,
-    pre_approvable: grantable && needed.every(({ approvers }) => approvers.length === 0),
+    // A session approves a target in advance, and not the wider ones around it.
+    pre_approvable: grantable && needed.every((action) => action.approvers.length === 0 && !action.target),
     calls: tickets,
     expires_at: deadline,
   };

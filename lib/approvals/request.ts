@@ -41,6 +41,8 @@ export interface AskedAction {
   policy: Policy;
   /** The rule behind the policy, such as "shop#1", or "default". */
   rule: string;
+  /** Whose action it is, if that is a target with a shorter URL than the request's own. */
+  target?: TargetRef;
   /** Each entry must be satisfied by whoever decides. Empty if no rule names approvers. */
   approvers: Approvers[];
   grantable: boolean;

@@ -21,7 +21,7 @@ function countOf({ decision, decided_via }: Decided): Count {
 function askedActions(keyring: Keyring, { id, details, action }: Decided): string[] {
   try {
     const { actions } = keyring.open<Details>(details, `approvals/${id}`);
-    return actions.flatMap((one) => (one.policy === "ASK" ? one.id : []));
+    return actions.flatMap((one) => (one.policy === "ASK" && !one.target ? one.id : []));
   } catch {
     // One damaged row must not stop the count, and with it the deletion of old approvals.
     return [action];

@@ -49,7 +49,7 @@ export const APPROVAL = shape({
   actions: listOf(
     shape(
       { id: STRING, policy: POLICY, rule: STRING, approvers: listOf(APPROVERS), grantable: BOOLEAN },
-      { description: STRING },
+      { description: STRING, target: shape(TARGET_REF) },
     ),
   ),
   request: shape({ method: STRING, url: STRING, headers: listOf(listOf(STRING)) }, { body: BODY }),
@@ -77,9 +77,10 @@ export const RECORD = shape(
   { id: STRING, time: INSTANT, event: { enum: ["egress_allow", "egress_block"] } },
   {
     ...{ namespace: STRING, sandbox: STRING, user: STRING, host: STRING, port: INTEGER, method: STRING },
-    ...{ targetKind: TARGET_REF.kind, target: STRING, ...ACTION_POLICY, rule: STRING },
+    ...{ targetKind: TARGET_REF.kind, target: STRING, owner: STRING, ...ACTION_POLICY, rule: STRING },
     others: listOf(shape(ACTION_POLICY)),
     audit: shape({ ...ACTION_POLICY, rule: STRING }),
+    auditSkipped: shape({ policies: listOf(STRING), reason: STRING }),
     ...{ approval: STRING, decision: DECISION, reason: STRING, detail: STRING, status: INTEGER },
     injected: listOf(STRING),
     websocket: { type: "boolean" },

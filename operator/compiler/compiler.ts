@@ -5,6 +5,7 @@ import { LRUCache } from "lru-cache";
 import { FairQueue } from "../../lib/async/fair-queue.ts";
 import { WorkerFailed, WorkerPool } from "../../lib/async/worker-pool.ts";
 import { TooLarge } from "../../lib/kube/client.ts";
+import { auditTooLarge, isAudit, withoutAudit } from "../../lib/policy/compile/audit-only.ts";
 import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
 import type { NamespaceConfig } from "../../lib/policy/model/config.ts";
 import type { Problem } from "../../lib/policy/model/problem.ts";
@@ -32,6 +33,16 @@ export class Compiler {
 
   /** As `compileNamespace`. `onSlow` is called before a wait for the slow lane, and throws to give up instead. */
   async compile(input: NamespaceInput, onSlow?: () => void): Promise<{ config: NamespaceConfig; problems: Problem[] }> {
+    try {
+      return await this.#compile(input, onSlow);
+    } catch (error) {
+      if (!(error instanceof TooLarge && input.policies.some(isAudit))) throw error;
+      const { config, problems } = await this.#compile(withoutAudit(input), onSlow);
+      return { config, problems: [...problems, ...auditTooLarge(input, error.message)] };
+    }
+  }
+
+  async #compile(input: NamespaceInput, onSlow?: () => void): ReturnType<Compiler["compile"]> {
     const { serviceAddresses: lookUp, ...portable } = input;
     const run = (addresses?: Map<string, string[]>): Promise<ReturnType<Jobs["compile"]>> =>
       this.#run(input.tenant.name, "compile", [portable, addresses], onSlow);

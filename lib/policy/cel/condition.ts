@@ -2,32 +2,17 @@
 import { type ASTNode, Environment, type ParseResult } from "@marcbachmann/cel-js";
 import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
-import { isMetered, within } from "../../step-budget.ts";
-import { type Comparison, comparisonsIn, leniently, pathOf } from "./comparison.ts";
+import { type Comparison, comparisonsIn, pathOf } from "./comparison.ts";
 import { MACROS, meterAll } from "./condition-cost.ts";
-import { type Document, hasAmbiguity, isAmbiguous, spellingsOf } from "./document.ts";
-
-const DOCUMENTS = ["query", "body", "args"] as const;
-
-/** What a condition can see. A document is undefined where the request has none that the gate can read. */
-export interface Variables {
-  user: string;
-  method: string;
-  params: Map<string, string>;
-  git?: { ref?: string; delete?: boolean };
-  document(name: (typeof DOCUMENTS)[number]): Document | undefined;
-  /** Whether the body has fields that a framework might merge with the query's. */
-  hasFields?: boolean;
-}
-
-/** Of a request that the gate cannot read, it knows only whose it is. */
-export type Known = Variables | Pick<Variables, "user">;
+import { nodesOf } from "./failure.ts";
 
 export interface Condition {
   program: ParseResult;
   variables: Set<string>;
   /** The keys that it looks up by name. */
   keys: string[];
+  /** The keys that it writes after a dot, which a message may quote. */
+  names: Set<string>;
   /** The names that it looks up in `params`. */
   params: string[];
   /** Whether it can reach keys that it does not name. */
@@ -41,14 +26,9 @@ export interface Condition {
   patternSize: number;
 }
 
-/** "failed" is an error in evaluation. "ambiguous" means that the origin might read other values than the gate. */
-export type Truth = boolean | "failed" | "ambiguous";
-
 const MAX_DEPTH = 64;
 /** A pattern's program has an instruction for each character that it can match, with its repeats written out. */
 const MAX_PATTERN_SIZE = 4096;
-/** For a condition that is evaluated apart from any request, as for a sandbox's list of what it may do. */
-const LONE_STEPS = 2000;
 
 const patterns = new LRUCache<string, RE2JS>({
   maxSize: 200_000,
@@ -70,13 +50,6 @@ const environment = new Environment({ homogeneousAggregateLiterals: false, limit
 
 // The library's own `matches` uses JavaScript's expressions, which a sandbox's text could keep busy for ever.
 const STRING_OR_MATCHES = /("""[\s\S]*?"""|'''[\s\S]*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\bmatches(?=\s*\()/g;
-
-function nodesOf(part: unknown): ASTNode[] {
-  if (Array.isArray(part)) return part.flatMap(nodesOf);
-  if (typeof part !== "object" || part === null || !("op" in part)) return [];
-  const node = part as ASTNode;
-  return [node, ...nodesOf(node.args)];
-}
 
 const literalOf = (node?: ASTNode): string | undefined =>
   node?.op === "value" && typeof node.args === "string" ? node.args : undefined;
@@ -125,6 +98,7 @@ export function parseCondition(text: string): Condition | string {
     program,
     variables: new Set(nodes.flatMap((node) => (node.op === "id" ? [node.args] : []))),
     keys: lookups.flatMap((lookup) => (inParams.includes(lookup) || inGit.includes(lookup) ? [] : (lookup.key ?? []))),
+    names: new Set(nodes.flatMap((node) => (node.op === "." ? [node.args[1]] : []))),
     params: inParams.flatMap(({ key }) => key ?? []),
     git: inGit.flatMap(({ key }) => key ?? []),
     comparisons: nodes.flatMap(comparisonsIn),
@@ -134,45 +108,4 @@ export function parseCondition(text: string): Condition | string {
       lookups.some(({ key }) => key === undefined) ||
       nodes.some((node) => node.op === "map" || (node.op === "rcall" && MACROS.includes(node.args[0]))),
   };
-}
-
-function run(program: ParseResult, context: Map<string, unknown>): Truth {
-  if (!isMetered()) return within(LONE_STEPS, () => run(program, context)) ?? "failed";
-  try {
-    const result: unknown = program(Object.fromEntries(context));
-    return typeof result === "boolean" ? result : "failed";
-  } catch {
-    return "failed";
-  }
-}
-
-/** `has` finds nothing in a list or a text, but an origin may take the one for a batch, and parse the other as JSON. */
-function hidesFields(context: Map<string, unknown>, path: string[]): boolean {
-  const value = path.reduce<unknown>((above, key) => (above instanceof Map ? above.get(key) : undefined), context);
-  return Array.isArray(value) || (typeof value === "string" && /^\s*[{[]/.test(value));
-}
-
-export function evaluate({ program, variables, keys, roams, comparisons, probed }: Condition, given: Known): Truth {
-  const context = new Map<string, unknown>([["user", given.user]]);
-  if (!("document" in given)) return run(program, context);
-  context.set("method", given.method).set("params", given.params);
-  // Without a ref there is no `git`, so that a rule about refs fails closed on another spelling of its action.
-  if (given.git?.ref !== undefined) context.set("git", new Map(Object.entries(given.git)));
-  for (const name of DOCUMENTS.filter((document) => variables.has(document))) {
-    const document = given.document(name);
-    if (!document) continue;
-    if (document.doubtful || keys.some((key) => isAmbiguous(document, key))) return "ambiguous";
-    if (roams && hasAmbiguity(document)) return "ambiguous";
-    // Many frameworks merge the query and the body's fields, in either order.
-    const other = name === "body" ? "query" : name === "query" && given.hasFields ? "body" : undefined;
-    if (other && !variables.has(other)) {
-      const rival = given.document(other);
-      if (!rival || keys.some((key) => spellingsOf(rival, key).length > 0)) return "ambiguous";
-    }
-    if (document.value !== undefined) context.set(name, document.value);
-  }
-  if (probed.some((path) => hidesFields(context, path))) return "failed";
-  const truth = run(program, context);
-  const lenient = leniently(context, comparisons);
-  return lenient === context || run(program, lenient) === truth ? truth : "failed";
 }

@@ -3,7 +3,6 @@ import type { GatedActionPolicy } from "../../../crds/gated-action-policy.ts";
 import type { MCPServer } from "../../../crds/mcp-server.ts";
 import { withProvided } from "../match/catalog.ts";
 import { serviceOf } from "../match/egress.ts";
-import { formatUrl } from "../match/url-pattern.ts";
 import {
   type ClusterConfig,
   CONFIG_VERSION,
@@ -13,6 +12,8 @@ import {
 } from "../model/config.ts";
 import { suggestion } from "../model/nearest.ts";
 import { type Problem, type Report, reporter } from "../model/problem.ts";
+import { asAuditOnly, auditTooLarge, isAudit, withoutAudit } from "./audit-only.ts";
+import { reportOverlaps, urlField } from "./overlap.ts";
 import { checkPasted } from "./pasted.ts";
 import { compilePolicy } from "./policy.ts";
 import { whyUnreachable } from "./reachability.ts";
@@ -70,9 +71,12 @@ function attachPolicy(policy: GatedActionPolicy, entries: Entry[], problems: Pro
     return;
   }
   const own: Problem[] = [];
-  entry.target.policies.push(compilePolicy(policy, withProvided(entry.target), reporter(own, policy)));
+  const compiled = compilePolicy(policy, withProvided(entry.target), reporter(own, policy));
   problems.push(...own);
-  if (own.some(({ severity }) => severity === "invalid")) {
+  const invalid = own.some(({ severity }) => severity === "invalid");
+  if (invalid && compiled.audit) return;
+  entry.target.policies.push(compiled);
+  if (invalid) {
     entry.target.closed ??= `GatedActionPolicy "${policy.metadata.name}" is invalid`;
     const message = `every request is denied until GatedActionPolicy "${policy.metadata.name}" is mended`;
     entry.report({ severity: "waiting", reason: "PolicyInvalid", path: ["metadata", "name"], message });
@@ -85,25 +89,6 @@ function checkRequiredPolicies({ resource, target, report }: Entry): void {
     target.closed ??= `its required GatedActionPolicy "${name}" is missing`;
     const message = `every request is denied until an enforced GatedActionPolicy "${name}" has this as its targetRef`;
     report({ severity: "waiting", reason: "PolicyMissing", path: ["spec", "requiredPolicies", index], message });
-  }
-}
-
-const urlField = ({ kind }: TargetConfig): string[] => ["spec", kind === "MCPServer" ? "url" : "urls"];
-
-/** The data plane refuses the requests that a tie covers. Here both sides are told. */
-function reportTies(entries: Entry[]): void {
-  const claimants = new Map<string, Set<Entry>>();
-  for (const entry of entries) {
-    for (const url of entry.target.urls.map(formatUrl))
-      claimants.set(url, (claimants.get(url) ?? new Set()).add(entry));
-  }
-  for (const [url, tied] of claimants) {
-    for (const entry of tied) {
-      const rival = [...tied].find((other) => other !== entry)?.target;
-      if (!rival) continue;
-      const message = `${rival.kind} "${rival.name}" also claims ${url}, so requests to it are refused; change or disable one`;
-      entry.report({ severity: "invalid", reason: "UrlConflict", path: urlField(entry.target), message });
-    }
   }
 }
 
@@ -120,10 +105,14 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
   const problems: Problem[] = [];
   const resources = [...byName(input.apps), ...byName(input.servers)];
   const entries = resources.map((resource) => compileEntry(resource, input, problems));
-  for (const policy of byName(input.policies)) attachPolicy(policy, entries, problems);
+  for (const policy of byName(input.policies)) {
+    const own: Problem[] = [];
+    attachPolicy(policy, entries, isAudit(policy) ? own : problems);
+    problems.push(...own.map(asAuditOnly));
+  }
 
   const enabled = entries.filter(({ resource }) => resource.spec.enabled);
-  reportTies(enabled);
+  reportOverlaps(enabled);
   for (const entry of enabled) {
     checkRequiredPolicies(entry);
     const message = entry.target.closed ? undefined : whyUnreachable(cluster, tenant, entry.target);
@@ -140,8 +129,12 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
   };
   const excess = excessOf(config);
   if (!excess) return { config, problems };
+  if (input.policies.some(isAudit)) {
+    const enforced = compileNamespace(withoutAudit(input));
+    return { ...enforced, problems: [...enforced.problems, ...auditTooLarge(input, excess)] };
+  }
 
-  const message = `${excess}; move some resources to another namespace`;
+  const message = `${excess}; it is closed until you move some resources to another namespace`;
   for (const resource of [...resources, ...input.policies]) {
     reporter(problems, resource)({ severity: "invalid", reason: "ConfigurationTooLarge", path: ["spec"], message });
   }

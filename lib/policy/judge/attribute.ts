@@ -8,13 +8,19 @@ import { findGitSite } from "../protocols/git/site.ts";
 export type Attribution =
   { kind: "unowned"; onMcpOrigin: boolean } | { kind: "unreadable" } | { kind: "contested"; targets: Target[] } | Owned;
 
-export interface Owned {
-  kind: "owned";
+/** A request under the URLs of one target. */
+export interface Covered {
   target: Target;
   /** The paths that an origin might take the request for, as the target's routes spell them. */
   readings: string[];
   /** Whether every reading stays inside the target's URLs. Without that, no credential goes out. */
   contained: boolean;
+}
+
+export interface Owned extends Covered {
+  kind: "owned";
+  /** The other targets that cover some reading, with a shorter URL. Longest first. */
+  wider: Covered[];
 }
 
 // IIS and several PHP frameworks route by these headers instead of the request line.
@@ -40,6 +46,28 @@ function addLongest(owners: Target[], claims: Claim[], reading: string, covering
   return longest >= 0;
 }
 
+/** The readings without what the target's URLs have in front of its catalog's routes. */
+function respelt(target: Target, claims: Claim[], request: RequestHead, readings: string[]): string[] {
+  if (!target.provider || !claims.some(({ url }) => url.mounts)) return readings;
+  return readings.map((reading) => {
+    const claim = claims.find((any) => any.target === target && coversLeniently(any.url, reading));
+    const path = unmount(reading, claim?.url.mounts);
+    // In https://git.example.com/acme/* what looks like a mount is a repository's owner.
+    return path !== reading && findGitSite(target.routes, request, request.method, reading) ? reading : path;
+  });
+}
+
+function widerThan(owner: Target, claims: Claim[], request: RequestHead, readings: string[]): Covered[] {
+  const wider: Covered[] = [];
+  for (const { url, target } of claims) {
+    if (target === owner || !readings.some((reading) => coversLeniently(url, reading))) continue;
+    if (wider.some((known) => known.target === target)) continue;
+    const contained = readings.every((reading) => covers(url, reading));
+    wider.push({ target, readings: respelt(target, claims, request, readings), contained });
+  }
+  return wider;
+}
+
 /** Finds the target that owns a request, under every reading of its path. */
 export function attribute(policySet: Claims, request: RequestHead): Attribution {
   const { origin } = request;
@@ -57,11 +85,6 @@ export function attribute(policySet: Claims, request: RequestHead): Attribution 
   const [target] = owners;
   if (!target) return { kind: "unowned", onMcpOrigin: claims.some((claim) => claim.target.kind === "MCPServer") };
   if (owners.length > 1) return { kind: "contested", targets: owners };
-  if (!target.provider || !claims.some(({ url }) => url.mounts)) return { kind: "owned", target, readings, contained };
-  const respell = (reading: string): string => {
-    const path = unmount(reading, claims.find(({ url }) => coversLeniently(url, reading))?.url.mounts);
-    // In https://git.example.com/acme/* what looks like a mount is a repository's owner.
-    return path !== reading && findGitSite(target.routes, request, request.method, reading) ? reading : path;
-  };
-  return { kind: "owned", target, readings: readings.map(respell), contained };
+  const wider = widerThan(target, claims, request, readings);
+  return { kind: "owned", target, readings: respelt(target, claims, request, readings), contained, wider };
 }

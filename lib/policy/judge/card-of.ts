@@ -8,6 +8,7 @@ import { addValues, namedBy, signatureOf, UNDECODED } from "../../cards/fields.t
 import { bodyValues, formValues, type Value } from "../../cards/values.ts";
 import { type Header, valuesOf } from "../../http/headers.ts";
 import { type RequestHead, splitTarget } from "../../http/request.ts";
+import { nameOf } from "../match/policy-set.ts";
 import { PROTOCOLS } from "../protocols/all.ts";
 import type { Carded, Detail } from "../protocols/protocol.ts";
 
@@ -29,6 +30,11 @@ export async function cardOf(verdict: Carded, request: RequestHead, headers: Hea
     if (caution && verdict.actions.some((action) => action.id === id)) draft.note(caution);
   for (const why of [...new Set(details.flatMap(({ unclear }) => unclear ?? []))].slice(0, MAX_DOUBTS))
     draft.note(`The gate cannot tell what this does: ${why}.`);
+  const asked = verdict.actions.filter(({ policy }) => policy === "ASK");
+  for (const cause of [...new Set(asked.flatMap(({ unevaluated }) => unevaluated?.cause ?? []))].slice(0, MAX_DOUBTS))
+    draft.note(`This is asked because a condition could not be evaluated: ${cause}.`);
+  for (const other of asked.flatMap((action) => action.target ?? []))
+    draft.note(`${nameOf(other)} also covers this URL, and asks for this approval.`);
   // A note is in the gate's voice, and an override can be any text.
   const methods = new Set(verdict.methods.map((method) => (METHODS.includes(method) ? method : "another")));
   if (verdict.methods.length > 1) draft.note(`The origin may take the method for ${[...methods].join(" or ")}.`);

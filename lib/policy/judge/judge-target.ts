@@ -1,28 +1,48 @@
-// Has every protocol of a target classify a request, and weighs all that they find.
-import type { Variables } from "../cel/condition.ts";
-import { evaluate, type Truth } from "../cel/condition.ts";
-import { ANY_METHOD, methodReadings, overrideSearch } from "../match/method-override.ts";
+// Has every protocol of one target classify a request, and weighs all that they find.
+import { evaluate, type Truth, type Variables } from "../cel/evaluate.ts";
+import { ANY_METHOD, methodReadings, type OverrideSearch, overrideSearch } from "../match/method-override.ts";
+import type { GatedPolicy, Target } from "../match/policy-set.ts";
 import { withoutSuffix } from "../match/route-index.ts";
 import { STRICTNESS } from "../model/config.ts";
 import { PROTOCOLS } from "../protocols/all.ts";
 import type { Reading } from "../protocols/protocol.ts";
-import { type Classification, type Detail, type Match, type Unjudged, unlessMatched } from "../protocols/protocol.ts";
-import type { ActionVerdict, ClassifiedAction } from "../rules/weigh.ts";
+import { type Classification, type Match, type Unjudged, unlessMatched } from "../protocols/protocol.ts";
+import type { ClassifiedAction } from "../rules/weigh.ts";
 import { policiesFor, UNSPECIFIED, weigh } from "../rules/weigh.ts";
-import type { Owned } from "./attribute.ts";
-import { carriesFields, documentsOf } from "./documents.ts";
-import type { JudgeInput, Judgement, Verdict } from "./verdict.ts";
+import type { Covered } from "./attribute.ts";
+import { carriesFields, type Documents, documentsOf } from "./documents.ts";
+import type { JudgeInput } from "./verdict.ts";
 
 const MAX_METHODS = 8;
 const COMMON_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 
-function classify(owned: Owned, { request, body, start }: JudgeInput, methods: string[]): Classification | Unjudged {
-  const { target, contained } = owned;
+/** What one target makes of a request. */
+export interface Opinion extends Pick<Classification, "closedReason" | "keep"> {
+  kind: "opinion";
+  target: Target;
+  methods: string[];
+  matches: Match[];
+  /** Those that select the sandbox, in either mode. */
+  policies: GatedPolicy[];
+  documents: Documents;
+  /** Under the enforced policies. */
+  weighed: ReturnType<typeof weigh>;
+  weighUnder(policies: GatedPolicy[]): ReturnType<typeof weigh>;
+  /** The search for `_method` in a body that has not been read, if another method would be stricter. */
+  overrides(): OverrideSearch | undefined;
+}
+
+function classify(
+  covered: Covered,
+  { request, body, start }: JudgeInput,
+  methods: string[],
+): Classification | Unjudged {
+  const { target, contained } = covered;
   const { routes } = target;
   const all = methods.includes(ANY_METHOD)
     ? [...new Set([...methods, ...COMMON_METHODS, ...routes.methods])].filter((method) => method !== ANY_METHOD)
     : methods;
-  const paths = owned.readings.map((path) => ({
+  const paths = covered.readings.map((path) => ({
     path,
     parts: withoutSuffix(path, routes.matching).split("/").slice(1),
     readings: all.map((method): Reading => ({ method, matches: [], exact: [] })),
@@ -42,39 +62,30 @@ function classify(owned: Owned, { request, body, start }: JudgeInput, methods: s
   return found;
 }
 
-function detailsOf(matches: Match[], each: ActionVerdict[]): Pick<Verdict, "details" | "denied"> {
-  const details = new Map<string, Detail>();
-  const denied = new Set<string>();
-  for (const [index, { params, member, unclear }] of matches.entries()) {
-    const { id: action = UNSPECIFIED, policy = "ASK" } = each[index] ?? {};
-    const detail = { action, policy, params: Object.fromEntries(params), unclear: unclear?.why };
-    const key = JSON.stringify([detail, member?.identity]);
-    if (!details.has(key)) details.set(key, { ...detail, ...member?.detail?.() });
-    if (policy === "DENY" && member?.name) denied.add(member.name);
-  }
-  return { details: [...details.values()], denied: [...denied] };
-}
-
-export function judgeTarget(owned: Owned, input: JudgeInput): Judgement {
-  const { target, contained } = owned;
-  const { request, subject, body, bare } = input;
+/** `skipsAsk` says for which actions a default of ASK does not hold. */
+export function judgeTarget(
+  covered: Covered,
+  input: JudgeInput,
+  skipsAsk: (action: string) => boolean,
+): Opinion | Unjudged {
+  const { target } = covered;
+  const { request, subject, body } = input;
   const isApp = target.kind === "ExternalApp";
   const search = isApp && request.hasBody ? overrideSearch(request.method, request.headers) : undefined;
   const inBody = body && search?.(body.toString("latin1"));
   const methods = inBody ? [...new Set([...methodReadings(request), ...inBody])] : methodReadings(request);
   if (methods.length > MAX_METHODS)
     return { kind: "malformed", reason: "method_overrides", why: "it names too many methods" };
-  const found = classify(owned, input, methods);
+  const found = classify(covered, input, methods);
   if ("kind" in found) return found;
 
-  const document = documentsOf(request, body);
+  const documents = documentsOf(request, body);
   const hasFields = isApp && carriesFields(request);
-  const skipsAsk = isApp && bare && target.credential.state === "unconnected";
   const variablesOf = ({ method, params, member }: Match): Variables => {
     const args = member?.args;
     const own: Variables["document"] = args
-      ? (name) => (name === "args" ? args() : name === "query" ? document(name) : undefined)
-      : document;
+      ? (name) => (name === "args" ? args() : name === "query" ? documents.get(name) : undefined)
+      : documents.get;
     return {
       user: subject.user ?? "",
       method,
@@ -85,43 +96,55 @@ export function judgeTarget(owned: Owned, input: JudgeInput): Judgement {
     };
   };
   const truthOf = (match: Match): Truth => (match.when ? evaluate(match.when, variablesOf(match)) : true);
-  const counts = (match: Match): boolean =>
-    truthOf(match) !== false && !match.unless?.some((other) => truthOf(other) === true);
   const actionOf = (match: Match): ClassifiedAction => {
     const { action, member, unclear } = match;
-    const fallback = action?.default ?? "ASK";
+    const { id = UNSPECIFIED, default: fallback = "ASK" } = action ?? {};
     return {
-      id: action?.id ?? UNSPECIFIED,
+      id,
       description: (action ?? member)?.description,
-      fallback: skipsAsk && fallback === "ASK" ? "ALWAYS" : fallback,
+      fallback: fallback === "ASK" && skipsAsk(id) ? "ALWAYS" : fallback,
       variables: variablesOf(match),
       field: action ? undefined : member?.field,
       unclear,
       unit: member?.unit,
     };
   };
+  /** Nothing, if the conditions of the routes rule the match out. */
+  const counted = (match: Match): (ClassifiedAction & { match: Match })[] => {
+    const [truth, others] = [truthOf(match), match.unless?.map(truthOf) ?? []];
+    if (truth === false || others.includes(true)) return [];
+    const unevaluated = [truth, ...others].find((any) => typeof any === "object");
+    return [Object.assign(actionOf(match), { match, unevaluated })];
+  };
   const policies = policiesFor(target, subject);
   const enforced = policies.filter(({ audit }) => !audit);
   const { keep, weigh: weighAll = weigh } = found;
-  const matches = found.matches.filter(counts);
-  const classified = matches.map(actionOf);
+  const classified = found.matches.flatMap(counted);
+  const weighUnder: Opinion["weighUnder"] = (some) => weighAll(some, classified);
+  const weighed = weighUnder(enforced);
+  if (documents.missed) return { kind: "needs_body" };
 
-  let weighed = weighAll(enforced, classified);
-  if (document.missed) return { kind: "needs_body" };
-  if (enforced.length < policies.length) weighed = weighAll(policies, classified);
-  const { actions, audit, rated, each } = weighed;
+  function overrides(): OverrideSearch | undefined {
+    if (!search) return undefined;
+    const overridden = classify(covered, input, [ANY_METHOD]);
+    if ("kind" in overridden) return search;
+    const { policy } = weigh(enforced, overridden.matches.flatMap(counted));
+    return STRICTNESS[policy] > STRICTNESS[weighed.policy] ? search : undefined;
+  }
+  const matches = classified.map(({ match }) => match);
   const closedReason =
     found.closedReason ?? (weighed.policy === "DENY" ? undefined : found.closedUnder?.(enforced, matches, actionOf));
-  const policy = closedReason ? "DENY" : weighed.policy;
-  const verdict: Verdict = { kind: "verdict", target, contained, methods, policy, actions, audit, rated, closedReason };
-  Object.assign(verdict, keep?.(policy), policy === "ALWAYS" ? undefined : detailsOf(matches, each));
-  if (body || policy === "DENY") return verdict;
-
-  const overridden = search && classify(owned, input, [ANY_METHOD]);
-  const risky =
-    overridden &&
-    ("kind" in overridden ||
-      STRICTNESS[weigh(enforced, overridden.matches.filter(counts).map(actionOf)).policy] > STRICTNESS[policy]);
-  if (risky || document.missed) verdict.unread = { overrides: risky ? search : undefined };
-  return verdict;
+  return {
+    kind: "opinion",
+    target,
+    methods,
+    matches,
+    policies,
+    documents,
+    weighed,
+    weighUnder,
+    overrides,
+    closedReason,
+    keep,
+  };
 }

@@ -1,10 +1,12 @@
 import { MAX_STEPS, within } from "../../step-budget.ts";
 import type { Claims, Target } from "../match/policy-set.ts";
 import type { TargetConfig } from "../model/config.ts";
-import { AMBIGUOUS_PATH } from "../protocols/protocol.ts";
-import type { Subject } from "../rules/weigh.ts";
-import { attribute } from "./attribute.ts";
-import { judgeTarget } from "./judge-target.ts";
+import { AMBIGUOUS_PATH, type Unjudged } from "../protocols/protocol.ts";
+import { type Subject, UNSPECIFIED } from "../rules/weigh.ts";
+import { attribute, type Owned } from "./attribute.ts";
+import { auditOf } from "./audit.ts";
+import { judgeTarget, type Opinion } from "./judge-target.ts";
+import { detailsOf, keptOf, withWider } from "./merge.ts";
 import type { JudgeInput, Judgement, Verdict } from "./verdict.ts";
 
 export function mayUse({ users }: Pick<TargetConfig, "users">, user: string | undefined): boolean {
@@ -33,12 +35,59 @@ function judgeFreely(policySet: Claims, input: JudgeInput): Judgement {
   if (attribution.kind !== "owned") return attribution;
 
   const { target, contained } = attribution;
-  const closedReason = closedReasonOf(target, input.subject);
-  if (!closedReason) return judgeTarget(attribution, input);
+  const wider = attribution.wider.map((any) => any.target);
+  let closedReason = closedReasonOf(target, input.subject);
+  for (const other of wider) closedReason ??= owedTo(other, closedReasonOf(other, input.subject));
   // A closed server's body is still read, so that a tool call is refused in a form that its client understands.
-  const judgement: Judgement =
-    target.kind === "MCPServer"
-      ? judgeTarget(attribution, input)
-      : { kind: "verdict", target, policy: "DENY", actions: [], contained, methods: [input.request.method] };
-  return judgement.kind === "verdict" ? { ...judgement, policy: "DENY", actions: [], closedReason } : judgement;
+  if (closedReason && target.kind !== "MCPServer") {
+    const methods = [input.request.method];
+    return { kind: "verdict", target, wider, policy: "DENY", actions: [], contained, methods, closedReason };
+  }
+  const opinions = opinionsOn(attribution, input);
+  if ("kind" in opinions) return opinions;
+  const verdict = verdictOf(opinions, input, { wider, contained });
+  return closedReason ? { ...verdict, policy: "DENY", actions: [], closedReason } : verdict;
+}
+
+const owedTo = ({ kind, name }: Target, reason: Verdict["closedReason"]): Verdict["closedReason"] =>
+  reason && { ...reason, target: { kind, name } };
+
+const denies = ({ closedReason, weighed }: Opinion): boolean => closedReason !== undefined || weighed.policy === "DENY";
+
+/** The owner's opinion, and then those of the wider targets, up to the first that denies. */
+function opinionsOn(owned: Owned, input: JudgeInput): [Opinion, ...Opinion[]] | Unjudged {
+  const { kind, credential } = owned.target;
+  const anonymous = kind === "ExternalApp" && input.bare && credential.state === "unconnected";
+  const own = judgeTarget(owned, input, () => anonymous);
+  if (own.kind !== "opinion") return own;
+  const opinions: [Opinion, ...Opinion[]] = [own];
+  for (const covered of owned.wider) {
+    if (opinions.some(denies)) break;
+    // A default of ASK means that nobody has decided. A narrower target has, if it names the same action or the wider none.
+    const decided = new Set(opinions.flatMap(({ weighed }) => weighed.actions.map(({ id }) => id))).add(UNSPECIFIED);
+    const opinion = judgeTarget(covered, input, (action) => anonymous || decided.has(action));
+    if (opinion.kind !== "opinion") return opinion;
+    opinions.push({ ...opinion, closedReason: owedTo(opinion.target, opinion.closedReason) });
+  }
+  return opinions;
+}
+
+function verdictOf(
+  opinions: [Opinion, ...Opinion[]],
+  { body }: JudgeInput,
+  { wider, contained }: Pick<Verdict, "wider" | "contained">,
+): Verdict {
+  const [own, ...others] = opinions;
+  const { target, methods } = own;
+  const weighed = withWider(own.weighed, others);
+  const { actions, rated } = weighed;
+  const closedReason = opinions.find((any) => any.closedReason)?.closedReason;
+  const policy = closedReason ? "DENY" : weighed.policy;
+  const verdict: Verdict = { kind: "verdict", target, wider, contained, methods, policy, actions, rated, closedReason };
+  Object.assign(verdict, keptOf(opinions, policy), policy === "ALWAYS" ? undefined : detailsOf(opinions));
+  if (!body && policy !== "DENY") {
+    const overrides = opinions.map((any) => any.overrides()).find(Boolean);
+    if (overrides || opinions.some(({ documents }) => documents.missed)) verdict.unread = { overrides };
+  }
+  return Object.assign(verdict, auditOf(own, others, weighed));
 }

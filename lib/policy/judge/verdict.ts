@@ -1,7 +1,8 @@
+import type { TargetRef } from "../../../crds/gated-action-policy.ts";
 import type { OverrideSearch } from "../match/method-override.ts";
 import type { Target } from "../match/policy-set.ts";
 import type { Classification, Classifying, Detail, Parsed, Unjudged } from "../protocols/protocol.ts";
-import type { Subject, Weighed } from "../rules/weigh.ts";
+import type { ActionVerdict, Subject, Weighed } from "../rules/weigh.ts";
 import type { Attribution } from "./attribute.ts";
 
 export interface JudgeInput extends Pick<Classifying, "request" | "body" | "start"> {
@@ -10,9 +11,18 @@ export interface JudgeInput extends Pick<Classifying, "request" | "body" | "star
   bare: boolean;
 }
 
-export interface Verdict extends Weighed, Parsed, Pick<Classification, "closedReason"> {
+export interface Verdict extends Weighed, Parsed {
   kind: "verdict";
+  /** The owner, whose credential goes out. */
   target: Target;
+  /** The targets with a shorter URL, whose rules hold too. */
+  wider: Target[];
+  /** `target` is set where one of those is closed. */
+  closedReason?: Classification["closedReason"] & { target?: TargetRef };
+  /** What the verdict would be with the policies in Audit mode enforced, where one of them has a say. */
+  audit?: ActionVerdict;
+  /** Why that is not known. */
+  auditSkipped?: { policies: string[]; reason: "too_costly" | "body_not_read" };
   /** Whether every reading of the request stays inside the target's URLs. */
   contained: boolean;
   /** The method and each override of it. */
@@ -26,3 +36,7 @@ export interface Verdict extends Weighed, Parsed, Pick<Classification, "closedRe
 }
 
 export type Judgement = Extract<Attribution, { kind: "unowned" | "contested" }> | Unjudged | Verdict;
+
+/** The target that a verdict is owed to. */
+export const deciderOf = ({ closedReason, actions, target }: Verdict): TargetRef =>
+  (closedReason ?? actions[0])?.target ?? target;

@@ -1,5 +1,5 @@
 // A namespace's configuration, with its routes and conditions parsed and its URLs indexed for requests.
-import type { Rule } from "../../../crds/gated-action-policy.ts";
+import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
 import type { Endpoint } from "../../endpoint.ts";
 import { type Condition, parseCondition } from "../cel/condition.ts";
 import type { NamespaceConfig, PolicyConfig, TargetConfig, UrlPattern } from "../model/config.ts";
@@ -37,24 +37,32 @@ export interface GatedRule {
   condition?: Condition;
 }
 
-export const nameOf = ({ kind, name }: Target): string => `${kind} "${name}"`;
+export const nameOf = ({ kind, name }: TargetRef): string => `${kind} "${name}"`;
 
 function parsed<T>(result: T | string): T {
   if (typeof result === "string") throw new Error(result);
   return result;
 }
 
+/** A policy in Audit mode that cannot be read is left out, since it must not close its target. */
+function preparePolicy(policy: PolicyConfig): GatedPolicy[] {
+  try {
+    const rules = policy.rules.map((written, index) => ({
+      label: `${policy.name}#${index + 1}`,
+      written,
+      condition: written.when === undefined ? undefined : parsed(parseCondition(written.when)),
+    }));
+    return [{ ...policy, rules }];
+  } catch (error) {
+    if (policy.audit) return [];
+    throw error;
+  }
+}
+
 function prepare(target: TargetConfig): Target {
   try {
     const routes = routesOf(target);
-    const policies = target.policies.map((policy) => ({
-      ...policy,
-      rules: policy.rules.map((written, index) => ({
-        label: `${policy.name}#${index + 1}`,
-        written,
-        condition: written.when === undefined ? undefined : parsed(parseCondition(written.when)),
-      })),
-    }));
+    const policies = target.policies.flatMap(preparePolicy);
     return { ...target, actions: routes.actions, routes, policies };
   } catch {
     // The compiler has parsed all of it once, so only a compiler of another release leads here.
@@ -69,13 +77,22 @@ function prepare(target: TargetConfig): Target {
 
 const sources = new WeakMap<Target, TargetConfig | string>();
 
-/** What a worker needs to know of a target, as JSON. That is nothing of its credential but the state. */
-export function portableOf(target: Target): string {
+function textOf(target: Target): string {
   const source = sources.get(target);
   if (typeof source === "string") return source;
   const text = JSON.stringify({ ...source, credential: { state: target.credential.state } });
   sources.set(target, text);
   return text;
+}
+
+/** What a worker needs to know of some targets, as JSON. That is nothing of a credential but its state. */
+export const portableOf = (...targets: Target[]): string => `[${targets.map(textOf).join()}]`;
+
+/** Whether two such texts differ at most in policies in Audit mode. */
+export function enforceAlike(one: string, other: string): boolean {
+  const enforced = (text: string): TargetConfig[] =>
+    JSON.parse(text).map((any: TargetConfig) => ({ ...any, policies: any.policies.filter(({ audit }) => !audit) }));
+  return one === other || JSON.stringify(enforced(one)) === JSON.stringify(enforced(other));
 }
 
 export function indexTargets(targets: TargetConfig[]): Claims {

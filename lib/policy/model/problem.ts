@@ -16,6 +16,8 @@ export interface Finding {
   path: FieldPath;
   /** What is wrong and what to change. It never holds a secret's value. */
   message: string;
+  /** Set on a fault of a policy in Audit mode, which closes nothing. */
+  auditOnly?: boolean;
 }
 
 export type Report = (finding: Finding) => void;

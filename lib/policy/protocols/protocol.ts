@@ -4,12 +4,13 @@ import type { Action } from "../../../crds/external-app.ts";
 import type { Draft } from "../../cards/draft.ts";
 import type { Value } from "../../cards/values.ts";
 import type { RequestHead } from "../../http/request.ts";
-import type { Condition, Variables } from "../cel/condition.ts";
+import type { Condition } from "../cel/condition.ts";
 import type { Document } from "../cel/document.ts";
+import type { Variables } from "../cel/evaluate.ts";
 import type { GatedPolicy } from "../match/policy-set.ts";
 import type { Params } from "../match/route.ts";
 import type { RouteIndex } from "../match/route-index.ts";
-import type { ClassifiedAction, Unclear, weigh } from "../rules/weigh.ts";
+import type { ActionVerdict, ClassifiedAction, Unclear, weigh } from "../rules/weigh.ts";
 
 export interface Protocol {
   /** Undefined if it finds nothing beyond what it notes on the readings. `before` is what earlier protocols found. */
@@ -113,7 +114,7 @@ export interface Detail {
 /** What a card needs of a verdict. */
 export interface Carded extends Parsed {
   target: { actions: Action[] };
-  actions: { id: string }[];
+  actions: Omit<ActionVerdict, "rules">[];
   methods: string[];
   details?: Detail[];
 }

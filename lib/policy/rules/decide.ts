@@ -1,6 +1,7 @@
 import type { Policy } from "../../../crds/common.ts";
 import { spend } from "../../step-budget.ts";
-import { evaluate, type Known } from "../cel/condition.ts";
+import { evaluate, type Known } from "../cel/evaluate.ts";
+import type { Failure } from "../cel/failure.ts";
 import type { GatedPolicy, GatedRule } from "../match/policy-set.ts";
 import { STRICTNESS } from "../model/config.ts";
 import { globMatches } from "../model/glob.ts";
@@ -13,6 +14,14 @@ export interface Decision {
   rules: GatedRule[];
   /** Whether the catalog's default gives it too. */
   defaulted?: boolean;
+  /** Set if the policy might be milder, had a condition been evaluated. Without a rule, the condition is a route's. */
+  unevaluated?: { cause: string; rule?: string };
+}
+
+/** A rule that counts, because its condition holds or has failed. */
+interface Candidate {
+  rule: GatedRule;
+  failure?: Failure;
 }
 
 /** What an action costs before any rule. */
@@ -20,6 +29,31 @@ const DECISION_STEPS = 50;
 
 export function strictest<T extends { policy: Policy }>(first: T, ...others: T[]): T {
   return others.reduce((best, next) => (STRICTNESS[next.policy] > STRICTNESS[best.policy] ? next : best), first);
+}
+
+const levelOf = ({ rule }: Candidate): number => STRICTNESS[rule.written.policy];
+
+/** The failure that the winner is owed to, if some answer of the failed conditions would have been milder. */
+function blame(
+  byPolicy: Candidate[][],
+  fallback: Policy,
+  winner: Pick<Decision, "policy" | "rule">,
+): Decision["unevaluated"] {
+  const failed = byPolicy.flat().filter(({ failure }) => failure);
+  const certain = byPolicy.filter((own) => own.some(({ failure }) => !failure));
+  const mildest =
+    certain.length > 0
+      ? Math.max(...certain.map((own) => Math.min(...own.map(levelOf))))
+      : failed.reduce((level, next) => Math.min(level, levelOf(next)), STRICTNESS[fallback]);
+  const level = STRICTNESS[winner.policy];
+  if (mildest >= level) return undefined;
+  const culprit =
+    failed.find(({ rule, failure }) =>
+      winner.rule === "ambiguous" ? failure?.ambiguous : rule.label === winner.rule,
+    ) ??
+    failed.find((any) => levelOf(any) < level) ??
+    failed[0];
+  return culprit?.failure && { cause: culprit.failure.cause, rule: culprit.rule.label };
 }
 
 /**
@@ -34,24 +68,31 @@ export function decide(
   variables: Known,
   limiting?: (rule: GatedRule) => void,
 ): Decision {
-  const candidates: GatedRule[] = [];
+  const byPolicy: Candidate[][] = [];
   let matched = false;
+  let failed = false;
   let ambiguous = false;
   spend(DECISION_STEPS);
   for (const { rules } of policies) {
     spend(rules.length);
+    const own: Candidate[] = [];
+    byPolicy.push(own);
     for (const rule of rules) {
       if (!globMatches(rule.written.action, action)) continue;
       const truth = rule.condition ? evaluate(rule.condition, variables) : true;
-      if (truth !== false) candidates.push(rule);
-      if (truth !== false && rule.written.rateLimit) limiting?.(rule);
-      ambiguous ||= truth === "ambiguous";
+      if (truth === false) continue;
+      own.push({ rule, failure: truth === true ? undefined : truth });
+      if (rule.written.rateLimit) limiting?.(rule);
       if (truth === true) {
         matched = true;
         break;
       }
+      failed = true;
+      ambiguous ||= truth.ambiguous === true;
     }
   }
+  const candidates: GatedRule[] = [];
+  for (const own of byPolicy) for (const { rule } of own) candidates.push(rule);
   const options = candidates.map(({ label, written }) => ({ policy: written.policy, rule: label }));
   const [first = { policy: fallback, rule: "default" }, ...others] = [
     ...options,
@@ -60,12 +101,15 @@ export function decide(
   ];
   const winner = strictest(first, ...others);
   const rules = candidates.filter(({ written }) => written.policy === winner.policy);
-  return { ...winner, rules, defaulted: !matched && fallback === winner.policy };
+  const unevaluated = failed ? blame(byPolicy, fallback, winner) : undefined;
+  return { ...winner, rules, defaulted: !matched && fallback === winner.policy, unevaluated };
 }
 
 /** The stricter of two decisions. Equal ones add up, so that an approval or a grant must satisfy both. */
 export function combine<T extends Decision>(one: T, other: T): T {
   if (one.policy !== other.policy) return strictest(one, other);
   const rules = [...new Set([...one.rules, ...other.rules])];
-  return { ...(other.rule === "ambiguous" ? other : one), rules, defaulted: one.defaulted || other.defaulted };
+  const lead = other.rule === "ambiguous" ? other : one;
+  const unevaluated = one.unevaluated && other.unevaluated && lead.unevaluated;
+  return { ...lead, rules, defaulted: one.defaulted || other.defaulted, unevaluated };
 }

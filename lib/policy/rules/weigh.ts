@@ -1,6 +1,8 @@
 import type { Policy } from "../../../crds/common.ts";
 import type { Action } from "../../../crds/external-app.ts";
-import type { Variables } from "../cel/condition.ts";
+import type { TargetRef } from "../../../crds/gated-action-policy.ts";
+import type { Variables } from "../cel/evaluate.ts";
+import type { Failure } from "../cel/failure.ts";
 import type { GatedPolicy, GatedRule, Target } from "../match/policy-set.ts";
 import { STRICTNESS } from "../model/config.ts";
 import { selects } from "../model/selector.ts";
@@ -34,6 +36,8 @@ export interface ClassifiedAction {
   unclear?: Unclear;
   /** Which of a batch's members it is, for rate limits. */
   unit?: string;
+  /** Set if it counts only because the condition of a route could not be evaluated. */
+  unevaluated?: Failure;
 }
 
 export interface ActionVerdict extends Decision {
@@ -45,14 +49,14 @@ export interface ActionVerdict extends Decision {
   unclear?: string;
   /** The action that an unclear request might be, if that one decided. */
   might?: string;
+  /** Whose action it is, if that is not the request's owner but a target with a shorter URL. */
+  target?: TargetRef;
 }
 
 export interface Weighed {
   policy: Policy;
   /** Strictest first. Empty for a request that needs no rule, and where the target is closed. */
   actions: ActionVerdict[];
-  /** What the verdict would be with the policies in Audit mode enforced, where one of them has a say. */
-  audit?: ActionVerdict;
   /** Absent unless a rule with a rate limit matches. */
   rated?: Rated;
 }
@@ -79,18 +83,23 @@ function decideUnclear(
 function decideEach(
   policies: GatedPolicy[],
   classifiedActions: ClassifiedAction[],
-  rate?: (rule: GatedRule, unit: string) => void,
+  rate: (rule: GatedRule, unit: string) => void,
 ): ActionVerdict[] {
   const worst = new Map<Unclear["might"], Omit<ActionVerdict, "id">>();
-  return classifiedActions.map(({ id, description, fallback, variables, field, unclear, unit = "" }) => {
-    const limiting = rate && ((rule: GatedRule): void => rate(rule, unit));
+  return classifiedActions.map(({ id, description, fallback, variables, field, unclear, unit = "", unevaluated }) => {
+    const limiting = (rule: GatedRule): void => rate(rule, unit);
     const verdict = { id, description, field, ...decide(policies, id, fallback, variables, limiting) };
+    if (unevaluated && verdict.policy !== "ALWAYS") verdict.unevaluated ??= { cause: unevaluated.cause };
     if (!unclear) return verdict;
     const possible = worst.get(unclear.might) ?? decideUnclear(policies, unclear, variables.user, limiting);
     worst.set(unclear.might, possible);
-    return { ...combine<ActionVerdict>(verdict, { id, description, ...possible }), unclear: unclear.why };
+    const combined = combine<ActionVerdict>(verdict, { id, description, ...possible, unevaluated: undefined });
+    return { ...combined, unclear: unclear.why };
   });
 }
+
+export const strictestFirst = (actions: ActionVerdict[]): ActionVerdict[] =>
+  actions.sort((one, other) => STRICTNESS[other.policy] - STRICTNESS[one.policy]);
 
 /** Keeps one entry for an action, its strictest, and puts the strictest action first. */
 function summarize(verdicts: ActionVerdict[]): ActionVerdict[] {
@@ -101,7 +110,7 @@ function summarize(verdicts: ActionVerdict[]): ActionVerdict[] {
     const known = actions.get(key);
     actions.set(key, known ? combine(known, next) : next);
   }
-  return [...actions.values()].sort((one, other) => STRICTNESS[other.policy] - STRICTNESS[one.policy]);
+  return strictestFirst([...actions.values()]);
 }
 
 /** `each` has the verdicts in the order of the actions that were given. */
@@ -109,13 +118,10 @@ export function weigh(
   policies: GatedPolicy[],
   classifiedActions: ClassifiedAction[],
 ): Weighed & { each: ActionVerdict[] } {
-  const enforced = policies.filter(({ audit }) => !audit);
   let rated: Rated | undefined;
-  const each = decideEach(enforced, classifiedActions, ({ label }, unit) => {
+  const each = decideEach(policies, classifiedActions, ({ label }, unit) => {
     rated = addRated(rated, label, [unit]);
   });
   const actions = summarize(each);
-  const [trial] = enforced.length < policies.length ? summarize(decideEach(policies, classifiedActions)) : [];
-  const audit = trial?.rule === actions[0]?.rule ? undefined : trial;
-  return { policy: actions[0]?.policy ?? "ALWAYS", actions, rated, audit, each };
+  return { policy: actions[0]?.policy ?? "ALWAYS", actions, rated, each };
 }

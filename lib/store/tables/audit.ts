@@ -15,7 +15,10 @@ export interface EgressRecord {
   /** Set for one message on a WebSocket. */
   websocket?: boolean;
   targetKind?: TargetRef["kind"];
+  /** The target that decided. */
   target?: string;
+  /** The target with the longest URL, where a wider one decided. */
+  owner?: string;
   /** The strictest action, with its policy and the rule behind that. */
   action?: string;
   policy?: Policy;
@@ -24,6 +27,8 @@ export interface EgressRecord {
   others?: { action: string; policy: Policy }[];
   /** What the verdict would be if the policies in Audit mode were enforced. */
   audit?: { action: string; policy: Policy; rule: string };
+  /** Why that is not known: too_costly or body_not_read. */
+  auditSkipped?: { policies: string[]; reason: string };
   approval?: string;
   decision?: "APPROVED" | "REJECTED" | "EXPIRED";
   /** A refusal's code, or else how the request passed: allowed, approved, unowned, spliced or self. */

@@ -213,7 +213,7 @@ test("explain judges neither a part of --data, nor a file's name, for the body",
 test("explain prints the rule with its file and line, or JSON, and fails on a mistake", async () => {
   const run = (...args) => tidegate(["explain", "-f", "examples/local", ...args], { cwd: ROOT });
   const [text, json, mistake] = await Promise.all([
-    run("POST", REFUND, "--data", '{"amount": 15}'),
+    run("POST", REFUND, "-H", "Content-Type: application/json", "--data", '{"amount": 15}'),
     run("POST", MCP, "--tool", "delete_contact", "--args", '{"id": 7}', "-H", "Mcp-Method: tools/call", "--json"),
     run("GET", "api.shop.test/v1"),
   ]);

@@ -34,7 +34,8 @@ test("users and podSelector narrow a policy", () => {
 test("a policy in Audit mode changes nothing, reads no body, and says what it would do", () => {
   const judge = under(policy([rule("files", "DENY", "body.secret")], { mode: "Audit" }));
   const upload = (more) => judge("PUT", "/v1/files/a", { json: { secret: true }, ...more });
-  expect(upload({ unread: true })).toMatchObject({ policy: "ALWAYS", unread: {} });
+  expect(upload({ unread: true })).toMatchObject({ policy: "ALWAYS", auditSkipped: { reason: "body_not_read" } });
+  expect(upload({ unread: true }).unread).toBeUndefined();
   expect(upload()).toMatchObject({ policy: "ALWAYS", audit: { id: "files", policy: "DENY", rule: "shop#1" } });
   expect(upload({ json: { secret: false } }).audit).toBeUndefined();
 });

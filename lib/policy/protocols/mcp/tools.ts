@@ -2,12 +2,19 @@
 
 import { foldKey } from "../../../json/parse.ts";
 import { spend } from "../../../step-budget.ts";
-import { evaluate, type Variables } from "../../cel/condition.ts";
+import { evaluate, type Variables } from "../../cel/evaluate.ts";
 import type { GatedPolicy, GatedRule, Target } from "../../match/policy-set.ts";
 import { STRICTNESS } from "../../model/config.ts";
 import { globMatches } from "../../model/glob.ts";
 import { addRated } from "../../rules/rate-limit.ts";
-import { type ActionVerdict, type ClassifiedAction, policiesFor, type Subject, weigh } from "../../rules/weigh.ts";
+import {
+  type ActionVerdict,
+  type ClassifiedAction,
+  policiesFor,
+  type Subject,
+  strictestFirst,
+  weigh,
+} from "../../rules/weigh.ts";
 import { isToolName } from "./messages.ts";
 
 const caseless = new WeakMap<GatedPolicy, GatedPolicy>();
@@ -37,12 +44,10 @@ export function weighCalls(policies: GatedPolicy[], calls: ClassifiedAction[]): 
   const adds = ({ policy, rules }: ActionVerdict): boolean =>
     STRICTNESS[policy] > STRICTNESS[exact.policy] ||
     (policy !== "ALWAYS" && rules.some(({ label }) => !known.has(label)));
-  const actions = [...exact.actions, ...loose.actions.filter(adds)].sort(
-    (one, other) => STRICTNESS[other.policy] - STRICTNESS[one.policy],
-  );
+  const actions = strictestFirst([...exact.actions, ...loose.actions.filter(adds)]);
   let { rated } = exact;
   for (const [label, units] of loose.rated ?? []) rated = addRated(rated, label, units);
-  return { ...exact, policy: actions[0]?.policy ?? "ALWAYS", actions, rated, audit: exact.audit ?? loose.audit };
+  return { ...exact, policy: actions[0]?.policy ?? "ALWAYS", actions, rated };
 }
 
 /** Whether a policy denies a tool whatever its arguments. */

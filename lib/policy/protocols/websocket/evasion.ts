@@ -1,5 +1,5 @@
 // A socket whose messages are not judged may open only where no rule would be evaded by that.
-import { evaluate } from "../../cel/condition.ts";
+import { evaluate } from "../../cel/evaluate.ts";
 import type { Classification, Classifying, Match } from "../protocol.ts";
 import { restHits } from "../rest/classify.ts";
 import { outlook, withoutContent } from "./outlook.ts";

@@ -1,5 +1,6 @@
 // What the rules could make of a socket's messages, before any has been sent.
-import { type Condition, evaluate, type Variables } from "../../cel/condition.ts";
+import type { Condition } from "../../cel/condition.ts";
+import { evaluate, type Truth, type Variables } from "../../cel/evaluate.ts";
 import type { GatedPolicy, GatedRule } from "../../match/policy-set.ts";
 import { STRICTNESS } from "../../model/config.ts";
 import { globMatches } from "../../model/glob.ts";
@@ -8,6 +9,8 @@ import { type ClassifiedAction, weigh } from "../../rules/weigh.ts";
 type Outcome = ReturnType<typeof weigh>;
 
 const CONTENT = ["body", "args"];
+
+const hasFailed = (truth: Truth): boolean => typeof truth === "object" && !truth.ambiguous;
 
 export const readsOnlyContent = ({ variables }: Condition): boolean =>
   [...variables].every((name) => CONTENT.includes(name));
@@ -29,7 +32,7 @@ export function outlook(policies: GatedPolicy[], action: ClassifiedAction): { wo
     condition !== undefined &&
     CONTENT.some((name) => condition.variables.has(name)) &&
     globMatches(written.action, action.id) &&
-    evaluate(condition, variables) === "failed";
+    hasFailed(evaluate(condition, variables));
   const open = new Set(policies.flatMap(({ rules }) => rules.filter(isOpen)));
   const worst = weigh(policies, unsent);
   if (open.size === 0) return { worst, best: worst };

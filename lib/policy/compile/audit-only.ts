@@ -1,0 +1,26 @@
+// A policy in Audit mode that is at fault is left out. The rest is served as if it did not exist.
+import type { GatedActionPolicy } from "../../../crds/gated-action-policy.ts";
+import type { Problem } from "../model/problem.ts";
+import { problemsOf } from "./closed.ts";
+
+interface WithPolicies {
+  policies: GatedActionPolicy[];
+}
+
+export const isAudit = ({ spec }: GatedActionPolicy): boolean => spec.mode === "Audit";
+
+export function asAuditOnly(problem: Problem): Problem {
+  if (problem.severity === "notice") return problem;
+  return { ...problem, message: `${problem.message} (in Audit mode, so the policy is ignored)`, auditOnly: true };
+}
+
+export const withoutAudit = <T extends WithPolicies>(input: T): T => ({
+  ...input,
+  policies: input.policies.filter((policy) => !isAudit(policy)),
+});
+
+export function auditTooLarge({ policies }: WithPolicies, excess: string): Problem[] {
+  const message = `with its policies in Audit mode, ${excess}; shorten or delete some`;
+  const finding = { severity: "invalid", reason: "ConfigurationTooLarge", message } as const;
+  return problemsOf(policies.filter(isAudit), finding).map(asAuditOnly);
+}

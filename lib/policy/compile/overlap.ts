@@ -1,0 +1,55 @@
+// Tells the targets whose URLs cover the same requests.
+import { formatOrigin } from "../../http/request.ts";
+import { nameOf } from "../match/policy-set.ts";
+import { coversLeniently, formatUrl, lengthOf } from "../match/url-pattern.ts";
+import type { TargetConfig, UrlPattern } from "../model/config.ts";
+import type { Report } from "../model/problem.ts";
+
+interface Claimant {
+  target: TargetConfig;
+  report: Report;
+}
+
+type Claim = Claimant & { url: UrlPattern };
+
+export const urlField = ({ kind }: TargetConfig): string[] => ["spec", kind === "MCPServer" ? "url" : "urls"];
+
+/** Whether `outer` is the shorter URL, and covers some request of `inner`. */
+function surrounds(outer: UrlPattern, inner: UrlPattern): boolean {
+  if (lengthOf(outer) >= lengthOf(inner)) return false;
+  // Any URL with a * has git's requests below it.
+  return coversLeniently({ ...outer, git: outer.git && !inner.prefix }, inner.path);
+}
+
+/** The data plane refuses the requests that a tie covers, so both sides are told. Of a nested pair, the inner is. */
+export function reportOverlaps(claimants: Claimant[]): void {
+  const origins = new Map<string, Map<string, Claim[]>>();
+  for (const { target, report } of claimants) {
+    for (const url of target.urls) {
+      const urls = origins.get(formatOrigin(url)) ?? new Map<string, Claim[]>();
+      const tied = urls.get(formatUrl(url)) ?? [];
+      if (tied.at(-1)?.target !== target) tied.push({ target, report, url });
+      origins.set(formatOrigin(url), urls.set(formatUrl(url), tied));
+    }
+  }
+  const warned = new Set<TargetConfig>();
+  for (const urls of origins.values()) {
+    const all = [...urls.values()].flat().sort((one, other) => lengthOf(other.url) - lengthOf(one.url));
+    for (const [text, tied] of urls) {
+      for (const { target, report, url } of tied) {
+        const path = urlField(target);
+        const rival = tied.find((other) => other.target !== target);
+        if (rival) {
+          const message = `${nameOf(rival.target)} also claims ${text}, so requests to it are refused; change or disable one`;
+          report({ severity: "invalid", reason: "UrlConflict", path, message });
+        }
+        if (rival || warned.has(target)) continue;
+        const outer = all.find((other) => other.target !== target && surrounds(other.url, url));
+        if (!outer) continue;
+        warned.add(target);
+        const message = `${text} lies inside ${formatUrl(outer.url)} of ${nameOf(outer.target)}; what that denies, asks for or limits holds here too`;
+        report({ severity: "notice", reason: "UrlOverlap", path, message });
+      }
+    }
+  }
+}

@@ -1,0 +1,44 @@
+// Makes one verdict of the opinions of every target whose URLs cover a request. The owner's comes first.
+import type { Policy } from "../../../crds/common.ts";
+import type { Detail, Parsed } from "../protocols/protocol.ts";
+import { addRated } from "../rules/rate-limit.ts";
+import { strictestFirst, UNSPECIFIED, type Weighed } from "../rules/weigh.ts";
+import type { Opinion } from "./judge-target.ts";
+import type { Verdict } from "./verdict.ts";
+
+/** A wider target can only add to the owner's verdict: a refusal, a question or a rate limit. */
+export function withWider(own: Weighed, wider: Pick<Opinion, "target" | "weighed">[]): Weighed {
+  let { policy, actions, rated } = own;
+  for (const { target, weighed } of wider) {
+    const of = { kind: target.kind, name: target.name };
+    const added = weighed.actions.filter((any) => any.policy !== "ALWAYS").map((any) => ({ ...any, target: of }));
+    actions = strictestFirst([...actions, ...added]);
+    policy = actions[0]?.policy ?? policy;
+    for (const [label, units] of weighed.rated ?? []) rated = addRated(rated, label, units);
+  }
+  return { policy, actions, rated };
+}
+
+/** What the owner keeps. A socket's messages are judged if any target asks for that, and on the narrowest terms. */
+export function keptOf(opinions: Opinion[], policy: Policy): Parsed | undefined {
+  const kept = opinions.map(({ keep }) => keep?.(policy));
+  const sockets = kept.flatMap((any) => any?.socket ?? []);
+  const socket = sockets.find(({ part }) => part === "opening") ?? sockets[0];
+  return socket ? { ...kept[0], socket } : kept[0];
+}
+
+export function detailsOf(opinions: Opinion[]): Pick<Verdict, "details" | "denied"> {
+  const details = new Map<string, Detail>();
+  const denied = new Set<string>();
+  for (const opinion of opinions) {
+    for (const [index, { params, member, unclear }] of opinion.matches.entries()) {
+      const { id: action = UNSPECIFIED, policy = "ASK" } = opinion.weighed.each[index] ?? {};
+      if (opinion !== opinions[0] && policy === "ALWAYS") continue;
+      const detail = { action, policy, params: Object.fromEntries(params), unclear: unclear?.why };
+      const key = JSON.stringify([detail, member?.identity]);
+      if (!details.has(key)) details.set(key, { ...detail, ...member?.detail?.() });
+      if (policy === "DENY" && member?.name) denied.add(member.name);
+    }
+  }
+  return { details: [...details.values()], denied: [...denied] };
+}
