@@ -45,7 +45,7 @@ export interface ApprovalServerContext extends LocalContext {
 // Each client takes a tenth of a second to load, so only those in use are loaded.
 async function openDatabase({ databaseUrl }: LocalOptions, { state, log }: ApprovalServerContext): Promise<Database> {
   if (databaseUrl) return (await import("../../lib/store/postgres.ts")).openPostgres(databaseUrl, log);
-  return (await import("../../lib/store/pglite.ts")).openPglite(state?.path("database"));
+  return (await import("../../lib/store/pglite.ts")).openPglite(state?.path("database"), log);
 }
 
 async function openBus({ natsUrl }: LocalOptions, log: Log): Promise<Store["bus"]> {

@@ -1,7 +1,7 @@
 import type { Approvals } from "../../lib/approvals/approvals.ts";
 import type { HostAnswers } from "../../lib/approvals/host-answers.ts";
 import type { Answer, ApprovalRequest } from "../../lib/approvals/request.ts";
-import { DatabaseDown } from "../../lib/store/database-down.ts";
+import { DatabaseDown, DiskFull } from "../../lib/store/database-down.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import type { ApprovalNeed, Facts, HostNeed } from "../assess/facts.ts";
 import { refusedHost } from "../assess/route.ts";
@@ -19,6 +19,12 @@ const NO_DATABASE = refuse(
   "internal_error",
   "database_down",
   "This request needs a person's approval, and Tidegate cannot ask for one because its database does not answer. Nothing was sent. Requests that need no approval still work. Retry in a minute; if it goes on, tell your user.",
+);
+
+const NO_ROOM = refuse(
+  "internal_error",
+  "disk_full",
+  "This request needs a person's approval, and Tidegate cannot ask for one because the disk of its state folder is full. Nothing was sent. Requests that need no approval still work. Tell your user, and retry when they have freed some room.",
 );
 
 function refusalOf(answer: Answer, { actions: [action], target }: ApprovalRequest): Stop | undefined {
@@ -72,6 +78,7 @@ async function park(
       Object.assign(record, { approval: answer.approval || undefined, decision: DECISIONS[answer.outcome] });
     return refusalOf(answer, request);
   } catch (error) {
+    if (error instanceof DiskFull) return NO_ROOM;
     if (error instanceof DatabaseDown) return NO_DATABASE;
     throw error;
   } finally {

@@ -18,6 +18,11 @@ export const AUDIT_FIELDS = [
   "approval",
 ] as const;
 
+/** The most rows that one statement looks at. The built-in database runs one at a time, and approvals wait behind it. */
+const SLICE_ROWS = 10_000;
+
+type Rows = SelectQueryBuilder<Tables, "audit", object>;
+
 interface Paging {
   limit: number;
   /** The `next` of the page before. */
@@ -51,11 +56,7 @@ function pageOf<T>(found: T[], limit: number, cursorOf: (item: T) => string): Pa
   return { items: found.slice(0, limit), next: last === undefined ? null : cursorOf(last) };
 }
 
-function auditRows(
-  db: Database,
-  namespaceUid: string,
-  { since, until, injected, ...fields }: AuditFilter,
-): SelectQueryBuilder<Tables, "audit", object> {
+function auditRows(db: Database, namespaceUid: string, { since, until, injected, ...fields }: AuditFilter): Rows {
   let query = db.selectFrom("audit").where("namespace_uid", "=", namespaceUid);
   for (const field of AUDIT_FIELDS) {
     const wanted = fields[field];
@@ -67,19 +68,38 @@ function auditRows(
   return query;
 }
 
+/** The rows that match, before a cursor, as one query for each slice of an index. Newest first. */
+async function* slicesOf(db: Database, uid: string, filter: AuditFilter, cursor?: string): AsyncGenerator<Rows> {
+  const { since, until, sandbox, user } = filter;
+  const indexed = auditRows(db, uid, { since, until, ...(sandbox ? { sandbox } : { user }) });
+  let end = cursor;
+  do {
+    const below = (rows: Rows): Rows => (end ? rows.where("id", "<", end) : rows);
+    const first = await below(indexed)
+      .select("id")
+      .orderBy("id", "desc")
+      .offset(SLICE_ROWS - 1)
+      .limit(1)
+      .executeTakeFirst();
+    const slice = below(auditRows(db, uid, filter));
+    yield first ? slice.where("id", ">=", first.id) : slice;
+    end = first?.id;
+  } while (end);
+}
+
 /** Newest first. */
 export async function listAudit(
   db: Database,
   namespaceUid: string,
   { limit, cursor, ...filter }: AuditFilter & Paging,
 ): Promise<Page<AuditItem>> {
-  let query = auditRows(db, namespaceUid, filter).select(["id", "time", "record"]);
-  if (cursor) query = query.where("id", "<", cursor);
-  const rows = await query
-    .orderBy("id", "desc")
-    .limit(limit + 1)
-    .execute();
-  const items = rows.map(({ id, time, record }) => ({ id, time: time.toISOString(), ...record }));
+  const items: AuditItem[] = [];
+  for await (const slice of slicesOf(db, namespaceUid, filter, cursor)) {
+    const wanted = limit + 1 - items.length;
+    const rows = await slice.select(["id", "time", "record"]).orderBy("id", "desc").limit(wanted).execute();
+    items.push(...rows.map(({ id, time, record }) => ({ id, time: time.toISOString(), ...record })));
+    if (items.length > limit) break;
+  }
   return pageOf(items, limit, ({ id }) => id);
 }
 
@@ -120,15 +140,19 @@ export interface Count {
 /** Oldest first. Intervals are counted from the Unix epoch, and empty ones are left out. */
 export async function countAudit(db: Database, uid: string, filter: AuditFilter, seconds: number): Promise<Count[]> {
   const passed = sql`record ->> 'event' = 'egress_allow'`;
-  const rows = await auditRows(db, uid, filter)
-    .select([
-      sql<Date>`to_timestamp(floor(extract(epoch from time) / ${sql.lit(seconds)}) * ${sql.lit(seconds)})`.as("start"),
-      sql<number>`count(*) filter (where ${passed} and not record ? 'approval')::int`.as("allowed"),
-      sql<number>`count(*) filter (where ${passed} and record ? 'approval')::int`.as("approved"),
-      sql<number>`count(*) filter (where not ${passed})::int`.as("refused"),
-    ])
-    .groupBy("start")
-    .orderBy("start")
-    .execute();
-  return rows.map(({ start, ...counts }) => ({ time: start.toISOString(), ...counts }));
+  const columns = [
+    sql<Date>`to_timestamp(floor(extract(epoch from time) / ${sql.lit(seconds)}) * ${sql.lit(seconds)})`.as("start"),
+    sql<number>`count(*) filter (where ${passed} and not record ? 'approval')::int`.as("allowed"),
+    sql<number>`count(*) filter (where ${passed} and record ? 'approval')::int`.as("approved"),
+    sql<number>`count(*) filter (where not ${passed})::int`.as("refused"),
+  ] as const;
+  const counts = new Map<number, Count>();
+  for await (const slice of slicesOf(db, uid, filter)) {
+    for (const { start, ...found } of await slice.select(columns).groupBy("start").execute()) {
+      const count = counts.get(start.getTime()) ?? { time: start.toISOString(), allowed: 0, approved: 0, refused: 0 };
+      for (const kind of ["allowed", "approved", "refused"] as const) count[kind] += found[kind];
+      counts.set(start.getTime(), count);
+    }
+  }
+  return [...counts].sort(([one], [other]) => one - other).map(([, count]) => count);
 }

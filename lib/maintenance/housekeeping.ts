@@ -1,6 +1,6 @@
 // Deletes what has outlived its use. No verdict depends on it having run.
 
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import { pruneBodies } from "../approvals/bodies.ts";
 import { pruneGrants } from "../approvals/grants.ts";
 import { expireLapsed } from "../approvals/record-decision.ts";
@@ -39,14 +39,16 @@ export function startHousekeeping(store: Store, housekeeping: Housekeeping): () 
 export async function keepHouse(store: Store, housekeeping: Housekeeping, signal: AbortSignal): Promise<void> {
   const { db } = store;
   const cutoff = new Date(Date.now() - (housekeeping.retentionDays ?? RETENTION_DAYS) * 24 * HOUR_MS);
-  await tallyDecisions(store);
-  await pruneTallies(db, cutoff);
-  const lapsed = { audit: sql`id < ${firstIdAt(cutoff)} order by id`, approvals: sql`decided_at < ${cutoff}` };
-  for (const [name, which] of Object.entries(lapsed)) {
+  async function prune(name: string, which: RawBuilder<unknown>): Promise<void> {
     const table = sql.table(name);
     const batch = sql`delete from ${table} where id = any(array(select id from ${table} where ${which} limit ${BATCH_ROWS}))`;
     while (!signal.aborted && (await batch.execute(db)).numAffectedRows);
   }
+  // First, since a disk that is too full for the tallies may still let this make room.
+  await prune("audit", sql`id < ${firstIdAt(cutoff)} order by id`);
+  await tallyDecisions(store);
+  await pruneTallies(db, cutoff);
+  await prune("approvals", sql`decided_at < ${cutoff}`);
   await pruneUsage(db, cutoff);
   await pruneCredentials(db);
   await forgetReplicas(db, HOUR_MS);
@@ -72,6 +74,8 @@ export function startSweeper(store: Store): () => Promise<void> {
     await pruneGrants(store.db);
     await pruneSessions(store.db);
   }
-  const failed = (error: Error): void => logDatabaseError(store.log, "sweep", error);
+  const failed = (error: Error, previous?: Error): void => {
+    if (error.message !== previous?.message) logDatabaseError(store.log, "sweep", error);
+  };
   return startLoop(sweep, { everyMs: SWEEP_MS, atOnce: true, failed }).stop;
 }

@@ -1,54 +1,41 @@
-import { existsSync, openAsBlob } from "node:fs";
-import { mkdir, rm, writeFile } from "node:fs/promises";
-import { createRequire } from "node:module";
-import { dirname, resolve } from "node:path";
-import { PGlite } from "@electric-sql/pglite";
-import type { PostgresPool, PostgresPoolClient } from "kysely";
-import { FairQueue } from "../async/fair-queue.ts";
-import { type Database, databaseOver } from "./database.ts";
+import { resolve } from "node:path";
+import { startLoop } from "../async/loop.ts";
+import type { Log } from "../log.ts";
+import { type Database, databaseOver, logDatabaseError } from "./database.ts";
+import { EmbeddedPool } from "./embedded/pool.ts";
+import { freeBytes } from "./embedded/room.ts";
+import { vacuuming } from "./embedded/vacuum.ts";
 import { migrate } from "./migrate.ts";
 
-/** The build runs initdb once, because it takes three times as long as the rest of a start. */
-async function createEmpty(dataDir?: string): Promise<PGlite> {
-  const loadDataDir = await openAsBlob(createRequire(import.meta.url).resolve("#empty-database"), {
-    type: "application/gzip",
+const VACUUM_MS = 5000;
+
+/** PostgreSQL in a thread of this process; in memory without a folder. Only one process may have a folder open. */
+export async function openPglite(folder?: string, log?: Log): Promise<Database> {
+  const path = folder && resolve(folder);
+  const pool = new EmbeddedPool(path);
+  const stopped = new AbortController();
+  const db = databaseOver({
+    connect: () => pool.connect(),
+    end(): Promise<void> {
+      stopped.abort();
+      return pool.end();
+    },
   });
-  return PGlite.create({ dataDir, loadDataDir });
-}
-
-/** A start that is killed while it unpacks leaves the marker, and the next one begins again. */
-async function openFolder(folder: string): Promise<PGlite> {
-  const marker = `${folder}.unfinished`;
-  if (existsSync(folder) && !existsSync(marker)) return PGlite.create({ dataDir: folder });
-  await mkdir(dirname(folder), { recursive: true, mode: 0o700 });
-  await writeFile(marker, "");
-  await rm(folder, { recursive: true, force: true });
-  await mkdir(folder, { mode: 0o700 });
-  const pglite = await createEmpty(folder);
-  await rm(marker);
-  return pglite;
-}
-
-/** PostgreSQL inside this process; in memory without a folder. Only one process may have a folder open. */
-export async function openPglite(folder?: string): Promise<Database> {
-  const pglite = await (folder ? openFolder(resolve(folder)) : createEmpty());
-  const db = databaseOver(poolOf(pglite));
   try {
+    await pool.started;
     await migrate(db);
   } catch (cause) {
-    await db.destroy();
-    throw new Error(`Cannot use the database in ${folder ?? "memory"}: ${(cause as Error).message}.`, { cause });
+    await pool.end();
+    const why = (cause as Error).message.replace(/\.$/, "");
+    throw new Error(`Cannot use the database in ${folder ?? "memory"}: ${why}.`, { cause });
   }
+  startLoop(
+    vacuuming(db, () => freeBytes(path)),
+    {
+      everyMs: VACUUM_MS,
+      signal: stopped.signal,
+      failed: (error, previous) => log && !previous && logDatabaseError(log, "vacuum", error),
+    },
+  );
   return db;
-}
-
-/** PGlite has one connection. Callers take turns, or one's queries would land in another's transaction. */
-function poolOf(pglite: PGlite): PostgresPool {
-  const queue = new FairQueue(1, 1);
-  const query = pglite.query.bind(pglite);
-  return {
-    // The type also has a form of `query` for cursors, which nothing here uses.
-    connect: async () => ({ query, release: await queue.enter("") }) as unknown as PostgresPoolClient,
-    end: () => queue.take("", undefined, () => pglite.close()),
-  };
 }

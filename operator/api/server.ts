@@ -5,6 +5,7 @@ import { type FastifyError, type FastifyInstance, type FastifyReply, type Fastif
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Metrics } from "../../lib/metrics/metrics.ts";
 import type { OidcOptions } from "../../lib/sign-in/oidc.ts";
+import { DiskFull } from "../../lib/store/database-down.ts";
 import { authorize, identify, secretOf } from "./access.ts";
 import { checkHost, SECURITY_HEADERS } from "./browser.ts";
 import { ApiError, describeInvalid, refusalFor, sendError } from "./errors.ts";
@@ -133,10 +134,8 @@ function createServer({ store, tls }: ApiOptions): FastifyInstance {
   function answerError(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
     const refusal = refusalFor(error, request);
     if (!refusal) store.log.error({ event: "api_error", route: request.routeOptions.url, reason: error.message });
-    sendError(
-      reply,
-      refusal ?? new ApiError("unavailable", "Tidegate cannot answer now; its log says why. Try again."),
-    );
+    const why = error instanceof DiskFull ? error.message : "Tidegate cannot answer now; its log says why. Try again.";
+    sendError(reply, refusal ?? new ApiError("unavailable", why));
   }
 
   const app = fastify({

@@ -3,6 +3,7 @@ import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { AuditWriter } from "../../../lib/audit/audit-writer.ts";
 import { AuditQueue } from "../../../lib/audit/queue.ts";
+import { countAudit } from "../../../lib/audit/read.ts";
 import { idMaker } from "../../../lib/audit/rows.ts";
 import { keepHouse } from "../../../lib/maintenance/housekeeping.ts";
 import { pgliteBackend } from "../approvals/suite/pglite.ts";
@@ -30,6 +31,20 @@ test("pages give each row once, newest first, and only to its tenant", async () 
   }
   expect(seen).toEqual(Array.from({ length: 601 }, (_, index) => 600 - index));
   expect(await list("audit", { namespace: "team-b" })).toEqual({ items: [], next: null });
+});
+
+test("a search and a count take in every row of a table that is read in slices", async () => {
+  const { store, tenants, list } = await worldWith([]);
+  await sql`
+    insert into audit select lpad(to_hex(n), 32, '0')::uuid, ${tenants[0].uid}, to_timestamp(n),
+      jsonb_build_object('event', 'egress_allow', 'durationMs', n, 'host', case when n % 5000 < 2 then 'rare.test' end)
+    from generate_series(1, 30000) n`.execute(store.db);
+  const found = async (query) => (await list(`audit?host=rare.test&${query}`)).items.map((any) => any.durationMs);
+  const rare = [30000, 25001, 25000, 20001, 20000, 15001, 15000, 10001, 10000, 5001, 5000, 1];
+  expect([await found("limit=50"), await found("limit=5")]).toEqual([rare, rare.slice(0, 5)]);
+  expect((await countAudit(store.db, tenants[0].uid, {}, 12_000)).map((any) => any.allowed)).toEqual([
+    11999, 12000, 6001,
+  ]);
 });
 
 test("filters combine, and a bad one is named", async () => {

@@ -94,7 +94,7 @@ test.each([
   expect(approval.actions[0]).toMatchObject({ id: "orders.refund", rule, approvers, target: { name: "shop" } });
   expect(approval.card.notes).toContain('ExternalApp "shop" also covers this URL, and asks for this approval.');
   expect(origin.requests).toEqual([]);
-  await gate.decide(approval, "APPROVED");
+  await gate.decide(approval, { decision: "APPROVED" });
   expect((await reply).status).toBe(200);
 });
 
@@ -227,7 +227,7 @@ test("a card says which cause made a condition fail, in a rule or in a route", a
     expect(approval.card.notes).toEqual([
       "This is asked because a condition could not be evaluated: body.sum is missing.",
     ]);
-    await gate.decide(approval, "REJECTED");
+    await gate.decide(approval, { decision: "REJECTED" });
     expect((await reply).status).toBe(403);
   }
 });

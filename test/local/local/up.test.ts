@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { FREE_PORTS, folderWith, startTidegate, startUp, tidegate } from "../../support/cli.ts";
+import { policy } from "../../support/gate.ts";
 import { clientOf, ORDER, REFUND, SHOP, sourced, startShop, through } from "./shop.ts";
 
 const pending = async (gate) => (await gate.api("default/approvals?state=pending")).body.items;
@@ -37,6 +38,15 @@ test("up serves the local sandbox, and keeps its secrets private", async () => {
   expect((await gate.stop()).status).toBe(0);
   expect(gate.stdout + gate.stderr + readFileSync(join(state, "env"))).not.toContain(shop.token);
   expect(readdirSync(state).filter((name) => /^(ready|lock|\.)/.test(name))).toEqual([]);
+});
+
+test("up starts with a faulty policy in Audit mode, and logs it", async () => {
+  const trial = policy([{ action: "orders.raed", policy: "DENY" }], { mode: "Audit" }, "trial");
+  const files = { "shop.yaml": SHOP, "trial.json": JSON.stringify({ ...trial, metadata: { name: "trial" } }) };
+  const { state, args, env } = await startShop(files);
+  const gate = await startUp([...args, "--state", state], { env });
+  expect(await clientOf(state)(ORDER)).toMatchObject({ status: 200 });
+  await expect.poll(() => gate.events("config_problem")).toMatchObject([{ reason: "UnknownAction" }]);
 });
 
 test("the admin token's groups decide, and SIGINT answers what still waits", async () => {

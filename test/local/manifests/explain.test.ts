@@ -61,7 +61,7 @@ test("explain and the gate agree on the refusal, the rule and who ends TLS", asy
     ["GET", "https://API.shop.test./v1/orders/1"],
     ["GET", "https://api.shop.test/v1/orders/1", { headers: [["X-HTTP-Method-Override", "DELETE"]] }],
     ["DELETE", "https://api.shop.test/v1/files/../orders/1"],
-    ["POST", REFUND, { data: '{"amount": 20}' }],
+    ["POST", REFUND, { json: { amount: 20 } }],
     ["POST", MCP, { tool: "find" }],
     ["POST", MCP, { tool: "delete_all" }],
     ["POST", MCP, { tool: "find", headers: [["Mcp-Name", "other"]] }],
@@ -85,7 +85,13 @@ test("explain and the gate agree on the refusal, the rule and who ends TLS", asy
 });
 
 test.each([
-  ["POST", REFUND, { data: '{"amount": 21}' }, { policy: "ASK", actions: [{ id: "orders.refund", rule: "default" }] }],
+  ["POST", REFUND, { json: { amount: 21 } }, { policy: "ASK", actions: [{ id: "orders.refund", rule: "default" }] }],
+  [
+    "POST",
+    REFUND,
+    { data: '{"amount": 1}' },
+    { policy: "ASK", why: expect.stringMatching(/shop#1 could not be evaluated: .*Content-Type is application.x-www/) },
+  ],
   [
     "GET",
     "https://api.shop.test/v1/orders/1",
@@ -104,6 +110,17 @@ test.each([
     { policy: "DENY", detail: "internal_address" },
   ]),
 ])("%s %s %j", (method, url, sample, expected) => expect(explain(method, url, sample)).toMatchObject(expected));
+
+test("a wider target that decides is named, with its rule's place and the owner", () => {
+  const inner = resource("ExternalApp", "inner", { urls: ["https://api.shop.test/v1/orders/*"] });
+  const manifests = manifestsOf([...RESOURCES, inner]);
+  expect(explain("GET", "https://api.shop.test/v1/orders/1", { labels: { tier: "batch" } }, manifests)).toMatchObject({
+    why: 'Rule batch#1 makes orders.read of ExternalApp "shop" DENY.',
+    target: { name: "shop" },
+    owner: { name: "inner" },
+    actions: [{ rule: "batch#1", line: 9 }, { id: "unspecified" }],
+  });
+});
 
 test("every rule that an approval must satisfy is shown", () => {
   const asking = (group) => policy([{ action: "*", policy: "ASK", approvers: { groups: [group] } }], {}, group);

@@ -34,6 +34,16 @@ test("a namespace that compiles for minutes is given up, and another is served m
   expect(slow).toHaveLength(2);
 });
 
+test("policies in Audit mode that take too long to compile are left out, and close nothing", async () => {
+  const compiler = new Compiler({ quickMs: 300, slowMs: 2000 });
+  onTestFinished(() => compiler.close());
+  const input = namespace("greedy", 2000);
+  input.policies[0].spec.mode = "Audit";
+  const { config, problems } = await compiler.compile(input);
+  expect(config).toEqual(compileNamespace(namespace("greedy", 0)).config);
+  expect(problems.at(-1)).toMatchObject({ kind: "GatedActionPolicy", reason: "ConfigurationTooLarge" });
+});
+
 test("a job whose worker is killed is done by another, and an exception costs no worker", async () => {
   const compiler = new Compiler({ quickMs: 600_000 });
   onTestFinished(() => compiler.close());
