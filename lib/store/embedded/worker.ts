@@ -1,10 +1,13 @@
 // The thread in which PGlite runs. It answers its start, and then each request, with one message.
+
+import { on } from "node:events";
 import { existsSync, openAsBlob } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
 import { PGlite, type PGliteOptions } from "@electric-sql/pglite";
+import { checkpointer } from "./checkpoints.ts";
 
 export type Request = { sql: string; parameters: unknown[] } | "close";
 
@@ -12,7 +15,7 @@ export type Request = { sql: string; parameters: unknown[] } | "close";
 export type Reply = { result?: unknown } | { error: string; code?: string; fatal?: boolean };
 
 const SETTINGS = [
-  // Nothing reads the log but a recovery, and a short one makes that quick.
+  // Nothing reads the log but a recovery.
   "wal_level=minimal",
   "max_wal_senders=0",
   "max_wal_size=16MB",
@@ -71,5 +74,11 @@ async function answer(request: Request): Promise<Reply> {
   }
 }
 
-parentPort?.on("message", async (request: Request) => parentPort?.postMessage(await answer(request)));
+const worked = checkpointer(pglite);
 parentPort?.postMessage({} satisfies Reply);
+for await (const [request] of parentPort ? on(parentPort, "message") : []) {
+  const started = performance.now();
+  parentPort?.postMessage(await answer(request));
+  // A checkpoint that fails has lost nothing, and is due again at the next look.
+  if (request !== "close") await worked(performance.now() - started).catch(() => {});
+}

@@ -66,7 +66,7 @@ test("a wider app's DENY holds for an MCP server, and for a method in the body",
   const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "find" } };
   expect((await post("/v1/mcp", JSON.stringify(call))).json().result).toMatchObject({
     isError: true,
-    content: [{ text: expect.stringContaining('ExternalApp "shop"') }],
+    content: [{ text: expect.stringMatching(/ExternalApp ..shop.. is denied/) }],
   });
   const plain = await setUp([...shop(), inner()]);
   expect((await plain.post("/v1/orders/7", "_method=DELETE", FORM_TYPE)).status).toBe(403);

@@ -75,6 +75,7 @@ test("long values that come and go do not make the files grow", async () => {
     await vacuum(new AbortController().signal);
   }
   expect(mebibytes("base")).toBeLessThan(empty + 9);
+  expect(mebibytes("pg_wal")).toBeLessThan(20);
 });
 
 test("a database that has stopped starts again with what was committed, and without what was not", async () => {

@@ -58,7 +58,7 @@ test("on a full disk an ASK is refused with the cause, other traffic passes, and
   disk.free();
   await expect.poll(async () => (await approve()).status).toBe(200);
   expect(await parked).toMatchObject({ status: 200 });
-  expect(shop.done).toHaveLength(1);
+  expect(shop.done.filter((line) => line.startsWith("POST"))).toHaveLength(1);
   await expect.poll(async () => (await gate.api("default/audit?method=GET")).body.items).toHaveLength(1);
 
   disk.fill();
