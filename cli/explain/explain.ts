@@ -3,7 +3,7 @@ import { describeRate } from "../../lib/policy/rules/rate-limit.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { printJson } from "../client/print.ts";
 import { compileManifests } from "../manifests/compile.ts";
-import { formatDiagnostic, isError, throwErrors } from "../manifests/diagnostic.ts";
+import { formatDiagnostic, isError, isFatal, throwErrors } from "../manifests/diagnostic.ts";
 import { loadManifests, type ManifestOptions } from "../manifests/read.ts";
 import { registriesFor } from "../manifests/registries.ts";
 import { painter } from "../painter.ts";
@@ -98,7 +98,7 @@ export async function explain(method: string, url: string, options: ExplainOptio
   const sent = realise({ ...options, method, url, headers: options.header, json: undefined });
   if ("message" in sent) throw new Error(sent.message);
   const manifests = await loadManifests(options);
-  throwErrors(manifests.errors);
+  throwErrors(manifests.errors.filter(isFatal));
   // The gate runs with these, and denies what they touch, so they belong beside the verdict.
   const errors = compileManifests(manifests).diagnostics.filter(isError);
   for (const problem of [...manifests.warnings, ...errors]) console.error(formatDiagnostic(problem));

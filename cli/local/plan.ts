@@ -4,7 +4,7 @@ import { CATALOGS } from "../../lib/policy/match/catalog.ts";
 import type { UrlPattern } from "../../lib/policy/model/config.ts";
 import { type Sandbox, sandboxOf } from "../../lib/sandbox/sandbox.ts";
 import { type Compiled, compileManifests, soleNamespace, stableUid } from "../manifests/compile.ts";
-import { throwErrors } from "../manifests/diagnostic.ts";
+import { isFatal, throwErrors } from "../manifests/diagnostic.ts";
 import type { Reading } from "../manifests/files.ts";
 import { type Manifests, type PodManifest, parseManifests, resourceName } from "../manifests/load.ts";
 import { type EnvSecret, withEnvSecrets } from "./env-secrets.ts";
@@ -58,7 +58,7 @@ function* immutableFields({ apps, egressPolicies }: Manifests): Generator<[strin
 /** Throws if the files are unreadable or invalid. What the compiler finds is in the plan, closed. */
 export function makePlan({ files, errors }: Reading, settings: PlanSettings): Plan {
   const manifests = parseManifests(files, settings.namespace);
-  throwErrors([...errors, ...manifests.errors]);
+  throwErrors([...errors, ...manifests.errors.filter(isFatal)]);
 
   const local = settings.sandboxes === "local" || (settings.sandboxes === "either" && manifests.pods.length === 0);
   const findHome = (): string => settings.namespace ?? soleNamespace(manifests);

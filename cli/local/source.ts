@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { startLoop } from "../../lib/async/loop.ts";
 import type { Log } from "../../lib/log.ts";
-import { formatDiagnostic, isError, throwErrors } from "../manifests/diagnostic.ts";
+import { formatDiagnostic, isError, isFatal, throwErrors } from "../manifests/diagnostic.ts";
 import { manifestReader, type Reading } from "../manifests/files.ts";
 import { parseManifests } from "../manifests/load.ts";
 import { registriesFor } from "../manifests/registries.ts";
@@ -54,7 +54,7 @@ export async function openSource(
   const first = await read();
   await learnRegistries(first);
   let served = { reading: first, plan: makePlan(first, settings) };
-  throwErrors(served.plan.diagnostics.filter((one) => isError(one) && !one.auditOnly));
+  throwErrors(served.plan.diagnostics.filter(isFatal));
   logProblems(served.plan, log);
   // Removing the last Pod must end that sandbox, and not bring in another.
   if (!served.plan.home) settings.sandboxes = "pods";

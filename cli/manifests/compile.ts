@@ -152,6 +152,7 @@ export function compileManifests(
     namespaces: compiled.map(({ config }) => config),
     channels: notify.channels,
     diagnostics: inFileOrder([
+      ...manifests.errors,
       ...manifests.warnings,
       ...all.map((problem) => located(problem, manifests)),
       ...notify.faults.map((fault) => locatedChannel(fault, manifests)),

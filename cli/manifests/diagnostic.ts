@@ -22,6 +22,9 @@ export interface Diagnostic extends Place {
 
 export const isError = ({ severity }: Diagnostic): boolean => severity === "error";
 
+/** Whether it keeps a gate from serving the files. */
+export const isFatal = (diagnostic: Diagnostic): boolean => isError(diagnostic) && !diagnostic.auditOnly;
+
 export function formatPlace({ file, line }: Place): string {
   return line === undefined ? file : `${file}:${line}`;
 }

@@ -94,11 +94,11 @@ function addResource(manifests: Manifests, kind: KnownKind, document: SourceDocu
     const message = `is also defined at ${formatPlace(earlier)}; rename or remove one`;
     faults.push({ reason: "Duplicate", path: ["metadata", "name"], message });
   }
-  if (faults.length === 0) {
-    manifests.places.set(name, document.placeOf);
-    keep(manifests, kind, written);
-  }
-  return faults.map((fault) => diagnosticOf(document, fault, name));
+  const { spec } = document.value as { spec?: unknown };
+  const auditOnly = (kind === "GatedActionPolicy" && !earlier && isRecord(spec) && spec.mode === "Audit") || undefined;
+  if (faults.length === 0 || (auditOnly && name !== kind)) manifests.places.set(name, document.placeOf);
+  if (faults.length === 0) keep(manifests, kind, written);
+  return faults.map((fault) => ({ ...diagnosticOf(document, fault, name), auditOnly }));
 }
 
 /** Adds what is valid in a document, and returns what is not. */

@@ -40,13 +40,19 @@ test("up serves the local sandbox, and keeps its secrets private", async () => {
   expect(readdirSync(state).filter((name) => /^(ready|lock|\.)/.test(name))).toEqual([]);
 });
 
-test("up starts with a faulty policy in Audit mode, and logs it", async () => {
-  const trial = policy([{ action: "orders.raed", policy: "DENY" }], { mode: "Audit" }, "trial");
-  const files = { "shop.yaml": SHOP, "trial.json": JSON.stringify({ ...trial, metadata: { name: "trial" } }) };
+test("up starts with faulty policies in Audit mode, and logs them", async () => {
+  const trial = (name, rule) => JSON.stringify({ ...policy([rule], { mode: "Audit" }), metadata: { name } });
+  const files = {
+    "shop.yaml": SHOP,
+    "a.json": trial("a", { action: "orders.raed", policy: "DENY" }),
+    "b.json": trial("b", { action: "orders.read", policy: "DENNY" }),
+  };
   const { state, args, env } = await startShop(files);
   const gate = await startUp([...args, "--state", state], { env });
   expect(await clientOf(state)(ORDER)).toMatchObject({ status: 200 });
-  await expect.poll(() => gate.events("config_problem")).toMatchObject([{ reason: "UnknownAction" }]);
+  await expect
+    .poll(() => gate.events("config_problem"))
+    .toMatchObject([{ reason: "UnknownAction" }, { file: expect.stringMatching(/b.json$/) }]);
 });
 
 test("the admin token's groups decide, and SIGINT answers what still waits", async () => {
