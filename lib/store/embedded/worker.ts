@@ -18,7 +18,7 @@ const SETTINGS = [
   // Nothing reads the log but a recovery.
   "wal_level=minimal",
   "max_wal_senders=0",
-  "max_wal_size=16MB",
+  "max_wal_size=8MB",
   // A sample of 3,000 rows, which holds up nothing.
   "default_statistics_target=10",
   "log_min_messages=fatal",

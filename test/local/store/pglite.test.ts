@@ -60,7 +60,7 @@ test("the room of deleted rows goes back to the disk by itself, and the log stay
   expect(mebibytes("base")).toBeGreaterThan(empty + 40);
   await sql`delete from audit where id <= lpad(to_hex(29900), 32, '0')::uuid`.execute(db);
   await expect.poll(() => mebibytes("base"), { timeout: 90_000, interval: 500 }).toBeLessThan(empty + 3);
-  expect(mebibytes("pg_wal")).toBeLessThan(24);
+  expect(mebibytes("pg_wal")).toBeLessThan(20);
   expect(await db.selectFrom("audit").select("id").execute()).toHaveLength(100);
 });
 
