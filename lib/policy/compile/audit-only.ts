@@ -1,7 +1,6 @@
 // A policy in Audit mode that is at fault is left out. The rest is served as if it did not exist.
 import type { GatedActionPolicy } from "../../../crds/gated-action-policy.ts";
-import type { Problem } from "../model/problem.ts";
-import { problemsOf } from "./closed.ts";
+import { type Problem, reporter } from "../model/problem.ts";
 
 interface WithPolicies {
   policies: GatedActionPolicy[];
@@ -21,6 +20,8 @@ export const withoutAudit = <T extends WithPolicies>(input: T): T => ({
 
 export function auditTooLarge({ policies }: WithPolicies, excess: string): Problem[] {
   const message = `with its policies in Audit mode, ${excess}; shorten or delete some`;
-  const finding = { severity: "invalid", reason: "ConfigurationTooLarge", message } as const;
-  return problemsOf(policies.filter(isAudit), finding).map(asAuditOnly);
+  const problems: Problem[] = [];
+  for (const policy of policies.filter(isAudit))
+    reporter(problems, policy)({ severity: "invalid", reason: "ConfigurationTooLarge", path: ["spec"], message });
+  return problems.map(asAuditOnly);
 }
