@@ -38,7 +38,7 @@ export class Compiler {
     } catch (error) {
       if (!(error instanceof TooLarge && input.policies.some(isAudit))) throw error;
       const { config, problems } = await this.#compile(withoutAudit(input), onSlow);
-      return { config, problems: [...problems, ...auditTooLarge(input, error.message)] };
+      return { config, problems: [...problems, ...auditTooLarge(input)] };
     }
   }
 

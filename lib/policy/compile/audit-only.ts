@@ -18,8 +18,8 @@ export const withoutAudit = <T extends WithPolicies>(input: T): T => ({
   policies: input.policies.filter((policy) => !isAudit(policy)),
 });
 
-export function auditTooLarge({ policies }: WithPolicies, excess: string): Problem[] {
-  const message = `with its policies in Audit mode, ${excess}; shorten or delete some`;
+export function auditTooLarge({ policies }: WithPolicies): Problem[] {
+  const message = "with its policies in Audit mode the namespace is too large to compile; shorten or delete some";
   const problems: Problem[] = [];
   for (const policy of policies.filter(isAudit))
     reporter(problems, policy)({ severity: "invalid", reason: "ConfigurationTooLarge", path: ["spec"], message });

@@ -131,10 +131,10 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
   if (!excess) return { config, problems };
   if (input.policies.some(isAudit)) {
     const enforced = compileNamespace(withoutAudit(input));
-    return { ...enforced, problems: [...enforced.problems, ...auditTooLarge(input, excess)] };
+    return { ...enforced, problems: [...enforced.problems, ...auditTooLarge(input)] };
   }
 
-  const message = `${excess}; it is closed until you move some resources to another namespace`;
+  const message = `${excess}; move some resources to another namespace`;
   for (const resource of [...resources, ...input.policies]) {
     reporter(problems, resource)({ severity: "invalid", reason: "ConfigurationTooLarge", path: ["spec"], message });
   }

@@ -20,7 +20,7 @@ function charactersIn(value: unknown): number {
 export function excessOf(config: NamespaceConfig): string | undefined {
   const past = (amount: number, limit: number, unit: string, over = ""): string | undefined =>
     amount > limit
-      ? `the namespace compiles to ${over}${amount} ${unit}, and the limit is ${limit} ${unit}`
+      ? `the namespace compiles to ${over}${amount} ${unit} and is closed until that is ${limit} ${unit} or less`
       : undefined;
   if (charactersIn(config) > MEASURED_BYTES)
     return past(MEASURED_BYTES / 1024, MAX_CONFIG_BYTES / 1024, "KiB", "over ");
