@@ -26,6 +26,15 @@ async function setUp(resources, { url = URL_, ...options } = {}) {
   return { origin, gate, messages, pending, ...(await openWebSocket(gate, url)) };
 }
 
+test("a wider app's DENY holds for a message, although the app that owns the URL knows of no socket", async () => {
+  const actions = [{ id: "any", default: "ALWAYS", match: [{ path: "/v1/live" }] }];
+  const inner = resource("ExternalApp", "inner", { urls: [URL_], actions });
+  const { origin, ask } = await setUp([...live(), large("DENY"), inner]);
+  expect(JSON.parse(await ask({ id: 1, amount: 21 }))).toEqual({ refused: "policy_denied", id: 1 });
+  await ask({ amount: 20 });
+  expect(origin.messages).toEqual([json({ amount: 20 })]);
+});
+
 describe("OpenAI", () => {
   const DENY = { action: "openai.inference", policy: "DENY", when: 'body.model == "dear"' };
   const openai = (rules, spec = {}) => [
