@@ -85,7 +85,7 @@ describe("a socket whose messages are judged gets the mildest verdict that a mes
 
   test("but not if its path has another reading", async () => {
     const rules = [rule("*", "ALWAYS", 'params.room != "a"'), rule("*", "DENY")];
-    expect(await outcomeOf([say("ALWAYS")], rules, { path: "rooms/a;b" })).toBe("denied");
+    expect(await outcomeOf([say("ALWAYS")], rules, { path: "rooms/a;b" })).toBe("condition_failed");
   });
 });
 
