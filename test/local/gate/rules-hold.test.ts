@@ -157,7 +157,7 @@ test("a policy in Audit mode sees a small body as it passes, and no body is refu
     ['{"secret":true}', { ...JSON_TYPE, "Transfer-Encoding": "chunked" }, denies],
     [gzipSync('{"secret":true}'), gzip, denies],
     ['{"secret":false}', JSON_TYPE, {}],
-    ["not gzip", gzip, skipped],
+    ["not gzip", { ...gzip, "Content-Type": "application/octet-stream" }, skipped],
     [JSON.stringify({ secret: true, note: "x".repeat(100_000) }), JSON_TYPE, skipped],
   ];
   for (const [index, [body, headers, logged]] of cases.entries()) {
