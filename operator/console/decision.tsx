@@ -110,7 +110,7 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
           class="primary"
           onClick={single(() => submit("decision", { decision: "APPROVED" }))}
         >
-          {isHost ? "Allow for the session" : "Approve"} <kbd data-key="A" />
+          {isHost ? "Allow" : "Approve"} <kbd data-key="A" />
         </button>
       </div>
       <Problem error={error} />

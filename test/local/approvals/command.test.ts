@@ -158,3 +158,15 @@ test("show prints the whole of a large body, and link signs in as the token or a
     { name: "lin", via: "link", namespaces: [{ name: "team-b" }] },
   ]);
 });
+
+test("--read-only answers about a host, and decides nothing else", async () => {
+  const w = await createWorld(backend());
+  const host = await w.park({ target: { kind: "Host", name: "a.test", displayName: "a.test" } });
+  const other = await w.park({ fingerprint: "b" });
+  expect((await approvals(w, "approve", other.id, "--read-only")).stderr).toContain("only for approving a host");
+  expect((await approvals(w, "approve", host.id, "--read-only")).stdout).toContain("(reading only)");
+  expect([(await w.get(other.id)).state, (await w.api("GET", "grants")).body.items]).toMatchObject([
+    "pending",
+    [{ target: { kind: "Host", name: "a.test" }, actions: ["host.read"] }],
+  ]);
+});

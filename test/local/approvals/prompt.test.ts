@@ -94,3 +94,14 @@ test("the prompt outlasts a restart of the API, and finds a namespace that is ne
   await prompt.shows("expired as the gate shut down");
   await prompt.asks((await w.park({ namespace: "team-c", namespaceUid: `${id}-c` }, 1)).id);
 });
+
+test("a card about a host also takes r, which no other card does", async () => {
+  const w = await createWorld(backend());
+  const host = await w.park({ target: { kind: "Host", name: "a.test", displayName: "a.test" } });
+  const other = await w.park({ fingerprint: "b" });
+  const prompt = startPrompt(w);
+  prompt.input.write("r\nr\nn\n");
+  expect([(await host.answer).outcome, (await other.answer).outcome]).toEqual(["approved", "rejected"]);
+  await prompt.shows("approved by ada for the session (reading only)");
+  expect(prompt.screen()).toContain(`Approve ${host.id.slice(0, 8)}? [y]es, [n]o REASON, [r]ead only, [v]iew all`);
+});

@@ -110,6 +110,15 @@ test("a person follows the link that up prints, and decides requests as they com
   await button(page, "Reject").click();
   expect((await asksAgain).error).toBe("user_rejected");
 
+  // The default policy asks about what is not the app's, also on its host.
+  const reading = clientOf(state)("https://api.shop.test/elsewhere");
+  await sees(page, "Reach this host");
+  await page.getByText("Reach this host").first().click();
+  await button(page, "Allow reading only").click();
+  await sees(page, "(reading only)");
+  expect((await reading).error).toBeUndefined();
+  expect((await clientOf(state)("https://api.shop.test/elsewhere", { method: "POST" })).error).toBe("user_rejected");
+
   await button(page, "Sign out").click();
   await sees(page, "tidegate approvals link");
   await page.goto(link);
