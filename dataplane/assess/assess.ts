@@ -1,7 +1,6 @@
 // The one place that decides what happens to a request or a tunnel. It is pure: it reads memory and changes nothing.
 
 import { SELF_HOST } from "../../crds/names.ts";
-import type { Permit } from "../../lib/destination/guard.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
 import { isSmall } from "../body/request-body.ts";
 import { signsBody } from "../credentials/aws.ts";
@@ -12,7 +11,7 @@ import type { Head } from "../exchange/read-head.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { chargesOf } from "../limits/rule-rates.ts";
 import { approvalKeyOf } from "./approval.ts";
-import { checkDestination, entriesFor, findRule } from "./destination.ts";
+import { checkDestination, entriesFor, findRule, permitFor } from "./destination.ts";
 import type {
   AddressNeed,
   Assessment,
@@ -32,9 +31,6 @@ import { contextOf } from "./identity.ts";
 import { findAnswer, findRoute, NO_TAG } from "./route.ts";
 import { assessTunnel } from "./tunnel.ts";
 import { denial, findVerdict } from "./verdict.ts";
-
-/** The platform or the user has named it, and a company's mirror often has an internal address. */
-const REGISTRY: Permit = { kind: "internal" };
 
 const NO_RULE_SECRET = credentialError("rule_secret", "the platform's Secret for this host is missing or unusable");
 const WITHDRAWN = credentialError("disconnected", "the user's credential that it went out with has been removed");
@@ -69,7 +65,7 @@ function assessRequest(
   const rule = findRule(context, destination, request, isTransfer(state, context, request));
   if (rule.kind === "refusal") return rule;
   const answer = rule.policy === "ASK" ? findAnswer(state, facts, context, destination, request) : undefined;
-  const permit = rule.preset === "packages" ? REGISTRY : destination.permit;
+  const permit = permitFor(context, destination, request);
   const route = answer?.kind ? answer : findRoute(state, facts, context, request.origin, permit);
   if (route.kind === "refusal" || (route.kind === "need" && route.what === "addresses")) return route;
   found.rule = rule;

@@ -5,8 +5,15 @@ import type { EntriesOf } from "../../lib/inject/entry.ts";
 import { type InjectEntry, isFor } from "../../lib/inject/entry.ts";
 import { mayUse } from "../../lib/policy/judge/judge.ts";
 import { presetCovers, presetsAt } from "../../lib/policy/judge/presets.ts";
-import { type EgressMatch, matchEgress, mayIntercept, privatePermit, ruleFor } from "../../lib/policy/match/egress.ts";
-import { methodReadings } from "../../lib/policy/match/method-override.ts";
+import {
+  type EgressMatch,
+  matchEgress,
+  mayIntercept,
+  privatePermit,
+  ruleFor,
+  rulesForAny,
+} from "../../lib/policy/match/egress.ts";
+import { ANY_METHOD, methodReadings } from "../../lib/policy/match/method-override.ts";
 import type { AllowConfig } from "../../lib/policy/model/config.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
 import type { PolicyContext } from "./identity.ts";
@@ -78,20 +85,27 @@ export function findRule(
   isTransfer: boolean,
 ): (AllowConfig & { kind?: undefined }) | Refusal {
   const first = ruleFor(egressMatch, request.method);
-  const all = first?.methods ? [first, ...methodsOf(request).map((any) => ruleFor(egressMatch, any))] : [first];
+  const methods = egressMatch.rules[0]?.methods ? methodsOf(request) : [];
+  const all = [first, ...methods.map((any) => ruleFor(egressMatch, any))];
+  if (methods.includes(ANY_METHOD)) all.push(...rulesForAny(egressMatch));
   const own = all.includes(undefined) ? undefined : (all.find((rule) => rule?.policy === "ASK") ?? first);
-  const allows = own !== undefined && own.policy !== "ASK";
-  // Beside a rule that allows the request, only `packages` adds anything: a registry may have an internal address.
+  if (own && own.policy !== "ASK") return own;
   const preset = egressMatch.presets.find(
-    (rule) =>
-      (!allows || (rule.preset === "packages" && !own.secret)) &&
-      ((isTransfer && rule.preset === "apps") || presetCovers(context, rule, request)),
+    (rule) => (isTransfer && rule.preset === "apps") || presetCovers(context, rule, request),
   );
   return (
     preset ??
     own ??
     blocked(request.origin, egressMatch.rules.length > 0 ? "method_not_allowed" : "preset_not_covering")
   );
+}
+
+/** An install may go to any address, whichever rule allows it, since a company's mirror often has an internal one. */
+export function permitFor(context: PolicyContext, { egressMatch, permit }: Destination, request: RequestHead): Permit {
+  const installs = egressMatch.presets.some(
+    (rule) => rule.preset === "packages" && presetCovers(context, rule, request),
+  );
+  return installs ? { kind: "internal" } : permit;
 }
 
 /** The sandbox's inject entries for a destination. Where the gate may not intercept, none applies. */

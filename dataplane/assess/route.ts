@@ -49,7 +49,8 @@ export function findAnswer(
   request?: RequestHead,
 ): (HostAnswer & { kind?: undefined }) | Refusal | HostNeed {
   const { sessionTag } = facts.login;
-  const answer = state.answers.get({ sandboxUid: context.sandbox.uid, sessionTag }, endpoint.host);
+  const { uid: sandboxUid, user } = context.sandbox;
+  const answer = state.answers.get({ sandboxUid, user, sessionTag }, endpoint.host);
   if (answer) {
     const allowed = answer.access === "all" || (answer.access === "read" && (!request || isRead(request)));
     return allowed ? answer : refusedHost(endpoint.host, answer);

@@ -1,6 +1,6 @@
 import { SELF_HOST } from "../../crds/names.ts";
 import type { Route } from "../../lib/destination/guard.ts";
-import { mayIntercept } from "../../lib/policy/match/egress.ts";
+import { mayIntercept, rulesForAny } from "../../lib/policy/match/egress.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { blocked, checkDestination, entriesFor } from "./destination.ts";
 import type { AddressNeed, Facts, HostNeed, Identified, State, TunnelAttempt, TunnelPlan } from "./facts.ts";
@@ -27,10 +27,12 @@ export function assessTunnel(
   found.destination = destination;
   const { egressMatch, claimed, permit } = destination;
   const { rules, presets } = egressMatch;
-  const rule = rules.find(({ methods }) => !methods);
+  const possible = rulesForAny(egressMatch);
+  const rule = possible.find(({ methods }) => !methods);
+  const asking = rule && possible.find(({ policy }) => policy === "ASK");
   const mayRead = mayIntercept(context.egress, egressMatch);
   // Where some methods need nobody's answer, only reading the requests spares them the question.
-  const mixed = mayRead && rule?.policy === "ASK" && rules[0]?.policy !== "ASK";
+  const mixed = mayRead && asking !== undefined && possible.some(({ policy }) => policy !== "ASK");
   const gated = claimed || mixed || presets.length > 0 || rules.some((any) => any.intercept === "Always" || any.secret);
   const raw = gated ? undefined : rules.find(({ tcp }) => tcp);
   // A new inject entry affects only new tunnels.
@@ -42,7 +44,7 @@ export function assessTunnel(
     if (presets.length > 0 || rules.some(({ policy }) => policy === "ASK")) return intercepted;
   }
 
-  found.rule = raw?.policy === "ASK" ? raw : rule;
+  found.rule = raw?.policy === "ASK" ? raw : (asking ?? rule);
   if (found.rule?.policy === "ASK") {
     const answer = findAnswer(state, facts, context, destination);
     if (answer.kind) return answer;

@@ -19,10 +19,10 @@ export interface HostAnswer {
   reason?: string;
 }
 
-type Session = Pick<Asker, "sandboxUid" | "sessionTag">;
+type Session = Pick<Asker, "sandboxUid" | "user" | "sessionTag">;
 
-const keyOf = ({ sandboxUid, sessionTag }: Session, host: string): string =>
-  JSON.stringify([sandboxUid, sessionTag, host]);
+const keyOf = ({ sandboxUid, user, sessionTag }: Session, host: string): string =>
+  JSON.stringify([sandboxUid, user, sessionTag, host]);
 
 /** It emits `change` with a sandbox's UID when an answer has ended. */
 export class HostAnswers extends EventEmitter<{ change: [sandboxUid: string] }> {

@@ -66,16 +66,19 @@ function fromAnswers(scope: PresetScope, tally: Tally, all: Tally[]): Proposal {
   if (!rules.some(({ policy }) => policy === "ASK")) return none(`${egress.name} does not ask about it now`);
   if (full?.rejected) {
     if (tally !== full) return none("it has also been rejected");
-    const covered = presetsAt(scope, { host, port: 443 }).length > 0;
+    const urls = [...(scope.cluster.registries ?? []), ...scope.policySet.config.targets.flatMap((any) => any.urls)];
+    const covered = [{ port: 443 }, ...urls].some(({ port }) => presetsAt(scope, { host, port }).length > 0);
     return covered ? none("to deny it would end what a preset allows there") : { allow: [], deny: host };
   }
   if (read && tally !== read) return none("it has also been allowed for reading only");
   if (tally.approved === 0) return none("nobody has answered");
   if (read && !egress.trustCA) return none("reading only needs interception");
-  const allow = rules.flatMap((rule): AllowConfig | [] => {
+  const allow = rules.flatMap((rule): AllowConfig | AllowConfig[] => {
     if (rule.policy !== "ASK" || !read) return { ...rule, host, policy: "ALWAYS" };
     const methods = ["GET", "HEAD"].filter((method) => rule.methods?.includes(method) ?? true);
-    return methods.length > 0 ? { ...rule, host, policy: "ALWAYS", methods, intercept: "Always", tcp: false } : [];
+    const reading: AllowConfig = { ...rule, host, policy: "ALWAYS", methods, intercept: "Always", tcp: false };
+    // Its other methods must not fall to a later rule.
+    return [...(methods.length > 0 ? [reading] : []), ...(rule.methods ? [{ ...rule, host }] : [])];
   });
   return { allow: allow.map(written), why: `NEW: people have allowed it${read ? " for reading only" : ""}` };
 }

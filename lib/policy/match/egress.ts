@@ -53,6 +53,12 @@ export function ruleFor({ rules }: EgressMatch, method: string): AllowConfig | u
   return rules.find((rule) => rule.methods?.includes(method) ?? true);
 }
 
+/** The rules that might be that one, for a request whose method is not known. */
+export function rulesForAny({ rules }: EgressMatch): AllowConfig[] {
+  const last = rules.findIndex(({ methods }) => !methods);
+  return last < 0 ? rules : rules.slice(0, last + 1);
+}
+
 export function mayIntercept(egress: EgressConfig, { rules, presets }: EgressMatch): boolean {
   return egress.trustCA && (presets.length > 0 || rules.some((rule) => rule.intercept !== "Never"));
 }

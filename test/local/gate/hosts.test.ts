@@ -81,7 +81,8 @@ test("a no holds for the session, with its reason, until it is revoked", async (
   expect(grant).toMatchObject({ target: { kind: "Host", name: "a.test" }, actions: ["host.refused"] });
   await revokeGrant(gate.store.db, gate.uidOf(), grant.id);
   const { answers } = gate.plane;
-  await expect.poll(() => answers.get({ sandboxUid: gate.sandbox.uid }, "a.test")).toBeUndefined();
+  const { uid: sandboxUid, user } = gate.sandbox;
+  await expect.poll(() => answers.get({ sandboxUid, user }, "a.test")).toBeUndefined();
   expect((await answered(send(gate, "https://a.test/"), YES)).text).toBe("ok");
 });
 
@@ -195,4 +196,42 @@ test("each answer is counted for suggest, as what it was", async () => {
     { scope: "answered", name: "b.test", rejected: 1 },
     { scope: "answered-read", name: "a.test", approved: 1 },
   ]);
+});
+
+describe("an ASK for some methods, before a rule that allows the rest", () => {
+  const allow = [{ ...ASK, methods: ["POST"] }, { host: "*" }];
+
+  test("holds in a tunnel, for an override and for a WebSocket", async () => {
+    const { gate, origin } = await setUp({ allow, approvals: { timeoutSeconds: 1 } });
+    expect((await send(gate, "https://a.test/")).text).toBe("ok");
+    const replies = await Promise.all([
+      send(gate, "https://a.test/", { method: "POST" }),
+      send(gate, "http://a.test/", { headers: { "X-HTTP-Method-Override": "POST" } }),
+      send(gate, "http://a.test/?$httpHeaders=X-HTTP-Method-Override:POST"),
+      openWebSocket(gate, "http://a.test/"),
+    ]);
+    expect([replies.map(({ error }) => error), origin.requests.length]).toEqual([Array(4).fill("approval_expired"), 1]);
+  });
+
+  test("asks about a tunnel that the gate may not read", async () => {
+    const { gate, origin } = await setUp({ allow, trustCA: false, approvals: { timeoutSeconds: 1 } });
+    expect([(await tunnel(gate, "a.test:443")).error, origin.connections]).toEqual(["approval_expired", 0]);
+  });
+});
+
+test("an answer does not pass to the sandbox's next user", async () => {
+  const { gate, answered } = await setUp();
+  const socket = await answered(openTls(gate, "a.test"), YES);
+  gate.sandboxes.put({ ...gate.sandbox, user: "bob@example.com" });
+  expect((await answered(send(gate, "https://a.test/"), NO)).error).toBe("user_rejected");
+  await closed(socket.resume());
+});
+
+test("under the default, a socket to an app and its messages need no card, and a socket to another host needs one", async () => {
+  const actions = [{ id: "live", default: "ALWAYS", match: [{ path: "/v1/live", websocket: {} }] }];
+  const { gate, answered } = await setUp({ allow: [{ preset: "apps" }, ASK] }, shop({ actions }));
+  const live = await openWebSocket(gate, "https://api.shop.test/v1/live");
+  expect([await live.echoes(), await live.ask(""), await gate.approvals()]).toEqual([true, "", []]);
+  const other = await answered(openWebSocket(gate, "https://api.shop.test/other"), YES);
+  expect([await other.echoes(), await live.echoes()]).toEqual([true, true]);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parseRegistry } from "../../../lib/policy/match/url-pattern.ts";
 import { send } from "../../support/client.ts";
-import { compile, crm, egress, resource, shop, startGate } from "../../support/gate.ts";
+import { compile, crm, egress, openShop, resource, secret, shop, startGate, TOKEN } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
 
 const PRESETS = [{ preset: "apps" }, { preset: "packages" }];
@@ -94,4 +94,25 @@ test("the assumed policy is the presets and ASK, under which apps are reachable,
     cluster: { needsVersion: undefined },
     diagnostics: [],
   });
+});
+
+test.each([
+  ["a rule gives it a secret", "rule"],
+  ["an app has its URLs", "app"],
+])("a registry's internal address is open to installs also where %s", async (_, source) => {
+  const header = { header: "X-Key", secretKeyRef: { name: "mirror", key: "key" } };
+  const allow = source === "rule" ? [...PRESETS, { host: "registry.test", secret: header }] : PRESETS;
+  const resources =
+    source === "rule"
+      ? [secret("mirror", { key: TOKEN }, "tidegate-system")]
+      : openShop({ urls: ["https://registry.test/*"], auth: { headers: { "X-Key": "{token}" } } });
+  const origin = await startOrigin();
+  const gate = await startGate([egress({ allow }), ...resources], {
+    connectTo: [{ host: "registry.test", toPort: origin.port }],
+    dns: { "registry.test": ["127.0.0.1"] },
+    registries,
+  });
+  expect((await send(gate, `${NPM}/widget`)).status).toBe(200);
+  expect((await send(gate, `${NPM}/widget`, { method: "PUT" })).error).toBe("destination_blocked");
+  expect(origin.requests).toMatchObject([{ headers: { "x-key": TOKEN } }]);
 });

@@ -9,6 +9,7 @@ import { addTallies, COUNTS, MAX_NAMES, readTallies, TallySheet } from "../../..
 import { TallyWriter } from "../../../lib/history/tally-writer.ts";
 import { keepHouse } from "../../../lib/maintenance/housekeeping.ts";
 import { selectEgress } from "../../../lib/policy/match/egress.ts";
+import { parseRegistry } from "../../../lib/policy/match/url-pattern.ts";
 import { runs } from "../../support/fuzz.ts";
 import { compile, crm, egress, policy, secret, shop } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
@@ -251,5 +252,21 @@ test("answers about hosts become rules, and what a preset or a yes for reading l
       { host: "docs.test", methods: ["GET", "HEAD"], intercept: "Always" },
       ...[{ preset: "apps" }, { preset: "packages" }, { host: "*", policy: "ASK" }],
     ],
+  ]);
+});
+
+test("a no ends no installs on any port, and a yes for reading opens nothing that was asked about", () => {
+  const allow = [{ preset: "packages" }, { host: "*", methods: ["POST"], policy: "ASK" }, { host: "*" }];
+  const resources = [...shop(), egress({ allow })];
+  const registries = ["http://apt.test/debian", "https://npm.test:8443/"].map(parseRegistry);
+  const history = [
+    ...["apt.test", "npm.test"].map((host) => ["answered", host, { rejected: 1 }]),
+    ["answered-read", "docs.test", { approved: 1 }],
+  ];
+  const { spec } = suggested(resources, history, compile(resources, { registries })).documents[0];
+  expect.soft(spec.deny).toBeUndefined();
+  expect(spec.allow.filter(({ host }) => host === "docs.test")).toEqual([
+    { host: "docs.test", methods: ["POST"], policy: "ASK" },
+    { host: "docs.test" },
   ]);
 });
