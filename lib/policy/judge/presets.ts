@@ -12,6 +12,20 @@ import { attribute, pathsOf } from "./attribute.ts";
 /** npm posts the names of the packages on each install, to hear of their advisories. */
 const AUDIT = /\/-\/npm\/v1\/security\/(advisories\/bulk|audits(\/quick)?)$/;
 
+/** Go's proxies fetch a module from the host that its path begins with. These hosts show a stranger nothing of that. */
+const MODULE_HOSTS = new Set([
+  ...["github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "gopkg.in", "golang.org", "google.golang.org"],
+  ...["cloud.google.com", "k8s.io", "sigs.k8s.io", "go.uber.org", "go.opentelemetry.io", "go.etcd.io", "go.yaml.in"],
+]);
+
+/** Whether a registry would pass the path on to a host that may be a stranger's. */
+function isRelayed(path: string, registry: UrlPattern): boolean {
+  const rest = path.slice(registry.path.length - 1).replace(/\/sumdb\/[^/]+(?=\/lookup\/)/, "");
+  const module = /^(.*?)(?:\/(?:@|%40)(?:v\/|latest$))|\/lookup(\/.*)/is.exec(rest);
+  const host = (module?.[1] ?? module?.[2])?.split("/").find((segment) => /\.|%2e/i.test(segment));
+  return host !== undefined && !MODULE_HOSTS.has(host);
+}
+
 export interface PresetScope {
   cluster: Pick<ClusterConfig, "registries">;
   egress: EgressConfig;
@@ -61,7 +75,12 @@ export function presetCovers(scope: PresetScope, rule: AllowConfig, request: Req
   const { origin } = request;
   const urls = readable(scope, rule).filter((url) => isAt(url, origin) && url.scheme === origin.scheme);
   const paths = pathReadings(pathsOf(request));
-  if (!paths?.every((path) => urls.some((url) => covers(url, path)))) return false;
+  if (
+    !paths?.every((path) =>
+      urls.some((url) => covers(url, path) && !(rule.preset === "packages" && isRelayed(path, url))),
+    )
+  )
+    return false;
   const audits = rule.preset === "packages" && methodReadings(request).join() === "POST";
   return isRead(request) || (audits && paths.every((path) => AUDIT.test(path)));
 }
