@@ -19,6 +19,7 @@ import type { Store } from "../lib/store/store.ts";
 import type { Client } from "./assess/identity.ts";
 import { UNKNOWN_ADDRESS } from "./assess/identity.ts";
 import type { Configuration } from "./configuration.ts";
+import { FormerSecrets } from "./credentials/former-secrets.ts";
 import { renewer } from "./credentials/renew.ts";
 import type { Refusal } from "./exchange/refusal.ts";
 import { Meter } from "./gate/meter.ts";
@@ -100,7 +101,7 @@ function createGate(
     return guard;
   }
   const minted = new MintedTokens();
-  const tokens = { users: users?.cache, minted };
+  const tokens = { users: users?.cache, minted, former: new FormerSecrets() };
   const answers = new HostAnswers(store);
   // A gate that starts without a store has no other replica.
   const keyring = store()?.keyring ?? new Keyring(generateKey());

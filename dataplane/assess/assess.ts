@@ -104,7 +104,13 @@ function assessRequest(
 
   const outgoing = facts.rewrite?.(verdict) ?? request;
   if (outgoing.kind === "refusal") return outgoing;
-  const known = hostSecrets(state.tokens, context, request.origin, destination.egressMatch.rules, entries);
+  const { known, remember } = hostSecrets(
+    state.tokens,
+    context,
+    request.origin,
+    destination.egressMatch.rules,
+    entries,
+  );
   const injection = injectAndScreen(state, facts, { context, request: outgoing, verdict, ofHost, values, known });
   if (injection.kind !== "injection") return injection;
 
@@ -112,5 +118,5 @@ function assessRequest(
     const key = approvalKeyOf({ context, request, verdict });
     if (key !== facts.approvalKey) return { kind: "need", what: "approval", key, charges, context, request, verdict };
   }
-  return { kind: "forward", context, request, verdict, bare, route, credential, injection, charges };
+  return { kind: "forward", context, request, verdict, bare, route, credential, injection, charges, remember };
 }

@@ -112,6 +112,8 @@ export interface ForwardPlan {
   credential: ResolvedCredential;
   injection: Screened;
   charges: Charge[];
+  /** Notes the host's secrets, for the time after they have been replaced. */
+  remember(): void;
 }
 
 /** "self" is for the gate's own host. */

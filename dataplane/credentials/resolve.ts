@@ -12,6 +12,7 @@ import { nameOf } from "../../lib/policy/match/policy-set.ts";
 import type { Fields, MintConfig, PersonalConfig } from "../../lib/policy/model/credential-config.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { credentialError } from "./choose.ts";
+import type { FormerSecrets } from "./former-secrets.ts";
 
 export interface CredentialValues {
   auth: Auth;
@@ -38,6 +39,8 @@ export interface KnownTokens {
   /** Absent in a gate without a store. */
   users?: Pick<CredentialCache, "get">;
   minted: Pick<MintedTokens, "get">;
+  /** Absent where nothing is sent. */
+  former?: FormerSecrets;
 }
 
 export interface Holder {

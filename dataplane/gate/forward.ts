@@ -36,6 +36,7 @@ export async function forward(
   const { cancellation } = exchange;
   const { context, verdict, route, credential, injection } = plan;
   call.plan = plan;
+  plan.remember();
   const relay = firstAnswer(protocols, (protocol) => protocol.relay?.(call, plan));
   if (relay?.header) injection.request.headers = withHeader(injection.request.headers, ...relay.header);
   const range = widenRange(injection);

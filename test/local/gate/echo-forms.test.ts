@@ -1,12 +1,12 @@
 // Echoes in the encodings that servers apply to a whole message, and in answers to other requests.
 import type { Writable } from "node:stream";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { scrubFilter, scrubWhole } from "../../../dataplane/credentials/scrubber.ts";
 import { sieveFor } from "../../../dataplane/credentials/sieve.ts";
 import { openHttp2, readUntil, send } from "../../support/client.ts";
 import { chunked, runs, SIZES } from "../../support/fuzz.ts";
-import { egress, openShop, secret, shop, startGate, TOKEN } from "../../support/gate.ts";
+import { egress, openShop, sandbox, secret, shop, startGate, TOKEN } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
 
 const SHOP = "https://api.shop.test";
@@ -157,7 +157,7 @@ describe("an answer to a request that got no credential", () => {
       { name: "here", value: ENTRY, hosts: [{ host: "api.shop.test" }], header: "X-Entry", placeholder: "E" },
       { name: "there", value: ELSEWHERE, hosts: [{ host: "a.test" }], header: "X-Entry" },
     ];
-    return { origin, gate };
+    return { origin, gate, allow };
   }
 
   test.each([
@@ -170,5 +170,25 @@ describe("an answer to a request that got no credential", () => {
     expect(reply.text).toBe([...[TOKEN, RULE, ENTRY].map(stars), ELSEWHERE].join());
     expect(reply.headers["x-last"]).toBe("replaced_by_egress_proxy");
     expect(origin.requests[0].raw.join()).not.toMatch(/secret|sk_live/);
+  });
+
+  test("loses them for a day after they have been replaced", async () => {
+    const { gate, allow } = await setUp("https");
+    await send(gate, `${SHOP}/log`);
+    const llm = secret("llm", { key: "next-rule-secret" }, "tidegate-system");
+    gate.apply([...shop({}, "next-app-secret"), egress({ allow }), llm]);
+    gate.entries.agent = [{ ...gate.entries.agent[0], value: "next-entry-secret" }];
+    onTestFinished(() => void vi.useRealTimers());
+    for (const hours of [0, 23]) {
+      vi.setSystemTime(Date.now() + hours * 3_600_000);
+      expect((await send(gate, `${SHOP}/log`)).text).toBe([...[TOKEN, RULE, ENTRY].map(stars), ELSEWHERE].join());
+    }
+    // Another sandbox never had the entry, so it may not test guesses at its value.
+    gate.sandboxes.put(sandbox({ id: "later", addresses: ["127.0.0.2"] }));
+    gate.entries.later = gate.entries.agent;
+    const other = await send(gate, `${SHOP}/log`, { from: "127.0.0.2" });
+    expect(other.text).toBe([stars(TOKEN), stars(RULE), ENTRY, ELSEWHERE].join());
+    vi.setSystemTime(Date.now() + 2 * 3_600_000);
+    expect((await send(gate, `${SHOP}/log`)).text).toBe(LOG);
   });
 });

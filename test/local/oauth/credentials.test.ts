@@ -39,6 +39,18 @@ describe("whose credential goes out", () => {
     expect(reply.text).toBe(`${OWN} ${ORG}`.replace(/\S/g, "*"));
   });
 
+  test("the user's own is still removed after it has been replaced or disconnected", async () => {
+    const world = await startWorld([...shared(), policy([{ action: "*", policy: "ALWAYS" }])]);
+    const tokens = [OWN, "next_0123456789abcdef"];
+    for (const token of tokens) {
+      await world.put({ token });
+      await world.get();
+    }
+    await world.disconnect();
+    world.provider.routes["api.shop.test/log"] = (response) => response.end(tokens.join(" "));
+    expect((await world.get("https://api.shop.test/log")).text).toBe(tokens.join(" ").replace(/\S/g, "*"));
+  });
+
   test("under perUser the organization's token never goes out, though its other fields do", async () => {
     const headers = { ...auth.headers, "X-Account": "{account}" };
     const world = await startWorld(shared({ perUser: true, auth: { headers } }, { token: ORG, account: "acme" }));

@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { send } from "../../support/client.ts";
 import { holdAnswer, json } from "./provider.ts";
 import { ORDER, oauthShop, refusal, startWorld } from "./world.ts";
@@ -25,6 +25,17 @@ describe("refreshing", () => {
     expect(world.provider.refreshes()).toHaveLength(1);
     const sent = world.provider.apiCalls.map(({ headers }) => headers.authorization);
     expect(sent).toEqual(Array(6).fill(`Bearer ${world.provider.latest.access_token}`));
+  });
+
+  test("the token from before it, which is still good, is removed from later answers", async () => {
+    const world = await connected(600);
+    const { access_token } = world.first;
+    await world.get();
+    onTestFinished(() => void vi.useRealTimers());
+    vi.setSystemTime(Date.now() + 500_000);
+    world.provider.routes["api.shop.test/log"] = (response) => response.end(access_token);
+    expect((await world.get("https://api.shop.test/log")).text).toBe("*".repeat(access_token.length));
+    expect(world.provider.refreshes()).toHaveLength(1);
   });
 
   test("what an answer leaves out is kept", async () => {
