@@ -3,6 +3,7 @@ import { LRUCache } from "lru-cache";
 import { type Form, formsOf } from "./forms.ts";
 import { breakAt, continuesLine, LF, MAX_BREAK_BYTES, MIN_LINE, mayBreakAt, SPACE } from "./line-breaks.ts";
 import { type Sieve, sieveFor } from "./sieve.ts";
+import { bytesOf } from "./spellings.ts";
 
 /** A form, ready to compare. */
 interface Pattern {
@@ -11,6 +12,10 @@ interface Pattern {
   pieces: Buffer[][];
   /** For each byte, whether some spelling or line break holds it. Letters and digits always count. */
   alphabet: Uint8Array;
+  /** The first characters, as far as each has one spelling. */
+  lead: Buffer;
+  /** The letter or digit with which an echo can begin. */
+  initial?: number;
   /** The length of the longest echo. */
   span: number;
 }
@@ -43,7 +48,11 @@ function patternOf(form: Form): Pattern {
   if (form.wrap?.indent) alphabet[SPACE] = 1;
   for (const [byte = 0] of pieces[0] ?? []) alphabet[byte] = FIRST;
   const longest = pieces.reduce((sum, all) => sum + Math.max(...all.map(({ length }) => length)), 0);
-  return { form, pieces, alphabet, span: longest + Math.ceil(longest / MIN_LINE) * MAX_BREAK_BYTES };
+  const span = longest + Math.ceil(longest / MIN_LINE) * MAX_BREAK_BYTES;
+  const initial = pieces[0]?.find(([byte = 0]) => ALPHANUMERIC[byte])?.[0];
+  const varies = pieces.findIndex(({ length }) => length > 1);
+  const lead = pieces.slice(0, varies < 0 ? undefined : varies).map(([bytes]) => bytes?.toString("latin1"));
+  return { form, pieces, alphabet, initial, lead: bytesOf(lead.join(""), "latin1"), span };
 }
 
 function patternsOf(echo: Echo): Pattern[] {
@@ -68,7 +77,17 @@ export const echoOf = (value: string): Echo => echoes.memo(value);
 /** How much of the data around a byte decides whether it is part of an echo. */
 export const reachOf = (echo: Echo): number => MIN_LINE + Math.max(...patternsOf(echo).map(({ span }) => span));
 
-export const mayHold = (echo: Echo, data: Buffer): boolean => echo.sieve(data) !== 0;
+/** A bit for each form of which the data may hold an echo. */
+function suspectsIn({ forms, sieve }: Echo, data: Buffer): number {
+  const found = sieve(data);
+  if (found === 0) return 0;
+  return forms.reduce(
+    (left, { confirms }, index) => (left & (1 << index) && confirms?.(data) === false ? left ^ (1 << index) : left),
+    found,
+  );
+}
+
+export const mayHold = (echo: Echo, data: Buffer): boolean => suspectsIn(echo, data) !== 0;
 
 /** How many more bytes a search may compare. */
 interface Budget {
@@ -112,10 +131,11 @@ function matchAt(
 }
 
 function placesOf(pattern: Pattern, data: Buffer): Place[] {
-  const { form, pieces } = pattern;
+  const { form, pieces, lead } = pattern;
+  const unbroken = lead.length > 0 && !form.wrap?.breaks.some((bytes) => data.includes(bytes));
   const found: Place[] = [];
   const budget = { left: (data.length + 256) * COMPARISONS_PER_BYTE };
-  for (const anchor of pieces[0] ?? []) {
+  for (const anchor of unbroken ? [lead] : (pieces[0] ?? [])) {
     for (let start = data.indexOf(anchor); start >= 0; start = data.indexOf(anchor, start + 1)) {
       const { end } = matchAt(pattern, data, start, budget);
       if (budget.left < 0) return [{ start: 0, end: data.length, form }];
@@ -127,7 +147,7 @@ function placesOf(pattern: Pattern, data: Buffer): Place[] {
 
 /** Where each whole echo starts and ends. Data that is too like the secret to search counts as one echo. */
 export function findEchoes(echo: Echo, data: Buffer): Place[] {
-  const suspects = echo.sieve(data);
+  const suspects = suspectsIn(echo, data);
   if (suspects === 0) return [];
   return patternsOf(echo).flatMap((pattern, index) => (suspects & (1 << index) ? placesOf(pattern, data) : []));
 }
@@ -150,10 +170,18 @@ function couldBegin(pattern: Pattern, data: Buffer, start: number): boolean {
  */
 export function doubtfulFrom(echo: Echo, data: Buffer, before: number): number {
   let from = data.length;
+  // Letters and digits are in every alphabet, so a tail of them is walked only once.
+  let word = data.length;
   for (const pattern of patternsOf(echo)) {
-    const { alphabet, span, form } = pattern;
+    const { alphabet, initial, span, form } = pattern;
     const limit = Math.max(data.length - span + 1, 0);
-    for (let at = data.length - 1; at >= limit; at--) {
+    while (word > limit && ALPHANUMERIC[data[word - 1] as number]) word--;
+    for (let at = Math.max(word, limit); initial !== undefined && at < from; at++) {
+      at = data.indexOf(initial, at);
+      if (at < 0) break;
+      if (at < from && couldBegin(pattern, data, at)) from = at;
+    }
+    for (let at = word - 1; at >= limit; at--) {
       const role = alphabet[data[at] ?? 0];
       if (!role && !continuesLine(form.wrap, data, at, before)) break;
       if (role === FIRST && at < from && couldBegin(pattern, data, at)) from = at;

@@ -8,6 +8,8 @@ export const MIN_BODY_SECRET_BYTES = 8;
 export interface Form {
   /** Every echo holds one of these as it is. An empty one says nothing. */
   cores: Buffer[];
+  /** A second test for data that holds a core, which is cheaper than the search. */
+  confirms?(data: Buffer): boolean;
   /** The spellings of each character. Only data that holds a core, or that streams, needs them. */
   spell(): Buffer[][];
   wrap?: Wrap;
@@ -20,6 +22,14 @@ function coresOf(text: string): Buffer[] {
   const longest = text.split(/[^A-Za-z0-9]+/).reduce((best, run) => (run.length > best.length ? run : best));
   const run = longest.slice(-MIN_LINE);
   return [run.slice(0, run.length >> 1), run.slice(run.length >> 1)].map((half) => bytesOf(half));
+}
+
+/** Half of a short run is in any text. But an echo holds the whole run, unless a break has parted it. */
+function textForm(value: string): Form {
+  const cores = coresOf(value);
+  const signs = [bytesOf(cores.join("")), ...SOFT_BREAK.breaks];
+  const confirms = (data: Buffer): boolean => signs.some((sign) => data.includes(sign));
+  return { cores, confirms, spell: () => [...value].map(spellingsOf), wrap: SOFT_BREAK };
 }
 
 /** In base64, the standard alphabet and the one for URLs differ in two characters. */
@@ -55,7 +65,7 @@ function utf16Forms(value: string): Form[] {
 }
 
 export function formsOf(value: string): Form[] {
-  const text = { cores: coresOf(value), spell: () => [...value].map(spellingsOf), wrap: SOFT_BREAK };
+  const text = textForm(value);
   if (Buffer.byteLength(value) < MIN_BODY_SECRET_BYTES) return [text];
   // A page's cursor is often a URL or JSON in base64.
   const wrapped = new Set([value, encodeURIComponent(`${Buffer.from(value)}`), JSON.stringify(value).slice(1, -1)]);

@@ -4,10 +4,14 @@
 const GRAM = 4;
 /** A shorter string would slow the pass down for all, so it is left to a search of its own. */
 const MIN_BYTES = 8;
-const MAX_STRIDE = 16;
-const HASH_BITS = 15;
+const MAX_STRIDE = 24;
+const WORD_BITS = 10;
 
-const hashOf = (gram: number): number => Math.imul(gram, 0x9e3779b1) >>> (32 - HASH_BITS);
+/** A hash chooses a word of the table and two bits in it, so that few grams pass by chance. */
+const hashOf = (gram: number): number => Math.imul(gram, 0x9e3779b1 | 0);
+const wordOf = (hash: number): number => hash >>> (32 - WORD_BITS);
+const firstBit = (hash: number): number => 1 << (hash >>> (27 - WORD_BITS));
+const secondBit = (hash: number): number => 1 << (hash >>> (22 - WORD_BITS));
 
 /** A bit for each group, which is set if the data holds one of that group's strings. */
 export type Sieve = (data: Buffer) => number;
@@ -18,14 +22,14 @@ export function sieveFor(groups: Buffer[][]): Sieve {
   const long = strings.filter(({ bytes }) => bytes.length >= MIN_BYTES);
   const short = strings.filter(({ bytes }) => bytes.length < MIN_BYTES);
   const stride = Math.min(MAX_STRIDE, ...long.map(({ bytes }) => bytes.length - GRAM + 1));
-  const hashes = new Int32Array(2 ** HASH_BITS / 32);
+  const hashes = new Int32Array(2 ** WORD_BITS);
   /** For each long string in turn, the grams at its first `stride` places. */
   const grams = new Int32Array(long.length * stride);
   long.forEach(({ bytes }, index) => {
     for (let at = 0; at < stride; at++) {
       const gram = bytes.readInt32LE(at);
       const hash = hashOf(gram);
-      hashes[hash >>> 5] = (hashes[hash >>> 5] ?? 0) | (1 << hash);
+      hashes[wordOf(hash)] = (hashes[wordOf(hash)] ?? 0) | firstBit(hash) | secondBit(hash);
       grams[index * stride + at] = gram;
     }
   });
@@ -53,7 +57,8 @@ export function sieveFor(groups: Buffer[][]): Sieve {
 function nextHit(view: DataView, from: number, stride: number, hashes: Int32Array): number {
   for (let at = from, last = view.byteLength - GRAM; at <= last; at += stride) {
     const hash = hashOf(view.getInt32(at, true));
-    if ((hashes[hash >>> 5] ?? 0) & (1 << hash)) return at;
+    const word = hashes[wordOf(hash)] as number;
+    if (word & firstBit(hash) && word & secondBit(hash)) return at;
   }
   return -1;
 }

@@ -98,6 +98,15 @@ test("a line that ends as an echo begins is not held back, unless it is long eno
   ]);
 });
 
+test("a secret of short words is found with a soft break at any place", () => {
+  const value = "open-the-pod-door";
+  for (let at = 1; at < value.length; at++) {
+    const echo = `${value.slice(0, at)}=\r\n${value.slice(at)}`;
+    for (const sizes of [[1], [99]])
+      expect(`${streamed(Buffer.from(`open op ${echo} en`), value, sizes)}`).toBe(`open op ${"*".repeat(20)} en`);
+  }
+});
+
 test("the sieve finds what a plain search finds", () => {
   const text = (maxLength) => fc.string({ unit: fc.constantFrom("a", "b"), maxLength, size: "max" }).map(Buffer.from);
   const groups = fc.array(fc.array(text(22), { maxLength: 2 }), { maxLength: 6 });
