@@ -77,9 +77,11 @@ export const CODINGS = new Map<string, Coding>([
 /** Whether its decoder takes so little memory that a sandbox can have hundreds. */
 export const isLight = (name: string): boolean => CODINGS.get(name)?.memoryBytes === ZLIB_BYTES;
 
+/** S3's aws-chunked frames the bytes and leaves them readable. The last four are common mistakes, which readers ignore. */
+const PLAIN = new Set(["identity", "aws-chunked", "utf-8", "utf8", "none", "binary"]);
+
 /** A message's content coding. Several in a row count as unknown. */
 export function codingOf(headers: Header[]): Coding | "identity" | "unknown" {
-  // S3's aws-chunked frames the bytes and leaves them readable.
-  const names = membersOf(headers, "content-encoding").filter((name) => name !== "identity" && name !== "aws-chunked");
+  const names = membersOf(headers, "content-encoding").filter((name) => !PLAIN.has(name));
   return names.length === 0 ? "identity" : (CODINGS.get(names.join()) ?? "unknown");
 }

@@ -46,6 +46,12 @@ async function cutBody(gate) {
   return Buffer.concat(chunks);
 }
 
+test.each(["UTF-8", "utf8", "none", "binary"])("an object stored with the coding %s is plain", async (coding) => {
+  const { headers, answer } = stored(coding, Buffer.from("clean"));
+  expect(await send(await gateFor(answer), `${SHOP}/`)).toMatchObject({ status: 200, text: "clean", headers });
+  expect((await send(await gateFor(stored(coding, Buffer.from(TOKEN)).answer), `${SHOP}/`)).text).toBe(STARS);
+});
+
 describe.each(CODINGS)("in $name", ({ coding, pack, unpack }) => {
   test.each([100, 300_000, 3_000_000])("%i clean bytes arrive as they were sent, with their headers", async (size) => {
     const bytes = pack(noise(size));
