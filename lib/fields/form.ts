@@ -1,9 +1,14 @@
-import { unescape as percentDecode } from "node:querystring";
 import { type FieldReader, MAX_FIELD, type OnField } from "./field.ts";
 
-/** Decodes a name or value of a form or query, given one character a byte. */
-export const formDecode = (text: string): string =>
-  /[%+\x80-\xff]/.test(text) ? percentDecode(Buffer.from(text.replaceAll("+", " "), "latin1").toString()) : text;
+/**
+ * Decodes a name or value of a form or query, given one character a byte. Node's `unescape` would throw and catch an
+ * error for each stray %, which costs ten times as much.
+ */
+export function formDecode(text: string): string {
+  if (!/[%+\x80-\xff]/.test(text)) return text;
+  const bytes = text.replace(/\+|%([0-9a-f]{2})/gi, (_, code = "20") => String.fromCharCode(Number.parseInt(code, 16)));
+  return /[\x80-\xff]/.test(bytes) ? Buffer.from(bytes, "latin1").toString() : bytes;
+}
 
 /** Frameworks drop any amount of this in front of a name. */
 const PADDING = /^(?:[\s+[\]]|%20|%5[bd])+/i;

@@ -10,6 +10,7 @@ const MEMBER = new RegExp(`[{,](?= ?"(${TEXT})" ?: ?(?:"(${TEXT})(?:("|\\\\?$)|)
 const LOOSE_MEMBER = /(?<![\w$\\.-])([\w$\\.-]{1,400})["']? ?[:=/#]/g;
 /** Some parsers detect UTF-16 and UTF-32 by themselves. */
 const WIDE = /^(?:\xff\xfe|\0{0,2}\xfe\xff|\0{1,3}[{\s]|[{\s]\0)/;
+const BYTE_ORDER_MARK = "\xef\xbb\xbf";
 
 function decode(text: string): string {
   if (!/[\\\x80-\xff]/.test(text)) return text;
@@ -25,10 +26,16 @@ export function jsonReader(onField: OnField, declared: boolean): FieldReader {
   const place = startOfJson();
   let start = "";
   let tail = "";
-  return (piece) => {
-    if (start.length < 4) start += piece.slice(0, 4);
+  /** The first character that is not white space. */
+  let first: string | undefined;
+  return (sent) => {
+    const before = start.length;
+    if (before < 4) start += sent.slice(0, 4);
     if (declared && WIDE.test(start)) return false;
-    const lenient = declared || /^(?:[{\s]|\xef)/.test(start);
+    const marked = BYTE_ORDER_MARK.startsWith(start.slice(0, BYTE_ORDER_MARK.length));
+    const piece = marked ? sent.slice(Math.max(BYTE_ORDER_MARK.length - before, 0)) : sent;
+    first ??= /\S/.exec(piece)?.[0];
+    const lenient = declared || (first ?? "{") === "{";
     if (place.foreign && !lenient) return true;
     const text = (tail + outermost(piece, place)).replace(/\s{2,}|[^\S ]/g, " ");
     tail = text.slice(-SPAN);

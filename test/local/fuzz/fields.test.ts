@@ -3,7 +3,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { PLACEHOLDER } from "../../../crds/names.ts";
 import { FieldSearch } from "../../../dataplane/credentials/foreign-fields.ts";
-import { holds, oneOf } from "../../support/fuzz.ts";
+import { formDecode } from "../../../lib/fields/form.ts";
+import { holds, oneOf, runs } from "../../support/fuzz.ts";
 
 const names = new Set(["token"]);
 const PLACES = { header: /^authorization$/i, query: names, form: names, json: names };
@@ -60,4 +61,23 @@ test.each([
   const body = Buffer.from(`--b\r\nContent-Type: application/http\r\n\r\n${request}\r\n--b--\r\n`);
   for (let size = 1; size <= body.length; size++)
     expect(refusalOf("multipart/mixed; boundary=b", body, size)).toBe(code);
+});
+
+test.each([
+  ["application/json", '\ufeff{"text":"the token: a","deep":{"token":"a"}}', undefined],
+  ["application/json", '\ufeff{"token":"a"}', "foreign_credential"],
+  ["text/plain", "\n# Notes\nthe token: a", undefined],
+  ["text/plain", '\ufeff{"token":"a"}', "foreign_credential"],
+  ["text/plain", "\ufeff \n\v    {token: 'a'}", "foreign_credential"],
+])("%s that begins with a byte order mark or white space, cut at every length: %j", (type, text, code) => {
+  const body = Buffer.from(text);
+  for (let size = 1; size <= body.length; size++) expect(refusalOf(type, body, size)).toBe(code);
+});
+
+test("a field decodes as in URLSearchParams, also with stray escapes", () => {
+  const unit = oneOf("%", "+", "%2B", "%25", "%c3", "%A9", "%ff", "%u", "4", "a");
+  const property = fc.property(fc.string({ unit }), (text) => {
+    expect(formDecode(text)).toBe(new URLSearchParams(`a=${text}`).get("a"));
+  });
+  fc.assert(property, runs(300));
 });
