@@ -3,6 +3,7 @@ import { LABELS } from "../../crds/names.ts";
 import { digestOf } from "../../dataplane/assess/approval.ts";
 import { assess } from "../../dataplane/assess/assess.ts";
 import type { Facts, Findings, State } from "../../dataplane/assess/facts.ts";
+import { knownAddress } from "../../dataplane/assess/route.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
 import { readHead } from "../../dataplane/exchange/read-head.ts";
 import type { Refusal } from "../../dataplane/exchange/refusal.ts";
@@ -10,11 +11,9 @@ import { asRequest } from "../../dataplane/protocols/websocket/message.ts";
 import { selfPage } from "../../dataplane/self/page.ts";
 import { JOBS } from "../../dataplane/workers/jobs.ts";
 import type { HostAnswer } from "../../lib/approvals/host-answers.ts";
-import type { Permit } from "../../lib/destination/guard.ts";
 import { createGuard } from "../../lib/destination/guard.ts";
 import type { Origin } from "../../lib/http/request.ts";
 import { isUpgrade } from "../../lib/http/request.ts";
-import { serviceOf } from "../../lib/policy/match/egress.ts";
 import type { UrlPattern } from "../../lib/policy/model/config.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
 import { compileManifests, homeNamespaces, severalNamespaces } from "../manifests/compile.ts";
@@ -44,14 +43,10 @@ export interface Trace extends Findings {
   unconnected?: Trace;
 }
 
-const YES: HostAnswer = { access: "all", approval: "" };
+/** Stands for the address of a name that may be public. */
+const PUBLIC = "1.0.0.1";
 
-/** What a name is sure to stand for. Any other is taken to be public. */
-function assumedAddress(name: string, permit?: Permit): string {
-  if (/(^|\.)localhost$/.test(name)) return "127.0.0.1";
-  const isService = serviceOf(name) && /\.svc(\.cluster\.local)?$/.test(name);
-  return isService && permit?.kind === "global" ? "10.0.0.1" : "1.0.0.1";
-}
+const YES: HostAnswer = { access: "all", approval: "" };
 
 /** A message is followed only where the gate would judge it. Otherwise its handshake decides. */
 function followAll(state: State, trace: Trace, { method, url, headers, body, payload }: Sent): Refusal | undefined {
@@ -84,7 +79,8 @@ function follow(
     Object.assign(trace, found, { rule: undefined });
     if (outcome.kind === "refusal") return outcome;
     if (outcome.kind === "need" && outcome.what === "host") trace.asksHost = true;
-    else if (outcome.kind === "need") facts.addresses = [assumedAddress(outcome.name, found.destination?.permit)];
+    else if (outcome.kind === "need")
+      facts.addresses = [knownAddress(outcome.name, found.destination?.permit) ?? PUBLIC];
     else if (outcome.tls === "splice") return void Object.assign(trace, found, { connection: "spliced" });
     else connection = "intercepted";
   }
@@ -96,7 +92,8 @@ function follow(
     if (page && "kind" in page) return page;
     if (outcome.kind !== "need") return undefined;
     if (outcome.what === "host") trace.asksHost = true;
-    else if (outcome.what === "addresses") facts.addresses = [assumedAddress(outcome.name, found.destination?.permit)];
+    else if (outcome.what === "addresses")
+      facts.addresses = [knownAddress(outcome.name, found.destination?.permit) ?? PUBLIC];
     else if (outcome.what === "worker")
       facts.judged = { need: outcome, judgement: JOBS.judge(outcome.config, outcome.input) };
     else if (outcome.what === "search") {

@@ -1,11 +1,11 @@
 // Whether the gate may connect to a host: a person's answer where a rule asks, and then its addresses.
 
-import { isIP } from "node:net";
 import type { HostAnswer } from "../../lib/approvals/host-answers.ts";
 import type { Permit, Route } from "../../lib/destination/guard.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import { isRead } from "../../lib/policy/judge/presets.ts";
+import { serviceOf } from "../../lib/policy/match/egress.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { refuse } from "../exchange/refusal.ts";
 import { blocked, type Destination } from "./destination.ts";
@@ -17,6 +17,13 @@ export const NO_TAG = refuse(
   "no_session_tag",
   "This request needs a person's approval, which needs a session, and it names none. Send the session's tag in X-Tidegate-Session, or as the proxy URL's user name.",
 );
+
+/** An address of the kind that a name is sure to stand for, if its form tells. */
+export function knownAddress(name: string, permit?: Permit): string | undefined {
+  if (/(^|\.)localhost$/.test(name)) return "127.0.0.1";
+  const isService = serviceOf(name) && /\.svc(\.cluster\.local)?$/.test(name);
+  return isService && permit?.kind === "global" ? "10.0.0.1" : undefined;
+}
 
 export function findRoute(
   state: State,
@@ -55,8 +62,12 @@ export function findAnswer(
     const allowed = answer.access === "all" || (answer.access === "read" && (!request || isRead(request)));
     return allowed ? answer : refusedHost(endpoint.host, answer);
   }
-  const route = isIP(endpoint.host) ? findRoute(state, facts, context, endpoint, permit) : undefined;
-  if (route?.kind === "refusal") return route;
+  const guard = state.guardFor(context.cluster);
+  const name = guard.nameOf(endpoint);
+  const known = name && knownAddress(name, permit);
+  const clearance =
+    name === undefined || known ? guard.check(endpoint, permit, known ? [known] : undefined) : undefined;
+  if (clearance?.kind === "blocked") return blocked(endpoint, clearance.reason);
   if (context.egress.approvals.requireSessionTag && sessionTag === undefined) return NO_TAG;
   return { kind: "need", what: "host", context, endpoint, request };
 }

@@ -138,6 +138,17 @@ test("a sandbox is known by its IPv6 address too", async () => {
   expect(credentials()).toEqual(["Bearer example-shop-token"]);
 });
 
+test("a host that no rule allows waits for a person, whose answer holds on every replica", async () => {
+  const pod = await startPod({ name: "curious" });
+  const api = await apiAs(await tokenOf("team-a"));
+  const first = pod.curl("https://git.code.test/first");
+  const approval = await api.pending("team-a");
+  expect(origin.requests).toEqual([]);
+  await api.decide("team-a", approval.id, "APPROVED");
+  expect((await first).status).toBe(200);
+  for (let again = 0; again < 6; again++) expect((await pod.curl("https://git.code.test/again")).status).toBe(200);
+});
+
 test("the cluster's own Services are refused until an EgressPolicy names one, and the API even then", async () => {
   const url = "https://kubernetes.default.svc/version";
   expect(await ada.curl(url)).toMatchObject({ status: 403, error: "destination_blocked" });

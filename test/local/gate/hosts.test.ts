@@ -181,7 +181,13 @@ test("nobody is asked about what is allowed, denied or barred anyway", async () 
   const allow = [ASK, { host: "a.test", methods: ["GET"] }, { host: "a.test", policy: "ASK" }];
   const { gate } = await setUp({ allow, deny: ["b.test"] }, shop());
   expect((await send(gate, "https://a.test/")).text).toBe("ok");
-  for (const url of ["https://b.test/", "https://10.0.0.1/", "http://127.0.0.1/"])
+  for (const url of [
+    "https://b.test/",
+    "https://10.0.0.1/",
+    "http://127.0.0.1/",
+    "http://localhost/",
+    "https://db.team-b.svc/",
+  ])
     expect((await send(gate, url)).error).toBe("destination_blocked");
   expect((await send(gate, "https://api.shop.test/v1/orders/1", { method: "DELETE" })).error).toBe("policy_denied");
   expect([await gate.approvals(), gate.dials.length]).toEqual([[], 1]);

@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { forBothTeams, MIB, NEIGHBOUR, times } from "../../local/limits/crowd.ts";
 import { folderWith, startUp } from "../../support/cli.ts";
 import { dial, send, start, tunnel } from "../../support/client.ts";
-import { policy, shop } from "../../support/gate.ts";
+import { policy, shop, withEgress } from "../../support/gate.ts";
 import { serve, startOrigin } from "../../support/origin.ts";
 
 const GREEDY = ["127.0.0.11", "127.0.0.12", "127.0.0.13", "127.0.0.14"];
@@ -19,7 +19,7 @@ const pod = (podIP, namespace) => ({
   metadata: { name: podIP.replaceAll(".", "-"), namespace, labels: { "tidegate.dev/sandbox": "true" } },
   status: { podIP },
 });
-const RESOURCES = [
+const RESOURCES = withEgress([
   ...forBothTeams([
     ...shop({ urls: ["http://api.shop.test/v1/*"] }),
     policy([
@@ -29,7 +29,7 @@ const RESOURCES = [
   ]),
   ...GREEDY.map((address) => pod(address, "team-a")),
   pod(NEIGHBOUR, "team-b"),
-];
+]);
 
 /** Notes the most memory that a process has had resident, and the same for each of its workers. */
 function notePeaks(peaksMib, pid) {

@@ -10,13 +10,18 @@ import { originAuthority, startOrigin } from "../../support/origin.ts";
 import { exposeGate, GATES, INSIDE, OUTSIDE, startNetwork } from "./network.ts";
 
 const RULES = egress({
-  allow: [{ host: "api.shop.test" }, { host: "a.test", ports: [443, 8443] }, { host: "b.test", methods: ["GET"] }],
+  allow: [
+    { host: "api.shop.test" },
+    { host: "a.test", ports: [443, 8443] },
+    { host: "b.test", methods: ["GET"] },
+    { host: "git.test" },
+  ],
 });
 
 async function startSandbox({ families = ["v4", "v6"], answer = undefined, reachable = true } = {}) {
   const secure = await startOrigin(answer);
   const plain = await startOrigin(undefined, { protocol: "http" });
-  const origins = { "api.shop.test": secure, "a.test": secure, "b.test": plain };
+  const origins = { "api.shop.test": secure, "a.test": secure, "b.test": plain, "git.test": plain };
   const gate = await startGate([...shop(), RULES], { origins });
   const { outside, inside } = await startNetwork(families);
   if (reachable) await exposeGate(outside, gate);
@@ -74,7 +79,7 @@ test("refusals, WebSocket, DNS over TCP, and what a neighbour can reach", async 
   }
 
   new WebSocketServer({ server: plain.server }).on("connection", (peer) => peer.on("message", (m) => peer.send(m)));
-  const chat = `const peer = new (require("${ROOT}node_modules/ws"))("ws://b.test/");
+  const chat = `const peer = new (require("${ROOT}node_modules/ws"))("ws://git.test/");
     peer.on("open", () => peer.send("echo")).on("message", (m) => process.stdout.write(m, () => process.exit()))`;
   expect((await run(process.execPath, "-e", chat)).stdout).toBe("echo");
   expect((await run("env", "RES_OPTIONS=use-vc", "getent", "ahosts", "a.test")).stdout).toMatch(/^198\.1[89]\./);

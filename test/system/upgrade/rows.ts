@@ -47,7 +47,7 @@ export async function fill(store, uid, name = "team-a") {
   function ask(id, more = {}) {
     const question = { ...who, namespace: name, actions: [action({ id })], request, fingerprint: id, ...more };
     const entry = { session, deadline: new Date(Date.now() + 600_000), tickets: [] };
-    return enter(store, { ...entry, question: { ...question, card: async () => ({ sections: [] }) } });
+    return enter(store, { ...entry, asked: { ...question, card: async () => ({ sections: [] }) } });
   }
   const approved = await ask("approved");
   await decide(store, {
