@@ -43,10 +43,12 @@ export interface AskedAction {
   rule: string;
   /** Whose action it is, if that is a target with a shorter URL than the request's own. */
   target?: TargetRef;
+  /** What it acts on, such as "acme/shop". Absent or empty if the action names no resource. */
+  resources?: string[];
   /** Each entry must be satisfied by whoever decides. Empty if no rule names approvers. */
   approvers: Approvers[];
   grantable: boolean;
-  /** What a session grant on this target must hold to cover the action. Opaque. */
+  /** What a session grant on this target must hold to cover the action on any resource. Opaque. */
   scope: string;
 }
 

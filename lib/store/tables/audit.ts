@@ -1,7 +1,7 @@
 import type { Policy } from "../../../crds/common.ts";
 import type { TargetRef } from "../../../crds/gated-action-policy.ts";
 
-/** What became of one request or spliced tunnel. It never holds a path, a query, a header value or a body. */
+/** What became of one request or spliced tunnel. Beyond `resource`, it holds nothing of a path, a query, a header or a body. */
 export interface EgressRecord {
   event: "egress_allow" | "egress_block";
   namespace?: string;
@@ -23,6 +23,10 @@ export interface EgressRecord {
   action?: string;
   policy?: Policy;
   rule?: string;
+  /** What that action was on, such as "acme/shop", where its catalog names a resource and the gate knew it. */
+  resource?: string;
+  /** Set for a read that the gate made itself, to look a request's subject up. `action` is then the lookup's name. */
+  lookup?: boolean;
   /** The request's other actions, strictest first. */
   others?: { action: string; policy: Policy }[];
   /** What the verdict would be if the policies in Audit mode were enforced. */
