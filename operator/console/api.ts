@@ -1,5 +1,6 @@
 // Calls to the API, as the signed-in person.
 import { ApiRefusal } from "../../lib/api-calls.ts";
+import { takeReturnUrl } from "./return-path.ts";
 import { setServerTime } from "./time.ts";
 
 /** Unlike a cookie, this belongs to one port. */
@@ -40,9 +41,9 @@ export async function api<T>(path: string, call?: Call): Promise<T> {
 
 export const maybeSignedIn = (): boolean => localStorage.getItem(CSRF_KEY) !== null;
 
-export async function signIn(path: string, body: object, next = "/"): Promise<void> {
+export async function signIn(path: string, body: object): Promise<void> {
   localStorage.setItem(CSRF_KEY, (await api<{ csrfToken: string }>(path, { body })).csrfToken);
-  location.replace(location.origin + next);
+  location.replace(takeReturnUrl());
 }
 
 export async function signOut(): Promise<void> {

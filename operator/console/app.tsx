@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { isCallbackPath } from "../../lib/oauth/callbacks.ts";
 import type { Me } from "../api/routes/me.ts";
 import { Activity } from "./activity.tsx";
@@ -23,6 +23,11 @@ const PAGES: { path: string; title: string; needs?: string; View: (props: PagePr
   { path: "/policy", title: "Policy", needs: "list targets", View: Policy },
 ];
 
+type Page = (typeof PAGES)[number];
+
+const namespacesFor = ({ needs }: Page, me?: Me): Me["namespaces"] =>
+  me?.namespaces.filter(({ permissions }) => !needs || permissions.includes(needs)) ?? [];
+
 const CONNECTION = { connecting: "Connecting", live: "Live", lost: "Reconnecting" };
 
 export function App(): VNode {
@@ -37,7 +42,7 @@ export function App(): VNode {
 function SignedIn({ url }: { url: URL }): VNode {
   const live = useLive();
   const me = useLoad("me", (signal) => api<Me>("/v1/me", { signal }));
-  const pending = live.approvals.filter(({ decision }) => !decision).length;
+  const pending = live.pending.length;
   useEffect(() => {
     document.title = pending > 0 ? `(${pending}) Tidegate` : "Tidegate";
   }, [pending]);
@@ -45,12 +50,14 @@ function SignedIn({ url }: { url: URL }): VNode {
   const heard = [...new Set(live.approvals.map(({ namespace }) => namespace))].join();
   useEffect(() => void (live.connection === "live" && me.reload()), [heard, live.connection]);
 
-  const chosen = url.searchParams.get("namespace");
-  const search = chosen ? `?${new URLSearchParams({ namespace: chosen })}` : "";
+  // The choice outlasts a visit to the inbox, and a namespace that appears later does not take its place.
+  const last = useRef<string>(undefined);
+  last.current = url.searchParams.get("namespace") ?? last.current;
   const page = PAGES.find(({ path }) => path === url.pathname);
-  const offered = PAGES.filter(
-    ({ needs }) => !needs || me.data?.namespaces.some(({ permissions }) => permissions.includes(needs)),
-  );
+  if (page) last.current ??= namespacesFor(page, me.data)[0]?.name;
+  const chosen = last.current;
+  const search = chosen ? `?${new URLSearchParams({ namespace: chosen })}` : "";
+  const offered = PAGES.filter((one) => !one.needs || namespacesFor(one, me.data).length > 0);
   if (isCallbackPath(url.pathname))
     return <Loaded of={me}>{({ name }) => <ConnectCallback name={name} query={url.searchParams} />}</Loaded>;
   return (
@@ -78,23 +85,31 @@ function SignedIn({ url }: { url: URL }): VNode {
         </Action>
       </header>
       <Loaded of={me}>
-        {(me) => (page ? <NamespacePage {...page} me={me} url={url} /> : <Inbox me={me} live={live} url={url} />)}
+        {(me) =>
+          page ? (
+            <NamespacePage page={page} chosen={chosen} me={me} url={url} />
+          ) : (
+            <Inbox me={me} live={live} url={url} />
+          )
+        }
       </Loaded>
     </>
   );
 }
 
-function NamespacePage({ title, needs, View, me, url }: (typeof PAGES)[number] & { me: Me; url: URL }): VNode {
-  const namespaces = me.namespaces.filter(({ permissions }) => !needs || permissions.includes(needs));
-  const current = namespaces.find(({ name }) => name === url.searchParams.get("namespace")) ?? namespaces[0];
+function NamespacePage({ page, chosen, me, url }: { page: Page; chosen?: string; me: Me; url: URL }): VNode {
+  const { title, View } = page;
+  const namespaces = namespacesFor(page, me);
+  const current = namespaces.find(({ name }) => name === chosen);
   return (
     <main class="page">
       <div class="heading">
         <h1>{title}</h1>
-        {current && (
+        {namespaces.length > 0 && (
           <label>
             Namespace
-            <select value={current.name} onChange={(event) => setParameter("namespace", event.currentTarget.value)}>
+            <select value={chosen} onChange={(event) => setParameter("namespace", event.currentTarget.value)}>
+              {!current && <option disabled>{chosen}</option>}
               {namespaces.map(({ name }) => (
                 <option key={name}>{name}</option>
               ))}
@@ -110,6 +125,8 @@ function NamespacePage({ title, needs, View, me, url }: (typeof PAGES)[number] &
           may={(permission) => current.permissions.includes(permission)}
           query={url.searchParams}
         />
+      ) : namespaces.length > 0 ? (
+        <Empty title="This namespace is not open to you">It may have been deleted. Choose another above.</Empty>
       ) : (
         <Empty title="Nothing here is yours yet">A namespace appears once an agent has acted for you in it.</Empty>
       )}

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import { describeApprovers } from "../../lib/approvals/deciders.ts";
 import { type Field, isPartial } from "../../lib/cards/card.ts";
@@ -16,8 +16,9 @@ export function headline({ actions: [action], target }: Approval): string {
   return action?.description ?? (action?.id === "unspecified" ? "An unlisted request" : (action?.id ?? ""));
 }
 
-export function TimeLeft({ approval: { state, expiresAt } }: { approval: Approval }): VNode {
+export function TimeLeft({ approval: { state, expiresAt }, gone }: { approval: Approval; gone: boolean }): VNode {
   const left = Date.parse(expiresAt) - useNow();
+  if (gone) return <span class="pill">gone</span>;
   if (state !== "pending") return <span class={`pill ${state}`}>{state}</span>;
   return (
     <span class={left < URGENT_MS ? "left urgent" : "left"} role="timer">
@@ -27,9 +28,9 @@ export function TimeLeft({ approval: { state, expiresAt } }: { approval: Approva
   );
 }
 
-function Fuse({ approval: { createdAt, expiresAt, decision } }: { approval: Approval }): VNode {
+function Fuse({ approval: { createdAt, expiresAt, decision }, gone }: { approval: Approval; gone: boolean }): VNode {
   const [start, end, now] = [Date.parse(createdAt), Date.parse(expiresAt), useNow()];
-  const left = decision ? 0 : Math.max(end - now, 0);
+  const left = decision || gone ? 0 : Math.max(end - now, 0);
   return (
     <div class={left < URGENT_MS ? "fuse urgent" : "fuse"}>
       <i style={{ width: `${(100 * left) / (end - start)}%` }} />
@@ -77,15 +78,20 @@ function Fields({ fields }: { fields: Field[] }): VNode {
   );
 }
 
-export function ApprovalCard(props: CardProps): VNode {
+export function ApprovalCard({ gone, ...props }: CardProps & { gone: boolean }): VNode {
   const { approval } = props;
+  const article = useRef<HTMLElement>(null);
+  // Whatever had the focus belongs to another card, or is gone with the buttons.
+  useLayoutEffect(() => article.current?.focus({ preventScroll: true }), [approval.decision, gone]);
+  // A card is read from its top, and not from wherever the last one's buttons were.
+  useLayoutEffect(() => void scrollTo(0, 0), []);
   const { namespace, sandbox, user, session, target, actions, request, card } = approval;
   const warnings = [...card.notes];
   if (card.omitted > 0) warnings.push(`This card leaves out ${count(card.omitted, "field")}. Open the whole request.`);
   else if (isPartial(card)) warnings.push("This card cuts a long value short. Open the whole request.");
   return (
-    <article class="card" aria-label="Approval">
-      <Fuse approval={approval} />
+    <article class="card" aria-label="Approval" ref={article} tabIndex={-1}>
+      <Fuse approval={approval} gone={gone} />
       <header>
         <p class="target">
           <Text>{target.displayName}</Text>
@@ -94,7 +100,7 @@ export function ApprovalCard(props: CardProps): VNode {
           <Text>{headline(approval)}</Text>
           {actions.length > 1 && <small> and {count(actions.length - 1, "other action")}</small>}
         </h1>
-        <TimeLeft approval={approval} />
+        <TimeLeft approval={approval} gone={gone} />
         <p class="asker">
           Asked at {moment(approval.createdAt, "short")} by <Text as="b">{`${namespace}/${sandbox}`}</Text>
           {user !== null && (
@@ -146,7 +152,11 @@ export function ApprovalCard(props: CardProps): VNode {
           <Text>{warning}</Text>
         </p>
       ))}
-      {approval.decision ? <Outcome {...props} /> : <Decision {...props} />}
+      {gone ? (
+        <p class="decision" role="status">
+          This request can no longer be decided here. Its namespace was deleted, or is no longer open to you.
+        </p>
+      ) : approval.decision ? <Outcome {...props} /> : <Decision {...props} />}
       <WholeRequest approval={approval} />
     </article>
   );

@@ -1,5 +1,6 @@
 // The page that a provider sends a person back to.
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import { inNamespace } from "../../lib/api-calls.ts";
 import { api } from "./api.ts";
 import { Problem, useLoad, Waiting } from "./load.tsx";
@@ -9,25 +10,28 @@ import { Link, navigate } from "./route.tsx";
 export const begunKey = (state: string | null): string => `tidegate-connect ${state}`;
 
 export function ConnectCallback({ name, query }: { name: string; query: URLSearchParams }): VNode {
+  const state = query.get("state") ?? "";
+  const [namespace = ""] = state.split(".");
+  const [user] = useState(() => sessionStorage.getItem(begunKey(state)) ?? name);
+  const apps = `/apps?${new URLSearchParams({ namespace, ...(user !== name && { user }) })}`;
   const { error } = useLoad("connect", async () => {
-    const state = query.get("state") ?? "";
-    const [namespace = ""] = state.split(".");
-    const user = sessionStorage.getItem(begunKey(state)) ?? name;
     sessionStorage.removeItem(begunKey(state));
     const body = Object.fromEntries([...query].filter(([key]) => ["state", "code", "iss", "error"].includes(key)));
     const path = inNamespace(namespace, "users", user, "connect", "callback");
     const { returnPath } = await api<{ returnPath: string | null }>(path, {
       body: { ...body, path: location.pathname },
     });
-    navigate(returnPath ?? `/apps?${new URLSearchParams({ namespace })}`, { replace: true });
+    const next = new URL(returnPath ?? apps, location.origin);
+    if (!next.searchParams.has("namespace")) next.searchParams.set("namespace", namespace);
+    navigate(next.href, { replace: true });
   });
   return (
     <main class="page">
       {error ? (
         <div class="state">
-          <h2>Nothing was connected</h2>
+          <h1>Nothing was connected</h1>
           <Problem error={error} />
-          <Link to="/apps">Back to the apps</Link>
+          <Link to={apps}>Back to the apps</Link>
         </div>
       ) : (
         <Waiting />

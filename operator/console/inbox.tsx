@@ -1,6 +1,6 @@
-// The list beside the open card. While a card can be decided, only the person can replace it.
+// The list beside the open card. The URL names that card, and only the person replaces it.
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { inNamespace } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import type { Me } from "../api/routes/me.ts";
@@ -8,42 +8,26 @@ import { api } from "./api.ts";
 import { ApprovalCard, headline, TimeLeft } from "./card.tsx";
 import type { Live } from "./live.ts";
 import { Empty, Loaded, useLoad, Waiting } from "./load.tsx";
-import { navigate } from "./route.tsx";
+import { approvalPath, navigate } from "./route.tsx";
 import { useShortcuts } from "./shortcuts.ts";
 import { count, Text } from "./text.tsx";
-import { now } from "./time.ts";
-
-/** Someone may still be reaching for the buttons of a card that has just been decided without them. */
-const SETTLE_MS = 5000;
 
 export function Inbox({ me, live, url }: { me: Me; live: Live; url: URL }): VNode {
-  const [, namespace, id] = /^\/approvals\/([\w-]+)\/([\w-]+)$/.exec(url.pathname) ?? [];
+  const [, namespace, id] = /^\/approvals\/([\w-]+)\/([\w-]+)\/?$/.exec(url.pathname) ?? [];
+  const { approvals, pending, gone } = live;
+  const open = approvals.find((approval) => approval.id === id && approval.namespace === namespace);
   const linked = useLoad(url.pathname, async (signal) => {
-    if (namespace && id) live.put(await api<Approval>(inNamespace(namespace, "approvals", id), { signal }));
+    if (namespace && id && !open) live.put(await api<Approval>(inNamespace(namespace, "approvals", id), { signal }));
     return true;
   });
-  const [chosen, setChosen] = useState<string>();
-  const { approvals } = live;
-  const pending = approvals.filter(({ decision }) => !decision);
-  const open = approvals.find((approval) => approval.id === (id ?? chosen));
 
-  function choose(approval?: Approval): void {
-    if (!approval) return;
-    setChosen(approval.id);
-    // A card is read from its top, and not from wherever the last one's buttons were.
-    scrollTo(0, 0);
-    if (id) navigate("/", { replace: true });
-  }
+  const choose = (approval?: Approval): void =>
+    approval && navigate(approvalPath(approval.namespace, approval.id), { replace: true });
+  const next = pending.find((other) => other !== open);
   const step = (by: number) => () => choose(approvals[(open ? approvals.indexOf(open) : -1) + by]);
-  useShortcuts({ j: step(1), k: step(-1), n: () => choose(pending.find((other) => other !== open)) });
-
-  // An idle inbox opens what arrives.
-  const wasIdle = useRef(true);
-  useEffect(() => {
-    const settled = open?.decidedBy === me.name || now() - Date.parse(open?.decidedAt ?? "") > SETTLE_MS;
-    if (!id && (!open || (wasIdle.current && settled))) choose(pending[0]);
-    wasIdle.current = pending.length === 0;
-  }, [pending.length, open?.id, id]);
+  useShortcuts({ j: step(1), k: step(-1), n: () => choose(next) });
+  // Only an inbox that shows no card opens one by itself.
+  useLayoutEffect(() => void (id || choose(next)), [id, next?.id]);
 
   if (approvals.length === 0 && !id)
     return (
@@ -54,7 +38,6 @@ export function Inbox({ me, live, url }: { me: Me; live: Live; url: URL }): VNod
       </main>
     );
 
-  const next = pending.find((other) => other !== open);
   return (
     <main class="inbox">
       <aside>
@@ -66,7 +49,7 @@ export function Inbox({ me, live, url }: { me: Me; live: Live; url: URL }): VNod
             disabled={pending.length === approvals.length}
             onClick={() => {
               live.clear();
-              if (id) navigate("/");
+              if (!open || !pending.includes(open)) navigate("/", { replace: true });
             }}
           >
             Clear decided
@@ -74,7 +57,13 @@ export function Inbox({ me, live, url }: { me: Me; live: Live; url: URL }): VNod
         </div>
         <ol class="queue">
           {approvals.map((approval) => (
-            <Row key={approval.id} approval={approval} current={approval === open} choose={choose} />
+            <Row
+              key={approval.id}
+              approval={approval}
+              current={approval === open}
+              gone={gone.has(approval.id)}
+              choose={choose}
+            />
           ))}
         </ol>
         <p class="keys">
@@ -84,7 +73,14 @@ export function Inbox({ me, live, url }: { me: Me; live: Live; url: URL }): VNod
         </p>
       </aside>
       {open ? (
-        <ApprovalCard key={open.id} approval={open} me={me} onDecided={live.put} next={next && (() => choose(next))} />
+        <ApprovalCard
+          key={open.id}
+          approval={open}
+          gone={gone.has(open.id)}
+          me={me}
+          onDecided={live.put}
+          next={next && (() => choose(next))}
+        />
       ) : (
         <Loaded of={linked}>{() => (pending.length > 0 ? <Waiting /> : <NothingWaits />)}</Loaded>
       )}
@@ -103,13 +99,15 @@ function NothingWaits(): VNode {
 function Row({
   approval,
   current,
+  gone,
   choose,
 }: {
   approval: Approval;
   current: boolean;
+  gone: boolean;
   choose(one: Approval): void;
 }): VNode {
-  const { target, user, sandbox, card, request, state } = approval;
+  const { namespace, target, user, sandbox, card, request, state } = approval;
   const row = useRef<HTMLLIElement>(null);
   useEffect(() => void (current && row.current?.scrollIntoView({ block: "nearest", inline: "nearest" })), [current]);
   const gist = card.sections
@@ -118,14 +116,15 @@ function Row({
     .map(({ label, key, value }) => `${label ?? key ?? "Body"}: ${value.slice(0, 80)}`);
   return (
     <li ref={row}>
-      <button type="button" class={state} aria-current={current} onClick={() => choose(approval)}>
+      <button type="button" class={gone ? undefined : state} aria-current={current} onClick={() => choose(approval)}>
         <Text as="strong">{headline(approval)}</Text>
-        <TimeLeft approval={approval} />
+        <TimeLeft approval={approval} gone={gone} />
         <span class="gist">
           <Text>{(gist.join(" · ") || request.url.slice(0, 200)).replace(/\s+/g, " ")}</Text>
         </span>
         <span class="from">
-          <Text>{target.displayName}</Text> · <Text>{user ?? sandbox}</Text>
+          <Text>{target.displayName}</Text> · <Text>{`${namespace}/${sandbox}`}</Text>
+          {user !== null && <Text>{` · ${user}`}</Text>}
         </span>
       </button>
     </li>

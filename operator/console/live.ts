@@ -1,90 +1,111 @@
-// The approvals that this page has heard of, kept current by the event stream.
-import { createParser } from "eventsource-parser";
-import { useEffect, useState } from "preact/hooks";
+// What keeps a page current: the server's events, and the approvals that this tab has heard of.
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { inNamespace, isFinal } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
-import { api, send } from "./api.ts";
+import { api } from "./api.ts";
+import { joinStream, type News } from "./stream.ts";
 
-const RECONNECT_MS = 1000;
-/** The server writes every ten seconds, so a longer silence means a dead connection, as after a laptop's sleep. */
-const SILENCE_MS = 25_000;
+/** How long a new stream gets to repeat an approval, before that is read by itself. */
+const REPEAT_MS = 1000;
+
+const listeners = new Set<{ current(news: News): void }>();
+
+function useNews(listener: (news: News) => void): void {
+  const latest = useRef(listener);
+  latest.current = listener;
+  useLayoutEffect(() => {
+    listeners.add(latest);
+    return () => void listeners.delete(latest);
+  }, []);
+}
+
+/**
+ * Calls the listener with each event of a kind, and with nothing whenever some may have been missed.
+ * So `useEvent("connection", apps.reload)` keeps a list live.
+ */
+export function useEvent<T>(kind: string, listener: (data?: T) => void): void {
+  useNews((news) => {
+    if (news.type === "open") listener();
+    else if (news.type === "event" && news.kind === kind) listener(news.data as T);
+  });
+}
 
 export interface Live {
   connection: "connecting" | "live" | "lost";
-  /** In the order of their arrival. A decided one keeps its place until `clear`. */
+  /** In the order of their arrival. Each keeps its place until `clear`. */
   approvals: Approval[];
+  /** The ids of those that the server no longer shows this person, as when their namespace is deleted. */
+  gone: ReadonlySet<string>;
+  pending: Approval[];
   put(approval: Approval): void;
   clear(): void;
 }
 
+/** For the shell alone, since it joins the stream. */
 export function useLive(): Live {
-  const [known] = useState(() => new Map<string, Approval>());
+  const [{ known, gone, unconfirmed }] = useState(() => ({
+    known: new Map<string, Approval>(),
+    gone: new Set<string>(),
+    unconfirmed: new Set<string>(),
+  }));
   const [approvals, setApprovals] = useState<Approval[]>([]);
   const [connection, setConnection] = useState<Live["connection"]>("connecting");
+  const publish = (): void => setApprovals([...known.values()]);
+  const waits = ({ id, decision }: Approval): boolean => !decision && !gone.has(id);
 
-  function change(id: string, approval?: Approval): void {
+  function put(approval: Approval): void {
     // A decision is final, whichever of the stream and an answer comes first.
-    if (!approval) known.delete(id);
-    else if (approval.decision || !known.get(id)?.decision) known.set(id, approval);
-    setApprovals([...known.values()]);
+    if (approval.decision || !known.get(approval.id)?.decision) known.set(approval.id, approval);
+    gone.delete(approval.id);
+    unconfirmed.delete(approval.id);
+    publish();
   }
 
   /** A new stream says nothing of what was decided while there was none. */
-  async function catchUp(signal: AbortSignal): Promise<void> {
-    for (const { namespace, id } of [...known.values()].filter(({ decision }) => !decision)) {
-      const approval = await api<Approval>(inNamespace(namespace, "approvals", id), { signal }).catch((error) => {
-        if (!isFinal(error)) throw error;
-        return undefined;
-      });
-      change(id, approval);
-    }
-  }
-
-  async function listen(stopped: AbortSignal): Promise<void> {
-    const dead = new AbortController();
-    const signal = AbortSignal.any([stopped, dead.signal]);
-    let timer = setTimeout(() => dead.abort(), SILENCE_MS);
-    const parser = createParser({
-      onEvent({ event, data }) {
-        const approval: Approval | undefined = event === "approval" ? JSON.parse(data) : undefined;
-        // What a grant has approved on arrival never needed this person.
-        if (approval && (!approval.decision || known.has(approval.id))) change(approval.id, approval);
-      },
-    });
-    try {
-      const { body } = await send("/v1/events", { signal });
-      await catchUp(signal);
-      setConnection("live");
-      const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
-      for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
-        clearTimeout(timer);
-        timer = setTimeout(() => dead.abort(), SILENCE_MS);
-        parser.feed(chunk.value);
+  async function catchUp(): Promise<void> {
+    for (const { namespace, id } of known.values()) {
+      if (!unconfirmed.delete(id)) continue;
+      try {
+        put(await api<Approval>(inNamespace(namespace, "approvals", id)));
+      } catch (error) {
+        (isFinal(error) ? gone : unconfirmed).add(id);
+        if (!isFinal(error)) return;
+        publish();
       }
-    } finally {
-      clearTimeout(timer);
-      dead.abort();
     }
   }
 
+  const catchingUp = useRef<ReturnType<typeof setInterval>>(undefined);
+  useNews((news) => {
+    if (news.type === "event") return;
+    setConnection(news.type === "open" ? "live" : "lost");
+    clearInterval(catchingUp.current);
+    if (news.type === "open") catchingUp.current = setInterval(catchUp, REPEAT_MS);
+  });
+  useEvent<Approval>("approval", (approval) => {
+    if (!approval) for (const { id } of [...known.values()].filter(waits)) unconfirmed.add(id);
+    // What a grant has approved on arrival never needed this person.
+    else if (!approval.decision || known.has(approval.id)) put(approval);
+  });
   useEffect(() => {
-    const stop = new AbortController();
-    void (async () => {
-      while (!stop.signal.aborted) {
-        await listen(stop.signal).catch(() => {});
-        setConnection("lost");
-        await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
-      }
-    })();
-    return () => stop.abort();
+    const leave = joinStream((news) => {
+      for (const { current } of listeners) current(news);
+    });
+    return () => {
+      leave();
+      clearInterval(catchingUp.current);
+    };
   }, []);
 
   return {
     connection,
     approvals,
-    put: (approval) => change(approval.id, approval),
+    gone,
+    pending: approvals.filter(waits),
+    put,
     clear(): void {
-      for (const { id, decision } of known.values()) if (decision) change(id);
+      for (const approval of known.values()) if (!waits(approval)) known.delete(approval.id);
+      publish();
     },
   };
 }

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { Me } from "../api/routes/me.ts";
 
 export function navigate(to: string, { replace = false } = {}): void {
@@ -9,7 +9,7 @@ export function navigate(to: string, { replace = false } = {}): void {
 
 export function useUrl(): URL {
   const [, setHref] = useState(location.href);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const update = (): void => setHref(location.href);
     addEventListener("popstate", update);
     return () => removeEventListener("popstate", update);

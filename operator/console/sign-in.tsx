@@ -1,9 +1,9 @@
 import type { ComponentChildren, VNode } from "preact";
+import { useLayoutEffect } from "preact/hooks";
 import { api, signIn } from "./api.ts";
 import { Action, Loaded, Problem, useLoad, Waiting } from "./load.tsx";
+import { rememberPath } from "./return-path.ts";
 import { Text } from "./text.tsx";
-
-const RETURN_KEY = "tidegate-return";
 
 function Door({ title, children }: { title: string; children: ComponentChildren }): VNode {
   return (
@@ -26,11 +26,12 @@ function Failed({ error }: { error: Error }): VNode {
 
 async function leaveForProvider(): Promise<void> {
   const { url } = await api<{ url: string }>("/auth/oidc", { body: {} });
-  sessionStorage.setItem(RETURN_KEY, location.pathname + location.search);
+  rememberPath();
   location.assign(url);
 }
 
 export function SignIn({ ended }: { ended: boolean }): VNode {
+  useLayoutEffect(rememberPath, []);
   const methods = useLoad("methods", () => api<{ oidc: boolean }>("/auth/methods"));
   return (
     <Door title={ended ? "Your session has ended" : "Sign in"}>
@@ -81,9 +82,7 @@ export function LinkSignIn({ link }: { link: string }): VNode {
 }
 
 export function OidcCallback(): VNode {
-  const { error } = useLoad("callback", () =>
-    signIn("/auth/oidc/callback", { query: location.search }, sessionStorage.getItem(RETURN_KEY) ?? "/"),
-  );
+  const { error } = useLoad("callback", () => signIn("/auth/oidc/callback", { query: location.search }));
   if (error) return <Failed error={error} />;
   return (
     <Door title="Signing you in">

@@ -86,7 +86,11 @@ async function stream(
       // After the event, so that the next is read under the rights found here, however long the client took.
       const namespaces = options.namespaces().length;
       if (performance.now() - checked.at < keepAliveMs && namespaces === checked.namespaces) continue;
+      const before = reaches;
       reaches = await reachesOf(await identify(options, request));
+      // No event says that an approval has gone with its namespace. A client that reconnects finds out.
+      const kept = new Set(reaches.map(({ uid }) => uid));
+      if (before.some(({ uid }) => !kept.has(uid))) return;
       checked = { at: performance.now(), namespaces };
       yield ": keep-alive\n\n";
     }

@@ -12,19 +12,19 @@ export function useChromium() {
   });
   afterAll(() => browser.close());
   return async (options = {}) => {
-    const page = await browser.newPage(options);
-    page.setDefaultTimeout(90_000);
+    const context = await browser.newContext(options);
+    context.setDefaultTimeout(90_000);
     const faults: string[] = [];
-    page.on("pageerror", ({ message }) => faults.push(message));
-    page.on("console", (line) => /Content.Security.Policy|Trusted/i.test(line.text()) && faults.push(line.text()));
-    page.on(
+    context.on("weberror", (fault) => faults.push(fault.error().message));
+    context.on("console", (line) => /Content.Security.Policy|Trusted/i.test(line.text()) && faults.push(line.text()));
+    context.on(
       "request",
       (request) => /^(blob:|http:\/\/(127\.0\.0\.1|localhost):)/.test(request.url()) || faults.push(request.url()),
     );
     onTestFinished(async () => {
-      await page.context().close();
+      await context.close();
       expect(faults).toEqual([]);
     });
-    return page;
+    return context.newPage();
   };
 }

@@ -71,8 +71,9 @@ test("a person follows the link that up prints, and decides requests as they com
   expect(await second).toMatchObject({ error: "user_rejected", body: expect.stringContaining("too much") });
   expect([loads, shop.done.length]).toEqual([0, 1]);
 
-  // An idle inbox opens what arrives, with its buttons off at first.
+  // An empty inbox opens what arrives, with its buttons off at first.
   await sees(page, "Rejected by admin");
+  await button(page, "Clear decided").click();
   await page.evaluate(() => {
     const look = () => (window.offAtFirst ??= document.querySelector(".decision .primary")?.disabled);
     new MutationObserver(look).observe(document.body, { childList: true, subtree: true });

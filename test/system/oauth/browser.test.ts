@@ -100,7 +100,7 @@ test("a person connects, uses and disconnects apps, and nobody else can finish f
   await signInAtProvider(page, "ada");
   await page.getByRole("button", { name: "Continue" }).click();
   await card("Shop").getByText("Scopes: openid, offline_access, orders").waitFor();
-  expect(page.url()).toBe(`${up.ready.api}/apps`);
+  expect(page.url()).toBe(`${up.ready.api}/apps?namespace=team-a`);
   expect(await agent(ORDER)).toEqual({ account: "ada" });
   expect(grants).toEqual(["authorization_code", "refresh_token"]);
 
