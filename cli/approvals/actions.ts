@@ -8,6 +8,7 @@ import { printJson } from "../client/print.ts";
 import { card, outcome, table } from "./card.ts";
 import { followApprovals } from "./follow.ts";
 import { promptApprovals } from "./prompt.ts";
+import { saveFiles, wholeCard } from "./whole.ts";
 
 export interface ListOptions extends ClientOptions, Pick<ApprovalFilter, "user" | "session" | "sandbox"> {
   status: State;
@@ -27,11 +28,13 @@ export async function list(options: ListOptions): Promise<void> {
   if (found.length > limit) stderr.write(`These are the newest ${limit}; raise --limit for more.\n`);
 }
 
-export async function show(id: string, options: ClientOptions): Promise<void> {
+export async function show(id: string, options: ClientOptions & { save?: string }): Promise<void> {
   const client = await findGate(options, env);
   const approval = await client.withWholeBody(await resolve(client, id, options));
+  const saved = options.save === undefined ? [] : await saveFiles(approval, options.save);
   if (options.json) printJson(approval);
-  else stdout.write(card(approval, { full: true }));
+  else stdout.write(await wholeCard(approval));
+  for (const path of saved) stderr.write(`Saved ${printable(path)}\n`);
 }
 
 export async function link(options: ClientOptions & { user?: string }): Promise<void> {

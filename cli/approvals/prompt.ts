@@ -7,6 +7,7 @@ import { printable } from "../../lib/terminal-text.ts";
 import { card, outcome, shortId } from "./card.ts";
 import { type Following, followApprovals } from "./follow.ts";
 import { type Input, Keyboard } from "./keyboard.ts";
+import { wholeCard } from "./whole.ts";
 
 /** When a card is withdrawn, its answer may be on its way. The next card waits for that to arrive and be discarded. */
 const WITHDRAWN_PAUSE_MS = 1500;
@@ -117,7 +118,7 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
         if (/^s(ession)?$/i.test(answer)) return await client.approveForSession(approval);
         const rejection = /^no?(?:[\s,:]+(.*))?$/i.exec(answer);
         if (rejection) return await client.decide(approval, "REJECTED", rejection[1]);
-        if (/^v(iew)?$/i.test(answer)) output.write(card(await client.withWholeBody(approval), { full: true }));
+        if (/^v(iew)?$/i.test(answer)) output.write(await wholeCard(await client.withWholeBody(approval)));
       } catch (error) {
         output.write(`${printable((error as Error).message)}\n`);
         if (error instanceof ApiRefusal && [403, 404, 409].includes(error.status)) return undefined;

@@ -25,6 +25,7 @@ function addApprovals(program: Command): void {
       .command("show")
       .description("show one approval's card and its whole request")
       .argument("<id>", ID)
+      .option("--save <folder>", "also write its attachments and other files there", someText)
       .action(lazily(() => import("../approvals/actions.ts"), "show")),
     approvals
       .command("watch")

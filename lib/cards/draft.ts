@@ -1,5 +1,6 @@
 // Keeps a card small without letting one field crowd out another.
 import type { Card, Field, Section } from "./card.ts";
+import type { CarriedFile } from "./files.ts";
 
 const LABELLED = { fields: 100, characters: 100_000 };
 const UNLABELLED = { fields: 200, characters: 2000 };
@@ -14,6 +15,8 @@ export interface Entry extends Omit<Field, "cut" | "key"> {
   /** A function is called only if the field is kept. */
   key?: string | (() => string | undefined);
   rank?: number;
+  /** A card only names it. */
+  file?: CarriedFile;
 }
 
 type Ranked = Field & Pick<Entry, "rank">;

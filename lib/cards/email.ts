@@ -1,6 +1,6 @@
-import PostalMime, { addressParser, decodeWords, type Email } from "postal-mime";
+import PostalMime, { type Attachment, addressParser, decodeWords, type Email } from "postal-mime";
 import type { Entry } from "./draft.ts";
-import { describeFile } from "./values.ts";
+import { type CarriedFile, decode, describeFile, fromBase64 } from "./files.ts";
 
 const ADDRESSES = ["To", "Cc", "Bcc", "Resent-To", "Resent-Cc", "Resent-Bcc", "From", "Reply-To"];
 const ORDER = [...ADDRESSES, "Subject", "Text", "HTML", "Attachment"];
@@ -9,13 +9,19 @@ const ENCODING =
   /^(mime-version: *1\.0|content-transfer-encoding: *[\w-]{1,16}|content-type: *[\w.+-]+\/[\w.+-]+(\s*;\s*(charset|boundary|format|delsp|type)=("[^"]{1,70}"|[^\s";]{1,70})){0,5};?)$/i;
 
 /** The parser's time goes by lines and addresses. The largest body that the gate reads has fewer lines in base64. */
-const MAX_LINES = 450_000;
-const LIMITS = { maxHeadersSize: 64 * 1024, maxPartCount: 200 };
+const TIGHT = { maxLines: 450_000, maxHeadersSize: 64 * 1024, maxPartCount: 200 };
+/** For an approver's own machine. */
+export const ROOMY = { maxLines: 5_000_000, maxHeadersSize: 2 ** 21, maxPartCount: 5000 };
+type Limits = typeof TIGHT;
 
-async function parse(raw: Buffer): Promise<Email> {
+async function parse(raw: Uint8Array, { maxLines, ...limits }: Limits): Promise<Email> {
   for (let lines = 0, at = 0; at >= 0; at = raw.indexOf(0x0a, at + 1))
-    if (++lines > MAX_LINES) throw new Error("The message has too many lines.");
-  return PostalMime.parse(raw, { ...LIMITS, forceRfc822Attachments: true });
+    if (++lines > maxLines) throw new Error("The message has too many lines.");
+  return PostalMime.parse(raw, { ...limits, forceRfc822Attachments: true });
+}
+
+function fileOf({ filename, mimeType, content }: Attachment): CarriedFile {
+  return { name: filename, type: mimeType, bytes: new Uint8Array(content as ArrayBuffer) };
 }
 
 /** Every recipient has a field, with the address first: a display name can neither hide one nor pass for one. */
@@ -69,36 +75,48 @@ function entriesOf(source: string, { headers, text, html, attachments }: Email):
   if (text?.trim()) entries.push({ label: "Text", value: text.trim() });
   // Most recipients see this part, and it need not say what the text does.
   if (html?.trim()) entries.push({ label: "HTML", value: html.trim() });
-  for (const { filename, mimeType, content } of attachments)
-    entries.push({ label: "Attachment", value: describeFile(filename, mimeType, (content as ArrayBuffer).byteLength) });
+  for (const attachment of attachments) {
+    const file = fileOf(attachment);
+    entries.push({ label: "Attachment", value: describeFile(file), file });
+  }
   const stray = /multipart\//i.test(source) ? strayText(source) : "";
   if (stray) entries.push({ key: "outside its parts", value: stray });
   return entries.map((entry) => ({ ...entry, rank: entry.label ? ORDER.indexOf(entry.label) / ORDER.length : 0 }));
 }
 
 /** A message's fields, ranked from 0 to below 1. Undefined if it cannot be read as a message. */
-export async function emailEntries(raw: Buffer): Promise<Entry[] | undefined> {
-  const email = await parse(raw).catch(() => undefined);
+export async function emailEntries(raw: Uint8Array, limits = TIGHT): Promise<Entry[] | undefined> {
+  const email = await parse(raw, limits).catch(() => undefined);
   const known = email?.headers.some(({ key }) => ORDER.some((label) => label.toLowerCase() === key));
   if (!email || !known) return undefined;
-  const source = raw.toString();
+  const source = decode(raw);
   return isAmbiguous(source, email) ? undefined : entriesOf(source, email);
 }
 
-/** Buffer skips what is not base64 and stops at padding, where an origin's decoder might not. */
 export function encodedEmailEntries(text: string): Promise<Entry[] | undefined> | undefined {
-  return /[^\w+/=\r\n-]|=[\r\n]*[^=\r\n]/.test(text) ? undefined : emailEntries(Buffer.from(text, "base64"));
+  const raw = fromBase64(text);
+  return raw && emailEntries(raw);
 }
 
-/** A message as a request's whole body, alone or in multipart/related beside its metadata. */
-export async function uploadedEmailEntries(body: Buffer, type: string): Promise<Entry[] | undefined> {
-  if (/^message\//i.test(type)) return emailEntries(body);
+/** A message as a request's whole body, or the parts of multipart/related, where one stands beside its metadata. */
+export async function uploadedParts(
+  body: Uint8Array,
+  type: string,
+  limits = TIGHT,
+): Promise<CarriedFile[] | undefined> {
+  if (/^message\//i.test(type)) return [{ name: null, type, bytes: body }];
   if (!/^multipart\/related\b/i.test(type)) return undefined;
-  const upload = await parse(Buffer.concat([Buffer.from(`Content-Type: ${type}\r\n\r\n`), body])).catch(() => {});
-  if (!upload || upload.text || upload.html) return undefined;
-  const parts = upload.attachments.map(async ({ mimeType, content }) => {
-    const bytes = Buffer.from(content as ArrayBuffer);
-    return (mimeType.startsWith("message/") && (await emailEntries(bytes))) || [{ key: mimeType, value: `${bytes}` }];
-  });
-  return parts.length > 0 ? (await Promise.all(parts)).flat() : undefined;
+  const whole = await new Blob([`Content-Type: ${type}\r\n\r\n`, new Uint8Array(body)]).arrayBuffer();
+  const upload = await parse(new Uint8Array(whole), limits).catch(() => {});
+  if (!upload || upload.text || upload.html || upload.attachments.length === 0) return undefined;
+  return upload.attachments.map(fileOf);
+}
+
+export async function uploadedEmailEntries(body: Uint8Array, type: string): Promise<Entry[] | undefined> {
+  if (/^message\//i.test(type)) return emailEntries(body);
+  const parts = (await uploadedParts(body, type))?.map(
+    async ({ type, bytes }) =>
+      (type.startsWith("message/") && (await emailEntries(bytes))) || [{ key: type, value: decode(bytes) }],
+  );
+  return parts && (await Promise.all(parts)).flat();
 }

@@ -1,8 +1,8 @@
 // Every value in a request, as written: repeated keys repeat, and numbers keep all their digits.
-import { isUtf8 } from "node:buffer";
 import type { Node } from "jsonc-parser";
 import { entriesOf, jsonExcess, parseJsonText, sourceOf } from "../json/parse.ts";
 import type { Draft } from "./draft.ts";
+import { type CarriedFile, decode, describeFile, textOf } from "./files.ts";
 
 /** Reading takes time from every other request on the replica. */
 const MAX_VALUES = 20_000;
@@ -13,6 +13,7 @@ export interface Value {
   /** Such as ["body", "attendees", 0, "email"]. */
   path: (string | number)[];
   text: string;
+  file?: CarriedFile;
 }
 
 function* leavesOf(json: string, node: Node, path: Value["path"]): Generator<Value> {
@@ -46,38 +47,34 @@ export function formValues(draft: Draft, root: string, form: string): Value[] {
   return [...new URLSearchParams(`&${pairs.join("&")}`)].map(([key, text]) => ({ path: [root, key], text }));
 }
 
-export function describeFile(name: string | null, type: string, bytes: number): string {
-  return `${bytes} bytes of ${type || "data"}${name ? `, named ${name}` : ""}`;
-}
-
 /** To some origins a part is a plain field although it has a file name, so its text is shown too. */
-async function fileText(draft: Draft, file: File): Promise<string> {
-  const content = Buffer.from(await file.arrayBuffer());
-  const description = describeFile(file.name, file.type, file.size);
-  if (isUtf8(content)) return `${description}:\n${content}`;
+async function fileValue(draft: Draft, part: File): Promise<Omit<Value, "path">> {
+  const file = { name: part.name, type: part.type, bytes: new Uint8Array(await part.arrayBuffer()) };
+  const text = textOf(file.bytes);
+  if (text !== undefined) return { text: `${describeFile(file)}:\n${text}`, file };
   draft.note("A file in the body is not text, so this card cannot show what is in it.");
-  return description;
+  return { text: describeFile(file), file };
 }
 
-async function multipartValues(draft: Draft, body: Buffer, type: string): Promise<Value[] | undefined> {
-  if (body.toString("latin1").split("\n--", MAX_PARTS + 1).length > MAX_PARTS) return undefined;
+async function multipartValues(draft: Draft, body: Uint8Array, type: string): Promise<Value[] | undefined> {
+  if (decode(body).split("\n--", MAX_PARTS + 1).length > MAX_PARTS) return undefined;
   const form = await new Response(new Uint8Array(body), { headers: { "content-type": type } })
     .formData()
     .catch(() => undefined);
   if (!form) return undefined;
   const values = [...form].map(async ([key, part]) => ({
     path: ["body", key],
-    text: typeof part === "string" ? part : await fileText(draft, part),
+    ...(typeof part === "string" ? { text: part } : await fileValue(draft, part)),
   }));
   return Promise.all(values);
 }
 
-export async function bodyValues(draft: Draft, body: Buffer, type: string): Promise<Value[]> {
+export async function bodyValues(draft: Draft, body: Uint8Array, type: string): Promise<Value[]> {
   const parts = /^multipart\/form-data\b/i.test(type) && (await multipartValues(draft, body, type));
   if (parts) return parts;
   const isForm = /^application\/x-www-form-urlencoded\b/i.test(type);
-  const readable = isUtf8(body);
-  const text = body.toString();
+  const exact = textOf(body);
+  const [readable, text] = [exact !== undefined, exact ?? decode(body)];
   const json = jsonValues(draft, "body", text.replace(/^\uFEFF/, ""));
   if (!readable && (json || isForm))
     draft.note("The body is not valid UTF-8, so the origin may read other characters.");
@@ -89,5 +86,6 @@ export async function bodyValues(draft: Draft, body: Buffer, type: string): Prom
   if (json || isForm) return json ?? formValues(draft, "body", text);
   if (readable) return [{ path: ["body"], text }];
   draft.note("The body is not text, so this card cannot show what is in it.");
-  return [{ path: ["body"], text: describeFile(null, type, body.length) }];
+  const file = { name: null, type, bytes: body };
+  return [{ path: ["body"], text: describeFile(file), file }];
 }

@@ -1,6 +1,5 @@
 // The one reader of JSON that comes from a sandbox or an origin, within limits that bound its time and memory.
 
-import { isUtf8 } from "node:buffer";
 import type { Node } from "jsonc-parser";
 import { spend } from "../step-budget.ts";
 import { treeOf } from "./tree.ts";
@@ -71,8 +70,10 @@ export function parseJsonText(text: string): Node | undefined {
 
 /** As `parseJsonText`, for bytes, which must be UTF-8. */
 export function parseJson(bytes: Buffer): { text: string; tree: Node } | undefined {
-  const text = isUtf8(bytes) ? bytes.toString() : undefined;
-  const tree = text && parseJsonText(text);
+  const text = bytes.toString();
+  // Without node:buffer's test, since the console imports this file.
+  const isUtf8 = !text.includes("\uFFFD") || Buffer.from(text).equals(bytes);
+  const tree = isUtf8 && parseJsonText(text);
   return tree ? { text, tree } : undefined;
 }
 

@@ -2,13 +2,14 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import { describeApprovers } from "../../lib/approvals/deciders.ts";
-import { type Field, isPartial } from "../../lib/cards/card.ts";
+import { type Card, isPartial } from "../../lib/cards/card.ts";
 import { type CardProps, Decision, Outcome } from "./decision.tsx";
+import { Fields, Value } from "./request/fields.tsx";
+import { WholeRequest } from "./request/whole-request.tsx";
+import { useShortcuts } from "./shortcuts.ts";
 import { count, Text } from "./text.tsx";
 import { duration, moment, useNow } from "./time.ts";
-import { WholeRequest } from "./whole-request.tsx";
 
-const FOLDED = { characters: 700, lines: 12 };
 const URGENT_MS = 30_000;
 
 export function headline({ actions: [action], target }: Approval): string {
@@ -38,44 +39,11 @@ function Fuse({ approval: { createdAt, expiresAt, decision }, gone }: { approval
   );
 }
 
-/** A long value is folded, so that it cannot push the fields below it out of sight. */
-function Value({ value, cut }: Pick<Field, "value" | "cut">): VNode {
-  const [unfolded, setUnfolded] = useState(false);
-  const start = value.slice(0, FOLDED.characters).split("\n", FOLDED.lines).join("\n");
-  if (!unfolded && (start.length < value.trimEnd().length || cut))
-    return (
-      <>
-        <Text lines>{start}</Text>
-        <button type="button" class="fold" onClick={() => setUnfolded(true)}>
-          Show {count(value.length - start.length + (cut ? cut.characters + cut.end.length : 0), "more character")}
-        </button>
-      </>
-    );
-  return (
-    <>
-      {value === "" ? <em>empty</em> : <Text lines>{value}</Text>}
-      {cut && <span class="gap">{count(cut.characters, "character")} left out here: see the whole request</span>}
-      {cut && <Text lines>{cut.end}</Text>}
-    </>
-  );
-}
-
-function Fields({ fields }: { fields: Field[] }): VNode {
-  return (
-    <dl class="fields">
-      {fields.map(({ label, key, ...value }, index) => (
-        <div key={index} class={label && label === fields[index - 1]?.label && !key ? "again" : undefined}>
-          <dt>
-            {label && <Text>{label}</Text>}
-            {(key || !label) && <Text as="code">{key ?? "body"}</Text>}
-          </dt>
-          <dd>
-            <Value {...value} />
-          </dd>
-        </div>
-      ))}
-    </dl>
-  );
+function whatIsUnseen(card: Card): string | undefined {
+  if (card.omitted > 0) return `This card leaves out ${count(card.omitted, "field")}.`;
+  if (isPartial(card)) return "This card cuts a long value short.";
+  const attaches = card.sections.some(({ fields }) => fields.some(({ label }) => label === "Attachment"));
+  return attaches ? "This card names the attachments, and does not show what is in them." : undefined;
 }
 
 export function ApprovalCard({ gone, ...props }: CardProps & { gone: boolean }): VNode {
@@ -86,9 +54,9 @@ export function ApprovalCard({ gone, ...props }: CardProps & { gone: boolean }):
   // A card is read from its top, and not from wherever the last one's buttons were.
   useLayoutEffect(() => void scrollTo(0, 0), []);
   const { namespace, sandbox, user, session, target, actions, request, card } = approval;
-  const warnings = [...card.notes];
-  if (card.omitted > 0) warnings.push(`This card leaves out ${count(card.omitted, "field")}. Open the whole request.`);
-  else if (isPartial(card)) warnings.push("This card cuts a long value short. Open the whole request.");
+  const [whole, setWhole] = useState(false);
+  useShortcuts({ v: () => setWhole(!whole) });
+  const unseen = whatIsUnseen(card);
   return (
     <article class="card" aria-label="Approval" ref={article} tabIndex={-1}>
       <Fuse approval={approval} gone={gone} />
@@ -147,17 +115,29 @@ export function ApprovalCard({ gone, ...props }: CardProps & { gone: boolean }):
           </li>
         ))}
       </ul>
-      {warnings.map((warning) => (
+      {card.notes.map((warning) => (
         <p key={warning} class="warning">
           <Text>{warning}</Text>
         </p>
       ))}
+      {unseen && (
+        <p class="warning unseen">
+          {unseen}
+          <button type="button" aria-expanded={whole} onClick={() => setWhole(!whole)}>
+            Read the whole request
+          </button>
+        </p>
+      )}
       {gone ? (
         <p class="decision" role="status">
           This request can no longer be decided here. Its namespace was deleted, or is no longer open to you.
         </p>
-      ) : approval.decision ? <Outcome {...props} /> : <Decision {...props} />}
-      <WholeRequest approval={approval} />
+      ) : approval.decision ? (
+        <Outcome {...props} />
+      ) : (
+        <Decision {...props} />
+      )}
+      <WholeRequest approval={approval} open={whole} setOpen={setWhole} />
     </article>
   );
 }

@@ -59,6 +59,7 @@ test("a person follows the link that up prints, and decides requests as they com
   await sees(page, "the-very-end", ".fields");
   await button(page, "Approve").click({ trial: true });
   await page.keyboard.press("v");
+  await page.locator(".whole pre .fold").click();
   await sees(page, /x{1000}","amount":300,"last":"the-very-end"\}$/, ".whole");
   await sees(page, "cuts a long value short");
   await page.evaluate(() => {
