@@ -70,6 +70,8 @@ export function Inbox({ me, live, url }: { me: Me; live: Live; url: URL }): VNod
           <kbd>J</kbd> <kbd>K</kbd> move · <kbd>N</kbd> next waiting
           <br />
           <kbd>A</kbd> <kbd>S</kbd> <kbd>R</kbd> choose, <kbd>Enter</kbd> confirms
+          <br />
+          <kbd>V</kbd> whole request · <kbd>Esc</kbd> leaves a field
         </p>
       </aside>
       {open ? (

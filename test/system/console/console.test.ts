@@ -167,17 +167,16 @@ test("with single sign-on, a request is decided by its approvers and by nobody e
     await button(page, "Continue with single sign-on").click();
   }
 
-  await signIn(undefined);
+  const card = `/approvals/${namespace}/${approval}`;
+  await signIn(undefined, card);
   await sees(page, "The identity provider said: access_denied");
   await signIn({ email: "ada@example.com", email_verified: false });
   await sees(page, "has not verified");
   await page.goto(callbacks.at(-1));
   await sees(page, "began in another browser");
 
-  await signIn(
-    { email: "bob@example.com", email_verified: true, groups: ["system:masters"] },
-    `/approvals/${namespace}/${approval}`,
-  );
+  // The card that the first attempt was for is still where the sign-in leads.
+  await signIn({ email: "bob@example.com", email_verified: true, groups: ["system:masters"] });
   await sees(page, "bob@example.com may not get approvals");
   await signIn({ email: "ada@example.com", email_verified: true });
   await sees(page, "Waiting for the group finance to decide.");

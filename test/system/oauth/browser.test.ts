@@ -125,5 +125,8 @@ test("a person connects, uses and disconnects apps, and nobody else can finish f
   await signInAtProvider(grace, "grace");
   await grace.getByRole("button", { name: "Continue" }).click();
   await grace.getByText("was begun by someone else").waitFor();
+  expect(await grace.getByRole("link", { name: "Back to the apps" }).getAttribute("href")).toBe(
+    "/apps?namespace=team-a",
+  );
   expect(await agent(ORDER)).toEqual({});
 }, 300_000);
