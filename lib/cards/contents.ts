@@ -48,7 +48,7 @@ export async function contentsOf(
   const entries: Entry[] = [];
   const upload = await uploadedParts(body, type, ROOMY);
   for (const file of upload ?? []) {
-    if (/^message\//i.test(file.type)) parts.push(await emailPart("The email", file.bytes));
+    if (/^message\//i.test(file.type)) parts.push(await emailPart("Email", file.bytes));
     else entries.push({ key: file.type, value: "", file });
   }
   const [, query] = /\?(.*)/s.exec(request.url) ?? [];
@@ -58,7 +58,7 @@ export async function contentsOf(
   ];
   for (const value of values) {
     const raw = fromBase64(value.text);
-    if (raw && looksLikeEmail(decode(raw))) parts.push(await emailPart(`The email in ${keyOf(value) ?? "body"}`, raw));
+    if (raw && looksLikeEmail(decode(raw))) parts.push(await emailPart(`Email (${keyOf(value) ?? "body"})`, raw));
     else if (value.file || isPartial(card)) entries.push({ key: keyOf(value), value: value.text, file: value.file });
   }
   if (entries.length > 0) parts.push({ title: "Values and files, in full", fields: entries.map(fieldOf) });

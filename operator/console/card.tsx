@@ -43,7 +43,7 @@ function whatIsUnseen(card: Card): string | undefined {
   if (card.omitted > 0) return `This card leaves out ${count(card.omitted, "field")}.`;
   if (isPartial(card)) return "This card cuts a long value short.";
   const attaches = card.sections.some(({ fields }) => fields.some(({ label }) => label === "Attachment"));
-  return attaches ? "This card names the attachments, and does not show what is in them." : undefined;
+  return attaches ? "This card only names the attachments." : undefined;
 }
 
 export function ApprovalCard({ gone, ...props }: CardProps & { gone: boolean }): VNode {

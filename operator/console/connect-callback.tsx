@@ -5,6 +5,7 @@ import { inNamespace } from "../../lib/api-calls.ts";
 import { api } from "./api.ts";
 import { Problem, useLoad, Waiting } from "./load.tsx";
 import { Link, navigate } from "./route.tsx";
+import { Door } from "./sign-in.tsx";
 
 /** Whom this tab is connecting, under the attempt's state. Any other callback can only be the person's own. */
 export const begunKey = (state: string | null): string => `tidegate-connect ${state}`;
@@ -25,17 +26,14 @@ export function ConnectCallback({ name, query }: { name: string; query: URLSearc
     if (!next.searchParams.has("namespace")) next.searchParams.set("namespace", namespace);
     navigate(next.href, { replace: true });
   });
-  return (
-    <main class="page">
-      {error ? (
-        <div class="state">
-          <h1>Nothing was connected</h1>
-          <Problem error={error} />
-          <Link to={apps}>Back to the apps</Link>
-        </div>
-      ) : (
-        <Waiting />
-      )}
-    </main>
+  return error ? (
+    <Door title="Nothing was connected">
+      <Problem error={error} />
+      <Link to={apps}>Back to the apps</Link>
+    </Door>
+  ) : (
+    <Door title="Connecting your account">
+      <Waiting />
+    </Door>
   );
 }

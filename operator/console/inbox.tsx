@@ -32,6 +32,7 @@ export function Inbox({ me, live, url }: { me: Me; live: Live; url: URL }): VNod
   if (approvals.length === 0 && !id)
     return (
       <main class="page">
+        <h1 class="spoken">Inbox</h1>
         {live.connection === "connecting" && <Waiting />}
         {live.connection === "lost" && <Empty title="Tidegate cannot be reached">This page keeps trying.</Empty>}
         {live.connection === "live" && <NothingWaits />}
@@ -40,6 +41,7 @@ export function Inbox({ me, live, url }: { me: Me; live: Live; url: URL }): VNod
 
   return (
     <main class="inbox">
+      {!open && <h1 class="spoken">Inbox</h1>}
       <aside>
         <div class="queue-head">
           <h2 aria-live="polite">{count(pending.length, "request")} waiting</h2>

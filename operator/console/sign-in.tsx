@@ -5,7 +5,7 @@ import { Action, Loaded, Problem, useLoad, Waiting } from "./load.tsx";
 import { rememberPath } from "./return-path.ts";
 import { Text } from "./text.tsx";
 
-function Door({ title, children }: { title: string; children: ComponentChildren }): VNode {
+export function Door({ title, children }: { title: string; children: ComponentChildren }): VNode {
   return (
     <main class="door">
       <span class="brand">Tidegate</span>

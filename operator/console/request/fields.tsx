@@ -12,10 +12,12 @@ const STEP = { characters: 256 * 1024, fields: 1000 };
 /** A long value is folded, so that it cannot push the fields below it out of sight. */
 export function Value({ value, cut }: Pick<Field, "value" | "cut">): VNode {
   const [taken, setTaken] = useState(0);
-  const start =
+  const first =
     taken > 0
       ? value.slice(0, taken * STEP.characters)
       : value.slice(0, FOLDED.characters).split("\n", FOLDED.lines).join("\n");
+  // Half of a line break or of a character would be marked as invisible.
+  const start = first.length < value.length ? first.replace(/(\r|\p{Cs})$/u, "") : first;
   if (start.length < value.trimEnd().length || (cut && taken === 0)) {
     const left = value.length - start.length + (cut ? cut.characters + cut.end.length : 0);
     return (
@@ -71,7 +73,7 @@ export function Fields({ fields }: Pick<Part, "fields">): VNode {
               {label && <Text>{label}</Text>}
               {(key || !label) && <Text as="code">{key ?? "body"}</Text>}
             </dt>
-            <dd>
+            <dd class={file || label === "HTML" || label === "Source" ? "source" : undefined}>
               <Value value={value} cut={cut} />
               {file && <Download file={file}>Download</Download>}
             </dd>

@@ -44,7 +44,7 @@ test("every recipient, all the HTML and each file of an email can be read, and n
   const page = await desk.signIn(await newPage());
   await sees(page, "leaves out 1,100 fields");
   await button(page, "Read the whole request").click();
-  const email = page.locator(".whole section", { hasText: "The email in message.raw" });
+  const email = page.locator(".whole section", { hasText: "Email (message.raw)" });
   await email.getByRole("button", { name: /fields$/ }).click();
   const values = (label: string) =>
     email.locator(`.fields > div:has(dt:text-is("${label}"), dt :text-is("${label}")) dd`);
