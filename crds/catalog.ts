@@ -1,6 +1,6 @@
 // A built-in provider, as written in crds/providers/NAME.yaml. docs/providers.md explains how to write one.
 import type { Auth, CredentialPlaces, Method, Name, OAuthFlow, Policy, VariableName } from "./common.ts";
-import type { Matching, Url, WebSocketMatch } from "./external-app.ts";
+import type { LookupSource, Matching, Text, Url, WebSocketMatch } from "./external-app.ts";
 
 export interface Catalog {
   /** The name that approvers see. */
@@ -33,6 +33,10 @@ export interface Catalog {
   mask?: VariableName[];
   /** Text that a match includes by writing $name. */
   define?: Record<string, string>;
+  /** The resource of each action that names none itself. */
+  resource?: Text[];
+  /** The lookups, by name. */
+  lookups?: Record<string, CatalogLookup>;
   /** The actions, by id. */
   actions: Record<string, CatalogAction>;
 }
@@ -55,8 +59,17 @@ export interface CatalogAction {
   card?: Record<string, string>;
   /** A warning on the card, for what an approver cannot see in the request. */
   caution?: string;
+  /** What a session grant is limited to. */
+  resource?: Text[];
   /** The answer is a user's own file, so nothing in it is masked. */
   verbatim?: boolean;
   /** The requests that are this action, such as "GET /items[/{id}]" or "mutation createItem". @minItems 1 */
   match: string[];
+}
+
+export interface CatalogLookup extends LookupSource {
+  /** As an app's, with the choices and $names of a match. @minItems 1 */
+  for: string[];
+  /** Each label with its text. */
+  card?: Record<string, string>;
 }

@@ -57,6 +57,8 @@ export interface ExternalAppSpec {
    * @maxItems 1024 @listMapKey id
    */
   actions?: Action[];
+  /** Reads that tell the gate what a request is about. @maxItems 64 @listMapKey name */
+  lookups?: Lookup[];
   /** How the API reads its paths, where that differs from the usual. */
   matching?: Matching;
 }
@@ -99,6 +101,60 @@ export interface Action {
   card?: CardField[];
   /** A warning on the card, for what an approver cannot see in the request. @maxLength 512 */
   caution?: string;
+  /**
+   * What a session grant is limited to, such as "{owner}/{repo}": the first of these whose params are all known.
+   * Without one, it is the request's path, or the ids among a GraphQL field's arguments.
+   * @maxItems 8
+   */
+  resource?: Text[];
+}
+
+/** @minLength 1 @maxLength 256 */
+export type Text = string;
+
+/** Adds to a request's params, for conditions, its card and its resource. It runs only if one of those needs it. */
+export interface Lookup extends LookupSource {
+  /**
+   * What the audit and a card call it.
+   * @pattern ^[A-Za-z0-9][A-Za-z0-9_.:-]*$
+   * @maxLength 64
+   * @hint letters, digits and . _ : -, such as order
+   */
+  name: string;
+  /**
+   * The requests that it is for: an action, a route such as "DELETE /v1/orders/{id}", or a field such as
+   * "mutation refund". A * stands for any text.
+   * @minItems 1 @maxItems 64
+   */
+  for: Text[];
+  /** What an approver sees of its params. A line whose params are not all known is left out. @maxItems 16 */
+  card?: LookupField[];
+}
+
+export interface LookupSource {
+  /** Params that are in the request, each with its places, such as "body.channel query.channel". @maxProperties 4 */
+  from?: Record<string, Template>;
+  /** The path and query to GET, with {params}. The request's own path if absent, and its parent if "..". @maxLength 1024 */
+  path?: string;
+  /** A query to POST in place of a GET. Its variables are params. @maxLength 4096 */
+  graphql?: string;
+  /** Headers that the origin insists on. @maxProperties 8 */
+  headers?: Record<string, Template>;
+  /** Params that are in the JSON answer, each with its places, such as "head.sha". Without it nothing is sent. @maxProperties 32 */
+  read?: Record<string, Template>;
+  /** A warning on the card. @maxLength 512 */
+  caution?: string;
+  /** Fields that the gate adds to the request, each with its param, such as {body.sha: head}. @maxProperties 4 */
+  pin?: Record<string, Template>;
+  /** Params that are read again after a yes. If one has changed, the request is refused. @maxItems 8 */
+  unchanged?: Name[];
+}
+
+export interface LookupField {
+  /** The field's name on the card. @minLength 1 @maxLength 64 */
+  label: string;
+  /** Its text, with {params}. */
+  value: Text;
 }
 
 export interface CardField {

@@ -22,6 +22,7 @@ import type { Configuration } from "./configuration.ts";
 import { FormerSecrets } from "./credentials/former-secrets.ts";
 import { renewer } from "./credentials/renew.ts";
 import type { Refusal } from "./exchange/refusal.ts";
+import { Lookups } from "./gate/lookups.ts";
 import { Meter } from "./gate/meter.ts";
 import { meetNeeds } from "./gate/needs.ts";
 import { createPipeline } from "./gate/pipeline.ts";
@@ -116,7 +117,7 @@ function createGate(
   const protocols = wireProtocols({ store, approvals, workers, log });
   const renew = renewer((cluster) => ({ cluster, guard: guardFor(cluster), dialer }), minted, users, log);
   const asking = { approvals, answers, limits, workers, protocols };
-  const meet = meetNeeds(resolve, renew, asking);
+  const meet = meetNeeds(resolve, renew, new Lookups(entriesOf), asking);
   const pass = createPipeline({ state, meet, protocols, upstream, limits, traffic, records });
   return { pass, records, traffic, limits, state, resolve, asking, answers, dialer, leaves, meter, workers, upstream };
 }

@@ -20,7 +20,7 @@ function failureOf(test: WrittenTest, { verdict, unjudged }: Trace, explanation:
   const unread = error === "bad_request" || detail === "not_mcp" || detail === "not_mcp_url";
   if (unread && !test.error) return ["request", `no rule was tested. ${why}. If that is meant, add error: ${error}`];
   if (unjudged) return ["message", "no rule was tested on it, since no websocket match has this path"];
-  const meant = test.tool ? "MCPServer" : (test.graphql ?? test.push ?? test.delete) && "ExternalApp";
+  const meant = test.tool ? "MCPServer" : (test.graphql ?? test.push ?? test.force ?? test.delete) && "ExternalApp";
   if (meant && verdict?.target.kind !== meant && !test.error) {
     return ["request", `no rule was tested, since it reached no ${test.tool ? "MCP server" : "app"}. ${why}`];
   }

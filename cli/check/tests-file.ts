@@ -56,7 +56,9 @@ const TEST: ManifestSchema = {
     graphql: text,
     variables: { type: "object" },
     push: refs,
+    force: refs,
     delete: refs,
+    found: texts,
     message: text,
   },
 };
@@ -67,7 +69,7 @@ function readTest(value: unknown): Pick<Test, "written" | "sent"> | Fault[] {
   const fault = (field: string, message: string): Fault[] => [{ reason: "Invalid", path: [field], message }];
   if (!isRecord(value)) return [{ reason: "Invalid", path: [], message: `is not a map of keys and values; ${SHAPE}` }];
   const listed = { ...value };
-  for (const field of ["push", "delete"]) {
+  for (const field of ["push", "force", "delete"]) {
     if (field in value && !Array.isArray(value[field])) listed[field] = [value[field]];
   }
   if (isRecord(value.message)) listed.message = JSON.stringify(value.message);

@@ -122,7 +122,13 @@ function addExplain(program: Command): void {
     .option("--variables <json>", "the document's variables", jsonObject)
     .option("--message <text>", "send this on a WebSocket at the URL, which GET opens")
     .option("--push <ref>", "push to this branch or ref of the git repository at the URL (repeats)", repeated(String))
+    .option("--force <ref>", "the same, as a force push (repeats)", repeated(String))
     .option("--delete <ref>", "delete this branch or ref of the git repository at the URL (repeats)", repeated(String))
+    .option(
+      "--found <param=value>",
+      "what lookups find; without it they fail (repeats)",
+      repeated(pairAt("=", "owner=acme")),
+    )
     .option("--json", "print the result as JSON")
     .addHelpText("after", EXAMPLES)
     .action(lazily(() => import("../explain/explain.ts"), "explain"));

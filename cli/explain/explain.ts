@@ -11,7 +11,8 @@ import { at, type ExplainedAction, type ExplainedRule, type Explanation, explana
 import { realise, type Sample } from "./sample.ts";
 import { tracer } from "./trace.ts";
 
-export interface ExplainOptions extends ManifestOptions, Omit<Sample, "method" | "url" | "json"> {
+export interface ExplainOptions extends ManifestOptions, Omit<Sample, "method" | "url" | "json" | "found"> {
+  found?: [param: string, value: string][];
   header?: Header[];
   label?: [key: string, value: string][];
   user?: string;
@@ -95,7 +96,8 @@ function rowsOf({
 
 /** Prints a request's verdict. Any verdict is a success; what throws is a mistake in the request or the files. */
 export async function explain(method: string, url: string, options: ExplainOptions): Promise<void> {
-  const sent = realise({ ...options, method, url, headers: options.header, json: undefined });
+  const found = options.found && Object.fromEntries(options.found);
+  const sent = realise({ ...options, method, url, headers: options.header, json: undefined, found });
   if ("message" in sent) throw new Error(sent.message);
   const manifests = await loadManifests(options);
   throwErrors(manifests.errors.filter(isFatal));

@@ -18,7 +18,10 @@ export interface Sample {
   graphql?: string;
   variables?: object;
   push?: string[];
+  force?: string[];
   delete?: string[];
+  /** What lookups find. Without it, they fail. */
+  found?: Record<string, string>;
   /** Sent on a WebSocket at the URL. */
   message?: string;
 }
@@ -30,6 +33,7 @@ export interface Sent {
   body?: Buffer;
   /** A message to send, once this has opened a WebSocket. */
   payload?: Buffer;
+  found?: Sample["found"];
 }
 
 /** A sample that does not say what its writer meant. Its verdict would prove nothing. */
@@ -38,7 +42,8 @@ export interface Mistake {
   message: string;
 }
 
-const BODIES = ["data", "json", "tool", "graphql", "push", "delete", "message"] as const;
+const PUSHES = ["push", "force", "delete"] as const;
+const BODIES = ["data", "json", "tool", "graphql", ...PUSHES, "message"] as const;
 const FORM = "application/x-www-form-urlencoded";
 const REF = /^(?!.*(\.\.|\/\/))[^\s\p{Cc}~^:?*[\\]*[^\s\p{Cc}~^:?*[\\/]$/u;
 
@@ -64,7 +69,7 @@ function* mistakesIn(sample: Sample): Generator<Mistake> {
   }
 
   const [first, second] = BODIES.filter((field) => sample[field] !== undefined);
-  if (second && (first !== "push" || sample.message !== undefined))
+  if (second && (!PUSHES.some((any) => any === first) || sample.message !== undefined))
     yield { field: second, message: `a request has one body; keep ${first} or ${second}` };
   if (opensSocket(sample)) {
     if (method.toUpperCase() !== "GET") yield { field: "method", message: "a WebSocket is opened with GET" };
@@ -74,7 +79,7 @@ function* mistakesIn(sample: Sample): Generator<Mistake> {
   }
   if (sample.args && first !== "tool") yield { field: "args", message: "args needs a tool" };
   if (sample.variables && first !== "graphql") yield { field: "variables", message: "variables needs graphql" };
-  for (const field of ["push", "delete"] as const) {
+  for (const field of PUSHES) {
     if (sample[field]?.every((ref) => REF.test(ref)) !== false) continue;
     yield { field, message: "write one branch, such as main, or one whole ref, such as refs/tags/v1" };
   }
@@ -104,10 +109,11 @@ function contentOf(sample: Sample): { type: string; body: Buffer } | undefined {
   if (graphql !== undefined) return asJson({ query: graphql, variables });
   if (tool !== undefined)
     return asJson({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: tool, arguments: args } });
-  const updates = (["push", "delete"] as const).flatMap((field) =>
+  const updates = PUSHES.flatMap((field) =>
     (sample[field] ?? []).map((ref) => ({
       ref: ref.replace(/^(?!refs\/)/, "refs/heads/"),
       delete: field === "delete",
+      force: field === "force",
     })),
   );
   return updates.length > 0 ? { type: "application/x-git-receive-pack-request", body: pushBody(updates) } : undefined;
@@ -124,7 +130,7 @@ export function realise(sample: Sample): Sent | Mistake {
   if (!upgrades && opensSocket(sample)) headers.push(["Upgrade", "websocket"]);
   if (upgrades || opensSocket(sample)) headers.push(["Connection", "Upgrade"]);
   let url = asBytes(sample.url.replace(/#.*/, "").replace(/^ws/i, "http"));
-  if (sample.push || sample.delete) url = url.replace(/(\/git-receive-pack|\/)?$/, "/git-receive-pack");
+  if (PUSHES.some((field) => sample[field])) url = url.replace(/(\/git-receive-pack|\/)?$/, "/git-receive-pack");
   const payload = sample.message === undefined ? undefined : Buffer.from(sample.message);
-  return { method: sample.method.toUpperCase(), url, headers, body: content?.body, payload };
+  return { method: sample.method.toUpperCase(), url, headers, body: content?.body, payload, found: sample.found };
 }

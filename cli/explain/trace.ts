@@ -16,6 +16,7 @@ import type { Origin } from "../../lib/http/request.ts";
 import { isUpgrade } from "../../lib/http/request.ts";
 import type { UrlPattern } from "../../lib/policy/model/config.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
+import type { Found } from "../../lib/policy/protocols/protocol.ts";
 import { compileManifests, homeNamespaces, severalNamespaces } from "../manifests/compile.ts";
 import type { Manifests } from "../manifests/load.ts";
 import { withCredentials, withRuleSecrets } from "./assumed.ts";
@@ -46,23 +47,31 @@ export interface Trace extends Findings {
 /** Stands for the address of a name that may be public. */
 const PUBLIC = "1.0.0.1";
 
+const NO_NETWORK = "nothing is sent here; give its values as found";
+
 const YES: HostAnswer = { access: "all", approval: "" };
 
 /** A message is followed only where the gate would judge it. Otherwise its handshake decides. */
-function followAll(state: State, trace: Trace, { method, url, headers, body, payload }: Sent): Refusal | undefined {
+function followAll(
+  state: State,
+  trace: Trace,
+  { method, url, headers, body, payload, found }: Sent,
+): Refusal | undefined {
   const upgrade = isUpgrade(method, headers, body !== undefined);
   const start = { multiplexed: false, method, target: url, headers, upgrade, body };
-  const refusal = follow(state, trace, start);
+  const assumed = found ?? NO_NETWORK;
+  const refusal = follow(state, trace, assumed, start);
   if (refusal || !payload) return refusal;
   trace.unjudged = !trace.verdict?.socket;
   if (trace.unjudged) return undefined;
   Object.assign(trace, { rule: undefined, verdict: undefined });
-  return follow(state, trace, { ...asRequest(start, payload), body: payload });
+  return follow(state, trace, assumed, { ...asRequest(start, payload), body: payload });
 }
 
 function follow(
   state: State,
   trace: Trace,
+  assumed: Found,
   start: ReturnType<typeof asRequest> & { body?: Buffer },
 ): Refusal | undefined {
   const { body } = start;
@@ -70,7 +79,13 @@ function follow(
   const origin = readHead({ ...start, headers: [] });
   trace.origin = origin.kind === "head" ? origin.origin : undefined;
   const client = { source: "", sandboxUid: "", contested: false };
-  const facts: Facts = { attempt, client, login: { sessionTag: "assumed" }, body: { raw: body, decoded: body } };
+  const facts: Facts = {
+    attempt,
+    client,
+    login: { sessionTag: "assumed" },
+    body: { raw: body, decoded: body },
+    assumed,
+  };
 
   let connection: Trace["connection"] = "plain";
   const endpoint = trace.origin;

@@ -593,10 +593,115 @@ spec:
                         description: A warning on the card, for what an approver cannot see in the request.
                         type: string
                         maxLength: 512
+                      resource:
+                        description: "What a session grant is limited to, such as \"{owner}/{repo}\": the first of these whose params are all
+                          known. Without one, it is the request's path, or the ids among a GraphQL field's arguments."
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                        maxItems: 8
                   maxItems: 1024
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - id
+                lookups:
+                  description: Reads that tell the gate what a request is about.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - for
+                    properties:
+                      name:
+                        description: What the audit and a card call it.
+                        type: string
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9_.:-]*$
+                        maxLength: 64
+                      for:
+                        description: 'The requests that it is for: an action, a route such as "DELETE /v1/orders/{id}", or a field such as
+                          "mutation refund". A * stands for any text.'
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                        minItems: 1
+                        maxItems: 64
+                      card:
+                        description: What an approver sees of its params. A line whose params are not all known is left out.
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - label
+                            - value
+                          properties:
+                            label:
+                              description: The field's name on the card.
+                              type: string
+                              minLength: 1
+                              maxLength: 64
+                            value:
+                              description: Its text, with {params}.
+                              type: string
+                              minLength: 1
+                              maxLength: 256
+                        maxItems: 16
+                      from:
+                        description: Params that are in the request, each with its places, such as "body.channel query.channel".
+                        type: object
+                        additionalProperties:
+                          type: string
+                          maxLength: 8192
+                        maxProperties: 4
+                      path:
+                        description: The path and query to GET, with {params}. The request's own path if absent, and its parent if "..".
+                        type: string
+                        maxLength: 1024
+                      graphql:
+                        description: A query to POST in place of a GET. Its variables are params.
+                        type: string
+                        maxLength: 4096
+                      headers:
+                        description: Headers that the origin insists on.
+                        type: object
+                        additionalProperties:
+                          type: string
+                          maxLength: 8192
+                        maxProperties: 8
+                      read:
+                        description: Params that are in the JSON answer, each with its places, such as "head.sha". Without it nothing is sent.
+                        type: object
+                        additionalProperties:
+                          type: string
+                          maxLength: 8192
+                        maxProperties: 32
+                      caution:
+                        description: A warning on the card.
+                        type: string
+                        maxLength: 512
+                      pin:
+                        description: "Fields that the gate adds to the request, each with its param, such as {body.sha: head}."
+                        type: object
+                        additionalProperties:
+                          type: string
+                          maxLength: 8192
+                        maxProperties: 4
+                      unchanged:
+                        description: Params that are read again after a yes. If one has changed, the request is refused.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                        maxItems: 8
+                  maxItems: 64
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
                 matching:
                   description: How the API reads its paths, where that differs from the usual.
                   type: object

@@ -7,6 +7,13 @@ env: [ANTHROPIC_API_KEY]
 define:
   more: /{rest...}
 
+lookups:
+  deleted:
+    for: [anthropic.files.delete]
+    headers: {Anthropic-Version: "2023-06-01", Anthropic-Beta: files-api-2025-04-14}
+    read: {name: filename}
+    card: {Deletes: "{name}"}
+
 actions:
   anthropic.inference:
     description: Ask a model for an answer, or count a prompt's tokens

@@ -59,6 +59,149 @@ define:
   run: $repo/actions/runs/{run_id}
   enterprise: /enterprises/{enterprise}
   more: /{rest...}
+resource: ["{owner}/{repo}", "{repository}", "{org}"]
+
+lookups:
+  repository:
+    for: ["* /repositories/{repository_id}*"]
+    path: /repositories/{repository_id}
+    read: {owner: owner.login, repo: name}
+    card: {Repository: "{owner}/{repo}"}
+  repository_name:
+    for: [query repository]
+    from: {owner: args.owner, repo: args.name}
+  owner_name:
+    for: [query repositoryOwner]
+    from: {owner: args.login}
+  commit_repository:
+    for: [mutation createCommitOnBranch]
+    from: {repository: args.input.branch.repositoryNameWithOwner}
+  node:
+    for: [mutation *, query node, query nodes]
+    from:
+      id: >-
+        args.id args.ids args.input.id args.input.repositoryId args.input.issueId args.input.pullRequestId
+        args.input.subjectId args.input.assignableId args.input.labelableId args.input.lockableId args.input.starrableId
+        args.input.subscribableId args.input.subIssueId args.input.parentIssueId args.input.issueCommentId
+        args.input.pullRequestReviewId args.input.pullRequestReviewCommentId args.input.pullRequestReviewThreadId
+        args.input.threadId args.input.inReplyTo args.input.refId args.input.branchProtectionRuleId args.input.checkRunId
+        args.input.checkSuiteId args.input.discussionId args.input.commentId args.input.deploymentId
+        args.input.repositoryVulnerabilityAlertId
+    graphql: >-
+      query($id: ID!) { node(id: $id) { __typename
+      ... on Repository { ...Name }
+      ... on RepositoryNode { repository { ...Name } }
+      ... on Issue { number title }
+      ... on PullRequest { number title }
+      ... on Discussion { number title }
+      ... on IssueComment { issue { number title } }
+      ... on PullRequestReview { pullRequest { number title } }
+      ... on PullRequestReviewComment { pullRequest { number title } }
+      ... on PullRequestReviewThread { repository { ...Name } pullRequest { number title } }
+      ... on DiscussionComment { discussion { number title repository { ...Name } } }
+      ... on Ref { label: name repository { ...Name } }
+      ... on Label { label: name repository { ...Name } }
+      ... on BranchProtectionRule { label: pattern protects: repository { ...Name } }
+      ... on CheckRun { label: name repository { ...Name } }
+      ... on CheckSuite { repository { ...Name } }
+      ... on Deployment { repository { ...Name } } } }
+      fragment Name on Repository { name owner { login } }
+    read:
+      type: data.node.__typename
+      owner: >-
+        data.node.repository.owner.login data.node.discussion.repository.owner.login data.node.protects.owner.login
+        data.node.owner.login
+      repo: data.node.repository.name data.node.discussion.repository.name data.node.protects.name data.node.name
+      number: data.node.number data.node.issue.number data.node.pullRequest.number data.node.discussion.number
+      title: data.node.title data.node.issue.title data.node.pullRequest.title data.node.discussion.title
+      name: data.node.label
+    card: {Repository: "{owner}/{repo}", Number: "#{number} {title}", Name: "{name}"}
+  deleted_text:
+    for: [mutation delete*Comment]
+    from: {id: args.input.id}
+    graphql: "query($id: ID!) { node(id: $id) { ... on Comment { body } } }"
+    read: {text: data.node.body}
+    card: {Deletes: "{text}"}
+
+  # GitHub cannot pin a pull request's base, so that is read again.
+  pull_request:
+    for: ["PUT $pull/merge[-async]"]
+    path: ..
+    read: &pull
+      {owner: base.repo.owner.login, repo: base.repo.name, title: title, base: base.ref, branch: head.ref, head: head.sha,
+        commits: commits, files: changed_files, additions: additions, deletions: deletions}
+    card: &merge
+      Pull request: "{owner}/{repo}#{number} {title}"
+      Branch: "{branch} into {base}"
+      Head: "{head}"
+      Size: "{commits} commits, {files} files, +{additions} −{deletions}"
+    pin: {body.sha: head}
+    unchanged: [base]
+  updated_pull_request:
+    for: [PUT $pull/update-branch]
+    path: ..
+    read: *pull
+    card: *merge
+    pin: {body.expected_head_sha: head}
+    unchanged: [base]
+  reviewed_pull_request:
+    for: [POST $pull/reviews]
+    path: ..
+    read: *pull
+    card: *merge
+    pin: {body.commit_id: head}
+  pull_request_node:
+    for: ["mutation (mergePullRequest|enablePullRequestAutoMerge|enqueuePullRequest|updatePullRequestBranch)"]
+    from: {id: args.input.pullRequestId}
+    graphql: &pullQuery >-
+      query($id: ID!) { node(id: $id) { ... on PullRequest {
+      baseRefName headRefName headRefOid commits { totalCount } changedFiles additions deletions } } }
+    read: &pullNode
+      {base: data.node.baseRefName, branch: data.node.headRefName, head: data.node.headRefOid,
+        commits: data.node.commits.totalCount, files: data.node.changedFiles, additions: data.node.additions,
+        deletions: data.node.deletions}
+    card: &size
+      Branch: "{branch} into {base}"
+      Head: "{head}"
+      Size: "{commits} commits, {files} files, +{additions} −{deletions}"
+    pin: {args.input.expectedHeadOid: head}
+    unchanged: [base]
+  reviewed_pull_request_node:
+    for: [mutation addPullRequestReview]
+    from: {id: args.input.pullRequestId}
+    graphql: *pullQuery
+    read: *pullNode
+    card: *size
+    pin: {args.input.commitOID: head}
+  merged_commit:
+    for: ["POST /repos/{owner}/{repo}/merges"]
+    from: {branch: body.head}
+    path: /repos/{owner}/{repo}/commits?sha={branch}&per_page=1
+    read: {head: 0.sha, message: 0.commit.message}
+    card: {Branch: "{branch}", Head: "{head} {message}"}
+    pin: {body.head: head}
+  merged_commit_node:
+    for: [mutation mergeBranch]
+    from: {id: args.input.repositoryId, branch: args.input.head}
+    graphql: >-
+      query($id: ID!, $branch: String!) { node(id: $id) { ... on Repository {
+      object(expression: $branch) { oid ... on Commit { messageHeadline } } } } }
+    read: {head: data.node.object.oid, message: data.node.object.messageHeadline}
+    card: {Branch: "{branch}", Head: "{head} {message}"}
+    pin: {args.input.head: head}
+  later_merge:
+    for: [mutation enablePullRequestAutoMerge, POST $repo/merge-upstream, "POST /repositories/{repository_id}/merges"]
+    caution: This merges whatever the branch holds when GitHub gets to it.
+
+  deleted:
+    for:
+      - DELETE $repo/(releases[/assets]|[issues/|pulls/]comments|milestones|keys|rulesets|autolinks|deployments)/{id}
+      - DELETE $repo/actions/(runs/{run_id}|artifacts/{id}|runners/{id})
+      - DELETE $org/(rulesets|actions/runners|campaigns)/{id}
+      - DELETE /user/(keys|gpg_keys|ssh_signing_keys)/{id}
+      - DELETE /gists/{id}[/comments/{comment_id}]
+    read: {name: name title tag_name display_title body description key_prefix environment html_url}
+    card: {Deletes: "{name}"}
 
 actions:
   # Code
@@ -304,11 +447,9 @@ actions:
   github.pulls.merge:
     description: Merge a pull request or a branch, now or once its checks pass
     card:
-      Pull request: params.number args.input.pullRequestId
       Commit: body.sha body.expected_head_sha args.input.expectedHeadOid
       Method: body.merge_method args.input.mergeMethod
       Into: body.base args.input.base
-    caution: Unless the request names a commit, it merges whatever is pushed to the branch by then.
     match:
       - PUT $pull/(merge|merge-async)
       - POST $repo/(merges|merge-upstream)
@@ -327,7 +468,6 @@ actions:
   github.reviews.approve:
     description: Approve a pull request
     card: *review
-    caution: Unless the request names a commit, it approves whatever is pushed to the branch by then.
     match:
       - POST $pull/reviews[/{id}/events] when has(query.event) || has(body.event) && !(body.event in ["COMMENT", "REQUEST_CHANGES"])
       - mutation (add|submit)PullRequestReview when has(args.input.event) && !(args.input.event in ["COMMENT", "REQUEST_CHANGES"])

@@ -23,6 +23,36 @@ define:
   # A resumable upload goes on with PUT at the path where it began.
   upload: "[/resumable]/upload$me"
   trashes: has(body.addLabelIds) && "TRASH" in body.addLabelIds || has(query.addLabelIds)
+resource: ["mailbox {userId}"]
+
+lookups:
+  # Sent with its content, a draft goes out as the card showed it, whatever it has become.
+  draft:
+    for: ["POST $me/drafts/send", "(POST|PUT) $upload/drafts/send"]
+    from: {id: body.id query.id}
+    path: /gmail/v1/users/{userId}/drafts/{id}?format=raw
+    read: {raw: message.raw, thread: message.threadId}
+    pin: {body.message.raw: raw, body.message.threadId: thread}
+  deleted_email:
+    for: ["DELETE $me/messages/{id}", "POST $me/messages/{id}/trash"]
+    path: /gmail/v1/users/{userId}/messages/{id}?format=metadata&metadataHeaders=Subject
+    read: &email {subject: payload.headers.0.value messages.0.payload.headers.0.value, text: snippet messages.0.snippet}
+    card: &deleted {Subject: "{subject}", Begins: "{text}"}
+  deleted_emails:
+    for: [POST $me/messages/batchDelete]
+    from: {id: body.ids query.ids}
+    path: /gmail/v1/users/{userId}/messages/{id}?format=metadata&metadataHeaders=Subject
+    read: *email
+    card: *deleted
+  deleted_thread:
+    for: ["DELETE $me/threads/{id}", "POST $me/threads/{id}/trash"]
+    path: /gmail/v1/users/{userId}/threads/{id}?format=metadata&metadataHeaders=Subject
+    read: *email
+    card: *deleted
+  deleted:
+    for: ["DELETE $me/(drafts|labels)/{id}"]
+    read: {name: name message.snippet}
+    card: {Deletes: "{name}"}
 
 actions:
   gmail.messages.read:
@@ -87,15 +117,13 @@ actions:
       - POST,PUT $upload/drafts
   gmail.drafts.update:
     description: Rewrite a draft, without sending it
-    why: The agent could otherwise change a draft between a person's look at it and its sending.
+    why: The draft may be one that a person has written, or is about to send.
     card: *draft
-    caution: If a request to send this draft is waiting or approved, it will send this text.
     match:
       - PUT ($me|$upload)/drafts/{id}
   gmail.drafts.send:
     description: Send a draft
     card: {Draft: body.id, Email: body.message.raw body as email}
-    caution: Unless the email is on this card, you cannot see its recipients or text. Read the draft in Gmail first.
     match:
       - POST $me/drafts/send
       - POST,PUT $upload/drafts/send

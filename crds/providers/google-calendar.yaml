@@ -16,6 +16,18 @@ matching: {verbs: true}
 define:
   calendar: /calendar/v3/calendars/{calendarId}
   me: /calendar/v3/users/{userId}
+resource: ["calendar {calendarId}"]
+
+lookups:
+  event:
+    for: ["(PUT|PATCH|DELETE) $calendar/events/{id}"]
+    read: {title: summary, start: start.dateTime start.date}
+    card: {Event: "{title}", Now starts: "{start}"}
+  calendar:
+    for: [gcal.calendars.delete]
+    path: /calendar/v3/calendars/{calendarId}
+    read: {name: summary}
+    card: {Calendar: "{name}"}
 
 actions:
   gcal.events.read:

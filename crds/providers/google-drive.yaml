@@ -29,6 +29,18 @@ define:
   upload: "[/resumable]/upload$drive/files"
   sheet: /v4/spreadsheets/{id}
   trashes: has(body.trashed) || has(body.labels) && has(body.labels.trashed)
+resource: ["{id}"]
+
+lookups:
+  file:
+    for: [gdrive.files.(update|trash|delete), gdrive.sharing.write]
+    path: /drive/v3/files/{id}?supportsAllDrives=true&fields=name,mimeType
+    read: {name: name, type: mimeType}
+    card: {File: "{name} ({type})"}
+  shared_drive:
+    for: [gdrive.drives.delete]
+    read: {name: name}
+    card: {Deletes: "{name}"}
 
 actions:
   gdrive.files.read:

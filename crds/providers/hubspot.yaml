@@ -26,6 +26,12 @@ define:
   more: /{rest...}
   content: /cms/v3/(pages/(landing-pages[/folders]|site-pages)|blogs/(posts|authors|tags))
 
+lookups:
+  deleted:
+    for: ["DELETE ($contacts|$companies|$deals|$tickets)/{id}"]
+    read: {name: properties.email properties.dealname properties.subject properties.name properties.domain properties.lastname}
+    card: {Deletes: "{name}"}
+
 actions:
   hubspot.crm.search:
     description: Search records of any type

@@ -15,6 +15,57 @@ graphql: /graphql
 mask: [calendarHash, inviteHash]
 define:
   write: (Create|Update|Delete)
+resource: ["team {team}"]
+
+lookups:
+  team:
+    for: [mutation issueCreate]
+    from: {id: args.input.teamId}
+    graphql: "query($id: String!) { team(id: $id) { key name } }"
+    read: {team: data.team.key, name: data.team.name}
+    card: {Team: "{name} ({team})"}
+  issue:
+    for: ["mutation issue(Update|BatchUpdate|Delete|Archive|Unarchive|AddLabel|RemoveLabel)", mutation (comment|attachment)Create]
+    from: {id: args.id args.ids args.input.issueId}
+    graphql: "query($id: String!) { issue(id: $id) { identifier title team { key } } }"
+    read: {issue: data.issue.identifier, title: data.issue.title, team: data.issue.team.key}
+    card: {Issue: "{issue} {title}"}
+  project:
+    for: [mutation project(Update|Delete|Archive)]
+    from: {id: args.id}
+    graphql: "query($id: String!) { it: project(id: $id) { name: name } }"
+    read: {name: data.it.name}
+    card: {Project: "{name}"}
+  document:
+    for: [mutation document(Update|Delete)]
+    from: {id: args.id}
+    graphql: "query($id: String!) { it: document(id: $id) { name: title } }"
+    read: {name: data.it.name}
+    card: {Document: "{name}"}
+  initiative:
+    for: [mutation initiative(Update|Delete)]
+    from: {id: args.id}
+    graphql: "query($id: String!) { it: initiative(id: $id) { name: name } }"
+    read: {name: data.it.name}
+    card: {Initiative: "{name}"}
+  customer:
+    for: [mutation customerDelete]
+    from: {id: args.id}
+    graphql: "query($id: String!) { it: customer(id: $id) { name: name } }"
+    read: {name: data.it.name}
+    card: {Customer: "{name}"}
+  comment:
+    for: [mutation commentDelete]
+    from: {id: args.id}
+    graphql: "query($id: String!) { it: comment(id: $id) { name: body } }"
+    read: {name: data.it.name}
+    card: {Comment: "{name}"}
+  deleted_team:
+    for: [mutation teamDelete]
+    from: {id: args.id}
+    graphql: "query($id: String!) { team(id: $id) { key name } }"
+    read: {team: data.team.key, name: data.team.name}
+    card: {Team: "{name} ({team})"}
 
 actions:
   # Issues

@@ -14,6 +14,29 @@ oauth:
   keep: {bot_id: bot_id, workspace_id: workspace_id, workspace_name: workspace_name}
 define:
   trashes: has(body.in_trash) && body.in_trash != false || has(body.archived) && body.archived != false
+resource: ["{id}", "{parent}"]
+
+lookups:
+  parent:
+    for: [notion.(pages|databases|data_sources|comments).create]
+    from: {parent: body.parent.page_id body.parent.database_id body.parent.data_source_id body.parent.block_id body.discussion_id}
+  # A page and a database are blocks too.
+  block:
+    for: ["DELETE /v1/blocks/{id}", "PATCH /v1/(blocks|pages|databases)/{id}", "PATCH /v1/pages/{id}/markdown"]
+    path: /v1/blocks/{id}
+    headers: &version {Notion-Version: "2025-09-03"}
+    read:
+      type: type
+      name: >-
+        child_page.title child_database.title paragraph.rich_text.0.plain_text heading_1.rich_text.0.plain_text
+        heading_2.rich_text.0.plain_text heading_3.rich_text.0.plain_text to_do.rich_text.0.plain_text
+        bulleted_list_item.rich_text.0.plain_text numbered_list_item.rich_text.0.plain_text
+    card: {Kind: "{type}", Name: "{name}"}
+  deleted:
+    for: ["DELETE /v1/(comments|views|agents)/{id}", "PATCH /v1/data_sources/{id}"]
+    headers: *version
+    read: {name: name rich_text.0.plain_text title.0.plain_text}
+    card: {Name: "{name}"}
 
 actions:
   notion.search:

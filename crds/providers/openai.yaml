@@ -11,6 +11,12 @@ websocket:
 define:
   more: /{rest...}
 
+lookups:
+  deleted:
+    for: ["DELETE /v1/(files|vector_stores|containers|skills)$more"]
+    read: {name: filename name path}
+    card: {Deletes: "{name}"}
+
 actions:
   openai.inference:
     description: Ask a model for text, embeddings, images or speech

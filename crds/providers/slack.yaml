@@ -20,6 +20,28 @@ oauth:
   terminalErrors: [invalid_refresh_token, token_revoked]
 # Slack goes by the method's name alone, so a GET can write.
 methodAliases: {POST: [GET, HEAD]}
+resource: ["#{channel_name} ({channel})", "{channel}", "file {file}"]
+
+lookups:
+  channel:
+    for: [slack.messages.*, slack.reactions.write, slack.pins.write, slack.channels.*, slack.dm.open, "* /api/files.completeUploadExternal"]
+    from: {channel: body.channel query.channel body.channel_id query.channel_id}
+    path: /api/conversations.info?channel={channel}
+    read: {channel_name: channel.name, person: channel.user, shared: channel.is_ext_shared}
+    card: {Channel: "#{channel_name}", Direct message to: "{person}", Shared with outsiders: "{shared}"}
+  # Replies are in no channel's history, and a message that is in no thread is its own.
+  deleted_message:
+    for: ["* /api/chat.delete"]
+    from: {channel: body.channel query.channel, ts: body.ts query.ts}
+    path: /api/conversations.replies?channel={channel}&ts={ts}&limit=1
+    read: {text: messages.0.text}
+    card: {Deletes: "{text}"}
+  file:
+    for: ["* /api/files.(delete|sharedPublicURL|revokePublicURL)", "* /api/canvases.delete"]
+    from: {file: body.file query.file body.canvas_id query.canvas_id}
+    path: /api/files.info?file={file}
+    read: {name: file.title file.name}
+    card: {File: "{name}"}
 
 actions:
   # Messages

@@ -19,6 +19,17 @@ define:
   more: /{rest...}
   rules: /api/v2/(triggers|automations|slas|group_slas|routing|trigger_categories)
 
+lookups:
+  ticket:
+    for: [(PUT|DELETE) $ticket, PUT $ticket/mark_as_spam, POST $ticket/merge]
+    path: /api/v2/tickets/{id}
+    read: {subject: ticket.subject}
+    card: {Subject: "{subject}"}
+  deleted:
+    for: ["DELETE $v2/(users|organizations|views)/{id}"]
+    read: {name: user.name organization.name view.title}
+    card: {Deletes: "{name}"}
+
 actions:
   # Tickets
   zendesk.tickets.read:

@@ -26,7 +26,20 @@ export function askerOf({ sandbox, policySet }: PolicyContext, sessionTag: strin
 
 export function askedActions({ actions, methods, target }: Verdict, request: RequestHead): AskedAction[] {
   const place = [methods, formatOrigin(request.origin), splitTarget(request.target).path];
-  return actions.map(({ id, description, policy, rule, rules, defaulted, field, unclear, target: wider }) => {
+  return actions.map((action) => {
+    const {
+      id,
+      description,
+      policy,
+      rule,
+      rules,
+      defaulted,
+      field,
+      unclear,
+      resources,
+      unbound,
+      target: wider,
+    } = action;
     const written = rules.map((any) => any.written);
     const unnamed = id === UNSPECIFIED && (wider ?? target).kind === "ExternalApp";
     return {
@@ -35,10 +48,18 @@ export function askedActions({ actions, methods, target }: Verdict, request: Req
       policy,
       rule,
       target: wider,
+      resources,
       approvers: written.flatMap(({ approvers }) => approvers ?? []),
       // What the gate could not read might be anything, so no grant may cover it.
-      grantable: rule !== "ambiguous" && !unclear && written.every(({ grantable }) => grantable !== false),
-      scope: digestOf([id, written, defaulted, target.urls, unnamed ? [place, field] : [], ...(wider ? [wider] : [])]),
+      grantable: rule !== "ambiguous" && !unclear && !unbound && written.every(({ grantable }) => grantable !== false),
+      scope: digestOf([
+        id,
+        written,
+        defaulted,
+        target.urls,
+        unnamed ? [place, field] : field && id !== UNSPECIFIED ? [field] : [],
+        ...(wider ? [wider] : []),
+      ]),
     };
   });
 }
@@ -47,7 +68,14 @@ export function askedActions({ actions, methods, target }: Verdict, request: Req
 export function approvalKeyOf({ context: { sandbox, policySet }, verdict, request }: Judged): string {
   const asked = askedActions(verdict, request).filter(({ policy }) => policy === "ASK");
   const { kind, name } = verdict.target;
-  return digestOf([policySet.config.uid, sandbox.user, kind, name, asked.map(({ scope }) => scope)]);
+  return digestOf([
+    policySet.config.uid,
+    sandbox.user,
+    kind,
+    name,
+    asked.map(({ scope, resources }) => [scope, resources]),
+    verdict.lookedUp?.digest,
+  ]);
 }
 
 export const meaningfulOf = (headers: Header[]): Header[] =>

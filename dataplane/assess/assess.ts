@@ -2,6 +2,7 @@
 
 import { SELF_HOST } from "../../crds/names.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
+import { pinnedHead } from "../../lib/policy/lookups/pin.ts";
 import { isSmall } from "../body/request-body.ts";
 import { signsBody } from "../credentials/aws.ts";
 import { chooseCredentials, credentialError, fillsBody, isBare } from "../credentials/choose.ts";
@@ -75,6 +76,8 @@ function assessRequest(
   const ofHost = chooseCredentials(request, destination.egressMatch, rule, entries);
   const bare = facts.socket?.bare !== false && isBare(request, ofHost) && !hasConnected(state.tokens, context, request);
   const verdict = findVerdict(context, facts, request, bare);
+  // Nothing is read from a host that nobody has allowed yet.
+  if (verdict?.kind === "need" && verdict.what === "lookup" && route.kind === "need") return route;
   if (verdict && verdict.kind !== "verdict") return verdict;
   if (verdict) found.verdict = verdict;
   if (verdict?.policy === "DENY") return denial(verdict);
@@ -102,7 +105,9 @@ function assessRequest(
   if ("kind" in charges) return charges;
   if (due && !facts.socket && !(facts.renewed && values)) return { kind: "need", what: "token", due, context };
 
-  const outgoing = facts.rewrite?.(verdict) ?? request;
+  const pinned = verdict?.lookedUp?.pinned;
+  const sent = pinned ? pinnedHead(request, pinned) : request;
+  const outgoing = facts.rewrite?.(verdict) ?? sent;
   if (outgoing.kind === "refusal") return outgoing;
   const { known, remember } = hostSecrets(
     state.tokens,
@@ -111,12 +116,14 @@ function assessRequest(
     destination.egressMatch.rules,
     entries,
   );
-  const injection = injectAndScreen(state, facts, { context, request: outgoing, verdict, ofHost, values, known });
+  const held = pinned ? { ...facts, body: { raw: pinned, decoded: pinned } } : facts;
+  const injection = injectAndScreen(state, held, { context, request: outgoing, verdict, ofHost, values, known });
   if (injection.kind !== "injection") return injection;
 
   if (asks) {
     const key = approvalKeyOf({ context, request, verdict });
-    if (key !== facts.approvalKey) return { kind: "need", what: "approval", key, charges, context, request, verdict };
+    if (key !== facts.approvalKey)
+      return { kind: "need", what: "approval", key, charges, context, request: sent, verdict };
   }
   return { kind: "forward", context, request, verdict, bare, route, credential, injection, charges, remember };
 }

@@ -6,14 +6,15 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { EntriesOf } from "../../lib/inject/entry.ts";
 import type { JudgeInput, Verdict } from "../../lib/policy/judge/verdict.ts";
+import type { Answers } from "../../lib/policy/lookups/reads.ts";
 import type { AllowConfig, ClusterConfig } from "../../lib/policy/model/config.ts";
-import type { Parsed } from "../../lib/policy/protocols/protocol.ts";
+import type { Found, Parsed, Read } from "../../lib/policy/protocols/protocol.ts";
 import type { HeldBody } from "../body/request-body.ts";
 import type { FieldSearch } from "../credentials/foreign-fields.ts";
 import type { Screening } from "../credentials/hand-outs.ts";
 import type { Injection } from "../credentials/inject.ts";
 import type { Due, KnownTokens, ResolvedCredential } from "../credentials/resolve.ts";
-import type { OpenSocket } from "../exchange/exchange.ts";
+import type { Exchange, OpenSocket } from "../exchange/exchange.ts";
 import type { Head } from "../exchange/read-head.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import type { Charge } from "../limits/rule-rates.ts";
@@ -51,6 +52,12 @@ export interface Facts<Attempt = RequestAttempt> {
   /** Set for a message on a WebSocket, which has its connection and its credential already. */
   socket?: Pick<OpenSocket, "addresses" | "bare">;
   body?: Pick<HeldBody, "raw" | "decoded" | "start">;
+  /** What the gate's own reads have found, by their keys. Each round makes a new map. */
+  answers?: Answers["answers"];
+  /** Stands for any other answer, where no read can be made. */
+  assumed?: Found;
+  /** Set if this is one of those reads. */
+  lookup?: Exchange["lookup"];
   /** What a worker has answered to that need. */
   judged?: { need: WorkerNeed; judgement: ReturnType<Jobs["judge"]> };
   /** The search of a large body for a foreign credential, once it is done. */
@@ -84,6 +91,7 @@ export type HostNeed = {
   request?: RequestHead;
 };
 export type WorkerNeed = { kind: "need"; what: "worker"; config: string; input: JudgeInput };
+export type LookupNeed = { kind: "need"; what: "lookup"; reads: Read[] };
 export type SearchNeed = { kind: "need"; what: "search"; search: FieldSearch; steps: Iterable<() => void> };
 export type ApprovalNeed = { kind: "need"; what: "approval"; key: string; charges: Charge[] } & Judged;
 
@@ -93,6 +101,7 @@ export type Need =
   | AddressNeed
   | { kind: "need"; what: "body"; part?: keyof Parsed }
   | WorkerNeed
+  | LookupNeed
   | SearchNeed
   | { kind: "need"; what: "token"; due: Due; context: PolicyContext }
   | ApprovalNeed;

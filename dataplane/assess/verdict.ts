@@ -15,6 +15,7 @@ import type { PolicyContext } from "./identity.ts";
 const isSameInput = (one: JudgeInput, other: JudgeInput): boolean =>
   one.body === other.body &&
   one.start === other.start &&
+  one.answers === other.answers &&
   one.bare === other.bare &&
   JSON.stringify(one.subject) === JSON.stringify(other.subject);
 
@@ -38,18 +39,45 @@ function judgementOf(policySet: PolicySet, input: JudgeInput, judged: Facts["jud
   return { ...judgement, target, wider, unread: judgement.unread && { overrides } };
 }
 
+const STRAY_LOOKUP = refuse("policy_denied", "stray_lookup", "This lookup's path is outside the URLs of its app.");
+
+/** No rule applies to the gate's own read, since the sandbox never sees its answer. */
+function verdictOnLookup(
+  policySet: PolicySet,
+  request: RequestHead,
+  lookup: NonNullable<Facts["lookup"]>,
+): Verdict | Refusal {
+  const [own, asking] = [attribute(policySet, request), attribute(policySet, lookup.for)];
+  if (own.kind !== "owned" || asking.kind !== "owned" || !own.contained || own.target.closed) return STRAY_LOOKUP;
+  const { target } = own;
+  if (![asking, ...asking.wider].some((any) => any.target === target)) return STRAY_LOOKUP;
+  const action = { id: lookup.name, policy: "ALWAYS" as const, rule: "lookup", rules: [] };
+  return {
+    kind: "verdict",
+    target,
+    wider: [],
+    policy: "ALWAYS",
+    actions: [action],
+    contained: true,
+    methods: [request.method],
+  };
+}
+
 /** Undefined if no target owns the request. */
 export function findVerdict(
   { policySet, sandbox: { user, labels } }: PolicyContext,
-  { body, judged }: Facts<unknown>,
+  { body, judged, answers, assumed, lookup }: Facts<unknown>,
   request: RequestHead,
   bare: boolean,
 ): Verdict | Refusal | Need | undefined {
-  const input = { request, subject: { user, labels }, body: body?.decoded, start: body?.start, bare };
+  if (lookup) return verdictOnLookup(policySet, request, lookup);
+  const input = { request, subject: { user, labels }, body: body?.decoded, start: body?.start, bare, answers, assumed };
   const judgement = judgementOf(policySet, input, judged);
   switch (judgement.kind) {
     case "needs_body":
       return { kind: "need", what: "body", part: judgement.part };
+    case "needs_lookup":
+      return { kind: "need", what: "lookup", reads: judgement.reads };
     case "malformed":
       return badRequest(judgement.reason, judgement.why);
     case "contested": {

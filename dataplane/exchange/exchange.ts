@@ -1,4 +1,5 @@
 import type { Header } from "../../lib/http/headers.ts";
+import type { RequestHead } from "../../lib/http/request.ts";
 import type { Cancellation } from "./cancellation.ts";
 import type { Body, Ending, Response, ResponseHead } from "./message.ts";
 import type { Refusal } from "./refusal.ts";
@@ -30,6 +31,8 @@ export interface Exchange {
   upgrade: boolean;
   /** Set for such a message. */
   socket?: OpenSocket;
+  /** Set for a read that the gate makes itself. It may go only to a target that judges the request that it is for. */
+  lookup?: { name: string; for: RequestHead };
   cancellation: Cancellation;
   /** Sends a 1xx response. A 100 is sent only to a client that expects one, and only once. */
   inform(head: ResponseHead): void;

@@ -52,7 +52,15 @@ function makeCard(
   const actions = verdict.actions.map(({ rules: _, ...action }) => action);
   const ids = new Set([...actions.map(({ id }) => id), ...(verdict.details ?? []).map(({ action }) => action)]);
   const target = { actions: verdict.target.actions.filter(({ id }) => ids.has(id)) };
-  const carded = { ...verdict, target, wider: [], actions, audit: undefined, unread: undefined };
+  const carded = {
+    ...verdict,
+    target,
+    wider: [],
+    actions,
+    audit: undefined,
+    unread: undefined,
+    lookedUp: verdict.lookedUp && { ...verdict.lookedUp, pinned: undefined },
+  };
   return workers.run(reservation, "card", carded, request, headers, body);
 }
 
@@ -61,7 +69,8 @@ export async function approvalRequestOf(
   { facts, body: reservation }: Call,
   { context, verdict, request }: Judged,
 ): Promise<ApprovalRequest> {
-  const body = verdict.summary ?? reservation.decoded;
+  const { summary, lookedUp } = verdict;
+  const body = summary ?? lookedUp?.pinned ?? reservation.decoded;
   const { kind, name, displayName } = verdict.target;
   const { method, headers } = request;
   const digest = body?.length ? (await feed(createHash("sha256"), body)).digest("hex") : "";
@@ -77,7 +86,7 @@ export async function approvalRequestOf(
     },
     card: () => makeCard(workers, reservation, verdict, request, meaningfulOf(headers).map(showHeader), body),
     wholeBody: body && body.length > SHOWN_BYTES ? body : undefined,
-    fingerprint: digestOf([meaningOf(request), digest]),
+    fingerprint: digestOf([meaningOf(request), digest, ...(lookedUp ? [lookedUp.digest] : [])]),
     calls: [],
     timeoutSeconds: context.egress.approvals.timeoutSeconds,
   };

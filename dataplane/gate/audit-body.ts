@@ -47,7 +47,7 @@ export function copyForAudit({ exchange, body, record }: Call, plan: ForwardPlan
     const { user, labels } = context.sandbox;
     const again = judge(
       context.policySet,
-      { request, subject: { user, labels }, body: decoded, bare: plan.bare },
+      { request, subject: { user, labels }, body: decoded, bare: plan.bare, assumed: "the request has been sent" },
       INLINE.steps,
     );
     if (again.kind === "verdict") noteAudit(record, again);

@@ -10,6 +10,7 @@ import type { Call } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Asking } from "./ask.ts";
 import { askAboutHost, askPerson } from "./ask.ts";
+import type { Lookups } from "./lookups.ts";
 
 /** Resolves to nothing if the request may be assessed again. */
 export type Meet = (call: Call, need: Need) => Promise<Stop | undefined>;
@@ -29,7 +30,7 @@ export async function lookUp(
   }
 }
 
-export function meetNeeds(resolve: Resolve, renew: Renew, asking: Asking): Meet {
+export function meetNeeds(resolve: Resolve, renew: Renew, lookups: Lookups, asking: Asking): Meet {
   return async (call, need) => {
     const { facts, body, exchange } = call;
     if (need.what === "addresses") return lookUp(resolve, facts, need);
@@ -45,6 +46,8 @@ export function meetNeeds(resolve: Resolve, renew: Renew, asking: Asking): Meet 
       case "worker":
         facts.judged = { need, judgement: await asking.workers.run(body, "judge", need.config, need.input) };
         return undefined;
+      case "lookup":
+        return lookups.meet(call, need.reads);
       case "search": {
         const pace = pacer(body);
         for (const step of need.steps) {
@@ -58,7 +61,8 @@ export function meetNeeds(resolve: Resolve, renew: Renew, asking: Asking): Meet 
         facts.renewed = true;
         return renew(need.due, need.context.cluster, need.context.policySet.config);
       case "approval": {
-        const stop = await askPerson(asking, call, need);
+        const stop =
+          (await askPerson(asking, call, need)) ?? (await lookups.confirm(call, need.verdict.lookedUp?.unchanged));
         // The token may have lapsed meanwhile.
         if (!stop) Object.assign(facts, { approvalKey: need.key, renewed: false });
         return stop;

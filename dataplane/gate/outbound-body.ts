@@ -8,6 +8,7 @@ import type { Stage } from "../body/stages.ts";
 import { throughStages } from "../body/stages.ts";
 import { CHECKED_AT_ONCE, type Check, tripwire } from "../body/tripwire.ts";
 import type { Body } from "../exchange/message.ts";
+import { NO_TRAILERS } from "../exchange/message.ts";
 import { enforce, refuse } from "../exchange/refusal.ts";
 import type { Reservation } from "../limits/reservation.ts";
 import type { Call } from "../protocols/protocol.ts";
@@ -57,9 +58,10 @@ export function outboundBody(
   signing: Stage[] = [],
   watching: Stage[] = [],
 ): Body | undefined {
-  const sent = exchange.body;
-  if (!sent) return undefined;
   const { injection, verdict } = plan;
+  const pinned = verdict?.lookedUp?.pinned;
+  const sent = pinned ? { content: pinned, trailers: NO_TRAILERS } : exchange.body;
+  if (!sent) return undefined;
   const search = injection.body ? undefined : verdict?.unread?.overrides;
   const source = injection.body ?? body.resumed ?? sent.content;
   const overrides = search ? [tripwire(overrideCheck(search), body)] : [];

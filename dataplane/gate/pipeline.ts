@@ -110,9 +110,9 @@ export function createPipeline({ state, meet, protocols, upstream, limits, traff
       exchange.method,
     );
     const body = new HeldBody(limits, client.sandboxUid ?? "");
-    const facts = { attempt, client, login: readLogin(exchange.headers, tunnel?.login), body };
-    const call: Call = { exchange, facts, found: {}, body, record };
-    if (exchange.upgrade) call.pass = (message) => pass({ client, tunnel }, message);
+    const facts = { attempt, client, login: readLogin(exchange.headers, tunnel?.login), body, lookup: exchange.lookup };
+    if (exchange.lookup) record.lookup = true;
+    const call: Call = { exchange, facts, found: {}, body, record, pass: (inner) => pass({ client, tunnel }, inner) };
     const review = (): Refusal | undefined => reviewRequest(state, meet, call);
     const end = (refusal: Refusal): void => exchange.cancellation.announce(refusal);
     body.onRelease(traffic.watch(body.sandboxUid, { namespace: record.namespace, review, end }));

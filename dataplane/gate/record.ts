@@ -85,6 +85,7 @@ export function noteVerdict(fields: EgressRecord, verdict: Verdict): void {
   fields.action = action?.id;
   fields.policy = verdict.policy;
   fields.rule = action?.rule;
+  fields.resource = action?.resource && auditText(action.resource);
   fields.others = actions.length > 1 ? othersOf(actions) : undefined;
   noteAudit(fields, verdict);
 }

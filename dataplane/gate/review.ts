@@ -16,12 +16,19 @@ const UNSURE = refuse(
   "The policy has changed, and Tidegate cannot tell whether it still allows this request.",
 );
 
+const TOO_LATE = "the request is under way already";
+
 /** A verdict that has become ASK ends nothing, since nothing has refused the request. */
 export function reviewRequest(state: State, meet: Meet, call: Call): Refusal | undefined {
   const { exchange, facts, plan } = call;
   if (exchange.cancellation.happened) return undefined;
   const open = { personal: plan?.credential.personal !== undefined };
-  const { found, outcome } = assess(state, { ...facts, addresses: call.found.route?.addresses, open });
+  const { found, outcome } = assess(state, {
+    ...facts,
+    addresses: call.found.route?.addresses,
+    open,
+    assumed: plan && TOO_LATE,
+  });
   const judged = call.found.verdict !== undefined;
   // The first verdict is the pipeline's to find, since a protocol may act on it.
   Object.assign(call.found, judged || outcome.kind === "refusal" ? found : { context: found.context });

@@ -26,8 +26,8 @@ export interface Call {
   plan?: ForwardPlan;
   /** Set while a worker judges it for a second look. */
   reviewing?: Promise<void>;
-  /** Set for a WebSocket's handshake. Takes one of its messages through the gate, as a request of the same client. */
-  pass?(message: Exchange): Promise<void>;
+  /** Takes a message on its WebSocket, or a lookup for it, through the gate as a request of the same client. */
+  pass(inner: Exchange): Promise<void>;
 }
 
 /** In the order of a request's life. Each returns undefined, at once, for a request that is not the protocol's. */

@@ -35,7 +35,8 @@ const withoutPrograms = (action: ActionVerdict): ActionVerdict => ({
 export const JOBS = {
   judge(config: string, input: JudgeInput): PortableVerdict | Unjudged {
     const judgement = judge(policySets.memo(config), input);
-    if (judgement.kind === "malformed" || judgement.kind === "needs_body") return judgement;
+    if (judgement.kind === "malformed" || judgement.kind === "needs_body" || judgement.kind === "needs_lookup")
+      return judgement;
     if (judgement.kind !== "verdict") throw new Error("The request is not for the target that it came with.");
     const { target: _, wider: __, actions, audit, unread, ...rest } = judgement;
     return {

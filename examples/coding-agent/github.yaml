@@ -20,6 +20,7 @@ spec:
   rules:
     - {action: github.git.push, policy: DENY, when: "git.delete"}
     - {action: github.git.push, policy: DENY, when: "git.ref == 'refs/heads/main'"}
+    # A force push asks even here, since the condition does not name git.force.
     - {action: github.git.push, policy: ALWAYS, when: "params.owner == 'acme' && git.ref.startsWith('refs/heads/agent/')"}
     - {action: github.git.push, policy: ASK}
 
@@ -31,7 +32,7 @@ spec:
     - {action: github.refs.write, policy: DENY}
     - {action: github.protection.write, policy: DENY}
 
-    # The GraphQL spelling of these names no owner, so it stays ASK.
+    # These hold for gh too, whose node ids the gate looks up.
     - {action: github.pulls.create, policy: ALWAYS, when: "params.owner == 'acme'"}
     - {action: github.comments.create, policy: ALWAYS, when: "params.owner == 'acme'"}
 

@@ -9,6 +9,10 @@
   push: agent/fix-login
   expect: ALWAYS
   rule: github#3
+- name: rewrite the agent's own branch
+  request: POST https://github.com/acme/app.git
+  force: agent/fix-login
+  expect: ASK
 - name: push to another branch
   request: POST https://github.com/acme/app.git
   push: release-2
@@ -36,6 +40,12 @@
 - name: open a pull request
   request: POST https://api.github.com/repos/acme/app/pulls
   json: {head: agent/fix-login, base: main, title: Fix the login}
+  expect: ALWAYS
+  action: github.pulls.create
+- name: open a pull request with gh
+  request: POST https://api.github.com/graphql
+  graphql: 'mutation { createPullRequest(input: {repositoryId: "R_1", title: "Fix the login"}) { clientMutationId } }'
+  found: {owner: acme, repo: app}
   expect: ALWAYS
   action: github.pulls.create
 - name: merge

@@ -5,8 +5,10 @@ import type { ManifestSchema } from "../../cli/manifests/schemas.ts";
 import { faultsUnder } from "../../cli/manifests/validate.ts";
 import type { Catalog } from "../../crds/catalog.ts";
 import type { Schema } from "../../crds/schema.ts";
+import { checkLookup } from "../../lib/policy/compile/check-lookup.ts";
 import { checkMatch } from "../../lib/policy/compile/check-match.ts";
-import { expandCard, expandMatch } from "../../lib/policy/match/catalog-match.ts";
+import { catalogActions } from "../../lib/policy/match/catalog.ts";
+import { expandCard, expandLookups, expandMatch } from "../../lib/policy/match/catalog-match.ts";
 import { parseUrl } from "../../lib/policy/match/url-pattern.ts";
 import { fieldName } from "../../lib/policy/model/problem.ts";
 
@@ -38,6 +40,10 @@ function checkCatalog(catalog: Catalog): void {
         }
       });
     }
+  }
+  for (const lookup of expandLookups(catalog)) {
+    const fault = checkLookup(lookup, catalogActions(catalog));
+    if (fault) throw new Error(`lookups.${lookup.name}.${fault.field}: ${fault.message}`);
   }
 }
 

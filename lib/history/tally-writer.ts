@@ -26,7 +26,7 @@ export class TallyWriter {
 
   readonly tally: Audit = (record, uid) => {
     const { host, port, reason, target, action, policy } = record;
-    if (host === undefined || port === undefined || reason === "self" || reason === "unused") return;
+    if (host === undefined || port === undefined || reason === "self" || reason === "unused" || record.lookup) return;
     const passed = record.event === "egress_allow";
     if (reason === "destination_blocked" || passed || target !== undefined) {
       const blocked = reason === "destination_blocked";

@@ -7,7 +7,7 @@ import { expect, inject, onTestFinished, test } from "vitest";
 import { apiAs, publicCa, tokenOf } from "./support/api.ts";
 import { apply, get, kubectl, logOf, patch, replicas, resource, run, waitReady } from "./support/kubectl.ts";
 import { useOrigin } from "./support/origin.ts";
-import { ada, bo, startPod, useDirect } from "./support/sandbox.ts";
+import { ada, bo, SANDBOX, startPod, useDirect } from "./support/sandbox.ts";
 
 const origin = await useOrigin();
 const direct = await useDirect();
@@ -139,7 +139,7 @@ test("a sandbox is known by its IPv6 address too", async () => {
 });
 
 test("a host that no rule allows waits for a person, whose answer holds on every replica", async () => {
-  const pod = await startPod({ name: "curious" });
+  const pod = await startPod({ name: "curious", labels: SANDBOX });
   const api = await apiAs(await tokenOf("team-a"));
   const first = pod.curl("https://git.code.test/first");
   const approval = await api.pending("team-a");

@@ -1,5 +1,5 @@
 // An app that speaks GraphQL and one that hosts git, for the tests of both classifiers.
-import { pktLine } from "../../lib/policy/protocols/git/push.ts";
+import { pktLine } from "../../lib/policy/protocols/git/pkt-line.ts";
 import { policy, resource, secret, shop, TOKEN } from "./gate.ts";
 
 const field = (operation, name) => ({ path: "/v1/graphql", graphql: { operation, field: name } });

@@ -23,6 +23,7 @@ export function judgeUnder(resources) {
       subject: { user, labels },
       body: content === undefined || unread ? undefined : Buffer.from(content),
       bare: true,
+      assumed: "there is no origin",
     });
   };
 }

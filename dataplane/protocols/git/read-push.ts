@@ -5,10 +5,14 @@ import { valuesOf } from "../../../lib/http/headers.ts";
 import { MAX_COMMAND_BYTES, pushReader } from "../../../lib/policy/protocols/git/push.ts";
 import { BROKEN_CODING, type HeldBody, UNKNOWN_CODING } from "../../body/request-body.ts";
 import { chain, streamOf } from "../../body/streams.ts";
+import { pacer } from "../../body/tripwire.ts";
 import type { Exchange } from "../../exchange/exchange.ts";
 import type { Stop } from "../../exchange/refusal.ts";
 import { badRequest, LEFT } from "../../exchange/refusal.ts";
 import { PIECE_BYTES } from "../../limits/pieces.ts";
+
+/** A pack of nothing but tiny commits takes a few milliseconds for this much. */
+const SLICE_BYTES = 2048;
 
 const LONG_COMMANDS = badRequest("bad_push", "the commands of its push are too long");
 
@@ -20,15 +24,25 @@ const KEEPALIVE_MS = 1000;
 const REAL_GIT = /^git\/2\.(?!.*libgit2)/;
 
 /** Feeds a stream, and then its end, to a reader until that answers. */
-async function firstOf<T>(stream: Readable, read: (chunk?: Buffer) => T | undefined): Promise<T | undefined> {
+async function firstOf<T>(
+  stream: Readable,
+  held: HeldBody,
+  read: (chunk?: Buffer) => T | undefined,
+): Promise<T | undefined> {
+  const pace = pacer(held);
+  let answer: T | undefined;
   for await (const chunk of stream) {
-    const answer = read(chunk);
-    if (answer !== undefined) return answer;
+    for (let at = 0; at < chunk.length; at += SLICE_BYTES) {
+      await pace(() => {
+        answer = read(chunk.subarray(at, at + SLICE_BYTES));
+      });
+      if (answer !== undefined) return answer;
+    }
   }
   return read();
 }
 
-/** Reads a push up to its pack, which stays with the client until the push is allowed. */
+/** Reads a push up to the end of its commits. The rest of its pack stays with the client until the push is allowed. */
 export async function readCommands(held: HeldBody, exchange: Exchange): Promise<Stop | undefined> {
   const { body, headers, inform, cancellation } = exchange;
   const coding = codingOf(headers);
@@ -42,11 +56,17 @@ export async function readCommands(held: HeldBody, exchange: Exchange): Promise<
   const decoder = chain(content, coding === "identity" ? new PassThrough() : new CodecStream(coding.decoder(true)));
   const chunks: Buffer[] = [];
   let length = 0;
+  let commitBytes = 0;
+  const keep = (bytes: number): boolean => {
+    const kept = held.chargeSpare(bytes);
+    if (kept) commitBytes += bytes;
+    return kept;
+  };
   const hold = (chunk: Buffer): void => {
     chunks.push(chunk);
     length += chunk.length;
     // Compressed data can go on for ever and yield nothing.
-    refusal ??= length > 2 * MAX_COMMAND_BYTES ? LONG_COMMANDS : held.charge(chunk.length + PIECE_BYTES);
+    refusal ??= length > 4 * MAX_COMMAND_BYTES + commitBytes ? LONG_COMMANDS : held.charge(chunk.length + PIECE_BYTES);
     if (refusal) decoder.destroy();
   };
   const deadline = held.deadline(cancellation, (late) => {
@@ -54,10 +74,10 @@ export async function readCommands(held: HeldBody, exchange: Exchange): Promise<
     decoder.destroy();
   });
   content.on("data", hold);
-  const push = await firstOf(decoder, pushReader()).catch(() => undefined);
+  const push = await firstOf(decoder, held, pushReader(keep)).catch(() => undefined);
   content.unpipe(decoder).off("data", hold).pause();
   clearTimeout(deadline);
-  held.refund(decoderBytes);
+  held.refund(decoderBytes + commitBytes);
 
   if (cancellation.happened || content.errored) return LEFT;
   if (refusal || push === undefined) return refusal ?? BROKEN_CODING;

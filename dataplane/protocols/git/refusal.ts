@@ -2,7 +2,8 @@
 import { finished } from "node:stream/promises";
 import { valuesOf, withHeader } from "../../../lib/http/headers.ts";
 import type { Verdict } from "../../../lib/policy/judge/verdict.ts";
-import { type Push, pktLine } from "../../../lib/policy/protocols/git/push.ts";
+import { pktLine } from "../../../lib/policy/protocols/git/pkt-line.ts";
+import type { Push } from "../../../lib/policy/protocols/git/push.ts";
 import { streamOf } from "../../body/streams.ts";
 import type { Exchange } from "../../exchange/exchange.ts";
 import type { Response } from "../../exchange/message.ts";

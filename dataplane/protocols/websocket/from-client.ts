@@ -100,7 +100,7 @@ export class ClientMessages {
       inform: () => {},
       respond: async () => "complete",
     };
-    return this.#handshake.pass?.(exchange);
+    return this.#handshake.pass(exchange);
   }
 
   #say(text: string): Promise<void> | undefined {

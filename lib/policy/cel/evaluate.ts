@@ -13,7 +13,11 @@ export interface Variables {
   user: string;
   method: string;
   params: Map<string, string>;
-  git?: { ref?: string; delete?: boolean };
+  /** Why a param that a lookup could give is not there. */
+  lacks?(condition: Condition): Failure | undefined;
+  git?: { ref?: string; delete?: boolean; force?: boolean };
+  /** The field of `git` that an ALWAYS must name to cover this. */
+  risk?: "delete" | "force";
   /** Undefined where the request has none, and the reason where the gate cannot read it. */
   document(name: DocumentName): Document | string | undefined;
   /** Whether the body has fields that a framework might merge with the query's. */
@@ -68,6 +72,8 @@ export function evaluate(condition: Condition, given: Known): Truth {
   const { variables, names, comparisons, probed } = condition;
   const context = new Map<string, unknown>([["user", given.user]]);
   if (!("document" in given)) return run(condition, context);
+  const lacking = variables.has("params") ? given.lacks?.(condition) : undefined;
+  if (lacking) return lacking;
   context.set("method", given.method).set("params", given.params);
   // Without a ref there is no `git`, so that a rule about refs fails closed on another spelling of its action.
   if (given.git?.ref !== undefined) context.set("git", new Map(Object.entries(given.git)));

@@ -124,7 +124,7 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
   const sockets = enabled.some(({ target }) => target.actions.some(({ match }) => match.some((any) => any.websocket)));
   const config = {
     ...head,
-    ...((sockets || enabled.some(({ target }) => target.credentialPlaces)) && { needsVersion: 2 }),
+    ...((sockets || enabled.some(({ target }) => target.credentialPlaces ?? target.lookups)) && { needsVersion: 2 }),
     targets: enabled.map(({ target }) => sealed(target)),
   };
   const excess = excessOf(config);

@@ -1,4 +1,4 @@
-import type { Action, Match } from "../../../crds/external-app.ts";
+import type { Action, Lookup } from "../../../crds/external-app.ts";
 import type { GatedActionPolicy, Rule } from "../../../crds/gated-action-policy.ts";
 import type { Comparison } from "../cel/comparison.ts";
 import { type Condition, parseCondition } from "../cel/condition.ts";
@@ -8,6 +8,7 @@ import { suggestion } from "../model/nearest.ts";
 import type { Report } from "../model/problem.ts";
 import { INTROSPECTION } from "../protocols/graphql/classify.ts";
 import { UNSPECIFIED } from "../rules/weigh.ts";
+import { knownParams } from "./check-lookup.ts";
 import { checkPasted, conditionAdvice } from "./pasted.ts";
 
 const VARIABLES = {
@@ -24,24 +25,28 @@ function checkComparison({ path, constant, how }: Comparison, { matching }: Targ
   }
   if (variable === "method" && text !== text.toUpperCase()) return `write the method as "${text.toUpperCase()}"`;
   if (variable !== "git") return undefined;
-  if (key === "delete") return typeof constant === "boolean" ? undefined : "git.delete is true or false";
+  if (key !== "ref") return typeof constant === "boolean" ? undefined : `git.${key} is true or false`;
   if (text.includes("*")) return `a ref has no *; write git.ref.startsWith("refs/heads/…")`;
   const possible = how === "endsWith" || text.startsWith("refs/") || (how === "startsWith" && "refs/".startsWith(text));
   return possible ? undefined : `git.ref is a ref's whole name; write "refs/heads/${text}" for a branch`;
 }
 
-function checkForApp(condition: Condition, matches: Match[]): string | undefined {
+function checkForApp(condition: Condition, actions: Action[], lookups: Lookup[] = []): string | undefined {
+  const matches = actions.flatMap(({ match }) => match);
   if (condition.variables.has("git") && !matches.some(({ git }) => git === "push")) {
     return "only a git push has git, and this action has no match with git: push";
   }
-  const field = condition.git.find((name) => name !== "ref" && name !== "delete");
-  if (field) return `git has ref and delete, but no ${field}`;
+  const field = condition.git.find((name) => !["ref", "delete", "force"].includes(name));
+  if (field) return `git has ref, delete and force, but no ${field}`;
   if (condition.variables.has("body") && matches.length > 0 && matches.every(({ graphql }) => graphql)) {
     return "a GraphQL field has no body; its arguments are in args";
   }
-  const params = matches.flatMap(({ path }) => [...path.matchAll(/\{([\w-]+)/g)].map(([, name = ""]) => name));
+  const params = actions.flatMap((action) => knownParams(action, lookups));
   const unknown = condition.params.find((name) => !params.includes(name));
-  return unknown && `no path of this action has the parameter {${unknown}}${suggestion(unknown, [...new Set(params)])}`;
+  return (
+    unknown &&
+    `no path or lookup of this action has the parameter {${unknown}}${suggestion(unknown, [...new Set(params)])}`
+  );
 }
 
 const hasGraphql = (actions: Action[]): boolean => actions.some(({ match }) => match.some(({ graphql }) => graphql));
@@ -64,10 +69,8 @@ function checkCondition({ when, action }: Rule, target: TargetConfig): string | 
     return "this action has no args, because it has no GraphQL match; a request's JSON or form is in body";
   }
   return (
-    checkForApp(
-      condition,
-      actions.flatMap(({ match }) => match),
-    ) ?? condition.comparisons.map((comparison) => checkComparison(comparison, target)).find(Boolean)
+    checkForApp(condition, actions, target.lookups) ??
+    condition.comparisons.map((comparison) => checkComparison(comparison, target)).find(Boolean)
   );
 }
 

@@ -1,13 +1,14 @@
 import type { Catalog } from "../../../crds/catalog.ts";
 import type { Action, ExternalApp, ExternalAppSpec } from "../../../crds/external-app.ts";
 import type { MCPServer } from "../../../crds/mcp-server.ts";
-import { CATALOGS, catalogOf } from "../match/catalog.ts";
+import { actionsOf, CATALOGS, catalogOf, lookupsOf } from "../match/catalog.ts";
 import { hostParameters, place, unmount } from "../match/catalog-urls.ts";
 import { formatUrl, parseUrl } from "../match/url-pattern.ts";
 import type { TargetConfig, UrlPattern } from "../model/config.ts";
 import { nearest } from "../model/nearest.ts";
 import type { FieldPath, Report } from "../model/problem.ts";
 import { fill } from "../model/template.ts";
+import { checkLookup, checkResource } from "./check-lookup.ts";
 import { checkMatch } from "./check-match.ts";
 import { compileCredential } from "./credential.ts";
 import type { CredentialContext } from "./credential-context.ts";
@@ -42,6 +43,19 @@ function checkActions(actions: Action[], urls: UrlPattern[], report: Report): vo
       const path = ["spec", "actions", index, "match", at, fault.field];
       report({ severity: "invalid", reason: "InvalidRoute", path, message: fault.message });
     }
+  }
+}
+
+function checkLookups(own: Pick<TargetConfig, "provider" | "actions" | "lookups">, report: Report): void {
+  const invalid = (message: string, ...path: FieldPath): void =>
+    report({ severity: "invalid", reason: "InvalidLookup", path: ["spec", ...path], message });
+  for (const [index, lookup] of (own.lookups ?? []).entries()) {
+    const fault = checkLookup(lookup, actionsOf(own));
+    if (fault) invalid(fault.message, "lookups", index, fault.field);
+  }
+  for (const [index, action] of own.actions.entries()) {
+    const message = checkResource(action, lookupsOf(own));
+    if (message) invalid(message, "actions", index, "resource");
   }
 }
 
@@ -87,13 +101,14 @@ export function compileApp({ metadata, spec: written }: ExternalApp, sources: So
   }));
   const unmounted = urls.map((url) => ({ ...url, path: unmount(url.path, url.mounts) }));
   checkActions(actions, [...urls, ...unmounted], report);
+  const provided = { provider: catalog && spec.provider, actions, lookups: spec.lookups };
+  checkLookups(provided, report);
   return {
     kind: "ExternalApp",
     name: metadata.name,
     displayName: spec.displayName ?? metadata.name,
-    provider: catalog && spec.provider,
+    ...provided,
     urls,
-    actions,
     matching: spec.matching,
     policies: [],
     credential: compileCredential(spec, {

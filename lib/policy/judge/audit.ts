@@ -10,7 +10,7 @@ import type { Verdict } from "./verdict.ts";
 export const AUDIT = { steps: 20_000, bodyBytes: 64 * 1024 };
 
 function weighAll({ documents, policies, weighUnder }: Opinion): ReturnType<Opinion["weighUnder"]> {
-  Object.assign(documents, { missed: false, maxBytes: AUDIT.bodyBytes });
+  Object.assign(documents, { missed: false, lacked: false, maxBytes: AUDIT.bodyBytes });
   return weighUnder(policies);
 }
 
@@ -26,5 +26,7 @@ export function auditOf(own: Opinion, wider: Opinion[], enforced: Weighed): Pick
   if (opinions.some(({ documents }) => documents.missed))
     return { auditSkipped: { policies, reason: "body_not_read" } };
   const [action] = trial.actions;
+  if (action?.unevaluated && opinions.some(({ documents }) => documents.lacked))
+    return { auditSkipped: { policies, reason: "not_looked_up" } };
   return action?.rule === enforced.actions[0]?.rule ? {} : { audit: action };
 }

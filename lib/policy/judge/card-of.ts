@@ -23,11 +23,13 @@ const paramValues = ({ params }: Detail): Value[] =>
 
 /** `headers` are as an approver may see them. */
 export async function cardOf(verdict: Carded, request: RequestHead, headers: Header[], body?: Buffer): Promise<Card> {
-  const { target, details = [], summary } = verdict;
+  const { target, details = [], summary, lookedUp } = verdict;
   const draft = new Draft();
   const named = verdict.actions.flatMap(({ id }) => namedBy(target.actions, id));
   for (const { id, caution } of target.actions)
     if (caution && verdict.actions.some((action) => action.id === id)) draft.note(caution);
+  for (const note of lookedUp?.notes ?? []) draft.note(note);
+  for (const { fields } of lookedUp?.sections ?? []) fields.forEach(draft.section());
   for (const why of [...new Set(details.flatMap(({ unclear }) => unclear ?? []))].slice(0, MAX_DOUBTS))
     draft.note(`The gate cannot tell what this does: ${why}.`);
   const asked = verdict.actions.filter(({ policy }) => policy === "ASK");

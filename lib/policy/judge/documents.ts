@@ -39,6 +39,8 @@ export interface Documents {
   get: Variables["document"];
   /** Whether a condition has asked for a body that was not at hand. */
   missed: boolean;
+  /** Whether one has asked for a param that has not been looked up. */
+  lacked?: boolean;
   /** A longer body counts as not at hand, unless it has been parsed already. */
   maxBytes: number;
 }

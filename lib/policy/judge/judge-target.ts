@@ -1,16 +1,17 @@
-// Has every protocol of one target classify a request, and weighs all that they find.
-import { evaluate, type Truth, type Variables } from "../cel/evaluate.ts";
+import type { LookedUpMatch } from "../lookups/findings.ts";
+import type { Reads } from "../lookups/reads.ts";
+import { openReads } from "../lookups/reads.ts";
 import { ANY_METHOD, methodReadings, type OverrideSearch, overrideSearch } from "../match/method-override.ts";
 import type { GatedPolicy, Target } from "../match/policy-set.ts";
 import { withoutSuffix } from "../match/route-index.ts";
 import { STRICTNESS } from "../model/config.ts";
 import { PROTOCOLS } from "../protocols/all.ts";
 import type { Reading } from "../protocols/protocol.ts";
-import { type Classification, type Match, type Unjudged, unlessMatched } from "../protocols/protocol.ts";
-import type { ClassifiedAction } from "../rules/weigh.ts";
-import { policiesFor, UNSPECIFIED, weigh } from "../rules/weigh.ts";
+import { type Classification, type Unjudged, unlessMatched } from "../protocols/protocol.ts";
+import { policiesFor, weigh } from "../rules/weigh.ts";
 import type { Covered } from "./attribute.ts";
-import { carriesFields, type Documents, documentsOf } from "./documents.ts";
+import { type Documents, documentsOf } from "./documents.ts";
+import { matchActions } from "./match-actions.ts";
 import type { JudgeInput } from "./verdict.ts";
 
 const MAX_METHODS = 8;
@@ -21,7 +22,7 @@ export interface Opinion extends Pick<Classification, "closedReason" | "keep"> {
   kind: "opinion";
   target: Target;
   methods: string[];
-  matches: Match[];
+  matches: LookedUpMatch[];
   /** Those that select the sandbox, in either mode. */
   policies: GatedPolicy[];
   documents: Documents;
@@ -36,6 +37,7 @@ function classify(
   covered: Covered,
   { request, body, start }: JudgeInput,
   methods: string[],
+  { lookUp }: Reads,
 ): Classification | Unjudged {
   const { target, contained } = covered;
   const { routes } = target;
@@ -47,7 +49,7 @@ function classify(
     parts: withoutSuffix(path, routes.matching).split("/").slice(1),
     readings: all.map((method): Reading => ({ method, matches: [], exact: [] })),
   }));
-  const classifying = { request, body, start, routes, contained, paths };
+  const classifying = { request, body, start, routes, lookUp, contained, paths };
   let found: Classification | undefined;
   for (const protocol of PROTOCOLS[target.kind]) {
     const own = protocol.classify(classifying, found?.matches ?? []);
@@ -66,6 +68,7 @@ function classify(
 export function judgeTarget(
   covered: Covered,
   input: JudgeInput,
+  reads: Reads,
   skipsAsk: (action: string) => boolean,
 ): Opinion | Unjudged {
   const { target } = covered;
@@ -76,57 +79,32 @@ export function judgeTarget(
   const methods = inBody ? [...new Set([...methodReadings(request), ...inBody])] : methodReadings(request);
   if (methods.length > MAX_METHODS)
     return { kind: "malformed", reason: "method_overrides", why: "it names too many methods" };
-  const found = classify(covered, input, methods);
+  const found = classify(covered, input, methods, reads);
   if ("kind" in found) return found;
 
   const documents = documentsOf(request, body);
-  const hasFields = isApp && carriesFields(request);
-  const variablesOf = ({ method, params, member }: Match): Variables => {
-    const args = member?.args;
-    const own: Variables["document"] = args
-      ? (name) => (name === "args" ? args() : name === "query" ? documents.get(name) : undefined)
-      : documents.get;
-    return {
-      user: subject.user ?? "",
-      method,
-      params,
-      document: own,
-      hasFields: hasFields && !args,
-      ...member?.variables,
-    };
-  };
-  const truthOf = (match: Match): Truth => (match.when ? evaluate(match.when, variablesOf(match)) : true);
-  const actionOf = (match: Match): ClassifiedAction => {
-    const { action, member, unclear } = match;
-    const { id = UNSPECIFIED, default: fallback = "ASK" } = action ?? {};
-    return {
-      id,
-      description: (action ?? member)?.description,
-      fallback: fallback === "ASK" && skipsAsk(id) ? "ALWAYS" : fallback,
-      variables: variablesOf(match),
-      field: action ? undefined : member?.field,
-      unclear,
-      unit: member?.unit,
-    };
-  };
-  /** Nothing, if the conditions of the routes rule the match out. */
-  const counted = (match: Match): (ClassifiedAction & { match: Match })[] => {
-    const [truth, others] = [truthOf(match), match.unless?.map(truthOf) ?? []];
-    if (truth === false || others.includes(true)) return [];
-    const unevaluated = [truth, ...others].find((any) => typeof any === "object");
-    return [Object.assign(actionOf(match), { match, unevaluated })];
-  };
+  const { actionOf, counted, lookedUp } = matchActions(covered, input, documents, skipsAsk);
   const policies = policiesFor(target, subject);
   const enforced = policies.filter(({ audit }) => !audit);
   const { keep, weigh: weighAll = weigh } = found;
-  const classified = found.matches.flatMap(counted);
+  let classified = found.matches.flatMap(counted);
   const weighUnder: Opinion["weighUnder"] = (some) => weighAll(some, classified);
-  const weighed = weighUnder(enforced);
+  let weighed = weighUnder(enforced);
   if (documents.missed) return { kind: "needs_body" };
+  // A param that is lacking counts against a request, so a lookup cannot change an ALWAYS or a certain DENY.
+  const { each } = weighed;
+  const denied = each.some(({ policy, unevaluated }) => policy === "DENY" && !(unevaluated && documents.lacked));
+  if (isApp && weighed.policy !== "ALWAYS" && !denied) {
+    classified = classified.flatMap((any, at) => (each[at]?.policy === "ALWAYS" ? any : lookedUp(any.match, reads)));
+    weighed = weighUnder(enforced);
+    if (documents.missed) return { kind: "needs_body" };
+  }
+  const missing = reads.missing();
+  if (missing.length > 0) return { kind: "needs_lookup", reads: missing };
 
   function overrides(): OverrideSearch | undefined {
     if (!search) return undefined;
-    const overridden = classify(covered, input, [ANY_METHOD]);
+    const overridden = classify(covered, input, [ANY_METHOD], openReads(input));
     if ("kind" in overridden) return search;
     const { policy } = weigh(enforced, overridden.matches.flatMap(counted));
     return STRICTNESS[policy] > STRICTNESS[weighed.policy] ? search : undefined;

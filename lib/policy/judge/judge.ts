@@ -1,4 +1,6 @@
 import { MAX_STEPS, within } from "../../step-budget.ts";
+import { lookedUpOf } from "../lookups/findings.ts";
+import { openReads } from "../lookups/reads.ts";
 import type { Claims, Target } from "../match/policy-set.ts";
 import type { TargetConfig } from "../model/config.ts";
 import { AMBIGUOUS_PATH, type Unjudged } from "../protocols/protocol.ts";
@@ -46,6 +48,15 @@ function judgeFreely(policySet: Claims, input: JudgeInput): Judgement {
   const opinions = opinionsOn(attribution, input);
   if ("kind" in opinions) return opinions;
   const verdict = verdictOf(opinions, input, { wider, contained });
+  if (verdict.policy !== "DENY") {
+    const lookedUp = lookedUpOf(
+      opinions.flatMap(({ matches }) => matches),
+      input.request,
+      input.body,
+    );
+    if (lookedUp && "kind" in lookedUp) return lookedUp;
+    if (lookedUp) verdict.lookedUp = lookedUp;
+  }
   return closedReason ? { ...verdict, policy: "DENY", actions: [], closedReason } : verdict;
 }
 
@@ -58,14 +69,15 @@ const denies = ({ closedReason, weighed }: Opinion): boolean => closedReason !==
 function opinionsOn(owned: Owned, input: JudgeInput): [Opinion, ...Opinion[]] | Unjudged {
   const { kind, credential } = owned.target;
   const anonymous = kind === "ExternalApp" && input.bare && credential.state === "unconnected";
-  const own = judgeTarget(owned, input, () => anonymous);
+  const reads = openReads(input);
+  const own = judgeTarget(owned, input, reads, () => anonymous);
   if (own.kind !== "opinion") return own;
   const opinions: [Opinion, ...Opinion[]] = [own];
   for (const covered of owned.wider) {
     if (opinions.some(denies)) break;
     // A default of ASK means that nobody has decided. A narrower target has, if it names the same action or the wider none.
     const decided = new Set(opinions.flatMap(({ weighed }) => weighed.actions.map(({ id }) => id))).add(UNSPECIFIED);
-    const opinion = judgeTarget(covered, input, (action) => anonymous || decided.has(action));
+    const opinion = judgeTarget(covered, input, reads, (action) => anonymous || decided.has(action));
     if (opinion.kind !== "opinion") return opinion;
     opinions.push({ ...opinion, closedReason: owedTo(opinion.target, opinion.closedReason) });
   }

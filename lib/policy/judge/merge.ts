@@ -31,10 +31,10 @@ export function detailsOf(opinions: Opinion[]): Pick<Verdict, "details" | "denie
   const details = new Map<string, Detail>();
   const denied = new Set<string>();
   for (const opinion of opinions) {
-    for (const [index, { params, member, unclear }] of opinion.matches.entries()) {
+    for (const [index, { params, inPath = params, member, unclear }] of opinion.matches.entries()) {
       const { id: action = UNSPECIFIED, policy = "ASK" } = opinion.weighed.each[index] ?? {};
       if (opinion !== opinions[0] && policy === "ALWAYS") continue;
-      const detail = { action, policy, params: Object.fromEntries(params), unclear: unclear?.why };
+      const detail = { action, policy, params: Object.fromEntries(inPath), unclear: unclear?.why };
       const key = JSON.stringify([detail, member?.identity]);
       if (!details.has(key)) details.set(key, { ...detail, ...member?.detail?.() });
       if (policy === "DENY" && member?.name) denied.add(member.name);

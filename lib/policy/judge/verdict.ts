@@ -1,11 +1,12 @@
 import type { TargetRef } from "../../../crds/gated-action-policy.ts";
+import type { Answers } from "../lookups/reads.ts";
 import type { OverrideSearch } from "../match/method-override.ts";
 import type { Target } from "../match/policy-set.ts";
-import type { Classification, Classifying, Detail, Parsed, Unjudged } from "../protocols/protocol.ts";
+import type { Classification, Classifying, Detail, LookedUp, Parsed, Unjudged } from "../protocols/protocol.ts";
 import type { ActionVerdict, Subject, Weighed } from "../rules/weigh.ts";
 import type { Attribution } from "./attribute.ts";
 
-export interface JudgeInput extends Pick<Classifying, "request" | "body" | "start"> {
+export interface JudgeInput extends Pick<Classifying, "request" | "body" | "start">, Answers {
   subject: Subject;
   /** Whether nothing but the target's own credential could be injected into this request. */
   bare: boolean;
@@ -22,7 +23,7 @@ export interface Verdict extends Weighed, Parsed {
   /** What the verdict would be with the policies in Audit mode enforced, where one of them has a say. */
   audit?: ActionVerdict;
   /** Why that is not known. */
-  auditSkipped?: { policies: string[]; reason: "too_costly" | "body_not_read" };
+  auditSkipped?: { policies: string[]; reason: "too_costly" | "body_not_read" | "not_looked_up" };
   /** Whether every reading of the request stays inside the target's URLs. */
   contained: boolean;
   /** The method and each override of it. */
@@ -31,6 +32,8 @@ export interface Verdict extends Weighed, Parsed {
   details?: Detail[];
   /** The names of the members that are denied, since the rest of the request may be allowed. */
   denied?: string[];
+  /** Absent if no lookup was needed. */
+  lookedUp?: LookedUp;
   /** Set while the body has not been read but could change something. It is worth reading if it is small. */
   unread?: { overrides?: OverrideSearch };
 }

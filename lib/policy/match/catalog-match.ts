@@ -1,6 +1,6 @@
 // The short notation in which a catalog writes its matches and cards.
 import type { Catalog } from "../../../crds/catalog.ts";
-import type { CardField, Match } from "../../../crds/external-app.ts";
+import type { CardField, Lookup, Match } from "../../../crds/external-app.ts";
 
 const CLOSERS: Record<string, string> = { "(": ")", "[": "]" };
 
@@ -72,4 +72,13 @@ export function expandCard(card: Record<string, string>): CardField[] {
     const places = text.replace(/ as email$/, "");
     return places.split(" ").map((from) => (places === text ? { label, from } : { label, from, as: "email" as const }));
   });
+}
+
+export function expandLookups({ lookups = {}, define = {} }: Catalog): Lookup[] {
+  return Object.entries(lookups).map(([name, { card = {}, ...lookup }]) => ({
+    ...lookup,
+    name,
+    for: lookup.for.flatMap((pattern) => spellOut(substitute(pattern, define))),
+    card: Object.entries(card).map(([label, value]) => ({ label, value })),
+  }));
 }

@@ -1,9 +1,9 @@
 // The built-in providers. A catalog's notation is spelt out when an app first uses it, and only once.
 import type { Catalog } from "../../../crds/catalog.ts";
-import type { Action, Matching } from "../../../crds/external-app.ts";
+import type { Action, Lookup, Matching } from "../../../crds/external-app.ts";
 import generated from "../../../crds/generated/providers.json" with { type: "json" };
 import type { TargetConfig } from "../model/config.ts";
-import { expandCard, expandMatch } from "./catalog-match.ts";
+import { expandCard, expandLookups, expandMatch } from "./catalog-match.ts";
 import { indexRoutes, type RouteIndex } from "./route-index.ts";
 
 export const CATALOGS: ReadonlyMap<string, Catalog> = new Map(Object.entries(generated as Record<string, Catalog>));
@@ -23,15 +23,18 @@ export function perCatalog<T>(make: (catalog: Catalog) => T): (catalog: Catalog)
 }
 
 export const catalogActions = perCatalog((catalog): Action[] =>
-  Object.entries(catalog.actions).map(([id, { description, default: policy = "ASK", card, caution, match }]) => ({
+  Object.entries(catalog.actions).map(([id, written]) => ({
     id,
-    description,
-    default: policy,
-    card: card && expandCard(card),
-    caution,
-    match: match.flatMap((line) => expandMatch(line, catalog)),
+    description: written.description,
+    default: written.default ?? "ASK",
+    card: written.card && expandCard(written.card),
+    caution: written.caution,
+    resource: written.resource ?? catalog.resource,
+    match: written.match.flatMap((line) => expandMatch(line, catalog)),
   })),
 );
+
+const catalogLookups = perCatalog(expandLookups);
 
 const catalogRoutes = perCatalog((catalog) => indexRoutes(catalogActions(catalog), catalog.matching));
 
@@ -41,12 +44,17 @@ export function maskedFields({ provider }: Pick<TargetConfig, "provider">, actio
   return catalog?.mask && !actions.every(({ id }) => catalog.actions[id]?.verbatim) ? catalog.mask : [];
 }
 
-type Provided = Pick<TargetConfig, "provider" | "actions" | "matching">;
+type Provided = Pick<TargetConfig, "provider" | "actions" | "lookups" | "matching">;
 
 /** A target's actions: its provider's, then its own. An id that is in both has the routes of both. */
 export function actionsOf({ provider, actions }: Provided): Action[] {
   const catalog = catalogOf(provider);
   return catalog ? [...catalogActions(catalog), ...actions] : actions;
+}
+
+export function lookupsOf({ provider, lookups = [] }: Provided): Lookup[] {
+  const catalog = catalogOf(provider);
+  return catalog ? [...catalogLookups(catalog), ...lookups] : lookups;
 }
 
 function merged(one: Matching = {}, other: Matching = {}): Matching {
@@ -57,11 +65,12 @@ function merged(one: Matching = {}, other: Matching = {}): Matching {
   };
 }
 
-/** The target as if it had written out its provider's actions and matching itself. */
+/** The target as if it had written out its provider's actions, lookups and matching itself. */
 export function withProvided<T extends Provided>(target: T): T {
   return {
     ...target,
     actions: actionsOf(target),
+    lookups: lookupsOf(target),
     matching: merged(catalogOf(target.provider)?.matching, target.matching),
   };
 }

@@ -8,6 +8,8 @@ interface Segment {
 }
 
 export interface PathRoute {
+  /** As it was written. */
+  text: string;
   segments: Segment[];
   /** The name of a last {name...}. */
   rest?: string;
@@ -32,7 +34,7 @@ export function parseRoute(path: string): PathRoute | string {
   }
   const names = [...segments.map(({ parameter }) => parameter), rest].filter(Boolean);
   const repeated = names.find((name, index) => names.indexOf(name) !== index);
-  return repeated ? `{${repeated}} appears twice; give each parameter its own name` : { segments, rest };
+  return repeated ? `{${repeated}} appears twice; give each parameter its own name` : { text: path, segments, rest };
 }
 
 export const textOf = (bytes: string): string =>

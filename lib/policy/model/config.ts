@@ -1,7 +1,7 @@
 // Compiled configuration: plain JSON, written by the compiler and read by the data plane.
 import type { CredentialPlaces, LabelSelector, Policy } from "../../../crds/common.ts";
 import type { AllowRule, ApprovalSettings, InternalEntry } from "../../../crds/egress-policy.ts";
-import type { Action, Matching } from "../../../crds/external-app.ts";
+import type { Action, Lookup, Matching } from "../../../crds/external-app.ts";
 import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
 import type { CredentialConfig, Fields } from "./credential-config.ts";
 
@@ -37,6 +37,8 @@ export interface TargetConfig extends TargetRef {
   provider?: string;
   /** The target's own actions. `actionsOf` adds the catalog's. */
   actions: Action[];
+  /** Likewise its own. */
+  lookups?: Lookup[];
   matching?: Matching;
   policies: PolicyConfig[];
   credential: CredentialConfig;

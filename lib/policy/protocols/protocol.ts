@@ -1,8 +1,10 @@
 // What a protocol tells the judge and the card. Its behaviour on the wire, if it has any, is in dataplane/protocols.
 import type { Policy } from "../../../crds/common.ts";
 import type { Action } from "../../../crds/external-app.ts";
+import type { Card } from "../../cards/card.ts";
 import type { Draft } from "../../cards/draft.ts";
 import type { Value } from "../../cards/values.ts";
+import type { Header } from "../../http/headers.ts";
 import type { RequestHead } from "../../http/request.ts";
 import type { Condition } from "../cel/condition.ts";
 import type { Document } from "../cel/document.ts";
@@ -26,6 +28,8 @@ export interface Classifying {
   /** What was parsed from the start of the body, where only that has been read. */
   start?: Parsed;
   routes: RouteIndex;
+  /** The answer to a read. Undefined if it has yet to be made, and the request is then judged again. */
+  lookUp(read: Read): Found | undefined;
   /** Whether every path stays inside the target's URLs. */
   contained: boolean;
   /** Each path that an origin might take the request for, with each method. */
@@ -62,13 +66,49 @@ export interface Classification {
 export type Unjudged =
   | { kind: "malformed"; reason: string; why: string }
   /** Read the body, or just one part at its start, and ask again. */
-  | { kind: "needs_body"; part?: keyof Parsed };
+  | { kind: "needs_body"; part?: keyof Parsed }
+  | { kind: "needs_lookup"; reads: Read[] };
+
+/** A request that the gate makes itself, to the origin of the one that it judges. */
+export interface Read {
+  name: string;
+  method: string;
+  target: string;
+  headers: Header[];
+  body?: string;
+  /** Each value with its places in a JSON answer. Or a pattern for the answer's start, whose named groups they are. */
+  values: Record<string, string> | string;
+  /** Whether an earlier answer will not do. */
+  fresh?: boolean;
+}
+
+/** A read's values, or why there are none. */
+export type Found = Record<string, string> | string;
+
+/** Sets a string in a JSON body. With `splice`, it replaces a part of the string that is there. */
+export interface Edit {
+  keys: string[];
+  value: string;
+  splice?: { of: string; start: number; end: number };
+}
+
+/** What lookups add to a verdict. */
+export interface LookedUp extends Pick<Card, "sections" | "notes"> {
+  /** Values that must be the same after a yes. */
+  unchanged: { read: Read; name: string; value: string }[];
+  /** The body with what they pin, which goes out in the place of the one that came. */
+  pinned?: Buffer;
+  /** Equal for two verdicts on one request if a yes to the first holds for the second. */
+  digest: string;
+}
 
 /** One thing that a request might do. Without an action, it is `unspecified`. */
 export interface Match {
   action?: Action;
   method: string;
   params: Params;
+  /** The path of its route, as that is written. */
+  route?: string;
   member?: Member;
   unclear?: Unclear;
   /** The route's own condition. The match counts unless that is false. */
@@ -91,6 +131,10 @@ export interface Member {
   description?: string;
   /** Conditions see these in the place of the body. */
   args?(): Document;
+  /** How to set one of them. Undefined if that cannot be done. */
+  edit?(keys: string[], value: string): Edit | undefined;
+  /** What it acts on, unless its action says. Null if that is unclear. */
+  resource?(): string | null | undefined;
   variables?: Partial<Variables>;
   detail?(): Partial<Detail>;
 }
@@ -117,6 +161,7 @@ export interface Carded extends Parsed {
   actions: Omit<ActionVerdict, "rules">[];
   methods: string[];
   details?: Detail[];
+  lookedUp?: Pick<LookedUp, "sections" | "notes">;
 }
 
 /** Members, times the readings of the path and the method. */

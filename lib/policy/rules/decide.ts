@@ -56,18 +56,24 @@ function blame(
   return culprit?.failure && { cause: culprit.failure.cause, rule: culprit.rule.label };
 }
 
+/** What an ALWAYS stands for where it does not name the request's risk. */
+const asking = (rule: GatedRule): GatedRule => ({ ...rule, written: { ...rule.written, policy: "ASK" } });
+
 /**
  * In each policy the first matching rule wins, and across policies the strictest. A rule whose condition cannot be
  * evaluated counts, and so does whatever would apply without it. `limiting` is told of each such rule that has a
- * rate limit, also if another is stricter.
+ * rate limit, also if another is stricter. An ALWAYS that does not name the request's risk asks, unless a later rule
+ * names it and matches.
  */
 export function decide(
   policies: GatedPolicy[],
   action: string,
-  fallback: Policy,
+  usual: Policy,
   variables: Known,
   limiting?: (rule: GatedRule) => void,
 ): Decision {
+  const risk = "risk" in variables ? variables.risk : undefined;
+  const fallback = risk && usual === "ALWAYS" ? "ASK" : usual;
   const byPolicy: Candidate[][] = [];
   let matched = false;
   let failed = false;
@@ -77,19 +83,24 @@ export function decide(
     spend(rules.length);
     const own: Candidate[] = [];
     byPolicy.push(own);
+    let passedOver: GatedRule | undefined;
     for (const rule of rules) {
       if (!globMatches(rule.written.action, action)) continue;
+      const unaware = risk !== undefined && !rule.condition?.git.includes(risk);
+      if (passedOver && unaware) continue;
       const truth = rule.condition ? evaluate(rule.condition, variables) : true;
       if (truth === false) continue;
-      own.push({ rule, failure: truth === true ? undefined : truth });
       if (rule.written.rateLimit) limiting?.(rule);
-      if (truth === true) {
-        matched = true;
-        break;
-      }
+      const counted = unaware && rule.written.policy === "ALWAYS" ? asking(rule) : rule;
+      matched ||= truth === true;
+      passedOver = truth !== true ? passedOver : counted === rule ? undefined : counted;
+      if (truth === true && passedOver) continue;
+      own.push({ rule: counted, failure: truth === true ? undefined : truth });
+      if (truth === true) break;
       failed = true;
       ambiguous ||= truth.ambiguous === true;
     }
+    if (passedOver) own.push({ rule: passedOver });
   }
   const candidates: GatedRule[] = [];
   for (const own of byPolicy) for (const { rule } of own) candidates.push(rule);

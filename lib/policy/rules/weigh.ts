@@ -31,16 +31,26 @@ export interface ClassifiedAction {
   /** What applies if no rule does. */
   fallback: Policy;
   variables: Variables;
-  /** Tells one `unspecified` from another, such as "mutation addStar". */
+  /** Tells one `unspecified` from another, such as "mutation addStar", and a force push from a plain one. */
   field?: string;
   unclear?: Unclear;
   /** Which of a batch's members it is, for rate limits. */
   unit?: string;
   /** Set if it counts only because the condition of a route could not be evaluated. */
   unevaluated?: Failure;
+  actsOn?: ActsOn;
 }
 
-export interface ActionVerdict extends Decision {
+export interface ActsOn {
+  /** The first resource that the action names itself. */
+  resource?: string;
+  /** What a grant must cover. */
+  resources?: string[];
+  /** Set if the gate could not tell, or could not pin it. */
+  unbound?: boolean;
+}
+
+export interface ActionVerdict extends Decision, ActsOn {
   id: string;
   description?: string;
   /** Each `unspecified` with another field has an entry of its own. */
@@ -86,20 +96,42 @@ function decideEach(
   rate: (rule: GatedRule, unit: string) => void,
 ): ActionVerdict[] {
   const worst = new Map<Unclear["might"], Omit<ActionVerdict, "id">>();
-  return classifiedActions.map(({ id, description, fallback, variables, field, unclear, unit = "", unevaluated }) => {
+  return classifiedActions.map((classified) => {
+    const { id, description, fallback, variables, field, unclear, unit = "", unevaluated, actsOn } = classified;
     const limiting = (rule: GatedRule): void => rate(rule, unit);
-    const verdict = { id, description, field, ...decide(policies, id, fallback, variables, limiting) };
+    const verdict = { id, description, field, ...actsOn, ...decide(policies, id, fallback, variables, limiting) };
     if (unevaluated && verdict.policy !== "ALWAYS") verdict.unevaluated ??= { cause: unevaluated.cause };
     if (!unclear) return verdict;
     const possible = worst.get(unclear.might) ?? decideUnclear(policies, unclear, variables.user, limiting);
     worst.set(unclear.might, possible);
-    const combined = combine<ActionVerdict>(verdict, { id, description, ...possible, unevaluated: undefined });
+    const combined = combine<ActionVerdict>(verdict, {
+      id,
+      description,
+      ...actsOn,
+      ...possible,
+      unevaluated: undefined,
+    });
     return { ...combined, unclear: unclear.why };
   });
 }
 
 export const strictestFirst = (actions: ActionVerdict[]): ActionVerdict[] =>
   actions.sort((one, other) => STRICTNESS[other.policy] - STRICTNESS[one.policy]);
+
+/** More than a card can list. */
+const MAX_RESOURCES = 20;
+
+function joined(one: ActionVerdict, other: ActionVerdict): ActionVerdict {
+  const combined = combine(one, other);
+  if (one.policy !== other.policy || one.policy !== "ASK") return combined;
+  const resources = [...new Set([...(one.resources ?? []), ...(other.resources ?? [])])];
+  // A grant on some resources must not cover a part that names none.
+  const mixed = !one.resources !== !other.resources;
+  const unbound = one.unbound || other.unbound || mixed || resources.length > MAX_RESOURCES;
+  return resources.length > 0
+    ? { ...combined, resources: resources.slice(0, MAX_RESOURCES), unbound }
+    : { ...combined, unbound };
+}
 
 /** Keeps one entry for an action, its strictest, and puts the strictest action first. */
 function summarize(verdicts: ActionVerdict[]): ActionVerdict[] {
@@ -108,7 +140,7 @@ function summarize(verdicts: ActionVerdict[]): ActionVerdict[] {
   for (const next of verdicts) {
     const key = next.field ? `${next.id} ${next.field}` : next.id;
     const known = actions.get(key);
-    actions.set(key, known ? combine(known, next) : next);
+    actions.set(key, known ? joined(known, next) : next);
   }
   return strictestFirst([...actions.values()]);
 }

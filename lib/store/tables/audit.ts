@@ -31,7 +31,7 @@ export interface EgressRecord {
   others?: { action: string; policy: Policy }[];
   /** What the verdict would be if the policies in Audit mode were enforced. */
   audit?: { action: string; policy: Policy; rule: string };
-  /** Why that is not known: too_costly or body_not_read. */
+  /** Why that is not known: too_costly, body_not_read or not_looked_up. */
   auditSkipped?: { policies: string[]; reason: string };
   approval?: string;
   decision?: "APPROVED" | "REJECTED" | "EXPIRED";

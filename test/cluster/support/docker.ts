@@ -34,7 +34,10 @@ export async function useDockerGate() {
   const host = IPAM.Config[0].Subnet.replace(/0\/\d+$/, "1");
   const state = mkdtempSync(join(STATE, "gate-"));
   const trust = `${state}-trust`;
-  const flags = `up --docker --json -f examples/cluster --listen=${host}:8080 --api-listen=127.0.0.1:0`.split(" ");
+  const flags =
+    `up --docker --json -f examples/cluster -f test/cluster/support/egress.yaml --listen=${host}:8080 --api-listen=127.0.0.1:0`.split(
+      " ",
+    );
   const folders = [`--state=${state}`, `--trust-dir=${trust}`, `--upstream-ca=${ORIGIN_CA}`];
   const child = spawn("node", [...SHORT_LIVED, "dist/cli/main.js", ...flags, ...folders, ...TO_ORIGIN], {
     stdio: ["ignore", "pipe", "inherit"],

@@ -8,15 +8,7 @@ import { openPostgres } from "../../../lib/store/postgres.ts";
 import { startNats } from "../../support/nats.ts";
 import { startPostgres } from "../../support/postgres.ts";
 import { install, NODE, ORIGIN_CA, STATE } from "./chart.ts";
-import { apply, kubectl, resource, settled, waitReady } from "./kubectl.ts";
-
-/** The chart's default, and the origins that tests reach from any namespace. */
-const ALLOW = [
-  { preset: "apps" },
-  { preset: "packages" },
-  ...["api.shop.test", "mcp.crm.test", "www.plain.test"].map((host) => ({ host })),
-  { host: "*", policy: "ASK" },
-];
+import { apply, kubectl, settled, waitReady } from "./kubectl.ts";
 
 /** For the tests that run a role outside the cluster. The database has been written under a key that nobody has. */
 async function startServers() {
@@ -38,8 +30,7 @@ async function installEverything() {
     { apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "postgres" }, spec },
   );
   await Promise.all([install(), kubectl("delete pods -A -l tidegate.dev/mode")]);
-  await kubectl("apply -f examples/cluster");
-  await apply(resource("EgressPolicy", undefined, "test-origins", { priority: -1, allow: ALLOW }));
+  await kubectl("apply -f examples/cluster -f test/cluster/support/egress.yaml");
   await Promise.all([
     waitReady("tidegate --all --all-namespaces"),
     waitReady("pods -A -l tidegate.dev/mode"),

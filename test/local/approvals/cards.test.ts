@@ -40,7 +40,7 @@ function card(url: string, content: unknown, type = "application/json", more = [
   };
   const body = Buffer.from(typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
   return cardOf(
-    judge(policySet, { request, subject: { user: "ada", labels: {} }, body, bare: false }),
+    judge(policySet, { request, subject: { user: "ada", labels: {} }, body, bare: false, assumed: {} }),
     request,
     headers,
     body,
@@ -176,7 +176,7 @@ test("a push shows its repository and what happens to each ref", async () => {
   ).toEqual([
     expect.stringMatching(/^Repository = .*acme\/site/),
     "Deletes = refs/heads/old (at aaaaaaaaaa)",
-    "Moves = refs/heads/main from aaaaaaaaaa to bbbbbbbbbb",
+    "Forces = refs/heads/main from aaaaaaaaaa to bbbbbbbbbb",
     "Creates = refs/tags/v1 at bbbbbbbbbb",
   ]);
 });

@@ -5,7 +5,7 @@ import { realise } from "../../../cli/explain/sample.ts";
 import { tracer } from "../../../cli/explain/trace.ts";
 import { parseManifests } from "../../../cli/manifests/load.ts";
 import { MAX_COUNTS_PER_NAMESPACE, WindowCounts } from "../../../dataplane/limits/window-counts.ts";
-import { pktLine } from "../../../lib/policy/protocols/git/push.ts";
+import { pktLine } from "../../../lib/policy/protocols/git/pkt-line.ts";
 import { openTls, send, start } from "../../support/client.ts";
 import { runs } from "../../support/fuzz.ts";
 import { compile, crm, policy, sandbox, shop } from "../../support/gate.ts";

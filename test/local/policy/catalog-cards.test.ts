@@ -65,7 +65,7 @@ test.each(withCards)("%s shows each place of each card under a label", async (pr
 
 test("a card says what its approver cannot see", async () => {
   const draft = await render(judgeOf("gmail"), "POST", "/gmail/v1/users/me/drafts/send", '{"id": "r-1"}');
-  expect(draft.notes).toEqual([expect.stringContaining("you cannot see its recipients or text")]);
+  expect(draft.notes).toEqual([expect.stringContaining("could not look up the draft")]);
   const merge = await render(judgeOf("github"), "PUT", "/repos/a/b/pulls/7/merge", "{}");
-  expect(merge.notes).toEqual([expect.stringContaining("whatever is pushed")]);
+  expect(merge.notes).toEqual([expect.stringContaining("could not look up the pull request")]);
 });

@@ -11,7 +11,8 @@ const REPO = "https://git.test/acme/app.git";
 const push = (body, url = `${REPO}/git-receive-pack`) => judge("POST", url, { body });
 const to = (...refs) => pushBody(refs.map((ref) => ({ ref })));
 const MAIN = command("refs/heads/main");
-const AGENT = command("refs/heads/agent/a");
+const ZERO = "0".repeat(40);
+const AGENT = `${ZERO} ${NEW} refs/heads/agent/a`;
 const withOption = (option) => packets(`${AGENT}\0push-options`, null, option, null);
 const SIGNATURE = ["-----BEGIN PGP SIGNATURE-----\n", "\n", "c2ln\n", "-----END PGP SIGNATURE-----\n"];
 const signed = (...lines) => ["push-cert\0 report-status", "certificate version 0.1\n", ...lines, "push-cert-end\n"];
@@ -87,8 +88,12 @@ describe("a push", () => {
     const shared = { action: "git.push", params: { owner: "acme", repo: "app" } };
     const git = { repository: "Acme/App", old: OLD, new: NEW, delete: false };
     expect(push(body, "https://git.test/Acme/App/git-receive-pack").details).toEqual([
-      { ...shared, policy: "ALWAYS", git: { ...git, ref: "refs/heads/agent/a", options: ["ci.skip"] } },
-      { ...shared, policy: "ASK", git: { ...git, ref: "refs/tags/v1" } },
+      {
+        ...shared,
+        policy: "ALWAYS",
+        git: { ...git, old: ZERO, force: false, ref: "refs/heads/agent/a", options: ["ci.skip"] },
+      },
+      { ...shared, policy: "ASK", git: { ...git, force: true, ref: "refs/tags/v1" } },
     ]);
   });
 
@@ -115,6 +120,37 @@ describe("a push", () => {
   ])("with %s is refused", (_, body, why) =>
     expect(push(body)).toEqual({ kind: "malformed", reason: "bad_push", why: expect.stringContaining(why) }),
   );
+});
+
+describe("an ALWAYS covers a force push or a deletion only if it names it", () => {
+  const rule = (policy, when) => ({ action: "git.push", policy, when });
+  const own = 'git.ref.startsWith("refs/heads/agent/")';
+  test.each([
+    [[rule("ALWAYS")], "ALWAYS ASK ASK"],
+    [[{ action: "*", policy: "ALWAYS" }], "ALWAYS ASK ASK"],
+    [[rule("ALWAYS", own), rule("DENY")], "ALWAYS ASK ASK"],
+    [[rule("ALWAYS", `${own} && !git.delete`)], "ALWAYS ASK ASK"],
+    [[rule("ALWAYS", "!git.force"), rule("DENY")], "ALWAYS DENY DENY"],
+    [[rule("ALWAYS", own), rule("ALWAYS", "git.force")], "ALWAYS ALWAYS ASK"],
+    [[rule("ALWAYS", own), rule("ALWAYS", "git.delete")], "ALWAYS ASK ALWAYS"],
+    [[rule("ALWAYS", own), rule("DENY", "git.force")], "ALWAYS DENY ASK"],
+    [[rule("DENY", "git.force"), rule("ALWAYS")], "ALWAYS DENY DENY"],
+  ])("%j is %s for a new ref, a force push and a deletion", (rules, expected) => {
+    const under = judgeUnder([...forge(), forgePolicy(rules)]);
+    const bodies = [{}, { force: true }, { delete: true }].map((how) =>
+      pushBody([{ ref: "refs/heads/agent/a", ...how }]),
+    );
+    expect(bodies.map((body) => under("POST", `${REPO}/git-receive-pack`, { body }).policy).join(" ")).toBe(expected);
+  });
+
+  test("and so does an action's default", () => {
+    const [credential, app] = forge();
+    app.spec.actions[1].default = "ALWAYS";
+    const body = pushBody([{ ref: "refs/heads/a", force: true }]);
+    expect(brief(judgeUnder([credential, app])("POST", `${REPO}/git-receive-pack`, { body }))).toBe(
+      "ASK git.push default",
+    );
+  });
 });
 
 describe("the pkt-line reader", () => {
@@ -148,13 +184,13 @@ describe("the pkt-line reader", () => {
     return { answer: read(), fed: body.length };
   };
 
-  test("reads back what was written, however it is cut, and asks for no more of the pack than its name", () => {
+  test("reads back what was written, however it is cut, and reads no further into a pack that is none", () => {
     const property = fc.property(pushes, fc.integer({ min: 1, max: 200 }), (written, size) => {
       const body = write(written);
       const { answer, fed } = inChunks(body, size);
       const updates = written.updates.map((any) => ({ ...any, delete: !/[^0]/.test(any.new) }));
-      expect(answer).toEqual({ updates, options: written.options, capabilities: ["push-options"] });
-      expect(fed).toBeLessThan(body.length - written.pack.length);
+      expect(answer).toMatchObject({ updates, options: written.options, capabilities: ["push-options"] });
+      expect(fed).toBeLessThanOrEqual(body.length - written.pack.length + 8);
     });
     fc.assert(property, runs(300));
   });
@@ -182,7 +218,8 @@ describe("a mistake that would turn a rule off is an error", () => {
     ["git.push", 'git.ref in ["refs/heads/main", "master"]', 'write "refs/heads/master"'],
     ["git.push", 'git.ref.startsWith("release/")', 'write "refs/heads/release/"'],
     ["git.push", 'git.ref == "refs/heads/release/*"', "a ref has no *"],
-    ["git.push", "git.force", "git has ref and delete, but no force"],
+    ["git.push", "git.forced", "git has ref, delete and force, but no forced"],
+    ["git.push", 'git.force == "true"', "git.force is true or false"],
     ["git.push", 'params.owner == "Acme"', 'write "acme"'],
     ["git.push", 'method == "post"', 'write the method as "POST"'],
     ["git.fetch", "git.delete", "only a git push has git"],

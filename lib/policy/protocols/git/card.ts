@@ -7,15 +7,24 @@ export function showPush(draft: Draft, { push, details = [] }: Carded, values: V
   const add = draft.section();
   const changes = details.flatMap(({ git }) => git ?? []);
   for (const value of new Set(changes.map(({ repository }) => repository))) add({ label: "Repository", value });
-  for (const { ref, old = "", new: next = "", delete: deletes, options = [] } of changes) {
+  for (const { ref, old = "", new: next = "", delete: deletes, force, unsure, options = [] } of changes) {
     const [from, to] = [old.slice(0, 10), next.slice(0, 10)];
     if (ref && deletes) add({ label: "Deletes", value: `${ref} (at ${from})`, rank: 1 });
-    else if (ref && /^0+$/.test(old)) add({ label: "Creates", value: `${ref} at ${to}`, rank: 3 });
-    else if (ref) add({ label: "Moves", value: `${ref} from ${from} to ${to}`, rank: 2 });
-    for (const value of options) add({ label: "Option", value, rank: 4 });
+    else if (ref && /^0+$/.test(old)) add({ label: "Creates", value: `${ref} at ${to}`, rank: 4 });
+    else if (ref)
+      add({ label: force ? "Forces" : "Moves", value: `${ref} from ${from} to ${to}`, rank: force ? 2 : 3 });
+    for (const value of options) add({ label: "Option", value, rank: 5 });
+    if (unsure)
+      draft.note(`This counts as a force push, because the gate could not ask the host whether it is one: ${unsure}.`);
+    else if (force && !deletes) draft.note("A force push drops commits that the ref has now.");
   }
-  draft.note(
-    "The gate does not read a push's commits, so it cannot say what is in them or whether the push is forced.",
-  );
+  const histories = changes.flatMap(({ history }) => history ?? []);
+  for (const value of new Set(histories.flatMap(({ subjects }) => subjects))) add({ label: "Commit", value, rank: 6 });
+  for (const { ref, history } of changes) {
+    const more = history ? history.commits - history.subjects.length : 0;
+    if (more > 0) add({ label: "More commits", value: `${push.partial ? "at least " : ""}${more} on ${ref}`, rank: 7 });
+  }
+  if (histories.some(({ reachesOld, commits }) => commits === 0 && !reachesOld))
+    draft.note("The push brings no commit for some ref, so this card cannot list what that ref gains.");
   return values;
 }

@@ -1,6 +1,8 @@
 import { parseJson } from "../../../json/parse.ts";
 import { isAmbiguous, jsonDocument } from "../../cel/document.ts";
+import type { Member } from "../protocol.ts";
 import { AMBIGUOUS_PATH, type Detail, MAX_MATCHES, type Match, type Protocol, unlessMatched } from "../protocol.ts";
+import { forceOf } from "./ancestry.ts";
 import { showPush } from "./card.ts";
 import { describePush, isRefName, type Push, type RefUpdate, readPush } from "./push.ts";
 import { findGitSite, type GitSite } from "./site.ts";
@@ -12,7 +14,7 @@ declare module "../protocol.ts" {
   }
   interface Detail {
     /** A push has one detail for each ref, and its options on the first. */
-    git?: { repository: string; options?: string[] } & Partial<RefUpdate>;
+    git?: { repository: string; options?: string[]; force?: boolean; unsure?: string } & Partial<RefUpdate>;
   }
 }
 
@@ -32,14 +34,25 @@ function readLfsBatch(body?: Buffer): "download" | { ref: string } | undefined {
 const MERGES = /^\s*((merge_request|mr)\.(auto_merge|merge_when)|submit)/i;
 const HARMLESS = "ci.skip";
 
+type Change = Partial<Detail["git"]>;
+
 /** A fetch is one match of each action that matches its repository, and a push one for each ref. */
-function matchesAt(site: GitSite, push: Push | undefined, body: Buffer | undefined): Match[] {
+function matchesAt(site: GitSite, push: Push | undefined, updates: Change[], body: Buffer | undefined): Match[] {
   const { service, method, repository, hits } = site;
-  const as = (kind: "fetch" | "push", change?: Partial<Detail["git"]>): Match[] => {
+  const as = (kind: "fetch" | "push", change?: Change): Match[] => {
     const matching = hits.filter(({ route }) => route.git === kind);
     const git = { repository, ...change };
-    const name = git.ref && `${git.delete ? "deleting " : ""}${git.ref}`;
-    const member = { identity: git, unit: git.ref, name, variables: { git }, detail: () => ({ git }) };
+    const { ref, force, delete: deletes } = git;
+    const risk = deletes ? "delete" : force ? "force" : undefined;
+    const member: Member = {
+      identity: [repository, ref, git.old, git.new, git.options],
+      unit: ref,
+      name: ref && `${deletes ? "deleting " : force ? "forcing " : ""}${ref}`,
+      field: risk,
+      resource: () => repository,
+      variables: { git: { ref, delete: deletes, force }, risk },
+      detail: () => ({ git }),
+    };
     const shared = { method, member };
     const named = matching.map(({ route, params }) => ({ ...shared, action: route.action, params, when: route.when }));
     const exact = named.filter((_, index) => matching[index]?.exact);
@@ -53,13 +66,15 @@ function matchesAt(site: GitSite, push: Push | undefined, body: Buffer | undefin
   if (service === "lfs") {
     const batch = readLfsBatch(body);
     if (batch === "download") return as("fetch");
-    return batch ? as("push", { ...batch, delete: false }) : unclear("it is an LFS upload that names no ref");
+    return batch
+      ? as("push", { ...batch, delete: false, force: false })
+      : unclear("it is an LFS upload that names no ref");
   }
   if (!push) return unclear("it is a push without commands");
   if (push.updates.length === 0) return as("fetch");
   // Options hold for the whole push, so they are given once.
   const options = push.options.length > 0 ? push.options : undefined;
-  const found = push.updates.flatMap((update, index) => as("push", index === 0 ? { ...update, options } : update));
+  const found = updates.flatMap((update, index) => as("push", index === 0 ? { ...update, options } : update));
   if (options?.some((option) => MERGES.test(option))) {
     return [...found, ...unclear("a push option merges it into a branch that it does not name")];
   }
@@ -69,7 +84,8 @@ function matchesAt(site: GitSite, push: Push | undefined, body: Buffer | undefin
 }
 
 export const git: Protocol = {
-  classify({ request, body, start, routes, paths }) {
+  classify(classifying) {
+    const { request, body, start, routes, paths } = classifying;
     if (!routes.git) return undefined;
     const sites: GitSite[] = [];
     let onlyPush = true;
@@ -92,8 +108,9 @@ export const git: Protocol = {
     const push = pushes ? (start?.push ?? (body && readPush(body))) : undefined;
     if (typeof push === "string") return { kind: "malformed", reason: "bad_push", why: push };
     if (sites.flatMap(({ hits }) => hits).length * (push?.updates.length ?? 1) > MAX_MATCHES) return AMBIGUOUS_PATH;
+    const updates = push?.updates.map((update) => ({ ...update, ...forceOf(update, classifying, onlyPush) })) ?? [];
     return {
-      matches: sites.flatMap((site) => matchesAt(site, push, body)),
+      matches: sites.flatMap((site) => matchesAt(site, push, updates, body)),
       keep: (policy) => (push && onlyPush ? { push, summary: policy === "ASK" ? describePush(push) : undefined } : {}),
     };
   },

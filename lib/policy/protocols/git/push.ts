@@ -1,6 +1,11 @@
 // The commands that come before the pack in a push: gitprotocol-pack(5), "Reference Update Request".
 // Servers differ in what else they accept, so only what git itself sends is read, and the rest is refused.
 import { isUtf8 } from "node:buffer";
+import type { History } from "./ancestry.ts";
+import { historyOf, MAX_VISITS } from "./ancestry.ts";
+import type { Parser } from "./pack.ts";
+import { parseCommits } from "./pack.ts";
+import { pktLine } from "./pkt-line.ts";
 
 export const MAX_PUSH_REFS = 4096;
 export const MAX_COMMAND_BYTES = 1024 * 1024;
@@ -12,6 +17,8 @@ export interface RefUpdate {
   old: string;
   new: string;
   delete: boolean;
+  /** Absent if there is no pack. */
+  history?: History;
 }
 
 export interface Push {
@@ -20,12 +27,11 @@ export interface Push {
   /** From --push-option. GitLab opens and merges requests by them. */
   options: string[];
   capabilities: string[];
+  /** Set if the pack may hold more commits than were read. */
+  partial?: boolean;
 }
 
 class Unreadable extends Error {}
-
-/** Yields how many bytes it needs next, and is given fewer only at the body's end. */
-type Parser<Result> = Generator<number, Result, Buffer>;
 
 /** A pkt-line's text, or undefined for a flush. */
 function* packet(): Parser<string | undefined> {
@@ -72,7 +78,10 @@ function* certificate(): Parser<RefUpdate[]> {
   return lines.slice(start, end).map(updateOf);
 }
 
-function* parsePush(): Parser<Push> {
+/** Enough for a card, where every ref is new and so there is nothing to prove. */
+const COMMITS_TO_SHOW = 1000;
+
+function* parseCommands(): Parser<Push> {
   const push: Push = { updates: [], options: [], capabilities: [] };
   let line = yield* packet();
   while (line !== undefined && SHALLOW.test(line)) line = yield* packet();
@@ -89,32 +98,55 @@ function* parsePush(): Parser<Push> {
   if (push.capabilities.some((name) => /^push-options(=|$)/.test(name))) {
     for (line = yield* packet(); line !== undefined; line = yield* packet()) push.options.push(chomp(line));
   }
+  return push;
+}
+
+function* bounded<Result>(parser: Parser<Result>): Parser<Result> {
+  for (let step = parser.next(), taken = 0; ; step = parser.next(yield step.value)) {
+    if (step.done) return step.value;
+    taken += step.value;
+    if (taken > MAX_COMMAND_BYTES)
+      throw new Unreadable(`its push has more than ${MAX_COMMAND_BYTES / 2 ** 20} MiB of commands`);
+  }
+}
+
+function* parsePush(hold: (bytes: number) => boolean): Parser<Push> {
+  const push = yield* bounded(parseCommands());
   const next = (yield 4).toString("latin1");
-  if (next === "" || (next === "PACK" && push.updates.length > 0)) return push;
-  throw new Unreadable("the commands of its push are followed by something other than a pack");
+  const [first] = push.updates;
+  if (next === "") return push;
+  if (next !== "PACK" || !first)
+    throw new Unreadable("the commands of its push are followed by something other than a pack");
+  const moves = push.updates.some((update) => !update.delete && !/^0+$/.test(update.old));
+  const commits = yield* parseCommits(first.old.length, moves ? Number.POSITIVE_INFINITY : COMMITS_TO_SHOW, hold);
+  const visits = { left: MAX_VISITS };
+  for (const update of push.updates)
+    if (!update.delete) update.history = historyOf(update.old, update.new, commits, visits);
+  return { ...push, partial: commits.size === COMMITS_TO_SHOW };
 }
 
 /**
  * Takes a body chunk by chunk, and nothing at its end. It answers, with the push or with what is wrong, as soon as
- * it has seen the start of the pack.
+ * it has seen the commits of the pack. `hold` is told of the memory that they take, and says whether there is room.
  */
-export function pushReader(): (chunk?: Buffer) => Push | string | undefined {
-  const parser = parsePush();
+export function pushReader(hold = (_bytes: number): boolean => true): (chunk?: Buffer) => Push | string | undefined {
+  const parser = parsePush(hold);
   let step = parser.next();
-  let chunks: Buffer[] = [];
-  let length = 0;
-  let taken = 0;
+  let bytes: Buffer = Buffer.alloc(0);
+  let at = 0;
+  const waiting: Buffer[] = [];
+  let unread = 0;
   return (chunk) => {
-    if (chunk) chunks.push(chunk);
-    length += chunk?.length ?? 0;
+    if (chunk) waiting.push(chunk);
+    unread += chunk?.length ?? 0;
     try {
-      while (!step.done && (length >= step.value || !chunk)) {
-        taken += step.value;
-        if (taken > MAX_COMMAND_BYTES) return `its push has more than ${MAX_COMMAND_BYTES / 2 ** 20} MiB of commands`;
-        const bytes = chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
-        const rest = bytes.subarray(step.value);
-        [chunks, length] = [[rest], rest.length];
-        step = parser.next(bytes.subarray(0, step.value));
+      while (!step.done && (unread >= step.value || !chunk)) {
+        if (at + step.value > bytes.length && waiting.length > 0)
+          [bytes, at] = [Buffer.concat([bytes.subarray(at), ...waiting.splice(0)]), 0];
+        const end = Math.min(at + step.value, bytes.length);
+        const piece = bytes.subarray(at, end);
+        [unread, at] = [unread - (end - at), end];
+        step = parser.next(piece);
       }
     } catch (error) {
       if (error instanceof Unreadable) return error.message;
@@ -135,13 +167,9 @@ export function describePush({ updates, options }: Push): Buffer {
   return Buffer.from([...commands, ...options.map((option) => `push-option ${JSON.stringify(option)}\n`)].join(""));
 }
 
-export function pktLine(content: string | Buffer): Buffer {
-  const bytes = Buffer.from(content);
-  return Buffer.concat([Buffer.from((bytes.length + 4).toString(16).padStart(4, "0")), bytes]);
-}
-
-/** The start of a push to these refs, for judging one offline. */
-export function pushBody(updates: { ref: string; delete?: boolean }[]): Buffer {
-  const lines = updates.map((any) => `${"1".repeat(40)} ${(any.delete ? "0" : "2").repeat(40)} ${any.ref}`);
+/** The start of a push to these refs, for judging one offline. One that is not forced makes a new ref. */
+export function pushBody(updates: { ref: string; delete?: boolean; force?: boolean }[]): Buffer {
+  const idOf = (exists: boolean | undefined, digit: string): string => (exists ? digit : "0").repeat(40);
+  const lines = updates.map((any) => `${idOf(any.delete || any.force, "1")} ${idOf(!any.delete, "2")} ${any.ref}`);
   return Buffer.concat([...lines.map(pktLine), Buffer.from("0000")]);
 }

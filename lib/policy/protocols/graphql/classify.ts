@@ -4,6 +4,7 @@ import { fieldKey, findRoutes, type GraphqlRoute, type Hit } from "../../match/r
 import type { Match, Member, Protocol, Reading } from "../protocol.ts";
 import { AMBIGUOUS_PATH, MAX_MATCHES, unlessMatched } from "../protocol.ts";
 import { socketHits } from "../websocket/routes.ts";
+import { editOf, idsOf } from "./arguments.ts";
 import { MAX_ARGS_LENGTH, plainArgs, showFields } from "./card.ts";
 import type { RootField } from "./document.ts";
 import { type GraphqlRequest, readGraphql } from "./request.ts";
@@ -39,6 +40,8 @@ function members(): (field: RootField) => Member {
       field: `${operation} ${field}`,
       description: `GraphQL ${operation} ${field}`,
       args: () => (args ??= root.args ? jsonDocument(root.args) : DOUBTFUL),
+      edit: (keys, value) => editOf(root, keys, value),
+      resource: () => idsOf(root),
       detail: () => ({ graphql: { operation, field, args: plainArgs(root, room) } }),
     };
     known.set(root, member);

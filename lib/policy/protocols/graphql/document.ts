@@ -51,6 +51,8 @@ export function openBudget(): Budget {
 export interface RootField extends GraphqlMatch {
   /** As JSON, with variables filled in. Undefined if an origin might find other values for them. */
   args?: Node;
+  /** Where it is written. */
+  node?: FieldNode;
   /** Its place among the request's root fields. A deeper field has none. */
   place?: number;
 }
@@ -209,7 +211,12 @@ export function rootFields(text: string, variables: Variables, spend: Budget, se
         return fallback && jsonOf(fallback, resolve, spend);
       };
       const args = objectOf(field.arguments ?? [], resolve, spend);
-      return { operation: operation.operation, field: field.name.value, args: doubtful ? undefined : args };
+      return {
+        operation: operation.operation,
+        field: field.name.value,
+        args: doubtful ? undefined : args,
+        node: field,
+      };
     });
   });
 }

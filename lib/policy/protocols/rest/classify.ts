@@ -25,7 +25,7 @@ export const rest: Protocol = {
           // Most frameworks answer HEAD by running the GET handler.
           if (!sameMethod && !(method === "HEAD" && route.methods?.includes("GET"))) continue;
           const unclear = route.batch ? { why: "it is a batch of other requests", might: routes.actions } : undefined;
-          const match = { action: route.action, method, params, unclear, when: route.when };
+          const match = { action: route.action, method, params, route: route.path.text, unclear, when: route.when };
           reading.matches.push(match);
           // A lenient match may make the verdict stricter, never weaker: a strict origin would not take it.
           if (sameMethod && exact) reading.exact.push(match);

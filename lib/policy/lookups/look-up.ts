@@ -1,0 +1,133 @@
+// Runs one lookup for one match: takes its params from the request, and asks for its read.
+import { posix } from "node:path";
+import type { Lookup } from "../../../crds/external-app.ts";
+import type { Header } from "../../http/headers.ts";
+import { spend } from "../../step-budget.ts";
+import { isAmbiguous } from "../cel/document.ts";
+import type { Variables } from "../cel/evaluate.ts";
+import { valueAt } from "../cel/failure.ts";
+import { globMatches } from "../model/glob.ts";
+import { fieldsOf, fill } from "../model/template.ts";
+import type { Match, Read } from "../protocols/protocol.ts";
+import { MAX_READS, type Reads } from "./reads.ts";
+
+type Values = Record<string, string>;
+
+/** One thing that a request is about. */
+export interface Finding {
+  lookup: Lookup;
+  values: Values;
+  read?: Read;
+  /** Why some of its values are missing. */
+  failure?: string;
+  /** Set if the request itself is unclear about what it is. */
+  unnamed?: boolean;
+}
+
+/** Where the request was sent. */
+export interface Site {
+  path: string;
+  /** What that has in front of the catalog's routes. */
+  mount: string;
+  lowerCase?: string[];
+}
+
+const MAX_NAME = 1024;
+
+export function lookupsFor(lookups: Lookup[], { action, method, route, member }: Match): Lookup[] {
+  const names = [action?.id, route && `${method} ${route}`, member?.field].flatMap((name) => name ?? []);
+  return lookups.filter((lookup) => {
+    spend(lookup.for.length * names.length);
+    return lookup.for.some((pattern) => names.some((name) => globMatches(pattern, name)));
+  });
+}
+
+export const paramsOf = ({ from = {}, read = {} }: Lookup): string[] => Object.keys({ ...from, ...read });
+
+/** Every value at these places, or why the gate cannot tell. */
+function valuesAt(places: string, document: Variables["document"]): string[] | string {
+  const values = new Set<string>();
+  for (const [name = "", ...keys] of places.split(/\s+/).map((place) => place.split("."))) {
+    const source = document(name as "query" | "body" | "args");
+    if (typeof source === "string") return source;
+    if (!source) continue;
+    if (source.doubtful || source.value === undefined) return `the gate cannot read the request's ${name}`;
+    const found = valueAt(new Map([[name, source.value]]), [name, ...keys]);
+    if (keys.some((key) => isAmbiguous(source, key)))
+      return `the field "${keys.join(".")}" is repeated, or spelt another way`;
+    for (const value of [found ?? []].flat()) {
+      const plain = typeof value === "string" ? value.length <= MAX_NAME : Number.isSafeInteger(value);
+      if (!plain) return `the field "${keys.join(".")}" is no name or id`;
+      if (value !== "") values.add(String(value));
+    }
+  }
+  return [...values];
+}
+
+/** A request can name several things, such as a channel in its query and another in its body. */
+function namedBy({ from = {} }: Lookup, document: Variables["document"]): Values[] | string {
+  let named: Values[] = [{}];
+  for (const [param, places] of Object.entries(from)) {
+    const values = valuesAt(places, document);
+    if (typeof values === "string") return values;
+    if (named.length * values.length > MAX_READS) return `the request names more than ${MAX_READS}`;
+    named = named.flatMap((known) => values.map((value) => ({ ...known, [param]: value })));
+  }
+  return named;
+}
+
+export const variablesIn = (graphql: string): string[] =>
+  [...graphql.matchAll(/\$(\w+)/g)].map(([, name = ""]) => name);
+
+/** Undefined if a param is missing, and a reason if one would lead to another path. */
+function readOf(lookup: Lookup, params: Values, site: Site): Read | string | undefined {
+  const { name, path, graphql, read: values = {}, pin, unchanged } = lookup;
+  const [inPath, variables] = [fieldsOf(path ?? ""), variablesIn(graphql ?? "")];
+  if (![...inPath, ...variables].every((param) => Object.hasOwn(params, param))) return undefined;
+  const [written = ""] = (path ?? "").split("?");
+  if (fieldsOf(written).some((param) => /(^|[/\\])\.{0,2}([/\\;]|$)/.test(params[param] ?? "")))
+    return "its name cannot be part of a path";
+  const encoded = inPath.map((param) => [param, encodeURIComponent(`${Buffer.from(params[param] ?? "")}`)]);
+  const target = path?.startsWith("/")
+    ? site.mount + fill(path, Object.fromEntries(encoded))
+    : path
+      ? posix.dirname(site.path)
+      : site.path;
+  const headers: Header[] = [["Accept", "application/json"], ...Object.entries(lookup.headers ?? {})];
+  const read = { name, method: "GET", target, headers, values, fresh: Boolean(pin ?? unchanged) };
+  if (!graphql) return read;
+  const body = { query: graphql, variables: Object.fromEntries(variables.map((param) => [param, params[param]])) };
+  return {
+    ...read,
+    method: "POST",
+    headers: [...headers, ["Content-Type", "application/json"]],
+    body: JSON.stringify(body),
+  };
+}
+
+/** Finds nothing if the request lacks what the lookup goes by. */
+export function lookUp(lookup: Lookup, { params, document }: Variables, site: Site, reads: Reads): Finding[] {
+  const named = namedBy(lookup, document);
+  if (typeof named === "string") return [{ lookup, values: {}, failure: named, unnamed: true }];
+  const cased = (values: Values): Values =>
+    Object.fromEntries(
+      Object.entries(values).map(([name, value]) => [
+        name,
+        site.lowerCase?.includes(name) ? value.toLowerCase() : value,
+      ]),
+    );
+  return named.flatMap((own): Finding[] => {
+    if (!lookup.read) return [{ lookup, values: cased(own) }];
+    const read = readOf(lookup, { ...own, ...Object.fromEntries(params) }, site);
+    if (typeof read !== "object") return read ? [{ lookup, values: cased(own), failure: read }] : [];
+    const found = reads.lookUp(read) ?? "it has not been read";
+    if (typeof found === "string") return [{ lookup, values: cased(own), failure: found }];
+    const values = cased({
+      ...own,
+      ...Object.fromEntries(Object.entries(found).filter(([name]) => Object.hasOwn(lookup.read ?? {}, name))),
+    });
+    const bound = [...Object.values(lookup.pin ?? {}), ...(lookup.unchanged ?? [])];
+    const lacking = bound.find((param) => !values[param]);
+    return [{ lookup, values, read, failure: lacking && `the origin's answer has no ${lacking}` }];
+  });
+}

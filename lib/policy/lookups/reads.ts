@@ -1,0 +1,65 @@
+// The reads that one judgement asks for, and what their answers say.
+import { findNodeAtLocation } from "jsonc-parser";
+import { parseJson, sourceOf } from "../../json/parse.ts";
+import type { Found, Read } from "../protocols/protocol.ts";
+
+export const MAX_READS = 16;
+
+export const keyOf = ({ method, target, headers, body, values }: Read): string =>
+  JSON.stringify([method, target, headers, body, values]);
+
+export interface Answers {
+  /** By `keyOf`. */
+  answers?: ReadonlyMap<string, Found>;
+  /** Stands for any other answer, where no read can be made. */
+  assumed?: Found;
+}
+
+export interface Reads {
+  lookUp(read: Read): Found | undefined;
+  /** Those that have no answer yet. */
+  missing(): Read[];
+}
+
+export function openReads({ answers, assumed }: Answers): Reads {
+  const asked = new Map<string, Read>();
+  return {
+    lookUp(read) {
+      const key = keyOf(read);
+      if (!asked.has(key) && asked.size >= MAX_READS) return `it would take more than ${MAX_READS} reads`;
+      asked.set(key, read.fresh ? read : (asked.get(key) ?? read));
+      return answers?.get(key) ?? assumed;
+    },
+    missing: () => (assumed === undefined ? [...asked].flatMap(([key, read]) => (answers?.has(key) ? [] : read)) : []),
+  };
+}
+
+const UNEXPECTED = "the origin's answer does not say";
+
+/** A reason never quotes the answer, since it is given in the gate's voice. */
+export function valuesIn({ values, body: query }: Read, answer: Buffer): Found {
+  if (typeof values === "string") {
+    const groups = new RegExp(values, "s").exec(answer.toString("latin1"))?.groups;
+    return groups ? { ...groups } : UNEXPECTED;
+  }
+  const json = parseJson(answer);
+  if (!json) return "the origin's answer is not JSON";
+  const textAt = (place: string): string[] => {
+    const steps = place.split(".").map((step) => (/^\d+$/.test(step) ? Number(step) : step));
+    const node = findNodeAtLocation(json.tree, steps);
+    return !node || node.children || node.type === "null"
+      ? []
+      : [node.type === "string" ? node.value : sourceOf(json.text, node)];
+  };
+  // GraphQL answers 200, and leaves out what failed.
+  if (query !== undefined && textAt("errors.0.message").length > 0) return "the origin answered with an error";
+  const found = Object.entries(values).flatMap(([name, places]) =>
+    places
+      .split(/\s+/)
+      .flatMap(textAt)
+      .filter(Boolean)
+      .slice(0, 1)
+      .map((text) => [name, text]),
+  );
+  return found.length > 0 ? Object.fromEntries(found) : UNEXPECTED;
+}

@@ -1,0 +1,33 @@
+// What a match acts on, and so what a session grant for it covers.
+import { sha256 } from "../../digest.ts";
+import type { Params } from "../match/route.ts";
+import { fieldsOf, fill } from "../model/template.ts";
+import type { Match } from "../protocols/protocol.ts";
+
+const MAX_LENGTH = 200;
+
+/** Undefined unless all of its params are known. */
+export function filled(template: string, params: Params): string | undefined {
+  const names = fieldsOf(template);
+  if (!names.every((name) => params.has(name))) return undefined;
+  return fill(template, Object.fromEntries(names.map((name) => [name, params.get(name) ?? ""])));
+}
+
+/** Two long ones stay apart. */
+const shortened = (text: string): string =>
+  text.length > MAX_LENGTH ? `${text.slice(0, MAX_LENGTH - 40)}… ${sha256(text).slice(0, 32)}` : text;
+
+/** The one that its action names. */
+export function namedResource({ action, params }: Match): string | undefined {
+  for (const template of action?.resource ?? []) {
+    const text = filled(template, params);
+    if (text !== undefined) return shortened(text);
+  }
+  return undefined;
+}
+
+/** Where it names none, a grant is as narrow as the request. Null if the gate cannot tell. */
+export function impliedResource({ member, route }: Match, path: string): string | null | undefined {
+  const text = member ? member.resource?.() : route?.includes("{") ? path : undefined;
+  return text && shortened(text);
+}
