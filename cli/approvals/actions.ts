@@ -1,12 +1,15 @@
 // What each `tidegate approvals` command does.
+import { setTimeout as delay } from "node:timers/promises";
 import type { Approval, State } from "../../lib/approvals/approval.ts";
+import { releasesMore } from "../../lib/approvals/covers.ts";
 import type { ApprovalFilter } from "../../lib/approvals/read.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import type { ApiClient } from "../client/api-client.ts";
 import { type ClientOptions, findGate } from "../client/find-gate.ts";
 import { printJson } from "../client/print.ts";
-import { card, outcome, table } from "./card.ts";
+import { card, duplicateNews, outcome, shortId, table } from "./card.ts";
 import { followApprovals } from "./follow.ts";
+import { previewText } from "./grant.ts";
 import { promptApprovals } from "./prompt.ts";
 import { saveFiles, wholeCard } from "./whole.ts";
 
@@ -15,6 +18,16 @@ export interface ListOptions extends ClientOptions, Pick<ApprovalFilter, "user" 
   all?: boolean;
   limit: number;
 }
+
+export interface ApproveOptions extends ClientOptions {
+  forSession?: boolean;
+  anyResource?: boolean;
+  release?: string;
+  readOnly?: boolean;
+}
+
+/** How long `approve` waits to hear what came of the request. */
+const OUTCOME_MS = 5000;
 
 const { env, stdin, stdout, stderr } = process;
 
@@ -47,18 +60,35 @@ export async function link(options: ClientOptions & { user?: string }): Promise<
   else stdout.write(`${printable(made.url)}\n`);
 }
 
-export async function approve(
-  id: string,
-  options: ClientOptions & { forSession?: boolean; readOnly?: boolean },
-): Promise<void> {
+export async function approve(id: string, options: ApproveOptions): Promise<void> {
+  if (options.release !== undefined && !options.forSession) throw new Error("--release needs --for-session.");
   const client = await findGate(options, env);
-  const approval = await resolve(client, id, options);
-  report(
-    await (options.forSession
-      ? client.approveForSession(approval)
-      : client.decide(approval, "APPROVED", undefined, options.readOnly)),
-    options,
-  );
+  const asked = await resolve(client, id, options);
+  let approval = await (options.forSession
+    ? grant(client, asked, options)
+    : client.decide(asked, "APPROVED", undefined, options.readOnly));
+  // The decision stands, so a failure to learn more is no failure of the command.
+  try {
+    for (const deadline = Date.now() + OUTCOME_MS; approval.outcome?.state === "sending" && Date.now() < deadline; )
+      approval = await delay(100).then(() => client.approval(asked));
+  } catch {}
+  report(approval, options);
+}
+
+/** A grant that would send more than the one request is made only if `--release` has named all that it would. */
+async function grant(client: ApiClient, approval: Approval, options: ApproveOptions): Promise<Approval> {
+  const { anyResource = false, release = "" } = options;
+  if (approval.decision || approval.target.kind === "Host") return client.approveForSession(approval, { anyResource });
+  const preview = await client.previewGrant(approval, anyResource);
+  stderr.write(previewText(preview));
+  const releases = preview.releases.map((other) => other.id);
+  const repeated = releasesMore({ ...preview, releases: [] }) ? [approval.id] : [];
+  const named = release.split(",").map((prefix) => prefix.trim().toLowerCase());
+  const isNamed = (id: string): boolean => named.some((prefix) => prefix.length >= 4 && id.startsWith(prefix));
+  if (release === "all") return client.approveForSession(approval, { anyResource });
+  if ([...repeated, ...releases].every(isNamed)) return client.approveForSession(approval, { anyResource, releases });
+  const ids = [...repeated, ...releases].map((id) => shortId({ id }));
+  throw new Error(`Nothing was decided. To release those too, add --release ${ids.join()}`);
 }
 
 export async function reject(id: string, options: ClientOptions & { reason?: string }): Promise<void> {
@@ -76,8 +106,11 @@ export async function watch(options: ClientOptions): Promise<void> {
   if (stdin.isTTY && !options.json) return promptApprovals({ ...watching, input: stdin, output: stdout });
   return followApprovals({
     ...watching,
-    onApproval: (approval) =>
-      options.json || approval.decision ? report(approval, options) : stdout.write(card(approval)),
+    onApproval(approval, before) {
+      if (approval.decision) report(approval, options);
+      else if (!options.json) stdout.write(before ? duplicateNews(approval, before) : card(approval));
+      else if (!before) printJson(approval);
+    },
     onNotice: (message) => stderr.write(`${printable(message)}\n`),
   });
 }

@@ -1,8 +1,15 @@
 // Approvals as text for a terminal. Every line of a card starts with our own gutter and is wrapped by us, so that
 // nothing a sandbox sends can move the cursor or pass for a line of ours.
 import type { Approval } from "../../lib/approvals/approval.ts";
+import { coversOf, describeCover, namesResource } from "../../lib/approvals/covers.ts";
 import { describeApprovers } from "../../lib/approvals/deciders.ts";
-import { describeOutcome } from "../../lib/approvals/outcome.ts";
+import {
+  describeDecision,
+  describeOutcome,
+  describePrevious,
+  describeWaiting,
+  statusOf,
+} from "../../lib/approvals/outcome.ts";
 import type { ShownBody } from "../../lib/approvals/request.ts";
 import type { Field, Section } from "../../lib/cards/card.ts";
 import { printable } from "../../lib/terminal-text.ts";
@@ -61,20 +68,38 @@ export function card(approval: Approval, { full = false } = {}): string {
     ...field("Session", session.startsWith("pod:") ? [] : [session]),
     ...field("Target", [`${target.displayName} (${target.kind} ${target.name})`]),
     ...field("Action", actions.map(describeAction)),
+    ...field("Resource", [...new Set(actions.flatMap(({ resources = [] }) => resources))]),
     ...field("Approvers", approverLines(approval)),
+    ...field("Grant", grantLines(approval)),
     ...field("Request", [`${request.method} ${request.url}`]),
     ...sections.flatMap(section),
     ...notes.flatMap(wrap).map((line) => `├ ${line}`),
     ...(omitted > 0 ? [`├ NOT SHOWN: ${omitted} more fields (see the whole request)`] : []),
     ...(full ? whole() : []),
-    ...field("Decision", approval.decision ? [describeOutcome(approval)] : []),
+    ...duplicateNotes(approval),
+    ...field("Decision", approval.decision ? [describeDecision(approval)] : []),
+    ...field("Outcome", approval.outcome ? [describeOutcome(approval.outcome, clock)] : []),
     "└",
   ].join("\n")}\n`;
 }
 
 /** One line: which approval it is, and what became of it. */
 export function outcome(approval: Approval): string {
-  return `${shortId(approval)} ${subject(approval)}: ${printable(describeOutcome(approval))}\n`;
+  const result = approval.outcome ? `; ${describeOutcome(approval.outcome, clock)}` : "";
+  return `${shortId(approval)} ${subject(approval)}: ${printable(describeDecision(approval) + result)}\n`;
+}
+
+/** The lines of a pending card that change as identical requests come, leave and are answered. */
+export function duplicateNotes(approval: Approval): string[] {
+  const notes = [describeWaiting(approval), describePrevious(approval, clock)];
+  return notes.flatMap((note) => wrapWords(note ?? "")).map((line) => `├ ${line}`);
+}
+
+/** For a card that is on the screen already. Empty if those lines are as they were. */
+export function duplicateNews(approval: Approval, before: Approval): string {
+  const [now, then] = [duplicateNotes(approval), duplicateNotes(before)];
+  if (now.join() === then.join()) return "";
+  return `${[`┌ Approval ${shortId(approval)}`, ...(now.length > 0 ? now : ["├ One request waits."]), "└"].join("\n")}\n`;
 }
 
 /** The target and the strictest action, in a few words. */
@@ -86,7 +111,7 @@ export function subject({ target, actions }: Approval): string {
 export function table(approvals: Approval[]): string {
   const rows = approvals.map((approval) => [
     shortId(approval),
-    printable(approval.state),
+    printable(stateOf(approval)),
     clip(`${approval.namespace}/${approval.sandbox}`, 40),
     clip(approval.user ?? "-", 32),
     subject(approval),
@@ -94,6 +119,22 @@ export function table(approvals: Approval[]): string {
   ]);
   return columns(["ID", "STATE", "SANDBOX", "USER", "ACTION", "REQUEST"], rows);
 }
+
+function stateOf(approval: Approval): string {
+  const { state, waiting } = approval;
+  if (state === "approved") return `approved, ${statusOf(approval).label}`;
+  return (waiting ?? 1) === 1 ? state : `${state}, ${waiting} waiting`;
+}
+
+const clock = (time: string): string => new Date(time).toTimeString().slice(0, 8);
+
+function grantLines(approval: Approval): string[] {
+  if (approval.decision || !approval.grantable || approval.target.kind === "Host") return [];
+  const covered = (anyResource: boolean): string => coversOf(approval, anyResource).map(describeCover).join("; ");
+  return [`for the session: ${covered(false)}`, ...(namesResource(approval) ? [`wider: ${covered(true)}`] : [])];
+}
+
+const wrapWords = (text: string): string[] => printable(text).match(/\S.{0,74}(?= |$)|\S+/g) ?? [];
 
 function linesOf(text: string): string[] {
   return text.replace(/\r?\n$/, "").split(/\r?\n/);
@@ -120,7 +161,7 @@ function timeLeft({ decision, expiresAt }: Approval): string {
 }
 
 /** Counts two columns for each character from U+1100 on, where the wide ones begin. */
-function wrap(text: string): string[] {
+export function wrap(text: string): string[] {
   const lines: string[] = [];
   let line = "";
   let columns = 0;

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { isFinal } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
+import { isSettled } from "../../lib/approvals/outcome.ts";
 import type { ApiClient } from "../client/api-client.ts";
 
 const RECONNECT_MS = 1000;
@@ -10,8 +11,8 @@ export interface Following {
   /** Without one, every namespace that the caller may watch, now or later. */
   namespace?: string;
   signal: AbortSignal;
-  /** Called once when an approval is pending, and once when it is decided. */
-  onApproval(approval: Approval): void;
+  /** Called once for each change. `before` is what the last call gave, unless that was settled. */
+  onApproval(approval: Approval, before?: Approval): void;
   /** Says that the connection was lost, or is back. */
   onNotice(message: string): void;
 }
@@ -33,8 +34,17 @@ async function checkMayWatch({ client, signal }: Following): Promise<void> {
     throw new Error(`${name} may not watch approvals in any namespace.`);
 }
 
+const progressOf = ({ decision, outcome, waiting, previous }: Approval): string =>
+  JSON.stringify([decision, outcome, waiting, previous]);
+
 async function follow({ client, namespace, signal, onApproval, onNotice }: Following): Promise<never> {
-  const pending = new Map<string, Pick<Approval, "namespace" | "id">>();
+  const open = new Map<string, Approval>();
+  function hear(approval: Approval): void {
+    const before = open.get(approval.id);
+    if (isSettled(approval)) open.delete(approval.id);
+    else open.set(approval.id, approval);
+    if (!before || progressOf(before) !== progressOf(approval)) onApproval(approval, before);
+  }
   let state: "new" | "connected" | "lost" = "new";
   for (;;) {
     try {
@@ -43,22 +53,15 @@ async function follow({ client, namespace, signal, onApproval, onNotice }: Follo
       state = "connected";
       // A new stream says nothing of what was decided while there was none.
       const caughtUp = new Set<string>();
-      for (const known of pending.values()) {
+      for (const known of [...open.values()]) {
         const approval = await client.approval(known, signal).catch((error) => {
           if (!isFinal(error)) throw error;
         });
-        if (approval && !approval.decision) continue;
-        pending.delete(known.id);
-        caughtUp.add(known.id);
-        if (approval) onApproval(approval);
+        if (approval) hear(approval);
+        else open.delete(known.id);
+        if (!open.has(known.id)) caughtUp.add(known.id);
       }
-      for await (const approval of events) {
-        const { id, decision } = approval;
-        if (caughtUp.has(id) || (!decision && pending.has(id))) continue;
-        if (decision) pending.delete(id);
-        else pending.set(id, { namespace: approval.namespace, id });
-        onApproval(approval);
-      }
+      for await (const approval of events) if (!caughtUp.has(approval.id)) hear(approval);
     } catch (error) {
       if (signal.aborted || isFinal(error) || state === "new") throw error;
     }

@@ -3,14 +3,20 @@ import type { Writable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 import { ApiRefusal } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
+import { namesResource, releasesMore } from "../../lib/approvals/covers.ts";
+import { isSettled } from "../../lib/approvals/outcome.ts";
 import { printable } from "../../lib/terminal-text.ts";
-import { card, outcome, shortId } from "./card.ts";
+import { card, duplicateNews, outcome, shortId } from "./card.ts";
 import { type Following, followApprovals } from "./follow.ts";
+import { previewText } from "./grant.ts";
 import { type Input, Keyboard } from "./keyboard.ts";
 import { wholeCard } from "./whole.ts";
 
 /** When a card is withdrawn, its answer may be on its way. The next card waits for that to arrive and be discarded. */
 const WITHDRAWN_PAUSE_MS = 1500;
+
+/** A sandbox can make its requests come and go at will, and must not push its card off the screen with that. */
+const MAX_UPDATES = 3;
 
 export interface PromptOptions extends Pick<Following, "client" | "namespace" | "signal"> {
   input: Input;
@@ -33,20 +39,42 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
   const keyboard = new Keyboard(options.input);
   const queue = new Map<string, Queued>();
   const arrivals = new EventEmitter();
-  /** Those whose outcome is not to be printed when its event comes: already reported, or asked elsewhere. */
-  const reported = new Set<string>();
+  /** Those that were asked elsewhere, and of which nothing is printed. */
+  const silent = new Set<string>();
+  /** The last line about each approval that was decided here, which its event is not to repeat. */
+  const told = new Map<string, string>();
+  /** Set while a card's question waits for its answer. */
+  let question: { id: string; text: string; updates: number } | undefined;
   /** While a card is up, news waits, so that it cannot push the card off the screen. */
   let heldNews: string[] | undefined;
 
-  function hear(approval: Approval): void {
-    if (!approval.decision) {
-      queue.set(approval.id, { approval, decided: new AbortController() });
-      arrivals.emit("arrival");
-      return;
-    }
-    queue.get(approval.id)?.decided.abort();
-    queue.delete(approval.id);
-    if (!reported.delete(approval.id)) say(outcome(approval));
+  function hear(approval: Approval, before?: Approval): void {
+    if (approval.decision) conclude(approval);
+    else if (before) update(approval, before);
+    else enqueue(approval);
+  }
+
+  function conclude(approval: Approval): void {
+    const { id } = approval;
+    queue.get(id)?.decided.abort();
+    queue.delete(id);
+    // Its outcome follows at once, as a rule.
+    const passing = approval.outcome?.state === "sending";
+    if (!passing && !silent.has(id) && told.get(id) !== outcome(approval)) say(outcome(approval));
+    if (isSettled(approval)) for (const known of [silent, told]) known.delete(id);
+  }
+
+  function enqueue(approval: Approval): void {
+    queue.set(approval.id, { approval, decided: new AbortController() });
+    arrivals.emit("arrival");
+  }
+
+  function update(approval: Approval, before: Approval): void {
+    const queued = queue.get(approval.id);
+    if (queued) queued.approval = approval;
+    const news = duplicateNews(approval, before);
+    if (news && question?.id === approval.id && question.updates++ < MAX_UPDATES)
+      output.write(`\n${news}${question.text}`);
   }
 
   function say(news: string): void {
@@ -68,10 +96,11 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
     }
   }
 
-  async function present({ approval, decided }: Queued): Promise<"done" | "withdrawn"> {
+  async function present(queued: Queued): Promise<"done" | "withdrawn"> {
+    const { approval, decided } = queued;
     const moot = AbortSignal.any([signal, decided.signal]);
     if (await options.elsewhere?.(approval)) {
-      if (queue.delete(approval.id)) reported.add(approval.id);
+      if (queue.delete(approval.id)) silent.add(approval.id);
       return "done";
     }
     await keyboard.listen();
@@ -79,11 +108,11 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
     heldNews = news;
     try {
       if (moot.aborted) return "done";
-      output.write(`\n${card(approval)}`);
+      output.write(`\n${card(queued.approval)}`);
       const result = await ask(approval, moot);
       // The event for this decision may come before or after the answer to our own request.
       if (result && !decided.signal.aborted) {
-        reported.add(approval.id);
+        told.set(approval.id, outcome(result));
         news.unshift(outcome(result));
       }
       return "done";
@@ -92,6 +121,7 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
       output.write("\n");
       return "withdrawn";
     } finally {
+      question = undefined;
       queue.delete(approval.id);
       keyboard.release();
       heldNews = undefined;
@@ -101,11 +131,15 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
 
   /** Returns the decided approval, or undefined if it was left undecided. */
   async function ask(approval: Approval, moot: AbortSignal): Promise<Approval | undefined> {
-    const more = approval.target.kind === "Host" ? "[r]ead only, " : approval.grantable ? "for the [s]ession, " : "";
+    const grants = `for the [s]ession, ${namesResource(approval) ? "[w]ider, " : ""}`;
+    const more = approval.target.kind === "Host" ? "[r]ead only, " : approval.grantable ? grants : "";
     const choices = `[y]es, [n]o REASON, ${more}[v]iew all, [l]ater`;
+    const asking = { id: approval.id, text: `Approve ${shortId(approval)}? ${choices}: `, updates: 0 };
     for (;;) {
-      output.write(`Approve ${shortId(approval)}? ${choices}: `);
+      output.write(asking.text);
+      question = asking;
       const line = await keyboard.line(moot);
+      question = undefined;
       const answer = line?.trim() ?? "later";
       if (/^l(ater)?$/i.test(answer)) {
         output.write(`${line === undefined ? "no input\n" : ""}${shortId(approval)} is still pending.\n`);
@@ -115,15 +149,32 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
         if (/^y(es)?$/i.test(answer)) return await client.decide(approval, "APPROVED");
         if (/^r(ead( only)?)?$/i.test(answer) && approval.target.kind === "Host")
           return await client.decide(approval, "APPROVED", undefined, true);
-        if (/^s(ession)?$/i.test(answer)) return await client.approveForSession(approval);
+        const wider = /^w(ider)?$/i.test(answer) && namesResource(approval);
+        const granted = (wider || /^s(ession)?$/i.test(answer)) && (await grant(approval, wider, moot));
+        if (granted) return granted;
         const rejection = /^no?(?:[\s,:]+(.*))?$/i.exec(answer);
         if (rejection) return await client.decide(approval, "REJECTED", rejection[1]);
         if (/^v(iew)?$/i.test(answer)) output.write(await wholeCard(await client.withWholeBody(approval)));
       } catch (error) {
+        if (error === moot.reason || (error as Error).name === "AbortError") throw error;
         output.write(`${printable((error as Error).message)}\n`);
+        if (error instanceof ApiRefusal && error.code === "preview_outdated") continue;
         if (error instanceof ApiRefusal && [403, 404, 409].includes(error.status)) return undefined;
       }
     }
+  }
+
+  /** It asks again before a wider grant, or one that sends more than the request on the card. */
+  async function grant(approval: Approval, anyResource: boolean, moot: AbortSignal): Promise<Approval | undefined> {
+    const preview = await client.previewGrant(approval, anyResource);
+    if (anyResource || releasesMore(preview)) {
+      // What was typed before the list was there is no answer to it.
+      keyboard.release();
+      await keyboard.listen();
+      output.write(`${previewText(preview)}Make this grant? [y]es, [n]o: `);
+      if (!/^y(es)?$/i.test((await keyboard.line(moot))?.trim() ?? "")) return undefined;
+    }
+    return client.approveForSession(approval, { anyResource, releases: preview.releases.map(({ id }) => id) });
   }
 
   const asking = run();

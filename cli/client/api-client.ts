@@ -2,6 +2,8 @@ import { createParser } from "eventsource-parser";
 import { Agent, type Dispatcher, request } from "undici";
 import { ApiRefusal, inNamespace } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
+import type { GrantTerms } from "../../lib/approvals/decide.ts";
+import type { GrantPreview } from "../../lib/approvals/grant-preview.ts";
 import type { ApprovalFilter, Page } from "../../lib/approvals/read.ts";
 import type { Me } from "../../operator/api/routes/me.ts";
 
@@ -59,8 +61,13 @@ export class ApiClient {
     return this.#json(inNamespace(namespace, "approvals", id, "decision"), { method: "POST", body });
   }
 
-  approveForSession({ namespace, id }: ApprovalRef): Promise<Approval> {
-    return this.#json(inNamespace(namespace, "approvals", id, "session-grant"), { method: "POST" });
+  previewGrant({ namespace, id }: ApprovalRef, anyResource: boolean): Promise<GrantPreview> {
+    return this.#json(inNamespace(namespace, "approvals", id, "session-grant"), { query: { anyResource } });
+  }
+
+  approveForSession({ namespace, id }: ApprovalRef, terms: GrantTerms): Promise<Approval> {
+    const body = JSON.stringify(terms);
+    return this.#json(inNamespace(namespace, "approvals", id, "session-grant"), { method: "POST", body });
   }
 
   /** An approval holds only the start of a large body. The rest can be had while it is pending. */
@@ -81,7 +88,7 @@ export class ApiClient {
     return this.#json(as ? inNamespace(as.namespace, "users", as.user, "links") : "/v1/links", { method: "POST" });
   }
 
-  /** Resolves once connected. The stream gives the pending approvals, then each that is made or decided. */
+  /** Resolves once connected. The stream gives the pending approvals, then each change to one. */
   async events(namespace: string | undefined, signal: AbortSignal): Promise<AsyncIterable<Approval>> {
     const { body } = await this.#send(namespace ? inNamespace(namespace, "events") : "/v1/events", { signal });
     return approvalEvents(body);
@@ -103,15 +110,21 @@ export class ApiClient {
     });
     const { statusCode, body } = response;
     if (statusCode === 200) return response;
-    const refusal = (await body.json().catch(() => undefined)) as { message?: string } | undefined;
-    throw new ApiRefusal(statusCode, refusal?.message ?? `${this.#url} answered ${statusCode}. Is it Tidegate's API?`);
+    const refusal = (await body.json().catch(() => undefined)) as { error?: string; message?: string } | undefined;
+    throw new ApiRefusal(
+      statusCode,
+      refusal?.message ?? `${this.#url} answered ${statusCode}. Is it Tidegate's API?`,
+      refusal?.error,
+    );
   }
 }
 
 async function* approvalEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Approval> {
   const decoder = new TextDecoder();
   const heard: Approval[] = [];
-  const parser = createParser({ onEvent: ({ event, data }) => event === "approval" && heard.push(JSON.parse(data)) });
+  const parser = createParser({
+    onEvent: ({ event, data }) => (event === "approval" || event === "progress") && heard.push(JSON.parse(data)),
+  });
   for await (const chunk of body) {
     parser.feed(decoder.decode(chunk, { stream: true }));
     yield* heard.splice(0);

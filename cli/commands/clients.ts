@@ -35,7 +35,9 @@ function addApprovals(program: Command): void {
       .command("approve")
       .description("let a request through")
       .argument("<id>", ID)
-      .option("--for-session", "also allow its actions for the rest of its session, eight hours at most")
+      .option("--for-session", "also allow its actions on its resources for the session, eight hours at most")
+      .addOption(new Option("--any-resource", "as --for-session, but on any resource").implies({ forSession: true }))
+      .option("--release <ids>", 'the waiting approvals that the grant may release, with commas between them, or "all"')
       .addOption(new Option("--read-only", "for a host: allow only GET and HEAD there").conflicts("forSession"))
       .action(lazily(() => import("../approvals/actions.ts"), "approve")),
     approvals

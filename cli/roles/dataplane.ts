@@ -48,12 +48,13 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
     const member = await waitFor("the inject entries", () => joinReplicas(store, options.replica, sandboxes));
 
     const leaves: LeafSource = { contextFor: (...args) => authority.current.contextFor(...args) };
+    const approvals = new Approvals(store);
     const gate = await startDataPlane({
       ...member,
       listen: options.listen,
       configuration,
       sandboxes,
-      approvals: new Approvals(store),
+      approvals,
       store: () => store,
       leaves,
       log: kube.log,
@@ -74,6 +75,7 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
       async stop(): Promise<void> {
         const deadline = performance.now() + options.drainSeconds * 1000;
         await gate.drain(options.drainSeconds * 1000);
+        await approvals.close();
         await member.leave(deadline - performance.now());
         await stopTending();
       },

@@ -8,11 +8,12 @@ export class Cancellation {
   #listeners: (() => void)[] = [];
   #signal?: AbortSignal;
 
+  /** Its reason is the code of the refusal, if there is one. */
   get signal(): AbortSignal {
     if (!this.#signal) {
       const controller = new AbortController();
       this.#signal = controller.signal;
-      this.listen(() => controller.abort());
+      this.listen(() => controller.abort(this.reason?.code));
     }
     return this.#signal;
   }

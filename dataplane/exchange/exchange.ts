@@ -12,8 +12,8 @@ export interface OpenSocket {
   bare: boolean;
   /** The template of the answer to a refused message. */
   refusal?: string;
-  /** Sends the message on. */
-  deliver(): Promise<void>;
+  /** Sends the message on, and says whether the origin's connection took it. */
+  deliver(): Promise<boolean>;
   /** Answers with this text, or else closes the socket. */
   refuse(refusal: Refusal, text?: string): Promise<void>;
 }

@@ -19,6 +19,8 @@ import type { Call } from "../protocols/protocol.ts";
 import { INLINE } from "../workers/jobs.ts";
 import type { Workers } from "../workers/workers.ts";
 
+type Question = Omit<ApprovalRequest, "released">;
+
 const SHOWN_BYTES = 64 * 1024;
 
 function showBody(body: Buffer, digest: string): ShownBody {
@@ -68,7 +70,7 @@ export async function approvalRequestOf(
   workers: Workers,
   { facts, body: reservation }: Call,
   { context, verdict, request }: Judged,
-): Promise<ApprovalRequest> {
+): Promise<Question> {
   const { summary, lookedUp } = verdict;
   const body = summary ?? lookedUp?.pinned ?? reservation.decoded;
   const { kind, name, displayName } = verdict.target;
@@ -98,10 +100,7 @@ const HOST_NOTES = [
 ];
 
 /** Equal for all of a session's requests to a host, so that they wait on one card. */
-export function hostRequestOf(
-  { context, endpoint, request }: HostNeed,
-  sessionTag: string | undefined,
-): ApprovalRequest {
+export function hostRequestOf({ context, endpoint, request }: HostNeed, sessionTag: string | undefined): Question {
   const { host } = endpoint;
   const key = digestOf(["host", host]);
   const action = { id: HOST_ACCESS.all, description: "Reach this host", policy: "ASK", grantable: true } as const;

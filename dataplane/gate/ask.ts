@@ -1,6 +1,6 @@
 import type { Approvals } from "../../lib/approvals/approvals.ts";
 import type { HostAnswers } from "../../lib/approvals/host-answers.ts";
-import type { Answer, ApprovalRequest } from "../../lib/approvals/request.ts";
+import type { Answer, ApprovalRequest, Report } from "../../lib/approvals/request.ts";
 import { DatabaseDown, DiskFull } from "../../lib/store/database-down.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import type { ApprovalNeed, Facts, HostNeed } from "../assess/facts.ts";
@@ -8,7 +8,7 @@ import { refusedHost } from "../assess/route.ts";
 import type { Stop } from "../exchange/refusal.ts";
 import { LEFT, type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Limits } from "../limits/limits.ts";
-import type { Ask, Call, WireProtocol } from "../protocols/protocol.ts";
+import type { Ask, Call, Reports, WireProtocol } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Workers } from "../workers/workers.ts";
 import { approvalRequestOf, hostRequestOf } from "./approval-request.ts";
@@ -63,6 +63,16 @@ export interface Asking {
   protocols: WireProtocol[];
 }
 
+/** A request that has to ask again has not been sent on the approval that it had. */
+function keepReport(holder: Pick<Call, "reports">, kind: keyof Reports): ApprovalRequest["released"] {
+  holder.reports?.[kind]?.({ state: "not_sent", reason: kind === "host" ? "grant_revoked" : "policy_changed" });
+  const keep = (report?: Report): void => {
+    holder.reports = { ...holder.reports, [kind]: report };
+  };
+  keep();
+  return keep;
+}
+
 async function park(
   { approvals, limits }: Asking,
   record: EgressRecord,
@@ -100,19 +110,21 @@ export async function askPerson(asking: Asking, call: Call, need: ApprovalNeed):
     facts.paid = [...(facts.paid ?? []), ...need.charges.map(({ key }) => key)];
     return stop?.kind === "refusal" && stop.detail === "pending_approvals" ? (overRate ?? stop) : stop;
   };
-  const request = { ...(await approvalRequestOf(asking.workers, call, need)), admit };
+  const released = keepReport(call, "action");
+  const request = { ...(await approvalRequestOf(asking.workers, call, need)), admit, released };
   return firstAnswer(asking.protocols, (protocol) => protocol.ask?.(call, need, request, ask)) ?? ask(request);
 }
 
 /** Resolves to nothing once the session has an answer about the host, whatever that is. */
 export async function askAboutHost(
   asking: Asking,
-  { facts, record }: { facts: Facts<unknown>; record: EgressRecord },
+  waiting: Pick<Call, "record" | "reports"> & { facts: Facts<unknown> },
   signal: AbortSignal,
   need: HostNeed,
 ): Promise<Stop | undefined> {
   const { host } = need.endpoint;
-  const request = hostRequestOf(need, facts.login.sessionTag);
+  const { facts, record } = waiting;
+  const request = { ...hostRequestOf(need, facts.login.sessionTag), released: keepReport(waiting, "host") };
   try {
     if (await asking.answers.load(request, host)) return undefined;
     const stop = await park(asking, record, signal, request);

@@ -17,6 +17,7 @@ import type { Outbound } from "../relay/outbound.ts";
 import type { Upstream } from "../relay/upstream.ts";
 import { copyForAudit } from "./audit-body.ts";
 import { outboundBody } from "./outbound-body.ts";
+import { failed, report } from "./outcome.ts";
 import { noteVerdict } from "./record.ts";
 
 const CUT = refuse(
@@ -48,7 +49,11 @@ export async function forward(
   record.reason = !verdict ? "unowned" : verdict.policy === "ASK" ? "approved" : "allowed";
   record.injected = injection.names.length > 0 ? injection.names : undefined;
   const copy = copyForAudit(call, plan);
-  if (exchange.socket) return void (await exchange.socket.deliver().then(copy?.finish));
+  if (exchange.socket) {
+    const delivered = await exchange.socket.deliver();
+    report(call, delivered ? { state: "sent" } : { state: "not_sent", reason: "not_processed" });
+    return void copy?.finish();
+  }
 
   const body = outboundBody(call, plan, signed?.stages, copy?.stages);
   let sent: Response | undefined;
@@ -75,6 +80,7 @@ export async function forward(
       if (again) secrets.push(again.secret);
       sent = await upstream.send({ ...outbound, request: again?.request ?? whole });
     }
+    report(call, { state: "sent", status: sent.status });
     reservation.watch(sent.body);
     const masked = verdict ? maskedFields(verdict.target, verdict.actions) : [];
     if (relay?.upgrade) sent.socket = relay.upgrade(sent, secrets, masked);
@@ -98,8 +104,9 @@ export async function forward(
     if (sent?.body) streamOf(sent.body.content).destroy();
     // A client may read only after its upload, which a stage would hold up.
     const upload = body && streamOf(body.content).resume();
-    if (cancellation.reason) return CUT;
-    return upstreamRefusal(request.origin, upload?.errored instanceof RefusalError ? upload.errored : error);
+    const tripped = upload?.errored instanceof RefusalError ? upload.errored : undefined;
+    report(call, failed(error, sent?.status, tripped !== undefined));
+    return cancellation.reason ? CUT : upstreamRefusal(request.origin, tripped ?? error);
   }
 
   const { status, socket } = answer;
@@ -109,6 +116,7 @@ export async function forward(
   const ending = await exchange.respond(answer);
   copy?.finish();
   if (ending === "complete") return undefined;
+  if (ending === "cut" || cancellation.reason) report(call, { state: "sent", status: sent.status, reason: "cut" });
   record.detail = cancellation.reason ? CUT.detail : ending === "cut" ? "response_cut" : "client_left";
   return undefined;
 }

@@ -18,6 +18,7 @@ import type { Upstream } from "../relay/upstream.ts";
 import { selfPage } from "../self/page.ts";
 import { forward } from "./forward.ts";
 import type { Meet } from "./needs.ts";
+import { report, stopped } from "./outcome.ts";
 import type { Records } from "./record.ts";
 import { noteRefusal, noteVerdict } from "./record.ts";
 import { reviewRequest } from "./review.ts";
@@ -118,6 +119,8 @@ export function createPipeline({ state, meet, protocols, upstream, limits, traff
     body.onRelease(traffic.watch(body.sandboxUid, { namespace: record.namespace, review, end }));
 
     const stop = await conduct(call).catch((error: unknown) => refusalFor(records.log, error));
+    // If it has gone out, that has been reported, and stands.
+    if (stop && call.reports) report(call, stopped(exchange.cancellation.reason ?? stop));
     if (stop) await answerRefusal(call, stop);
     // Only now, since a client that does not read its refusal keeps the body in memory.
     body.release();

@@ -14,15 +14,17 @@ import { join } from "../body/streams.ts";
 import { Cancellation } from "../exchange/cancellation.ts";
 import { refusalFor, upstreamRefusal } from "../exchange/failure.ts";
 import { MAX_HEADER_BYTES } from "../exchange/message.ts";
-import type { Refusal, Stop } from "../exchange/refusal.ts";
+import { LEFT, type Refusal, type Stop } from "../exchange/refusal.ts";
 import type { Asking } from "../gate/ask.ts";
 import { askAboutHost } from "../gate/ask.ts";
 import type { Meter } from "../gate/meter.ts";
 import { lookUp } from "../gate/needs.ts";
+import { failed, report, stopped } from "../gate/outcome.ts";
 import type { ConnectionInfo } from "../gate/pipeline.ts";
 import { noteRefusal } from "../gate/record.ts";
 import { reviewSplice } from "../gate/review.ts";
 import type { Watch } from "../gate/traffic.ts";
+import type { Call } from "../protocols/protocol.ts";
 import type { Dialer } from "../relay/dial.ts";
 import { abort } from "./closing.ts";
 import { type Carried, helloNames, recognise } from "./first-bytes.ts";
@@ -53,6 +55,11 @@ export interface Tunnelling extends Serving {
   meter: Pick<Meter, "tunnel">;
 }
 
+/** A tunnel's counterpart of a call. */
+type Opening = Pick<Call, "record" | "reports"> & { facts: Facts<TunnelAttempt> };
+
+const LET_THROUGH = { state: "sent", reason: "tunnel" } as const;
+
 /** For both of the proxy's ports. A spliced tunnel may be half open. */
 export const SERVER_OPTIONS = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
 
@@ -66,7 +73,7 @@ function serve(serving: Serving, protocol: "http/1.1" | "h2", socket: Socket, co
 async function awaitAnswer(
   { state, asking, traffic }: Tunnelling,
   { socket, client }: Tunnel,
-  waiting: { facts: Facts<TunnelAttempt>; record: EgressRecord },
+  waiting: Opening,
   need: HostNeed,
 ): Promise<Stop | undefined> {
   const cancellation = new Cancellation();
@@ -91,17 +98,13 @@ async function awaitAnswer(
   return cancellation.reason ?? stop;
 }
 
-async function planFor(
-  tunnelling: Tunnelling,
-  tunnel: Tunnel,
-  facts: Facts<TunnelAttempt>,
-  record: EgressRecord,
-): Promise<TunnelPlan | Stop> {
+async function planFor(tunnelling: Tunnelling, tunnel: Tunnel, opening: Opening): Promise<TunnelPlan | Stop> {
+  const { facts } = opening;
   for (;;) {
     const { outcome } = assess(tunnelling.state, facts);
     if (outcome.kind !== "need") return outcome;
     const stop = await (outcome.what === "host"
-      ? awaitAnswer(tunnelling, tunnel, { facts, record }, outcome)
+      ? awaitAnswer(tunnelling, tunnel, opening, outcome)
       : lookUp(tunnelling.resolve, facts, outcome));
     if (stop) return stop;
   }
@@ -146,12 +149,12 @@ function protocolsFor({ userAgent }: Tunnel): string[] {
 }
 
 /** Returns true if the tunnel was handed to the gate, where each request has a record of its own. */
-async function carry(tunnelling: Tunnelling, tunnel: Tunnel, record: EgressRecord): Promise<Refusal | boolean> {
+async function carry(tunnelling: Tunnelling, tunnel: Tunnel, opening: Opening): Promise<Refusal | boolean> {
   const { state, limits, dialer, leaves } = tunnelling;
-  const { via, socket, client, login, endpoint } = tunnel;
+  const { socket, client, login, endpoint } = tunnel;
   const { sandboxUid = "" } = client;
-  const facts: Facts<TunnelAttempt> = { attempt: { kind: "tunnel", via, endpoint }, client, login };
-  const plan = await planFor(tunnelling, tunnel, facts, record);
+  const { facts, record } = opening;
+  const plan = await planFor(tunnelling, tunnel, opening);
   if (plan.kind === "refusal") return plan;
   if (plan.kind === "left") {
     record.reason = "client_left";
@@ -164,6 +167,7 @@ async function carry(tunnelling: Tunnelling, tunnel: Tunnel, record: EgressRecor
     if (plan.tls === "splice" || plan.other === "splice")
       origin = await limits.dial(sandboxUid, () => dialer.tcp(plan.route, { allowHalfOpen: true }));
   } catch (error) {
+    report(opening, failed(error, undefined));
     return upstreamRefusal(endpoint, error);
   }
   try {
@@ -202,6 +206,7 @@ async function carry(tunnelling: Tunnelling, tunnel: Tunnel, record: EgressRecor
     const review = (): Refusal | undefined => reviewSplice(state, facts, plan.route, carried);
     const changed = review();
     if (changed) return changed;
+    report(opening, LET_THROUGH);
     await splice(tunnelling, tunnel, origin, record, review);
     return false;
   } finally {
@@ -211,8 +216,11 @@ async function carry(tunnelling: Tunnelling, tunnel: Tunnel, record: EgressRecor
 
 export async function openTunnel(tunnelling: Tunnelling, tunnel: Tunnel): Promise<void> {
   const { records, meter } = tunnelling;
-  const { record, close } = records.open(tunnel.client, tunnel.endpoint, "CONNECT");
-  const outcome = await carry(tunnelling, tunnel, record).catch((error: unknown) => refusalFor(records.log, error));
+  const { via, client, login, endpoint } = tunnel;
+  const { record, close } = records.open(client, endpoint, "CONNECT");
+  const opening: Opening = { facts: { attempt: { kind: "tunnel", via, endpoint }, client, login }, record };
+  const outcome = await carry(tunnelling, tunnel, opening).catch((error: unknown) => refusalFor(records.log, error));
+  report(opening, outcome === true ? LET_THROUGH : stopped(outcome || LEFT));
   if (outcome === true) return meter.tunnel("intercepted", tunnel.socket);
   const accepted = record.status !== undefined;
   if (outcome) noteRefusal(record, accepted ? { ...outcome, status: 200 } : outcome);

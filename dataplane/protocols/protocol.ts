@@ -1,7 +1,7 @@
 // What a protocol does on the wire. How its requests are classified is in lib/policy/protocols.
 
 import type { Duplex } from "node:stream";
-import type { ApprovalRequest } from "../../lib/approvals/request.ts";
+import type { ApprovalRequest, Report } from "../../lib/approvals/request.ts";
 import type { Header } from "../../lib/http/headers.ts";
 import type { Parsed } from "../../lib/policy/protocols/protocol.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
@@ -14,6 +14,9 @@ import type { Response } from "../exchange/message.ts";
 import type { Head } from "../exchange/read-head.ts";
 import type { Refusal, Stop } from "../exchange/refusal.ts";
 
+/** A request may need an answer about its host, and then an approval of its own. */
+export type Reports = Partial<Record<"host" | "action", Report>>;
+
 /** One request on its way through the gate. */
 export interface Call {
   exchange: Exchange;
@@ -22,6 +25,8 @@ export interface Call {
   found: Findings;
   body: HeldBody;
   record: EgressRecord;
+  /** Tells the approvals that have released it what came of that. */
+  reports?: Reports;
   /** Set once it is being forwarded. */
   plan?: ForwardPlan;
   /** Set while a worker judges it for a second look. */

@@ -1,6 +1,6 @@
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import type { Card } from "../cards/card.ts";
-import type { DecidedVia, Decision } from "../store/tables/approvals.ts";
+import type { DecidedVia, Decision, Outcome } from "../store/tables/approvals.ts";
 import type { ApprovalRequest, ApprovalTarget, AskedAction, ShownRequest } from "./request.ts";
 
 export const STATES = ["pending", "approved", "rejected", "expired"] as const;
@@ -34,6 +34,12 @@ export interface Approval extends Details {
   expiresAt: string;
   decidedAt: string | null;
   consumedAt: string | null;
+  /** Null while it is pending. */
+  outcome: Outcome | null;
+  /** While it is pending, how many identical requests wait on it. */
+  waiting: number | null;
+  /** While it is pending, an identical request that has just been released. */
+  previous: { id: string; releasedAt: string; outcome: Outcome } | null;
 }
 
 export function formatTarget({ kind, name }: ApprovalTarget): string {

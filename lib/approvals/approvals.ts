@@ -9,6 +9,7 @@ import { Parking, POLL_MS } from "./parking.ts";
 import type { Answer, ApprovalRequest, Asker } from "./request.ts";
 import { revokeTickets, ticketPrefix } from "./tickets.ts";
 import { Wait } from "./wait.ts";
+import { Waiters } from "./waiters.ts";
 
 /** Carries the ticket prefix of a cancelled call that the database has not heard of. */
 const CANCEL_TOPIC = "cancelled-call";
@@ -17,6 +18,7 @@ const CANCEL_TOPIC = "cancelled-call";
 export class Approvals {
   readonly #store: Store;
   readonly #parking: Parking;
+  readonly #waiters: Waiters;
   /** Fewer than the pool's connections, so that a flood of requests leaves some for decisions and tokens. */
   readonly #queue = new FairQueue(6, 3);
   readonly #waits = new Set<Wait>();
@@ -29,18 +31,20 @@ export class Approvals {
   constructor(store: Store) {
     this.#store = store;
     this.#parking = new Parking(store);
+    this.#waiters = new Waiters(store);
     this.#unsubscribe = store.bus.subscribe(CANCEL_TOPIC, (prefix) => this.#leave(prefix));
     this.#retrying = startLoop(() => this.#revoke([...this.#unrevoked.entries()]), { everyMs: POLL_MS });
   }
 
   /**
    * Parks a request until it is decided. "approved" means that this caller has consumed the approval, and no other
-   * will. The signal says that the client has left. Rejects if the database fails before the row is written.
+   * will. The signal says that the client has left, or has as its reason the code with which the gate has refused it.
+   * Rejects if the database fails before the row is written.
    */
   async ask(request: ApprovalRequest, signal: AbortSignal): Promise<Answer> {
     if (signal.aborted) return { outcome: "left" };
-    const wait = new Wait(this.#store, this.#parking, this.#queue, request);
-    const leave = (): void => wait.leave();
+    const wait = new Wait(this.#store, this.#parking, this.#queue, this.#waiters, request);
+    const leave = (): void => wait.leave(typeof signal.reason === "string" ? signal.reason : "client_left");
     signal.addEventListener("abort", leave);
     this.#waits.add(wait);
     if (this.#shuttingDown) wait.shutDown();
@@ -74,16 +78,19 @@ export class Approvals {
     await Promise.allSettled([...this.#waits].map(({ answer }) => answer));
   }
 
-  close(): void {
+  /** Resolves once the outcomes that have been reported are written, or after a moment. */
+  async close(): Promise<void> {
     this.#shuttingDown = true;
     this.#parking.close();
     this.#unsubscribe();
     void this.#retrying.stop();
     for (const wait of this.#waits) wait.giveUp();
+    await this.#waiters.close();
   }
 
   #leave(prefix: string): void {
-    for (const wait of this.#waits) if (wait.tickets.some((ticket) => ticket.startsWith(prefix))) wait.leave();
+    for (const wait of this.#waits)
+      if (wait.tickets.some((ticket) => ticket.startsWith(prefix))) wait.leave("cancelled");
   }
 
   async #revoke(cancelled: [prefix: string, Asker][]): Promise<boolean> {

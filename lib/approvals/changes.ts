@@ -2,18 +2,31 @@ import { setTimeout as delay } from "node:timers/promises";
 import { sql } from "kysely";
 import { fromNow } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
-import type { Decision } from "../store/tables/approvals.ts";
 import { NAMESPACE_TOPIC } from "./announce.ts";
 import type { Approval } from "./approval.ts";
 import { POLL_MS } from "./parking.ts";
 import { type ApprovalFilter, getApproval, matching, type Reach } from "./read.ts";
 import { expireLapsed } from "./record-decision.ts";
+import { STATUS, type Status, UNSETTLED } from "./settle.ts";
 
 /** A decision's time is taken before its commit, so each look goes back this far behind the one before. */
 const OVERLAP_MS = 15_000;
 
+/** "approval" is for one that is made or decided, and "progress" for a change in what waits on it or came of it. */
+export interface Change {
+  event: "approval" | "progress";
+  approval: Approval;
+}
+
+type Seen = Pick<Approval, "decision"> & { status: string };
+
+const seenAs = ({ decision, outcome, waiting, previous }: Pick<Approval, "decision"> & Status): Seen => ({
+  decision,
+  status: JSON.stringify([decision, outcome, waiting, previous]),
+});
+
 /**
- * Yields the pending approvals, then each approval that is made or decided, until the signal aborts.
+ * Yields the pending approvals, then each change to an approval, until the signal aborts.
  * "looked" follows every look at the database; nothing that happens after the first is missed.
  */
 export async function* approvalChanges(
@@ -21,7 +34,7 @@ export async function* approvalChanges(
   reaches: () => Reach[],
   filter: ApprovalFilter,
   signal: AbortSignal,
-): AsyncGenerator<Approval | "looked"> {
+): AsyncGenerator<Change | "looked"> {
   const { db, bus } = store;
   let hinted = new AbortController();
   const wake = (): void => hinted.abort();
@@ -30,7 +43,7 @@ export async function* approvalChanges(
     (changed) => reaches().some(({ uid }) => uid === changed) && wake(),
   );
   signal.addEventListener("abort", wake);
-  let seen: Map<string, Decision | null> | undefined;
+  let seen: Map<string, Seen> | undefined;
   let since: Date | undefined;
   try {
     while (!signal.aborted) {
@@ -40,22 +53,29 @@ export async function* approvalChanges(
       const { horizon } = await db.selectNoFrom(fromNow(-OVERLAP_MS).as("horizon")).executeTakeFirstOrThrow();
       const rows = await db
         .selectFrom("approvals")
-        .select(["id", "decision", "namespace_uid"])
+        .select(["id", "decision", "namespace_uid", STATUS.as("status")])
+        .select(sql<boolean>`coalesce(decided_at > ${since ?? horizon}, true)`.as("recent"))
         .where(watched)
-        .where(sql<boolean>`(decided_at is null or decided_at > ${since ?? horizon})`)
+        .where(sql<boolean>`(decided_at is null or decided_at > ${since ?? horizon}
+          or settled_at > ${since ?? horizon} or ${UNSETTLED})`)
         .orderBy("created_at")
         .execute();
-      const changed = rows.filter(({ id, decision }) => (seen ? seen.get(id) !== decision : decision === null));
-      seen = new Map(rows.map(({ id, decision }) => [id, decision]));
+      const before = seen;
+      const now = new Map(rows.map(({ id, decision, status }) => [id, seenAs({ decision, ...status })]));
+      const changed = rows.filter(({ id, decision }) =>
+        before ? before.get(id)?.status !== now.get(id)?.status : decision === null,
+      );
+      seen = now;
       since = horizon;
       yield "looked";
-      for (const { id, namespace_uid } of changed) {
+      for (const { id, namespace_uid, recent } of changed) {
         // The caller's rights may have been checked again since the look.
         const reach = reaches().find(({ uid }) => uid === namespace_uid);
         const approval = reach && (await getApproval(store, reach.uid, id, reach.only));
         if (!approval) continue;
-        seen.set(id, approval.decision);
-        yield approval;
+        seen.set(id, seenAs(approval));
+        const known = before?.get(id);
+        yield { event: (known ? known.decision !== approval.decision : recent) ? "approval" : "progress", approval };
       }
       await delay(POLL_MS, undefined, { signal: hinted.signal }).catch(() => {});
     }

@@ -5,7 +5,9 @@ import type { Store } from "../store/store.ts";
 import { announce } from "./announce.ts";
 import type { Approval } from "./approval.ts";
 import { HOST_ACCESS, READ_ONLY } from "./approval.ts";
+import { coversOf, namesResource } from "./covers.ts";
 import { type Decider, firstUnmet } from "./deciders.ts";
+import { wouldRelease } from "./grant-preview.ts";
 import { decideWithGrant, listGrants } from "./grants.ts";
 import { getApproval } from "./read.ts";
 import { type Ruling, recordDecision, withId } from "./record-decision.ts";
@@ -14,16 +16,24 @@ export type Choice = { decision: "APPROVED" | "REJECTED"; reason?: string; readO
 
 const YES: Exclude<Choice, string> = { decision: "APPROVED" };
 
+export interface GrantTerms {
+  anyResource?: boolean;
+  /** The other approvals that the decider knows the grant to release. If given, it is not made while more wait. */
+  releases?: string[];
+}
+
 export type Decided =
   /** The choice won, or repeats the one that did. */
   | { outcome: "decided"; approval: Approval }
   | { outcome: "conflict"; approval: Approval }
   | { outcome: "not_approver"; approvers: Approvers }
   | { outcome: "not_grantable"; action: string }
+  | { outcome: "no_resource" }
+  | { outcome: "preview_outdated" }
   | { outcome: "not_a_host" }
   | { outcome: "not_found" };
 
-export interface Submission {
+export interface Submission extends GrantTerms {
   namespaceUid: string;
   id: string;
   decider: Decider;
@@ -34,7 +44,7 @@ export interface Submission {
 
 export async function decide(
   store: Store,
-  { namespaceUid, id, decider, personal, choice }: Submission,
+  { namespaceUid, id, decider, personal, choice, anyResource = false, releases }: Submission,
 ): Promise<Decided> {
   const shown = await getApproval(store, namespaceUid, id, personal ? decider : undefined);
   if (!shown) return { outcome: "not_found" };
@@ -45,6 +55,7 @@ export async function decide(
   const isHost = shown.target.kind === "Host";
   const { decision, reason, readOnly } = choice === "session-grant" ? YES : choice;
   if (readOnly && !(isHost && decision === "APPROVED")) return { outcome: "not_a_host" };
+  if (anyResource && !namesResource(shown)) return { outcome: "no_resource" };
   const ruling: Ruling = {
     decision,
     decided_via: "USER",
@@ -53,24 +64,26 @@ export async function decide(
   };
   if (isHost) {
     const access = decision === "REJECTED" ? "none" : readOnly ? "read" : "all";
-    // No retry may take it in the place of its grant, which can be revoked.
-    await decideWithGrant(store, namespaceUid, shown, { ...ruling, consumed_at: NOW }, [HOST_ACCESS[access]]);
+    const covers = [{ action: HOST_ACCESS[access], resources: [] }];
+    // Its grant is the answer, for a retry too.
+    await decideWithGrant(store, namespaceUid, shown, { ...ruling, consumed_at: NOW }, covers);
   } else if (choice === "session-grant") {
     const ungrantable = asked.find(({ grantable }) => !grantable);
     if (ungrantable) return { outcome: "not_grantable", action: ungrantable.id };
-    await decideWithGrant(
-      store,
-      namespaceUid,
-      shown,
-      ruling,
-      asked.map((action) => storable(action.id)),
-    );
+    // What arrives after this look has come after the yes, like every later request that the grant covers.
+    const known = new Set(releases);
+    if (releases && (await wouldRelease(store.db, id, anyResource)).some((other) => !known.has(other)))
+      return { outcome: "preview_outdated" };
+    await decideWithGrant(store, namespaceUid, shown, ruling, coversOf(shown, anyResource));
   } else announce(store, await recordDecision(store.db, ruling, withId(id)));
 
   const approval = await getApproval(store, namespaceUid, id);
   if (!approval) return { outcome: "not_found" };
-  const granted = async (): Promise<boolean> =>
-    approval.grant !== null && (await listGrants(store.db, namespaceUid, { id: approval.grant })).length > 0;
+  const granted = async (): Promise<boolean> => {
+    const [grant] = approval.grant === null ? [] : await listGrants(store.db, namespaceUid, { id: approval.grant });
+    // A narrow grant is no answer to the wish for a wide one.
+    return grant !== undefined && (!anyResource || grant.covers.every(({ resources }) => resources === null));
+  };
   const sameAccess = !isHost || decision === "REJECTED" || (approval.reason === READ_ONLY) === Boolean(readOnly);
   const holds = approval.decision === decision && sameAccess && (choice !== "session-grant" || (await granted()));
   return { outcome: holds ? "decided" : "conflict", approval };

@@ -24,6 +24,7 @@ export interface Entry {
   session: SessionRef;
   deadline: Date;
   tickets: string[];
+  waiter: string;
 }
 
 type NewRow = Omit<Insertable<Tables["approvals"]>, "details" | "deciders">;
@@ -36,7 +37,7 @@ export async function enter(store: Store, entry: Entry): Promise<string | undefi
 
 /**
  * Joins an identical request's approval if it is open, or if a person has decided it and no client has heard yet.
- * What a grant approved is not kept for a retry, since the grant may have been revoked.
+ * What a grant approved is not kept for a retry, which that grant covers anew if it still holds.
  */
 async function join(store: Store, row: NewRow): Promise<string | undefined> {
   const identical = sql<boolean>`
@@ -52,7 +53,10 @@ async function join(store: Store, row: NewRow): Promise<string | undefined> {
     .limit(1);
   const joined = await store.db
     .updateTable("approvals")
-    .set({ calls: sql`calls || ${row.calls}::text[]` })
+    .set({
+      calls: sql`calls || ${row.calls}::text[]`,
+      waiters: sql`array(select distinct unnest(waiters || ${row.waiters}::text[]))`,
+    })
     .where("id", "=", oldest)
     .returning("id")
     .executeTakeFirst();
@@ -89,13 +93,17 @@ async function insert(store: Store, row: NewRow, asked: ApprovalRequest): Promis
   return row.id;
 }
 
-function rowFor(keyring: Keyring, { asked, session, deadline, tickets }: Entry): NewRow {
+function rowFor(keyring: Keyring, { asked, session, deadline, tickets, waiter }: Entry): NewRow {
   const { target, actions, request } = asked;
   const needed = actions.filter(({ policy }) => policy === "ASK");
   const [strictest] = needed;
   if (!strictest) throw new Error("A request for approval needs an action whose policy is ASK.");
   const grantable = needed.every((action) => action.grantable);
-  const rules = actions.map((a) => [a.id, a.policy, a.rule, a.approvers, a.grantable, a.scope]);
+  const rules = actions.map((a) => [a.id, a.policy, a.rule, a.approvers, a.grantable, a.scope, a.resources]);
+  // A request that names no resource gets a narrow scope too, since its action may name one in another request.
+  const parts = needed.flatMap(({ scope, rule, approvers, resources }) =>
+    (resources?.length ? resources : [null]).map((resource) => ({ wide: [scope, rule, approvers], resource })),
+  );
   return {
     id: randomUUID(),
     namespace: asked.namespace,
@@ -111,10 +119,12 @@ function rowFor(keyring: Keyring, { asked, session, deadline, tickets }: Entry):
     method: storable(request.method),
     host: URL.parse(request.url)?.hostname ?? null,
     fingerprint: keyring.digest([asked.fingerprint, formatTarget(target), rules]),
-    scopes: grantable ? needed.map(({ scope, rule, approvers }) => keyring.digest([scope, rule, approvers])) : null,
+    scopes: grantable ? parts.map(({ wide }) => keyring.digest(wide)) : null,
+    narrow_scopes: grantable ? parts.map(({ wide, resource }) => keyring.digest([...wide, resource])) : null,
     // A session approves a target in advance, and not the wider ones around it.
     pre_approvable: grantable && needed.every((action) => action.approvers.length === 0 && !action.target),
     calls: tickets,
+    waiters: [waiter],
     expires_at: deadline,
   };
 }

@@ -6,6 +6,7 @@ import type { Store } from "../store/store.ts";
 import type { Approval, Details, State } from "./approval.ts";
 import { type Decider, principalsOf } from "./deciders.ts";
 import { type Condition, expireLapsed, inNamespace, withId } from "./record-decision.ts";
+import { STATUS, type Status } from "./settle.ts";
 
 /** An empty value filters nothing. */
 export interface ApprovalFilter {
@@ -60,8 +61,17 @@ export async function getApproval(
 ): Promise<Approval | undefined> {
   const which: Condition = sql`${within([{ uid, only }])} and ${withId(storable(id))}`;
   await expireLapsed(store, which);
-  const row = await store.db.selectFrom("approvals").selectAll().where(which).executeTakeFirst();
-  return row && show(store.keyring, row);
+  return (await select(store, which))[0];
+}
+
+/** Those of the approvals that are within reach, as they are. */
+export function readApprovals(store: Store, reach: Reach, ids: string[]): Promise<Approval[]> {
+  return select(store, sql`${within([reach])} and id = any (${ids}::text[])`);
+}
+
+async function select({ db, keyring }: Store, which: Condition): Promise<Approval[]> {
+  const rows = await db.selectFrom("approvals").selectAll().select(STATUS.as("status")).where(which).execute();
+  return rows.map((row) => show(keyring, row));
 }
 
 /** Newest first. A cursor is the id of the approval that the page follows. */
@@ -74,6 +84,7 @@ export async function listApprovals(
   const rows = await store.db
     .selectFrom("approvals")
     .selectAll()
+    .select(STATUS.as("status"))
     .where(matching([{ uid: namespaceUid, only }], filter))
     .$if(Boolean(cursor), (query) =>
       query.where(sql<boolean>`(created_at, id) < (select created_at, id from approvals where id = ${cursor})`),
@@ -86,7 +97,7 @@ export async function listApprovals(
   return { items, next: (rows.length > limit && items.at(-1)?.id) || null };
 }
 
-function show(keyring: Keyring, row: Row<"approvals">): Approval {
+function show(keyring: Keyring, row: Row<"approvals"> & { status: Status }): Approval {
   return {
     id: row.id,
     namespace: row.namespace,
@@ -105,5 +116,6 @@ function show(keyring: Keyring, row: Row<"approvals">): Approval {
     expiresAt: row.expires_at.toISOString(),
     decidedAt: row.decided_at?.toISOString() ?? null,
     consumedAt: row.consumed_at?.toISOString() ?? null,
+    ...row.status,
   };
 }

@@ -65,10 +65,25 @@ const PRE_APPROVED: Condition = sql`(approvals.pre_approvable and exists (
 const FROM_ITS_GRANTS = sql`
   from grants
   where grants.namespace_uid = approvals.namespace_uid and grants.session_key = approvals.session_key
-    and grants.target = approvals.target and grants.scopes && approvals.scopes and grants.expires_at > now()`;
+    and grants.target = approvals.target and grants.scopes && (approvals.scopes || approvals.narrow_scopes)
+    and grants.expires_at > now()`;
 
-/** Several grants may cover an approval between them. */
-const GRANTED: Condition = sql`approvals.scopes <@ array(select unnest(grants.scopes) ${FROM_ITS_GRANTS})`;
+/** Whether its session's grants and some `more` scopes cover an approval between them, each part widely or narrowly. */
+export function grantedWith(more: RawBuilder<string[]>): Condition {
+  return sql`(approvals.scopes is not null and not exists (
+    select from unnest(approvals.scopes, approvals.narrow_scopes) needed(wide, narrow)
+    where not array[wide, narrow] && (array(select unnest(grants.scopes) ${FROM_ITS_GRANTS}) || ${more})))`;
+}
+
+const GRANTED = grantedWith(sql`'{}'::text[]`);
+
+/**
+ * An approval that made a grant, or that grants made, is good only while they are. This is asked as it is used, so a
+ * revocation need not find every such approval, even one that is being written.
+ */
+export const STILL_BACKED: Condition = sql`(case
+  when approvals.decided_via <> 'USER' then ${GRANTED} or ${PRE_APPROVED}
+  else approvals.grant_id is null or exists (select from grants where grants.id = approvals.grant_id) end)`;
 
 function ofNewestGrant(column: "grants.id" | "grants.granted_by"): RawBuilder<string> {
   return sql`(select ${sql.ref(column)} ${FROM_ITS_GRANTS} order by grants.created_at desc, grants.id limit 1)`;

@@ -1,6 +1,7 @@
 import type { Policy } from "../../crds/common.ts";
 import type { Approvers, TargetRef } from "../../crds/gated-action-policy.ts";
 import type { Card } from "../cards/card.ts";
+import type { Outcome } from "../store/tables/approvals.ts";
 
 /** Who asks. Rows belong to the namespace's UID and the sandbox's, so that a reused name inherits nothing. */
 export interface Asker {
@@ -26,6 +27,8 @@ export interface ApprovalRequest extends Asker {
   card(): Promise<Card>;
   /** Whether a new approval may be made: asked before the work, and again as it is written. If not, the backlog is full. */
   admit?(written: boolean): boolean;
+  /** Called on approval, with the means to say what came of it. Until that is said, the approval is "sending". */
+  released(report: Report): void;
   /** The decompressed body, if `request` holds only its start. */
   wholeBody?: Uint8Array;
   /** Equal for a request and its identical retry, and for nothing else. */
@@ -34,6 +37,9 @@ export interface ApprovalRequest extends Asker {
   calls: string[];
   timeoutSeconds: number;
 }
+
+/** It returns at once. A second call may add that an answer was cut short. */
+export type Report = (outcome: Outcome) => void;
 
 export interface AskedAction {
   id: string;

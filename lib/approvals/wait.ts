@@ -12,6 +12,7 @@ import { expireForShutdown, expireLapsed, withId } from "./record-decision.ts";
 import type { Answer, ApprovalRequest } from "./request.ts";
 import { sessionOf } from "./sessions.ts";
 import { issueTicket, withdrawTickets } from "./tickets.ts";
+import type { Departure, Waiters } from "./waiters.ts";
 
 /** How long the database has to confirm an expiry, before the request is answered without it. */
 const CONFIRM_MS = 1000;
@@ -23,27 +24,39 @@ export class Wait {
   readonly #store: Store;
   readonly #parking: Parking;
   readonly #queue: FairQueue;
+  readonly #waiters: Waiters;
+  readonly #who: Pick<Departure, "waiter" | "sandboxUid">;
   /** Aborted when the request is answered without the database's word. The reason is "left" or "expired". */
   readonly #over = new AbortController();
   readonly #timers: NodeJS.Timeout[] = [];
   #approval?: string;
   /** Set once it has tried to consume an approval. */
   #receipt?: string;
+  /** Set while it may be on a row whose id it has not heard. */
+  #entering = false;
+  #leftBecause?: string;
   #shuttingDown = false;
 
-  constructor(store: Store, parking: Parking, queue: FairQueue, request: ApprovalRequest) {
+  constructor(store: Store, parking: Parking, queue: FairQueue, waiters: Waiters, request: ApprovalRequest) {
     this.#store = store;
     this.#parking = parking;
     this.#queue = queue;
+    this.#waiters = waiters;
+    this.#who = { waiter: waiters.add(), sandboxUid: request.sandboxUid };
     this.tickets = request.calls.map((call) => issueTicket(store.keyring, request, call));
     this.#after(request.timeoutSeconds * 1000 + CONFIRM_MS, () => this.giveUp());
     const interruption = once(this.#over.signal, "abort").then(() => this.#interrupted());
-    this.answer = Promise.race([interruption, this.#run(request)]).finally(() => {
+    const run = this.#run(request);
+    this.answer = Promise.race([interruption, run]).finally(() => {
       for (const timer of this.#timers) clearTimeout(timer);
     });
+    // After the run, which may give back what it has consumed: a consumed approval without a waiter is "unknown".
+    const depart = (): Promise<void> => run.catch(() => {}).then(() => this.#depart());
+    void this.answer.then(({ outcome }) => (outcome === "approved" ? this.#release(request) : depart()), depart);
   }
 
-  leave(): void {
+  leave(because: string): void {
+    this.#leftBecause ??= because;
     this.#over.abort("left");
   }
 
@@ -55,6 +68,20 @@ export class Wait {
     this.#shuttingDown = true;
     this.#after(CONFIRM_MS, () => this.giveUp());
     this.#wake();
+  }
+
+  #release(request: ApprovalRequest): void {
+    request.released((outcome) => {
+      this.#waiters.depart({ ...this.#who, approval: this.#approval, outcome });
+      this.#waiters.forget(this.#who.waiter);
+    });
+  }
+
+  #depart(): void {
+    const because = this.#leftBecause ?? "approval_expired";
+    if (this.#approval) this.#waiters.depart({ ...this.#who, approval: this.#approval, because });
+    if (this.#entering) this.#waiters.depart(this.#who);
+    this.#waiters.forget(this.#who.waiter);
   }
 
   #interrupted(): Answer {
@@ -70,7 +97,7 @@ export class Wait {
     const timeoutMs = request.timeoutSeconds * 1000;
     const { deadline } = await db.selectNoFrom(fromNow(timeoutMs).as("deadline")).executeTakeFirstOrThrow();
     this.#after(timeoutMs, () => this.#wake());
-    const entry = { asked: request, session, deadline, tickets: this.tickets };
+    const entry = { asked: request, session, deadline, tickets: this.tickets, waiter: this.#who.waiter };
 
     const { signal } = this.#over;
     while (!signal.aborted) {
@@ -94,7 +121,16 @@ export class Wait {
   }
 
   #enter(entry: Entry): Promise<string | undefined> {
-    return this.#queue.take(entry.asked.namespaceUid, this.#over.signal, () => enter(this.#store, entry));
+    return this.#queue.take(entry.asked.namespaceUid, this.#over.signal, async () => {
+      await this.#waiters.renew();
+      this.#entering = true;
+      const approval = await enter(this.#store, entry).catch((error) => {
+        this.#entering = !(error instanceof BacklogFull);
+        throw error;
+      });
+      this.#entering = false;
+      return approval;
+    });
   }
 
   /** Waits until there is something to do, and does it. Undefined means: look again. */
@@ -113,7 +149,7 @@ export class Wait {
 
     this.#over.signal.throwIfAborted();
     if (cancelled(progress)) {
-      this.leave();
+      this.leave("cancelled");
       return undefined;
     }
     if (progress.decision === null) {
@@ -145,11 +181,18 @@ export class Wait {
     return consumed;
   }
 
-  /** An identical request has used the approval. The tickets leave its row last, so that no cancellation is missed. */
+  /**
+   * An identical request has used the approval, or its grant is gone.
+   * The tickets leave its row last, so that no cancellation is missed.
+   */
   async #askAnew(used: string, entry: Entry): Promise<undefined> {
     const approval = await this.#enter(entry);
     if (!approval) return;
-    if (!(await withdrawTickets(this.#store.db, used, this.tickets))) this.leave();
+    // Should the next step fail, the new row is still to be left.
+    this.#entering = true;
+    if (!(await withdrawTickets(this.#store.db, used, this.tickets))) this.leave("cancelled");
+    this.#entering = false;
+    this.#waiters.depart({ ...this.#who, approval: used });
     this.#approval = approval;
   }
 

@@ -5,6 +5,8 @@ import { pruneBodies } from "../approvals/bodies.ts";
 import { pruneGrants } from "../approvals/grants.ts";
 import { expireLapsed } from "../approvals/record-decision.ts";
 import { pruneSessions } from "../approvals/sessions.ts";
+import { settleLapsed } from "../approvals/settle.ts";
+import { pruneLeases } from "../approvals/waiters.ts";
 import { startLoop } from "../async/loop.ts";
 import { firstIdAt } from "../audit/rows.ts";
 import { pruneCredentials } from "../credentials/stored-credentials.ts";
@@ -66,10 +68,12 @@ async function pruneUsage(db: Database, cutoff: Date): Promise<void> {
       where (kept.namespace_uid, kept.sandbox) = (old.namespace_uid, old.sandbox))`.execute(db);
 }
 
-/** Expires approvals that nobody waits on, and deletes what has ended. */
+/** Expires and settles approvals that nobody waits on, and deletes what has ended. */
 export function startSweeper(store: Store): () => Promise<void> {
   async function sweep(): Promise<void> {
     await expireLapsed(store);
+    await settleLapsed(store);
+    await pruneLeases(store.db);
     await pruneBodies(store.db);
     await pruneGrants(store.db);
     await pruneSessions(store.db);

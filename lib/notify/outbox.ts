@@ -1,7 +1,9 @@
 // The notifications that have yet to be sent. Every change is a conditional write, so any number of replicas may share it.
 import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
+import { OUTCOME } from "../approvals/settle.ts";
 import { type Database, fromNow, type Row } from "../store/database.ts";
+import type { Outcome } from "../store/tables/approvals.ts";
 import { type Channel, hears } from "./channel.ts";
 
 const BATCH_ROWS = 200;
@@ -10,7 +12,9 @@ export const PATIENCE_MS = 24 * 60 * 60 * 1000;
 /** Longer than a call can take. If its holder dies, another replica sends it after this. */
 const LEASE_MS = 60_000;
 
-export type EventType = "approval.requested" | "approval.decided";
+/** In the order in which one approval's are sent. */
+const TYPES = ["approval.requested", "approval.decided", "approval.settled"] as const;
+export type EventType = (typeof TYPES)[number];
 
 export interface Notification {
   id: string;
@@ -18,30 +22,44 @@ export interface Notification {
   approval_id: string;
   namespace: string;
   namespace_uid: string;
+  /** As it was when this was queued. */
+  outcome: Outcome | null;
   /** Counts the one that is being made. */
   attempts: number;
   /** Whether this is the last. */
   overdue: boolean;
 }
 
-interface Change extends Pick<Row<"approvals">, "id" | "namespace" | "namespace_uid" | "decision"> {
+interface Change
+  extends Pick<Row<"approvals">, "id" | "namespace" | "namespace_uid" | "decision" | "decided_via" | "outcome"> {
   notified: number;
   recent: boolean;
 }
 
-function eventsOf({ notified, decision, recent }: Change, { kind }: Channel): EventType[] {
+function eventsOf({ notified, decision, decided_via, outcome, recent }: Change, { kind }: Channel): EventType[] {
   const opened: EventType[] = notified === 0 ? ["approval.requested"] : [];
   if (!decision) return opened;
-  return kind === "webhook" && recent ? [...opened, "approval.decided"] : [];
+  if (!recent) return [];
+  if (kind === "webhook") return notified === 2 ? ["approval.settled"] : [...opened, "approval.decided"];
+  // One grant may release hundreds, so Slack hears only what came of a person's own yes.
+  if (decided_via !== "USER") return [];
+  return notified === 2 ? ["approval.settled"] : outcome?.state === "awaiting_retry" ? ["approval.decided"] : [];
 }
+
+const UNTOLD_OUTCOME = sql`notified = 2 and outcome is not null`;
+const UNTOLD = sql`(select id from approvals_to_notify union all select id from approvals where ${UNTOLD_OUTCOME})`;
 
 /** Queues what has happened to approvals since the last call. The approvals table is the source, so a request writes nothing more. */
 export async function fillOutbox(db: Database, channels: () => Channel[]): Promise<void> {
-  while ((await sql`select from approvals_to_notify limit 1`.execute(db)).rows.length > 0) {
+  while ((await sql`select from ${UNTOLD} untold limit 1`.execute(db)).rows.length > 0) {
     const taken = await db.transaction().execute(async (tx) => {
+      // The second condition is asked again of a row that another replica has queued meanwhile.
       const { rows: changes } = await sql<Change>`
-        select *, decided_at > ${fromNow(-PATIENCE_MS)} as recent from approvals_to_notify
-        limit ${BATCH_ROWS} for no key update skip locked`.execute(tx);
+        select id, namespace, namespace_uid, notified, decision, decided_via, ${OUTCOME} as outcome,
+          decided_at > ${fromNow(-PATIENCE_MS)} as recent
+        from approvals where id = any (array(select id from ${UNTOLD} untold limit ${BATCH_ROWS}))
+          and (notified < (case when decision is null then 1 else 2 end) or ${UNTOLD_OUTCOME})
+        for no key update skip locked`.execute(tx);
       const all = channels();
       const queued = changes.flatMap((change) =>
         all
@@ -52,25 +70,28 @@ export async function fillOutbox(db: Database, channels: () => Channel[]): Promi
               channel: channel.id,
               approval_id: change.id,
               type,
+              outcome: change.outcome,
             })),
           ),
       );
       await sql`
-        insert into notifications (id, channel, approval_id, type) select id, channel, approval_id, type
+        insert into notifications (id, channel, approval_id, type, outcome) select id, channel, approval_id, type, outcome
         from jsonb_populate_recordset(null::notifications, ${JSON.stringify(queued)}::text::jsonb)`.execute(tx);
       await sql`
-        update approvals set notified = case when decision is null then 1 else 2 end
+        update approvals set notified = case when decision is null then 1 when notified = 2 then 3 else 2 end
         where id = any(${changes.map(({ id }) => id)}::text[])`.execute(tx);
       return changes.length;
     });
-    if (taken < BATCH_ROWS) return;
+    if (taken === 0) return;
   }
 }
 
-/** A decision is not sent before the request that it decides. */
-const READY = sql`due_at <= now() and not (type = 'approval.decided' and exists (
-  select from notifications earlier where earlier.type = 'approval.requested'
-    and (earlier.channel, earlier.approval_id) = (notifications.channel, notifications.approval_id)))`;
+/** A decision is not sent before the request that it decides, nor an outcome before either. */
+const READY = sql`due_at <= now() and not exists (
+  select from notifications earlier
+  where (earlier.channel, earlier.approval_id) = (notifications.channel, notifications.approval_id)
+    and (array_position(${[...TYPES]}::text[], earlier.type), earlier.created_at)
+      < (array_position(${[...TYPES]}::text[], notifications.type), notifications.created_at))`;
 
 export async function dueChannels(db: Database): Promise<Set<string>> {
   const { rows } = await sql<{ channel: string }>`select distinct channel from notifications where ${READY}`.execute(
@@ -85,7 +106,7 @@ export async function claim(db: Database, channel: string): Promise<Notification
     update notifications taken set attempts = attempts + 1, due_at = ${fromNow(LEASE_MS)} from approvals
     where approvals.id = approval_id and taken.id = (select id from notifications
       where channel = ${channel} and ${READY} order by due_at limit 1 for update skip locked)
-    returning taken.id, type, approval_id, namespace, namespace_uid, attempts,
+    returning taken.id, type, taken.outcome, approval_id, namespace, namespace_uid, attempts,
       taken.created_at < ${fromNow(-PATIENCE_MS)} as overdue`.execute(db);
   return rows[0];
 }

@@ -4,7 +4,7 @@ import { type Database, NOW } from "./database.ts";
 import { voidPermissions } from "./void-permissions.ts";
 
 /** Raised by each release that adds migrations. Those may remove only what the version before has stopped using. */
-export const SCHEMA_VERSION = 1;
+export const SCHEMA_VERSION = 2;
 
 // Applied in order of name. A released migration never changes: add another.
 export const MIGRATIONS: Record<string, Migration> = {
@@ -24,6 +24,8 @@ export const MIGRATIONS: Record<string, Migration> = {
   "041-tallies": await import("./migrations/041-tallies.ts"),
   "050-wanted-scopes": await import("./migrations/050-wanted-scopes.ts"),
   "060-restore": await import("./migrations/060-restore.ts"),
+  "070-narrow-grants": await import("./migrations/070-narrow-grants.ts"),
+  "071-outcomes": await import("./migrations/071-outcomes.ts"),
 };
 
 /** "tide" in ASCII. */

@@ -16,6 +16,9 @@ export async function voidPermissions(db: Database, namespaceUid?: string): Prom
     update approvals set decision = 'EXPIRED', decided_via = 'SHUTDOWN', decided_at = now()
     where id = any (array(${pending}))`.execute(db);
   await sql`
+    update approvals set outcome = '{"state": "unknown"}', settled_at = now()
+    where ${theirs} and decision = 'APPROVED' and outcome is null and waiters is not null`.execute(db);
+  await sql`
     update approvals set consumed_at = now()
     where ${theirs} and decision in ('APPROVED', 'REJECTED') and consumed_at is null`.execute(db);
   await sql`delete from mcp_continuations where approval_id in (select id from approvals where ${theirs})`.execute(db);

@@ -10,6 +10,7 @@ const STATUS = {
   quota_exceeded: 403,
   not_found: 404,
   already_decided: 409,
+  preview_outdated: 409,
   ambiguous_sandbox: 409,
   not_connectable: 409,
   body_gone: 410,

@@ -1,5 +1,6 @@
 // What the API answers, as JSON Schema for its OpenAPI description.
 import { STATES } from "../../lib/approvals/approval.ts";
+import { OUTCOME_STATES } from "../../lib/store/tables/approvals.ts";
 
 export const STRING = { type: "string" };
 export const INSTANT = { type: "string", format: "date-time" };
@@ -39,6 +40,11 @@ const BODY = shape({
   truncated: BOOLEAN,
 });
 
+const OUTCOME = shape(
+  { state: { enum: OUTCOME_STATES } },
+  { status: INTEGER, reason: STRING, detail: STRING, until: INSTANT },
+);
+
 export const APPROVAL = shape({
   id: STRING,
   namespace: STRING,
@@ -49,7 +55,7 @@ export const APPROVAL = shape({
   actions: listOf(
     shape(
       { id: STRING, policy: POLICY, rule: STRING, approvers: listOf(APPROVERS), grantable: BOOLEAN },
-      { description: STRING, target: shape(TARGET_REF) },
+      { description: STRING, target: shape(TARGET_REF), resources: listOf(STRING) },
     ),
   ),
   request: shape({ method: STRING, url: STRING, headers: listOf(listOf(STRING)) }, { body: BODY }),
@@ -69,6 +75,9 @@ export const APPROVAL = shape({
   expiresAt: INSTANT,
   decidedAt: orNull(INSTANT),
   consumedAt: orNull(INSTANT),
+  outcome: orNull(OUTCOME),
+  waiting: orNull(INTEGER),
+  previous: orNull(shape({ id: STRING, releasedAt: INSTANT, outcome: OUTCOME })),
 });
 
 const ACTION_POLICY = { action: STRING, policy: POLICY };
@@ -88,12 +97,23 @@ export const RECORD = shape(
   },
 );
 
+const COVERS = listOf(shape({ action: STRING, resources: orNull(listOf(STRING)) }));
+const SUMMARY = shape({ sandbox: STRING, waiting: orNull(INTEGER), asks: COVERS, method: STRING, url: STRING });
+
+export const GRANT_PREVIEW = shape({
+  covers: COVERS,
+  waiting: orNull(INTEGER),
+  releases: listOf(shape({ id: STRING }, { summary: SUMMARY })),
+});
+
 export const GRANT = shape({
   id: STRING,
   user: orNull(STRING),
   session: STRING,
+  sandbox: orNull(STRING),
   target: shape(APPROVAL_TARGET),
   actions: listOf(STRING),
+  covers: COVERS,
   approval: STRING,
   grantedBy: STRING,
   createdAt: INSTANT,

@@ -30,8 +30,8 @@ export async function send(path: string, { method, body, query = {}, signal }: C
   setServerTime(response.headers.get("date"));
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event(SIGNED_OUT));
-  const refusal: { message?: string } | undefined = await response.json().catch(() => undefined);
-  throw new ApiRefusal(response.status, refusal?.message ?? `The server answered ${response.status}.`);
+  const refusal: { error?: string; message?: string } | undefined = await response.json().catch(() => undefined);
+  throw new ApiRefusal(response.status, refusal?.message ?? `The server answered ${response.status}.`, refusal?.error);
 }
 
 export async function api<T>(path: string, call?: Call): Promise<T> {

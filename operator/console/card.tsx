@@ -2,8 +2,9 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import { describeApprovers } from "../../lib/approvals/deciders.ts";
+import { statusOf } from "../../lib/approvals/outcome.ts";
 import { type Card, isPartial } from "../../lib/cards/card.ts";
-import { type CardProps, Decision, Outcome } from "./decision.tsx";
+import { type CardProps, Decision, Outcome, Previous } from "./decision.tsx";
 import { Fields, Value } from "./request/fields.tsx";
 import { WholeRequest } from "./request/whole-request.tsx";
 import { useShortcuts } from "./shortcuts.ts";
@@ -17,10 +18,11 @@ export function headline({ actions: [action], target }: Approval): string {
   return action?.description ?? (action?.id === "unspecified" ? "An unlisted request" : (action?.id ?? ""));
 }
 
-export function TimeLeft({ approval: { state, expiresAt }, gone }: { approval: Approval; gone: boolean }): VNode {
-  const left = Date.parse(expiresAt) - useNow();
+export function TimeLeft({ approval, gone }: { approval: Approval; gone: boolean }): VNode {
+  const left = Date.parse(approval.expiresAt) - useNow();
+  const { label, tone } = statusOf(approval);
   if (gone) return <span class="pill">gone</span>;
-  if (state !== "pending") return <span class={`pill ${state}`}>{state}</span>;
+  if (approval.decision) return <span class={`pill tone-${tone}`}>{label}</span>;
   return (
     <span class={left < URGENT_MS ? "left urgent" : "left"} role="timer">
       {duration(left)}
@@ -128,6 +130,7 @@ export function ApprovalCard({ gone, ...props }: CardProps & { gone: boolean }):
           </button>
         </p>
       )}
+      <Previous approval={approval} />
       {gone ? (
         <p class="decision" role="status">
           This request can no longer be decided here. Its namespace was deleted, or is no longer open to you.

@@ -1,24 +1,25 @@
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
-import { inNamespace } from "../../lib/api-calls.ts";
+import { useRef, useState } from "preact/hooks";
+import { ApiRefusal, inNamespace } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
+import { coversOf, namesResource, releasesMore } from "../../lib/approvals/covers.ts";
 import { describeApprovers, firstUnmet } from "../../lib/approvals/deciders.ts";
-import { describeOutcome } from "../../lib/approvals/outcome.ts";
+import type { GrantPreview } from "../../lib/approvals/grant-preview.ts";
+import {
+  describeDecision,
+  describeOutcome,
+  describePrevious,
+  describeWaiting,
+  statusOf,
+} from "../../lib/approvals/outcome.ts";
 import type { Me } from "../api/routes/me.ts";
 import { api } from "./api.ts";
+import { single, useArmed } from "./arming.ts";
+import { Covers, GrantOffer, type Offer } from "./grant-offer.tsx";
 import { Problem, useAction } from "./load.tsx";
 import { useShortcuts } from "./shortcuts.ts";
 import { Text } from "./text.tsx";
 import { moment } from "./time.ts";
-
-/** A click or key that comes sooner than this after a card appears was meant for something else. */
-const ARMING_MS = 700;
-
-/** The later clicks of a series were aimed at what stood here before. */
-const single =
-  (act: () => void) =>
-  (event: MouseEvent): void =>
-    void (event.detail <= 1 && act());
 
 export interface CardProps {
   approval: Approval;
@@ -29,11 +30,8 @@ export interface CardProps {
 }
 
 export function Decision({ approval, me, onDecided }: CardProps): VNode {
-  const [armed, setArmed] = useState(false);
-  useEffect(() => {
-    const timer = setTimeout(() => setArmed(true), ARMING_MS);
-    return () => clearTimeout(timer);
-  }, []);
+  const armed = useArmed();
+  const [offer, setOffer] = useState<Offer>();
   const { busy, error, start } = useAction();
   const reason = useRef<HTMLInputElement>(null);
   const once = useRef<HTMLButtonElement>(null);
@@ -67,7 +65,29 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
     event.preventDefault();
     submit("decision", { decision: "REJECTED", reason: reason.current?.value.trim() || undefined });
   }
+  async function preview(anyResource: boolean): Promise<Offer> {
+    const query = { anyResource: String(anyResource) };
+    return { ...(await api<GrantPreview>(`${path}/session-grant`, { query })), anyResource };
+  }
+  async function grant({ anyResource, releases }: Offer): Promise<void> {
+    const body = { anyResource, releases: releases.map(({ id }) => id) };
+    try {
+      onDecided(await api<Approval>(`${path}/session-grant`, { body }));
+    } catch (error) {
+      if (!(error instanceof ApiRefusal && error.code === "preview_outdated")) throw error;
+      setOffer({ ...(await preview(anyResource)), outdated: true });
+    }
+  }
+  /** The card has said what a narrow grant covers, so only one that does more is asked about again. */
+  const offerGrant = (anyResource: boolean): void =>
+    start(async () => {
+      const found = await preview(anyResource);
+      if (anyResource || releasesMore(found)) setOffer(found);
+      else await grant(found);
+    });
   const isHost = approval.target.kind === "Host";
+  const grantable = !isHost && approval.grantable && !obstacle("session-grant");
+  const waiting = describeWaiting(approval);
   const button = { type: "button", disabled: !armed || busy } as const;
   return (
     <form class="decision" onSubmit={reject}>
@@ -94,13 +114,8 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
             Allow reading only <kbd data-key="S" />
           </button>
         )}
-        {!isHost && approval.grantable && !obstacle("session-grant") && (
-          <button
-            {...button}
-            ref={forSession}
-            title="Also allows these actions, with any content, until the session ends or for eight hours"
-            onClick={single(() => submit("session-grant", {}))}
-          >
+        {grantable && (
+          <button {...button} ref={forSession} onClick={single(() => offerGrant(false))}>
             Allow for the session <kbd data-key="S" />
           </button>
         )}
@@ -113,18 +128,52 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
           {isHost ? "Allow" : "Approve"} <kbd data-key="A" />
         </button>
       </div>
+      {waiting && (
+        <p class="warning duplicates" role="status">
+          {waiting}
+        </p>
+      )}
+      {offer && (
+        <GrantOffer
+          key={JSON.stringify(offer)}
+          offer={offer}
+          busy={busy}
+          accept={() => start(() => grant(offer))}
+          cancel={() => {
+            setOffer(undefined);
+            forSession.current?.closest("article")?.focus();
+          }}
+        />
+      )}
+      {grantable && !offer && (
+        <p class="scope">
+          For the session means <Covers covers={coversOf(approval, false)} />, with any content, for up to eight hours.{" "}
+          {namesResource(approval) && (
+            <button {...button} onClick={single(() => offerGrant(true))}>
+              Allow on any resource…
+            </button>
+          )}
+        </p>
+      )}
       <Problem error={error} />
     </form>
   );
 }
 
+const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** Warns of a duplicate. */
+export function Previous({ approval }: Pick<CardProps, "approval">): VNode | null {
+  const text = describePrevious(approval, moment);
+  return text ? <p class="warning">{text}</p> : null;
+}
+
 export function Outcome({ approval, next }: CardProps): VNode {
-  const outcome = describeOutcome(approval);
   return (
-    <div class={`decision outcome ${approval.state}`}>
+    <div class={`decision outcome tone-${statusOf(approval).tone}`}>
       <p role="status">
-        <Text as="strong">{outcome.charAt(0).toUpperCase() + outcome.slice(1)}</Text> at{" "}
-        {moment(approval.decidedAt ?? "", "short")}.{approval.decision !== "APPROVED" && " Nothing was sent."}
+        {approval.outcome && <Text as="strong">{`${capital(describeOutcome(approval.outcome, moment))}.`}</Text>}{" "}
+        <Text>{capital(describeDecision(approval))}</Text> at {moment(approval.decidedAt ?? "", "short")}.
       </p>
       {next && (
         <button type="button" onClick={single(next)}>

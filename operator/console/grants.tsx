@@ -2,50 +2,83 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { inNamespace } from "../../lib/api-calls.ts";
 import type { Grant } from "../../lib/approvals/grants.ts";
+import type { Page } from "../../lib/approvals/read.ts";
 import { api } from "./api.ts";
-import { Action, Empty, Loaded, Table, usePages } from "./load.tsx";
+import { Covers } from "./grant-offer.tsx";
+import { useEvent } from "./live.ts";
+import { Action, Empty, Loaded, Problem, Table, useLoad } from "./load.tsx";
 import { approvalPath, Link, type PageProps } from "./route.tsx";
 import { Text } from "./text.tsx";
 import { duration, moment, useNow } from "./time.ts";
 
+/** Oldest first. */
+async function inForce(namespace: string, signal: AbortSignal): Promise<Grant[]> {
+  const grants: Grant[] = [];
+  for (let cursor: string | null = ""; cursor !== null; ) {
+    const page: Page<Grant> = await api(inNamespace(namespace, "grants"), { query: { cursor, limit: 200 }, signal });
+    grants.push(...page.items);
+    cursor = page.next;
+  }
+  return grants.reverse();
+}
+
+/** A grant that has ended keeps its row, and a new one goes below, so that none slides under the pointer. */
 export function Grants({ namespace }: PageProps): VNode {
-  const grants = usePages<Grant>(inNamespace(namespace, "grants"));
+  const [shown] = useState(() => new Map<string, Grant>());
+  const rows = useLoad(namespace, async (signal) => {
+    const live = await inForce(namespace, signal);
+    for (const grant of live) shown.set(grant.id, grant);
+    const ids = new Set(live.map(({ id }) => id));
+    return [...shown.values()].map((grant) => ({ grant, ended: !ids.has(grant.id) }));
+  });
+  useEvent<{ namespace: string }>(
+    "grants",
+    (changed) => (changed?.namespace ?? namespace) === namespace && rows.reload(),
+  );
   const empty = (
     <Empty title="No grants are in force">
-      “Allow for the session” makes one. It lets the same action through without asking, until you revoke it here.
+      “Allow for the session” makes one. It lets the same action on the same resource through without asking, until you
+      revoke it here.
     </Empty>
   );
   return (
-    <Loaded of={grants} empty={empty}>
+    <Loaded of={rows} empty={empty}>
       {(items) => (
-        <div class="panel">
-          <Table columns={["Decided without asking", "For", "Granted", "Ends within", ""]}>
-            {items.map((grant) => (
-              <Row key={grant.id} namespace={namespace} grant={grant} />
+        <div class="panel grants">
+          <Table columns={["Decided without asking", "For", "Granted", "Ends", ""]}>
+            {items.map((row) => (
+              <Row key={row.grant.id} namespace={namespace} {...row} />
             ))}
           </Table>
-          {grants.more}
+          <Problem error={rows.error} />
         </div>
       )}
     </Loaded>
   );
 }
 
-/** A revoked grant keeps its row, so that the next one does not slide under the pointer. */
-function Row({ namespace, grant }: { namespace: string; grant: Grant }): VNode {
+function Row({ namespace, grant, ended }: { namespace: string; grant: Grant; ended: boolean }): VNode {
+  const { target, covers, user, session, sandbox } = grant;
   const [revoked, setRevoked] = useState(false);
   const left = Date.parse(grant.expiresAt) - useNow();
+  const over = revoked || ended || left <= 0;
   const revoke = (): Promise<void> =>
     api(inNamespace(namespace, "grants", grant.id), { method: "DELETE" }).then(() => setRevoked(true));
+  // Sandboxes may share a name, but not a session.
+  const whose = session.startsWith("pod:")
+    ? `sandbox ${sandbox ?? ""} (${session.slice(4, 12)})`
+    : `session ${session}`;
   return (
-    <tr>
+    <tr class={over ? "over" : undefined}>
       <td>
-        <Text as="b">{grant.actions.join(", ")}</Text>
-        <Text as="small">{grant.target.name}</Text>
+        <Covers
+          covers={target.kind === "Host" ? covers.map((one) => ({ ...one, resources: [target.name] })) : covers}
+        />
+        <Text as="small">{`${target.kind} ${target.name}`}</Text>
       </td>
       <td>
-        <Text>{grant.user ?? "No user"}</Text>
-        <Text as="small">{grant.session.startsWith("pod:") ? "The sandbox's own session" : grant.session}</Text>
+        <Text>{user ?? "No user"}</Text>
+        <Text as="small">{whose}</Text>
       </td>
       <td>
         <Link to={approvalPath(namespace, grant.approval)}>{moment(grant.createdAt, "short")}</Link>
@@ -53,9 +86,16 @@ function Row({ namespace, grant }: { namespace: string; grant: Grant }): VNode {
           by <Text>{grant.grantedBy}</Text>
         </small>
       </td>
-      <td>{!revoked && duration(left)}</td>
+      <td>
+        {!over && (
+          <>
+            Until {moment(grant.expiresAt, "short")}
+            <small>{duration(left)} at most</small>
+          </>
+        )}
+      </td>
       <td class="end">
-        {revoked || left <= 0 ? (
+        {over ? (
           <span class="pill" role="status">
             {revoked ? "revoked" : "ended"}
           </span>

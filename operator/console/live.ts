@@ -2,6 +2,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { inNamespace, isFinal } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
+import { isSettled } from "../../lib/approvals/outcome.ts";
 import { api } from "./api.ts";
 import { joinStream, type News } from "./stream.ts";
 
@@ -53,9 +54,10 @@ export function useLive(): Live {
   const publish = (): void => setApprovals([...known.values()]);
   const waits = ({ id, decision }: Approval): boolean => !decision && !gone.has(id);
 
-  function put(approval: Approval): void {
-    // A decision is final, whichever of the stream and an answer comes first.
-    if (approval.decision || !known.get(approval.id)?.decision) known.set(approval.id, approval);
+  function put(approval: Approval, streamed = false): void {
+    // A decision is final, whichever of the stream and an answer comes first. What follows "sending" is the stream's to say.
+    const news = approval.decision && (streamed || approval.outcome?.state !== "sending");
+    if (news || !known.get(approval.id)?.decision) known.set(approval.id, approval);
     gone.delete(approval.id);
     unconfirmed.delete(approval.id);
     publish();
@@ -83,10 +85,11 @@ export function useLive(): Live {
     if (news.type === "open") catchingUp.current = setInterval(catchUp, REPEAT_MS);
   });
   useEvent<Approval>("approval", (approval) => {
-    if (!approval) for (const { id } of [...known.values()].filter(waits)) unconfirmed.add(id);
+    if (!approval) for (const { id } of [...known.values()].filter((any) => !isSettled(any))) unconfirmed.add(id);
     // What a grant has approved on arrival never needed this person.
-    else if (!approval.decision || known.has(approval.id)) put(approval);
+    else if (!approval.decision || known.has(approval.id)) put(approval, true);
   });
+  useEvent<Approval>("progress", (approval) => approval && known.has(approval.id) && put(approval, true));
   useEffect(() => {
     const leave = joinStream((news) => {
       for (const { current } of listeners) current(news);

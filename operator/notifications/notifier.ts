@@ -75,13 +75,14 @@ export function startNotifier(options: NotifierOptions): { close(): Promise<void
     const approval = await getApproval(store, namespace_uid, approval_id);
     const pointless =
       channel.kind === "slack" &&
+      type === "approval.requested" &&
       (approval?.state !== "pending" || (await waitingBefore(store.db, notification)) >= MAX_SLACK_WAITING);
     if (!approval || pointless) {
       await finish(store.db, notification);
       return true;
     }
 
-    const failure = await deliver(options, channel, id, eventOf(type, approval, consoleUrl));
+    const failure = await deliver(options, channel, id, eventOf(notification, approval, consoleUrl));
     const abandoned = failure && (failure.gone || notification.overdue);
     if (failure && !abandoned) await postpone(store.db, notification, retryDelay(attempts, failure.retryAfterMs));
     else await finish(store.db, notification);

@@ -1,6 +1,7 @@
 // A server may answer a call with input_required, and the client then repeats the call with its answers. That is one
 // call to the person who approved it. The client's word proves nothing, so the gate notes what the server asked.
 import { sql } from "kysely";
+import { STILL_BACKED } from "../../../lib/approvals/record-decision.ts";
 import { inLiveSession } from "../../../lib/approvals/sessions.ts";
 import type { Verdict } from "../../../lib/policy/judge/verdict.ts";
 import type { McpMessage } from "../../../lib/policy/protocols/mcp/messages.ts";
@@ -63,7 +64,7 @@ export async function continuesApproved({ db, keyring }: Store, call: Call, judg
     delete from mcp_continuations where id = (
       select noted.id from mcp_continuations noted join approvals on approvals.id = noted.approval_id
       where noted.key = ${key} and noted.questions @> ${answers}::text[] and noted.expires_at > now()
-        and ${inLiveSession("approvals")}
+        and ${inLiveSession("approvals")} and ${STILL_BACKED}
       limit 1 for update of noted skip locked)
     returning approval_id`.execute(db);
   if (rows[0]) Object.assign(call.record, { approval: rows[0].approval_id, decision: "APPROVED" });

@@ -77,7 +77,7 @@ export class ClientMessages {
     return begun;
   }
 
-  #passClose(frame: Message): Promise<void> {
+  #passClose(frame: Message): Promise<unknown> {
     this.#withdraw();
     return this.#link.toOrigin([frame]);
   }

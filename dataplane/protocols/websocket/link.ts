@@ -11,15 +11,15 @@ const CLOSE_CODES: Partial<Record<RefusalCode, number>> = { body_too_large: 1009
 const closeCodeOf = ({ code, detail }: Refusal): number =>
   detail === "bad_frame" ? 1002 : (CLOSE_CODES[code] ?? 1008);
 
-/** Resolves once the bytes have left, or never will. */
-export function written(sink: Writable, bytes: Buffer): Promise<void> {
-  return new Promise((resolve) => (sink.writable ? sink.write(bytes, () => resolve()) : resolve()));
+/** Resolves once the bytes have left, or to false if they never will. */
+export function written(sink: Writable, bytes: Buffer): Promise<boolean> {
+  return new Promise((resolve) => (sink.writable ? sink.write(bytes, (error) => resolve(!error)) : resolve(false)));
 }
 
 /** What a client is joined to in the place of its origin, where the gate reads a WebSocket. It emits `over` at its end. */
 export class Link extends Duplex {
   /** Takes what the client sends. The next chunk waits for it. */
-  onChunk: (chunk: Buffer) => Promise<void>;
+  onChunk: (chunk: Buffer) => Promise<unknown>;
   /** Whether nothing more goes to the client. */
   over = false;
   readonly #origin: Duplex;
@@ -43,7 +43,7 @@ export class Link extends Duplex {
     return room ? undefined : new Promise((resolve) => this.#waiting.push(resolve));
   }
 
-  toOrigin(messages: Message[]): Promise<void> {
+  toOrigin(messages: Message[]): Promise<boolean> {
     return written(this.#origin, formatFrames(messages, true));
   }
 

@@ -5,6 +5,26 @@ export type Decision = "APPROVED" | "REJECTED" | "EXPIRED";
 /** The last three are the ways to expire. */
 export type DecidedVia = "USER" | "SESSION_GRANT" | "PRE_APPROVAL" | "TIMEOUT" | "SESSION_END" | "SHUTDOWN";
 
+export const OUTCOME_STATES = ["sending", "awaiting_retry", "sent", "not_sent", "unknown"] as const;
+
+/** What came of a decision. Only the last three states are final, and stored. */
+export interface Outcome {
+  state: (typeof OUTCOME_STATES)[number];
+  /** The origin's. */
+  status?: number;
+  /** Why it was not sent, which may be a refusal's code, or how a sent request fell short. */
+  reason?: string;
+  detail?: string;
+  /** The end of the wait for a retry. */
+  until?: string;
+}
+
+/** An action that a grant covers. `resources` is null for any resource, and empty if the action names none. */
+export interface Cover {
+  action: string;
+  resources: string[] | null;
+}
+
 export interface ApprovalTables {
   sessions: {
     namespace_uid: string;
@@ -37,8 +57,10 @@ export interface ApprovalTables {
     fingerprint: string;
     /** Sealed `Details`. */
     details: Uint8Array;
-    /** What grants must hold to cover the approval; null if none can. */
+    /** For each action and resource, what covers it on any resource; null if no grant can. */
     scopes: string[] | null;
+    /** In the same order, what covers it on that resource. Grants must hold one of each pair. Null before schema 2. */
+    narrow_scopes: string[] | null;
     pre_approvable: boolean;
     /** JSON lists of "user:NAME" and "group:NAME". Whoever is in every list may decide without any right from RBAC. */
     deciders: ColumnType<string[][], string, never>;
@@ -54,6 +76,17 @@ export interface ApprovalTables {
     grant_id: string | null;
     /** When a request was released by the approval, or was told of the rejection. */
     consumed_at: Date | null;
+    /** "LEASE/ID" of each request that waits, or has been released and has no outcome yet. Null before schema 2. */
+    waiters: string[] | null;
+    /** Why the last request stopped waiting. */
+    left_because: string | null;
+    outcome: ColumnType<Outcome | null, never, never>;
+    settled_at: Date | null;
+  };
+
+  waiter_leases: {
+    id: string;
+    expires_at: Date;
   };
 
   approval_bodies: {
@@ -73,6 +106,8 @@ export interface ApprovalTables {
     target: string;
     /** For display. The scopes say what is covered. */
     actions: string[];
+    /** Null before schema 2, when every grant was for any resource. */
+    covers: ColumnType<Cover[] | null, string, never>;
     scopes: string[];
     approval_id: string;
     granted_by: string;

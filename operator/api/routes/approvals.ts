@@ -1,13 +1,15 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { type Approval, STATES } from "../../../lib/approvals/approval.ts";
 import { readBody } from "../../../lib/approvals/bodies.ts";
-import { type Choice, decide } from "../../../lib/approvals/decide.ts";
+import { namesResource } from "../../../lib/approvals/covers.ts";
+import { type Choice, decide, type GrantTerms } from "../../../lib/approvals/decide.ts";
 import { describeApprovers } from "../../../lib/approvals/deciders.ts";
+import { previewGrant } from "../../../lib/approvals/grant-preview.ts";
 import { type ApprovalFilter, getApproval, listApprovals } from "../../../lib/approvals/read.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
 import { LIMIT, object, parseLimit, TEXT } from "../schema.ts";
-import { APPROVAL, BOOLEAN, pageOf } from "../shapes.ts";
+import { APPROVAL, BOOLEAN, GRANT_PREVIEW, listOf, pageOf } from "../shapes.ts";
 
 type ById = { Params: { id: string } };
 
@@ -25,14 +27,16 @@ const DECISION = object({ decision: { enum: ["APPROVED", "REJECTED"] }, reason: 
   "decision",
 ]);
 
+const LIST = { permission: { verb: "list", resource: "approvals" }, personal: true } as const;
 const READ = { permission: { verb: "get", resource: "approvals" }, personal: true } as const;
+const NO_RESOURCE = "anyResource is only for an approval whose actions name a resource.";
 const response = { 200: APPROVAL };
 
 export function approvalRoutes(app: FastifyInstance, store: Store): void {
   app.get<{ Querystring: ApprovalFilter & { limit?: string; cursor?: string } }>(
     "/approvals",
     {
-      config: { permission: { verb: "list", resource: "approvals" }, personal: true },
+      config: LIST,
       schema: { summary: "List approvals, newest first", querystring: LIST_QUERY, response: { 200: pageOf(APPROVAL) } },
     },
     async ({ tenant, only, query }) => {
@@ -73,17 +77,37 @@ export function approvalRoutes(app: FastifyInstance, store: Store): void {
     (request) => submit(store, request, request.body),
   );
 
-  app.post<ById>(
+  app.get<ById & { Querystring: { anyResource?: string } }>(
+    "/approvals/:id/session-grant",
+    {
+      config: { ...LIST, load: "heavy" },
+      schema: {
+        summary: "Say what a grant would cover, and which waiting requests it would release",
+        querystring: object({ anyResource: { enum: ["true", "false"] } }),
+        response: { 200: GRANT_PREVIEW },
+      },
+    },
+    async (request) => {
+      const approval = await find(store, request);
+      const anyResource = request.query.anyResource === "true";
+      const ungrantable = approval.actions.find(({ policy, grantable }) => policy === "ASK" && !grantable);
+      if (ungrantable) throw notGrantable(ungrantable.id);
+      if (anyResource && !namesResource(approval)) throw new ApiError("bad_request", NO_RESOURCE);
+      return previewGrant(store, { uid: request.tenant.uid, only: request.only }, approval, anyResource);
+    },
+  );
+
+  app.post<ById & { Body?: GrantTerms | null }>(
     "/approvals/:id/session-grant",
     {
       config: { permission: { verb: "create", resource: "approvals/session-grant" }, personal: true },
       schema: {
-        summary: "Approve, and allow the same actions for the session",
-        body: { ...object({}), nullable: true },
+        summary: "Approve, and allow the same actions on the same resources for the session",
+        body: { ...object({ anyResource: BOOLEAN, releases: listOf(TEXT) }), nullable: true },
         response,
       },
     },
-    (request) => submit(store, request, "session-grant"),
+    (request) => submit(store, request, "session-grant", request.body),
   );
 }
 
@@ -93,10 +117,22 @@ async function find(store: Store, request: FastifyRequest<ById>): Promise<Approv
   return approval;
 }
 
-async function submit(store: Store, request: FastifyRequest<ById>, choice: Choice): Promise<Approval> {
+async function submit(
+  store: Store,
+  request: FastifyRequest<ById>,
+  choice: Choice,
+  terms?: GrantTerms | null,
+): Promise<Approval> {
   const { tenant, caller, only, params } = request;
   const personal = only !== undefined;
-  const result = await decide(store, { namespaceUid: tenant.uid, id: params.id, decider: caller, personal, choice });
+  const result = await decide(store, {
+    ...terms,
+    namespaceUid: tenant.uid,
+    id: params.id,
+    decider: caller,
+    personal,
+    choice,
+  });
   switch (result.outcome) {
     case "decided":
       return result.approval;
@@ -108,10 +144,14 @@ async function submit(store: Store, request: FastifyRequest<ById>, choice: Choic
     }
     case "not_a_host":
       throw new ApiError("bad_request", "readOnly is only for approving a host. Nothing was decided.");
+    case "no_resource":
+      throw new ApiError("bad_request", `${NO_RESOURCE} Nothing was decided.`);
     case "not_grantable":
+      throw notGrantable(result.action);
+    case "preview_outdated":
       throw new ApiError(
-        "not_grantable",
-        `${result.action} cannot be granted for a session: each request needs its own approval. Nothing was decided.`,
+        "preview_outdated",
+        "The grant would now release more waiting requests than were listed. Nothing was decided; look again.",
       );
     case "conflict": {
       const { state, decidedBy } = result.approval;
@@ -122,6 +162,11 @@ async function submit(store: Store, request: FastifyRequest<ById>, choice: Choic
       );
     }
   }
+}
+
+function notGrantable(action: string): ApiError {
+  const message = `${action} cannot be granted for a session: each request needs its own approval. Nothing was decided.`;
+  return new ApiError("not_grantable", message);
 }
 
 function notFound({ tenant, params }: FastifyRequest<ById>): ApiError {

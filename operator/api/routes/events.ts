@@ -1,6 +1,7 @@
 import { pipeline } from "node:stream/promises";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { approvalChanges } from "../../../lib/approvals/changes.ts";
+import { watchGrants } from "../../../lib/approvals/grant-changes.ts";
 import type { ApprovalFilter, Reach } from "../../../lib/approvals/read.ts";
 import { watchConnections } from "../../../lib/credentials/connection-events.ts";
 import { type Access, authorize, identify, whereMay } from "../access.ts";
@@ -70,6 +71,7 @@ async function stream(
   reply.raw.once("close", () => closed.abort());
   if (request.socket.destroyed) closed.abort();
   const connections = await watchConnections(store.db, request.query);
+  const grants = await watchGrants(store.db, reaches);
   const changes = approvalChanges(store, () => reaches, request.query, closed.signal);
   // The response starts after the first look, so a client that has its headers misses nothing.
   await changes.next();
@@ -78,10 +80,13 @@ async function stream(
     yield ": connected\n\n";
     let checked = { at: performance.now(), namespaces: options.namespaces().length };
     for await (const change of changes) {
-      if (change !== "looked") yield `event: approval\ndata: ${JSON.stringify(change)}\n\n`;
+      if (change !== "looked") yield `event: ${change.event}\ndata: ${JSON.stringify(change.approval)}\n\n`;
       else {
         for (const connection of await connections(reaches, options.namespaces()))
           yield `event: connection\ndata: ${JSON.stringify(connection)}\n\n`;
+        const changed = await grants(reaches);
+        for (const { name, uid } of options.namespaces())
+          if (changed.includes(uid)) yield `event: grants\ndata: ${JSON.stringify({ namespace: name })}\n\n`;
       }
       // After the event, so that the next is read under the rights found here, however long the client took.
       const namespaces = options.namespaces().length;

@@ -6,7 +6,8 @@ import { route } from "../route.ts";
 import { cursorLike, LIMIT, object, parseLimit, TEXT } from "../schema.ts";
 import { GRANT, NO_CONTENT, pageOf } from "../shapes.ts";
 
-export function grantRoutes(app: FastifyInstance, { db, log }: Store): void {
+export function grantRoutes(app: FastifyInstance, store: Store): void {
+  const { db, log } = store;
   route<{ Querystring: Record<string, string | undefined> }>(app, "GET", "/grants", {
     summary: "List the grants in force, newest first",
     config: { permission: { verb: "list", resource: "grants" }, personal: true },
@@ -25,7 +26,7 @@ export function grantRoutes(app: FastifyInstance, { db, log }: Store): void {
     config: { permission: { verb: "delete", resource: "grants" }, personal: true },
     response: NO_CONTENT,
     async handler({ tenant, caller, only, params }, reply) {
-      if (!(await revokeGrant(db, tenant.uid, params.id, only?.name)))
+      if (!(await revokeGrant(store, tenant.uid, params.id, only?.name)))
         throw new ApiError("not_found", `There is no grant ${params.id} in the namespace ${tenant.name}.`);
       log.info({ event: "grant_revoked", namespace: tenant.name, grant: params.id, by: caller.name });
       return reply.code(204).send();

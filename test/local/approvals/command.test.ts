@@ -4,7 +4,9 @@ import { createAuthority, issueLeaf, loadAuthority } from "../../../lib/pki/auth
 import { startApi } from "../../../operator/api/server.ts";
 import { folderWith, startTidegate, tidegate } from "../../support/cli.ts";
 import { call, useLink } from "../api/people.ts";
+import { parkUnreported } from "./suite/outcomes.ts";
 import { pgliteBackend } from "./suite/pglite.ts";
+import { on } from "./suite/resources.ts";
 import { action, createWorld, type World } from "./suite/world.ts";
 
 const backend = pgliteBackend();
@@ -34,6 +36,23 @@ test("list, show, approve and reject, by short ids and across namespaces", async
   expect(await listed("--all", "-n", "team-a")).toMatchObject([{ id: a.id }]);
   expect(await listed("--status", "approved")).toMatchObject([{ id: b.id }]);
   expect((await approvals(w, "list", "--all", "--limit", "1")).stderr).toContain("These are the newest 1");
+});
+
+test("approve says what came of it, and a grant releases only the waiting requests that were named", async () => {
+  const w = await createWorld(backend());
+  const [a, b] = [await w.park(on("a", ["delete", "acme/a"])), await w.park(on("b", ["delete", "acme/b"]))];
+  const short = b.id.slice(0, 8);
+  expect(await approvals(w, "approve", a.id, "--any-resource")).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(`any resource\n.*\n│ ${short}  delete on acme/b\n[^]*add --release ${short}\n$`),
+  });
+  expect(await w.pending()).toHaveLength(2);
+  b.leave();
+  await expect.poll(async () => (await w.get(b.id)).waiting).toBe(0);
+  expect((await approvals(w, "approve", a.id, "--any-resource", "--release", short)).stdout).toContain(
+    "approved by ada for the session; sent, and the origin answered 200\n",
+  );
+  expect((await approvals(w, "list", "--all")).stdout).toMatch(/approved, not sent .*\n.*approved, sent 200 /);
 });
 
 test("list reads every page", async () => {
@@ -70,14 +89,17 @@ test("watch --json prints a line for each change, safe for a terminal and exact 
   const w = await createWorld(backend());
   const tool = "a\x1b[2J\x9b\u202e\u{e0041}é";
   const watch = startTidegate(["approvals", "watch", "--json"], { env: envOf(w) });
-  const { id } = await w.park({ actions: [action({ id: tool })] });
+  const { id, report } = await parkUnreported(w, { actions: [action({ id: tool })] });
   const lines = () => watch.stdout.split("\n").slice(0, -1);
   await expect.poll(lines).toHaveLength(1);
   await w.approve(id);
   await expect.poll(lines).toHaveLength(2);
+  (await report)({ state: "sent", status: 201 });
+  await expect.poll(lines).toHaveLength(3);
   expect(lines().map((line) => JSON.parse(line))).toMatchObject([
     { state: "pending", actions: [{ id: tool }] },
-    { state: "approved" },
+    { state: "approved", outcome: { state: "sending" } },
+    { state: "approved", outcome: { state: "sent", status: 201 } },
   ]);
   expect(lines().join("")).toMatch(/^[ -~é]+$/);
   expect((await watch.stop("SIGINT")).status).toBe(0);

@@ -4,6 +4,7 @@ import { promptApprovals } from "../../../cli/approvals/prompt.ts";
 import { ApiClient } from "../../../cli/client/api-client.ts";
 import { startApi } from "../../../operator/api/server.ts";
 import { pgliteBackend } from "./suite/pglite.ts";
+import { on } from "./suite/resources.ts";
 import { action, createWorld, type World } from "./suite/world.ts";
 
 const backend = pgliteBackend();
@@ -34,10 +35,47 @@ test("each answer goes to its card, oldest first, and each outcome is told once"
   expect(await parked[1].answer).toMatchObject({ outcome: "rejected", reason: "too much" });
   await prompt.asks(parked[3].id);
   expect((await w.get(parked[2].id)).state).toBe("pending");
-  prompt.input.write("s\n");
+  prompt.input.write("s\ny\n");
   await prompt.shows(`${parked[4].id.slice(0, 8)} shop orders.refund: approved by ada's session grant`);
   expect(prompt.screen()).toContain("approved by ada for the session");
-  await expect.poll(() => prompt.screen().match(/orders\.refund: /g)).toHaveLength(5);
+  await expect.poll(() => prompt.screen().match(/refund: .*(answered 200|nothing was sent)/g)).toHaveLength(5);
+});
+
+test("a grant lists what it releases first, and again if more has come; a wider one is a choice of its own", async () => {
+  const w = await createWorld(backend());
+  const [tmp, main] = [
+    await w.park(on("tmp", ["delete", "acme/a"])),
+    await w.park(on("main", ["delete", "acme/b\x1b"])),
+  ];
+  const prompt = startPrompt(w);
+  await prompt.shows("│ Grant     for the session: delete on acme/a\n│           wider: delete on any resource\n");
+  prompt.input.write("w\n");
+  await prompt.shows(`├ It also approves these, which wait now (1):\n│ ${main.id.slice(0, 8)}  delete on acme/b`);
+  const late = await w.park(on("late", ["delete", "acme/c"]));
+  prompt.input.write("y\nw\n");
+  await prompt.shows("Nothing was decided; look again.");
+  await prompt.shows(`│ ${late.id.slice(0, 8)}  delete on acme/c`);
+  prompt.input.write("n\ns\n");
+  expect((await tmp.answer).outcome).toBe("approved");
+  await prompt.asks(main.id);
+  expect([(await w.pending()).length, prompt.screen().includes("\x1b")]).toEqual([2, false]);
+});
+
+test("a card says how many identical requests wait, that one was sent, and that nothing was", async () => {
+  const w = await createWorld(backend());
+  const first = await w.park();
+  const prompt = startPrompt(w);
+  await prompt.asks(first.id);
+  const second = w.ask({}, 1);
+  await prompt.shows("├ 2 identical requests wait. A yes sends one.");
+  prompt.input.write("y\n");
+  await expect
+    .poll(() => prompt.screen().replaceAll("\n├", ""))
+    .toMatch(/An identical request was released at \d\d:\d\d:\d\d: sent, and the origin answered 200\./);
+  for (const { leave } of [first, second]) leave();
+  await prompt.shows("The client has left.");
+  prompt.input.write("y\n");
+  await prompt.shows("approved by ada; not sent yet: the client has left, and a retry before");
 });
 
 test("a card that is decided elsewhere is withdrawn", async () => {

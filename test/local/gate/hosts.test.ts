@@ -79,7 +79,7 @@ test("a no holds for the session, with its reason, until it is revoked", async (
 
   const [grant] = await listGrants(gate.store.db, gate.uidOf());
   expect(grant).toMatchObject({ target: { kind: "Host", name: "a.test" }, actions: ["host.refused"] });
-  await revokeGrant(gate.store.db, gate.uidOf(), grant.id);
+  await revokeGrant(gate.store, gate.uidOf(), grant.id);
   const { answers } = gate.plane;
   const { uid: sandboxUid, user } = gate.sandbox;
   await expect.poll(() => answers.get({ sandboxUid, user }, "a.test")).toBeUndefined();

@@ -122,9 +122,11 @@ describe.each(Object.entries(TRANSPORTS))("%s", (_, transport) => {
       .toContainEqual(expect.objectContaining({ action: "send_email", detail: "cancelled" }));
 
     await gate.decide(approval, { decision: "APPROVED" });
+    await expect.poll(gate.approvals).toMatchObject([{ outcome: { state: "awaiting_retry" } }]);
     expect(calls).toEqual([]);
     expect((await client.callTool(EMAIL)).isError).toBeUndefined();
     expect([calls, (await gate.approvals()).length]).toEqual([["send_email"], 1]);
+    await expect.poll(gate.approvals).toMatchObject([{ outcome: { state: "sent", status: expect.any(Number) } }]);
   });
 });
 

@@ -1,7 +1,8 @@
 import { sql } from "kysely";
 import { Webhook } from "standardwebhooks";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { Tenants } from "../../../lib/kube/tenants.ts";
+import { startSweeper } from "../../../lib/maintenance/housekeeping.ts";
 import { readChannels } from "../../../lib/notify/channel.ts";
 import { kubeChannels } from "../../../operator/notifications/kube-channels.ts";
 import { retryDelay } from "../../../operator/notifications/notifier.ts";
@@ -40,7 +41,13 @@ test("a webhook hears of a request and its decision, signed with both keys, with
       {
         type: "approval.decided",
         timestamp: decidedAt,
-        data: { ...data, decision: "REJECTED", decidedVia: "USER", decidedBy: "ada" },
+        data: {
+          ...data,
+          decision: "REJECTED",
+          decidedVia: "USER",
+          decidedBy: "ada",
+          outcome: { state: "not_sent", reason: "rejected" },
+        },
       },
     ]);
   }
@@ -66,6 +73,7 @@ test("a tenant hears only of its own, the platform of all or some, and nobody of
   const heard = (path) =>
     w
       .received(path)
+      .filter(({ type }) => type !== "approval.settled")
       .map(({ data }) => data.namespace)
       .sort();
   expect(["/a", "/b", "/all", "/some"].map(heard)).toEqual([
@@ -83,8 +91,8 @@ test("a failure is retried after a restart with the same id and body, and its de
   const first = w.startNotifier();
   const parked = await w.park();
   await expect.poll(() => w.events("failed")).toMatchObject([{ reason: "a.test answered 503", attempts: 1 }]);
-  await w.approve(parked.id);
-  expect(await parked.answer).toMatchObject({ outcome: "approved" });
+  await w.reject(parked.id);
+  expect(await parked.answer).toMatchObject({ outcome: "rejected" });
   await first.close();
   expect(await w.queued()).toContainEqual(expect.objectContaining({ type: "approval.requested", far: true }));
 
@@ -142,7 +150,7 @@ test("a receiver that hangs delays neither a request nor another channel, and a 
   expect(await parked.answer).toMatchObject({ outcome: "approved" });
   w.state.secrets = [webhook("/typo")];
   await w.hurry();
-  await expect.poll(() => w.received("/typo")).toHaveLength(2);
+  await expect.poll(() => w.received("/typo")).toHaveLength(3);
   for (const response of held) response.end();
 });
 
@@ -177,9 +185,44 @@ test("in Slack the agent's text stays text, and the only link is the card's", as
   );
 });
 
-test("Slack hears nothing of what is decided, nor of more than ten of one sandbox's", async () => {
+test("a webhook and Slack hear that a yes waits for a retry, and then what came of it", async () => {
+  const w = await notifyingWorld(backend(), [webhook(), SLACK]);
+  w.startNotifier();
+  const { id, leave } = await w.park();
+  leave();
+  await expect.poll(async () => [(await w.get(id)).waiting, w.received().length]).toEqual([0, 2]);
+  const { outcome } = (await w.approve(id)).body;
+  await expect.poll(() => w.received()).toHaveLength(4);
+  await w.ask().answer;
+  await expect.poll(() => w.received()).toHaveLength(6);
+  expect(w.received("/hook").map(({ type, data }) => [type, data.outcome])).toEqual([
+    ["approval.requested", undefined],
+    ["approval.decided", { state: "awaiting_retry", until: outcome.until }],
+    ["approval.settled", { state: "sent", status: 200 }],
+  ]);
+  expect(w.received("/slack").map(({ blocks }) => blocks[0].text.text.split("\n")[0])).toEqual([
+    "Approval needed on Shop",
+    `ada approved a request on Shop; not sent yet: the client has left, and a retry before ${outcome.until.slice(11, 19)} UTC will be sent`,
+    "ada approved a request on Shop; sent, and the origin answered 200",
+  ]);
+});
+
+test("an outcome that no replica reports is notified too", async () => {
+  const w = await notifyingWorld(backend(), [webhook()]);
+  const { id, leave } = await w.park();
+  leave();
+  await w.approve(id);
+  await w.age("approvals", id, "decided_at", "10 minutes");
+  w.startNotifier();
+  onTestFinished(startSweeper(w.store));
+  await expect
+    .poll(() => w.received().at(-1))
+    .toMatchObject({ type: "approval.settled", data: { outcome: { state: "not_sent", reason: "client_left" } } });
+});
+
+test("Slack hears nothing of what is rejected, nor of more than ten of one sandbox's", async () => {
   const w = await notifyingWorld(backend(), [SLACK]);
-  await w.approve((await w.park()).id);
+  await w.reject((await w.park()).id);
   for (let n = 0; n < 12; n++) w.ask({ fingerprint: `flood-${n}` });
   w.ask({ sandbox: "calm", sandboxUid: "calm" });
   await expect.poll(() => w.pending()).toHaveLength(13);

@@ -35,6 +35,7 @@ test("four rules: agent/* freely, ask for the rest, never main, never delete", a
   await gate.decide(approval, APPROVED);
   expect(await asked).toMatchObject({ status: 0 });
   expect(await refs()).toEqual({ main: first, "agent/fix": next, feature: next });
+  await expect.poll(() => gate.approvals("approved")).toMatchObject([{ outcome: { state: "sent", status: 200 } }]);
 });
 
 test.each(["HTTP/1.1", "HTTP/2"])(

@@ -24,6 +24,7 @@ test("three replicas send each notification once, take over from one that died, 
   await expect.poll(() => w.pending()).toHaveLength(25);
   await Promise.all((await w.pending()).map(({ id }) => w.approve(id)));
   await Promise.all([...asked.map(({ answer }) => answer), ...w.stores.map((store) => tallyDecisions(store))]);
+  await expect.poll(() => w.received()).toHaveLength(150);
   await w.settled();
   for (const path of ["/a", "/all"]) {
     const heard = Object.values(
@@ -31,7 +32,7 @@ test("three replicas send each notification once, take over from one that died, 
         .received(path)
         .reduce((all, { type, data: { id } }) => Object.assign(all, { [id]: [...(all[id] ?? []), type] }), {}),
     );
-    expect(heard).toEqual(Array(25).fill(["approval.requested", "approval.decided"]));
+    expect(heard).toEqual(Array(25).fill(["approval.requested", "approval.decided", "approval.settled"]));
   }
   expect(await readTallies(w.store.db, w.tenants[0].uid)).toMatchObject([{ name: "orders.refund", approved: 25 }]);
 

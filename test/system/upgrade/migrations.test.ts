@@ -2,6 +2,10 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { sql } from "kysely";
 import { expect, test } from "vitest";
+import { enter } from "../../../lib/approvals/enter.ts";
+import { listGrants } from "../../../lib/approvals/grants.ts";
+import { listApprovals } from "../../../lib/approvals/read.ts";
+import { sessionOf } from "../../../lib/approvals/sessions.ts";
 import { createLog } from "../../../lib/log.ts";
 import { stepRotation } from "../../../lib/store/key-rotation.ts";
 import { generateKey } from "../../../lib/store/keyring.ts";
@@ -9,8 +13,9 @@ import { MIGRATIONS, migrate, SCHEMA_VERSION, schemaState } from "../../../lib/s
 import { openPostgres } from "../../../lib/store/postgres.ts";
 import { SEALED } from "../../../lib/store/reseal.ts";
 import { PERMISSIONS } from "../../../lib/store/void-permissions.ts";
+import { action } from "../../local/approvals/suite/world.ts";
 import { databases, dump, psql, TEST_KEY } from "./databases.ts";
-import { expectLasting, fill, snapshot } from "./rows.ts";
+import { expectLasting, fill, SHOP, snapshot } from "./rows.ts";
 
 const STORED = join(import.meta.dirname, "stored");
 const UID = "00000000-0000-4000-8000-000000000001";
@@ -50,6 +55,35 @@ test.each(readdirSync(STORED).filter((name) => name.endsWith(".sql")))(
     expect(await schemaState(db)).toEqual({ pending: [], ahead: false, restored: false, version: SCHEMA_VERSION });
   },
 );
+
+test("a grant from schema 1 covers any resource, and its approval waits for its retry as before", async () => {
+  const { url, db, start } = await create(readFileSync(join(STORED, "schema-1.sql"), "utf8"));
+  psql(url, "update schema_state set written_by = pg_current_xact_id()::xid::text");
+  psql(url, "update grants set expires_at = now() + '1 hour'");
+  psql(url, "update approvals set decided_at = now() where decision is not null");
+  const store = await start();
+  expect(await listGrants(db, UID)).toMatchObject([
+    { sandbox: "agent", covers: [{ action: "approved", resources: null }] },
+  ]);
+  const approved = async () => (await listApprovals(store, UID, { state: "approved", limit: 9 })).items;
+  expect(await approved()).toMatchObject([{ outcome: { state: "awaiting_retry" } }]);
+  psql(url, "update approvals set consumed_at = now() where decision = 'APPROVED'");
+  expect(await approved()).toMatchObject([{ outcome: { state: "unknown" } }]);
+
+  const who = {
+    namespace: "team-a",
+    namespaceUid: UID,
+    sandbox: "agent",
+    sandboxUid: "new",
+    user: "ada",
+    target: SHOP,
+  };
+  const actions = [action({ id: "approved", resources: ["acme/shop"] })];
+  const asked = { ...who, actions, request: { method: "POST", url: "" }, card: async () => ({}) };
+  const session = await sessionOf(store, { ...who, sessionTag: "run" });
+  await enter(store, { asked, session, deadline: new Date(Date.now() + 60_000), tickets: [], waiter: "a/b" });
+  expect((await approved())[0]).toMatchObject({ decidedVia: "SESSION_GRANT" });
+});
 
 test("a restored dump permits nothing that it did, and neither a restart nor a vacuum counts as a restore", async () => {
   const original = await create();

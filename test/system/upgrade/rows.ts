@@ -8,6 +8,7 @@ import { decide } from "../../../lib/approvals/decide.ts";
 import { enter } from "../../../lib/approvals/enter.ts";
 import { listApprovals } from "../../../lib/approvals/read.ts";
 import { putSession, sessionOf } from "../../../lib/approvals/sessions.ts";
+import { renewLease } from "../../../lib/approvals/waiters.ts";
 import { listAudit, listUsage } from "../../../lib/audit/read.ts";
 import { putCredential, readCredentials } from "../../../lib/credentials/stored-credentials.ts";
 import { addTallies, readTallies, TallySheet } from "../../../lib/history/tallies.ts";
@@ -46,9 +47,10 @@ export async function fill(store, uid, name = "team-a") {
   const request = { method: "POST", url: "https://api.shop.test/", headers: [] };
   function ask(id, more = {}) {
     const question = { ...who, namespace: name, actions: [action({ id })], request, fingerprint: id, ...more };
-    const entry = { session, deadline: new Date(Date.now() + 600_000), tickets: [] };
+    const entry = { session, deadline: new Date(Date.now() + 600_000), tickets: [], waiter: "lease/waiter" };
     return enter(store, { ...entry, asked: { ...question, card: async () => ({ sections: [] }) } });
   }
+  await renewLease(db, "lease");
   const approved = await ask("approved");
   await decide(store, {
     namespaceUid: uid,

@@ -60,8 +60,9 @@ export function retryTests(newWorld: NewWorld) {
     let updates = 0;
     const replica = new Approvals({ ...w.store, db });
     expect(await replica.ask(w.question(), client.signal)).toEqual({ outcome: "left" });
-    replica.close();
-    await expect.poll(() => updates).toBe(2);
+    // It is consumed, given back, and left.
+    await expect.poll(() => updates).toBe(3);
+    await replica.close();
     expect(await w.ask().answer).toEqual({ outcome: "approved", approval: id });
   });
 

@@ -2,7 +2,9 @@ import { describe } from "vitest";
 import { decisionTests } from "./decisions.ts";
 import { eventTests } from "./events.ts";
 import { grantTests } from "./grants.ts";
+import { outcomeTests } from "./outcomes.ts";
 import { raceTests } from "./races.ts";
+import { resourceTests } from "./resources.ts";
 import { retryTests } from "./retries.ts";
 import { sessionTests } from "./sessions.ts";
 import { storeTests } from "./store.ts";
@@ -19,6 +21,8 @@ export function storeSuite(backend: () => Backend, scale = 1) {
   describe("retries and cancellation", () => retryTests(newWorld));
   describe("races", () => raceTests(newWorld, scale));
   describe("grants", () => grantTests(newWorld));
+  describe("resources and revocation", () => resourceTests(newWorld));
+  describe("outcomes", () => outcomeTests(newWorld));
   describe("sessions", () => sessionTests(newWorld));
   describe("tenants", () => tenantTests(newWorld));
   describe("events", () => eventTests(newWorld));

@@ -45,7 +45,7 @@ export async function createWorld(backend: Backend, { deaf = false, ...options }
   const server = await startApi({ listen: { host: "127.0.0.1", port: 0 }, ...apiOptions });
   const url = `http://127.0.0.1:${server.address.port}`;
   onTestFinished(async () => {
-    for (const replica of replicas) replica.close();
+    await Promise.all(replicas.map((replica) => replica.close()));
     await server.close();
   });
 
@@ -69,6 +69,7 @@ export async function createWorld(backend: Backend, { deaf = false, ...options }
     actions: [action()],
     request: { method: "POST", url: "https://api.shop.test/v1/orders/7/refund?note=private", headers: [] },
     card: async () => ({ sections: [], notes: [], omitted: 0 }),
+    released: (report) => report({ state: "sent", status: 200 }),
     fingerprint: "refund-7",
     calls: [],
     timeoutSeconds: 180,

@@ -1,0 +1,120 @@
+// A request is among its approval's waiters from when it joins until it leaves or its outcome is written. It counts
+// only while its replica renews a lease, so one that dies leaves neither a count nor a "sending" behind.
+import { randomUUID } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
+import { sql } from "kysely";
+import { type Loop, startLoop } from "../async/loop.ts";
+import { type Database, fromNow, logDatabaseError, NOW } from "../store/database.ts";
+import type { Store } from "../store/store.ts";
+import type { Outcome } from "../store/tables/approvals.ts";
+import { NAMESPACE_TOPIC } from "./announce.ts";
+import { POLL_MS } from "./parking.ts";
+
+const LEASE_MS = 30_000;
+const RENEW_MS = 10_000;
+
+export interface Departure {
+  waiter: string;
+  sandboxUid: string;
+  /** Absent if the database may have written one without saying so. */
+  approval?: string;
+  outcome?: Outcome;
+  /** Why it stopped waiting before it was released. */
+  because?: string;
+}
+
+/** One replica's waiters. Their departures are written in the background, in order, and again after a failure. */
+export class Waiters {
+  readonly #store: Store;
+  readonly #lease = randomUUID();
+  readonly #present = new Set<string>();
+  readonly #departures: Departure[] = [];
+  readonly #writes: Loop;
+  readonly #renewals: Loop;
+  #renewal?: { at: number; done: Promise<void> };
+
+  constructor(store: Store) {
+    this.#store = store;
+    const failed = (error: Error, previous?: Error): void => {
+      if (!previous) logDatabaseError(store.log, "outcome", error);
+    };
+    this.#writes = startLoop(() => this.#write(), { everyMs: POLL_MS, failed });
+    this.#renewals = startLoop(() => this.#present.size > 0 && this.renew(), { everyMs: POLL_MS, failed });
+  }
+
+  /** The name of a new waiter. The lease is kept until `forget`. */
+  add(): string {
+    const waiter = `${this.#lease}/${randomUUID()}`;
+    this.#present.add(waiter);
+    return waiter;
+  }
+
+  forget(waiter: string): void {
+    this.#present.delete(waiter);
+  }
+
+  /** Resolves once the lease has a while to run. */
+  renew(): Promise<void> {
+    if (!this.#renewal || Date.now() - this.#renewal.at > RENEW_MS) {
+      const done = renewLease(this.#store.db, this.#lease);
+      done.catch(() => (this.#renewal = undefined));
+      this.#renewal = { at: Date.now(), done };
+    }
+    return this.#renewal.done;
+  }
+
+  depart(departure: Departure): void {
+    this.#departures.push(departure);
+    this.#writes.wake();
+  }
+
+  /** Gives what is not yet written a moment, and then ends the lease. It never fails. */
+  async close(): Promise<void> {
+    const finish = async (): Promise<void> => {
+      await Promise.all([this.#writes.stop(), this.#renewals.stop()]);
+      await this.#write();
+      if (this.#renewal) await this.#store.db.deleteFrom("waiter_leases").where("id", "=", this.#lease).execute();
+    };
+    await Promise.race([finish().catch(() => {}), delay(2 * POLL_MS, undefined, { ref: false })]);
+  }
+
+  async #write(): Promise<void> {
+    for (let next = this.#departures[0]; next; next = this.#departures[0]) {
+      await writeDeparture(this.#store, next);
+      this.#departures.shift();
+    }
+  }
+}
+
+export async function renewLease(db: Database, id: string): Promise<void> {
+  const expires_at = fromNow(LEASE_MS);
+  await db
+    .insertInto("waiter_leases")
+    .values({ id, expires_at })
+    .onConflict((conflict) => conflict.column("id").doUpdateSet({ expires_at }))
+    .execute();
+}
+
+export async function pruneLeases(db: Database): Promise<void> {
+  await db.deleteFrom("waiter_leases").where("expires_at", "<", NOW).execute();
+}
+
+/**
+ * A late report replaces "unknown", and is notified anew. An answer about a host releases many requests, and the first
+ * that was sent speaks for them. After that, only the news that its answer was cut short is taken.
+ */
+async function writeDeparture({ db, bus }: Store, departure: Departure): Promise<void> {
+  const { waiter, sandboxUid, approval, outcome, because = null } = departure;
+  const told = sql`${outcome ? JSON.stringify(outcome) : null}::text::jsonb`;
+  const replaces = sql`${told} is not null and (outcome is null or outcome ->> 'state' = 'unknown'
+    or outcome ->> 'state' = 'not_sent' and ${told} ->> 'state' = 'sent')`;
+  const adds = sql`outcome = ${told} - 'reason'`;
+  const { rows } = await sql<{ namespace_uid: string }>`
+    update approvals set waiters = array_remove(waiters, ${waiter}), left_because = coalesce(${because}, left_because),
+      outcome = case when ${replaces} or ${adds} then ${told} else outcome end,
+      settled_at = case when ${replaces} or ${adds} then now() else settled_at end,
+      notified = case when ${replaces} then least(notified, 2) else notified end
+    where ${approval ? sql`id = ${approval}` : sql`sandbox_uid = ${sandboxUid} and ${waiter} = any (waiters)`}
+    returning namespace_uid`.execute(db);
+  for (const { namespace_uid } of rows) bus.publish(NAMESPACE_TOPIC, namespace_uid);
+}
