@@ -14,6 +14,8 @@ export type Kind = keyof typeof PLURALS;
 export const LABELS = {
   /** On a namespace whose pods may be sandboxes. */
   enabled: `${GROUP}/enabled`,
+  /** On a namespace in which anyone from the identity provider may connect accounts. */
+  open: `${GROUP}/open`,
   /** On a pod that is a sandbox. */
   sandbox: `${GROUP}/sandbox`,
   /** On a Secret that resources may name. */

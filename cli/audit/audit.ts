@@ -1,15 +1,16 @@
 import { once } from "node:events";
 import type { Page } from "../../lib/approvals/read.ts";
-import { AUDIT_FIELDS, type AuditItem } from "../../lib/audit/read.ts";
+import type { AuditItem } from "../../lib/audit/read.ts";
+import { AUDIT_FILTERS } from "../../lib/audit/search.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import type { ApiClient } from "../client/api-client.ts";
 import { type ClientOptions, findGate } from "../client/find-gate.ts";
 import { clip, columns, printJson } from "../client/print.ts";
 
-const FILTERS = [...AUDIT_FIELDS, "injected", "since", "until", "cursor"] as const;
+const FILTERS = [...AUDIT_FILTERS, "since", "until", "cursor"] as const;
 const DEFAULT_LIMIT = 50;
 const PAGE_ROWS = 200;
-const HEADER = ["TIME", "SANDBOX", "USER", "REQUEST", "ACTION", "VERDICT", "STATUS", "RESULT"];
+const HEADER = ["TIME", "SANDBOX", "USER", "REQUEST", "ACTION", "RESOURCE", "VERDICT", "STATUS", "RESULT"];
 
 export interface AuditOptions extends ClientOptions, Partial<Record<(typeof FILTERS)[number], string>> {
   allowed?: boolean;
@@ -21,17 +22,25 @@ export interface AuditOptions extends ClientOptions, Partial<Record<(typeof FILT
 const { env, stdout, stderr } = process;
 
 function row(record: AuditItem): string[] {
-  const { host, port = 443, target, action, others, reason, detail } = record;
+  const { host, port = 443, target, action, others, lookup, reason, detail, decidedBy, count = 1 } = record;
   const destination = host === undefined ? "-" : port === 443 ? host : formatEndpoint({ host, port });
+  const result = [
+    lookup && "the gate's lookup:",
+    reason ?? "-",
+    detail && `(${detail})`,
+    count > 1 && `x${count}`,
+    record.decision && decidedBy && `by ${decidedBy}`,
+  ];
   return [
     clip(record.time.replace(/\.\d+/, ""), 20),
     clip(`${record.namespace}/${record.sandbox}`, 40),
     clip(record.user ?? "-", 32),
     clip(`${record.method ?? "-"} ${destination}`, 50),
     target ? clip(`${target} ${action ?? "-"}`, 50) + (others ? ` +${others.length}` : "") : "-",
+    clip(record.resource ?? "-", 40),
     clip(record.policy ?? "-", 8),
     clip(String(record.status ?? "-"), 8),
-    clip(`${reason ?? "-"}${detail ? ` (${detail})` : ""}`, 60),
+    clip(result.filter(Boolean).join(" "), 80),
   ];
 }
 

@@ -1,6 +1,7 @@
 // The commands that are used on a running gate.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { STATES } from "../../lib/approvals/approval.ts";
+import { RESULTS } from "../../lib/audit/record.ts";
 import { keyTypeOption, parseCount, someText } from "../arguments.ts";
 import { databaseOption, ownNamespaceOption } from "../roles/options.ts";
 import { lazily } from "./lazily.ts";
@@ -84,7 +85,7 @@ function parseTime(text: string): string {
 function addAudit(program: Command): void {
   const command = program
     .command("audit")
-    .description("List or export the gated, injected and refused requests, newest first.")
+    .description("List or export what sandboxes did and were refused, newest first.")
     .summary("list or export the audit trail")
     .option("--since <time>", "from this time on: an age such as 12h, a day, or RFC 3339", parseTime)
     .option("--until <time>", "before this time", parseTime)
@@ -97,6 +98,9 @@ function addAudit(program: Command): void {
     .option("--method <method>", "only with this method", (text) => someText(text).toUpperCase())
     .option("--target <name>", "only to this app or MCP server", someText)
     .option("--action <id>", "only where this is the strictest action", someText)
+    .option("--resource <name>", "only on this resource, such as acme/shop", someText)
+    .option("--search <text>", "only with this text in an action, the resource, the target or the host", someText)
+    .addOption(new Option("--result <result>", "only with this result").choices(RESULTS))
     .option("--reason <code>", "only for this reason, such as policy_denied", someText)
     .option("--approval <id>", "only under this approval", someText)
     .option("--injected <name>", "only with this credential, such as app:shop", someText)

@@ -13,6 +13,7 @@ export function localSandboxes(index: SandboxIndex, plan: () => Plan): Sandboxes
       plan().namespaces.flatMap(({ name, uid }) =>
         within(name).map(({ id, user }) => ({ namespaceUid: uid, sandbox: id, user })),
       ),
+    worksFor: async (namespace, user) => within(namespace).some((sandbox) => sandbox.user === user),
     sendsFrom(address): boolean {
       // These are also the admin's. What comes through the gate is stopped there, by the guard.
       if (["127.0.0.1", "::1"].includes(canonicalAddress(address))) return false;

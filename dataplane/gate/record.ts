@@ -23,7 +23,7 @@ export interface RecordSinks {
 
 export interface Records {
   log: Log;
-  /** `close` writes the one log line, counts it, and adds an audit row if it was gated, injected or refused. */
+  /** `close` writes the one log line, counts it, and gives it to the audit table. */
   open(client: Client, at?: Endpoint, method?: string): { record: EgressRecord; close(): void };
   /** The whole record of something that was refused before it became a request. */
   refused(client: Client, refusal: Refusal, at?: Endpoint, method?: string): void;
@@ -53,7 +53,7 @@ export function createRecords(
       logPlain(log, record);
       meter.request(record, ms);
       if (namespaceUid) tally?.(record, namespaceUid);
-      const notable = record.event === "egress_block" || record.target !== undefined || record.injected !== undefined;
+      const notable = record.approval !== undefined || (record.reason !== "self" && record.reason !== "unused");
       // Many clients send their password only after a 407, so the first try without one is no event.
       if (namespaceUid && notable && record.detail !== "no_password") audit?.(record, namespaceUid);
     }

@@ -53,9 +53,9 @@ export interface SelfView {
 /** A change makes a new target or sandbox, so an entry never goes stale, and asking in a loop costs little. */
 const known = new WeakMap<Target, WeakMap<Sandbox, OwnAction[]>>();
 
-function actionsFor(target: Target, sandbox: Sandbox): OwnAction[] {
+function actionsFor(target: Target, { policySet, sandbox }: PolicyContext): OwnAction[] {
   const bySandbox = known.get(target) ?? new WeakMap<Sandbox, OwnAction[]>();
-  const actions = bySandbox.get(sandbox) ?? (target.closed ? [] : ownActions(target, sandbox));
+  const actions = bySandbox.get(sandbox) ?? (target.closed ? [] : ownActions(policySet, target, sandbox));
   known.set(target, bySandbox.set(sandbox, actions));
   return actions;
 }
@@ -75,7 +75,7 @@ function ownTarget(tokens: KnownTokens, context: PolicyContext, target: Target):
     target.urls.filter((url) => (checkDestination(context, url).kind === "refusal") === blocked).map(formatUrl);
   return {
     ...{ kind, name, displayName, urls: urls(false), blockedUrls: urls(true) },
-    ...{ connection: connectionOf(tokens, context, target), env, actions: actionsFor(target, context.sandbox) },
+    ...{ connection: connectionOf(tokens, context, target), env, actions: actionsFor(target, context) },
   };
 }
 

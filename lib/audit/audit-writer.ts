@@ -1,17 +1,18 @@
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import { LRUCache } from "lru-cache";
 import { startLoop } from "../async/loop.ts";
 import { type Database, logDatabaseError, type Row } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import type { EgressRecord } from "../store/tables/audit.ts";
 import { AuditQueue, type Overflow } from "./queue.ts";
-import type { Audit } from "./record.ts";
+import { type Audit, DROPPED } from "./record.ts";
+import { Repeats } from "./repeats.ts";
 import { auditText, idMaker, MAX_TEXT } from "./rows.ts";
 
 const FLUSH_MS = 500;
 const BATCH_ROWS = 500;
 const MAX_USES = 20_000;
-/** The more sandboxes are busy, the less often their uses are written. Otherwise each request would cost a second row. */
+/** The more sandboxes are busy, the less often their uses and repeats are written. Otherwise each request would cost a row more. */
 const USE_MS = 5;
 const LONGEST_USES_MS = 5000;
 
@@ -22,6 +23,10 @@ interface Drop {
   count: number;
 }
 
+/** A package install is thousands of these, and they differ in nothing that a record holds. */
+const isPlainVisit = ({ reason, injected, approval }: EgressRecord): boolean =>
+  (reason === "spliced" || reason === "unowned") && !injected && !approval;
+
 /** Writes records to the audit and usage tables in batches. While the database is down, they wait in memory. */
 export class AuditWriter {
   /** How many records have not reached the table, and never will. */
@@ -30,6 +35,7 @@ export class AuditWriter {
   readonly #queue = new AuditQueue();
   /** Apart from the queue, so that a use counts even if its audit row is dropped. */
   readonly #uses = new LRUCache<string, Row<"usage">>({ max: MAX_USES });
+  readonly #repeats = new Repeats();
   readonly #unreported = new Map<string, Drop>();
   readonly #nextId = idMaker();
   readonly #loop = startLoop(() => this.#flush(), { everyMs: FLUSH_MS });
@@ -41,16 +47,46 @@ export class AuditWriter {
   }
 
   readonly audit: Audit = (record, namespace_uid) => {
+    if (isPlainVisit(record)) return this.#visit(record, namespace_uid);
     const time = new Date();
     const { sandbox = "", user: user_name = "", host = "" } = record;
     for (const name of record.injected ?? []) {
       const use = { namespace_uid, name, user_name, sandbox, host, used_at: time };
       this.#uses.set(`${namespace_uid}\0${name}\0${auditText(user_name)}\0${auditText(sandbox)}`, use);
     }
-    const overflow = this.#queue.add({ id: this.#nextId(time), namespace_uid, time, record });
-    if (overflow) this.#drop(record, overflow);
-    else if (this.#queue.length === BATCH_ROWS && !this.#failing) this.#loop.wake();
+    this.#enqueue(this.#row(record, namespace_uid, time));
   };
+
+  #row(record: EgressRecord, namespace_uid: string, time = new Date()): Row<"audit"> {
+    return { id: this.#nextId(time), namespace_uid, time, record };
+  }
+
+  /** Says whether the row was taken. */
+  #enqueue(row: Row<"audit">): boolean {
+    const overflow = this.#queue.add(row);
+    if (overflow) {
+      this.#drop(row.record, overflow);
+      this.#markGap(row, overflow);
+    } else if (this.#queue.length === BATCH_ROWS && !this.#failing) this.#loop.wake();
+    return !overflow;
+  }
+
+  #visit(record: EgressRecord, uid: string): void {
+    const { sandbox, user, method, host, port, reason, status, detail } = record;
+    const key = `${uid}\0${sandbox}\0${user}\0${method}\0${host}\0${port}\0${reason}\0${status}\0${detail}`;
+    if (this.#repeats.count(key, Date.now())) return;
+    const row = this.#row({ ...record, count: 1 }, uid);
+    if (this.#enqueue(row)) this.#repeats.open(key, row, true);
+  }
+
+  /** A reader of the table must learn that it is incomplete. This row passes the queue by, which is full. */
+  #markGap({ namespace_uid: uid, time, record }: Row<"audit">, detail: Overflow): void {
+    const { event, namespace, sandbox, user } = record;
+    const key = `${uid}\0${sandbox}\0${user}\0${event}\0${detail}`;
+    if (this.#repeats.count(key, time.getTime())) return;
+    const gap = { event, namespace, sandbox, user, reason: DROPPED, detail, count: 1 };
+    this.#repeats.open(key, this.#row(gap, uid, time), false);
+  }
 
   /** Writes what is waiting, if the database takes it. */
   async close(): Promise<void> {
@@ -67,10 +103,10 @@ export class AuditWriter {
     const { db, log } = this.#store;
     this.#reportDrops();
     try {
-      if (performance.now() >= this.#usesDue) await this.#flushUses();
+      if (performance.now() >= this.#usesDue) await this.#flushCounts();
       for (let left = this.#queue.length; left > 0; left -= BATCH_ROWS) {
         const rows = this.#queue.peek(BATCH_ROWS);
-        await insertRows(db, rows);
+        await insertRows(db, rows, sql`do nothing`);
         this.#queue.remove(rows.length);
       }
       this.#failing = false;
@@ -80,12 +116,15 @@ export class AuditWriter {
     }
   }
 
-  async #flushUses(): Promise<void> {
+  async #flushCounts(): Promise<void> {
+    const { db } = this.#store;
     const uses = [...this.#uses.entries()];
-    if (uses.length === 0) return;
-    await upsertUses(this.#store.db, [...this.#uses.values()]);
+    if (uses.length > 0) await upsertUses(db, [...this.#uses.values()]);
     for (const [key, use] of uses) if (this.#uses.peek(key) === use) this.#uses.delete(key);
-    this.#usesDue = performance.now() + Math.min(uses.length * USE_MS, LONGEST_USES_MS);
+    const rewrite = (rows: Row<"audit">[]): Promise<void> =>
+      insertRows(db, rows, sql`do update set record = excluded.record`);
+    const written = uses.length + (await this.#repeats.flush(rewrite, Date.now()));
+    this.#usesDue = performance.now() + Math.min(written * USE_MS, LONGEST_USES_MS);
   }
 
   #drop({ namespace, sandbox }: EgressRecord, reason: Drop["reason"]): void {
@@ -114,12 +153,12 @@ function recordsAsJson(rows: Row<"audit">[]): string {
   return doubtful ? asJson(items) : json;
 }
 
-async function insertRows(db: Database, rows: Row<"audit">[]): Promise<void> {
+async function insertRows(db: Database, rows: Row<"audit">[], onConflict: RawBuilder<unknown>): Promise<void> {
   await sql`
     insert into audit (id, namespace_uid, time, record)
     select (item ->> 0)::uuid, item ->> 1, to_timestamp((item -> 2)::numeric / 1000), item -> 3
     from jsonb_array_elements(${recordsAsJson(rows)}::text::jsonb) item
-    on conflict do nothing`.execute(db);
+    on conflict (id) ${onConflict}`.execute(db);
 }
 
 /** In the order of the key, so that two replicas cannot deadlock. */

@@ -10,13 +10,14 @@ const REFUSALS_PER_SECOND = 1;
 
 export type Overflow = "queue_full" | "too_many_refusals";
 
-/** A sandbox's refusals count apart from its allowed requests, so that it cannot hide those behind a flood. */
+/** A sandbox's refusals and its plain visits count apart from its other requests, so that it cannot hide those behind a flood. */
 interface Lane {
   key: string;
   waiting: number;
 }
 
-const keyOf = ({ namespace_uid, record }: Row<"audit">): string => `${namespace_uid} ${record.event} ${record.sandbox}`;
+const keyOf = ({ namespace_uid, record }: Row<"audit">): string =>
+  `${namespace_uid} ${record.count ? "visit" : record.event} ${record.sandbox}`;
 
 /** The rows that wait for the database, oldest first. No sandbox can take the room of the others. */
 export class AuditQueue {

@@ -1,27 +1,11 @@
-import { type SelectQueryBuilder, sql } from "kysely";
+import { sql } from "kysely";
 import type { Page } from "../approvals/read.ts";
-import type { Database, Tables } from "../store/database.ts";
+import type { Database } from "../store/database.ts";
+import type { DecidedVia } from "../store/tables/approvals.ts";
 import type { EgressRecord } from "../store/tables/audit.ts";
-import { auditText, firstIdAt } from "./rows.ts";
-
-/** The fields of a record that a list can be narrowed by. */
-export const AUDIT_FIELDS = [
-  "event",
-  "sandbox",
-  "user",
-  "host",
-  "method",
-  "target",
-  "action",
-  "policy",
-  "reason",
-  "approval",
-] as const;
-
-/** The most rows that one statement looks at. The built-in database runs one at a time, and approvals wait behind it. */
-const SLICE_ROWS = 10_000;
-
-type Rows = SelectQueryBuilder<Tables, "audit", object>;
+import { RESULTS, type Result } from "./record.ts";
+import { auditText } from "./rows.ts";
+import { type AuditFilter, IS_DROPPED, matching, RESULT, slicesOf } from "./search.ts";
 
 interface Paging {
   limit: number;
@@ -29,13 +13,16 @@ interface Paging {
   cursor?: string;
 }
 
-/** An empty value filters nothing. `since` includes its instant, and `until` does not. */
-export interface AuditFilter extends Partial<Record<(typeof AUDIT_FIELDS)[number] | "injected", string>> {
-  since?: Date;
-  until?: Date;
+export interface AuditItem extends EgressRecord {
+  id: string;
+  time: string;
+  result: Result;
+  /** From the record's approval, once that is decided and for as long as it is kept. */
+  decidedBy?: string;
+  decidedVia?: DecidedVia;
+  /** What whoever decided wrote. */
+  decisionReason?: string;
 }
-
-export type AuditItem = EgressRecord & { id: string; time: string };
 
 export interface UsageFilter {
   name?: string;
@@ -56,35 +43,25 @@ function pageOf<T>(found: T[], limit: number, cursorOf: (item: T) => string): Pa
   return { items: found.slice(0, limit), next: last === undefined ? null : cursorOf(last) };
 }
 
-function auditRows(db: Database, namespaceUid: string, { since, until, injected, ...fields }: AuditFilter): Rows {
-  let query = db.selectFrom("audit").where("namespace_uid", "=", namespaceUid);
-  for (const field of AUDIT_FIELDS) {
-    const wanted = fields[field];
-    if (wanted) query = query.where(sql`record ->> ${sql.lit(field)}`, "=", auditText(wanted));
-  }
-  if (injected) query = query.where(sql<boolean>`record -> 'injected' ? ${auditText(injected)}`);
-  if (since) query = query.where("id", ">=", firstIdAt(since));
-  if (until) query = query.where("id", "<", firstIdAt(until));
-  return query;
-}
-
-/** The rows that match, before a cursor, as one query for each slice of an index. Newest first. */
-async function* slicesOf(db: Database, uid: string, filter: AuditFilter, cursor?: string): AsyncGenerator<Rows> {
-  const { since, until, sandbox, user } = filter;
-  const indexed = auditRows(db, uid, { since, until, ...(sandbox ? { sandbox } : { user }) });
-  let end = cursor;
-  do {
-    const below = (rows: Rows): Rows => (end ? rows.where("id", "<", end) : rows);
-    const first = await below(indexed)
-      .select("id")
-      .orderBy("id", "desc")
-      .offset(SLICE_ROWS - 1)
-      .limit(1)
-      .executeTakeFirst();
-    const slice = below(auditRows(db, uid, filter));
-    yield first ? slice.where("id", ">=", first.id) : slice;
-    end = first?.id;
-  } while (end);
+async function withDeciders(db: Database, uid: string, items: AuditItem[]): Promise<AuditItem[]> {
+  const ids = items.flatMap(({ approval }) => approval ?? []);
+  if (ids.length === 0) return items;
+  const rows = await db
+    .selectFrom("approvals")
+    .select(["id", "decided_by", "decided_via", "reason"])
+    .where("namespace_uid", "=", uid)
+    .where("id", "in", ids)
+    .execute();
+  return items.map((item) => {
+    const { decided_by, decided_via, reason } = rows.find(({ id }) => id === item.approval) ?? {};
+    if (!decided_via) return item;
+    return {
+      ...item,
+      decidedBy: decided_by ?? undefined,
+      decidedVia: decided_via,
+      decisionReason: reason ?? undefined,
+    };
+  });
 }
 
 /** Newest first. */
@@ -95,12 +72,16 @@ export async function listAudit(
 ): Promise<Page<AuditItem>> {
   const items: AuditItem[] = [];
   for await (const slice of slicesOf(db, namespaceUid, filter, cursor)) {
-    const wanted = limit + 1 - items.length;
-    const rows = await slice.select(["id", "time", "record"]).orderBy("id", "desc").limit(wanted).execute();
-    items.push(...rows.map(({ id, time, record }) => ({ id, time: time.toISOString(), ...record })));
+    const rows = await slice
+      .where(matching(filter))
+      .select(["id", "time", "record", RESULT.as("result")])
+      .orderBy("id", "desc")
+      .limit(limit + 1 - items.length)
+      .execute();
+    items.push(...rows.map(({ id, time, record, result }) => ({ id, time: time.toISOString(), ...record, result })));
     if (items.length > limit) break;
   }
-  return pageOf(items, limit, ({ id }) => id);
+  return pageOf(await withDeciders(db, namespaceUid, items), limit, ({ id }) => id);
 }
 
 /** The last use of each credential, by name. */
@@ -129,29 +110,28 @@ export async function listUsage(
   return pageOf(items, limit, (item) => item.name);
 }
 
-/** The recorded requests of one interval, which starts at `time`. `allowed` are those that needed no approval. */
-export interface Count {
-  time: string;
-  allowed: number;
-  approved: number;
-  refused: number;
-}
+/** The records of one interval, which starts at `time`, by result. */
+export type Count = Record<Result, number> & { time: string };
 
-/** Oldest first. Intervals are counted from the Unix epoch, and empty ones are left out. */
+const NONE = Object.fromEntries(RESULTS.map((result) => [result, 0])) as Record<Result, number>;
+
+/**
+ * Oldest first. Intervals are counted from the Unix epoch, and empty ones are left out. Nobody knows what a dropped
+ * record held, so those count under any filter but the period, the sandbox and the user.
+ */
 export async function countAudit(db: Database, uid: string, filter: AuditFilter, seconds: number): Promise<Count[]> {
-  const passed = sql`record ->> 'event' = 'egress_allow'`;
   const columns = [
-    sql<Date>`to_timestamp(floor(extract(epoch from time) / ${sql.lit(seconds)}) * ${sql.lit(seconds)})`.as("start"),
-    sql<number>`count(*) filter (where ${passed} and not record ? 'approval')::int`.as("allowed"),
-    sql<number>`count(*) filter (where ${passed} and record ? 'approval')::int`.as("approved"),
-    sql<number>`count(*) filter (where not ${passed})::int`.as("refused"),
+    sql<number>`floor(date_part('epoch', time) / ${sql.lit(seconds)})`.as("bucket"),
+    RESULT.as("result"),
+    sql<number>`sum(coalesce((record ->> 'count')::int, 1))::float8`.as("number"),
   ] as const;
   const counts = new Map<number, Count>();
   for await (const slice of slicesOf(db, uid, filter)) {
-    for (const { start, ...found } of await slice.select(columns).groupBy("start").execute()) {
-      const count = counts.get(start.getTime()) ?? { time: start.toISOString(), allowed: 0, approved: 0, refused: 0 };
-      for (const kind of ["allowed", "approved", "refused"] as const) count[kind] += found[kind];
-      counts.set(start.getTime(), count);
+    const counted = slice.where(sql<boolean>`(${matching(filter)} or ${IS_DROPPED})`);
+    for (const { bucket, result, number } of await counted.select(columns).groupBy(["bucket", "result"]).execute()) {
+      const count = counts.get(bucket) ?? { time: new Date(bucket * seconds * 1000).toISOString(), ...NONE };
+      count[result] += number;
+      counts.set(bucket, count);
     }
   }
   return [...counts].sort(([one], [other]) => one - other).map(([, count]) => count);

@@ -5,7 +5,8 @@ import { mayUse } from "../policy/judge/judge.ts";
 import type { NamespaceConfig, TargetConfig } from "../policy/model/config.ts";
 import type { Store } from "../store/store.ts";
 import { fits, hasExpired } from "./credential.ts";
-import { type Connection, readCredentials } from "./stored-credentials.ts";
+import { type Connection, type Ending, readCredentials, readEndings } from "./stored-credentials.ts";
+import { lastAttempts, type Trouble, troubleOf } from "./trouble.ts";
 
 /** What a user may know of a target: never a template or a value. */
 export interface MemberApp extends TargetRef {
@@ -28,6 +29,10 @@ export interface MemberApp extends TargetRef {
   fields: { name: string; required: boolean }[];
   /** Why the target cannot be used until an admin mends it. */
   unavailable: string | null;
+  /** Set if the gate has had to end their connection, until they connect again or disconnect. */
+  ended: Ending | null;
+  /** Set if the last request of their sandboxes failed for a cause that they or an admin must see to. */
+  trouble: Trouble | null;
 }
 
 export function memberApp(target: TargetConfig, stored: Connection | undefined): MemberApp {
@@ -51,11 +56,19 @@ export function memberApp(target: TargetConfig, stored: Connection | undefined):
     connect: personal ? (personal.oauth ? "oauth" : "fields") : null,
     fields: names.map((name) => ({ name, required: personal?.required.includes(name) ?? false })),
     unavailable: target.closed ?? personal?.fault ?? null,
+    ended: null,
+    trouble: null,
   };
 }
 
 export async function memberApps(store: Store, config: NamespaceConfig, user: string): Promise<MemberApp[]> {
   const stored = await readCredentials(store, config.uid, user);
+  const endings = await readEndings(store.db, config.uid, user);
+  const attempts = await lastAttempts(store.db, config.uid, user);
   const usable = config.targets.filter((target) => mayUse(target, user));
-  return usable.map((target) => memberApp(target, stored.get(formatTarget(target))));
+  return usable.map((target) => {
+    const app = memberApp(target, stored.get(formatTarget(target)));
+    const ended = (app.connect && endings.get(formatTarget(target))) ?? null;
+    return { ...app, ended, trouble: troubleOf(target, attempts, app.connectedAt) };
+  });
 }

@@ -1,13 +1,14 @@
 import { sql } from "kysely";
 import { NAMESPACE_TOPIC } from "../approvals/announce.ts";
 import { formatTarget } from "../approvals/approval.ts";
-import { type Database, fromNow, NOW, type Row } from "../store/database.ts";
+import { type Database, fromNow, NOW, type Row, storable } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import { nextRevision, REVISION_TOPIC, revise } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
 import { type Owner, ownerKey, type UserCredential } from "./credential.ts";
 
 const TOMBSTONE_MS = 10 * 60_000;
+const ENDED_MS = 30 * 24 * 60 * 60_000;
 export const NO_LEASE = { lease: null, lease_until: null };
 
 export type CredentialRow = Pick<Row<"user_credentials">, "owner" | "credential" | "revision">;
@@ -44,6 +45,7 @@ export async function putCredential(
       connection_revision: revision,
       changed_at: NOW,
       wanted_scopes: [],
+      ended_because: null,
       ...NO_LEASE,
     };
     await db
@@ -62,13 +64,14 @@ export async function swapCredential(
   store: Store,
   owner: Owner,
   seen: number,
-  credential: UserCredential | undefined,
+  next: UserCredential | { endedBecause: string },
 ): Promise<CredentialRow | undefined> {
   const key = ownerKey(owner);
   const revision = sql<number>`(select latest from next)`;
-  const content = credential
-    ? { credential: sealCredential(store.keyring, key, credential) }
-    : { credential: null, connection_revision: revision, changed_at: NOW };
+  const ends = "endedBecause" in next;
+  const content = ends
+    ? { credential: null, ended_because: storable(next.endedBecause), connection_revision: revision, changed_at: NOW }
+    : { credential: sealCredential(store.keyring, key, next) };
   // One statement, since a refreshed token exists nowhere else until the database has it.
   await store.db
     .with("next", nextRevision)
@@ -78,7 +81,7 @@ export async function swapCredential(
     .where("revision", "=", seen)
     .execute();
   store.bus.publish(REVISION_TOPIC, "");
-  if (!credential) store.bus.publish(NAMESPACE_TOPIC, owner.namespaceUid);
+  if (ends) store.bus.publish(NAMESPACE_TOPIC, owner.namespaceUid);
   return store.db.selectFrom("user_credentials").selectAll().where("owner", "=", key).executeTakeFirst();
 }
 
@@ -103,6 +106,7 @@ export async function eraseCredentials(store: Store, owner: Omit<Owner, "target"
       .where("credential", "is not", null)
       .returning("target")
       .execute();
+    await db.updateTable("user_credentials").set({ ended_because: null }).where(theirs).execute();
     const gone = [...credentials].filter(([name]) => rows.some((row) => row.target === name));
     return { revision, credentials: new Map(gone.map(([name, { credential }]) => [name, credential])) };
   });
@@ -136,6 +140,27 @@ export async function readCredentials(
   );
 }
 
+export interface Ending {
+  at: string;
+  why: string;
+}
+
+/** The connections of a user that the gate has had to end, by "Kind/name". */
+export async function readEndings(db: Database, namespaceUid: string, user: string): Promise<Map<string, Ending>> {
+  const rows = await db
+    .selectFrom("user_credentials")
+    .select(["target", "changed_at", "ended_because"])
+    .where("namespace_uid", "=", namespaceUid)
+    .where("user_name", "=", user)
+    .where("credential", "is", null)
+    .execute();
+  return new Map(
+    rows.flatMap(({ target, changed_at, ended_because: why }) =>
+      why ? [[target, { at: changed_at.toISOString(), why }]] : [],
+    ),
+  );
+}
+
 /** Deletes emptied rows, and lapsed attempts and registrations. Only a replica that has missed one reads all again. */
 export async function pruneCredentials(db: Database): Promise<void> {
   for (const table of ["oauth_attempts", "oauth_clients"] as const) {
@@ -146,7 +171,8 @@ export async function pruneCredentials(db: Database): Promise<void> {
     await sql`select from revision for update`.execute(db);
     await sql`
       with gone as (
-        delete from user_credentials where credential is null and changed_at < ${fromNow(-TOMBSTONE_MS)} returning revision)
+        delete from user_credentials where credential is null and changed_at < ${fromNow(-TOMBSTONE_MS)}
+          and (ended_because is null or changed_at < ${fromNow(-ENDED_MS)}) returning revision)
       update revision set pruned = greatest(pruned, (select max(revision) from gone))`.execute(db);
   });
 }

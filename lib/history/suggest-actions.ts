@@ -1,8 +1,9 @@
 // From a target's tallies to rules. A rule overrides the catalog's default, so each is weighed against what holds now.
 import type { Policy } from "../../crds/common.ts";
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
+import { type EffectiveAction, effectivePolicy } from "../policy/effective/effective.ts";
+import { indexTargets, prepare } from "../policy/match/policy-set.ts";
 import type { TargetConfig } from "../policy/model/config.ts";
-import { type EffectiveAction, effectivePolicy } from "../policy/rules/effective.ts";
 import { UNSPECIFIED } from "../policy/rules/weigh.ts";
 import { type Evidence, evidenceOf, unusedName } from "./suggestion.ts";
 import { OVERFLOW, type Tally } from "./tallies.ts";
@@ -44,7 +45,7 @@ function propose(tally: Tally, now: EffectiveAction[], threshold: number, unattr
       when || users || podSelector || approvers || grantable === false || (audit && policy !== "ALWAYS"),
   );
   if (narrow.length > 0) return [null, `it is left to ${labels(narrow)}, which says more than a count can`];
-  const [current, other] = new Set(now.flatMap(({ outcomes }) => outcomes));
+  const [current, other] = new Set(now.flatMap(({ pushes, outcomes }) => pushes?.ordinary ?? outcomes));
   if (other) return [null, "its routes have different defaults"];
 
   if (current === "DENY") return ["DENY", "it is denied now"];
@@ -60,11 +61,9 @@ function propose(tally: Tally, now: EffectiveAction[], threshold: number, unattr
   return ["ALWAYS", `NEW: people have approved it, and never rejected it${caveat}`];
 }
 
+/** Without other targets, which no rule of this one overrides. The gate knows a server's tools only from their use. */
 function currentActions(target: TargetConfig, tallies: Tally[]): EffectiveAction[] {
-  if (target.kind === "ExternalApp") return effectivePolicy(target).actions;
-  // The gate knows a server's tools only from their use.
-  const actions = tallies.map(({ name }) => ({ id: name, default: "ASK" as const, match: [] }));
-  return effectivePolicy({ ...target, kind: "ExternalApp", actions }).actions;
+  return effectivePolicy(indexTargets([]), prepare(target), { tools: tallies.map(({ name }) => name) }).actions;
 }
 
 export function suggestPolicy(target: TargetConfig, tallies: Tally[], threshold: number): PolicySuggestion {

@@ -141,7 +141,9 @@ export class UserTokens {
   }
 
   async #end(renewal: Renewal, why: string): Promise<Failure | undefined> {
-    const row = await swapCredential(this.#store, renewal.owner, Number(renewal.held.row.revision), undefined);
+    const row = await swapCredential(this.#store, renewal.owner, Number(renewal.held.row.revision), {
+      endedBecause: why,
+    });
     if (row) this.cache.take(row);
     // The user has connected anew meanwhile.
     if (row?.credential) return undefined;

@@ -26,6 +26,7 @@ export const MIGRATIONS: Record<string, Migration> = {
   "060-restore": await import("./migrations/060-restore.ts"),
   "070-narrow-grants": await import("./migrations/070-narrow-grants.ts"),
   "071-outcomes": await import("./migrations/071-outcomes.ts"),
+  "075-ended-connections": await import("./migrations/075-ended-connections.ts"),
 };
 
 /** "tide" in ASCII. */

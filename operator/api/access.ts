@@ -1,12 +1,13 @@
 // Who is calling, and whether they may.
 import type { FastifyRequest } from "fastify";
 import type { Decider } from "../../lib/approvals/deciders.ts";
-import type { Tenant } from "../../lib/policy/model/config.ts";
-import { namespacesKnowing } from "../../lib/sign-in/membership.ts";
+import type { NamespaceConfig, Tenant } from "../../lib/policy/model/config.ts";
+import { invites, namespacesKnowing } from "../../lib/sign-in/membership.ts";
 import { type Identity, lookUp } from "../../lib/sign-in/sign-ins.ts";
 import { type Site, sessionOf } from "./browser.ts";
 import type { Authenticate, Caller, Permission, Rights } from "./caller.ts";
 import { ApiError } from "./errors.ts";
+import type { Sandboxes } from "./sandboxes.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -32,6 +33,8 @@ export interface Access extends Site {
   rights?: Rights;
   /** The namespaces that are enabled now. */
   namespaces(): Tenant[];
+  configOf: (tenant: Tenant) => NamespaceConfig | undefined;
+  sandboxes: Sandboxes;
 }
 
 const nothing = async (): Promise<boolean> => false;
@@ -79,11 +82,19 @@ export async function whereMay(
 }
 
 /** Those of the tenants in which the caller is a person with things of their own. */
-export async function homesOf({ store }: Access, caller: Caller, tenants: Tenant[]): Promise<Tenant[]> {
+export async function homesOf(
+  { store, configOf, sandboxes }: Access,
+  caller: Caller,
+  tenants: Tenant[],
+): Promise<Tenant[]> {
   const { person } = caller;
   if (person?.via !== "oidc") return tenants.filter(({ uid }) => uid === person?.namespaceUid);
   const uids = tenants.map(({ uid }) => uid);
   const known = await namespacesKnowing(store.db, uids, caller);
+  for (const tenant of tenants.filter(({ uid }) => !known.has(uid))) {
+    if (invites(tenant, configOf(tenant), caller.name) || (await sandboxes.worksFor(tenant.name, caller.name)))
+      known.add(tenant.uid);
+  }
   const others = tenants.filter(({ uid }) => !known.has(uid));
   const bound = await whereMay(caller, { verb: "get", resource: "console" }, others);
   return [...tenants.filter(({ uid }) => known.has(uid)), ...bound];

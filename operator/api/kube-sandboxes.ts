@@ -4,7 +4,7 @@ import type { KubeClient } from "../../lib/kube/client.ts";
 import { CLUSTER, configIn, configSecretName } from "../../lib/kube/config-secret.ts";
 import { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import { PODS, pathOf, SECRETS, type Secret } from "../../lib/kube/objects.ts";
+import { identityOf, PODS, pathOf, SECRETS, type Secret } from "../../lib/kube/objects.ts";
 import { isReady, watchReplicaPods } from "../../lib/kube/replica-pods.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import type { ClusterConfig } from "../../lib/policy/model/config.ts";
@@ -20,6 +20,9 @@ export interface KubeSandboxOptions {
   /** For the lists that callers cause. */
   client: KubeClient;
 }
+
+/** Some 30,000 pods of one namespace, with nothing but their names and users. */
+const USERS_BYTES = 8 * 1024 * 1024;
 
 /** Resolves once its watches have synced. */
 export async function kubeSandboxes(kube: Kube, options: KubeSandboxOptions): Promise<Sandboxes> {
@@ -52,7 +55,22 @@ export async function kubeSandboxes(kube: Kube, options: KubeSandboxOptions): Pr
     return next.found;
   }
 
+  /** Only single sign-on asks who has a sandbox, so the watch begins with the first question. */
+  let pods: Informer<Pod> | undefined;
+  const onlyUser = ({ metadata }: Pod): Pod => ({
+    metadata: { ...identityOf(metadata), annotations: { [keys.user]: metadata.annotations?.[keys.user] ?? "" } },
+  });
+
   return {
+    async worksFor(inNamespace, user): Promise<boolean> {
+      pods ??= new Informer<Pod>(kube, PODS, {
+        labelSelector: podSelector,
+        trim: onlyUser,
+        namespaceBytes: USERS_BYTES,
+      });
+      await pods.synced;
+      return pods.in(inNamespace).some((pod) => sandboxOf(pod, keys)?.user === user);
+    },
     find: async (inNamespace, id) => (await nextList(inNamespace)).filter((sandbox) => sandbox.id === id),
     owners: async () =>
       (await list()).flatMap(({ namespace: home, id, user }): EntryOwner[] => {

@@ -9,6 +9,8 @@ export interface Sandboxes {
   find(namespace: string, id: string): Promise<Sandbox[]>;
   /** Every sandbox that exists now. */
   owners(): Promise<EntryOwner[]>;
+  /** Whether some sandbox of a namespace has this user. The answer may lag by a moment. */
+  worksFor(namespace: string, user: string): Promise<boolean>;
   /** Whether an address is a sandbox's, or that of a data plane, which connects only on a sandbox's behalf. */
   sendsFrom(address: string): boolean;
   /** Throws while there is none. */

@@ -1,5 +1,6 @@
 // What the API answers, as JSON Schema for its OpenAPI description.
 import { STATES } from "../../lib/approvals/approval.ts";
+import { RESULTS } from "../../lib/audit/record.ts";
 import { OUTCOME_STATES } from "../../lib/store/tables/approvals.ts";
 
 export const STRING = { type: "string" };
@@ -83,7 +84,7 @@ export const APPROVAL = shape({
 const ACTION_POLICY = { action: STRING, policy: POLICY };
 
 export const RECORD = shape(
-  { id: STRING, time: INSTANT, event: { enum: ["egress_allow", "egress_block"] } },
+  { id: STRING, time: INSTANT, event: { enum: ["egress_allow", "egress_block"] }, result: { enum: RESULTS } },
   {
     ...{ namespace: STRING, sandbox: STRING, user: STRING, host: STRING, port: INTEGER, method: STRING },
     ...{ targetKind: TARGET_REF.kind, target: STRING, owner: STRING, ...ACTION_POLICY, rule: STRING },
@@ -94,6 +95,14 @@ export const RECORD = shape(
     injected: listOf(STRING),
     websocket: { type: "boolean" },
     durationMs: INTEGER,
+    ...{
+      resource: STRING,
+      lookup: BOOLEAN,
+      count: INTEGER,
+      decidedBy: STRING,
+      decidedVia: STRING,
+      decisionReason: STRING,
+    },
   },
 );
 

@@ -2,15 +2,15 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { isCallbackPath } from "../../lib/oauth/callbacks.ts";
 import type { Me } from "../api/routes/me.ts";
-import { Activity } from "./activity.tsx";
 import { api, maybeSignedIn, SIGNED_OUT, signOut } from "./api.ts";
-import { Apps } from "./apps.tsx";
 import { ConnectCallback } from "./connect-callback.tsx";
 import { Grants } from "./grants.tsx";
 import { Inbox } from "./inbox.tsx";
 import { useLive } from "./live.ts";
 import { Action, Empty, Loaded, useLoad } from "./load.tsx";
-import { Policy } from "./policy.tsx";
+import { Activity } from "./pages/activity.tsx";
+import { Apps } from "./pages/apps.tsx";
+import { Policy } from "./pages/policy.tsx";
 import { Link, type PageProps, setParameter, useUrl } from "./route.tsx";
 import { LinkSignIn, OidcCallback, SignIn } from "./sign-in.tsx";
 import { Text } from "./text.tsx";
@@ -84,6 +84,12 @@ function SignedIn({ url }: { url: URL }): VNode {
           Sign out
         </Action>
       </header>
+      {live.connection === "lost" && (
+        <p class="outage" role="alert">
+          <b>Tidegate cannot be reached.</b> What you see may be out of date, and nothing can be decided. This page
+          keeps trying. If it goes on, ask whoever runs Tidegate to start it again.
+        </p>
+      )}
       <Loaded of={me}>
         {(me) =>
           page ? (
@@ -128,7 +134,10 @@ function NamespacePage({ page, chosen, me, url }: { page: Page; chosen?: string;
       ) : namespaces.length > 0 ? (
         <Empty title="This namespace is not open to you">It may have been deleted. Choose another above.</Empty>
       ) : (
-        <Empty title="Nothing here is yours yet">A namespace appears once an agent has acted for you in it.</Empty>
+        <Empty title="Nothing here is yours yet">
+          A namespace appears once it runs an agent for you, or is opened to you. Ask its admin to bind you to the role
+          tidegate-user.
+        </Empty>
       )}
     </main>
   );

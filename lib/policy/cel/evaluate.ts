@@ -24,8 +24,8 @@ export interface Variables {
   hasFields?: boolean;
 }
 
-/** Of a request that the gate cannot read, it knows only whose it is. */
-export type Known = Variables | Pick<Variables, "user">;
+/** Of a request that the gate cannot read, it knows only whose it is. A listing may add the kind of a push. */
+export type Known = Variables | Pick<Variables, "user" | "git" | "risk">;
 
 export type Truth = boolean | Failure;
 
@@ -71,7 +71,8 @@ function ambiguityOf(
 export function evaluate(condition: Condition, given: Known): Truth {
   const { variables, names, comparisons, probed } = condition;
   const context = new Map<string, unknown>([["user", given.user]]);
-  if (!("document" in given)) return run(condition, context);
+  if (!("document" in given))
+    return run(condition, given.git ? context.set("git", new Map(Object.entries(given.git))) : context);
   const lacking = variables.has("params") ? given.lacks?.(condition) : undefined;
   if (lacking) return lacking;
   context.set("method", given.method).set("params", given.params);

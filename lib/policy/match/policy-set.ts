@@ -59,7 +59,7 @@ function preparePolicy(policy: PolicyConfig): GatedPolicy[] {
   }
 }
 
-function prepare(target: TargetConfig): Target {
+export function prepare(target: TargetConfig): Target {
   try {
     const routes = routesOf(target);
     const policies = target.policies.flatMap(preparePolicy);

@@ -44,6 +44,8 @@ export interface EgressRecord {
   /** The credentials that went out: secret:NAME, app:NAME, mcp:NAME or claim:NAME. */
   injected?: string[];
   durationMs?: number;
+  /** Only in the audit table: how many like records the row stands for, of which it is the first. */
+  count?: number;
 }
 
 export interface AuditTables {

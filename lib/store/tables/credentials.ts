@@ -16,6 +16,8 @@ export interface CredentialTables {
     changed_at: Date;
     /** The scopes that an MCP server has found the connection to lack. */
     wanted_scopes: Generated<string[]>;
+    /** Why the gate has emptied the row. Such a row stays until its user has seen to it, or for a month. */
+    ended_because: string | null;
     /** Who is refreshing the token. */
     lease: string | null;
     lease_until: Date | null;

@@ -1,5 +1,7 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import { AUDIT_FIELDS, type AuditFilter, countAudit, listAudit, listUsage } from "../../../lib/audit/read.ts";
+import { countAudit, listAudit, listUsage } from "../../../lib/audit/read.ts";
+import { RESULTS } from "../../../lib/audit/record.ts";
+import { AUDIT_FILTERS, type AuditFilter } from "../../../lib/audit/search.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
 import { route } from "../route.ts";
@@ -9,10 +11,10 @@ import { INSTANT, INTEGER, orNull, POLICY, pageOf, RECORD, STRING, shape } from 
 type Query = { Querystring: Record<string, string | undefined> };
 
 const FILTERS = {
-  ...Object.fromEntries(AUDIT_FIELDS.map((field) => [field, TEXT])),
+  ...Object.fromEntries(AUDIT_FILTERS.map((field) => [field, TEXT])),
   event: { enum: ["egress_allow", "egress_block"] },
   policy: POLICY,
-  injected: TEXT,
+  result: { enum: RESULTS },
   since: TIME,
   until: TIME,
 };
@@ -27,7 +29,7 @@ const AUDIT_QUERY = object({
 
 const USAGE_QUERY = object({ name: TEXT, sandbox: TEXT, user: TEXT, limit: LIMIT, cursor: TEXT });
 
-const COUNT = shape({ time: INSTANT, allowed: INTEGER, approved: INTEGER, refused: INTEGER });
+const COUNT = shape({ time: INSTANT, ...Object.fromEntries(RESULTS.map((result) => [result, INTEGER])) });
 const USAGE = shape({ name: STRING, lastUsedAt: INSTANT, sandbox: STRING, user: orNull(STRING), host: STRING });
 
 const READ_AUDIT = { permission: { verb: "list", resource: "audit" }, personal: true } as const;

@@ -6,6 +6,7 @@ import type { Owner } from "../../../lib/credentials/credential.ts";
 import { eraseUser } from "../../../lib/credentials/erase-user.ts";
 import { memberApp, memberApps } from "../../../lib/credentials/member-view.ts";
 import { type Erased, eraseCredentials, putCredential } from "../../../lib/credentials/stored-credentials.ts";
+import { TROUBLES } from "../../../lib/credentials/trouble.ts";
 import { typedCredential } from "../../../lib/credentials/typed.ts";
 import { revokeCredential } from "../../../lib/oauth/connectable.ts";
 import type { Fields } from "../../../lib/policy/model/credential-config.ts";
@@ -39,6 +40,8 @@ const MEMBER_APP = shape({
   connect: { enum: ["oauth", "fields", null] },
   fields: listOf(shape({ name: STRING, required: BOOLEAN })),
   unavailable: orNull(STRING),
+  ended: orNull(shape({ at: INSTANT, why: STRING })),
+  trouble: orNull(shape({ at: INSTANT, kind: { enum: TROUBLES }, detail: STRING })),
 });
 
 const VALUE = { type: "string", maxLength: 16_384, description: "a string of at most 16384 characters" };

@@ -7,6 +7,7 @@ import { watchConnections } from "../../../lib/credentials/connection-events.ts"
 import { type Access, authorize, identify, whereMay } from "../access.ts";
 import { SECURITY_HEADERS } from "../browser.ts";
 import type { Caller } from "../caller.ts";
+import { watchConfigs } from "../config-changes.ts";
 import { route } from "../route.ts";
 import { object, TEXT } from "../schema.ts";
 
@@ -72,6 +73,7 @@ async function stream(
   if (request.socket.destroyed) closed.abort();
   const connections = await watchConnections(store.db, request.query);
   const grants = await watchGrants(store.db, reaches);
+  const configs = watchConfigs(options, request.caller);
   const changes = approvalChanges(store, () => reaches, request.query, closed.signal);
   // The response starts after the first look, so a client that has its headers misses nothing.
   await changes.next();
@@ -87,6 +89,8 @@ async function stream(
         const changed = await grants(reaches);
         for (const { name, uid } of options.namespaces())
           if (changed.includes(uid)) yield `event: grants\ndata: ${JSON.stringify({ namespace: name })}\n\n`;
+        for (const { name: namespace } of await configs(reaches))
+          yield `event: configuration\ndata: ${JSON.stringify({ namespace })}\n\n`;
       }
       // After the event, so that the next is read under the rights found here, however long the client took.
       const namespaces = options.namespaces().length;

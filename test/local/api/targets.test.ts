@@ -1,13 +1,15 @@
 import { expect, test } from "vitest";
-import { effectivePolicy } from "../../../lib/policy/rules/effective.ts";
+import { effectivePolicy } from "../../../lib/policy/effective/effective.ts";
+import { indexTargets, prepare } from "../../../lib/policy/match/policy-set.ts";
 import { compile, crm, policy, shop, TOKEN } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
 
-const targetOf = (resources) => compile(resources).namespaces.find(({ name }) => name === "team-a").targets[0];
+function effective(resources, user?: string) {
+  const { targets } = compile(resources).namespaces.find(({ name }) => name === "team-a");
+  return effectivePolicy(indexTargets(targets), prepare(targets[0]), { user });
+}
 const outcomes = (resources, user?: string) =>
-  Object.fromEntries(
-    effectivePolicy(targetOf(resources), user).actions.map(({ id, outcomes }) => [id, outcomes.join()]),
-  );
+  Object.fromEntries(effective(resources, user).actions.map(({ id, outcomes }) => [id, outcomes.join()]));
 
 const RESOURCES = [
   ...shop(),
@@ -34,7 +36,7 @@ test("the effective policy lists what the gate can answer, for one user or for a
     });
   }
   expect(outcomes(RESOURCES)).toMatchObject({ "orders.refund": "ALWAYS,ASK,DENY", files: "ALWAYS" });
-  expect(JSON.stringify(effectivePolicy(targetOf(RESOURCES)))).not.toContain(TOKEN);
+  expect(JSON.stringify(effective(RESOURCES))).not.toContain(TOKEN);
 });
 
 test("an MCP server shows its rules' patterns, and a closed target denies everything", () => {

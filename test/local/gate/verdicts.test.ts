@@ -102,7 +102,7 @@ test("a request that nothing owns is forwarded without the credential", async ()
   );
   expect(origin.requests[0].headers.authorization).toBe(`Bearer ${PLACEHOLDER}`);
   await expect.poll(gate.records).toMatchObject([{ reason: "unowned" }]);
-  expect(gate.audited).toEqual([]);
+  expect(gate.audited).toMatchObject([{ reason: "unowned", injected: undefined }]);
 });
 
 test("no credential goes out if some reading of the path leaves the app, or with TRACE", async () => {

@@ -55,8 +55,8 @@ test("audit pages, filters and exports across namespaces, and a sandbox's text s
   expect(records.at(-8).action).toBe(action);
   expect(all.stdout + table.stdout).toMatch(/^[ -~\n]*$/);
   expect(lines(table.stdout).map((line) => line.split(/ {2,}/).slice(1))).toEqual([
-    ["SANDBOX", "USER", "REQUEST", "ACTION", "VERDICT", "STATUS", "RESULT"],
-    ["team-a/agent", "-", "POST a.test", "crm x\\u{1b}[2J\\n\\u{202e}\\u{9b}", "DENY", "200", "policy_denied"],
+    ["SANDBOX", "USER", "REQUEST", "ACTION", "RESOURCE", "VERDICT", "STATUS", "RESULT"],
+    ["team-a/agent", "-", "POST a.test", "crm x\\u{1b}[2J\\n\\u{202e}\\u{9b}", "-", "DENY", "200", "policy_denied"],
   ]);
   expect(none).toMatchObject({ status: 0, stdout: "No records.\n" });
   const { items, next } = JSON.parse(page.stdout);

@@ -167,7 +167,15 @@ describe("the API", () => {
     await world.put({ token: OWN });
     expect((await world.api("GET", `users/${ADA}/apps`)).body.items).toEqual([
       {
-        ...{ kind: "ExternalApp", name: "shop", displayName: "Shop", provider: null, unavailable: null },
+        ...{
+          kind: "ExternalApp",
+          name: "shop",
+          displayName: "Shop",
+          provider: null,
+          ended: null,
+          trouble: null,
+          unavailable: null,
+        },
         serviceUrls: ["https://api.shop.test", "https://other.test:8443"],
         ...{
           connected: true,

@@ -115,7 +115,7 @@ test("a person connects, uses and disconnects apps, and nobody else can finish f
   await card("Wiki").getByRole("status").waitFor();
 
   await press("Shop", "Disconnect");
-  await card("Shop").getByText("until you connect yours").waitFor();
+  await card("Shop").getByText("until your own is connected").waitFor();
   expect(await agent(ORDER)).toEqual({});
   await expect.poll(() => grants).toContain("revoked");
 

@@ -20,7 +20,7 @@ import { isToolName } from "./messages.ts";
 const caseless = new WeakMap<GatedPolicy, GatedPolicy>();
 
 /** The policy itself, if its rules have no case to lose. */
-function withoutCase(policy: GatedPolicy): GatedPolicy {
+export function withoutCase(policy: GatedPolicy): GatedPolicy {
   const fold = (rule: GatedRule): GatedRule => ({
     ...rule,
     written: { ...rule.written, action: foldKey(rule.written.action) },

@@ -1,0 +1,85 @@
+// Which audit rows a filter means, and what each came to. Lists, filters and counts share these, so they agree.
+import { type SelectQueryBuilder, sql } from "kysely";
+import type { Database, Tables } from "../store/database.ts";
+import { DROPPED, type Result } from "./record.ts";
+import { auditText, firstIdAt } from "./rows.ts";
+
+/** The fields of a record that a list can be narrowed by. */
+export const AUDIT_FIELDS = [
+  "event",
+  "sandbox",
+  "user",
+  "host",
+  "method",
+  "target",
+  "action",
+  "resource",
+  "policy",
+  "reason",
+  "approval",
+] as const;
+
+/** Every filter that takes a text. */
+export const AUDIT_FILTERS = [...AUDIT_FIELDS, "injected", "result", "search"] as const;
+
+/** An empty value filters nothing. `since` includes its instant, and `until` does not. */
+export interface AuditFilter extends Partial<Record<(typeof AUDIT_FILTERS)[number], string>> {
+  since?: Date;
+  until?: Date;
+}
+
+/** The most rows that one statement looks at. The built-in database runs one at a time, and approvals wait behind it. */
+const SLICE_ROWS = 10_000;
+
+type Rows = SelectQueryBuilder<Tables, "audit", object>;
+
+export const IS_DROPPED = sql<boolean>`record ->> 'reason' = ${sql.lit(DROPPED)}`;
+
+export const RESULT = sql<Result>`case
+  when record ? 'lookup' then 'lookup'
+  when ${IS_DROPPED} then 'dropped'
+  when record ->> 'reason' = 'upstream_error' then 'failed'
+  when record ->> 'event' <> 'egress_allow' then 'refused'
+  when record ? 'approval' then 'approved'
+  else 'allowed' end`;
+
+function holds(text: string): ReturnType<typeof sql<boolean>> {
+  const wanted = sql`lower(${auditText(text)}::text)`;
+  const names = sql`concat_ws(chr(10), record ->> 'action', record ->> 'resource', record ->> 'target', record ->> 'host')`;
+  return sql<boolean>`(strpos(lower(${names}), ${wanted}) > 0 or record ? 'others' and exists (
+    select from jsonb_array_elements(record -> 'others') other where strpos(lower(other ->> 'action'), ${wanted}) > 0))`;
+}
+
+/** The filter's texts as one condition. */
+export function matching({ injected, result, search, ...fields }: AuditFilter): ReturnType<typeof sql<boolean>> {
+  const terms = AUDIT_FIELDS.flatMap((field) => {
+    const wanted = fields[field];
+    return wanted ? sql`record ->> ${sql.lit(field)} = ${auditText(wanted)}` : [];
+  });
+  if (injected) terms.push(sql`record -> 'injected' ? ${auditText(injected)}`);
+  if (result) terms.push(sql`${RESULT} = ${result}`);
+  if (search) terms.push(holds(search));
+  return sql<boolean>`(${sql.join([sql`true`, ...terms], sql` and `)})`;
+}
+
+/** The rows of the filter's period, sandbox and user, before a cursor, as one query for each slice of an index. Newest first. */
+export async function* slicesOf(db: Database, uid: string, filter: AuditFilter, cursor?: string): AsyncGenerator<Rows> {
+  const { since, until, sandbox, user } = filter;
+  let indexed: Rows = db.selectFrom("audit").where("namespace_uid", "=", uid);
+  indexed = indexed.where(matching(sandbox ? { sandbox } : { user }));
+  if (since) indexed = indexed.where("id", ">=", firstIdAt(since));
+  if (until) indexed = indexed.where("id", "<", firstIdAt(until));
+  let end = cursor;
+  do {
+    const rest = end ? indexed.where("id", "<", end) : indexed;
+    const first = await rest
+      .select("id")
+      .orderBy("id", "desc")
+      .offset(SLICE_ROWS - 1)
+      .limit(1)
+      .executeTakeFirst();
+    const slice = sandbox && user ? rest.where(matching({ user })) : rest;
+    yield first ? slice.where("id", ">=", first.id) : slice;
+    end = first?.id;
+  } while (end);
+}
