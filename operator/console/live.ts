@@ -33,7 +33,7 @@ export function useEvent<T>(kind: string, listener: (data?: T) => void): void {
 
 export interface Live {
   connection: "connecting" | "live" | "lost";
-  /** In the order of their arrival. Each keeps its place until `clear`. */
+  /** Oldest first, so that every tab has the same order. Each keeps its place until `clear`. */
   approvals: Approval[];
   /** The ids of those that the server no longer shows this person, as when their namespace is deleted. */
   gone: ReadonlySet<string>;
@@ -51,7 +51,8 @@ export function useLive(): Live {
   }));
   const [approvals, setApprovals] = useState<Approval[]>([]);
   const [connection, setConnection] = useState<Live["connection"]>("connecting");
-  const publish = (): void => setApprovals([...known.values()]);
+  const publish = (): void =>
+    setApprovals([...known.values()].sort((one, other) => one.createdAt.localeCompare(other.createdAt)));
   const waits = ({ id, decision }: Approval): boolean => !decision && !gone.has(id);
 
   function put(approval: Approval, streamed = false): void {

@@ -92,6 +92,7 @@ test("a card stays, whatever another tab or a namesake does", async () => {
   const reloaded = page.waitForEvent("load");
   const other = await desk.signIn(await page.context().newPage());
   await reloaded;
+  await sees(page, "2 requests waiting");
   expect([await shown(page), page.url()]).toEqual(["of b", b.card]);
   expect(await page.locator(".queue .from").allTextContents()).toEqual([
     expect.stringContaining("team-a/agent"),
