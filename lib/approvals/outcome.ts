@@ -45,6 +45,7 @@ export function describeOutcome({ state, status, reason = "", detail, until = ""
     }
     case "not_sent": {
       if (reason === "rejected" || reason === "expired") return "nothing was sent";
+      if (detail === "subject_changed") return "not sent: what it acts on has changed since the card was made";
       const why = WHY_NOT[reason] ?? `the gate refused it with ${reason}`;
       return `not sent: ${why}${detail ? ` (${detail})` : ""}`;
     }

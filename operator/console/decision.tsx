@@ -122,7 +122,7 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
         <button
           {...button}
           ref={once}
-          class="primary"
+          class={offer ? undefined : "primary"}
           onClick={single(() => submit("decision", { decision: "APPROVED" }))}
         >
           {isHost ? "Allow" : "Approve"} <kbd data-key="A" />
@@ -147,7 +147,8 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
       )}
       {grantable && !offer && (
         <p class="scope">
-          For the session means <Covers covers={coversOf(approval, false)} />, with any content, for up to eight hours.{" "}
+          “For the session” allows <Covers covers={coversOf(approval, false)} />, with any content, for up to eight
+          hours.{" "}
           {namesResource(approval) && (
             <button {...button} onClick={single(() => offerGrant(true))}>
               Allow on any resource…

@@ -45,7 +45,7 @@ export function Grants({ namespace }: PageProps): VNode {
     <Loaded of={rows} empty={empty}>
       {(items) => (
         <div class="panel grants">
-          <Table columns={["Decided without asking", "For", "Granted", "Ends", ""]}>
+          <Table columns={["Decided without asking", "For", "Granted", "Holds", ""]}>
             {items.map((row) => (
               <Row key={row.grant.id} namespace={namespace} {...row} />
             ))}
@@ -90,7 +90,7 @@ function Row({ namespace, grant, ended }: { namespace: string; grant: Grant; end
         {!over && (
           <>
             Until {moment(grant.expiresAt, "short")}
-            <small>{duration(left)} at most</small>
+            <small>{duration(left)} left</small>
           </>
         )}
       </td>

@@ -3,9 +3,10 @@ import { expect, test } from "vitest";
 import { revokeGrant } from "../../../lib/approvals/grants.ts";
 import { describeOutcome } from "../../../lib/approvals/outcome.ts";
 import { getApproval } from "../../../lib/approvals/read.ts";
+import { issueLeaf } from "../../../lib/pki/authority.ts";
 import { openTls, send, start } from "../../support/client.ts";
-import { egress, policy, shop, startGate } from "../../support/gate.ts";
-import { startOrigin, startRawOrigin } from "../../support/origin.ts";
+import { egress, policy, resource, secret, shop, startGate, TOKEN } from "../../support/gate.ts";
+import { originAuthority, startOrigin, startRawOrigin } from "../../support/origin.ts";
 import { echoing, openWebSocket } from "../../support/web-socket.ts";
 
 const REFUND = "https://api.shop.test/v1/orders/7/refund";
@@ -91,6 +92,23 @@ test.each([
   expect(origin.connections).toBe(0);
 });
 
+test("a grant to delete a branch in one repository leaves another's waiting", async () => {
+  const origin = await startOrigin(undefined, await issueLeaf(originAuthority, ["api.github.com"]));
+  const github = resource("ExternalApp", "github", { provider: "github", credentials: { secretRef: { name: "gh" } } });
+  const origins = { "api.github.com": origin };
+  const gate = await startGate([secret("gh", { access_token: TOKEN }), github], { origins, asks: true });
+  const remove = (repo, branch) =>
+    send(gate, `https://api.github.com/repos/acme/${repo}/git/refs/heads/${branch}`, { method: "DELETE" });
+  const tmp = remove("a", "tmp");
+  remove("b", "main").catch(() => {});
+  await expect.poll(() => gate.approvals("pending")).toHaveLength(2);
+  const card = (await gate.approvals("pending")).find(({ request }) => request.url.endsWith("tmp"));
+  await gate.decide(card, "session-grant");
+  expect([(await tmp).status, (await remove("a", "old")).status]).toEqual([200, 200]);
+  expect(await gate.approvals("pending")).toMatchObject([{ actions: [{ resources: ["acme/b"] }], waiting: 1 }]);
+  expect(origin.requests.filter(({ method, url }) => method === "DELETE" && url.includes("acme/b"))).toEqual([]);
+});
+
 test("a client leaves, its card is granted and the grant revoked: its retry asks anew", async () => {
   const origin = await startOrigin();
   const { gate, pending, outcome, refund } = await setUp(origin);
@@ -153,6 +171,10 @@ test.each([
 test.each([
   [{ state: "sent", status: 201 }, "sent, and the origin answered 201"],
   [{ state: "sent", reason: "no_answer" }, "sent, but no answer came, so it may have been carried out"],
+  [
+    { state: "not_sent", reason: "approval_expired", detail: "subject_changed" },
+    "not sent: what it acts on has changed since the card was made",
+  ],
   [{ state: "not_sent", reason: "grant_revoked" }, "not sent: its grant was revoked"],
   [
     { state: "not_sent", reason: "rate_limited", detail: "rule" },

@@ -1,7 +1,9 @@
 // What the gate does with an MCP server's replies, against servers that write each byte as the test says.
+
 import { brotliCompressSync, createGzip, gzipSync } from "node:zlib";
 import { sql } from "kysely";
 import { describe, expect, test, vi } from "vitest";
+import { revokeGrant } from "../../../lib/approvals/grants.ts";
 import { deleteSession, putSession } from "../../../lib/approvals/sessions.ts";
 import { openTls, readUntil, send, start } from "../../support/client.ts";
 import { crm, resource, sandbox, startGate, TOKEN } from "../../support/gate.ts";
@@ -253,6 +255,16 @@ describe("input_required", () => {
     const [{ id: approval }] = await gate.approvals();
     const { rows } = await sql`select 1 from mcp_continuations where approval_id = ${approval}`.execute(gate.store.db);
     expect(rows).toHaveLength(allowed);
+  });
+
+  test("a continuation asks anew once the grant behind its call is revoked", async () => {
+    const { gate } = await setUp(asking(inJson), { asks: true });
+    const reply = pay(gate);
+    const card = await vi.waitUntil(async () => (await gate.approvals("pending"))[0], 20_000);
+    const { approval } = await gate.decide(card, "session-grant");
+    await reply;
+    await revokeGrant(gate.store, gate.uidOf(), approval.grant);
+    expect((await settled(gate, pay(gate, ANSWER))).text).toContain("user_rejected");
   });
 
   test.each([
