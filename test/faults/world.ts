@@ -138,7 +138,7 @@ export async function startWorld(role = {}) {
     async decide(tenant, approval, choice, via) {
       const submission = { approval, choice, from: now() };
       ledger.submissions.push(submission);
-      const call = choice === "session-grant" ? [choice] : ["decision", { decision: choice }];
+      const call = choice === "session-grant" ? [choice, { anyResource: true }] : ["decision", { decision: choice }];
       const { status } = await api(tenant, "POST", `approvals/${approval}/${call[0]}`, call[1], via);
       return Object.assign(submission, { status, to: now() });
     },
