@@ -40,7 +40,8 @@ function causeOf({ reason = "", detail, rule, policy }: AuditItem): string {
   if (finer) return finer;
   const denier = policy === "DENY" && rule && (rule === "default" ? "Denied by default" : `Denied by rule ${rule}`);
   const cause = denier || (CAUSES.get(reason) ?? spelt(reason));
-  return detail && detail !== reason ? `${cause} (${spelt(detail)})` : cause;
+  const addsNothing = detail === reason || detail?.split("_").every((word) => cause.includes(word));
+  return detail && !addsNothing ? `${cause} (${spelt(detail)})` : cause;
 }
 
 function outcomeOf(item: AuditItem): string {

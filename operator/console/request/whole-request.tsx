@@ -62,7 +62,7 @@ function Request({ approval }: { approval: Approval }): VNode {
             </p>
           ))}
           <section>
-            <h2>As the agent sent it</h2>
+            <h2>Headers and body</h2>
             <pre>
               <Text lines>{[`${method} ${url}`, ...headers.map((header) => header.join(": "))].join("\n")}</Text>
             </pre>

@@ -22,14 +22,14 @@ async function violations(page) {
   return found;
 }
 
-/** The controls that a round of one key does not come to. */
-async function unreached(page, key: string) {
+/** The controls that a round of Tab does not come to. */
+async function unreached(page) {
   const presses = await page.evaluate((selector) => {
     window.missed = new Set([...document.querySelectorAll(selector)].filter((one) => one.checkVisibility()));
     addEventListener("focusin", ({ target }) => window.missed.delete(target));
     return window.missed.size + 3;
   }, CONTROLS);
-  for (let press = 0; press < presses; press++) await page.keyboard.press(key);
+  for (let press = 0; press < presses; press++) await page.keyboard.press("Tab");
   return page.evaluate(() => [...window.missed].map(({ outerHTML }) => outerHTML));
 }
 
@@ -41,10 +41,11 @@ test("Tab reaches every control of every page, and axe finds nothing serious, li
   const send = clientOf(state);
   const page = await newPage({ reducedMotion: "reduce" });
   const faults = {};
-  async function check(name: string, ready: string | RegExp) {
+  async function check(name: string, ready: string | RegExp, first = async () => {}) {
     await sees(page, ready, "main");
     await expect.poll(() => page.locator(".skeleton").count()).toBe(0);
-    const found = [...(await violations(page)), ...(await unreached(page, "Tab"))];
+    await first();
+    const found = [...(await violations(page)), ...(await unreached(page))];
     if (found.length > 0) faults[name] = found;
   }
   async function follow(name: string) {
@@ -63,7 +64,7 @@ test("Tab reaches every control of every page, and axe finds nothing serious, li
   const refund = send(REFUND[0], { ...REFUND[1], body: `amount=250&note=%E2%80%AE${"long ".repeat(1000)}` });
   await button(page, "Approve").click({ trial: true });
   await button(page, "Read the whole request").press("Enter");
-  await check("a card", "As the agent sent it");
+  await check("a card", "Headers and body");
 
   // A control that goes away hands the focus on, and so does a field that is left with Escape.
   const focusIsInCard = () => page.evaluate(() => document.activeElement.closest(".card") !== null);
@@ -84,6 +85,13 @@ test("Tab reaches every control of every page, and axe finds nothing serious, li
   await check("policy", "orders.refund");
   await follow("Activity");
   await check("activity", "orders.refund");
+  // A filter that is applied leaves the focus where Tab has taken it.
+  const filters = page.locator(".filters :is(input, select)");
+  await page.locator(".filters input").first().pressSequentially("nobody");
+  await page.keyboard.press("Tab");
+  await check("no activity", /^No(thing)? /, async () =>
+    expect(await filters.evaluateAll((all) => all.indexOf(document.activeElement))).toBeGreaterThan(0),
+  );
   await page.goto(`${origin}/apps?user=ada`);
   await check("apps", "api.shop.test");
   expect(faults).toEqual({});

@@ -59,7 +59,7 @@ test("each nested value that gh sends is spelt out, in the console and in a term
   ran.catch(() => {});
   await sees(page, "Open a pull request", ".card");
   await page.keyboard.press("v");
-  await sees(page, "As the agent sent it");
+  await sees(page, "Headers and body");
   const [approval] = await desk.gate.approvals("pending");
   for (const text of [await page.locator("main").innerText(), await wholeCard(approval)]) {
     expect(text).toMatch(/Title\s+Tides[\s\S]*input\.maintainerCanModify:?\s+true/);
