@@ -26,6 +26,8 @@ export const AUDIT_FILTERS = [...AUDIT_FIELDS, "injected", "result", "search"] a
 export interface AuditFilter extends Partial<Record<(typeof AUDIT_FILTERS)[number], string>> {
   since?: Date;
   until?: Date;
+  /** Ends a search after the slice that it is in. */
+  signal?: AbortSignal;
 }
 
 /** The most rows that one statement looks at. The built-in database runs one at a time, and approvals wait behind it. */
@@ -81,5 +83,5 @@ export async function* slicesOf(db: Database, uid: string, filter: AuditFilter, 
     const slice = sandbox && user ? rest.where(matching({ user })) : rest;
     yield first ? slice.where("id", ">=", first.id) : slice;
     end = first?.id;
-  } while (end);
+  } while (end && !filter.signal?.aborted);
 }

@@ -1,4 +1,4 @@
-import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { countAudit, listAudit, listUsage } from "../../../lib/audit/read.ts";
 import { RESULTS } from "../../../lib/audit/record.ts";
 import { AUDIT_FILTERS, type AuditFilter } from "../../../lib/audit/search.ts";
@@ -34,10 +34,14 @@ const USAGE = shape({ name: STRING, lastUsedAt: INSTANT, sandbox: STRING, user: 
 
 const READ_AUDIT = { permission: { verb: "list", resource: "audit" }, personal: true } as const;
 
-function filterOf({ query, only }: FastifyRequest<Query>): AuditFilter {
+function filterOf({ query, only }: FastifyRequest<Query>, reply: FastifyReply): AuditFilter {
   const user = query.user || only?.name;
   if (only && user !== only.name) throw new ApiError("forbidden", `${only.name} may see only their own requests.`);
-  return { ...query, user, since: parseTime(query.since, "query.since"), until: parseTime(query.until, "query.until") };
+  const [since, until] = [parseTime(query.since, "query.since"), parseTime(query.until, "query.until")];
+  // The console leaves a search behind at each pause in typing.
+  const left = new AbortController();
+  reply.raw.once("close", () => left.abort());
+  return { ...query, user, since, until, signal: left.signal };
 }
 
 export function auditRoutes(app: FastifyInstance, { db }: Store): void {
@@ -46,8 +50,8 @@ export function auditRoutes(app: FastifyInstance, { db }: Store): void {
     config: READ_AUDIT,
     querystring: AUDIT_QUERY,
     response: { 200: pageOf(RECORD) },
-    handler: (request) =>
-      listAudit(db, request.tenant.uid, { ...filterOf(request), limit: parseLimit(request.query.limit) }),
+    handler: (request, reply) =>
+      listAudit(db, request.tenant.uid, { ...filterOf(request, reply), limit: parseLimit(request.query.limit) }),
   });
 
   route<Query>(app, "GET", "/audit/counts", {
@@ -55,8 +59,8 @@ export function auditRoutes(app: FastifyInstance, { db }: Store): void {
     config: READ_AUDIT,
     querystring: object({ ...FILTERS, seconds: SECONDS }, ["since", "seconds"]),
     response: { 200: pageOf(COUNT) },
-    async handler(request) {
-      const items = await countAudit(db, request.tenant.uid, filterOf(request), Number(request.query.seconds));
+    async handler(request, reply) {
+      const items = await countAudit(db, request.tenant.uid, filterOf(request, reply), Number(request.query.seconds));
       return { items, next: null };
     },
   });

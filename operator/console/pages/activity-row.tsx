@@ -10,6 +10,10 @@ const CAUSES = new Map(
   Object.entries({
     policy_denied: "A policy denies it",
     destination_blocked: "The host is not allowed",
+    host_denied: "The EgressPolicy denies the host",
+    host_not_allowed: "The EgressPolicy does not list the host",
+    port_not_allowed: "The EgressPolicy does not allow the port",
+    method_not_allowed: "The EgressPolicy does not allow the method there",
     user_rejected: "Rejected",
     approval_expired: "Nobody decided in time",
     no_active_session: "It needs an approval, and the sandbox has no session",

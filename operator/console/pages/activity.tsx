@@ -1,6 +1,6 @@
 // What sandboxes did, as a chart and a timeline of the same records.
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { inNamespace } from "../../../lib/api-calls.ts";
 import type { Page } from "../../../lib/approvals/read.ts";
 import type { AuditItem, Count } from "../../../lib/audit/read.ts";
@@ -45,7 +45,7 @@ export function Activity({ namespace, may, query }: PageProps): VNode {
   return (
     <>
       <div class="filters">
-        <TextFilter query={query} name="search" label="Search" hint="Action, resource or host" />
+        <TextFilter query={query} name="search" label="Search" hint="Action or resource" />
         <TextFilter query={query} name="sandbox" label="Sandbox" />
         {may("list audit") && <TextFilter query={query} name="user" label="User" />}
         <ChoiceFilter query={query} name="result" label="Result" choices={RESULTS} />
@@ -80,12 +80,15 @@ function Timeline(props: { namespace: string; filter: Record<string, string>; ba
     records.reload();
     counts.reload();
   }
+  const searched = useRef(0);
   // Rows do not move under their reader, so new ones wait for the button.
   usePoll(NEWS_MS, async () => {
     if (news || !records.data) return;
-    const query = { ...filter, since: iso(until), limit: 1 };
+    const asked = now();
+    const query = { ...filter, since: iso(Math.max(until, searched.current)), limit: 1 };
     const page = await api<Page<AuditItem>>(path, { query }).catch(() => undefined);
     if (page?.items.length) newest ? setNews(true) : refresh();
+    else if (page) searched.current = asked - LAG_MS;
   });
 
   const dropped = totalOf(counts.data?.items ?? [], "dropped");
@@ -107,9 +110,8 @@ function Timeline(props: { namespace: string; filter: Record<string, string>; ba
       </div>
       {records.data && <Problem error={records.error} />}
       {dropped > 0 && (
-        <p class="warning gap">
-          This is incomplete: Tidegate dropped {count(dropped, "record")} in this period, which may match. Its log has
-          every request.
+        <p class="warning incomplete">
+          This may be incomplete: Tidegate dropped {count(dropped, "record")} in this period. Its log has every request.
         </p>
       )}
       <Loaded of={{ ...records, reload: refresh }} empty={empty}>

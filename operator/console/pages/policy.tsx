@@ -20,7 +20,7 @@ export function Policy({ namespace, query }: PageProps): VNode {
     <>
       <div class="filters">
         <TextFilter query={query} name="user" label="As it applies to the user" />
-        <TextFilter query={query} name="action" label="Action, or a tool's whole name" />
+        <TextFilter query={query} name="action" label="Action or tool" />
       </div>
       <Filtered query={query}>
         <Targets namespace={namespace} user={valueIn(query, "user")} tool={valueIn(query, "action")} />
@@ -124,7 +124,7 @@ function Row(action: EffectiveAction): VNode {
           (["ordinary", "force", "deletion"] as const).map((kind) => (
             <small key={kind}>{`${PUSHES[kind]}: ${pushes[kind].join(" or ")}`}</small>
           ))}
-        {notConnected && <small>{`With no account to send: ${notConnected.join(" or ")}`}</small>}
+        {notConnected && <small>{`While not connected: ${notConnected.join(" or ")}`}</small>}
       </td>
       <td class="rules">
         <Rules {...action} />

@@ -45,6 +45,8 @@ test("a search and a count take in every row of a table that is read in slices",
   expect((await countAudit(store.db, tenants[0].uid, {}, 12_000)).map((any) => any.allowed)).toEqual([
     11999, 12000, 6001,
   ]);
+  const abandoned = await countAudit(store.db, tenants[0].uid, { signal: AbortSignal.abort() }, 100_000);
+  expect(abandoned).toMatchObject([{ allowed: 10_000 }]);
 });
 
 test("filters combine, and a bad one is named", async () => {

@@ -3,7 +3,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { effectivePolicy } from "../../../lib/policy/effective/effective.ts";
 import { POLICIES } from "../../../lib/policy/effective/outcomes.ts";
+import { CATALOGS } from "../../../lib/policy/match/catalog.ts";
 import { indexTargets, prepare } from "../../../lib/policy/match/policy-set.ts";
+import { within } from "../../../lib/step-budget.ts";
 import { forge, forgePolicy, NEW, OLD, packets } from "../../support/apps.ts";
 import { runs } from "../../support/fuzz.ts";
 import { compile, crm, policy, resource, shop } from "../../support/gate.ts";
@@ -168,4 +170,19 @@ test("a tool gets what the gate gives it, also where patterns overlap or differ 
   const verdicts = tools.map((name) => [judgeUnder(resources)("POST", "https://mcp.crm.test/mcp", call(name)).policy]);
   expect(verdicts.flat()).toEqual(["ALWAYS", "ASK", "DENY", "ASK", "ASK"]);
   expect(Object.values(listing(resources, "crm", { tools })).map(({ outcomes }) => outcomes)).toEqual(verdicts);
+});
+
+test("every catalog at once, under 512 rules each, fits the steps of a sandbox's listing", () => {
+  const resources = [...CATALOGS].flatMap(([provider, { actions }]) => {
+    const ids = Object.keys(actions);
+    const rules = Array.from({ length: 512 }, (_, n) => ({ action: ids[n % ids.length], policy: POLICIES[n % 3] }));
+    const parameters = provider === "zendesk" ? { subdomain: "acme" } : undefined;
+    return [resource("ExternalApp", provider, { provider, parameters }), forApp(provider, rules)];
+  });
+  const { targets } = compile(resources).namespaces.find((any) => any.name === "team-a");
+  const [claims, prepared] = [indexTargets(targets), targets.map(prepare)];
+  const listed = within(500_000, () =>
+    prepared.map((any) => effectivePolicy(claims, any, { user: "ada", labels: {} })),
+  );
+  expect(listed?.map(({ closed }) => closed)).toEqual([...CATALOGS].map(() => undefined));
 });

@@ -1,5 +1,6 @@
 // Apps, Policy and Activity in real Chromium, in front of the built binary.
 import { expect, test } from "vitest";
+import { idMaker } from "../../../lib/audit/rows.ts";
 import { sourced, through } from "../../local/local/shop.ts";
 import { leaf } from "../../local/oauth/provider.ts";
 import { ADA, ORDER, oauthShop } from "../../local/oauth/world.ts";
@@ -9,7 +10,7 @@ import { crm, egress, policy, resource, shop } from "../../support/gate.ts";
 import { originAuthority, startOrigin } from "../../support/origin.ts";
 import { freePort } from "../../support/rig/part.ts";
 import { useChromium } from "./browser.ts";
-import { button, sees } from "./desk.ts";
+import { button, sees, startDesk } from "./desk.ts";
 import { CLIENT, startProvider } from "./provider.ts";
 import { startStage } from "./stage.ts";
 
@@ -28,6 +29,13 @@ const card = (page, name: string) => page.getByRole("listitem", { name });
 const row = (page, text: string | RegExp) => page.locator("tbody tr", { hasText: text }).first();
 const words = async (locator) => (await locator.innerText()).replace(/\s+/g, " ");
 const says = (locator, text: RegExp) => expect.poll(() => words(locator), PATIENT).toMatch(text);
+
+/** What the chart's bars add up to. */
+async function drawn(page) {
+  const bars = (await page.locator(".bars > div").evaluateAll((all) => all.map(({ title }) => title))).join();
+  const sumOf = (result) => [...bars.matchAll(new RegExp(`(\\d+) ${result}`, "g"))].reduce((sum, [, n]) => sum + +n, 0);
+  return ["allowed", "approved", "refused"].map(sumOf);
+}
 
 test("Apps acts on the user whom its field shows, and says what has gone wrong with an app", SLOW, async () => {
   const gone = { port: await freePort("127.0.0.1") };
@@ -111,9 +119,9 @@ test("Policy follows each change, and says what the gate then does", SLOW, async
   const reading = row(page, "orders.read");
   await says(reading, /^orders.read ALWAYS default ALWAYS$/);
 
-  await page.getByLabel("Action, or").fill("find_lead");
+  await page.getByLabel("Action or tool").fill("find_lead");
   await says(page.locator("main"), /1 action 1 ALWAYS .* find_lead ALWAYS crm#1/);
-  await page.getByLabel("Action, or").fill("");
+  await page.getByLabel("Action or tool").fill("");
 
   stage.apply([...shop(), policy([{ action: "orders.read", policy: "DENY", when: 'user == "bob"' }])]);
   await says(reading, /^orders.read ALWAYS or DENY shop#1/);
@@ -168,9 +176,7 @@ test("Activity tells what one sandbox did, what was refused and who approved, an
     return page.locator("figcaption").textContent();
   };
   await expect.poll(totals, PATIENT).toBe("3 allowed1 approved1 refused");
-  const bars = (await page.locator(".bars > div").evaluateAll((all) => all.map(({ title }) => title))).join();
-  const drawn = (result) => [...bars.matchAll(new RegExp(`(\\d+) ${result}`, "g"))].reduce((sum, [, n]) => sum + +n, 0);
-  expect(["allowed", "approved", "refused"].map(drawn)).toEqual([3, 1, 1]);
+  expect(await drawn(page)).toEqual([3, 1, 1]);
 
   await row(page, "orders.read").getByRole("link").click();
   await sees(page, /^What \S+ did$/);
@@ -184,4 +190,34 @@ test("Activity tells what one sandbox did, what was refused and who approved, an
   await page.goBack();
   await sees(page, "All sandboxes");
   expect(await Promise.all(["Search", "Sandbox"].map((name) => page.getByLabel(name).inputValue()))).toEqual(["", ""]);
+});
+
+test("Activity names resources, lookups and gaps, and counts only what its chart has a bar for", SLOW, async () => {
+  const desk = await startDesk();
+  const nextId = idMaker();
+  const at = (minutes, fields) => {
+    const time = new Date(Date.now() + minutes * 60_000);
+    const record = { event: "egress_allow", sandbox: "agent", host: "api.shop.test", reason: "allowed", ...fields };
+    return { id: nextId(time), namespace_uid: desk.gate.uidOf(), time, record };
+  };
+  const rows = [
+    at(-90, { action: "too.old" }),
+    at(-3, { action: "order", lookup: true }),
+    at(-2, { action: "orders.read", resource: "<b>7</b>\u202e" }),
+    at(-1, { event: "egress_block", reason: "audit_dropped", detail: "too_many_refusals", count: 214 }),
+    at(30, { action: "too.new" }),
+  ];
+  await desk.gate.store.db.insertInto("audit").values(rows).execute();
+  const page = await desk.signIn(await newPage());
+  await page.goto(`${desk.url}/activity?period=hour`);
+  await says(page.locator("figcaption"), /^1 allowed 0 approved 0 refused Not counted: 1 lookup/);
+  expect(await drawn(page)).toEqual([1, 0, 0]);
+  expect(await Promise.all((await page.locator("tbody td:nth-child(2)").all()).map(words))).toEqual(
+    [/^214 refusals not recorded/, /^orders.read <b>7<\/b>U\+202E/, /^Tidegate looked up order/].map((text) =>
+      expect.stringMatching(text),
+    ),
+  );
+  await page.getByLabel("Search").fill("orders.delete");
+  await sees(page, "Nothing matches");
+  await sees(page, "Tidegate dropped 214 records");
 });

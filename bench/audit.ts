@@ -1,0 +1,70 @@
+// npm run bench:audit: what the Activity page's queries cost, with a million records of one day in one namespace.
+import { readFileSync } from "node:fs";
+import { sql } from "kysely";
+import { countAudit, listAudit } from "../lib/audit/read.ts";
+import type { AuditFilter } from "../lib/audit/search.ts";
+import { createLog } from "../lib/log.ts";
+import { openPostgres } from "../lib/store/postgres.ts";
+import { startPostgres } from "../test/support/postgres.ts";
+import { describeSetting, median } from "./results.ts";
+
+const ROWS = 1_000_000;
+const BATCH = 20_000;
+const DAY_MS = 86_400_000;
+const FILTERS: Record<string, AuditFilter> = {
+  "One of 200 sandboxes": { sandbox: "agent-7" },
+  "The same, and a search": { sandbox: "agent-7", search: "merge" },
+  "All sandboxes": {},
+  "The same, and a search that finds nothing": { search: "absent" },
+};
+
+const postgres = await startPostgres();
+const db = await openPostgres(postgres.url, createLog({ write() {} }));
+const since = new Date(Date.now() - DAY_MS);
+
+/** The CPU time of this script's connections, which other work on the machine changes less than it does a clock. */
+async function databaseMs(): Promise<number> {
+  const { rows } = await sql<{ pid: number }>`
+    select pid from pg_stat_activity where backend_type = 'client backend'`.execute(db);
+  return rows.reduce(
+    (sum, { pid }) => sum + Number.parseInt(readFileSync(`/proc/${pid}/schedstat`, "utf8"), 10) / 1e6,
+    0,
+  );
+}
+
+async function cost(work: () => Promise<unknown>): Promise<string> {
+  const runs: number[] = [];
+  while (runs.length < 3) {
+    const before = await databaseMs();
+    await work();
+    runs.push((await databaseMs()) - before);
+  }
+  return median(runs).toFixed(0);
+}
+
+try {
+  for (let first = 0; first < ROWS; first += BATCH) {
+    await sql`
+      insert into audit
+      select (lpad(to_hex(ms), 12, '0') || lpad(to_hex(n), 20, '0'))::uuid, 'bench', to_timestamp(ms / 1000.0),
+        jsonb_build_object(
+          'event', 'egress_allow', 'namespace', 'bench', 'sandbox', 'agent-' || n % 200, 'user', 'user-' || n % 50,
+          'host', 'api.github.com', 'port', 443, 'method', 'GET', 'targetKind', 'ExternalApp', 'target', 'github',
+          'action', case when n % 97 = 0 then 'github.pulls.merge' else 'github.pulls.read' end, 'resource', 'acme/shop',
+          'policy', 'ALWAYS', 'rule', 'default', 'reason', 'allowed', 'status', 200, 'injected', array['app:github'],
+          'durationMs', 80)
+      from generate_series(${first}::int, ${first + BATCH - 1}::int) n,
+        lateral (select ${since.getTime()}::bigint + n::bigint * ${DAY_MS} / ${ROWS} as ms) moment`.execute(db);
+  }
+  await sql`analyze audit`.execute(db);
+  console.log(
+    `${describeSetting().machine}\n\n| Filter | The first 50 rows, ms | The chart, ms |\n| --- | --- | --- |`,
+  );
+  for (const [name, filter] of Object.entries(FILTERS)) {
+    const list = await cost(() => listAudit(db, "bench", { ...filter, since, limit: 50 }));
+    console.log(`| ${name} | ${list} | ${await cost(() => countAudit(db, "bench", { ...filter, since }, 1800))} |`);
+  }
+} finally {
+  await db.destroy();
+  await postgres.stop();
+}
