@@ -63,6 +63,14 @@ const unidentified = (detail: string, why: string): Refusal =>
 
 export const UNKNOWN_ADDRESS = unidentified("unknown_address", "its address is not that of a running sandbox");
 
+/** A tunnel's requests share its login, which need be hashed only once. */
+const accepted = new WeakMap<ProxyLogin, string>();
+
+function hasPassword(login: ProxyLogin, password: string): boolean {
+  if (accepted.get(login) === password) return true;
+  return isSameSecret(login.password ?? "", password) && Boolean(accepted.set(login, password));
+}
+
 export function contextOf(
   { sandboxes, configuration }: Directory,
   client: Client,
@@ -72,7 +80,7 @@ export function contextOf(
   if (client.contested) return unidentified("address_contested", "two sandboxes claim its address");
   const sandbox = client.sandboxUid === undefined ? undefined : sandboxes.get(client.sandboxUid);
   if (!sandbox) return UNKNOWN_ADDRESS;
-  if (sandbox.password !== undefined && !isSameSecret(login.password ?? "", sandbox.password)) {
+  if (sandbox.password !== undefined && !hasPassword(login, sandbox.password)) {
     const message =
       "Tidegate needs the proxy password. Use the whole proxy URL from HTTPS_PROXY, with its user and password.";
     return refuse("proxy_authentication_required", login.password ? "wrong_password" : "no_password", message);

@@ -3,6 +3,7 @@ import { CodecStream } from "../../lib/http/codec.ts";
 import { codingOf } from "../../lib/http/codings.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
+import { expectsContinue } from "../../lib/http/request.ts";
 import type { Parsed } from "../../lib/policy/protocols/protocol.ts";
 import type { Cancellation } from "../exchange/cancellation.ts";
 import type { Exchange } from "../exchange/exchange.ts";
@@ -16,6 +17,9 @@ export const MAX_BODY_BYTES = 32 * 1024 * 1024;
 
 /** A body of known length up to this is read wherever that might help, and not only where it must be. */
 const SMALL_BODY_BYTES = 64 * 1024;
+
+/** As much as is searched for a credential without a pause. */
+const ARRIVED_BYTES = 16 * 1024;
 
 const TOO_LARGE = refuse(
   "body_too_large",
@@ -55,6 +59,15 @@ export class HeldBody extends Reservation {
   start?: Parsed;
   /** Then this gives the whole body as sent: what was read, and after it the rest as it arrives. */
   resumed?: Readable;
+
+  /** Holds a small body that has come with its head, which spares its request a second assessment. */
+  takeArrived({ body, headers }: Exchange): void {
+    const content = body?.content;
+    if (!Buffer.isBuffer(content) || content.length > ARRIVED_BYTES || codingOf(headers) !== "identity") return;
+    if (expectsContinue({ headers }) || this.charge(content.length)) return;
+    this.raw = content;
+    this.decoded = content;
+  }
 
   async read({ body, headers, inform, cancellation }: Exchange): Promise<Stop | undefined> {
     const coding = codingOf(headers);

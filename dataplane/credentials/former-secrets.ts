@@ -30,7 +30,12 @@ const isKept = ({ notedAt, lifetime }: Version): boolean =>
 
 export class FormerSecrets {
   /** The newest first. */
-  readonly #versions = new LRUCache<string, Version[]>({ max: 50_000, ttl: KEPT_MS, ttlAutopurge: true });
+  readonly #versions = new LRUCache<string, Version[]>({
+    max: 50_000,
+    ttl: KEPT_MS,
+    ttlResolution: NOTE_MS,
+    ttlAutopurge: true,
+  });
 
   get(source: Source): Secret[] {
     return this.#others(source).flatMap(({ secrets }) => secrets);

@@ -51,6 +51,7 @@ export function createPipeline({ state, meet, protocols, upstream, limits, traff
       const head = facts.attempt;
       const tooMany = call.body.enter(exchange);
       if (tooMany) return tooMany;
+      call.body.takeArrived(exchange);
       facts.attempt = firstAnswer(protocols, (protocol) => protocol.receive?.(call, head)) ?? head;
     }
     while (!exchange.cancellation.happened) {

@@ -10,6 +10,7 @@ export interface JsonPlace {
 
 export const startOfJson = (): JsonPlace => ({ depth: 0, quoted: false, escaped: false, foreign: false });
 
+const PLAIN = /[^"\\]+/y;
 const BETWEEN_STRINGS = new Set(" \t\r\n,:+-.0123456789Eaeflnrstu");
 
 /** Moves `place` past the piece. From the first thing that is not JSON on, nothing is taken out. */
@@ -21,8 +22,11 @@ export function outermost(piece: string, place: JsonPlace): string {
     const character = piece[at] as string;
     if (escaped) escaped = false;
     else if (character === '"') quoted = !quoted;
-    else if (quoted) escaped = character === "\\";
-    else if (character === "{" || character === "[") {
+    else if (quoted) {
+      escaped = character === "\\";
+      PLAIN.lastIndex = at + 1;
+      if (!escaped && PLAIN.test(piece)) at = PLAIN.lastIndex - 1;
+    } else if (character === "{" || character === "[") {
       if (++depth === 2) kept += piece.slice(from, at + 1);
     } else if (character === "}" || character === "]") {
       if (depth-- === 2) from = at;

@@ -1,16 +1,22 @@
 // What a match acts on, and so what a session grant for it covers.
 import { sha256 } from "../../digest.ts";
 import type { Params } from "../match/route.ts";
-import { fieldsOf, fill } from "../model/template.ts";
 import type { Match } from "../protocols/protocol.ts";
 
 const MAX_LENGTH = 200;
 
-/** Undefined unless all of its params are known. */
+/** Undefined unless all of its params are known. It runs for every request, so it makes one pass. */
 export function filled(template: string, params: Params): string | undefined {
-  const names = fieldsOf(template);
-  if (!names.every((name) => params.has(name))) return undefined;
-  return fill(template, Object.fromEntries(names.map((name) => [name, params.get(name) ?? ""])));
+  let text = "";
+  let from = 0;
+  for (let open = template.indexOf("{"); open >= 0; open = template.indexOf("{", from)) {
+    const close = template.indexOf("}", open);
+    const value = params.get(template.slice(open + 1, close));
+    if (close < 0 || value === undefined) return undefined;
+    text += template.slice(from, open) + value;
+    from = close + 1;
+  }
+  return text + template.slice(from);
 }
 
 /** Two long ones stay apart. */
