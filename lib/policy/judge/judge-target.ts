@@ -64,6 +64,9 @@ function classify(
   return found;
 }
 
+/** Until the host has answered, a push counts as forced, and only such a rule could deny it for that. */
+const readsForce = ({ rules }: GatedPolicy): boolean => rules.some(({ condition }) => condition?.git.includes("force"));
+
 /** `skipsAsk` says for which actions a default of ASK does not hold. */
 export function judgeTarget(
   covered: Covered,
@@ -99,7 +102,7 @@ export function judgeTarget(
     weighed = weighUnder(enforced);
     if (documents.missed) return { kind: "needs_body" };
   }
-  const missing = reads.missing();
+  const missing = denied && !enforced.some(readsForce) ? [] : reads.missing();
   if (missing.length > 0) return { kind: "needs_lookup", reads: missing };
 
   function overrides(): OverrideSearch | undefined {

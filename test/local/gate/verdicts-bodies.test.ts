@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { command, forge, forgePolicy, fourRules, graphqlShop, packets } from "../../support/apps.ts";
+import { command, forge, forgePolicy, fourRules, graphqlShop, NEW, packets } from "../../support/apps.ts";
 import { openTls, send, start } from "../../support/client.ts";
 import { zstdFrame } from "../../support/codings.ts";
 import { runs } from "../../support/fuzz.ts";
@@ -13,8 +13,10 @@ import { startOrigin } from "../../support/origin.ts";
 
 const GRAPHQL = "https://api.shop.test/v1/graphql";
 const PUSH = "/acme/app.git/git-receive-pack";
+/** It makes a new branch, but for main. */
+const commandFor = (ref) => (ref.endsWith("/main") ? command(ref) : `${"0".repeat(40)} ${NEW} ${ref}`);
 const pushTo = (ref, pack = randomBytes(300_000)) =>
-  Buffer.concat([packets(`${command(ref)}\0report-status`, null), Buffer.from("PACK"), pack]);
+  Buffer.concat([packets(`${commandFor(ref)}\0report-status`, null), Buffer.from("PACK"), pack]);
 
 async function setUp({ more = [], asks = false, ...options } = {}) {
   const origin = await startOrigin(undefined, options);
