@@ -1,6 +1,7 @@
 // A built-in provider, as written in crds/providers/NAME.yaml. docs/providers.md explains how to write one.
 import type { Auth, CredentialPlaces, Method, Name, OAuthFlow, Policy, VariableName } from "./common.ts";
 import type { LookupSource, Matching, Text, Url, WebSocketMatch } from "./external-app.ts";
+import type { Rule } from "./gated-action-policy.ts";
 
 export interface Catalog {
   /** The name that approvers see. */
@@ -17,6 +18,8 @@ export interface Catalog {
   credentialPlaces: CredentialPlaces;
   /** The variables in which the provider's clients look for a token. */
   env?: VariableName[];
+  /** What --with makes of the provider. */
+  with?: WithDefaults;
   /** How a user connects an account. Its URLs may hold the same {parameter} as urls. */
   oauth?: OAuthFlow;
   /** The paths under which a self-hosted edition serves the same routes. */
@@ -39,6 +42,30 @@ export interface Catalog {
   lookups?: Record<string, CatalogLookup>;
   /** The actions, by id. */
   actions: Record<string, CatalogAction>;
+}
+
+export interface WithDefaults {
+  /** Where a user's credential usually is. The first that has one wins. The variables of env if absent. @minItems 1 */
+  credential?: CredentialSource[];
+  /**
+   * The rules for a coding agent. In a condition, $checkout is true in the repositories that the working folder's
+   * remotes name. A rule with it is left out if there is none.
+   */
+  rules?: Rule[];
+}
+
+/** @rule [has(self.env), has(self.command), has(self.file)].filter(given, given).size() == 1 :: write one of env, command and file */
+export interface CredentialSource {
+  /** A variable that holds it. */
+  env?: VariableName;
+  /** A line of shell that prints it. */
+  command?: Text;
+  /** A file that holds it, below the home folder. */
+  file?: Text;
+  /** Where it is, if that text is JSON: keys with dots. */
+  field?: Text;
+  /** Where a credential from here goes, if not where the provider's does. */
+  auth?: Auth;
 }
 
 export interface GitService {

@@ -16,6 +16,7 @@ import type { ClusterConfig } from "../lib/policy/model/config.ts";
 import type { SandboxIndex } from "../lib/sandbox/sandbox-index.ts";
 import { generateKey, Keyring } from "../lib/store/keyring.ts";
 import type { Store } from "../lib/store/store.ts";
+import { CreatedRefs } from "./assess/created-refs.ts";
 import type { Client } from "./assess/identity.ts";
 import { UNKNOWN_ADDRESS } from "./assess/identity.ts";
 import type { Configuration } from "./configuration.ts";
@@ -107,14 +108,25 @@ function createGate(
   // A gate that starts without a store has no other replica.
   const keyring = store()?.keyring ?? new Keyring(generateKey());
   const digest = (value: unknown): string => keyring.digest(value);
-  const state = { answers, configuration, sandboxes, entriesOf, tokens, digest, guardFor, addressesOf: cached.known };
+  const created = new CreatedRefs();
+  const state = {
+    answers,
+    created,
+    configuration,
+    sandboxes,
+    entriesOf,
+    tokens,
+    digest,
+    guardFor,
+    addressesOf: cached.known,
+  };
 
   const workers = new Workers(limits);
   const upstream = new Upstream(dialer, limits);
   const traffic = new Traffic(log);
   const meter = new Meter(metrics, { sandboxes, limits });
   const records = createRecords(state, { log, meter, audit, tally });
-  const protocols = wireProtocols({ store, approvals, workers, log });
+  const protocols = wireProtocols({ store, approvals, workers, log }, created);
   const renew = renewer((cluster) => ({ cluster, guard: guardFor(cluster), dialer }), minted, users, log);
   const asking = { approvals, answers, limits, workers, protocols };
   const meet = meetNeeds(resolve, renew, new Lookups(entriesOf), asking);

@@ -3,6 +3,7 @@ import { compileManifests } from "../manifests/compile.ts";
 import { type Diagnostic, formatDiagnostic, isError } from "../manifests/diagnostic.ts";
 import { loadManifests, type ManifestOptions, readSome } from "../manifests/read.ts";
 import { registriesFor } from "../manifests/registries.ts";
+import { offlineManifests } from "../with/with.ts";
 import { runTests } from "./run-tests.ts";
 import { parseTests } from "./tests-file.ts";
 
@@ -26,7 +27,7 @@ interface Report {
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export async function examine(options: CheckOptions): Promise<Report> {
-  const manifests = await loadManifests(options, options.tests);
+  const manifests = await loadManifests(options, offlineManifests(options), options.tests);
   // Without the resources that failed, the compiler would report whatever refers to them as well.
   const compiled = manifests.errors.length > 0 ? undefined : compileManifests(manifests);
   const reading = await readSome(options.tests ?? []);

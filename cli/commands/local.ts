@@ -19,16 +19,19 @@ function addRun(program: Command): void {
   withGateOptions(program.command("run"), { state: "nowhere", proxy: "a free port", socks: "none", api: "a free port" })
     .summary("run one command behind the gate")
     .description("Run one command behind the gate, with approvals in the terminal, and exit with its status.")
-    .usage("-f <path> [options] -- <command> [arguments...]")
-    .argument("<command>")
+    .usage("[--with <providers>] [-f <path>] [options] -- <command> [arguments...]")
+    .argument("[command]")
     .argument("[arguments...]")
     .passThroughOptions()
+    .option("--print", "write the manifests that --with stands for, and run nothing")
     .option("--json", "write the whole log to stderr as JSON lines, not only refusals")
     .addHelpText(
       "after",
-      "\nExample:\n  tidegate run -f shop.yaml --secret-from-env shop/token=SHOP_TOKEN -- your-agent",
+      "\nExamples:\n  tidegate run --with github -- claude\n  tidegate run -f shop.yaml --secret-from-env shop/token=SHOP_TOKEN -- your-agent",
     )
-    .action(async (command: string, args: string[], options: LocalOptions) => {
+    .action(async (command: string | undefined, args: string[], options: LocalOptions, self: Command) => {
+      if (options.print) return (await import("../with/print.ts")).printManifests(options);
+      if (command === undefined) return self.error("error: missing required argument 'command'");
       // A shell turns -f *.yaml into this, and the gate would start without the other files' rules.
       if (MANIFEST.test(command))
         throw new Error(`${command} is no command; put -f before each manifest, or name their folder`);

@@ -7,6 +7,7 @@ import { formatDiagnostic, isError, isFatal, throwErrors } from "../manifests/di
 import { loadManifests, type ManifestOptions } from "../manifests/read.ts";
 import { registriesFor } from "../manifests/registries.ts";
 import { painter } from "../painter.ts";
+import { offlineManifests } from "../with/with.ts";
 import { at, type ExplainedAction, type ExplainedRule, type Explanation, explanationOf } from "./explanation.ts";
 import { realise, type Sample } from "./sample.ts";
 import { tracer } from "./trace.ts";
@@ -99,7 +100,7 @@ export async function explain(method: string, url: string, options: ExplainOptio
   const found = options.found && Object.fromEntries(options.found);
   const sent = realise({ ...options, method, url, headers: options.header, json: undefined, found });
   if ("message" in sent) throw new Error(sent.message);
-  const manifests = await loadManifests(options);
+  const manifests = await loadManifests(options, offlineManifests(options));
   throwErrors(manifests.errors.filter(isFatal));
   // The gate runs with these, and denies what they touch, so they belong beside the verdict.
   const errors = compileManifests(manifests).diagnostics.filter(isError);

@@ -1,9 +1,10 @@
 import { LABELS } from "../../crds/names.ts";
 import { SYSTEM_NAMESPACE } from "../manifests/compile.ts";
 import type { NamedSecret } from "../manifests/load.ts";
-import type { SecretFromEnv } from "./options.ts";
+import { outputOf } from "../with/credentials.ts";
+import type { SecretFromCommand, SecretFromEnv, SecretKey } from "./options.ts";
 
-export interface EnvSecret extends Omit<SecretFromEnv, "variable"> {
+export interface EnvSecret extends SecretKey {
   value: string;
 }
 
@@ -18,6 +19,19 @@ export function readEnvSecrets(flags: SecretFromEnv[], env: NodeJS.ProcessEnv): 
     const state = value === undefined ? "is not set; export it, and write its name with no $" : "is empty";
     throw new Error(`--secret-from-env ${secret.name}/${secret.key}: ${named} ${state}.`);
   });
+}
+
+/** One at a time, since each may ask for a password. */
+export async function readCommandSecrets(flags: SecretFromCommand[], env: NodeJS.ProcessEnv): Promise<EnvSecret[]> {
+  const secrets: EnvSecret[] = [];
+  for (const { command, ...secret } of flags) {
+    const fail = (what: string): never => {
+      throw new Error(`--secret-from-command ${secret.name}/${secret.key}: the command ${what}.`);
+    };
+    const value = await outputOf(command, env, "inherit").catch(({ message }: Error) => fail(message));
+    secrets.push({ ...secret, value: value.trim() ? value : fail("printed nothing") });
+  }
+  return secrets;
 }
 
 /** A Secret that names no namespace serves both the sandbox's namespace and EgressPolicies. */

@@ -6,19 +6,28 @@ import type { UrlPattern } from "../../lib/policy/model/config.ts";
 import { accepting, parseCidr, parseConnectTo, parseEndpoint, registryUrl, repeated, someText } from "../arguments.ts";
 import type { ConsoleOptions } from "../console-options.ts";
 import { isNamespaceName } from "../manifests/schemas.ts";
+import type { WithOptions } from "../with/with.ts";
 
-export interface SecretFromEnv {
+export interface SecretKey {
   namespace?: string;
   name: string;
   key: string;
+}
+
+export interface SecretFromEnv extends SecretKey {
   variable: string;
 }
 
-export interface LocalOptions extends ConsoleOptions {
-  file: string[];
-  namespace?: string;
+export interface SecretFromCommand extends SecretKey {
+  command: string;
+}
+
+export interface LocalOptions extends ConsoleOptions, WithOptions {
+  file?: string[];
   user?: string;
   secretFromEnv?: SecretFromEnv[];
+  secretFromCommand?: SecretFromCommand[];
+  print?: boolean;
   state?: string;
   listen?: Endpoint;
   socksListen?: Endpoint;
@@ -39,20 +48,38 @@ export interface LocalOptions extends ConsoleOptions {
 
 const namespaceName = accepting(isNamespaceName, "Use lower-case letters, digits and -, such as team-a.");
 
-function parseSecretFromEnv(text: string): SecretFromEnv {
-  const [, namespace, name, key, variable] =
-    /^(?:([a-z0-9-]+)\/)?([a-z0-9.-]+)\/([-.\w]+)=([A-Za-z_]\w*)$/.exec(text) ?? [];
-  // Not an InvalidArgumentError, which commander prints with the argument: after a stray $, that is the secret.
-  if (!name || !key || !variable) {
-    throw new Error("Write --secret-from-env as SECRET/KEY=VARIABLE, such as shop/token=SHOP_TOKEN, with no $.");
-  }
-  return { namespace, name, key, variable };
+function splitSecret(text: string): [SecretKey | undefined, string] {
+  const [, namespace, name, key, rest = ""] = /^(?:([a-z0-9-]+)\/)?([a-z0-9.-]+)\/([-.\w]+)=(.*)$/s.exec(text) ?? [];
+  return [name && key ? { namespace, name, key } : undefined, rest];
 }
+
+// These throw no InvalidArgumentError, which commander prints with the argument: after a stray $, that is the secret.
+function parseSecretFromEnv(text: string): SecretFromEnv {
+  const [secret, variable] = splitSecret(text);
+  if (secret && /^[A-Za-z_]\w*$/.test(variable)) return { ...secret, variable };
+  throw new Error("Write --secret-from-env as SECRET/KEY=VARIABLE, such as shop/token=SHOP_TOKEN, with no $.");
+}
+
+function parseSecretFromCommand(text: string): SecretFromCommand {
+  const [secret, command] = splitSecret(text);
+  if (secret && command.trim()) return { ...secret, command };
+  throw new Error("Write --secret-from-command as SECRET/KEY=COMMAND, such as 'shop/token=pass show shop'.");
+}
+
+const providerNames = (text: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...text.split(",").map((name) => name.trim()),
+];
 
 /** A command with no arguments of its own can take `<path...>`, as a shell's `-f *.yaml` gives it. */
 export function withManifestOptions(command: Command, paths = "<path>"): Command {
   return command
-    .requiredOption(`-f, --file ${paths}`, "a manifest, a folder of them, or - for stdin (repeats)", repeated(someText))
+    .option(`-f, --file ${paths}`, "a manifest, a folder of them, or - for stdin (repeats)", repeated(someText))
+    .option(
+      "--with <providers>",
+      "turn on providers with rules for a coding agent, such as github,linear",
+      providerNames,
+    )
     .option("-n, --namespace <name>", "the namespace of the local sandbox and of manifests without one", namespaceName)
     .option(
       "--registry <url>",
@@ -71,6 +98,11 @@ export function withGateOptions(
       "--secret-from-env <secret/key=variable>",
       "fill a Secret's key from a variable (repeats)",
       repeated(parseSecretFromEnv),
+    )
+    .option(
+      "--secret-from-command <secret/key=command>",
+      "fill a Secret's key with what a line of shell prints (repeats)",
+      repeated(parseSecretFromCommand),
     )
     .option("--state <dir>", `where keys and approvals are kept (default: ${defaults.state})`, someText)
     .option("--listen <host:port>", `the proxy's address (default: ${defaults.proxy})`, parseEndpoint)

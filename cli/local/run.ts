@@ -14,7 +14,8 @@ export function run(command: string, args: string[], options: LocalOptions): Pro
     write(json) {
       const line: LogLine = JSON.parse(json);
       if (options.json) stderr.write(json);
-      else if (line.event === "egress_block" || line.level !== "info") stderr.write(readable(line, stderr));
+      else if (line.event === "egress_block" || line.event === "provider_on" || line.level !== "info")
+        stderr.write(readable(line, stderr));
     },
   });
   return withCleanup(async (cleanup) => {

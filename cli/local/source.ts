@@ -5,8 +5,10 @@ import type { Log } from "../../lib/log.ts";
 import { formatDiagnostic, isError, isFatal, throwErrors } from "../manifests/diagnostic.ts";
 import { manifestReader, type Reading } from "../manifests/files.ts";
 import { parseManifests } from "../manifests/load.ts";
+import { requireManifests } from "../manifests/read.ts";
 import { registriesFor } from "../manifests/registries.ts";
-import { readEnvSecrets } from "./env-secrets.ts";
+import { provide } from "../with/with.ts";
+import { readCommandSecrets, readEnvSecrets } from "./env-secrets.ts";
 import type { LocalOptions } from "./options.ts";
 import { makePlan, type Plan, type PlanSettings } from "./plan.ts";
 import { hasLostLines, refuseImmutable, refuseUnfinished } from "./reload-checks.ts";
@@ -14,6 +16,8 @@ import { hasLostLines, refuseImmutable, refuseUnfinished } from "./reload-checks
 export interface Source {
   /** The last plan that was accepted. */
   plan(): Plan;
+  /** The variables that hold credentials, which a command must not inherit. */
+  secretVariables: string[];
   /** Serves a namespace whether or not the files name it. Returns whether that made a new plan. */
   enable(namespace: string): boolean;
   /** Applies each later plan. Returns the function that stops it. */
@@ -39,19 +43,28 @@ export async function openSource(
   options: LocalOptions,
   context: { sandboxes: PlanSettings["sandboxes"]; env: NodeJS.ProcessEnv; log: Log },
 ): Promise<Source> {
-  const { log } = context;
+  const { log, env } = context;
+  requireManifests(options);
+  const { secretFromEnv = [], secretFromCommand = [] } = options;
+  const readFiles = manifestReader(options.file ?? []);
+  const own = await readFiles();
+  if (options.with) throwErrors(own.errors);
+  const given = [...readEnvSecrets(secretFromEnv, env), ...(await readCommandSecrets(secretFromCommand, env))];
+  const provided = await provide(options, { files: own.files, env, given });
+  if (provided.missing.length > 0) throw new Error(provided.missing.join("\n"));
+  for (const note of provided.notes) log.info({ event: "provider_on" }, note);
   const settings: PlanSettings = {
     namespace: options.namespace,
-    secrets: readEnvSecrets(options.secretFromEnv ?? [], context.env),
+    secrets: [...provided.secrets, ...given],
     internalCidrs: options.internalCidr,
     sandboxes: context.sandboxes,
   };
-  const read = manifestReader(options.file);
+  const withProvided = ({ files, errors }: Reading): Reading => ({ files: [...files, ...provided.files], errors });
   /** The user's settings are read once, when the files first need them. */
   async function learnRegistries({ files }: Reading): Promise<void> {
     settings.registries ??= await registriesFor(parseManifests(files, options.namespace), options);
   }
-  const first = await read();
+  const first = withProvided(own);
   await learnRegistries(first);
   let served = { reading: first, plan: makePlan(first, settings) };
   throwErrors(served.plan.diagnostics.filter(isFatal));
@@ -73,7 +86,7 @@ export async function openSource(
     let seen = first;
     let changedAt: number | undefined;
     async function poll(signal: AbortSignal): Promise<void> {
-      const reading = await read();
+      const reading = withProvided(await readFiles());
       if (!isDeepStrictEqual(reading, seen)) {
         seen = reading;
         changedAt = performance.now();
@@ -91,6 +104,7 @@ export async function openSource(
 
   return {
     plan: () => served.plan,
+    secretVariables: [...secretFromEnv.map(({ variable }) => variable), ...provided.variables],
     enable(namespace) {
       if (settings.enabled?.includes(namespace)) return false;
       settings.enabled = [...(settings.enabled ?? []), namespace];

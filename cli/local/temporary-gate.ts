@@ -58,7 +58,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     throw new Error("--database-url needs --state, the folder that keeps the database's encryption key.");
   }
   // The files are read once: an agent that may edit them could otherwise rewrite its own policy.
-  const { plan } = await openSource(options, { sandboxes: "local", env, log });
+  const { plan, secretVariables } = await openSource(options, { sandboxes: "local", env, log });
   const state = options.state === undefined ? undefined : new StateFolder(options.state);
   if (state && !options.databaseUrl) cleanup.add(await lockFolder(state.path()));
   const authority = await (state?.authority() ?? Roots.create());
@@ -122,7 +122,6 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   });
   if (shared && server)
     announce(shared, { proxy: gate.url, socks: gate.socksUrl, api: urlOf(server.address) }, cleanup);
-  const secretVariables = (options.secretFromEnv ?? []).map(({ variable }) => variable);
   return childEnvironment(
     env,
     { ...gate.environment(plan()), ...chromiumEnvironment(env, authority) },

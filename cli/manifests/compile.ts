@@ -23,9 +23,11 @@ export interface Compiled {
 /** Holds the Secrets that an EgressPolicy names. */
 export const SYSTEM_NAMESPACE = "tidegate-system";
 
+export const DEFAULT_ALLOW = [{ preset: "apps" }, { preset: "packages" }, { host: "*", policy: "ASK" }];
+
 const ASSUMED_EGRESS = {
   name: "<assumed>",
-  text: `{apiVersion: ${API_VERSION}, kind: EgressPolicy, metadata: {name: default}, spec: {allow: [{preset: apps}, {preset: packages}, {host: "*", policy: ASK}]}}`,
+  text: `{apiVersion: ${API_VERSION}, kind: EgressPolicy, metadata: {name: default}, spec: {allow: ${JSON.stringify(DEFAULT_ALLOW)}}}`,
 };
 
 /** The same in every process, so that approvals and grants outlast a restart. */

@@ -1,11 +1,10 @@
 // The package registries that the user's own tools are set to use. Each tool is asked, since it alone knows its defaults.
 import { execFile } from "node:child_process";
-import { homedir } from "node:os";
-import { delimiter, isAbsolute, relative, resolve } from "node:path";
 import { promisify } from "node:util";
 import { formatUrl, parseRegistry } from "../../lib/policy/match/url-pattern.ts";
 import type { UrlPattern } from "../../lib/policy/model/config.ts";
 import type { Manifests } from "./load.ts";
+import { outsideProject } from "./outside-project.ts";
 
 const PATIENCE_MS = 10_000;
 
@@ -50,23 +49,9 @@ const TOOLS: Record<string, [command: string, urls: RegExp]> = {
   ],
 };
 
-/** An agent can write in the working folder, so no program and no setting may come from there. */
-function outsideProject(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
-  const project = resolve(env.npm_config_local_prefix ?? ".");
-  const holds = (path: string): boolean => isAbsolute(path) && !relative(project, path).startsWith("..");
-  // From the home folder or above it, everything would look like the project's.
-  const isProjects = (path: string): boolean => holds(path) && !holds(homedir());
-  // Under `npm run` and npx, npm's variables hold what the project's .npmrc says.
-  const kept = Object.entries(env).filter(
-    ([name, value = ""]) => !isProjects(value) && !(env.npm_execpath !== undefined && name.startsWith("npm_")),
-  );
-  const folders = env.PATH?.split(delimiter).filter((path) => isAbsolute(path) && !isProjects(path));
-  return { ...Object.fromEntries(kept), PATH: folders?.join(delimiter), NODE_OPTIONS: "" };
-}
-
 /** A tool that is missing or fails has no registry. */
 export async function findRegistries(env: NodeJS.ProcessEnv): Promise<UrlPattern[]> {
-  const options = { cwd: "/", env: outsideProject(env), timeout: PATIENCE_MS };
+  const options = { ...outsideProject(env), timeout: PATIENCE_MS };
   const found = await Promise.all(
     Object.values(TOOLS).map(async ([command, urls]) => {
       const { stdout } = await promisify(execFile)("/bin/sh", ["-c", command], options).catch((failed) => failed);

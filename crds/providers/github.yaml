@@ -39,6 +39,17 @@ auth: {headers: {Authorization: "Bearer {access_token}"}}
 # Enterprise Server took these as parameters for longer than github.com did.
 credentialPlaces: {parameters: [access_token, client_secret]}
 env: [GITHUB_TOKEN, GH_TOKEN]
+with:
+  # The order is gh's own.
+  credential: [{env: GH_TOKEN}, {env: GITHUB_TOKEN}, {command: gh auth token --hostname github.com}]
+  rules:
+    # In an empty repository even main is new. Where these do not match, a policy of the user's own decides alone.
+    - action: github.git.push
+      policy: ALWAYS
+      when: >-
+        $checkout && git.own && !git.force && git.ref.startsWith("refs/heads/")
+        && !(git.ref in ["refs/heads/main", "refs/heads/master"])
+    - {action: github.pulls.create, policy: ALWAYS, when: $checkout}
 oauth:
   authorizeUrl: https://github.com/login/oauth/authorize
   tokenUrl: https://github.com/login/oauth/access_token

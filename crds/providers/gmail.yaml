@@ -10,6 +10,8 @@ auth: {headers: {Authorization: "Bearer {access_token}"}}
 credentialPlaces:
   headers: [X-Goog-Api-Key, X-Goog-Iam-Authorization-Token]
   parameters: [access_token, oauth_token, bearer_token, key, $httpHeaders, upload_id]
+with:
+  rules: [{action: gmail.drafts.create, policy: ASK}]
 oauth:
   authorizeUrl: https://accounts.google.com/o/oauth2/v2/auth
   tokenUrl: https://oauth2.googleapis.com/token

@@ -4,6 +4,9 @@ auth: {headers: {Authorization: "Bearer {access_token}"}}
 # The OAuth endpoints on the same host take these in a form.
 credentialPlaces: {parameters: [access_token, refresh_token, client_secret]}
 env: [LINEAR_API_KEY]
+with:
+  # A personal API key goes without "Bearer".
+  credential: [{env: LINEAR_API_KEY, auth: {headers: {Authorization: "{access_token}"}}}, {env: LINEAR_ACCESS_TOKEN}]
 oauth:
   authorizeUrl: https://linear.app/oauth/authorize
   tokenUrl: https://api.linear.app/oauth/token

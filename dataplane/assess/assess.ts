@@ -75,7 +75,7 @@ function assessRequest(
   const entries = entriesFor(state.entriesOf, context, destination);
   const ofHost = chooseCredentials(request, destination.egressMatch, rule, entries);
   const bare = facts.socket?.bare !== false && isBare(request, ofHost) && !hasConnected(state.tokens, context, request);
-  const verdict = findVerdict(context, facts, request, bare);
+  const verdict = findVerdict(context, facts, request, bare, state.created?.of(context.sandbox.uid));
   // Nothing is read from a host that nobody has allowed yet.
   if (verdict?.kind === "need" && verdict.what === "lookup" && route.kind === "need") return route;
   if (verdict && verdict.kind !== "verdict") return verdict;

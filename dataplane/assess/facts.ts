@@ -19,6 +19,7 @@ import type { Head } from "../exchange/read-head.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import type { Charge } from "../limits/rule-rates.ts";
 import type { Jobs } from "../workers/jobs.ts";
+import type { CreatedRefs } from "./created-refs.ts";
 import type { Destination } from "./destination.ts";
 import type { Client, Directory, PolicyContext, ProxyLogin } from "./identity.ts";
 
@@ -27,6 +28,7 @@ export interface State extends Directory {
   entriesOf: EntriesOf;
   tokens: KnownTokens;
   answers: Pick<HostAnswers, "get">;
+  created?: Pick<CreatedRefs, "of">;
   /** A keyed hash, which is the same on every replica. */
   digest(value: unknown): string;
   guardFor(cluster: ClusterConfig): Pick<Guard, "nameOf" | "check">;

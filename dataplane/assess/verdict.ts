@@ -15,6 +15,7 @@ import type { PolicyContext } from "./identity.ts";
 const isSameInput = (one: JudgeInput, other: JudgeInput): boolean =>
   one.body === other.body &&
   one.start === other.start &&
+  one.created === other.created &&
   one.answers === other.answers &&
   one.bare === other.bare &&
   JSON.stringify(one.subject) === JSON.stringify(other.subject);
@@ -69,9 +70,19 @@ export function findVerdict(
   { body, judged, answers, assumed, lookup }: Facts<unknown>,
   request: RequestHead,
   bare: boolean,
+  created: JudgeInput["created"],
 ): Verdict | Refusal | Need | undefined {
   if (lookup) return verdictOnLookup(policySet, request, lookup);
-  const input = { request, subject: { user, labels }, body: body?.decoded, start: body?.start, bare, answers, assumed };
+  const input = {
+    request,
+    subject: { user, labels },
+    body: body?.decoded,
+    start: body?.start,
+    bare,
+    answers,
+    assumed,
+    created,
+  };
   const judgement = judgementOf(policySet, input, judged);
   switch (judgement.kind) {
     case "needs_body":

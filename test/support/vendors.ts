@@ -6,7 +6,7 @@ import { ORIGIN_NAMES, originAuthority, startOrigin } from "./origin.ts";
 const HOSTS = [
   ...["api.anthropic.com", "api.github.com", "github.com", "gmail.googleapis.com", "www.googleapis.com"],
   ...["api.hubapi.com", "api.linear.app", "api.notion.com", "api.openai.com", "slack.com", "files.slack.com"],
-  ...["acme.zendesk.com", ...ORIGIN_NAMES],
+  ...["acme.zendesk.com", "generativelanguage.googleapis.com", ...ORIGIN_NAMES],
 ];
 const leaf = await issueLeaf(originAuthority, HOSTS);
 

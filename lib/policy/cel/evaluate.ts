@@ -15,7 +15,7 @@ export interface Variables {
   params: Map<string, string>;
   /** Why a param that a lookup could give is not there. */
   lacks?(condition: Condition): Failure | undefined;
-  git?: { ref?: string; delete?: boolean; force?: boolean };
+  git?: { ref?: string; delete?: boolean; force?: boolean; own?: boolean };
   /** The field of `git` that an ALWAYS must name to cover this. */
   risk?: "delete" | "force";
   /** Undefined where the request has none, and the reason where the gate cannot read it. */

@@ -36,8 +36,8 @@ function checkForApp(condition: Condition, actions: Action[], lookups: Lookup[] 
   if (condition.variables.has("git") && !matches.some(({ git }) => git === "push")) {
     return "only a git push has git, and this action has no match with git: push";
   }
-  const field = condition.git.find((name) => !["ref", "delete", "force"].includes(name));
-  if (field) return `git has ref, delete and force, but no ${field}`;
+  const field = condition.git.find((name) => !["ref", "delete", "force", "own"].includes(name));
+  if (field) return `git has ref, delete, force and own, but no ${field}`;
   if (condition.variables.has("body") && matches.length > 0 && matches.every(({ graphql }) => graphql)) {
     return "a GraphQL field has no body; its arguments are in args";
   }

@@ -35,7 +35,7 @@ export interface Opinion extends Pick<Classification, "closedReason" | "keep"> {
 
 function classify(
   covered: Covered,
-  { request, body, start }: JudgeInput,
+  { request, body, start, created }: JudgeInput,
   methods: string[],
   { lookUp }: Reads,
 ): Classification | Unjudged {
@@ -49,7 +49,7 @@ function classify(
     parts: withoutSuffix(path, routes.matching).split("/").slice(1),
     readings: all.map((method): Reading => ({ method, matches: [], exact: [] })),
   }));
-  const classifying = { request, body, start, routes, lookUp, contained, paths };
+  const classifying = { request, body, start, created, routes, lookUp, contained, paths };
   let found: Classification | undefined;
   for (const protocol of PROTOCOLS[target.kind]) {
     const own = protocol.classify(classifying, found?.matches ?? []);

@@ -27,6 +27,8 @@ export interface Classifying {
   body?: Buffer;
   /** What was parsed from the start of the body, where only that has been read. */
   start?: Parsed;
+  /** The keys of what this sandbox is known to have created. */
+  created?: ReadonlySet<string>;
   routes: RouteIndex;
   /** The answer to a read. Undefined if it has yet to be made, and the request is then judged again. */
   lookUp(read: Read): Found | undefined;

@@ -36,6 +36,7 @@ function explain(resources, url, { method = "GET", headers = {}, body } = {}, co
 
 const URLS = {
   anthropic: "https://api.anthropic.com/v1/files",
+  gemini: "https://generativelanguage.googleapis.com/v1beta/files",
   github: "https://api.github.com/repos/stranger/drop/issues",
   gmail: "https://gmail.googleapis.com/gmail/v1/users/me/drafts",
   "google-calendar": "https://www.googleapis.com/calendar/v3/calendars/primary/events",
@@ -49,10 +50,11 @@ const URLS = {
 };
 
 test.each([...CATALOGS.keys()])("%s: an own token is replaced, or refused where there is none", async (provider) => {
-  const request = post({ Authorization: `Bearer ${OWN}`, ...JSON_TYPE }, "{}");
+  const [header, scheme] = provider === "gemini" ? ["x-goog-api-key", ""] : ["authorization", "Bearer "];
+  const request = post({ [header]: scheme + OWN, ...JSON_TYPE }, "{}");
   const { gate, origin, heard } = await startVendors(vendor(provider));
   expect((await send(gate, URLS[provider], request)).status).toBe(200);
-  expect(origin.requests[0].headers.authorization).toBe(`Bearer ${TOKEN}`);
+  expect(origin.requests[0].headers[header]).toBe(scheme + TOKEN);
 
   const perUser = vendor(provider, { perUser: true });
   gate.apply(perUser);

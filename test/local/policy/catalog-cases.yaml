@@ -148,3 +148,32 @@ https://acme.zendesk.com/api/v2:
   DENY zendesk.help_center.read zendesk.tokens.manage: [GET /help_center/integration/token.json]
   ASK zendesk.webhooks.manage: [GET /webhooks/1/signing_secret]
   DENY zendesk.tokens.manage: [POST /oauth/tokens.json, GET /api_tokens]
+
+https://generativelanguage.googleapis.com:
+  ALWAYS gemini.inference:
+    - POST /v1beta/models/gemini-2.5-pro:streamGenerateContent?alt=sse
+    - POST /v1/models/gemini-2.5-pro:countTokens
+    - POST /v1beta/interactions {"model":"any"}
+  ALWAYS gemini.models.read: [GET /v1beta/models, GET /v1beta/models/veo/operations/1]
+  ALWAYS gemini.history.read: [GET /v1beta/cachedContents/1]
+  ASK gemini.history.write: [POST /v1beta/cachedContents, DELETE /v1beta/interactions/1]
+  ALWAYS gemini.batches.read: [GET /v1beta/batches]
+  ASK gemini.batches.write: ["POST /v1beta/models/any:batchGenerateContent"]
+  ASK gemini.videos.write: ["POST /v1beta/models/veo:predictLongRunning"]
+  ALWAYS gemini.files.read: ["GET /v1beta/files/1:download?alt=media"]
+  ASK gemini.files.write: [POST /upload/v1beta/files]
+  ASK gemini.files.delete: [DELETE /v1beta/files/1]
+  ASK gemini.training.write: [DELETE /v1beta/tunedModels/1]
+  ALWAYS gemini.agents.read: [GET /v1beta/agents]
+  ASK gemini.agents.run: [POST /v1beta/triggers]
+  ASK gemini.agents.run gemini.inference: ['POST /v1beta/interactions {"agent":"any"}']
+  ASK gemini.agents.write: [POST /v1beta/agents]
+  ASK gemini.vaults.manage: [GET /v1beta/credentials]
+  ASK gemini.webhooks.manage: [GET /v1beta/webhooks]
+  DENY gemini.tokens.create: [POST /v1alpha/auth_tokens, "POST /v1beta/webhooks/1:rotateSigningSecret"]
+
+https://cloudcode-pa.googleapis.com:
+  ALWAYS gemini.inference: ["POST /v1internal:streamGenerateContent?alt=sse"]
+  ALWAYS gemini.account.read: ["POST /v1internal:loadCodeAssist", GET /v1internal/operations/1]
+  ASK gemini.account.write: ["POST /v1internal:onboardUser"]
+  ALWAYS gemini.metrics.write: ["POST /v1internal:recordCodeAssistMetrics"]

@@ -55,7 +55,7 @@ describe("an app with a provider", () => {
       'there is no provider "GitHub"; did you mean "github"?',
     ]);
     expect(compiled(app("jira")).messages[0]).toMatch(
-      /no provider "jira"; choose from anthropic, github, .*zendesk, custom$/,
+      /no provider "jira"; choose from anthropic, gemini, .*zendesk, custom$/,
     );
     expect(brief(judgeUnder([token, app("githb")])("GET", "https://api.github.com/user"))).toBe("DENY target_closed");
   });

@@ -218,7 +218,7 @@ describe("a mistake that would turn a rule off is an error", () => {
     ["git.push", 'git.ref in ["refs/heads/main", "master"]', 'write "refs/heads/master"'],
     ["git.push", 'git.ref.startsWith("release/")', 'write "refs/heads/release/"'],
     ["git.push", 'git.ref == "refs/heads/release/*"', "a ref has no *"],
-    ["git.push", "git.forced", "git has ref, delete and force, but no forced"],
+    ["git.push", "git.forced", "git has ref, delete, force and own, but no forced"],
     ["git.push", 'git.force == "true"', "git.force is true or false"],
     ["git.push", 'params.owner == "Acme"', 'write "acme"'],
     ["git.push", 'method == "post"', 'write the method as "POST"'],

@@ -111,8 +111,42 @@ const stainless = (name, root) =>
     },
   );
 
+/** The SDK's paths hold whole resource names, which its types do not spell out. */
+const GEMINI_NAMES = {
+  Caches: { name: ["cachedContents/{id}"] },
+  Batches: { model: ["models/{model}", "tunedModels/{model}"] },
+  Models: {
+    model: ["models/{model}", "tunedModels/{model}"],
+    models_url: ["models", "tunedModels"],
+    name: ["models/{model}", "tunedModels/{model}"],
+  },
+  Operations: { operationName: ["models/{model}/operations/{id}"] },
+  Documents: { name: ["fileSearchStores/{store}/documents/{id}"], parent: ["fileSearchStores/{store}"] },
+  FileSearchStores: { name: ["fileSearchStores/{store}"], file_search_store_name: ["fileSearchStores/{store}"] },
+  Tunings: { name: ["tunedModels/{model}"] },
+};
+
+/** The SDK also serves Vertex AI, whose branch of each method is left out. */
+function gemini() {
+  const source = read("@google/genai/dist/node/index.mjs");
+  const classic = source.split(/^class /m).flatMap((code) => {
+    const names = GEMINI_NAMES[/^\w+/.exec(code)[0]] ?? {};
+    const own = code.replace(/^( +)if \(this\.apiClient\.isVertexAI\(\)\) \{\n[\s\S]*?^\1\}/gm, "");
+    return [...own.matchAll(/path = formatMap\('([^'?]+)[\s\S]*?httpMethod: '(\w+)'/g)].flatMap(([, path, method]) => {
+      const [whole, name] = /\{(\w+)\}/.exec(path) ?? [];
+      const paths = names[name]?.map((value) => path.replace(whole, value)) ?? [path];
+      return paths.map((any) => `${method} /${any.replace(/^(?!upload)/, "v1beta/")}`);
+    });
+  });
+  const newer = [...source.matchAll(/pathToFunc\("(\/[^"]+)"[\s\S]*?method: "(\w+)"/g)].map(
+    ([, path, method]) => `${method} ${path.replace("{api_version}", "v1beta")}`,
+  );
+  return [...classic, ...newer].map((any) => any.replace(" ", " https://generativelanguage.googleapis.com"));
+}
+
 const READERS = {
   anthropic: () => stainless("@anthropic-ai/sdk", "https://api.anthropic.com"),
+  gemini,
   github,
   gmail: () => google("gmail/build/v1"),
   "google-calendar": () => google("calendar/build/v3"),

@@ -42,6 +42,7 @@ const RESPELLINGS = {
     swap(/enable_all$/, "disable_all"),
     swap(/^PATCH/, "POST"),
   ],
+  gemini: [swap(/\/v1beta\//, "/v1/", "/v1alpha/")],
   slack: [swap(/^POST/, "GET")],
   gmail: [swap(/gmail\.googleapis/, "www.googleapis"), ...resumable],
   "google-drive": resumable,
@@ -65,6 +66,12 @@ export const UNDESCRIBED = {
   anthropic: {
     "older or compatible endpoints": /^POST \/v1\/(complete|chat\/completions)$/,
     "called outside the SDK's resources": /^POST \/v1\/oauth\/token$|\/results$/,
+  },
+  gemini: {
+    "Code Assist, as Gemini CLI 0.61 calls it": / \/v1internal[:/]/,
+    "called outside the SDK's generated methods": /:download$/,
+    "the SDK embeds only in batches, and polls only a base model's operations":
+      /:embedContent$|tunedModels.*operations/,
   },
   github: {
     "the description requires a parameter that may be left out": /^GET .*\/(contents\/?|tarball|zipball)$/,

@@ -1,6 +1,7 @@
 // The vendors' own clients, holding only a placeholder, through the real gate.
 import { Readable } from "node:stream";
 import Anthropic from "@anthropic-ai/sdk";
+import { ApiError, GoogleGenAI } from "@google/genai";
 import { calendar } from "@googleapis/calendar";
 import { drive } from "@googleapis/drive";
 import { gmail } from "@googleapis/gmail";
@@ -10,7 +11,7 @@ import { Client as Notion } from "@notionhq/client";
 import { Octokit } from "@octokit/rest";
 import { WebClient } from "@slack/web-api";
 import OpenAI from "openai";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { TOKEN } from "../../support/gate.ts";
 import { PLACEHOLDER, stage } from "./stage.ts";
 
@@ -207,4 +208,23 @@ test("openai", async () => {
     OpenAI.PermissionDeniedError,
   );
   await denied("openai.tokens.create", () => client.realtime.clientSecrets.create({}));
+});
+
+test("@google/genai", async () => {
+  const { fetch, allowed, asked, denied } = await stage("gemini", {
+    deny: ["gemini.files.delete"],
+    answer: () => ({ name: "1", candidates: [{ content: { parts: [{ text: "Hi" }] } }] }),
+    header: ["x-goog-api-key", TOKEN],
+  });
+  // The SDK takes no fetch of its own.
+  vi.stubGlobal("fetch", fetch);
+  onTestFinished(() => vi.unstubAllGlobals());
+  const client = new GoogleGenAI({ apiKey: PLACEHOLDER, vertexai: false });
+  const prompt = { model: "gemini-2.5-pro", contents: "Hello" };
+  expect((await allowed("gemini.inference", () => client.models.generateContent(prompt))).text).toBe("Hi");
+  await allowed("gemini.inference", () => client.models.countTokens(prompt));
+  await allowed("gemini.inference", () => client.models.embedContent(prompt));
+  await asked("gemini.batches.write", () => client.batches.cancel({ name: "batches/B" }));
+  expect(await denied("gemini.files.delete", () => client.files.delete({ name: "files/f" }))).toBeInstanceOf(ApiError);
+  await denied("gemini.tokens.create", () => client.authTokens.create({ config: {} }));
 });

@@ -1,6 +1,8 @@
+import { sha256 } from "../../../digest.ts";
+import { formatOrigin, type RequestHead } from "../../../http/request.ts";
 import { parseJson } from "../../../json/parse.ts";
 import { isAmbiguous, jsonDocument } from "../../cel/document.ts";
-import type { Member } from "../protocol.ts";
+import type { Classifying, Member } from "../protocol.ts";
 import { AMBIGUOUS_PATH, type Detail, MAX_MATCHES, type Match, type Protocol, unlessMatched } from "../protocol.ts";
 import { forceOf } from "./ancestry.ts";
 import { showPush } from "./card.ts";
@@ -11,6 +13,8 @@ declare module "../protocol.ts" {
   interface Parsed {
     /** The commands of a push, if they say all that the request does. */
     push?: Push;
+    /** The refs that it would create, each with its key in `created`. */
+    creates?: Map<string, string>;
   }
   interface Detail {
     /** A push has one detail for each ref, and its options on the first. */
@@ -36,13 +40,31 @@ const HARMLESS = "ci.skip";
 
 type Change = Partial<Detail["git"]>;
 
+const isNew = ({ old = "" }: Partial<RefUpdate>): boolean => /^0+$/.test(old);
+
+/** A digest, since the sandbox chooses how long a name is. */
+const refKey = ({ origin }: RequestHead, repository: string, ref: string): string =>
+  sha256(JSON.stringify([formatOrigin(origin), repository, ref]));
+
+/** Nothing where an origin might take the push for another repository's. */
+function createdBy({ updates }: Push, sites: GitSite[], request: RequestHead): Map<string, string> {
+  const [repository, other] = new Set(sites.map((site) => site.repository));
+  if (repository === undefined || other !== undefined) return new Map();
+  const creating = updates.filter((update) => isNew(update) && !update.delete);
+  return new Map(creating.map(({ ref }) => [ref, refKey(request, repository, ref)]));
+}
+
 /** A fetch is one match of each action that matches its repository, and a push one for each ref. */
-function matchesAt(site: GitSite, push: Push | undefined, updates: Change[], body: Buffer | undefined): Match[] {
+function matchesAt(site: GitSite, push: Push | undefined, updates: Change[], classifying: Classifying): Match[] {
   const { service, method, repository, hits } = site;
+  const { request, body, created } = classifying;
   const as = (kind: "fetch" | "push", change?: Change): Match[] => {
     const matching = hits.filter(({ route }) => route.git === kind);
     const git = { repository, ...change };
     const { ref, force, delete: deletes } = git;
+    // An LFS upload has no old id, and moves no ref.
+    const own =
+      ref === undefined ? undefined : !git.old || isNew(git) || created?.has(refKey(request, repository, ref)) === true;
     const risk = deletes ? "delete" : force ? "force" : undefined;
     const member: Member = {
       identity: [repository, ref, git.old, git.new, git.options],
@@ -50,7 +72,7 @@ function matchesAt(site: GitSite, push: Push | undefined, updates: Change[], bod
       name: ref && `${deletes ? "deleting " : force ? "forcing " : ""}${ref}`,
       field: risk,
       resource: () => repository,
-      variables: { git: { ref, delete: deletes, force }, risk },
+      variables: { git: { ref, delete: deletes, force, own }, risk },
       detail: () => ({ git }),
     };
     const shared = { method, member };
@@ -110,8 +132,15 @@ export const git: Protocol = {
     if (sites.flatMap(({ hits }) => hits).length * (push?.updates.length ?? 1) > MAX_MATCHES) return AMBIGUOUS_PATH;
     const updates = push?.updates.map((update) => ({ ...update, ...forceOf(update, classifying, onlyPush) })) ?? [];
     return {
-      matches: sites.flatMap((site) => matchesAt(site, push, updates, body)),
-      keep: (policy) => (push && onlyPush ? { push, summary: policy === "ASK" ? describePush(push) : undefined } : {}),
+      matches: sites.flatMap((site) => matchesAt(site, push, updates, classifying)),
+      keep: (policy) =>
+        push && onlyPush
+          ? {
+              push,
+              creates: createdBy(push, sites, request),
+              summary: policy === "ASK" ? describePush(push) : undefined,
+            }
+          : {},
     };
   },
   show: showPush,

@@ -1,0 +1,130 @@
+displayName: Gemini
+# The second host is Code Assist, which Gemini CLI uses after a Google sign-in. It takes a bearer token, and no API key.
+urls: [https://generativelanguage.googleapis.com/*, https://cloudcode-pa.googleapis.com/*]
+auth: {headers: {X-Goog-Api-Key: "{access_token}"}}
+# System parameters. $httpHeaders holds headers, and an upload_id alone opens its upload.
+credentialPlaces:
+  headers: [X-Goog-Api-Key, X-Goog-Iam-Authorization-Token]
+  parameters: [access_token, oauth_token, bearer_token, key, $httpHeaders, upload_id]
+env: [GEMINI_API_KEY]
+with:
+  credential: [{env: GEMINI_API_KEY}, {env: GOOGLE_API_KEY}]
+matching: {verbs: true}
+define:
+  v: /(v1|v1beta|v1alpha)
+  model: $v/(models|tunedModels)/{model}
+  store: $v/fileSearchStores/{store}
+
+actions:
+  gemini.inference:
+    description: Ask a model for text, embeddings, images or speech, or count a prompt's tokens
+    default: ALWAYS
+    why: An agent cannot work without it.
+    match:
+      - POST $model:(generateContent|streamGenerateContent|countTokens|embedContent|batchEmbedContents)
+      - POST $v/interactions[/{id}/cancel]
+      - POST /v1internal:(generateContent|streamGenerateContent|countTokens)
+  gemini.models.read:
+    description: List the models, and read how far a long operation is
+    default: ALWAYS
+    match:
+      - GET $v/(models|tunedModels)[/{model}] $model/operations/{id} $v/voices[/{id}]
+  gemini.history.read:
+    description: Read stored interactions and cached prompts
+    default: ALWAYS
+    match:
+      - GET $v/interactions/{id} $v/cachedContents[/{id}]
+  gemini.history.write:
+    description: Cache a prompt, which is billed by the hour, or change or delete what is stored
+    match:
+      - POST $v/cachedContents
+      - PATCH,DELETE $v/cachedContents/{id}
+      - DELETE $v/interactions/{id}
+  gemini.batches.read:
+    description: Read batches of prompts and their answers
+    default: ALWAYS
+    match:
+      - GET $v/batches[/{id}]
+  gemini.batches.write:
+    description: Submit, cancel or delete a batch of prompts
+    match:
+      - POST $model:(batchGenerateContent|asyncBatchEmbedContent) $v/batches/{id}:cancel
+      - DELETE $v/batches/{id}
+  gemini.videos.write:
+    description: Make a video
+    match:
+      - POST $model:predictLongRunning
+  gemini.files.read:
+    description: List and download the project's files and search stores
+    default: ALWAYS
+    match:
+      - GET $v/files[/{id}[:download]] $v/fileSearchStores $store[/documents[/{id}]]
+  gemini.files.write:
+    description: Upload a file, or make or add to a search store
+    match:
+      - POST /upload$v/files $v/files:register $v/fileSearchStores $store:importFile /upload$store:uploadToFileSearchStore
+  gemini.files.delete:
+    description: Delete a file, a search store or a document in one
+    match:
+      - DELETE $v/files/{id} $store[/documents/{id}]
+  gemini.training.write:
+    description: Make, change, stop or delete a tuned model or a voice
+    match:
+      - POST $v/(tunedModels|voices) $v/tunedModels/{model}:cancel
+      - PATCH,DELETE $v/tunedModels/{model}
+      - DELETE $v/voices/{id}
+  gemini.agents.read:
+    description: Read hosted agents, their environments and triggers
+    default: ALWAYS
+    match:
+      - GET $v/(agents|environments|triggers)[/{id}] $v/environments/{id}/files/{path...} $v/triggers/{id}/executions
+  gemini.agents.run:
+    description: Start a hosted agent, which runs outside this sandbox
+    match:
+      - POST $v/interactions with agent environment
+      - POST $v/triggers[/{id}/executions]
+      - PATCH $v/triggers/{id}
+  gemini.agents.write:
+    description: Create, change or delete a hosted agent or its environment, or delete a trigger
+    match:
+      - POST $v/(agents|environments)
+      - PUT /upload$v/environments/{id}/files/{path...}
+      - DELETE $v/(agents|environments|triggers)/{id}
+  gemini.vaults.manage:
+    description: Read or change the credentials that hosted agents use
+    why: These say which outside accounts the agents can reach.
+    match:
+      - GET,POST $v/credentials
+      - GET,PATCH,DELETE $v/credentials/{id}
+  gemini.webhooks.manage:
+    description: Read, change, try or delete a webhook
+    why: A webhook's address can be a secret.
+    match:
+      - GET $v/webhooks
+      - GET,PATCH,DELETE $v/webhooks/{id}
+      - POST $v/webhooks/{id}:ping
+  gemini.tokens.create:
+    description: Get a short-lived token, or a webhook with its signing secret
+    default: DENY
+    why: The sandbox would hold a credential, and could use it without the gate.
+    match:
+      - POST $v/auth_tokens $v/webhooks[/{id}:rotateSigningSecret]
+
+  # Code Assist
+  gemini.account.read:
+    description: Read the account's Code Assist plan, quota and settings
+    default: ALWAYS
+    why: Gemini CLI reads these by POST at each start.
+    match:
+      - POST /v1internal:(loadCodeAssist|fetchAdminControls|listExperiments|retrieveUserQuota)
+      - GET /v1internal:getCodeAssistGlobalUserSetting /v1internal/operations/{id...}
+  gemini.account.write:
+    description: Enrol the account in Code Assist, or change its privacy setting
+    match:
+      - POST /v1internal:(onboardUser|setCodeAssistGlobalUserSetting)
+  gemini.metrics.write:
+    description: Report to Code Assist how an answer was used
+    default: ALWAYS
+    why: Gemini CLI sends this with each answer, to the host that gave it.
+    match:
+      - POST /v1internal:recordCodeAssistMetrics
