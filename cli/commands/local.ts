@@ -2,6 +2,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { parseEndpoint, repeated, retentionOption } from "../arguments.ts";
 import { withConsoleOptions } from "../console-options.ts";
+import { withSandboxOptions } from "../contain/options.ts";
 import { type LocalOptions, withGateOptions, withManifestOptions } from "../local/options.ts";
 import { MANIFEST } from "../manifests/files.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
@@ -16,9 +17,12 @@ function addDemo(program: Command): void {
 }
 
 function addRun(program: Command): void {
-  withGateOptions(program.command("run"), { state: "nowhere", proxy: "a free port", socks: "none", api: "a free port" })
+  const defaults = { state: "nowhere", proxy: "a free port", socks: "none", api: "a free port" };
+  withSandboxOptions(withGateOptions(program.command("run"), defaults))
     .summary("run one command behind the gate")
-    .description("Run one command behind the gate, with approvals in the terminal, and exit with its status.")
+    .description(
+      "Run one command in a sandbox behind the gate, with approvals in the terminal, and exit with its status.",
+    )
     .usage("[--with <providers>] [-f <path>] [options] -- <command> [arguments...]")
     .argument("[command]")
     .argument("[arguments...]")

@@ -54,7 +54,7 @@ async function setStage(cleanup: Cleanup): Promise<Stage> {
   const nextEvent = async (event: string): Promise<LogLine> => (await once(events, event))[0];
 
   let api: ApiClient;
-  const env = await startTemporaryGate(options, {
+  const { env } = await startTemporaryGate(options, {
     env: { PATH: process.env.PATH, SHOP_TOKEN: shop.token, CRM_TOKEN: crm.token },
     decide: async (client) => {
       api = client;

@@ -42,6 +42,8 @@ export interface GateContext extends LocalContext {
 
 export interface Gate {
   url: string;
+  /** The proxy for clients that cannot send its password. */
+  doorUrl: string;
   socksUrl?: string;
   trust: LocalTrust;
   apply(plan: Plan): void;
@@ -103,6 +105,7 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
 
   return {
     url: urlOf(dataPlane.address),
+    doorUrl: javaUrl,
     socksUrl: socks && urlOf(socks).replace("http", "socks5h"),
     trust,
     apply,
@@ -112,8 +115,7 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
       const sandbox = localSandbox(namespace.name, options.user, password);
       const input = { ...trust.files, sandbox, namespace, cluster };
       const { JAVA_TOOL_OPTIONS: java } = sandboxEnvironment({ ...input, proxyUrl: javaUrl });
-      // Java would skip the proxy for loopback, which here is the user's machine.
-      return { ...sandboxEnvironment({ ...input, proxyUrl }), JAVA_TOOL_OPTIONS: `${java} -Dhttp.nonProxyHosts=` };
+      return { ...sandboxEnvironment({ ...input, proxyUrl }), JAVA_TOOL_OPTIONS: `${java}` };
     },
   };
 }

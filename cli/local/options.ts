@@ -5,6 +5,7 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import type { UrlPattern } from "../../lib/policy/model/config.ts";
 import { accepting, parseCidr, parseConnectTo, parseEndpoint, registryUrl, repeated, someText } from "../arguments.ts";
 import type { ConsoleOptions } from "../console-options.ts";
+import type { SandboxOptions } from "../contain/options.ts";
 import { isNamespaceName } from "../manifests/schemas.ts";
 import type { WithOptions } from "../with/with.ts";
 
@@ -22,7 +23,7 @@ export interface SecretFromCommand extends SecretKey {
   command: string;
 }
 
-export interface LocalOptions extends ConsoleOptions, WithOptions {
+export interface LocalOptions extends ConsoleOptions, SandboxOptions, WithOptions {
   file?: string[];
   user?: string;
   secretFromEnv?: SecretFromEnv[];

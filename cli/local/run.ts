@@ -1,6 +1,8 @@
 import { createLog } from "../../lib/log.ts";
-import { runChild } from "./child.ts";
+import { runChild } from "../child.ts";
+import { runContained } from "../contain/contain.ts";
 import { withCleanup } from "./cleanup.ts";
+import { containmentOf } from "./contained.ts";
 import { type LogLine, readable } from "./local-log.ts";
 import type { LocalOptions } from "./options.ts";
 import { startTemporaryGate } from "./temporary-gate.ts";
@@ -20,6 +22,8 @@ export function run(command: string, args: string[], options: LocalOptions): Pro
   });
   return withCleanup(async (cleanup) => {
     const decide = terminalPrompt(cleanup);
-    return runChild(command, args, await startTemporaryGate(options, { env, decide, log, cleanup }));
+    const gate = await startTemporaryGate(options, { env, decide, log, cleanup });
+    if (options.sandbox === false) return runChild(command, args, gate.env);
+    return runContained(command, args, containmentOf(command, options, gate.env), { gate: gate.access, log });
   });
 }

@@ -3,12 +3,14 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import { Roots } from "../../lib/pki/roots.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Store } from "../../lib/store/store.ts";
+import type { GateAccess } from "../contain/containment.ts";
 import { lockFolder } from "../state/lock.ts";
 import { randomSecret, StateFolder, scratchFolder } from "../state/state.ts";
 import type { ApprovalServer } from "./approval-server.ts";
 import { Cleanup, type LocalContext } from "./cleanup.ts";
 import { chromiumEnvironment } from "./clients/chromium.ts";
 import { childEnvironment } from "./clients/environment.ts";
+import { gateAccess } from "./contained.ts";
 import { type GateContext, startGate } from "./gate.ts";
 import { ANY_PORT, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
@@ -51,8 +53,13 @@ function openOnDemand(open: () => Promise<ApprovalServer>): GateContext["approva
   };
 }
 
-/** Resolves to the environment of a client behind the gate. */
-export async function startTemporaryGate(options: LocalOptions, context: TemporaryContext): Promise<NodeJS.ProcessEnv> {
+export interface TemporaryGate {
+  /** The environment of a client that is behind the gate, and in no sandbox. */
+  env: NodeJS.ProcessEnv;
+  access: GateAccess;
+}
+
+export async function startTemporaryGate(options: LocalOptions, context: TemporaryContext): Promise<TemporaryGate> {
   const { env, log, cleanup } = context;
   if (options.databaseUrl && !options.state) {
     throw new Error("--database-url needs --state, the folder that keeps the database's encryption key.");
@@ -122,9 +129,6 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   });
   if (shared && server)
     announce(shared, { proxy: gate.url, socks: gate.socksUrl, api: urlOf(server.address) }, cleanup);
-  return childEnvironment(
-    env,
-    { ...gate.environment(plan()), ...chromiumEnvironment(env, authority) },
-    secretVariables,
-  );
+  const variables = { ...gate.environment(plan()), ...chromiumEnvironment(env, authority) };
+  return { env: childEnvironment(env, variables, secretVariables), access: gateAccess(gate, plan(), variables) };
 }

@@ -8,7 +8,7 @@ import { applyFirewall } from "../../dataplane/sidecar/firewall.ts";
 import { startSidecar } from "../../dataplane/sidecar/sidecar.ts";
 import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
 import { TRUST_DIR } from "../../lib/sandbox/wiring.ts";
-import { runChild } from "../local/child.ts";
+import { runChild } from "../child.ts";
 import { logLine } from "./log.ts";
 import { GRACE_MS, runSidecar } from "./sidecar.ts";
 import { ask, until, untilTrusted } from "./wait.ts";

@@ -3,12 +3,11 @@ import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
 import { networkInterfaces } from "node:os";
-import { pipeline } from "node:stream/promises";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { carriedPorts, SIDECAR_PORTS } from "../../lib/sandbox/wiring.ts";
 import { carry } from "./carry.ts";
-import { answer, answerStream, type Family } from "./dns.ts";
+import { type Family, serveDatagrams, serveStream } from "./dns.ts";
 
 export interface SidecarOptions {
   gates: Endpoint[];
@@ -21,7 +20,6 @@ export interface Sidecar {
   quiet(graceMs: number): Promise<void>;
 }
 
-const DNS_IDLE_MS = 10_000;
 const QUIET_POLL_MS = 20;
 const ignore = (): void => {};
 
@@ -39,16 +37,10 @@ export async function startSidecar({ gates, ports, log }: SidecarOptions): Promi
   }
 
   for (const host of loopbacks) {
-    const udp = createSocket(host === "::1" ? "udp6" : "udp4", (message, from) => {
-      const response = answer(message, family);
-      if (response) udp.send(response, from.port, from.address, ignore);
-    });
+    const udp = createSocket(host === "::1" ? "udp6" : "udp4");
+    serveDatagrams(udp, family);
     await once(udp.bind(SIDECAR_PORTS.dns, host), "listening");
-    await listen({ host, port: SIDECAR_PORTS.dns }, (socket) => {
-      socket.setTimeout(DNS_IDLE_MS, () => socket.destroy());
-      const queries = socket.iterator({ destroyOnReturn: false });
-      pipeline(answerStream(queries, family), socket).catch(ignore);
-    });
+    await listen({ host, port: SIDECAR_PORTS.dns }, (socket) => serveStream(socket, family));
     for (const { port, carrier } of carriedPorts(ports)) {
       await listen({ host, port: carrier }, async (socket) => {
         open++;

@@ -39,7 +39,19 @@ test("from `npm pack`, demo and run work, and the console is served", { timeout:
   const script = `const { api } = JSON.parse(fs.readFileSync("state/ready.json"));
     fetch("${ORDER}").then((reply) => reply.text()).then(console.log);
     http.get(api, { agent: new http.Agent() }, (page) => console.log(page.resume().headers["content-type"]));`;
-  const output = await tidegate("run", ...args, "--state", "state", "--api-listen", ":0", "--", "node", "-e", script);
+  const output = await tidegate(
+    "run",
+    "--no-sandbox",
+    ...args,
+    "--state",
+    "state",
+    "--api-listen",
+    ":0",
+    "--",
+    "node",
+    "-e",
+    script,
+  );
   expect(output).toContain("Tide clock");
   expect(output).toContain("text/html");
   expect(shop.done).toHaveLength(1);

@@ -10,9 +10,10 @@ const BYPASSES = ["all_proxy", "no_proxy", "ftp_proxy", "ws_proxy", "wss_proxy",
 // With these, a command could approve its own requests.
 const ADMIN = ["TIDEGATE_TOKEN", "TIDEGATE_TOKEN_FILE"];
 
-/** In a pod, loopback is the sandbox's own and skips the proxy. Here it is the user's machine, which the gate guards. */
+/** A sandbox's loopback is its own and skips the proxy. Without one it is the user's machine, which the gate guards. */
 function withoutBypass(variables: Record<string, string>): [string, string][] {
-  return Object.entries(variables).filter(([name]) => name.toLowerCase() !== "no_proxy");
+  const JAVA_TOOL_OPTIONS = `${variables.JAVA_TOOL_OPTIONS ?? ""} -Dhttp.nonProxyHosts=`;
+  return Object.entries({ ...variables, JAVA_TOOL_OPTIONS }).filter(([name]) => name.toLowerCase() !== "no_proxy");
 }
 
 export function childEnvironment(
@@ -27,8 +28,9 @@ export function childEnvironment(
   );
   const preload = fileURLToPath(new URL("fetch-proxy.cjs", import.meta.url));
   const NODE_OPTIONS = `${inherited.NODE_OPTIONS ?? ""} --require "${preload.replace(/["\\]/g, "\\$&")}"`.trim();
-  const JAVA_TOOL_OPTIONS = `${inherited.JAVA_TOOL_OPTIONS ?? ""} ${gate.JAVA_TOOL_OPTIONS ?? ""}`.trim();
-  return { ...Object.fromEntries([...kept, ...withoutBypass(gate)]), NODE_OPTIONS, JAVA_TOOL_OPTIONS };
+  const ours = Object.fromEntries(withoutBypass(gate));
+  const JAVA_TOOL_OPTIONS = `${inherited.JAVA_TOOL_OPTIONS ?? ""} ${ours.JAVA_TOOL_OPTIONS}`.trim();
+  return { ...Object.fromEntries(kept), ...ours, NODE_OPTIONS, JAVA_TOOL_OPTIONS };
 }
 
 export const shellQuoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;

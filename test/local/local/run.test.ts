@@ -7,13 +7,15 @@ import { ORDER, REFUND, startShop } from "./shop.ts";
 const node = (script) => ["--", process.execPath, "-e", script];
 const fetching = (...request) =>
   node(`fetch(...${JSON.stringify(request)}).then(async (reply) => console.log(reply.status, await reply.text()))`);
-const bare = () => ["run", "-f", folderWith()];
+const bare = () => ["run", "--no-sandbox", "-f", folderWith()];
 
 test("Node's fetch passes the gate, whatever was inherited, and nothing is left behind", async () => {
   const { shop, args, env } = await startShop();
   const TMPDIR = folderWith();
   const inherited = { ...env, TMPDIR, NO_PROXY: "*", no_proxy: "*", https_proxy: `http://127.0.0.1:${shop.port}` };
-  const { status, stdout, stderr } = await tidegate(["run", ...args, ...fetching(ORDER)], { env: inherited });
+  const { status, stdout, stderr } = await tidegate(["run", "--no-sandbox", ...args, ...fetching(ORDER)], {
+    env: inherited,
+  });
   expect([status, stdout, stderr]).toEqual([0, '200 {"order":42,"item":"Tide clock","total":250}\n', ""]);
   expect(readdirSync(TMPDIR)).toEqual([]);
 });
@@ -29,7 +31,9 @@ test("the command gets placeholders, and no secret or way around", async () => {
   };
   const kept = { GOPROXY: "direct", NODE_OPTIONS: "--title=kept" };
   const script = "console.log(JSON.stringify({ ...process.env, title: process.title }))";
-  const { stdout } = await tidegate(["run", ...args, ...node(script)], { env: { ...env, ...around, ...kept } });
+  const { stdout } = await tidegate(["run", "--no-sandbox", ...args, ...node(script)], {
+    env: { ...env, ...around, ...kept },
+  });
   expect(stdout).not.toContain(shop.token);
   const variables = JSON.parse(stdout);
   expect(variables).toMatchObject({ SHOP_TOKEN: "replaced_by_egress_proxy", GOPROXY: "direct", title: "kept" });
@@ -38,7 +42,10 @@ test("the command gets placeholders, and no secret or way around", async () => {
 
 test("loopback is behind the gate too, and the refusal goes to standard error", async () => {
   const { internal, args, env } = await startShop();
-  const { stderr } = await tidegate(["run", ...args, ...fetching(`http://127.0.0.1:${internal.port}/`)], { env });
+  const { stderr } = await tidegate(
+    ["run", "--no-sandbox", ...args, ...fetching(`http://127.0.0.1:${internal.port}/`)],
+    { env },
+  );
   expect(stderr).toMatch(/refused .*127.0.0.1/);
   expect(internal.connections()).toBe(0);
 });
@@ -66,13 +73,15 @@ test.each(["SIGINT", "SIGTERM", "SIGHUP"])("%s is passed on", async (signal) => 
 });
 
 test.each(["kind: [", ""])("the manifest %j keeps the command from starting", async (input) => {
-  const { status, stdout } = await tidegate(["run", "-f", "-", ...node("console.log(1)")], { input });
+  const { status, stdout } = await tidegate(["run", "--no-sandbox", "-f", "-", ...node("console.log(1)")], { input });
   expect([status, stdout]).toEqual([1, ""]);
 });
 
 test("with no terminal, an ASK is refused with the reason, and the admin token stays off the disk", async () => {
   const { shop, state, args, env } = await startShop();
-  const { stdout } = await tidegate(["run", ...args, "--state", state, ...fetching(...REFUND)], { env });
+  const { stdout } = await tidegate(["run", "--no-sandbox", ...args, "--state", state, ...fetching(...REFUND)], {
+    env,
+  });
   expect(stdout).toMatch(/^403 .*has no terminal/);
   expect(shop.done).toEqual([]);
   expect(readdirSync(state)).toEqual(["ca-roots.json", "ca.pem"]);
@@ -81,7 +90,7 @@ test("with no terminal, an ASK is refused with the reason, and the admin token s
 test("with --state and --api-listen, an ASK is decided from elsewhere", async () => {
   const { shop, state, args, env } = await startShop();
   const flags = ["--state", state, "--api-listen", "127.0.0.1:0", "--json"];
-  const running = startTidegate(["run", ...args, ...flags, ...fetching(...REFUND)], { env });
+  const running = startTidegate(["run", "--no-sandbox", ...args, ...flags, ...fetching(...REFUND)], { env });
   await expect.poll(() => running.stderr, { timeout: 50_000 }).toContain('"event":"approval_requested"');
   const ready = JSON.parse(readFileSync(join(state, "ready.json"), "utf8"));
   const [{ id }] = (await callApi(ready, "default/approvals")).body.items;

@@ -23,7 +23,7 @@ export async function startRun({ egress, detours, entries }) {
   writeFileSync(join(home, "roots.pem"), originAuthority.certificate);
   const flags = ["-f", "egress.json", "--upstream-ca", "roots.pem", "--state", "state", "--api-listen", "127.0.0.1:0"];
   flags.push("--json", ...detours.flatMap((detour) => ["--connect-to", detour]));
-  const child = spawn(process.execPath, [BINARY, "run", ...flags, "--", process.execPath, "-e", HOLD], {
+  const child = spawn(process.execPath, [BINARY, "run", "--no-sandbox", ...flags, "--", process.execPath, "-e", HOLD], {
     cwd: home,
     env: { PATH: process.env.PATH, HOME: home },
   });

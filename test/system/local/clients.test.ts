@@ -25,7 +25,9 @@ test("up reads Pods from standard input, and curl is known by its source address
 test("under run, Python is the local sandbox even if the files hold Pods", async () => {
   const { args, env } = await startShop({ "shop.yaml": SHOP + pod("agent", "127.0.0.2") });
   const script = `import urllib.request as r; print(r.urlopen("${ORDER}").status)`;
-  expect(await tidegate(["run", ...args, "--", "python3", "-c", script], { env })).toMatchObject({ stdout: "200\n" });
+  expect(await tidegate(["run", "--no-sandbox", ...args, "--", "python3", "-c", script], { env })).toMatchObject({
+    stdout: "200\n",
+  });
 });
 
 test("--secret-from-env feeds an EgressPolicy's secret, and an internal entry opens a local server", async () => {
@@ -35,6 +37,6 @@ test("--secret-from-env feeds an EgressPolicy's secret, and an internal entry op
     `allow: [{host: api.shop.test, secret: ${secret}}], internal: [{host: 127.0.0.1, port: ${internal.port}}]`,
   );
   const curl = ["curl", "-qsS", ORDER, `http://127.0.0.1:${internal.port}/`];
-  const { stdout } = await tidegate(["run", ...args, "-f", "-", "--", ...curl], { env, input });
+  const { stdout } = await tidegate(["run", "--no-sandbox", ...args, "-f", "-", "--", ...curl], { env, input });
   expect(stdout).toMatch(/Tide clock.*An internal service/);
 });

@@ -46,7 +46,7 @@ function setUp() {
 
 test("the registries are the user's, and never the project's", async () => {
   const curl = ["curl", "-sS", "-H", "Accept: application/json", "http://tidegate.internal/"];
-  const { stdout } = await tidegate(["run", "-f", "app.json", "--", ...curl], setUp());
+  const { stdout } = await tidegate(["run", "--no-sandbox", "-f", "app.json", "--", ...curl], setUp());
   const { registries } = JSON.parse(stdout);
   expect(registries.filter((url) => url.includes(".test")).sort()).toEqual([
     "http://apt.mirror.test/debian/*",

@@ -32,7 +32,10 @@ test("run asks on the terminal while the output is redirected, and leaves the ke
   const out = join(folderWith(), "out");
   const refund = (amount) => `curl -s -d amount=${amount} ${ORDER}/refund`;
   const script = `${refund(250)}; echo name? >&2; read name; echo "[$name]"; ${refund(300)}`;
-  const { shows, type } = terminal(`${command("run", ...args, "--", "sh", "-c", script)} > ${out}`, env);
+  const { shows, type } = terminal(
+    `${command("run", "--no-sandbox", ...args, "--", "sh", "-c", script)} > ${out}`,
+    env,
+  );
 
   await shows(/amount: 250.*Approve \w+\?/s);
   expect(shop.done).toEqual([]);
@@ -49,7 +52,7 @@ test("run asks on the terminal while the output is redirected, and leaves the ke
 test("while the command has taken the terminal, run asks in the console", async () => {
   const { args, env } = await startShop();
   const script = `stty -icanon; curl -s -d amount=250 ${ORDER}/refund`;
-  const { shows, screen } = terminal(command("run", ...args, "--", "sh", "-c", script), env);
+  const { shows, screen } = terminal(command("run", "--no-sandbox", ...args, "--", "sh", "-c", script), env);
   await shows(/shop orders.refund waits in the console:\s+http\S+#\S{43}/);
   const link = new URL(/http\S+#\S+/.exec(screen())[0]);
   const api = async (...rest) => call({ url: link.origin }, session, ...rest);
@@ -63,7 +66,10 @@ test("while the command has taken the terminal, run asks in the console", async 
 
 test("Ctrl-C at a question ends the command, and nothing is sent", async () => {
   const { shop, args, env } = await startShop();
-  const { shows, type } = terminal(command("run", ...args, "--", "curl", "-d", "amount=250", `${ORDER}/refund`), env);
+  const { shows, type } = terminal(
+    command("run", "--no-sandbox", ...args, "--", "curl", "-d", "amount=250", `${ORDER}/refund`),
+    env,
+  );
   await shows(/Approve \w+\?/);
   type("C-c");
   await shows(/status 130/);
@@ -75,7 +81,9 @@ test("Ctrl-C reaches the command once", async () => {
   const script = `let count = 0; setInterval(() => {}, 1000); console.log("up");
     process.on("SIGINT", () => { count++; process.kill(process.ppid, "SIGUSR2"); });
     process.on("SIGUSR2", () => process.exit(count));`;
-  const { shows, type } = terminal(command("run", "-f", folderWith(), "--", process.execPath, "-e", script));
+  const { shows, type } = terminal(
+    command("run", "--no-sandbox", "-f", folderWith(), "--", process.execPath, "-e", script),
+  );
   await shows(/up/);
   type("C-c");
   await shows(/status 1\b/);

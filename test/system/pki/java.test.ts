@@ -18,7 +18,7 @@ class Get { public static void main(String[] urls) throws Exception {
 test("under run, both of the JDK's clients go through the gate, and the user's own options stay", async () => {
   const { shop, args, env } = await startShop();
   const options = { cwd: folderWith({ "Get.java": JAVA }), env: { ...env, JAVA_TOOL_OPTIONS: "-Down=kept" } };
-  expect(await tidegate(["run", ...args, "--", "java", "Get.java", ORDER], options)).toMatchObject({
+  expect(await tidegate(["run", "--no-sandbox", ...args, "--", "java", "Get.java", ORDER], options)).toMatchObject({
     stdout: "200\n200\nkept\n",
   });
   expect(shop.done).toHaveLength(2);

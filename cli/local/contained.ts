@@ -1,0 +1,46 @@
+// What `run`'s flags and its gate mean for the sandbox.
+import { basename, dirname } from "node:path";
+import type { Endpoint } from "../../lib/endpoint.ts";
+import type { Containment, GateAccess } from "../contain/containment.ts";
+import { statsOf } from "../contain/paths.ts";
+import type { Gate } from "./gate.ts";
+import type { LocalOptions } from "./options.ts";
+import type { Plan } from "./plan.ts";
+
+function endpointOf(url: string): Endpoint {
+  const { hostname, port } = new URL(url);
+  return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || 80) };
+}
+
+export function gateAccess(
+  gate: Gate,
+  { namespaces, cluster, home }: Plan,
+  variables: Record<string, string>,
+): GateAccess {
+  return {
+    variables,
+    proxy: endpointOf(gate.url),
+    door: endpointOf(gate.doorUrl),
+    trustFolder: dirname(gate.trust.files.caFile),
+    apps: namespaces.find(({ name }) => name === home)?.targets.flatMap(({ urls }) => urls) ?? [],
+    registries: cluster.registries ?? [],
+    ports: cluster.egressPolicies.flatMap(({ allow }) => allow.flatMap(({ ports = [] }) => ports)),
+  };
+}
+
+/** `env` is what the command would get with no sandbox, so it holds no credential of the gate's. */
+export function containmentOf(command: string, options: LocalOptions, env: NodeJS.ProcessEnv): Containment {
+  const passed = (options.env ?? []).map(([name, value = env[name]]) => {
+    if (value === undefined) throw new Error(`--env ${name}: it is not set, or the gate keeps it from the command`);
+    return [name, value];
+  });
+  return {
+    home: basename(command),
+    mounts: options.mount ?? [],
+    env: Object.fromEntries(passed),
+    files: [],
+    publish: options.publish ?? [],
+    readOnly: [...(options.file ?? []), ...(options.upstreamCa ?? [])].filter((path) => statsOf(path)),
+    hidden: options.state === undefined ? [] : [options.state],
+  };
+}
