@@ -25,7 +25,7 @@ export function shortId({ id }: Pick<Approval, "id">): string {
 }
 
 /** A `full` card ends with the whole request. Any other cuts long fields short, and says what it leaves out. */
-export function card(approval: Approval, { full = false } = {}): string {
+export function card(approval: Approval, { full = false, run }: { full?: boolean; run?: string } = {}): string {
   const { namespace, sandbox, user, session, target, actions, request } = approval;
   const field = (label: string, texts: string[], limit = BRIEF_LINES.usual): string[] => {
     const lines = texts.flatMap(wrap);
@@ -65,6 +65,7 @@ export function card(approval: Approval, { full = false } = {}): string {
   return `${[
     `┌ Approval ${shortId(approval)}, ${printable(approval.state)}${timeLeft(approval)}`,
     ...field("From", [`${namespace}/${sandbox}${user === null ? "" : `, for ${user}`}`]),
+    ...field("Run", run ? [run] : []),
     ...field("Session", session.startsWith("pod:") ? [] : [session]),
     ...field("Target", [`${target.displayName} (${target.kind} ${target.name})`]),
     ...field("Action", actions.map(describeAction)),
@@ -89,6 +90,12 @@ export function outcome(approval: Approval): string {
   return `${shortId(approval)} ${subject(approval)}: ${printable(describeDecision(approval) + result)}\n`;
 }
 
+/** One line about an approval whose gate has gone before it was settled. */
+export function lost(approval: Approval): string {
+  const last = approval.decision ? printable(describeDecision(approval)) : "not decided";
+  return `${shortId(approval)} ${subject(approval)}: ${last}, and its gate has ended\n`;
+}
+
 /** The lines of a pending card that change as identical requests come, leave and are answered. */
 export function duplicateNotes(approval: Approval): string[] {
   const notes = [describeWaiting(approval), describePrevious(approval, clock)];
@@ -108,11 +115,12 @@ export function subject({ target, actions }: Approval): string {
   return `${clip(target.name, 24)} ${clip(actions[0]?.id ?? "", 32)}${others}`;
 }
 
-export function table(approvals: Approval[]): string {
-  const rows = approvals.map((approval) => [
+/** A run stands for its one sandbox. */
+export function table(approvals: { approval: Approval; run?: string }[]): string {
+  const rows = approvals.map(({ approval, run }) => [
     shortId(approval),
     printable(stateOf(approval)),
-    clip(`${approval.namespace}/${approval.sandbox}`, 40),
+    run ? clip(run, 60) : clip(`${approval.namespace}/${approval.sandbox}`, 40),
     clip(approval.user ?? "-", 32),
     subject(approval),
     clip(`${approval.request.method} ${approval.request.url}`, 60),

@@ -34,7 +34,7 @@ async function checkMayWatch({ client, signal }: Following): Promise<void> {
     throw new Error(`${name} may not watch approvals in any namespace.`);
 }
 
-const progressOf = ({ decision, outcome, waiting, previous }: Approval): string =>
+export const progressOf = ({ decision, outcome, waiting, previous }: Approval): string =>
   JSON.stringify([decision, outcome, waiting, previous]);
 
 async function follow({ client, namespace, signal, onApproval, onNotice }: Following): Promise<never> {

@@ -3,28 +3,24 @@ import { createInterface, type Interface } from "node:readline";
 import { setTimeout as delay } from "node:timers/promises";
 import { ReadStream } from "node:tty";
 
-/** A function opens the terminal for each question, which leaves it to another program in between. */
-export type Input = NodeJS.ReadableStream | (() => NodeJS.ReadableStream & { destroy(): void });
-
 const FLUSH_MS = 50;
 
 /** Lines of input. From a terminal, only what is typed after `listen` counts; a pipe's lines are taken in order. */
 export class Keyboard {
-  readonly #input: Input;
+  readonly #input: NodeJS.ReadableStream;
   readonly #arrivals = new EventEmitter();
   #lines: string[] = [];
   #ended = false;
   #reader?: Interface;
   #release?: () => void;
 
-  constructor(input: Input) {
+  constructor(input: NodeJS.ReadableStream) {
     this.#input = input;
   }
 
   async listen(): Promise<void> {
     if (this.#reader || this.#ended) return;
-    const opened = typeof this.#input === "function" ? this.#input() : undefined;
-    const stream = opened ?? (this.#input as NodeJS.ReadableStream);
+    const stream = this.#input;
     const terminal = stream instanceof ReadStream;
     if (terminal) await discardTypedAhead(stream);
 
@@ -40,10 +36,9 @@ export class Keyboard {
       this.#arrivals.emit("arrival");
     });
     this.#reader = reader;
-    if (!terminal && !opened) return;
+    if (!terminal) return;
     this.#release = () => {
       reader.off("close", end).close();
-      opened?.destroy();
       this.#lines = [];
       this.#reader = this.#release = undefined;
     };

@@ -6,10 +6,12 @@ import type { Approval } from "../../lib/approvals/approval.ts";
 import { namesResource, releasesMore } from "../../lib/approvals/covers.ts";
 import { isSettled } from "../../lib/approvals/outcome.ts";
 import { printable } from "../../lib/terminal-text.ts";
-import { card, duplicateNews, outcome, shortId } from "./card.ts";
-import { type Following, followApprovals } from "./follow.ts";
+import type { ApiClient } from "../client/api-client.ts";
+import type { Gate } from "../client/local-gates.ts";
+import { card, duplicateNews, lost, outcome, shortId } from "./card.ts";
+import type { Feed } from "./feed.ts";
 import { previewText } from "./grant.ts";
-import { type Input, Keyboard } from "./keyboard.ts";
+import { Keyboard } from "./keyboard.ts";
 import { wholeCard } from "./whole.ts";
 
 /** When a card is withdrawn, its answer may be on its way. The next card waits for that to arrive and be discarded. */
@@ -18,29 +20,28 @@ const WITHDRAWN_PAUSE_MS = 1500;
 /** A sandbox can make its requests come and go at will, and must not push its card off the screen with that. */
 const MAX_UPDATES = 3;
 
-export interface PromptOptions extends Pick<Following, "client" | "namespace" | "signal"> {
-  input: Input;
+export interface PromptOptions {
+  feed: Feed;
+  signal: AbortSignal;
+  input: NodeJS.ReadableStream;
   output: Writable;
-  /** Says whether it has put the question somewhere else, so that the terminal is left alone. */
-  elsewhere?(approval: Approval): Promise<boolean>;
 }
 
 interface Queued {
+  gate: Gate;
   approval: Approval;
-  /** Aborted once the approval is decided, by anyone. */
+  /** Aborted once the approval is decided, by anyone, or its gate has gone. */
   decided: AbortController;
 }
 
 /** Shows each pending approval as a card and asks for a decision, until the signal aborts. */
 export async function promptApprovals(options: PromptOptions): Promise<void> {
-  const { client, output } = options;
+  const { output } = options;
   const ended = new AbortController();
   const signal = AbortSignal.any([options.signal, ended.signal]);
   const keyboard = new Keyboard(options.input);
   const queue = new Map<string, Queued>();
   const arrivals = new EventEmitter();
-  /** Those that were asked elsewhere, and of which nothing is printed. */
-  const silent = new Set<string>();
   /** The last line about each approval that was decided here, which its event is not to repeat. */
   const told = new Map<string, string>();
   /** Set while a card's question waits for its answer. */
@@ -48,24 +49,34 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
   /** While a card is up, news waits, so that it cannot push the card off the screen. */
   let heldNews: string[] | undefined;
 
-  function hear(approval: Approval, before?: Approval): void {
+  function hear(gate: Gate, approval: Approval, before?: Approval): void {
     if (approval.decision) conclude(approval);
     else if (before) update(approval, before);
-    else enqueue(approval);
+    else enqueue(gate, approval);
+  }
+
+  function withdraw(id: string): void {
+    queue.get(id)?.decided.abort();
+    queue.delete(id);
+  }
+
+  function onLost(approval: Approval): void {
+    withdraw(approval.id);
+    told.delete(approval.id);
+    say(lost(approval));
   }
 
   function conclude(approval: Approval): void {
     const { id } = approval;
-    queue.get(id)?.decided.abort();
-    queue.delete(id);
+    withdraw(id);
     // Its outcome follows at once, as a rule.
     const passing = approval.outcome?.state === "sending";
-    if (!passing && !silent.has(id) && told.get(id) !== outcome(approval)) say(outcome(approval));
-    if (isSettled(approval)) for (const known of [silent, told]) known.delete(id);
+    if (!passing && told.get(id) !== outcome(approval)) say(outcome(approval));
+    if (isSettled(approval)) told.delete(id);
   }
 
-  function enqueue(approval: Approval): void {
-    queue.set(approval.id, { approval, decided: new AbortController() });
+  function enqueue(gate: Gate, approval: Approval): void {
+    queue.set(approval.id, { gate, approval, decided: new AbortController() });
     arrivals.emit("arrival");
   }
 
@@ -97,19 +108,15 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
   }
 
   async function present(queued: Queued): Promise<"done" | "withdrawn"> {
-    const { approval, decided } = queued;
+    const { gate, approval, decided } = queued;
     const moot = AbortSignal.any([signal, decided.signal]);
-    if (await options.elsewhere?.(approval)) {
-      if (queue.delete(approval.id)) silent.add(approval.id);
-      return "done";
-    }
     await keyboard.listen();
     const news: string[] = [];
     heldNews = news;
     try {
       if (moot.aborted) return "done";
-      output.write(`\n${card(queued.approval)}`);
-      const result = await ask(approval, moot);
+      output.write(`\n${card(queued.approval, { run: gate.run })}`);
+      const result = await ask(gate.client, approval, moot);
       // The event for this decision may come before or after the answer to our own request.
       if (result && !decided.signal.aborted) {
         told.set(approval.id, outcome(result));
@@ -130,7 +137,7 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
   }
 
   /** Returns the decided approval, or undefined if it was left undecided. */
-  async function ask(approval: Approval, moot: AbortSignal): Promise<Approval | undefined> {
+  async function ask(client: ApiClient, approval: Approval, moot: AbortSignal): Promise<Approval | undefined> {
     const grants = `for the [s]ession, ${namesResource(approval) ? "[w]ider, " : ""}`;
     const more = approval.target.kind === "Host" ? "[r]ead only, " : approval.grantable ? grants : "";
     const choices = `[y]es, [n]o REASON, ${more}[v]iew all, [l]ater`;
@@ -150,7 +157,7 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
         if (/^r(ead( only)?)?$/i.test(answer) && approval.target.kind === "Host")
           return await client.decide(approval, "APPROVED", undefined, true);
         const wider = /^w(ider)?$/i.test(answer) && namesResource(approval);
-        const granted = (wider || /^s(ession)?$/i.test(answer)) && (await grant(approval, wider, moot));
+        const granted = (wider || /^s(ession)?$/i.test(answer)) && (await grant(client, approval, wider, moot));
         if (granted) return granted;
         const rejection = /^no?(?:[\s,:]+(.*))?$/i.exec(answer);
         if (rejection) return await client.decide(approval, "REJECTED", rejection[1]);
@@ -165,7 +172,12 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
   }
 
   /** It asks again before a wider grant, or one that sends more than the request on the card. */
-  async function grant(approval: Approval, anyResource: boolean, moot: AbortSignal): Promise<Approval | undefined> {
+  async function grant(
+    client: ApiClient,
+    approval: Approval,
+    anyResource: boolean,
+    moot: AbortSignal,
+  ): Promise<Approval | undefined> {
     const preview = await client.previewGrant(approval, anyResource);
     if (anyResource || releasesMore(preview)) {
       // What was typed before the list was there is no answer to it.
@@ -179,7 +191,7 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
 
   const asking = run();
   const onNotice = (message: string): void => say(`${printable(message)}\n`);
-  const following = followApprovals({ ...options, signal, onApproval: hear, onNotice });
+  const following = options.feed({ signal, onApproval: hear, onLost, onNotice });
   try {
     await Promise.race([asking, following]);
   } finally {

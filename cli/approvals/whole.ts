@@ -15,13 +15,13 @@ const filesOf = ({ parts }: Contents): CarriedFile[] =>
   parts.flatMap(({ fields }) => fields.flatMap(({ file }) => file ?? []));
 
 /** Takes an approval with its whole body. */
-export async function wholeCard(approval: Approval): Promise<string> {
+export async function wholeCard(approval: Approval, run?: string): Promise<string> {
   const contents = await read(approval);
   const { sections, notes } = approval.card;
   const saving =
     filesOf(contents).length > 0 ? [`To save its files: approvals show ${shortId(approval)} --save DIR`] : [];
   const all = { sections: [...sections, ...contents.parts], notes: [...notes, ...contents.notes, ...saving] };
-  return card({ ...approval, card: { ...approval.card, ...all } }, { full: true });
+  return card({ ...approval, card: { ...approval.card, ...all } }, { full: true, run });
 }
 
 /** Returns the paths. It replaces no file. */

@@ -11,12 +11,12 @@ type ApprovalRef = Pick<Approval, "namespace" | "id">;
 
 /** A client of a running gate's API. It connects directly, whatever the proxy variables say. */
 export class ApiClient {
-  readonly #url: string;
+  readonly url: string;
   readonly #token: string;
   readonly #agent: Agent;
 
   constructor({ url, token, ca }: { url: string; token: string; ca?: string }) {
-    this.#url = url.replace(/\/+$/, "");
+    this.url = url.replace(/\/+$/, "");
     this.#token = token;
     // An event stream carries a comment every ten seconds, so a longer silence means a dead connection.
     this.#agent = new Agent({ connect: { ca }, headersTimeout: 30_000, bodyTimeout: 30_000 });
@@ -98,22 +98,22 @@ export class ApiClient {
     const { headers, body } = await this.#send(path, options);
     if (String(headers["content-type"]).startsWith("application/json")) return (await body.json()) as T;
     await body.dump();
-    throw new Error(`${this.#url} did not answer with JSON. Is it Tidegate's API?`);
+    throw new Error(`${this.url} did not answer with JSON. Is it Tidegate's API?`);
   }
 
   async #send(path: string, options: Partial<Dispatcher.RequestOptions>): Promise<Dispatcher.ResponseData> {
     const headers = { authorization: `Bearer ${this.#token}`, "content-type": "application/json" };
     const query = options.query && Object.fromEntries(Object.entries(options.query).filter(([, value]) => value));
-    const url = this.#url + path;
+    const url = this.url + path;
     const response = await request(url, { ...options, query, headers, dispatcher: this.#agent }).catch((cause) => {
-      throw new Error(`Cannot reach the gate at ${this.#url}: ${cause.message || cause.code}.`, { cause });
+      throw new Error(`Cannot reach the gate at ${this.url}: ${cause.message || cause.code}.`, { cause });
     });
     const { statusCode, body } = response;
     if (statusCode === 200) return response;
     const refusal = (await body.json().catch(() => undefined)) as { error?: string; message?: string } | undefined;
     throw new ApiRefusal(
       statusCode,
-      refusal?.message ?? `${this.#url} answered ${statusCode}. Is it Tidegate's API?`,
+      refusal?.message ?? `${this.url} answered ${statusCode}. Is it Tidegate's API?`,
       refusal?.error,
     );
   }

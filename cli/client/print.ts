@@ -2,12 +2,16 @@
 import { printable } from "../../lib/terminal-text.ts";
 
 /** JSON.stringify leaves C1 controls and direction overrides as they are, and JSON gets printed to terminals too. */
-export function printJson(value: object, indent?: number): void {
+export function jsonText(value: object, indent?: number): string {
   const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   const json = JSON.stringify(value, null, indent).replace(/[^\n -~]/gu, (character) =>
     printable(character) === character ? character : character.split("").map(escaped).join(""),
   );
-  process.stdout.write(`${json}\n`);
+  return `${json}\n`;
+}
+
+export function printJson(value: object, indent?: number): void {
+  process.stdout.write(jsonText(value, indent));
 }
 
 /** The cells must be printable already. */

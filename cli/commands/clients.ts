@@ -29,8 +29,8 @@ function addApprovals(program: Command): void {
       .option("--save <folder>", "also write its attachments and other files there", someText)
       .action(lazily(() => import("../approvals/actions.ts"), "show")),
     approvals
-      .command("watch")
-      .description("show approvals as they come; on a terminal, ask for each decision")
+      .command("watch", { isDefault: true })
+      .description("show approvals as they come; on a terminal, ask for each decision (the default)")
       .action(lazily(() => import("../approvals/actions.ts"), "watch")),
     approvals
       .command("approve")

@@ -21,7 +21,7 @@ function addRun(program: Command): void {
   withSandboxOptions(withGateOptions(program.command("run"), defaults))
     .summary("run one command behind the gate")
     .description(
-      "Run one command in a sandbox behind the gate, with approvals in the terminal, and exit with its status.",
+      "Run one command in a sandbox behind the gate, and exit with its status. Decide its requests with `tidegate approvals`.",
     )
     .usage("[--with <providers>] [-f <path>] [options] -- <command> [arguments...]")
     .argument("[command]")
@@ -29,6 +29,7 @@ function addRun(program: Command): void {
     .passThroughOptions()
     .option("--print", "write the manifests that --with stands for, and run nothing")
     .option("--json", "write the whole log to stderr as JSON lines, not only refusals")
+    .option("--no-summary", "do not say at the end what the command did")
     .addHelpText(
       "after",
       "\nExamples:\n  tidegate run --with github -- claude\n  tidegate run -f shop.yaml --secret-from-env shop/token=SHOP_TOKEN -- your-agent",

@@ -5,13 +5,14 @@ import { fileURLToPath } from "node:url";
 import { createLog } from "../../lib/log.ts";
 import { createAuthority, loadAuthority } from "../../lib/pki/authority.ts";
 import { card, outcome } from "../approvals/card.ts";
-import type { ApiClient } from "../client/api-client.ts";
+import { feedOf } from "../approvals/feed.ts";
+import { promptApprovals } from "../approvals/prompt.ts";
+import { ApiClient } from "../client/api-client.ts";
 import { type Cleanup, withCleanup } from "../local/cleanup.ts";
 import { ANY_PORT } from "../local/listening.ts";
 import type { LogLine } from "../local/local-log.ts";
 import type { LocalOptions } from "../local/options.ts";
 import { startTemporaryGate } from "../local/temporary-gate.ts";
-import { terminalPrompt } from "../local/terminal.ts";
 import { scratchFolder } from "../state/state.ts";
 import { connectMcp, requireCurl, shellIn } from "./clients.ts";
 import { heading, say, typed } from "./narrator.ts";
@@ -56,15 +57,19 @@ async function setStage(cleanup: Cleanup): Promise<Stage> {
   let api: ApiClient;
   const { env } = await startTemporaryGate(options, {
     env: { PATH: process.env.PATH, SHOP_TOKEN: shop.token, CRM_TOKEN: crm.token },
-    decide: async (client) => {
-      api = client;
+    deciders: {
+      present: async () => true,
+      async attend(access) {
+        api = new ApiClient(access);
+      },
     },
     log,
     cleanup,
   });
 
-  const prompt = process.stdin.isTTY && process.stdout.isTTY ? terminalPrompt(cleanup) : undefined;
-  const decide = (signal: AbortSignal): Promise<void> => (prompt ?? approveByScript)(api, signal);
+  const { stdin: input, stdout: output } = process;
+  const decide = (signal: AbortSignal): Promise<void> =>
+    input.isTTY && output.isTTY ? promptApprovals({ feed: feedOf(api), signal, input, output }) : approveByScript(api);
   return { ...origins, shell: shellIn(env), connectMcp: (url) => connectMcp(url, env, cleanup), nextEvent, decide };
 }
 

@@ -45,6 +45,7 @@ export interface LocalOptions extends ConsoleOptions, SandboxOptions, WithOption
   trustDir?: string;
   checkInListen?: Endpoint;
   json?: boolean;
+  summary?: boolean;
 }
 
 const namespaceName = accepting(isNamespaceName, "Use lower-case letters, digits and -, such as team-a.");

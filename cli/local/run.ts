@@ -1,28 +1,29 @@
-import { createLog } from "../../lib/log.ts";
+import { peopleElsewhere } from "../asking/deciders.ts";
+import { notifier } from "../asking/notify.ts";
+import { programFinder } from "../asking/programs.ts";
+import { SharedTerminal } from "../asking/shared-terminal.ts";
 import { runChild } from "../child.ts";
 import { runContained } from "../contain/contain.ts";
+import { follow } from "../contain/paths.ts";
 import { withCleanup } from "./cleanup.ts";
 import { containmentOf } from "./contained.ts";
-import { type LogLine, readable } from "./local-log.ts";
 import type { LocalOptions } from "./options.ts";
+import { openRunLog } from "./run-log.ts";
 import { startTemporaryGate } from "./temporary-gate.ts";
-import { terminalPrompt } from "./terminal.ts";
 
 /** Resolves to the command's exit status. Standard output belongs to the command alone. */
 export function run(command: string, args: string[], options: LocalOptions): Promise<number> {
   const { stderr, env } = process;
   stderr.on("error", () => {});
-  const log = createLog({
-    write(json) {
-      const line: LogLine = JSON.parse(json);
-      if (options.json) stderr.write(json);
-      else if (line.event === "egress_block" || line.event === "provider_on" || line.level !== "info")
-        stderr.write(readable(line, stderr));
-    },
-  });
+  const writable = (options.mount ?? []).flatMap(({ path, writable }) => (writable ? follow(path).real : []));
+  const find = programFinder(env, writable);
+  const terminal = new SharedTerminal(find);
+  const { log, summarize, ...witness } = openRunLog(terminal, options);
   return withCleanup(async (cleanup) => {
-    const decide = terminalPrompt(cleanup);
-    const gate = await startTemporaryGate(options, { env, decide, log, cleanup });
+    cleanup.add(summarize);
+    const deciders = peopleElsewhere(command, terminal, notifier(terminal, env, find), log);
+    const gate = await startTemporaryGate(options, { env, deciders, ...witness, log, cleanup });
+    terminal.share();
     if (options.sandbox === false) return runChild(command, args, gate.env);
     return runContained(command, args, containmentOf(command, options, gate.env), { gate: gate.access, log });
   });

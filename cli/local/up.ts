@@ -52,7 +52,7 @@ function summary(
     Sandboxes: plan.home ? `${plan.home}/local` : pods.join(", ") || "none",
     ...(plan.home ? { "To use it": `. ${word(state.path("env"))}` } : { "CA file": state.path("ca.pem") }),
     Console: urls.link,
-    "To decide": `open that link, or run tidegate approvals watch${options.state ? ` --state ${word(state.path())}` : ""}`,
+    "To decide": `open that link, or run tidegate approvals${options.state ? ` --state ${word(state.path())}` : ""}`,
   };
   const lines = Object.entries(rows).map(([name, text]) => `  ${paint("dim", name.padEnd(10))} ${printable(text)}\n`);
   return `${paint("bold", "Tidegate is up.")} It reloads the manifests when they change; Ctrl-C stops it.\n\n${lines.join("")}\n`;

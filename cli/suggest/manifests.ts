@@ -22,15 +22,15 @@ const NO_ROOM =
   "It has no effect yet: give it a priority above that one's, and below those of policies for particular pods.";
 
 /** Sandboxes name tools and hosts, and a line break would end the comment. */
-const comment = (text: string, indent = ""): string => `${indent}# ${printable(text)}`;
+export const comment = (text: string, indent = ""): string => `${indent}# ${printable(text)}`;
 
 /** Kubernetes reads YAML 1.1, in which a tool called "no" would be a boolean. */
-const flow = (value: unknown): string =>
+export const flow = (value: unknown): string =>
   new Document(value, { flow: true, version: "1.1" })
     .toString({ directives: false, lineWidth: 0, flowCollectionPadding: false })
     .trim();
 
-const item = (value: unknown): string => `    - ${flow(value)}`;
+export const item = (value: unknown): string => `    - ${flow(value)}`;
 
 function grounds(evidence: Evidence, why?: string): string {
   const counts = COUNTS.flatMap((count) => (evidence[count] > 0 ? `${evidence[count]} ${WORDS[count]}` : []));
@@ -38,7 +38,7 @@ function grounds(evidence: Evidence, why?: string): string {
   return `${counts.join(", ") || "asked for"}, ${days}${why ? `; ${why}` : ""}.`;
 }
 
-const head = (kind: string, metadata: object): string[] => [
+export const head = (kind: string, metadata: object): string[] => [
   "---",
   `apiVersion: ${API_VERSION}`,
   `kind: ${kind}`,

@@ -80,6 +80,7 @@ export async function approvalRequestOf(
     ...askerOf(context, facts.login.sessionTag),
     target: { kind, name, displayName },
     actions: askedActions(verdict, request),
+    details: verdict.details,
     request: {
       method,
       url: showUrl(request),

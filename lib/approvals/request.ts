@@ -1,6 +1,7 @@
 import type { Policy } from "../../crds/common.ts";
 import type { Approvers, TargetRef } from "../../crds/gated-action-policy.ts";
 import type { Card } from "../cards/card.ts";
+import type { Detail } from "../policy/protocols/protocol.ts";
 import type { Outcome } from "../store/tables/approvals.ts";
 
 /** Who asks. Rows belong to the namespace's UID and the sandbox's, so that a reused name inherits nothing. */
@@ -22,6 +23,8 @@ export interface ApprovalRequest extends Asker {
   target: ApprovalTarget & { displayName: string };
   /** Strictest first; at least one is ASK and none is DENY. */
   actions: AskedAction[];
+  /** Each route, field, ref or tool call, for the rules that a run suggests. They are not stored. */
+  details?: Detail[];
   request: ShownRequest;
   /** Called only for a new approval, and not for a retry that joins one. */
   card(): Promise<Card>;
@@ -77,7 +80,9 @@ export interface ShownBody {
 }
 
 export type Answer =
-  | { outcome: "approved" | "expired"; approval: string }
+  /** `readOnly` is for a host. */
+  | { outcome: "approved"; approval: string; readOnly?: boolean }
+  | { outcome: "expired"; approval: string }
   | { outcome: "rejected"; approval: string; reason?: string }
   /** The tag names no live session of the sandbox's user, or the session ended during the wait. */
   | { outcome: "no_session" }

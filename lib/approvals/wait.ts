@@ -5,6 +5,7 @@ import type { FairQueue } from "../async/fair-queue.ts";
 import { fromNow, logDatabaseError } from "../store/database.ts";
 import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
+import { READ_ONLY } from "./approval.ts";
 import { consume, giveBack } from "./consume.ts";
 import { BacklogFull, type Entry, enter } from "./enter.ts";
 import { type Parking, POLL_MS, type Progress } from "./parking.ts";
@@ -166,7 +167,8 @@ export class Wait {
       return { outcome: "rejected", approval, reason: progress.reason ?? undefined };
     }
     // The answer about a host is its grant, which serves every request that waits.
-    if (entry.asked.target.kind === "Host") return { outcome: "approved", approval };
+    if (entry.asked.target.kind === "Host")
+      return { outcome: "approved", approval, readOnly: progress.reason === READ_ONLY };
     if (this.#receipt && progress.calls.includes(this.#receipt)) return { outcome: "approved", approval };
     if (progress.unconsumed) return (await this.#consume(approval)) ? { outcome: "approved", approval } : undefined;
     return outOfTime(progress) ? { outcome: "expired", approval } : this.#askAnew(approval, entry);

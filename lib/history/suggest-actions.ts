@@ -10,7 +10,7 @@ import { OVERFLOW, type Tally } from "./tallies.ts";
 
 const MAX_RULES = 512;
 /** Nothing that a rule would read as a pattern, or a reviewer as something else. */
-const PLAIN_NAME = /^[\w.:/-]{1,128}$/;
+export const PLAIN_NAME = /^[\w.:/-]{1,128}$/;
 
 export interface ActionSuggestion {
   action: string;

@@ -98,6 +98,11 @@ export class HttpSse {
     }
   }
 
+  /** Sends a message that may be lost. */
+  notify(call: Call, stream: string, message: string): void {
+    this.#mailboxes.post(stream, call.body.sandboxUid, [message]).catch(() => {});
+  }
+
   /** Answers a refusal on the stream, since clients read no answer from the POST and some ignore its status. */
   refuse(call: Call, refusal: Refusal): Promise<Response<Buffer>> | undefined {
     const stream = this.streamOf(call);

@@ -7,10 +7,12 @@ import type { Store } from "../../../lib/store/store.ts";
 import { askerOf, digestOf, meaningOf } from "../../assess/approval.ts";
 import type { Judged } from "../../assess/facts.ts";
 import { type Ending, NO_TRAILERS, type Response } from "../../exchange/message.ts";
-import { refuse, type Stop } from "../../exchange/refusal.ts";
+import type { Stop } from "../../exchange/refusal.ts";
 import type { Ask, Call } from "../protocol.ts";
-import { continuesApproved } from "./continuations.ts";
+import { continuesApproved, soleCall } from "./continuations.ts";
 import type { HttpSse } from "./http-sse.ts";
+import { unanswered } from "./late-answer.ts";
+import { withProgress } from "./progress.ts";
 
 const ACCEPTED: Response = {
   status: 202,
@@ -38,10 +40,7 @@ export function cancelCalls(
 /** Stands in for a client that has had its 202. Only the stream can still tell it of a failure. */
 async function respondOnStream(sse: HttpSse, call: Call, { status, headers, body }: Response): Promise<Ending> {
   if (body && !Buffer.isBuffer(body.content)) body.content.on("error", () => {}).resume();
-  if (status >= 300 && valuesOf(headers, "x-tidegate-error").length === 0) {
-    const message = `This call was approved, but the MCP server answered it with status ${status}. Connect to the server again before you retry.`;
-    await sse.refuse(call, refuse("upstream_error", undefined, message));
-  }
+  if (status >= 300 && valuesOf(headers, "x-tidegate-error").length === 0) await sse.refuse(call, unanswered(status));
   return "complete";
 }
 
@@ -59,7 +58,8 @@ export async function parkCall(
   const fingerprint = digestOf([meaningOf(judged.request), messages.map((message) => message.fingerprint?.whole)]);
   const calls = messages.flatMap(({ id }) => (id === undefined ? [] : callKey(judged, id)));
   const stream = sse.streamOf(call);
-  if (!stream) return ask({ ...request, fingerprint, calls });
+  const sole = soleCall(judged.verdict);
+  if (!stream) return withProgress(call, sole, ask({ ...request, fingerprint, calls }));
 
   // While the database is down, only the POST's own status is sure to reach the client.
   if (store) await sql`select 1`.execute(store.db);
@@ -67,7 +67,8 @@ export async function parkCall(
   // answered now, and from here on the client leaves by closing its stream.
   const { exchange } = call;
   call.exchange = { ...exchange, respond: (response) => respondOnStream(sse, call, response) };
-  const asking = ask({ ...request, fingerprint, calls: [...calls, stream] });
+  const post = (data: string): void => sse.notify(call, stream, data);
+  const asking = withProgress(call, sole, ask({ ...request, fingerprint, calls: [...calls, stream] }), post);
   const [stop] = await Promise.all([asking, exchange.respond(ACCEPTED)]);
   return stop;
 }

@@ -1,5 +1,6 @@
 // Makes one verdict of the opinions of every target whose URLs cover a request. The owner's comes first.
 import type { Policy } from "../../../crds/common.ts";
+import { resourceParams } from "../lookups/resource.ts";
 import type { Detail, Parsed } from "../protocols/protocol.ts";
 import { addRated } from "../rules/rate-limit.ts";
 import { strictestFirst, UNSPECIFIED, type Weighed } from "../rules/weigh.ts";
@@ -31,12 +32,14 @@ export function detailsOf(opinions: Opinion[]): Pick<Verdict, "details" | "denie
   const details = new Map<string, Detail>();
   const denied = new Set<string>();
   for (const opinion of opinions) {
-    for (const [index, { params, inPath = params, member, unclear }] of opinion.matches.entries()) {
+    for (const [index, match] of opinion.matches.entries()) {
+      const { params, inPath = params, member, unclear } = match;
       const { id: action = UNSPECIFIED, policy = "ASK" } = opinion.weighed.each[index] ?? {};
       if (opinion !== opinions[0] && policy === "ALWAYS") continue;
       const detail = { action, policy, params: Object.fromEntries(inPath), unclear: unclear?.why };
       const key = JSON.stringify([detail, member?.identity]);
-      if (!details.has(key)) details.set(key, { ...detail, ...member?.detail?.() });
+      const about = policy === "ASK" ? resourceParams(match) : undefined;
+      if (!details.has(key)) details.set(key, { ...detail, about, ...member?.detail?.() });
       if (policy === "DENY" && member?.name) denied.add(member.name);
     }
   }

@@ -1,6 +1,7 @@
 // What a match acts on, and so what a session grant for it covers.
 import { sha256 } from "../../digest.ts";
 import type { Params } from "../match/route.ts";
+import { fieldsOf } from "../model/template.ts";
 import type { Match } from "../protocols/protocol.ts";
 
 const MAX_LENGTH = 200;
@@ -30,6 +31,13 @@ export function namedResource({ action, params }: Match): string | undefined {
     if (text !== undefined) return shortened(text);
   }
   return undefined;
+}
+
+/** The params of which that is made. */
+export function resourceParams({ action, params }: Match): Record<string, string> | undefined {
+  const template = action?.resource?.find((any) => filled(any, params) !== undefined);
+  if (template === undefined) return undefined;
+  return Object.fromEntries(fieldsOf(template).map((name) => [name, params.get(name) ?? ""]));
 }
 
 /** Where it names none, a grant is as narrow as the request. Null if the gate cannot tell. */

@@ -153,6 +153,8 @@ export interface Detail {
   policy: Policy;
   /** The path's parameters. */
   params: Record<string, string>;
+  /** For an ASK, the params that name its resource, also those that a lookup found. */
+  about?: Record<string, string>;
   /** Why the gate cannot tell what the request does. */
   unclear?: string;
 }

@@ -1,5 +1,6 @@
 import { PassThrough } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
+import { feedOf } from "../../../cli/approvals/feed.ts";
 import { promptApprovals } from "../../../cli/approvals/prompt.ts";
 import { ApiClient } from "../../../cli/client/api-client.ts";
 import { startApi } from "../../../operator/api/server.ts";
@@ -9,14 +10,14 @@ import { action, createWorld, type World } from "./suite/world.ts";
 
 const backend = pgliteBackend();
 
-function startPrompt(w: World, options = {}) {
+function startPrompt(w: World) {
   const [input, output, stop] = [new PassThrough(), new PassThrough(), new AbortController()];
   let screen = "";
   output.on("data", (chunk) => {
     screen += chunk;
   });
   const client = new ApiClient({ url: w.url, token: "ada" });
-  const done = promptApprovals({ client, input, output, signal: stop.signal, ...options });
+  const done = promptApprovals({ feed: feedOf(client), input, output, signal: stop.signal });
   onTestFinished(async () => {
     stop.abort();
     await done;
@@ -104,19 +105,6 @@ test("without input, cards are shown and nothing is decided", async () => {
   prompt.input.end();
   for (const fingerprint of "ab") await prompt.shows(`${(await w.park({ fingerprint })).id.slice(0, 8)} is still`);
   expect(await w.pending()).toHaveLength(2);
-});
-
-test("an input that is opened for a question is closed after it", async () => {
-  const w = await createWorld(backend());
-  const opened: PassThrough[] = [];
-  const prompt = startPrompt(w, { input: () => opened[opened.push(new PassThrough()) - 1] });
-  for (const round of [0, 1]) {
-    const { id, answer } = await w.park();
-    await prompt.asks(id);
-    opened[round].write("y\ny\n");
-    expect((await answer).outcome).toBe("approved");
-    await expect.poll(() => opened.map(({ destroyed }) => destroyed)).toEqual(Array(round + 1).fill(true));
-  }
 });
 
 test("the prompt outlasts a restart of the API, and finds a namespace that is new", async () => {

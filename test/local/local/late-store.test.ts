@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parseConnectTo } from "../../../cli/arguments.ts";
+import { ApiClient } from "../../../cli/client/api-client.ts";
 import { Cleanup } from "../../../cli/local/cleanup.ts";
 import { startTemporaryGate } from "../../../cli/local/temporary-gate.ts";
 import { createLog } from "../../../lib/log.ts";
@@ -24,22 +25,23 @@ test("an approved MCP call continues without a second question", { timeout: 180_
   const cleanup = new Cleanup();
   onTestFinished(() => cleanup.run());
   let questions = 0;
-  async function decide(client, signal) {
+  async function attend(api, signal) {
+    const client = new ApiClient(api);
     for await (const approval of await client.events("team-a", signal)) {
       if (!approval.decision) await client.decide(approval, ++questions === 1 ? "APPROVED" : "REJECTED");
     }
   }
-  const { HTTPS_PROXY: proxy, SSL_CERT_FILE: caFile } = await startTemporaryGate(
+  const { env } = await startTemporaryGate(
     {
       file: [join(folder, "crm.json")],
       upstreamCa: [join(folder, "roots.pem")],
       connectTo: [parseConnectTo(`mcp.crm.test:443:127.0.0.1:${origin.port}`)],
     },
-    { env: {}, decide, log: createLog({ write() {} }), cleanup },
+    { env: {}, deciders: { present: async () => true, attend }, log: createLog({ write() {} }), cleanup },
   );
   const call = async (id, more) => {
     const body = JSON.stringify({ jsonrpc: "2.0", id, method: "tools/call", params: { name: "pay", ...more } });
-    const reply = await through({ proxy, caFile }, url, {
+    const reply = await through({ proxy: env.HTTPS_PROXY, caFile: env.SSL_CERT_FILE }, url, {
       method: "POST",
       headers: { "Content-Type": "application/json" },
       body,

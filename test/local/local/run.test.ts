@@ -13,9 +13,12 @@ test("Node's fetch passes the gate, whatever was inherited, and nothing is left 
   const { shop, args, env } = await startShop();
   const TMPDIR = folderWith();
   const inherited = { ...env, TMPDIR, NO_PROXY: "*", no_proxy: "*", https_proxy: `http://127.0.0.1:${shop.port}` };
-  const { status, stdout, stderr } = await tidegate(["run", "--no-sandbox", ...args, ...fetching(ORDER)], {
-    env: inherited,
-  });
+  const { status, stdout, stderr } = await tidegate(
+    ["run", "--no-sandbox", "--no-summary", ...args, ...fetching(ORDER)],
+    {
+      env: inherited,
+    },
+  );
   expect([status, stdout, stderr]).toEqual([0, '200 {"order":42,"item":"Tide clock","total":250}\n', ""]);
   expect(readdirSync(TMPDIR)).toEqual([]);
 });

@@ -1,76 +1,13 @@
-// The prompts of `run` and `demo` on a real terminal.
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { shellQuoted } from "../../../cli/local/clients/environment.ts";
-import { call, useLink } from "../../local/api/people.ts";
+// Ctrl-C under `run`, and the prompt of `demo`, on a real terminal.
+import { expect, test } from "vitest";
 import { ORDER, startShop } from "../../local/local/shop.ts";
-import { BINARY, folderWith, tidegate } from "../../support/cli.ts";
-
-const command = (...args) => [process.execPath, BINARY, ...args].map(shellQuoted).join(" ");
-
-function terminal(line, env = {}) {
-  const socket = join(folderWith(), "tmux");
-  const tmux = (...args) =>
-    execFileSync("tmux", ["-u", "-f", "/dev/null", "-S", socket, ...args], {
-      encoding: "utf8",
-      env: { PATH: process.env.PATH, SHELL: "/bin/sh", ...env },
-    });
-  tmux("new-session", "-d", "-x", "120", "-y", "200", `trap : INT; ${line}; echo "status $?"; cat`);
-  onTestFinished(() => void tmux("kill-server"));
-  const screen = () => tmux("capture-pane", "-p", "-J").trimEnd();
-  return {
-    screen,
-    shows: (pattern) => expect.poll(screen, { timeout: 50_000, interval: 100 }).toMatch(pattern),
-    type: (...keys) => tmux("send-keys", ...keys),
-  };
-}
-
-test("run asks on the terminal while the output is redirected, and leaves the keyboard to the command otherwise", async () => {
-  const { shop, args, env } = await startShop();
-  const out = join(folderWith(), "out");
-  const refund = (amount) => `curl -s -d amount=${amount} ${ORDER}/refund`;
-  const script = `${refund(250)}; echo name? >&2; read name; echo "[$name]"; ${refund(300)}`;
-  const { shows, type } = terminal(
-    `${command("run", "--no-sandbox", ...args, "--", "sh", "-c", script)} > ${out}`,
-    env,
-  );
-
-  await shows(/amount: 250.*Approve \w+\?/s);
-  expect(shop.done).toEqual([]);
-  type("y", "Enter");
-  await shows(/name\?/);
-  type("ada", "Enter");
-  await shows(/amount: 300.*Approve \w+\?/s);
-  type("n too much", "Enter");
-  await shows(/status 0/);
-  expect(readFileSync(out, "utf8")).toMatch(/^\{[^\n]*"refunded":250\}\[ada\]\n\{"error":"user_rejected".*too much/);
-  expect(shop.done).toHaveLength(1);
-});
-
-test("while the command has taken the terminal, run asks in the console", async () => {
-  const { args, env } = await startShop();
-  const script = `stty -icanon; curl -s -d amount=250 ${ORDER}/refund`;
-  const { shows, screen } = terminal(command("run", "--no-sandbox", ...args, "--", "sh", "-c", script), env);
-  await shows(/shop orders.refund waits in the console:\s+http\S+#\S{43}/);
-  const link = new URL(/http\S+#\S+/.exec(screen())[0]);
-  const api = async (...rest) => call({ url: link.origin }, session, ...rest);
-  const session = await useLink(link.href);
-  const [{ id }] = (await api("GET", "namespaces/default/approvals")).body.items;
-  // The gate may close before it has answered, since the command ends at once.
-  await api("POST", `namespaces/default/approvals/${id}/decision`, { decision: "APPROVED" }).catch(() => {});
-  await shows(/"refunded":250.*status 0/s);
-  expect(screen()).not.toMatch(/Approve \w+\?/);
-});
+import { folderWith, tidegate } from "../../support/cli.ts";
+import { command, terminal } from "../../support/terminal.ts";
 
 test("Ctrl-C at a question ends the command, and nothing is sent", async () => {
   const { shop, args, env } = await startShop();
-  const { shows, type } = terminal(
-    command("run", "--no-sandbox", ...args, "--", "curl", "-d", "amount=250", `${ORDER}/refund`),
-    env,
-  );
-  await shows(/Approve \w+\?/);
+  const { shows, type } = terminal(command("run", ...args, "--", "curl", "-d", "amount=250", `${ORDER}/refund`), env);
+  await shows(/waits for you/);
   type("C-c");
   await shows(/status 130/);
   expect(shop.done).toEqual([]);

@@ -48,6 +48,8 @@ export interface McpMessage {
   version?: string;
   /** The id that a notifications/cancelled names, as it was written. */
   cancels?: string;
+  /** The token by which a call asks for progress notifications, as it was written. */
+  progressToken?: string;
   /** What a call says in answer to input_required. Only the server's own result can confirm it. */
   continues?: { state?: string; answers: string[] };
   /** Digests of what it shares with its retry, whole and as an opening. Only a verdict of ASK has them. */
@@ -123,6 +125,8 @@ function readMessage(node: Node, text: string): ParsedMessage {
     message.kind = "call";
     message.args = () => (args ??= jsonDocument(written as Node));
     message.continues = continuationIn(params);
+    const token = idOf(meta.get("progressToken"));
+    if (token && token.length <= MAX_ID) message.progressToken = token;
   } else if (!members.has("method") && (members.has("result") || members.has("error"))) {
     // It answers the server, so its id is no request's.
     message.kind = "plumbing";
@@ -149,10 +153,10 @@ export function classifyMcp(body: Buffer): McpBody<ParsedMessage> | string {
 /** What a verdict keeps of a body. */
 export function keptOf({ batch, messages }: McpBody<ParsedMessage>, asked = false): McpBody {
   const kept = messages.map((message): McpMessage => {
-    const { kind, method, id, name, version, cancels, continues } = message;
+    const { kind, method, id, name, version, cancels, continues, progressToken } = message;
     const digest = (opening: boolean): string => sha256(JSON.stringify(canonical(message, opening)));
     const fingerprint = asked ? { whole: digest(false), opening: digest(true) } : undefined;
-    return { kind, method, id, name, version, cancels, continues, fingerprint };
+    return { kind, method, id, name, version, cancels, continues, progressToken, fingerprint };
   });
   return { batch, messages: kept };
 }
