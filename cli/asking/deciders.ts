@@ -8,6 +8,9 @@ import { type ApiAccess, type Listing, listRun } from "../state/runs.ts";
 import type { Notify } from "./notify.ts";
 import type { SharedTerminal } from "./shared-terminal.ts";
 
+const HOW_TO_DECIDE =
+  "If a request waits, decide in another terminal with `tidegate approvals`, or in the console: `tidegate approvals link`.";
+
 export interface Deciders {
   /** Called when the gate listens. `open` starts its API ahead of the first question. */
   start?(proxyUrl: string, open: () => Promise<unknown>): Promise<void>;
@@ -39,6 +42,8 @@ export function peopleElsewhere(command: string, terminal: SharedTerminal, notif
       }
       try {
         listing = await listRun({ label, proxy: new URL(proxyUrl).host, api: access }, openForConsole);
+        // Under a full-screen program, the bell may be all that gets through.
+        if (terminal.exists && process.stderr.isTTY) log.info({ event: "how_to_decide" }, HOW_TO_DECIDE);
       } catch (error) {
         const why = `\`tidegate approvals\` will not find this run: ${(error as Error).message}. Set XDG_STATE_HOME.`;
         log[terminal.exists ? "warn" : "info"]({ event: "run_unlisted" }, why);

@@ -16,6 +16,8 @@ export interface Plan extends Compiled {
   assumesEgress: boolean;
   /** The files that hold at least one resource. */
   filesInUse: Set<string>;
+  /** Where each resource is written. */
+  places: Manifests["places"];
   /** The values that a reload must leave alone, each under its name in a message. */
   immutable: Map<string, unknown>;
 }
@@ -77,6 +79,7 @@ export function makePlan({ files, errors }: Reading, settings: PlanSettings): Pl
     home,
     assumesEgress: manifests.egressPolicies.length === 0,
     filesInUse: new Set([...manifests.places.values()].map((place) => place([]).file)),
+    places: manifests.places,
     immutable: new Map(immutableFields(manifests)),
   };
 }

@@ -8,6 +8,8 @@ import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import type { TemporaryContext } from "./temporary-gate.ts";
 
+const NOTES: unknown[] = ["provider_on", "how_to_decide"];
+
 export interface RunLog extends Pick<TemporaryContext, "onPlan" | "onAnswer"> {
   log: Log;
   /** Call it once the gate has closed. */
@@ -25,7 +27,7 @@ export function openRunLog(terminal: SharedTerminal, { json, summary }: LocalOpt
       if (refused || line.event === "egress_allow") activity.note(line as unknown as EgressRecord);
       if (json) terminal.report(text, "hold");
       else if (refused) terminal.report(readable(line, stderr), summary ? "drop" : "hold");
-      else if (line.level !== "info" || line.event === "provider_on") terminal.report(readable(line, stderr), "hold");
+      else if (line.level !== "info" || NOTES.includes(line.event)) terminal.report(readable(line, stderr), "hold");
     },
   });
   return {

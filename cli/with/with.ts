@@ -36,6 +36,7 @@ export interface Provided {
   missing: string[];
 }
 
+export const WITH_FILE = "<with>";
 const KEY = "access_token";
 const hostOf = (url: string): string | undefined => url.split("/")[2];
 
@@ -108,7 +109,7 @@ export async function provide(options: WithOptions, context: WithContext): Promi
   }
 
   if (options.hosts && own.egressPolicies.length === 0) manifests.push(egressManifest(options.hosts));
-  if (manifests.length > 0) provided.files.push({ name: "<with>", text: manifests.join("---\n") });
+  if (manifests.length > 0) provided.files.push({ name: WITH_FILE, text: manifests.join("---\n") });
   return provided;
 }
 

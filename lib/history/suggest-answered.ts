@@ -47,30 +47,40 @@ function termsOf({ about, params, git, graphql }: Detail, { resources = [] }: As
 
 type Placed = Omit<RuleSuggestion, "rules"> & { rule: Rule };
 
-function propose(target: TargetConfig, action: AskedAction, detail: Detail): Placed | string {
-  const { id, approvers, grantable } = action;
-  if (!PLAIN_NAME.test(id)) return "its name is not a plain one";
-  if (id === UNSPECIFIED) return "it can be any request; write an action for it";
-  if (action.target) return `${action.target.name}, whose URL is shorter, asks about it`;
-  if (approvers.length > 0 || !grantable) return "each such request needs an approval of its own";
-  const terms = termsOf(detail, action);
-  if (typeof terms === "string") return terms;
-
-  const { kind, name, policies } = target;
-  const [, policy, number] = /^(.*)#(\d+)$/.exec(action.rule) ?? [];
+/** The rule that goes before the one with this label, or with none into a new policy. */
+function place({ kind, name, policies }: TargetConfig, detail: Detail, own: string[], label = ""): Placed {
+  const [, policy, number] = /^(.*)#(\d+)$/.exec(label) ?? [];
   const asking = policies.find((one) => one.name === policy)?.rules[Number(number) - 1];
   // So that it takes nothing from the rules after the one that asked.
-  if (asking?.when) terms.push(`(${asking.when})`);
+  const terms = asking?.when ? [...own, `(${asking.when})`] : [...own];
   // An ALWAYS that names a risk would cover it.
   if (detail.git?.ref && /\bgit\.(force|delete)\b/.test(asking?.when ?? "") && !detail.git.delete)
-    terms.push(detail.git.force ? "!git.delete" : "!git.force");
+    terms.push(detail.git.force ? "!git.delete" : "!git.force && !git.delete");
   const when = terms.join(" && ") || undefined;
   return {
     targetRef: { kind, name },
     policy: policy ?? unusedName(`approved-${kind === "MCPServer" ? "mcp" : "app"}-${name}`, policies),
     before: asking && Number(number),
-    rule: { action: id, policy: "ALWAYS", when, rateLimit: asking?.rateLimit },
+    rule: { action: detail.action, policy: "ALWAYS", when, rateLimit: asking?.rateLimit },
   };
+}
+
+/** A rule for each policy that asks, since the strictest wins; or why there is none. */
+function propose(target: TargetConfig, action: AskedAction, detail: Detail): Placed[] | string {
+  const { id, approvers, grantable } = action;
+  if (!PLAIN_NAME.test(id)) return "its name is not a plain one";
+  if (id === UNSPECIFIED) return "it can be any request; write an action for it";
+  if (action.target) return `${action.target.name}, whose URL is shorter, asks about it`;
+  if (approvers.length > 0 || !grantable) return "each such request needs an approval of its own";
+  const { askedBy } = detail;
+  // A policy gets past a rule that asks only if its condition has failed.
+  if (!askedBy || new Set(askedBy.map((label) => label.split("#")[0])).size < askedBy.length)
+    return "the gate could not evaluate a condition, or tell what it does";
+  const terms = termsOf(detail, action);
+  if (typeof terms === "string") return terms;
+  return askedBy.length > 0
+    ? askedBy.map((label) => place(target, detail, terms, label))
+    : [place(target, detail, terms)];
 }
 
 function suggestHosts(cluster: ClusterConfig, config: NamespaceConfig, all: Answered[]): AnswerSuggestions["egress"] {
@@ -111,9 +121,10 @@ export function suggestFromAnswers(
       declined.set(`${target} ${action}`, { target, action, why });
     } else if (!seen.has(keyOf(one))) {
       seen.add(keyOf(one));
-      const { rule, ...place } = proposal;
-      const known = policies.get(JSON.stringify(place))?.rules ?? [];
-      policies.set(JSON.stringify(place), { ...place, rules: [...known, rule] });
+      for (const { rule, ...where } of proposal) {
+        const known = policies.get(JSON.stringify(where))?.rules ?? [];
+        policies.set(JSON.stringify(where), { ...where, rules: [...known, rule] });
+      }
     }
   }
   return {

@@ -3,7 +3,7 @@ import type { Policy } from "../../../crds/common.ts";
 import { resourceParams } from "../lookups/resource.ts";
 import type { Detail, Parsed } from "../protocols/protocol.ts";
 import { addRated } from "../rules/rate-limit.ts";
-import { strictestFirst, UNSPECIFIED, type Weighed } from "../rules/weigh.ts";
+import { type ActionVerdict, strictestFirst, UNSPECIFIED, type Weighed } from "../rules/weigh.ts";
 import type { Opinion } from "./judge-target.ts";
 import type { Verdict } from "./verdict.ts";
 
@@ -28,18 +28,26 @@ export function keptOf(opinions: Opinion[], policy: Policy): Parsed | undefined 
   return socket ? { ...kept[0], socket } : kept[0];
 }
 
+function askedBy({ rule, rules, defaulted, unevaluated, unclear }: ActionVerdict): string[] | undefined {
+  const labels = rules.map(({ label }) => label);
+  // A rule that surely matches leaves nothing to the default.
+  const failed = (defaulted && labels.length > 0) || labels.some((label) => label === unevaluated?.rule);
+  return failed || unclear || rule === "ambiguous" ? undefined : labels;
+}
+
 export function detailsOf(opinions: Opinion[]): Pick<Verdict, "details" | "denied"> {
   const details = new Map<string, Detail>();
   const denied = new Set<string>();
   for (const opinion of opinions) {
     for (const [index, match] of opinion.matches.entries()) {
       const { params, inPath = params, member, unclear } = match;
-      const { id: action = UNSPECIFIED, policy = "ASK" } = opinion.weighed.each[index] ?? {};
+      const verdict = opinion.weighed.each[index];
+      const { id: action = UNSPECIFIED, policy = "ASK" } = verdict ?? {};
       if (opinion !== opinions[0] && policy === "ALWAYS") continue;
       const detail = { action, policy, params: Object.fromEntries(inPath), unclear: unclear?.why };
       const key = JSON.stringify([detail, member?.identity]);
-      const about = policy === "ASK" ? resourceParams(match) : undefined;
-      if (!details.has(key)) details.set(key, { ...detail, about, ...member?.detail?.() });
+      const asked = verdict?.policy === "ASK" && { about: resourceParams(match), askedBy: askedBy(verdict) };
+      if (!details.has(key)) details.set(key, { ...detail, ...asked, ...member?.detail?.() });
       if (policy === "DENY" && member?.name) denied.add(member.name);
     }
   }

@@ -155,6 +155,8 @@ export interface Detail {
   params: Record<string, string>;
   /** For an ASK, the params that name its resource, also those that a lookup found. */
   about?: Record<string, string>;
+  /** For an ASK, the labels of the rules that ask. Absent if it may be owed to what the gate could not evaluate. */
+  askedBy?: string[];
   /** Why the gate cannot tell what the request does. */
   unclear?: string;
 }

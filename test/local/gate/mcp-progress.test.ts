@@ -37,7 +37,7 @@ describe.each(Object.entries(TRANSPORTS))("%s", (_, transport) => {
   });
 });
 
-test("the official client outlasts its timeout", async () => {
+test("the official client outlasts its timeout, which a call without progress does not", async () => {
   const { gate, client, connect, pending } = await setUp();
   await connect();
   vi.useFakeTimers({ toFake: ["setInterval", "clearInterval", "setTimeout", "clearTimeout"], shouldAdvanceTime: true });
@@ -45,11 +45,14 @@ test("the official client outlasts its timeout", async () => {
   let heard = 0;
   const result = client.callTool(EMAIL, undefined, { resetTimeoutOnProgress: true, onprogress: () => heard++ });
   const approval = await pending();
+  const other = { ...EMAIL, arguments: { to: "kim@example.com" } };
+  const unaided = client.callTool(other).catch(({ message }) => message);
   // The SDK gives up after 60 seconds.
   for (let tick = 1; tick <= 25; tick++) {
     await vi.advanceTimersByTimeAsync(TICK_MS);
-    await vi.waitUntil(() => heard >= tick, { interval: 1 });
+    await vi.waitUntil(() => heard >= tick, { interval: 1, timeout: 20_000 });
   }
+  expect(await unaided).toContain("timed out");
   await gate.decide(approval, { decision: "APPROVED" });
   expect(await result).toMatchObject({ content: [{ text: "did send_email" }] });
 });

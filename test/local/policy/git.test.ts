@@ -93,7 +93,7 @@ describe("a push", () => {
         policy: "ALWAYS",
         git: { ...git, old: ZERO, force: false, ref: "refs/heads/agent/a", options: ["ci.skip"] },
       },
-      { ...shared, policy: "ASK", git: { ...git, force: true, ref: "refs/tags/v1" } },
+      { ...shared, policy: "ASK", askedBy: ["forge#4"], git: { ...git, force: true, ref: "refs/tags/v1" } },
     ]);
   });
 

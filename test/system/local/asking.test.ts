@@ -1,5 +1,5 @@
 // How `run` asks: in another terminal or the console, and never where its command could interfere.
-import { chmodSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { call, useLink } from "../../local/api/people.ts";
@@ -17,6 +17,8 @@ async function setUp() {
   return {
     shop,
     env,
+    run,
+    secrets,
     inTerminal: (script, more = {}, cwd) => terminal(command(...run(script)), { ...env, ...secrets, ...more }, cwd),
     headless: (script) => startTidegate(run(script), { env: { ...env, ...secrets }, cwd: folderWith() }),
     approvals: (...rest) => tidegate(["approvals", ...rest], { env }),
@@ -35,7 +37,7 @@ function standInNotifier() {
 test("a full-screen program keeps its screen and its keys, and the console's link is had elsewhere", async () => {
   const { shop, inTerminal, approvals } = await setUp();
   const denied = `curl -s -o /dev/null -X DELETE ${ORDER}`;
-  const script = `stty -icanon -echo; printf '\\033[?1049hEDITOR'; ${denied}; ${refund(250)} >/dev/null & read keys; wait
+  const script = `stty -icanon -echo; printf '\\033[?1049h\\033[HEDITOR'; ${denied}; ${refund(250)} >/dev/null & read keys; wait
     printf '\\033[?1049l'; stty sane; echo "[$keys]"; exit 3`;
   const agent = inTerminal(script);
   await expect
@@ -53,6 +55,7 @@ test("a full-screen program keeps its screen and its keys, and the console's lin
   // The gate may close before it has answered, since the command ends at once.
   await api("POST", `namespaces/default/approvals/${id}/decision`, { decision: "APPROVED" }).catch(() => {});
   await agent.shows(/\[y\].*Approved +shop: orders.refund\n +Refused +shop: \S+ \(policy_denied.*status 3/s);
+  expect(agent.screen()).toMatch(/^\S+ note +If a request waits.*`tidegate approvals link`/);
   expect(agent.written()).not.toContain("sign-in");
 });
 
@@ -84,7 +87,7 @@ test("one watcher serves runs that start, end and are killed, with a terminal or
 test("a spinner does not erase the notice, and approve finds the run", async () => {
   const { inTerminal, approvals } = await setUp();
   const agent = inTerminal(`while :; do printf '\\r\\033[Kworking'; sleep 0.02; done & ${refund(250)}; kill $!`);
-  await agent.shows(/^working\s+tidegate: shop orders.refund on \S+ waits for you.*\nworking$/s);
+  await agent.shows(/\nworking\s+tidegate: shop orders.refund on \S+ waits for you.*\nworking$/s);
   const [{ id }] = JSON.parse((await approvals("list", "--json")).stdout).items;
   expect((await approvals("approve", id)).stdout).toContain("sent, and the origin answered 200");
   await agent.shows(/status 0/);
@@ -99,4 +102,36 @@ test("the desktop gets the sandbox's text as text, from no program that the comm
   await expect.poll(desktop.heard, SLOW).toMatch(/^--app-name=Tidegate\n--\nTidegate\nApproval needed: shop .*\n$/);
   expect(desktop.heard()).toContain("&lt;b&gt;&amp;");
   expect([planted.heard(), agent.written().includes("]9;")]).toEqual(["", false]);
+});
+
+test("a contained command reaches no run's socket or API, and cannot answer its own question", async () => {
+  const { shop, env, run, secrets, approvals, sockets } = await setUp();
+  const cwd = folderWith();
+  const script = `${refund(250)} & while ! test -e probe; do sleep 0.1; done; . ./probe; echo probed; wait`;
+  const flags = ["--mount", `${env.XDG_STATE_HOME}:rw`];
+  const agent = terminal(command(...run(script).toSpliced(1, 0, ...flags)), { ...env, ...secrets }, cwd);
+  await agent.shows(/waits for you/);
+  const [{ id }] = JSON.parse((await approvals("list", "--json")).stdout).items;
+  const { origin } = new URL((await approvals("link")).stdout);
+  const runs = join(env.XDG_STATE_HOME, "tidegate/runs");
+  const probe = `test -d ${env.XDG_STATE_HOME} && echo mounted
+    ls ${runs} >/dev/null 2>&1 || echo "no folder"
+    curl -s --unix-socket ${join(runs, sockets()[0])} --noproxy '*' http://run/; echo "socket $?"
+    curl -s --noproxy '*' ${origin}/healthz; echo "direct $?"
+    curl -s -o /dev/null --noproxy '' -w 'proxied %{http_code}\\n' ${origin}/healthz
+    HTTPS_PROXY= XDG_STATE_HOME=${env.XDG_STATE_HOME} ${command("approvals", "approve", id)} 2>/dev/null; echo "approve $?"`;
+  writeFileSync(join(cwd, "draft"), probe);
+  renameSync(join(cwd, "draft"), join(cwd, "probe"));
+  await agent.shows(/probed/);
+  expect(agent.screen()).toMatch(/mounted\nno folder\nsocket 7\ndirect 7\n.*proxied 403.*approve 1\n/s);
+  expect(shop.done).toEqual([]);
+  await approvals("approve", id);
+  await agent.shows(/"refunded":250.*status 0/s);
+});
+
+test("without a sandbox, `approvals` still leaves out the run that it is under", async () => {
+  const { env, run, secrets } = await setUp();
+  const args = run(command("approvals", "link")).toSpliced(1, 0, "--no-sandbox");
+  const { status, stdout, stderr } = await tidegate(args, { env: { ...env, ...secrets } });
+  expect([status, stdout, stderr]).toEqual([1, "", expect.stringContaining("No gate is running")]);
 });
