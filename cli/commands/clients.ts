@@ -10,6 +10,10 @@ const ID = "the approval's id, or its first four or more characters";
 
 function addApprovals(program: Command): void {
   const approvals = program.command("approvals").description("see and decide the requests that wait for a person");
+  // A misspelt command would be taken for an argument of the default one.
+  approvals.hook("preSubcommand", ({ args: [word = "-"] }, command) => {
+    if (!word.startsWith("-") && word !== command.name()) approvals.error(`error: unknown command '${word}'`);
+  });
 
   const commands = [
     approvals

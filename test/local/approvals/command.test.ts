@@ -149,6 +149,7 @@ test("each failure names its cause", async () => {
       status: 1,
       stderr: expect.stringContaining(message),
     });
+  await fails("unknown command 'lsit'", ["lsit"]);
   await fails("No gate is running from", ["list", "--state", folder]);
   await fails("is not the URL of an API", ["list", "--api", "localhost:8090"]);
   await fails("Cannot read the token file absent", ["list", "--token-file", "absent"]);

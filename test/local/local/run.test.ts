@@ -83,7 +83,7 @@ test.each(["kind: [", ""])("the manifest %j keeps the command from starting", as
 test("with no terminal, an ASK is refused with the reason, and the admin token stays off the disk", async () => {
   const { shop, state, args, env } = await startShop();
   const { stdout } = await tidegate(["run", "--no-sandbox", ...args, "--state", state, ...fetching(...REFUND)], {
-    env,
+    env: { ...env, XDG_STATE_HOME: folderWith() },
   });
   expect(stdout).toMatch(/^403 .*has no terminal/);
   expect(shop.done).toEqual([]);

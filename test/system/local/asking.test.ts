@@ -119,11 +119,11 @@ test("a contained command reaches no run's socket or API, and cannot answer its 
     curl -s --unix-socket ${join(runs, sockets()[0])} --noproxy '*' http://run/; echo "socket $?"
     curl -s --noproxy '*' ${origin}/healthz; echo "direct $?"
     curl -s -o /dev/null --noproxy '' -w 'proxied %{http_code}\\n' ${origin}/healthz
-    HTTPS_PROXY= XDG_STATE_HOME=${env.XDG_STATE_HOME} ${command("approvals", "approve", id)} 2>/dev/null; echo "approve $?"`;
+    HTTPS_PROXY= XDG_STATE_HOME=${env.XDG_STATE_HOME} ${command("approvals", "approve", id)}; echo "approve $?"`;
   writeFileSync(join(cwd, "draft"), probe);
   renameSync(join(cwd, "draft"), join(cwd, "probe"));
   await agent.shows(/probed/);
-  expect(agent.screen()).toMatch(/mounted\nno folder\nsocket 7\ndirect 7\n.*proxied 403.*approve 1\n/s);
+  expect(agent.screen()).toMatch(/mounted\nno folder\nsocket 7\ndirect 7\n.*proxied 403.*tidegate\/runs.*approve 1\n/s);
   expect(shop.done).toEqual([]);
   await approvals("approve", id);
   await agent.shows(/"refunded":250.*status 0/s);
