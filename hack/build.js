@@ -2,7 +2,7 @@
 // Until then it imports nothing but Node, so that it works in a fresh clone.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { relative } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -46,10 +46,12 @@ rmSync(BUILT, { force: true });
 const started = Date.now();
 run("npx --no-install tsc -p tsconfig.json --noEmit false --noCheck");
 if (existsSync("dist/cli/main.js")) chmodSync("dist/cli/main.js", 0o755);
+for (const name of readdirSync("cli/recipes").filter((name) => name.endsWith(".yaml")))
+  copyFileSync(`cli/recipes/${name}`, `dist/cli/recipes/${name}`);
 
 // tsc writes every file anew, but leaves what it made from a source that has gone, and npm would pack that.
 for (const name of readdirSync("dist", { recursive: true })) {
-  const compiled = /\.(c?js|json)$/.test(name) && !/^operator.console/.test(name);
+  const compiled = /\.(c?js|json|yaml)$/.test(name) && !/^operator.console/.test(name);
   if (compiled && modified(`dist/${name}`) + 2000 < started) rmSync(`dist/${name}`);
 }
 

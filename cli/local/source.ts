@@ -7,6 +7,8 @@ import { manifestReader, type Reading } from "../manifests/files.ts";
 import { parseManifests } from "../manifests/load.ts";
 import { requireManifests } from "../manifests/read.ts";
 import { registriesFor } from "../manifests/registries.ts";
+import { followRenewals, renew } from "../with/renewal.ts";
+import type { AppSource } from "../with/resources.ts";
 import { provide } from "../with/with.ts";
 import { readCommandSecrets, readEnvSecrets } from "./env-secrets.ts";
 import type { LocalOptions } from "./options.ts";
@@ -18,10 +20,14 @@ export interface Source {
   plan(): Plan;
   /** The variables that hold credentials, which a command must not inherit. */
   secretVariables: string[];
+  /** Where the credentials were found that no flag or file gave. */
+  found: AppSource[];
   /** Serves a namespace whether or not the files name it. Returns whether that made a new plan. */
   enable(namespace: string): boolean;
   /** Applies each later plan. Returns the function that stops it. */
   follow(apply: (plan: Plan) => void): () => Promise<void>;
+  /** Applies a plan with each renewed sign-in, from the files as they were. Returns the function that stops it. */
+  followSignIns(apply: (plan: Plan) => void): () => Promise<unknown>;
 }
 
 const POLL_MS = 200;
@@ -48,10 +54,11 @@ export async function openSource(
   const { secretFromEnv = [], secretFromCommand = [] } = options;
   const readFiles = manifestReader(options.file ?? []);
   const own = await readFiles();
-  if (options.with) throwErrors(own.errors);
+  if (options.with || options.models) throwErrors(own.errors);
   const given = [...readEnvSecrets(secretFromEnv, env), ...(await readCommandSecrets(secretFromCommand, env))];
   const provided = await provide(options, { files: own.files, env, given });
   if (provided.missing.length > 0) throw new Error(provided.missing.join("\n"));
+  for (const secret of provided.secrets) await renew(secret, env);
   for (const note of provided.notes) log.info({ event: "provider_on" }, note);
   const settings: PlanSettings = {
     namespace: options.namespace,
@@ -102,15 +109,26 @@ export async function openSource(
     return startLoop(poll, { everyMs: POLL_MS, failed }).stop;
   }
 
+  function replan(): Plan {
+    served = { ...served, plan: makePlan(served.reading, settings) };
+    return served.plan;
+  }
+
   return {
     plan: () => served.plan,
     secretVariables: [...secretFromEnv.map(({ variable }) => variable), ...provided.variables],
+    found: provided.secrets.map(({ source }) => source),
     enable(namespace) {
       if (settings.enabled?.includes(namespace)) return false;
       settings.enabled = [...(settings.enabled ?? []), namespace];
-      served = { ...served, plan: makePlan(served.reading, settings) };
+      replan();
       return true;
     },
     follow,
+    followSignIns(apply) {
+      const signIns = provided.secrets.filter(({ expiresAt }) => expiresAt);
+      const stops = signIns.map((secret) => followRenewals(secret, () => apply(replan()), context));
+      return () => Promise.all(stops.map((stop) => stop()));
+    },
   };
 }

@@ -3,20 +3,33 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import type { CredentialSource } from "../../crds/catalog.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { readUpTo } from "../../lib/async/read-up-to.ts";
 import { outsideProject } from "../manifests/outside-project.ts";
 
+export interface Source extends CredentialSource {
+  /** Beside `field`: where the JSON says when it expires, in milliseconds. */
+  expires?: string;
+  /** A line of shell that renews it if it is about to expire. */
+  renew?: string;
+}
+
+export interface Credential<From extends Source = Source> {
+  source: From;
+  value: string;
+  expiresAt?: number;
+}
+
 const MAX_OUTPUT_BYTES = 2 ** 20;
 
 /** What a line of shell prints, without its last line break. Throws if it fails. */
-export async function outputOf(command: string, env: NodeJS.ProcessEnv, stderr: "inherit" | "ignore"): Promise<string> {
+export async function outputOf(command: string, env: NodeJS.ProcessEnv, stderr: "inherit" | "ignore", stop?: AbortSignal): Promise<string> {
   // Standard input is the agent's. A password manager asks on the terminal itself.
-  const child = spawn("/bin/sh", ["-c", command], { ...outsideProject(env), stdio: ["ignore", "pipe", stderr] });
+  const child = spawn("/bin/sh", ["-c", command], { ...outsideProject(env), stdio: ["ignore", "pipe", stderr], signal: stop });
   const reading = readUpTo(child.stdout, MAX_OUTPUT_BYTES).finally(() => child.stdout.destroy());
-  const [output, [status, signal]] = await Promise.all([reading, once(child, "exit")]);
+  const [output, [status, signal]] = await Promise.all([reading, once(child, "exit")]).finally(() => child.stdout.destroy());
   if (!output) throw new Error("printed more than 1 MiB");
   if (status === 127) throw new Error("was not found; it runs in /, with no program from the working folder");
   if (status !== 0) throw new Error(signal ? `was ended by ${signal}` : `exited with ${status}`);
@@ -28,29 +41,40 @@ async function textOf(
   env: NodeJS.ProcessEnv,
 ): Promise<string> {
   if (variable) return env[variable] ?? "";
-  return command ? outputOf(command, env, "ignore") : readFile(join(env.HOME ?? homedir(), file), "utf8");
+  return command ? outputOf(command, env, "ignore") : readFile(resolve(env.HOME ?? homedir(), file), "utf8");
 }
 
-async function valueAt(source: CredentialSource, env: NodeJS.ProcessEnv): Promise<string | undefined> {
+/** A JWT says itself when it expires. */
+function expiryOf(token: string): number | undefined {
+  try {
+    return JSON.parse(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()).exp * 1000 || undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+async function credentialAt(source: Source, env: NodeJS.ProcessEnv): Promise<Omit<Credential, "source"> | undefined> {
   const text = await textOf(source, env);
-  const value: unknown =
-    source.field?.split(".").reduce((inner, key) => inner[key], JSON.parse(text)) ?? (source.field ? "" : text);
+  const at = (field: string): unknown => field.split(".").reduce((inner, key) => inner[key], JSON.parse(text));
+  const written = source.field ? at(source.field) : text;
+  const value = typeof written === "string" ? written.trim() : "";
   // A shell that is behind a gate has the placeholder.
-  return typeof value === "string" && value.trim() !== PLACEHOLDER ? value.trim() : undefined;
+  if (!value || value === PLACEHOLDER) return undefined;
+  return { value, expiresAt: source.expires ? Number(at(source.expires)) || undefined : expiryOf(value) };
 }
 
-export function describeSource({ env, command, file }: CredentialSource): string {
-  return env ? `$${env}` : command ? `\`${command}\`` : `~/${file}`;
+export function describeSource({ env, command, file = "" }: CredentialSource): string {
+  return env ? `$${env}` : command ? `\`${command}\`` : isAbsolute(file) ? file : `~/${file}`;
 }
 
-/** The first source that has a value. One that is missing or fails has none. */
-export async function findCredential<Source extends CredentialSource>(
-  sources: Source[],
+/** From the first source that has one. One that is missing or fails has none. */
+export async function findCredential<From extends Source>(
+  sources: From[],
   env: NodeJS.ProcessEnv,
-): Promise<{ source: Source; value: string } | undefined> {
+): Promise<Credential<From> | undefined> {
   for (const source of sources) {
-    const value = await valueAt(source, env).catch(() => undefined);
-    if (value) return { source, value };
+    const found = await credentialAt(source, env).catch(() => undefined);
+    if (found) return { ...found, source };
   }
   return undefined;
 }

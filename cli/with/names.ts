@@ -16,12 +16,8 @@ function appNamed(name: string): WantedApp {
   return { name };
 }
 
-/** Each once. Where a bare name and a whole app meet, the app holds, and is no longer optional. */
-export function wantedApps(wanted: (string | WantedApp)[]): WantedApp[] {
-  const apps = new Map(wanted.flatMap((any) => (typeof any === "string" ? [] : [[any.name, any] as const])));
-  const named = wanted.flatMap((any) =>
-    typeof any === "string" ? [{ ...(apps.get(any) ?? appNamed(any)), optional: false }] : [],
-  );
-  const rest = [...apps.values()].filter(({ name }) => !wanted.includes(name));
-  return [...new Map([...named, ...rest].map((app) => [app.name, app])).values()];
+/** Each once. An agent's own app holds over a name, but is then no longer optional. */
+export function wantedApps(names: string[], models: WantedApp[]): WantedApp[] {
+  const named = [...new Set(names)].map((name) => models.find((app) => app.name === name) ?? appNamed(name));
+  return [...named, ...models.filter((app) => !named.includes(app)).map((app) => ({ ...app, optional: true }))];
 }

@@ -1,29 +1,24 @@
 // The manifests that --with stands for.
 import { Document, visit } from "yaml";
-import type { CredentialSource } from "../../crds/catalog.ts";
-import type { AllowRule, EgressPolicySpec } from "../../crds/egress-policy.ts";
 import type { ExternalAppSpec } from "../../crds/external-app.ts";
 import type { Rule } from "../../crds/gated-action-policy.ts";
 import { API_VERSION } from "../../crds/names.ts";
-import { DEFAULT_ALLOW } from "../manifests/compile.ts";
 import type { Repository } from "./checkout.ts";
+import type { Source } from "./credentials.ts";
+
+export interface AppSource extends Source {
+  /** If the credential is found here, this goes over the app's. */
+  spec?: Partial<ExternalAppSpec>;
+}
 
 /** An app to turn on. What it leaves out comes from its provider's catalog. */
 export interface WantedApp {
   /** Of the app and its Secret, and of its provider unless `spec` names another. */
   name: string;
   spec?: Partial<ExternalAppSpec>;
-  /** The `spec` of the source that has the credential goes over the app's. */
-  credential?: (CredentialSource & { spec?: Partial<ExternalAppSpec> })[];
-  /** They come before the catalog's. */
-  rules?: Rule[];
+  credential?: AppSource[];
   /** Left out if it has no credential. */
   optional?: boolean;
-}
-
-/** Added to the default EgressPolicy. */
-export interface WantedHosts extends Pick<EgressPolicySpec, "deny"> {
-  allow?: Partial<AllowRule>[];
 }
 
 export const CHECKOUT = "$checkout";
@@ -70,9 +65,4 @@ export function appManifests(
   return requiredPolicies
     ? [app, manifest("GatedActionPolicy", { name: policy, namespace }, { targetRef, rules })]
     : [app];
-}
-
-export function egressManifest({ allow = [], deny }: WantedHosts): string {
-  const note = "# On a cluster this holds for every sandbox, until you give it a namespaceSelector.\n";
-  return note + manifest("EgressPolicy", { name: "coding-agent" }, { deny, allow: [...allow, ...DEFAULT_ALLOW] });
 }

@@ -5,13 +5,14 @@ import { soleNamespace } from "../manifests/compile.ts";
 import type { ManifestFile } from "../manifests/files.ts";
 import { type Manifests, parseManifests } from "../manifests/load.ts";
 import { findRepositories, type Repository } from "./checkout.ts";
-import { describeSource, findCredential } from "./credentials.ts";
+import { type Credential, describeSource, findCredential } from "./credentials.ts";
 import { wantedApps } from "./names.ts";
-import { appManifests, CHECKOUT, egressManifest, rulesIn, type WantedApp, type WantedHosts } from "./resources.ts";
+import { appManifests, CHECKOUT, rulesIn, type WantedApp, type AppSource } from "./resources.ts";
 
 export interface WithOptions {
-  with?: (string | WantedApp)[];
-  hosts?: WantedHosts;
+  with?: string[];
+  /** An agent's. Without manifests, one of them must have a credential. */
+  models?: { apps: WantedApp[]; missing: string };
   namespace?: string;
 }
 
@@ -27,7 +28,7 @@ export interface WithContext {
 export interface Provided {
   /** One, or none if the files leave nothing to add. It holds no secret. */
   files: ManifestFile[];
-  secrets: { name: string; key: string; value: string }[];
+  secrets: (Credential<AppSource> & { name: string; key: string })[];
   /** Where a credential could have been, and so what a command must not inherit. */
   variables: string[];
   /** For the user: where each credential is from, and in which repositories the rules hold. */
@@ -40,16 +41,28 @@ export const WITH_FILE = "<with>";
 const KEY = "access_token";
 const hostOf = (url: string): string | undefined => url.split("/")[2];
 
+function hostsOf({ name, spec, credential = [] }: WantedApp): (string | undefined)[] {
+  const catalog = catalogOf(spec?.provider ?? name);
+  const places = [catalog, catalog?.git, spec, ...credential.map((source) => source.spec)];
+  return places.flatMap((place) => place?.urls ?? []).map(hostOf);
+}
+
 /** The files' own app for the provider. One that leads elsewhere must not get the provider's credential. */
-function appIn({ apps }: Manifests, { name, spec: { provider = name } = {} }: WantedApp): ExternalApp | undefined {
-  const catalog = catalogOf(provider);
-  const wanted = [...(catalog?.urls ?? []), ...(catalog?.git?.urls ?? [])].map(hostOf);
+function appIn({ apps }: Manifests, app: WantedApp): ExternalApp | undefined {
+  const hosts = hostsOf(app);
   return apps.find(
-    ({ metadata, spec }) =>
-      spec.provider === provider &&
-      (catalog || metadata.name === name) &&
-      (!catalog || (spec.urls ?? []).every((url) => wanted.includes(hostOf(url)))),
+    ({ spec: { provider, urls = [] } }) =>
+      provider === (app.spec?.provider ?? app.name) && urls.every((url) => hosts.includes(hostOf(url))),
   );
+}
+
+/** Whether the files have taken the app's name, or give one of its hosts a credential in some other way. */
+function isServed({ apps, egressPolicies }: Manifests, app: WantedApp): boolean {
+  const served = [
+    ...apps.flatMap(({ spec }) => spec.urls ?? []).map(hostOf),
+    ...egressPolicies.flatMap(({ spec }) => spec.allow ?? []).flatMap(({ host, secret }) => (secret ? [host] : [])),
+  ];
+  return apps.some(({ metadata }) => metadata.name === app.name) || hostsOf(app).some((host) => served.includes(host));
 }
 
 function howToSupply(name: string, secret: string, sources: string[]): string {
@@ -61,34 +74,37 @@ function howToSupply(name: string, secret: string, sources: string[]): string {
 export async function provide(options: WithOptions, context: WithContext): Promise<Provided> {
   const { files, env, given = [], offline } = context;
   const provided: Provided = { files: [], secrets: [], variables: [], notes: [], missing: [] };
-  if (!options.with && !options.hosts) return provided;
+  if (!options.with && !options.models) return provided;
   const own = parseManifests(files, options.namespace);
   const home = options.namespace ?? soleNamespace(own);
   const namespace = home === "default" ? undefined : home;
   own.apps = own.apps.filter(({ metadata }) => metadata.namespace === home);
   const filled = [...given, ...own.secrets.filter((secret) => secret.namespace === home)].map(({ name }) => name);
   const manifests: string[] = [];
+  const turnedOn: string[] = [];
   let repositories: Repository[] | undefined;
 
-  for (const app of wantedApps(options.with ?? [])) {
+  for (const app of wantedApps(options.with ?? [], options.models?.apps ?? [])) {
     const { name } = app;
     const provider = app.spec?.provider ?? name;
     const catalog = catalogOf(provider);
     const written = appIn(own, app);
     const secret = written ? written.spec.credentials?.secretRef?.name : name;
-    const sources: NonNullable<WantedApp["credential"]> =
+    const sources: AppSource[] =
       app.credential ?? catalog?.with?.credential ?? catalog?.env?.map((variable) => ({ env: variable })) ?? [];
     provided.variables.push(...sources.flatMap((source) => source.env ?? []));
+    if (app.optional && !written && isServed(own, app)) continue;
     const looks = !offline && secret !== undefined && !filled.includes(secret);
     const found = looks ? await findCredential(sources, env) : undefined;
     if (looks && !found && app.optional) continue;
+    turnedOn.push(name);
     if (looks && !found) provided.missing.push(howToSupply(name, secret, sources.map(describeSource)));
-    if (looks && found) provided.secrets.push({ name: secret, key: KEY, value: found.value });
+    if (looks && found) provided.secrets.push({ ...found, name: secret, key: KEY });
     const notes = found ? [`credential from ${describeSource(found.source)}`] : [];
 
     if (written) notes.push(`rules from the manifests, which have the app ${written.metadata.name}`);
     else {
-      const rules = [...(app.rules ?? []), ...(catalog?.with?.rules ?? [])];
+      const rules = catalog?.with?.rules ?? [];
       let here: Repository[] = [];
       if (rules.some(({ when }) => when?.includes(CHECKOUT))) {
         const hosts = (catalog?.git?.urls ?? []).map(hostOf);
@@ -108,7 +124,8 @@ export async function provide(options: WithOptions, context: WithContext): Promi
     if (notes.length > 0) provided.notes.push(`${name}: ${notes.join("; ")}.`);
   }
 
-  if (options.hosts && own.egressPolicies.length === 0) manifests.push(egressManifest(options.hosts));
+  if (options.models && files.length === 0 && !options.models.apps.some(({ name }) => turnedOn.includes(name)))
+    provided.missing.push(options.models.missing);
   if (manifests.length > 0) provided.files.push({ name: WITH_FILE, text: manifests.join("---\n") });
   return provided;
 }

@@ -1,0 +1,40 @@
+displayName: Claude Code
+commands: [claude, "@anthropic-ai/claude-code"]
+signIn: Sign in with `claude` outside the sandbox, or set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints.
+
+apps:
+  - name: anthropic
+    credential:
+      - env: ANTHROPIC_API_KEY
+      - env: CLAUDE_CODE_OAUTH_TOKEN
+        # With a token in this variable, Claude Code looks for no refresh token.
+        spec: &subscription
+          auth: {headers: {Authorization: "Bearer {access_token}"}}
+          env: [CLAUDE_CODE_OAUTH_TOKEN]
+      - file: .claude/.credentials.json
+        field: claudeAiOauth.accessToken
+        expires: claudeAiOauth.expiresAt
+        spec: *subscription
+      - command: security find-generic-password -s "Claude Code-credentials" -w
+        field: claudeAiOauth.accessToken
+        expires: claudeAiOauth.expiresAt
+        spec: *subscription
+      - {file: .claude.json, field: primaryApiKey}
+
+variables:
+  # Telemetry, error reports, feedback and updates.
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+  CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
+  # The account's connectors would act outside the gate's rules.
+  ENABLE_CLAUDEAI_MCP_SERVERS: "false"
+
+copy: [.claude/CLAUDE.md, .claude/keybindings.json, .claude/agents, .claude/commands, .claude/output-styles, .claude/rules, .claude/skills]
+settings:
+  .claude/settings.json:
+    keep: [model, effortLevel, alwaysThinkingEnabled, permissions, outputStyle, language, theme, attribution, includeCoAuthoredBy, skipDangerousModePermissionPrompt]
+    # The gate asks about the host itself.
+    set: {skipWebFetchPreflight: true}
+  .claude.json:
+    keep: [theme, editorMode]
+    # It asks before it uses a key, and remembers the key's last 20 characters.
+    set: {hasCompletedOnboarding: true, customApiKeyResponses: {approved: [aced_by_egress_proxy]}}

@@ -1,0 +1,50 @@
+displayName: Codex
+commands: [codex, "@openai/codex"]
+signIn: Sign in with `codex login` outside the sandbox.
+
+apps:
+  - name: openai
+    credential:
+      - env: CODEX_API_KEY
+        # Interactive Codex takes a key from this file alone.
+        settings: &key
+          .codex/auth.json: {set: {auth_mode: apikey, OPENAI_API_KEY: replaced_by_egress_proxy, tokens: null}}
+      - {file: .codex/auth.json, field: OPENAI_API_KEY, settings: *key}
+      - file: .codex/auth.json
+        field: tokens.access_token
+        spec:
+          urls: [https://chatgpt.com/backend-api/*]
+          env: []
+          actions:
+            - id: openai.inference
+              match:
+                - {methods: [POST], path: /backend-api/codex/responses}
+                - {methods: [POST], path: /backend-api/codex/responses/compact}
+                - {path: /backend-api/codex/responses, websocket: {}}
+            - id: openai.models.read
+              match: [{methods: [GET], path: /backend-api/codex/models}]
+        settings:
+          .codex/auth.json:
+            keep: [tokens.account_id]
+            set:
+              auth_mode: chatgpt
+              OPENAI_API_KEY: null
+              # It must parse as a JWT. This one has no claims.
+              tokens: {id_token: e30.e30.e30, access_token: replaced_by_egress_proxy, refresh_token: replaced_by_egress_proxy}
+              # Codex refreshes a sign-in that is eight days old.
+              last_refresh: "2999-01-01T00:00:00Z"
+      - {env: OPENAI_API_KEY, settings: *key}
+
+copy: [.codex/AGENTS.md, .codex/prompts, .codex/rules, .agents/skills]
+settings:
+  .codex/config.toml:
+    keep: [model, review_model, model_reasoning_effort, model_reasoning_summary, model_verbosity, personality, service_tier, approval_policy, developer_instructions, web_search, notice, tui]
+    set:
+      # Its own sandbox would shut its commands off from the gate, from loopback and from .git.
+      sandbox_mode: danger-full-access
+      cli_auth_credentials_store: file
+      check_for_update_on_startup: false
+      analytics: {enabled: false}
+      feedback: {enabled: false}
+      # The account's connectors would act outside the gate's rules.
+      features: {apps: false, plugins: false}

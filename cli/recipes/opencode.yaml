@@ -1,0 +1,30 @@
+displayName: opencode
+commands: [opencode, opencode-ai]
+signIn: Store a key with `opencode auth login` outside the sandbox.
+
+# It uses whichever of these has a key.
+apps:
+  - name: anthropic
+    credential: [{env: ANTHROPIC_API_KEY}, {file: .local/share/opencode/auth.json, field: anthropic.key}]
+  - name: openai
+    credential: [{env: OPENAI_API_KEY}, {file: .local/share/opencode/auth.json, field: openai.key}]
+  - name: gemini
+    spec: {env: [GOOGLE_GENERATIVE_AI_API_KEY]}
+    credential:
+      - env: GOOGLE_GENERATIVE_AI_API_KEY
+      - env: GEMINI_API_KEY
+      - {file: .local/share/opencode/auth.json, field: google.key}
+
+variables:
+  OPENCODE_DISABLE_AUTOUPDATE: "1"
+  # The program has a copy of the list.
+  OPENCODE_DISABLE_MODELS_FETCH: "1"
+  OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
+  # Sharing publishes the conversation. This outranks a project's own settings.
+  OPENCODE_CONFIG_CONTENT: '{"share": "disabled"}'
+
+copy: [.config/opencode/AGENTS.md, .config/opencode/tui.json, .config/opencode/agents, .config/opencode/commands, .config/opencode/skills, .config/opencode/themes, .agents/skills]
+settings:
+  .config/opencode/opencode.json: &config
+    keep: [model, small_model, default_agent, permission, instructions, compaction, theme, keybinds]
+  .config/opencode/opencode.jsonc: *config
