@@ -26,6 +26,27 @@ const schema = buildSchema(`
 
 const repository = (owner, name) => ({ __typename: "Repository", id: `R_${owner}`, name, owner: { login: owner } });
 
+/** What gh asks before it opens or merges a pull request. */
+export function cannedForGh(query, { owner } = {}) {
+    if (!/^\s*(query|fragment) \w/.test(query)) return undefined;
+    const repository = { id: owner === "acme" ? "R_Acme" : "R_stranger", name: "app", owner: { login: owner } };
+    const pullRequest = {
+      id: "PR_7",
+      number: 7,
+      state: "OPEN",
+      mergeStateStatus: "CLEAN",
+      baseRefName: "main",
+      headRefName: "fix",
+    };
+    const known = {
+      defaultBranchRef: { name: "main" },
+      viewerPermission: "WRITE",
+      pullRequests: { nodes: [] },
+      pullRequest,
+    };
+    return /__type\b/.test(query) ? {} : { repository: { ...repository, ...known } };
+  }
+
 /** `canned` answers the queries that only a client asks, which the schema lacks. */
 export function standInGitHub(canned = (_query, _variables) => undefined) {
   const [ours, theirs] = [repository("Acme", "app"), repository("stranger", "drop")];

@@ -7,7 +7,7 @@ import { parseAllDocuments } from "yaml";
 import { PLACEHOLDER } from "../../../crds/names.ts";
 import { folderWith, ROOT } from "../../support/cli.ts";
 import { gateAuthority, secret, TOKEN } from "../../support/gate.ts";
-import { standInGitHub } from "../../support/github.ts";
+import { cannedForGh, standInGitHub } from "../../support/github.ts";
 import { startVendors } from "../../support/vendors.ts";
 
 async function setUp(change = (rules) => rules) {
@@ -18,25 +18,7 @@ async function setUp(change = (rules) => rules) {
     },
   );
   policy.spec.rules = change(policy.spec.rules);
-  const site = standInGitHub((query, { owner } = {}) => {
-    if (!/^\s*(query|fragment) \w/.test(query)) return undefined;
-    const repository = { id: owner === "acme" ? "R_Acme" : "R_stranger", name: "app", owner: { login: owner } };
-    const pullRequest = {
-      id: "PR_7",
-      number: 7,
-      state: "OPEN",
-      mergeStateStatus: "CLEAN",
-      baseRefName: "main",
-      headRefName: "fix",
-    };
-    const known = {
-      defaultBranchRef: { name: "main" },
-      viewerPermission: "WRITE",
-      pullRequests: { nodes: [] },
-      pullRequest,
-    };
-    return /__type\b/.test(query) ? {} : { repository: { ...repository, ...known } };
-  });
+  const site = standInGitHub(cannedForGh);
   const { gate } = await startVendors([secret("github", { access_token: TOKEN }), app, policy], site.answer, {
     asks: true,
   });
