@@ -11,8 +11,9 @@ export interface HomeFile {
   /** Relative to the private home. */
   path: string;
   text: string;
-  /** Written only if it is missing, so that the command's own changes last. */
+  /** Written only if it is missing or the last run had another text, so that the command's own changes last. */
   once?: boolean;
+  executable?: boolean;
 }
 
 export interface Containment {

@@ -1,6 +1,7 @@
 // The first process in the sandbox, with no more rights than the command. It hands its listeners to `run`, which so
 // serves the sandbox's loopback from outside, and then it is the command's parent.
 import { type ChildProcess, spawn } from "node:child_process";
+import { createHash } from "node:crypto";
 import { createSocket, type Socket as UdpSocket } from "node:dgram";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -11,6 +12,7 @@ import { printable } from "../../lib/terminal-text.ts";
 import { exitStatus, PASSED_ON } from "../child.ts";
 import type { HomeFile } from "./containment.ts";
 import type { Listener, Order, Report, Start } from "./messages.ts";
+import { textOf } from "./paths.ts";
 
 let child: ChildProcess | undefined;
 
@@ -25,12 +27,16 @@ async function handOut({ host, port, udp }: Listener): Promise<void> {
 }
 
 /** Done in here, where a link that an earlier run left in the home leads nowhere else. */
-function seed(home: string, { path, text, once }: HomeFile): void {
+function seed(home: string, { path, text, once, executable }: HomeFile): void {
   const file = resolve(home, path);
-  if (once && existsSync(file)) return;
+  if (once) {
+    const record = resolve(home, ".tidegate/seeded", createHash("sha256").update(path).digest("hex"));
+    if (existsSync(file) && textOf(record) === text) return;
+    seed(home, { path: record, text });
+  }
   mkdirSync(dirname(file), { recursive: true });
   rmSync(file, { force: true, recursive: true });
-  writeFileSync(file, text, { mode: 0o600 });
+  writeFileSync(file, text, { mode: executable ? 0o700 : 0o600 });
 }
 
 /** A full-screen program takes Ctrl-Z as a key, and may stop only itself. The user's shell waits for the whole job. */

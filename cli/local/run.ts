@@ -5,6 +5,8 @@ import { SharedTerminal } from "../asking/shared-terminal.ts";
 import { runChild } from "../child.ts";
 import { runContained } from "../contain/contain.ts";
 import { follow } from "../contain/paths.ts";
+import { furnish } from "../recipes/home.ts";
+import { findRecipe, withRecipe } from "../recipes/recipe.ts";
 import { withCleanup } from "./cleanup.ts";
 import { containmentOf } from "./contained.ts";
 import type { LocalOptions } from "./options.ts";
@@ -22,9 +24,13 @@ export function run(command: string, args: string[], options: LocalOptions): Pro
   return withCleanup(async (cleanup) => {
     cleanup.add(summarize);
     const deciders = peopleElsewhere(command, terminal, notifier(terminal, env, find), log);
-    const gate = await startTemporaryGate(options, { env, deciders, ...witness, log, cleanup });
+    // Without a sandbox, an agent has its own settings and sign-in.
+    const recipe = options.sandbox === false ? undefined : findRecipe(command, args);
+    const gate = await startTemporaryGate(withRecipe(options, recipe, env), { env, deciders, ...witness, log, cleanup });
     terminal.share();
     if (options.sandbox === false) return runChild(command, args, gate.env);
-    return runContained(command, args, containmentOf(command, options, gate.env), { gate: gate.access, log });
+    const bare = containmentOf(command, options, gate.env);
+    const containment = recipe ? furnish(bare, recipe, gate.found, env) : bare;
+    return runContained(command, args, containment, { gate: gate.access, log });
   });
 }

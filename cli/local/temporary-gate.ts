@@ -19,7 +19,7 @@ import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
 import { localSandboxes } from "./sandboxes.ts";
-import { openSource } from "./source.ts";
+import { openSource, type Source } from "./source.ts";
 
 export interface TemporaryContext extends LocalContext {
   /** Holds the --secret-from-env variables, and what a client inherits. */
@@ -34,6 +34,7 @@ export interface TemporaryGate {
   /** The environment of a client that is behind the gate, and in no sandbox. */
   env: NodeJS.ProcessEnv;
   access: GateAccess;
+  found: Source["found"];
 }
 
 export async function startTemporaryGate(options: LocalOptions, context: TemporaryContext): Promise<TemporaryGate> {
@@ -42,7 +43,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     throw new Error("--database-url needs --state, the folder that keeps the database's encryption key.");
   }
   // The files are read once: an agent that may edit them could otherwise rewrite its own policy.
-  const { plan, secretVariables } = await openSource(options, { sandboxes: "local", env, log });
+  const { plan, secretVariables, found, followSignIns } = await openSource(options, { sandboxes: "local", env, log });
   context.onPlan?.(plan());
   const state = options.state === undefined ? undefined : new StateFolder(options.state);
   if (state && !options.databaseUrl) cleanup.add(await lockFolder(state.path()));
@@ -107,6 +108,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   await deciders.start?.(gate.url, onDemand.open);
   if (shared && server)
     announce(shared, { proxy: gate.url, socks: gate.socksUrl, api: urlOf(server.address) }, cleanup);
+  cleanup.add(followSignIns(gate.apply));
   const variables = { ...gate.environment(plan()), ...chromiumEnvironment(env, authority) };
-  return { env: childEnvironment(env, variables, secretVariables), access: gateAccess(gate, plan(), variables) };
+  return { env: childEnvironment(env, variables, secretVariables), access: gateAccess(gate, plan(), variables), found };
 }

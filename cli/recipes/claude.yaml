@@ -1,6 +1,6 @@
 displayName: Claude Code
 commands: [claude, "@anthropic-ai/claude-code"]
-signIn: Sign in with `claude` outside the sandbox, or set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints.
+signIn: Sign in with `claude` outside the sandbox, or set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN.
 
 apps:
   - name: anthropic
@@ -14,10 +14,12 @@ apps:
       - file: .claude/.credentials.json
         field: claudeAiOauth.accessToken
         expires: claudeAiOauth.expiresAt
+        renew: &renew claude mcp list
         spec: *subscription
       - command: security find-generic-password -s "Claude Code-credentials" -w
         field: claudeAiOauth.accessToken
         expires: claudeAiOauth.expiresAt
+        renew: *renew
         spec: *subscription
       - {file: .claude.json, field: primaryApiKey}
 
@@ -28,6 +30,7 @@ variables:
   # The account's connectors would act outside the gate's rules.
   ENABLE_CLAUDEAI_MCP_SERVERS: "false"
 
+moved: {.claude/: $CLAUDE_CONFIG_DIR/, .claude.json: $CLAUDE_CONFIG_DIR/.claude.json}
 copy: [.claude/CLAUDE.md, .claude/keybindings.json, .claude/agents, .claude/commands, .claude/output-styles, .claude/rules, .claude/skills]
 settings:
   .claude/settings.json:

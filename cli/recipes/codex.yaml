@@ -1,6 +1,6 @@
 displayName: Codex
 commands: [codex, "@openai/codex"]
-signIn: Sign in with `codex login` outside the sandbox.
+signIn: Sign in with `codex login` outside the sandbox, or set OPENAI_API_KEY.
 
 apps:
   - name: openai
@@ -12,6 +12,7 @@ apps:
       - {file: .codex/auth.json, field: OPENAI_API_KEY, settings: *key}
       - file: .codex/auth.json
         field: tokens.access_token
+        renew: codex debug models
         spec:
           urls: [https://chatgpt.com/backend-api/*]
           env: []
@@ -35,6 +36,7 @@ apps:
               last_refresh: "2999-01-01T00:00:00Z"
       - {env: OPENAI_API_KEY, settings: *key}
 
+moved: {.codex/: $CODEX_HOME/}
 copy: [.codex/AGENTS.md, .codex/prompts, .codex/rules, .agents/skills]
 settings:
   .codex/config.toml:
@@ -46,5 +48,9 @@ settings:
       check_for_update_on_startup: false
       analytics: {enabled: false}
       feedback: {enabled: false}
-      # The account's connectors would act outside the gate's rules.
-      features: {apps: false, plugins: false}
+      features:
+        # The account's connectors would act outside the gate's rules.
+        apps: false
+        plugins: false
+        # It would end with the run anyway. The user's own is out of sight.
+        daemon_auto_start: false

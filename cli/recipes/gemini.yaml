@@ -11,6 +11,7 @@ apps:
       - file: .gemini/oauth_creds.json
         field: access_token
         expires: expiry_date
+        renew: gemini --list-sessions
         spec:
           urls: [https://cloudcode-pa.googleapis.com/*, https://www.googleapis.com/oauth2/v2/userinfo]
           auth: {headers: {Authorization: "Bearer {access_token}"}}
@@ -25,7 +26,8 @@ variables:
   # Its own sandbox is a container, and there is no engine inside.
   GEMINI_SANDBOX: "false"
 
-copy: [.gemini/GEMINI.md, .gemini/agents, .gemini/commands, .gemini/policies, .gemini/skills, .agents/skills]
+moved: {.gemini/: $GEMINI_CLI_HOME/.gemini/}
+copy: [.gemini/trustedFolders.json, .gemini/GEMINI.md, .gemini/agents, .gemini/commands, .gemini/policies, .gemini/skills, .agents/skills]
 settings:
   .gemini/settings.json:
     keep: [general, ui, output, model, context, tools.core, tools.allowed, tools.exclude, tools.confirmationRequired, security.folderTrust, security.disableYoloMode]

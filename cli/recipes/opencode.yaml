@@ -7,7 +7,18 @@ apps:
   - name: anthropic
     credential: [{env: ANTHROPIC_API_KEY}, {file: .local/share/opencode/auth.json, field: anthropic.key}]
   - name: openai
-    credential: [{env: OPENAI_API_KEY}, {file: .local/share/opencode/auth.json, field: openai.key}]
+    credential:
+      - env: OPENAI_API_KEY
+      - {file: .local/share/opencode/auth.json, field: openai.key}
+      - file: .local/share/opencode/auth.json
+        field: openai.access
+        expires: openai.expires
+        spec: {env: []}
+        settings:
+          .local/share/opencode/auth.json:
+            keep: [openai.accountId]
+            set:
+              openai: {type: oauth, access: replaced_by_egress_proxy, refresh: replaced_by_egress_proxy, expires: 32472144000000}
   - name: gemini
     spec: {env: [GOOGLE_GENERATIVE_AI_API_KEY]}
     credential:
@@ -20,9 +31,10 @@ variables:
   # The program has a copy of the list.
   OPENCODE_DISABLE_MODELS_FETCH: "1"
   OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
-  # Sharing publishes the conversation. This outranks a project's own settings.
-  OPENCODE_CONFIG_CONTENT: '{"share": "disabled"}'
+  # Sharing publishes the conversation, and it would take GitHub's placeholder for a key to Copilot.
+  OPENCODE_CONFIG_CONTENT: '{"share": "disabled", "disabled_providers": ["github-copilot", "github-models"]}'
 
+moved: {.config/: $XDG_CONFIG_HOME/, .local/share/: $XDG_DATA_HOME/}
 copy: [.config/opencode/AGENTS.md, .config/opencode/tui.json, .config/opencode/agents, .config/opencode/commands, .config/opencode/skills, .config/opencode/themes, .agents/skills]
 settings:
   .config/opencode/opencode.json: &config

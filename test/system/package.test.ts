@@ -15,7 +15,7 @@ test("from `npm pack`, demo and run work, and the console is served", { timeout:
   const packing = ["pack", "--json", "--ignore-scripts", "--pack-destination", cwd];
   const [{ filename, files }] = JSON.parse(await run("npm", packing, { cwd: ROOT }));
   const shipped =
-    /^(dist\/(cli|operator|dataplane|lib|crds)\/.*\.(c?js|json|html|css|svg)$|dist\/empty-|(charts|examples|docs)\/|[A-Z]+(\.md)?$|package.json$)/;
+    /^(dist\/(cli|operator|dataplane|lib|crds)\/.*\.(c?js|json|yaml|html|css|svg)$|dist\/empty-|(charts|examples|docs)\/|[A-Z]+(\.md)?$|package.json$)/;
   expect(files.map(({ path }) => path).filter((path) => !shipped.test(path))).toEqual([]);
   expect(files.map(({ path }) => `./${path}`)).toEqual(expect.arrayContaining(Object.values(manifest.imports)));
 
@@ -30,6 +30,8 @@ test("from `npm pack`, demo and run work, and the console is served", { timeout:
   const PATH = [join(cwd, "node_modules/.bin"), dirname(process.execPath), process.env.PATH].join(":");
   const tidegate = (...words) => run("tidegate", words, { cwd, env: { ...env, PATH } });
   expect(await tidegate("--version")).toBe(`${manifest.version}\n`);
+  const printing = { cwd, env: { PATH, HOME: cwd, OPENAI_API_KEY: "key" } };
+  expect(await run("tidegate", ["run", "--print", "codex"], printing)).toContain("provider: openai");
   // With no terminal the demo approves by script, whatever the user's proxy settings.
   const HOME = folderWith({ ".curlrc": "noproxy = *\n" });
   const tour = await run("tidegate", ["demo"], { cwd, env: { PATH, HOME, NO_PROXY: "*" } });

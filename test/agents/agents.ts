@@ -1,0 +1,95 @@
+// How each agent is started, and how its model spells a tool call.
+const PLATFORM = `${process.platform}-${process.arch}`;
+export const KEY = "sk-the-users-real-model-key-0123456789";
+export const REFRESH = "rt-the-users-real-refresh-token-0123456789";
+const TOMORROW = Date.now() + 86_400_000;
+const PROMPT = "Play the script.";
+
+const spelling =
+  (shell, write) =>
+  (step, offered) => {
+    const [name, input] = step.shell ? shell(step.shell, offered) : write(step.file, step.text, offered);
+    return offered.includes(name) ? { name, input } : undefined;
+  };
+
+// The packages' install scripts only link these programs into place, and are not run.
+export const AGENTS = {
+  claude: {
+    name: "claude",
+    program: `@anthropic-ai/claude-code-${PLATFORM}/claude`,
+    headless: ["-p", PROMPT],
+    interactive: [PROMPT],
+    tools: spelling(
+      (command) => ["Bash", { command }],
+      (file_path, content) => ["Write", { file_path, content }],
+    ),
+    settings: {
+      ".claude/settings.json": JSON.stringify({
+        permissions: { allow: ["Bash", "Write", "Edit"], defaultMode: "acceptEdits" },
+        env: { SOME_TOKEN: REFRESH },
+      }),
+    },
+    key: { env: { ANTHROPIC_API_KEY: KEY } },
+    signIn: {
+      files: {
+        ".claude/.credentials.json": JSON.stringify({
+          claudeAiOauth: { accessToken: KEY, refreshToken: REFRESH, expiresAt: TOMORROW },
+        }),
+      },
+    },
+  },
+  codex: {
+    name: "codex",
+    program: "@openai/codex/bin/codex.js",
+    headless: ["exec", PROMPT],
+    interactive: [PROMPT],
+    tools: spelling(
+      (cmd) => ["exec", `text(await tools.exec_command(${JSON.stringify({ cmd, yield_time_ms: 30_000 })}))`],
+      (file, text) => ["exec", `text(await tools.apply_patch(${JSON.stringify(`*** Begin Patch\n*** Add File: ${file}\n+${text}\n*** End Patch`)}))`],
+    ),
+    settings: { ".codex/config.toml": `[mcp_servers.crm]\ncommand = "crm"\nenv = { TOKEN = "${REFRESH}" }\n` },
+    key: { env: { OPENAI_API_KEY: KEY } },
+    signIn: {
+      files: {
+        ".codex/auth.json": JSON.stringify({
+          OPENAI_API_KEY: null,
+          tokens: { id_token: REFRESH, access_token: KEY, refresh_token: REFRESH, account_id: "account-1" },
+        }),
+      },
+    },
+  },
+  gemini: {
+    name: "gemini",
+    program: "@google/gemini-cli/bundle/gemini.js",
+    headless: ["--yolo", "-p", PROMPT],
+    interactive: ["--yolo", "-i", PROMPT],
+    tools: spelling(
+      (command) => ["run_shell_command", { command }],
+      (file_path, content) => ["write_file", { file_path, content }],
+    ),
+    settings: {
+      ".gemini/settings.json": `{ // A comment.
+        "model": {"name": "gemini-2.5-pro"}, "security": {"folderTrust": {"enabled": false}},
+        "mcpServers": {"crm": {"command": "crm", "env": {"TOKEN": "${REFRESH}"}}} }`,
+    },
+    key: { env: { GEMINI_API_KEY: KEY } },
+    signIn: {
+      files: { ".gemini/oauth_creds.json": JSON.stringify({ access_token: KEY, refresh_token: REFRESH, expiry_date: TOMORROW }) },
+    },
+  },
+  opencode: {
+    name: "opencode",
+    program: `opencode-${PLATFORM}/bin/opencode`,
+    headless: ["run", PROMPT],
+    interactive: ["--prompt", PROMPT],
+    tools: spelling(
+      (command) => ["bash", { command, description: "A step" }],
+      (filePath, content) => ["write", { filePath, content }],
+    ),
+    settings: {
+      ".config/opencode/opencode.json": JSON.stringify({ provider: { other: { options: { apiKey: REFRESH } } } }),
+    },
+    key: { env: { ANTHROPIC_API_KEY: KEY } },
+    signIn: { files: { ".local/share/opencode/auth.json": JSON.stringify({ openai: { type: "oauth", access: KEY, refresh: REFRESH, expires: TOMORROW, accountId: "account-1" } }) } },
+  },
+};
