@@ -4,6 +4,16 @@ signIn: Sign in with `claude` outside the sandbox, or set ANTHROPIC_API_KEY or C
 
 apps:
   - name: anthropic
+    spec:
+      urls: [https://api.anthropic.com/v1/*, https://api.anthropic.com/api/*]
+      actions:
+        - id: anthropic.account.read
+          description: Read the organization's settings for Claude Code, and the plan's usage
+          default: ALWAYS
+          match:
+            - {methods: [GET], path: /api/claude_code/settings}
+            - {methods: [GET], path: /api/claude_code/policy_limits}
+            - {methods: [GET], path: /api/oauth/usage}
     credential:
       - env: ANTHROPIC_API_KEY
       - env: CLAUDE_CODE_OAUTH_TOKEN

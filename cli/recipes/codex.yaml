@@ -4,6 +4,25 @@ signIn: Sign in with `codex login` outside the sandbox, or set OPENAI_API_KEY.
 
 apps:
   - name: openai
+    spec:
+      # A subscription's models are on the second host, and a key lists its models there too.
+      urls: [https://api.openai.com/v1/*, https://chatgpt.com/backend-api/*]
+      actions:
+        - id: chatgpt.inference
+          description: Ask a model, on a ChatGPT plan
+          default: ALWAYS
+          match:
+            - {methods: [POST], path: /backend-api/codex/responses}
+            - {methods: [POST], path: /backend-api/codex/responses/compact}
+            - {path: /backend-api/codex/responses, websocket: {}}
+        - id: chatgpt.account.read
+          description: Read the account's models, workspaces, settings for Codex and usage
+          default: ALWAYS
+          match:
+            - {methods: [GET], path: /backend-api/codex/models}
+            - {methods: [GET], path: /backend-api/wham/accounts/check}
+            - {methods: [GET], path: /backend-api/wham/config/bundle}
+            - {methods: [GET], path: /backend-api/wham/usage}
     credential:
       - env: CODEX_API_KEY
         # Interactive Codex takes a key from this file alone.
@@ -13,17 +32,7 @@ apps:
       - file: .codex/auth.json
         field: tokens.access_token
         renew: codex debug models
-        spec:
-          urls: [https://chatgpt.com/backend-api/*]
-          env: []
-          actions:
-            - id: openai.inference
-              match:
-                - {methods: [POST], path: /backend-api/codex/responses}
-                - {methods: [POST], path: /backend-api/codex/responses/compact}
-                - {path: /backend-api/codex/responses, websocket: {}}
-            - id: openai.models.read
-              match: [{methods: [GET], path: /backend-api/codex/models}]
+        spec: {env: []}
         settings:
           .codex/auth.json:
             keep: [tokens.account_id]

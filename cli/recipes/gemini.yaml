@@ -16,7 +16,11 @@ apps:
           urls: [https://cloudcode-pa.googleapis.com/*, https://www.googleapis.com/oauth2/v2/userinfo]
           auth: {headers: {Authorization: "Bearer {access_token}"}}
           env: [GOOGLE_CLOUD_ACCESS_TOKEN]
-          actions: [{id: gemini.account.read, match: [{methods: [GET], path: /oauth2/v2/userinfo}]}]
+          actions:
+            - id: gemini.profile.read
+              description: Read the account's name and address
+              default: ALWAYS
+              match: [{methods: [GET], path: /oauth2/v2/userinfo}]
         # With this, it takes the token from the variable above, and neither checks nor refreshes it.
         variables: {GOOGLE_GENAI_USE_GCA: "true"}
         settings:

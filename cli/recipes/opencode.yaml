@@ -13,7 +13,14 @@ apps:
       - file: .local/share/opencode/auth.json
         field: openai.access
         expires: openai.expires
-        spec: {env: []}
+        spec:
+          urls: [https://chatgpt.com/backend-api/codex/*]
+          env: []
+          actions:
+            - id: chatgpt.inference
+              description: Ask a model, on a ChatGPT plan
+              default: ALWAYS
+              match: [{methods: [POST], path: /backend-api/codex/responses}]
         settings:
           .local/share/opencode/auth.json:
             keep: [openai.accountId]

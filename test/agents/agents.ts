@@ -5,6 +5,8 @@ export const REFRESH = "rt-the-users-real-refresh-token-0123456789";
 const TOMORROW = Date.now() + 86_400_000;
 const PROMPT = "Play the script.";
 
+const patch = (file, text) => `*** Begin Patch\n*** Add File: ${file}\n+${text}\n*** End Patch`;
+
 const spelling =
   (shell, write) =>
   (step, offered) => {
@@ -45,7 +47,7 @@ export const AGENTS = {
     interactive: [PROMPT],
     tools: spelling(
       (cmd) => ["exec", `text(await tools.exec_command(${JSON.stringify({ cmd, yield_time_ms: 30_000 })}))`],
-      (file, text) => ["exec", `text(await tools.apply_patch(${JSON.stringify(`*** Begin Patch\n*** Add File: ${file}\n+${text}\n*** End Patch`)}))`],
+      (file, text) => ["exec", `text(await tools.apply_patch(${JSON.stringify(patch(file, text))}))`],
     ),
     settings: { ".codex/config.toml": `[mcp_servers.crm]\ncommand = "crm"\nenv = { TOKEN = "${REFRESH}" }\n` },
     key: { env: { OPENAI_API_KEY: KEY } },
@@ -84,7 +86,8 @@ export const AGENTS = {
     interactive: ["--prompt", PROMPT],
     tools: spelling(
       (command) => ["bash", { command, description: "A step" }],
-      (filePath, content) => ["write", { filePath, content }],
+      (filePath, content, offered) =>
+        offered.includes("write") ? ["write", { filePath, content }] : ["apply_patch", { patchText: patch(filePath, content) }],
     ),
     settings: {
       ".config/opencode/opencode.json": JSON.stringify({ provider: { other: { options: { apiKey: REFRESH } } } }),

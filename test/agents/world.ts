@@ -40,6 +40,10 @@ function vendors(model) {
       versions: { "1.0.0": { name: "widget", version: "1.0.0", dist } },
     },
     "/v1internal:loadCodeAssist": { currentTier: { id: "standard-tier" }, cloudaicompanionProject: "stand-in" },
+    "/backend-api/codex/models": { models: [] },
+    "/backend-api/wham/accounts/check": {
+      accounts: [{ id: "account-1", workspace_backend_origin: "https://chatgpt.com", account_routing_override: "NO_CONSTRAINT" }],
+    },
     ...{ "/v1/oauth/token": renewed, "/oauth/token": renewed, "/token": renewed, "/tokeninfo": { scope: "" } },
   };
   return ({ method, url, host, body }, response) => {
