@@ -48,6 +48,6 @@ settings:
     # The gate asks about the host itself.
     set: {skipWebFetchPreflight: true}
   .claude.json:
-    keep: [theme, editorMode]
+    keep: [theme, editorMode, projects.$folder.hasTrustDialogAccepted]
     # It asks before it uses a key, and remembers the key's last 20 characters.
     set: {hasCompletedOnboarding: true, customApiKeyResponses: {approved: [aced_by_egress_proxy]}}

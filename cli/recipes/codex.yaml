@@ -23,6 +23,9 @@ apps:
             - {methods: [GET], path: /backend-api/wham/accounts/check}
             - {methods: [GET], path: /backend-api/wham/config/bundle}
             - {methods: [GET], path: /backend-api/wham/usage}
+            - {methods: [GET], path: /backend-api/wham/rate-limit-reset-credits}
+            - {methods: [GET], path: /backend-api/wham/workspace-messages}
+            - {methods: [GET], path: /backend-api/wham/settings/user}
     credential:
       - env: CODEX_API_KEY
         # Interactive Codex takes a key from this file alone.
@@ -49,7 +52,7 @@ moved: {.codex/: $CODEX_HOME/}
 copy: [.codex/AGENTS.md, .codex/prompts, .codex/rules, .agents/skills]
 settings:
   .codex/config.toml:
-    keep: [model, review_model, model_reasoning_effort, model_reasoning_summary, model_verbosity, personality, service_tier, approval_policy, developer_instructions, web_search, notice, tui]
+    keep: [model, review_model, model_reasoning_effort, model_reasoning_summary, model_verbosity, personality, service_tier, approval_policy, developer_instructions, web_search, notice, tui, projects.$folder.trust_level]
     set:
       # Its own sandbox would shut its commands off from the gate, from loopback and from .git.
       sandbox_mode: danger-full-access
@@ -61,5 +64,5 @@ settings:
         # The account's connectors would act outside the gate's rules.
         apps: false
         plugins: false
-        # It would end with the run anyway. The user's own is out of sight.
+        # The user's own daemon is out of reach. One in this home would serve a second run too, through the first's gate.
         daemon_auto_start: false

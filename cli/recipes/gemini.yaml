@@ -11,7 +11,7 @@ apps:
       - file: .gemini/oauth_creds.json
         field: access_token
         expires: expiry_date
-        renew: gemini --list-sessions
+        renew: env GOOGLE_GENAI_USE_GCA=true NO_BROWSER=true gemini --list-sessions
         spec:
           urls: [https://cloudcode-pa.googleapis.com/*, https://www.googleapis.com/oauth2/v2/userinfo]
           auth: {headers: {Authorization: "Bearer {access_token}"}}

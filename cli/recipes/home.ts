@@ -66,7 +66,7 @@ function readSettings(file: string): unknown {
 }
 
 function settingsFile(path: string, own: unknown, layers: Settings[]): HomeFile {
-  const kept = layers.flatMap(({ keep = [] }) => keep.map((keys) => only(own, keys.split("."))));
+  const kept = layers.flatMap(({ keep = [] }) => keep.map((keys) => only(own, keys.split(".").map((key) => (key === "$folder" ? process.cwd() : key)))));
   const value = [...kept, ...layers.map(({ set }) => set)].reduce(merged, {});
   return { path, text: `${path.endsWith(".toml") ? stringifyToml(value) : JSON.stringify(value, null, 2)}\n` };
 }

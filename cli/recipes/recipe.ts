@@ -7,7 +7,7 @@ import type { WithOptions } from "../with/with.ts";
 
 /** A file of settings in the private home, in JSON or TOML. */
 export interface Settings {
-  /** What it takes from the user's own file: keys with dots. Any other key may hold a token. */
+  /** What it takes from the user's own file: keys with dots, where $folder is the working folder. Any other key may hold a token. */
   keep?: string[];
   /** This goes over them. */
   set?: object;

@@ -35,10 +35,10 @@ export function followRenewals(
   let nextTry = 0;
   async function poll(signal: AbortSignal): Promise<void> {
     const { value } = credential;
-    const slow = Date.now() >= nextTry;
+    const due = endsWithin(credential, DUE_MS) && Date.now() >= nextTry;
     // A file is cheap to read, and a keychain is not.
-    if (slow || credential.source.file) Object.assign(credential, await reread(credential, env));
-    if (slow) {
+    if (due || credential.source.file) Object.assign(credential, await reread(credential, env));
+    if (due) {
       nextTry = Date.now() + RENEWAL_MS;
       await renew(credential, env, signal).catch(({ message }: Error) => log.warn({ event: "sign_in_expired" }, message));
     }

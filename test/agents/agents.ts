@@ -2,10 +2,11 @@
 const PLATFORM = `${process.platform}-${process.arch}`;
 export const KEY = "sk-the-users-real-model-key-0123456789";
 export const REFRESH = "rt-the-users-real-refresh-token-0123456789";
-const TOMORROW = Date.now() + 86_400_000;
 const PROMPT = "Play the script.";
 
 const patch = (file, text) => `*** Begin Patch\n*** Add File: ${file}\n+${text}\n*** End Patch`;
+
+export const jwt = (claims) => `e30.${Buffer.from(JSON.stringify(claims)).toString("base64url")}.${KEY}`;
 
 const spelling =
   (shell, write) =>
@@ -31,18 +32,20 @@ export const AGENTS = {
         env: { SOME_TOKEN: REFRESH },
       }),
     },
+    trust: (folder) => [".claude.json", JSON.stringify({ projects: { [folder]: { hasTrustDialogAccepted: true } } })],
     key: { env: { ANTHROPIC_API_KEY: KEY } },
-    signIn: {
+    signIn: (token, expiry) => ({
       files: {
         ".claude/.credentials.json": JSON.stringify({
-          claudeAiOauth: { accessToken: KEY, refreshToken: REFRESH, expiresAt: TOMORROW },
+          claudeAiOauth: { accessToken: token, refreshToken: REFRESH, expiresAt: expiry, scopes: ["user:inference", "user:profile"] },
         }),
       },
-    },
+    }),
   },
   codex: {
     name: "codex",
     program: "@openai/codex/bin/codex.js",
+    daemon: ".codex/app-server-control/app-server-control.sock",
     headless: ["exec", PROMPT],
     interactive: [PROMPT],
     tools: spelling(
@@ -50,15 +53,17 @@ export const AGENTS = {
       (file, text) => ["exec", `text(await tools.apply_patch(${JSON.stringify(patch(file, text))}))`],
     ),
     settings: { ".codex/config.toml": `[mcp_servers.crm]\ncommand = "crm"\nenv = { TOKEN = "${REFRESH}" }\n` },
+    trust: (folder) => [".codex/config.toml", `[projects."${folder}"]\ntrust_level = "trusted"\n`],
     key: { env: { OPENAI_API_KEY: KEY } },
-    signIn: {
+    signIn: (token, expiry) => ({
       files: {
         ".codex/auth.json": JSON.stringify({
           OPENAI_API_KEY: null,
-          tokens: { id_token: REFRESH, access_token: KEY, refresh_token: REFRESH, account_id: "account-1" },
+          tokens: { id_token: jwt({ email: REFRESH }), access_token: token, refresh_token: REFRESH, account_id: "account-1" },
+          last_refresh: new Date().toISOString(),
         }),
       },
-    },
+    }),
   },
   gemini: {
     name: "gemini",
@@ -75,9 +80,9 @@ export const AGENTS = {
         "mcpServers": {"crm": {"command": "crm", "env": {"TOKEN": "${REFRESH}"}}} }`,
     },
     key: { env: { GEMINI_API_KEY: KEY } },
-    signIn: {
-      files: { ".gemini/oauth_creds.json": JSON.stringify({ access_token: KEY, refresh_token: REFRESH, expiry_date: TOMORROW }) },
-    },
+    signIn: (token, expiry) => ({
+      files: { ".gemini/oauth_creds.json": JSON.stringify({ access_token: token, refresh_token: REFRESH, expiry_date: expiry }) },
+    }),
   },
   opencode: {
     name: "opencode",
@@ -93,6 +98,11 @@ export const AGENTS = {
       ".config/opencode/opencode.json": JSON.stringify({ provider: { other: { options: { apiKey: REFRESH } } } }),
     },
     key: { env: { ANTHROPIC_API_KEY: KEY } },
-    signIn: { files: { ".local/share/opencode/auth.json": JSON.stringify({ openai: { type: "oauth", access: KEY, refresh: REFRESH, expires: TOMORROW, accountId: "account-1" } }) } },
+    signIn: (token, expiry) => ({ files: { ".local/share/opencode/auth.json": JSON.stringify({ openai: { type: "oauth", access: token, refresh: REFRESH, expires: expiry, accountId: "account-1" } }) } }),
   },
+};
+
+export const ACCOUNTS = {
+  "an API key": (agent) => agent.key,
+  "a sign-in": (agent) => agent.signIn(KEY, Date.now() + 86_400_000),
 };

@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { tidegate } from "../support/cli.ts";
-import { AGENTS } from "./agents.ts";
+import { ACCOUNTS, AGENTS } from "./agents.ts";
 import { LAST_WORDS } from "./models.ts";
 import { expectDone, task } from "./task.ts";
 import { startWorld } from "./world.ts";
 
 describe.each(Object.values(AGENTS))("$name, headless", (agent) => {
-  test.each(["key", "signIn"])("with a %s, does the task and is stopped only at the merge", async (account) => {
-    const world = await startWorld(agent, agent[account], task);
+  test.each(Object.keys(ACCOUNTS))("with %s, does the task and is stopped only at the merge", async (account) => {
+    const world = await startWorld(agent, ACCOUNTS[account](agent), task);
     const args = ["run", "--with", "github", "--json", ...world.flags, "--", agent.name, ...agent.headless];
     if (process.env.ALL) { (await import("node:fs")).writeFileSync(world.root + "/e.yaml", `{apiVersion: tidegate.dev/v1alpha1, kind: GatedActionPolicy, metadata: {name: e}, spec: {targetRef: {kind: ExternalApp, name: ${process.env.ALL}}, rules: [{action: unspecified, policy: ALWAYS}]}}`); args.splice(1, 0, "-f", world.root + "/e.yaml"); } // DBG
     const { status, stdout, stderr } = await tidegate(args, world);

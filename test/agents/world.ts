@@ -1,7 +1,7 @@
 // A user of an agent. The models, GitHub and a registry are stand-ins, on one local origin behind every host name.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { appendFileSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { folderWith } from "../support/cli.ts";
 import { startCheckout } from "../system/git/checkout.ts";
@@ -32,7 +32,7 @@ function vendors(model) {
   });
   const widget = execFileSync("tar", ["czf", "-", "package"], { cwd });
   const dist = { tarball: "https://registry.test/widget.tgz", shasum: createHash("sha1").update(widget).digest("hex") };
-  const renewed = { access_token: RENEWED, refresh_token: "next", token_type: "Bearer", expires_in: 3600 };
+  const renewed = { access_token: RENEWED, refresh_token: "next", token_type: "Bearer", expires_in: 3600, scope: "user:inference user:profile" };
   const documents = {
     "/widget": {
       name: "widget",
@@ -40,6 +40,7 @@ function vendors(model) {
       versions: { "1.0.0": { name: "widget", version: "1.0.0", dist } },
     },
     "/v1internal:loadCodeAssist": { currentTier: { id: "standard-tier" }, cloudaicompanionProject: "stand-in" },
+    "/v1internal:listExperiments": {},
     "/backend-api/codex/models": { models: [] },
     "/backend-api/wham/accounts/check": {
       accounts: [{ id: "account-1", workspace_backend_origin: "https://chatgpt.com", account_routing_override: "NO_CONSTRAINT" }],
@@ -69,6 +70,8 @@ export async function startWorld(agent, account, script) {
   });
   const { home, origin } = world;
   steps.push(...script(world));
+  const [file, trust] = agent.trust?.(world.cwd) ?? [];
+  if (file) appendFileSync(join(home, file), trust);
   mkdirSync(join(home, ".local/bin"), { recursive: true });
   symlinkSync(join(import.meta.dirname, "node_modules", agent.program), join(home, ".local/bin", agent.name));
   origin.server.on("upgrade", (request, socket, head) => {
