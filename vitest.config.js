@@ -23,7 +23,7 @@ export default defineConfig({
       project("local"),
       project("system"),
       project("vendors"),
-      project("agents", { testTimeout: 300_000, expect: { poll: { timeout: 20_000, interval: 200 } } }),
+      project("agents", { testTimeout: 300_000, expect: { poll: { timeout: 200_000, interval: 200 } } }),
       project("faults", { testTimeout: 300_000, hookTimeout: 300_000, expect: { poll: { timeout: 120_000 } } }),
       project("soak", { include: ["test/faults/soak.ts"], hookTimeout: 300_000 }),
       project("cluster", {

@@ -35,7 +35,7 @@ function addRun(program: Command): void {
       "\nExamples:\n  tidegate run --with github -- claude\n  tidegate run -f shop.yaml --secret-from-env shop/token=SHOP_TOKEN -- your-agent",
     )
     .action(async (command: string | undefined, args: string[], options: LocalOptions, self: Command) => {
-      if (options.print) return (await import("../with/print.ts")).printManifests(options, command, args);
+      if (options.print) return (await import("../local/print.ts")).printManifests(options, command, args);
       if (command === undefined) return self.error("error: missing required argument 'command'");
       // A shell turns -f *.yaml into this, and the gate would start without the other files' rules.
       if (MANIFEST.test(command))

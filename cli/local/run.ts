@@ -26,7 +26,13 @@ export function run(command: string, args: string[], options: LocalOptions): Pro
     const deciders = peopleElsewhere(command, terminal, notifier(terminal, env, find), log);
     // Without a sandbox, an agent has its own settings and sign-in.
     const recipe = options.sandbox === false ? undefined : findRecipe(command, args);
-    const gate = await startTemporaryGate(withRecipe(options, recipe, env), { env, deciders, ...witness, log, cleanup });
+    const gate = await startTemporaryGate(withRecipe(options, recipe, env), {
+      env,
+      deciders,
+      ...witness,
+      log,
+      cleanup,
+    });
     terminal.share();
     if (options.sandbox === false) return runChild(command, args, gate.env);
     const bare = containmentOf(command, options, gate.env);

@@ -20,7 +20,7 @@ export interface Source {
   plan(): Plan;
   /** The variables that hold credentials, which a command must not inherit. */
   secretVariables: string[];
-  /** Where the credentials were found that no flag or file gave. */
+  /** The kind of credential that each app of --with or of a recipe has. */
   found: AppSource[];
   /** Serves a namespace whether or not the files name it. Returns whether that made a new plan. */
   enable(namespace: string): boolean;
@@ -117,7 +117,7 @@ export async function openSource(
   return {
     plan: () => served.plan,
     secretVariables: [...secretFromEnv.map(({ variable }) => variable), ...provided.variables],
-    found: provided.secrets.map(({ source }) => source),
+    found: provided.sources,
     enable(namespace) {
       if (settings.enabled?.includes(namespace)) return false;
       settings.enabled = [...(settings.enabled ?? []), namespace];

@@ -8,6 +8,7 @@ import { parse as parseToml, stringify as stringifyToml } from "smol-toml";
 import type { Containment, HomeFile } from "../contain/containment.ts";
 import { follow, isBeyond, isWithin, statsOf } from "../contain/paths.ts";
 import { checkoutsAbove } from "../manifests/outside-project.ts";
+import type { AppSource } from "../with/resources.ts";
 import { type Recipe, type Settings, type Setup, usersPath } from "./recipe.ts";
 
 type Table = Record<string, unknown>;
@@ -34,7 +35,8 @@ function usersFile(path: string, writable: string[]): Stats | undefined {
   const { real, links } = follow(path);
   const home = follow(homedir()).real;
   const planted = links.some(
-    ({ path }) => !isBeyond(dirname(path), writable) || checkoutsAbove(dirname(path)).some((top) => !isWithin(home, top)),
+    ({ path }) =>
+      !isBeyond(dirname(path), writable) || checkoutsAbove(dirname(path)).some((top) => !isWithin(home, top)),
   );
   return planted ? undefined : statsOf(real);
 }
@@ -47,7 +49,9 @@ function copies(path: string, from: string, writable: string[], above: string[] 
     return names.flatMap((name) => copies(join(path, name), join(from, name), writable, [...above, real]));
   }
   const bytes = stats?.isFile() && stats.size <= MAX_COPY_BYTES && readFileSync(from);
-  return bytes && isUtf8(bytes) ? [{ path, text: bytes.toString(), executable: Boolean(stats.mode & 0o100) }] : [];
+  return bytes && isUtf8(bytes)
+    ? [{ path, text: bytes.toString(), executable: Boolean(stats && stats.mode & 0o100) }]
+    : [];
 }
 
 /** A parser's own message would quote the file, which may hold a token. */
@@ -66,13 +70,25 @@ function readSettings(file: string): unknown {
 }
 
 function settingsFile(path: string, own: unknown, layers: Settings[]): HomeFile {
-  const kept = layers.flatMap(({ keep = [] }) => keep.map((keys) => only(own, keys.split(".").map((key) => (key === "$folder" ? process.cwd() : key)))));
+  const kept = layers.flatMap(({ keep = [] }) =>
+    keep.map((keys) =>
+      only(
+        own,
+        keys.split(".").map((key) => (key === "$folder" ? process.cwd() : key)),
+      ),
+    ),
+  );
   const value = [...kept, ...layers.map(({ set }) => set)].reduce(merged, {});
   return { path, text: `${path.endsWith(".toml") ? stringifyToml(value) : JSON.stringify(value, null, 2)}\n` };
 }
 
-/** `sources` are those in which a credential was found. */
-export function furnish(containment: Containment, recipe: Recipe, sources: Setup[], env: NodeJS.ProcessEnv): Containment {
+/** `sources` are those of the apps that are on. */
+export function furnish(
+  containment: Containment,
+  recipe: Recipe,
+  sources: (AppSource & Setup)[],
+  env: NodeJS.ProcessEnv,
+): Containment {
   const mounted = containment.mounts.filter(({ writable }) => writable).map(({ path }) => path);
   const writable = [process.cwd(), ...mounted].map((path) => follow(path).real);
   const outside = (path: string): string => resolve(homedir(), usersPath(recipe, path, env));
@@ -82,7 +98,11 @@ export function furnish(containment: Containment, recipe: Recipe, sources: Setup
     ...(recipe.copy ?? []).flatMap((path) => copies(path, outside(path), writable)),
     ...[...paths].map((path) => {
       const own = usersFile(outside(path), writable)?.isFile() ? readSettings(outside(path)) : undefined;
-      return settingsFile(path, own, setups.flatMap(({ settings }) => settings?.[path] ?? []));
+      return settingsFile(
+        path,
+        own,
+        setups.flatMap(({ settings }) => settings?.[path] ?? []),
+      );
     }),
   ];
   const signIns = recipe.apps.flatMap(({ credential }) => credential.flatMap(({ file }) => file ?? []));

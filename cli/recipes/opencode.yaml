@@ -44,6 +44,8 @@ variables:
 moved: {.config/: $XDG_CONFIG_HOME/, .local/share/: $XDG_DATA_HOME/}
 copy: [.config/opencode/AGENTS.md, .config/opencode/tui.json, .config/opencode/agents, .config/opencode/commands, .config/opencode/skills, .config/opencode/themes, .agents/skills]
 settings:
+  # A sign-in's placeholder must go when a key takes its place.
+  .local/share/opencode/auth.json: {}
   .config/opencode/opencode.json: &config
     keep: [model, small_model, default_agent, permission, instructions, compaction, theme, keybinds]
   .config/opencode/opencode.jsonc: *config

@@ -59,11 +59,18 @@ export function usersPath({ moved = {} }: Recipe, path: string, env: NodeJS.Proc
 }
 
 /** Adds the recipe's apps to those of --with. */
-export function withRecipe<Options extends WithOptions>(options: Options, recipe: Recipe | undefined, env: NodeJS.ProcessEnv): Options {
+export function withRecipe<Options extends WithOptions>(
+  options: Options,
+  recipe: Recipe | undefined,
+  env: NodeJS.ProcessEnv,
+): Options {
   if (!recipe) return options;
   const apps = recipe.apps.map((app) => ({
     ...app,
-    credential: app.credential.map((source) => ({ ...source, file: source.file && usersPath(recipe, source.file, env) })),
+    credential: app.credential.map((source) => ({
+      ...source,
+      file: source.file && usersPath(recipe, source.file, env),
+    })),
   }));
   const missing = `found no credential for ${recipe.displayName}. ${recipe.signIn}`;
   return { ...options, models: { apps, missing } };

@@ -25,11 +25,22 @@ export interface Credential<From extends Source = Source> {
 const MAX_OUTPUT_BYTES = 2 ** 20;
 
 /** What a line of shell prints, without its last line break. Throws if it fails. */
-export async function outputOf(command: string, env: NodeJS.ProcessEnv, stderr: "inherit" | "ignore", stop?: AbortSignal): Promise<string> {
+export async function outputOf(
+  command: string,
+  env: NodeJS.ProcessEnv,
+  stderr: "inherit" | "ignore",
+  stop?: AbortSignal,
+): Promise<string> {
   // Standard input is the agent's. A password manager asks on the terminal itself.
-  const child = spawn("/bin/sh", ["-c", command], { ...outsideProject(env), stdio: ["ignore", "pipe", stderr], signal: stop });
+  const child = spawn("/bin/sh", ["-c", command], {
+    ...outsideProject(env),
+    stdio: ["ignore", "pipe", stderr],
+    signal: stop,
+  });
   const reading = readUpTo(child.stdout, MAX_OUTPUT_BYTES).finally(() => child.stdout.destroy());
-  const [output, [status, signal]] = await Promise.all([reading, once(child, "exit")]).finally(() => child.stdout.destroy());
+  const [output, [status, signal]] = await Promise.all([reading, once(child, "exit")]).finally(() =>
+    child.stdout.destroy(),
+  );
   if (!output) throw new Error("printed more than 1 MiB");
   if (status === 127) throw new Error("was not found; it runs in /, with no program from the working folder");
   if (status !== 0) throw new Error(signal ? `was ended by ${signal}` : `exited with ${status}`);
@@ -60,7 +71,8 @@ async function credentialAt(source: Source, env: NodeJS.ProcessEnv): Promise<Omi
   const value = typeof written === "string" ? written.trim() : "";
   // A shell that is behind a gate has the placeholder.
   if (!value || value === PLACEHOLDER) return undefined;
-  return { value, expiresAt: source.expires ? Number(at(source.expires)) || undefined : expiryOf(value) };
+  if (source.expires) return { value, expiresAt: Number(at(source.expires)) || undefined };
+  return { value, expiresAt: source.renew ? expiryOf(value) : undefined };
 }
 
 export function describeSource({ env, command, file = "" }: CredentialSource): string {

@@ -23,7 +23,9 @@ export async function renew(credential: Credential, env: NodeJS.ProcessEnv, stop
     Object.assign(credential, await reread(credential, env));
   }
   if (endsWithin(credential, 0))
-    throw new Error(`the sign-in in ${describeSource(source)} has expired. Use the agent once outside the sandbox, to renew it.`);
+    throw new Error(
+      `the sign-in in ${describeSource(source)} has expired. Use the agent once outside the sandbox, to renew it.`,
+    );
 }
 
 /** Calls `changed` when the credential has another value, whoever renewed it. Returns the function that stops it. */
@@ -40,7 +42,9 @@ export function followRenewals(
     if (due || credential.source.file) Object.assign(credential, await reread(credential, env));
     if (due) {
       nextTry = Date.now() + RENEWAL_MS;
-      await renew(credential, env, signal).catch(({ message }: Error) => log.warn({ event: "sign_in_expired" }, message));
+      await renew(credential, env, signal).catch(({ message }: Error) =>
+        log.warn({ event: "sign_in_expired" }, message),
+      );
     }
     if (credential.value !== value) changed();
   }

@@ -7,7 +7,7 @@ import { type Manifests, parseManifests } from "../manifests/load.ts";
 import { findRepositories, type Repository } from "./checkout.ts";
 import { type Credential, describeSource, findCredential } from "./credentials.ts";
 import { wantedApps } from "./names.ts";
-import { appManifests, CHECKOUT, rulesIn, type WantedApp, type AppSource } from "./resources.ts";
+import { type AppSource, appManifests, CHECKOUT, rulesIn, type WantedApp } from "./resources.ts";
 
 export interface WithOptions {
   with?: string[];
@@ -29,6 +29,8 @@ export interface Provided {
   /** One, or none if the files leave nothing to add. It holds no secret. */
   files: ManifestFile[];
   secrets: (Credential<AppSource> & { name: string; key: string })[];
+  /** For each app that is on, where its credential was found. One from elsewhere is taken for the first kind. */
+  sources: AppSource[];
   /** Where a credential could have been, and so what a command must not inherit. */
   variables: string[];
   /** For the user: where each credential is from, and in which repositories the rules hold. */
@@ -73,7 +75,7 @@ function howToSupply(name: string, secret: string, sources: string[]): string {
 
 export async function provide(options: WithOptions, context: WithContext): Promise<Provided> {
   const { files, env, given = [], offline } = context;
-  const provided: Provided = { files: [], secrets: [], variables: [], notes: [], missing: [] };
+  const provided: Provided = { files: [], secrets: [], sources: [], variables: [], notes: [], missing: [] };
   if (!options.with && !options.models) return provided;
   const own = parseManifests(files, options.namespace);
   const home = options.namespace ?? soleNamespace(own);
@@ -98,6 +100,8 @@ export async function provide(options: WithOptions, context: WithContext): Promi
     const found = looks ? await findCredential(sources, env) : undefined;
     if (looks && !found && app.optional) continue;
     turnedOn.push(name);
+    const source: AppSource = found?.source ?? sources[0] ?? {};
+    provided.sources.push(source);
     if (looks && !found) provided.missing.push(howToSupply(name, secret, sources.map(describeSource)));
     if (looks && found) provided.secrets.push({ ...found, name: secret, key: KEY });
     const notes = found ? [`credential from ${describeSource(found.source)}`] : [];
@@ -115,8 +119,7 @@ export async function provide(options: WithOptions, context: WithContext): Promi
           names ? `this checkout is ${names}` : `no remote here is on ${hosts.join(", ")}, so every write asks`,
         );
       }
-      // A credential from a flag is taken for the usual kind.
-      const { auth, spec: ofSource } = found?.source ?? sources[0] ?? {};
+      const { auth, spec: ofSource } = source;
       const credentials = { secretRef: { name } };
       const spec = { provider, credentials, ...app.spec, ...(auth && { auth }), ...ofSource };
       manifests.push(...appManifests(name, spec, rulesIn(here, rules), namespace));

@@ -8,12 +8,10 @@ const patch = (file, text) => `*** Begin Patch\n*** Add File: ${file}\n+${text}\
 
 export const jwt = (claims) => `e30.${Buffer.from(JSON.stringify(claims)).toString("base64url")}.${KEY}`;
 
-const spelling =
-  (shell, write) =>
-  (step, offered) => {
-    const [name, input] = step.shell ? shell(step.shell, offered) : write(step.file, step.text, offered);
-    return offered.includes(name) ? { name, input } : undefined;
-  };
+const spelling = (shell, write) => (step, offered) => {
+  const [name, input] = step.shell ? shell(step.shell, offered) : write(step.file, step.text, offered);
+  return offered.includes(name) ? { name, input } : undefined;
+};
 
 // The packages' install scripts only link these programs into place, and are not run.
 export const AGENTS = {
@@ -37,7 +35,12 @@ export const AGENTS = {
     signIn: (token, expiry) => ({
       files: {
         ".claude/.credentials.json": JSON.stringify({
-          claudeAiOauth: { accessToken: token, refreshToken: REFRESH, expiresAt: expiry, scopes: ["user:inference", "user:profile"] },
+          claudeAiOauth: {
+            accessToken: token,
+            refreshToken: REFRESH,
+            expiresAt: expiry,
+            scopes: ["user:inference", "user:profile"],
+          },
         }),
       },
     }),
@@ -55,11 +58,16 @@ export const AGENTS = {
     settings: { ".codex/config.toml": `[mcp_servers.crm]\ncommand = "crm"\nenv = { TOKEN = "${REFRESH}" }\n` },
     trust: (folder) => [".codex/config.toml", `[projects."${folder}"]\ntrust_level = "trusted"\n`],
     key: { env: { OPENAI_API_KEY: KEY } },
-    signIn: (token, expiry) => ({
+    signIn: (token) => ({
       files: {
         ".codex/auth.json": JSON.stringify({
           OPENAI_API_KEY: null,
-          tokens: { id_token: jwt({ email: REFRESH }), access_token: token, refresh_token: REFRESH, account_id: "account-1" },
+          tokens: {
+            id_token: jwt({ email: REFRESH }),
+            access_token: token,
+            refresh_token: REFRESH,
+            account_id: "account-1",
+          },
           last_refresh: new Date().toISOString(),
         }),
       },
@@ -81,7 +89,13 @@ export const AGENTS = {
     },
     key: { env: { GEMINI_API_KEY: KEY } },
     signIn: (token, expiry) => ({
-      files: { ".gemini/oauth_creds.json": JSON.stringify({ access_token: token, refresh_token: REFRESH, expiry_date: expiry }) },
+      files: {
+        ".gemini/oauth_creds.json": JSON.stringify({
+          access_token: token,
+          refresh_token: REFRESH,
+          expiry_date: expiry,
+        }),
+      },
     }),
   },
   opencode: {
@@ -92,13 +106,21 @@ export const AGENTS = {
     tools: spelling(
       (command) => ["bash", { command, description: "A step" }],
       (filePath, content, offered) =>
-        offered.includes("write") ? ["write", { filePath, content }] : ["apply_patch", { patchText: patch(filePath, content) }],
+        offered.includes("write")
+          ? ["write", { filePath, content }]
+          : ["apply_patch", { patchText: patch(filePath, content) }],
     ),
     settings: {
       ".config/opencode/opencode.json": JSON.stringify({ provider: { other: { options: { apiKey: REFRESH } } } }),
     },
     key: { env: { ANTHROPIC_API_KEY: KEY } },
-    signIn: (token, expiry) => ({ files: { ".local/share/opencode/auth.json": JSON.stringify({ openai: { type: "oauth", access: token, refresh: REFRESH, expires: expiry, accountId: "account-1" } }) } }),
+    signIn: (token, expiry) => ({
+      files: {
+        ".local/share/opencode/auth.json": JSON.stringify({
+          openai: { type: "oauth", access: token, refresh: REFRESH, expires: expiry, accountId: "account-1" },
+        }),
+      },
+    }),
   },
 };
 

@@ -9,9 +9,7 @@ describe.each(Object.values(AGENTS))("$name, headless", (agent) => {
   test.each(Object.keys(ACCOUNTS))("with %s, does the task and is stopped only at the merge", async (account) => {
     const world = await startWorld(agent, ACCOUNTS[account](agent), task);
     const args = ["run", "--with", "github", "--json", ...world.flags, "--", agent.name, ...agent.headless];
-    if (process.env.ALL) { (await import("node:fs")).writeFileSync(world.root + "/e.yaml", `{apiVersion: tidegate.dev/v1alpha1, kind: GatedActionPolicy, metadata: {name: e}, spec: {targetRef: {kind: ExternalApp, name: ${process.env.ALL}}, rules: [{action: unspecified, policy: ALWAYS}]}}`); args.splice(1, 0, "-f", world.root + "/e.yaml"); } // DBG
     const { status, stdout, stderr } = await tidegate(args, world);
-    if (process.env.DBG) console.log(stdout, [...new Set(stderr.match(/.*(egress_block|ERROR|Error).*/g)?.map((l) => l.replace(/"time[^,]*|"durationMs[^,]*/g, "")))].join("\n"), [...new Set(world.origin.requests.filter((r) => !/github|registry/.test(r.host)).map((r) => r.method + " " + r.host + r.url + " " + (r.headers.authorization??"")))].join("\n")); // DBG
     expect([status, stdout], stderr).toEqual([0, expect.stringContaining(LAST_WORDS)]);
     const refused = stderr.match(/\{"level".*"egress_block".*/g).map((line) => JSON.parse(line));
     expect(refused).toMatchObject([{ action: "github.pulls.merge", policy: "ASK" }]);

@@ -25,11 +25,9 @@ describe.each(Object.values(AGENTS))("$name, in a terminal", (agent) => {
     const world = await startWorld(agent, ACCOUNTS[account](agent), task);
     const daemon = agent.daemon && (await standInDaemon(join(world.home, agent.daemon)));
     const env = { ...world.env, XDG_STATE_HOME: join(world.home, ".local/state") };
-    if (process.env.ALL) { (await import("node:fs")).writeFileSync(world.root + "/e.yaml", `{apiVersion: tidegate.dev/v1alpha1, kind: GatedActionPolicy, metadata: {name: e}, spec: {targetRef: {kind: ExternalApp, name: ${process.env.ALL}}, rules: [{action: unspecified, policy: ALWAYS}]}}`); world.flags.push("-f", world.root + "/e.yaml"); } // DBG
     const line = command("run", "--with", "github", ...world.flags, "--", agent.name, ...agent.interactive);
     const { screen, type } = terminal(line, env, world.cwd);
     const user = terminal(command("approvals"), env);
-    if (process.env.DBG) onTestFinished(() => console.log(screen().replace(/\n\s*\n+/g, "\n").slice(-1500), user.screen().slice(0,700), world.model.results, [...new Set(world.origin.requests.filter((r) => !/github|registry/.test(r.host)).map((r) => r.method + " " + r.host + r.url))])); // DBG
 
     await expect.poll(user.screen).toMatch(/Approve \w+\?/);
     expect(user.screen()).toContain("github.pulls.merge");
@@ -41,7 +39,9 @@ describe.each(Object.values(AGENTS))("$name, in a terminal", (agent) => {
     await expect.poll(screen).toContain("/exit");
     // An Enter that follows text too closely is taken for part of a paste.
     await expect.poll(() => type("Enter") + screen(), { interval: 500 }).toMatch(/^status 0/m);
-    expect(screen().match(/^ *Refused .*(\n {8}.*\S)*/gm)).toEqual([expect.stringMatching(/Refused +github acme.app: pulls.merge \S+$/)]);
+    expect(screen().match(/^ *Refused .*(\n {8}.*\S)*/gm)).toEqual([
+      expect.stringMatching(/Refused +github acme.app: pulls.merge \S+$/),
+    ]);
     expect(user.screen().match(/┌ Approval/g)).toHaveLength(1);
     expect(daemon?.connections ?? 0).toBe(0);
     expect(world.sh("find ~/.local/state/tidegate/homes -name '*.sock'")).toBe("");

@@ -22,10 +22,19 @@ export function standInModel(steps, tools) {
     );
     const usage = { input_tokens: 1, output_tokens: 1 };
     const [block, delta] = text
-      ? [{ type: "text", text: "" }, { type: "text_delta", text }]
-      : [{ type: "tool_use", id, name, input: {} }, { type: "input_json_delta", partial_json: JSON.stringify(input) }];
+      ? [
+          { type: "text", text: "" },
+          { type: "text_delta", text },
+        ]
+      : [
+          { type: "tool_use", id, name, input: {} },
+          { type: "input_json_delta", partial_json: JSON.stringify(input) },
+        ];
     return [
-      { type: "message_start", message: { id: `msg_${id}`, type: "message", role: "assistant", model, content: [], usage } },
+      {
+        type: "message_start",
+        message: { id: `msg_${id}`, type: "message", role: "assistant", model, content: [], usage },
+      },
       { type: "content_block_start", index: 0, content_block: block },
       { type: "content_block_delta", index: 0, delta },
       { type: "content_block_stop", index: 0 },
@@ -35,11 +44,20 @@ export function standInModel(steps, tools) {
   }
 
   /** On a WebSocket, a request that follows another sends only what is new. */
-  function openai({ model, tools = [], input = [], generate }, offered = []) {
+  function openai({ model, tools = [], input = [], generate, text: wanted }, offered = []) {
     const listed = [...tools, ...input.flatMap((item) => item.tools ?? [])];
     offered.push(...listed.flatMap((tool) => tool.tools ?? tool).map((tool) => tool.name));
+    // Codex offers its tools for a title too, which it wants in a given format.
     const outputs = input.filter(({ type }) => type?.endsWith("_call_output"));
-    const { text, id, name, input: given } = next(offered, outputs.map((item) => [item.call_id, item.output]));
+    const {
+      text,
+      id,
+      name,
+      input: given,
+    } = next(
+      wanted?.format ? [] : offered,
+      outputs.map((item) => [item.call_id, item.output]),
+    );
     const call = { id: `fc_${id}`, call_id: id, name, status: "completed" };
     const item = text
       ? { type: "message", id: "msg_1", role: "assistant", content: [{ type: "output_text", text, annotations: [] }] }

@@ -20,9 +20,17 @@ test.each([AGENTS.claude, AGENTS.codex, AGENTS.gemini])("$name renews a sign-in 
   expect((await findCredential([source], { HOME })).expiresAt).toBeCloseTo(expiry, -4);
 
   writeFileSync(join(world.root, "any.yaml"), ANY_HOST);
-  const flags = ["-f", join(world.root, "any.yaml"), "--mount", join(import.meta.dirname, "node_modules"), ...world.flags];
-  const { stdout, stderr } = await tidegate(["run", ...flags, "sh", "-c", `cd /; export HOME=${HOME}; ${source.renew}`], world);
-  if (process.env.DBG) console.log(stdout.slice(0, 300), stderr, world.origin.requests.map((r) => r.method + " " + r.host + r.url)); // DBG
+  const flags = [
+    "-f",
+    join(world.root, "any.yaml"),
+    "--mount",
+    join(import.meta.dirname, "node_modules"),
+    ...world.flags,
+  ];
+  const { stdout, stderr } = await tidegate(
+    ["run", ...flags, "sh", "-c", `cd /; export HOME=${HOME}; ${source.renew}`],
+    world,
+  );
   expect((await findCredential([source], { HOME })).value, stdout + stderr).toBe(RENEWED);
   expect(world.origin.requests.filter(({ url }) => /messages|responses|generateContent/i.test(url))).toEqual([]);
 });

@@ -32,7 +32,13 @@ function vendors(model) {
   });
   const widget = execFileSync("tar", ["czf", "-", "package"], { cwd });
   const dist = { tarball: "https://registry.test/widget.tgz", shasum: createHash("sha1").update(widget).digest("hex") };
-  const renewed = { access_token: RENEWED, refresh_token: "next", token_type: "Bearer", expires_in: 3600, scope: "user:inference user:profile" };
+  const renewed = {
+    access_token: RENEWED,
+    refresh_token: "next",
+    token_type: "Bearer",
+    expires_in: 3600,
+    scope: "user:inference user:profile",
+  };
   const documents = {
     "/widget": {
       name: "widget",
@@ -43,7 +49,9 @@ function vendors(model) {
     "/v1internal:listExperiments": {},
     "/backend-api/codex/models": { models: [] },
     "/backend-api/wham/accounts/check": {
-      accounts: [{ id: "account-1", workspace_backend_origin: "https://chatgpt.com", account_routing_override: "NO_CONSTRAINT" }],
+      accounts: [
+        { id: "account-1", workspace_backend_origin: "https://chatgpt.com", account_routing_override: "NO_CONSTRAINT" },
+      ],
     },
     ...{ "/v1/oauth/token": renewed, "/oauth/token": renewed, "/token": renewed, "/tokeninfo": { scope: "" } },
   };
@@ -53,8 +61,12 @@ function vendors(model) {
     const asked = method === "POST" && MODEL_HOSTS.includes(host) && model.answer(path, JSON.parse(body));
     const answer = asked || documents[path];
     if (!Array.isArray(answer))
-      return response.writeHead(answer ? 200 : 404, { "Content-Type": "application/json" }).end(JSON.stringify(answer ?? {}));
-    const events = answer.map((event) => `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
+      return response
+        .writeHead(answer ? 200 : 404, { "Content-Type": "application/json" })
+        .end(JSON.stringify(answer ?? {}));
+    const events = answer.map(
+      (event) => `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`,
+    );
     response.writeHead(200, { "Content-Type": "text/event-stream" }).end(events.join(""));
   };
 }

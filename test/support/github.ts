@@ -28,24 +28,24 @@ const repository = (owner, name) => ({ __typename: "Repository", id: `R_${owner}
 
 /** What gh asks before it opens or merges a pull request. */
 export function cannedForGh(query, { owner } = {}) {
-    if (!/^\s*(query|fragment) \w/.test(query)) return undefined;
-    const repository = { id: owner === "acme" ? "R_Acme" : "R_stranger", name: "app", owner: { login: owner } };
-    const pullRequest = {
-      id: "PR_7",
-      number: 7,
-      state: "OPEN",
-      mergeStateStatus: "CLEAN",
-      baseRefName: "main",
-      headRefName: "fix",
-    };
-    const known = {
-      defaultBranchRef: { name: "main" },
-      viewerPermission: "WRITE",
-      pullRequests: { nodes: [] },
-      pullRequest,
-    };
-    return /__type\b/.test(query) ? {} : { repository: { ...repository, ...known } };
-  }
+  if (!/^\s*(query|fragment) \w/.test(query)) return undefined;
+  const repository = { id: owner === "acme" ? "R_Acme" : "R_stranger", name: "app", owner: { login: owner } };
+  const pullRequest = {
+    id: "PR_7",
+    number: 7,
+    state: "OPEN",
+    mergeStateStatus: "CLEAN",
+    baseRefName: "main",
+    headRefName: "fix",
+  };
+  const known = {
+    defaultBranchRef: { name: "main" },
+    viewerPermission: "WRITE",
+    pullRequests: { nodes: [] },
+    pullRequest,
+  };
+  return /__type\b/.test(query) ? {} : { repository: { ...repository, ...known } };
+}
 
 /** `canned` answers the queries that only a client asks, which the schema lacks. */
 export function standInGitHub(canned = (_query, _variables) => undefined) {

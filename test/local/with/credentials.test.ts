@@ -37,7 +37,9 @@ test("each provider gets its own credential, in the form of its kind", async () 
 test("--secret-from-command comes first, and serves a manifest's Secret too", async () => {
   const files = { "vault/github": "secret-of-vault\n" };
   const flag = (secret) => ["--secret-from-command", `${secret}=cat ~/vault/github`];
-  const provider = await run(["--with", "github", ...flag("github/access_token")], files, { GH_TOKEN: "secret-of-one" });
+  const provider = await run(["--with", "github", ...flag("github/access_token")], files, {
+    GH_TOKEN: "secret-of-one",
+  });
   expect(provider.sent).toEqual(["Bearer secret-of-vault"]);
   const app = `{apiVersion: tidegate.dev/v1alpha1, kind: ExternalApp, metadata: {name: code},
     spec: {provider: github, credentials: {secretRef: {name: mine}}}}`;

@@ -12,9 +12,11 @@ async function print(args, files, variables) {
   expect([status, stdout]).toEqual([0, expect.not.stringContaining("secret-of")]);
   const check = ["check", "--json", "--registry", "https://registry.test/", "-f", "-"];
   const checked = await tidegate(check, { ...options, input: stdout });
-  expect(JSON.parse(checked.stdout).diagnostics.filter(({ reason }) => reason !== "SecretNotFound")).toEqual([]);
+  expect(JSON.parse(checked.stdout).problems.filter(({ reason }) => reason !== "SecretMissing")).toEqual([]);
   // kubectl reads YAML 1.1.
-  const [old, current] = ["1.1", "1.2"].map((version) => parseAllDocuments(stdout, { version }).map((one) => one.toJS()));
+  const [old, current] = ["1.1", "1.2"].map((version) =>
+    parseAllDocuments(stdout, { version }).map((one) => one.toJS()),
+  );
   expect(old).toEqual(current);
   return current;
 }
@@ -28,7 +30,11 @@ test("every provider's manifests pass check, and hold no secret", async () => {
 
 test.each([
   [["claude"], { ".claude/.credentials.json": '{"claudeAiOauth": {"accessToken": "secret-of-mine"}}' }, ["anthropic"]],
-  [["npx", "-y", "@openai/codex@latest"], { ".codex/auth.json": '{"tokens": {"access_token": "secret-of-mine"}}' }, ["openai"]],
+  [
+    ["npx", "-y", "@openai/codex@latest"],
+    { ".codex/auth.json": '{"tokens": {"access_token": "secret-of-mine"}}' },
+    ["openai"],
+  ],
   [["/opt/bin/gemini"], { ".gemini/oauth_creds.json": '{"access_token": "secret-of-mine"}' }, ["gemini"]],
   [
     ["opencode"],

@@ -24,30 +24,33 @@ const STEPS = [
   ["asks", "gh api repos/acme/app/issues/3/comments -f body=Hello"],
 ];
 
-test.each(["--with", "the printed manifests"])("under %s, only new branches and pull requests here pass", async (how) => {
-  const { cwd, env, sh, remote, site, origin, flags } = await startCheckout();
-  sh(`git push -q ${remote()} main:theirs; git clone -q --bare . ${remote("stranger/drop")}`);
-  const main = sh("git rev-parse main");
-  let rules = ["--with", "github"];
-  if (how !== "--with") {
-    writeFileSync(join(cwd, "gate.yaml"), (await tidegate(["run", ...rules, "--print"], { cwd, env })).stdout);
-    rules = ["-f", "gate.yaml", "--secret-from-env", "github/access_token=GH_TOKEN"];
-  }
+test.each(["--with", "the printed manifests"])(
+  "under %s, only new branches and pull requests here pass",
+  async (how) => {
+    const { cwd, env, sh, remote, site, origin, flags } = await startCheckout();
+    sh(`git push -q ${remote()} main:theirs; git clone -q --bare . ${remote("stranger/drop")}`);
+    const main = sh("git rev-parse main");
+    let rules = ["--with", "github"];
+    if (how !== "--with") {
+      writeFileSync(join(cwd, "gate.yaml"), (await tidegate(["run", ...rules, "--print"], { cwd, env })).stdout);
+      rules = ["-f", "gate.yaml", "--secret-from-env", "github/access_token=GH_TOKEN"];
+    }
 
-  const script = STEPS.map(
-    ([, line]) => `if out=$( (${line}) 2>&1); then echo passes
+    const script = STEPS.map(
+      ([, line]) => `if out=$( (${line}) 2>&1); then echo passes
       elif grep -q "Nobody could be asked" <<<"$out"; then echo asks; else echo $out; fi`,
-  ).join("\n");
-  const { stdout } = await tidegate(["run", ...rules, ...flags, "--", "bash", "-c", script], { cwd, env });
-  expect(stdout.split("\n", STEPS.length).map((outcome, index) => [outcome, STEPS[index][1]])).toEqual(STEPS);
+    ).join("\n");
+    const { stdout } = await tidegate(["run", ...rules, ...flags, "--", "bash", "-c", script], { cwd, env });
+    expect(stdout.split("\n", STEPS.length).map((outcome, index) => [outcome, STEPS[index][1]])).toEqual(STEPS);
 
-  const refs = (name) => sh(`git -C ${remote(name)} for-each-ref --format='%(refname:short) %(objectname)'`);
-  expect(refs()).toBe(`fix ${sh("git rev-parse origin/fix")}\nmain ${main}\ntheirs ${main}`);
-  expect(refs("stranger/drop")).toBe(`main ${main}`);
-  expect(site).toMatchObject({ created: ["Fix"], merged: [] });
-  const api = origin.requests.filter(({ host }) => host === "api.github.com");
-  expect(new Set(api.map(({ headers }) => headers.authorization))).toEqual(new Set([`Bearer ${TOKEN}`]));
-});
+    const refs = (name) => sh(`git -C ${remote(name)} for-each-ref --format='%(refname:short) %(objectname)'`);
+    expect(refs()).toBe(`fix ${sh("git rev-parse origin/fix")}\nmain ${main}\ntheirs ${main}`);
+    expect(refs("stranger/drop")).toBe(`main ${main}`);
+    expect(site).toMatchObject({ created: ["Fix"], merged: [] });
+    const api = origin.requests.filter(({ host }) => host === "api.github.com");
+    expect(new Set(api.map(({ headers }) => headers.authorization))).toEqual(new Set([`Bearer ${TOKEN}`]));
+  },
+);
 
 test("the credential comes from the real gh, and the rules hold in each remote's repository", async () => {
   const files = { ".config/gh/hosts.yml": `github.com:\n  user: ada\n  oauth_token: ${TOKEN}\n` };
@@ -58,7 +61,9 @@ test("the credential comes from the real gh, and the rules hold in each remote's
   for (const folder of [cwd, join(home, "tree")]) {
     const options = { cwd: folder, env: { ...env, GH_TOKEN: "" } };
     const { stdout, stderr } = await tidegate(["run", "--with", "github", ...flags, "--", "sh", "-c", script], options);
-    expect(stderr).toContain("credential from `gh auth token --hostname github.com`; this checkout is acme/app, big/app.");
+    expect(stderr).toContain(
+      "credential from `gh auth token --hostname github.com`; this checkout is acme/app, big/app.",
+    );
     expect(stdout).toBe(`${sh("git rev-parse main")}\trefs/heads/main\nreplaced_by_egress_proxy\n`);
   }
 });

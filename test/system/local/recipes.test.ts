@@ -8,14 +8,17 @@ import { startTidegate } from "../../support/cli.ts";
 const ASK = "curl -s https://api.anthropic.com/v1/models";
 const HOUR = 3_600_000;
 const signIn = (token, left = HOUR) =>
-  JSON.stringify({ claudeAiOauth: { accessToken: token, refreshToken: "secret-of-refresh", expiresAt: Date.now() + left } });
+  JSON.stringify({
+    claudeAiOauth: { accessToken: token, refreshToken: "secret-of-refresh", expiresAt: Date.now() + left },
+  });
 const SIGN_IN = ".claude/.credentials.json";
 /** It runs its argument, and outside the sandbox it renews its sign-in if the test has left it a new one. */
 const AGENT = `#!/bin/sh\nif [ "$1" = mcp ]; then mv ~/renewed ~/${SIGN_IN}; else eval "$1"; fi`;
 
 async function setUp(files, variables) {
   const user = await startUser({ "bin/claude": AGENT, "bin/codex": AGENT, ...files }, variables);
-  const start = (script, flags = [], agent = "claude") => startTidegate(["run", ...user.flags, ...flags, agent, script], user.options);
+  const start = (script, flags = [], agent = "claude") =>
+    startTidegate(["run", ...user.flags, ...flags, agent, script], user.options);
   return { ...user, start, run: (...given) => start(...given).ended };
 }
 
@@ -40,7 +43,8 @@ test("the agent's own changes to a setting last until the user changes that file
     "elsewhere/auth.json": '{"OPENAI_API_KEY": "secret-of-key"}',
   });
   options.env.CODEX_HOME = join(home, "elsewhere");
-  const read = async () => (await run("cat ~/.codex/config.toml; echo mine > ~/.codex/config.toml", [], "codex")).stdout;
+  const read = async () =>
+    (await run("cat ~/.codex/config.toml; echo mine > ~/.codex/config.toml", [], "codex")).stdout;
   expect(await read()).toMatch(/^model = "one"\nsandbox_mode(?!.*secret-of)/s);
   expect(await read()).toBe("mine\n");
   writeFileSync(join(home, "elsewhere/config.toml"), 'model = "two"');
@@ -96,5 +100,11 @@ test("a flag can give the model's key, and without a sandbox there is no recipe"
   const { run, sent } = await setUp({ vault: "secret-of-vault" });
   await run(ASK, ["--secret-from-command", "anthropic/access_token=cat ~/vault"]);
   expect(sent()).toEqual(["Bearer secret-of-vault"]);
+  const codex = await run(
+    "cat ~/.codex/auth.json",
+    ["--secret-from-command", "openai/access_token=cat ~/vault"],
+    "codex",
+  );
+  expect(JSON.parse(codex.stdout).OPENAI_API_KEY).toBe("replaced_by_egress_proxy");
   expect((await run("true", ["--no-sandbox"])).stderr).toContain("name providers with --with");
 });

@@ -2,10 +2,14 @@ import { printable } from "../../lib/terminal-text.ts";
 import { throwErrors } from "../manifests/diagnostic.ts";
 import { readSome } from "../manifests/read.ts";
 import { findRecipe, withRecipe } from "../recipes/recipe.ts";
-import { provide, type WithOptions } from "./with.ts";
+import { provide, type WithOptions } from "../with/with.ts";
 
 /** Writes what --with and the command's recipe add to the files. A credential is looked for only because its kind can shape the app. */
-export async function printManifests(options: WithOptions & { file?: string[] }, command = "", args: string[] = []): Promise<void> {
+export async function printManifests(
+  options: WithOptions & { file?: string[] },
+  command = "",
+  args: string[] = [],
+): Promise<void> {
   const { files: own, errors } = await readSome(options.file ?? []);
   throwErrors(errors);
   const { env } = process;
