@@ -30,6 +30,7 @@ const ROUTES = {
     shows: true,
     body: { decision: "APPROVED" },
   },
+  [`GET ${N}/approvals/{id}/session-grant`]: { permission: "list approvals", neighbour: 404, shows: /orders.refund/ },
   [`POST ${N}/approvals/{id}/session-grant`]: {
     permission: "create approvals/session-grant",
     neighbour: 404,

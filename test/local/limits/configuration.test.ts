@@ -31,8 +31,8 @@ test("a list of what a sandbox may do that would take long is refused", async ()
     ),
   ];
   const { gate } = await startCrowd([]);
-  gate.apply(tools(702));
+  gate.apply(tools(633));
   expect((await send(gate, "http://tidegate.internal/")).status).toBe(200);
-  gate.apply(tools(703));
+  gate.apply(tools(634));
   expect((await send(gate, "http://tidegate.internal/")).text).toContain("too many actions and rules");
 });

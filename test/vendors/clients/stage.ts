@@ -36,6 +36,8 @@ export async function stage(provider, { deny, answer, header = ["authorization",
     expect(origin.requests.at(-1).headers[header[0]]).toBe(header[1]);
     expect(JSON.stringify(origin.requests.at(-1).raw)).not.toContain(PLACEHOLDER);
   };
+  /** What has come, but for the gate's own lookups, which have a line of the log each. */
+  const sent = () => origin.requests.length - gate.records().filter(({ lookup }) => lookup).length;
   const recorded = (fields) => expect.poll(() => gate.records().at(-1)).toMatchObject(fields);
   return {
     origin,
@@ -53,29 +55,29 @@ export async function stage(provider, { deny, answer, header = ["authorization",
     },
     /** `times` is how many of the call's requests wait for a person. */
     async asked(action, call, times = 1) {
-      const before = origin.requests.length;
+      const before = sent();
       const result = call();
-      for (let sent = 0; sent < times; sent++) {
+      for (let done = 0; done < times; done++) {
         await expect.poll(() => gate.approvals("pending")).toHaveLength(1);
         const [approval] = await gate.approvals("pending");
         expect(approval.actions.map(({ id }) => id)).toContain(action);
-        expect(origin.requests).toHaveLength(before + sent);
+        expect(sent()).toBe(before + done);
         await gate.decide(approval, { decision: "APPROVED" });
       }
       const value = await result;
-      expect(origin.requests).toHaveLength(before + times);
+      expect(sent()).toBe(before + times);
       arrived();
       return value;
     },
     /** Gives the error that the SDK throws. */
     async denied(action, call) {
-      const before = origin.requests.length;
+      const before = sent();
       const error = await call().then(
         () => expect.unreachable("the call went through"),
         (thrown) => thrown,
       );
       await recorded({ event: "egress_block", action, policy: "DENY" });
-      expect(origin.requests).toHaveLength(before);
+      expect(sent()).toBe(before);
       return error;
     },
   };

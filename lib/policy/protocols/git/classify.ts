@@ -47,7 +47,7 @@ function matchesAt(site: GitSite, push: Push | undefined, updates: Change[], bod
     const member: Member = {
       identity: [repository, ref, git.old, git.new, git.options],
       unit: ref,
-      name: ref && `${deletes ? "deleting " : force ? "forcing " : ""}${ref}`,
+      name: ref && `${deletes ? "deleting " : force && !git.unsure ? "forcing " : ""}${ref}`,
       field: risk,
       resource: () => repository,
       variables: { git: { ref, delete: deletes, force }, risk },
