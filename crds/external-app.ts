@@ -132,7 +132,7 @@ export interface Lookup extends LookupSource {
 }
 
 export interface LookupSource {
-  /** Params that are in the request, each with its places, such as "body.channel query.channel". @maxProperties 4 */
+  /** Params that are in the request, each with its places, such as "body.channel query.channel". A name such as owner/repo splits the value. @maxProperties 4 */
   from?: Record<string, Template>;
   /** The path and query to GET, with {params}. The request's own path if absent, and its parent if "..". @maxLength 1024 */
   path?: string;
@@ -146,6 +146,8 @@ export interface LookupSource {
   caution?: string;
   /** Fields that the gate adds to the request, each with its param, such as {body.sha: head}. @maxProperties 4 */
   pin?: Record<string, Template>;
+  /** Send a request that has another value in a pinned field, with a warning on its card. Otherwise it is refused. */
+  keepOwn?: boolean;
   /** Params that are read again after a yes. If one has changed, the request is refused. @maxItems 8 */
   unchanged?: Name[];
 }

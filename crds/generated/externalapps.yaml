@@ -651,7 +651,8 @@ spec:
                               maxLength: 256
                         maxItems: 16
                       from:
-                        description: Params that are in the request, each with its places, such as "body.channel query.channel".
+                        description: Params that are in the request, each with its places, such as "body.channel query.channel". A name such as
+                          owner/repo splits the value.
                         type: object
                         additionalProperties:
                           type: string
@@ -690,6 +691,10 @@ spec:
                           type: string
                           maxLength: 8192
                         maxProperties: 4
+                      keepOwn:
+                        description: Send a request that has another value in a pinned field, with a warning on its card. Otherwise it is
+                          refused.
+                        type: boolean
                       unchanged:
                         description: Params that are read again after a yes. If one has changed, the request is refused.
                         type: array

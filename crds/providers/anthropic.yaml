@@ -8,7 +8,7 @@ define:
   more: /{rest...}
 
 lookups:
-  deleted:
+  thing_to_delete:
     for: [anthropic.files.delete]
     headers: {Anthropic-Version: "2023-06-01", Anthropic-Beta: files-api-2025-04-14}
     read: {name: filename}

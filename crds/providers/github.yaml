@@ -59,7 +59,7 @@ define:
   run: $repo/actions/runs/{run_id}
   enterprise: /enterprises/{enterprise}
   more: /{rest...}
-resource: ["{owner}/{repo}", "{repository}", "{org}"]
+resource: ["{owner}/{repo}", "{org}"]
 
 lookups:
   repository:
@@ -75,7 +75,7 @@ lookups:
     from: {owner: args.login}
   commit_repository:
     for: [mutation createCommitOnBranch]
-    from: {repository: args.input.branch.repositoryNameWithOwner}
+    from: {owner/repo: args.input.branch.repositoryNameWithOwner}
   node:
     for: [mutation *, query node, query nodes]
     from:
@@ -86,7 +86,8 @@ lookups:
         args.input.pullRequestReviewId args.input.pullRequestReviewCommentId args.input.pullRequestReviewThreadId
         args.input.threadId args.input.inReplyTo args.input.refId args.input.branchProtectionRuleId args.input.checkRunId
         args.input.checkSuiteId args.input.discussionId args.input.commentId args.input.deploymentId
-        args.input.repositoryVulnerabilityAlertId
+        args.input.repositoryVulnerabilityAlertId args.input.branch.id args.input.linkedBranchId args.input.sourceId
+        args.input.repositoryRulesetId args.input.canonicalId args.input.duplicateId args.input.workflowRunId
     graphql: >-
       query($id: ID!) { node(id: $id) { __typename
       ... on Repository { ...Name }
@@ -104,17 +105,26 @@ lookups:
       ... on BranchProtectionRule { label: pattern protects: repository { ...Name } }
       ... on CheckRun { label: name repository { ...Name } }
       ... on CheckSuite { repository { ...Name } }
+      ... on Release { repository { ...Name } }
+      ... on Commit { repository { ...Name } }
+      ... on LinkedBranch { within: ref { label: name repository { ...Name } } }
+      ... on WorkflowRun { checkSuite { repository { ...Name } } }
+      ... on RepositoryRuleset { label: name source { ...Name } }
+      ... on Environment { label: name }
       ... on Deployment { repository { ...Name } } } }
       fragment Name on Repository { name owner { login } }
     read:
       type: data.node.__typename
       owner: >-
         data.node.repository.owner.login data.node.discussion.repository.owner.login data.node.protects.owner.login
+        data.node.within.repository.owner.login data.node.checkSuite.repository.owner.login data.node.source.owner.login
         data.node.owner.login
-      repo: data.node.repository.name data.node.discussion.repository.name data.node.protects.name data.node.name
+      repo: >-
+        data.node.repository.name data.node.discussion.repository.name data.node.protects.name
+        data.node.within.repository.name data.node.checkSuite.repository.name data.node.source.name data.node.name
       number: data.node.number data.node.issue.number data.node.pullRequest.number data.node.discussion.number
       title: data.node.title data.node.issue.title data.node.pullRequest.title data.node.discussion.title
-      name: data.node.label
+      name: data.node.label data.node.within.label
     card: {Repository: "{owner}/{repo}", Number: "#{number} {title}", Name: "{name}"}
   deleted_text:
     for: [mutation delete*Comment]
@@ -122,6 +132,51 @@ lookups:
     graphql: "query($id: ID!) { node(id: $id) { ... on Comment { body } } }"
     read: {text: data.node.body}
     card: {Deletes: "{text}"}
+  # GitHub refuses a whole query if the token lacks a scope for any of its types, so these stand apart.
+  deleted_project:
+    for: ["mutation deleteProjectV2[Field|Item|StatusUpdate|View|Workflow]"]
+    from:
+      id: >-
+        args.input.projectId args.input.fieldId args.input.itemId args.input.statusUpdateId args.input.viewId
+        args.input.workflowId
+    graphql: >-
+      query($id: ID!) { node(id: $id) { __typename ... on ProjectV2 { title } ... on ProjectV2FieldCommon { name }
+      ... on ProjectV2View { name } ... on ProjectV2Workflow { name } ... on ProjectV2StatusUpdate { body }
+      ... on ProjectV2Item { content { ... on DraftIssue { title } ... on Issue { title } ... on PullRequest { title } } } } }
+    read: {type: data.node.__typename, name: data.node.title data.node.name data.node.body data.node.content.title}
+    card: &kind {Name: "{name} ({type})"}
+  deleted_classic_project:
+    for: ["mutation deleteProject[Card|Column]"]
+    from: {id: args.input.projectId args.input.cardId args.input.columnId}
+    graphql: >-
+      query($id: ID!) { node(id: $id) { __typename
+      ... on Project { name } ... on ProjectColumn { name } ... on ProjectCard { note } } }
+    read: {type: data.node.__typename, name: data.node.name data.node.note}
+    card: *kind
+  deleted_package:
+    for: [mutation deletePackageVersion]
+    from: {id: args.input.packageVersionId}
+    graphql: "query($id: ID!) { node(id: $id) { ... on PackageVersion { version package { name } } } }"
+    read: {name: data.node.package.name, version: data.node.version}
+    card: {Deletes: "{name} {version}"}
+  deleted_issue_type:
+    for: ["mutation deleteIssue(Type|Field)"]
+    from: {id: args.input.issueTypeId args.input.fieldId}
+    graphql: "query($id: ID!) { node(id: $id) { ... on IssueType { name } ... on IssueFieldCommon { name } } }"
+    read: {name: data.node.name}
+    card: {Deletes: "{name}"}
+  deleted_list:
+    for: [mutation deleteUserList]
+    from: {id: args.input.listId}
+    graphql: "query($id: ID!) { node(id: $id) { ... on UserList { name } } }"
+    read: {name: data.node.name}
+    card: {Deletes: "{name}"}
+  deleted_address:
+    for: ["mutation delete(IpAllowListEntry|VerifiableDomain)"]
+    from: {id: args.input.ipAllowListEntryId args.input.id}
+    graphql: "query($id: ID!) { node(id: $id) { ... on IpAllowListEntry { allowListValue } ... on VerifiableDomain { domain } } }"
+    read: {name: data.node.allowListValue data.node.domain}
+    card: {Deletes: "{name}"}
 
   # GitHub cannot pin a pull request's base, so that is read again.
   pull_request:
@@ -150,6 +205,7 @@ lookups:
     read: *pull
     card: *merge
     pin: {body.commit_id: head}
+    keepOwn: true
   pull_request_node:
     for: ["mutation (mergePullRequest|enablePullRequestAutoMerge|enqueuePullRequest|updatePullRequestBranch)"]
     from: {id: args.input.pullRequestId}
@@ -173,10 +229,18 @@ lookups:
     read: *pullNode
     card: *size
     pin: {args.input.commitOID: head}
+    keepOwn: true
   merged_commit:
     for: ["POST /repos/{owner}/{repo}/merges"]
     from: {branch: body.head}
     path: /repos/{owner}/{repo}/commits?sha={branch}&per_page=1
+    read: {head: 0.sha, message: 0.commit.message}
+    card: {Branch: "{branch}", Head: "{head} {message}"}
+    pin: {body.head: head}
+  merged_commit_by_id:
+    for: ["POST /repositories/{repository_id}/merges"]
+    from: {branch: body.head}
+    path: /repositories/{repository_id}/commits?sha={branch}&per_page=1
     read: {head: 0.sha, message: 0.commit.message}
     card: {Branch: "{branch}", Head: "{head} {message}"}
     pin: {body.head: head}
@@ -190,14 +254,17 @@ lookups:
     card: {Branch: "{branch}", Head: "{head} {message}"}
     pin: {args.input.head: head}
   later_merge:
-    for: [mutation enablePullRequestAutoMerge, POST $repo/merge-upstream, "POST /repositories/{repository_id}/merges"]
+    for: [mutation enablePullRequestAutoMerge, POST $repo/merge-upstream]
     caution: This merges whatever the branch holds when GitHub gets to it.
 
-  deleted:
+  thing_to_delete:
     for:
       - DELETE $repo/(releases[/assets]|[issues/|pulls/]comments|milestones|keys|rulesets|autolinks|deployments)/{id}
-      - DELETE $repo/actions/(runs/{run_id}|artifacts/{id}|runners/{id})
-      - DELETE $org/(rulesets|actions/runners|campaigns)/{id}
+      - DELETE $repo/actions/(runs/{run_id}|(artifacts|runners|policies)/{id})
+      - DELETE $repo/(pulls/{number}/reviews|environments/{environment}/deployment-branch-policies)/{id}
+      - DELETE $org/(rulesets|actions/(runners|policies)|campaigns)/{id}
+      - DELETE (/user|$user|$org)/packages$more
+      - DELETE /teams/{team_id}
       - DELETE /user/(keys|gpg_keys|ssh_signing_keys)/{id}
       - DELETE /gists/{id}[/comments/{comment_id}]
     read: {name: name title tag_name display_title body description key_prefix environment html_url}

@@ -33,6 +33,7 @@ lookups:
     path: /gmail/v1/users/{userId}/drafts/{id}?format=raw
     read: {raw: message.raw, thread: message.threadId}
     pin: {body.message.raw: raw, body.message.threadId: thread}
+    keepOwn: true
   deleted_email:
     for: ["DELETE $me/messages/{id}", "POST $me/messages/{id}/trash"]
     path: /gmail/v1/users/{userId}/messages/{id}?format=metadata&metadataHeaders=Subject
@@ -49,7 +50,7 @@ lookups:
     path: /gmail/v1/users/{userId}/threads/{id}?format=metadata&metadataHeaders=Subject
     read: *email
     card: *deleted
-  deleted:
+  thing_to_delete:
     for: ["DELETE $me/(drafts|labels)/{id}"]
     read: {name: name message.snippet}
     card: {Deletes: "{name}"}

@@ -37,6 +37,11 @@ lookups:
     path: /drive/v3/files/{id}?supportsAllDrives=true&fields=name,mimeType
     read: {name: name, type: mimeType}
     card: {File: "{name} ({type})"}
+  comment:
+    for: ["DELETE $file/comments/{rest...}"]
+    path: /drive/v3/files/{id}/comments/{rest}?fields=content
+    read: {text: content}
+    card: {Deletes: "{text}"}
   shared_drive:
     for: [gdrive.drives.delete]
     read: {name: name}

@@ -25,11 +25,15 @@ define:
   records: $objects/(lead[s]|goal_target[s]|feedback_submission[s]|0-(136|74|19)|2-{type}|p_{type})
   more: /{rest...}
   content: /cms/v3/(pages/(landing-pages[/folders]|site-pages)|blogs/(posts|authors|tags))
+resource: ["record {record}"]
 
 lookups:
-  deleted:
-    for: ["DELETE ($contacts|$companies|$deals|$tickets)/{id}"]
-    read: {name: properties.email properties.dealname properties.subject properties.name properties.domain properties.lastname}
+  records:
+    for: ["POST ($contacts|$companies|$deals|$tickets|$activities|$commerce|$records)/(batch/archive|merge|gdpr-delete)"]
+    from: {record: body.inputs.id body.objectId body.primaryObjectId body.objectIdToMerge}
+  thing_to_delete:
+    for: ["DELETE ($contacts|$companies|$deals|$tickets)/{id}", hubspot.files.delete]
+    read: {name: name properties.email properties.dealname properties.subject properties.name properties.domain properties.lastname}
     card: {Deletes: "{name}"}
 
 actions:

@@ -19,8 +19,8 @@ resource: ["team {team}"]
 
 lookups:
   team:
-    for: [mutation issueCreate]
-    from: {id: args.input.teamId}
+    for: ["mutation issue[Batch](Create|Update)"]
+    from: {id: args.input.teamId args.input.issues.teamId}
     graphql: "query($id: String!) { team(id: $id) { key name } }"
     read: {team: data.team.key, name: data.team.name}
     card: {Team: "{name} ({team})"}

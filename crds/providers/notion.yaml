@@ -32,7 +32,7 @@ lookups:
         heading_2.rich_text.0.plain_text heading_3.rich_text.0.plain_text to_do.rich_text.0.plain_text
         bulleted_list_item.rich_text.0.plain_text numbered_list_item.rich_text.0.plain_text
     card: {Kind: "{type}", Name: "{name}"}
-  deleted:
+  thing_to_delete:
     for: ["DELETE /v1/(comments|views|agents)/{id}", "PATCH /v1/data_sources/{id}"]
     headers: *version
     read: {name: name rich_text.0.plain_text title.0.plain_text}

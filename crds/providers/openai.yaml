@@ -12,9 +12,14 @@ define:
   more: /{rest...}
 
 lookups:
-  deleted:
+  thing_to_delete:
     for: ["DELETE /v1/(files|vector_stores|containers|skills)$more"]
     read: {name: filename name path}
+    card: {Deletes: "{name}"}
+  assistant:
+    for: [DELETE /v1/assistants$more]
+    headers: {OpenAI-Beta: assistants=v2}
+    read: {name: name description model}
     card: {Deletes: "{name}"}
 
 actions:

@@ -20,7 +20,14 @@ oauth:
   terminalErrors: [invalid_refresh_token, token_revoked]
 # Slack goes by the method's name alone, so a GET can write.
 methodAliases: {POST: [GET, HEAD]}
-resource: ["#{channel_name} ({channel})", "{channel}", "file {file}"]
+# A method ignores the arguments that it does not take, so a resource has every one that the request names.
+resource:
+  - "#{channel_name} ({channel}) and {subject}"
+  - "#{channel_name} ({channel})"
+  - "{channel} and {subject}"
+  - "{channel}"
+  - "file {file}"
+  - "{subject}"
 
 lookups:
   channel:
@@ -29,6 +36,20 @@ lookups:
     path: /api/conversations.info?channel={channel}
     read: {channel_name: channel.name, person: channel.user, shared: channel.is_ext_shared}
     card: {Channel: "#{channel_name}", Direct message to: "{person}", Shared with outsiders: "{shared}"}
+  subject:
+    for:
+      - slack.(messages|channels).*
+      - slack.(canvases|lists|reminders|usergroups|admin.settings).write
+      - "* /api/files.(completeUploadExternal|upload|remote.(share|remove))"
+    from:
+      subject: >-
+        body.channels query.channels body.channel_ids query.channel_ids body.invite_id query.invite_id body.target_team
+        query.target_team body.unfurl_id query.unfurl_id body.canvas_id query.canvas_id body.list_id query.list_id
+        body.usergroup query.usergroup body.usergroup_id query.usergroup_id body.reminder query.reminder
+        body.external_id query.external_id body.file query.file
+  person:
+    for: [slack.dm.open, slack.admin.users.write]
+    from: {subject: body.users query.users body.user_id query.user_id body.user_ids query.user_ids}
   # Replies are in no channel's history, and a message that is in no thread is its own.
   deleted_message:
     for: ["* /api/chat.delete"]

@@ -18,16 +18,27 @@ define:
   ticket: /api/v2/tickets/{id}
   more: /{rest...}
   rules: /api/v2/(triggers|automations|slas|group_slas|routing|trigger_categories)
+# A bulk request has a word such as destroy_many in the place of an id.
+resource: ["{id} {ids}", "{rest} {ids}", "{ids}"]
 
 lookups:
+  bulk:
+    for: ["(PUT|PATCH|DELETE) $v2/(tickets|users|organizations)/{id}", zendesk.tickets.delete, "* $v2/(deleted|suspended)_tickets$more"]
+    from: {ids: query.ids query.external_ids body.ids body.tickets.id body.users.id body.organizations.id}
   ticket:
     for: [(PUT|DELETE) $ticket, PUT $ticket/mark_as_spam, POST $ticket/merge]
     path: /api/v2/tickets/{id}
     read: {subject: ticket.subject}
     card: {Subject: "{subject}"}
-  deleted:
-    for: ["DELETE $v2/(users|organizations|views)/{id}"]
-    read: {name: user.name organization.name view.title}
+  thing_to_delete:
+    for:
+      - DELETE $v2/(users|organizations|views)/{id}
+      - DELETE ($rules|$v2/(macros|groups|help_center|(ticket|user|organization)_fields|ticket_forms|brands))$more
+    read:
+      name: >-
+        user.name organization.name view.title trigger.title automation.title sla_policy.title macro.title group.name
+        article.title section.name category.name ticket_field.title user_field.title organization_field.title
+        ticket_form.name brand.name
     card: {Deletes: "{name}"}
 
 actions:

@@ -10,7 +10,7 @@ import { MAX_BODY_BYTES } from "../body/request-body.ts";
 import { streamOf } from "../body/streams.ts";
 import { Cancellation } from "../exchange/cancellation.ts";
 import { NO_TRAILERS, type Response } from "../exchange/message.ts";
-import { type Refusal, refuse } from "../exchange/refusal.ts";
+import { LEFT, type Refusal, refuse, type Stop } from "../exchange/refusal.ts";
 import type { Call } from "../protocols/protocol.ts";
 
 const TIMEOUT_MS = 10_000;
@@ -21,10 +21,10 @@ const MAX_BYTES = { usual: 1024 * 1024, fresh: MAX_BODY_BYTES, start: 32 * 1024 
 /** They say whose request it is, and ask for the credential. */
 const INHERITED = ["host", "user-agent", "authorization", "proxy-authorization", SESSION_HEADER];
 
-const changed = (what: string): Refusal =>
+const changed = (what: string, detail: "subject_changed" | "subject_unknown" = "subject_changed"): Refusal =>
   refuse(
     "approval_expired",
-    "subject_changed",
+    detail,
     `This request was approved, but ${what} since its card was made, so nothing was sent. Retry, and a person is asked about it as it is now.`,
   );
 
@@ -69,12 +69,14 @@ export class Lookups {
   }
 
   /** Refuses a request whose card no longer tells the truth. */
-  async confirm(call: Call, unchanged: LookedUp["unchanged"] = []): Promise<Refusal | undefined> {
+  async confirm(call: Call, unchanged: LookedUp["unchanged"] = []): Promise<Stop | undefined> {
     const again = new Map<string, Found>();
     for (const { read, name, value } of unchanged) {
       const found = again.get(keyOf(read)) ?? (await this.#answer(call, read));
       again.set(keyOf(read), found);
-      if (typeof found === "string") return changed(`the gate cannot tell (${found}) whether its ${name} has changed`);
+      if (call.exchange.cancellation.happened) return LEFT;
+      if (typeof found === "string")
+        return changed(`the gate cannot tell (${found}) whether its ${name} has changed`, "subject_unknown");
       if (found[name] !== value) return changed(`its ${name} has changed`);
     }
     return undefined;

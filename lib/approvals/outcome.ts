@@ -46,6 +46,7 @@ export function describeOutcome({ state, status, reason = "", detail, until = ""
     case "not_sent": {
       if (reason === "rejected" || reason === "expired") return "nothing was sent";
       if (detail === "subject_changed") return "not sent: what it acts on has changed since the card was made";
+      if (detail === "subject_unknown") return "not sent: the gate could not check that what it acts on is unchanged";
       const why = WHY_NOT[reason] ?? `the gate refused it with ${reason}`;
       return `not sent: ${why}${detail ? ` (${detail})` : ""}`;
     }

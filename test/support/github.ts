@@ -6,11 +6,12 @@ const schema = buildSchema(`
   interface RepositoryNode { repository: Repository! }
   interface Comment { body: String! }
   interface GitObject { oid: String! }
-  type Commit implements GitObject { oid: String!, messageHeadline: String! }
+  type Commit implements Node & GitObject { id: ID!, repository: Repository!, oid: String!, messageHeadline: String! }
   type User { login: String! }
   type Count { totalCount: Int! }
   type Repository implements Node { id: ID!, name: String!, owner: User!, object(expression: String): GitObject }
   type Issue implements Node & RepositoryNode { id: ID!, repository: Repository!, number: Int!, title: String! }
+  type Gist implements Node { id: ID! }
   type Discussion { number: Int!, title: String!, repository: Repository! }
   type PullRequest implements Node & RepositoryNode {
     id: ID!, repository: Repository!, number: Int!, title: String!, url: String!, baseRefName: String!, headRefName: String!
@@ -41,6 +42,7 @@ export function standInGitHub(canned = (_query, _variables) => undefined) {
   };
   const issue = { __typename: "Issue", id: "I_3", repository: ours, number: 3, title: "It is slow" };
   const comment = { __typename: "IssueComment", id: "IC_1", repository: ours, issue, body: "Still slow" };
+  const nodes = [ours, theirs, pull, issue, comment, { __typename: "Gist", id: "G_1" }];
   const site = { pull, merged: [], created: [], down: false };
   const merge = (expected) => {
     if (expected && expected !== pull.headRefOid) throw new Error("Head branch was modified.");
@@ -48,7 +50,7 @@ export function standInGitHub(canned = (_query, _variables) => undefined) {
     return {};
   };
   const rootValue = {
-    node: ({ id }) => [ours, theirs, pull, issue, comment].find((node) => node.id === id) ?? new Error("No such node."),
+    node: ({ id }) => nodes.find((node) => node.id === id) ?? new Error("No such node."),
     mergePullRequest: ({ input }) => merge(input.expectedHeadOid),
     createPullRequest: ({ input }) => site.created.push(input.title) && { pullRequest: pull },
   };
@@ -57,6 +59,7 @@ export function standInGitHub(canned = (_query, _variables) => undefined) {
     "/repositories/2": theirs,
     "/repos/acme/app/releases/5": { name: "", tag_name: "v1.2" },
     "/repos/acme/app/commits": [{ sha: pull.headRefOid, commit: { message: "Fix it" } }],
+    "/repositories/1/commits": [{ sha: pull.headRefOid, commit: { message: "Fix it" } }],
     "/repos/acme/app/pulls/7": {
       ...{ title: pull.title, commits: 2, changed_files: 3, additions: 40, deletions: 5 },
       ...{ base: { ref: pull.baseRefName, repo: ours }, head: { ref: "fix", sha: pull.headRefOid } },

@@ -11,9 +11,6 @@ import type { Stop } from "../../exchange/refusal.ts";
 import { badRequest, LEFT } from "../../exchange/refusal.ts";
 import { PIECE_BYTES } from "../../limits/pieces.ts";
 
-/** A pack of nothing but tiny commits takes a few milliseconds for this much. */
-const SLICE_BYTES = 2048;
-
 const LONG_COMMANDS = badRequest("bad_push", "the commands of its push are too long");
 
 /**
@@ -27,19 +24,24 @@ const REAL_GIT = /^git\/2\.(?!.*libgit2)/;
 async function firstOf<T>(
   stream: Readable,
   held: HeldBody,
-  read: (chunk?: Buffer) => T | undefined,
+  read: (chunk?: Buffer) => Generator<void, T | undefined>,
 ): Promise<T | undefined> {
   const pace = pacer(held);
-  let answer: T | undefined;
-  for await (const chunk of stream) {
-    for (let at = 0; at < chunk.length; at += SLICE_BYTES) {
+  async function feed(chunk?: Buffer): Promise<T | undefined> {
+    const steps = read(chunk);
+    let step = { done: false } as ReturnType<typeof steps.next>;
+    while (!step.done) {
       await pace(() => {
-        answer = read(chunk.subarray(at, at + SLICE_BYTES));
+        step = steps.next();
       });
-      if (answer !== undefined) return answer;
     }
+    return step.value;
   }
-  return read();
+  for await (const chunk of stream) {
+    const answer = await feed(chunk);
+    if (answer !== undefined) return answer;
+  }
+  return feed();
 }
 
 /** Reads a push up to the end of its commits. The rest of its pack stays with the client until the push is allowed. */

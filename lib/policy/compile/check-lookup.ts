@@ -55,7 +55,7 @@ export function checkLookup(lookup: Lookup, actions: Action[]): { field: keyof L
   const idle = lookup.for.find((pattern) => !routes.some((route) => fits([pattern], ...route)));
   const given = [
     ...routes.flatMap((route) => (fits(lookup.for, ...route) ? inPath(route[1]) : [])),
-    ...Object.keys(from),
+    ...paramsOf({ from }),
   ];
   const needsRead = read ? undefined : "it needs read, which says what to take from the answer";
   const faults: Partial<Record<keyof Lookup, string | false>> = {

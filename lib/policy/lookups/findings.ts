@@ -2,10 +2,13 @@
 import type { Section } from "../../cards/card.ts";
 import { sha256 } from "../../digest.ts";
 import type { RequestHead } from "../../http/request.ts";
+import { spend } from "../../step-budget.ts";
 import type { LookedUp, Match, Unjudged } from "../protocols/protocol.ts";
 import type { Finding } from "./look-up.ts";
 import { type Pin, pinAll } from "./pin.ts";
 import { filled } from "./resource.ts";
+
+const STEPS_PER_FINDING = 10;
 
 export interface LookedUpMatch extends Match {
   findings?: Finding[];
@@ -13,13 +16,26 @@ export interface LookedUpMatch extends Match {
   inPath?: Match["params"];
 }
 
-/** Findings add up. Where two disagree, the match counts once for each. The path's own params always stand. */
+const agree = (one: Finding, other: Finding): boolean =>
+  Object.entries(one.values).every(([name, value]) => (other.values[name] ?? value) === value);
+
+/**
+ * The match counts once for each thing that was found. Other lookups add to that, by a finding that agrees with it if
+ * they have one. Two findings of one lookup are two things, and lend each other nothing. The path's params always stand.
+ */
 export function withFindings(match: Match, findings: Finding[]): LookedUpMatch[] {
-  const all = Object.assign({}, ...findings.map(({ values }) => values));
-  const differs = ({ values }: Finding): boolean => Object.entries(values).some(([name, value]) => all[name] !== value);
-  return [{}, ...findings.filter(differs).map(({ values }) => values)].map((values) => ({
+  const lookups = [...new Set(findings.map(({ lookup }) => lookup))];
+  const groups = lookups.map((lookup) => findings.filter((any) => any.lookup === lookup));
+  const things = findings.map((own) => {
+    const others = groups.filter((group) => !group.includes(own));
+    const added = others.map((group) => (group.find((any) => agree(own, any)) ?? group[0])?.values);
+    spend(STEPS_PER_FINDING * findings.length);
+    return Object.entries<string>(Object.assign({}, ...added, own.values)).sort();
+  });
+  const distinct = new Map(things.map((values) => [JSON.stringify(values), values]));
+  return (findings.length > 0 ? [...distinct.values()] : [[]]).map((values) => ({
     ...match,
-    params: new Map([...Object.entries<string>({ ...all, ...values }), ...match.params]),
+    params: new Map([...values, ...match.params]),
     findings,
     inPath: match.params,
   }));
@@ -47,12 +63,12 @@ function sectionOf({ lookup, values }: Finding, match: LookedUpMatch): Section {
   return { fields };
 }
 
-function pinsOf({ lookup: { pin = {}, from = {} }, values, failure }: Finding, { member }: Match): Pin[] {
+function pinsOf({ lookup: { pin = {}, from = {}, keepOwn }, values, failure }: Finding, { member }: Match): Pin[] {
   const sources = Object.values(from).flatMap((places) => places.split(" "));
   return Object.entries(failure ? {} : pin).map(([place, param]) => ({
     place,
     value: values[param] ?? "",
-    replaces: sources.includes(place),
+    own: sources.includes(place) ? "replace" : keepOwn ? "keep" : "refuse",
     member,
   }));
 }

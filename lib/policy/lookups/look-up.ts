@@ -5,7 +5,6 @@ import type { Header } from "../../http/headers.ts";
 import { spend } from "../../step-budget.ts";
 import { isAmbiguous } from "../cel/document.ts";
 import type { Variables } from "../cel/evaluate.ts";
-import { valueAt } from "../cel/failure.ts";
 import { globMatches } from "../model/glob.ts";
 import { fieldsOf, fill } from "../model/template.ts";
 import type { Match, Read } from "../protocols/protocol.ts";
@@ -42,7 +41,12 @@ export function lookupsFor(lookups: Lookup[], { action, method, route, member }:
   });
 }
 
-export const paramsOf = ({ from = {}, read = {} }: Lookup): string[] => Object.keys({ ...from, ...read });
+export const paramsOf = ({ from = {}, read = {} }: Pick<Lookup, "from" | "read">): string[] =>
+  Object.keys({ ...from, ...read }).flatMap((names) => names.split("/"));
+
+/** A list stands for each of its items. */
+const below = (values: unknown[], key: string): unknown[] =>
+  values.flatMap((value) => (value instanceof Map ? (value.get(key) ?? []) : []));
 
 /** Every value at these places, or why the gate cannot tell. */
 function valuesAt(places: string, document: Variables["document"]): string[] | string {
@@ -52,10 +56,9 @@ function valuesAt(places: string, document: Variables["document"]): string[] | s
     if (typeof source === "string") return source;
     if (!source) continue;
     if (source.doubtful || source.value === undefined) return `the gate cannot read the request's ${name}`;
-    const found = valueAt(new Map([[name, source.value]]), [name, ...keys]);
     if (keys.some((key) => isAmbiguous(source, key)))
       return `the field "${keys.join(".")}" is repeated, or spelt another way`;
-    for (const value of [found ?? []].flat()) {
+    for (const value of keys.reduce(below, [source.value])) {
       const plain = typeof value === "string" ? value.length <= MAX_NAME : Number.isSafeInteger(value);
       if (!plain) return `the field "${keys.join(".")}" is no name or id`;
       if (value !== "") values.add(String(value));
@@ -71,7 +74,11 @@ function namedBy({ from = {} }: Lookup, document: Variables["document"]): Values
     const values = valuesAt(places, document);
     if (typeof values === "string") return values;
     if (named.length * values.length > MAX_READS) return `the request names more than ${MAX_READS}`;
-    named = named.flatMap((known) => values.map((value) => ({ ...known, [param]: value })));
+    const names = param.split("/");
+    const split = values.map((value) => (names.length > 1 ? value.split("/") : [value]));
+    if (split.some((parts) => parts.length !== names.length)) return `the request does not name it as ${param}`;
+    const own = split.map((parts) => Object.fromEntries(names.map((name, at) => [name, parts[at] ?? ""])));
+    named = named.flatMap((known) => own.map((more) => ({ ...known, ...more })));
   }
   return named;
 }
@@ -87,6 +94,8 @@ function readOf(lookup: Lookup, params: Values, site: Site): Read | string | und
   const [written = ""] = (path ?? "").split("?");
   if (fieldsOf(written).some((param) => /(^|[/\\])\.{0,2}([/\\;]|$)/.test(params[param] ?? "")))
     return "its name cannot be part of a path";
+  if (path === ".." && /\\|%(2f|5c|25)/i.test(posix.basename(site.path)))
+    return "the request's path can be read in more than one way";
   const encoded = inPath.map((param) => [param, encodeURIComponent(`${Buffer.from(params[param] ?? "")}`)]);
   const target = path?.startsWith("/")
     ? site.mount + fill(path, Object.fromEntries(encoded))

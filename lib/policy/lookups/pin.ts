@@ -12,8 +12,8 @@ export interface Pin {
   /** Such as body.sha or args.input.expectedHeadOid. */
   place: string;
   value: string;
-  /** Whether it takes the place of the name that it was looked up by. */
-  replaces: boolean;
+  /** What becomes of another value that the request has there. The name that it was looked up by is replaced. */
+  own: "replace" | "keep" | "refuse";
   member?: Member;
 }
 
@@ -25,6 +25,10 @@ export interface Pinned {
 
 const NOT_PLAIN = (place: string): string =>
   `the gate must set ${place} to what it has looked up, and cannot; send one JSON object, with each field once and none in the URL`;
+
+/** The card and the conditions would speak of one version, and the origin act on another once it has that. */
+const NOT_CURRENT = (place: string): string =>
+  `its ${place} is not what the origin has now; read that again, or leave the field out`;
 
 function splice(text: string, edits: Edit[]): string {
   const places = new Map(edits.map((edit) => [edit.splice?.start, edit]));
@@ -41,7 +45,7 @@ export function pinAll(request: RequestHead, body: Buffer | undefined, pins: Pin
   const query = formDocument(splitTarget(request.target).query ?? "");
   const edits: Edit[] = [];
   const kept: string[] = [];
-  for (const { place, value, replaces, member } of pins) {
+  for (const { place, value, own: conflict, member } of pins) {
     const [root = "", ...keys] = place.split(".");
     const document = root === "args" ? member?.args?.() : whole;
     if (!document || document.doubtful || keys.some((key) => isAmbiguous(document, key))) return NOT_PLAIN(place);
@@ -50,7 +54,8 @@ export function pinAll(request: RequestHead, body: Buffer | undefined, pins: Pin
     if (!edit || spellingsOf(query, edit.keys[0] ?? "").length > 0) return NOT_PLAIN(place);
     if (own === value) continue;
     // An origin may take an empty value, or one of another type, for none.
-    if (typeof own === "string" && own.trim() !== "" && !replaces) {
+    if (typeof own === "string" && own.trim() !== "" && conflict !== "replace") {
+      if (conflict === "refuse") return NOT_CURRENT(place);
       kept.push(place);
       continue;
     }

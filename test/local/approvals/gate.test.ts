@@ -175,6 +175,10 @@ test.each([
     { state: "not_sent", reason: "approval_expired", detail: "subject_changed" },
     "not sent: what it acts on has changed since the card was made",
   ],
+  [
+    { state: "not_sent", reason: "approval_expired", detail: "subject_unknown" },
+    "not sent: the gate could not check that what it acts on is unchanged",
+  ],
   [{ state: "not_sent", reason: "grant_revoked" }, "not sent: its grant was revoked"],
   [
     { state: "not_sent", reason: "rate_limited", detail: "rule" },

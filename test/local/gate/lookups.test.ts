@@ -110,9 +110,9 @@ describe("a merge", () => {
   });
 
   test.each([
-    ["its base has changed", (site) => Object.assign(site.pull, { baseRefName: "release" })],
-    ["the gate cannot tell", (site) => Object.assign(site, { down: true })],
-  ])("is not sent after a yes if %s", async (why, change) => {
+    ["its base has changed", "subject_changed", (site) => Object.assign(site.pull, { baseRefName: "release" })],
+    ["the gate cannot tell", "subject_unknown", (site) => Object.assign(site, { down: true })],
+  ])("is not sent after a yes if %s", async (why, detail, change) => {
     const { gate, site, pending } = await startGitHub();
     const sent = send(gate, MERGE, { method: "PUT" });
     const approval = await pending();
@@ -120,18 +120,30 @@ describe("a merge", () => {
     await gate.decide(approval, YES);
     expect(await sent).toMatchObject({ error: "approval_expired", text: expect.stringContaining(why) });
     expect(site.merged).toEqual([]);
+    await expect.poll(() => gate.approvals()).toMatchObject([{ outcome: { state: "not_sent", detail } }]);
   });
 
-  test("keeps its own sha, and the card says that it is another", async () => {
-    const { cardFor } = await startGitHub();
-    const { card, request } = await cardFor(MERGE, { method: "PUT", json: { sha: SECOND } });
-    expect(card.notes).toEqual(["The request's own body.sha is sent. It is not what the origin has now."]);
-    expect(request.body.content).toBe(`{"sha":"${SECOND}"}`);
+  test.each([
+    [MERGE, { method: "PUT", json: { sha: SECOND } }],
+    posted(mutation(`{pullRequestId: "PR_7", expectedHeadOid: "${SECOND}"}`)),
+  ])("of a commit that is yet to be pushed gets no card and no ALWAYS for today's: %s", async (url, options) => {
+    const { gate } = await startGitHub([{ action: "*", policy: "ALWAYS", when: "int(params.additions) < 50" }]);
+    expect(await send(gate, url, options)).toMatchObject({
+      error: "bad_request",
+      text: expect.stringContaining("is not what the origin has now"),
+    });
   });
 
-  test("of a branch is a merge of its commit", async () => {
+  test("is not taken for the pull request that its path seems to name", async () => {
+    const { cardFor, origin } = await startGitHub();
+    const approval = await cardFor(`${API}/repos/acme/app/pulls/7/..%2F8%2Fmerge`, { method: "PUT" });
+    expect(lines(approval).join()).not.toContain("Fix the login");
+    expect([approval.grantable, origin.requests]).toEqual([false, []]);
+  });
+
+  test.each(["repos/acme/app", "repositories/1"])("of a branch in %s is a merge of its commit", async (repository) => {
     const { cardFor } = await startGitHub();
-    const { request } = await cardFor(`${API}/repos/acme/app/merges`, {
+    const { request } = await cardFor(`${API}/${repository}/merges`, {
       method: "POST",
       json: { base: "main", head: "fix" },
     });
@@ -177,6 +189,14 @@ describe("a merge", () => {
   });
 });
 
+test("a review keeps its own commit, and the card says that it is another", async () => {
+  const { cardFor } = await startGitHub();
+  const json = { commit_id: SECOND };
+  const { card, request } = await cardFor(`${API}/repos/acme/app/pulls/7/reviews`, { method: "POST", json });
+  expect(card.notes).toEqual(["The request's own body.commit_id is sent. It is not what the origin has now."]);
+  expect(JSON.parse(request.body.content)).toEqual(json);
+});
+
 describe("a rule on the owner", () => {
   const OURS = [
     { action: "*", policy: "ALWAYS", when: 'params.owner == "acme" && params.repo == "app"' },
@@ -212,6 +232,22 @@ describe("a rule on the owner", () => {
       graphql(`mutation { ${create("R_none")} }`),
     ];
     expect(new Set((await Promise.all(denied)).map(({ error }) => error))).toEqual(new Set(["policy_denied"]));
+  });
+
+  test("holds for a commit that names its repository in one string", async () => {
+    const { graphql } = await startGitHub(OURS);
+    const commit = async (branch) =>
+      (await graphql(`mutation { createCommitOnBranch(input: {branch: {${branch}}}) { clientMutationId } }`)).error;
+    expect(await commit('repositoryNameWithOwner: "Acme/app"')).toBeUndefined();
+    expect(await commit('repositoryNameWithOwner: "stranger/app"')).toBe("policy_denied");
+    expect(await commit('repositoryNameWithOwner: "acme/app/x"')).toBe("policy_denied");
+    expect(await commit('repositoryNameWithOwner: "acme/app", id: "R_stranger"')).toBe("policy_denied");
+  });
+
+  test("does not cover a thing in no repository for being named beside one", async () => {
+    const { graphql } = await startGitHub(OURS);
+    expect((await graphql('{ nodes(ids: ["I_3", "R_Acme"]) { id } }')).status).toBe(200);
+    expect((await graphql('{ nodes(ids: ["G_1", "R_Acme"]) { id } }')).error).toBe("policy_denied");
   });
 
   test("is looked up once a minute, and not where no rule or card needs it", async () => {
@@ -281,11 +317,44 @@ test("a Slack card names every channel that the request does", async () => {
   const both = await post("?channel=C2", "C1");
   expect(lines(both)).toEqual(expect.arrayContaining(["Channel: #general", "Channel: #board"]));
   expect(both.actions[0].resources.sort()).toEqual(["#board (C2)", "#general (C1)"]);
+  expect((await post("?channel=C3", "C1")).actions[0].resources.sort()).toEqual(["#general (C1)", "C3"]);
   expect(await post("", "C3")).toMatchObject({
     grantable: true,
     actions: [{ resources: ["C3"] }],
     card: { notes: ["The gate could not look up the channel: the origin's answer does not say."] },
   });
+});
+
+const SLACK = "https://slack.com/api";
+const linear = (mutation) => ["https://api.linear.app/graphql", { query: `mutation { ${mutation} { success } }` }];
+
+test.each([
+  ["slack", "POST", (id) => [`${SLACK}/files.completeUploadExternal`, { channel: "C1", channels: id }]],
+  ["slack", "POST", (id) => [`${SLACK}/admin.conversations.bulkDelete`, { channel_id: "C1", channel_ids: [id] }]],
+  ["slack", "POST", (id) => [`${SLACK}/canvases.edit`, { canvas_id: id }]],
+  ["slack", "POST", (id) => [`${SLACK}/admin.users.remove?user_id=${id}`]],
+  ["zendesk", "DELETE", (id) => [`https://acme.zendesk.com/api/v2/tickets/destroy_many.json?ids=1,${id}`]],
+  ["hubspot", "POST", (id) => ["https://api.hubapi.com/crm/v3/objects/deals/batch/archive", { inputs: [{ id }] }]],
+  ["linear", "POST", (id) => linear(`issueBatchCreate(input: {issues: [{teamId: "${id}"}]})`)],
+  ["linear", "POST", (id) => linear(`releaseSync(input: {issues: [{id: "${id}"}]})`)],
+  ["linear", "POST", (id) => linear(`issueUpdate(id: "1", input: {teamId: "${id}"})`)],
+])("a grant in %s covers only what its request named (%#)", async (provider, method, requestFor) => {
+  const { gate, pending } = await start(app(provider), ({ body }, response) => {
+    const key = body.length > 0 && JSON.parse(body).variables?.id;
+    json(response, { channel: { name: "general" }, data: { team: { key }, issue: { team: { key } } } });
+  });
+  const sendFor = (id) => {
+    const [url, json] = requestFor(id);
+    return send(gate, url, { method, json });
+  };
+  const granted = sendFor("2");
+  await gate.decide(await pending(), "session-grant");
+  expect([(await granted).status, (await sendFor("2")).status]).toEqual([200, 200]);
+  const other = sendFor("3");
+  await expect.poll(() => gate.approvals()).toHaveLength(3);
+  expect(await gate.approvals("pending")).toHaveLength(1);
+  await gate.decide(await pending(), NO);
+  await other;
 });
 
 test.each([
@@ -301,6 +370,11 @@ test.each([
   ["notion", "DELETE", "https://api.notion.com/v1/blocks/1", { child_page: { title: "It" } }],
   ["zendesk", "DELETE", "https://acme.zendesk.com/api/v2/tickets/1.json", { ticket: { subject: "It" } }],
   ["hubspot", "DELETE", "https://api.hubapi.com/crm/v3/objects/deals/1", { properties: { dealname: "It" } }],
+  ["hubspot", "DELETE", "https://api.hubapi.com/files/v3/files/1", { name: "It" }],
+  ["zendesk", "DELETE", "https://acme.zendesk.com/api/v2/triggers/1", { trigger: { title: "It" } }],
+  ["zendesk", "DELETE", "https://acme.zendesk.com/api/v2/help_center/articles/1", { article: { title: "It" } }],
+  ["google-drive", "DELETE", "https://www.googleapis.com/drive/v3/files/1/comments/2", { content: "It" }],
+  ["openai", "DELETE", "https://api.openai.com/v1/assistants/1", { name: "It" }],
   ["openai", "DELETE", "https://api.openai.com/v1/files/1", { filename: "It" }],
   ["anthropic", "DELETE", "https://api.anthropic.com/v1/files/1", { filename: "It" }],
   ["slack", "POST", "https://slack.com/api/files.delete?file=F1", { file: { title: "It" } }],

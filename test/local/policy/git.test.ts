@@ -1,6 +1,8 @@
+import { createHash } from "node:crypto";
+import { deflateSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { MAX_PUSH_REFS, pushBody, pushReader, readPush } from "../../../lib/policy/protocols/git/push.ts";
+import { atOnce, MAX_PUSH_REFS, pushBody, pushReader, readPush } from "../../../lib/policy/protocols/git/push.ts";
 import { command, forge, forgePolicy, fourRules, NEW, OLD, packets } from "../../support/apps.ts";
 import { runs } from "../../support/fuzz.ts";
 import { compile, resource } from "../../support/gate.ts";
@@ -153,6 +155,35 @@ describe("an ALWAYS covers a force push or a deletion only if it names it", () =
   });
 });
 
+describe("a costly pack", () => {
+  const commit = Buffer.from(`tree ${NEW}\n${"a\n".repeat(400_000)}\nThe subject`);
+  const id = createHash("sha1").update(`commit ${commit.length}\0`).update(commit).digest("hex");
+  const packed = (text) => {
+    const { length } = text;
+    const head = [0x90 | (length & 15), 0x80 | ((length >> 4) & 127), 0x80 | ((length >> 11) & 127), length >> 18];
+    return Buffer.concat([Buffer.from(head), deflateSync(text)]);
+  };
+  const bodyOf = (refs, ...more) => {
+    const commands = Array.from({ length: refs }, (_, at) => command(`refs/heads/${at}`, id));
+    const start = Buffer.from(`PACK\0\0\0\x02\0\0\0${String.fromCharCode(1 + more.length)}`);
+    return Buffer.concat([packets(...commands, null), start, packed(commit), ...more.map(packed)]);
+  };
+
+  test("is read an object a step, also where many have waited behind a large one", () => {
+    let objects = 0;
+    const read = pushReader(() => ++objects > 0);
+    const counts = new Set();
+    for (const chunk of [bodyOf(1, ...Array(99).fill(Buffer.from("x"))), undefined])
+      for (const _ of read(chunk)) counts.add(objects);
+    expect([...counts]).toEqual(Array.from({ length: 101 }, (_, at) => at));
+  });
+
+  test("has a long commit searched once, however many refs lead to it", () => {
+    const { updates } = readPush(bodyOf(MAX_PUSH_REFS));
+    expect(updates.at(-1).history.subjects).toEqual([`${id.slice(0, 7)} The subject`]);
+  });
+});
+
 describe("the pkt-line reader", () => {
   const name = fc.array(fc.stringMatching(/^[a-zé0-9_-]{1,8}$/), { minLength: 1, maxLength: 3 });
   const pushes = fc.constantFrom(40, 64).chain((length) => {
@@ -178,10 +209,10 @@ describe("the pkt-line reader", () => {
   const inChunks = (body, size) => {
     const read = pushReader();
     for (let fed = 0; fed < body.length; fed += size) {
-      const answer = read(body.subarray(fed, fed + size));
+      const answer = atOnce(read(body.subarray(fed, fed + size)));
       if (answer !== undefined) return { answer, fed };
     }
-    return { answer: read(), fed: body.length };
+    return { answer: atOnce(read()), fed: body.length };
   };
 
   test("reads back what was written, however it is cut, and reads no further into a pack that is none", () => {

@@ -57,6 +57,41 @@ test("thousands of commits, stored as deltas, are a fast-forward", async () => {
   expect([await gate.approvals(), gate.records().filter(({ lookup }) => lookup)]).toEqual([[], []]);
 });
 
+test("tags that are stored as deltas do not hide the commits after them", async () => {
+  const { gate, git, commit, refs } = await setUp({ rules: ANY_PUSH });
+  await commit();
+  await commit();
+  for (const name of ["api", "web"]) await git("tag", "-a", name, "-m", "The same long release notes. ".repeat(20));
+  const head = await commit();
+  const push = git("push", "--follow-tags", "origin", "main");
+  await expect.poll(async () => (await gate.approvals()).length > 0 || (await refs()).main === head).toBe(true);
+  expect(await gate.approvals()).toEqual([]);
+  expect(await push).toMatchObject({ status: 0 });
+});
+
+test("a card says where it cannot list all that a ref gains, or tell whether it is forced", async () => {
+  const { gate, git, commit, first, pending } = await setUp({
+    rules: [{ ...ANY_PUSH[0], when: 'git.ref.endsWith("/scratch")' }],
+  });
+  const notesOf = async (refspec) => {
+    const push = git("push", "origin", refspec);
+    const approval = await pending();
+    await gate.decide(approval, NO);
+    await push;
+    return approval.card.notes;
+  };
+  await commit();
+  await git("push", "origin", "main:scratch");
+  await commit();
+  expect(await notesOf("main")).toEqual([expect.stringContaining("commits that the host already has")]);
+
+  await git("reset", "--hard", first);
+  const committing = git("commit", "--allow-empty", "-F", "-");
+  committing.stdin.end(`Too long to read\n\n${"x".repeat(2 ** 20)}`);
+  await committing;
+  expect((await notesOf("main"))[0]).toMatch(/^This counts as a force push.*could not read all/);
+});
+
 test("a push that drops a commit asks, whatever brings it about, and its card says so", async () => {
   const { gate, git, commit, first, refs, pending } = await setUp({ rules: ANY_PUSH });
   const second = await commit();

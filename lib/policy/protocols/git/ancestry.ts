@@ -21,11 +21,6 @@ export interface History {
   commits: number;
 }
 
-function subjectOf({ text }: Commit): string {
-  const start = text.indexOf("\n\n");
-  return start < 0 ? "" : (text.toString("utf8", start + 2, start + 300).split("\n", 1)[0] ?? "");
-}
-
 export function historyOf(old: string, tip: string, commits: Map<string, Commit>, visits: { left: number }): History {
   const history: History = { reachesOld: false, boundary: [], subjects: [], commits: 0 };
   const seen = new Set([tip]);
@@ -34,7 +29,7 @@ export function historyOf(old: string, tip: string, commits: Map<string, Commit>
     if (id === old) history.reachesOld = true;
     else if (commit && visits.left > 0) {
       visits.left -= 1 + commit.parents.length;
-      if (history.commits++ < MAX_SUBJECTS) history.subjects.push(`${id.slice(0, 7)} ${subjectOf(commit)}`);
+      if (history.commits++ < MAX_SUBJECTS) history.subjects.push(`${id.slice(0, 7)} ${commit.subject}`);
       for (const parent of commit.parents) seen.add(parent);
     } else if (history.boundary.length < MAX_BOUNDARY) history.boundary.push(id);
   }
@@ -54,7 +49,7 @@ function fetchOf({ target }: RequestHead, old: string, { boundary }: History): R
       ["Accept", "application/x-git-upload-pack-result"],
     ],
     body: [pktLine(`want ${old}${format}\n`), "0000", ...haves, pktLine("done\n")].join(""),
-    values: "^(?:[0-9a-f]{4}(?:ACK [0-9a-f]+|NAK)\n)+PACK\\0\\0\\0\\x02(?<objects>.{4})",
+    values: "^(?:[0-9a-f]{4}(?:ACK [0-9a-f]+|(?<unknown>NAK))\n)+PACK\\0\\0\\0\\x02(?<objects>.{4})",
   };
 }
 
@@ -72,6 +67,9 @@ export function forceOf(
   if (!history || history.boundary.length === 0) return { force: true };
   if (!plain) return { force: true, unsure: "its path can be read in more than one way" };
   const found = lookUp(fetchOf(request, old, history)) ?? "";
-  if (typeof found === "string") return { force: true, unsure: found };
-  return { force: found.objects !== "\0\0\0\0" };
+  if (typeof found === "string")
+    return { force: true, unsure: `the gate could not ask the host whether it is one (${found})` };
+  if (found.objects === "\0\0\0\0") return { force: false };
+  // The host has none of the boundary, so that is further on in the pack.
+  return { force: true, unsure: found.unknown && "the gate could not read all of its commits" };
 }

@@ -14,8 +14,7 @@ export function showPush(draft: Draft, { push, details = [] }: Carded, values: V
     else if (ref)
       add({ label: force ? "Forces" : "Moves", value: `${ref} from ${from} to ${to}`, rank: force ? 2 : 3 });
     for (const value of options) add({ label: "Option", value, rank: 5 });
-    if (unsure)
-      draft.note(`This counts as a force push, because the gate could not ask the host whether it is one: ${unsure}.`);
+    if (unsure) draft.note(`This counts as a force push, because ${unsure}.`);
     else if (force && !deletes) draft.note("A force push drops commits that the ref has now.");
   }
   const histories = changes.flatMap(({ history }) => history ?? []);
@@ -24,7 +23,10 @@ export function showPush(draft: Draft, { push, details = [] }: Carded, values: V
     const more = history ? history.commits - history.subjects.length : 0;
     if (more > 0) add({ label: "More commits", value: `${push.partial ? "at least " : ""}${more} on ${ref}`, rank: 7 });
   }
-  if (histories.some(({ reachesOld, commits }) => commits === 0 && !reachesOld))
-    draft.note("The push brings no commit for some ref, so this card cannot list what that ref gains.");
+  // A new or rewritten branch always starts from some commit of the host's.
+  const gainsMore = ({ old = "", force, history }: (typeof changes)[number]): boolean =>
+    Boolean(history?.boundary.length) && (history?.commits === 0 || !(force || /^0+$/.test(old)));
+  if (changes.some(gainsMore))
+    draft.note("A ref may also gain commits that the host already has, which this card cannot list.");
   return values;
 }

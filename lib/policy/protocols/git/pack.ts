@@ -10,6 +10,9 @@ export type Parser<Result> = Generator<number, Result, Buffer>;
 /** For the commits, as sent and as inflated. That is about 100,000 of them. */
 export const MAX_COMMIT_BYTES = 48 * 1024 * 1024;
 const MAX_OBJECT_BYTES = 1024 * 1024;
+/** A delta can copy a byte at a time, and one object is read without a pause. */
+const MAX_DELTA_BYTES = 32 * 1024;
+const MAX_PARENTS = 16;
 /** What a commit costs in memory besides its text. */
 const OVERHEAD_BYTES = 200;
 
@@ -17,7 +20,7 @@ const TYPES = { commit: 1, tag: 4, offsetDelta: 6, idDelta: 7 };
 
 export interface Commit {
   parents: string[];
-  text: Buffer;
+  subject: string;
 }
 
 function applyDelta(base: Buffer, delta: Buffer): Buffer | undefined {
@@ -31,7 +34,7 @@ function applyDelta(base: Buffer, delta: Buffer): Buffer | undefined {
     return value;
   };
   const [baseSize, length] = [size(), size()];
-  if (baseSize !== base.length || length > MAX_OBJECT_BYTES) return undefined;
+  if (baseSize !== base.length || length > MAX_OBJECT_BYTES || delta.length > MAX_DELTA_BYTES) return undefined;
   const result = Buffer.alloc(length);
   let written = 0;
   while (at < delta.length) {
@@ -89,9 +92,15 @@ function inflate(bytes: Buffer, size: number): { text: Buffer; length: number } 
 /** As git reads them: only the lines right after the tree. */
 function parentsOf(text: Buffer, digits: number): string[] {
   const parents: string[] = [];
-  for (let at = digits + 6; text.toString("latin1", at, at + 7) === "parent "; at += digits + 8)
+  const isParent = (at: number): boolean => text.toString("latin1", at, at + 7) === "parent ";
+  for (let at = digits + 6; isParent(at) && parents.length < MAX_PARENTS; at += digits + 8)
     parents.push(text.toString("latin1", at + 7, at + 7 + digits).toLowerCase());
   return parents.filter((id) => /^[0-9a-f]+$/.test(id) && id.length === digits);
+}
+
+function subjectOf(text: Buffer): string {
+  const start = text.indexOf("\n\n");
+  return start < 0 ? "" : (text.toString("utf8", start + 2, start + 300).split("\n", 1)[0] ?? "");
 }
 
 /**
@@ -104,7 +113,8 @@ export function* parseCommits(
   hold: (bytes: number) => boolean,
 ): Parser<Map<string, Commit>> {
   const commits = new Map<string, Commit>();
-  const byOffset = new Map<number, Commit>();
+  // By offset and by id. Tags are kept too, since git writes them among the commits, and as deltas on each other.
+  const bases = new Map<number | string | undefined, { kind: "commit" | "tag"; text: Buffer }>();
   const start = yield 8;
   const count = start.length === 8 && start.readUInt32BE(0) === 2 ? start.readUInt32BE(4) : 0;
   for (let index = 0, offset = 12, total = 0; index < count && commits.size < wanted; index++) {
@@ -117,23 +127,22 @@ export function* parseCommits(
     if (!inflated) break;
     yield inflated.length - window.length;
 
-    const source = typeof base === "number" ? byOffset.get(offset - base) : commits.get(base ?? "");
-    const text = type === TYPES.commit ? inflated.text : source && applyDelta(source.text, inflated.text);
+    const source = bases.get(typeof base === "number" ? offset - base : base);
+    const kind = type === TYPES.commit ? "commit" : type === TYPES.tag ? "tag" : source?.kind;
+    const text = source ? applyDelta(source.text, inflated.text) : inflated.text;
     // A delta on anything else is a tree or a blob, whose base the host has.
-    if (!text && type !== TYPES.tag) break;
-    const bytes = OVERHEAD_BYTES + Math.max(text?.length ?? size, inflated.length);
+    if (!kind || !text) break;
+    const bytes = OVERHEAD_BYTES + Math.max(text.length, size, inflated.length);
     spend(bytes);
     total += bytes;
     if (total > MAX_COMMIT_BYTES || !hold(bytes)) break;
-    if (text) {
-      const commit = { parents: parentsOf(text, digits), text };
-      const id = createHash(digits === 40 ? "sha1" : "sha256")
-        .update(`commit ${text.length}\0`)
-        .update(text)
-        .digest("hex");
-      commits.set(id, commit);
-      byOffset.set(offset, commit);
-    }
+    const id = createHash(digits === 40 ? "sha1" : "sha256")
+      .update(`${kind} ${text.length}\0`)
+      .update(text)
+      .digest("hex");
+    const object = { kind, text } as const;
+    bases.set(offset, object).set(id, object);
+    if (kind === "commit") commits.set(id, { parents: parentsOf(text, digits), subject: subjectOf(text) });
     offset += length + inflated.length;
   }
   return commits;

@@ -120,23 +120,28 @@ function* parsePush(hold: (bytes: number) => boolean): Parser<Push> {
   const moves = push.updates.some((update) => !update.delete && !/^0+$/.test(update.old));
   const commits = yield* parseCommits(first.old.length, moves ? Number.POSITIVE_INFINITY : COMMITS_TO_SHOW, hold);
   const visits = { left: MAX_VISITS };
-  for (const update of push.updates)
+  for (const update of push.updates) {
     if (!update.delete) update.history = historyOf(update.old, update.new, commits, visits);
+    yield 0;
+  }
   return { ...push, partial: commits.size === COMMITS_TO_SHOW };
 }
+
+export type Steps = Generator<void, Push | string | undefined>;
 
 /**
  * Takes a body chunk by chunk, and nothing at its end. It answers, with the push or with what is wrong, as soon as
  * it has seen the commits of the pack. `hold` is told of the memory that they take, and says whether there is room.
+ * A few bytes can complete megabytes of work, so that is done in steps, of at most one object or ref.
  */
-export function pushReader(hold = (_bytes: number): boolean => true): (chunk?: Buffer) => Push | string | undefined {
+export function pushReader(hold = (_bytes: number): boolean => true): (chunk?: Buffer) => Steps {
   const parser = parsePush(hold);
   let step = parser.next();
   let bytes: Buffer = Buffer.alloc(0);
   let at = 0;
   const waiting: Buffer[] = [];
   let unread = 0;
-  return (chunk) => {
+  return function* (chunk) {
     if (chunk) waiting.push(chunk);
     unread += chunk?.length ?? 0;
     try {
@@ -147,6 +152,7 @@ export function pushReader(hold = (_bytes: number): boolean => true): (chunk?: B
         const piece = bytes.subarray(at, end);
         [unread, at] = [unread - (end - at), end];
         step = parser.next(piece);
+        yield;
       }
     } catch (error) {
       if (error instanceof Unreadable) return error.message;
@@ -156,9 +162,13 @@ export function pushReader(hold = (_bytes: number): boolean => true): (chunk?: B
   };
 }
 
+export function atOnce(steps: Steps): Push | string | undefined {
+  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+}
+
 export function readPush(body: Buffer): Push | string {
   const read = pushReader();
-  return read(body) ?? (read() as Push | string);
+  return atOnce(read(body)) ?? (atOnce(read()) as Push | string);
 }
 
 /** What an approval of a push shows and covers. The new ids fix the content, so the pack may be built anew. */

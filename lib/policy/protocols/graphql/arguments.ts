@@ -9,7 +9,8 @@ const ID = /^ids?$|[a-z]I[dD]s?$|_ids?$/;
 
 function idsIn(node: Node, above: string): string[] {
   return entriesOf(node).flatMap(([key, value]) => {
-    if (value.type === "object") return idsIn(value, `${above}${key}.`);
+    const objects = (value.type === "array" ? (value.children ?? []) : [value]).filter(({ type }) => type === "object");
+    if (objects.length > 0) return objects.flatMap((object) => idsIn(object, `${above}${key}.`));
     if (!ID.test(key) || key === "clientMutationId" || value.type === "null") return [];
     return `${above}${key}=${(value.children ?? [value]).map((id) => JSON.stringify(id.value)).join()}`;
   });
@@ -17,7 +18,7 @@ function idsIn(node: Node, above: string): string[] {
 
 /** Null if an origin might read other arguments. */
 export const idsOf = ({ args }: RootField): string | null | undefined =>
-  args ? idsIn(args, "").sort().join(" ") || undefined : null;
+  args ? [...new Set(idsIn(args, ""))].sort().join(" ") || undefined : null;
 
 /** An argument is in the document, or in a variable that some part of the way to it is written as. */
 export function editOf({ node }: RootField, keys: string[], value: string): Edit | undefined {
