@@ -2,7 +2,7 @@
 import { hasExpired } from "../../lib/credentials/credential.ts";
 import { DEFAULT_PORTS, type Origin } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
-import type { Target } from "../../lib/policy/match/policy-set.ts";
+import type { Claim, Target } from "../../lib/policy/match/policy-set.ts";
 import type { AllowConfig } from "../../lib/policy/model/config.ts";
 import type { Source } from "./former-secrets.ts";
 import { partsOf, secretsOf } from "./parts.ts";
@@ -47,8 +47,33 @@ export interface HostSecrets {
   remember(): void;
 }
 
+/** Where only the organization's own values are at stake, they stand as long as the configuration that has them. */
+const fixed = new WeakMap<Claim[], HostSecrets>();
+
+const isFixed = ({ target: { credential } }: Claim, user?: string): boolean =>
+  (user === undefined || !credential.personal) && !(credential.state === "ready" && credential.mint);
+
 /** Every secret that the gate could add to a request of this sandbox to this host, or could a while ago. */
 export function hostSecrets(
+  tokens: KnownTokens,
+  holder: Holder & { sandbox: { uid: string } },
+  origin: Origin,
+  rules: AllowConfig[],
+  entries: InjectEntry[],
+): HostSecrets {
+  const claims = holder.policySet.claims(origin);
+  const lasts =
+    claims.length > 0 &&
+    entries.length === 0 &&
+    origin.port === DEFAULT_PORTS.https &&
+    !rules.some(({ secret }) => secret) &&
+    claims.every((claim) => isFixed(claim, holder.sandbox.user));
+  const secrets = (lasts && fixed.get(claims)) || gather(tokens, holder, origin, rules, entries);
+  if (lasts) fixed.set(claims, secrets);
+  return secrets;
+}
+
+function gather(
   tokens: KnownTokens,
   holder: Holder & { sandbox: { uid: string } },
   origin: Origin,

@@ -39,7 +39,10 @@ export function jsonReader(onField: OnField, declared: boolean): FieldReader {
     if (place.foreign && !lenient) return true;
     const text = (tail + outermost(piece, place)).replace(/\s{2,}|[^\S ]/g, " ");
     tail = text.slice(-SPAN);
-    for (const [, name = "", string, end, other = ""] of text.matchAll(MEMBER)) {
+    MEMBER.lastIndex = 0;
+    // `matchAll` would copy the pattern for each piece.
+    for (let found = MEMBER.exec(text); found; found = MEMBER.exec(text)) {
+      const [, name = "", string, end, other = ""] = found;
       // null, true and false hold nothing.
       const value = (): string | undefined =>
         string === undefined ? (/[ntf]/.test(other) ? "" : undefined) : end === undefined ? undefined : decode(string);

@@ -24,7 +24,12 @@ export function pairs(flat: string[]): Header[] {
 }
 
 export function isNamed(header: Header, lowerCase: string): boolean {
-  return header[0].length === lowerCase.length && header[0].toLowerCase() === lowerCase;
+  const name = header[0];
+  return (
+    name.length === lowerCase.length &&
+    (name.charCodeAt(0) | 32) === (lowerCase.charCodeAt(0) | 32) &&
+    name.toLowerCase() === lowerCase
+  );
 }
 
 // A request is asked for some forty headers, most of which it lacks, so these are loops that allocate little.

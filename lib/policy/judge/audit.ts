@@ -17,7 +17,6 @@ function weighAll({ documents, policies, weighUnder }: Opinion): ReturnType<Opin
 export function auditOf(own: Opinion, wider: Opinion[], enforced: Weighed): Pick<Verdict, "audit" | "auditSkipped"> {
   const opinions = [own, ...wider];
   const policies = opinions.flatMap((any) => any.policies.filter(({ audit }) => audit).map(({ name }) => name));
-  if (policies.length === 0) return {};
   const trial = within(AUDIT.steps, () => {
     const others = wider.map((any) => ({ target: any.target, weighed: weighAll(any) }));
     return withWider(weighAll(own), others);

@@ -1,13 +1,12 @@
 import type { LookedUpMatch } from "../lookups/findings.ts";
-import type { Reads } from "../lookups/reads.ts";
-import { openReads } from "../lookups/reads.ts";
+import { Reads } from "../lookups/reads.ts";
 import { ANY_METHOD, methodReadings, type OverrideSearch, overrideSearch } from "../match/method-override.ts";
 import type { GatedPolicy, Target } from "../match/policy-set.ts";
 import { withoutSuffix } from "../match/route-index.ts";
 import { STRICTNESS } from "../model/config.ts";
 import { PROTOCOLS } from "../protocols/all.ts";
 import type { Reading } from "../protocols/protocol.ts";
-import { type Classification, type Unjudged, unlessMatched } from "../protocols/protocol.ts";
+import { type Classification, isCertain, type Unjudged } from "../protocols/protocol.ts";
 import { policiesFor, weigh } from "../rules/weigh.ts";
 import type { Covered } from "./attribute.ts";
 import { type Documents, documentsOf } from "./documents.ts";
@@ -37,7 +36,7 @@ function classify(
   covered: Covered,
   { request, body, start }: JudgeInput,
   methods: string[],
-  { lookUp }: Reads,
+  reads: Reads,
 ): Classification | Unjudged {
   const { target, contained } = covered;
   const { routes } = target;
@@ -49,7 +48,7 @@ function classify(
     parts: withoutSuffix(path, routes.matching).split("/").slice(1),
     readings: all.map((method): Reading => ({ method, matches: [], exact: [] })),
   }));
-  const classifying = { request, body, start, routes, lookUp, contained, paths };
+  const classifying = { request, body, start, routes, reads, contained, paths };
   let found: Classification | undefined;
   for (const protocol of PROTOCOLS[target.kind]) {
     const own = protocol.classify(classifying, found?.matches ?? []);
@@ -59,8 +58,10 @@ function classify(
   // The order is part of an approval's fingerprint, which is stored.
   found ??= { matches: [] };
   for (const { readings } of paths)
-    for (const { method, matches, exact, claimed } of readings)
-      found.matches.push(...matches, ...(claimed ? [] : unlessMatched({ method, params: new Map() }, exact)));
+    for (const { method, matches, exact, claimed } of readings) {
+      for (const match of matches) found.matches.push(match);
+      if (!claimed && !isCertain(exact)) found.matches.push({ method, params: new Map(), unless: exact });
+    }
   return found;
 }
 
@@ -90,7 +91,7 @@ export function judgeTarget(
   const policies = policiesFor(target, subject);
   const enforced = policies.filter(({ audit }) => !audit);
   const { keep, weigh: weighAll = weigh } = found;
-  let classified = found.matches.flatMap(counted);
+  let classified = counted(found.matches);
   const weighUnder: Opinion["weighUnder"] = (some) => weighAll(some, classified);
   let weighed = weighUnder(enforced);
   if (documents.missed) return { kind: "needs_body" };
@@ -107,9 +108,9 @@ export function judgeTarget(
 
   function overrides(): OverrideSearch | undefined {
     if (!search) return undefined;
-    const overridden = classify(covered, input, [ANY_METHOD], openReads(input));
+    const overridden = classify(covered, input, [ANY_METHOD], new Reads(input));
     if ("kind" in overridden) return search;
-    const { policy } = weigh(enforced, overridden.matches.flatMap(counted));
+    const { policy } = weigh(enforced, counted(overridden.matches));
     return STRICTNESS[policy] > STRICTNESS[weighed.policy] ? search : undefined;
   }
   const matches = classified.map(({ match }) => match);

@@ -1,6 +1,6 @@
 import { MAX_STEPS, within } from "../../step-budget.ts";
 import { lookedUpOf } from "../lookups/findings.ts";
-import { openReads } from "../lookups/reads.ts";
+import { Reads } from "../lookups/reads.ts";
 import type { Claims, Target } from "../match/policy-set.ts";
 import type { TargetConfig } from "../model/config.ts";
 import { AMBIGUOUS_PATH, type Unjudged } from "../protocols/protocol.ts";
@@ -48,7 +48,7 @@ function judgeFreely(policySet: Claims, input: JudgeInput): Judgement {
   const opinions = opinionsOn(attribution, input);
   if ("kind" in opinions) return opinions;
   const verdict = verdictOf(opinions, input, { wider, contained });
-  if (verdict.policy !== "DENY") {
+  if (verdict.policy !== "DENY" && opinions.some(({ matches }) => matches.some(({ findings }) => findings))) {
     const lookedUp = lookedUpOf(
       opinions.flatMap(({ matches }) => matches),
       input.request,
@@ -69,7 +69,7 @@ const denies = ({ closedReason, weighed }: Opinion): boolean => closedReason !==
 function opinionsOn(owned: Owned, input: JudgeInput): [Opinion, ...Opinion[]] | Unjudged {
   const { kind, credential } = owned.target;
   const anonymous = kind === "ExternalApp" && input.bare && credential.state === "unconnected";
-  const reads = openReads(input);
+  const reads = new Reads(input);
   const own = judgeTarget(owned, input, reads, () => anonymous);
   if (own.kind !== "opinion") return own;
   const opinions: [Opinion, ...Opinion[]] = [own];
@@ -86,7 +86,7 @@ function opinionsOn(owned: Owned, input: JudgeInput): [Opinion, ...Opinion[]] | 
 
 function verdictOf(
   opinions: [Opinion, ...Opinion[]],
-  { body }: JudgeInput,
+  { body, request }: JudgeInput,
   { wider, contained }: Pick<Verdict, "wider" | "contained">,
 ): Verdict {
   const [own, ...others] = opinions;
@@ -96,10 +96,12 @@ function verdictOf(
   const closedReason = opinions.find((any) => any.closedReason)?.closedReason;
   const policy = closedReason ? "DENY" : weighed.policy;
   const verdict: Verdict = { kind: "verdict", target, wider, contained, methods, policy, actions, rated, closedReason };
-  Object.assign(verdict, keptOf(opinions, policy), policy === "ALWAYS" ? undefined : detailsOf(opinions));
-  if (!body && policy !== "DENY") {
+  if (opinions.some(({ keep }) => keep)) Object.assign(verdict, keptOf(opinions, policy));
+  if (policy !== "ALWAYS") Object.assign(verdict, detailsOf(opinions));
+  if (!body && request.hasBody && policy !== "DENY") {
     const overrides = opinions.map((any) => any.overrides()).find(Boolean);
     if (overrides || opinions.some(({ documents }) => documents.missed)) verdict.unread = { overrides };
   }
-  return Object.assign(verdict, auditOf(own, others, weighed));
+  const audited = opinions.some(({ policies }) => policies.some(({ audit }) => audit));
+  return audited ? Object.assign(verdict, auditOf(own, others, weighed)) : verdict;
 }

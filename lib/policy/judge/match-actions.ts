@@ -17,8 +17,8 @@ export type Counted = ClassifiedAction & { match: LookedUpMatch };
 
 export interface MatchActions {
   actionOf(match: Match): ClassifiedAction;
-  /** Nothing, if the conditions of the routes rule the match out. */
-  counted(match: Match): Counted[];
+  /** Leaves out those that the conditions of the routes rule out. */
+  counted(matches: Match[]): Counted[];
   /** The same with its lookups done. */
   lookedUp(match: Match, reads: Reads): Counted[];
 }
@@ -65,7 +65,8 @@ export function matchActions(
       lacks: lookups.length > 0 ? (condition) => lacks(match, condition) : undefined,
       document: own,
       hasFields: hasFields && !args,
-      ...member?.variables,
+      git: member?.variables?.git,
+      risk: member?.variables?.risk,
     };
   }
 
@@ -76,7 +77,7 @@ export function matchActions(
     return { resource, resources: any ? [any] : undefined, unbound: any === null || match.findings.some(isUnbound) };
   }
 
-  function actionOf(match: LookedUpMatch): ClassifiedAction {
+  function actionOf(match: LookedUpMatch, unevaluated?: Failure): Counted {
     const { action, member, unclear } = match;
     const { id = UNSPECIFIED, default: fallback = "ASK" } = action ?? {};
     return {
@@ -88,16 +89,22 @@ export function matchActions(
       unclear,
       unit: member?.unit,
       actsOn: actsOn(match),
+      match,
+      unevaluated,
     };
   }
 
   const truthOf = (match: Match): Truth => (match.when ? evaluate(match.when, variablesOf(match)) : true);
 
-  function counted(match: LookedUpMatch): Counted[] {
-    const [truth, others] = [truthOf(match), match.unless?.map(truthOf) ?? []];
-    if (truth === false || others.includes(true)) return [];
-    const unevaluated = [truth, ...others].find((any) => typeof any === "object");
-    return [Object.assign(actionOf(match), { match, unevaluated })];
+  function counted(matches: LookedUpMatch[]): Counted[] {
+    const all: Counted[] = [];
+    for (const match of matches) {
+      const truth = truthOf(match);
+      const others = match.unless?.map(truthOf);
+      if (truth === false || others?.includes(true)) continue;
+      all.push(actionOf(match, truth === true ? others?.find((any) => typeof any === "object") : truth));
+    }
+    return all;
   }
 
   function lookedUp(match: Match, reads: Reads): Counted[] {
@@ -109,8 +116,8 @@ export function matchActions(
       lowerCase: target.routes.matching.lowerCase,
     };
     const findings = lookupsFor(lookups, match).flatMap((lookup) => lookUp(lookup, variablesOf(match), site, reads));
-    return withFindings(match, findings).flatMap(counted);
+    return counted(withFindings(match, findings));
   }
 
-  return { actionOf, counted, lookedUp };
+  return { actionOf: (match) => actionOf(match), counted, lookedUp };
 }

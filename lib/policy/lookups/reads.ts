@@ -15,23 +15,29 @@ export interface Answers {
   assumed?: Found;
 }
 
-export interface Reads {
-  lookUp(read: Read): Found | undefined;
-  /** Those that have no answer yet. */
-  missing(): Read[];
-}
+/** The reads of one judgement. Most have none. */
+export class Reads {
+  readonly #given: Answers;
+  #asked?: Map<string, Read>;
 
-export function openReads({ answers, assumed }: Answers): Reads {
-  const asked = new Map<string, Read>();
-  return {
-    lookUp(read) {
-      const key = keyOf(read);
-      if (!asked.has(key) && asked.size >= MAX_READS) return `it would take more than ${MAX_READS} reads`;
-      asked.set(key, read.fresh ? read : (asked.get(key) ?? read));
-      return answers?.get(key) ?? assumed;
-    },
-    missing: () => (assumed === undefined ? [...asked].flatMap(([key, read]) => (answers?.has(key) ? [] : read)) : []),
-  };
+  constructor(given: Answers) {
+    this.#given = given;
+  }
+
+  lookUp(read: Read): Found | undefined {
+    const key = keyOf(read);
+    this.#asked ??= new Map();
+    if (!this.#asked.has(key) && this.#asked.size >= MAX_READS) return `it would take more than ${MAX_READS} reads`;
+    if (read.fresh || !this.#asked.has(key)) this.#asked.set(key, read);
+    return this.#given.answers?.get(key) ?? this.#given.assumed;
+  }
+
+  /** Those that have no answer yet. */
+  missing(): Read[] {
+    const { answers, assumed } = this.#given;
+    if (!this.#asked || assumed !== undefined) return [];
+    return [...this.#asked].flatMap(([key, read]) => (answers?.has(key) ? [] : read));
+  }
 }
 
 const UNEXPECTED = "the origin's answer does not say";

@@ -29,7 +29,7 @@ export interface Classifying {
   start?: Parsed;
   routes: RouteIndex;
   /** The answer to a read. Undefined if it has yet to be made, and the request is then judged again. */
-  lookUp(read: Read): Found | undefined;
+  reads: { lookUp(read: Read): Found | undefined };
   /** Whether every path stays inside the target's URLs. */
   contained: boolean;
   /** Each path that an origin might take the request for, with each method. */
@@ -135,7 +135,7 @@ export interface Member {
   edit?(keys: string[], value: string): Edit | undefined;
   /** What it acts on, unless its action says. Null if that is unclear. */
   resource?(): string | null | undefined;
-  variables?: Partial<Variables>;
+  variables?: Pick<Variables, "git" | "risk">;
   detail?(): Partial<Detail>;
 }
 
@@ -173,7 +173,9 @@ export const AMBIGUOUS_PATH: Unjudged = {
   why: "its path has too many possible meanings",
 };
 
+export const isCertain = (exact: Match[]): boolean => exact.some(({ when }) => !when);
+
 /** The match that stands for no action, unless one of the exact matches is certain. */
 export function unlessMatched(fallback: Match, exact: Match[]): Match[] {
-  return exact.some(({ when }) => !when) ? [] : [{ ...fallback, unless: exact }];
+  return isCertain(exact) ? [] : [{ ...fallback, unless: exact }];
 }

@@ -102,18 +102,23 @@ export function decide(
     }
     if (passedOver) own.push({ rule: passedOver });
   }
-  const candidates: GatedRule[] = [];
-  for (const own of byPolicy) for (const { rule } of own) candidates.push(rule);
-  const options = candidates.map(({ label, written }) => ({ policy: written.policy, rule: label }));
-  const [first = { policy: fallback, rule: "default" }, ...others] = [
-    ...options,
-    ...(matched ? [] : [{ policy: fallback, rule: "default" }]),
-    ...(ambiguous ? [{ policy: "ASK" as const, rule: "ambiguous" }] : []),
-  ];
-  const winner = strictest(first, ...others);
-  const rules = candidates.filter(({ written }) => written.policy === winner.policy);
-  const unevaluated = failed ? blame(byPolicy, fallback, winner) : undefined;
-  return { ...winner, rules, defaulted: !matched && fallback === winner.policy, unevaluated };
+  // Of equally strict ones the first wins: a rule, then the default, then a doubt.
+  const decision: Decision = { policy: fallback, rule: "default", rules: [], defaulted: false, unevaluated: undefined };
+  for (const own of byPolicy)
+    for (const { rule } of own) {
+      const excess = decision.rules.length === 0 ? 1 : levelOf({ rule }) - STRICTNESS[decision.policy];
+      if (excess > 0) [decision.policy, decision.rule, decision.rules] = [rule.written.policy, rule.label, [rule]];
+      else if (excess === 0) decision.rules.push(rule);
+    }
+  if (!matched) raise(decision, fallback, "default");
+  if (ambiguous) raise(decision, "ASK", "ambiguous");
+  decision.defaulted = !matched && fallback === decision.policy;
+  if (failed) decision.unevaluated = blame(byPolicy, fallback, decision);
+  return decision;
+}
+
+function raise(decision: Decision, policy: Policy, rule: string): void {
+  if (STRICTNESS[policy] > STRICTNESS[decision.policy]) Object.assign(decision, { policy, rule, rules: [] });
 }
 
 /** The stricter of two decisions. Equal ones add up, so that an approval or a grant must satisfy both. */

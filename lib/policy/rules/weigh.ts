@@ -90,18 +90,35 @@ function decideUnclear(
     .reduce<Omit<ActionVerdict, "id">>(combine, { policy: "ASK", rule: "ambiguous", rules: [] });
 }
 
+const NOTHING: ActsOn = {};
+
 function decideEach(
   policies: GatedPolicy[],
   classifiedActions: ClassifiedAction[],
   rate: (rule: GatedRule, unit: string) => void,
 ): ActionVerdict[] {
-  const worst = new Map<Unclear["might"], Omit<ActionVerdict, "id">>();
+  let worst: Map<Unclear["might"], Omit<ActionVerdict, "id">> | undefined;
   return classifiedActions.map((classified) => {
     const { id, description, fallback, variables, field, unclear, unit = "", unevaluated, actsOn } = classified;
     const limiting = (rule: GatedRule): void => rate(rule, unit);
-    const verdict = { id, description, field, ...actsOn, ...decide(policies, id, fallback, variables, limiting) };
+    const { policy, rule, rules, defaulted, unevaluated: owed } = decide(policies, id, fallback, variables, limiting);
+    const { resource, resources, unbound } = actsOn ?? NOTHING;
+    const verdict = {
+      id,
+      description,
+      field,
+      resource,
+      resources,
+      unbound,
+      policy,
+      rule,
+      rules,
+      defaulted,
+      unevaluated: owed,
+    };
     if (unevaluated && verdict.policy !== "ALWAYS") verdict.unevaluated ??= { cause: unevaluated.cause };
     if (!unclear) return verdict;
+    worst ??= new Map();
     const possible = worst.get(unclear.might) ?? decideUnclear(policies, unclear, variables.user, limiting);
     worst.set(unclear.might, possible);
     const combined = combine<ActionVerdict>(verdict, {

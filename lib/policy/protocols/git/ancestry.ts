@@ -57,7 +57,7 @@ export type Force = { force: false } | { force: true; unsure?: string };
 
 export function forceOf(
   { ref, old, delete: deletes, history }: { ref: string; old: string; delete: boolean; history?: History },
-  { request, lookUp }: Classifying,
+  { request, reads }: Classifying,
   plain: boolean,
 ): Force {
   if (!deletes && /^0+$/.test(old)) return { force: false };
@@ -66,7 +66,7 @@ export function forceOf(
   if (history?.reachesOld) return { force: false };
   if (!history || history.boundary.length === 0) return { force: true };
   if (!plain) return { force: true, unsure: "its path can be read in more than one way" };
-  const found = lookUp(fetchOf(request, old, history)) ?? "";
+  const found = reads.lookUp(fetchOf(request, old, history)) ?? "";
   if (typeof found === "string")
     return { force: true, unsure: `the gate could not ask the host whether it is one (${found})` };
   if (found.objects === "\0\0\0\0") return { force: false };
