@@ -37,6 +37,9 @@ export class FormerSecrets {
     ttlAutopurge: true,
   });
 
+  /** Goes up whenever `get` may have more to give. */
+  revision = 0;
+
   get(source: Source): Secret[] {
     return this.#others(source).flatMap(({ secrets }) => secrets);
   }
@@ -45,7 +48,8 @@ export class FormerSecrets {
     if (source.secrets.length === 0) return;
     const notedAt = Date.now();
     const last = this.#versions.get(source.key)?.[0];
-    if (last && isSame(last, source) && notedAt - last.notedAt < NOTE_MS) return;
+    if (!last || !isSame(last, source)) this.revision++;
+    else if (notedAt - last.notedAt < NOTE_MS) return;
     this.#versions.set(source.key, [{ ...source, notedAt }, ...this.#others(source)].slice(0, MAX_VERSIONS));
   }
 

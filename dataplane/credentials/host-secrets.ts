@@ -6,7 +6,14 @@ import type { Claim, Target } from "../../lib/policy/match/policy-set.ts";
 import type { AllowConfig } from "../../lib/policy/model/config.ts";
 import type { Source } from "./former-secrets.ts";
 import { partsOf, secretsOf } from "./parts.ts";
-import { type CredentialValues, type Holder, type KnownTokens, NO_CREDENTIAL, resolveCredential } from "./resolve.ts";
+import {
+  type CredentialValues,
+  type Holder,
+  heldFor,
+  type KnownTokens,
+  NO_CREDENTIAL,
+  resolveCredential,
+} from "./resolve.ts";
 import { isLong, type Secret } from "./scrubber.ts";
 
 function secretsIn(values: CredentialValues): Secret[] {
@@ -47,39 +54,48 @@ export interface HostSecrets {
   remember(): void;
 }
 
-/** Where only the organization's own values are at stake, they stand as long as the configuration that has them. */
-const fixed = new WeakMap<Claim[], HostSecrets>();
+interface Gathered extends HostSecrets {
+  targets: Target[];
+  /** That of the former secrets. */
+  revision?: number;
+}
 
-const isFixed = ({ target: { credential } }: Claim, user?: string): boolean =>
-  (user === undefined || !credential.personal) && !(credential.state === "ready" && credential.mint);
+type SandboxHolder = Holder & { sandbox: { uid: string } };
+
+/** What has only the organization's fixed values in it stands for as long as the configuration and the sandbox do. */
+const standing = new WeakMap<Claim[], WeakMap<object, Gathered>>();
+
+const varies = (tokens: KnownTokens, holder: Holder, target: Target): boolean =>
+  (target.credential.state === "ready" && target.credential.mint !== undefined) ||
+  heldFor(tokens, holder, target) !== undefined;
 
 /** Every secret that the gate could add to a request of this sandbox to this host, or could a while ago. */
 export function hostSecrets(
   tokens: KnownTokens,
-  holder: Holder & { sandbox: { uid: string } },
+  holder: SandboxHolder,
   origin: Origin,
   rules: AllowConfig[],
   entries: InjectEntry[],
 ): HostSecrets {
+  if (entries.length > 0 || rules.some(({ secret }) => secret)) return gather(tokens, holder, origin, rules, entries);
   const claims = holder.policySet.claims(origin);
-  const lasts =
-    claims.length > 0 &&
-    entries.length === 0 &&
-    origin.port === DEFAULT_PORTS.https &&
-    !rules.some(({ secret }) => secret) &&
-    claims.every((claim) => isFixed(claim, holder.sandbox.user));
-  const secrets = (lasts && fixed.get(claims)) || gather(tokens, holder, origin, rules, entries);
-  if (lasts) fixed.set(claims, secrets);
-  return secrets;
+  const stands = ({ targets, revision }: Gathered): boolean =>
+    revision === tokens.former?.revision && !targets.some((target) => varies(tokens, holder, target));
+  const earlier = standing.get(claims)?.get(holder.sandbox);
+  if (earlier && stands(earlier)) return earlier;
+  const gathered = gather(tokens, holder, origin, [], []);
+  if (claims.length > 0 && stands(gathered))
+    standing.set(claims, (standing.get(claims) ?? new WeakMap()).set(holder.sandbox, gathered));
+  return gathered;
 }
 
 function gather(
   tokens: KnownTokens,
-  holder: Holder & { sandbox: { uid: string } },
+  holder: SandboxHolder,
   origin: Origin,
   rules: AllowConfig[],
   entries: InjectEntry[],
-): HostSecrets {
+): Gathered {
   const { policySet, sandbox } = holder;
   const sources: Source[] = [];
   const targets = new Set<Target>();
@@ -102,6 +118,8 @@ function gather(
   for (const source of sources) known.push(...(tokens.former?.get(source) ?? []));
   return {
     known: known.filter(isLong),
+    targets: [...targets],
+    revision: tokens.former?.revision,
     remember() {
       for (const source of sources) tokens.former?.note(source);
     },

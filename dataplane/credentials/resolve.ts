@@ -51,7 +51,11 @@ export interface Holder {
 export const NO_CREDENTIAL: ResolvedCredential = { kind: "credential" };
 
 /** The user's credential, unless it was stored for another destination. A damaged one is not taken for none. */
-function heldFor({ users }: KnownTokens, { policySet, sandbox: { user } }: Holder, target: Target): Held | undefined {
+export function heldFor(
+  { users }: KnownTokens,
+  { policySet, sandbox: { user } }: Holder,
+  target: Target,
+): Held | undefined {
   const { personal } = target.credential;
   if (!personal || user === undefined) return undefined;
   const held = users?.get({ namespaceUid: policySet.config.uid, user, target });
