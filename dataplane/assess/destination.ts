@@ -53,8 +53,22 @@ export function blocked(endpoint: Endpoint, detail: keyof typeof WHY): Refusal {
   return refuse("destination_blocked", detail, message);
 }
 
+/** A tunnel's requests share their origin, and a change of policy or identity makes new objects. */
+const checked = new WeakMap<Endpoint, { context: PolicyContext; outcome: Destination | Refusal }>();
+
+const isSame = (one: PolicyContext, other: PolicyContext): boolean =>
+  one.sandbox === other.sandbox && one.policySet === other.policySet && one.cluster === other.cluster;
+
 /** A tunnel has no scheme yet; each request in it is checked again with its own. */
 export function checkDestination(context: PolicyContext, endpoint: Endpoint & Partial<Origin>): Destination | Refusal {
+  const earlier = checked.get(endpoint);
+  if (earlier && isSame(earlier.context, context)) return earlier.outcome;
+  const outcome = check(context, endpoint);
+  checked.set(endpoint, { context, outcome });
+  return outcome;
+}
+
+function check(context: PolicyContext, endpoint: Endpoint & Partial<Origin>): Destination | Refusal {
   const { egress, policySet, sandbox } = context;
   const egressMatch = matchEgress(egress, endpoint, presetsAt(context, endpoint));
   if (egressMatch.kind === "excluded") return blocked(endpoint, egressMatch.reason);

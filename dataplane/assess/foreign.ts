@@ -82,12 +82,13 @@ function checkTarget(sent: Redeemed, { request, parameters }: Injection, search:
 /** Searches a body that is held. An origin may ignore Content-Encoding, so the bytes as they came count too. */
 function checkBody(
   { body, searched }: Facts<unknown>,
-  request: RequestHead,
+  { request, verdict }: Outgoing,
   search: FieldSearch,
 ): Refusal | SearchNeed | undefined {
   const { raw, decoded = raw } = body ?? {};
   if (!raw || !decoded)
     return codingOf(request.headers) === "unknown" && search.body(request) ? UNKNOWN_CODING : undefined;
+  if (raw === decoded && verdict?.members && search.ignores(request, verdict.members)) return undefined;
   if (searched?.places === search.places) {
     search.signsIn ||= searched.signsIn;
     return searched.refusal;
@@ -113,7 +114,7 @@ export function injectAndScreen(
   const handedOut = sent.headers.map(([name]) => name.toLowerCase());
   const injection = inject(sent.request, verdict, ofHost, values, raw, known, handedOut);
   if (injection.kind === "refusal") return injection;
-  const placeholders = ofHost.entries.flatMap(({ placeholder }) => placeholder ?? []);
+  const placeholders = ofHost.entries.map(({ placeholder }) => placeholder).filter((any) => any !== undefined);
   const headers = screenHeaders(sent, injection, places, [PLACEHOLDER, ...placeholders]);
   if ("kind" in headers) return headers;
   injection.request.headers = headers;
@@ -123,15 +124,16 @@ export function injectAndScreen(
   const hasFields = request.hasBody && !sent.link;
   const stop =
     (facts.rewrite ? undefined : checkTarget(sent, injection, search)) ??
-    (hasFields ? checkBody(facts, request, search) : undefined);
+    (hasFields ? checkBody(facts, outgoing, search) : undefined);
   if (stop) return stop;
   const hostAt: Screening["hostAt"] = (endpoint) => {
     const there = placesAt(context.policySet, endpoint);
     return there && { places: there, digest: digestFor(state, context, there) };
   };
   const transferTo: Screening["transferTo"] = (url, writes) => transferStamp(state, context, url, writes);
-  const screening = { sent, search, unsearched: hasFields && !raw, hostAt, transferTo };
-  return Object.assign(injection, { screening });
+  const screened: Screened = injection;
+  screened.screening = { sent, search, unsearched: hasFields && !raw, hostAt, transferTo };
+  return screened;
 }
 
 /** For a request that waits for its host, or is under way and may have begun before its host had a target. */

@@ -13,6 +13,7 @@ import { badRequest, type Refusal, refuse } from "../exchange/refusal.ts";
 /** An answer to these may hand out a session of whoever they name. Elsewhere they are data, so they are not refused. */
 const SIGN_IN = /pass(?:word|wd)$|^(?:refreshtoken|clientsecret|assertion|idtoken)$/;
 const OTHER_CHARSET = /charset(?!\s*=\s*"?(?:utf-?8|us-ascii|iso-8859-\d+|latin-?1|windows-125\d)"?\s*(?:;|$))/;
+const PLAIN_JSON = /^application\/json(?:; ?charset=utf-8)?$/i;
 const PLACE_NAMES = { form: "form field", json: "JSON member", query: "query parameter", header: "header" };
 
 export const UNSEARCHABLE = badRequest(
@@ -56,6 +57,12 @@ export class FieldSearch {
     } else if (readings.some((any) => SIGN_IN.test(any)) && !isOneOf(["", ...this.#placeholders, ...own])) {
       this.signsIn = true;
     }
+  }
+
+  /** Whether a search would find nothing in strict JSON with only these outermost members. */
+  ignores({ headers }: RequestHead, members: string[]): boolean {
+    const isPlain = (name: string): boolean => !this.places.json.has(name) && !SIGN_IN.test(name);
+    return PLAIN_JSON.test(valuesOf(headers, "content-type").join()) && members.every(isPlain);
   }
 
   #readers({ method, target, headers }: RequestHead): FieldReader[] {

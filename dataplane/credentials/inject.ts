@@ -40,14 +40,15 @@ export interface Injection {
 
 interface Draft extends Injection {
   /** Headers, in lower case, that an earlier credential has set. */
-  claimed: Set<string>;
+  claimed: string[];
   signing?: Signing;
 }
 
 function claim(draft: Draft, name: string, value: string): boolean {
-  if (draft.claimed.has(name.toLowerCase())) return false;
-  draft.claimed.add(name.toLowerCase());
-  draft.replaced.push(name.toLowerCase());
+  const lowerCase = name.toLowerCase();
+  if (draft.claimed.includes(lowerCase)) return false;
+  draft.claimed.push(lowerCase);
+  draft.replaced.push(lowerCase);
   draft.request.headers = withHeader(draft.request.headers, name, value);
   return true;
 }
@@ -84,7 +85,7 @@ function injectTarget(draft: Draft, target: Target, values: CredentialValues): v
 function injectEntry(draft: Draft, entry: InjectEntry, format?: "json" | "form"): Refusal | undefined {
   const { request } = draft;
   const header = entry.header?.toLowerCase() ?? "";
-  const inHeader = draft.claimed.has(header) ? undefined : fillHeader(request.headers, entry);
+  const inHeader = draft.claimed.includes(header) ? undefined : fillHeader(request.headers, entry);
   const inQuery = fillQuery(request.target, entry);
   const inBody = entry.body && format && draft.body ? fillBody(draft.body, format, entry) : undefined;
   if (!inHeader && !inQuery && !inBody) return undefined;
@@ -93,7 +94,7 @@ function injectEntry(draft: Draft, entry: InjectEntry, format?: "json" | "form")
     if (!isFieldValue(entry.value))
       return credentialError("entry_value", `the inject entry ${entry.name} cannot be a header`);
     request.headers = inHeader.headers;
-    draft.claimed.add(header);
+    draft.claimed.push(header);
     if (entry.placeholder === undefined) draft.replaced.push(header);
     for (const { filled, sent } of inHeader.tokens) {
       draft.secrets.push({ value: filled.replace(/=+$/, ""), placeholder: sent.replace(/=+$/, ""), inBodies: "mask" });
@@ -155,7 +156,8 @@ export function inject(
     secrets: [],
     replaced: [],
     parameters: [],
-    claimed: new Set(),
+    claimed: [],
+    signer: undefined,
   };
   // TRACE is answered with the request itself.
   const methods = verdict?.methods ?? methodReadings(request);
@@ -167,7 +169,7 @@ export function inject(
     draft.secrets.push(...secretsOf(secret.value, "mask"));
     draft.names.push(`secret:${secret.name}`);
   }
-  for (const name of handedOut) draft.claimed.add(name);
+  for (const name of handedOut) draft.claimed.push(name);
   if (verdict?.contained && values) injectTarget(draft, verdict.target, values);
   const format = fillsBody(request, credentials) && isSmall(request) ? bodyFormat(request.headers) : undefined;
   for (const entry of entries) {

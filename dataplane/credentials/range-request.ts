@@ -23,7 +23,7 @@ const READING = ["GET", "POST", "QUERY"];
 /** Margins are rounded up to this, so that they do not tell a secret's length. */
 const MARGIN_STEP = 1024;
 
-const asksForRange = ([name]: Header): boolean => name.length >= 5 && /^(?!(if|content)-range$).*range$/i.test(name);
+const asksForRange = (header: Header): boolean => /range$/i.test(header[0]) && !/^(if|content)-range$/i.test(header[0]);
 const isWidened = (header: Header): boolean => WIDENED.some((name) => isNamed(header, name));
 
 function withRange(request: RequestHead, range: ByteRange): RequestHead {

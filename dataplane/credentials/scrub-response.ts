@@ -8,6 +8,7 @@ import { byMessage, hasMessages } from "./by-message.ts";
 import { echoOf, mayHold } from "./echo.ts";
 import { fieldMasker } from "./field-masker.ts";
 import { isLong, type Secret, scrubFilter, scrubWhole } from "./scrubber.ts";
+import { type Sieve, sieveFor } from "./sieve.ts";
 
 const MESSAGE_CODING = /^(grpc|connect-content)-encoding$/i;
 
@@ -59,6 +60,8 @@ function hasFixedLength({ status, headers }: Response): boolean {
   return codingOf(headers) === "identity" && Number(valuesOf(headers, "content-length")[0]) > HOLD_BYTES;
 }
 
+const sieves = new WeakMap<string[], Sieve>();
+
 /** `fields` are members of a JSON answer that hold a credential of the origin's own making. */
 export function scrubStages(response: Response, secrets: Secret[], fields: string[]): Stage[] {
   const { headers, body } = response;
@@ -77,6 +80,14 @@ export function scrubStages(response: Response, secrets: Secret[], fields: strin
     (data) => !mayEcho(long, data),
   );
   if (fields.length === 0) return [scrub];
-  const passes = (data: Buffer): boolean => !fields.some((name) => data.includes(name));
-  return [filterStage("bytes", () => fieldMasker(fields), passes), scrub];
+  const sieve = sieves.get(fields) ?? sieveFor([fields.map((name) => Buffer.from(name))]);
+  sieves.set(fields, sieve);
+  return [
+    filterStage(
+      "bytes",
+      () => fieldMasker(fields),
+      (data) => sieve(data) === 0,
+    ),
+    scrub,
+  ];
 }

@@ -1,6 +1,6 @@
 import { parseAuthority } from "../../lib/destination/host.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
-import { endToEnd, SESSION_HEADER, valuesOf, without } from "../../lib/http/headers.ts";
+import { endToEnd, type Header, SESSION_HEADER, valuesOf, without } from "../../lib/http/headers.ts";
 import { DEFAULT_PORTS, type Origin, type RequestHead } from "../../lib/http/request.ts";
 import type { Exchange } from "./exchange.ts";
 import { badRequest, type Refusal, refuse } from "./refusal.ts";
@@ -51,8 +51,8 @@ export function readHead(exchange: Sent, tunnel?: Origin): Head | Refusal {
     return badRequest("bad_framing", "its Content-Length has a leading zero");
   }
 
-  const headers = without(endToEnd(sent), SESSION_HEADER);
-  if (host === undefined) headers.unshift(["Host", formatEndpoint(origin)]);
+  const kept = without(endToEnd(sent), SESSION_HEADER);
+  const headers: Header[] = host === undefined ? [["Host", formatEndpoint(origin)], ...kept] : kept;
   return {
     kind: "head",
     origin,

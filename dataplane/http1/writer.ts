@@ -11,6 +11,8 @@ import { type Framing, formatFields } from "./head.ts";
 /** After this much, the source is paused until the socket has taken all of it. */
 const BATCH_BYTES = 256 * 1024;
 
+const CUT = Promise.resolve<Ending>("cut");
+
 const chunkStart = (length: number): string => `${length.toString(16)}\r\n`;
 const lastChunk = ({ trailers }: Body): string => `0\r\n${formatFields(without(trailers(), "content-length"))}\r\n`;
 
@@ -91,18 +93,13 @@ async function writeStreamed(socket: Socket, head: string, body: Body, framing: 
 
 /**
  * Resolves once the last byte has been handed on. "left" means that the connection has closed. A body of another length
- * than its framing says counts as cut, and after a cut the caller must abort the connection.
+ * than its framing says counts as cut, and after a cut the caller must abort the connection. It may throw Malformed.
  */
-export async function writeMessage(
-  socket: Socket,
-  head: string,
-  body: Body | undefined,
-  framing: Framing,
-): Promise<Ending> {
-  if (!body) return framing === 0 ? flushed(socket, head) : "cut";
+export function writeMessage(socket: Socket, head: string, body: Body | undefined, framing: Framing): Promise<Ending> {
+  if (!body) return framing === 0 ? flushed(socket, head) : CUT;
   const { content } = body;
   if (!Buffer.isBuffer(content)) return writeStreamed(socket, head, body, framing);
-  if (typeof framing === "number" && framing !== content.length) return "cut";
+  if (typeof framing === "number" && framing !== content.length) return CUT;
   const writing =
     content.length > BATCH_BYTES
       ? writeStreamed(socket, head, body, framing)

@@ -1,5 +1,5 @@
 // A request in HTTP/1.1, for the origin.
-import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
+import { type Header, isNamed, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import { type Framing, formatHead, framingOf } from "../http1/head.ts";
 import type { Outbound } from "./outbound.ts";
 
@@ -29,8 +29,10 @@ export function formatRequest(outbound: Outbound, last: boolean): { head: string
 /** A word and a space, or as much of that as has come. */
 const LIKE_A_REQUEST = /^\s*([A-Za-z][\w-]*([\t ]|$)|$)/;
 
-const confuses = ([name, value]: Header): boolean =>
-  /^(transfer_encoding|content_length)$/i.test(name) || (/^expect$/i.test(name) && value !== "100-continue");
+const confuses = (header: Header): boolean =>
+  isNamed(header, "transfer_encoding") ||
+  isNamed(header, "content_length") ||
+  (isNamed(header, "expect") && header[1] !== "100-continue");
 
 /**
  * An origin that overlooks a body, or frames it by another header, takes it for the start of another request. The next

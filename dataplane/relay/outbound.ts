@@ -1,5 +1,5 @@
 import type { Route } from "../../lib/destination/guard.ts";
-import type { RequestHead } from "../../lib/http/request.ts";
+import type { Origin, RequestHead } from "../../lib/http/request.ts";
 import type { Cancellation } from "../exchange/cancellation.ts";
 import type { Body, ResponseHead } from "../exchange/message.ts";
 import type { Reservation } from "../limits/reservation.ts";
@@ -20,10 +20,18 @@ export interface Outbound {
   inform(head: ResponseHead): void;
 }
 
+/** A tunnel's requests share their origin, and a key that is new must be hashed anew. */
+const keys = new WeakMap<Origin, { sandboxUid: string; addresses?: string; port: number; key: string }>();
+
 /** A connection is reused only by the same sandbox, for the same origin, at addresses that were just cleared. */
 export function poolKey({ sandboxUid, request: { origin }, route }: Outbound): string {
+  const { port } = route;
   const addresses = route.addresses.length === 1 ? route.addresses[0] : route.addresses.toSorted().join();
-  return `${sandboxUid} ${origin.scheme} ${origin.host} ${origin.port} ${addresses} ${route.port}`;
+  const last = keys.get(origin);
+  if (last?.sandboxUid === sandboxUid && last.addresses === addresses && last.port === port) return last.key;
+  const key = `${sandboxUid} ${origin.scheme} ${origin.host} ${origin.port} ${addresses} ${port}`;
+  keys.set(origin, { sandboxUid, addresses, port, key });
+  return key;
 }
 
 const MAX_INTERIM_RESPONSES = 16;

@@ -32,7 +32,7 @@ export class Upstream {
 
   /** Resolves with the response's head. */
   send(outbound: Outbound): Promise<Response> {
-    return withResends(outbound, this.#inEitherVersion);
+    return withResends(outbound, this.#attempt);
   }
 
   close(): void {
@@ -44,18 +44,18 @@ export class Upstream {
       );
   }
 
-  readonly #inEitherVersion = async (outbound: Outbound, fresh: boolean): Promise<Response> => {
-    try {
-      return await this.#attempt(outbound, fresh);
-    } catch (error) {
+  readonly #attempt = (outbound: Outbound, fresh: boolean): Promise<Response> => {
+    const key = poolKey(outbound);
+    const idle = fresh || outbound.multiplexed ? undefined : this.#pool.take(key);
+    if (idle) return idle.send(outbound, fresh);
+    return this.#inItsVersion(key, outbound, fresh).catch((error: unknown) => {
       if (!(error instanceof DialError) || error.code !== "ERR_SSL_TLSV1_ALERT_NO_APPLICATION_PROTOCOL") throw error;
-      this.#speaksOnly.set(poolKey(outbound), "h2");
-      return this.#attempt(outbound, fresh);
-    }
+      this.#speaksOnly.set(key, "h2");
+      return this.#inItsVersion(key, outbound, fresh);
+    });
   };
 
-  async #attempt(outbound: Outbound, fresh: boolean): Promise<Response> {
-    const key = poolKey(outbound);
+  async #inItsVersion(key: string, outbound: Outbound, fresh: boolean): Promise<Response> {
     const wanted = this.#speaksOnly.get(key) ?? (outbound.multiplexed ? "h2" : "http/1.1");
     for (let full = 0; wanted === "h2" && !outbound.request.upgrade; ) {
       const lane = full === 0 ? key : `${key} ${full}`;

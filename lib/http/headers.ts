@@ -4,7 +4,7 @@ export type Header = [name: string, value: string];
 export const TOKEN = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/;
 
 /** Headers that describe one connection, and so end at the gate (RFC 9110, section 7.6.1). */
-const HOP_BY_HOP = new Set([
+const HOP_BY_HOP = [
   "connection",
   "keep-alive",
   "proxy-connection",
@@ -14,7 +14,7 @@ const HOP_BY_HOP = new Set([
   "te",
   "transfer-encoding",
   "upgrade",
-]);
+];
 
 /** From Node's flat form: name, value, name, value. */
 export function pairs(flat: string[]): Header[] {
@@ -34,27 +34,29 @@ export function isNamed(header: Header, lowerCase: string): boolean {
 
 // A request is asked for some forty headers, most of which it lacks, so these are loops that allocate little.
 export function valuesOf(headers: Header[], lowerCase: string): string[] {
-  const values: string[] = [];
-  for (const header of headers) if (isNamed(header, lowerCase)) values.push(header[1]);
-  return values;
+  let values: string[] | undefined;
+  for (const header of headers) {
+    if (!isNamed(header, lowerCase)) continue;
+    if (values) values.push(header[1]);
+    else values = [header[1]];
+  }
+  return values ?? [];
 }
 
 /** The members of a comma-separated header, in lower case. */
 export function membersOf(headers: Header[], lowerCase: string): string[] {
-  const members: string[] = [];
-  for (const header of headers) {
-    if (!isNamed(header, lowerCase)) continue;
-    const value = header[1].toLowerCase();
-    for (const part of value.includes(",") ? value.split(",") : [value]) {
-      const member = part.trim();
-      if (member) members.push(member);
-    }
-  }
-  return members;
+  const values = valuesOf(headers, lowerCase);
+  if (values.length === 0) return values;
+  const text = (values.length === 1 ? (values[0] as string) : values.join()).toLowerCase();
+  const members = text.includes(",") ? text.split(",").map((part) => part.trim()) : [text.trim()];
+  return members.includes("") ? members.filter(Boolean) : members;
 }
 
+/** Gives the same list if it has no such header. */
 export function without(headers: Header[], lowerCase: string): Header[] {
-  return headers.filter((header) => !isNamed(header, lowerCase));
+  for (const any of headers)
+    if (isNamed(any, lowerCase)) return headers.filter((header) => !isNamed(header, lowerCase));
+  return headers;
 }
 
 /** Sets a header once, in the place and spelling of its first occurrence if it has one. */
@@ -67,14 +69,19 @@ export function withHeader(headers: Header[], name: string, value: string): Head
     .map((header) => (header === first ? [first[0], value] : header));
 }
 
+function isHopByHop(header: Header): boolean {
+  for (const name of HOP_BY_HOP) if (isNamed(header, name)) return true;
+  return false;
+}
+
 /** What is left for the next hop. Connection cannot take away a message's Host or length. */
 export function endToEnd(headers: Header[]): Header[] {
-  const members = membersOf(headers, "connection").filter((name) => !HOP_BY_HOP.has(name));
-  const listed = members.length > 0 ? new Set(members) : undefined;
-  return headers.filter((header) => {
-    const name = header[0].toLowerCase();
-    return !HOP_BY_HOP.has(name) && (!listed?.has(name) || name === "host" || name === "content-length");
-  });
+  if (!headers.some(isHopByHop)) return headers;
+  const kept = headers.filter((header) => !isHopByHop(header));
+  const members = membersOf(headers, "connection");
+  if (members.every((name) => HOP_BY_HOP.includes(name))) return kept;
+  const listed = new Set(members.filter((name) => name !== "host" && name !== "content-length"));
+  return kept.filter(([name]) => !listed.has(name.toLowerCase()));
 }
 
 /** Whether text can be a header's value as it stands: printable ASCII, with no space at either end. */
@@ -96,5 +103,5 @@ export function canCarryCredential(name: string): boolean {
     "trailer",
     SESSION_HEADER,
   ];
-  return TOKEN.test(name) && !HOP_BY_HOP.has(lowerCase) && !reserved.includes(lowerCase);
+  return TOKEN.test(name) && !HOP_BY_HOP.includes(lowerCase) && !reserved.includes(lowerCase);
 }

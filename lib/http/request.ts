@@ -42,6 +42,7 @@ const MEDIA_TYPE = /^(application\/(?:[\w.+-]+\+)?json|application\/x-www-form-u
 /** How a body says that it is written. Undefined for any other type or character set, and for two types. */
 export function bodyFormat(headers: Header[]): "json" | "form" | undefined {
   const types = valuesOf(headers, "content-type");
+  if (types.length === 1 && types[0] === "application/json") return "json";
   const [, type, parameters = ""] = MEDIA_TYPE.exec(types[0]?.toLowerCase() ?? "") ?? [];
   const foreign = /charset|,/.test(parameters.replace(/charset=("?)(utf-?8|us-ascii)\1(?=\s*(;|$))/g, ""));
   if (types.length !== 1 || type === undefined || foreign) return undefined;

@@ -2,8 +2,8 @@
 // makes it several times faster than jsonc-parser's own `parseTree`. Every MCP call is read this way.
 import type { Node } from "jsonc-parser";
 
-const BETWEEN_VALUES = /[\s,:]*/y;
-const LITERAL = /[^\s,\]}]+/y;
+const isBetweenValues = (code: number): boolean => code <= 0x20 || code === 0x2c || code === 0x3a;
+const isInLiteral = (code: number): boolean => code > 0x20 && code !== 0x2c && code !== 0x5d && code !== 0x7d;
 
 /** The place after the quote that closes a string. */
 function endOfString(text: string, start: number): number {
@@ -17,10 +17,8 @@ function endOfString(text: string, start: number): number {
 export function treeOf(text: string): Node {
   let at = 0;
 
-  function pass(pattern: RegExp): void {
-    pattern.lastIndex = at;
-    pattern.test(text);
-    at = pattern.lastIndex;
+  function toNextValue(): void {
+    while (isBetweenValues(text.charCodeAt(at))) at++;
   }
 
   const nodeFrom = (offset: number, type: Node["type"], value?: unknown, children?: Node[]): Node => ({
@@ -33,7 +31,7 @@ export function treeOf(text: string): Node {
 
   function member(): Node {
     const key = read();
-    pass(BETWEEN_VALUES);
+    toNextValue();
     return nodeFrom(key.offset, "property", undefined, [key, read()]);
   }
 
@@ -46,18 +44,19 @@ export function treeOf(text: string): Node {
       return nodeFrom(offset, "string", written.includes("\\") ? JSON.parse(text.slice(offset, at)) : written);
     }
     if (first !== "{" && first !== "[") {
-      pass(LITERAL);
-      const value: number | boolean | null = JSON.parse(text.slice(offset, at));
-      return nodeFrom(offset, value === null ? "null" : typeof value === "number" ? "number" : "boolean", value);
+      while (at < text.length && isInLiteral(text.charCodeAt(at))) at++;
+      if (first === "n") return nodeFrom(offset, "null", null);
+      if (first === "t" || first === "f") return nodeFrom(offset, "boolean", first === "t");
+      return nodeFrom(offset, "number", Number(text.slice(offset, at)));
     }
     const children: Node[] = [];
     at++;
-    for (pass(BETWEEN_VALUES); text[at] !== "}" && text[at] !== "]"; pass(BETWEEN_VALUES))
+    for (toNextValue(); text[at] !== "}" && text[at] !== "]"; toNextValue())
       children.push(first === "{" ? member() : read());
     at++;
     return nodeFrom(offset, first === "{" ? "object" : "array", undefined, children);
   }
 
-  pass(BETWEEN_VALUES);
+  toNextValue();
   return read();
 }

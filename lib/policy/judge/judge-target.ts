@@ -2,6 +2,7 @@ import type { LookedUpMatch } from "../lookups/findings.ts";
 import { Reads } from "../lookups/reads.ts";
 import { ANY_METHOD, methodReadings, type OverrideSearch, overrideSearch } from "../match/method-override.ts";
 import type { GatedPolicy, Target } from "../match/policy-set.ts";
+import { segmentsOf } from "../match/route.ts";
 import { withoutSuffix } from "../match/route-index.ts";
 import { STRICTNESS } from "../model/config.ts";
 import { PROTOCOLS } from "../protocols/all.ts";
@@ -45,7 +46,7 @@ function classify(
     : methods;
   const paths = covered.readings.map((path) => ({
     path,
-    parts: withoutSuffix(path, routes.matching).split("/").slice(1),
+    parts: segmentsOf(withoutSuffix(path, routes.matching)),
     readings: all.map((method): Reading => ({ method, matches: [], exact: [] })),
   }));
   const classifying = { request, body, start, routes, reads, contained, paths };

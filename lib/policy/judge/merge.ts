@@ -22,8 +22,7 @@ export function withWider(own: Weighed, wider: Pick<Opinion, "target" | "weighed
 /** What the owner keeps. A socket's messages are judged if any target asks for that, and on the narrowest terms. */
 export function keptOf(opinions: Opinion[], policy: Policy): Parsed | undefined {
   const kept = opinions.map(({ keep }) => keep?.(policy));
-  const sockets = kept.flatMap((any) => any?.socket ?? []);
-  const socket = sockets.find(({ part }) => part === "opening") ?? sockets[0];
+  const { socket } = kept.find((any) => any?.socket?.part === "opening") ?? kept.find((any) => any?.socket) ?? {};
   return socket ? { ...kept[0], socket } : kept[0];
 }
 

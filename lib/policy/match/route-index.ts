@@ -36,6 +36,8 @@ interface Tree<Route> {
   /** The routes that end here, and those that go on with a {name...}. */
   ending: Route[];
   open: Route[];
+  /** On the root, whether a route other than "/" ends in a slash. */
+  slashed?: boolean;
 }
 
 export interface RouteIndex {
@@ -71,6 +73,7 @@ function treeOf<Route extends Place>(routes: Route[], base?: Tree<Route>): Tree<
     return copy;
   };
   const root = own(base);
+  root.slashed = base?.slashed || routes.some(({ path }) => /.\/$/.test(path.text));
   for (const route of routes) {
     let node = root;
     for (const { prefix, parameter } of route.path.segments) {
@@ -148,10 +151,12 @@ export function findRoutes<Route extends Place>(
   parts: string[],
   { lowerCase = [] }: Matching,
 ): Hit<Route>[] {
+  if (tree.literals.size + tree.open.length === 0 && !tree.parameter) return [];
   const forms = lenientForms(parts);
   const candidates = new Set<Route>();
   if (forms[0] !== parts) gather(tree, parts, 0, candidates);
-  for (const form of forms) gather(tree, form, 0, candidates);
+  for (const form of forms)
+    if (tree.slashed || form.length === 1 || form.at(-1) !== "") gather(tree, form, 0, candidates);
   const hits: Hit<Route>[] = [];
   for (const route of candidates) {
     if (route.host !== undefined && route.host !== host) continue;

@@ -78,3 +78,14 @@ export function lenientForms(parts: string[]): string[][] {
   const dots = [last.lastIndexOf("."), last.indexOf(".")].filter((dot) => dot > 0);
   return [bare, [...bare, ""], ...dots.map((dot) => [...bare.slice(0, -1), last.slice(0, dot)])];
 }
+
+/** What stands between a path's slashes. Every request needs it, and `split` takes several times as long. */
+export function segmentsOf(path: string): string[] {
+  const segments: string[] = [];
+  for (let start = path.indexOf("/") + 1; start > 0; ) {
+    const end = path.indexOf("/", start);
+    segments.push(end < 0 ? path.slice(start) : path.slice(start, end));
+    start = end + 1;
+  }
+  return segments;
+}

@@ -43,6 +43,7 @@ export function covers({ path, prefix, git }: UrlPattern, reading: string): bool
 /** As an origin that ignores case and a last slash would see it. */
 export function coversLeniently({ path, prefix, git }: UrlPattern, reading: string): boolean {
   if (git && !NEARLY_GIT_PATH.test(reading)) return false;
+  if (prefix && reading.startsWith(path)) return true;
   const slashed = (text: string): string => (text.endsWith("/") ? text : `${text}/`).toLowerCase();
   return prefix ? slashed(reading).startsWith(path.toLowerCase()) : slashed(reading) === slashed(path);
 }

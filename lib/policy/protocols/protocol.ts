@@ -141,6 +141,8 @@ export interface Member {
 
 /** What a verdict keeps of a body. A protocol declares its own fields, and a worker must be able to send them. */
 export interface Parsed {
+  /** Set if the body is strict JSON whose outermost members are all among these, which are in lower-case letters. */
+  members?: string[];
   /** What an approval shows and covers in the place of the body, which is then never read whole. */
   summary?: Buffer;
 }

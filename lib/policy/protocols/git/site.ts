@@ -1,7 +1,7 @@
 // Which of git's HTTP requests a path names, and in which repository: gitprotocol-http(5) and Git LFS's API.
 import { valuesOf } from "../../../http/headers.ts";
 import { type RequestHead, splitTarget } from "../../../http/request.ts";
-import { lenientForms, textOf } from "../../match/route.ts";
+import { lenientForms, segmentsOf, textOf } from "../../match/route.ts";
 import { type ActionRoute, findRoutes, type Hit, type RouteIndex } from "../../match/route-index.ts";
 
 /** "dav" is a write by the dumb protocol, whose requests do not say what a push does. */
@@ -62,7 +62,7 @@ export function findGitSite(
   path: string,
 ): GitSite | undefined {
   if (!git || !ANY_TAIL.test(path)) return undefined;
-  const forms = [path, ...lenientForms(path.split("/").slice(1)).map((parts) => `/${parts.join("/")}`)];
+  const forms = [path, ...lenientForms(segmentsOf(path)).map((parts) => `/${parts.join("/")}`)];
   for (const form of forms) {
     for (const { service, methods, strict, lenient } of TAILS) {
       // Not every server checks the method of a push.
@@ -71,7 +71,7 @@ export function findGitSite(
       const written = form.slice(0, tail.index);
       // git looks for a repository at NAME, NAME.git, NAME/.git and NAME.git/.git.
       const name = written.replace(/(\/?\.git){1,4}\/?$/i, "");
-      const hits = findRoutes(git, request.origin.host, name.split("/").slice(1), matching);
+      const hits = findRoutes(git, request.origin.host, segmentsOf(name), matching);
       if (hits.length === 0) continue;
       const plain = methods.includes(method) && strict.test(path) && [name, `${name}.git`].includes(written);
       const sure = ({ exact, route }: Hit<ActionRoute>): boolean =>

@@ -3,7 +3,7 @@ import { bodyFormat } from "../../../http/request.ts";
 import type { Classification, Match, Protocol, Unjudged } from "../protocol.ts";
 import { showCalls } from "./card.ts";
 import { disagreement, HEADER_MISMATCH } from "./headers.ts";
-import { classifyMcp, keptOf, type McpBody } from "./messages.ts";
+import { classifyMcp, keptOf, type McpBody, plainMembers } from "./messages.ts";
 import { weighCalls } from "./tools.ts";
 
 declare module "../protocol.ts" {
@@ -31,7 +31,10 @@ export const mcp: Protocol = {
     if (typeof read === "string") return notJsonRpc(read);
     // Under another type or character set, the server might find another message in the same bytes.
     if (bodyFormat(headers) !== "json") return notJsonRpc("its Content-Type must be application/json, in UTF-8");
-    const keep: Classification["keep"] = (policy) => ({ mcp: keptOf(read, policy === "ASK") });
+    const keep: Classification["keep"] = (policy) => ({
+      mcp: keptOf(read, policy === "ASK"),
+      members: plainMembers(read),
+    });
     if (read.messages.some(({ kind }) => kind === "foreign")) {
       return { ...notMcp("the message is no MCP method that the gate knows, or repeats a key"), keep };
     }

@@ -146,6 +146,14 @@ export function classifyMcp(body: Buffer): McpBody<ParsedMessage> | string {
   return overlong ? `a message's id is longer than ${MAX_ID} characters` : { batch, messages };
 }
 
+const MEMBERS = ["jsonrpc", "id", "method", "params", "result", "error"];
+
+/** JSON-RPC's own members, if the body is one message that has no others. */
+export function plainMembers({ batch, messages: [message] }: McpBody<ParsedMessage>): string[] | undefined {
+  const isOwn = ({ children }: Node): boolean => MEMBERS.includes(children?.[0]?.value);
+  return !batch && message?.node.type === "object" && message.node.children?.every(isOwn) ? MEMBERS : undefined;
+}
+
 /** What a verdict keeps of a body. */
 export function keptOf({ batch, messages }: McpBody<ParsedMessage>, asked = false): McpBody {
   const kept = messages.map((message): McpMessage => {
