@@ -41,8 +41,8 @@ export function createLog(destination: DestinationStream = batched(pino.destinat
   return pino({ base: null, timestamp: timestamps(), formatters: { level: (level) => ({ level }) } }, destination);
 }
 
-/** As `log.info(fields)`, for the line that every request writes. pino's own serializer takes three times as long. */
-export function logPlain(log: Log, fields: { event: string }): void {
+/** As `log.info` of an object's JSON, for the line that every request writes. pino's own serializer takes three times as long. */
+export function logJson(log: Log, json: string): void {
   const { [symbols.streamSym]: stream, [symbols.timeSym]: time } = log as unknown as Internals;
-  stream.write(`{"level":"info"${time()},${JSON.stringify(fields).slice(1)}\n`);
+  stream.write(`{"level":"info"${time()},${json.slice(1)}\n`);
 }

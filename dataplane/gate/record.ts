@@ -3,7 +3,7 @@ import { auditText } from "../../lib/audit/rows.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { OVERFLOW } from "../../lib/history/tallies.ts";
 import type { Log } from "../../lib/log.ts";
-import { logPlain } from "../../lib/log.ts";
+import { logJson } from "../../lib/log.ts";
 import { deciderOf, type Verdict } from "../../lib/policy/judge/verdict.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import type { Client, Directory } from "../assess/identity.ts";
@@ -50,12 +50,13 @@ export function createRecords(
     function close(): void {
       const ms = performance.now() - started;
       record.durationMs = Math.round(ms);
-      logPlain(log, record);
+      const json = JSON.stringify(record);
+      logJson(log, json);
       meter.request(record, ms);
       if (namespaceUid) tally?.(record, namespaceUid);
       const notable = record.approval !== undefined || (record.reason !== "self" && record.reason !== "unused");
       // Many clients send their password only after a 407, so the first try without one is no event.
-      if (namespaceUid && notable && record.detail !== "no_password") audit?.(record, namespaceUid);
+      if (namespaceUid && notable && record.detail !== "no_password") audit?.(record, namespaceUid, json);
     }
     return { record, close };
   };

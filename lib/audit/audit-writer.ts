@@ -16,6 +16,9 @@ const MAX_USES = 20_000;
 const USE_MS = 5;
 const LONGEST_USES_MS = 5000;
 
+/** A row, perhaps with the JSON of its record. */
+type Spelt = Row<"audit"> & { json?: string };
+
 interface Drop {
   namespace?: string;
   sandbox?: string;
@@ -39,6 +42,8 @@ export class AuditWriter {
   readonly #unreported = new Map<string, Drop>();
   readonly #nextId = idMaker();
   readonly #loop = startLoop(() => this.#flush(), { everyMs: FLUSH_MS });
+  /** Requests come in bursts. It is in `#uses`, and not being written. */
+  #lastUse?: Row<"usage">;
   #usesDue = 0;
   #failing = false;
 
@@ -46,19 +51,34 @@ export class AuditWriter {
     this.#store = store;
   }
 
-  readonly audit: Audit = (record, namespace_uid) => {
+  readonly audit: Audit = (record, namespace_uid, json) => {
     if (isPlainVisit(record)) return this.#visit(record, namespace_uid);
     const time = new Date();
     const { sandbox = "", user: user_name = "", host = "" } = record;
-    for (const name of record.injected ?? []) {
-      const use = { namespace_uid, name, user_name, sandbox, host, used_at: time };
-      this.#uses.set(`${namespace_uid}\0${name}\0${auditText(user_name)}\0${auditText(sandbox)}`, use);
-    }
-    this.#enqueue(this.#row(record, namespace_uid, time));
+    for (const name of record.injected ?? [])
+      this.#use({ namespace_uid, name, user_name, sandbox, host, used_at: time });
+    this.#enqueue(this.#row(record, namespace_uid, time, json));
   };
 
-  #row(record: EgressRecord, namespace_uid: string, time = new Date()): Row<"audit"> {
-    return { id: this.#nextId(time), namespace_uid, time, record };
+  #use(use: Row<"usage">): void {
+    const { namespace_uid, name, user_name, sandbox } = use;
+    const last = this.#lastUse;
+    if (
+      last?.sandbox === sandbox &&
+      last.name === name &&
+      last.user_name === user_name &&
+      last.namespace_uid === namespace_uid
+    ) {
+      last.host = use.host;
+      last.used_at = use.used_at;
+      return;
+    }
+    this.#lastUse = use;
+    this.#uses.set(`${namespace_uid}\0${name}\0${auditText(user_name)}\0${auditText(sandbox)}`, use);
+  }
+
+  #row(record: EgressRecord, namespace_uid: string, time = new Date(), json?: string): Spelt {
+    return { id: this.#nextId(time), namespace_uid, time, record, json };
   }
 
   /** Says whether the row was taken. */
@@ -119,6 +139,7 @@ export class AuditWriter {
   async #flushCounts(): Promise<void> {
     const { db } = this.#store;
     const uses = [...this.#uses.entries()];
+    this.#lastUse = undefined;
     if (uses.length > 0) await upsertUses(db, [...this.#uses.values()]);
     for (const [key, use] of uses) if (this.#uses.peek(key) === use) this.#uses.delete(key);
     const rewrite = (rows: Row<"audit">[]): Promise<void> =>
@@ -140,24 +161,23 @@ export class AuditWriter {
   }
 }
 
-function asJson(rows: object[]): string {
-  return JSON.stringify(rows, (_, value) => (typeof value === "string" ? auditText(value) : value));
+function asJson(data: object): string {
+  return JSON.stringify(data, (_, value) => (typeof value === "string" ? auditText(value) : value));
 }
 
+const isLong = (value: unknown): boolean => typeof value === "string" && value.length > MAX_TEXT;
+
 /** Mending each string costs three times as much, and only a record with a long text or an escape can need it. */
-function recordsAsJson(rows: Row<"audit">[]): string {
-  const items = rows.map(({ id, namespace_uid, time, record }) => [id, namespace_uid, time.getTime(), record]);
-  const json = JSON.stringify(items);
-  const isLong = (value: unknown): boolean => typeof value === "string" && value.length > MAX_TEXT;
-  const doubtful = json.includes("\\u") || rows.some(({ record }) => Object.values(record).some(isLong));
-  return doubtful ? asJson(items) : json;
+function rowAsJson({ id, namespace_uid, time, record, json = JSON.stringify(record) }: Spelt): string {
+  const doubtful = json.includes("\\u") || (json.length > MAX_TEXT && Object.values(record).some(isLong));
+  return `["${id}",${JSON.stringify(namespace_uid)},${time.getTime()},${doubtful ? asJson(record) : json}]`;
 }
 
 async function insertRows(db: Database, rows: Row<"audit">[], onConflict: RawBuilder<unknown>): Promise<void> {
   await sql`
     insert into audit (id, namespace_uid, time, record)
     select (item ->> 0)::uuid, item ->> 1, to_timestamp((item -> 2)::numeric / 1000), item -> 3
-    from jsonb_array_elements(${recordsAsJson(rows)}::text::jsonb) item
+    from jsonb_array_elements(${`[${rows.map(rowAsJson).join()}]`}::text::jsonb) item
     on conflict (id) ${onConflict}`.execute(db);
 }
 

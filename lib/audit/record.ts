@@ -1,7 +1,7 @@
 import type { EgressRecord } from "../store/tables/audit.ts";
 
 /** Takes the record of a sandbox's request or tunnel. It must neither wait nor throw. */
-export type Audit = (record: EgressRecord, namespaceUid: string) => void;
+export type Audit = (record: EgressRecord, namespaceUid: string, json?: string) => void;
 
 /** The `reason` of a row that stands for records which the table has missed. */
 export const DROPPED = "audit_dropped";

@@ -150,6 +150,7 @@ export function findRoutes<Route extends Place>(
   host: string,
   parts: string[],
   { lowerCase = [] }: Matching,
+  isWanted?: (route: Route) => boolean,
 ): Hit<Route>[] {
   if (tree.literals.size + tree.open.length === 0 && !tree.parameter) return [];
   const forms = lenientForms(parts);
@@ -159,7 +160,7 @@ export function findRoutes<Route extends Place>(
     if (tree.slashed || form.length === 1 || form.at(-1) !== "") gather(tree, form, 0, candidates);
   const hits: Hit<Route>[] = [];
   for (const route of candidates) {
-    if (route.host !== undefined && route.host !== host) continue;
+    if ((route.host !== undefined && route.host !== host) || isWanted?.(route) === false) continue;
     const exact = matchRoute(route.path, parts);
     const params = exact ?? matchLeniently(route.path, forms);
     if (!params) continue;

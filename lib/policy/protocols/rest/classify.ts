@@ -4,8 +4,13 @@ import type { Protocol } from "../protocol.ts";
 
 const CUSTOM_VERB = /:[a-z][A-Za-z]{2,}$/;
 
-export function restHits({ rest, matching }: RouteIndex, host: string, parts: string[]): Hit<ActionRoute>[] {
-  const hits = findRoutes(rest, host, parts, matching);
+export function restHits(
+  { rest, matching }: RouteIndex,
+  host: string,
+  parts: string[],
+  isWanted?: (route: ActionRoute) => boolean,
+): Hit<ActionRoute>[] {
+  const hits = findRoutes(rest, host, parts, matching, isWanted);
   if (!matching.verbs || !CUSTOM_VERB.test(parts.at(-1) ?? "")) return hits;
   const swallows = ({ route: { path } }: Hit<ActionRoute>): boolean =>
     !path.rest && path.segments.at(-1)?.parameter !== undefined && path.segments.at(-1)?.suffix === "";
@@ -13,22 +18,30 @@ export function restHits({ rest, matching }: RouteIndex, host: string, parts: st
   return hits.flatMap((hit) => (!swallows(hit) ? hit : named ? [] : { ...hit, exact: false }));
 }
 
+/** Most frameworks answer HEAD by running the GET handler. */
+const takes = ({ methods }: ActionRoute, method: string): boolean =>
+  !methods || methods.includes(method) || (method === "HEAD" && methods.includes("GET"));
+
 export const rest: Protocol = {
   classify({ request, routes, paths }) {
     for (const { parts, readings } of paths) {
-      const hits = restHits(routes, request.origin.host, parts);
+      // An open-ended route says nothing about a request with another method.
+      const hits = restHits(
+        routes,
+        request.origin.host,
+        parts,
+        (route) => !route.path.rest || readings.some(({ method }) => takes(route, method)),
+      );
       for (const reading of readings) {
         const { method } = reading;
         for (const { route, params, exact } of hits) {
           reading.routed ||= exact && !route.path.rest;
-          const sameMethod = route.methods?.includes(method) ?? true;
-          // Most frameworks answer HEAD by running the GET handler.
-          if (!sameMethod && !(method === "HEAD" && route.methods?.includes("GET"))) continue;
+          if (!takes(route, method)) continue;
           const unclear = route.batch ? { why: "it is a batch of other requests", might: routes.actions } : undefined;
           const match = { action: route.action, method, params, route: route.path.text, unclear, when: route.when };
           reading.matches.push(match);
           // A lenient match may make the verdict stricter, never weaker: a strict origin would not take it.
-          if (sameMethod && exact) reading.exact.push(match);
+          if (exact && (route.methods?.includes(method) ?? true)) reading.exact.push(match);
         }
       }
     }
