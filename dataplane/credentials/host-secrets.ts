@@ -2,11 +2,18 @@
 import { hasExpired } from "../../lib/credentials/credential.ts";
 import { DEFAULT_PORTS, type Origin } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
-import type { Target } from "../../lib/policy/match/policy-set.ts";
+import type { Claim, Target } from "../../lib/policy/match/policy-set.ts";
 import type { AllowConfig } from "../../lib/policy/model/config.ts";
 import type { Source } from "./former-secrets.ts";
 import { partsOf, secretsOf } from "./parts.ts";
-import { type CredentialValues, type Holder, type KnownTokens, NO_CREDENTIAL, resolveCredential } from "./resolve.ts";
+import {
+  type CredentialValues,
+  type Holder,
+  heldFor,
+  type KnownTokens,
+  NO_CREDENTIAL,
+  resolveCredential,
+} from "./resolve.ts";
 import { isLong, type Secret } from "./scrubber.ts";
 
 function secretsIn(values: CredentialValues): Secret[] {
@@ -47,14 +54,48 @@ export interface HostSecrets {
   remember(): void;
 }
 
+interface Gathered extends HostSecrets {
+  targets: Target[];
+  /** That of the former secrets. */
+  revision?: number;
+}
+
+type SandboxHolder = Holder & { sandbox: { uid: string } };
+
+/** What has only the organization's fixed values in it stands for as long as the configuration and the sandbox do. */
+const standing = new WeakMap<Claim[], WeakMap<object, Gathered>>();
+
+const varies = (tokens: KnownTokens, holder: Holder, target: Target): boolean =>
+  (target.credential.state === "ready" && target.credential.mint !== undefined) ||
+  heldFor(tokens, holder, target) !== undefined;
+
 /** Every secret that the gate could add to a request of this sandbox to this host, or could a while ago. */
 export function hostSecrets(
   tokens: KnownTokens,
-  holder: Holder & { sandbox: { uid: string } },
+  holder: SandboxHolder,
   origin: Origin,
   rules: AllowConfig[],
   entries: InjectEntry[],
 ): HostSecrets {
+  if (entries.length > 0 || rules.some(({ secret }) => secret)) return gather(tokens, holder, origin, rules, entries);
+  const claims = holder.policySet.claims(origin);
+  const stands = ({ targets, revision }: Gathered): boolean =>
+    revision === tokens.former?.revision && !targets.some((target) => varies(tokens, holder, target));
+  const earlier = standing.get(claims)?.get(holder.sandbox);
+  if (earlier && stands(earlier)) return earlier;
+  const gathered = gather(tokens, holder, origin, [], []);
+  if (claims.length > 0 && stands(gathered))
+    standing.set(claims, (standing.get(claims) ?? new WeakMap()).set(holder.sandbox, gathered));
+  return gathered;
+}
+
+function gather(
+  tokens: KnownTokens,
+  holder: SandboxHolder,
+  origin: Origin,
+  rules: AllowConfig[],
+  entries: InjectEntry[],
+): Gathered {
   const { policySet, sandbox } = holder;
   const sources: Source[] = [];
   const targets = new Set<Target>();
@@ -77,6 +118,8 @@ export function hostSecrets(
   for (const source of sources) known.push(...(tokens.former?.get(source) ?? []));
   return {
     known: known.filter(isLong),
+    targets: [...targets],
+    revision: tokens.former?.revision,
     remember() {
       for (const source of sources) tokens.former?.note(source);
     },
