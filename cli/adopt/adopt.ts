@@ -7,6 +7,7 @@ import { listNamespaces } from "../../lib/kube/namespace-list.ts";
 import { SECRETS, type Secret, secretValues } from "../../lib/kube/objects.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import { adopt, countRows, countSuperseded } from "../../lib/maintenance/adopt.ts";
+import { connectionsTo } from "../../lib/store/connection/client.ts";
 import type { Database, Tables } from "../../lib/store/database.ts";
 import { bindKey, isKeyBound } from "../../lib/store/keyring.ts";
 import { schemaState } from "../../lib/store/migrate.ts";
@@ -64,8 +65,7 @@ function describe({ action, namespace, from, to, reason, rows, superseded }: Ite
 
 export async function runAdopt(namespaces: string[], options: AdoptOptions): Promise<void> {
   const { namespace, yes = false } = options;
-  const connectionString = options.databaseUrl.trim();
-  if (!/^postgres(ql)?:\/\//.test(connectionString)) throw new Error("The database URL must start with postgres://.");
+  const connections = connectionsTo(options.databaseUrl);
   const client = new KubeClient();
   const listed = await listNamespaces(client, namespace);
   const secret = await client.get<Secret>(SECRETS, { namespace, name: KEY_SECRET });
@@ -73,7 +73,7 @@ export async function runAdopt(namespaces: string[], options: AdoptOptions): Pro
   const keyring = keyringIn(secretValues(secret));
 
   // Unlike the roles' pool, this migrates nothing, and lets a statement take as long as a large audit table needs.
-  const pool = new pg.Pool({ connectionString, connectionTimeoutMillis: 10_000, keepAlive: true });
+  const pool = new pg.Pool(connections);
   pool.on("connect", (connection) => connection.on("error", () => {})).on("error", () => {});
   const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
   try {

@@ -5,6 +5,7 @@ import type { PostgresPool, PostgresPoolClient } from "kysely";
 import pg from "pg";
 import { startLoop } from "../async/loop.ts";
 import type { Log } from "../log.ts";
+import type { Connections } from "./connection/client.ts";
 import { logDatabaseError } from "./database.ts";
 import { DatabaseDown } from "./database-down.ts";
 
@@ -17,7 +18,7 @@ const DOWN_TICKS = 12;
 const UNUSABLE = /^(08|53300|57P|25006|25P03)/;
 
 export class WatchedPool implements PostgresPool {
-  readonly #config: pg.PoolConfig;
+  readonly #config: Connections;
   readonly #log: Log;
   readonly #pool: pg.Pool;
   readonly #sockets = new Set<Socket>();
@@ -26,7 +27,7 @@ export class WatchedPool implements PostgresPool {
   readonly #ticks = startLoop(() => this.#tick(), { everyMs: TICK_MS });
   #silentTicks = 0;
 
-  constructor(config: pg.PoolConfig, log: Log) {
+  constructor(config: Connections, log: Log) {
     this.#config = config;
     this.#log = log;
     this.#pool = new pg.Pool({ ...config, stream: () => this.#socket() });
@@ -94,11 +95,12 @@ export class WatchedPool implements PostgresPool {
 
   /** A connection of its own tells a slow query from a silent server, and finds out when the server is back. */
   async #probe(): Promise<void> {
-    const socket = new Socket().unref();
-    const client = new pg.Client({ ...this.#config, stream: () => socket }).on("error", () => {});
+    let socket: Socket | undefined;
+    const stream = (): Socket => (socket = new Socket().unref());
+    const client = new this.#config.Client({ ...this.#config, stream }).on("error", () => {});
     await this.#listenTo(client.connect().then(() => client.query("select 1")));
     void client.end();
-    socket.destroySoon();
+    socket?.destroySoon();
   }
 
   #socket(): Socket {

@@ -1,10 +1,10 @@
 import pg from "pg";
 import type { Log } from "../log.ts";
+import { connectionsTo, TIMEOUT_MS } from "./connection/client.ts";
+import { refuseTransactionPooling } from "./connection/pooler.ts";
 import { type Database, databaseOver } from "./database.ts";
 import { migrate } from "./migrate.ts";
 import { WatchedPool } from "./pool.ts";
-
-const TIMEOUT_MS = 10_000;
 
 /**
  * The server ends a statement that its client has given up on, and frees the locks of a client that was cut off. A
@@ -16,20 +16,12 @@ const SETTINGS = `
   select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`;
 
 export async function openPostgres(url: string, log: Log): Promise<Database> {
-  // pg reads anything else as a path on a host named "base". The URL may hold a password, so no message quotes it.
-  if (!/^postgres(ql)?:\/\//.test(url.trim())) throw new Error("The database URL must start with postgres://.");
-  const config = {
-    connectionString: url.trim(),
-    connectionTimeoutMillis: TIMEOUT_MS,
-    keepAlive: true,
-    keepAliveInitialDelayMillis: TIMEOUT_MS,
-    fallback_application_name: "tidegate",
-  };
-
+  const config = connectionsTo(url);
   // A migration, or the wait for another process's, may take longer than a query is allowed to.
   const patient = new pg.Pool(config).on("connect", (client) => client.on("error", () => {}));
   const migrating = databaseOver(patient.on("error", () => {}));
   try {
+    await refuseTransactionPooling(patient);
     if (await migrate(migrating))
       log.warn(
         { event: "database_restored" },
@@ -39,7 +31,7 @@ export async function openPostgres(url: string, log: Log): Promise<Database> {
     const { message, code } = cause as NodeJS.ErrnoException;
     throw new Error(`Cannot use the PostgreSQL database: ${message || code}.`, { cause });
   } finally {
-    await migrating.destroy();
+    await patient.end();
   }
   const limits = {
     // Later than the server's own, so that only a dead connection meets it.

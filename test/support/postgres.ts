@@ -7,8 +7,19 @@ import { freePort, Part } from "./rig/part.ts";
 
 const VERSIONS = "/usr/lib/postgresql";
 
+/** Fills a server's folder. `run` runs one of PostgreSQL's programs as the folder's owner. */
+export async function initdb(folder: string, run: (program: string, ...args: string[]) => Promise<unknown>) {
+  await run("initdb", "-D", folder, "-U", "tidegate", "-Atrust", "-EUTF8", "-N");
+  appendFileSync(join(folder, "pg_hba.conf"), "host all all all trust\n");
+}
+
 /** Debian's PostgreSQL on a free port. `halt` crashes it, and `resume` brings it back with its data. */
-export async function startPostgres({ host = "127.0.0.1", fsync = false, prefix = [] as string[] } = {}) {
+export async function startPostgres({
+  host = "127.0.0.1",
+  fsync = false,
+  prefix = [] as string[],
+  fill = initdb,
+} = {}) {
   const bin = (existsSync(VERSIONS) ? readdirSync(VERSIONS) : [])
     .sort((a, b) => Number(b) - Number(a))
     .map((version) => join(VERSIONS, version, "bin"))
@@ -21,8 +32,7 @@ export async function startPostgres({ host = "127.0.0.1", fsync = false, prefix 
   const folder = mkdtempSync(join(tmpdir(), "tidegate-postgres-"));
   if (owner) chownSync(folder, owner.uid, owner.gid);
   const options = { ...owner, cwd: folder, env: { LC_ALL: "C", PATH: process.env.PATH } };
-  await promisify(execFile)(join(bin, "initdb"), ["-D", folder, "-U", "tidegate", "-Atrust", "-EUTF8", "-N"], options);
-  appendFileSync(join(folder, "pg_hba.conf"), "host all all all trust\n");
+  await fill(folder, (program, ...args) => promisify(execFile)(join(bin, program), args, options));
   const port = await freePort(host);
 
   const flags = ["-D", folder, "-h", host, "-p", String(port), "-k", "", `--fsync=${fsync}`];
@@ -30,7 +40,7 @@ export async function startPostgres({ host = "127.0.0.1", fsync = false, prefix 
     id: "postgres",
     command: [...prefix, join(bin, "postgres"), ...flags],
     log: join(folder, "server.log"),
-    ready: (output) => output().includes("ready to accept connections"),
+    ready: (output) => output().includes("ready to accept"),
     forks: true,
     spawn: options,
   });
@@ -38,6 +48,7 @@ export async function startPostgres({ host = "127.0.0.1", fsync = false, prefix 
   return {
     url: `postgres://tidegate@${host}:${port}/postgres`,
     part,
+    folder,
     halt: () => part.stop("SIGQUIT"),
     resume: () => part.start(),
     async stop() {
