@@ -98,9 +98,10 @@ export class OidcProvider {
     const claims = oauth.getValidatedIdTokenClaims(tokens) as oauth.IDToken;
     // Many providers keep the ID token small, and give the rest only when asked.
     const { userClaim, groupsClaim } = this.#options;
-    if (!server.userinfo_endpoint || (userClaim in claims && groupsClaim in claims)) return claims;
+    const complete = userClaim in claims && groupsClaim in claims && (userClaim !== "email" || isVerified(claims));
+    if (!server.userinfo_endpoint || complete) return claims;
     const info = await oauth.userInfoRequest(server, client, tokens.access_token, http);
-    return { ...(await oauth.processUserInfoResponse(server, client, claims.sub, info)), ...claims };
+    return mergeClaims(claims, await oauth.processUserInfoResponse(server, client, claims.sub, info));
   }
 
   /** Asked when it is needed, so that the operator starts and serves tokens while the provider is down. */
@@ -120,6 +121,22 @@ function clientAuth(server: oauth.AuthorizationServer, secret: string | undefine
   return post ? oauth.ClientSecretPost(secret) : oauth.ClientSecretBasic(secret);
 }
 
+/** Entra sends no `email_verified`. Its optional `xms_edov` says that the owner of the address's domain is verified. */
+const VERIFYING_CLAIMS = ["email_verified", "xms_edov"];
+
+function isVerified(claims: Record<string, unknown>): boolean {
+  const said = VERIFYING_CLAIMS.map((name) => claims[name]).filter((value) => value !== undefined);
+  return said.length > 0 && said.every((value) => value === true || value === "true");
+}
+
+/** The ID token's claims win. What either says of an address counts only for the address that it names itself. */
+export function mergeClaims(token: Record<string, unknown>, info: Record<string, unknown>): Record<string, unknown> {
+  const { email } = { ...info, ...token };
+  const own = (claims: Record<string, unknown>): [string, unknown][] =>
+    Object.entries(claims).filter(([name]) => claims.email === email || !VERIFYING_CLAIMS.includes(name));
+  return Object.fromEntries([...own(info), ...own(token)]);
+}
+
 export function identityFrom(
   claims: Record<string, unknown>,
   { userClaim, groupsClaim }: Pick<OidcOptions, "userClaim" | "groupsClaim">,
@@ -128,7 +145,9 @@ export function identityFrom(
   if (name === undefined) throw new SignInRefused(`The identity provider sent no "${userClaim}" claim.`);
   if (!isPersonName(name)) throw new SignInRefused(`The "${userClaim}" claim is not a name that a person can have.`);
   // Where people type in their own address, an unverified one could be anybody's.
-  if (userClaim === "email" && ![undefined, true, "true"].includes(claims.email_verified as never))
-    throw new SignInRefused(`The identity provider has not verified the address ${name}.`);
+  if (userClaim === "email" && !isVerified(claims))
+    throw new SignInRefused(
+      `The identity provider has not verified the address ${name}: it must send "email_verified" or "xms_edov" as true.`,
+    );
   return { via: "oidc", name, groups: [claims[groupsClaim]].flat().filter(isPersonName) };
 }

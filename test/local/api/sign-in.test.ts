@@ -6,7 +6,7 @@ import { localSandboxes } from "../../../cli/local/sandboxes.ts";
 import { compileCluster } from "../../../lib/policy/compile/cluster.ts";
 import { matchEgress } from "../../../lib/policy/match/egress.ts";
 import { SandboxIndex } from "../../../lib/sandbox/sandbox-index.ts";
-import { identityFrom } from "../../../lib/sign-in/oidc.ts";
+import { identityFrom, mergeClaims } from "../../../lib/sign-in/oidc.ts";
 import { exceptSandboxes, kubeRights } from "../../../operator/api/kube-callers.ts";
 import { startApi } from "../../../operator/api/server.ts";
 import { egress } from "../../support/gate.ts";
@@ -208,12 +208,26 @@ test.each([
   [{ email: "" }, "not a name"],
   [{ email: "ada@example.com", email_verified: false }, "has not verified"],
   [{ email: "ada@example.com", email_verified: "false" }, "has not verified"],
+  [{ email: "ada@example.com" }, "has not verified"],
+  [{ email: "ada@example.com", xms_edov: false }, "has not verified"],
+  [{ email: "ada@example.com", xms_edov: true, email_verified: false }, "has not verified"],
+  [mergeClaims({ email: "ada@example.com" }, { email: "eve@example.com", email_verified: true }), "has not verified"],
+  [mergeClaims({ email_verified: true }, { email: "ada@example.com" }), "has not verified"],
 ])("the claims %j sign nobody in", (claims, message) => {
   expect(() => identityFrom(claims, CLAIMS)).toThrow(message);
 });
 
+test.each([
+  { email: "ada@example.com", email_verified: "true" },
+  { email: "ada@example.com", xms_edov: true },
+  mergeClaims({ email: "ada@example.com" }, { email: "ada@example.com", email_verified: true }),
+])("the claims %j sign Ada in", (claims) => {
+  expect(identityFrom(claims, CLAIMS).name).toBe("ada@example.com");
+});
+
 test("no claim becomes one of Kubernetes' own names", async () => {
-  const groups = (claim) => identityFrom({ email: "ada@example.com", groups: claim }, CLAIMS).groups;
+  const groups = (claim) =>
+    identityFrom({ email: "ada@example.com", email_verified: true, groups: claim }, CLAIMS).groups;
   expect([groups(["system:masters", "finance", 7]), groups("finance"), groups(undefined)]).toEqual([
     ["finance"],
     ["finance"],

@@ -170,7 +170,7 @@ test("with single sign-on, a request is decided by its approvers and by nobody e
   const card = `/approvals/${namespace}/${approval}`;
   await signIn(undefined, card);
   await sees(page, "The identity provider said: access_denied");
-  await signIn({ email: "ada@example.com", email_verified: false });
+  await signIn({ email: "ada@example.com" });
   await sees(page, "has not verified");
   await page.goto(callbacks.at(-1));
   await sees(page, "began in another browser");
