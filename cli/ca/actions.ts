@@ -28,16 +28,22 @@ async function open({ cluster, state }: CaOptions): Promise<CaStore> {
 }
 
 function print(roots: Roots, sandboxes: string[] | undefined, json?: boolean): void {
-  const items = roots.all.toReversed().map(({ generation, since, brought, authority }) => {
-    const { subject, fingerprint256: fingerprint } = new X509Certificate(authority.certificate);
+  const signing = roots.all.map(({ authority: { certificate, keyType, notAfter }, ...root }) => {
+    const state = root.generation === roots.generation ? "current" : "retiring";
+    return { ...root, certificate, keyType, state, until: notAfter.toISOString() };
+  });
+  const published = [...roots.former.map((root) => ({ ...root, state: "keyless" })), ...signing];
+  published.sort((one, other) => other.generation - one.generation);
+  const items = published.map(({ generation, state, since, brought, certificate, keyType, until }) => {
+    const { subject, fingerprint256: fingerprint } = new X509Certificate(certificate);
     return {
       generation,
-      state: generation === roots.generation ? "current" : "retiring",
+      state,
       sandboxes: sandboxes?.filter((label) => label === `${generation}`).length,
-      keyType: authority.keyType,
+      keyType,
       source: brought ? "user" : "tidegate",
       since,
-      expiresAt: authority.notAfter.toISOString(),
+      expiresAt: until,
       subject: subject?.replaceAll("\n", ", ") ?? "",
       fingerprint,
     };
@@ -73,7 +79,7 @@ export async function rotate(options: RotateOptions): Promise<void> {
   const sandboxes = await store.sandboxes?.();
   const roots = await store.change(async (roots) => {
     if (cluster && roots.newest.brought) {
-      if (revoke && roots.all.length > 1) return roots.revoke();
+      if (revoke && roots.all.length + roots.former.length > 1) return roots.revoke();
       throw new Error("This CA is your own. Renew it in its Secret; after that, --revoke drops the older roots.");
     }
     const rotated = await roots.rotate(source);

@@ -58,7 +58,8 @@ export function runOperator(options: OperatorOptions): Promise<never> {
     const brought = name
       ? await waitFor(`the Secret ${name}`, followSecret(kube, { namespace, name }, broughtIn))
       : undefined;
-    const rootSource = (): RootSource => ({ keyType, brought: brought?.current });
+    const apiHosts = options.apiTlsSecret ? undefined : apiHostsOf(options);
+    const rootSource = (): RootSource => ({ keyType, brought: brought?.current, apiHosts });
     await waitFor("the CA", () => ensureAuthority(kube.client, namespace, rootSource()));
     const authority = await followAuthority(starting, namespace);
 
@@ -147,15 +148,17 @@ export function runOperator(options: OperatorOptions): Promise<never> {
   });
 }
 
+/** Loopback is for kubectl port-forward. */
+const apiHostsOf = ({ apiHost = [] }: OperatorOptions): string[] => [...apiHost, "localhost", "127.0.0.1", "::1"];
+
 /** Callers send bearer tokens, so the API always speaks TLS: with the platform's certificate, or one from our CA. */
 async function apiCertificate(
   { kube, waitFor }: Starting,
-  { namespace, apiTlsSecret: name, apiHost = [] }: OperatorOptions,
+  options: OperatorOptions,
   authority: Followed<Roots>,
 ): Promise<{ source: Followed<unknown>; get(): Promise<Tls> }> {
-  // Loopback is for kubectl port-forward.
-  const hosts = [...apiHost, "localhost", "127.0.0.1", "::1"];
-  if (!name) return { source: authority, get: () => authority.current.issue(hosts) };
+  const { namespace, apiTlsSecret: name } = options;
+  if (!name) return { source: authority, get: () => authority.current.issue(apiHostsOf(options)) };
   const source = await waitFor(`the Secret ${name}`, followSecret(kube, { namespace, name }, tlsIn));
   return { source, get: async () => source.current };
 }

@@ -158,7 +158,12 @@ function alternativeName(host: string): x509.JsonGeneralName {
 }
 
 /** A server certificate with a new key and a random serial. Hosts are names, or addresses without brackets. */
-export async function issueLeaf(authority: Authority, hosts: string[], now: Date = new Date()): Promise<Leaf> {
+export async function issueLeaf(
+  authority: Authority,
+  hosts: string[],
+  now: Date = new Date(),
+  lifeMs: number = LEAF_DAYS * DAY_MS,
+): Promise<Leaf> {
   if (authority.notAfter <= now) unusable(`it expired at ${authority.notAfter.toISOString()}`);
   const keys = await generateKeys();
   const commonName = hosts.find((host) => host.length <= MAX_COMMON_NAME);
@@ -166,7 +171,7 @@ export async function issueLeaf(authority: Authority, hosts: string[], now: Date
     subject: [{ O: ["Tidegate"] }, ...(commonName ? [{ CN: [commonName] }] : [])],
     issuer: authority.subject,
     notBefore: backdated(now),
-    notAfter: new Date(Math.min(now.getTime() + LEAF_DAYS * DAY_MS, authority.notAfter.getTime())),
+    notAfter: new Date(Math.min(now.getTime() + lifeMs, authority.notAfter.getTime())),
     publicKey: keys.publicKey,
     signingKey: authority.signingKey,
     extensions: [

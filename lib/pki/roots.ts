@@ -8,6 +8,7 @@ import {
   type Leaf,
   loadAuthority,
 } from "./authority.ts";
+import { type FormerRoot, isFormerRoot, makeFormer } from "./former-root.ts";
 import { isKeyType, type KeyType } from "./key-type.ts";
 import { Leaves, type Minter } from "./leaves.ts";
 
@@ -23,8 +24,10 @@ interface StoredRoot extends AuthorityPem {
   since: string;
   /** It is the user's, so Tidegate never replaces it of its own accord. */
   brought: boolean;
-  /** For how long after `since` the root before it is published, even with no sandbox. */
+  /** For how long after `since` the root before it is published for the API's callers. */
   overlapMs: number;
+  /** Only in the file, where the release before must find a key in each item of the list. */
+  former?: FormerRoot[];
 }
 
 export interface Root extends StoredRoot {
@@ -32,9 +35,11 @@ export interface Root extends StoredRoot {
 }
 
 function isStoredRoot(root?: Partial<StoredRoot>): boolean {
-  const { generation, since, certificate, key, overlapMs } = root ?? {};
+  const { generation, since, certificate, key, overlapMs, former = [] } = root ?? {};
   const isPem = typeof certificate === "string" && typeof key === "string";
-  return isPem && [generation, overlapMs, Date.parse(since ?? "")].every(Number.isInteger);
+  return (
+    isPem && [generation, overlapMs, Date.parse(since ?? "")].every(Number.isInteger) && former.every(isFormerRoot)
+  );
 }
 
 function parse(text: string): StoredRoot[] {
@@ -53,23 +58,30 @@ function signerOf(own: Authority): Leaves {
 }
 
 export class Roots {
+  /** Those that have a key. */
   readonly all: readonly Root[];
+  readonly former: readonly FormerRoot[];
   readonly newest: Root;
   readonly #byGeneration: Map<string, Leaves>;
 
-  private constructor(all: Root[]) {
+  private constructor(all: Root[], former: readonly FormerRoot[] = []) {
     this.all = all;
+    this.former = former;
     this.newest = all.at(-1) as Root;
     this.#byGeneration = new Map(all.map(({ generation, authority }) => [`${generation}`, signerOf(authority)]));
   }
 
   /** A root that has expired since it was added is no fault here: `upkeep` replaces it. */
   static async read(text: string): Promise<Roots> {
-    const load = async (root: StoredRoot): Promise<Root> => ({
+    const load = async ({ former: _, ...root }: StoredRoot): Promise<Root> => ({
       ...root,
       authority: await loadAuthority(root, new Date(root.since)),
     });
-    return new Roots(await Promise.all(parse(text).map(load)));
+    const stored = parse(text);
+    return new Roots(
+      await Promise.all(stored.map(load)),
+      stored.flatMap(({ former = [] }) => former),
+    );
   }
 
   static async create(source: RootSource = {}, now: Date = new Date()): Promise<Roots> {
@@ -82,12 +94,15 @@ export class Roots {
 
   /** What clients trust. */
   get pem(): string {
-    return [...new Set(this.all.map(({ authority }) => authority.root))].join("");
+    return [...new Set([...this.former, ...this.all.map(({ authority }) => authority)].map(({ root }) => root))].join(
+      "",
+    );
   }
 
   /** What `read` takes. It holds the keys. */
   get text(): string {
     const stored = this.all.map(({ authority: _, ...root }) => root);
+    if (this.former.length > 0) Object.assign(stored.at(-1) as StoredRoot, { former: this.former });
     return `${JSON.stringify(stored, null, 2)}\n`;
   }
 
@@ -106,8 +121,13 @@ export class Roots {
   }
 
   /** A certificate for a server of Tidegate's own, whose callers may have read the bundle at any time. */
-  async issue(hosts: string[]): Promise<Leaf> {
-    return issueLeaf(this.#forAnyone(new Date()).authority, hosts);
+  async issue(hosts: string[]): Promise<Pick<Leaf, "cert" | "key">> {
+    const now = new Date();
+    const oldest = this.all.find(({ authority }) => authority.notAfter > now)?.generation ?? Infinity;
+    const serves = ({ generation, until, leaf }: FormerRoot): boolean =>
+      generation < oldest && Date.parse(until) > +now && hosts.every((host) => leaf.hosts.includes(host));
+    const { cert, key } = this.former.find(serves)?.leaf ?? (await issueLeaf(this.#forAnyone(now).authority, hosts));
+    return { cert, key };
   }
 
   /** Adds a root. Without a source it is one of Tidegate's own, with the kind of key that the newest has. */
@@ -118,7 +138,7 @@ export class Roots {
   ): Promise<Roots> {
     const usual = this.newest.authority.keyType;
     const source = { brought, keyType: keyType ?? (isKeyType(usual) ? usual : undefined) };
-    return new Roots([...this.all, await makeRoot(this.generation + 1, source, now, overlapMs)]);
+    return new Roots([...this.all, await makeRoot(this.generation + 1, source, now, overlapMs)], this.former);
   }
 
   /** Keeps only the newest root. */
@@ -126,15 +146,28 @@ export class Roots {
     return new Roots([this.newest]);
   }
 
-  /** Drops the old roots that have expired or that no sandbox needs. Returns `this` if there is nothing to drop. */
-  retire(isNeeded: (generation: number) => boolean, now: Date = new Date()): Roots {
-    const stays = ({ generation, authority }: Root, index: number): boolean => {
+  /**
+   * Deletes the keys of the old roots that have expired or that no sandbox needs. With `apiHosts`, such a root's
+   * certificate stays for the rest of its overlap. Returns `this` if nothing changes.
+   */
+  async retire(isNeeded: (generation: number) => boolean, now: Date = new Date(), apiHosts?: string[]): Promise<Roots> {
+    const kept: Root[] = [];
+    const former = this.former.filter(({ until }) => Date.parse(until) > +now);
+    for (const [index, root] of this.all.entries()) {
       const next = this.all[index + 1];
-      if (!next) return true;
-      return authority.notAfter > now && (isNeeded(generation) || +now - Date.parse(next.since) < next.overlapMs);
-    };
-    const kept = this.all.filter(stays);
-    return kept.length === this.all.length ? this : new Roots(kept);
+      const { notAfter } = root.authority;
+      if (!next || (notAfter > now && (isNeeded(root.generation) || +now - Date.parse(next.since) < SETTLE_MS))) {
+        kept.push(root);
+        continue;
+      }
+      const until = new Date(Math.min(Date.parse(next.since) + next.overlapMs, +notAfter));
+      if (apiHosts && until > now) former.push(await makeFormer(root, apiHosts, until, now));
+    }
+    if (kept.length === this.all.length && former.length === this.former.length) return this;
+    return new Roots(
+      kept,
+      former.sort((one, other) => one.generation - other.generation),
+    );
   }
 }
 
@@ -142,6 +175,8 @@ export interface RootSource {
   keyType?: KeyType;
   /** The user's CA, in place of a new one. */
   brought?: AuthorityPem;
+  /** The API's names, if its certificate comes from this CA. */
+  apiHosts?: string[];
 }
 
 async function makeRoot(

@@ -28,7 +28,7 @@ export async function upkeep(
   now: Date = new Date(),
 ): Promise<Roots> {
   const current = isOutdated(roots, source, now) ? await roots.rotate(source, now, UNATTENDED_OVERLAP_MS) : roots;
-  return current.retire(isNeeded, now);
+  return current.retire(isNeeded, now, source.apiHosts);
 }
 
 export function logChange(log: Log, before: Roots, after: Roots): void {
@@ -36,8 +36,8 @@ export function logChange(log: Log, before: Roots, after: Roots): void {
   if (generation !== before.generation) {
     log.info({ event: "ca_rotated", generation }, `New sandboxes get the CA's root ${generation}.`);
   }
-  for (const { generation } of before.all) {
-    if (after.all.some((root) => root.generation === generation)) continue;
+  for (const { generation } of [...before.former, ...before.all]) {
+    if ([...after.former, ...after.all].some((root) => root.generation === generation)) continue;
     log.info({ event: "ca_retired", generation }, `The CA's root ${generation} is no longer published.`);
   }
 }

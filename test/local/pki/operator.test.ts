@@ -51,6 +51,16 @@ test("no pod keeps a root for more than 30 days after its rotation", async () =>
   await expect.poll(await lead()).toEqual([2, 3]);
 });
 
+test("a Secret in the middle of its 180 days loses the old key, and still publishes the old root", async () => {
+  const first = await Roots.create({}, daysAgo(40));
+  const roots = await first.rotate({}, daysAgo(10), 180 * DAY_MS);
+  const { api, lead, published } = await cluster(roots);
+  await expect.poll(await lead(() => ({ apiHosts: ["api.test"] }))).toEqual([2]);
+  await expect.poll(published).toMatchObject({ "ca.crt": roots.pem });
+  const stored = atob(api.get("secrets", "tidegate-ca", namespace).data[ROOTS_FILE]);
+  expect(stored).not.toContain(JSON.stringify(first.newest.key));
+});
+
 test.each([
   [4.5, [1, 2]],
   [6, [2]],

@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { createAuthority, DAY_MS } from "../../../lib/pki/authority.ts";
 import { trustOf } from "../../../lib/pki/bundle.ts";
@@ -29,23 +30,45 @@ describe("rotation", () => {
 
   test("a root retires with its last sandbox, but not before a pod that was admitted under it can show", async () => {
     const roots = await (await (await Roots.create({}, yesterday)).rotate({}, yesterday)).rotate();
-    expect(roots.retire(everybody)).toBe(roots);
-    expect(generations(roots.retire(nobody))).toEqual([2, 3]);
-    expect(generations(roots.retire((generation) => generation === 1, inDays(1)))).toEqual([1, 3]);
-    const retired = roots.retire(nobody, inDays(1));
+    expect(await roots.retire(everybody)).toBe(roots);
+    expect(generations(await roots.retire(nobody))).toEqual([2, 3]);
+    expect(generations(await roots.retire((generation) => generation === 1, inDays(1)))).toEqual([1, 3]);
+    const retired = await roots.retire(nobody, inDays(1));
     expect(generations(retired)).toEqual([3]);
     expect(retired.text).not.toContain(JSON.stringify(roots.all[0].key));
-    expect(retired.retire(nobody, inDays(2))).toBe(retired);
+    expect(await retired.retire(nobody, inDays(2))).toBe(retired);
   });
 
-  test("after a rotation that nobody asked for, a caller that read the old root has 180 days", async () => {
+  test("after a rotation that nobody asked for, a caller that read the old root has 180 days, and its key has none", async () => {
+    const source = { apiHosts: ["a.test"] };
     const first = await Roots.create({}, inDays(-4.1 * 365));
-    const rotated = await Roots.read((await upkeep(first, {}, nobody)).text);
-    const [early, late] = [rotated.retire(nobody, inDays(179)), rotated.retire(nobody, inDays(181))];
+    const rotated = await upkeep(first, source, nobody, yesterday);
+    expect((await upkeep(rotated, source, everybody)).text).toContain(JSON.stringify(first.newest.key));
+    const early = await Roots.read((await upkeep(rotated, source, nobody)).text);
+    expect(early.text).not.toContain(JSON.stringify(first.newest.key));
+    expect([early.pem, generations(early)]).toEqual([rotated.pem, [2]]);
+    expect(await upkeep(early, source, nobody, inDays(178))).toBe(early);
+    const leaf = new X509Certificate((await early.issue(["a.test"])).cert);
+    expect([leaf.ca, Date.parse(leaf.validTo) > +inDays(179)]).toEqual([false, true]);
+
+    const again = await early.rotate();
+    const late = await upkeep(early, source, nobody, inDays(180));
     const verdicts = (ca) =>
-      Promise.all([early, late].map(async (roots) => accepts(ca, await roots.issue(["a.test"]))));
-    expect(await verdicts(first.pem)).toEqual([true, false]);
-    expect(await verdicts(rotated.pem)).toEqual([true, true]);
+      Promise.all(
+        [early, again, late, early.revoke()].map(async (roots) => accepts(ca, await roots.issue(["a.test"]))),
+      );
+    expect(await verdicts(first.pem)).toEqual([true, true, false, false]);
+    expect(await verdicts(rotated.pem)).toEqual([true, true, true, true]);
+    expect(late.pem).toBe(rotated.newest.certificate);
+  });
+
+  test("a name that the last leaf lacks is served under the new root, and without an API nothing of the old one stays", async () => {
+    const rotated = await upkeep(await Roots.create({}, inDays(-4.1 * 365)), {}, nobody, yesterday);
+    const retired = await upkeep(rotated, { apiHosts: ["b.test"] }, nobody);
+    expect(await accepts(rotated.newest.certificate, await retired.issue(["a.test", "b.test"]))).toBe(true);
+    // The release before reads the same list, and needs a key in each item.
+    expect(JSON.parse(retired.text)).toMatchObject([{ generation: 2, key: rotated.newest.key }]);
+    expect((await upkeep(rotated, {}, nobody)).pem).toBe(rotated.newest.certificate);
   });
 
   test("it happens by itself a year before the end, and an expired root goes although it has sandboxes", async () => {

@@ -68,7 +68,7 @@ test("keytool and openssl find the whole bundle in the PKCS#12 file", async () =
 test("clients from before and after a rotation to RSA-4096 accept the gate while their root is published", async () => {
   const first = await Roots.create();
   const both = await first.rotate({ keyType: "rsa-4096" });
-  const second = both.retire(() => false, later);
+  const second = await both.retire(() => false, later);
   expect(certificatesIn(second.pem)[0].publicKey.asymmetricKeyDetails.modulusLength).toBe(4096);
   expect(await verdicts(first, [both, second])).toEqual(["ok", "refused"]);
   expect(await verdicts(both, [both, second])).toEqual(["ok", "ok"]);
@@ -83,7 +83,7 @@ test("a user's intermediate works under its root, and so does a root that is ren
 
   const first = await Roots.create({ brought: await broughtIn(root) });
   const both = await first.rotate({ brought: await broughtIn(issued("Company")) });
-  const second = both.retire(() => false, later);
+  const second = await both.retire(() => false, later);
   expect(await verdicts(first, [under, both, second])).toEqual(["ok", "ok", "refused"]);
   expect(await verdicts(both, [both, second])).toEqual(["ok", "ok"]);
 });
