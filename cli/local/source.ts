@@ -54,7 +54,7 @@ export async function openSource(
   const { secretFromEnv = [], secretFromCommand = [] } = options;
   const readFiles = manifestReader(options.file ?? []);
   const own = await readFiles();
-  if (options.with || options.models) throwErrors(own.errors);
+  if (options.with || options.agent) throwErrors(own.errors);
   const given = [...readEnvSecrets(secretFromEnv, env), ...(await readCommandSecrets(secretFromCommand, env))];
   const provided = await provide(options, { files: own.files, env, given });
   if (provided.missing.length > 0) throw new Error(provided.missing.join("\n"));

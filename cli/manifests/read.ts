@@ -15,8 +15,8 @@ export interface ManifestOptions {
 const empty = (paths: string[], message: string): Diagnostic[] =>
   paths.map((file) => ({ severity: "error", reason: "Empty", file, message }));
 
-export function requireManifests(options: { file?: unknown; with?: unknown; models?: unknown }): void {
-  if (!options.file && !options.with && !options.models)
+export function requireManifests(options: { file?: unknown; with?: unknown; agent?: unknown }): void {
+  if (!options.file && !options.with && !options.agent)
     throw new Error("name providers with --with, such as --with github, or manifests with -f.");
 }
 

@@ -33,6 +33,9 @@ apps:
       - env: GEMINI_API_KEY
       - {file: .local/share/opencode/auth.json, field: google.key}
 
+# It downloads ripgrep for its first search, and a parser for each language that it shows.
+reads: [github.com, release-assets.githubusercontent.com, raw.githubusercontent.com]
+
 variables:
   OPENCODE_DISABLE_AUTOUPDATE: "1"
   # The program has a copy of the list.

@@ -28,6 +28,8 @@ export interface Recipe extends Setup {
   signIn: string;
   /** Its models' providers. Those that have a credential are turned on, and the source that has it adds its setup. */
   apps: (Omit<WantedApp, "credential"> & { credential: (AppSource & Setup)[] })[];
+  /** The other hosts that it may read from, unless the user's files have an EgressPolicy. */
+  reads?: string[];
   /** Where the user's own files are if the variable is set: the start of a path, and what replaces it. */
   moved?: Record<string, string>;
   /** The files and folders of instructions that the private home gets whole. */
@@ -73,5 +75,5 @@ export function withRecipe<Options extends WithOptions>(
     })),
   }));
   const missing = `found no credential for ${recipe.displayName}. ${recipe.signIn}`;
-  return { ...options, models: { apps, missing } };
+  return { ...options, agent: { apps, missing, reads: recipe.reads } };
 }

@@ -3,6 +3,7 @@ import { Document, visit } from "yaml";
 import type { ExternalAppSpec } from "../../crds/external-app.ts";
 import type { Rule } from "../../crds/gated-action-policy.ts";
 import { API_VERSION } from "../../crds/names.ts";
+import { DEFAULT_ALLOW } from "../manifests/compile.ts";
 import type { Repository } from "./checkout.ts";
 import type { Source } from "./credentials.ts";
 
@@ -65,4 +66,14 @@ export function appManifests(
   return requiredPolicies
     ? [app, manifest("GatedActionPolicy", { name: policy, namespace }, { targetRef, rules })]
     : [app];
+}
+
+/** The default EgressPolicy, under which these hosts can also be read with no question. */
+export function egressManifest(hosts: string[]): string {
+  const note = "# On a cluster this holds for every sandbox, until you give it a namespaceSelector.\n";
+  const rules = hosts.flatMap((host) => [
+    { host, methods: ["GET", "HEAD"] },
+    { host, policy: "ASK" },
+  ]);
+  return note + manifest("EgressPolicy", { name: "coding-agent" }, { allow: [...rules, ...DEFAULT_ALLOW] });
 }

@@ -7,12 +7,12 @@ import { type Manifests, parseManifests } from "../manifests/load.ts";
 import { findRepositories, type Repository } from "./checkout.ts";
 import { type Credential, describeSource, findCredential } from "./credentials.ts";
 import { wantedApps } from "./names.ts";
-import { type AppSource, appManifests, CHECKOUT, rulesIn, type WantedApp } from "./resources.ts";
+import { type AppSource, appManifests, CHECKOUT, egressManifest, rulesIn, type WantedApp } from "./resources.ts";
 
 export interface WithOptions {
   with?: string[];
-  /** An agent's. Without manifests, one of them must have a credential. */
-  models?: { apps: WantedApp[]; missing: string };
+  /** From a recipe. Without manifests, one of its apps must have a credential, or `missing` is the error. */
+  agent?: { apps: WantedApp[]; missing: string; reads?: string[] };
   namespace?: string;
 }
 
@@ -76,7 +76,7 @@ function howToSupply(name: string, secret: string, sources: string[]): string {
 export async function provide(options: WithOptions, context: WithContext): Promise<Provided> {
   const { files, env, given = [], offline } = context;
   const provided: Provided = { files: [], secrets: [], sources: [], variables: [], notes: [], missing: [] };
-  if (!options.with && !options.models) return provided;
+  if (!options.with && !options.agent) return provided;
   const own = parseManifests(files, options.namespace);
   const home = options.namespace ?? soleNamespace(own);
   const namespace = home === "default" ? undefined : home;
@@ -86,7 +86,7 @@ export async function provide(options: WithOptions, context: WithContext): Promi
   const turnedOn: string[] = [];
   let repositories: Repository[] | undefined;
 
-  for (const app of wantedApps(options.with ?? [], options.models?.apps ?? [])) {
+  for (const app of wantedApps(options.with ?? [], options.agent?.apps ?? [])) {
     const { name } = app;
     const provider = app.spec?.provider ?? name;
     const catalog = catalogOf(provider);
@@ -127,8 +127,9 @@ export async function provide(options: WithOptions, context: WithContext): Promi
     if (notes.length > 0) provided.notes.push(`${name}: ${notes.join("; ")}.`);
   }
 
-  if (options.models && files.length === 0 && !options.models.apps.some(({ name }) => turnedOn.includes(name)))
-    provided.missing.push(options.models.missing);
+  if (options.agent && files.length === 0 && !options.agent.apps.some(({ name }) => turnedOn.includes(name)))
+    provided.missing.push(options.agent.missing);
+  if (options.agent?.reads && own.egressPolicies.length === 0) manifests.push(egressManifest(options.agent.reads));
   if (manifests.length > 0) provided.files.push({ name: WITH_FILE, text: manifests.join("---\n") });
   return provided;
 }

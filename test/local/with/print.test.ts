@@ -39,7 +39,7 @@ test.each([
   [
     ["opencode"],
     { ".local/share/opencode/auth.json": '{"google": {"key": "secret-of-a"}, "openai": {"access": "secret-of-b"}}' },
-    ["openai", "gemini"],
+    ["openai", "gemini", "coding-agent"],
   ],
   [["sh", "claude"], { ".claude.json": '{"primaryApiKey": "secret-of-mine"}' }, []],
 ])("%j adds the apps of its recipe that have a credential", async (command, files, apps) => {
@@ -54,6 +54,17 @@ test("an agent's provider is left to manifests that already serve its host", asy
   };
   const manifests = await print(["--with", "notion", "-f", "llm.yaml", "claude"], files, { ANTHROPIC_API_KEY: "key" });
   expect(manifests.map(({ metadata }) => metadata.name)).toEqual(["notion"]);
+});
+
+test.each([
+  ["GET", "ALWAYS"],
+  ["POST", "ASK"],
+])("on a host that a recipe reads from, %s is %s", async (method, verdict) => {
+  const { options } = await startUser();
+  const { stdout: input } = await tidegate(["run", "--print", "opencode"], options);
+  const url = "https://github.com/BurntSushi/ripgrep/releases/download/15.1.0/ripgrep.tar.gz";
+  const args = ["explain", "--registry", "https://registry.test/", "--with", "github", "-f", "-", method, url];
+  expect((await tidegate(args, { ...options, input })).stdout.split(" ")[0]).toBe(verdict);
 });
 
 test.each([
