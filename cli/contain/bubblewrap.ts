@@ -61,7 +61,7 @@ function launch(program: string, filter: Buffer, { view, folder, home, scratch, 
     ["--remount-ro", "/", "--chdir", folder],
   ];
   return {
-    prefix: [program, "--args", "3", "--sync-fd", "6"],
+    prefix: [program, "--args", "3", "--info-fd", "6"],
     files: [stored(`${options.flat().join("\0")}\0`), stored(filter), stored("0")],
     env: { HOME, TMPDIR: "/tmp" },
   };

@@ -1,24 +1,27 @@
 // Runs a command where the gate is its only way out.
 import { type ChildProcess, spawn } from "node:child_process";
-import { createHash } from "node:crypto";
-import { on, once, setMaxListeners } from "node:events";
-import { closeSync, mkdirSync, openSync } from "node:fs";
+import { createHash, randomUUID } from "node:crypto";
+import { on, setMaxListeners } from "node:events";
+import { closeSync, openSync, writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
+import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import { exitStatus, PASSED_ON, passSignals } from "../child.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
-import { scratchFolder } from "../state/state.ts";
+import { StateFolder, scratchFolder } from "../state/state.ts";
+import { type Aftermath, clearUp, hireJanitor, startTime } from "./aftermath.ts";
 import { bubblewrap } from "./bubblewrap.ts";
 import type { Containment, GateAccess } from "./containment.ts";
-import { planFiles } from "./files.ts";
-import { gitSettings } from "./git.ts";
+import { textsIn } from "./disarm.ts";
+import { type Caller, checkPaths, type Files, type Paths, planFiles } from "./files.ts";
+import { gitSettings } from "./git-config.ts";
 import type { Order, Start } from "./messages.ts";
 import { LOOPBACK, publish, type Service, services } from "./network.ts";
-import { findProgram, follow } from "./paths.ts";
+import { findProgram, follow, identityOf } from "./paths.ts";
 import { type Launch, type Platform, WITHOUT } from "./platform.ts";
 import { SEATBELT } from "./seatbelt.ts";
 import { harmlessVariables, homeSettings } from "./settings.ts";
@@ -33,6 +36,13 @@ function findPlatform(writable: string[]): Platform {
   throw new Error(`A command can be contained only on Linux and macOS. On Windows, use WSL 2.\n${WITHOUT}`);
 }
 
+const whoCalls = (): Caller => ({ folder: process.cwd(), home: follow(homedir()).real, env: process.env });
+
+/** Throws if the command could not be contained. For before the gate starts, which writes and asks for credentials. */
+export function checkContainment(paths: Paths): void {
+  findPlatform(checkPaths(paths, whoCalls()).map((path) => follow(path).real));
+}
+
 function privateHome(name: string, folder: string): string {
   const label = `${basename(folder)}-${name}`.replace(/[^\w.-]/g, "_").slice(0, 40);
   const hash = createHash("sha256").update(`${folder}\0${name}`).digest("hex").slice(0, 16);
@@ -43,7 +53,6 @@ function spawnSandbox({ prefix, files }: Launch): ChildProcess {
   const descriptors = files.map((file) => openSync(file, "r"));
   const sandbox = spawn("/bin/sh", ["-c", DEAF, "sh", ...prefix, process.execPath, INSIDE], {
     env: {},
-    // The pipe closes when the sandbox's last process has gone.
     stdio: [0, 1, 2, ...descriptors, "pipe", "ipc"],
   });
   for (const descriptor of descriptors) closeSync(descriptor);
@@ -51,14 +60,37 @@ function spawnSandbox({ prefix, files }: Launch): ChildProcess {
 }
 
 /** Resolves to whether the command was started. */
-async function startCommand(sandbox: ChildProcess, start: Start, served: Service[]): Promise<boolean> {
+async function startCommand(
+  sandbox: ChildProcess,
+  start: Start,
+  served: Service[],
+  prepare: () => Promise<void>,
+): Promise<boolean> {
   const waiting = [...served];
   for await (const [report, handle] of on(sandbox, "message", { close: ["disconnect"] })) {
     if (report === "starting") return true;
-    if (report === "ready") sandbox.send(start);
+    if (report === "ready") await prepare().then(() => sandbox.send(start));
     else waiting.shift()?.serve(handle);
   }
   return false;
+}
+
+/** The gate's variables, with the proxy where the sandbox has it. */
+function gateVariables({ variables, proxy }: GateAccess): Record<string, string> {
+  const [outside, inside] = [`@${formatEndpoint(proxy)}`, `@${formatEndpoint({ ...proxy, host: LOOPBACK })}`];
+  return Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, value.replace(outside, inside)]));
+}
+
+function aftermathOf({ view, found, git }: Files, folder: string, scratch: string[]): Aftermath {
+  const claim = join(new StateFolder(join(defaultStateFolder(), "sandboxes")).path(), randomUUID());
+  writeFileSync(claim, view.writable.join("\0"));
+  const held = Object.fromEntries(view.held().map((path) => [path, identityOf(path)]));
+  return { folder, writable: view.writable, held, texts: textsIn(found), claim, git, scratch };
+}
+
+async function initOf(sandbox: ChildProcess): Promise<Aftermath["init"]> {
+  const pid = Number(/"child-pid": (\d+)/.exec(await text(sandbox.stdio.at(-2) as Socket))?.[1]);
+  return pid ? { pid, started: startTime(pid) } : undefined;
 }
 
 /** Resolves to the command's exit status, once all that it started has ended. */
@@ -68,18 +100,34 @@ export async function runContained(
   containment: Containment,
   { gate, log }: { gate: GateAccess; log: Log },
 ): Promise<number> {
-  const caller = { folder: process.cwd(), home: follow(homedir()).real, env: process.env };
-  const home = privateHome(containment.home, caller.folder);
+  const caller = whoCalls();
+  const { folder } = caller;
   // Before the files are planned, since only what exists can be hidden.
-  mkdirSync(home, { recursive: true, mode: 0o700 });
+  const home = new StateFolder(privateHome(containment.home, folder)).path();
   const files = planFiles(command, { ...containment, hidden: [...containment.hidden, defaultStateFolder()] }, caller);
   const { view } = files;
   const platform = findPlatform(view.writable);
   const scratch = scratchFolder().path();
-  const launch = platform.launch({ view, folder: caller.folder, home, scratch, gate, publish: containment.publish });
-
+  const launch = platform.launch({ view, folder, home, scratch, gate, publish: containment.publish });
   const ending = new AbortController();
   setMaxListeners(0, ending.signal);
+  const served = platform.ownNetwork ? services(gate, log, ending.signal) : [];
+  const inherited = { ...harmlessVariables(caller.env), ...files.variables };
+  const start: Start = {
+    type: "start",
+    command,
+    args,
+    env: { ...inherited, ...containment.env, ...gateVariables(gate), ...launch.env, PWD: folder },
+    files: [
+      ...homeSettings(caller.home, view.writable),
+      gitSettings(files.gitSettings, gate.apps),
+      ...containment.files,
+    ],
+    listeners: served.map(({ listener }) => listener),
+  };
+
+  const aftermath = aftermathOf(files, folder, [scratch, gate.trustFolder]);
+  let dismissJanitor: (() => void) | undefined;
   let running: ChildProcess | undefined;
   function order(message: Order, socket?: Socket): void {
     if (running) running.send(message, socket, (error) => error && socket?.destroy());
@@ -89,42 +137,18 @@ export async function runContained(
     for (const port of platform.ownNetwork ? new Set(containment.publish) : []) {
       await publish(port, (socket) => order({ type: "connection", port }, socket), ending.signal);
     }
-    const served = platform.ownNetwork ? services(gate, log, ending.signal) : [];
-    const [outside, inside] = [gate.proxy, { ...gate.proxy, host: LOOPBACK }].map((at) => `@${formatEndpoint(at)}`);
-    const proxied = Object.entries(gate.variables).map(([name, value]) => [
-      name,
-      value.replace(`${outside}`, `${inside}`),
-    ]);
-    const start: Start = {
-      type: "start",
-      command,
-      args,
-      env: {
-        ...harmlessVariables(caller.env),
-        ...files.variables,
-        ...containment.env,
-        ...Object.fromEntries(proxied),
-        ...launch.env,
-        PWD: caller.folder,
-      },
-      files: [
-        ...homeSettings(caller.home, view.writable),
-        gitSettings(files.gitSettings, gate.apps),
-        ...containment.files,
-      ],
-      listeners: served.map(({ listener }) => listener),
-    };
-
     const sandbox = spawnSandbox(launch);
-    const status = exitStatus(sandbox);
-    const gone = once((sandbox.stdio.at(-2) as Socket).resume(), "close");
-    const starting = startCommand(sandbox, start, served);
+    const [status, init] = [exitStatus(sandbox), initOf(sandbox)];
+    const starting = startCommand(sandbox, start, served, async () => {
+      if (platform.ownNetwork) aftermath.init = await init;
+      dismissJanitor = hireJanitor(aftermath);
+    });
     passSignals((signal) => void starting.then(() => order({ type: "signal", signal })));
     running = sandbox;
     if (!(await starting)) throw new Error(`The sandbox did not start. ${platform.advice}\n${WITHOUT}`);
-    await gone;
     return await status;
   } finally {
     ending.abort();
+    for (const note of await clearUp(aftermath).finally(dismissJanitor)) log.warn({ event: "sandbox_left" }, note);
   }
 }

@@ -44,4 +44,6 @@ export interface GateAccess {
   registries: UrlPattern[];
   /** Those that the EgressPolicies name. */
   ports: number[];
+  internal: Endpoint[];
+  socks?: Endpoint;
 }

@@ -1,17 +1,11 @@
 // Decides what the command may read and write.
-import { readdirSync } from "node:fs";
+import { mkdirSync, readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Containment } from "./containment.ts";
-import {
-  type GitConfig,
-  gitConfig,
-  outsideRepository,
-  protectRepositories,
-  protectSettings,
-  type Setting,
-} from "./git.ts";
+import { outsideRepository, protectRepositories, protectSettings } from "./git.ts";
+import { gitConfig, type Setting } from "./git-config.ts";
 import { findProgram, follow, isBeyond, isWithin, statsOf, textOf } from "./paths.ts";
 import { installedSettings } from "./settings.ts";
 import { type Survey, survey } from "./survey.ts";
@@ -25,20 +19,67 @@ export interface Caller {
   env: NodeJS.ProcessEnv;
 }
 
+export type Paths = Pick<Containment, "mounts" | "readOnly" | "hidden">;
+
 export interface Files {
   view: View;
   found: Survey;
-  git: GitConfig;
+  /** The program. */
+  git?: string;
   gitSettings: Setting[];
   /** Those that lead to the toolchains. */
   variables: Record<string, string>;
 }
 
-const OWN_CODE = [new URL("../..", import.meta.url), import.meta.resolve("#package")].map((url) => fileURLToPath(url));
+const OWN_PACKAGE = fileURLToPath(import.meta.resolve("#package"));
+const OWN_CODE = [fileURLToPath(new URL("../..", import.meta.url)), OWN_PACKAGE, process.execPath];
+/** The sandbox has its own. */
+const RESERVED = ["/proc", "/dev", "/sandbox"];
+/** Under the home. They stay hidden when a folder above them is shown. */
+const KEYS = [
+  ".ssh",
+  ".gnupg",
+  ".aws",
+  ".azure",
+  ".kube",
+  ".docker",
+  ".netrc",
+  ".git-credentials",
+  ".npmrc",
+  ".pypirc",
+].concat([
+  ".config/gh",
+  ".config/gcloud",
+  ".config/git/credentials",
+  ".cargo/credentials.toml",
+  ".local/share/keyrings",
+]);
 
-function refuseWideFolder({ folder, home }: Caller): void {
-  const held = [home, tmpdir(), ...SYSTEM, "/var", "/run"].find((path) => isWithin(follow(path).real, folder));
-  if (held) throw new Error(`The command could change all of ${held}. Start it in a project's folder.`);
+/** Where Node looks for what `run` loads, which it still does while the command runs. */
+function moduleFolders(folder = dirname(OWN_PACKAGE)): string[] {
+  const own = basename(folder) === "node_modules" ? [] : [join(folder, "node_modules")];
+  return folder === "/" ? own : [...moduleFolders(dirname(folder)), ...own];
+}
+
+/** Refuses what no sandbox can be built around, and returns the paths that are to be writable. */
+export function checkPaths({ mounts, readOnly, hidden }: Paths, { folder, home }: Caller): string[] {
+  for (const { path } of mounts) {
+    const { real } = follow(path);
+    if (!statsOf(real)) throw new Error(`cannot mount ${path}: there is no such file or folder`);
+    const own = RESERVED.find((reserved) => isWithin(real, reserved) || isWithin(reserved, real));
+    if (own) throw new Error(`cannot mount ${path}: the sandbox has its own ${own}`);
+  }
+  const writable = [folder, ...mounts.filter(({ writable }) => writable).map(({ path }) => path)];
+  const view = new View(writable);
+  for (const path of view.writable) {
+    const wide = [home, tmpdir(), ...SYSTEM, ...RESERVED, "/var", "/run"].find((any) =>
+      isWithin(follow(any).real, path),
+    );
+    const advice = path === folder ? "Start it in a project's folder." : "Mount less, or leave out :rw.";
+    if (wide) throw new Error(`The command could change all of ${wide}. ${advice}`);
+  }
+  for (const path of [...mounts.map(({ path }) => path), ...readOnly, ...hidden]) view.settled(path);
+  return writable;
 }
 
 /** What not everyone may read, which for root would be every key of the machine. */
@@ -58,15 +99,12 @@ function boundSockets(): string[] {
   return [...new Set(paths)].map((path) => follow(path).real).filter((path) => statsOf(path)?.isSocket());
 }
 
-export function planFiles(command: string, { mounts, readOnly, hidden }: Containment, caller: Caller): Files {
+export function planFiles(command: string, paths: Paths, caller: Caller): Files {
+  const { mounts, readOnly, hidden } = paths;
   const { folder, home, env } = caller;
-  refuseWideFolder(caller);
-  for (const { path } of mounts) {
-    if (!statsOf(follow(path).real)) throw new Error(`cannot mount ${path}: there is no such file or folder`);
-  }
-  const asked = [folder, ...mounts.filter(({ writable }) => writable).map(({ path }) => path)];
-  const real = asked.map((path) => follow(path).real);
-  const git = gitConfig(findProgram("git", env, real), env);
+  const asked = checkPaths(paths, caller);
+  const program = findProgram("git", env, new View(asked).writable);
+  const git = gitConfig(program, env);
   const view = new View([...asked, ...outsideRepository(folder, git)]);
 
   const toolchains = findToolchains(command, env, home, view.writable);
@@ -80,15 +118,23 @@ export function planFiles(command: string, { mounts, readOnly, hidden }: Contain
 
   const mounted = mounts.map(({ path }) => follow(path).real);
   const found = survey([...view.writable, ...mounted]);
-  const secrets = [...privateIn(follow("/etc").real), ...boundSockets()].filter((path) => !mounted.includes(path));
-  for (const path of [...hidden, ...found.hidden, ...secrets]) view.hide(path);
-  for (const path of readOnly) view.protect(path);
-  protectRepositories(view, found, git, home);
-  const gitSettings = protectSettings(view, folder, git, home);
-  if (view.accessTo(folder) !== "write") {
+  const keys = KEYS.map((path) => follow(join(home, path)).real);
+  const unasked = [...privateIn(follow("/etc").real), ...boundSockets(), ...keys, ...found.closed];
+  for (const path of [...hidden, ...found.hidden, ...unasked.filter((any) => !mounted.includes(any))]) view.hide(path);
+  const unseen = mounted.find((path) => !view.isShown(path));
+  if (unseen) throw new Error(`cannot mount ${unseen}: it is part of a folder that holds keys or a gate's state`);
+  for (const path of readOnly) view.hold(path);
+  for (const path of OWN_CODE) view.protect(path);
+  for (const path of moduleFolders()) {
+    if (!statsOf(follow(path).real) && view.accessTo(path) === "write") mkdirSync(path);
+    view.protect(path);
+  }
+  protectRepositories(found, { view, git, home });
+  const gitSettings = protectSettings(folder, { view, git, home });
+  if (!view.isShown(folder) || view.accessTo(folder) !== "write") {
     throw new Error(
-      "The working folder must be writable, and manifests, hooks and state must not be. Give them a folder of their own.",
+      "The working folder must be writable, and manifests, hooks, keys and state must not be. Give them a folder of their own.",
     );
   }
-  return { view, found, git, gitSettings, variables: toolchains.variables };
+  return { view, found, git: program, gitSettings, variables: toolchains.variables };
 }

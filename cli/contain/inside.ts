@@ -4,7 +4,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { createSocket, type Socket as UdpSocket } from "node:dgram";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { dirname, resolve } from "node:path";
 import { join } from "../../dataplane/body/streams.ts";
@@ -13,6 +13,9 @@ import { exitStatus, PASSED_ON } from "../child.ts";
 import type { HomeFile } from "./containment.ts";
 import type { Listener, Order, Report, Start } from "./messages.ts";
 import { textOf } from "./paths.ts";
+
+const DESCRIPTORS = "/proc/self/fdinfo";
+const CLOSE_ON_EXEC = 0o2000000;
 
 let child: ChildProcess | undefined;
 
@@ -45,9 +48,18 @@ function stopWithChild(): void {
   if (existsSync(file) && /\) T [^)]*$/.test(readFileSync(file, "latin1"))) process.kill(0, "SIGTSTP");
 }
 
+/** Node keeps only the low ones of its caller's descriptors from its children. A folder's would lead out of the view. */
+function closeInherited(): void {
+  for (const descriptor of existsSync(DESCRIPTORS) ? readdirSync(DESCRIPTORS).map(Number) : []) {
+    const flags = /^flags:\s*(\d+)/m.exec(textOf(`${DESCRIPTORS}/${descriptor}`) ?? "")?.[1];
+    if (descriptor > 2 && flags && !(Number.parseInt(flags, 8) & CLOSE_ON_EXEC)) closeSync(descriptor);
+  }
+}
+
 async function start({ command, args, env, files, listeners }: Start): Promise<void> {
   for (const listener of listeners) await handOut(listener);
   for (const file of files) seed(env.HOME, file);
+  closeInherited();
   void report("starting");
   child = spawn(command, args, { env, stdio: "inherit" });
   process.on("SIGCHLD", stopWithChild);

@@ -63,13 +63,14 @@ export function services(gate: GateAccess, log: Log, ended: AbortSignal): Servic
       ended,
     );
   const urls = [...gate.apps, ...gate.registries];
-  const ports = carriedPorts([...gate.ports, ...urls.map(({ port }) => port)]);
-  // An app or a registry on the user's loopback keeps its address.
-  const local = new Set(urls.filter(({ host }) => [LOOPBACK, "localhost"].includes(host)).map(({ port }) => port));
+  const ports = carriedPorts([...gate.ports, ...[...urls, ...gate.internal].map(({ port }) => port)]);
+  // A server on the user's loopback that the manifests name keeps its address.
+  const local = new Set(
+    [...urls, ...gate.internal].filter(({ host }) => [LOOPBACK, "localhost"].includes(host)).map(({ port }) => port),
+  );
   const dns = { host: LOOPBACK, port: 53 };
   return [
-    relayed(gate.proxy),
-    relayed(gate.door),
+    ...[gate.proxy, gate.door, gate.socks ?? []].flat().map(relayed),
     ...ports.map(({ port }) => carried(STAND_IN, port)),
     ...[...local].map((port) => carried(LOOPBACK, port)),
     tcp(dns, (socket) => serveStream(socket, "IPv4", STAND_IN), ended),

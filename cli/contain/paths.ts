@@ -1,5 +1,5 @@
 import { accessSync, constants, lstatSync, readFileSync, readlinkSync, type Stats, statSync } from "node:fs";
-import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
 
 export interface Link {
   path: string;
@@ -24,10 +24,17 @@ export function statsOf(path: string): Stats | undefined {
   }
 }
 
+/** Changes when another file takes the path. */
+export function identityOf(path: string): string | undefined {
+  const stats = statsOf(path);
+  return stats && `${stats.dev} ${stats.ino} ${stats.birthtimeMs}`;
+}
+
 /** Where a path leads, whether or not that exists, and every link on the way. */
 export function follow(path: string): { real: string; links: Link[] } {
   const links: Link[] = [];
-  const rest = resolve(path).split("/");
+  // Not `resolve`, which would take a `..` before the link that precedes it.
+  const rest = (isAbsolute(path) ? path : `${process.cwd()}/${path}`).split("/");
   let real = "/";
   for (let name = rest.shift(); name !== undefined; name = rest.shift()) {
     real = join(real, name);

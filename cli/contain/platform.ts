@@ -15,7 +15,7 @@ export interface Layout {
 export interface Launch {
   /** What goes before the program that is to be contained. */
   prefix: string[];
-  /** Opened as descriptors 3 and up. */
+  /** Opened as descriptors 3 and up. On the next, the launcher may name the first process as `{"child-pid": …}`. */
   files: string[];
   env: { HOME: string; TMPDIR: string };
 }

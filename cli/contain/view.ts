@@ -1,5 +1,6 @@
 // What the command sees of the machine's files. Whatever has no entry is not there.
-import { dirname } from "node:path";
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { follow, isWithin, isWithinAny, type Link, statsOf } from "./paths.ts";
 
 export type Access = "read" | "write" | "hidden";
@@ -32,8 +33,14 @@ export class View {
     return this.#over(path)?.access ?? "hidden";
   }
 
-  /** A link cannot be held in place, so the command could choose what the next run shows or protects. */
-  #follow(path: string): string {
+  /** Whether it is not hidden, and nothing above it is. */
+  isShown(path: string): boolean {
+    const hides = (entry: Entry): boolean => entry.access === "hidden" && isWithin(path, entry.path);
+    return this.#over(path) !== undefined && ![...this.#entries.values()].some(hides);
+  }
+
+  /** The real path. A link cannot be held in place, so the command could choose what the next run shows or protects. */
+  settled(path: string): string {
     const { real, links } = follow(path);
     for (const link of links) {
       if (isWithinAny(link.path, this.writable) && this.accessTo(link.path) === "write") {
@@ -44,24 +51,43 @@ export class View {
   }
 
   show(path: string, access: "read" | "write" = "read"): void {
-    const real = this.#follow(path);
+    const real = this.settled(path);
     for (const link of follow(path).links) this.#links.set(link.path, link);
     if (this.accessTo(real) !== access) this.#set({ path: real, access });
   }
 
   /** Makes read-only what would be writable. */
   protect(path: string): void {
-    const real = this.#follow(path);
+    const real = this.settled(path);
     if (statsOf(real) && this.accessTo(real) === "write") this.#set({ path: real, access: "read" });
   }
 
+  /**
+   * Protects a file, or a folder and all that its links lead to. Only what exists can be read-only, so what is missing is
+   * made: a file with this text, or else a folder.
+   */
+  hold(path: string, text?: string, seen = new Set<string>()): void {
+    const real = this.settled(path);
+    if (seen.has(real)) return;
+    seen.add(real);
+    if (!statsOf(real) && this.accessTo(real) === "write") {
+      mkdirSync(text === undefined ? real : dirname(real), { recursive: true });
+      if (text !== undefined) writeFileSync(real, text, { flag: "a" });
+    }
+    for (const held of [real, ...this.writable.filter((inner) => isWithin(inner, real))]) this.protect(held);
+    if (!statsOf(real)?.isDirectory() || this.writable.some((inner) => isWithin(inner, real))) return;
+    for (const entry of readdirSync(real, { withFileTypes: true })) {
+      if (entry.isDirectory() || entry.isSymbolicLink()) this.hold(join(real, entry.name), "", seen);
+    }
+  }
+
   hide(path: string): void {
-    const real = this.#follow(path);
+    const real = this.settled(path);
     if (statsOf(real) && this.accessTo(real) !== "hidden") this.#set({ path: real, access: "hidden" });
   }
 
   replace(path: string, text: string): void {
-    const real = this.#follow(path);
+    const real = this.settled(path);
     // A file cannot be added to a folder that is read-only.
     if (statsOf(real) || !this.#over(real)) this.#set({ path: real, access: "read", text });
   }
@@ -79,6 +105,13 @@ export class View {
     const all = [...this.#entries.values()].sort((a, b) => a.path.length - b.path.length);
     const hidden = all.filter(({ access }) => access === "hidden");
     return all.filter((entry) => !hidden.some((over) => over !== entry && isWithin(entry.path, over.path)));
+  }
+
+  /** The paths that would be writable without their entries. */
+  held(): string[] {
+    return this.entries().flatMap(({ path, access }) =>
+      access !== "write" && isWithinAny(path, this.writable) ? path : [],
+    );
   }
 
   /** The links that lead to entries, and that no entry brings along. */

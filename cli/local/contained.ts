@@ -2,6 +2,7 @@
 import { basename, dirname } from "node:path";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Containment, GateAccess } from "../contain/containment.ts";
+import type { Paths } from "../contain/files.ts";
 import { statsOf } from "../contain/paths.ts";
 import type { Gate } from "./gate.ts";
 import type { LocalOptions } from "./options.ts";
@@ -24,7 +25,17 @@ export function gateAccess(
     trustFolder: dirname(gate.trust.files.caFile),
     apps: namespaces.find(({ name }) => name === home)?.targets.flatMap(({ urls }) => urls) ?? [],
     registries: cluster.registries ?? [],
+    socks: gate.socksUrl === undefined ? undefined : endpointOf(gate.socksUrl),
+    internal: cluster.egressPolicies.flatMap(({ internal }) => internal),
     ports: cluster.egressPolicies.flatMap(({ allow }) => allow.flatMap(({ ports = [] }) => ports)),
+  };
+}
+
+export function pathsOf(options: LocalOptions): Paths {
+  return {
+    mounts: options.mount ?? [],
+    readOnly: [...(options.file ?? []), ...(options.upstreamCa ?? [])].filter((path) => statsOf(path)),
+    hidden: options.state === undefined ? [] : [options.state],
   };
 }
 
@@ -36,11 +47,9 @@ export function containmentOf(command: string, options: LocalOptions, env: NodeJ
   });
   return {
     home: basename(command),
-    mounts: options.mount ?? [],
+    ...pathsOf(options),
     env: Object.fromEntries(passed),
     files: [],
     publish: options.publish ?? [],
-    readOnly: [...(options.file ?? []), ...(options.upstreamCa ?? [])].filter((path) => statsOf(path)),
-    hidden: options.state === undefined ? [] : [options.state],
   };
 }

@@ -3,18 +3,19 @@ import { notifier } from "../asking/notify.ts";
 import { programFinder } from "../asking/programs.ts";
 import { SharedTerminal } from "../asking/shared-terminal.ts";
 import { runChild } from "../child.ts";
-import { runContained } from "../contain/contain.ts";
+import { checkContainment, runContained } from "../contain/contain.ts";
 import { follow } from "../contain/paths.ts";
 import { furnish } from "../recipes/home.ts";
 import { findRecipe, withRecipe } from "../recipes/recipe.ts";
 import { withCleanup } from "./cleanup.ts";
-import { containmentOf } from "./contained.ts";
+import { containmentOf, pathsOf } from "./contained.ts";
 import type { LocalOptions } from "./options.ts";
 import { openRunLog } from "./run-log.ts";
 import { startTemporaryGate } from "./temporary-gate.ts";
 
 /** Resolves to the command's exit status. Standard output belongs to the command alone. */
 export function run(command: string, args: string[], options: LocalOptions): Promise<number> {
+  if (options.sandbox !== false) checkContainment(pathsOf(options));
   const { stderr, env } = process;
   stderr.on("error", () => {});
   const writable = (options.mount ?? []).flatMap(({ path, writable }) => (writable ? follow(path).real : []));

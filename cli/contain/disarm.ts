@@ -1,0 +1,133 @@
+// Only what exists can be read-only, so a command can still make a repository, with hooks and settings of its own.
+// Once it has ended, whatever git would run from there is set aside. Nothing is deleted.
+import { randomBytes } from "node:crypto";
+import { chmodSync, readdirSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { commonFolder, pointer } from "./git.ts";
+import { configText, type GitConfig, type Setting } from "./git-config.ts";
+import { follow, identityOf, isWithinAny, statsOf, textOf } from "./paths.ts";
+import { type Survey, survey } from "./survey.ts";
+
+/** What a sandbox began with. */
+export interface Before {
+  folder: string;
+  writable: string[];
+  /** The identity of each path that was read-only or hidden inside a writable one. */
+  held: Record<string, string | undefined>;
+  /** The text of each of the repositories' files that can name a program. */
+  texts: Record<string, string | undefined>;
+}
+
+const CONFIGS = ["config", "config.worktree"];
+/** What `git rebase --continue` and its like go by, and how each would name a program or another repository. */
+const PLANS: Record<string, RegExp> = {
+  "rebase-merge/git-rebase-todo": /^\s*(x|exec)\s/m,
+  "rebase-merge/strategy": /\//,
+  "objects/info/alternates": /./,
+  "sequencer/opts": /[/\\]/,
+};
+/** What git writes by itself in a new repository, and the like. */
+const HARMLESS = new RegExp(
+  `^(${[
+    "core\\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf)",
+    "core\\.sparsecheckout(cone)?|index\\.sparse|extensions\\.(objectformat|refstorage|worktreeconfig|relativeworktrees)",
+    "user\\.(name|email)|pull\\.(rebase|ff)|push\\.(default|autosetupremote)|lfs\\.repositoryformatversion",
+    "branch\\..*\\.(merge|rebase|description|[\\w-]+-(merge-base|base-branch|owner-number))",
+    "remote\\..*\\.(fetch|tagopt|promisor|partialclonefilter|gh-resolved)|submodule\\..*\\.active",
+  ].join("|")})$`,
+);
+
+export function textsIn({ gitFolders }: Survey): Before["texts"] {
+  const files = gitFolders.flatMap((folder) => [...CONFIGS, ...Object.keys(PLANS)].map((name) => join(folder, name)));
+  return Object.fromEntries(files.map((file) => [file, textOf(file)]));
+}
+
+function isHarmless({ key, value = "" }: Setting, mayNameRemotes: boolean): boolean {
+  if (/^branch\..*\.(push)?remote$/.test(key)) return /^(\.|[\w-]+)$/.test(value);
+  if (/^(remote|submodule)\..*\.url$/.test(key)) return mayNameRemotes && /^(https:\/\/|(ssh:\/\/)?git@)\w/.test(value);
+  return HARMLESS.test(key);
+}
+
+/** The command may have taken away the rights that it takes to look into a folder, or to change it. */
+function unlock(folder: string): boolean {
+  const stats = statsOf(folder);
+  if (!stats?.isDirectory() || stats.uid !== process.getuid?.() || (stats.mode & 0o700) === 0o700) return false;
+  chmodSync(folder, stats.mode | 0o700);
+  return true;
+}
+
+/** Returns the new name. Where a link is on the way it goes instead, since it may lead anywhere. */
+function setAside(path: string): string {
+  const moved = follow(path).links[0]?.path ?? path;
+  const name = `${moved}.untrusted-${randomBytes(3).toString("hex")}`;
+  unlock(dirname(moved));
+  renameSync(moved, name);
+  return name;
+}
+
+/** Returns what the user must be told. */
+export function disarm({ folder: working, writable, held, texts }: Before, git: GitConfig): string[] {
+  const notes: string[] = [];
+  const intact = Object.keys(held).filter((path) => identityOf(path) === held[path]);
+  const isOpen = (path: string): boolean => !isWithinAny(path, intact);
+  let found = survey(writable);
+  while (found.closed.filter(isOpen).filter(unlock).length > 0) found = survey(writable);
+  const { gitFolders, gitPointers, closed } = found;
+  for (const path of closed.filter(isOpen)) notes.push(`Cannot look for repositories in ${path}. Run no git there.`);
+
+  /** `isSafe` is asked only about a plain file or folder that the command could write. */
+  function check(path: string, isSafe: () => boolean, then?: () => void): void {
+    if (!isOpen(path) || !statsOf(path)) return;
+    try {
+      if (follow(path).links.length === 0 && isSafe()) return;
+      notes.push(`git would have followed ${path}, which changed during the run. It is kept as ${setAside(path)}.`);
+      then?.();
+    } catch (error) {
+      notes.push(`Look at ${path} before you run git there: ${(error as Error).message}`);
+    }
+  }
+
+  function checkConfig(file: string, mayNameRemotes: boolean): void {
+    const parse = (input?: string): Setting[] | undefined =>
+      input === undefined ? undefined : git(["--file", "-"], { input });
+    const earlier = texts[file];
+    let kept: Setting[] = [];
+    function isSafe(): boolean {
+      const text = textOf(file);
+      if (text !== undefined && text === earlier) return true;
+      const [known = [], settings] = [parse(earlier), parse(text)];
+      const isKnown = ({ key, value }: Setting): boolean => known.some((old) => old.key === key && old.value === value);
+      kept = settings?.filter((setting) => isKnown(setting) || isHarmless(setting, mayNameRemotes)) ?? known;
+      return kept.length === settings?.length;
+    }
+    check(file, isSafe, () => writeFileSync(file, configText(kept), { flag: "wx" }));
+  }
+
+  for (const file of [...gitPointers, ...gitFolders.map((folder) => join(folder, "commondir"))]) {
+    check(file, () => {
+      const { real = "", links = [] } = pointer(file) ?? {};
+      return links.length === 0 && gitFolders.includes(real);
+    });
+  }
+  // The next run takes the working folder's remotes for the user's word on where it may push.
+  const own = commonFolder(join(working, ".git"));
+  for (const folder of gitFolders) {
+    for (const name of CONFIGS) checkConfig(join(folder, name), folder !== own && !(join(folder, "config") in texts));
+    const hooks = join(folder, "hooks");
+    check(hooks, () => readdirSync(hooks).every((name) => name.endsWith(".sample")));
+    for (const [name, naming] of Object.entries(PLANS)) {
+      const file = join(folder, name);
+      check(file, () => {
+        const text = textOf(file);
+        return text !== undefined && (text === texts[file] || !naming.test(text));
+      });
+    }
+  }
+
+  // A mount ends when its file is replaced from outside, as editors and git do.
+  const exposed = Object.keys(held).filter((path) => isOpen(path) && !(path in texts) && statsOf(path)?.isFile());
+  return [
+    ...notes,
+    ...exposed.map((path) => `${path} was replaced during the run, so the command could change it. Check it.`),
+  ];
+}
