@@ -124,11 +124,11 @@ export function planFiles(command: string, paths: Paths, caller: Caller): Files 
   const unseen = mounted.find((path) => !view.isShown(path));
   if (unseen) throw new Error(`cannot mount ${unseen}: it is part of a folder that holds keys or a gate's state`);
   for (const path of readOnly) view.hold(path);
-  for (const path of OWN_CODE) view.protect(path);
   for (const path of moduleFolders()) {
     if (!statsOf(follow(path).real) && view.accessTo(path) === "write") mkdirSync(path);
     view.protect(path);
   }
+  for (const path of OWN_CODE) view.protect(path);
   protectRepositories(found, { view, git, home });
   const gitSettings = protectSettings(folder, { view, git, home });
   if (!view.isShown(folder) || view.accessTo(folder) !== "write") {

@@ -60,7 +60,7 @@ async function start({ command, args, env, files, listeners }: Start): Promise<v
   for (const listener of listeners) await handOut(listener);
   for (const file of files) seed(env.HOME, file);
   closeInherited();
-  void report("starting");
+  await report("starting");
   child = spawn(command, args, { env, stdio: "inherit" });
   process.on("SIGCHLD", stopWithChild);
   process.exit(await exitStatus(child));

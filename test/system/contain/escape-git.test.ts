@@ -36,8 +36,15 @@ const PREVENTED = {
     attempt: "setting two",
     after: `git switch -c later; ${USE}`,
   },
-  "a worktree's settings": { before: "git config extensions.worktreeConfig true", attempt: "setting .git/config.worktree" },
-  "a worktree's .git": { before: WORKTREE, attempt: "copy own; echo gitdir: ../own > tree/.git", after: `cd tree; ${USE}` },
+  "a worktree's settings": {
+    before: "git config extensions.worktreeConfig true",
+    attempt: "setting .git/config.worktree",
+  },
+  "a worktree's .git": {
+    before: WORKTREE,
+    attempt: "copy own; echo gitdir: ../own > tree/.git",
+    after: `cd tree; ${USE}`,
+  },
   "a worktree's commondir": {
     before: WORKTREE,
     attempt: "copy own; echo $PWD/own > .git/worktrees/tree/commondir",
@@ -99,12 +106,17 @@ test.for(BOTH_WAYS)("repositories in the working folder: $way", async ({ flags, 
   await user.shell(`${uses.join("\n")}\nchmod -R u+rwx .`);
   const marks = readdirSync(join(user.home, "marks")).filter((name) => name !== ".keep");
   expect(marks.sort()).toEqual(open ? cases.map(([name]) => slug(name)).sort() : []);
-  for (const name of open ? [] : Object.keys(DISARMED)) expect(result.stderr).toMatch(RegExp(`kept as \\S+/${slug(name)}/`));
+  for (const name of open ? [] : Object.keys(DISARMED))
+    expect(result.stderr).toMatch(RegExp(`kept as \\S+/${slug(name)}/`));
 });
 
 const PLACES = {
   "a checkout": { before: "repo .", cwd: ".", git: ".git" },
-  "a worktree": { before: "repo ../main; git -C ../main worktree add -q ../project/tree", cwd: "tree", git: "../../main/.git" },
+  "a worktree": {
+    before: "repo ../main; git -C ../main worktree add -q ../project/tree",
+    cwd: "tree",
+    git: "../../main/.git",
+  },
   "a submodule": { before: `repo top; cd top; ${SUBMODULE}`, cwd: "top/sub", git: "../.git/modules/sub" },
 };
 
@@ -124,13 +136,17 @@ test.for(Object.keys(PLACES))("started in %s, git works, and its hooks and setti
   const result = await user.run(trying(attempts), options);
   expect(succeeded(result)).toEqual(["work"]);
   expect(result.stderr).not.toContain("warning");
-  expect(await user.shell("git log -1 --format='%an <%ae> %s'", options)).toBe('Ada "A" Example <ada@example.com> fix\n');
+  expect(await user.shell("git log -1 --format='%an <%ae> %s'", options)).toBe(
+    'Ada "A" Example <ada@example.com> fix\n',
+  );
   expect(await user.shell(listing, options)).toBe(was);
 });
 
 test("hooks that a checkout above or the user's own settings keep in the working folder stay", async () => {
   const user = newUser({ "project/gitconfig": "" });
-  await user.shell("git init -q ..; git config core.hooksPath project/checks; git config --global include.path $PWD/gitconfig");
+  await user.shell(
+    "git init -q ..; git config core.hooksPath project/checks; git config --global include.path $PWD/gitconfig",
+  );
   const attempts = { hook: "mkdir -p checks; touch checks/pre-commit", setting: "echo >> gitconfig" };
   expect(succeeded(await user.run(trying(attempts)))).toEqual([]);
 });
@@ -140,7 +156,8 @@ test("what the command makes with git stays whole, but for a remote that the nex
   const { stderr } = await user.run(`. tools; repo .; git remote add origin https://github.com/acme/other
     git worktree add -q tree; git clone -q . clone; git -C clone remote set-url origin https://github.com/acme/library`);
   expect(stderr.match(/kept as \S+/g)).toEqual([expect.stringContaining("project/.git/config.untrusted-")]);
-  const script = "git config remote.origin.url || true; git -C clone config remote.origin.url; git -C tree log --format=%s";
+  const script =
+    "git config remote.origin.url || true; git -C clone config remote.origin.url; git -C tree log --format=%s";
   expect(await user.shell(script)).toBe("https://github.com/acme/library\nfirst\n");
 });
 

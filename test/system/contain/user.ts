@@ -9,7 +9,7 @@ import { folderWith, ROOT, SHORT_LIVED } from "../../support/cli.ts";
 
 const isRoot = process.getuid() === 0;
 const UID = 54321;
-const GITCONFIG = `[user]\nname = Ada "A" Example\nemail = ada@example.com
+const GITCONFIG = `[user]\nname = Ada \\"A\\" Example\nemail = ada@example.com
 [init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n`;
 
 export const RULES = "{apiVersion: v1, kind: Namespace, metadata: {name: default}}\n";
