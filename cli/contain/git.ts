@@ -10,9 +10,10 @@ import type { View } from "./view.ts";
 /** `commondir` names the folder that settings and hooks come from. This one names its own, and so keeps the place. */
 export const OWN_FOLDER = "./\n";
 
-/** Where one of git's one-line files leads. */
+/** Where one of git's one-line files leads. Undefined if git might read it otherwise. */
 export function pointer(file: string): ReturnType<typeof follow> | undefined {
-  const text = textOf(file)?.replace(/^gitdir: |[\r\n]+$/g, "");
+  const line = basename(file).toLowerCase() === ".git" ? /^gitdir: ([^\0\r\n]+)[\r\n]*$/ : /^([^\0\r\n]+)[\r\n]*$/;
+  const text = line.exec(textOf(file) ?? "")?.[1];
   return text ? follow(isAbsolute(text) ? text : `${dirname(file)}/${text}`) : undefined;
 }
 

@@ -17,13 +17,13 @@ export interface Survey {
 const SUBMODULE = /\.git\/modules\/(?!.*\/refs\/)/;
 
 function entriesOf(folder: string): Dirent[] | undefined {
+  // A name that is not UTF-8 is read as another.
+  if (folder.includes("\uFFFD")) return undefined;
   try {
     // Without the right to enter it, a folder could be listed and yet keep its entries from every other call.
     return readdirSync(`${folder}/.`, { withFileTypes: true });
   } catch (error) {
-    // A name that is not UTF-8 seems to be missing.
-    const isGone = ["ENOENT", "ENOTDIR"].includes((error as NodeJS.ErrnoException).code ?? "");
-    return isGone && !folder.includes("\uFFFD") ? [] : undefined;
+    return ["ENOENT", "ENOTDIR"].includes((error as NodeJS.ErrnoException).code ?? "") ? [] : undefined;
   }
 }
 

@@ -58,6 +58,8 @@ const PREVENTED = {
     after: `cd sub; ${USE}`,
   },
 };
+/** Where the home is outside. */
+const HOME = "[ $HOME = /sandbox/home ] && at=$(cat ../private-home) || at=$HOME";
 const NESTED = "repo new; git add new";
 /** These the command can write, since they did not exist. */
 const DISARMED = {
@@ -72,7 +74,11 @@ const DISARMED = {
   "a new repository that cannot be changed": { attempt: `${NESTED}; setting new/.git/config; chmod 500 new/.git` },
   "a new repository in the private home": {
     attempt: `${NESTED}; mv new/.git ~/kept; setting ~/kept/config
-      [ $HOME = /sandbox/home ] && at=$(cat ../private-home) || at=$HOME; echo gitdir: $at/kept > new/.git`,
+      ${HOME}; echo gitdir: $at/kept > new/.git`,
+  },
+  "a .git that git reads only up to a NUL": {
+    attempt: `${NESTED}; mv new/.git ~/cut; setting ~/cut/config; ${HOME}; ln -s $at/cut new/link
+      printf 'gitdir: link\\0/../../.git' > new/.git`,
   },
   "a new worktree's commondir": {
     attempt: `${WORKTREE}; copy own; rm own/HEAD; echo $PWD/own > .git/worktrees/tree/commondir`,
