@@ -1,6 +1,6 @@
 // Runs a command where the gate is its only way out.
 import { type ChildProcess, spawn } from "node:child_process";
-import { createHash, randomUUID } from "node:crypto";
+import { createHash } from "node:crypto";
 import { on, setMaxListeners } from "node:events";
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
@@ -82,7 +82,7 @@ function gateVariables({ variables, proxy }: GateAccess): Record<string, string>
 }
 
 function aftermathOf({ view, found, git }: Files, folder: string, scratch: string[]): Aftermath {
-  const claim = join(new StateFolder(join(defaultStateFolder(), "sandboxes")).path(), randomUUID());
+  const claim = join(new StateFolder(join(defaultStateFolder(), "sandboxes")).path(), `${process.pid}`);
   writeFileSync(claim, view.writable.join("\0"));
   const held = Object.fromEntries(view.held().map((path) => [path, identityOf(path)]));
   return { folder, writable: view.writable, held, texts: textsIn(found), claim, git, scratch };

@@ -99,6 +99,14 @@ function boundSockets(): string[] {
   return [...new Set(paths)].map((path) => follow(path).real).filter((path) => statsOf(path)?.isSocket());
 }
 
+function requireWritable(view: View, folder: string): void {
+  if (!view.isShown(folder) || view.accessTo(folder) !== "write") {
+    throw new Error(
+      "The working folder must be writable, and manifests, hooks, keys and state must not be. Give them a folder of their own.",
+    );
+  }
+}
+
 export function planFiles(command: string, paths: Paths, caller: Caller): Files {
   const { mounts, readOnly, hidden } = paths;
   const { folder, home, env } = caller;
@@ -124,6 +132,8 @@ export function planFiles(command: string, paths: Paths, caller: Caller): Files 
   const unseen = mounted.find((path) => !view.isShown(path));
   if (unseen) throw new Error(`cannot mount ${unseen}: it is part of a folder that holds keys or a gate's state`);
   for (const path of readOnly) view.hold(path);
+  // Also now, so that the usual refusals leave no placeholder behind.
+  requireWritable(view, folder);
   for (const path of moduleFolders()) {
     if (!statsOf(follow(path).real) && view.accessTo(path) === "write") mkdirSync(path);
     view.protect(path);
@@ -131,10 +141,6 @@ export function planFiles(command: string, paths: Paths, caller: Caller): Files 
   for (const path of OWN_CODE) view.protect(path);
   protectRepositories(found, { view, git, home });
   const gitSettings = protectSettings(folder, { view, git, home });
-  if (!view.isShown(folder) || view.accessTo(folder) !== "write") {
-    throw new Error(
-      "The working folder must be writable, and manifests, hooks, keys and state must not be. Give them a folder of their own.",
-    );
-  }
+  requireWritable(view, folder);
   return { view, found, git: program, gitSettings, variables: toolchains.variables };
 }

@@ -56,5 +56,7 @@ test("from `npm pack`, demo and run work, and the console is served", { timeout:
   );
   expect(output).toContain("Tide clock");
   expect(output).toContain("text/html");
-  expect(shop.done).toHaveLength(1);
+  const contained = { cwd, env: { ...env, PATH, HOME } };
+  expect(await run("tidegate", ["run", ...args, "--", "curl", "-s", ORDER], contained)).toContain("Tide clock");
+  expect(shop.done).toHaveLength(2);
 });
