@@ -1,5 +1,5 @@
 // A built-in provider, as written in crds/providers/NAME.yaml. docs/providers.md explains how to write one.
-import type { Auth, CredentialPlaces, Method, Name, OAuthFlow, Policy, VariableName } from "./common.ts";
+import type { Auth, CredentialPlaces, Method, Name, OAuthFlow, Placeholder, Policy, VariableName } from "./common.ts";
 import type { LookupSource, Matching, Text, Url, WebSocketMatch } from "./external-app.ts";
 import type { Rule } from "./gated-action-policy.ts";
 
@@ -18,6 +18,8 @@ export interface Catalog {
   credentialPlaces: CredentialPlaces;
   /** The variables in which the provider's clients look for a token. */
   env?: VariableName[];
+  /** What they hold, if clients check a token's shape. */
+  placeholder?: Placeholder;
   /** What --with makes of the provider. */
   with?: WithDefaults;
   /** How a user connects an account. Its URLs may hold the same {parameter} as urls. */

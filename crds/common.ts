@@ -97,7 +97,7 @@ export interface GoogleServiceAccountMint {
   subject?: Name;
 }
 
-/** @rule has(self.headers) || has(self.query) || has(self.basic) || has(self.aws) :: set headers, query or basic, or else aws */
+/** @rule has(self.headers) || has(self.query) || has(self.basic) || has(self.aws) || has(self.paths) || has(self.body) || has(self.subprotocol) :: set headers, query, basic, paths, body or subprotocol, or else aws */
 export interface Auth {
   /**
    * Headers to set, each a template such as "Bearer {token}". They overwrite the client's.
@@ -113,7 +113,52 @@ export interface Auth {
   basic?: BasicAuth;
   /** Sign with AWS Signature Version 4, from the fields access_key_id, secret_access_key and, if present, session_token. */
   aws?: AwsAuth;
+  /**
+   * Beginnings of paths, such as /bot{token}. They are filled where the client has written a placeholder.
+   * @minItems 1 @maxItems 8
+   */
+  paths?: Template[];
+  /**
+   * Fields of a body or of a WebSocket's message. They are filled where the client has written a placeholder.
+   * @minItems 1 @maxItems 8
+   */
+  body?: BodyPlace[];
+  /** A WebSocket subprotocol, such as key.{token}. If the client offers it with a placeholder, it is filled, and no header is added. */
+  subprotocol?: Template;
+  /** Other headers for some kinds of token. The first that fits applies. @maxItems 8 */
+  variants?: AuthVariant[];
 }
+
+export interface BodyPlace {
+  /**
+   * The name of a form's field or a JSON member. Dots lead into JSON objects.
+   * @pattern ^[A-Za-z0-9_-]*[A-Za-z0-9][A-Za-z0-9_-]*(\.[A-Za-z0-9_-]+)*$
+   * @maxLength 64
+   * @hint a name, or names with dots, such as d.token
+   */
+  field: string;
+  /** A template for its value. */
+  value: Template;
+  /**
+   * The actions in which the origin reads the field as a credential, and never stores or shows it. A * stands for any text.
+   * @minItems 1 @maxItems 32
+   */
+  actions: Name[];
+}
+
+export interface AuthVariant {
+  /** How such a token begins. */
+  prefix: Name;
+  /** They take the place of auth.headers, whose other names are removed from the request. @maxProperties 16 */
+  headers: Record<string, Template>;
+}
+
+/**
+ * @pattern ^[A-Za-z0-9_.:-]*replaced_by_egress_proxy$
+ * @maxLength 128
+ * @hint a prefix and then replaced_by_egress_proxy, such as xoxb-replaced_by_egress_proxy
+ */
+export type Placeholder = string;
 
 /** Case and punctuation in a name count for nothing, so api_key also covers apiKey. */
 export interface CredentialPlaces {

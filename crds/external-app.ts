@@ -5,6 +5,7 @@ import type {
   Method,
   Name,
   OAuth,
+  Placeholder,
   Policy,
   Resource,
   Template,
@@ -52,6 +53,8 @@ export interface ExternalAppSpec {
   oauth?: OAuth;
   /** Variables that are set to a placeholder in the sandbox, for clients that insist on a token. @maxItems 32 */
   env?: VariableName[];
+  /** What those variables hold, for clients that check a token's shape. The plain placeholder works as well. */
+  placeholder?: Placeholder;
   /**
    * The named things that a request can do. A request that matches none is the action "unspecified".
    * @maxItems 1024 @listMapKey id

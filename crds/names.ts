@@ -34,3 +34,6 @@ export const SELF_HOST = "tidegate.internal";
 
 /** What a sandbox holds in place of a credential. */
 export const PLACEHOLDER = "replaced_by_egress_proxy";
+
+/** An app may put a prefix in front. That is enough to tell a variable's value, and not to let a request pass. */
+export const isPlaceholder = (value = ""): boolean => value.endsWith(PLACEHOLDER);

@@ -2,7 +2,7 @@
 import { lookup } from "node:dns/promises";
 import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
-import { PLACEHOLDER } from "../../crds/names.ts";
+import { isPlaceholder } from "../../crds/names.ts";
 import type { Welcome } from "../../dataplane/docker/check-in.ts";
 import { applyFirewall } from "../../dataplane/sidecar/firewall.ts";
 import { startSidecar } from "../../dataplane/sidecar/sidecar.ts";
@@ -61,7 +61,7 @@ function homeFolder(): string {
 function environmentWith(gate: Record<string, string>): NodeJS.ProcessEnv {
   const own = process.env;
   // Some clients check the form of a token, so a container may bring a stand-in of its own.
-  const ours = Object.entries(gate).filter(([name, value]) => value !== PLACEHOLDER || own[name] === undefined);
+  const ours = Object.entries(gate).filter(([name, value]) => !isPlaceholder(value) || own[name] === undefined);
   const JAVA_TOOL_OPTIONS = [own.JAVA_TOOL_OPTIONS, gate.JAVA_TOOL_OPTIONS].filter(Boolean).join(" ") || undefined;
   const HOME = own.HOME === "/root" ? homeFolder() : own.HOME;
   return { ...own, ...Object.fromEntries(ours), JAVA_TOOL_OPTIONS, HOME };

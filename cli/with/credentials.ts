@@ -5,7 +5,7 @@ import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import type { CredentialSource } from "../../crds/catalog.ts";
-import { PLACEHOLDER } from "../../crds/names.ts";
+import { isPlaceholder } from "../../crds/names.ts";
 import { readUpTo } from "../../lib/async/read-up-to.ts";
 import { outsideProject } from "../manifests/outside-project.ts";
 
@@ -70,7 +70,7 @@ async function credentialAt(source: Source, env: NodeJS.ProcessEnv): Promise<Omi
   const written = source.field ? at(source.field) : text;
   const value = typeof written === "string" ? written.trim() : "";
   // A shell that is behind a gate has the placeholder.
-  if (!value || value === PLACEHOLDER) return undefined;
+  if (!value || isPlaceholder(value)) return undefined;
   if (source.expires) return { value, expiresAt: Number(at(source.expires)) || undefined };
   return { value, expiresAt: source.renew ? expiryOf(value) : undefined };
 }

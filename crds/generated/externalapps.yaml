@@ -249,9 +249,76 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 253
+                    paths:
+                      description: Beginnings of paths, such as /bot{token}. They are filled where the client has written a placeholder.
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 8192
+                      minItems: 1
+                      maxItems: 8
+                    body:
+                      description: Fields of a body or of a WebSocket's message. They are filled where the client has written a placeholder.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - field
+                          - value
+                          - actions
+                        properties:
+                          field:
+                            description: The name of a form's field or a JSON member. Dots lead into JSON objects.
+                            type: string
+                            pattern: ^[A-Za-z0-9_-]*[A-Za-z0-9][A-Za-z0-9_-]*(\.[A-Za-z0-9_-]+)*$
+                            maxLength: 64
+                          value:
+                            description: A template for its value.
+                            type: string
+                            maxLength: 8192
+                          actions:
+                            description: The actions in which the origin reads the field as a credential, and never stores or shows it. A * stands
+                              for any text.
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                            minItems: 1
+                            maxItems: 32
+                      minItems: 1
+                      maxItems: 8
+                    subprotocol:
+                      description: A WebSocket subprotocol, such as key.{token}. If the client offers it with a placeholder, it is filled, and
+                        no header is added.
+                      type: string
+                      maxLength: 8192
+                    variants:
+                      description: Other headers for some kinds of token. The first that fits applies.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - prefix
+                          - headers
+                        properties:
+                          prefix:
+                            description: How such a token begins.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          headers:
+                            description: They take the place of auth.headers, whose other names are removed from the request.
+                            type: object
+                            additionalProperties:
+                              type: string
+                              maxLength: 8192
+                            maxProperties: 16
+                      maxItems: 8
                   x-kubernetes-validations:
-                    - rule: has(self.headers) || has(self.query) || has(self.basic) || has(self.aws)
-                      message: set headers, query or basic, or else aws
+                    - rule: has(self.headers) || has(self.query) || has(self.basic) || has(self.aws) || has(self.paths) || has(self.body) ||
+                        has(self.subprotocol)
+                      message: set headers, query, basic, paths, body or subprotocol, or else aws
                 credentialPlaces:
                   description: Where else the origin reads a credential. One of the sandbox's own is refused there, as in the usual
                     places.
@@ -451,6 +518,11 @@ spec:
                     pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                     maxLength: 128
                   maxItems: 32
+                placeholder:
+                  description: What those variables hold, for clients that check a token's shape. The plain placeholder works as well.
+                  type: string
+                  pattern: ^[A-Za-z0-9_.:-]*replaced_by_egress_proxy$
+                  maxLength: 128
                 actions:
                   description: The named things that a request can do. A request that matches none is the action "unspecified".
                   type: array

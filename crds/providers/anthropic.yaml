@@ -1,7 +1,10 @@
 displayName: Anthropic
 urls: [https://api.anthropic.com/v1/*]
 # Older SDKs send the key in one header and newer ones in the other. Neither may keep the sandbox's value.
-auth: {headers: {X-Api-Key: "{access_token}", Authorization: "Bearer {access_token}"}}
+auth:
+  headers: {X-Api-Key: "{access_token}", Authorization: "Bearer {access_token}"}
+  # An OAuth token is no API key, and is refused as one.
+  variants: [{prefix: sk-ant-oat, headers: {Authorization: "Bearer {access_token}"}}]
 credentialPlaces: {headers: [X-Api-Key]}
 env: [ANTHROPIC_API_KEY]
 define:

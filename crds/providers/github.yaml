@@ -38,7 +38,7 @@ downloads:
 auth: {headers: {Authorization: "Bearer {access_token}"}}
 # Enterprise Server took these as parameters for longer than github.com did.
 credentialPlaces: {parameters: [access_token, client_secret]}
-env: [GITHUB_TOKEN, GH_TOKEN]
+env: [GITHUB_TOKEN, GH_TOKEN, GH_ENTERPRISE_TOKEN]
 with:
   # The order is gh's own.
   credential: [{env: GH_TOKEN}, {env: GITHUB_TOKEN}, {command: gh auth token --hostname github.com}]

@@ -1,6 +1,8 @@
 displayName: Linear
 urls: [https://api.linear.app/*]
-auth: {headers: {Authorization: "Bearer {access_token}"}}
+auth:
+  headers: {Authorization: "Bearer {access_token}"}
+  variants: [{prefix: lin_api_, headers: {Authorization: "{access_token}"}}]
 # The OAuth endpoints on the same host take these in a form.
 credentialPlaces: {parameters: [access_token, refresh_token, client_secret]}
 env: [LINEAR_API_KEY]

@@ -1,8 +1,8 @@
 displayName: OpenAI
 urls: [https://api.openai.com/v1/*]
-auth: {headers: {Authorization: "Bearer {access_token}"}}
+auth: {headers: {Authorization: "Bearer {access_token}"}, subprotocol: "openai-insecure-api-key.{access_token}"}
 credentialPlaces: {headers: [Api-Key], subprotocols: [openai-insecure-api-key]}
-env: [OPENAI_API_KEY]
+env: [OPENAI_API_KEY, CODEX_API_KEY]
 websocket:
   # Codex ignores an error that has no status. The Responses API's clients route by stream_id, and Realtime's by event_id.
   refusal: >-

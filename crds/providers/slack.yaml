@@ -1,12 +1,16 @@
 displayName: Slack
 urls: [https://slack.com/api/*, https://files.slack.com/upload/v1/*, https://files.slack.com/files-pri/*]
-auth: {headers: {Authorization: "Bearer {access_token}"}}
+auth:
+  headers: {Authorization: "Bearer {access_token}"}
+  # The SDKs repeat the token in the form.
+  body: [{field: token, value: "{access_token}", actions: ["*"]}]
 credentialPlaces:
   parameters: [token]
   json: [token]
   paths: [/upload/v1/]
   handOuts: [{path: /api/files.getUploadURLExternal, field: upload_url}]
 env: [SLACK_TOKEN, SLACK_BOT_TOKEN]
+placeholder: xoxb-replaced_by_egress_proxy
 oauth:
   authorizeUrl: https://slack.com/oauth/v2/authorize
   tokenUrl: https://slack.com/api/oauth.v2.access

@@ -85,7 +85,8 @@ function assessRequest(
   if (ofHost.secret && ofHost.secret.value === undefined) return NO_RULE_SECRET;
   const credential = verdict ? resolveCredential(state.tokens, context, verdict.target) : NO_CREDENTIAL;
   if (credential.kind === "refusal") return credential;
-  const { values, due } = credential;
+  const { due } = credential;
+  const { values } = (credential.values && facts.socket?.opened) ?? credential;
   if (route.kind === "need" || facts.open) {
     const foreign = due ? undefined : screenHead(state, facts, { context, request, verdict, ofHost, values });
     // Only now, so that nobody is asked about a host for a request that is refused anyway.

@@ -52,7 +52,7 @@ export interface Facts<Attempt = RequestAttempt> {
   login: ProxyLogin;
   addresses?: string[];
   /** Set for a message on a WebSocket, which has its connection and its credential already. */
-  socket?: Pick<OpenSocket, "addresses" | "bare">;
+  socket?: Pick<OpenSocket, "addresses" | "bare" | "opened">;
   body?: Pick<HeldBody, "raw" | "decoded" | "start">;
   /** What the gate's own reads have found, by their keys. Each round makes a new map. */
   answers?: Answers["answers"];

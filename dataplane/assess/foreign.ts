@@ -1,5 +1,5 @@
 // On a host with a target, the only credentials that go out are the gate's, and what the origin has handed out.
-import { PLACEHOLDER } from "../../crds/names.ts";
+
 import { isSameSecret } from "../../lib/digest.ts";
 import { readQuery } from "../../lib/fields/form.ts";
 import { codingOf } from "../../lib/http/codings.ts";
@@ -8,22 +8,24 @@ import { formatOrigin, type RequestHead, splitTarget } from "../../lib/http/requ
 import { PATH_OVERRIDE } from "../../lib/policy/judge/attribute.ts";
 import { isRead } from "../../lib/policy/judge/presets.ts";
 import type { Verdict } from "../../lib/policy/judge/verdict.ts";
-import { type Places, placesAt } from "../../lib/policy/match/credential-places.ts";
+import { type Declared, type Places, placesAt } from "../../lib/policy/match/credential-places.ts";
 import { pathReadings } from "../../lib/policy/match/path-readings.ts";
+import type { CredentialValues } from "../../lib/policy/model/credential-config.ts";
 import { UNKNOWN_CODING } from "../body/request-body.ts";
 import { CHECKED_AT_ONCE } from "../body/tripwire.ts";
 import { harmlessPresigner } from "../credentials/aws.ts";
-import type { HostCredentials } from "../credentials/choose.ts";
+import { bodyPlaces, type HostCredentials } from "../credentials/choose.ts";
 import { FieldSearch, foreignCredential } from "../credentials/foreign-fields.ts";
 import { screenHeaders } from "../credentials/foreign-headers.ts";
 import type { Screening } from "../credentials/hand-outs.ts";
 import { TRANSFER_HEADER } from "../credentials/hand-outs.ts";
 import { type Injection, inject } from "../credentials/inject.ts";
-import { type CredentialValues, resolveCredential } from "../credentials/resolve.ts";
+import { resolveCredential } from "../credentials/resolve.ts";
 import type { Secret } from "../credentials/scrubber.ts";
 import { type Digest, hasStamp, type Redeemed, redeem, unstamped } from "../credentials/stamps.ts";
 import type { Refusal } from "../exchange/refusal.ts";
-import type { Facts, Screened, SearchNeed, State } from "./facts.ts";
+import { checkDeclaredHead, checkNested, nestedFields } from "./declared.ts";
+import type { Facts, Need, Screened, SearchNeed, State } from "./facts.ts";
 import type { PolicyContext } from "./identity.ts";
 
 export interface Outgoing {
@@ -99,12 +101,25 @@ function checkBody(
   return search.refusal;
 }
 
+/** A body with a place in it is held, to be filled or to be searched in depth. */
+function checkDeclaredBody(
+  declared: Declared,
+  { body }: Facts<unknown>,
+  { request, verdict, values }: Outgoing,
+  own: string[],
+): Refusal | Need | undefined {
+  const nested = nestedFields(declared, request, verdict);
+  if (body?.decoded) return nested.length > 0 ? checkNested(nested, body.decoded, own) : undefined;
+  const wanted = nested.length > 0 || (verdict && values && bodyPlaces(request, verdict, values.auth).length > 0);
+  return wanted ? { kind: "need", what: "body" } : undefined;
+}
+
+/** What goes to a link that was handed out is a file, in which the secret would be stored. */
+const forLink = (values?: CredentialValues): CredentialValues | undefined =>
+  values?.auth.body ? { ...values, auth: { ...values.auth, body: undefined } } : values;
+
 /** Adds the gate's credentials, and refuses a request that would still carry one of the sandbox's. */
-export function injectAndScreen(
-  state: State,
-  facts: Facts<unknown>,
-  outgoing: Outgoing,
-): Screened | Refusal | SearchNeed {
+export function injectAndScreen(state: State, facts: Facts<unknown>, outgoing: Outgoing): Screened | Refusal | Need {
   const { context, request, verdict, ofHost, values, known } = outgoing;
   const raw = facts.body?.raw;
   const places = placesAt(context.policySet, request.origin);
@@ -112,18 +127,22 @@ export function injectAndScreen(
 
   const sent = hasStamp(request) ? redeem(request, digestFor(state, context, places)) : unstamped(request);
   const handedOut = sent.headers.map(([name]) => name.toLowerCase());
-  const injection = inject(sent.request, verdict, ofHost, values, raw, known, handedOut);
+  const injection = inject(sent.request, verdict, ofHost, sent.link ? forLink(values) : values, raw, known, handedOut);
   if (injection.kind === "refusal") return injection;
   const placeholders = ofHost.entries.map(({ placeholder }) => placeholder).filter((any) => any !== undefined);
-  const headers = screenHeaders(sent, injection, places, [PLACEHOLDER, ...placeholders]);
+  const own = placeholders.length > 0 ? [...places.placeholders, ...placeholders] : places.placeholders;
+  const headers = screenHeaders(sent, injection, places, own);
   if ("kind" in headers) return headers;
   injection.request.headers = headers;
 
   const search = new FieldSearch(places, placeholders);
   // What goes to a link that was handed out is a file, and a rewritten URL is the one that the origin named.
   const hasFields = request.hasBody && !sent.link;
+  const { declared } = places;
   const stop =
     (facts.rewrite ? undefined : checkTarget(sent, injection, search)) ??
+    (declared && checkDeclaredHead(declared, sent.request, verdict, own)) ??
+    (declared && hasFields ? checkDeclaredBody(declared, facts, outgoing, own) : undefined) ??
     (hasFields ? checkBody(facts, outgoing, search) : undefined);
   if (stop) return stop;
   const hostAt: Screening["hostAt"] = (endpoint) => {

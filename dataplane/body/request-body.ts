@@ -41,12 +41,8 @@ function declaredLength(headers: Header[]): number | undefined {
   return length === undefined ? undefined : Number(length);
 }
 
-export function isSmall({ hasBody, headers }: RequestHead): boolean {
-  return (
-    hasBody &&
-    (declaredLength(headers) ?? Number.POSITIVE_INFINITY) <= SMALL_BODY_BYTES &&
-    codingOf(headers) !== "unknown"
-  );
+export function isSmall({ hasBody, headers }: RequestHead, limit = SMALL_BODY_BYTES): boolean {
+  return hasBody && (declaredLength(headers) ?? Number.POSITIVE_INFINITY) <= limit && codingOf(headers) !== "unknown";
 }
 
 /** A request's body in memory, charged to its sandbox until `release`. */

@@ -1,4 +1,5 @@
 // AWS Signature Version 4. The client signs with placeholder keys, and the gate signs again with the real ones.
+
 import { createHash, createHmac } from "node:crypto";
 import { unescape as percentDecode } from "node:querystring";
 import type { Transform } from "node:stream";
@@ -9,11 +10,10 @@ import { feed } from "../../lib/digest.ts";
 import { type Header, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import { methodReadings } from "../../lib/policy/match/method-override.ts";
-import type { Fields } from "../../lib/policy/model/credential-config.ts";
+import type { CredentialValues, Fields } from "../../lib/policy/model/credential-config.ts";
 import type { Stage } from "../body/stages.ts";
 import { badRequest, type Refusal } from "../exchange/refusal.ts";
 import { resignChunks } from "./aws-chunks.ts";
-import type { CredentialValues } from "./resolve.ts";
 import type { Secret } from "./scrubber.ts";
 
 const PAYLOAD = "x-amz-content-sha256";

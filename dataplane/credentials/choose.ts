@@ -1,8 +1,13 @@
+import type { Auth, BodyPlace } from "../../crds/common.ts";
+import { hasFields } from "../../lib/fields/fill.ts";
 import { codingOf } from "../../lib/http/codings.ts";
 import { bodyFormat, type RequestHead } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
+import type { Verdict } from "../../lib/policy/judge/verdict.ts";
+import { isFor } from "../../lib/policy/match/declared-places.ts";
 import type { EgressMatch } from "../../lib/policy/match/egress.ts";
 import type { AllowConfig, RuleSecretConfig } from "../../lib/policy/model/config.ts";
+import { isSmall } from "../body/request-body.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
 import { fillHeader, fillQuery } from "./placeholders.ts";
 import { hasStamp } from "./stamps.ts";
@@ -29,6 +34,17 @@ export function fillsBody({ hasBody, headers }: RequestHead, { entries }: HostCr
   return (
     hasBody && entries.some(({ body }) => body) && bodyFormat(headers) !== undefined && codingOf(headers) === "identity"
   );
+}
+
+/** Many placeholders for a long value could otherwise turn a small body into a huge one. */
+export const MAX_FILLED_BYTES = 1024 * 1024;
+
+/** The places in this request's body. It must be nothing but their actions, however it is read. */
+export function bodyPlaces(request: RequestHead, { actions, contained }: Verdict, { body = [] }: Auth): BodyPlace[] {
+  const { headers } = request;
+  if (!contained || !isSmall(request, MAX_FILLED_BYTES) || codingOf(headers) !== "identity" || !hasFields(headers))
+    return [];
+  return body.filter((place) => actions.every((action) => isFor(place, action)));
 }
 
 /** Whether none of the host's credentials would go into this request, nor anything that was handed out for one. */

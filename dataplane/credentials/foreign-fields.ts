@@ -51,7 +51,7 @@ export class FieldSearch {
     };
     const { places } = this;
     if (place === "header" ? places.header.test(name) : readings.some((any) => places[place].has(any))) {
-      if (isOneOf(["", PLACEHOLDER, `Bearer ${PLACEHOLDER}`, ...this.#placeholders, ...own])) return;
+      if (isOneOf(["", ...places.placeholders, ...this.#placeholders, ...own])) return;
       const detail = place === "header" ? "batch" : place;
       this.refusal ??= foreignCredential(detail, `${PLACE_NAMES[place]} ${JSON.stringify(name.slice(0, 64))}`);
     } else if (readings.some((any) => SIGN_IN.test(any)) && !isOneOf(["", ...this.#placeholders, ...own])) {

@@ -1,23 +1,22 @@
 // An origin may keep a credential, in a log or a list of recent requests, and show it in the answer to any other.
+
 import { hasExpired } from "../../lib/credentials/credential.ts";
 import { DEFAULT_PORTS, type Origin } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
 import type { Claim, Target } from "../../lib/policy/match/policy-set.ts";
 import type { AllowConfig } from "../../lib/policy/model/config.ts";
+import type { CredentialValues } from "../../lib/policy/model/credential-config.ts";
 import type { Source } from "./former-secrets.ts";
-import { partsOf, secretsOf } from "./parts.ts";
-import {
-  type CredentialValues,
-  type Holder,
-  heldFor,
-  type KnownTokens,
-  NO_CREDENTIAL,
-  resolveCredential,
-} from "./resolve.ts";
+import { partsOf, secretsFor, secretsOf } from "./parts.ts";
+import { type Holder, heldFor, type KnownTokens, NO_CREDENTIAL, resolveCredential } from "./resolve.ts";
 import { isLong, type Secret } from "./scrubber.ts";
 
 function secretsIn(values: CredentialValues): Secret[] {
+  const { paths = [], body = [], subprotocol = "" } = values.auth;
   const ofParts = partsOf(values.auth, values).flatMap(({ secrets }) => secrets);
+  for (const template of paths) ofParts.push(...secretsFor(template, values, "placeholder"));
+  for (const { value } of body) ofParts.push(...secretsFor(value, values, "mask"));
+  if (subprotocol) ofParts.push(...secretsFor(subprotocol, values, "mask"));
   return values.auth.aws
     ? [...ofParts, ...Object.values(values.fields).flatMap((any) => secretsOf(any, "mask"))]
     : ofParts;
@@ -117,7 +116,9 @@ function gather(
   for (const target of targets) known.push(...replacedMints(tokens, holder, target));
   for (const source of sources) known.push(...(tokens.former?.get(source) ?? []));
   return {
-    known: known.filter(isLong),
+    known: known.filter(
+      (secret, at) => isLong(secret) && known.findIndex(({ value }) => value === secret.value) === at,
+    ),
     targets: [...targets],
     revision: tokens.former?.revision,
     remember() {

@@ -1,26 +1,25 @@
+import { PLACEHOLDER } from "../../crds/names.ts";
+import { fillField } from "../../lib/fields/fill.ts";
 import { formDecode } from "../../lib/fields/form.ts";
 import { isLight } from "../../lib/http/codings.ts";
-import { type Header, isFieldValue, isNamed, valuesOf, withHeader } from "../../lib/http/headers.ts";
+import { type Header, isFieldValue, isNamed, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
 import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { authFor } from "../../lib/policy/match/catalog-urls.ts";
+import { placeholdersOf, standIn } from "../../lib/policy/match/declared-places.ts";
 import { methodReadings } from "../../lib/policy/match/method-override.ts";
-import type { Target } from "../../lib/policy/match/policy-set.ts";
+import type { CredentialValues } from "../../lib/policy/model/credential-config.ts";
 import { fill } from "../../lib/policy/model/template.ts";
 import { isSmall } from "../body/request-body.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import type { Signer } from "./aws.ts";
 import { type Signing, signerFor, wantsSignature } from "./aws.ts";
 import type { HostCredentials } from "./choose.ts";
-import { credentialError, fillsBody } from "./choose.ts";
-import { partsOf, secretsOf } from "./parts.ts";
-import { fillBody, fillHeader, fillQuery } from "./placeholders.ts";
-import type { CredentialValues } from "./resolve.ts";
+import { bodyPlaces, credentialError, fillsBody, MAX_FILLED_BYTES } from "./choose.ts";
+import { partsOf, secretsFor, secretsOf } from "./parts.ts";
+import { fillBody, fillHeader, fillQuery, fillSubprotocol, fillTarget } from "./placeholders.ts";
 import type { Secret } from "./scrubber.ts";
-
-/** Many placeholders for a long value could otherwise turn a small body into a huge one. */
-const MAX_FILLED_BYTES = 1024 * 1024;
 
 export interface Injection {
   kind: "injection";
@@ -44,12 +43,13 @@ interface Draft extends Injection {
   signing?: Signing;
 }
 
-function claim(draft: Draft, name: string, value: string): boolean {
+function claim(draft: Draft, name: string, value?: string): boolean {
   const lowerCase = name.toLowerCase();
   if (draft.claimed.includes(lowerCase)) return false;
   draft.claimed.push(lowerCase);
   draft.replaced.push(lowerCase);
-  draft.request.headers = withHeader(draft.request.headers, name, value);
+  const { headers } = draft.request;
+  draft.request.headers = value === undefined ? without(headers, lowerCase) : withHeader(headers, name, value);
   return true;
 }
 
@@ -63,14 +63,59 @@ function withParameter(target: string, name: string, value: string): string {
   return `${path}?${others.toSpliced(place, 0, `${encodeURIComponent(name)}=${encodeURIComponent(value)}`).join("&")}`;
 }
 
-function injectTarget(draft: Draft, target: Target, values: CredentialValues): void {
+function injectPath(draft: Draft, { target }: Verdict, values: CredentialValues): boolean {
+  for (const template of values.auth.paths ?? []) {
+    const filled = fillTarget(draft.request, template, values, placeholdersOf(target));
+    if (!filled) continue;
+    draft.request.target = filled;
+    draft.secrets.push(...secretsFor(template, values, "placeholder"));
+    return true;
+  }
+  return false;
+}
+
+/** The origin may choose that subprotocol, and the client must then get back the one that it offered. */
+function injectSubprotocol(draft: Draft, { target }: Verdict, template: string, values: CredentialValues): boolean {
+  for (const placeholder of placeholdersOf(target)) {
+    const filled = fillSubprotocol(draft.request.headers, template, values, placeholder);
+    if (!filled) continue;
+    draft.request.headers = filled;
+    draft.secrets.push(...secretsFor(template, values, "mask", placeholder));
+    return true;
+  }
+  return false;
+}
+
+function injectBody(draft: Draft, verdict: Verdict, values: CredentialValues): boolean {
+  const { request, body: before } = draft;
+  const { fields, parameters, auth } = values;
+  if (!before?.includes(PLACEHOLDER)) return false;
+  for (const { field, value: template } of bodyPlaces(request, verdict, auth)) {
+    const sent = placeholdersOf(verdict.target).map((placeholder) => standIn(template, parameters, placeholder));
+    const value = fill(template, { ...parameters, ...fields });
+    const filled = fillField(draft.body ?? before, request.headers, { field, sent, value });
+    if (!filled) continue;
+    draft.body = filled;
+    request.headers = withHeader(request.headers, "Content-Length", String(filled.length));
+    draft.secrets.push(...secretsFor(template, values, "mask"));
+  }
+  return draft.body !== before;
+}
+
+function injectTarget(draft: Draft, verdict: Verdict, values: CredentialValues): void {
+  const { target } = verdict;
   const auth = authFor(target, values.auth, draft.request);
-  let used = false;
+  const offered =
+    auth.subprotocol && draft.request.upgrade && injectSubprotocol(draft, verdict, auth.subprotocol, values);
+  let used = Boolean(offered);
+  if (auth.paths && injectPath(draft, verdict, values)) used = true;
+  if (auth.body && injectBody(draft, verdict, values)) used = true;
   for (const { place, name, value, secrets } of partsOf(auth, values)) {
-    if (place === "query") {
+    if (place === "query" && value !== undefined) {
       draft.request.target = withParameter(draft.request.target, name, value);
       draft.parameters.push(value);
-    } else if (!claim(draft, name, value)) continue;
+      // OpenAI refuses a handshake that has the key in both places.
+    } else if (!claim(draft, name, offered && secrets.length > 0 ? undefined : value)) continue;
     draft.secrets.push(...secrets);
     used = true;
   }
@@ -170,8 +215,10 @@ export function inject(
     draft.names.push(`secret:${secret.name}`);
   }
   for (const name of handedOut) draft.claimed.push(name);
-  if (verdict?.contained && values) injectTarget(draft, verdict.target, values);
-  const format = fillsBody(request, credentials) && isSmall(request) ? bodyFormat(request.headers) : undefined;
+  if (verdict?.contained && values) injectTarget(draft, verdict, values);
+  // An entry names no field, so it is not filled in a WebSocket's message.
+  const format =
+    fillsBody(request, credentials) && isSmall(request) && !request.upgrade ? bodyFormat(request.headers) : undefined;
   for (const entry of entries) {
     const refusal = injectEntry(draft, entry, format);
     if (refusal) return refusal;

@@ -1,15 +1,17 @@
 // A target's templates, filled.
+
 import type { Auth } from "../../crds/common.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
+import type { CredentialValues } from "../../lib/policy/model/credential-config.ts";
 import { fieldsOf, fill } from "../../lib/policy/model/template.ts";
-import type { CredentialValues } from "./resolve.ts";
 import type { Secret } from "./scrubber.ts";
 
 /** A header or a query parameter, with what of it must not come back. */
 export interface Part {
   place: "header" | "query";
   name: string;
-  value: string;
+  /** Absent for a header that is removed. */
+  value?: string;
   secrets: Secret[];
 }
 
@@ -19,23 +21,37 @@ export function secretsOf(value: string, inBodies: Secret["inBodies"], placehold
   return (token ? [value, token] : [value]).map((any) => ({ value: any, placeholder, inBodies }));
 }
 
-function render({ query = {}, headers = {}, basic }: Auth, { fields, parameters }: CredentialValues): Part[] {
+export function secretsFor(
+  template: string,
+  { fields }: CredentialValues,
+  inBodies: Secret["inBodies"],
+  placeholder?: string,
+): Secret[] {
+  return fieldsOf(template)
+    .filter((field) => Object.hasOwn(fields, field))
+    .flatMap((field) => secretsOf(fields[field] ?? "", inBodies, placeholder));
+}
+
+function render({ query = {}, headers: usual = {}, basic, variants }: Auth, credential: CredentialValues): Part[] {
+  const { fields, parameters } = credential;
   const values = { ...parameters, ...fields };
+  const variant = variants?.find(({ prefix }) => Object.values(fields).some((value) => value.startsWith(prefix)));
+  const headers = variant?.headers ?? usual;
   const part = (place: Part["place"], name: string, template: string): Part => ({
     place,
     name,
     value: fill(template, values),
-    secrets: fieldsOf(template)
-      .filter((field) => Object.hasOwn(fields, field))
-      .flatMap((field) => secretsOf(fields[field] ?? "", place === "query" ? "placeholder" : "mask")),
+    secrets: secretsFor(template, credential, place === "query" ? "placeholder" : "mask"),
   });
-  const parts = [
+  const parts: Part[] = [
     ...Object.entries(query).map(([name, template]) => part("query", name, template)),
     ...Object.entries(headers).map(([name, template]) => part("header", name, template)),
   ];
+  // Last, so that a header which the variant sets has been claimed.
+  if (variant) for (const name of Object.keys(usual)) parts.push({ place: "header", name, secrets: [] });
   if (!basic) return parts;
   const pair = part("header", "Authorization", `${basic.username}:${basic.password}`);
-  const token = Buffer.from(pair.value).toString("base64");
+  const token = Buffer.from(pair.value ?? "").toString("base64");
   const secrets = [...pair.secrets, ...secretsOf(token.replace(/=+$/, ""), "mask")];
   return [...parts, { ...pair, value: `Basic ${token}`, secrets }];
 }

@@ -1,10 +1,15 @@
-// Fills an inject entry's placeholder. Each function returns undefined where there is nothing to fill.
+// Fills a placeholder: an inject entry's, or a target's in a path or a subprotocol. Each function returns undefined where there is nothing to fill.
 import type { Node } from "jsonc-parser";
 import { formDecode } from "../../lib/fields/form.ts";
-import { type Header, isNamed, withHeader } from "../../lib/http/headers.ts";
-import { splitTarget } from "../../lib/http/request.ts";
+import { type Header, isNamed, valuesOf, withHeader } from "../../lib/http/headers.ts";
+import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
 import { entriesOf, parseJson } from "../../lib/json/parse.ts";
+import { pathsOf } from "../../lib/policy/judge/attribute.ts";
+import { fillPath, standIn, valuesInPath } from "../../lib/policy/match/declared-places.ts";
+import { pathReadings } from "../../lib/policy/match/path-readings.ts";
+import type { CredentialValues } from "../../lib/policy/model/credential-config.ts";
+import { fill } from "../../lib/policy/model/template.ts";
 
 export interface FilledHeaders {
   headers: Header[];
@@ -78,4 +83,40 @@ export function fillBody(body: Buffer, format: "json" | "form", entry: InjectEnt
   const ends = [0, ...places.map(({ offset, length }) => offset + length)];
   const between = ends.map((end, index) => json.text.slice(end, places[index]?.offset));
   return Buffer.from(between.join(JSON.stringify(entry.value)));
+}
+
+/** Under every reading, or the origin might take the secret for another part of the path. */
+export function fillTarget(
+  request: RequestHead,
+  template: string,
+  { fields, parameters }: CredentialValues,
+  placeholders: string[],
+): string | undefined {
+  const fits = ([name, sent]: [string, string]): boolean =>
+    Object.hasOwn(fields, name) ? placeholders.includes(sent) : sent === parameters[name];
+  const begins = (reading: string): boolean => {
+    const sent = valuesInPath(template, reading);
+    return sent !== undefined && [...sent].every(fits);
+  };
+  const { path } = splitTarget(request.target);
+  if (!begins(path) || !pathReadings(pathsOf(request))?.every(begins)) return undefined;
+  return fillPath(template, path, { ...parameters, ...fields }) + request.target.slice(path.length);
+}
+
+export function fillSubprotocol(
+  headers: Header[],
+  template: string,
+  { fields, parameters }: CredentialValues,
+  placeholder: string,
+): Header[] | undefined {
+  const offered = valuesOf(headers, "sec-websocket-protocol").flatMap((value) =>
+    value.split(",").map((any) => any.trim()),
+  );
+  const at = offered.indexOf(standIn(template, parameters, placeholder));
+  if (at < 0) return undefined;
+  return withHeader(
+    headers,
+    "Sec-WebSocket-Protocol",
+    offered.with(at, fill(template, { ...parameters, ...fields })).join(", "),
+  );
 }

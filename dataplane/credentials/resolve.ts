@@ -1,5 +1,4 @@
 // Which credential a target's request gets: its user's own, or else the organization's. It reads only memory.
-import type { Auth } from "../../crds/common.ts";
 import { fits } from "../../lib/credentials/credential.ts";
 import type { CredentialCache, Held } from "../../lib/credentials/credential-cache.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
@@ -9,17 +8,10 @@ import { needsRefresh } from "../../lib/oauth/refresh.ts";
 import { attribute } from "../../lib/policy/judge/attribute.ts";
 import type { PolicySet, Target } from "../../lib/policy/match/policy-set.ts";
 import { nameOf } from "../../lib/policy/match/policy-set.ts";
-import type { Fields, MintConfig, PersonalConfig } from "../../lib/policy/model/credential-config.ts";
+import type { CredentialValues, MintConfig, PersonalConfig } from "../../lib/policy/model/credential-config.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { credentialError } from "./choose.ts";
 import type { FormerSecrets } from "./former-secrets.ts";
-
-export interface CredentialValues {
-  auth: Auth;
-  /** The secret values. */
-  fields: Fields;
-  parameters: Fields;
-}
 
 export interface ResolvedCredential {
   kind: "credential";

@@ -1,5 +1,6 @@
 import type { Header } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
+import type { CredentialValues } from "../../lib/policy/model/credential-config.ts";
 import type { Cancellation } from "./cancellation.ts";
 import type { Body, Ending, Response, ResponseHead } from "./message.ts";
 import type { Refusal } from "./refusal.ts";
@@ -10,10 +11,12 @@ export interface OpenSocket {
   addresses: string[];
   /** Whether its handshake went out without any credential. */
   bare: boolean;
+  /** The credential as of its handshake. A later one is not removed from what comes back, so it may not go in. */
+  opened?: { values?: CredentialValues };
   /** The template of the answer to a refused message. */
   refusal?: string;
-  /** Sends the message on, and says whether the origin's connection took it. */
-  deliver(): Promise<boolean>;
+  /** Sends the message on, with this content if it has been filled, and says whether the origin's connection took it. */
+  deliver(payload?: Buffer): Promise<boolean>;
   /** Answers with this text, or else closes the socket. */
   refuse(refusal: Refusal, text?: string): Promise<void>;
 }

@@ -53,7 +53,8 @@ function makeCard(
   if ((body?.length ?? 0) + request.target.length <= INLINE.cardBytes) return cardOf(verdict, request, headers, body);
   const actions = verdict.actions.map(({ rules: _, ...action }) => action);
   const ids = new Set([...actions.map(({ id }) => id), ...(verdict.details ?? []).map(({ action }) => action)]);
-  const target = { actions: verdict.target.actions.filter(({ id }) => ids.has(id)) };
+  const { placeholder } = verdict.target;
+  const target = { placeholder, actions: verdict.target.actions.filter(({ id }) => ids.has(id)) };
   const carded = {
     ...verdict,
     target,

@@ -50,7 +50,7 @@ export async function forward(
   record.injected = injection.names.length > 0 ? injection.names : undefined;
   const copy = copyForAudit(call, plan);
   if (exchange.socket) {
-    const delivered = await exchange.socket.deliver();
+    const delivered = await exchange.socket.deliver(injection.body);
     report(call, delivered ? { state: "sent" } : { state: "not_sent", reason: "not_processed" });
     return void copy?.finish();
   }

@@ -57,14 +57,12 @@ function javaOptions(proxyUrl: string, trustStoreFile: string | undefined): stri
 export function sandboxEnvironment(input: EnvironmentInput): Record<string, string> {
   const { namespace, cluster, sandbox } = input;
   const egress = selectEgress(cluster, namespace.labels, sandbox.labels);
-  const placeholders = [
-    ...namespace.targets.flatMap(({ env }) => env),
-    ...(egress?.allow.flatMap(({ secret }) => secret?.env ?? []) ?? []),
-  ];
+  const ofRules = egress?.allow.flatMap(({ secret }) => secret?.env ?? []) ?? [];
+  const ofTargets = namespace.targets.map(({ env, placeholder = PLACEHOLDER }) => allOf(env, placeholder));
   const trusts = egress?.trustCA !== false;
   const trust = { ...allOf(BUNDLE_VARIABLES, input.bundleFile), NODE_EXTRA_CA_CERTS: input.caFile };
   return {
-    ...allOf(placeholders, PLACEHOLDER),
+    ...Object.assign({}, ...ofTargets, allOf(ofRules, PLACEHOLDER)),
     ...allOf(PROXY_VARIABLES, input.proxyUrl),
     ...allOf(["NO_PROXY", "no_proxy"], LOOPBACK),
     NODE_USE_ENV_PROXY: "1",

@@ -1,6 +1,6 @@
 // What makes a pod a sandbox. Pure, and a second pass changes nothing, because the API server may ask again.
 import type { V1EnvVar, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
-import { PLACEHOLDER } from "../../crds/names.ts";
+import { isPlaceholder } from "../../crds/names.ts";
 import { type Container, type FullPod, isOurs, MODE_LABEL } from "../../lib/kube/pod.ts";
 import { CA_LABEL, NO_CA, TRUST_CONFIG_MAP, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
 import { ownContainers } from "./own-containers.ts";
@@ -19,7 +19,7 @@ const isApiAccess = ({ name, projected }: V1Volume): boolean => name.startsWith(
 function variables(own: V1EnvVar[], { [JAVA]: java, ...environment }: Record<string, string>): V1EnvVar[] {
   // Some clients check the form of a token, so a container may bring a stand-in of its own.
   const yields = (name: string): boolean =>
-    environment[name] === PLACEHOLDER && own.some((any) => any.name === name && any.value !== PLACEHOLDER);
+    isPlaceholder(environment[name]) && own.some((any) => any.name === name && any.value !== environment[name]);
   const ours = Object.entries(environment).flatMap(([name, value]) => (yields(name) ? [] : [{ name, value }]));
   // The container's Java options move to another name, so that the kubelet can join them to ours wherever they come from.
   const isJoined = ({ value }: V1EnvVar): boolean => value === java || !!value?.startsWith(`$(${OWN_JAVA}) `);

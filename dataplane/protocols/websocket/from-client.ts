@@ -84,7 +84,7 @@ export class ClientMessages {
 
   #judge(message: Message): Promise<void> | undefined {
     if (this.#closed) return undefined;
-    const { route, injection, verdict } = this.#plan;
+    const { route, injection, verdict, credential } = this.#plan;
     this.#current = new Cancellation();
     const exchange: Exchange = {
       ...asRequest(this.#handshake.exchange, message.payload),
@@ -93,8 +93,9 @@ export class ClientMessages {
       socket: {
         addresses: route.addresses,
         bare: injection.names.length === 0,
+        opened: credential,
         refusal: verdict?.socket?.refusal,
-        deliver: () => this.#link.toOrigin([message]),
+        deliver: (payload = message.payload) => this.#link.toOrigin([{ ...message, payload }]),
         refuse: async (refusal, text) => (text === undefined ? this.#close(refusal) : this.#say(text)),
       },
       inform: () => {},

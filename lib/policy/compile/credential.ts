@@ -23,7 +23,8 @@ const pick = (values: Fields, names: string[]): Fields =>
 function identifying(auth: Auth, used: string[]): string[] {
   const inAuthorization = placesOf(auth)
     .filter(
-      ({ path: [place, name = ""] }) => place !== "query" && (place !== "headers" || /^authorization$/i.test(name)),
+      ({ path: [place, name = ""] }) =>
+        place !== "query" && (place !== "headers" || /^authorization$/i.test(`${name}`)),
     )
     .flatMap(({ template }) => fieldsOf(template));
   const choices = [
@@ -75,7 +76,7 @@ function compilePersonal(
 
 function compileShared(spec: CredentialSpec, auth: Auth, secret: Fields, context: CredentialContext): CredentialConfig {
   const { credentials, parameters = {} } = spec;
-  const faulty = (reason: string, path: string[], message: string): CredentialConfig => {
+  const faulty = (reason: string, path: FieldPath, message: string): CredentialConfig => {
     context.report({ severity: "waiting", reason, path: ["spec", "auth", ...path], message });
     return { state: "faulty", why: "its Secret does not fit its templates" };
   };

@@ -8,6 +8,7 @@ import type { TargetConfig, UrlPattern } from "../model/config.ts";
 import { nearest } from "../model/nearest.ts";
 import type { FieldPath, Report } from "../model/problem.ts";
 import { fill } from "../model/template.ts";
+import { checkBodyActions } from "./check-auth.ts";
 import { checkLookup, checkResource } from "./check-lookup.ts";
 import { checkMatch } from "./check-match.ts";
 import { compileCredential } from "./credential.ts";
@@ -80,6 +81,7 @@ function withCatalog(spec: ExternalAppSpec, catalog: Catalog, report: Report): E
     parameters: { ...spec.parameters, ...labels },
     auth: spec.auth ?? auth,
     env: spec.env ?? env,
+    placeholder: spec.placeholder ?? catalog.placeholder,
   };
 }
 
@@ -103,6 +105,7 @@ export function compileApp({ metadata, spec: written }: ExternalApp, sources: So
   checkActions(actions, [...urls, ...unmounted], report);
   const provided = { provider: catalog && spec.provider, actions, lookups: spec.lookups };
   checkLookups(provided, report);
+  if (written.auth?.body) checkBodyActions(written.auth.body, actionsOf(provided), report);
   return {
     kind: "ExternalApp",
     name: metadata.name,
@@ -121,6 +124,7 @@ export function compileApp({ metadata, spec: written }: ExternalApp, sources: So
     }),
     credentialPlaces: spec.credentialPlaces,
     env: spec.env ?? [],
+    placeholder: spec.placeholder,
   };
 }
 

@@ -1,6 +1,5 @@
 // Lays a request out as a card: what its actions' `card` names comes first, and every other value follows.
 import { METHODS } from "node:http";
-import { PLACEHOLDER } from "../../../crds/names.ts";
 import type { Card } from "../../cards/card.ts";
 import { Draft } from "../../cards/draft.ts";
 import { uploadedEmailEntries } from "../../cards/email.ts";
@@ -8,6 +7,7 @@ import { addValues, namedBy, signatureOf, UNDECODED } from "../../cards/fields.t
 import { bodyValues, formValues, type Value } from "../../cards/values.ts";
 import { type Header, valuesOf } from "../../http/headers.ts";
 import { type RequestHead, splitTarget } from "../../http/request.ts";
+import { placeholdersOf } from "../match/declared-places.ts";
 import { nameOf } from "../match/policy-set.ts";
 import { PROTOCOLS } from "../protocols/all.ts";
 import type { Carded, Detail } from "../protocols/protocol.ts";
@@ -52,7 +52,7 @@ export async function cardOf(verdict: Carded, request: RequestHead, headers: Hea
   for (const entry of upload ?? []) add(entry);
   // First, so that no number of other values can crowd them out.
   for (const [name, value] of headers)
-    if (!ROUTINE.test(name) && value.replace(/^(Bearer|token) /i, "") !== PLACEHOLDER)
+    if (!ROUTINE.test(name) && !placeholdersOf(verdict.target).includes(value.replace(/^(Bearer|token) /i, "")))
       add({ key: `header ${name}`, value, rank: 1 });
   const params = new Map(summary ? [] : details.flatMap(paramValues).map((value) => [signatureOf(value), value]));
   const query = formValues(draft, "query", splitTarget(request.target).query ?? "");

@@ -1,9 +1,11 @@
 // Where the origin behind a host reads a credential, by all that the host's targets say of it.
-import type { CredentialPlaces, HandOut } from "../../../crds/common.ts";
+import type { BodyPlace, CredentialPlaces, HandOut } from "../../../crds/common.ts";
 import type { Endpoint } from "../../endpoint.ts";
 import { DEFAULT_PORTS } from "../../http/request.ts";
+import type { Fields } from "../model/credential-config.ts";
 import { fieldsOf } from "../model/template.ts";
 import { catalogOf } from "./catalog.ts";
+import { isFor, placeholdersOf, standIn } from "./declared-places.ts";
 import type { Claim, Claims, Target } from "./policy-set.ts";
 
 export interface Places {
@@ -18,6 +20,17 @@ export interface Places {
   subprotocols: string[];
   paths: string[];
   handOuts: HandOut[];
+  /** What stands for a credential here. */
+  placeholders: string[];
+  /** Absent if no target's auth has a place in a path or a body. */
+  declared?: Declared;
+}
+
+export interface Declared {
+  paths: { template: string; parameters: Fields }[];
+  body: BodyPlace[];
+  /** Whether one of those is in a WebSocket's message. */
+  inMessages: boolean;
 }
 
 /** These cost nothing to look for, so they count on every host. */
@@ -55,8 +68,33 @@ function placesOf({ provider, credential, credentialPlaces = {} }: Target): Cred
       .filter(([, template]) => fieldsOf(template).some((field) => !Object.hasOwn(parameters, field)))
       .map(([name]) => name);
   // Many frameworks merge the body's fields into the query's.
-  const written = { headers: secret(auth.headers), parameters: secret(auth.query), json: secret(auth.query) };
+  const fields = [...secret(auth.query), ...(auth.body ?? []).map(({ field }) => field)];
+  const headers = [auth, ...(auth.variants ?? [])].flatMap((any) => secret(any.headers));
+  const prefix = auth.subprotocol?.replace(/[\W_]?\{.*/, "");
+  const written = { headers, parameters: fields, json: fields, subprotocols: prefix ? [prefix] : [] };
   return [catalogOf(provider)?.credentialPlaces ?? (auth.aws ? AWS : CUSTOM), written, credentialPlaces];
+}
+
+function standInsOf(target: Target): string[] {
+  const { auth = {}, parameters = {} } = target.credential.personal ?? {};
+  return placeholdersOf(target).flatMap((placeholder) => [
+    placeholder,
+    `Bearer ${placeholder}`,
+    ...(auth.body ?? []).map(({ value }) => standIn(value, parameters, placeholder)),
+  ]);
+}
+
+function declaredBy(targets: Target[]): Declared | undefined {
+  const declared: Declared = { paths: [], body: [], inMessages: false };
+  for (const { credential, actions } of targets) {
+    const { auth: { paths = [], body = [] } = {}, parameters = {} } = credential.personal ?? {};
+    declared.paths.push(...paths.map((template) => ({ template, parameters })));
+    declared.body.push(...body);
+    declared.inMessages ||= body.some((place) =>
+      actions.some((action) => isFor(place, action) && action.match.some(({ websocket }) => websocket)),
+    );
+  }
+  return declared.paths.length + declared.body.length > 0 ? declared : undefined;
 }
 
 function merge(claims: Claim[]): Places {
@@ -75,6 +113,8 @@ function merge(claims: Claim[]): Places {
     subprotocols: listed("subprotocols"),
     paths: listed("paths"),
     handOuts: all.flatMap(({ handOuts }) => handOuts ?? []),
+    placeholders: [...new Set(targets.flatMap(standInsOf))],
+    declared: declaredBy(targets),
   };
 }
 

@@ -46,6 +46,8 @@ export interface TargetConfig extends TargetRef {
   credentialPlaces?: CredentialPlaces;
   /** Variables that hold a placeholder in the sandbox. */
   env: string[];
+  /** What they hold, if not the plain placeholder. */
+  placeholder?: string;
   /** The cluster addresses of the Service that an MCP server's URL names. */
   serviceAddresses?: string[];
 }

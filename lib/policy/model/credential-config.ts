@@ -12,6 +12,14 @@ export type CredentialConfig = { personal?: PersonalConfig } & (
   | { state: "faulty"; why: string }
 );
 
+/** A credential, ready to go into a request. */
+export interface CredentialValues {
+  auth: Auth;
+  /** The secret values. */
+  fields: Fields;
+  parameters: Fields;
+}
+
 /** How a user's own credential is used. */
 export interface PersonalConfig {
   auth: Auth;

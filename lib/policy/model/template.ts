@@ -20,12 +20,25 @@ export function isMalformed(template: string): boolean {
   return /\$\{|\$\(|[{}]|(^|\s)\$[A-Z][A-Z_]+$/.test(template.replace(/(?<!\$)\{[\w.-]+\}/g, ""));
 }
 
-/** Each template with its place under `auth`. */
-export function templatesOf({ headers = {}, query = {}, basic }: Auth): { path: [string, string]; template: string }[] {
-  return Object.entries({ headers, query, basic: basic ?? {} }).flatMap(([place, templates]) =>
-    Object.entries<string>(templates).map(([name, template]) => ({
-      path: [place, name] as [string, string],
-      template,
-    })),
-  );
+export interface PlacedTemplate {
+  /** Under `auth`. */
+  path: (string | number)[];
+  template: string;
+}
+
+const named = (templates: object = {}, ...path: PlacedTemplate["path"]): PlacedTemplate[] =>
+  Object.entries(templates).map(([name, template]) => ({ path: [...path, name], template }));
+
+/** Each template with its place. */
+export function templatesOf(auth: Auth): PlacedTemplate[] {
+  const { headers, query, basic, paths = [], body = [], subprotocol, variants = [] } = auth;
+  return [
+    ...named(headers, "headers"),
+    ...named(query, "query"),
+    ...named(basic, "basic"),
+    ...paths.map((template, index) => ({ path: ["paths", index], template })),
+    ...body.flatMap(({ value }, index) => named({ value }, "body", index)),
+    ...(subprotocol === undefined ? [] : named({ subprotocol })),
+    ...variants.flatMap((variant, index) => named(variant.headers, "variants", index, "headers")),
+  ];
 }

@@ -165,7 +165,7 @@ export interface Detail {
 
 /** What a card needs of a verdict. */
 export interface Carded extends Parsed {
-  target: { actions: Action[] };
+  target: { actions: Action[]; placeholder?: string };
   actions: Omit<ActionVerdict, "rules">[];
   methods: string[];
   details?: Detail[];

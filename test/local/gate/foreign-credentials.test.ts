@@ -196,7 +196,9 @@ test("everyday requests pass byte for byte, with placeholders and with data that
   ]) {
     expect((await send(gate, url, request)).text, url).toBe("ok");
     const seen = origin.requests.at(-1);
-    expect(url.endsWith(seen.url) && seen.body.equals(Buffer.from(request.body ?? ""))).toBe(true);
+    // Slack's token field is filled.
+    const body = Buffer.from(seen.body.toString("latin1").replace(TOKEN, PLACEHOLDER), "latin1");
+    expect(url.endsWith(seen.url) && body.equals(Buffer.from(request.body ?? ""))).toBe(true);
   }
 });
 

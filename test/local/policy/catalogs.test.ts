@@ -32,7 +32,10 @@ describe("an app with a provider", () => {
   });
 
   test("takes from the catalog only what it leaves out", () => {
-    expect(compiled(app("github")).target).toMatchObject({ displayName: "GitHub", env: ["GITHUB_TOKEN", "GH_TOKEN"] });
+    expect(compiled(app("github")).target).toMatchObject({
+      displayName: "GitHub",
+      env: ["GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN"],
+    });
     const auth = { headers: { Authorization: "{access_token}" } };
     const { target } = compiled(app("linear", { displayName: "Tracker", env: [], auth }));
     expect(target).toMatchObject({ displayName: "Tracker", env: [], credential: { auth } });

@@ -1,0 +1,76 @@
+// Replaces the value of one field of a body, and keeps every other byte. The sandbox chooses the body and its type, so
+// each function gives up where another parser could take that value for a part of some other field.
+import { findNodeAtLocation } from "jsonc-parser";
+import { type Header, valuesOf } from "../http/headers.ts";
+import { bodyFormat } from "../http/request.ts";
+import { parseJson } from "../json/parse.ts";
+import { formDecode } from "./form.ts";
+
+/** The most JSON that is parsed for a credential's place, which happens without a pause. */
+export const MAX_PLACED_JSON = 64 * 1024;
+
+export interface Filling {
+  /** In JSON, dots lead into objects. */
+  field: string;
+  /** The field is filled only if it holds one of these. */
+  sent: string[];
+  value: string;
+}
+
+const MULTIPART = /^multipart\/form-data; ?boundary=("?)([\w'+.-]{1,70})\1$/i;
+const PART_HEAD =
+  /^\r\ncontent-disposition: form-data; name="([\w.[\]-]+)"(; filename="[^"\\\r\n]*")?\r\n(?:content-type: (?!multipart|message)[ -~]+\r\n)?\r\n/i;
+const MAX_PARTS = 256;
+
+const spliced = (text: string, start: number, length: number, value: string): string =>
+  text.slice(0, start) + value + text.slice(start + length);
+
+function inForm(text: string, { field, sent, value }: Filling): string | undefined {
+  // An origin may read JSON whatever the type says.
+  if (!/^\w[\w.%[\]-]{0,256}=/.test(text)) return undefined;
+  const at = `&${text}`.indexOf(`&${field}=`);
+  if (at < 0) return undefined;
+  const start = at + field.length + 1;
+  const [written = ""] = text.slice(start, start + 1024).split("&", 1);
+  return sent.includes(formDecode(written))
+    ? spliced(text, start, written.length, encodeURIComponent(value))
+    : undefined;
+}
+
+function inMultipart(text: string, boundary: string, { field, sent, value }: Filling): string | undefined {
+  const delimiter = `\r\n--${boundary}`;
+  const [preamble, ...parts] = `\r\n${text}`.split(delimiter, MAX_PARTS);
+  if (preamble !== "" || value.includes(boundary)) return undefined;
+  let at = delimiter.length - 2;
+  for (const part of parts.slice(0, -1)) {
+    const [head, name, file] = PART_HEAD.exec(part) ?? [];
+    if (!head) return undefined;
+    const content = part.slice(head.length);
+    if (name === field && !file && sent.includes(content))
+      return spliced(text, at + head.length, content.length, Buffer.from(value).toString("latin1"));
+    at += part.length + delimiter.length;
+  }
+  return undefined;
+}
+
+function inJson(body: Buffer, { field, sent, value }: Filling): Buffer | undefined {
+  const json = body.length <= MAX_PLACED_JSON ? parseJson(body) : undefined;
+  const node = json && findNodeAtLocation(json.tree, field.split("."));
+  if (!json || node?.type !== "string" || !sent.includes(node.value)) return undefined;
+  return Buffer.from(spliced(json.text, node.offset, node.length, JSON.stringify(value)));
+}
+
+const boundaryOf = (headers: Header[]): string | undefined =>
+  MULTIPART.exec(valuesOf(headers, "content-type").join())?.[2];
+
+export const hasFields = (headers: Header[]): boolean => (bodyFormat(headers) ?? boundaryOf(headers)) !== undefined;
+
+/** Undefined if there is nothing to fill. */
+export function fillField(body: Buffer, headers: Header[], filling: Filling): Buffer | undefined {
+  const format = bodyFormat(headers);
+  if (format === "json") return inJson(body, filling);
+  const boundary = boundaryOf(headers);
+  const text = body.toString("latin1");
+  const filled = format ? inForm(text, filling) : boundary && inMultipart(text, boundary, filling);
+  return filled ? Buffer.from(filled, "latin1") : undefined;
+}
