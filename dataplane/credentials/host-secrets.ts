@@ -116,9 +116,7 @@ function gather(
   for (const target of targets) known.push(...replacedMints(tokens, holder, target));
   for (const source of sources) known.push(...(tokens.former?.get(source) ?? []));
   return {
-    known: known.filter(
-      (secret, at) => isLong(secret) && known.findIndex(({ value }) => value === secret.value) === at,
-    ),
+    known: known.filter(isLong),
     targets: [...targets],
     revision: tokens.former?.revision,
     remember() {

@@ -40,7 +40,7 @@ export interface SelfView {
   namespace: string;
   sandbox: string;
   user: string | null;
-  /** What the variables in `env` hold. */
+  /** What the variables in `env` hold, after a prefix in some apps. It works without that too. */
   placeholder: string;
   approvals: { timeoutSeconds: number; requireSessionTag: boolean };
   targets: OwnTarget[];

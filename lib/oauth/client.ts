@@ -19,6 +19,8 @@ export interface ClientContext {
   publicFetch: ProviderFetch;
   namespaceUid: string;
   redirectUri: string;
+  /** Those that the authorization request will name. */
+  scopes: string[];
   /** Where Tidegate serves its client metadata document, if that lists `redirectUri`. */
   documentUrl?: string;
 }
@@ -57,22 +59,30 @@ function methodsOf({ server }: Discovery): string[] {
   return stringsIn(server.token_endpoint_auth_methods_supported) ?? ["client_secret_basic"];
 }
 
-/** RFC 7591. */
-async function register({ fetch, redirectUri }: ClientContext, discovery: Discovery): Promise<ClientChoice> {
-  const method = ["client_secret_basic", "client_secret_post"].find((any) => methodsOf(discovery).includes(any));
-  const asked = methodsOf(discovery).includes("none") ? "none" : (method ?? "none");
+/** In the order in which they are asked for. Servers disagree on how Basic is escaped, and on what goes with it. */
+const METHODS = ["none", "client_secret_post", "client_secret_basic"];
+
+/** RFC 7591. A server may later refuse any scope that the client was not registered with. */
+async function register({ fetch, redirectUri, scopes }: ClientContext, discovery: Discovery): Promise<ClientChoice> {
+  const asked = METHODS.find((any) => methodsOf(discovery).includes(any)) ?? "none";
   const response = await oauth.dynamicClientRegistrationRequest(
     discovery.server,
-    { ...clientMetadata(redirectUri), token_endpoint_auth_method: asked },
+    { ...clientMetadata(redirectUri), token_endpoint_auth_method: asked, scope: scopes.join(" ") || undefined },
     { [oauth.customFetch]: fetch, [oauth.allowInsecureRequests]: true },
   );
-  const { client_id: id, client_secret, token_endpoint_auth_method: given = asked, error } = await jsonOf(response);
+  const { client_id: id, client_secret, token_endpoint_auth_method: named, error } = await jsonOf(response);
   if (!response.ok || !isToken(id)) {
     throw new ProviderError(
       `the authorization server refused to register Tidegate (${errorCode(error) ?? response.status})`,
     );
   }
-  const secret = isToken(client_secret) ? client_secret : undefined;
+  const given = named ?? asked;
+  if (!METHODS.some((any) => any === given)) {
+    throw new ProviderError(
+      `the authorization server registered Tidegate with a method of client authentication that it lacks (${errorCode(given) ?? "unnamed"})`,
+    );
+  }
+  const secret = isToken(client_secret) && named !== "none" ? client_secret : undefined;
   return { client: { id, secret }, clientAuth: given === "client_secret_basic" ? "basic" : "body" };
 }
 
@@ -112,6 +122,6 @@ export async function chooseClient(
       "the authorization server registers no clients; register one there and set oauth.clientSecretRef",
     );
   }
-  const name = ["client", config.resource, server.issuer, redirectUri];
+  const name = ["client", config.resource, server.issuer, redirectUri, context.scopes.toSorted()];
   return kept(context, name, () => register(context, discovery), REUSE_MS);
 }

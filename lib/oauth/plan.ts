@@ -50,7 +50,7 @@ export async function planAttempt(store: Store, target: Connectable, place: Plac
   // An OpenID provider gives a refresh token only for this scope, and that only with a prompt for consent.
   const offline = wanted.length > 0 && stringsIn(server.scopes_supported)?.includes("offline_access");
   const scopes = config.scopes ?? [...new Set([...wanted, ...(offline ? ["offline_access"] : [])])];
-  const context = { store, fetch, publicFetch, namespaceUid: owner.namespaceUid, ...urls };
+  const context = { store, fetch, publicFetch, namespaceUid: owner.namespaceUid, scopes, ...urls };
   return {
     redirectUri: urls.redirectUri,
     namesIssuer: server.authorization_response_iss_parameter_supported === true,

@@ -61,13 +61,20 @@ function authentication({ client, clientAuth }: TokenEndpoint): oauth.ClientAuth
 
 /** The library's arguments. Plain HTTP is for `fetch` to refuse, since only it knows the address. */
 function plumbing(fetch: ProviderFetch, endpoint: TokenEndpoint) {
-  const { tokenUrl, revokeUrl, client, tokenFormat, tokenHeaders, expiresIn } = endpoint;
-  const send = (url: string, call: { headers: Fields; body: URLSearchParams }): Promise<Response> => {
+  const { tokenUrl, revokeUrl, client, tokenFormat, tokenHeaders, expiresIn, resource } = endpoint;
+  const post = (url: string, call: { headers: Fields; body: URLSearchParams }): Promise<Response> => {
     const headers = { ...call.headers, ...tokenHeaders, "user-agent": "tidegate" };
     if (expiresIn) call.body.set("expires_in", String(expiresIn));
     if (tokenFormat !== "json") return fetch(url, { method: "POST", headers, body: call.body });
     const body = JSON.stringify({ ...Object.fromEntries(call.body), expires_in: expiresIn });
     return fetch(url, { method: "POST", headers: { ...headers, "content-type": "application/json" }, body });
+  };
+  // The Python MCP SDK's server wants the client's id in the body beside Basic, which other servers refuse.
+  const send: typeof post = async (url, call) => {
+    const response = await post(url, call);
+    if (response.status !== 401 || !resource || !client || call.body.has("client_id")) return response;
+    call.body.set("client_id", client.id);
+    return post(url, call);
   };
   return {
     server: { issuer: tokenUrl ?? "", token_endpoint: tokenUrl, revocation_endpoint: revokeUrl },

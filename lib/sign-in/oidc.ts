@@ -1,5 +1,6 @@
 // OpenID Connect's authorization code flow, with PKCE and a nonce.
 import * as oauth from "oauth4webapi";
+import { authenticated } from "./client-auth.ts";
 import type { Identity } from "./sign-ins.ts";
 
 export interface OidcOptions {
@@ -83,16 +84,13 @@ export class OidcProvider {
   async #claims({ state, nonce, verifier }: Attempt, callback: URLSearchParams): Promise<Record<string, unknown>> {
     const [server, client, http] = [await this.#server(), this.#client, this.#http];
     const parameters = oauth.validateAuthResponse(server, client, callback, state);
-    const auth = clientAuth(server, this.#options.clientSecret);
-    const response = await oauth.authorizationCodeGrantRequest(
-      server,
-      client,
-      auth,
-      parameters,
-      this.#redirectUri,
-      verifier,
-      http,
+    const response = await authenticated(server, this.#options.clientSecret, (auth) =>
+      oauth.authorizationCodeGrantRequest(server, client, auth, parameters, this.#redirectUri, verifier, http),
     );
+    if (!response)
+      throw new SignInRefused(
+        "The identity provider takes no client secret. Register Tidegate as a public client, and leave the secret out.",
+      );
     const tokens = await oauth.processAuthorizationCodeResponse(server, client, response, { expectedNonce: nonce });
     await oauth.validateApplicationLevelSignature(server, response, http);
     const claims = oauth.getValidatedIdTokenClaims(tokens) as oauth.IDToken;
@@ -112,13 +110,6 @@ export class OidcProvider {
     this.#discovered = { server, at: Date.now() };
     return server;
   }
-}
-
-/** Providers disagree on how Basic's halves are escaped, so the form is preferred where it is offered. */
-function clientAuth(server: oauth.AuthorizationServer, secret: string | undefined): oauth.ClientAuth {
-  if (!secret) return oauth.None();
-  const post = server.token_endpoint_auth_methods_supported?.includes("client_secret_post");
-  return post ? oauth.ClientSecretPost(secret) : oauth.ClientSecretBasic(secret);
 }
 
 /** Entra sends no `email_verified`. Its optional `xms_edov` says that the owner of the address's domain is verified. */

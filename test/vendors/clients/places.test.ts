@@ -32,7 +32,10 @@ async function start(resources, hosts, answer = () => ({})) {
 }
 
 test("@slack/web-api with a token for one call, as Bolt gives it", async () => {
-  const { fetch, origin, asked } = await stage("slack", { deny: ["slack.messages.delete"], answer: () => ({ ok: true }) });
+  const { fetch, origin, asked } = await stage("slack", {
+    deny: ["slack.messages.delete"],
+    answer: () => ({ ok: true }),
+  });
   const slack = new WebClient(undefined, { fetch, retryConfig: { retries: 0 } });
   const token = `xoxb-${PLACEHOLDER}`;
   const received = ({ body, headers } = origin.requests.at(-1)) =>
