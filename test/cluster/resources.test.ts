@@ -10,7 +10,7 @@ const secret = { header: "Authorization", secretKeyRef: { name: "llm", key: "key
 test.each([
   ["ExternalApp", {}, "a custom app needs urls"],
   ["ExternalApp", { urls, url: "x" }, 'unknown field "spec.url"'],
-  ["ExternalApp", { urls, auth: {} }, "set headers, query or basic"],
+  ["ExternalApp", { urls, auth: {} }, "set headers, query, basic"],
   ["ExternalApp", { urls, actions: [action("a"), action("a")] }, "Duplicate value"],
   ["ExternalApp", { urls, actions: [action("unspecified")] }, "choose another id"],
   ["MCPServer", {}, "spec.url: Required value"],

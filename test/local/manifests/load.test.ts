@@ -113,7 +113,7 @@ describe("an error has its line, field and fix", () => {
     [`${APP}    - {id: read, match: [{path: /}]}`, 11, "spec.actions[1].id", "repeats the id of actions[0]"],
     [APP.replace("id: read", "id: unspecified"), 8, "spec.actions[0].id", "choose another id"],
     [APP.replace(/ {2}urls.*\n/, ""), 5, "spec", "a custom app needs urls"],
-    [`${APP}  auth: {}`, 11, "spec.auth", "set headers, query or basic"],
+    [`${APP}  auth: {}`, 11, "spec.auth", "set headers, query, basic"],
     [head("ExternalApp"), 1, "spec", "is required"],
     [POLICY.replace("DENY", "Deny"), 8, "spec.rules[0].policy", "did you mean DENY?"],
     [POLICY.replace("DENY", "DENY, grantable: false"), 8, "spec.rules[0]", "only on a rule with policy: ASK"],
