@@ -7,7 +7,13 @@ import { formDecode } from "../../../lib/fields/form.ts";
 import { holds, oneOf, runs } from "../../support/fuzz.ts";
 
 const names = new Set(["token"]);
-const PLACES = { header: /^authorization$/i, query: names, form: names, json: names };
+const PLACES = {
+  placeholders: [PLACEHOLDER, `Bearer ${PLACEHOLDER}`],
+  header: /^authorization$/i,
+  query: names,
+  form: names,
+  json: names,
+};
 
 function refusalOf(type, body, size) {
   const request = { method: "POST", target: "/", headers: [["Content-Type", type]] };
