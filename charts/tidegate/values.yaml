@@ -114,7 +114,7 @@ console:
     groupsClaim: ""
     rbacPrefix: ""
 
-# For every Service. Sandboxes use the first family.
+# For every Service but the webhook's. Sandboxes use the first family.
 service:
   ipFamilyPolicy: PreferDualStack
   ipFamilies: []

@@ -118,9 +118,10 @@ function addPrepare(program: Command): void {
   program
     .command("prepare", { hidden: true })
     .description(
-      "Upgrade the CRDs and create the bundled servers' passwords. The Helm chart runs this before the operator.",
+      "Upgrade the CRDs and create the bundled servers' passwords and keys. The Helm chart runs this before the operator.",
     )
     .addOption(ownNamespaceOption())
+    .option("--certificates <folder>", "where to write the bundled servers' certificates")
     .option("--no-crds", "leave the CRDs alone")
     .action(lazily(() => import("../roles/prepare.ts"), "prepare"));
 }

@@ -1,20 +1,30 @@
 import { randomBytes } from "node:crypto";
 import { text } from "node:stream/consumers";
+import type { ExternalApp } from "../../crds/external-app.ts";
+import type { MCPServer } from "../../crds/mcp-server.ts";
 import { ignoring, KubeClient } from "../../lib/kube/client.ts";
 import { NETWORK_POLICIES, type NetworkPolicy, widening } from "../../lib/kube/network-policy.ts";
-import { PODS, pathOf } from "../../lib/kube/objects.ts";
-import { type FullPod, hasStarted, INIT, MODE_LABEL, UNPRIVILEGED, wasAdmitted } from "../../lib/kube/pod.ts";
+import { collectionOf, PODS, pathOf } from "../../lib/kube/objects.ts";
+import {
+  type FullPod,
+  hasEnded,
+  hasStarted,
+  INIT,
+  MODE_LABEL,
+  UNPRIVILEGED,
+  variablesOf,
+  wasAdmitted,
+} from "../../lib/kube/pod.ts";
 import { pause } from "../../lib/kube/retry.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import type { ClientOptions } from "../client/find-gate.ts";
 import { printJson } from "../client/print.ts";
+import { statusFaults } from "./apps.ts";
 import type { Check } from "./probe.ts";
 
 const PROBE_MS = 120_000;
 const NOT_ADMITTED =
   "The webhook did not make it a sandbox. The namespace must be enabled, and the pod labelled, before the pod is created.";
-
-const hasEnded = (pod: FullPod): boolean => ["Succeeded", "Failed"].includes(pod.status?.phase ?? "");
 
 async function lastLine(client: KubeClient, { metadata }: FullPod, container: string): Promise<string> {
   const call = { path: `${pathOf(PODS, metadata)}/log`, query: { container, tailLines: "1" } };
@@ -29,7 +39,11 @@ async function runProbe(client: KubeClient, pod: FullPod): Promise<Check[]> {
   const { image, imagePullPolicy } = spec.initContainers?.[0] ?? {};
   const name = `tidegate-doctor-${randomBytes(3).toString("hex")}`;
   const command = ["tidegate", "probe", metadata.uid ?? ""];
-  const ephemeralContainers = [{ name, image, imagePullPolicy, command, securityContext: UNPRIVILEGED }];
+  const env = [
+    { name: "POD_MODE", value: metadata.labels?.[MODE_LABEL] },
+    { name: "POD_VARIABLES", value: variablesOf(pod).join(" ") },
+  ];
+  const ephemeralContainers = [{ name, image, imagePullPolicy, command, env, securityContext: UNPRIVILEGED }];
   const path = `${pathOf(PODS, metadata)}/ephemeralcontainers`;
   await client.call({
     method: "PATCH",
@@ -52,6 +66,16 @@ async function runProbe(client: KubeClient, pod: FullPod): Promise<Check[]> {
   throw new Error(`The container ${name} did not finish in ${PROBE_MS / 1000} s. ${waiting ?? ""}`);
 }
 
+async function checkStatus(client: KubeClient, namespace: string | undefined): Promise<Check> {
+  const [apps, servers] = await Promise.all([
+    client.list<ExternalApp>(collectionOf("ExternalApp"), namespace),
+    client.list<MCPServer>(collectionOf("MCPServer"), namespace),
+  ]);
+  const faults = statusFaults([...apps, ...servers]);
+  const detail = faults.join(" ") || "Every app and MCP server of the namespace is Ready.";
+  return { name: "status", ok: faults.length === 0, detail };
+}
+
 async function examine(client: KubeClient, pod: FullPod): Promise<Check[]> {
   const { namespace, labels = {} } = pod.metadata;
   if (!wasAdmitted(pod)) return [{ name: "admitted", ok: false, detail: NOT_ADMITTED }];
@@ -63,7 +87,7 @@ async function examine(client: KubeClient, pod: FullPod): Promise<Check[]> {
       `${INIT} has not finished. ${(await lastLine(client, pod, INIT)) || "See kubectl describe pod."}`,
     );
 
-  const checks = await runProbe(client, pod);
+  const checks = [...(await runProbe(client, pod)), await checkStatus(client, namespace)];
   // Such a policy may open the internet and keep the cluster closed, which the probe would not notice.
   const restricted = labels[MODE_LABEL] === "restricted";
   const [open] = restricted ? widening(await client.list<NetworkPolicy>(NETWORK_POLICIES, namespace), labels) : [];

@@ -3,17 +3,21 @@
 import { Resolver } from "node:dns/promises";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
-import { request } from "node:http";
+import { get, type IncomingMessage, request } from "node:http";
 import { isIPv6, type Socket } from "node:net";
+import { text } from "node:stream/consumers";
 import { connect as connectTls } from "node:tls";
+import { SELF_HOST } from "../../crds/names.ts";
+import type { SelfView } from "../../dataplane/self/view.ts";
 import { SILENCE_MS } from "../../dataplane/sidecar/outside.ts";
 import { PORTS } from "../../lib/kube/pod.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
-import { NOT_ENFORCED, tryOutside } from "../sandbox/locked-in.ts";
+import { checkEveryWayTried, NOT_ENFORCED, tryOutside } from "../sandbox/locked-in.ts";
 import { ask } from "../sandbox/wait.ts";
+import { checkPlaceholders, checkTargets } from "./apps.ts";
 
 export interface Check {
-  name: "admitted" | "identified" | "trusts the CA" | "locked in";
+  name: "admitted" | "identified" | "trusts the CA" | "locked in" | "apps" | "placeholders" | "status";
   ok: boolean;
   detail: string;
 }
@@ -40,13 +44,34 @@ async function resolves(apiServer = ""): Promise<boolean> {
   return (await lookup.catch((): string[] => [])).includes(apiServer);
 }
 
-async function confinement(gate: string, apiServer: string | undefined): Promise<string> {
+async function confinement(
+  gate: string,
+  { KUBERNETES_SERVICE_HOST: apiServer, POD_MODE }: NodeJS.ProcessEnv,
+): Promise<string> {
   const [{ tried, reached }, resolved] = await Promise.all([tryOutside(gate), resolves(apiServer)]);
   const leaks = resolved ? [...reached, "the cluster's DNS"] : reached;
   if (leaks.length > 0) throw new Error(`It reached ${leaks.join(" and ")} directly. ${NOT_ENFORCED}`);
+  // The firewall covers every interface and family.
+  if (POD_MODE === "restricted") checkEveryWayTried(tried);
   return `Neither a direct connection (to ${tried.join(" and ")}) nor a DNS query left the pod.`;
 }
 
+/** What the gate tells this sandbox of itself. A refusal's message says why every request is refused. */
+async function ownView(proxy: string): Promise<SelfView> {
+  const headers = { host: SELF_HOST, accept: "application/json" };
+  const asking = get(proxy, {
+    path: `http://${SELF_HOST}/`,
+    headers,
+    agent: false,
+    signal: AbortSignal.timeout(ANSWER_MS),
+  });
+  const [response] = (await once(asking, "response")) as [IncomingMessage];
+  const body = JSON.parse(await text(response));
+  if (response.statusCode === 200) return body;
+  throw new Error(body.message);
+}
+
+/** `POD_MODE` and `POD_VARIABLES` describe the workload. They are no arguments, which an older image would refuse. */
 export function probe(uid: string, env: NodeJS.ProcessEnv): Promise<Check[]> {
   const gate = `http://${new URL(env.HTTP_PROXY ?? "").hostname}:${PORTS.start}`;
   const check = (name: Check["name"], result: Promise<string>): Promise<Check> =>
@@ -55,9 +80,16 @@ export function probe(uid: string, env: NodeJS.ProcessEnv): Promise<Check[]> {
       (error) => ({ name, ok: false, detail: reasonOf(error) }),
     );
   const known = ask(`${gate}/start/${uid}`).then(() => "Every ready replica knows it by its address.");
+  const view = ownView(env.HTTP_PROXY ?? "");
+  const variables = env.POD_VARIABLES?.split(" ") ?? [];
   return Promise.all([
     check("identified", known),
     check("trusts the CA", trust(gate, env.SSL_CERT_FILE)),
-    check("locked in", confinement(gate, env.KUBERNETES_SERVICE_HOST)),
+    check("locked in", confinement(gate, env)),
+    check("apps", view.then(checkTargets)),
+    check(
+      "placeholders",
+      view.then((own) => checkPlaceholders(own, variables)),
+    ),
   ]);
 }

@@ -8,6 +8,7 @@ import type { LeafSource } from "../../dataplane/listeners/intercept.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { followSecret, KEY_SECRET, keyringIn } from "../../lib/kube/key-secrets.ts";
+import { watchOperator } from "../../lib/kube/operator-down.ts";
 import { watchReplicaPods } from "../../lib/kube/replica-pods.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
 import { joinReplicas } from "../../lib/replicas/join.ts";
@@ -39,6 +40,7 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
     const keys = { user: options.userAnnotation, sandboxId: options.sandboxIdAnnotation };
     const podsSynced = watchSandboxes(kube, { podSelector, keys, tenants, sandboxes });
     acknowledge(kube, db, options.replica, source);
+    watchOperator(kube, namespace);
     const replicas = watchReplicaPods(kube, namespace);
     await waitFor("the list of pods", Promise.all([podsSynced, replicas.synced]));
     await waitFor("configuration from the operator", source.synced);

@@ -6,6 +6,7 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
 import { Election } from "../../lib/kube/election.ts";
 import { broughtIn, type Followed, followSecret } from "../../lib/kube/key-secrets.ts";
+import { OPERATOR_LEASE } from "../../lib/kube/operator-down.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
 import { measureLeadership } from "../../lib/metrics/gauges.ts";
@@ -118,6 +119,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
     const controllers = {
       namespace,
       namespaceSelector,
+      podSelector: options.podSelector,
       internalCidrs,
       registries: options.registry,
       seedApps,
@@ -132,7 +134,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       { ...kube, client: new KubeClient(), signal: candidacy.signal },
       {
         namespace,
-        name: "tidegate-operator",
+        name: OPERATOR_LEASE,
         identity: options.replica,
         lead: (signal) =>
           startControllers({ ...kube, signal }, { ...controllers, rootSource, faults: beginTerm(signal) }),

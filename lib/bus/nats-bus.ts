@@ -78,7 +78,7 @@ async function closeWhenStale(connection: NatsConnection): Promise<void> {
   for await (const { type } of connection.status()) if (type === DebugEvents.StaleConnection) await connection.close();
 }
 
-/** The client takes only the host and port from a URL. */
+/** The client takes only the host and port from a URL. `tlsca` names a file of roots, as the nats command's flag does. */
 function connectionOptions(text: string): ConnectionOptions {
   const url = URL.parse(text);
   if (!url?.host || !["nats:", "tls:"].includes(url.protocol))
@@ -92,7 +92,7 @@ function connectionOptions(text: string): ConnectionOptions {
     reconnect: false,
     timeout: CONNECT_MS,
     pingInterval: 3000,
-    ...(url.protocol === "tls:" && { tls: {} }),
+    ...(url.protocol === "tls:" && { tls: { caFile: url.searchParams.get("tlsca") ?? undefined } }),
     ...(pass ? { user, pass } : user && { token: user }),
   };
 }

@@ -25,6 +25,7 @@ const collection = (apiVersion: string, kind: string): Collection => ({
 
 export const CONFIG_MAPS = collection("v1", "ConfigMap");
 export const EVENTS = collection("v1", "Event");
+export const LIMIT_RANGES = collection("v1", "LimitRange");
 export const NAMESPACES = collection("v1", "Namespace");
 export const NODES = collection("v1", "Node");
 export const PODS = collection("v1", "Pod");

@@ -30,6 +30,7 @@ export const UNPRIVILEGED = {
 export type Container = V1Container & Pick<V1EphemeralContainer, "targetContainerName">;
 
 export interface FullPod extends KubeObject {
+  metadata: KubeObject["metadata"] & { ownerReferences?: object[] };
   spec: V1PodSpec;
   status?: V1PodStatus;
 }
@@ -45,7 +46,22 @@ export function wasAdmitted({ metadata, spec }: KubeObject & { spec?: { initCont
   return MODES.some((mode) => metadata.labels?.[MODE_LABEL] === mode) && spec?.initContainers?.[0]?.name === INIT;
 }
 
+export const hasEnded = ({ status }: FullPod): boolean => ["Succeeded", "Failed"].includes(status?.phase ?? "");
+
 /** Whether the firewall is up and the start gate has been passed. */
 export function hasStarted({ status }: FullPod): boolean {
   return status?.initContainerStatuses?.find(({ name }) => name === INIT)?.state?.terminated?.exitCode === 0;
+}
+
+/** The webhook gives every container the same placeholders, so the first stands for all. */
+export function variablesOf({ spec }: FullPod): string[] {
+  return spec.containers[0]?.env?.map(({ name }) => name) ?? [];
+}
+
+/** What to tell of a pod that has only the variables `present`, if any of `wanted` is not among them. */
+export function lackingPlaceholders(wanted: string[], present: string[]): string | undefined {
+  const lacking = [...new Set(wanted)].filter((name) => !present.includes(name));
+  if (lacking.length === 0) return undefined;
+  const more = lacking.length > 5 ? ` and ${lacking.length - 5} more` : "";
+  return `It lacks the placeholders ${lacking.slice(0, 5).join(", ")}${more}, which were configured after it was made. Create it again.`;
 }

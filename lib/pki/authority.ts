@@ -157,6 +157,24 @@ function alternativeName(host: string): x509.JsonGeneralName {
   return { type: isIP(host) ? "ip" : "dns", value: host };
 }
 
+/** For a server whose clients pin it, and so need no end date. It can sign nothing. */
+export async function createPinned(host: string): Promise<Pick<Leaf, "cert" | "key">> {
+  const keys = await generateKeys();
+  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
+    name: [{ O: ["Tidegate"] }, { CN: [host] }],
+    notBefore: backdated(new Date()),
+    // RFC 5280, section 4.1.2.5.
+    notAfter: new Date("9999-12-31T23:59:59Z"),
+    keys,
+    extensions: [
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
+      new x509.SubjectAlternativeNameExtension([alternativeName(host)]),
+    ],
+  });
+  return { cert: certificatePem(certificate), key: keyPem(keys.privateKey) };
+}
+
 /** A server certificate with a new key and a random serial. Hosts are names, or addresses without brackets. */
 export async function issueLeaf(
   authority: Authority,

@@ -60,6 +60,7 @@ export interface ConfigurationOptions {
   tenants: Tenants;
   compiler: Compiler;
   report(scope: string, outcome: Outcome): void;
+  compiled(namespace: NamespaceConfig, cluster: ClusterConfig): void;
 }
 
 type Config = ClusterConfig | NamespaceConfig;
@@ -183,7 +184,10 @@ export function startConfiguration(kube: Kube, options: ConfigurationOptions): (
       const resources = [...contents.apps, ...contents.servers, ...contents.policies];
       return { resources, compile: () => options.compiler.compile(input, onSlow) };
     }
-    return compileOrClose(scope, read, (why) => closedNamespace(tenant, why)).finally(() => slowPasses.delete(scope));
+    const compiling = compileOrClose(scope, read, (why) => closedNamespace(tenant, why));
+    const pass = await compiling.finally(() => slowPasses.delete(scope));
+    options.compiled(pass.config, known.cluster);
+    return pass;
   }
 
   async function reconcile(scope: string): Promise<void> {

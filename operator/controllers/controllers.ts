@@ -5,13 +5,17 @@ import type { FaultReport } from "../../lib/metrics/gauges.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { type ConfigurationOptions, startConfiguration } from "./configuration.ts";
 import { startNetworkPolicies } from "./network-policies.ts";
+import { startPodEvents } from "./pod-events.ts";
 import { startRetention } from "./retention.ts";
 import { type RotationOptions, startRotation } from "./rotation.ts";
 import { startSeeding } from "./seed.ts";
 import { startStatus } from "./status.ts";
 import { startTrustBundle } from "./trust-bundle.ts";
 
-export interface ControllerOptions extends Omit<ConfigurationOptions, "tenants" | "report">, RotationOptions {
+export interface ControllerOptions
+  extends Omit<ConfigurationOptions, "tenants" | "report" | "compiled">,
+    RotationOptions {
+  podSelector: string;
   upstreamCa: string[];
   /** The providers whose managed app each tenant gets. */
   seedApps?: string[];
@@ -30,7 +34,8 @@ export function startControllers(term: Kube, options: ControllerOptions): void {
     options.faults?.(scope, outcome.problems, outcome.unpublished !== undefined);
     writeStatus(scope, outcome);
   };
-  const compileAgain = startConfiguration(kube, { ...options, tenants, report });
+  const compiled = startPodEvents(kube, tenants, options.podSelector);
+  const compileAgain = startConfiguration(kube, { ...options, tenants, report, compiled });
   startNetworkPolicies(kube, namespace, tenants);
   startTrustBundle(kube, tenants, options);
   startRotation(kube, options);

@@ -18,6 +18,7 @@ import {
   type Secret,
   secretValues,
 } from "../../lib/kube/objects.ts";
+import { isMarked } from "../../lib/kube/operator-down.ts";
 import { Watch } from "../../lib/kube/watch.ts";
 import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
 import type { SecretData, Secrets } from "../../lib/policy/compile/secret.ts";
@@ -101,7 +102,7 @@ export async function readSome(client: KubeClient, scope: string): Promise<AnyRe
 }
 
 export interface ChangeListener {
-  /** `revision` is absent for a Secret, and for a resource that has been deleted. */
+  /** `revision` is absent for a Secret, and for a resource that has been deleted or whose status the data plane wrote. */
   changed(scope: string, revision?: string): void;
   /** Deletions may have been missed. */
   relisted(): void;
@@ -113,7 +114,10 @@ export function watchResources(kube: Kube, { changed, relisted }: ChangeListener
   const watches = collections.map((collection) => {
     const isSecret = collection === SECRETS;
     const change = (object: KubeObject, deleted: boolean): void =>
-      changed(object.metadata.namespace ?? CLUSTER, isSecret || deleted ? undefined : revisionOf(object));
+      changed(
+        object.metadata.namespace ?? CLUSTER,
+        isSecret || deleted || isMarked(object) ? undefined : revisionOf(object),
+      );
     async function list(pages: AsyncIterable<KubeObject[]>): Promise<void> {
       const scopes = new Set<string>();
       for await (const page of pages) for (const { metadata } of page) scopes.add(metadata.namespace ?? CLUSTER);

@@ -4,6 +4,7 @@ import { isPlaceholder } from "../../crds/names.ts";
 import { type Container, type FullPod, isOurs, MODE_LABEL } from "../../lib/kube/pod.ts";
 import { CA_LABEL, NO_CA, TRUST_CONFIG_MAP, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
 import { ownContainers } from "./own-containers.ts";
+import { fitBudget } from "./sizing.ts";
 import { TRUST_MOUNT, type Wiring } from "./wiring.ts";
 
 const JAVA = "JAVA_TOOL_OPTIONS";
@@ -62,25 +63,22 @@ export function mutatePod(pod: FullPod, wiring: Wiring): FullPod {
   const labels = { ...pod.metadata.labels, [MODE_LABEL]: mode, [CA_LABEL]: `${generation ?? NO_CA}` };
   // With Tidegate's containers added, kubectl would say at every exec which container it has picked.
   const annotations = { [DEFAULT_CONTAINER]: containers[0]?.name ?? "", ...pod.metadata.annotations };
-  return {
-    ...pod,
-    metadata: { ...pod.metadata, labels, annotations },
-    spec: {
-      ...pod.spec,
-      automountServiceAccountToken: false,
-      imagePullSecrets: [...pullSecrets].map((name) => ({ name })),
-      // The pod's own init containers are part of the workload, so they too come after the firewall and the start gate.
-      initContainers: [
-        ...ownContainers(wiring, initContainers),
-        ...initContainers.filter((container) => !isOurs(container)).map(wired),
-      ],
-      containers: containers.map(wired),
-      volumes: [
-        ...volumes.filter(({ name }) => name !== TRUST_CONFIG_MAP && !tokens.includes(name)),
-        ...(generation ? [{ name: TRUST_CONFIG_MAP, configMap: { name: TRUST_CONFIG_MAP } }] : []),
-      ],
-    },
+  const spec = {
+    ...pod.spec,
+    automountServiceAccountToken: false,
+    imagePullSecrets: [...pullSecrets].map((name) => ({ name })),
+    // The pod's own init containers are part of the workload, so they too come after the firewall and the start gate.
+    initContainers: [
+      ...ownContainers(wiring, pod.spec),
+      ...initContainers.filter((container) => !isOurs(container)).map(wired),
+    ],
+    containers: containers.map(wired),
+    volumes: [
+      ...volumes.filter(({ name }) => name !== TRUST_CONFIG_MAP && !tokens.includes(name)),
+      ...(generation ? [{ name: TRUST_CONFIG_MAP, configMap: { name: TRUST_CONFIG_MAP } }] : []),
+    ],
   };
+  return { ...pod, metadata: { ...pod.metadata, labels, annotations }, spec: { ...spec, resources: fitBudget(spec) } };
 }
 
 /** Only new ones may be changed, and Kubernetes allows them no subPath, so they get no system paths. */

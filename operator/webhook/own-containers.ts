@@ -1,18 +1,20 @@
 // The containers that Tidegate puts in front of a sandbox's.
-import type { V1ResourceRequirements } from "@kubernetes/client-node";
+import type { V1PodSpec, V1ResourceRequirements } from "@kubernetes/client-node";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import { type Container, INIT, PORTS, SIDECAR, UNPRIVILEGED } from "../../lib/kube/pod.ts";
 import { SIDECAR_PORTS } from "../../lib/sandbox/wiring.ts";
+import { fitResources } from "./sizing.ts";
 import { TRUST_MOUNT, type Wiring } from "./wiring.ts";
 
-export function ownContainers({ settings, mode, gates, generation }: Wiring, earlier: Container[]): Container[] {
+export function ownContainers({ settings, mode, gates, generation, ranges = [] }: Wiring, pod: V1PodSpec): Container[] {
   const netAdmin = { runAsNonRoot: false, runAsUser: 0, capabilities: { drop: ["ALL"], add: ["NET_ADMIN"] } };
   const gateFlags = (port: number): string[] => gates.map((host) => `--gate=${formatEndpoint({ host, port })}`);
   const carried = [...gateFlags(PORTS.proxy), ...settings.ports.map((port) => `--port=${port}`)];
 
-  function base(name: string, role: string, { requests, limits }: V1ResourceRequirements): Container {
+  function base(name: string, role: string, wanted: V1ResourceRequirements): Container {
+    const { requests, limits } = fitResources(wanted, pod, ranges);
     // Between two passes a LimitRange may have added defaults, without which the pod would be refused.
-    const added = earlier.find((container) => container.name === name)?.resources;
+    const added = pod.initContainers?.find((container) => container.name === name)?.resources;
     return {
       name,
       image: settings.image,

@@ -1,9 +1,9 @@
 // The two questions that the API server asks about a sandbox: how to change it, and whether to store the result.
 
 import { formatEndpoint } from "../../lib/endpoint.ts";
-import type { KubeClient } from "../../lib/kube/client.ts";
+import { ignoring, type KubeClient } from "../../lib/kube/client.ts";
 import { NETWORK_POLICIES, type NetworkPolicy, SANDBOX_POLICY, widening } from "../../lib/kube/network-policy.ts";
-import { SERVICES } from "../../lib/kube/objects.ts";
+import { LIMIT_RANGES, SERVICES } from "../../lib/kube/objects.ts";
 import {
   type FullPod,
   hasStarted,
@@ -25,6 +25,7 @@ import { readScope } from "./read-scope.ts";
 import { podSecurityFault, refusalsOf } from "./refusals.ts";
 import { relabelFaults } from "./relabel.ts";
 import type { Review, Ruling } from "./review.ts";
+import type { LimitRangeItem } from "./sizing.ts";
 import type { SandboxSettings } from "./wiring.ts";
 
 /** How long a pod in a namespace that has just been enabled waits for the leader to write the NetworkPolicy. */
@@ -45,9 +46,10 @@ export async function mutate(admission: PodAdmission, review: Review<FullPod>): 
   const { client, settings } = admission;
   const { object: pod, oldObject: old, namespace = "" } = review;
   if (old && !wasAdmitted(old)) return {};
-  const [input, service] = await Promise.all([
+  const [input, service, limitRanges] = await Promise.all([
     readScope(client, namespace),
     client.get<{ spec: { clusterIPs: string[] } }>(SERVICES, { namespace: admission.namespace, name: PROXY_SERVICE }),
+    client.list<{ spec?: { limits?: LimitRangeItem[] } }>(LIMIT_RANGES, namespace),
   ]);
   const gates = service?.spec.clusterIPs ?? [];
   if (!gates[0]) return { refusals: [`the Service ${admission.namespace}/${PROXY_SERVICE} is missing`] };
@@ -65,7 +67,15 @@ export async function mutate(admission: PodAdmission, review: Review<FullPod>): 
     namespace: (await admission.compiler.compile(input)).config,
     cluster: input.cluster,
   });
-  const wiring = { settings, mode, gates, environment, generation: trusts ? admission.generation() : undefined };
+  const ranges = limitRanges.flatMap(({ spec }) => spec?.limits ?? []);
+  const wiring = {
+    settings,
+    mode,
+    gates,
+    environment,
+    ranges,
+    generation: trusts ? admission.generation() : undefined,
+  };
   if (old) return { changes: { "/spec/ephemeralContainers": mutateEphemeral(pod, old, wiring) } };
 
   const fault = mode === "firewall" && podSecurityFault(input.tenant.labels);
@@ -90,11 +100,21 @@ async function policyFaults(client: KubeClient, namespace: string, { metadata }:
   return [`the operator has not written the NetworkPolicy ${SANDBOX_POLICY} yet; try again`];
 }
 
+/** Amazon's network plugin does not enforce NetworkPolicy reliably on a pod without an owner. Its API gives it away. */
+async function ownerFaults(client: KubeClient, { metadata }: FullPod): Promise<string[]> {
+  if (metadata.labels?.[MODE_LABEL] !== "restricted" || metadata.ownerReferences?.length) return [];
+  if (!(await client.call({ path: "/apis/networking.k8s.aws" }).catch(ignoring(404)))) return [];
+  return [
+    "the Amazon VPC CNI does not enforce NetworkPolicy reliably on a pod without an owner; create it through a Job or another controller, or use firewall mode",
+  ];
+}
+
 export async function validate({ client, userAnnotation }: PodAdmission, review: Review<FullPod>): Promise<Ruling> {
   const { object: pod, oldObject: old, namespace = "", subResource } = review;
   if (!old) {
     const faults = refusalsOf(pod, await readCredentials(client, namespace));
-    return { refusals: [...faults, ...(await policyFaults(client, namespace, pod))] };
+    const network = await Promise.all([policyFaults(client, namespace, pod), ownerFaults(client, pod)]);
+    return { refusals: [...faults, ...network.flat()] };
   }
   if (subResource !== "ephemeralcontainers") {
     const faults = relabelFaults(pod, old, await readScope(client, namespace), userAnnotation);

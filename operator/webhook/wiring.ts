@@ -1,6 +1,7 @@
 import type { V1ResourceRequirements, V1VolumeMount } from "@kubernetes/client-node";
 import type { Mode } from "../../lib/kube/pod.ts";
 import { TRUST_CONFIG_MAP, TRUST_DIR } from "../../lib/sandbox/wiring.ts";
+import type { LimitRangeItem } from "./sizing.ts";
 
 /** The chart's `sandboxes` values. */
 export interface SandboxSettings {
@@ -24,6 +25,8 @@ export interface Wiring {
   /** The newest root's. Absent if the sandbox is not to trust the CA. */
   generation?: number;
   environment: Record<string, string>;
+  /** The entries of the namespace's LimitRanges. */
+  ranges?: LimitRangeItem[];
 }
 
 export const TRUST_MOUNT: V1VolumeMount = { name: TRUST_CONFIG_MAP, mountPath: TRUST_DIR, readOnly: true };

@@ -5,13 +5,11 @@ import { json } from "node:stream/consumers";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
 import { issueLeaf, loadAuthority } from "../../lib/pki/authority.ts";
 import { NODE } from "./support/chart.ts";
-import { apply, get, kubectl, patch, resource, run } from "./support/kubectl.ts";
+import { apply, dryRun, get, kubectl, patch, resource, run } from "./support/kubectl.ts";
 import { podOf, SANDBOX } from "./support/sandbox.ts";
 
 const box = (container = {}, spec = {}, metadata = {}) =>
   podOf({ name: "box", labels: SANDBOX, ...metadata }, container, spec);
-const dryRun = async (object) =>
-  JSON.parse(await run("kubectl", "create --dry-run=server -o json -f -".split(" "), JSON.stringify(object)));
 const adding = (name) => ({ securityContext: { capabilities: { add: [name] } } });
 const names = (containers) => containers.map(({ name }) => name);
 

@@ -148,7 +148,7 @@ test("uninstalling keeps the key, the CA and the data, and an installation with 
   await expect.poll(() => create(SANDBOX).catch(String)).toContain('failed calling webhook "sandboxes.tidegate.dev"');
   expect(await create({})).toContain("created");
   await run("kubectl", ["delete", "-f", "-"], webhooks);
-  await kubectl("-n tidegate delete secret tidegate-passwords");
+  await kubectl("-n tidegate delete secret tidegate-passwords tidegate-servers");
 
   const { originAuthority } = inject("testbed");
   async function issue(host: string) {
@@ -179,7 +179,7 @@ test("uninstalling keeps the key, the CA and the data, and an installation with 
   await other.decide("team-a", id, "APPROVED");
   expect((await approved).status).toBe(200);
 
-  // Back on the bundled servers, with new passwords and the old data. The first sandbox has run throughout.
+  // Back on the bundled servers, with new passwords and certificates, and the old data. The first sandbox has run throughout.
   await install();
   await settled();
   expect((await (await apiAs(await tokenOf("team-a"))).call(`/team-a/approvals/${earlier.id}`)).body.decision).toBe(

@@ -186,18 +186,30 @@ test("under the restricted standard it runs without firewall or sidecar, behind 
   );
 });
 
+const doctor = (line) => run("sh", ["-c", `node dist/cli/main.js doctor ${line}; echo exit $?`]);
+
 test("doctor tells a locked pod from one whose NetworkPolicy is not enforced, and from one that is no sandbox", async () => {
-  const doctor = (line) => run("sh", ["-c", `node dist/cli/main.js doctor ${line}; echo exit $?`]);
   const [locked, open, none] = await Promise.all(
     ["-n team-a clients", "-n strict box", "-n team-a free --json"].map(doctor),
   );
   expect(locked).toMatch(
-    /^ok +admitted .*\nok +identified .*\nok +trusts the CA .*verifies.*\nok +locked in .*\nexit 0/,
+    /^ok +admitted .*\nok +identified .*\nok +trusts the CA .*verifies.*\nok +locked in .*\nok +apps .*shop.*\nok +placeholders .*\nok +status .*\nexit 0/,
   );
   expect(open).toMatch(
-    /ok +trusts the CA .*\nFAIL +locked in +It reached ((10\.96|fd00:96)\S+ and ){2}the cluster's DNS.*\nexit 1/,
+    /ok +trusts the CA .*\nFAIL +locked in +It reached ((10\.96|fd00:96)\S+ and ){2}the cluster's DNS.*\n(ok .*\n){3}exit 1/,
   );
   expect(JSON.parse(none.split("\n")[0])).toMatchObject({ ok: false, checks: [{ name: "admitted", ok: false }] });
+});
+
+test("an app that is closed and came after the pod fails doctor, and the pod gets an Event", async () => {
+  const { spec } = await get("-n team-a externalapp shop");
+  const late = { ...spec, urls: ["https://late.shop.test/*"], env: ["LATE_TOKEN"], requiredPolicies: ["absent"] };
+  await apply(resource("ExternalApp", "team-a", "late", late));
+  onTestFinished(() => kubectl("-n team-a delete xapp/late"));
+  await expect.poll(() => kubectl("-n team-a events --for pod/clients")).toMatch(/PlaceholdersMissing .*LATE_TOKEN/);
+  await expect
+    .poll(() => doctor("-n team-a clients"))
+    .toMatch(/FAIL +apps .*"late" is closed.*\nFAIL +placeholders .*LATE_TOKEN.*\nFAIL +status .*"late".*\nexit 1/);
 });
 
 test("a pod that reuses a deleted pod's address waits for a replica that is behind, and gets none of its credentials", async () => {

@@ -47,7 +47,8 @@ ipFamilies: {{ toJson . }}
 {{- end }}
 {{- end }}
 
-{{/* Takes root, name, component and ports, a map from name to number. With keep, it outlives the release. */}}
+{{/* Takes root, name, component and ports, a map from name to number. With keep, it outlives the release.
+With everyFamily, the values do not narrow it to one. */}}
 {{- define "tidegate.service" -}}
 apiVersion: v1
 kind: Service
@@ -56,7 +57,11 @@ kind: Service
   annotations: {helm.sh/resource-policy: keep, argocd.argoproj.io/sync-options: Delete=false}
   {{- end }}
 spec:
+  {{- if .everyFamily }}
+  ipFamilyPolicy: PreferDualStack
+  {{- else }}
   {{- include "tidegate.ipFamilies" .root | nindent 2 }}
+  {{- end }}
   selector: {{ include "tidegate.selector" .component }}
   ports:
     {{- range $name, $port := .ports }}
@@ -89,6 +94,15 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 resources: {{ toJson .resources }}
+{{- end }}
+
+{{/* The volume with a bundled server's certificate and key. PostgreSQL refuses a key that others can read. */}}
+{{- define "tidegate.serverTls" -}}
+name: tls
+secret:
+  secretName: tidegate-servers
+  defaultMode: 288 # 0440
+  items: [{key: {{ . }}.crt, path: tls.crt}, {key: {{ . }}.key, path: tls.key}]
 {{- end }}
 
 {{/* Binds a role's service account to the ClusterRole and the Role of its name. Takes root and role. */}}

@@ -72,7 +72,9 @@ spec:
           image: {{ include "tidegate.image" $root | quote }}
           imagePullPolicy: {{ $values.image.pullPolicy }}
           command: [tidegate, prepare, --namespace={{ $root.Release.Namespace }}{{ if not $values.upgradeCRDs }}, --no-crds{{ end }}]
+          args: [--certificates=/etc/tidegate/servers]
           {{- include "tidegate.container" $own | nindent 10 }}
+          volumeMounts: [{name: servers, mountPath: /etc/tidegate/servers}]
       {{- end }}
       containers:
         - name: {{ .role }}
@@ -93,8 +95,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - name: TIDEGATE_REPLICA
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
-            {{- include "tidegate.connection" (dict "own" $values.postgresql "variable" "TIDEGATE_DATABASE_URL" "key" "postgres" "bundled" "postgres://tidegate:$(POSTGRES_PASSWORD)@tidegate-postgres:5432/tidegate") | nindent 12 }}
-            {{- include "tidegate.connection" (dict "own" $values.nats "variable" "TIDEGATE_NATS_URL" "key" "nats" "bundled" "nats://tidegate:$(NATS_PASSWORD)@tidegate-nats:4222") | nindent 12 }}
+            {{- include "tidegate.connection" (dict "own" $values.postgresql "variable" "TIDEGATE_DATABASE_URL" "key" "postgres" "bundled" "postgres://tidegate:$(POSTGRES_PASSWORD)@tidegate-postgres:5432/tidegate?sslmode=verify-full&sslrootcert=/etc/tidegate/servers/postgres.crt") | nindent 12 }}
+            {{- include "tidegate.connection" (dict "own" $values.nats "variable" "TIDEGATE_NATS_URL" "key" "nats" "bundled" "tls://tidegate:$(NATS_PASSWORD)@tidegate-nats:4222?tlsca=/etc/tidegate/servers/nats.crt") | nindent 12 }}
             {{- if and (eq .role "operator") $values.console.oidc.clientSecret.name }}
             - name: TIDEGATE_OIDC_CLIENT_SECRET
               valueFrom: {secretKeyRef: {{ toJson $values.console.oidc.clientSecret }}}
@@ -127,8 +129,18 @@ spec:
           {{- include "tidegate.container" $own | nindent 10 }}
           volumeMounts:
             - {name: roots, mountPath: /etc/tidegate/roots, readOnly: true}
+            - {name: servers, mountPath: /etc/tidegate/servers, readOnly: true}
             {{- with $values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - {name: roots, configMap: {name: tidegate-roots}}
+        - name: servers
+          {{- if eq .role "operator" }}
+          # A pod cannot mount the Secret that its own init container creates.
+          emptyDir: {}
+          {{- else }}
+          secret:
+            secretName: tidegate-servers
+            items: [{key: postgres.crt, path: postgres.crt}, {key: nats.crt, path: nats.crt}]
+          {{- end }}
         {{- with $values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
 {{- end }}

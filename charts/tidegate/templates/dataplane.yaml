@@ -28,6 +28,13 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, pods]
     verbs: [list, watch]
+  # To say in their status that the operator is down.
+  - apiGroups: [tidegate.dev]
+    resources: [externalapps, mcpservers, gatedactionpolicies, egresspolicies]
+    verbs: [list]
+  - apiGroups: [tidegate.dev]
+    resources: [externalapps/status, mcpservers/status, gatedactionpolicies/status, egresspolicies/status]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -36,4 +43,8 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [tidegate-operator]
+    verbs: [get]
 {{- include "tidegate.bindings" (dict "root" . "role" "dataplane") }}

@@ -6,9 +6,9 @@ metadata:
   labels: {{- include "tidegate.labels" . | nindent 4 }}
 spec:
   priority: -2147483648
+  # Defaults in a list are written out, or Argo CD would see them as a difference.
   allow:
-    - preset: apps
-    - preset: packages
-    - host: "*"
-      policy: ASK
+    - {preset: apps, policy: ALWAYS, intercept: Inject, tcp: false}
+    - {preset: packages, policy: ALWAYS, intercept: Inject, tcp: false}
+    - {host: "*", policy: ASK, intercept: Inject, tcp: false}
 {{- end }}

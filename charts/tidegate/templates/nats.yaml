@@ -8,6 +8,7 @@ kind: ConfigMap
 data:
   nats.conf: |
     authorization { user: tidegate, password: $PASSWORD }
+    tls { cert_file: "/tls/tls.crt", key_file: "/tls/tls.key" }
 ---
 # One replica, and no storage: NATS carries only wake-ups, and a lost one costs a second.
 apiVersion: apps/v1
@@ -25,15 +26,20 @@ spec:
       containers:
         - name: nats
           image: {{ quote $own.image }}
-          command: [nats-server, --config, /etc/nats/nats.conf]
+          command: [nats-server, --config, /etc/nats/nats.conf, --http_port, "8222"]
           env:
             - name: PASSWORD
               valueFrom: {secretKeyRef: {name: tidegate-passwords, key: nats}}
           ports: [{name: nats, containerPort: 4222, protocol: TCP}]
           readinessProbe:
-            tcpSocket: {port: nats}
+            # At the clients' port, each probe would be logged as a failed handshake.
+            httpGet: {path: /healthz, port: 8222}
             periodSeconds: 2
           {{- include "tidegate.container" $own | nindent 10 }}
-          volumeMounts: [{name: config, mountPath: /etc/nats, readOnly: true}]
-      volumes: [{name: config, configMap: {name: tidegate-nats}}]
+          volumeMounts:
+            - {name: config, mountPath: /etc/nats, readOnly: true}
+            - {name: tls, mountPath: /tls, readOnly: true}
+      volumes:
+        - {name: config, configMap: {name: tidegate-nats}}
+        - {{- include "tidegate.serverTls" "nats" | nindent 10 }}
 {{- end }}

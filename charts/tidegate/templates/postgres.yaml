@@ -36,7 +36,7 @@ spec:
               fi
               chmod 700 "$PGDATA"
               echo "alter role tidegate password '$PASSWORD'" | run "$PGDATA"
-              exec postgres -h '*' -k /tmp -c max_connections=300
+              exec postgres -h '*' -k /tmp -c max_connections=300 -c ssl=on -c ssl_cert_file=/tls/tls.crt -c ssl_key_file=/tls/tls.key
           env:
             - {name: PGDATA, value: /data/postgres}
             - {name: PGHOST, value: /tmp}
@@ -54,7 +54,10 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
-      volumes: [{name: tmp, emptyDir: {}}]
+            - {name: tls, mountPath: /tls, readOnly: true}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        - {{- include "tidegate.serverTls" "postgres" | nindent 10 }}
   # Kubernetes keeps the claim when the StatefulSet is deleted.
   volumeClaimTemplates:
     - apiVersion: v1

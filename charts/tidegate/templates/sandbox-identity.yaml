@@ -1,3 +1,11 @@
+{{/* Takes the operation and the resources. Defaults are written out, or Argo CD would see them as a difference. */}}
+{{- define "tidegate.podConstraints" -}}
+matchPolicy: Equivalent
+namespaceSelector: {}
+resourceRules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [{{ first . }}], resources: {{ toJson (rest .) }}, scope: "*"}
+{{- end }}
+
 {{- $sandboxes := .Values.sandboxes }}
 {{- $labels := include "tidegate.labelMap" $sandboxes.podSelector | fromJson }}
 # The API server enforces these by itself, so they hold while the operator is down, and in a namespace that is disabled.
@@ -9,8 +17,7 @@ metadata:
 spec:
   matchConstraints:
     objectSelector: {{ include "tidegate.admitted" . }}
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/status]}
+    {{- include "tidegate.podConstraints" (list "UPDATE" "pods" "pods/status") | nindent 4 }}
   validations:
     {{- range list $sandboxes.userAnnotation $sandboxes.sandboxIdAnnotation }}
     - expression: >-
@@ -32,12 +39,9 @@ metadata:
   labels: {{- include "tidegate.labels" . | nindent 4 }}
 spec:
   matchConstraints:
-    namespaceSelector:
-      matchLabels: {{ include "tidegate.labelMap" $sandboxes.namespaceSelector }}
     objectSelector:
       matchLabels: {{ toJson $labels }}
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/status]}
+    {{- include "tidegate.podConstraints" (list "UPDATE" "pods" "pods/status") | nindent 4 }}
   validations:
     {{- range $key, $value := $labels }}
     - expression: oldObject.metadata.?labels[?'{{ $key }}'] == optional.of('{{ $value }}')
@@ -53,4 +57,39 @@ metadata:
 spec:
   policyName: tidegate-sandbox-{{ . }}
   validationActions: [Deny]
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tidegate-sandbox-namespace
+  labels: {{- include "tidegate.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    objectSelector:
+      matchLabels: {{ toJson $labels }}
+    {{- include "tidegate.podConstraints" (list "CREATE" "pods") | nindent 4 }}
+  validations:
+    - expression: "false"
+      reason: Forbidden
+      message: >-
+        the namespace is not enabled, so the pod would run unconfined; label the namespace
+        {{ replace "," " " $sandboxes.namespaceSelector }}, or take {{ $sandboxes.podSelector }} off the pod
+{{- /* A selector cannot say "lacks any of these", so each label has a binding. */}}
+{{- range $index, $label := splitList "," $sandboxes.namespaceSelector }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tidegate-sandbox-namespace-{{ $index }}
+  labels: {{- include "tidegate.labels" $ | nindent 4 }}
+spec:
+  policyName: tidegate-sandbox-namespace
+  validationActions: [Deny]
+  matchResources:
+    matchPolicy: Equivalent
+    objectSelector: {}
+    namespaceSelector:
+      matchExpressions:
+        - {key: {{ splitList "=" $label | first | quote }}, operator: NotIn, values: [{{ splitList "=" $label | last | quote }}]}
 {{- end }}

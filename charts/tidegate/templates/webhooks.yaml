@@ -32,21 +32,26 @@ clientConfig:
     - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: Namespaced}
 {{- end }}
 
-{{- include "tidegate.service" (dict "root" . "name" "tidegate-webhook" "component" "operator" "ports" (dict "webhook" 9443)) }}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
+{{- define "tidegate.webhookMetadata" -}}
 metadata:
   name: tidegate
   labels: {{- include "tidegate.labels" . | nindent 4 }}
+  # Otherwise AKS rewrites each namespaceSelector, and the next upgrade conflicts with it. No webhook here meets its pods.
+  annotations: {admissions.enforcer/disabled: "true"}
+{{- end }}
+
+# A restricted sandbox shows that it is locked in by failing to reach this Service, in each family that it has.
+{{ include "tidegate.service" (dict "root" . "name" "tidegate-webhook" "component" "operator" "ports" (dict "webhook" 9443) "everyFamily" true) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+{{ include "tidegate.webhookMetadata" . }}
 webhooks:
   {{- include "tidegate.podWebhooks" (dict "root" . "mutating" true) | nindent 2 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
-metadata:
-  name: tidegate
-  labels: {{- include "tidegate.labels" . | nindent 4 }}
+{{ include "tidegate.webhookMetadata" . }}
 webhooks:
   {{- include "tidegate.podWebhooks" (dict "root" .) | nindent 2 }}
   # Other updates do not wait for the operator, so Jobs finish and pods go away while it is down.

@@ -22,6 +22,10 @@ export const get = async (line: string) => JSON.parse(await kubectl(`get ${line}
 export const apply = (...items: object[]) =>
   run("kubectl", ["apply", "-f", "-"], items.map((item) => stringify(item, { version: "1.1" })).join("---\n"));
 
+/** The object as the API server would store it. */
+export const dryRun = async (object: object) =>
+  JSON.parse(await run("kubectl", "create --dry-run=server -o json -f -".split(" "), JSON.stringify(object)));
+
 export const patch = (line: string, change: object) => kubectl(`patch ${line} --type merge -p`, JSON.stringify(change));
 
 export const waitReady = (line: string) => kubectl(`wait ${line} --for=condition=Ready --timeout=120s`);

@@ -52,7 +52,13 @@ async function cluster() {
     const kube = api.kube(signal);
     const authority = await followSecret(kube, { namespace: "gate", name: "tidegate-ca" }, authorityIn);
     const store = { db, bus: localBus(), log: kube.log, keyring: new Keyring(generateKey()) };
-    const settings = { namespace: "gate", namespaceSelector: "on=yes", internalCidrs: [], upstreamCa: [] };
+    const settings = {
+      namespace: "gate",
+      namespaceSelector: "on=yes",
+      podSelector: "box=yes",
+      internalCidrs: [],
+      upstreamCa: [],
+    };
     startControllers(kube, {
       ...settings,
       compiler,
