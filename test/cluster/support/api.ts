@@ -11,17 +11,23 @@ export async function publicCa() {
 }
 
 /** Calls the API through its Service, and verifies its certificate for the Service's name. */
-export async function apiAs(token: string, ca?: string) {
+export async function apiFetch(ca?: string) {
   const { clusterIP } = (await get("-n tidegate service tidegate-api")).spec;
   const connect = { ca: ca ?? (await publicCa()), servername: "tidegate-api.tidegate.svc" };
   const dispatcher = new Agent({ connect, pipelining: 0 });
-  async function call(path: string, body?: object, method = body ? "POST" : "GET") {
-    const response = await fetch(`https://${clusterIP}:8090/v1/namespaces${path}`, {
+  return (path: string, headers: object, body?: object, method = body ? "POST" : "GET") =>
+    fetch(`https://${clusterIP}:8090${path}`, {
       dispatcher,
       method,
-      headers: { authorization: `Bearer ${token}`, ...(body && { "content-type": "application/json" }) },
+      headers: { ...headers, ...(body && { "content-type": "application/json" }) },
       body: body && JSON.stringify(body),
     });
+}
+
+export async function apiAs(token: string, ca?: string) {
+  const send = await apiFetch(ca);
+  async function call(path: string, body?: object, method?: string) {
+    const response = await send(`/v1/namespaces${path}`, { authorization: `Bearer ${token}` }, body, method);
     return { status: response.status, body: response.status === 204 ? undefined : await response.json() };
   }
   return {

@@ -14,7 +14,7 @@ export const ADDRESS = "11.0.0.1";
 const HOSTS = ["api.shop.test", "mcp.crm.test", "www.plain.test", "git.code.test"];
 
 /** One origin for a test file, under the examples' host names. What it has seen is cleared before each test. */
-export async function useOrigin() {
+export async function useOrigin(answers: Record<string, object> = {}) {
   const { state, originAuthority } = inject("testbed");
   await run("ip", ["address", "replace", `${ADDRESS}/32`, "dev", "node0"]);
   writeFileSync(join(state, "hosts"), `${ADDRESS} ${HOSTS.join(" ")}\n`);
@@ -27,6 +27,7 @@ export async function useOrigin() {
     // With no connection left open, a request that got through would have to show as a new one.
     response.writeHead(200, { "content-type": "application/json", connection: "close" });
     if (url.includes("/info/refs")) response.end(`${"1".repeat(40)}\trefs/heads/main\n`);
+    else if (answers[url]) response.end(JSON.stringify(answers[url]));
     else response.end('{"jsonrpc":"2.0","id":1,"result":{"content":[]}}');
   });
   server.on("connection", () => seen.connections++);
