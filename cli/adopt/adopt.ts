@@ -58,7 +58,7 @@ function describe({ action, namespace, from, to, reason, rows, superseded }: Ite
       "rows",
       Object.entries(rows).filter((entry) => !ends(entry)),
     ),
-    ...list("dropped, since the namespace has its own", Object.entries(superseded)),
+    ...list("dropped, since the namespace has its own or has erased them", Object.entries(superseded)),
     ...list("ended", Object.entries(rows).filter(ends)),
   ];
 }

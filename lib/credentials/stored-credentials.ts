@@ -3,6 +3,7 @@ import { NAMESPACE_TOPIC } from "../approvals/announce.ts";
 import { formatTarget } from "../approvals/approval.ts";
 import { type Database, fromNow, NOW, type Row, storable } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
+import { markErased } from "../store/namespaces.ts";
 import { nextRevision, REVISION_TOPIC, revise } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
 import { type Owner, ownerKey, type UserCredential } from "./credential.ts";
@@ -94,8 +95,8 @@ export interface Erased {
 /** Erases a user's credential for one target, or for all, and the attempts that could bring one back. */
 export async function eraseCredentials(store: Store, owner: Omit<Owner, "target"> & Partial<Owner>): Promise<Erased> {
   const { namespaceUid, user, target } = owner;
-  const theirs = sql<boolean>`namespace_uid = ${namespaceUid} and user_name = ${user}
-    and ${target ? sql`target = ${formatTarget(target)}` : sql`true`}`;
+  const like = sql`user_name = ${user} and ${target ? sql`target = ${formatTarget(target)}` : sql`true`}`;
+  const theirs = sql<boolean>`namespace_uid = ${namespaceUid} and ${like}`;
   const erased = await revise(store, async (db, revision) => {
     const credentials = await readCredentials({ ...store, db }, namespaceUid, user);
     await db.deleteFrom("oauth_attempts").where(theirs).execute();
@@ -107,6 +108,7 @@ export async function eraseCredentials(store: Store, owner: Omit<Owner, "target"
       .returning("target")
       .execute();
     await db.updateTable("user_credentials").set({ ended_because: null }).where(theirs).execute();
+    await markErased(db, "user_credentials", namespaceUid, like);
     const gone = [...credentials].filter(([name]) => rows.some((row) => row.target === name));
     return { revision, credentials: new Map(gone.map(([name, { credential }]) => [name, credential])) };
   });

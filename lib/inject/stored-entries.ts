@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import { fromNow, NOW, type Row, storable } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
+import { markErased } from "../store/namespaces.ts";
 import { revise } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
 import type { EntryOwner, InjectEntry } from "./entry.ts";
@@ -51,6 +52,7 @@ export function eraseEntries(store: Store, namespaceUid: string, sandbox: string
       const entries = sealEntries(store.keyring, owner, []);
       await db.updateTable("inject_entries").set({ entries, revision }).where("owner", "=", owner).execute();
     }
+    await markErased(db, "inject_entries", namespaceUid, sql`sandbox = ${storable(sandbox)}`);
     return revision;
   });
 }

@@ -23,8 +23,9 @@ const MERGED = Object.keys(SAME) as (keyof typeof SAME)[];
 
 function superseded(table: keyof typeof SAME, from: string, to: string): RawBuilder<unknown> {
   const same = SAME[table].map((column) => sql`later.${sql.ref(column)} = ${sql.ref(`${table}.${column}`)}`);
-  return sql`from ${sql.table(table)} where namespace_uid = ${from} and exists (
-    select from ${sql.table(table)} later where later.namespace_uid = ${to} and ${sql.join(same, sql` and `)})`;
+  const erased = OWNED.some((owned) => owned === table) ? sql`${to} = any (erased_under)` : sql`false`;
+  return sql`from ${sql.table(table)} where namespace_uid = ${from} and (${erased} or exists (
+    select from ${sql.table(table)} later where later.namespace_uid = ${to} and ${sql.join(same, sql` and `)}))`;
 }
 
 /** By table, without the zeros. */
@@ -45,7 +46,7 @@ export function countRows(db: Database, uid: string): Promise<Record<string, num
   return countIn(db, NAMESPACED, (table) => sql`from ${sql.table(table)} where namespace_uid = ${uid}`);
 }
 
-/** The old rows that would be dropped, because the new UID has its own. */
+/** The old rows that would be dropped, because the new UID has its own or has erased them. */
 export function countSuperseded(db: Database, from: string, to: string): Promise<Record<string, number>> {
   return countIn(db, MERGED, (table) => superseded(table, from, to));
 }
@@ -91,6 +92,9 @@ async function moveCredentials(
   await sql`update inject_entries set missing_since = null where namespace_uid = ${from}`.execute(db);
   await sql`update user_credentials set lease = null, lease_until = null where namespace_uid = ${from}`.execute(db);
   for (const table of OWNED) {
+    await sql`
+      update ${sql.table(table)} set erased_under = array_replace(erased_under, ${from}, ${to.uid})
+      where ${from} = any (erased_under)`.execute(db);
     const column = sql.ref(SEALED[table][1]);
     const { rows } = await sql<{ owner: string; sealed: Uint8Array | null }>`
       select owner, ${column} as sealed from ${sql.table(table)} where namespace_uid = ${from}`.execute(db);

@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { type Migration, sql } from "kysely";
-import { type Database, NOW } from "./database.ts";
-import { voidPermissions } from "./void-permissions.ts";
+import type { Database } from "./database.ts";
+import { settleRestore } from "./void-permissions.ts";
 
 /** Raised by each release that adds migrations. Those may remove only what the version before has stopped using. */
 export const SCHEMA_VERSION = 2;
@@ -27,6 +27,8 @@ export const MIGRATIONS: Record<string, Migration> = {
   "070-narrow-grants": await import("./migrations/070-narrow-grants.ts"),
   "071-outcomes": await import("./migrations/071-outcomes.ts"),
   "075-ended-connections": await import("./migrations/075-ended-connections.ts"),
+  "080-rewinds": await import("./migrations/080-rewinds.ts"),
+  "081-erased-under": await import("./migrations/081-erased-under.ts"),
 };
 
 /** "tide" in ASCII. */
@@ -69,13 +71,6 @@ function needsWork({ version, pending, restored }: SchemaState): boolean {
     `its schema has version ${version}, and this Tidegate runs on ${SCHEMA_VERSION + 1} at most; ` +
       "run a later release, or restore a backup from before the upgrade",
   );
-}
-
-async function settleRestore(db: Database): Promise<void> {
-  await voidPermissions(db);
-  // The backup may have been restored to get back what these counts have deleted, and they would delete it again at once.
-  for (const table of ["namespaces", "inject_entries"] as const)
-    await db.updateTable(table).set({ missing_since: NOW }).where("missing_since", "is not", null).execute();
 }
 
 /**

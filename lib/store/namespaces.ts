@@ -1,5 +1,5 @@
 // Which namespace each UID in the database was, and what becomes of its rows once it is gone.
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import { type Database, fromNow, NOW } from "./database.ts";
 import { schemaState } from "./migrate.ts";
 import { PERMISSIONS } from "./void-permissions.ts";
@@ -39,6 +39,21 @@ export async function recordNamespace(db: Database, uid: string, name: string, i
 export async function firstUid(db: Database, uid: string): Promise<string> {
   const row = await db.selectFrom("namespaces").select("first_uid").where("uid", "=", uid).executeTakeFirst();
   return row?.first_uid ?? uid;
+}
+
+/**
+ * Keeps an adoption from bringing back what is being erased. The namespace may have no row of its own yet, and one that
+ * is emptied is soon pruned, so the mark goes on the like rows of every other UID.
+ */
+export async function markErased(
+  db: Database,
+  table: (typeof OWNED)[number],
+  uid: string,
+  like: RawBuilder<unknown>,
+): Promise<void> {
+  await sql`
+    update ${sql.table(table)} set erased_under = array_append(erased_under, ${uid})
+    where ${like} and namespace_uid <> ${uid} and ${uid} <> all (erased_under)`.execute(db);
 }
 
 /** Makes every replica read all credentials and entries again, once the transaction commits. Returns the revision. */

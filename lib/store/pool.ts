@@ -8,6 +8,7 @@ import type { Log } from "../log.ts";
 import type { Connections } from "./connection/client.ts";
 import { logDatabaseError } from "./database.ts";
 import { DatabaseDown } from "./database-down.ts";
+import type { Witness } from "./witness.ts";
 
 /** Silence is counted in ticks and not by the clock, so that a stall of this process is not blamed on the server. */
 const TICK_MS = 250;
@@ -19,6 +20,7 @@ const UNUSABLE = /^(08|53300|57P|25006|25P03)/;
 
 export class WatchedPool implements PostgresPool {
   readonly #config: Connections;
+  readonly #witness: Witness;
   readonly #log: Log;
   readonly #pool: pg.Pool;
   readonly #sockets = new Set<Socket>();
@@ -27,7 +29,8 @@ export class WatchedPool implements PostgresPool {
   readonly #ticks = startLoop(() => this.#tick(), { everyMs: TICK_MS });
   #silentTicks = 0;
 
-  constructor(config: Connections, log: Log) {
+  constructor(config: Connections, witness: Witness, log: Log) {
+    this.#witness = witness;
     this.#config = config;
     this.#log = log;
     this.#pool = new pg.Pool({ ...config, stream: () => this.#socket() });
@@ -46,11 +49,12 @@ export class WatchedPool implements PostgresPool {
       throw unsent(down(error));
     });
     let broken: DatabaseDown | undefined;
-    const query = async (text: string, values: unknown[]): Promise<pg.QueryResult> => {
+    let deleted = false;
+    const call = async <T>(start: () => Promise<T>): Promise<T> => {
       // The server rolls back when the connection closes, so the caller's rollback need not wait.
       if (broken) throw broken;
       try {
-        return await this.#watch(client.query(text, values));
+        return await this.#watch(start());
       } catch (error) {
         if (error instanceof pg.DatabaseError && !UNUSABLE.test(error.code ?? "")) throw error;
         // Whatever has silenced one connection has probably taken the idle ones too.
@@ -59,8 +63,23 @@ export class WatchedPool implements PostgresPool {
         throw broken;
       }
     };
+    const confirm = (): Promise<void> => call(() => this.#witness.confirm(client));
+    const query = async (text: string, values: unknown[]): Promise<pg.QueryResult> => {
+      const result = await call(() => client.query(text, values));
+      // A grant, a session and a sign-in end by deletion, which no failover may undo unnoticed once it is acknowledged.
+      deleted ||= result.command === "DELETE" && result.rowCount !== 0;
+      if (deleted && client.getTransactionStatus() === "I") {
+        deleted = false;
+        await confirm();
+      }
+      return result;
+    };
+    const release = (): void => {
+      if (broken || !this.#witness.due) client.release(broken);
+      else confirm().then(() => client.release(), client.release);
+    };
     // The type also has a form of `query` for cursors, which nothing here uses.
-    return { query, release: () => client.release(broken) } as unknown as PostgresPoolClient;
+    return { query, release } as unknown as PostgresPoolClient;
   }
 
   async end(): Promise<void> {

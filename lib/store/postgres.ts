@@ -5,6 +5,7 @@ import { refuseTransactionPooling } from "./connection/pooler.ts";
 import { type Database, databaseOver } from "./database.ts";
 import { migrate } from "./migrate.ts";
 import { WatchedPool } from "./pool.ts";
+import { logRestore, Witness } from "./witness.ts";
 
 /**
  * The server ends a statement that its client has given up on, and frees the locks of a client that was cut off. A
@@ -15,18 +16,18 @@ const SETTINGS = `
   set idle_in_transaction_session_timeout = ${TIMEOUT_MS};
   select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`;
 
-export async function openPostgres(url: string, log: Log): Promise<Database> {
+/** `patienceMs` is how long a start after a recovery waits for the word of a process that was running. */
+export async function openPostgres(url: string, log: Log, patienceMs: number = TIMEOUT_MS): Promise<Database> {
   const config = connectionsTo(url);
+  const witness = new Witness(log);
   // A migration, or the wait for another process's, may take longer than a query is allowed to.
   const patient = new pg.Pool(config).on("connect", (client) => client.on("error", () => {}));
   const migrating = databaseOver(patient.on("error", () => {}));
   try {
     await refuseTransactionPooling(patient);
-    if (await migrate(migrating))
-      log.warn(
-        { event: "database_restored" },
-        "It came from a dump, so its approvals, grants and sessions have ended.",
-      );
+    if (await migrate(migrating)) logRestore(log, "It came from a dump");
+    const client = await patient.connect();
+    await witness.join(client, patienceMs).finally(() => client.release());
   } catch (cause) {
     const { message, code } = cause as NodeJS.ErrnoException;
     throw new Error(`Cannot use the PostgreSQL database: ${message || code}.`, { cause });
@@ -38,7 +39,7 @@ export async function openPostgres(url: string, log: Log): Promise<Database> {
     query_timeout: TIMEOUT_MS + 1000,
     // After a failover, a connection that only reads would stay on the old server.
     maxLifetimeSeconds: 60,
-    onConnect: (client: pg.ClientBase) => client.query(SETTINGS),
+    onConnect: (client: pg.ClientBase) => client.query(SETTINGS).then(() => witness.confirm(client)),
   };
-  return databaseOver(new WatchedPool({ ...config, ...limits }, log));
+  return databaseOver(new WatchedPool({ ...config, ...limits }, witness, log));
 }

@@ -32,7 +32,7 @@ export async function startPostgres({
   const folder = mkdtempSync(join(tmpdir(), "tidegate-postgres-"));
   if (owner) chownSync(folder, owner.uid, owner.gid);
   const options = { ...owner, cwd: folder, env: { LC_ALL: "C", PATH: process.env.PATH } };
-  await fill(folder, (program, ...args) => promisify(execFile)(join(bin, program), args, options));
+  await fill(folder, (program, ...args) => promisify(execFile)(join(bin, program), args, options), bin);
   const port = await freePort(host);
 
   const flags = ["-D", folder, "-h", host, "-p", String(port), "-k", "", `--fsync=${fsync}`];

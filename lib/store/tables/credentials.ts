@@ -18,6 +18,8 @@ export interface CredentialTables {
     wanted_scopes: Generated<string[]>;
     /** Why the gate has emptied the row. Such a row stays until its user has seen to it, or for a month. */
     ended_because: string | null;
+    /** The other namespaces in which this was erased, and which therefore do not adopt it. */
+    erased_under: Generated<string[]>;
     /** Who is refreshing the token. */
     lease: string | null;
     lease_until: Date | null;
@@ -56,6 +58,8 @@ export interface CredentialTables {
     sandbox: string;
     entries: Uint8Array;
     revision: Revision;
+    /** As in `user_credentials`. */
+    erased_under: Generated<string[]>;
     /** Since when no pod has been that owner. */
     missing_since: Date | null;
   };

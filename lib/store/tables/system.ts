@@ -27,6 +27,19 @@ export interface SystemTables {
     latest: Revision;
     /** The last revision that deleted rows. A replica that is behind it reads everything again. */
     pruned: Revision;
+    /** When the database was last found to have gone back in time. */
+    rewound_at: Date | null;
+  };
+
+  witnesses: {
+    process: string;
+    beat: Revision;
+    seen_at: Generated<Date>;
+  };
+
+  /** Unlogged, so a recovery empties it. */
+  continuity: {
+    only_row: Generated<boolean>;
   };
 
   replicas: {

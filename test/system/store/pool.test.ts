@@ -76,8 +76,10 @@ test.concurrent("a connection to a server that has become a standby is replaced"
   onTestFinished,
 }) => {
   const { db, note } = await open(onTestFinished);
-  await sql`set default_transaction_read_only = on`.execute(db);
-  await expect(note("standby")).rejects.toThrow("read-only");
+  await db.connection().execute(async (one) => {
+    await sql`set default_transaction_read_only = on`.execute(one);
+    await expect(note("standby", one)).rejects.toThrow("read-only");
+  });
   await note("standby");
   expect(await has("standby")).toBe(true);
 });

@@ -1,8 +1,8 @@
 import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { plan } from "../../../cli/adopt/plan.ts";
-import { eraseCredentials } from "../../../lib/credentials/stored-credentials.ts";
-import { pruneEntries } from "../../../lib/inject/stored-entries.ts";
+import { eraseCredentials, pruneCredentials } from "../../../lib/credentials/stored-credentials.ts";
+import { eraseEntries, pruneEntries, readEntries } from "../../../lib/inject/stored-entries.ts";
 import { adopt, countRows, countSuperseded } from "../../../lib/maintenance/adopt.ts";
 import { firstUid, NAMESPACED, ORPHAN_DAYS, retireNamespaces } from "../../../lib/store/namespaces.ts";
 import { databases, dump, psql } from "./databases.ts";
@@ -57,6 +57,28 @@ test("what a user has connected or disconnected under the new UID stays so", asy
   const tokens = await Promise.all(["ada", "bo", "cy"].map((user) => tokenOf(store, "new-uid", user)));
   expect(tokens).toEqual(["new", undefined, "old"]);
   expect(await countRows(db, "new-uid")).toMatchObject({ audit: 2, approvals: 4, grants: 1, tallies: 1 });
+});
+
+test("what was erased under the new UID stays so, with no row there or after that row has been pruned", async () => {
+  const { store, db, move } = await filled();
+  for (const user of ["bo", "cy", "di"]) await connect(store, "old-uid", user, "old");
+  await fill(store, "next-uid");
+  await eraseCredentials(store, { namespaceUid: "next-uid", user: "ada", target: SHOP });
+  await eraseCredentials(store, { namespaceUid: "next-uid", user: "bo" });
+  await eraseCredentials(store, { namespaceUid: "next-uid", user: "cy", target: { ...SHOP, name: "crm" } });
+  await eraseCredentials(store, { namespaceUid: "bystander-uid", user: "di" });
+  await sql`delete from inject_entries where namespace_uid = 'next-uid'`.execute(db);
+  await eraseEntries(store, "next-uid", "agent");
+  await sql`update user_credentials set changed_at = now() - interval '1 day'`.execute(db);
+  await pruneCredentials(db);
+  expect(await countSuperseded(db, "old-uid", "next-uid")).toMatchObject({ user_credentials: 2, inject_entries: 1 });
+
+  await move("next-uid", "new-uid");
+  await move("old-uid", "new-uid");
+  const tokens = await Promise.all(["ada", "bo", "cy", "di"].map((user) => tokenOf(store, "new-uid", user)));
+  expect(tokens).toEqual([undefined, undefined, "old", "old"]);
+  expect(await readEntries(store, { namespaceUid: "new-uid", sandbox: "agent", user: "ada" })).toEqual([]);
+  await expectLasting(store, "bystander-uid");
 });
 
 test("a row that does not open stops it all, and is named", async () => {

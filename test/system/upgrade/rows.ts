@@ -73,6 +73,7 @@ export async function fill(store, uid, name = "team-a") {
   for (const insert of [
     sql`audit (id, namespace_uid, time, record) values (${randomUUID()}, ${uid}, now(), ${record})`,
     sql`usage values (${uid}, 'app:shop', 'ada', 'agent', 'api.shop.test', now())`,
+    sql`witnesses values (${randomUUID()}, 1)`,
     sql`seeded_apps values (${uid}, 'github')`,
     sql`sightings (id, pod_uids, identity) values (${randomUUID()}, '{pod}', 'identity')`,
     sql`mcp_continuations (key, questions, approval_id, expires_at) values ('key', '{q}', ${approved}, now())`,

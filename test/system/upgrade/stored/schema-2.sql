@@ -62,6 +62,10 @@ CREATE TABLE public.audit (
     "time" timestamp with time zone NOT NULL,
     record jsonb NOT NULL
 );
+CREATE UNLOGGED TABLE public.continuity (
+    only_row boolean DEFAULT true NOT NULL,
+    CONSTRAINT continuity_only_row_check CHECK (only_row)
+);
 CREATE TABLE public.encryption_key (
     only_row boolean DEFAULT true NOT NULL,
     id text NOT NULL,
@@ -90,7 +94,8 @@ CREATE TABLE public.inject_entries (
     sandbox text NOT NULL,
     entries bytea NOT NULL,
     revision bigint NOT NULL,
-    missing_since timestamp with time zone
+    missing_since timestamp with time zone,
+    erased_under text[] DEFAULT '{}'::text[] NOT NULL
 );
 CREATE TABLE public.key_holders (
     process text NOT NULL,
@@ -176,6 +181,7 @@ CREATE TABLE public.revision (
     only_row boolean DEFAULT true NOT NULL,
     latest bigint DEFAULT 0 NOT NULL,
     pruned bigint DEFAULT 0 NOT NULL,
+    rewound_at timestamp with time zone,
     CONSTRAINT revision_only_row_check CHECK (only_row)
 );
 CREATE TABLE public.schema_state (
@@ -245,77 +251,90 @@ CREATE TABLE public.user_credentials (
     changed_at timestamp with time zone NOT NULL,
     lease text,
     lease_until timestamp with time zone,
-    wanted_scopes text[] DEFAULT '{}'::text[] NOT NULL
+    wanted_scopes text[] DEFAULT '{}'::text[] NOT NULL,
+    ended_because text,
+    erased_under text[] DEFAULT '{}'::text[] NOT NULL
 );
 CREATE TABLE public.waiter_leases (
     id text NOT NULL,
     expires_at timestamp with time zone NOT NULL
 );
+CREATE TABLE public.witnesses (
+    process uuid NOT NULL,
+    beat bigint NOT NULL,
+    seen_at timestamp with time zone DEFAULT now() NOT NULL
+);
 COPY public.approval_bodies (id, approval_id, content) FROM stdin;
-0cdaf8dc-9d24-4a72-8419-9d435e109e1c/0	0cdaf8dc-9d24-4a72-8419-9d435e109e1c	\\xe2f4151fb47131d24fc9539b34b073d0fb45969ab7a2d159b0598d16454b83884046dec14d23a4bcfae01e77e48d436ab64c9bf55dacc8126482
+6b860de5-f9b3-4f53-b38d-d620a3a03598/0	6b860de5-f9b3-4f53-b38d-d620a3a03598	\\xe2f4151fb47131d2dab1547e77837f3d2d5775a952ef3217ff07fd0693ec1200ac836061c94d449d99fa7c79b09c1b102480b617d5919263e20c
 \.
 COPY public.approvals (id, namespace, namespace_uid, sandbox, sandbox_uid, user_name, session, session_key, target, action, rule, method, host, fingerprint, details, scopes, pre_approvable, calls, created_at, expires_at, decision, decided_via, decided_by, decided_at, reason, grant_id, consumed_at, deciders, notified, tallied, narrow_scopes, waiters, left_because, outcome, settled_at) FROM stdin;
-36ac25d7-0211-4762-8781-d7923485fd31	team-a	00000000-0000-4000-8000-000000000001	agent	c2179d6c-e890-49ec-98ee-27137c0ace2a	ada	run	3fdf84af-a355-4b3b-a097-9154d0ed22c8	ExternalApp/shop	approved	shop#1	POST	api.shop.test	Ogh9chYGAH6M2VjVcG6bZjj9sKFafTBVgHEeYlX6w3k	\\xe2f4151fb47131d2834f1f97e54be132a131c4156255e609701101a8dcff59403b26094baf10d77d41d39ac268fa0cdeea6211254739dd8dad61561a682d026d3c059f61170e636c91dd8e44766742b2c293a2be3fbe463a0c39dff2165c19efdbdb551fc724de1b0c6914e9408156780cd9930a8094cf26d0047657df3de9dca5b142cf6d4fa3c64aa27fc5557e2a410ab84b6094489263225212e67924189b0a627d05b72620412ac9931e202765d10edf92a6430399e153c21a29ed01902afa4554a09835cf1920750fe118835731439f0d26134338a80ca99a575a6c592f45c9b8d63b63bfd49b5a9e8af01684d6b2d024787f23de6ba93907067ebbbb7a00cd05db13049ac52ad5b16665efec	{QQm5k6y6SQCYrY686gaUrA7LX1grlfNB5Hve4dz2hMA}	t	{}	2027-01-02 08:23:08.914251+00	2027-01-02 08:33:08.904+00	APPROVED	USER	ada	2027-01-02 08:23:08.941092+00	\N	cd38b7d5-799c-4d80-98ab-677952a3ff68	\N	[["user:ada"]]	2	f	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	{lease/waiter}	\N	\N	\N
-0cdaf8dc-9d24-4a72-8419-9d435e109e1c	team-a	00000000-0000-4000-8000-000000000001	agent	c2179d6c-e890-49ec-98ee-27137c0ace2a	ada	run	3fdf84af-a355-4b3b-a097-9154d0ed22c8	ExternalApp/shop	pending	shop#1	POST	api.shop.test	ltjDiJYogSXdLmbNBI138qxPdZJBKuwo57AWs_mZw7U	\\xe2f4151fb47131d28ddfcdb5d1c8cbe254447675cedc8c94415df480e8be5d18ba7a173a873ffa1149ca7dbcc2d040bcac4de1f167d0e57729f5ee9df0a0917f12de22f4288f1d537e489145fa80824236beaf2b6ed566fcdd83bd1a96bae43f131cc6f1d45699348b92752ed024d704dae666ad5bae2ede9cac6cc2cff101937faf18544438d79b0ca8a2b10288eb68d4dbc797bbd1da959f7fc71f6e6a4d0ddfe125741294c5327a59cfdec9e18dc1957c834307ba09895c5c6347636618e70ac51f1621df76b9c33aeb9edfbf5d83be6969c311a7a53dcd3da6e2e2cfaf68966efb33c19efc554a2f1477b36e2fa10776852bc7c51876716e7141ecc00950eb6ef1b70c707df8117b642fc302	{oVE0q5kzMY8vNz8IJITW-uKnVYS6Ca3mbzpLPP7-_NQ}	t	{}	2027-01-02 08:23:08.984267+00	2027-01-02 08:33:08.978+00	\N	\N	\N	\N	\N	\N	\N	[["user:ada"]]	1	f	{JSstksUP_F5SEv-b4s_I6dfoOGhT0BkoEd5D1mxmJ9Q}	{lease/waiter}	\N	\N	\N
+66638e48-e83c-42c7-8189-61539dec516a	team-a	00000000-0000-4000-8000-000000000001	agent	07accd0b-8300-4d7f-aad0-ce99bd168131	ada	run	4d037156-f543-4fe1-9256-0c5b1747d674	ExternalApp/shop	approved	shop#1	POST	api.shop.test	Ogh9chYGAH6M2VjVcG6bZjj9sKFafTBVgHEeYlX6w3k	\\xe2f4151fb47131d22373f2c7fa6d19d22949b7ec1887e701a6b6aad4628a4a6ef42ca5abbe1d49f6daa988b7313fdc3ac174ae079fe05db238a4823ff11e9d1cb36ad6d350f9b0faa4dbdbd4f467c36faaff62d226aee242601fa5f9c4044031017fe702654679e1cc60989b65b195ac92e773accd512c7824dd8a91199cfee22f8137ac88ce3ab0560781cae3210bee852da604b173407560831a32c3b7233aadca9ea647f0a7971f84bd6e701e1d5f3675de55b77e3948b55d997846c018d6e94990ff38abc73f3c523c8513f2e233fdf752aa9561338d5cb6cd88e3f511af7c435bf350dc65637016c04608df6702be61826c5a5fab59538933c59fbd0ca5eb2ab34101d700f810c78dfbe2913a	{QQm5k6y6SQCYrY686gaUrA7LX1grlfNB5Hve4dz2hMA}	t	{}	2027-01-02 10:19:56.030446+00	2027-01-02 10:29:56.014+00	APPROVED	USER	ada	2027-01-02 10:19:56.080305+00	\N	31427f8b-1c36-450e-a1bf-9834c6fa97fb	\N	[["user:ada"]]	2	f	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	{lease/waiter}	\N	\N	\N
+6b860de5-f9b3-4f53-b38d-d620a3a03598	team-a	00000000-0000-4000-8000-000000000001	agent	07accd0b-8300-4d7f-aad0-ce99bd168131	ada	run	4d037156-f543-4fe1-9256-0c5b1747d674	ExternalApp/shop	pending	shop#1	POST	api.shop.test	ltjDiJYogSXdLmbNBI138qxPdZJBKuwo57AWs_mZw7U	\\xe2f4151fb47131d2af867d09138b0e94f50db280fc40fcd635b8f21251fc1b7280fa64a4678c405e3613bd79a6c0372b1d3d009b0c0138333866a58b30b1a5b8b182174af5c8e35996cd4cec300f4166554bd3fec41438383e7a92fcaee3239694f9bb85a45d66fbaeace3504b3b14b147c02bfe71d6514b1e02819350e1dac21249b9337642d83653521188d0a8b8f4a42cc1c30c6c823ba9e42d9efddc9d1c79fdce3785c1d0c135f8e0d82223c687a6da7a6055e379c2675138c28d6523000c33eaa717201126a3d7f1360514dccff4c83c672a550d2bf15aebf7b614a62a4bb61518bbca75020707b028cdee851fdafa6903a02bce35844726de414556792fa996601eb9fa12ba320009988b	{oVE0q5kzMY8vNz8IJITW-uKnVYS6Ca3mbzpLPP7-_NQ}	t	{}	2027-01-02 10:19:56.123881+00	2027-01-02 10:29:56.11+00	\N	\N	\N	\N	\N	\N	\N	[["user:ada"]]	1	f	{JSstksUP_F5SEv-b4s_I6dfoOGhT0BkoEd5D1mxmJ9Q}	{lease/waiter}	\N	\N	\N
 \.
 COPY public.audit (id, namespace_uid, "time", record) FROM stdin;
-986b88ef-61d8-46cc-a4ae-6f4f3b84d783	00000000-0000-4000-8000-000000000001	2027-01-02 08:23:09.054016+00	{"host": "api.shop.test", "user": "ada", "event": "egress_allow"}
+92df5be8-a355-44f7-bc99-14ac8659d752	00000000-0000-4000-8000-000000000001	2027-01-02 10:19:56.248315+00	{"host": "api.shop.test", "user": "ada", "event": "egress_allow"}
+\.
+COPY public.continuity (only_row) FROM stdin;
+t
 \.
 COPY public.encryption_key (only_row, id, retiring, digest_key) FROM stdin;
-t	e2f4151fb47131d2	{}	\\xe2f4151fb47131d2c300bca148d6561f06a8a91de63fa7c3dcfba9dd40d33eb9d8817e88a3043357c6d617d881c64d308c62f52fcd06c28f4d753b4f94e66fdd96fd7c9bbfb5a98d6556df0bfe0dd6f5878e
+t	e2f4151fb47131d2	{}	\\xe2f4151fb47131d2dbb488760dde0dcd4e434a51ba2d945c179aef8ae71f278da601a9060fddc59d02518e62c62a7dc8f9e04649ca7eadd952785a4b25e6148ad61c13799d4bbc7fe9441320d613e16961c6
 \.
 COPY public.grants (id, namespace_uid, session, session_key, user_name, target, actions, scopes, approval_id, granted_by, created_at, expires_at, covers) FROM stdin;
-cd38b7d5-799c-4d80-98ab-677952a3ff68	00000000-0000-4000-8000-000000000001	run	3fdf84af-a355-4b3b-a097-9154d0ed22c8	ada	ExternalApp/shop	{approved}	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	36ac25d7-0211-4762-8781-d7923485fd31	ada	2027-01-02 08:23:08.941092+00	2027-01-02 16:23:08.941092+00	[{"action": "approved", "resources": []}]
+31427f8b-1c36-450e-a1bf-9834c6fa97fb	00000000-0000-4000-8000-000000000001	run	4d037156-f543-4fe1-9256-0c5b1747d674	ada	ExternalApp/shop	{approved}	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	66638e48-e83c-42c7-8189-61539dec516a	ada	2027-01-02 10:19:56.080305+00	2027-01-02 18:19:56.080305+00	[{"action": "approved", "resources": []}]
 \.
-COPY public.inject_entries (owner, namespace_uid, sandbox, entries, revision, missing_since) FROM stdin;
-["00000000-0000-4000-8000-000000000001","agent","ada"]	00000000-0000-4000-8000-000000000001	agent	\\xe2f4151fb47131d2ec7ae16397be583b40d85415671bb51fec39520b91d07995c5b2b5b2181cff3adf4808861ff8f39f2a8cf142d67bc4ec186b16127e1fc6defbe515f6b36f8267fd16b9dbe7f8a7fe2a72b0e6aae25d118167d2538a27c2f52decaaf472cd72e2e451ed5a92108a4cca2a8522d116ff4943b363ee9b222c	2	\N
+COPY public.inject_entries (owner, namespace_uid, sandbox, entries, revision, missing_since, erased_under) FROM stdin;
+["00000000-0000-4000-8000-000000000001","agent","ada"]	00000000-0000-4000-8000-000000000001	agent	\\xe2f4151fb47131d2c18366ff061ed566e7790a597b710adac4ef3484db12cc18cf2d721fd05aca4c3fc6908cf93d05d716d92f15c31799a2a66d74171a69f046e7ee3d379ffd53fe99e780377a5b1d0d12871fbb7b36b9d52d79ee41be033df565f695538f878be83bedd66b623bf61c7160eae7b994496b438c0670b049fa	2	\N	{}
 \.
 COPY public.key_holders (process, wanted, writing, seen_at) FROM stdin;
-process	e2f4151fb47131d2	e2f4151fb47131d2	2027-01-02 08:23:09.052954+00
+process	e2f4151fb47131d2	e2f4151fb47131d2	2027-01-02 10:19:56.240573+00
 \.
 COPY public.kysely_migration (name, "timestamp") FROM stdin;
-001-encryption-key	2027-01-02T08:23:08.733Z
-002-replicas	2027-01-02T08:23:08.734Z
-003-sessions	2027-01-02T08:23:08.737Z
-004-approvals	2027-01-02T08:23:08.744Z
-005-grants	2027-01-02T08:23:08.747Z
-006-inject-entries	2027-01-02T08:23:08.762Z
-007-audit	2027-01-02T08:23:08.768Z
-010-console	2027-01-02T08:23:08.782Z
-020-key-rotation	2027-01-02T08:23:08.788Z
-021-user-credentials	2027-01-02T08:23:08.795Z
-022-seeded-apps	2027-01-02T08:23:08.798Z
-030-mcp	2027-01-02T08:23:08.804Z
-040-notifications	2027-01-02T08:23:08.823Z
-041-tallies	2027-01-02T08:23:08.830Z
-050-wanted-scopes	2027-01-02T08:23:08.830Z
-060-restore	2027-01-02T08:23:08.843Z
-070-narrow-grants	2027-01-02T08:23:08.846Z
-071-outcomes	2027-01-02T08:23:08.860Z
+001-encryption-key	2027-01-02T10:19:55.754Z
+002-replicas	2027-01-02T10:19:55.757Z
+003-sessions	2027-01-02T10:19:55.768Z
+004-approvals	2027-01-02T10:19:55.788Z
+005-grants	2027-01-02T10:19:55.796Z
+006-inject-entries	2027-01-02T10:19:55.812Z
+007-audit	2027-01-02T10:19:55.825Z
+010-console	2027-01-02T10:19:55.842Z
+020-key-rotation	2027-01-02T10:19:55.847Z
+021-user-credentials	2027-01-02T10:19:55.866Z
+022-seeded-apps	2027-01-02T10:19:55.870Z
+030-mcp	2027-01-02T10:19:55.885Z
+040-notifications	2027-01-02T10:19:55.904Z
+041-tallies	2027-01-02T10:19:55.910Z
+050-wanted-scopes	2027-01-02T10:19:55.911Z
+060-restore	2027-01-02T10:19:55.923Z
+070-narrow-grants	2027-01-02T10:19:55.926Z
+071-outcomes	2027-01-02T10:19:55.941Z
+075-ended-connections	2027-01-02T10:19:55.944Z
+080-rewinds	2027-01-02T10:19:55.955Z
+081-erased-under	2027-01-02T10:19:55.959Z
 \.
 COPY public.mcp_continuations (id, key, questions, approval_id, expires_at) FROM stdin;
-1	key	{q}	36ac25d7-0211-4762-8781-d7923485fd31	2027-01-02 08:23:09.067917+00
+1	key	{q}	66638e48-e83c-42c7-8189-61539dec516a	2027-01-02 10:19:56.262581+00
 \.
 COPY public.mcp_replies (id, stream, sandbox_uid, replies, expires_at) FROM stdin;
-1	stream	c2179d6c-e890-49ec-98ee-27137c0ace2a	\\xe2f4151fb47131d2150740abdacce9fb3491cb592c618263c24f960b55805c48b28e9c4d50c199c4e6879e3393	2027-01-02 08:24:09.011053+00
+1	stream	07accd0b-8300-4d7f-aad0-ce99bd168131	\\xe2f4151fb47131d280f8a7c17da8bb9baf0127279bea4ba75337be4ea47333312b2fd2685456e2f99f75604363	2027-01-02 10:20:56.193284+00
 \.
 COPY public.namespaces (uid, name, installation, first_uid, missing_since, checked_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	team-a	first-cluster	\N	\N	2027-01-02 08:23:08.868751+00
+00000000-0000-4000-8000-000000000001	team-a	first-cluster	\N	\N	2027-01-02 10:19:55.98305+00
 \.
 COPY public.notifications (id, channel, approval_id, type, attempts, created_at, due_at, outcome) FROM stdin;
-7ace0c81-bbcc-41c5-9a36-3f4e12472a79	00000000-0000-4000-8000-000000000001/slack/team	0cdaf8dc-9d24-4a72-8419-9d435e109e1c	approval.requested	0	2027-01-02 08:23:08.997335+00	2027-01-02 08:23:08.997335+00	\N
+743cc4f0-d952-4bb7-b3e2-fb76f2ce7cbf	00000000-0000-4000-8000-000000000001/slack/team	6b860de5-f9b3-4f53-b38d-d620a3a03598	approval.requested	0	2027-01-02 10:19:56.160862+00	2027-01-02 10:19:56.160862+00	\N
 \.
 COPY public.oauth_attempts (id, namespace_uid, user_name, target, attempt, used, expires_at) FROM stdin;
-pffdwduCxLvPl7eFrRGUU_JoO87t84eWTqRnFJ2fzlw	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d20c7c5f4d79ece0745f4f93bf9fae3fe6b1535bd4335e466848be38585c10ce0d8ea4470ae49948d24f6af9fa436e12524fb0e400cd3cc18fe6310cdae3b782b5ecf842a5f5a0073f993dd606668af814e29f50c55b9ad0ea36637427e2ab632a1cfcab222ced0de65af7139a253f02d39287ff193600b53d0153424cf9073af2084b4ac16d246f8025a55750469b637f6d30e8fa7ec5bed06f313bb399b747848cae8a0eac5353b1caa388e2aa382101bb0a54433ed746d883d97e503c5e33b223ebecfcd6555b0bc2211b83d183bd3ae7ba67df0e6cdbae87aab2efac385ed87ee3a0c8ebbe1c0e4c2eff9104d28b38fd07c41ac20b4a4f0a5b1581	f	2027-01-02 08:33:09.019201+00
+mEUijKRM0TCJ_o2lUqiDSPOTOgFi23RUE0sSk8uPqKg	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d2f1d14490d56bf3cd9edbc32a4b1dca4058cb4c20f6fa44a651e82621004dc7591a1700d3ccfbcc2faee7af8eeb2dd8f5177b66757a97a3f8bae0c965a997861459314c5d5f5092d452431acad0d1026fba2d93a4c6fec9abb908a9cf1f942c1651096ce8c7f14c6dc412fffceee4c5ff46fcb350e235e962499fc437c11cfed62c3754623fcf187754dcf0b142bc73c34a8e4c3971164b76501a5d2f66880010af06ae10c221c274ad400a0c1298b1410327cc25509d4f4a2920666bcfde4692e3f20880222d25e03a33075062728eb582a0fac8cc6739d860887157b12ec6e53157eecc145003e02b62d0b61a6a6dcca7bccc92a23a0a0172ea4029	f	2027-01-02 10:29:56.199033+00
 \.
 COPY public.oauth_clients (id, namespace_uid, client, expires_at) FROM stdin;
-cI8yoFUW6FTZNlaLSgKhn6ePiH2hr-s_UY0Zys6bR0s	00000000-0000-4000-8000-000000000001	\\xe2f4151fb47131d28190989f185d55deee7a07eb44b3acb141366192de946d3a4314ffa810bdb12b1c444a751844749283a3b486c8b5141f62	\N
+cI8yoFUW6FTZNlaLSgKhn6ePiH2hr-s_UY0Zys6bR0s	00000000-0000-4000-8000-000000000001	\\xe2f4151fb47131d2a5ef33e010e3e444a0c2c29bcc0c99e4fc6ef9289d47317dae3f54640e8ff7f0c664c7825c3e56d8b045f7f9696eea1023	\N
 \.
 COPY public.replicas (name, serving, seen_at, revision) FROM stdin;
-dataplane-0	{"team-a": "digest"}	2027-01-02 08:23:09.052198+00	0
+dataplane-0	{"team-a": "digest"}	2027-01-02 10:19:56.234772+00	0
 \.
-COPY public.revision (only_row, latest, pruned) FROM stdin;
-t	2	0
+COPY public.revision (only_row, latest, pruned, rewound_at) FROM stdin;
+t	2	0	\N
 \.
 COPY public.schema_state (only_row, version, written_by) FROM stdin;
 t	2	725
@@ -324,25 +343,28 @@ COPY public.seeded_apps (namespace_uid, provider) FROM stdin;
 00000000-0000-4000-8000-000000000001	github
 \.
 COPY public.sessions (namespace_uid, id, key, user_name, pre_approved, expires_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	run	3fdf84af-a355-4b3b-a097-9154d0ed22c8	ada	{ExternalApp/crm}	\N
+00000000-0000-4000-8000-000000000001	run	4d037156-f543-4fe1-9256-0c5b1747d674	ada	{ExternalApp/crm}	\N
 \.
 COPY public.sightings (id, pod_uids, identity, seen_by, asked_at) FROM stdin;
-793287c4-e3a7-4fd8-ab93-bfe400f4c27c	{pod}	identity	{}	2027-01-02 08:23:09.066717+00
+b03854d6-4eb8-441a-b758-04c12175764f	{pod}	identity	{}	2027-01-02 10:19:56.259696+00
 \.
 COPY public.sign_ins (digest, kind, namespace_uid, user_name, identity, expires_at) FROM stdin;
-avOm_aB4QAFvFsvf5FY4lRzRi_r2WsGSmI_cCTWNNTw	link	00000000-0000-4000-8000-000000000001	ada	\\xe2f4151fb47131d2369a1fdd594ffccc13a13a6b62bed0bf4abe5a02bda99b7aa8b95f08f8547082b86e201d59ad6978848f9ea029a854987c5a162427e7a8543d8a8f1adc2003a00c5c7d40fa03f82ce5fd4cb192f4a27d366c1633df21c492ee115f9b83a2ecb0b4f440b0f11140161862531efcbf7f8d0e910c47e39f2b52e86ab04b9f5e7fe3cbd1	2027-01-02 08:38:09.010266+00
+VnZj2ctfWTnBiFZHYl422gSCB_8bTzNBR6yTa5lPfXI	link	00000000-0000-4000-8000-000000000001	ada	\\xe2f4151fb47131d23b73390137bd98312e5a4a19693673cbb56f6a5b9c79409c18b4658e736d713de8c38cb84d35dc41f11aff339b4ef51c39469996dabe3788a253743d1ad4646b3c4f81995f39a91972ae15f741893c28ca9c1d0526dc6b1be31e27915f56d3d502843ab45f4da49a6acad4fab7898098ea4ce65d238352e9552ca8a82f433cb54f74	2027-01-02 10:34:56.191482+00
 \.
 COPY public.tallies (namespace_uid, scope, name, allowed, spliced, approved, granted, rejected, expired, denied, first_at, last_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	ExternalApp/shop	refund	0	0	0	0	0	0	3	2027-01-02 08:23:09.046+00	2027-01-02 08:23:09.046+00
+00000000-0000-4000-8000-000000000001	ExternalApp/shop	refund	0	0	0	0	0	0	3	2027-01-02 10:19:56.23+00	2027-01-02 10:19:56.23+00
 \.
 COPY public.usage (namespace_uid, name, user_name, sandbox, host, used_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	app:shop	ada	agent	api.shop.test	2027-01-02 08:23:09.063744+00
+00000000-0000-4000-8000-000000000001	app:shop	ada	agent	api.shop.test	2027-01-02 10:19:56.24945+00
 \.
-COPY public.user_credentials (owner, namespace_uid, user_name, target, credential, revision, connection_revision, changed_at, lease, lease_until, wanted_scopes) FROM stdin;
-["00000000-0000-4000-8000-000000000001","ada","ExternalApp","shop"]	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d25f8c403002bdf12afe21b51c6cc7cdb3d293a1d7e71182540c98d952236f9c1de2df309e910cf5d14ceeadd65f0e7dc2e7c11a73bbb892cfa4392c922d9893516c4de9e2247725f21bb295d7ae4f1825cd2fa7861973ba9248556a9e163a0a19	1	1	2027-01-02 08:23:08.877404+00	\N	\N	{}
+COPY public.user_credentials (owner, namespace_uid, user_name, target, credential, revision, connection_revision, changed_at, lease, lease_until, wanted_scopes, ended_because, erased_under) FROM stdin;
+["00000000-0000-4000-8000-000000000001","ada","ExternalApp","shop"]	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d2aeb4a39c268297e6b721fccb9eca6347b8f6c638769fd8e105b5f9bb2d2adcf8b65f4eebd039c3206a53ecb6c941a844d6abe8a9096aac27212c37a3070ceb3d42819594ee0713d54c06eec72602b87cec2a8f277f9df033c30218fa91c0bdcb	1	1	2027-01-02 10:19:55.984521+00	\N	\N	{}	\N	{}
 \.
 COPY public.waiter_leases (id, expires_at) FROM stdin;
-lease	2027-01-02 08:23:38.903604+00
+lease	2027-01-02 10:20:26.01274+00
+\.
+COPY public.witnesses (process, beat, seen_at) FROM stdin;
+18f8940e-c150-4837-9b9c-653ab9c69d09	1	2027-01-02 10:19:56.250254+00
 \.
 SELECT pg_catalog.setval('public.mcp_continuations_id_seq', 1, true);
 SELECT pg_catalog.setval('public.mcp_replies_id_seq', 1, true);
@@ -352,6 +374,8 @@ ALTER TABLE ONLY public.approvals
     ADD CONSTRAINT approvals_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.audit
     ADD CONSTRAINT audit_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.continuity
+    ADD CONSTRAINT continuity_pkey PRIMARY KEY (only_row);
 ALTER TABLE ONLY public.encryption_key
     ADD CONSTRAINT encryption_key_pkey PRIMARY KEY (only_row);
 ALTER TABLE ONLY public.grants
@@ -398,6 +422,8 @@ ALTER TABLE ONLY public.user_credentials
     ADD CONSTRAINT user_credentials_pkey PRIMARY KEY (owner);
 ALTER TABLE ONLY public.waiter_leases
     ADD CONSTRAINT waiter_leases_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.witnesses
+    ADD CONSTRAINT witnesses_pkey PRIMARY KEY (process);
 CREATE INDEX approval_bodies_by_approval ON public.approval_bodies USING btree (approval_id);
 CREATE INDEX approvals_by_creation ON public.approvals USING btree (namespace_uid, created_at, id);
 CREATE INDEX approvals_by_decision ON public.approvals USING btree (namespace_uid, decided_at);
@@ -417,6 +443,7 @@ CREATE INDEX audit_by_namespace ON public.audit USING btree (namespace_uid, id);
 CREATE INDEX audit_by_sandbox ON public.audit USING btree (namespace_uid, ((record ->> 'sandbox'::text)), id);
 CREATE INDEX audit_by_user ON public.audit USING btree (namespace_uid, ((record ->> 'user'::text)), id);
 CREATE INDEX grants_by_session ON public.grants USING btree (namespace_uid, session_key);
+CREATE INDEX inject_entries_by_id ON public.inject_entries USING btree (sandbox);
 CREATE INDEX inject_entries_by_revision ON public.inject_entries USING btree (revision, owner);
 CREATE INDEX inject_entries_by_sandbox ON public.inject_entries USING btree (namespace_uid, sandbox);
 CREATE INDEX mcp_continuations_by_key ON public.mcp_continuations USING btree (key);
@@ -425,6 +452,7 @@ CREATE INDEX notifications_by_channel ON public.notifications USING btree (chann
 CREATE INDEX oauth_attempts_by_user ON public.oauth_attempts USING btree (namespace_uid, user_name);
 CREATE INDEX sign_ins_by_expiry ON public.sign_ins USING btree (expires_at);
 CREATE INDEX user_credentials_by_change ON public.user_credentials USING btree (namespace_uid, connection_revision);
+CREATE INDEX user_credentials_by_name ON public.user_credentials USING btree (user_name);
 CREATE INDEX user_credentials_by_revision ON public.user_credentials USING btree (revision, owner);
 CREATE INDEX user_credentials_by_user ON public.user_credentials USING btree (namespace_uid, user_name);
 ALTER TABLE ONLY public.approval_bodies
