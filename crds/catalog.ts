@@ -8,6 +8,11 @@ export interface Catalog {
   displayName: Name;
   /** The URLs that an app owns unless it lists its own. A host may hold a {parameter}, which is one DNS label. */
   urls: Url[];
+  /**
+   * Its URLs on further hosts. An app without urls owns them too, unless another target names the host. A user's
+   * connection is not bound to them, so a release can add one.
+   */
+  otherUrls?: Url[];
   /** Where its answers send clients for files. The preset apps allows reading and LFS transfers there, so only the provider may own them. */
   downloads?: Url[];
   /** Where the provider serves git. */
@@ -24,6 +29,8 @@ export interface Catalog {
   with?: WithDefaults;
   /** How a user connects an account. Its URLs may hold the same {parameter} as urls. */
   oauth?: OAuthFlow;
+  /** The token endpoint that oauth first had. Connections are stored under it, so that they outlast a move. */
+  firstTokenUrl?: Url;
   /** The paths under which a self-hosted edition serves the same routes. */
   mounts?: string[];
   /** The methods that the provider takes in place of another, such as POST for PATCH. */

@@ -249,7 +249,7 @@ export interface OAuthFlow {
   errorField?: Name;
   /** The codes that end a connection, besides invalid_grant. @maxItems 16 */
   terminalErrors?: Name[];
-  /** A URL with {access_token} whose JSON lists the granted scopes under scopes. */
+  /** Where the granted scopes are listed: an introspection endpoint (RFC 7662), or a URL with {access_token} whose JSON has scopes. */
   scopesUrl?: EndpointUrl;
 }
 

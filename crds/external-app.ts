@@ -201,6 +201,11 @@ export interface Match {
    * @minLength 1 @maxLength 2048
    */
   when?: string;
+  /**
+   * The request has this action's effect beside its own, as a release makes a tag. The action's rules hold for it, but
+   * a default of ASK does not.
+   */
+  sideEffect?: boolean;
 }
 
 export interface WebSocketMatch {

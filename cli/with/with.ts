@@ -46,7 +46,7 @@ const hostOf = (url: string): string | undefined => url.split("/")[2];
 function hostsOf({ name, spec, credential = [] }: WantedApp): (string | undefined)[] {
   const catalog = catalogOf(spec?.provider ?? name);
   const places = [catalog, catalog?.git, spec, ...credential.map((source) => source.spec)];
-  return places.flatMap((place) => place?.urls ?? []).map(hostOf);
+  return [...places.flatMap((place) => place?.urls ?? []), ...(catalog?.otherUrls ?? [])].map(hostOf);
 }
 
 /** The files' own app for the provider. One that leads elsewhere must not get the provider's credential. */

@@ -494,7 +494,8 @@ spec:
                         maxLength: 253
                       maxItems: 16
                     scopesUrl:
-                      description: A URL with {access_token} whose JSON lists the granted scopes under scopes.
+                      description: "Where the granted scopes are listed: an introspection endpoint (RFC 7662), or a URL with {access_token}
+                        whose JSON has scopes."
                       type: string
                       maxLength: 2048
                   x-kubernetes-validations:

@@ -24,6 +24,7 @@ actions:
     why: An agent cannot work without it.
     match:
       - POST /v1/messages[/count_tokens] /v1/complete /v1/chat/completions
+      - also POST /v1/messages/batches
   anthropic.models.read:
     description: List the models
     default: ALWAYS
@@ -98,4 +99,6 @@ actions:
     default: DENY
     why: The sandbox would hold a credential, and could use it without the gate.
     match:
-      - POST /v1/tunnels/{id}/(reveal|rotate)_token /v1/organizations/webhooks/{id}/regenerate_signing_secret /v1/oauth/token
+      - POST /v1/tunnels/{id}/(reveal|rotate)_token /v1/organizations/webhooks[/{id}/regenerate_signing_secret] /v1/oauth/token
+      # A piece of work comes with the token for its session.
+      - GET /v1/environments/{id}/work/poll

@@ -24,11 +24,14 @@ actions:
       - POST $model:(generateContent|streamGenerateContent|countTokens|embedContent|batchEmbedContents)
       - POST $v/interactions[/{id}/cancel]
       - POST /v1internal:(generateContent|streamGenerateContent|countTokens)
+      - POST $v/openai/(chat/completions|embeddings|images/generations)
+      - also POST $model:(batchGenerateContent|asyncBatchEmbedContent)
   gemini.models.read:
     description: List the models, and read how far a long operation is
     default: ALWAYS
     match:
       - GET $v/(models|tunedModels)[/{model}] $model/operations/{id} $v/voices[/{id}]
+      - GET $v/openai/models[/{model}]
   gemini.history.read:
     description: Read stored interactions and cached prompts
     default: ALWAYS
@@ -59,6 +62,7 @@ actions:
     default: ALWAYS
     match:
       - GET $v/files[/{id}[:download]] $v/fileSearchStores $store[/documents[/{id}]]
+      - GET /download$v/files/{id}:download
   gemini.files.write:
     description: Upload a file, or make or add to a search store
     match:
@@ -71,7 +75,7 @@ actions:
     description: Make, change, stop or delete a tuned model or a voice
     match:
       - POST $v/(tunedModels|voices) $v/tunedModels/{model}:cancel
-      - PATCH,DELETE $v/tunedModels/{model}
+      - PATCH,DELETE $model
       - DELETE $v/voices/{id}
   gemini.agents.read:
     description: Read hosted agents, their environments and triggers

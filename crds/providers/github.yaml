@@ -1,5 +1,6 @@
 displayName: GitHub
 urls: [https://api.github.com/*, https://uploads.github.com/*]
+otherUrls: [https://raw.githubusercontent.com/*]
 git: {urls: [https://github.com/*], username: x-access-token}
 downloads:
   - https://codeload.github.com/*
@@ -70,6 +71,7 @@ define:
   run: $repo/actions/runs/{run_id}
   enterprise: /enterprises/{enterprise}
   more: /{rest...}
+  copilot: has(body.agent_assignment) || has(body.assignees) && body.assignees.exists(one, one.matches("(?i)copilot"))
 resource: ["{owner}/{repo}", "{org}"]
 
 lookups:
@@ -301,6 +303,8 @@ actions:
     match:
       - GET $repo/contents[/|/{path...}] $repo/readme[/{path...}] $repo/(tarball|zipball)[/{ref...}]
       - GET $repo/license $repo/codeowners/errors
+      # A branch's name may hold slashes, so the file's path is not known.
+      - GET https://raw.githubusercontent.com/{owner}/{repo}$more
   github.contents.write:
     description: Commit a new, changed or deleted file
     card: {File: params.path, Branch: body.branch args.input.branch, Message: body.message args.input.message}
@@ -332,6 +336,11 @@ actions:
       # A branch's name may hold slashes, so only the end of the path tells a rename from a change of protection.
       - POST $repo/branches/{rest...} when params.rest.endsWith("/rename") || !params.rest.contains("/protection")
       - mutation (create|update|delete)Ref updateRefs createLinkedBranch
+      # A release makes its tag when it is published.
+      - also POST $repo/releases when has(query.draft) || !has(body.draft) || body.draft != true
+      - also PATCH $repo/releases/{id} with tag_name draft
+      - also POST /user/codespaces/{name}/exports
+      - also mutation revertPullRequest
   github.protection.read:
     description: Read the rulesets that protect branches and tags
     default: ALWAYS
@@ -344,6 +353,9 @@ actions:
       - PATCH $repo/branches$more when !params.rest.endsWith("/rename")
       - POST,PUT,DELETE ($repo|$org)/rulesets[/{id}]
       - mutation (create|update|delete)(BranchProtectionRule|RepositoryRuleset)
+      - POST,DELETE $repo/tags/protection[/{id}]
+      - PATCH,DELETE ($repo|$org)/pre-receive-hooks/{id}
+      - also POST,PUT,DELETE $enterprise/rulesets[/{id}]
 
   # Repositories
   github.repos.read:
@@ -375,6 +387,7 @@ actions:
     match:
       - POST (/user|$org)/repos $repo/generate
       - mutation createRepository cloneTemplateRepository
+      - also POST /user/codespaces/{name}/publish
   github.repos.fork:
     description: Copy a repository into a fork
     match:
@@ -385,7 +398,7 @@ actions:
       - PATCH $repo $repo/properties/values
       - PUT $repo/topics
       - POST,DELETE $repo/autolinks[/{id}]
-      - PUT,DELETE $repo/immutable-releases
+      - PUT,DELETE $repo/(immutable-releases|lfs)
       - mutation updateRepository[WebCommitSignoffSetting] updateTopics (accept|decline)TopicSuggestion
       - mutation setRepositoryCustomPropertyValues
   github.repos.visibility:
@@ -440,6 +453,7 @@ actions:
       - mutation (add|remove)(BlockedBy|RelatesTo|SubIssue|CloseIssueReferences) reprioritizeSubIssue deleteLinkedBranch
       - mutation addAssigneesToAssignable removeAssigneesFromAssignable replaceActorsForAssignable
       - mutation (create|update|set|delete)IssueFieldValue (apply|reject)PendingIssueSuggestions
+      - also POST $repo/pulls with issue
   github.issues.label:
     description: Put labels on an issue or pull request, or take them off
     match:
@@ -447,6 +461,8 @@ actions:
       - PATCH $issue with labels
       - mutation addLabelsToLabelable (remove|clear)LabelsFromLabelable
       - mutation updateIssue updatePullRequest with input.labelIds input.labels
+      - also POST $repo/issues with labels
+      - also mutation createIssue with input.labelIds input.issueTemplate
   github.issues.transfer:
     description: Move an issue to another repository
     match:
@@ -535,6 +551,9 @@ actions:
       # These merge the base into the head, and any branch can be the head of a pull request.
       - PUT $pull/update-branch
       - mutation updatePullRequestBranch
+      # A deployment first merges the default branch into its ref, unless it is told not to.
+      - also POST $repo/deployments when has(query.auto_merge) || !has(body.auto_merge) || body.auto_merge != false
+      - also mutation createDeployment when !has(args.input.autoMerge) || args.input.autoMerge != false
   github.reviews.write:
     description: Review a pull request, or comment on its code
     card: &review {Verdict: body.event args.input.event, File: body.path args.input.path, Text: body.body args.input.body}
@@ -656,12 +675,15 @@ actions:
     match:
       - PUT $repo/actions/workflows/{workflow}/(enable|disable)
       - POST,PUT,DELETE ($repo|$org)/actions/(cache$more|oidc$more|permissions[$more]|policies[/{id}])
+      - PATCH $repo/actions/cache/usage-policy
+      - also PUT $enterprise/actions/permissions[$more]
   github.runners.write:
     description: Add, change or remove the machines that run workflows
     match:
       - DELETE ($repo|$org)/actions/runners/{id}
       - POST,PUT,DELETE ($repo|$org)/actions/runners/{id}/labels[/{name}]
       - POST,PUT,PATCH,DELETE $org/actions/(hosted-runners|runner-groups)[$more]
+      - also POST,PUT,PATCH,DELETE $enterprise/actions/(runners$more|(hosted-runners|runner-groups)[$more])
   github.secrets.read:
     description: List the names of secrets, never their values
     default: ALWAYS
@@ -719,6 +741,10 @@ actions:
       - PUT,DELETE $repo/collaborators/{username} $team/repos/{owner}/{repo} $org/outside_collaborators/{username}
       - PATCH,DELETE ($repo/invitations|/user/repository_invitations)/{id}
       - mutation updateTeamsRepository removeOutsideCollaborator accessUserNamespaceRepository
+      - also POST $org/repos with team_id
+      - also POST $org/teams with repo_names
+      - also POST $repo/transfer with team_ids
+      - also mutation createRepository with input.teamId
   github.orgs.read:
     description: Read organizations, their members, teams and settings
     default: ALWAYS
@@ -739,6 +765,12 @@ actions:
       - mutation addEnterpriseOrganizationMember (invite|remove)Enterprise(Admin|Member)
       - mutation cancelEnterprise(Admin|Member)Invitation acceptEnterprise(Administrator|Member)Invitation
       - mutation updateEnterprise(Administrator|OwnerOrganization)Role
+      - POST,PATCH,DELETE $org/(custom-repository-roles|custom_roles)[/{id}]
+      - POST $org/organization-roles
+      - PATCH $org/organization-roles/{id} $team/team-sync/group-mappings
+      - PATCH,DELETE $team/external-groups
+      - POST,PUT,PATCH,DELETE /scim/v2/(organizations/{org}|enterprises/{enterprise})$more
+      - also POST $org/teams with maintainers
   github.teams.write:
     description: Create, change or delete a team
     match:
@@ -753,6 +785,8 @@ actions:
       - mutation updateOrganization(AllowPrivateRepositoryForking|WebCommitSignoff)Setting updateNotificationRestrictionSetting
       - mutation (create|update|delete|promote)RepositoryCustomProperty (add|approve|verify|delete)VerifiableDomain
       - mutation (create|update|delete)IpAllowListEntry updateIpAllowList[ForInstalledApps|UserLevelEnforcement]EnabledSetting
+      - PATCH,DELETE $org/announcement
+      - PATCH /organizations/{org_id}/org-properties/values
   github.orgs.delete:
     description: Delete an organization with all its repositories, or move it out of its enterprise
     match:
@@ -769,6 +803,9 @@ actions:
       - mutation updateEnterprise(AllowPrivateRepositoryForking|DefaultRepositoryPermission|DeployKey|OrganizationProjects|RepositoryProjects)Setting
       - mutation updateEnterpriseMembersCan(ChangeRepositoryVisibility|CreateRepositories|DeleteIssues|DeleteRepositories)Setting
       - mutation updateEnterpriseMembersCan(InviteCollaborators|MakePurchases|UpdateProtectedBranches|ViewDependencyInsights)Setting
+      # Enterprise Server.
+      - GET,POST,PUT,PATCH,DELETE (/admin|/enterprise|/manage/v1)$more
+      - PUT,DELETE $user/(site_admin|suspended)
   github.keys.read:
     description: List the account's and a repository's public keys
     default: ALWAYS
@@ -790,6 +827,8 @@ actions:
       - PUT,DELETE /app/installations/{id}[/suspended] /user/installations$more
       - DELETE /applications/{client_id}/(grant|token) /installation/token
       - POST $org/personal-access-(tokens|token-requests)[/{id}] /credentials/revoke
+      - POST,DELETE $org/credential-authorizations$more
+      - DELETE /applications/grants/{id} /authorizations/{id}
   github.tokens.create:
     description: Get a new token or recovery code
     default: DENY
@@ -797,19 +836,27 @@ actions:
     match:
       - POST /app/installations/{id}/access_tokens /app-manifests/{code}/conversions
       - PATCH /applications/{client_id}/token[/scoped]
-      - POST ($repo|$org)/actions/runners/(registration-token|remove-token|generate-jitconfig)
+      - POST ($repo|$org|$enterprise)/actions/runners/(registration-token|remove-token|generate-jitconfig)
       - mutation regenerateEnterpriseIdentityProviderRecoveryCodes regenerateVerifiableDomainToken
       - nested tempCloneToken recoveryCodes
+      # With these, gh gets the tokens of a codespace's tunnel.
+      - GET /user/codespaces/{name} with internal refresh
+      - POST /authorizations /admin/users/{username}/authorizations
+      - PUT /authorizations/clients$more
+      - PATCH /authorizations/{id}
+      - GET /manage/v1/config/settings
   github.webhooks.reveal:
     description: Read webhooks' addresses and what was sent to them
     why: A webhook's address is often its secret.
     match:
       - GET ($repo|$org)/hooks[$more] /app/hook$more
+      - also GET /admin/hooks[/{id}]
   github.webhooks.write:
     description: Add, change or remove a webhook, which sends events to an outside address
     card: {Address: body.config.url body.url, Events: body.events}
     match:
       - POST,PATCH,DELETE ($repo|$org)/hooks[$more] /app/hook$more
+      - also POST,PATCH,DELETE /admin/hooks[$more]
 
   # Security
   github.security.read:
@@ -825,6 +872,8 @@ actions:
     why: An alert holds the secret itself.
     match:
       - GET ($repo|$org)/secret-scanning$more
+      - PATCH $repo/secret-scanning/alerts/{number}
+      - also GET $enterprise/secret-scanning/alerts
   github.alerts.write:
     description: Dismiss, reopen or report a security alert or advisory
     match:
@@ -834,6 +883,7 @@ actions:
       - POST,PATCH $repo/security-advisories[$more]
       - POST,PATCH,DELETE $org/campaigns[/{id}]
       - mutation dismissRepositoryVulnerabilityAlert
+      - POST,PATCH,DELETE $repo/dismissal-requests$more
   github.security.write:
     description: Turn security scanning on or off, or bypass push protection
     match:
@@ -843,6 +893,7 @@ actions:
       - POST,PATCH,DELETE ($repo|$org)/secret-scanning/custom-patterns[/{id}] $org/secret-scanning/pattern-configurations
       - POST $repo/secret-scanning/push-protection-bypasses $org/{product}/(enable_all|disable_all)
       - POST,PUT,PATCH,DELETE $org/code-security$more $org/dependabot/repository-access[/default-level]
+      - PATCH,DELETE $repo/bypass-(requests|responses)$more
 
   # The rest
   github.discussions.write:
@@ -851,6 +902,8 @@ actions:
     match:
       - mutation (create|update|close|reopen)Discussion (add|update)DiscussionComment addDiscussionPollVote
       - mutation [un]markDiscussionCommentAsAnswer
+      - also POST $repo/releases with discussion_category_name
+      - also PATCH $repo/releases/{id} with discussion_category_name
   github.discussions.delete:
     description: Delete a discussion or a comment in one
     match:
@@ -870,6 +923,7 @@ actions:
       - mutation deleteProjectV2(Field|Item|StatusUpdate|View|Workflow) (linkProjectV2To|unlinkProjectV2From)(Repository|Team)
       - mutation (create|update|clone|import)Project (add|update|move|delete)Project(Card|Column)
       - mutation linkRepositoryToProject unlinkRepositoryFromProject
+      - also mutation createIssue updateIssue updatePullRequest with input.projectIds input.projectV2Ids
   github.projects.delete:
     description: Delete a project board
     match:
@@ -926,6 +980,9 @@ actions:
       - POST /agents/repos/{owner}/{repo}/tasks
       - POST,PUT,DELETE $org/copilot$more ($org|$user)/copilot-spaces[$more]
       - mutation updateOrganizationCopilotCodeReview(Policy|RunnerConfiguration|Settings) updateRepositoryCopilotCodeReviewSettings
+      - also POST $repo/issues $issue/assignees when $copilot
+      - also PATCH $issue $repo/dependabot/alerts/{number} when $copilot
+      - also mutation (create|update)Issue addAssigneesToAssignable replaceActorsForAssignable with input.agentAssignment
   github.billing.read:
     description: Read usage, budgets and purchases
     default: ALWAYS

@@ -5,6 +5,7 @@ urls:
   - https://www.googleapis.com/upload/gmail/*
   - https://www.googleapis.com/resumable/upload/gmail/*
   - https://www.googleapis.com/batch/gmail/*
+otherUrls: [https://content-gmail.googleapis.com/*]
 auth: {headers: {Authorization: "Bearer {access_token}"}}
 # System parameters. $httpHeaders holds headers, and an upload_id alone opens its upload.
 credentialPlaces:
@@ -25,6 +26,9 @@ define:
   # A resumable upload goes on with PUT at the path where it began.
   upload: "[/resumable]/upload$me"
   trashes: has(body.addLabelIds) && "TRASH" in body.addLabelIds || has(query.addLabelIds)
+  # Google also takes a body's field from the query, as action.forward.
+  dotted: query.exists(name, name.contains("."))
+  forwards: $dotted || has(body.action) && has(body.action.forward)
 resource: ["mailbox {userId}"]
 
 lookups:
@@ -84,6 +88,9 @@ actions:
     match:
       - POST $me/messages/send
       - POST,PUT $upload/messages/send
+      - also POST $me/settings/filters when $forwards
+      - also PUT $me/settings/autoForwarding when has(query.enabled) || has(body.enabled) && body.enabled != false
+      - also PUT $me/settings/vacation when has(query.enableAutoReply) || has(body.enableAutoReply) && body.enableAutoReply != false
   gmail.messages.insert:
     description: Put an email into the mailbox as if it had arrived
     card: {Email: body.raw body as email}
@@ -95,11 +102,13 @@ actions:
     card: {Add: body.addLabelIds, Remove: body.removeLabelIds}
     match:
       - POST $me/(messages|threads)/{id}/(modify|untrash) $me/messages/batchModify
+      - also POST $me/settings/filters when $dotted || has(body.action) && (has(body.action.addLabelIds) || has(body.action.removeLabelIds))
   gmail.messages.trash:
     description: Move email to the trash
     match:
       - POST $me/(messages|threads)/{id}/trash
       - POST $me/(messages|threads)/{id}/modify $me/messages/batchModify when $trashes
+      - also POST $me/settings/filters when $dotted || has(body.action) && has(body.action.addLabelIds) && "TRASH" in body.action.addLabelIds
   gmail.messages.delete:
     description: Delete email for good, skipping the trash
     match:
@@ -163,7 +172,7 @@ actions:
     match:
       - PUT $me/settings/(autoForwarding|imap|pop)
       - POST,DELETE $me/settings/(forwardingAddresses|delegates)[/{id}]
-      - POST $me/settings/filters when has(body.action.forward)
+      - POST $me/settings/filters when $forwards
   gmail.keys.manage:
     description: Read or change the mailbox's encryption keys and certificates
     why: A key pair comes with its wrapped private key.

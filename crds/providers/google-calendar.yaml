@@ -1,5 +1,6 @@
 displayName: Google Calendar
 urls: [https://www.googleapis.com/calendar/*, https://www.googleapis.com/batch/calendar/*]
+otherUrls: [https://calendar-json.googleapis.com/calendar/*]
 auth: {headers: {Authorization: "Bearer {access_token}"}}
 # System parameters. $httpHeaders holds headers, and an upload_id alone opens its upload.
 credentialPlaces:
@@ -52,6 +53,8 @@ actions:
     match:
       - PUT,PATCH $calendar/events/{id}
       - POST $calendar/events/{id}/move
+      # An import replaces the event that has its iCalUID.
+      - also POST $calendar/events/import
   gcal.events.delete:
     description: Delete or cancel an event, or every event in a calendar
     match:

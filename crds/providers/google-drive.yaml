@@ -3,6 +3,7 @@ urls:
   - https://www.googleapis.com/drive/*
   - https://www.googleapis.com/upload/drive/*
   - https://www.googleapis.com/resumable/upload/drive/*
+  - https://www.googleapis.com/download/drive/*
   - https://www.googleapis.com/batch/drive/*
   - https://docs.googleapis.com/*
   - https://sheets.googleapis.com/*
@@ -56,11 +57,13 @@ actions:
       - GET $drive/files[/{id}[/listLabels|/revisions[/{revision}]]] $drive/changes[/{change}]
       - GET $v2/(children|parents|properties)[/{item}] /drive/v3/operations/{name}
       - POST $v3/download
+      # Google's Java client downloads here.
+      - GET /download$file[/revisions/{revision}]
   gdrive.files.export:
     description: Download a document in another format
     default: ALWAYS
     match:
-      - GET $file/export
+      - GET [/download]$file/export
   gdrive.files.create:
     description: Create, upload or copy a file or folder
     card: &file {Name: body.name body.title, Type: body.mimeType, Folder: body.parents query.addParents}
@@ -85,6 +88,7 @@ actions:
     description: Delete a file or a version for good, or empty the trash
     match:
       - DELETE $file[/revisions/{revision}]
+      - also DELETE $drive/drives/{id} with allowItemDeletion
   gdrive.sharing.read:
     description: See who a file is shared with, and who has asked for access
     default: ALWAYS
@@ -97,6 +101,8 @@ actions:
       - POST,PUT,PATCH,DELETE $file/permissions[/{permission}]
       - POST $v3/accessproposals/{proposal}:resolve
       - PUT,PATCH $file/revisions/{revision} with published publishAuto publishedOutsideDomain
+      - also PUT,PATCH $file with writersCanShare copyRequiresWriterPermission inheritedPermissionsDisabled
+      - also PUT,PATCH $drive/(drives|teamdrives)/{id} with restrictions
   gdrive.comments.read:
     description: Read comments and approvals
     default: ALWAYS

@@ -1,5 +1,6 @@
 displayName: Linear
 urls: [https://api.linear.app/*]
+otherUrls: [https://uploads.linear.app/*]
 auth:
   headers: {Authorization: "Bearer {access_token}"}
   variants: [{prefix: lin_api_, headers: {Authorization: "{access_token}"}}]
@@ -132,10 +133,11 @@ actions:
     match:
       - mutation reaction(Create|Delete)
   linear.attachments.read:
-    description: Read the links attached to issues and projects
+    description: Read the links and files attached to issues and projects
     default: ALWAYS
     match:
       - query attachment[s|Issue|Sources|sForURL] entityExternalLink
+      - GET https://uploads.linear.app/{file...}
   linear.attachments.write:
     description: Attach, change or remove a link, or upload a file
     match:
@@ -222,6 +224,7 @@ actions:
     description: Change who can see an issue or a document
     match:
       - mutation (issue|document)(Share|Unshare) documentUpdate(General|Workspace)Access
+      - also mutation issue[Batch]Update with input.inheritsSharedAccess
   linear.releases.read:
     description: Read releases, their notes and pipelines
     default: ALWAYS
@@ -255,6 +258,7 @@ actions:
     description: Start or report on an agent session, or change a skill
     match:
       - mutation agentActivityCreate agentSession(CreateOnComment|CreateOnIssue|Update|UpdateExternalUrl) agentSkill$write
+      - also mutation issue(Create|Update|BatchUpdate) with input.delegateId
 
   # People and settings
   linear.viewer.read:
@@ -337,6 +341,10 @@ actions:
       - mutation integrationSlack(OrAsksUpdateSlackTeamName|OrgProjectUpdatesPost) refreshGoogleSheetsData
       - mutation user(DiscordConnect|ExternalUserDisconnect)
       - POST /oauth/revoke
+  linear.feedback.write:
+    description: Write to Linear's support, or report an event to its analytics
+    match:
+      - mutation contactCreate trackAnonymousEvent
   linear.tokens.create:
     description: Sign in, or get a new token
     default: DENY
@@ -344,3 +352,4 @@ actions:
     match:
       - mutation (emailToken|google|samlToken)UserAccountAuth emailUserAccountAuthChallenge
       - POST /oauth/token
+      - nested clientSecret

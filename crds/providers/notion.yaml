@@ -81,10 +81,13 @@ actions:
     match:
       - PATCH /v1/blocks/{id}/children
       - POST /v1/blocks/meeting_notes
+      - also PATCH /v1/pages/{id}/markdown
+      - also PATCH /v1/pages/{id} with template
   notion.blocks.update:
     description: Edit a piece of a page
     match:
       - PATCH /v1/blocks/{id}
+      - also PATCH /v1/pages/{id}/markdown when body.type != "insert_content"
   # A page and a database are blocks too, so one action covers them all.
   notion.blocks.delete:
     description: Move a page, a database or a piece of content to the trash
@@ -102,6 +105,7 @@ actions:
     description: Create a database
     match:
       - POST /v1/databases
+      - also POST /v1/views with create_database
   notion.databases.update:
     description: Rename, move or change a database
     match:
@@ -122,6 +126,7 @@ actions:
     description: Add a table to a database
     match:
       - POST /v1/data_sources
+      - also POST /v1/databases with initial_data_source
   notion.data_sources.update:
     description: Add, change or remove a table's columns
     card: {Columns: body.properties}
@@ -173,16 +178,19 @@ actions:
     match:
       - GET /v1/agents[/{id}[/insights|/threads]] /v1/sessions/{id} /v1/threads/{id}/messages
       - POST /v1/(agents[/{id}/threads]|sessions[/{id}/events]|threads/{id}/messages)/query
+      - GET /v1/external_agent_stub/{id}/sessions/{session}/events
   notion.agents.run:
     description: Give a task to one of Notion's agents, which can change the workspace
     match:
       - POST /v1/agents/{id}/chat /v1/sessions[/{id}/cancel] /v1/threads/{id}/(continue|messages)
+      - POST /v1/external_agent_stub/{id}/sessions[/{session}/messages]
   notion.agents.write:
-    description: Pause or delete one of Notion's agents, or change its credit limit
+    description: Pause or delete one of Notion's agents, or change its credit limit or vaults
     match:
       - PATCH /v1/agents/{id}/(credit_limit|status)
       - DELETE /v1/agents/{id}
       - POST /v1/agents/batch
+      - POST,PATCH,DELETE /v1/external_agent_stub/{id}/vaults[/{vault}]
   notion.tokens.revoke:
     description: Revoke or look up a token
     match:

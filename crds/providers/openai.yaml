@@ -1,5 +1,13 @@
 displayName: OpenAI
 urls: [https://api.openai.com/v1/*]
+# Data residency.
+otherUrls:
+  - https://us.api.openai.com/v1/*
+  - https://eu.api.openai.com/v1/*
+  - https://ae.api.openai.com/v1/*
+  - https://au.api.openai.com/v1/*
+  - https://in.api.openai.com/v1/*
+  - https://jp.api.openai.com/v1/*
 auth: {headers: {Authorization: "Bearer {access_token}"}, subprotocol: "openai-insecure-api-key.{access_token}"}
 credentialPlaces: {headers: [Api-Key], subprotocols: [openai-insecure-api-key]}
 env: [OPENAI_API_KEY, CODEX_API_KEY]
@@ -28,10 +36,12 @@ actions:
     default: ALWAYS
     why: An agent cannot work without it.
     match:
-      - POST /v1/[chat/]completions /v1/responses[/input_tokens|/compact|/{id}/cancel] /v1/(embeddings|moderations)
+      - POST /v1/[chat/]completions /v1/responses[/input_tokens|/compact|/{id}/cancel] /v1/(embeddings|moderations|decisions)
       - POST /v1/images/(generations|edits|variations) /v1/audio/(speech|transcriptions|translations)
       - POST /v1/conversations[/{id}/items]
       - message /v1/(realtime|responses)
+      - POST /v1/content_provenance_checks
+      - also POST /v1/batches /v1/threads[/{id}]/runs
   openai.models.read:
     description: List the models
     default: ALWAYS
@@ -42,6 +52,7 @@ actions:
     default: ALWAYS
     match:
       - GET /v1/(responses|conversations)$more /v1/chat/completions[$more] /v1/chatkit/threads[$more]
+      - GET /v1/live/sessions/{id}/content
   openai.history.write:
     description: Change or delete a stored response or conversation
     match:
@@ -94,28 +105,58 @@ actions:
     default: ALWAYS
     match:
       - GET /v1/fine_tuning$more /v1/evals[$more]
+      - GET /v1/audio/voice_consents[/{id}]
   openai.training.write:
-    description: Start, stop or share fine-tuning or an evaluation, or delete a tuned model
+    description: Start, stop or share fine-tuning or an evaluation, make a voice, or delete a tuned model
     match:
       - POST,DELETE /v1/fine_tuning$more /v1/evals[$more]
       - DELETE /v1/models/{id...}
+      - POST,DELETE /v1/audio/(voices|voice_consents)[/{id}]
   openai.calls.write:
-    description: Answer, transfer or end a phone call
+    description: Start, answer, transfer or end a call
     match:
-      - POST /v1/realtime/calls$more
+      - POST /v1/(realtime/calls|live/sessions)[$more]
+  openai.agents.read:
+    description: Read hosted agents, their sessions and memories
+    default: ALWAYS
+    match:
+      - GET /v1/agents[$more]
+  openai.agents.run:
+    description: Start or steer a hosted agent, which runs outside this sandbox
+    match:
+      - POST /v1/agents/(sessions|automations)[$more]
+  openai.agents.write:
+    description: Create, change or delete a hosted agent, its environment or its memories
+    match:
+      - POST /v1/agents /v1/agents/(environments|history_stores|memory_stores)$more
+      - POST /v1/agents/{id} when !(params.id in ["sessions", "automations"])
+      - DELETE /v1/agents$more
+  openai.vaults.manage:
+    description: Read or change the credentials that hosted agents use
+    why: These say which outside accounts the agents can reach.
+    match:
+      - GET,POST,DELETE /v1/vaults[$more]
+  openai.webhooks.manage:
+    description: Read, change, try or delete a webhook
+    why: A webhook's address can be a secret.
+    match:
+      - GET,POST,DELETE /v1/webhook_endpoints[$more]
+      - GET /v1/webhook_event_types
   openai.admin.inspect:
     description: Read the organization's members, keys, usage and settings
     why: These reach past the project that a key belongs to.
     match:
-      - GET /v1/(organization|projects)$more
+      - GET /v1/organization /v1/(organization|projects|safety)$more
   openai.admin.write:
     description: Change the organization's members, keys, limits or settings
     match:
       - POST,DELETE /v1/(organization|projects)$more
+      - POST /v1/organization
   openai.tokens.create:
-    description: Get a new API key or a short-lived token
+    description: Get a new API key, a short-lived token or a signing secret
     default: DENY
     why: The sandbox would hold a credential, and could use it without the gate.
     match:
-      - POST /v1/realtime/(client_secrets|sessions|transcription_sessions) /v1/chatkit/sessions
+      - POST /v1/realtime/([translations/]client_secrets|sessions|transcription_sessions) /v1/chatkit/sessions
       - POST /v1/organization/(admin_api_keys|projects/{project}/service_accounts[/{id}/api_keys])
+      - POST /v1[/organization]/webhook_endpoints[/{id}/rotate_secret]

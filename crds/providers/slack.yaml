@@ -1,5 +1,7 @@
 displayName: Slack
-urls: [https://slack.com/api/*, https://files.slack.com/upload/v1/*, https://files.slack.com/files-pri/*]
+urls: [https://slack.com/api/*, https://files.slack.com/upload/v1/*, https://files.slack.com/files-pri/*,
+  https://files.slack.com/files-tmb/*]
+otherUrls: [https://www.slack.com/api/*, https://api.slack.com/api/*]
 auth:
   headers: {Authorization: "Bearer {access_token}"}
   # The SDKs repeat the token in the form.
@@ -87,6 +89,7 @@ actions:
     match:
       - POST /api/chat.(postMessage|postEphemeral|meMessage|scheduleMessage|startStream|appendStream|stopStream)
       - POST /api/files.(completeUploadExternal|upload) with initial_comment blocks
+      - also POST /api/files.(completeUploadExternal|upload|remote.share) with channel_id channels
   slack.messages.update:
     description: Edit a message or its link previews
     card: *message
@@ -141,6 +144,8 @@ actions:
     card: {Channel: body.channel body.channel_id, People: body.users body.user body.user_ids}
     match:
       - POST /api/conversations.(invite|kick) /api/admin.conversations.invite
+      - also POST /api/conversations.inviteShared /api/admin.usergroups.addChannels
+      - also POST /api/admin.users.(assign|invite) with channel_ids
   slack.channels.share:
     description: Open a channel to another organization or the whole workspace, or close it again
     match:
@@ -162,7 +167,7 @@ actions:
     default: ALWAYS
     match:
       - POST /api/files.[remote.](info|list)
-      - GET /files-pri/{file...}
+      - GET /files-(pri|tmb)/{file...}
   slack.files.write:
     description: Upload or share a file
     card: {File: body.filename body.files, Channel: body.channel_id body.channels, Comment: body.initial_comment}
@@ -255,7 +260,7 @@ actions:
     why: The sandbox would hold a credential, and could use it without the gate.
     match:
       - POST /api/oauth.[v2.[user.]]access /api/oauth.v2.(exchange|(begin|complete)ShortTokenRotation)
-      - POST /api/openid.connect.token /api/tooling.tokens.rotate /api/rtm.connect
+      - POST /api/openid.connect.token /api/tooling.tokens.rotate /api/rtm.(connect|start) /api/oauth.token
       - POST /api/apps.(connections.open|manifest.create|auth.external.get)
 
   # Administration

@@ -18,10 +18,10 @@ export interface OwnAction {
 
 function routesOf({ actions }: Target, id: string): string[] {
   const matches = actions.flatMap((action) => (action.id === id ? action.match : []));
-  const routes = matches.map(({ methods, path, graphql, git, websocket }) => {
+  const routes = matches.map(({ methods, host = "", path, graphql, git, websocket }) => {
     if (websocket) return `WebSocket ${path}`;
     if (git) return `git ${git}`;
-    return graphql ? `GraphQL ${graphql.operation} ${graphql.field}` : `${methods?.join("|") ?? "ANY"} ${path}`;
+    return graphql ? `GraphQL ${graphql.operation} ${graphql.field}` : `${methods?.join("|") ?? "ANY"} ${host}${path}`;
   });
   return [...new Set(routes)];
 }

@@ -24,7 +24,7 @@ function at<T>(place: string, step: () => T): T {
 }
 
 function checkCatalog(catalog: Catalog): void {
-  const urls = [...catalog.urls, ...(catalog.git?.urls ?? [])].map((text) => {
+  const urls = [...catalog.urls, ...(catalog.otherUrls ?? []), ...(catalog.git?.urls ?? [])].map((text) => {
     const url = parseUrl(text.replace(/\{\w+\}/g, "label"));
     if (typeof url === "string") throw new Error(`${text}: ${url}`);
     return url;

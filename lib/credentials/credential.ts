@@ -40,8 +40,8 @@ export function ownerKey({ namespaceUid, user, target }: Owner): string {
   return JSON.stringify([namespaceUid, user, target.kind, target.name]);
 }
 
-export function issuedTo({ managed, client, tokenUrl }: OAuthConfig): string {
-  return JSON.stringify([managed, client?.id, tokenUrl]);
+export function issuedTo({ managed, client, tokenUrl, firstTokenUrl }: OAuthConfig): string {
+  return JSON.stringify([managed, client?.id, firstTokenUrl ?? tokenUrl]);
 }
 
 /** Whether a credential was stored for the target as it is configured now. If not, its user reads as disconnected. */

@@ -121,8 +121,7 @@ async function redeem(target: Connectable, attempt: Attempt, callback: Callback)
     ? `${lacking} is missing`
     : misfit(personal.auth, { ...personal.shared, ...fields }, personal.parameters)?.message;
   if (fault) throw new ProviderError(`the provider's answer does not fit the templates: ${fault}`);
-  const scopes =
-    tokens.scopes ?? (flow.scopesUrl ? await lookUpScopes(fetch, flow.scopesUrl, tokens) : undefined) ?? null;
+  const scopes = tokens.scopes ?? (await lookUpScopes(fetch, flow, tokens)) ?? null;
   const grant = {
     ...lifetime(issuedAt, expiresIn, false),
     refreshToken,

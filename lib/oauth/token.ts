@@ -144,12 +144,19 @@ export function endsGrant({ terminalErrors = [] }: OAuthFlow, code: string | und
 /** For a provider that lists a token's scopes only when asked. A connection does not depend on the answer. */
 export async function lookUpScopes(
   fetch: ProviderFetch,
-  url: string,
-  { fields }: Tokens,
+  endpoint: TokenEndpoint,
+  { fields: { access_token: token = "" } }: Tokens,
 ): Promise<string[] | undefined> {
-  const token = encodeURIComponent(fields.access_token ?? "");
-  const response = await fetch(fill(url, { access_token: token })).catch(() => undefined);
-  return response?.ok ? scopesIn((await jsonOf(response)).scopes) : undefined;
+  const { scopesUrl: url } = endpoint;
+  if (!url) return undefined;
+  const { server, client, auth, options } = plumbing(fetch, { ...endpoint, expiresIn: undefined });
+  const hinted = { ...options, additionalParameters: { token_type_hint: "access_token" } };
+  const asking = url.includes("{access_token}")
+    ? fetch(fill(url, { access_token: encodeURIComponent(token) }))
+    : oauth.introspectionRequest({ ...server, introspection_endpoint: url }, client, auth, token, hinted);
+  const response = await asking.catch(() => undefined);
+  const json = response?.ok ? await jsonOf(response) : {};
+  return scopesIn(json.scopes ?? json.scope);
 }
 
 /** RFC 7009. */

@@ -504,7 +504,8 @@ spec:
                         maxLength: 253
                       maxItems: 16
                     scopesUrl:
-                      description: A URL with {access_token} whose JSON lists the granted scopes under scopes.
+                      description: "Where the granted scopes are listed: an introspection endpoint (RFC 7662), or a URL with {access_token}
+                        whose JSON has scopes."
                       type: string
                       maxLength: 2048
                   x-kubernetes-validations:
@@ -628,6 +629,10 @@ spec:
                               type: string
                               minLength: 1
                               maxLength: 2048
+                            sideEffect:
+                              description: The request has this action's effect beside its own, as a release makes a tag. The action's rules hold for
+                                it, but a default of ASK does not.
+                              type: boolean
                           x-kubernetes-validations:
                             - rule: "!(has(self.graphql) && has(self.git)) && !(has(self.batch) && (has(self.graphql) || has(self.git)))"
                               message: set only one of graphql, git and batch

@@ -12,7 +12,7 @@ const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
 /** Says what is wrong with a match that no request under the app's URLs could have. */
 export function checkMatch(
-  { path, host, methods, graphql, git, websocket, when }: Match,
+  { path, host, methods, graphql, git, websocket, when, sideEffect }: Match,
   urls: UrlPattern[],
 ): { field: keyof Match; message: string } | undefined {
   const route = parseRoute(path);
@@ -28,6 +28,9 @@ export function checkMatch(
   for (const method of methods?.filter((any) => !METHODS.includes(any)) ?? []) {
     const meant = METHODS.find((common) => distance(method, common) === 1);
     if (meant) return { field: "methods", message: `no request has the method ${method}; did you mean ${meant}?` };
+  }
+  if (sideEffect && (git || websocket || (graphql && !/^(query|mutation)$/.test(graphql.operation)))) {
+    return { field: "sideEffect", message: "only a plain request, a query or a mutation has a side effect; remove it" };
   }
   if (git && methods) return { field: "methods", message: "git decides the methods; remove them" };
   if (git && /(\.git|\/|\/info\/refs|\/git-(upload|receive)-pack)$/.test(path)) {

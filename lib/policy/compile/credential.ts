@@ -69,7 +69,9 @@ function compilePersonal(
     shared: pick(secret, rest),
     required,
     optional: [...(replaces && !connect ? rest : []), ...(auth.aws ? [AWS_TOKEN] : [])],
-    destinations: context.resource ? [context.resource] : [...new Set(context.urls.map(formatOrigin))].sort(),
+    destinations: context.resource
+      ? [context.resource]
+      : [...new Set(context.urls.filter(({ other }) => !other).map(formatOrigin))].sort(),
     ...connect,
   };
 }

@@ -13,7 +13,7 @@ import {
 import { suggestion } from "../model/nearest.ts";
 import { type Problem, type Report, reporter } from "../model/problem.ts";
 import { asAuditOnly, auditTooLarge, isAudit, withoutAudit } from "./audit-only.ts";
-import { reportOverlaps, urlField } from "./overlap.ts";
+import { reportOverlaps, urlField, yieldOtherHosts } from "./overlap.ts";
 import { checkPasted } from "./pasted.ts";
 import { compilePolicy } from "./policy.ts";
 import { whyUnreachable } from "./reachability.ts";
@@ -112,6 +112,7 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
   }
 
   const enabled = entries.filter(({ resource }) => resource.spec.enabled);
+  yieldOtherHosts(enabled);
   reportOverlaps(enabled);
   for (const entry of enabled) {
     checkRequiredPolicies(entry);
@@ -121,10 +122,13 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
 
   const head = { version: CONFIG_VERSION, name: tenant.name, uid: tenant.uid, labels: tenant.labels };
   // Version 1 would take a match for messages for one of every request at its path, and judge no message.
-  const sockets = enabled.some(({ target }) => target.actions.some(({ match }) => match.some((any) => any.websocket)));
+  // It would take a side effect for all that a request does.
+  const newer = enabled.some(({ target }) =>
+    target.actions.some(({ match }) => match.some((any) => any.websocket || any.sideEffect)),
+  );
   const config = {
     ...head,
-    ...((sockets || enabled.some(({ target }) => target.credentialPlaces ?? target.lookups)) && { needsVersion: 2 }),
+    ...((newer || enabled.some(({ target }) => target.credentialPlaces ?? target.lookups)) && { needsVersion: 2 }),
     targets: enabled.map(({ target }) => sealed(target)),
   };
   const excess = excessOf(config);

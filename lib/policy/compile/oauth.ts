@@ -105,7 +105,8 @@ export function compileOAuth(
     invalid("keep", "a refresh token goes only to the token endpoint");
   }
 
-  const oauth = { ...flow, managed, resource, redirectUrl: managed ? keys?.redirect_url : redirectUrl };
+  const firstTokenUrl = flow.tokenUrl && !rest.tokenUrl ? context.catalog?.firstTokenUrl : undefined;
+  const oauth = { ...flow, firstTokenUrl, managed, resource, redirectUrl: managed ? keys?.redirect_url : redirectUrl };
   if (name === undefined) return { oauth };
   const path = ["spec", "oauth", managed ? "managed" : "clientSecretRef"];
   if (keys?.client_id)

@@ -21,6 +21,13 @@ function surrounds(outer: UrlPattern, inner: UrlPattern): boolean {
   return coversLeniently({ ...outer, git: outer.git && !inner.prefix }, inner.path);
 }
 
+/** A provider's other host is left to a target that names it, such as a second app with a key for that region. */
+export function yieldOtherHosts(claimants: Claimant[]): void {
+  const named = new Set(claimants.flatMap(({ target }) => target.urls.filter(({ other }) => !other).map(formatOrigin)));
+  for (const { target } of claimants)
+    target.urls = target.urls.filter((url) => !url.other || !named.has(formatOrigin(url)));
+}
+
 /** The data plane refuses the requests that a tie covers, so both sides are told. Of a nested pair, the inner is. */
 export function reportOverlaps(claimants: Claimant[]): void {
   const origins = new Map<string, Map<string, Claim[]>>();

@@ -37,7 +37,9 @@ export function whyUnreachable(cluster: ClusterConfig, tenant: Tenant, target: T
   const possible = possiblePolicies(cluster, tenant);
   const last = possible.at(-1);
   if (!last) return `no EgressPolicy selects namespace ${tenant.name}; ask the platform team for one`;
-  const url = target.urls.find((any) => possible.every((policy) => obstacle(policy, tenant, target, any)));
+  const url = target.urls.find(
+    (any) => !any.other && possible.every((policy) => obstacle(policy, tenant, target, any)),
+  );
   return (
     url &&
     `no sandbox can reach ${url.host}:${url.port}: EgressPolicy "${last.name}" ${obstacle(last, tenant, target, url)}`

@@ -2,12 +2,13 @@ import type { Catalog } from "../../../crds/catalog.ts";
 import type { Action, ExternalApp, ExternalAppSpec } from "../../../crds/external-app.ts";
 import type { MCPServer } from "../../../crds/mcp-server.ts";
 import { actionsOf, CATALOGS, catalogOf, lookupsOf } from "../match/catalog.ts";
-import { hostParameters, place, unmount } from "../match/catalog-urls.ts";
+import { hostParameters, otherUrlsOf, place, unmount } from "../match/catalog-urls.ts";
 import { formatUrl, parseUrl } from "../match/url-pattern.ts";
 import type { TargetConfig, UrlPattern } from "../model/config.ts";
 import { nearest } from "../model/nearest.ts";
 import type { FieldPath, Report } from "../model/problem.ts";
 import { fill } from "../model/template.ts";
+import { awsActions } from "./aws-actions.ts";
 import { checkBodyActions } from "./check-auth.ts";
 import { checkLookup, checkResource } from "./check-lookup.ts";
 import { checkMatch } from "./check-match.ts";
@@ -95,6 +96,7 @@ export function compileApp({ metadata, spec: written }: ExternalApp, sources: So
   const urls = (spec.urls ?? [])
     .flatMap((text, index) => compileUrl(text, ["spec", "urls", index], needsPath, report))
     .map((url) => (catalog ? place(catalog, url) : url));
+  if (catalog && !written.urls) urls.push(...otherUrlsOf(catalog));
   // Requests are matched by the catalog's spelling of their path, so the app's own routes are respelt to meet them.
   const mounts = urls.flatMap((url) => url.mounts ?? []).sort((one, other) => other.length - one.length);
   const actions = (spec.actions ?? []).map((action) => ({
@@ -103,6 +105,7 @@ export function compileApp({ metadata, spec: written }: ExternalApp, sources: So
   }));
   const unmounted = urls.map((url) => ({ ...url, path: unmount(url.path, url.mounts) }));
   checkActions(actions, [...urls, ...unmounted], report);
+  if (spec.auth?.aws) actions.push(...awsActions(urls));
   const provided = { provider: catalog && spec.provider, actions, lookups: spec.lookups };
   checkLookups(provided, report);
   if (written.auth?.body) checkBodyActions(written.auth.body, actionsOf(provided), report);

@@ -18,7 +18,7 @@ export interface Overlap {
     action?: Action;
     /** Whether each of them is that. */
     sure: boolean;
-    /** Whether those that are have an action of that name at their owner too. */
+    /** Whether those that are have an action of that name at their owner too, or have it only as a side effect. */
     shared?: boolean;
   }[];
 }
@@ -27,11 +27,14 @@ interface Routed {
   action: Action;
   region: Region;
   when?: string;
+  sideEffect?: boolean;
 }
 
 const routedUnder = (url: UrlPattern, actions: Action[]): Routed[] =>
   actions.flatMap((action) =>
-    action.match.flatMap((match) => regionsOf(match, url).map((region) => ({ action, region, when: match.when }))),
+    action.match.flatMap((match) =>
+      regionsOf(match, url).map((region) => ({ action, region, when: match.when, sideEffect: match.sideEffect })),
+    ),
   );
 
 type Search = ReturnType<typeof searchOf<Routed>>;
@@ -47,7 +50,9 @@ function overlapOf(
   const met = routes(shared).flatMap((route) => {
     const both = meet(shared, route.region);
     if (!both) return [];
-    const twins = own(both).filter((any) => (!any.when || any.when === route.when) && holds(any.region, both));
+    const twins = own(both).filter(
+      (any) => !any.sideEffect && (!any.when || any.when === route.when) && holds(any.region, both),
+    );
     return unnamed && twins.length > 0
       ? []
       : { ...route, twin: twins.some((any) => any.action.id === route.action.id) };
@@ -56,10 +61,11 @@ function overlapOf(
   const actions: Overlap["actions"] = [...new Set(met.map(({ action }) => action))].map((action) => ({
     action,
     sure: sure.some((route) => route.action === action),
-    shared: met.every((route) => route.action !== action || route.twin),
+    shared: met.every((route) => route.action !== action || route.twin || route.sideEffect),
   }));
   // A body can name a field that the wider target lacks, whatever its routes make of the path.
-  if (!sure.some((route) => route.region.member || !shared.member)) actions.push({ sure: met.length === 0 });
+  if (!sure.some((route) => !route.sideEffect && (route.region.member || !shared.member)))
+    actions.push({ sure: met.every(({ sideEffect }) => sideEffect) });
   const whole = holds(regionOfUrl(wider.url), region) && (!wider.url.git || region.member?.[0] === "git");
   return [{ target: wider.target, tied: formatUrl(wider.url) === formatUrl(url), whole, actions }];
 }
@@ -83,7 +89,7 @@ function splitterOf(claims: Claims, target: Target): Split {
   return (action) =>
     places.flatMap(({ url, own, wider }) => {
       const regions = action
-        ? routedUnder(url, [action]).map(({ region }) => region)
+        ? routedUnder(url, [action]).flatMap(({ region, sideEffect }) => (sideEffect ? [] : region))
         : [{ ...regionOfUrl(url), methods }];
       return regions.map((region) =>
         wider.flatMap(({ claim, routes }) => overlapOf({ url, region, own, unnamed: !action }, claim, routes)),

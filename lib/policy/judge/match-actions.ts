@@ -78,15 +78,16 @@ export function matchActions(
   }
 
   function actionOf(match: LookedUpMatch, unevaluated?: Failure): Counted {
-    const { action, member, unclear } = match;
+    const { action, member, unclear, sideEffect } = match;
     const { id = UNSPECIFIED, default: fallback = "ASK" } = action ?? {};
     return {
       id,
       description: (action ?? member)?.description,
-      fallback: fallback === "ASK" && skipsAsk(id) ? "ALWAYS" : fallback,
+      fallback: fallback === "ASK" && (sideEffect || skipsAsk(id)) ? "ALWAYS" : fallback,
       variables: variablesOf(match),
       field: action ? member?.variables?.risk : member?.field,
       unclear,
+      sideEffect,
       unit: member?.unit,
       actsOn: actsOn(match),
       match,

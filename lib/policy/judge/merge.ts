@@ -42,7 +42,7 @@ export function detailsOf(opinions: Opinion[]): Pick<Verdict, "details" | "denie
       const { params, inPath = params, member, unclear } = match;
       const verdict = opinion.weighed.each[index];
       const { id: action = UNSPECIFIED, policy = "ASK" } = verdict ?? {};
-      if (opinion !== opinions[0] && policy === "ALWAYS") continue;
+      if ((opinion !== opinions[0] || match.sideEffect) && policy === "ALWAYS") continue;
       const detail = { action, policy, params: Object.fromEntries(inPath), unclear: unclear?.why };
       const key = JSON.stringify([detail, member?.identity]);
       const asked = verdict?.policy === "ASK" && { about: resourceParams(match), askedBy: askedBy(verdict) };

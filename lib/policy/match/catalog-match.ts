@@ -59,10 +59,13 @@ function presence(fields: string, { graphql }: Match): string {
 export function expandMatch(line: string, catalog: Catalog): Match[] {
   const [, pattern = "", word, rest = ""] =
     /^(.*?)(?: (when|with) (.*))?$/.exec(substitute(line, catalog.define ?? {})) ?? [];
-  const [verb = "", ...written] = pattern.split(/\s+/);
+  const [verb = "", ...written] = pattern.replace(/^also /, "").split(/\s+/);
   if (written.length === 0) throw new Error("a match names at least one path or field");
   return written.flatMap(spellOut).map((subject) => {
-    const match = matchOf(verb, subject, catalog);
+    const [, host, path = subject] = /^https:\/\/([^/]+)(\/.*)$/.exec(subject) ?? [];
+    const match = matchOf(verb, path, catalog);
+    if (host) match.host = host;
+    if (pattern.startsWith("also ")) match.sideEffect = true;
     return word ? { ...match, when: word === "when" ? rest : presence(rest, match) } : match;
   });
 }

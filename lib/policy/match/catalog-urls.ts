@@ -7,7 +7,7 @@ import type { Report } from "../model/problem.ts";
 import { fieldsOf, fill } from "../model/template.ts";
 import { catalogActions, catalogOf, perCatalog } from "./catalog.ts";
 import { parseRoute } from "./route.ts";
-import { GIT_PATH, overlaps } from "./url-pattern.ts";
+import { GIT_PATH, overlaps, parseUrl } from "./url-pattern.ts";
 
 const hostOf = (url: string): string => url.replace(/^\w+:\/\//, "").split(/[/?#]/)[0] ?? "";
 
@@ -40,6 +40,10 @@ export function hostParameters(
   return labels;
 }
 
+export const otherUrlsOf = perCatalog(({ otherUrls = [] }): UrlPattern[] =>
+  otherUrls.map(parseUrl).flatMap((url) => (typeof url === "string" ? [] : { ...url, other: true })),
+);
+
 const MAX_MOUNT_DEPTH = 16;
 
 const firstTwoSegments = (path: string): string => path.split("/", 3).join("/");
@@ -64,7 +68,7 @@ function mountOf(catalog: Catalog, url: UrlPattern): string {
 /** Marks a URL on a git host as git's alone, and gives one on a host of the app's own its mounts, longest first. */
 export function place(catalog: Catalog, url: UrlPattern): UrlPattern {
   const among = (urls: string[] = []): boolean => urls.some((any) => isHostOf(any, url.host));
-  if (among(catalog.urls)) return url;
+  if (among(catalog.urls) || among(catalog.otherUrls)) return url;
   if (among(catalog.git?.urls)) return { ...url, git: true };
   const mounts = new Set([...(catalog.mounts ?? []), mountOf(catalog, url)]);
   return { ...url, mounts: [...mounts].filter(Boolean).sort((one, other) => other.length - one.length) };

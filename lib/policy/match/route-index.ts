@@ -9,7 +9,9 @@ interface Place {
   path: PathRoute;
 }
 
-export interface ActionRoute extends Place, Pick<Match, "methods" | "git" | "batch" | "websocket" | "graphql"> {
+export interface ActionRoute
+  extends Place,
+    Pick<Match, "methods" | "git" | "batch" | "websocket" | "graphql" | "sideEffect"> {
   action: Action;
   when?: Condition;
 }
@@ -17,7 +19,7 @@ export interface ActionRoute extends Place, Pick<Match, "methods" | "git" | "bat
 /** All the GraphQL matches that share a host and a path. */
 export interface GraphqlRoute extends Place {
   /** By `fieldKey`. */
-  fields: Map<string, (GraphqlMatch & Pick<ActionRoute, "action" | "methods" | "when">)[]>;
+  fields: Map<string, (GraphqlMatch & Pick<ActionRoute, "action" | "methods" | "when" | "sideEffect">)[]>;
   /** The keys in `fields` that are not of root fields. */
   deep: Set<string>;
   actions: Action[];
@@ -93,7 +95,7 @@ export function indexRoutes(actions: Action[], matching: Matching = {}, base?: R
   const sockets: ActionRoute[] = [];
   const endpoints = new Map(base?.endpoints);
   for (const action of actions) {
-    for (const { graphql, methods, git, batch, websocket, ...written } of action.match) {
+    for (const { graphql, methods, git, batch, websocket, sideEffect, ...written } of action.match) {
       const path = parseRoute(git ? written.path : withoutSuffix(written.path, matching));
       if (typeof path === "string") throw new Error(path);
       const when = written.when === undefined ? undefined : parseCondition(written.when);
@@ -103,7 +105,7 @@ export function indexRoutes(actions: Action[], matching: Matching = {}, base?: R
         sockets.push({ action, host, path, when, websocket, graphql });
       if (websocket) continue;
       if (!graphql) {
-        routes.push({ action, host, path, methods, git, batch, when });
+        routes.push({ action, host, path, methods, git, batch, when, sideEffect });
         continue;
       }
       const key = `${host} ${written.path}`;
@@ -114,7 +116,10 @@ export function indexRoutes(actions: Action[], matching: Matching = {}, base?: R
       }
       endpoints.set(key, endpoint);
       const { fields } = endpoint;
-      fields.set(fieldKey(graphql), [...(fields.get(fieldKey(graphql)) ?? []), { ...graphql, action, methods, when }]);
+      fields.set(fieldKey(graphql), [
+        ...(fields.get(fieldKey(graphql)) ?? []),
+        { ...graphql, action, methods, when, sideEffect },
+      ]);
       if (graphql.operation === "nested" || graphql.operation === "aliased") endpoint.deep.add(fieldKey(graphql));
       if (endpoint.actions.at(-1) !== action) endpoint.actions.push(action);
     }

@@ -63,6 +63,8 @@ export interface UrlPattern {
   git?: boolean;
   /** What a path may have in front of the catalog's routes, longest first. */
   mounts?: string[];
+  /** It is among its provider's otherUrls, and nobody has written it. */
+  other?: boolean;
 }
 
 export interface PolicyConfig {

@@ -45,6 +45,8 @@ export interface OAuthClient {
 export interface OAuthConfig extends OAuthFlow {
   client?: OAuthClient;
   managed: boolean;
+  /** What `tokenUrl` was before its provider moved it. */
+  firstTokenUrl?: string;
   redirectUrl?: string;
   /** An MCP server's URL, for RFC 8707. */
   resource?: string;

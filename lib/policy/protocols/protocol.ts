@@ -115,6 +115,8 @@ export interface Match {
   unclear?: Unclear;
   /** The route's own condition. The match counts unless that is false. */
   when?: Condition;
+  /** The request has this effect beside its own action, which it must still have. */
+  sideEffect?: boolean;
   /** An `unspecified` does not count if the condition of one of these holds. */
   unless?: Match[];
 }

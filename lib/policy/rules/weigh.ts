@@ -34,6 +34,8 @@ export interface ClassifiedAction {
   /** Tells one `unspecified` from another, such as "mutation addStar", and a force push from a plain one. */
   field?: string;
   unclear?: Unclear;
+  /** Such an action is listed only if it holds the request up. */
+  sideEffect?: boolean;
   /** Which of a batch's members it is, for rate limits. */
   unit?: string;
   /** Set if it counts only because the condition of a route could not be evaluated. */
@@ -171,6 +173,6 @@ export function weigh(
   const each = decideEach(policies, classifiedActions, ({ label }, unit) => {
     rated = addRated(rated, label, [unit]);
   });
-  const actions = summarize(each);
+  const actions = summarize(each.filter(({ policy }, at) => policy !== "ALWAYS" || !classifiedActions[at]?.sideEffect));
   return { policy: actions[0]?.policy ?? "ALWAYS", actions, rated, each };
 }

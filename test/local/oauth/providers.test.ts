@@ -59,11 +59,11 @@ const PROVIDERS = {
     api: "https://api.hubapi.com/crm/v3/owners",
     authorize: "https://app.hubspot.com/oauth/authorize",
     asks: { scope: expect.not.stringContaining("write"), optional_scope: expect.stringContaining("deals.write") },
-    token: { url: "https://api.hubapi.com/oauth/v1/token", parameters: CLIENT },
+    token: { url: "https://api.hubapi.com/oauth/2026-09/token", parameters: CLIENT },
     scopes: ["oauth"],
     provider: {
       shape(tokens) {
-        this.routes[`api.hubapi.com/oauth/v1/access-tokens/${tokens.access_token}`] = okWith({ scopes: ["oauth"] });
+        this.routes["api.hubapi.com/oauth/2026-09/token/introspect"] = okWith({ scopes: ["oauth"] });
         return tokens;
       },
       refuse: (response) => json(response, { status: "BAD_REFRESH_TOKEN" }, 400),

@@ -8,8 +8,11 @@ https://slack.com:
   ASK slack.dm.open: [POST /api/conversations.open]
   ASK slack.files.write: [GET /api/files.getUploadURLExternal, POST /api/files.completeUploadExternal]
   ASK slack.files.write slack.messages.write: ['POST /api/files.completeUploadExternal {"initial_comment":"a"}', 'GET /api/files.completeUploadExternal?blocks=a']
-  DENY slack.tokens.create: [POST /api/oauth.v2.access, GET /api/apps.connections.open]
+  DENY slack.tokens.create: [POST /api/oauth.v2.access, GET /api/apps.connections.open, GET /api/rtm.start]
 https://api.github.com:
+  ALWAYS github.codespaces.read: [GET /user/codespaces/c]
+  DENY github.codespaces.read github.tokens.create: ['GET /user/codespaces/c?internal=true&refresh=true']
+  DENY github.enterprise.manage github.tokens.create: [POST /enterprises/a/actions/runners/registration-token, POST /admin/users/a/authorizations]
   ALWAYS github.user.read: [GET /user, query viewer]
   ALWAYS github.repos.read: [GET /user/repos, GET /repos/a/b]
   ALWAYS github.issues.read: [GET /repos/a/b/issues, GET /repos/a/b/issues/1, GET /repos/a/b/issues/1/comments]
@@ -33,7 +36,7 @@ https://api.github.com:
   ASK github.reviews.approve github.reviews.write: ['POST /repos/a/b/pulls/1/reviews {"event":"approve"}', 'POST /repos/a/b/pulls/1/reviews/2/events?event=APPROVE', 'mutation submitPullRequestReview (input:{event:APPROVE})']
   ASK github.secret_scanning.reveal: [GET /repos/a/b/secret-scanning/alerts]
   ASK github.webhooks.reveal: [GET /repos/a/b/hooks]
-  DENY github.tokens.create: [POST /repos/a/b/actions/runners/registration-token, POST /app/installations/1/access_tokens]
+  DENY github.tokens.create: [POST /repos/a/b/actions/runners/registration-token, POST /app/installations/1/access_tokens, POST /authorizations]
   DENY github.graphql.repo.read github.tokens.create: ['query repository {tempCloneToken}', 'query repository {parent{... on Repository{name:tempCloneToken}}}']
   DENY github.graphql.node.read github.tokens.create: ['query node {...F}} fragment F on EnterpriseIdentityProvider {recoveryCodes']
 https://api.linear.app:
@@ -67,7 +70,7 @@ https://gmail.googleapis.com/gmail/v1/users/me:
   ASK gmail.messages.modify gmail.messages.trash: ['POST /messages/batchModify {"addLabelIds":["TRASH"]}', 'POST /threads/1/modify {"add_label_ids":["TRASH"]}']
   ASK gmail.drafts.delete: [DELETE /drafts/1]
   ASK gmail.filters.write: ['POST /settings/filters {"action":{}}']
-  ASK gmail.filters.write gmail.forwarding.write: ['POST /settings/filters {"action":{"forward":"ada@example.com"}}']
+  ASK gmail.filters.write gmail.forwarding.write: ['POST /settings/filters {"action":{"forward":"ada@example.com"}}', 'POST /settings/filters?action.forward=ada@example.com {"action":{}}']
 https://www.googleapis.com/calendar/v3:
   ALWAYS gcal.calendars.read: [GET /users/me/calendarList]
   ALWAYS gcal.events.read: [GET /calendars/c/events, GET /calendars/ada%40example.com/events/1]
@@ -76,7 +79,7 @@ https://www.googleapis.com/calendar/v3:
   ASK gcal.events.update: [PUT /calendars/c/events/1, 'PATCH /calendars/c/events/1 {"status":"confirmed"}']
   ASK gcal.events.delete: [DELETE /calendars/c/events/1]
 https://www.googleapis.com:
-  ALWAYS gdrive.files.read: [GET /drive/v3/files, GET /drive/v3/files/1]
+  ALWAYS gdrive.files.read: [GET /drive/v3/files, GET /drive/v3/files/1, 'GET /download/drive/v3/files/1?alt=media']
   ALWAYS gdrive.files.export: [GET /drive/v3/files/1/export]
   ALWAYS gdrive.drives.read: [GET /drive/v3/drives/1]
   ASK gdrive.files.create: [POST /drive/v3/files, POST /upload/drive/v3/files]
@@ -97,6 +100,8 @@ https://slides.googleapis.com/v1/presentations:
   ASK gdrive.slides.create: ['POST ?alt=json']
   ASK gdrive.slides.update: ['POST /1:batchUpdate']
 https://api.hubapi.com:
+  ASK hubspot.files.delete: [DELETE /files/2026-03/files/1]
+  DENY hubspot.tokens.create: [POST /marketing/transactional/2026-03/smtp-tokens, POST /oauth/2026-09/token, POST /oauth/v3/token]
   ALWAYS hubspot.owners.read: [GET /crm/v3/owners, GET /crm/v3/owners/1]
   ALWAYS hubspot.contacts.read: [GET /crm/v3/objects/contacts, POST /crm/v3/objects/0-1/batch/read]
   ALWAYS hubspot.companies.read: [GET /crm/v3/objects/companies/1]
@@ -154,6 +159,7 @@ https://generativelanguage.googleapis.com:
     - POST /v1beta/models/gemini-2.5-pro:streamGenerateContent?alt=sse
     - POST /v1/models/gemini-2.5-pro:countTokens
     - POST /v1beta/interactions {"model":"any"}
+    - POST /v1beta/openai/chat/completions
   ALWAYS gemini.models.read: [GET /v1beta/models, GET /v1beta/models/veo/operations/1]
   ALWAYS gemini.history.read: [GET /v1beta/cachedContents/1]
   ASK gemini.history.write: [POST /v1beta/cachedContents, DELETE /v1beta/interactions/1]
@@ -177,3 +183,17 @@ https://cloudcode-pa.googleapis.com:
   ALWAYS gemini.account.read: ["POST /v1internal:loadCodeAssist", GET /v1internal/operations/1]
   ASK gemini.account.write: ["POST /v1internal:onboardUser"]
   ALWAYS gemini.metrics.write: ["POST /v1internal:recordCodeAssistMetrics"]
+
+https://eu.api.openai.com/v1:
+  ALWAYS openai.inference: [POST /responses]
+  ASK openai.agents.run: [POST /agents/sessions]
+  DENY openai.tokens.create: [POST /realtime/translations/client_secrets]
+  DENY openai.tokens.create openai.webhooks.manage: [POST /webhook_endpoints, POST /webhook_endpoints/1/rotate_secret]
+https://api.anthropic.com/v1:
+  DENY anthropic.admin.write anthropic.tokens.create: [POST /organizations/webhooks]
+  DENY anthropic.agents.work anthropic.tokens.create: [GET /environments/1/work/poll]
+https://uploads.linear.app:
+  ALWAYS linear.attachments.read: [GET /1/2/3]
+https://acme.zendesk.com:
+  ALWAYS zendesk.tickets.read: ['GET /attachments/token/1/?name=a.png']
+  DENY zendesk.tokens.manage: [POST /oauth/tokens]

@@ -152,10 +152,16 @@ test("a catalog inside the same catalog gets the outer one's rules for the same 
   const github = (name, spec) => resource("ExternalApp", name, { provider: "github", ...spec });
   const inner = github("acme", { urls: ["https://api.github.com/repos/acme/*"] });
   const merge = judgeUnder([inner])("PUT", "https://api.github.com/repos/acme/a/pulls/1/merge").actions[0].id;
+  // A deployment may merge on the side.
+  const deploy = "github.deployments.write";
   const resources = [inner, github("all"), forApp("all", [{ action: merge, policy: "DENY" }])];
   const [alone, nested] = [listing([inner], "acme"), listing(resources, "acme")];
   expect(judgeUnder(resources)("PUT", "https://api.github.com/repos/acme/a/pulls/1/merge").policy).toBe("DENY");
-  expect(Object.keys(alone).filter((id) => `${alone[id].outcomes}` !== `${nested[id].outcomes}`)).toEqual([merge]);
+  expect(Object.keys(alone).filter((id) => `${alone[id].outcomes}` !== `${nested[id].outcomes}`)).toEqual([
+    merge,
+    deploy,
+  ]);
+  expect(nested[deploy].outcomes).toEqual(["ASK", "DENY"]);
   expect(nested[merge].outcomes).toEqual(["DENY"]);
 });
 

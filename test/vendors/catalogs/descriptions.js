@@ -3,6 +3,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
+import { spellOut } from "../../../lib/policy/match/catalog-match.ts";
 
 const MODULES = fileURLToPath(new URL("../node_modules/", import.meta.url));
 const read = (file) => readFileSync(MODULES + file, "utf8");
@@ -12,37 +13,68 @@ const filesIn = (folder, pattern) =>
     .map((file) => `${folder}/${file}`);
 const found = (files, pattern, name) => files.flatMap((file) => [...read(file).matchAll(pattern)].flatMap(name));
 
-const githubRest = () => JSON.parse(read("@octokit/openapi/generated/api.github.com.json"));
-
-/** GitHub's reads whose answer can hold a field with such a name. */
-export function githubReadsWith(pattern) {
-  const description = githubRest();
-  const holds = (node, seen) => {
-    if (typeof node !== "object" || node === null || seen.has(node)) return false;
-    seen.add(node);
-    if (node.$ref)
-      return holds(
-        node.$ref
-          .split("/")
-          .slice(1)
-          .reduce((parent, key) => parent[key], description),
-        seen,
-      );
-    if (Object.keys(node.properties ?? {}).some((name) => pattern.test(name))) return true;
-    return Object.entries(node).some(([key, value]) => !key.startsWith("example") && holds(value, seen));
-  };
-  return Object.entries(description.paths)
-    .filter(([, { get }]) => holds(get?.responses[200], new Set()))
-    .map(([path]) => `GET https://api.github.com${path}`);
+/** A description that no package has, from its list in listed/. */
+function listed(provider) {
+  let root;
+  return readFileSync(new URL(`listed/${provider}.txt`, import.meta.url), "utf8")
+    .match(/^[A-Z].*/gm)
+    .flatMap((line) => {
+      const [verb, ...paths] = line.split(" ");
+      if (verb === "ROOT") [root] = paths;
+      const urls = verb === "ROOT" ? [] : paths.flatMap(spellOut).map((path) => root + path.replaceAll("N", "{id}"));
+      return verb.split(",").flatMap((method) => urls.map((url) => `${method} ${url}`));
+    });
 }
 
+let editions;
+
+/** The operations of github.com, Enterprise Cloud and the newest Enterprise Server, each with its answers' fields. */
+function githubRest() {
+  const server = filesIn("@octokit/openapi/generated", /^ghes-[\d.]+json$/)
+    .sort()
+    .at(-1);
+  editions ??= [
+    "@octokit/openapi/generated/api.github.com.json",
+    "@octokit/openapi/generated/ghec.json",
+    server,
+  ].flatMap((file) => {
+    const description = JSON.parse(read(file));
+    const gather = (node, seen, fields) => {
+      if (typeof node !== "object" || node === null || seen.has(node)) return fields;
+      seen.add(node);
+      if (typeof node.$ref === "string") {
+        const keys = node.$ref.split("/").slice(1);
+        return gather(
+          keys.reduce((parent, key) => parent[key], description),
+          seen,
+          fields,
+        );
+      }
+      for (const name of Object.keys(node.properties ?? {})) fields.add(name);
+      for (const [key, value] of Object.entries(node)) if (!key.startsWith("example")) gather(value, seen, fields);
+      return fields;
+    };
+    return Object.entries(description.paths).flatMap(([path, item]) =>
+      Object.entries(item).map(([method, { servers, responses }]) => ({
+        operation: `${method.toUpperCase()} https://${/upload/i.test(JSON.stringify(servers)) ? "uploads" : "api"}.github.com${path}`,
+        fields: () => [...gather([responses[200], responses[201]], new Set(), new Set())],
+      })),
+    );
+  });
+  return editions;
+}
+
+/** GitHub's operations whose answer can hold a field with such a name. */
+export const githubAnswersWith = (pattern) => [
+  ...new Set(
+    githubRest()
+      .filter(({ fields }) => fields().some((name) => pattern.test(name)))
+      .map(({ operation }) => operation),
+  ),
+];
+
 function github() {
-  const { paths } = githubRest();
-  const rest = Object.entries(paths).flatMap(([path, item]) =>
-    Object.entries(item).map(
-      ([method, { servers }]) => `${method.toUpperCase()} ${servers?.[0].url ?? "https://api.github.com"}${path}`,
-    ),
-  );
+  const rest = githubRest().map(({ operation }) => operation);
   const schema = JSON.parse(read("@octokit/graphql-schema/schema.json"));
   const { types } = (schema.data ?? schema).__schema;
   const fields = (type) =>
@@ -152,11 +184,13 @@ const READERS = {
   "google-calendar": () => google("calendar/build/v3"),
   "google-drive": () =>
     google("drive/build/v3", "drive/build/v2", "docs/build/v1", "sheets/build/v4", "slides/build/v1"),
-  hubspot,
+  hubspot: () => [...hubspot(), ...listed("hubspot")],
   linear,
   notion,
-  openai: () => stainless("openai", "https://api.openai.com/v1"),
+  // The newest SDK does not run on Node 20, so it is only read.
+  openai: () => ["openai", "openai-newest"].flatMap((name) => stainless(name, "https://api.openai.com/v1")),
   slack,
+  zendesk: () => listed("zendesk"),
 };
 
 export const DESCRIBED = Object.keys(READERS);

@@ -5,7 +5,7 @@ import { CATALOGS, catalogActions, maskedFields } from "../../../lib/policy/matc
 import { matchRoute, parseRoute } from "../../../lib/policy/match/route.ts";
 import { resource, secret } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
-import { DESCRIBED, githubReadsWith, linearDocuments, operationsOf } from "./descriptions.js";
+import { DESCRIBED, githubAnswersWith, linearDocuments, operationsOf } from "./descriptions.js";
 import { spellingsOf, UNDESCRIBED } from "./spellings.ts";
 
 const VALUES = { enablement: "enable_all", objectType: "2-1" };
@@ -18,12 +18,18 @@ const reads = (operation) =>
   /^(GET|query) /.test(operation) || (/slack\.com/.test(operation) && SLACK_READ.test(operation));
 
 const appOf = (provider) =>
-  resource("ExternalApp", provider, { provider, credentials: { secretRef: { name: "token" } } });
+  resource("ExternalApp", provider, {
+    provider,
+    parameters: { subdomain: "acme" },
+    credentials: { secretRef: { name: "token" } },
+  });
 const docs = readFileSync(new URL("../../../docs/providers.md", import.meta.url), "utf8").replace(/ +/g, " ");
 
-test("every provider but Zendesk has a description", () => {
-  expect([...CATALOGS.keys()].filter((name) => !DESCRIBED.includes(name))).toEqual(["zendesk"]);
+test("every provider has a description", () => {
+  expect([...CATALOGS.keys()].filter((name) => !DESCRIBED.includes(name))).toEqual([]);
 });
+
+const githubReadsWith = (pattern) => githubAnswersWith(pattern).filter(reads);
 
 test("no read of GitHub's whose answer has a secret is ALWAYS", () => {
   const judge = judgeUnder([secret("token", { access_token: "a-token" }), appOf("github")]);
@@ -35,6 +41,13 @@ test("no read of GitHub's whose answer has a secret is ALWAYS", () => {
   const holding = githubReadsWith(new RegExp(`^(${masked})$`)).map((any) => judge(...exampleOf(any).split(" ")));
   expect(holding.length).toBeGreaterThan(50);
   expect(holding.filter(({ target, actions }) => maskedFields(target, actions).length === 0)).toEqual([]);
+});
+
+test("each operation of GitHub's that makes a token or a key is denied", () => {
+  const judge = judgeUnder([secret("token", { access_token: "a-token" }), appOf("github")]);
+  const making = githubAnswersWith(/^(token|pem|client_secret|encoded_jit_config)$/).filter((any) => !reads(any));
+  expect(making.length).toBeGreaterThan(15);
+  expect(making.filter((any) => judge(...exampleOf(any).split(" "), { json: {} }).policy !== "DENY")).toEqual([]);
 });
 
 test("the gate reads every document of Linear's SDK, and only a webhook's secret makes a read ask", () => {
@@ -62,7 +75,11 @@ describe.each(DESCRIBED)("%s", (provider) => {
       ? judge("POST", new URL(catalog.graphql, catalog.urls[0]).href, {
           json: { query: `${verb} { ${subject}(input: {}) }` },
         })
-      : judge(verb, subject, verb === "GET" ? {} : { json: { action: {}, type: "update_content" } });
+      : judge(
+          verb,
+          subject,
+          verb === "GET" ? {} : { json: { action: {}, type: "update_content", job: { action: "create" } } },
+        );
     return { policy: verdict.policy, ids: [...new Set(verdict.actions.map(({ id }) => id))].sort() };
   };
   const judged = operations.map((operation) => ({ operation, ...verdictOf(exampleOf(operation)) }));
@@ -95,6 +112,12 @@ describe.each(DESCRIBED)("%s", (provider) => {
     const excuses = Object.values(UNDESCRIBED[provider] ?? {});
     expect(strays.filter((stray) => !excuses.some((excuse) => excuse.test(stray)))).toEqual([]);
     expect(excuses.filter((excuse) => !strays.some((stray) => excuse.test(stray)))).toEqual([]);
+  });
+
+  test("every operation that writes has a name", () => {
+    const writing = judged.filter(({ operation }) => !reads(operation));
+    expect(writing.length).toBeGreaterThan(20);
+    expect(writing.filter(({ ids }) => ids.includes("unspecified")).map(({ operation }) => operation)).toEqual([]);
   });
 
   test("no operation that writes is ALWAYS, unless the catalog says why", () => {

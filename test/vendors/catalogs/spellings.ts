@@ -27,6 +27,9 @@ const HUBSPOT_TYPES = {
   leads: ["lead", "0-136"],
   goal_targets: ["goal_target", "0-74"],
   feedback_submissions: ["feedback_submission", "0-19"],
+  carts: ["cart", "0-142"],
+  commerce_payments: ["commerce_payment", "0-101"],
+  users: ["user", "0-115"],
   "2-1": ["p_cars"],
 };
 
@@ -43,15 +46,32 @@ const RESPELLINGS = {
     swap(/^PATCH/, "POST"),
   ],
   gemini: [swap(/\/v1beta\//, "/v1/", "/v1alpha/")],
-  slack: [swap(/^POST/, "GET")],
-  gmail: [swap(/gmail\.googleapis/, "www.googleapis"), ...resumable],
+  slack: [swap(/^POST/, "GET"), swap(/\/slack\.com/, "/www.slack.com")],
+  openai: [swap(/\/api\.openai/, "/eu.api.openai")],
+  zendesk: [swap(/$/, ".json")],
+  gmail: [swap(/gmail\.googleapis/, "www.googleapis", "content-gmail.googleapis"), ...resumable],
   "google-drive": resumable,
   hubspot: [
     ...Object.entries(HUBSPOT_TYPES).map(([type, others]) =>
-      swap(new RegExp(`(?<=/crm/v3/objects/)${type}(?=/|$)`), ...others),
+      swap(new RegExp(`(?<=/crm/(v3/objects|objects/2026-03)/)${type}(?=/|$)`), ...others),
     ),
-    swap(/\/crm\/v3\/objects/, "/crm/v4/objects", "/crm/objects/2025-09"),
-    swap(/\/crm-object-schemas/, "/crm"),
+    swap(/\/crm\/v3\/objects/, "/crm/v4/objects"),
+    // A dated version follows the name of its API.
+    swap(
+      /\/(crm|settings)\/v[34]\/(objects|associations|properties|pipelines|lists|imports|exports|owners|users)/,
+      "/$1/$2/2026-03",
+    ),
+    swap(/\/crm\/v3\/extensions\/([\w-]+)/, "/crm/extensions/$1/2026-03"),
+    swap(/\/(marketing|cms|automation)\/v[34]\/(?!performance)([\w-]+)/, "/$1/$2/2026-03"),
+    swap(
+      /(?<=\/(files|crm-object-schemas|communication-preferences|timeline|visitor-identification|webhooks))\/v3/,
+      "/2026-03",
+    ),
+    swap(/\/events\/v3\/send/, "/events/2026-03/send"),
+    swap(/\/business-units\/v3/, "/business-units/public/2026-03"),
+    swap(/\/webhooks\/2026/, "/app-webhooks/2026"),
+    swap(/(?<=\/2026-03)\/$/, ""),
+    swap(/\/crm-object-schemas\/v3/, "/crm/v3"),
     swap(/(?<=\/v3\/(owners|users|lists|imports|emails|forms|marketing-events|events))\/$/, ""),
   ],
 };
@@ -69,6 +89,7 @@ export const UNDESCRIBED = {
   },
   gemini: {
     "Code Assist, as Gemini CLI 0.61 calls it": / \/v1internal[:/]/,
+    "the endpoints that are compatible with OpenAI's": /\/openai\//,
     "called outside the SDK's generated methods": /:download$/,
     "the SDK embeds only in batches, and polls only a base model's operations":
       /:embedContent$|tunedModels.*operations/,
@@ -77,17 +98,35 @@ export const UNDESCRIBED = {
     "the description requires a parameter that may be left out": /^GET .*\/(contents\/?|tarball|zipball)$/,
     "older spellings": /^GET .*\/(git\/refs|statuses\/)|\/team\/\{team_id\}\/members\//,
   },
+  "google-drive": { "where the Java client downloads": /^GET \/download\// },
   hubspot: {
+    "types of record that the SDK reaches through its generic operations":
+      /objects\/(\{version\}\/)?((cart|order|discount|fee|commerce_payment|subscription|appointment|course|listing|service|project|contract|user)s?|0-(142|123|84|85|101|69|421|410|420|162|970|721|115))(\/|$)/,
+    "listed under a date, and named under a number too": /v[34]\/(campaigns|sequences|schemas\/batch|lists\/records)/,
+    "named by the pattern of their neighbours":
+      /^POST .*marketing-events(\/\{version\})?\/?$|\{version\}\/$|\/cms\/(audit-logs|blog-settings|domains|site-search)\//,
+    "APIs that neither the package nor the list has": /\/(flows|account-info|media-bridge|webhooks-journal)/,
     "the older APIs": / \/(contacts|companies|deals|crm-objects|engagements)\/v[12]\//,
     "described for some types of record, and named for all":
       /^(?!GET).*\/(merge$|gdpr-delete$|feedback_submission|0-19\b)/,
     "version 3 of a record's links": /\/crm\/v3\/objects\/.*\/associations/,
     "ways to send email that the SDK lacks": /single-send$|singleEmail|threads\/\{id\}\/messages$|enrollments$/,
   },
-  linear: { "OAuth is outside the schema": /^POST \/oauth\// },
+  linear: { "OAuth and files are outside the schema": /^POST \/oauth\/|^GET \/\{file/ },
+  zendesk: {
+    "APIs with descriptions of their own":
+      /\/(help_center|community|guide|side_conversations|webhooks|apps|api_tokens)\b/,
+    "the address of an attachment's content": /^GET \/attachments\//,
+    "named by the pattern of their neighbours":
+      /(approval_requests|bookmarks|skips|pins|deleted_tickets|tags)\/\{\w+\.*\}$|end_users.*(tags|memberships)|(merges|permission_policies|dynamic_content|relationships|slas|routing)$/,
+  },
   notion: {
     "API versions before data sources": /^POST \/v1\/databases\/\{id\}\/query$/,
     "a property's id that starts with ; or ?": /\/properties\/$/,
   },
-  slack: { "the older upload": /files\.upload$/, "URLs that Slack hands out": / \/(files-pri|upload)\// },
+  slack: {
+    "the older upload": /files\.upload$/,
+    "the SDK has only their answers' types": /(rtm\.start|oauth\.token)$/,
+    "URLs that Slack hands out": / \/(files-pri|files-tmb|upload)\//,
+  },
 };

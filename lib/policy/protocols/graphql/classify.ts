@@ -67,10 +67,10 @@ function matchesAt(sites: Site[], { fields, selected, illegible, ambiguous, plum
       const member = memberOf(graphql);
       const exact: Match[] = [];
       for (const { route, params } of together) {
-        for (const { action, field, methods, when } of route.fields.get(fieldKey(graphql)) ?? []) {
-          const match = { action, method, params, member, when };
+        for (const { action, field, methods, when, sideEffect } of route.fields.get(fieldKey(graphql)) ?? []) {
+          const match = { action, method, params, member, when, sideEffect };
           found.push(match);
-          if (field === graphql.field && (methods?.includes(method) ?? true)) exact.push(match);
+          if (!sideEffect && field === graphql.field && (methods?.includes(method) ?? true)) exact.push(match);
         }
       }
       const action = isIntrospection(graphql) ? INTROSPECTION : undefined;

@@ -38,10 +38,11 @@ export const rest: Protocol = {
           reading.routed ||= exact && !route.path.rest;
           if (!takes(route, method)) continue;
           const unclear = route.batch ? { why: "it is a batch of other requests", might: routes.actions } : undefined;
-          const match = { action: route.action, method, params, route: route.path.text, unclear, when: route.when };
+          const { action, when, sideEffect } = route;
+          const match = { action, method, params, route: route.path.text, unclear, when, sideEffect };
           reading.matches.push(match);
           // A lenient match may make the verdict stricter, never weaker: a strict origin would not take it.
-          if (exact && (route.methods?.includes(method) ?? true)) reading.exact.push(match);
+          if (exact && !sideEffect && (route.methods?.includes(method) ?? true)) reading.exact.push(match);
         }
       }
     }
