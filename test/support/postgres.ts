@@ -8,7 +8,11 @@ import { freePort, Part } from "./rig/part.ts";
 const VERSIONS = "/usr/lib/postgresql";
 
 /** Fills a server's folder. `run` runs one of PostgreSQL's programs as the folder's owner. */
-export async function initdb(folder: string, run: (program: string, ...args: string[]) => Promise<unknown>) {
+export async function initdb(
+  folder: string,
+  run: (program: string, ...args: string[]) => Promise<unknown>,
+  _bin?: string,
+) {
   await run("initdb", "-D", folder, "-U", "tidegate", "-Atrust", "-EUTF8", "-N");
   appendFileSync(join(folder, "pg_hba.conf"), "host all all all trust\n");
 }
