@@ -13,18 +13,19 @@ import type { Log } from "../../lib/log.ts";
 import { exitStatus, PASSED_ON, passSignals } from "../child.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
 import { StateFolder, scratchFolder } from "../state/state.ts";
-import { type Aftermath, clearUp, hireJanitor, startTime } from "./aftermath.ts";
+import { type Aftermath, clearUp, endProcesses, hireJanitor, startTime } from "./aftermath.ts";
 import { bubblewrap } from "./bubblewrap.ts";
 import type { Containment, GateAccess } from "./containment.ts";
 import { textsIn } from "./disarm.ts";
 import { type Caller, checkPaths, type Files, type Paths, planFiles } from "./files.ts";
-import { gitSettings } from "./git-config.ts";
+import { gitConfig, gitSettings } from "./git-config.ts";
 import type { Order, Start } from "./messages.ts";
 import { LOOPBACK, publish, type Service, services } from "./network.ts";
 import { findProgram, follow, identityOf } from "./paths.ts";
 import { type Launch, type Platform, WITHOUT } from "./platform.ts";
 import { SEATBELT } from "./seatbelt.ts";
 import { harmlessVariables, homeSettings } from "./settings.ts";
+import { firstExposed } from "./watch.ts";
 
 const INSIDE = fileURLToPath(new URL("inside.js", import.meta.url));
 // The terminal signals the whole job, and bubblewrap would end at once. Node restores the defaults for the command.
@@ -146,7 +147,12 @@ export async function runContained(
     passSignals((signal) => void starting.then(() => order({ type: "signal", signal })));
     running = sandbox;
     if (!(await starting)) throw new Error(`The sandbox did not start. ${platform.advice}\n${WITHOUT}`);
-    return await status;
+    // Seatbelt's rules go by path, so they outlast a file.
+    if (!aftermath.init) return await status;
+    const end = await Promise.race([status, firstExposed(view, aftermath, gitConfig(files.git, {}), ending.signal)]);
+    if (typeof end === "number") return end;
+    await Promise.all([endProcesses(aftermath.init), status]);
+    throw new Error(`The command was ended, since ${end} changed and is no longer protected. Check it, and run again.`);
   } finally {
     ending.abort();
     for (const note of await clearUp(aftermath).finally(dismissJanitor)) log.warn({ event: "sandbox_left" }, note);

@@ -2,7 +2,7 @@
 // Once it has ended, whatever git would run from there is set aside. Nothing is deleted.
 import { randomBytes } from "node:crypto";
 import { chmodSync, readdirSync, renameSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { commonFolder, pointer } from "./git.ts";
 import { configText, type GitConfig, type Setting } from "./git-config.ts";
 import { follow, identityOf, isWithinAny, statsOf, textOf } from "./paths.ts";
@@ -48,6 +48,25 @@ function isHarmless({ key, value = "" }: Setting, mayNameRemotes: boolean): bool
   return HARMLESS.test(key);
 }
 
+export const isConfig = (path: string, { texts }: Before): boolean => path in texts && CONFIGS.includes(basename(path));
+
+/** Those of a file's settings that it began with or that are harmless, and whether it has no others. */
+export function harmlessSettings(
+  file: string,
+  { texts }: Before,
+  git: GitConfig,
+  mayNameRemotes = false,
+): { settings: Setting[]; all: boolean } {
+  const text = textOf(file);
+  if (text !== undefined && text === texts[file]) return { settings: [], all: true };
+  const parse = (input?: string): Setting[] | undefined =>
+    input === undefined ? undefined : git(["--file", "-"], { input });
+  const [known = [], now] = [parse(texts[file]), parse(text)];
+  const isKnown = ({ key, value }: Setting): boolean => known.some((old) => old.key === key && old.value === value);
+  const settings = now?.filter((setting) => isKnown(setting) || isHarmless(setting, mayNameRemotes)) ?? known;
+  return { settings, all: settings.length === now?.length };
+}
+
 /** The command may have taken away the rights that it takes to look into a folder, or to change it. */
 function unlock(folder: string): boolean {
   const stats = statsOf(folder);
@@ -66,7 +85,8 @@ function setAside(path: string): string {
 }
 
 /** Returns what the user must be told. */
-export function disarm({ folder: working, writable, held, texts }: Before, git: GitConfig): string[] {
+export function disarm(before: Before, git: GitConfig): string[] {
+  const { folder: working, writable, held, texts } = before;
   const notes: string[] = [];
   const intact = Object.keys(held).filter((path) => identityOf(path) === held[path]);
   const isOpen = (path: string): boolean => !isWithinAny(path, intact);
@@ -88,17 +108,11 @@ export function disarm({ folder: working, writable, held, texts }: Before, git: 
   }
 
   function checkConfig(file: string, mayNameRemotes: boolean): void {
-    const parse = (input?: string): Setting[] | undefined =>
-      input === undefined ? undefined : git(["--file", "-"], { input });
-    const earlier = texts[file];
     let kept: Setting[] = [];
     function isSafe(): boolean {
-      const text = textOf(file);
-      if (text !== undefined && text === earlier) return true;
-      const [known = [], settings] = [parse(earlier), parse(text)];
-      const isKnown = ({ key, value }: Setting): boolean => known.some((old) => old.key === key && old.value === value);
-      kept = settings?.filter((setting) => isKnown(setting) || isHarmless(setting, mayNameRemotes)) ?? known;
-      return kept.length === settings?.length;
+      const { all, settings } = harmlessSettings(file, before, git, mayNameRemotes);
+      kept = settings;
+      return all;
     }
     check(file, isSafe, () => writeFileSync(file, configText(kept), { flag: "wx" }));
   }

@@ -39,6 +39,11 @@ export class View {
     return this.#over(path) !== undefined && ![...this.#entries.values()].some(hides);
   }
 
+  /** Whether the command is kept from what the path really holds. */
+  isConcealed(path: string): boolean {
+    return !this.isShown(path) || this.#over(path)?.text !== undefined;
+  }
+
   /** The real path. A link cannot be held in place, so the command could choose what the next run shows or protects. */
   settled(path: string): string {
     const { real, links } = follow(path);

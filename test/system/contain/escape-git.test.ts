@@ -167,19 +167,51 @@ test("what the command makes with git stays whole, but for a remote that the nex
   expect(await user.shell(script)).toBe("https://github.com/acme/library\nfirst\n");
 });
 
-test("a file that the user replaces during a run is looked at afterwards, even if the run is killed", async () => {
-  const user = newUser({ "project/tools": TOOLS, "project/rules.yaml": RULES });
+const PUSHED = "git config branch.main.remote origin; git config branch.main.vscode-merge-base origin/main";
+
+test("git's settings may gain what is harmless during a run, which ends at any other", async () => {
+  const user = newUser({ "project/tools": TOOLS });
   await user.shell(". tools; repo .; git config alias.s status");
-  const script = `. tools; echo up; read; MARK=evil setting .git/config; echo planted; read`;
-  const running = user.startRun(script, { flags: ["-f", "rules.yaml", "-f", "../rules"] });
-  await running.prints("up");
-  await user.shell("git config branch.main.remote origin; touch new; mv new rules.yaml");
-  running.child.stdin.write("\n");
-  await running.prints("planted");
-  running.child.kill("SIGKILL");
-  expect((await running.ended).stderr).toMatch(/config, which changed.*rules.yaml was replaced/s);
-  const settings = await user.shell("git config --local --get-regexp 'alias|branch|fsmonitor'");
+  const [calm, hostile] = ["true", "MARK=evil setting .git/config; read"].map((then) =>
+    user.startRun(`. tools; echo up; read; ${then}`),
+  );
+  await Promise.all([calm.prints("up"), hostile.prints("up")]);
+  await user.shell(PUSHED);
+  calm.child.stdin.write("\n");
+  expect(await calm.ended).toMatchObject({ status: 0, stderr: "" });
+  hostile.child.stdin.write("\n");
+  const told = expect.stringMatching(/kept as \S+config\.untrusted.*was ended, since \S+\.git\/config changed/s);
+  expect(await hostile.ended).toMatchObject({ status: 1, stderr: told });
+  const settings = await user.shell("git config --local --get-regexp 'alias|remote|fsmonitor'");
   expect(settings).toBe("alias.s status\nbranch.main.remote origin\n");
+});
+
+test.for([
+  ["a manifest", "true", "cp deploy/rules.yaml new; mv new deploy/rules.yaml", "rules.yaml"],
+  ["the folder above a manifest", "true", "cp -r deploy new; rm -r deploy; mv new deploy", "rules.yaml"],
+  ["the hooks", "true", "mkdir new; rm -r .git/hooks; mv new .git/hooks", "hooks"],
+  ["settings that hold a login", "git remote add origin https://me:hush@a.test/app", PUSHED, "config"],
+])("a run ends when the user replaces %s", async ([, before, during, name]) => {
+  const user = newUser({ "project/deploy/rules.yaml": RULES });
+  await user.shell(`git init -q; ${before}`);
+  const running = user.startRun("echo up; read", { flags: ["-f", "deploy/rules.yaml"] });
+  await running.prints("up");
+  await user.shell(during);
+  expect(await running.ended).toMatchObject({ status: 1, stderr: expect.stringContaining(`/${name} changed and is`) });
+});
+
+test("a run that is killed still sets aside a new repository's setting, and its alternates", async () => {
+  const user = newUser({ "project/tools": TOOLS });
+  await user.shell(". tools; repo .; repo ../other; git -C ../other commit -q --allow-empty -m hush");
+  const secret = (await user.shell("git -C ../other rev-parse HEAD")).trim();
+  const running = user.startRun(`. tools; repo new; MARK=evil setting new/.git/config
+    echo ${user.home}/other/.git/objects > .git/objects/info/alternates; echo planted; read`);
+  await running.prints("planted");
+  const look = `git cat-file -t ${secret} || echo none; git -C new config core.fsmonitor || echo none`;
+  expect(await user.shell(look)).toBe("commit\nevil #\n");
+  running.child.kill("SIGKILL");
+  expect((await running.ended).stderr).toMatch(/kept as \S+alternates\.untrusted/);
+  expect(await user.shell(look)).toBe("none\nnone\n");
 });
 
 test("a run that ends leaves another in the same checkout protected", async () => {
