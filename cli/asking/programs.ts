@@ -1,5 +1,5 @@
-import { findProgram } from "../contain/paths.ts";
-import { outsideProject } from "../manifests/outside-project.ts";
+import { outsideProject, projectFolders } from "../manifests/outside-project.ts";
+import { findProgram } from "../paths.ts";
 
 /** A program that runs outside the sandbox, and so takes nothing from where a command may write. */
 export interface Program {
@@ -11,9 +11,9 @@ export type FindProgram = (name: string) => Program | undefined;
 
 /** `writable` is what the command may change besides the project. */
 export function programFinder(env: NodeJS.ProcessEnv, writable: string[]): FindProgram {
-  const options = outsideProject(env);
+  const options = outsideProject(env, writable);
   return (name) => {
-    const path = findProgram(name, options.env, writable);
+    const path = findProgram(name, options.env, projectFolders(env, writable));
     return path === undefined ? undefined : { path, options };
   };
 }

@@ -4,10 +4,10 @@ import { readdirSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { follow, isWithinAny, textOf } from "../paths.ts";
 import { type Before, disarm } from "./disarm.ts";
 import { OWN_FOLDER } from "./git.ts";
 import { gitConfig } from "./git-config.ts";
-import { follow, isWithinAny, textOf } from "./paths.ts";
 
 export interface Aftermath extends Before {
   /** While the sandbox lasts, this file lists its writable folders. It is named after the id of `run`, beside the others. */

@@ -11,6 +11,8 @@ import { fileURLToPath } from "node:url";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import { exitStatus, PASSED_ON, passSignals } from "../child.ts";
+import { projectFolders } from "../manifests/outside-project.ts";
+import { findProgram, follow, identityOf } from "../paths.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
 import { StateFolder, scratchFolder } from "../state/state.ts";
 import { type Aftermath, clearUp, endProcesses, hireJanitor, startTime } from "./aftermath.ts";
@@ -21,7 +23,6 @@ import { type Caller, checkPaths, type Files, type Paths, planFiles } from "./fi
 import { gitConfig, gitSettings } from "./git-config.ts";
 import type { Order, Start } from "./messages.ts";
 import { LOOPBACK, publish, type Service, services } from "./network.ts";
-import { findProgram, follow, identityOf } from "./paths.ts";
 import { type Launch, type Platform, WITHOUT } from "./platform.ts";
 import { SEATBELT } from "./seatbelt.ts";
 import { harmlessVariables, homeSettings } from "./settings.ts";
@@ -32,7 +33,8 @@ const INSIDE = fileURLToPath(new URL("inside.js", import.meta.url));
 const DEAF = `trap "" ${PASSED_ON.map((signal) => signal.slice(3)).join(" ")}; exec "$@"`;
 
 function findPlatform(writable: string[]): Platform {
-  if (process.platform === "linux") return bubblewrap(findProgram("bwrap", process.env, writable));
+  if (process.platform === "linux")
+    return bubblewrap(findProgram("bwrap", process.env, projectFolders(process.env, writable)));
   if (process.platform === "darwin") return SEATBELT;
   throw new Error(`A command can be contained only on Linux and macOS. On Windows, use WSL 2.\n${WITHOUT}`);
 }
@@ -41,7 +43,7 @@ const whoCalls = (): Caller => ({ folder: process.cwd(), home: follow(homedir())
 
 /** Throws if the command could not be contained. For before the gate starts, which writes and asks for credentials. */
 export function checkContainment(paths: Paths): void {
-  findPlatform(checkPaths(paths, whoCalls()).map((path) => follow(path).real));
+  findPlatform(checkPaths(paths, whoCalls()));
 }
 
 function privateHome(name: string, folder: string): string {

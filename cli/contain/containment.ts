@@ -7,6 +7,9 @@ export interface Mount {
   writable?: boolean;
 }
 
+export const writablePaths = (mounts: Mount[] = []): string[] =>
+  mounts.filter(({ writable }) => writable).map(({ path }) => path);
+
 export interface HomeFile {
   /** Relative to the private home. */
   path: string;

@@ -3,9 +3,9 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, readdirSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { follow, identityOf, isWithinAny, statsOf, textOf } from "../paths.ts";
 import { commonFolder, pointer } from "./git.ts";
 import { configText, type GitConfig, type Setting } from "./git-config.ts";
-import { follow, identityOf, isWithinAny, statsOf, textOf } from "./paths.ts";
 import { type Survey, survey } from "./survey.ts";
 
 /** What a sandbox began with. */

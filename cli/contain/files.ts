@@ -3,11 +3,12 @@ import { mkdirSync, readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Containment } from "./containment.ts";
+import { checkoutsAbove, projectFolders } from "../manifests/outside-project.ts";
+import { findProgram, follow, isBeyond, isWithin, isWithinAny, statsOf, textOf } from "../paths.ts";
+import { type Containment, writablePaths } from "./containment.ts";
 import { outsideRepository, protectRepositories, protectSettings } from "./git.ts";
 import { gitConfig, type Setting } from "./git-config.ts";
-import { findProgram, follow, isBeyond, isWithin, statsOf, textOf } from "./paths.ts";
-import { installedSettings } from "./settings.ts";
+import { homeSettings, installedSettings } from "./settings.ts";
 import { type Survey, survey } from "./survey.ts";
 import { findToolchains, SYSTEM } from "./toolchains.ts";
 import { View } from "./view.ts";
@@ -61,6 +62,16 @@ function moduleFolders(folder = dirname(OWN_PACKAGE)): string[] {
   return folder === "/" ? own : [...moduleFolders(dirname(folder)), ...own];
 }
 
+/** What the folder holds that is no project's. */
+const tooMuchIn = (folder: string, home: string): string | undefined =>
+  [home, tmpdir(), ...SYSTEM, ...RESERVED, "/var", "/run"].find((any) => isWithin(follow(any).real, folder));
+
+/** The top of the checkout, or else the folder itself. A home that is a checkout of dotfiles does not count. */
+function checkoutOf({ folder, home }: Caller): string {
+  const [top = folder] = checkoutsAbove(folder);
+  return tooMuchIn(top, home) || statsOf(join(top, ".git"))?.uid !== process.getuid?.() ? folder : top;
+}
+
 /** Refuses what no sandbox can be built around, and returns the paths that are to be writable. */
 export function checkPaths({ mounts, readOnly, hidden }: Paths, { folder, home }: Caller): string[] {
   for (const { path } of mounts) {
@@ -69,12 +80,10 @@ export function checkPaths({ mounts, readOnly, hidden }: Paths, { folder, home }
     const own = RESERVED.find((reserved) => isWithin(real, reserved) || isWithin(reserved, real));
     if (own) throw new Error(`cannot mount ${path}: the sandbox has its own ${own}`);
   }
-  const writable = [folder, ...mounts.filter(({ writable }) => writable).map(({ path }) => path)];
+  const writable = [folder, ...writablePaths(mounts)];
   const view = new View(writable);
   for (const path of view.writable) {
-    const wide = [home, tmpdir(), ...SYSTEM, ...RESERVED, "/var", "/run"].find((any) =>
-      isWithin(follow(any).real, path),
-    );
+    const wide = tooMuchIn(path, home);
     const advice = path === folder ? "Start it in a project's folder." : "Mount less, or leave out :rw.";
     if (wide) throw new Error(`The command could change all of ${wide}. ${advice}`);
   }
@@ -111,11 +120,15 @@ export function planFiles(command: string, paths: Paths, caller: Caller): Files 
   const { mounts, readOnly, hidden } = paths;
   const { folder, home, env } = caller;
   const asked = checkPaths(paths, caller);
-  const program = findProgram("git", env, new View(asked).writable);
+  const program = findProgram("git", env, projectFolders(env, asked));
   const git = gitConfig(program, env);
-  const view = new View([...asked, ...outsideRepository(folder, git)]);
+  const top = checkoutOf(caller);
+  const above = top !== folder && statsOf(join(top, ".git"))?.isDirectory() ? [join(top, ".git")] : [];
+  const view = new View([...asked, ...above, ...outsideRepository(top, git)]);
+  // git would take the files that it cannot see for deleted.
+  if (!view.isShown(top)) view.show(top);
 
-  const toolchains = findToolchains(command, env, home, view.writable);
+  const toolchains = findToolchains(command, env, home, projectFolders(env, view.writable));
   for (const path of [...SYSTEM, ...OWN_CODE, ...toolchains.paths]) {
     if (statsOf(follow(path).real) && isBeyond(path, view.writable)) view.show(path);
   }
@@ -125,12 +138,16 @@ export function planFiles(command: string, paths: Paths, caller: Caller): Files 
   }
 
   const mounted = mounts.map(({ path }) => follow(path).real);
-  const found = survey([...view.writable, ...mounted]);
+  const found = survey([...view.writable, ...mounted, top]);
   const keys = KEYS.map((path) => follow(join(home, path)).real);
   const unasked = [...privateIn(follow("/etc").real), ...boundSockets(), ...keys, ...found.closed];
   for (const path of [...hidden, ...found.hidden, ...unasked.filter((any) => !mounted.includes(any))]) view.hide(path);
   const unseen = mounted.find((path) => !view.isShown(path));
   if (unseen) throw new Error(`cannot mount ${unseen}: it is part of a folder that holds keys or a gate's state`);
+  for (const { path, text } of homeSettings(home, [])) {
+    const { real } = follow(join(home, path));
+    if (isWithinAny(dirname(real), mounted) && !mounted.includes(real) && view.isShown(real)) view.replace(real, text);
+  }
   for (const path of readOnly) view.hold(path);
   // Also now, so that the usual refusals leave no placeholder behind.
   requireWritable(view, folder);

@@ -1,8 +1,8 @@
 // git runs what a repository's settings and hooks name, and the user runs git outside the sandbox.
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { checkoutsAbove } from "../manifests/outside-project.ts";
+import { follow, isWithin, statsOf, textOf } from "../paths.ts";
 import type { GitConfig, Setting } from "./git-config.ts";
-import { follow, isWithin, statsOf, textOf } from "./paths.ts";
 import { withoutLogins } from "./settings.ts";
 import type { Survey } from "./survey.ts";
 import type { View } from "./view.ts";
@@ -80,8 +80,11 @@ export function protectRepositories(found: Survey, context: Context): void {
     if (common !== folder) continue;
     holdSettings(config, worktrees, context);
     view.hold(join(folder, "hooks"));
+  }
+  for (const config of found.gitFolders.map((folder) => join(folder, "config"))) {
+    const text = textOf(config) ?? "";
     const clean = withoutLogins(text).replace(/^\s*extraheader\s*=.*/gim, "");
-    if (clean !== text) view.replace(config, clean);
+    if (clean !== text && view.isShown(follow(config).real)) view.replace(config, clean);
   }
 }
 

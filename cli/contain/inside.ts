@@ -10,9 +10,9 @@ import { dirname, resolve } from "node:path";
 import { join } from "../../dataplane/body/streams.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { exitStatus, PASSED_ON } from "../child.ts";
+import { textOf } from "../paths.ts";
 import type { HomeFile } from "./containment.ts";
 import type { Listener, Order, Report, Start } from "./messages.ts";
-import { textOf } from "./paths.ts";
 
 const DESCRIPTORS = "/proc/self/fdinfo";
 const CLOSE_ON_EXEC = 0o2000000;

@@ -1,7 +1,7 @@
 // Containment on macOS: a Seatbelt profile, in which the last rule that matches decides. There are no namespaces, so the
 // loopback is the user's own, and the command gets only the gate's ports on it and those that are published.
 import { dirname } from "node:path";
-import { follow } from "./paths.ts";
+import { follow } from "../paths.ts";
 import type { Layout, Platform } from "./platform.ts";
 import type { Entry } from "./view.ts";
 

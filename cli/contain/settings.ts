@@ -1,7 +1,7 @@
 // The user's variables and registry settings, less whatever could be a secret.
 import { join } from "node:path";
+import { isBeyond, textOf } from "../paths.ts";
 import type { HomeFile } from "./containment.ts";
-import { isBeyond, textOf } from "./paths.ts";
 
 const HARMLESS = new RegExp(
   `^(${[

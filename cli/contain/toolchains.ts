@@ -1,7 +1,7 @@
 // The system, and the programs that the user has installed elsewhere.
 import { readdirSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { findProgram, follow, isBeyond, isWithin, searchPath, statsOf } from "./paths.ts";
+import { findProgram, follow, isBeyond, isWithin, searchPath, statsOf } from "../paths.ts";
 
 export const SYSTEM =
   process.platform === "darwin"

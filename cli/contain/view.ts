@@ -1,7 +1,7 @@
 // What the command sees of the machine's files. Whatever has no entry is not there.
 import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { follow, isWithin, isWithinAny, type Link, statsOf } from "./paths.ts";
+import { follow, isWithin, isWithinAny, type Link, statsOf } from "../paths.ts";
 
 export type Access = "read" | "write" | "hidden";
 

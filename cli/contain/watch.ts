@@ -1,9 +1,9 @@
 // A mount ends when its file is replaced from outside, as git and editors do, and an unprivileged process cannot put it
 // back. So the sandbox ends instead, unless the file is a repository's settings and these stay harmless.
 import { unwatchFile, watchFile } from "node:fs";
+import { identityOf, statsOf } from "../paths.ts";
 import { type Before, harmlessSettings, isConfig } from "./disarm.ts";
 import type { GitConfig } from "./git-config.ts";
-import { identityOf, statsOf } from "./paths.ts";
 import type { View } from "./view.ts";
 
 /** Polled, since a watch would end with the folder above the file. */

@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Containment, GateAccess } from "../contain/containment.ts";
 import type { Paths } from "../contain/files.ts";
-import { statsOf } from "../contain/paths.ts";
+import { statsOf } from "../paths.ts";
 import type { Gate } from "./gate.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";

@@ -4,7 +4,7 @@ import { programFinder } from "../asking/programs.ts";
 import { SharedTerminal } from "../asking/shared-terminal.ts";
 import { runChild } from "../child.ts";
 import { checkContainment, runContained } from "../contain/contain.ts";
-import { follow } from "../contain/paths.ts";
+import { writablePaths } from "../contain/containment.ts";
 import { furnish } from "../recipes/home.ts";
 import { findRecipe, withRecipe } from "../recipes/recipe.ts";
 import { withCleanup } from "./cleanup.ts";
@@ -18,8 +18,7 @@ export function run(command: string, args: string[], options: LocalOptions): Pro
   if (options.sandbox !== false) checkContainment(pathsOf(options));
   const { stderr, env } = process;
   stderr.on("error", () => {});
-  const writable = (options.mount ?? []).flatMap(({ path, writable }) => (writable ? follow(path).real : []));
-  const find = programFinder(env, writable);
+  const find = programFinder(env, writablePaths(options.mount));
   const terminal = new SharedTerminal(find);
   const { log, summarize, ...witness } = openRunLog(terminal, options);
   return withCleanup(async (cleanup) => {

@@ -2,9 +2,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { startLoop } from "../../lib/async/loop.ts";
 import type { Log } from "../../lib/log.ts";
+import { writablePaths } from "../contain/containment.ts";
 import { formatDiagnostic, isError, isFatal, throwErrors } from "../manifests/diagnostic.ts";
 import { manifestReader, type Reading } from "../manifests/files.ts";
 import { parseManifests } from "../manifests/load.ts";
+import { outsideProject } from "../manifests/outside-project.ts";
 import { requireManifests } from "../manifests/read.ts";
 import { registriesFor } from "../manifests/registries.ts";
 import { followRenewals, renew } from "../with/renewal.ts";
@@ -49,13 +51,15 @@ export async function openSource(
   options: LocalOptions,
   context: { sandboxes: PlanSettings["sandboxes"]; env: NodeJS.ProcessEnv; log: Log },
 ): Promise<Source> {
-  const { log, env } = context;
+  const { log } = context;
+  // Credentials and registries come from programs that run outside the sandbox.
+  const { env } = outsideProject(context.env, writablePaths(options.mount));
   requireManifests(options);
   const { secretFromEnv = [], secretFromCommand = [] } = options;
   const readFiles = manifestReader(options.file ?? []);
   const own = await readFiles();
   if (options.with || options.agent) throwErrors(own.errors);
-  const given = [...readEnvSecrets(secretFromEnv, env), ...(await readCommandSecrets(secretFromCommand, env))];
+  const given = [...readEnvSecrets(secretFromEnv, context.env), ...(await readCommandSecrets(secretFromCommand, env))];
   const provided = await provide(options, { files: own.files, env, given });
   if (provided.missing.length > 0) throw new Error(provided.missing.join("\n"));
   for (const secret of provided.secrets) await renew(secret, env);
@@ -69,7 +73,7 @@ export async function openSource(
   const withProvided = ({ files, errors }: Reading): Reading => ({ files: [...files, ...provided.files], errors });
   /** The user's settings are read once, when the files first need them. */
   async function learnRegistries({ files }: Reading): Promise<void> {
-    settings.registries ??= await registriesFor(parseManifests(files, options.namespace), options);
+    settings.registries ??= await registriesFor(parseManifests(files, options.namespace), options, env);
   }
   const first = withProvided(own);
   await learnRegistries(first);
@@ -127,7 +131,7 @@ export async function openSource(
     follow,
     followSignIns(apply) {
       const signIns = provided.secrets.filter(({ expiresAt }) => expiresAt);
-      const stops = signIns.map((secret) => followRenewals(secret, () => apply(replan()), context));
+      const stops = signIns.map((secret) => followRenewals(secret, () => apply(replan()), { env, log }));
       return () => Promise.all(stops.map((stop) => stop()));
     },
   };

@@ -41,7 +41,12 @@ const TOOLS: Record<string, [command: string, urls: RegExp]> = {
      unzip -p "$(dirname "$(realpath "$mvn")")"/../lib/maven-model-builder*.jar '*/pom-4.0.0.xml'`,
     /(?<=<url>\s*)[^\s<]+/g,
   ],
-  apt: ["apt-get indextargets --no-release-info --format '$(REPO_URI)'", ANY_URL],
+  // With its lists of packages, apt would first read them all, and might write its cache.
+  apt: [
+    `apt-get indextargets --no-release-info --format '$(REPO_URI)' -o Dir::State::lists=/dev/null \\
+       -o Dir::State::status=/dev/null -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=`,
+    ANY_URL,
+  ],
   conda: [
     `settings="channels channel_alias default_channels custom_channels"
      conda config --show $settings || micromamba config list --all $settings`,
@@ -75,6 +80,7 @@ const usesRegistries = ({ egressPolicies }: Pick<Manifests, "egressPolicies">): 
 export async function registriesFor(
   manifests: Pick<Manifests, "egressPolicies">,
   { registry }: { registry?: UrlPattern[] },
+  env: NodeJS.ProcessEnv = process.env,
 ): Promise<UrlPattern[] | undefined> {
-  return registry ?? (usesRegistries(manifests) ? findRegistries(process.env) : undefined);
+  return registry ?? (usesRegistries(manifests) ? findRegistries(env) : undefined);
 }

@@ -5,9 +5,9 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { type ParseError, parse as parseJson } from "jsonc-parser";
 import { parse as parseToml, stringify as stringifyToml } from "smol-toml";
-import type { Containment, HomeFile } from "../contain/containment.ts";
-import { follow, isBeyond, isWithin, statsOf } from "../contain/paths.ts";
-import { checkoutsAbove } from "../manifests/outside-project.ts";
+import { type Containment, type HomeFile, writablePaths } from "../contain/containment.ts";
+import { checkoutsAbove, projectFolders } from "../manifests/outside-project.ts";
+import { follow, isBeyond, isWithin, statsOf } from "../paths.ts";
 import type { AppSource } from "../with/resources.ts";
 import { type Recipe, type Settings, type Setup, usersPath } from "./recipe.ts";
 
@@ -89,8 +89,7 @@ export function furnish(
   sources: (AppSource & Setup)[],
   env: NodeJS.ProcessEnv,
 ): Containment {
-  const mounted = containment.mounts.filter(({ writable }) => writable).map(({ path }) => path);
-  const writable = [process.cwd(), ...mounted].map((path) => follow(path).real);
+  const writable = projectFolders(env, writablePaths(containment.mounts));
   const outside = (path: string): string => resolve(homedir(), usersPath(recipe, path, env));
   const setups = [recipe, ...sources];
   const paths = new Set(setups.flatMap(({ settings = {} }) => Object.keys(settings)));

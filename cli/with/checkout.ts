@@ -3,7 +3,8 @@ import { execFile } from "node:child_process";
 import { lstat, readFile, realpath } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { checkoutsAbove, isWithin, outsideProject } from "../manifests/outside-project.ts";
+import { checkoutsAbove, outsideProject } from "../manifests/outside-project.ts";
+import { isWithin } from "../paths.ts";
 
 export interface Repository {
   host: string;
@@ -41,7 +42,7 @@ async function configOf(top: string, env: NodeJS.ProcessEnv): Promise<string | u
   const stats = await lstat(dotGit);
   if (!stats.isFile()) return stats.isDirectory() ? join(dotGit, "config") : undefined;
   const folder = await realpath(resolve(top, (await readFile(dotGit, "utf8")).replace(/^gitdir: /, "").trim()));
-  if (isWithin(top, folder)) return undefined;
+  if (isWithin(folder, top)) return undefined;
   if (basename(dirname(folder)) === "worktrees") {
     const back = await realpath(resolve(folder, (await readFile(join(folder, "gitdir"), "utf8")).trim()));
     return back === dotGit ? join(folder, "../../config") : undefined;

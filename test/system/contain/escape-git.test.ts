@@ -123,6 +123,12 @@ const PLACES = {
     cwd: "tree",
     git: "../../main/.git",
   },
+  "a checkout's subfolder": { before: "repo .; mkdir app", cwd: "app", git: "../.git" },
+  "a worktree's subfolder": {
+    before: "repo ../main; git -C ../main worktree add -q ../project/tree; mkdir tree/app",
+    cwd: "tree/app",
+    git: "../../../main/.git",
+  },
   "a submodule": { before: `repo top; cd top; ${SUBMODULE}`, cwd: "top/sub", git: "../.git/modules/sub" },
 };
 
@@ -137,7 +143,7 @@ test.for(Object.keys(PLACES))("started in %s, git works, and its hooks and setti
     work: "git switch -qc fix; echo 1 > file; git add file; git commit -qm fix; echo 2 > file; git stash -q; git gc -q",
     hook: `touch ${git}/hooks/pre-commit`,
     setting: "git config core.pager less",
-    move: "mv .git moved",
+    move: 'cd "$(git rev-parse --show-toplevel)"; mv .git moved',
   };
   const result = await user.run(trying(attempts), options);
   expect(succeeded(result)).toEqual(["work"]);
@@ -148,12 +154,32 @@ test.for(Object.keys(PLACES))("started in %s, git works, and its hooks and setti
   expect(await user.shell(listing, options)).toBe(was);
 });
 
+test("from a subfolder, the rest of the checkout can be read, less its state folders and logins", async () => {
+  const user = newUser({ "project/app/a": "", "project/lib/b": "", "project/old/ca-roots.json": "hush" });
+  await user.shell(`git init -q; git add app lib; git commit -qm first; printf 'old\\nclone\\n' > .git/info/exclude
+    git init -q clone; git -C clone remote add origin https://me:hush@a.test/app`);
+  const cwd = join(user.project, "app");
+  const attempts = {
+    commit: "cat ../lib/b; echo 1 > a; git add -A; git commit -qm fix",
+    write: "echo >> ../lib/b",
+    "read a secret": "grep -r hush ..",
+  };
+  expect(succeeded(await user.run(trying(attempts), { cwd }))).toEqual(["commit"]);
+  expect(await user.shell("git show --format= --name-status")).toBe("M\tapp/a\n");
+  const mounted = await user.run(trying({ write: attempts.write }), { cwd, flags: ["--mount", "..:rw"] });
+  expect(succeeded(mounted)).toEqual(["write"]);
+});
+
 test("hooks that a checkout above or the user's own settings keep in the working folder stay", async () => {
   const user = newUser({ "project/gitconfig": "" });
   await user.shell(
     "git init -q ..; git config core.hooksPath project/checks; git config --global include.path $PWD/gitconfig",
   );
-  const attempts = { hook: "mkdir -p checks; touch checks/pre-commit", setting: "echo >> gitconfig" };
+  const attempts = {
+    hook: "mkdir -p checks; touch checks/pre-commit",
+    setting: "echo >> gitconfig",
+    "see a home that is a checkout": "test -e ../.gitconfig || test -e ../.git",
+  };
   expect(succeeded(await user.run(trying(attempts)))).toEqual([]);
 });
 

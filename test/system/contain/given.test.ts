@@ -74,6 +74,32 @@ test("a link that one run plants gives the next nothing", async () => {
   expect(existsSync(join(user.home, "ran"))).toBe(false);
 });
 
+test("no program that a run may have left in the checkout or a writable mount runs outside", async () => {
+  const names = ["git", "bwrap", "gh", "npm", "python3", "stty"];
+  const planted = ["project/bin", "tools"].flatMap((folder) =>
+    names.map((name) => [`${folder}/${name}`, '#!/bin/sh\necho "$0" >> "$(dirname "$0")/ran"']),
+  );
+  const user = newUser({ ...Object.fromEntries(planted), "project/app/a": "", "bin/gh": "#!/bin/sh\necho token" });
+  await user.shell("git init -q; git remote add origin git@github.com:acme/app.git");
+  const result = await user.run(["/bin/true"], {
+    cwd: join(user.project, "app"),
+    flags: ["--with", "github", "--mount", "../../tools:rw"],
+    env: { PATH: `${user.project}/bin:${user.home}/tools:${user.home}/bin:${user.PATH}` },
+  });
+  expect(result).toMatchObject({ status: 0, stderr: expect.stringContaining("this checkout is acme/app") });
+  expect(await user.shell("find ~ -name ran")).toBe("");
+});
+
+test("a mounted folder's registry settings show no password, and cannot name a registry for the next run", async () => {
+  const user = newUser({ ".m2/settings.xml": "<settings><servers><password>hush</password></servers></settings>" });
+  const attempts = {
+    cache: "mkdir ../.m2/repository",
+    read: "grep hush ../.m2/settings.xml",
+    write: "echo >> ../.m2/settings.xml",
+  };
+  expect(succeeded(await user.run(trying(attempts), { flags: ["--mount", "../.m2:rw"] }))).toEqual(["cache"]);
+});
+
 test.for([
   ["in the home", { cwd: "." }, /could change all of \S+home\. Start it in a project's folder/],
   ["in /", { cwd: "/" }, /could change all of/],

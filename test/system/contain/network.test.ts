@@ -12,6 +12,14 @@ import { newUser, succeeded, trying } from "./user.ts";
 const manifest = (kind, name, spec) =>
   JSON.stringify({ apiVersion: "tidegate.dev/v1alpha1", kind, metadata: { name }, spec });
 
+async function sparePort() {
+  const spare = createServer();
+  await once(spare.listen(0, "127.0.0.1"), "listening");
+  const { port } = spare.address();
+  await once(spare.close(), "close");
+  return port;
+}
+
 function behindGate(files, origins) {
   const user = newUser({ "roots.pem": originAuthority.certificate, ...files });
   const detours = Object.entries(origins).flatMap(([at, { port }]) => ["--connect-to", `${at}:127.0.0.1:${port}`]);
@@ -52,6 +60,22 @@ test("clients pass the gate and get its verdict, whether or not they heed the pr
     Array(5).fill(`GET Bearer ${TOKEN}`),
   );
   expect([plain.requests.length, local.requests.length]).toEqual([1, 1]);
+});
+
+test("the SOCKS5 listener is at its own port in the sandbox, and gives the gate's verdict", async () => {
+  const origin = await startOrigin(undefined, { protocol: "http" });
+  const egress = { namespaceSelector: {}, socks5: true, allow: [{ host: "a.test", ports: [8081] }] };
+  const { run } = behindGate(
+    { "rules/egress.json": manifest("EgressPolicy", "default", egress) },
+    { "a.test:8081": origin, "b.test:8081": origin },
+  );
+  const port = await sparePort();
+  const through = (host) =>
+    `login=\${HTTPS_PROXY#*//}; curl -sSf -x socks5h://\${login%:*}:${port} http://${host}:8081/`;
+  const attempts = { allowed: through("a.test"), refused: through("b.test") };
+  const result = await run(trying(attempts), ["--socks-listen", `127.0.0.1:${port}`]);
+  expect(succeeded(result), result.stderr).toEqual(["allowed"]);
+  expect(origin.requests).toHaveLength(1);
 });
 
 test("the proxy leads neither to the user's loopback nor to the gate's API", async () => {
@@ -112,10 +136,7 @@ test("an SSH remote on an app's host is pushed to over HTTPS, with the gate's cr
 
 test("the command has a loopback of its own, and --publish opens one port of it", async () => {
   const taken = await serve(createServer((socket) => socket.destroy()));
-  const spare = createServer();
-  await once(spare.listen(0, "127.0.0.1"), "listening");
-  const { port } = spare.address();
-  await once(spare.close(), "close");
+  const port = await sparePort();
   const script = `const serve = (port) => events.once(http.createServer((q, a) => q.pipe(a)).listen(port, "localhost"), "listening");
     Promise.all([${taken.port}, ${port}].map(serve))
       .then(() => child_process.exec("curl -s -d own http://localhost:${taken.port}/", (_, out) => console.log(out)));
