@@ -31,6 +31,8 @@ import { firstExposed } from "./watch.ts";
 const INSIDE = fileURLToPath(new URL("inside.js", import.meta.url));
 // The terminal signals the whole job, and bubblewrap would end at once. Node restores the defaults for the command.
 const DEAF = `trap "" ${PASSED_ON.map((signal) => signal.slice(3)).join(" ")}; exec "$@"`;
+/** A full-screen program that is killed leaves its screen, a hidden cursor, and reports of the mouse, pastes and keys. */
+const PLAIN_SCREEN = "\x1b[<u\x1b7\x1b[?1049l\x1b[?25h\x1b[?1000;1002;1003;1004;1006;2004l\r\n";
 
 function findPlatform(writable: string[]): Platform {
   if (process.platform === "linux")
@@ -84,10 +86,10 @@ function gateVariables({ variables, proxy }: GateAccess): Record<string, string>
   return Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, value.replace(outside, inside)]));
 }
 
-function aftermathOf({ view, found, git }: Files, folder: string, scratch: string[]): Aftermath {
+function aftermathOf({ view, shared, found, git }: Files, folder: string, scratch: string[]): Aftermath {
   const claim = join(new StateFolder(join(defaultStateFolder(), "sandboxes")).path(), `${process.pid}`);
   writeFileSync(claim, view.writable.join("\0"));
-  const held = Object.fromEntries(view.held().map((path) => [path, identityOf(path)]));
+  const held = Object.fromEntries(view.held(shared).map((path) => [path, identityOf(path)]));
   return { folder, writable: view.writable, held, texts: textsIn(found), claim, git, scratch };
 }
 
@@ -154,6 +156,7 @@ export async function runContained(
     const end = await Promise.race([status, firstExposed(view, aftermath, gitConfig(files.git, {}), ending.signal)]);
     if (typeof end === "number") return end;
     await Promise.all([endProcesses(aftermath.init), status]);
+    if (process.stderr.isTTY) process.stderr.write(PLAIN_SCREEN);
     throw new Error(`The command was ended, since ${end} changed and is no longer protected. Check it, and run again.`);
   } finally {
     ending.abort();

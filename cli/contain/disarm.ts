@@ -12,7 +12,7 @@ import { type Survey, survey } from "./survey.ts";
 export interface Before {
   folder: string;
   writable: string[];
-  /** The identity of each path that was read-only or hidden inside a writable one. */
+  /** The identity of each path that was read-only inside a writable one, or hidden inside a shared one. */
   held: Record<string, string | undefined>;
   /** The text of each of the repositories' files that can name a program. */
   texts: Record<string, string | undefined>;
@@ -142,6 +142,6 @@ export function disarm(before: Before, git: GitConfig): string[] {
   const exposed = Object.keys(held).filter((path) => isOpen(path) && !(path in texts) && statsOf(path)?.isFile());
   return [
     ...notes,
-    ...exposed.map((path) => `${path} was replaced during the run, so the command could change it. Check it.`),
+    ...exposed.map((path) => `${path} was replaced during the run, which ended its protection. Check it.`),
   ];
 }

@@ -24,6 +24,8 @@ export type Paths = Pick<Containment, "mounts" | "readOnly" | "hidden">;
 
 export interface Files {
   view: View;
+  /** The checkout and the mounts. */
+  shared: string[];
   found: Survey;
   /** The program. */
   git?: string;
@@ -138,7 +140,8 @@ export function planFiles(command: string, paths: Paths, caller: Caller): Files 
   }
 
   const mounted = mounts.map(({ path }) => follow(path).real);
-  const found = survey([...view.writable, ...mounted, top]);
+  const shared = [...view.writable, ...mounted, top];
+  const found = survey(shared);
   const keys = KEYS.map((path) => follow(join(home, path)).real);
   const unasked = [...privateIn(follow("/etc").real), ...boundSockets(), ...keys, ...found.closed];
   for (const path of [...hidden, ...found.hidden, ...unasked.filter((any) => !mounted.includes(any))]) view.hide(path);
@@ -159,5 +162,5 @@ export function planFiles(command: string, paths: Paths, caller: Caller): Files 
   protectRepositories(found, { view, git, home });
   const gitSettings = protectSettings(folder, { view, git, home });
   requireWritable(view, folder);
-  return { view, found, git: program, gitSettings, variables: toolchains.variables };
+  return { view, shared, found, git: program, gitSettings, variables: toolchains.variables };
 }

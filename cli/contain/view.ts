@@ -112,10 +112,10 @@ export class View {
     return all.filter((entry) => !hidden.some((over) => over !== entry && isWithin(entry.path, over.path)));
   }
 
-  /** The paths that would be writable without their entries. */
-  held(): string[] {
+  /** The paths that would be writable without their entries, or in sight in one of these folders. */
+  held(shared: string[]): string[] {
     return this.entries().flatMap(({ path, access }) =>
-      access !== "write" && isWithinAny(path, this.writable) ? path : [],
+      access !== "write" && isWithinAny(path, this.isConcealed(path) ? shared : this.writable) ? path : [],
     );
   }
 

@@ -1,10 +1,11 @@
 // The repositories that the working folder's remotes name. git never runs in the checkout, and is given one file to read.
 import { execFile } from "node:child_process";
-import { lstat, readFile, realpath } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
+import { join } from "node:path";
 import { promisify } from "node:util";
+import { outsideRepository } from "../contain/git.ts";
+import { gitConfig } from "../contain/git-config.ts";
 import { checkoutsAbove, outsideProject } from "../manifests/outside-project.ts";
-import { isWithin } from "../paths.ts";
+import { statsOf } from "../paths.ts";
 
 export interface Repository {
   host: string;
@@ -29,35 +30,21 @@ async function git(args: string[], env: NodeJS.ProcessEnv): Promise<string> {
   return (await promisify(execFile)("git", args, { ...outsideProject(env), timeout: PATIENCE_MS })).stdout;
 }
 
-/** The values of the keys that match. An include could name a file that the agent writes. */
-async function settings(file: string, keys: string, env: NodeJS.ProcessEnv): Promise<string[]> {
-  if (!(await lstat(file)).isFile()) return [];
-  const entries = await git(["config", "--file", file, "--no-includes", "--null", "--get-regexp", keys], env);
-  return entries.split("\0").flatMap((entry) => /\n(.+)/s.exec(entry)?.[1] ?? []);
-}
-
-/** A .git that is a file could be an agent's, so it counts only if the repository that it names points back at it. */
-async function configOf(top: string, env: NodeJS.ProcessEnv): Promise<string | undefined> {
+/** Without includes, which could name a file that the agent writes. */
+function writtenUrls(top: string, env: NodeJS.ProcessEnv): string[] {
+  const read = gitConfig("git", outsideProject(env).env);
   const dotGit = join(top, ".git");
-  const stats = await lstat(dotGit);
-  if (!stats.isFile()) return stats.isDirectory() ? join(dotGit, "config") : undefined;
-  const folder = await realpath(resolve(top, (await readFile(dotGit, "utf8")).replace(/^gitdir: /, "").trim()));
-  if (isWithin(folder, top)) return undefined;
-  if (basename(dirname(folder)) === "worktrees") {
-    const back = await realpath(resolve(folder, (await readFile(join(folder, "gitdir"), "utf8")).trim()));
-    return back === dotGit ? join(folder, "../../config") : undefined;
-  }
-  const [submodule] = await settings(join(folder, "config"), "^core\\.worktree$", env);
-  return submodule && resolve(folder, submodule) === top ? join(folder, "config") : undefined;
+  const [repository = dotGit] = statsOf(dotGit)?.isFile() ? outsideRepository(top, read) : [];
+  const file = join(repository, "config");
+  const settings = statsOf(repository)?.isDirectory() && statsOf(file)?.isFile() ? read(["--file", file]) : [];
+  return (settings ?? []).flatMap(({ key, value }) => (value && /^remote\..*\.(push)?url$/.test(key) ? value : []));
 }
 
 async function remoteUrls(top: string, env: NodeJS.ProcessEnv): Promise<string[]> {
-  const config = await configOf(top, env);
-  const written = config ? await settings(config, "^remote\\..*\\.(push)?url$", env) : [];
   // This applies the user's insteadOf, and connects to nothing.
   const expand = async (url: string): Promise<string> => (await git(["ls-remote", "--get-url", "--", url], env)).trim();
   const urls = [];
-  for (const url of written) urls.push(url, await expand(url));
+  for (const url of writtenUrls(top, env)) urls.push(url, await expand(url));
   return urls;
 }
 

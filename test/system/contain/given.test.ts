@@ -100,6 +100,14 @@ test("a mounted folder's registry settings show no password, and cannot name a r
   expect(succeeded(await user.run(trying(attempts), { flags: ["--mount", "../.m2:rw"] }))).toEqual(["cache"]);
 });
 
+test("a run ends when a hidden key in a read-only mount is replaced, as a renewal does", async () => {
+  const user = newUser({ ".cargo/credentials.toml": "hush" });
+  const running = user.startRun("echo up; read", { flags: ["--mount", "../.cargo"] });
+  await running.prints("up");
+  await user.shell("cd ~/.cargo; echo hush > new; mv new credentials.toml");
+  expect(await running.ended).toMatchObject({ status: 1, stderr: expect.stringContaining("credentials.toml changed") });
+});
+
 test.for([
   ["in the home", { cwd: "." }, /could change all of \S+home\. Start it in a project's folder/],
   ["in /", { cwd: "/" }, /could change all of/],

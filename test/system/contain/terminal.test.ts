@@ -1,7 +1,7 @@
 // A contained command's terminal, signals and exit status.
 import { expect, test } from "vitest";
 import { terminal } from "../../support/terminal.ts";
-import { BOTH_WAYS, newUser } from "./user.ts";
+import { BOTH_WAYS, newUser, RULES } from "./user.ts";
 
 test.for(BOTH_WAYS)("typing into the outer terminal: $way", async ({ flags, open }) => {
   // The kernel reads only the low half of a request, so a filter must not be misled by the high one.
@@ -59,6 +59,16 @@ test("Ctrl-Z gives the shell back, fg goes on, and Ctrl-C ends the command", asy
   await shows(/\[more\].*ready>/s);
   type("echo ended $?", "Enter");
   await shows(/ended 130/);
+});
+
+test("a full-screen program that run ends leaves the user's screen, and the reason on it", async () => {
+  const user = newUser({ "project/rules.yaml": RULES });
+  const run = user.typed(user.runWords("printf '\\e[?1049h\\e[?1000hdrawn'; read", ["-f", "rules.yaml"]));
+  const { shows, screen } = terminal(`echo earlier; ${run}`, {}, user.project);
+  await shows(/drawn/);
+  await user.shell("cp rules.yaml new; mv new rules.yaml");
+  await shows(/earlier.*was ended, since \S+rules.yaml changed.*status 1/s);
+  expect(screen()).not.toContain("drawn");
 });
 
 test.for([
