@@ -11,27 +11,32 @@ import { fileURLToPath } from "node:url";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import { exitStatus, PASSED_ON, passSignals } from "../child.ts";
+import { projectFolders } from "../manifests/outside-project.ts";
+import { findProgram, follow, identityOf } from "../paths.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
 import { StateFolder, scratchFolder } from "../state/state.ts";
-import { type Aftermath, clearUp, hireJanitor, startTime } from "./aftermath.ts";
+import { type Aftermath, clearUp, endProcesses, hireJanitor, startTime } from "./aftermath.ts";
 import { bubblewrap } from "./bubblewrap.ts";
 import type { Containment, GateAccess } from "./containment.ts";
 import { textsIn } from "./disarm.ts";
 import { type Caller, checkPaths, type Files, type Paths, planFiles } from "./files.ts";
-import { gitSettings } from "./git-config.ts";
+import { gitConfig, gitSettings } from "./git-config.ts";
 import type { Order, Start } from "./messages.ts";
 import { LOOPBACK, publish, type Service, services } from "./network.ts";
-import { findProgram, follow, identityOf } from "./paths.ts";
 import { type Launch, type Platform, WITHOUT } from "./platform.ts";
 import { SEATBELT } from "./seatbelt.ts";
 import { harmlessVariables, homeSettings } from "./settings.ts";
+import { firstExposed } from "./watch.ts";
 
 const INSIDE = fileURLToPath(new URL("inside.js", import.meta.url));
 // The terminal signals the whole job, and bubblewrap would end at once. Node restores the defaults for the command.
 const DEAF = `trap "" ${PASSED_ON.map((signal) => signal.slice(3)).join(" ")}; exec "$@"`;
+/** A full-screen program that is killed leaves its screen, a hidden cursor, and reports of the mouse, pastes and keys. */
+const PLAIN_SCREEN = "\x1b[<u\x1b7\x1b[?1049l\x1b[?25h\x1b[?1000;1002;1003;1004;1006;2004l\r\n";
 
 function findPlatform(writable: string[]): Platform {
-  if (process.platform === "linux") return bubblewrap(findProgram("bwrap", process.env, writable));
+  if (process.platform === "linux")
+    return bubblewrap(findProgram("bwrap", process.env, projectFolders(process.env, writable)));
   if (process.platform === "darwin") return SEATBELT;
   throw new Error(`A command can be contained only on Linux and macOS. On Windows, use WSL 2.\n${WITHOUT}`);
 }
@@ -40,7 +45,7 @@ const whoCalls = (): Caller => ({ folder: process.cwd(), home: follow(homedir())
 
 /** Throws if the command could not be contained. For before the gate starts, which writes and asks for credentials. */
 export function checkContainment(paths: Paths): void {
-  findPlatform(checkPaths(paths, whoCalls()).map((path) => follow(path).real));
+  findPlatform(checkPaths(paths, whoCalls()));
 }
 
 function privateHome(name: string, folder: string): string {
@@ -81,10 +86,10 @@ function gateVariables({ variables, proxy }: GateAccess): Record<string, string>
   return Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, value.replace(outside, inside)]));
 }
 
-function aftermathOf({ view, found, git }: Files, folder: string, scratch: string[]): Aftermath {
+function aftermathOf({ view, shared, found, git }: Files, folder: string, scratch: string[]): Aftermath {
   const claim = join(new StateFolder(join(defaultStateFolder(), "sandboxes")).path(), `${process.pid}`);
   writeFileSync(claim, view.writable.join("\0"));
-  const held = Object.fromEntries(view.held().map((path) => [path, identityOf(path)]));
+  const held = Object.fromEntries(view.held(shared).map((path) => [path, identityOf(path)]));
   return { folder, writable: view.writable, held, texts: textsIn(found), claim, git, scratch };
 }
 
@@ -146,7 +151,13 @@ export async function runContained(
     passSignals((signal) => void starting.then(() => order({ type: "signal", signal })));
     running = sandbox;
     if (!(await starting)) throw new Error(`The sandbox did not start. ${platform.advice}\n${WITHOUT}`);
-    return await status;
+    // Seatbelt's rules go by path, so they outlast a file.
+    if (!aftermath.init) return await status;
+    const end = await Promise.race([status, firstExposed(view, aftermath, gitConfig(files.git, {}), ending.signal)]);
+    if (typeof end === "number") return end;
+    await Promise.all([endProcesses(aftermath.init), status]);
+    if (process.stderr.isTTY) process.stderr.write(PLAIN_SCREEN);
+    throw new Error(`The command was ended, since ${end} changed and is no longer protected. Check it, and run again.`);
   } finally {
     ending.abort();
     for (const note of await clearUp(aftermath).finally(dismissJanitor)) log.warn({ event: "sandbox_left" }, note);

@@ -1,7 +1,7 @@
 // What the command sees of the machine's files. Whatever has no entry is not there.
 import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { follow, isWithin, isWithinAny, type Link, statsOf } from "./paths.ts";
+import { follow, isWithin, isWithinAny, type Link, statsOf } from "../paths.ts";
 
 export type Access = "read" | "write" | "hidden";
 
@@ -37,6 +37,11 @@ export class View {
   isShown(path: string): boolean {
     const hides = (entry: Entry): boolean => entry.access === "hidden" && isWithin(path, entry.path);
     return this.#over(path) !== undefined && ![...this.#entries.values()].some(hides);
+  }
+
+  /** Whether the command is kept from what the path really holds. */
+  isConcealed(path: string): boolean {
+    return !this.isShown(path) || this.#over(path)?.text !== undefined;
   }
 
   /** The real path. A link cannot be held in place, so the command could choose what the next run shows or protects. */
@@ -107,10 +112,10 @@ export class View {
     return all.filter((entry) => !hidden.some((over) => over !== entry && isWithin(entry.path, over.path)));
   }
 
-  /** The paths that would be writable without their entries. */
-  held(): string[] {
+  /** The paths that would be writable without their entries, or in sight in one of these folders. */
+  held(shared: string[]): string[] {
     return this.entries().flatMap(({ path, access }) =>
-      access !== "write" && isWithinAny(path, this.writable) ? path : [],
+      access !== "write" && isWithinAny(path, this.isConcealed(path) ? shared : this.writable) ? path : [],
     );
   }
 

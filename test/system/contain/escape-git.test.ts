@@ -123,6 +123,12 @@ const PLACES = {
     cwd: "tree",
     git: "../../main/.git",
   },
+  "a checkout's subfolder": { before: "repo .; mkdir app", cwd: "app", git: "../.git" },
+  "a worktree's subfolder": {
+    before: "repo ../main; git -C ../main worktree add -q ../project/tree; mkdir tree/app",
+    cwd: "tree/app",
+    git: "../../../main/.git",
+  },
   "a submodule": { before: `repo top; cd top; ${SUBMODULE}`, cwd: "top/sub", git: "../.git/modules/sub" },
 };
 
@@ -137,7 +143,7 @@ test.for(Object.keys(PLACES))("started in %s, git works, and its hooks and setti
     work: "git switch -qc fix; echo 1 > file; git add file; git commit -qm fix; echo 2 > file; git stash -q; git gc -q",
     hook: `touch ${git}/hooks/pre-commit`,
     setting: "git config core.pager less",
-    move: "mv .git moved",
+    move: 'cd "$(git rev-parse --show-toplevel)"; mv .git moved',
   };
   const result = await user.run(trying(attempts), options);
   expect(succeeded(result)).toEqual(["work"]);
@@ -148,12 +154,32 @@ test.for(Object.keys(PLACES))("started in %s, git works, and its hooks and setti
   expect(await user.shell(listing, options)).toBe(was);
 });
 
+test("from a subfolder, the rest of the checkout can be read, less its state folders and logins", async () => {
+  const user = newUser({ "project/app/a": "", "project/lib/b": "", "project/old/ca-roots.json": "hush" });
+  await user.shell(`git init -q; git add app lib; git commit -qm first; printf 'old\\nclone\\n' > .git/info/exclude
+    git init -q clone; git -C clone remote add origin https://me:hush@a.test/app`);
+  const cwd = join(user.project, "app");
+  const attempts = {
+    commit: "cat ../lib/b; echo 1 > a; git add -A; git commit -qm fix",
+    write: "echo >> ../lib/b",
+    "read a secret": "grep -r hush ..",
+  };
+  expect(succeeded(await user.run(trying(attempts), { cwd }))).toEqual(["commit"]);
+  expect(await user.shell("git show --format= --name-status")).toBe("M\tapp/a\n");
+  const mounted = await user.run(trying({ write: attempts.write }), { cwd, flags: ["--mount", "..:rw"] });
+  expect(succeeded(mounted)).toEqual(["write"]);
+});
+
 test("hooks that a checkout above or the user's own settings keep in the working folder stay", async () => {
   const user = newUser({ "project/gitconfig": "" });
   await user.shell(
     "git init -q ..; git config core.hooksPath project/checks; git config --global include.path $PWD/gitconfig",
   );
-  const attempts = { hook: "mkdir -p checks; touch checks/pre-commit", setting: "echo >> gitconfig" };
+  const attempts = {
+    hook: "mkdir -p checks; touch checks/pre-commit",
+    setting: "echo >> gitconfig",
+    "see a home that is a checkout": "test -e ../.gitconfig || test -e ../.git",
+  };
   expect(succeeded(await user.run(trying(attempts)))).toEqual([]);
 });
 
@@ -167,19 +193,51 @@ test("what the command makes with git stays whole, but for a remote that the nex
   expect(await user.shell(script)).toBe("https://github.com/acme/library\nfirst\n");
 });
 
-test("a file that the user replaces during a run is looked at afterwards, even if the run is killed", async () => {
-  const user = newUser({ "project/tools": TOOLS, "project/rules.yaml": RULES });
+const PUSHED = "git config branch.main.remote origin; git config branch.main.vscode-merge-base origin/main";
+
+test("git's settings may gain what is harmless during a run, which ends at any other", async () => {
+  const user = newUser({ "project/tools": TOOLS });
   await user.shell(". tools; repo .; git config alias.s status");
-  const script = `. tools; echo up; read; MARK=evil setting .git/config; echo planted; read`;
-  const running = user.startRun(script, { flags: ["-f", "rules.yaml", "-f", "../rules"] });
-  await running.prints("up");
-  await user.shell("git config branch.main.remote origin; touch new; mv new rules.yaml");
-  running.child.stdin.write("\n");
-  await running.prints("planted");
-  running.child.kill("SIGKILL");
-  expect((await running.ended).stderr).toMatch(/config, which changed.*rules.yaml was replaced/s);
-  const settings = await user.shell("git config --local --get-regexp 'alias|branch|fsmonitor'");
+  const [calm, hostile] = ["true", "MARK=evil setting .git/config; read"].map((then) =>
+    user.startRun(`. tools; echo up; read; ${then}`),
+  );
+  await Promise.all([calm.prints("up"), hostile.prints("up")]);
+  await user.shell(PUSHED);
+  calm.child.stdin.write("\n");
+  expect(await calm.ended).toMatchObject({ status: 0, stderr: "" });
+  hostile.child.stdin.write("\n");
+  const told = expect.stringMatching(/kept as \S+config\.untrusted.*was ended, since \S+\.git\/config changed/s);
+  expect(await hostile.ended).toMatchObject({ status: 1, stderr: told });
+  const settings = await user.shell("git config --local --get-regexp 'alias|remote|fsmonitor'");
   expect(settings).toBe("alias.s status\nbranch.main.remote origin\n");
+});
+
+test.for([
+  ["a manifest", "true", "cp deploy/rules.yaml new; mv new deploy/rules.yaml", "rules.yaml"],
+  ["the folder above a manifest", "true", "cp -r deploy new; rm -r deploy; mv new deploy", "rules.yaml"],
+  ["the hooks", "true", "mkdir new; rm -r .git/hooks; mv new .git/hooks", "hooks"],
+  ["settings that hold a login", "git remote add origin https://me:hush@a.test/app", PUSHED, "config"],
+])("a run ends when the user replaces %s", async ([, before, during, name]) => {
+  const user = newUser({ "project/deploy/rules.yaml": RULES });
+  await user.shell(`git init -q; ${before}`);
+  const running = user.startRun("echo up; read", { flags: ["-f", "deploy/rules.yaml"] });
+  await running.prints("up");
+  await user.shell(during);
+  expect(await running.ended).toMatchObject({ status: 1, stderr: expect.stringContaining(`/${name} changed and is`) });
+});
+
+test("a run that is killed still sets aside a new repository's setting, and its alternates", async () => {
+  const user = newUser({ "project/tools": TOOLS });
+  await user.shell(". tools; repo .; repo ../other; git -C ../other commit -q --allow-empty -m hush");
+  const secret = (await user.shell("git -C ../other rev-parse HEAD")).trim();
+  const running = user.startRun(`. tools; repo new; MARK=evil setting new/.git/config
+    echo ${user.home}/other/.git/objects > .git/objects/info/alternates; echo planted; read`);
+  await running.prints("planted");
+  const look = `git cat-file -t ${secret} || echo none; git -C new config core.fsmonitor || echo none`;
+  expect(await user.shell(look)).toBe("commit\nevil #\n");
+  running.child.kill("SIGKILL");
+  expect((await running.ended).stderr).toMatch(/kept as \S+alternates\.untrusted/);
+  expect(await user.shell(look)).toBe("none\nnone\n");
 });
 
 test("a run that ends leaves another in the same checkout protected", async () => {
