@@ -9,6 +9,7 @@ import { type Resolve, remembering, systemLookUp } from "../lib/destination/reso
 import type { Endpoint } from "../lib/endpoint.ts";
 import type { EntriesOf } from "../lib/inject/entry.ts";
 import type { Log } from "../lib/log.ts";
+import { memoize } from "../lib/memoize.ts";
 import { Metrics } from "../lib/metrics/metrics.ts";
 import { MintedTokens } from "../lib/oauth/mint.ts";
 import type { UserTokens } from "../lib/oauth/refresh.ts";
@@ -96,12 +97,7 @@ function createGate(
     lookups.during(uid, () => descriptors.during(uid, () => lookUp(name))),
   );
   const resolve = options.resolve ?? cached;
-  const guards = new WeakMap<ClusterConfig, Guard>();
-  function guardFor(cluster: ClusterConfig): Guard {
-    const guard = guards.get(cluster) ?? createGuard({ cluster, resolve, connectTo, forbidden });
-    guards.set(cluster, guard);
-    return guard;
-  }
+  const guardFor = memoize((cluster: ClusterConfig): Guard => createGuard({ cluster, resolve, connectTo, forbidden }));
   const minted = new MintedTokens();
   const tokens = { users: users?.cache, minted, former: new FormerSecrets() };
   const answers = new HostAnswers(store);

@@ -9,7 +9,7 @@ interface Internals {
 }
 
 /** What a process that is killed can lose of its log. */
-const BATCH_MS = 10;
+const BATCH_MS = 50;
 
 /** Writes lines together, since each write is a system call. */
 export function batched(destination: DestinationStream): DestinationStream {

@@ -163,13 +163,13 @@ function readableOnly(headers: Header[]): Header[] {
   const ranged = valuesOf(headers, "range").length > 0;
   const isOffered = (coding: string): boolean => coding === "identity" || (!ranged && isLight(coding));
   const isReadable = (member: string): boolean => isOffered(member.replace(/;.*/, "").trim().toLowerCase());
-  return headers.map((header): Header => {
-    const [name, value] = header;
+  const narrowed = (header: Header): Header => {
     if (isNamed(header, "grpc-accept-encoding") || isNamed(header, "connect-accept-encoding"))
-      return [name, "identity"];
-    if (!isNamed(header, "accept-encoding") || isOffered(value)) return header;
-    return [name, value.split(",").filter(isReadable).join().trim() || "identity"];
-  });
+      return [header[0], "identity"];
+    if (!isNamed(header, "accept-encoding") || isOffered(header[1])) return header;
+    return [header[0], header[1].split(",").filter(isReadable).join().trim() || "identity"];
+  };
+  return headers.every((header) => narrowed(header) === header) ? headers : headers.map(narrowed);
 }
 
 /** Completes what must not come back with the host's other secrets, and asks for an answer that can be searched. */

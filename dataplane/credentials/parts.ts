@@ -2,6 +2,7 @@
 
 import type { Auth } from "../../crds/common.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
+import { memoize } from "../../lib/memoize.ts";
 import type { CredentialValues } from "../../lib/policy/model/credential-config.ts";
 import { fieldsOf, fill } from "../../lib/policy/model/template.ts";
 import type { Secret } from "./scrubber.ts";
@@ -57,11 +58,8 @@ function render({ query = {}, headers: usual = {}, basic, variants }: Auth, cred
 }
 
 /** An organization's values are one object for as long as their configuration stands. */
-const rendered = new WeakMap<CredentialValues, Part[]>();
+const rendered = memoize((credential: CredentialValues): Part[] => render(credential.auth, credential));
 
 export function partsOf(auth: Auth, credential: CredentialValues): Part[] {
-  if (auth !== credential.auth) return render(auth, credential);
-  const parts = rendered.get(credential) ?? render(auth, credential);
-  rendered.set(credential, parts);
-  return parts;
+  return auth === credential.auth ? rendered(credential) : render(auth, credential);
 }

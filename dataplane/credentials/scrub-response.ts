@@ -1,5 +1,6 @@
 import { codingOf } from "../../lib/http/codings.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
+import { memoize } from "../../lib/memoize.ts";
 import { HOLD_BYTES } from "../body/inspector.ts";
 import { filterStage, type Stage } from "../body/stages.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
@@ -60,7 +61,7 @@ function hasFixedLength({ status, headers }: Response): boolean {
   return codingOf(headers) === "identity" && Number(valuesOf(headers, "content-length")[0]) > HOLD_BYTES;
 }
 
-const sieves = new WeakMap<string[], Sieve>();
+const sieveOf = memoize((fields: string[]): Sieve => sieveFor([fields.map((name) => Buffer.from(name))]));
 
 /** `fields` are members of a JSON answer that hold a credential of the origin's own making. */
 export function scrubStages(response: Response, secrets: Secret[], fields: string[]): Stage[] {
@@ -80,8 +81,7 @@ export function scrubStages(response: Response, secrets: Secret[], fields: strin
     (data) => !mayEcho(long, data),
   );
   if (fields.length === 0) return [scrub];
-  const sieve = sieves.get(fields) ?? sieveFor([fields.map((name) => Buffer.from(name))]);
-  sieves.set(fields, sieve);
+  const sieve = sieveOf(fields);
   return [
     filterStage(
       "bytes",

@@ -1,5 +1,6 @@
 import type { RateLimit } from "../../crds/gated-action-policy.ts";
 import { sha256 } from "../../lib/digest.ts";
+import { memoize } from "../../lib/memoize.ts";
 import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { nameOf, type Target } from "../../lib/policy/match/policy-set.ts";
 import { describeRate } from "../../lib/policy/rules/rate-limit.ts";
@@ -14,12 +15,8 @@ interface RatedRule {
   key: string;
 }
 
-const ratedRules = new WeakMap<Target, Map<string, RatedRule>>();
-
-function ratedRulesOf(target: Target): Map<string, RatedRule> {
-  let rated = ratedRules.get(target);
-  if (rated) return rated;
-  rated = new Map();
+const ratedRulesOf = memoize((target: Target): Map<string, RatedRule> => {
+  const rated = new Map<string, RatedRule>();
   for (const { name, rules } of target.policies) {
     for (const { label, written } of rules) {
       const { action, when, rateLimit: limit } = written;
@@ -27,9 +24,8 @@ function ratedRulesOf(target: Target): Map<string, RatedRule> {
       if (limit) rated.set(label, { action, limit, key: sha256(key) });
     }
   }
-  ratedRules.set(target, rated);
   return rated;
-}
+});
 
 /** What a request counts under one rule. */
 export interface Charge extends RatedRule {

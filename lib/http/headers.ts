@@ -69,10 +69,12 @@ export function withHeader(headers: Header[], name: string, value: string): Head
     .map((header) => (header === first ? [first[0], value] : header));
 }
 
-function isHopByHop(header: Header): boolean {
-  for (const name of HOP_BY_HOP) if (isNamed(header, name)) return true;
-  return false;
-}
+/** Tells nearly all names apart without a look at the rest. */
+const shapeOf = (name: string): number => name.length * 256 + (name.charCodeAt(0) | 32);
+const HOP_BY_HOP_SHAPES = new Set(HOP_BY_HOP.map(shapeOf));
+
+const isHopByHop = (header: Header): boolean =>
+  HOP_BY_HOP_SHAPES.has(shapeOf(header[0])) && HOP_BY_HOP.includes(header[0].toLowerCase());
 
 /** What is left for the next hop. Connection cannot take away a message's Host or length. */
 export function endToEnd(headers: Header[]): Header[] {

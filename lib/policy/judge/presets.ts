@@ -1,7 +1,9 @@
 // What an EgressPolicy's presets cover. A request that they do not cover is left to the rules with a host.
+import type { Catalog } from "../../../crds/catalog.ts";
 import type { Endpoint } from "../../endpoint.ts";
 import type { RequestHead } from "../../http/request.ts";
-import { catalogOf, perCatalog } from "../match/catalog.ts";
+import { memoize } from "../../memoize.ts";
+import { catalogOf } from "../match/catalog.ts";
 import { methodReadings } from "../match/method-override.ts";
 import { pathReadings } from "../match/path-readings.ts";
 import type { PolicySet } from "../match/policy-set.ts";
@@ -32,22 +34,18 @@ export interface PresetScope {
   policySet: PolicySet;
 }
 
-const downloadsOf = perCatalog(({ downloads = [] }) =>
+const downloadsOf = memoize(({ downloads = [] }: Catalog) =>
   downloads.map(parseUrl).filter((url) => typeof url !== "string"),
 );
 
-const downloads = new WeakMap<PolicySet, UrlPattern[]>();
+const downloadsIn = memoize(({ config }: PolicySet): UrlPattern[] => {
+  const catalogs = config.targets.flatMap(({ closed, provider }) => (!closed && catalogOf(provider)) || []);
+  return [...new Set(catalogs)].flatMap(downloadsOf);
+});
 
 /** The URLs under which a preset allows reading. */
 function readable({ cluster, policySet }: PresetScope, { preset }: AllowConfig): UrlPattern[] {
-  if (preset === "packages") return cluster.registries ?? [];
-  let urls = downloads.get(policySet);
-  if (!urls) {
-    const catalogs = policySet.config.targets.flatMap(({ closed, provider }) => (!closed && catalogOf(provider)) || []);
-    urls = [...new Set(catalogs)].flatMap(downloadsOf);
-    downloads.set(policySet, urls);
-  }
-  return urls;
+  return preset === "packages" ? (cluster.registries ?? []) : downloadsIn(policySet);
 }
 
 const isAt = (url: Endpoint, { host, port }: Endpoint): boolean => url.host === host && url.port === port;

@@ -1,11 +1,13 @@
 // Where a catalog's routes are served: on the provider's own hosts, or wherever an app's urls point.
+
 import type { Catalog } from "../../../crds/catalog.ts";
 import type { Auth } from "../../../crds/common.ts";
 import { type RequestHead, splitTarget } from "../../http/request.ts";
+import { memoize } from "../../memoize.ts";
 import type { TargetConfig, UrlPattern } from "../model/config.ts";
 import type { Report } from "../model/problem.ts";
 import { fieldsOf, fill } from "../model/template.ts";
-import { catalogActions, catalogOf, perCatalog } from "./catalog.ts";
+import { catalogActions, catalogOf } from "./catalog.ts";
 import { parseRoute } from "./route.ts";
 import { GIT_PATH, overlaps, parseUrl } from "./url-pattern.ts";
 
@@ -40,7 +42,7 @@ export function hostParameters(
   return labels;
 }
 
-export const otherUrlsOf = perCatalog(({ otherUrls = [] }): UrlPattern[] =>
+export const otherUrlsOf = memoize(({ otherUrls = [] }: Catalog): UrlPattern[] =>
   otherUrls.map(parseUrl).flatMap((url) => (typeof url === "string" ? [] : { ...url, other: true })),
 );
 
@@ -49,7 +51,7 @@ const MAX_MOUNT_DEPTH = 16;
 const firstTwoSegments = (path: string): string => path.split("/", 3).join("/");
 
 /** How the catalog's routes begin. One that starts with a parameter would fit any URL, and is left out. */
-const beginningsOf = perCatalog((catalog) => {
+const beginningsOf = memoize((catalog: Catalog) => {
   const paths = catalogActions(catalog).flatMap(({ match }) => match.map(({ path }) => firstTwoSegments(path)));
   return [...new Set(paths)].filter((path) => !path.startsWith("/{")).map(parseRoute);
 });

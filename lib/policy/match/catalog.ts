@@ -1,7 +1,9 @@
 // The built-in providers. A catalog's notation is spelt out when an app first uses it, and only once.
+
 import type { Catalog } from "../../../crds/catalog.ts";
 import type { Action, Lookup, Matching } from "../../../crds/external-app.ts";
 import generated from "../../../crds/generated/providers.json" with { type: "json" };
+import { memoize } from "../../memoize.ts";
 import type { TargetConfig } from "../model/config.ts";
 import { expandCard, expandLookups, expandMatch } from "./catalog-match.ts";
 import { indexRoutes, type RouteIndex } from "./route-index.ts";
@@ -12,17 +14,7 @@ export function catalogOf(provider: string | undefined): Catalog | undefined {
   return CATALOGS.get(provider ?? "");
 }
 
-/** Makes a function of a catalog run once for each. */
-export function perCatalog<T>(make: (catalog: Catalog) => T): (catalog: Catalog) => T {
-  const made = new WeakMap<Catalog, T>();
-  return (catalog) => {
-    const value = made.get(catalog) ?? make(catalog);
-    made.set(catalog, value);
-    return value;
-  };
-}
-
-export const catalogActions = perCatalog((catalog): Action[] =>
+export const catalogActions = memoize((catalog: Catalog): Action[] =>
   Object.entries(catalog.actions).map(([id, written]) => ({
     id,
     description: written.description,
@@ -34,9 +26,9 @@ export const catalogActions = perCatalog((catalog): Action[] =>
   })),
 );
 
-const catalogLookups = perCatalog(expandLookups);
+const catalogLookups = memoize(expandLookups);
 
-const catalogRoutes = perCatalog((catalog) => indexRoutes(catalogActions(catalog), catalog.matching));
+const catalogRoutes = memoize((catalog: Catalog) => indexRoutes(catalogActions(catalog), catalog.matching));
 
 /** The fields whose values the sandbox may not read in the answer to these actions. */
 export function maskedFields({ provider }: Pick<TargetConfig, "provider">, actions: { id: string }[]): string[] {

@@ -1,7 +1,9 @@
 // Where the origin behind a host reads a credential, by all that the host's targets say of it.
+
 import type { BodyPlace, CredentialPlaces, HandOut } from "../../../crds/common.ts";
 import type { Endpoint } from "../../endpoint.ts";
 import { DEFAULT_PORTS } from "../../http/request.ts";
+import { memoize } from "../../memoize.ts";
 import type { Fields } from "../model/credential-config.ts";
 import { fieldsOf } from "../model/template.ts";
 import { catalogOf } from "./catalog.ts";
@@ -118,15 +120,12 @@ function merge(claims: Claim[]): Places {
   };
 }
 
-const merged = new WeakMap<Claim[], Places>();
+const merged = memoize(merge);
 
 /** Undefined for a host without a target. Plain HTTP to the host of an HTTPS app reaches the same vendor. */
 export function placesAt(policySet: Claims, endpoint: Endpoint): Places | undefined {
   let claims = policySet.claims(endpoint);
   if (claims.length === 0 && endpoint.port === DEFAULT_PORTS.http)
     claims = policySet.claims({ host: endpoint.host, port: DEFAULT_PORTS.https });
-  if (claims.length === 0) return undefined;
-  const places = merged.get(claims) ?? merge(claims);
-  merged.set(claims, places);
-  return places;
+  return claims.length > 0 ? merged(claims) : undefined;
 }

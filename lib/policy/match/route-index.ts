@@ -38,7 +38,7 @@ interface Tree<Route> {
   /** The routes that end here, and those that go on with a {name...}. */
   ending: Route[];
   open: Route[];
-  /** On the root, whether a route other than "/" ends in a slash. */
+  /** On the root, whether some route ends in a slash. */
   slashed?: boolean;
 }
 
@@ -75,7 +75,7 @@ function treeOf<Route extends Place>(routes: Route[], base?: Tree<Route>): Tree<
     return copy;
   };
   const root = own(base);
-  root.slashed = base?.slashed || routes.some(({ path }) => /.\/$/.test(path.text));
+  root.slashed = base?.slashed === true || routes.some(({ path }) => path.text.endsWith("/"));
   for (const route of routes) {
     let node = root;
     for (const { prefix, parameter } of route.path.segments) {
@@ -149,6 +149,12 @@ function gather<Route>(node: Tree<Route> | undefined, parts: string[], depth: nu
   gather(node.parameter, parts, depth + 1, found);
 }
 
+/** Most paths leave most trees at their first segment. Only the last two can lose a format. */
+function startsElsewhere<Route>({ literals, parameter, open }: Tree<Route>, parts: string[]): boolean {
+  const first = parts.length > 2 && !parameter && open.length === 0 ? parts[0]?.toLowerCase() : undefined;
+  return first !== undefined && !literals.has(first) && !literals.has(first.trim());
+}
+
 /** The routes that a path's segments match, exactly or as a lenient origin would. */
 export function findRoutes<Route extends Place>(
   tree: Tree<Route>,
@@ -157,12 +163,11 @@ export function findRoutes<Route extends Place>(
   { lowerCase = [] }: Matching,
   isWanted?: (route: Route) => boolean,
 ): Hit<Route>[] {
-  if (tree.literals.size + tree.open.length === 0 && !tree.parameter) return [];
-  const forms = lenientForms(parts);
+  if (startsElsewhere(tree, parts)) return [];
+  const forms = lenientForms(parts, tree.slashed);
   const candidates = new Set<Route>();
   if (forms[0] !== parts) gather(tree, parts, 0, candidates);
-  for (const form of forms)
-    if (tree.slashed || form.length === 1 || form.at(-1) !== "") gather(tree, form, 0, candidates);
+  for (const form of forms) gather(tree, form, 0, candidates);
   const hits: Hit<Route>[] = [];
   for (const route of candidates) {
     if ((route.host !== undefined && route.host !== host) || isWanted?.(route) === false) continue;

@@ -51,6 +51,7 @@ export function matchRoute({ segments, rest }: PathRoute, parts: string[], fold 
     const part = parts[index++] ?? "";
     const end = part.length - suffix.length;
     if (parameter === undefined ? end !== prefix.length : end <= prefix.length) return undefined;
+    if (part === prefix) continue;
     if (prefix && fold(part.slice(0, prefix.length)) !== fold(prefix)) return undefined;
     if (suffix && fold(part.slice(end)) !== fold(suffix)) return undefined;
     if (parameter !== undefined) params.set(parameter, textOf(part.slice(prefix.length, end)));
@@ -70,13 +71,14 @@ export function matchLeniently(route: PathRoute, forms: string[][]): Params | un
 }
 
 /** A path with and without its last slash, without a format such as .json, and without spaces around a segment. */
-export function lenientForms(parts: string[]): string[][] {
+export function lenientForms(parts: string[], slashed = true): string[][] {
   const trimmed = parts.some((part) => part !== part.trim()) ? parts.map((part) => part.trim()) : parts;
   const bare = trimmed.length > 1 && trimmed.at(-1) === "" ? trimmed.slice(0, -1) : trimmed;
   const last = bare.at(-1) ?? "";
-  if (!last.includes(".")) return [bare, [...bare, ""]];
+  const forms = slashed ? [bare, [...bare, ""]] : [bare];
+  if (!last.includes(".")) return forms;
   const dots = [last.lastIndexOf("."), last.indexOf(".")].filter((dot) => dot > 0);
-  return [bare, [...bare, ""], ...dots.map((dot) => [...bare.slice(0, -1), last.slice(0, dot)])];
+  return [...forms, ...dots.map((dot) => [...bare.slice(0, -1), last.slice(0, dot)])];
 }
 
 /** What stands between a path's slashes. Every request needs it, and `split` takes several times as long. */

@@ -1,6 +1,7 @@
 // What policies say about an MCP server's tools. Some servers look a tool up without case, so both readings count.
 
 import { foldKey } from "../../../json/parse.ts";
+import { memoize } from "../../../memoize.ts";
 import { spend } from "../../../step-budget.ts";
 import { evaluate, type Variables } from "../../cel/evaluate.ts";
 import type { GatedPolicy, GatedRule, Target } from "../../match/policy-set.ts";
@@ -17,21 +18,15 @@ import {
 } from "../../rules/weigh.ts";
 import { isToolName } from "./messages.ts";
 
-const caseless = new WeakMap<GatedPolicy, GatedPolicy>();
-
 /** The policy itself, if its rules have no case to lose. */
-export function withoutCase(policy: GatedPolicy): GatedPolicy {
+export const withoutCase = memoize((policy: GatedPolicy): GatedPolicy => {
   const fold = (rule: GatedRule): GatedRule => ({
     ...rule,
     written: { ...rule.written, action: foldKey(rule.written.action) },
   });
-  const known = caseless.get(policy);
-  if (known) return known;
   const plain = policy.rules.every(({ written }) => foldKey(written.action) === written.action);
-  const folded = plain ? policy : { ...policy, rules: policy.rules.map(fold) };
-  caseless.set(policy, folded);
-  return folded;
-}
+  return plain ? policy : { ...policy, rules: policy.rules.map(fold) };
+});
 
 export function weighCalls(policies: GatedPolicy[], calls: ClassifiedAction[]): ReturnType<typeof weigh> {
   const exact = weigh(policies, calls);
