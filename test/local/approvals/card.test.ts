@@ -105,7 +105,11 @@ test("no text of the sandbox's can drive the terminal, overflow a line or pass f
       );
       const lines = card(hostile, { full: true }).split("\n").slice(1, -2);
       expect(lines.filter((line) => !/^│( |$)/.test(line) || line.replaceAll("界", "xx").length > 78)).toEqual([]);
-      const printed = [...lines, outcome(hostile).slice(0, -1), table([hostile]).replace("\n", "").slice(0, -1)];
+      const row = (run) =>
+        table([{ approval: hostile, run }])
+          .replace("\n", "")
+          .slice(0, -1);
+      const printed = [...lines, outcome(hostile).slice(0, -1), row(undefined), row(text)];
       expect(printed.join("")).not.toMatch(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}]/u);
     }),
     runs(100),
