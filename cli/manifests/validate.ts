@@ -7,6 +7,8 @@ import { type Fault, schemaFaults } from "./schema-faults.ts";
 import { type KnownKind, type ManifestSchema, SCHEMAS } from "./schemas.ts";
 
 const ajv = new Ajv({
+  // Each schema checks a few documents, so optimizing its code costs more than it saves.
+  code: { optimize: false },
   allErrors: true,
   useDefaults: true,
   verbose: true,
