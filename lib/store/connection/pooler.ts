@@ -22,7 +22,8 @@ export async function refuseTransactionPooling(pool: pg.Pool): Promise<void> {
     }
     const owners = new Map<number, pg.PoolClient>();
     for (let round = 0; round < ROUNDS; round++) {
-      for (const client of clients) {
+      // In a fixed order, two connections that take turns would each keep meeting the same client.
+      for (const client of round % 2 === 0 ? clients : clients.toReversed()) {
         const pid = await backendOf(client);
         if (round === 0) owners.set(pid, client);
         if (owners.get(pid) === client) continue;

@@ -32,6 +32,7 @@ async function pgbouncer(settings) {
 test.each([
   [["pool_mode = transaction"]],
   [["pool_mode = transaction", "server_round_robin = 1", "min_pool_size = 4"]],
+  [["pool_mode = transaction", "server_round_robin = 1", "min_pool_size = 2", "default_pool_size = 2"]],
   [["pool_mode = transaction", "default_pool_size = 1"]],
   [["pool_mode = statement"]],
 ])("PgBouncer with %j is refused by name", async (settings) => {
