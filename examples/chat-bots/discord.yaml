@@ -21,11 +21,11 @@ spec:
     - id: discord.gateway.identify
       default: ALWAYS
       match:
-        - {host: gateway.discord.gg, path: /, websocket: {}, when: "body.op == 2 || body.op == 6"}
+        - {path: /, websocket: {}, when: "body.op == 2 || body.op == 6"}
     - id: discord.gateway.heartbeat
       default: ALWAYS
       match:
-        - {host: gateway.discord.gg, path: /, websocket: {}, when: "body.op == 1"}
+        - {path: /, websocket: {}, when: "body.op == 1"}
     - id: discord.read
       default: ALWAYS
       match:

@@ -2,6 +2,7 @@
 // each function gives up where another parser could take that value for a part of some other field.
 import { findNodeAtLocation } from "jsonc-parser";
 import { type Header, valuesOf } from "../http/headers.ts";
+import { multipartFields } from "../http/multipart.ts";
 import { bodyFormat } from "../http/request.ts";
 import { parseJson } from "../json/parse.ts";
 import { formDecode } from "./form.ts";
@@ -57,6 +58,9 @@ function inJson(body: Buffer, { field, sent, value }: Filling): Buffer | undefin
   const json = body.length <= MAX_PLACED_JSON ? parseJson(body) : undefined;
   const node = json && findNodeAtLocation(json.tree, field.split("."));
   if (!json || node?.type !== "string" || !sent.includes(node.value)) return undefined;
+  // An origin may read a form whatever the type says, and the value would then be the end of this field's.
+  const before = json.text.slice(Math.max(json.text.lastIndexOf("&", node.offset), 0), node.offset);
+  if (/[&;][\w.%[\]+-]+=/.test(before)) return undefined;
   return Buffer.from(spliced(json.text, node.offset, node.length, JSON.stringify(value)));
 }
 
@@ -69,7 +73,7 @@ export const hasFields = (headers: Header[]): boolean => (bodyFormat(headers) ??
 export function fillField(body: Buffer, headers: Header[], filling: Filling): Buffer | undefined {
   const format = bodyFormat(headers);
   if (format === "json") return inJson(body, filling);
-  const boundary = boundaryOf(headers);
+  const boundary = multipartFields(valuesOf(headers, "content-type").join(), body) && boundaryOf(headers);
   const text = body.toString("latin1");
   const filled = format ? inForm(text, filling) : boundary && inMultipart(text, boundary, filling);
   return filled ? Buffer.from(filled, "latin1") : undefined;

@@ -21,11 +21,25 @@ function surrounds(outer: UrlPattern, inner: UrlPattern): boolean {
   return coversLeniently({ ...outer, git: outer.git && !inner.prefix }, inner.path);
 }
 
-/** A provider's other host is left to a target that names it, such as a second app with a key for that region. */
+/**
+ * A provider's other host is left to a target that names it, such as a second app with a key for that region. An app
+ * has none if some rule holds on one of its hosts alone, since another name for that host would lead around the rule.
+ */
 export function yieldOtherHosts(claimants: Claimant[]): void {
-  const named = new Set(claimants.flatMap(({ target }) => target.urls.filter(({ other }) => !other).map(formatOrigin)));
+  const written = new Map<string, { target: TargetConfig; url: UrlPattern }[]>();
   for (const { target } of claimants)
-    target.urls = target.urls.filter((url) => !url.other || !named.has(formatOrigin(url)));
+    for (const url of target.urls.filter(({ other }) => !other))
+      written.set(formatOrigin(url), [...(written.get(formatOrigin(url)) ?? []), { target, url }]);
+  for (const { target } of claimants.filter((any) => any.target.urls.some(({ other }) => other))) {
+    const isShared = (own: UrlPattern): boolean =>
+      (written.get(formatOrigin(own)) ?? []).some(
+        (any) => any.target !== target && (surrounds(own, any.url) || surrounds(any.url, own)),
+      );
+    const bound =
+      target.actions.some(({ match }) => match.some(({ host }) => host)) ||
+      target.urls.some((url) => !url.other && isShared(url));
+    target.urls = target.urls.filter((url) => !url.other || !(bound || written.has(formatOrigin(url))));
+  }
 }
 
 /** The data plane refuses the requests that a tie covers, so both sides are told. Of a nested pair, the inner is. */

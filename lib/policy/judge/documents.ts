@@ -1,13 +1,13 @@
 // A request's query and body, as conditions see them.
 
 import { valuesOf } from "../../http/headers.ts";
+import { multipartFields } from "../../http/multipart.ts";
 import type { RequestHead } from "../../http/request.ts";
 import { bodyFormat, splitTarget } from "../../http/request.ts";
 import { jsonExcess, parseJson } from "../../json/parse.ts";
 import type { Document } from "../cel/document.ts";
 import { formDocument, formExcess, jsonDocument, namesDocument } from "../cel/document.ts";
 import type { Variables } from "../cel/evaluate.ts";
-import { multipartFields } from "../match/multipart.ts";
 
 const typeOf = ({ headers }: RequestHead): string => valuesOf(headers, "content-type").join();
 

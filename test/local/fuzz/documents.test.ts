@@ -5,10 +5,10 @@ import fc from "fast-check";
 import { buildSchema, executeSync, parse } from "graphql";
 import { getNodeValue, parseTree } from "jsonc-parser";
 import { expect, test } from "vitest";
+import { multipartFields } from "../../../lib/http/multipart.ts";
 import { bodyFormat } from "../../../lib/http/request.ts";
 import { parseJson } from "../../../lib/json/parse.ts";
 import { formDocument, isAmbiguous, jsonDocument } from "../../../lib/policy/cel/document.ts";
-import { multipartFields } from "../../../lib/policy/match/multipart.ts";
 import { readGraphql } from "../../../lib/policy/protocols/graphql/request.ts";
 import {
   attempt,

@@ -124,6 +124,9 @@ describe("in a body", () => {
       [MULTIPART, `${part("text", "a").trimEnd()}${token}--b--\r\n`],
       [MULTIPART, `--b\r\nContent-Disposition: form-data; name="text"\r\n\r\n${token}--b--\r\n`],
       [MULTIPART, `${part("text", "a").replace("\r\n\r\n", "\r\nContent-Length: 999\r\n\r\n")}${token}--b--\r\n`],
+      ["application/json", `{"a": "&text=", "token": "${PLACEHOLDER}"}`],
+      [MULTIPART, `${part("channel", 'C1\n--b\nContent-Disposition: form-data; name="text"\n')}${token}--b--\r\n`],
+      [MULTIPART, `${token.replace("\r\n\r\n", "\r\nContent-Type: text/plain; charset=utf-16le\r\n\r\n")}--b--\r\n`],
       [MULTIPART, `${part('token"; filename="a.txt', PLACEHOLDER)}--b--\r\n`],
     ]) {
       const before = origin.requests.length;

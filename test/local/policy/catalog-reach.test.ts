@@ -82,6 +82,16 @@ describe("a provider's other hosts", () => {
     expect(brief(narrowed("https://raw.githubusercontent.com/acme/*"))).toBe("ALWAYS github.contents.read default");
   });
 
+  test("lead around no rule that holds on the first host alone", () => {
+    const contacts = "/crm/v3/objects/contacts";
+    const aliasOf = (...apps) => brief(judgeUnder([token, ...apps])("GET", `https://api.hubspot.com${contacts}/1`));
+    const own = { id: "mine", default: "DENY", match: [{ host: "api.hubapi.com", path: `${contacts}/{id}` }] };
+    const narrower = app("hubspot", { urls: [`https://api.hubapi.com${contacts}/*`] }, "contacts");
+    expect(aliasOf(app("hubspot"), app("slack"))).toMatch(/^ALWAYS/);
+    expect(aliasOf(app("hubspot", { actions: [own] }))).toBe("unowned");
+    expect(aliasOf(app("hubspot"), narrower)).toBe("unowned");
+  });
+
   test("one that another app names is that app's alone", () => {
     const resources = [token, app("openai"), app("openai", { urls: ["https://eu.api.openai.com/v1/*"] }, "europe")];
     const owner = (host) => judgeUnder(resources)("GET", `https://${host}.api.openai.com/v1/models`).target.name;

@@ -3,10 +3,10 @@ import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import type { Node } from "jsonc-parser";
 import { valuesOf } from "../../../http/headers.ts";
+import { multipartFields } from "../../../http/multipart.ts";
 import { type RequestHead, splitTarget } from "../../../http/request.ts";
 import { entriesOf, foldKey, jsonExcess, parseJson } from "../../../json/parse.ts";
 import { formExcess } from "../../cel/document.ts";
-import { multipartFields } from "../../match/multipart.ts";
 import {
   type Budget,
   Illegible,
