@@ -70,12 +70,15 @@ export function matchLeniently(route: PathRoute, forms: string[][]): Params | un
   return undefined;
 }
 
-/** A path with and without its last slash, without a format such as .json, and without spaces around a segment. */
+/**
+ * A path with and without its last slash, without a format such as .json, and without spaces around a segment. A slash
+ * is added only where it can matter, which is seldom unless some route is `slashed`.
+ */
 export function lenientForms(parts: string[], slashed = true): string[][] {
   const trimmed = parts.some((part) => part !== part.trim()) ? parts.map((part) => part.trim()) : parts;
   const bare = trimmed.length > 1 && trimmed.at(-1) === "" ? trimmed.slice(0, -1) : trimmed;
   const last = bare.at(-1) ?? "";
-  const forms = slashed ? [bare, [...bare, ""]] : [bare];
+  const forms = slashed || last === "" ? [bare, [...bare, ""]] : [bare];
   if (!last.includes(".")) return forms;
   const dots = [last.lastIndexOf("."), last.indexOf(".")].filter((dot) => dot > 0);
   return [...forms, ...dots.map((dot) => [...bare.slice(0, -1), last.slice(0, dot)])];
