@@ -1,7 +1,9 @@
 // Validates as an API server does: drop nulls, apply defaults, check the structure, then run the CEL rules.
+
 import { isIP } from "node:net";
 import { evaluate } from "@marcbachmann/cel-js";
 import { Ajv, type ValidateFunction } from "ajv";
+import { memoize } from "../../lib/memoize.ts";
 import type { FieldPath } from "../../lib/policy/model/problem.ts";
 import { type Fault, schemaFaults } from "./schema-faults.ts";
 import { type KnownKind, type ManifestSchema, SCHEMAS } from "./schemas.ts";
@@ -22,7 +24,7 @@ const ajv = new Ajv({
     },
   },
 });
-const validators = new WeakMap<ManifestSchema, ValidateFunction>();
+const validatorOf = memoize((schema: ManifestSchema): ValidateFunction => ajv.compile(closed(schema)));
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
@@ -95,8 +97,7 @@ function* brokenRules(value: unknown, schema: ManifestSchema | undefined, path: 
 
 /** Fills in the defaults, and checks the structure. Unlike in a resource, an empty value is a mistake. */
 export function faultsUnder(schema: ManifestSchema, value: unknown): Fault[] {
-  const isValid = validators.get(schema) ?? ajv.compile(closed(schema));
-  validators.set(schema, isValid);
+  const isValid = validatorOf(schema);
   return isValid(value) ? [] : schemaFaults(isValid.errors ?? [], schema, value, schema === SCHEMAS.Secret);
 }
 

@@ -74,7 +74,7 @@ export function createPipeline({ state, meet, protocols, upstream, limits, traff
     const { context, verdict } = found;
     const { attempt: request } = call.facts;
     const first = !call.found.verdict;
-    call.found = call.found.context ? Object.assign(call.found, found) : found;
+    Object.assign(call.found, found);
     if (!first || !context || !verdict || request.kind !== "head") return undefined;
     return firstAnswer(protocols, (protocol) => protocol.onVerdict?.(call, { context, verdict, request }));
   }

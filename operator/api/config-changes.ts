@@ -1,17 +1,13 @@
 import { sha256 } from "../../lib/digest.ts";
+import { memoize } from "../../lib/memoize.ts";
 import type { NamespaceConfig, Tenant } from "../../lib/policy/model/config.ts";
 import { type Access, homesOf, whereMay } from "./access.ts";
 import type { Caller } from "./caller.ts";
 
 /** They never leave the process, since a configuration holds credentials. */
-const digests = new WeakMap<NamespaceConfig, string>();
+const digest = memoize((config: NamespaceConfig): string => sha256(JSON.stringify(config)));
 
-function digestOf(config: NamespaceConfig | undefined): string {
-  if (!config) return "";
-  const digest = digests.get(config) ?? sha256(JSON.stringify(config));
-  digests.set(config, digest);
-  return digest;
-}
+const digestOf = (config: NamespaceConfig | undefined): string => (config ? digest(config) : "");
 
 /** Gives a function that tells which of some namespaces have changed since its last call, as far as the caller may know. */
 export function watchConfigs(access: Access, caller: Caller): (uids: { uid: string }[]) => Promise<Tenant[]> {

@@ -1,6 +1,8 @@
 // Why a condition could not be evaluated. A sandbox and an approver both read it, so it quotes no value: the
 // condition's may be a limit or an address, and the request's are not in the gate's voice.
+
 import { type ASTNode, EvaluationError } from "@marcbachmann/cel-js";
+import { memoize } from "../../memoize.ts";
 import { pathOf } from "./comparison.ts";
 
 export interface Failure {
@@ -31,13 +33,9 @@ function typeName(value: unknown): string {
 }
 
 /** One request can fail at the same node for each of thousands of members. */
-const operands = new WeakMap<ASTNode, string[][]>();
-
-function operandsOf(node: ASTNode): string[][] {
-  const paths = operands.get(node) ?? nodesOf(node).flatMap((any) => (any.op === "id" ? [] : [pathOf(any) ?? []]));
-  operands.set(node, paths);
-  return paths;
-}
+const operandsOf = memoize((node: ASTNode): string[][] =>
+  nodesOf(node).flatMap((any) => (any.op === "id" ? [] : [pathOf(any) ?? []])),
+);
 
 const WRONG_TYPE = /overload|conversion|type/;
 

@@ -1,8 +1,8 @@
 import type { LookedUpMatch } from "../lookups/findings.ts";
 import { Reads } from "../lookups/reads.ts";
 import { ANY_METHOD, methodReadings, type OverrideSearch, overrideSearch } from "../match/method-override.ts";
+import { segmentsOf } from "../match/path-readings.ts";
 import type { GatedPolicy, Target } from "../match/policy-set.ts";
-import { segmentsOf } from "../match/route.ts";
 import { withoutSuffix } from "../match/route-index.ts";
 import { STRICTNESS } from "../model/config.ts";
 import { PROTOCOLS } from "../protocols/all.ts";

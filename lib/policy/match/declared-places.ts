@@ -5,7 +5,8 @@ import type { TargetConfig } from "../model/config.ts";
 import type { Fields } from "../model/credential-config.ts";
 import { globMatches } from "../model/glob.ts";
 import { fieldsOf, fill } from "../model/template.ts";
-import { matchRoute, type Params, parseRoute, segmentsOf } from "./route.ts";
+import { segmentsOf } from "./path-readings.ts";
+import { matchRoute, type Params, parseRoute } from "./route.ts";
 
 export const placeholdersOf = ({ placeholder }: Pick<TargetConfig, "placeholder">): string[] =>
   placeholder ? [placeholder, PLACEHOLDER] : [PLACEHOLDER];

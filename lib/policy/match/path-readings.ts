@@ -24,8 +24,19 @@ export function decodeBytes(path: string): string {
   return path.replace(ESCAPE, (_, hex: string) => byteOf(hex));
 }
 
+/** What stands between a path's slashes. Every request needs it, and `split` takes several times as long. */
+export function segmentsOf(path: string): string[] {
+  const segments: string[] = [];
+  for (let start = path.indexOf("/") + 1; start > 0; ) {
+    const end = path.indexOf("/", start);
+    segments.push(end < 0 ? path.slice(start) : path.slice(start, end));
+    start = end + 1;
+  }
+  return segments;
+}
+
 function removeDotSegments(path: string): string {
-  const segments = path.split("/").slice(1);
+  const segments = segmentsOf(path);
   const kept: string[] = [];
   for (const segment of segments) {
     if (segment === "..") kept.pop();

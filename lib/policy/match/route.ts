@@ -1,4 +1,4 @@
-import { decodeBytes, spellWritten } from "./path-readings.ts";
+import { decodeBytes, segmentsOf, spellWritten } from "./path-readings.ts";
 
 /** A segment is its literal pieces with a parameter between them: `{id}.json` has prefix "" and suffix ".json". */
 interface Segment {
@@ -23,7 +23,7 @@ export function parseRoute(path: string): PathRoute | string {
   if (/[?#]/.test(path)) return "a path holds no query or fragment; test the query with a rule's when";
   if (path.includes("*")) return "a path has no *; write {name} for one segment or a last {name...} for several";
   if (/\/\/|\/\.\.?(\/|$)|\\/.test(path)) return "a path holds no //, backslash or dot segment";
-  const parts = spellWritten(path).split("/").slice(1);
+  const parts = segmentsOf(spellWritten(path));
   const rest = /^\{([A-Za-z_][\w-]*)\.\.\.\}$/.exec(parts.at(-1) ?? "")?.[1];
   const segments: Segment[] = [];
   for (const part of rest ? parts.slice(0, -1) : parts) {
@@ -82,15 +82,4 @@ export function lenientForms(parts: string[], slashed = true): string[][] {
   if (!last.includes(".")) return forms;
   const dots = [last.lastIndexOf("."), last.indexOf(".")].filter((dot) => dot > 0);
   return [...forms, ...dots.map((dot) => [...bare.slice(0, -1), last.slice(0, dot)])];
-}
-
-/** What stands between a path's slashes. Every request needs it, and `split` takes several times as long. */
-export function segmentsOf(path: string): string[] {
-  const segments: string[] = [];
-  for (let start = path.indexOf("/") + 1; start > 0; ) {
-    const end = path.indexOf("/", start);
-    segments.push(end < 0 ? path.slice(start) : path.slice(start, end));
-    start = end + 1;
-  }
-  return segments;
 }

@@ -2,7 +2,7 @@ import { SELF_HOST } from "../../../crds/names.ts";
 import { canonicalPattern } from "../../destination/host.ts";
 import { DEFAULT_PORTS, formatOrigin } from "../../http/request.ts";
 import type { UrlPattern } from "../model/config.ts";
-import { pathReadings, spellWritten } from "./path-readings.ts";
+import { pathReadings, segmentsOf, spellWritten } from "./path-readings.ts";
 import type { PathRoute } from "./route.ts";
 
 /** The requests of git's smart HTTP protocol and of Git LFS. */
@@ -50,7 +50,7 @@ export function coversLeniently({ path, prefix, git }: UrlPattern, reading: stri
 
 /** Whether some path matches both the route and the URL. */
 export function overlaps({ segments, rest }: PathRoute, url: UrlPattern): boolean {
-  const parts = url.path.split("/").slice(1);
+  const parts = segmentsOf(url.path);
   if (!rest && (url.prefix ? parts.length > segments.length : parts.length !== segments.length)) return false;
   return parts.every((part, index) => {
     const segment = segments[index];

@@ -1,7 +1,8 @@
 // Which of git's HTTP requests a path names, and in which repository: gitprotocol-http(5) and Git LFS's API.
 import { valuesOf } from "../../../http/headers.ts";
 import { type RequestHead, splitTarget } from "../../../http/request.ts";
-import { lenientForms, segmentsOf, textOf } from "../../match/route.ts";
+import { segmentsOf } from "../../match/path-readings.ts";
+import { lenientForms, textOf } from "../../match/route.ts";
 import { type ActionRoute, findRoutes, type Hit, type RouteIndex } from "../../match/route-index.ts";
 
 /** "dav" is a write by the dumb protocol, whose requests do not say what a push does. */
