@@ -2,6 +2,7 @@ import type {
   Auth,
   CredentialPlaces,
   Credentials,
+  LabelSelector,
   Method,
   Name,
   OAuth,
@@ -30,6 +31,8 @@ export interface ExternalAppSpec {
   provider: Name;
   /** A disabled app owns no URL and injects nothing. @default true */
   enabled: boolean;
+  /** The sandboxes that have the app; all if absent or empty. For any other it does not exist. */
+  podSelector?: LabelSelector;
   /** The name that approvers see. */
   displayName?: Name;
   /**

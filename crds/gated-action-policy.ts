@@ -10,8 +10,8 @@ import type { LabelSelector, Name, Policy, Resource } from "./common.ts";
 export type GatedActionPolicy = Resource<"GatedActionPolicy", GatedActionPolicySpec>;
 
 export interface GatedActionPolicySpec {
-  /** The app or MCP server, in this namespace, that the rules are for. */
-  targetRef: TargetRef;
+  /** The app or MCP server, in this namespace or shared with it, that the rules are for. */
+  targetRef: PolicyTarget;
   /** Apply only to the sandboxes of these users. @minItems 1 @maxItems 1024 */
   users?: Name[];
   /** Apply only to sandboxes with these labels. */
@@ -22,10 +22,16 @@ export interface GatedActionPolicySpec {
   rules: Rule[];
 }
 
-export interface TargetRef {
+export interface PolicyTarget {
   /** The kind of the target. */
-  kind: "ExternalApp" | "MCPServer";
+  kind: "ExternalApp" | "MCPServer" | "ClusterExternalApp";
   /** The name of the target. */
+  name: Name;
+}
+
+/** Whatever has actions and judges requests. A ClusterActionPolicy does so by a catalog of its own. */
+export interface TargetRef {
+  kind: PolicyTarget["kind"] | "ClusterActionPolicy";
   name: Name;
 }
 

@@ -7,9 +7,15 @@ export const PLURALS = {
   MCPServer: "mcpservers",
   GatedActionPolicy: "gatedactionpolicies",
   EgressPolicy: "egresspolicies",
+  ClusterExternalApp: "clusterexternalapps",
+  ClusterActionPolicy: "clusteractionpolicies",
 } as const;
 
 export type Kind = keyof typeof PLURALS;
+
+export const CLUSTER_KINDS = ["EgressPolicy", "ClusterExternalApp", "ClusterActionPolicy"] as const;
+
+export const isClusterScoped = (kind: string): boolean => CLUSTER_KINDS.some((any) => any === kind);
 
 export const LABELS = {
   /** On a namespace whose pods may be sandboxes. */

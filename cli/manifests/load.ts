@@ -4,6 +4,7 @@ import type { EgressPolicy } from "../../crds/egress-policy.ts";
 import type { ExternalApp } from "../../crds/external-app.ts";
 import type { GatedActionPolicy } from "../../crds/gated-action-policy.ts";
 import type { MCPServer } from "../../crds/mcp-server.ts";
+import { isClusterScoped } from "../../crds/names.ts";
 import type { SecretData } from "../../lib/policy/compile/secret.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/model/problem.ts";
 import type { Pod } from "../../lib/sandbox/sandbox.ts";
@@ -46,7 +47,6 @@ interface Written {
   stringData?: Record<string, string>;
 }
 
-const CLUSTER_SCOPED = ["EgressPolicy", "Namespace"];
 const RESOURCE_FIELD = /^(apiVersion|kind|metadata|spec|items)$/i;
 
 export function resourceName(kind: string, { namespace, name }: { namespace?: string; name: string }): string {
@@ -66,7 +66,7 @@ function keep(manifests: Manifests, kind: KnownKind, resource: Written): void {
   else if (kind === "EgressPolicy") manifests.egressPolicies.push(resource as EgressPolicy);
   else if (kind === "Secret") manifests.secrets.push(secretOf(resource));
   else if (kind === "Pod") manifests.pods.push(resource as PodManifest);
-  else manifests.namespaces.push(resource.metadata);
+  else if (kind === "Namespace") manifests.namespaces.push(resource.metadata);
 }
 
 /** Such as a package.json, a values.yaml or a list of tests beside the manifests. */
@@ -85,7 +85,7 @@ function addResource(manifests: Manifests, kind: KnownKind, document: SourceDocu
   const { metadata } = written;
   let name: string = kind;
   if (!faults.some(({ path }) => path[0] === "metadata") && metadata?.name) {
-    metadata.namespace = CLUSTER_SCOPED.includes(kind) ? undefined : metadata.namespace || namespace;
+    metadata.namespace = isClusterScoped(kind) || kind === "Namespace" ? undefined : metadata.namespace || namespace;
     name = resourceName(kind, metadata);
   }
 

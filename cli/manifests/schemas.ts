@@ -76,6 +76,8 @@ export const SCHEMAS: Record<KnownKind, ManifestSchema> = {
   MCPServer: custom("MCPServer"),
   GatedActionPolicy: custom("GatedActionPolicy"),
   EgressPolicy: custom("EgressPolicy"),
+  ClusterExternalApp: custom("ClusterExternalApp"),
+  ClusterActionPolicy: custom("ClusterActionPolicy"),
   Secret: resource({
     type: text,
     immutable: { type: "boolean" },

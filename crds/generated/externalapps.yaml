@@ -72,6 +72,47 @@ spec:
                   description: A disabled app owns no URL and injects nothing.
                   type: boolean
                   default: true
+                podSelector:
+                  description: The sandboxes that have the app; all if absent or empty. For any other it does not exist.
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all be present with these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                      maxProperties: 64
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - key
+                          - operator
+                        properties:
+                          key:
+                            description: The label's key.
+                            type: string
+                            maxLength: 317
+                          operator:
+                            description: How the label relates to values.
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                          values:
+                            description: The values for In and NotIn.
+                            type: array
+                            items:
+                              type: string
+                            maxItems: 256
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                      maxItems: 32
                 displayName:
                   description: The name that approvers see.
                   type: string

@@ -2,6 +2,7 @@
 // so that resources may arrive in any order.
 import { isDeepStrictEqual } from "node:util";
 import type { EgressPolicy } from "../../crds/egress-policy.ts";
+import { isClusterScoped } from "../../crds/names.ts";
 import { compileCluster } from "../../lib/policy/compile/cluster.ts";
 import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
 import { fieldName, type Problem } from "../../lib/policy/model/problem.ts";
@@ -51,6 +52,7 @@ async function judge(compiler: Compiler, resource: Namespaced, input: NamespaceI
 
 async function rule(admission: PodAdmission, resource: AnyResource, scope: string): Promise<Ruling> {
   const { client, compiler, namespace: ownNamespace } = admission;
+  if (resource.kind !== "EgressPolicy" && isClusterScoped(resource.kind)) return {};
   if (resource.kind !== "EgressPolicy") return judge(compiler, resource, await readScope(client, scope));
   const secrets = await readCredentials(client, ownNamespace);
   const { problems } = compileCluster({ policies: [resource], secrets, internalCidrs: [] });

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { onTestFinished } from "vitest";
 import { compileManifests } from "../../cli/manifests/compile.ts";
 import { parseManifests } from "../../cli/manifests/load.ts";
+import { isClusterScoped } from "../../crds/names.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
 import { startDataPlane } from "../../dataplane/data-plane.ts";
 import { DialError } from "../../dataplane/exchange/failure.ts";
@@ -24,7 +25,7 @@ export const TOKEN = "sk_live_4eC39HqLyjWDarjtT1zdp7dc";
 export const resource = (kind, name, spec, namespace = "team-a") => ({
   apiVersion: "tidegate.dev/v1alpha1",
   kind,
-  metadata: kind === "EgressPolicy" ? { name } : { name, namespace },
+  metadata: isClusterScoped(kind) ? { name } : { name, namespace },
   spec,
 });
 

@@ -66,7 +66,7 @@ spec:
                 - rules
               properties:
                 targetRef:
-                  description: The app or MCP server, in this namespace, that the rules are for.
+                  description: The app or MCP server, in this namespace or shared with it, that the rules are for.
                   type: object
                   required:
                     - kind
@@ -78,6 +78,7 @@ spec:
                       enum:
                         - ExternalApp
                         - MCPServer
+                        - ClusterExternalApp
                     name:
                       description: The name of the target.
                       type: string

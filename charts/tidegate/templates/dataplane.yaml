@@ -30,10 +30,16 @@ rules:
     verbs: [list, watch]
   # To say in their status that the operator is down.
   - apiGroups: [tidegate.dev]
-    resources: [externalapps, mcpservers, gatedactionpolicies, egresspolicies]
+    resources: [externalapps, mcpservers, gatedactionpolicies, egresspolicies, clusterexternalapps, clusteractionpolicies]
     verbs: [list]
   - apiGroups: [tidegate.dev]
-    resources: [externalapps/status, mcpservers/status, gatedactionpolicies/status, egresspolicies/status]
+    resources:
+      - externalapps/status
+      - mcpservers/status
+      - gatedactionpolicies/status
+      - egresspolicies/status
+      - clusterexternalapps/status
+      - clusteractionpolicies/status
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

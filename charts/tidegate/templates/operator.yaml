@@ -45,10 +45,16 @@ metadata:
   labels: {{- include "tidegate.labels" . | nindent 4 }}
 rules:
   - apiGroups: [tidegate.dev]
-    resources: [externalapps, mcpservers, gatedactionpolicies, egresspolicies]
+    resources: [externalapps, mcpservers, gatedactionpolicies, egresspolicies, clusterexternalapps, clusteractionpolicies]
     verbs: [list, watch]
   - apiGroups: [tidegate.dev]
-    resources: [externalapps/status, mcpservers/status, gatedactionpolicies/status, egresspolicies/status]
+    resources:
+      - externalapps/status
+      - mcpservers/status
+      - gatedactionpolicies/status
+      - egresspolicies/status
+      - clusterexternalapps/status
+      - clusteractionpolicies/status
     verbs: [patch]
   # The operator asks only for Secrets with the credential label, but RBAC cannot say so.
   - apiGroups: [""]
@@ -80,7 +86,12 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
-      [externalapps.tidegate.dev, mcpservers.tidegate.dev, gatedactionpolicies.tidegate.dev, egresspolicies.tidegate.dev]
+      - externalapps.tidegate.dev
+      - mcpservers.tidegate.dev
+      - gatedactionpolicies.tidegate.dev
+      - egresspolicies.tidegate.dev
+      - clusterexternalapps.tidegate.dev
+      - clusteractionpolicies.tidegate.dev
     verbs: [get, create, patch]
   {{- end }}
   - apiGroups: [""]

@@ -73,5 +73,5 @@ webhooks:
       - apiGroups: [tidegate.dev]
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE]
-        resources: [externalapps, mcpservers, gatedactionpolicies, egresspolicies]
+        resources: [externalapps, mcpservers, gatedactionpolicies, egresspolicies, clusterexternalapps, clusteractionpolicies]
         scope: "*"

@@ -11,10 +11,10 @@ import { UNSPECIFIED } from "../rules/weigh.ts";
 import { knownParams } from "./check-lookup.ts";
 import { checkPasted, conditionAdvice } from "./pasted.ts";
 
-const VARIABLES = {
-  ExternalApp: "user, method, params, query and body, or args for GraphQL and git for a push",
-  MCPServer: "user, method, query and args",
-};
+const variablesOf = ({ kind }: TargetConfig): string =>
+  kind === "MCPServer"
+    ? "user, method, query and args"
+    : "user, method, params, query and body, or args for GraphQL and git for a push";
 
 /** A comparison that can never hold would quietly turn a DENY off. */
 function checkComparison({ path, constant, how }: Comparison, { matching }: TargetConfig): string | undefined {
@@ -56,12 +56,12 @@ function checkCondition({ when, action }: Rule, target: TargetConfig): string | 
   const condition = parseCondition(when);
   if (typeof condition === "string") {
     return /unknown variable/i.test(condition)
-      ? `${condition}; a condition has ${VARIABLES[target.kind]}`
+      ? `${condition}; a condition has ${variablesOf(target)}`
       : condition + conditionAdvice(when);
   }
   if (target.kind === "MCPServer") {
     const foreign = ["body", "params", "git"].find((name) => condition.variables.has(name));
-    return foreign && `a request to an MCPServer has no ${foreign}; a condition has ${VARIABLES.MCPServer}`;
+    return foreign && `a request to an MCPServer has no ${foreign}; a condition has ${variablesOf(target)}`;
   }
   const actions = target.actions.filter(({ id }) => globMatches(action, id));
   const anyField = [UNSPECIFIED, INTROSPECTION.id].some((id) => globMatches(action, id));

@@ -46,7 +46,8 @@ export async function cardOf(verdict: Carded, request: RequestHead, headers: Hea
   const upload = body && isUpload ? await uploadedEmailEntries(body, type) : undefined;
   if (isUpload && !upload && /^(message|multipart)\//i.test(type)) draft.note(UNDECODED);
   let values = body?.length && !upload && !summary ? await bodyValues(draft, body, type) : [];
-  for (const { show } of Object.values(PROTOCOLS).flat()) values = (await show?.(draft, verdict, values)) ?? values;
+  for (const { show } of new Set(Object.values(PROTOCOLS).flat()))
+    values = (await show?.(draft, verdict, values)) ?? values;
 
   const add = draft.section();
   for (const entry of upload ?? []) add(entry);

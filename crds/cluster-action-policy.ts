@@ -1,0 +1,35 @@
+import type { LabelSelector, Name, Resource, Template } from "./common.ts";
+import type { Url } from "./external-app.ts";
+import type { Rule } from "./gated-action-policy.ts";
+
+/**
+ * Rules that hold for every request to a provider's hosts, whatever a namespace declares. They can only tighten.
+ * @clusterScoped
+ * @shortName cap
+ * @column Provider string .spec.provider
+ * @column App string .spec.sharedApp
+ * @column Mode string .spec.mode
+ */
+export type ClusterActionPolicy = Resource<"ClusterActionPolicy", ClusterActionPolicySpec>;
+
+/**
+ * @rule has(self.provider) != has(self.sharedApp) :: write a provider or a sharedApp, and not both
+ * @rule has(self.provider) || !(has(self.urls) || has(self.parameters)) :: a sharedApp has its own URLs; remove urls and parameters
+ * @rule !has(self.provider) || self.provider != 'custom' || has(self.urls) :: the provider custom needs urls, such as ["https://api.example.com/*"]
+ */
+export interface ClusterActionPolicySpec {
+  /** The built-in provider whose hosts and actions the rules are for. With custom, every request is "unspecified". */
+  provider?: Name;
+  /** In place of a provider, the ClusterExternalApp whose hosts and actions the rules are for. */
+  sharedApp?: Name;
+  /** In place of the provider's own URLs, as for a server that you host. @minItems 1 @maxItems 64 */
+  urls?: Url[];
+  /** What the provider's hosts need, such as a subdomain. @maxProperties 32 */
+  parameters?: Record<string, Template>;
+  /** The namespaces that the rules hold in; all if absent or empty. */
+  namespaceSelector?: LabelSelector;
+  /** Audit only logs what the policy would do. @default "Enforce" */
+  mode: "Enforce" | "Audit";
+  /** The first rule that matches an action wins. What none matches is left to the namespace. @minItems 1 @maxItems 512 */
+  rules: Rule[];
+}
