@@ -1,9 +1,9 @@
 // Every command. commands/ holds only the options, and imports a command's work when it runs, so that --help is instant.
 import { Command } from "commander";
+import { PACKAGE } from "../lib/package.ts";
 import { CLIENTS } from "./commands/clients.ts";
 import { INSIDE } from "./commands/inside.ts";
 import { LOCAL } from "./commands/local.ts";
-import { PACKAGE } from "./package.ts";
 
 const GROUPS = {
   "On this machine:": LOCAL,

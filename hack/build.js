@@ -1,4 +1,4 @@
-// Installs the dependencies if they are missing or older than the lock file, then compiles to dist/.
+// Installs the dependencies if they are missing or older than the lock file, then bundles into dist/.
 // Until then it imports nothing but Node, so that it works in a fresh clone.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
@@ -6,6 +6,7 @@ import {
   chmodSync,
   copyFileSync,
   existsSync,
+  mkdirSync,
   readdirSync,
   readFileSync,
   rmSync,
@@ -53,12 +54,14 @@ if (existsSync(BUILT) && readFileSync(BUILT, "utf8") === sources) process.exit(0
 rmSync(BUILT, { force: true });
 
 const started = Date.now();
-run("npx --no-install tsc -p tsconfig.json --noEmit false --noCheck");
-if (existsSync("dist/cli/main.js")) chmodSync("dist/cli/main.js", 0o755);
+const { bundlePrograms, writeNotices } = await import("./bundle.js");
+const programs = await bundlePrograms();
+for (const path of Object.values(JSON.parse(readFileSync("package.json", "utf8")).bin)) chmodSync(path, 0o755);
+mkdirSync("dist/cli/recipes", { recursive: true });
 for (const name of readdirSync("cli/recipes").filter((name) => name.endsWith(".yaml")))
   copyFileSync(`cli/recipes/${name}`, `dist/cli/recipes/${name}`);
 
-// tsc writes every file anew, but leaves what it made from a source that has gone, and npm would pack that.
+// Every file is written anew. npm would pack what is left of an earlier build.
 for (const name of readdirSync("dist", { recursive: true })) {
   const compiled = /\.(c?js|json|yaml)$/.test(name) && !/^operator.console/.test(name);
   if (compiled && modified(`dist/${name}`) + 2000 < started) rmSync(`dist/${name}`);
@@ -94,4 +97,5 @@ if (!last || last.digest !== digestOf(["operator/console"], last.modules)) {
   const modules = bundled.map((id) => relative(".", id));
   writeFileSync(RECORD, JSON.stringify({ digest: digestOf(["operator/console"], modules), modules }));
 }
+writeNotices([...programs, ...JSON.parse(readFileSync(RECORD, "utf8")).modules]);
 writeFileSync(BUILT, sources);

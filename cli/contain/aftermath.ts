@@ -1,9 +1,10 @@
 // What must happen when a sandbox ends, even if `run` is killed first.
+
 import { spawn } from "node:child_process";
 import { readdirSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
+import { namedFile } from "../../lib/package.ts";
 import { follow, isWithinAny, textOf } from "../paths.ts";
 import { type Before, disarm } from "./disarm.ts";
 import { OWN_FOLDER } from "./git.ts";
@@ -19,7 +20,7 @@ export interface Aftermath extends Before {
   init?: { pid: number; started?: string };
 }
 
-const JANITOR = fileURLToPath(new URL("janitor.js", import.meta.url));
+const JANITOR = namedFile("#janitor");
 const POLL_MS = 2;
 
 /** Tells a process from a later one with its id. Undefined once it has ended. */

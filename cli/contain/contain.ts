@@ -1,4 +1,5 @@
 // Runs a command where the gate is its only way out.
+
 import { type ChildProcess, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { on, setMaxListeners } from "node:events";
@@ -7,9 +8,9 @@ import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { fileURLToPath } from "node:url";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
+import { namedFile } from "../../lib/package.ts";
 import { exitStatus, PASSED_ON, passSignals } from "../child.ts";
 import { projectFolders } from "../manifests/outside-project.ts";
 import { findProgram, follow, identityOf } from "../paths.ts";
@@ -28,7 +29,7 @@ import { SEATBELT } from "./seatbelt.ts";
 import { harmlessVariables, homeSettings } from "./settings.ts";
 import { firstExposed } from "./watch.ts";
 
-const INSIDE = fileURLToPath(new URL("inside.js", import.meta.url));
+const INSIDE = namedFile("#inside");
 // The terminal signals the whole job, and bubblewrap would end at once. Node restores the defaults for the command.
 const DEAF = `trap "" ${PASSED_ON.map((signal) => signal.slice(3)).join(" ")}; exec "$@"`;
 /** A full-screen program that is killed leaves its screen, a hidden cursor, and reports of the mouse, pastes and keys. */

@@ -1,8 +1,9 @@
 // Decides what the command may read and write.
+
 import { mkdirSync, readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { namedFile, packageFile } from "../../lib/package.ts";
 import { checkoutsAbove, projectFolders } from "../manifests/outside-project.ts";
 import { findProgram, follow, isBeyond, isWithin, isWithinAny, statsOf, textOf } from "../paths.ts";
 import { type Containment, writablePaths } from "./containment.ts";
@@ -34,8 +35,8 @@ export interface Files {
   variables: Record<string, string>;
 }
 
-const OWN_PACKAGE = fileURLToPath(import.meta.resolve("#package"));
-const OWN_CODE = [fileURLToPath(new URL("../..", import.meta.url)), OWN_PACKAGE, process.execPath];
+const OWN_PACKAGE = namedFile("#package");
+const OWN_CODE = [packageFile("dist"), OWN_PACKAGE, process.execPath];
 /** The sandbox has its own. */
 const RESERVED = ["/proc", "/dev", "/sandbox"];
 /** Under the home. They stay hidden when a folder above them is shown. */

@@ -1,8 +1,9 @@
 // The gate that `run` starts, with the example manifests and stand-in origins.
+
 import { EventEmitter, once } from "node:events";
 import { relative } from "node:path";
-import { fileURLToPath } from "node:url";
 import { createLog } from "../../lib/log.ts";
+import { packageFile } from "../../lib/package.ts";
 import { createAuthority, loadAuthority } from "../../lib/pki/authority.ts";
 import { card, outcome } from "../approvals/card.ts";
 import { feedOf } from "../approvals/feed.ts";
@@ -19,7 +20,7 @@ import { heading, say, typed } from "./narrator.ts";
 import { startOrigins } from "./origins.ts";
 import { type Stage, TOUR } from "./tour.ts";
 
-const EXAMPLES = fileURLToPath(new URL("../../../examples/local", import.meta.url));
+const EXAMPLES = packageFile("examples/local");
 
 async function approveByScript(client: ApiClient): Promise<void> {
   for (const approval of await client.approvals("default", { state: "pending" })) {

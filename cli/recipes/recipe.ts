@@ -1,7 +1,9 @@
 // What a coding agent needs in a sandbox, as written in NAME.yaml beside this file.
+
 import { readdirSync, readFileSync } from "node:fs";
-import { basename } from "node:path";
+import { basename, join } from "node:path";
 import { parse } from "yaml";
+import { packageFile } from "../../lib/package.ts";
 import type { AppSource, WantedApp } from "../with/resources.ts";
 import type { WithOptions } from "../with/with.ts";
 
@@ -36,7 +38,7 @@ export interface Recipe extends Setup {
   copy?: string[];
 }
 
-const FOLDER = new URL(".", import.meta.url);
+const FOLDER = packageFile("dist/cli/recipes");
 const PACKAGE_RUNNERS = ["npx", "pnpx", "bunx"];
 
 function programOf(command: string, args: string[]): string | undefined {
@@ -48,7 +50,7 @@ export function findRecipe(command: string, args: string[]): Recipe | undefined 
   const program = programOf(command, args) ?? "";
   return readdirSync(FOLDER)
     .filter((file) => file.endsWith(".yaml"))
-    .map((file): Recipe => ({ name: basename(file, ".yaml"), ...parse(readFileSync(new URL(file, FOLDER), "utf8")) }))
+    .map((file): Recipe => ({ name: basename(file, ".yaml"), ...parse(readFileSync(join(FOLDER, file), "utf8")) }))
     .find(({ commands }) => commands.includes(program));
 }
 

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { parse } from "yaml";
 import { PLURALS } from "../../crds/names.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
+import { PACKAGE, packageFile } from "../../lib/package.ts";
 import { ensureCertificates, ensurePasswords, upgradeDefinition } from "../../operator/controllers/prepare.ts";
-import { PACKAGE } from "../package.ts";
 
 export interface PrepareOptions {
   namespace: string;
@@ -19,7 +19,7 @@ export async function prepare({ namespace, crds, certificates }: PrepareOptions)
   for (const [name, pem] of Object.entries(await ensureCertificates(client, namespace)))
     if (certificates) await writeFile(join(certificates, name), pem);
   for (const plural of crds ? Object.values(PLURALS) : []) {
-    const file = new URL(`../../../charts/tidegate/crds/${plural}.yaml`, import.meta.url);
+    const file = packageFile(`charts/tidegate/crds/${plural}.yaml`);
     await upgradeDefinition(client, parse(await readFile(file, "utf8")), PACKAGE.version);
   }
 }

@@ -1,7 +1,8 @@
 // Workers are processes: a thread that runs out of heap in one large allocation aborts its parent, and what a thread
 // has freed stays resident.
+
 import { type ChildProcess, fork } from "node:child_process";
-import { createRequire } from "node:module";
+import { namedFile } from "../package.ts";
 import { FairQueue } from "./fair-queue.ts";
 import type { Job } from "./serve-jobs.ts";
 import { stopwatch } from "./stopwatch.ts";
@@ -70,7 +71,7 @@ export class WorkerPool {
   }
 
   async #start(): Promise<ChildProcess> {
-    const worker = fork(createRequire(import.meta.url).resolve(this.#options.module), {
+    const worker = fork(namedFile(this.#options.module), {
       execArgv: [`--max-old-space-size=${this.#options.heapMib}`, "--max-semi-space-size=4"],
       // It needs no secret from there, and what it would print on a crash could quote a job.
       env: {},

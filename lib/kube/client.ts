@@ -5,7 +5,7 @@ import { Agent, type RequestOptions, request } from "node:https";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { checkServerIdentity } from "node:tls";
-import { KubeConfig } from "@kubernetes/client-node";
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { readUpTo } from "../async/read-up-to.ts";
 import { type Collection, type KubeObject, type Place, pathOf } from "./objects.ts";
 

@@ -1,11 +1,11 @@
 // A PKCS#12 file (RFC 7292) of certificates for Java to trust. With no encryption and no MAC it needs no password,
 // and the same certificates always give the same bytes.
 import type { X509Certificate } from "node:crypto";
-import { createRequire } from "node:module";
 import type forge from "node-forge";
+// @ts-expect-error Only the package's entry has types, and that would load all its ciphers too.
+import untyped from "node-forge/lib/asn1.js";
 
-// The package's entry would load all its ciphers too.
-const asn1: typeof forge.asn1 = createRequire(import.meta.url)("node-forge/lib/asn1.js");
+const asn1: typeof forge.asn1 = untyped;
 const { Class, Type } = asn1;
 type Value = forge.asn1.Asn1;
 

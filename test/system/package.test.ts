@@ -15,7 +15,7 @@ test("from `npm pack`, demo and run work, and the console is served", { timeout:
   const packing = ["pack", "--json", "--ignore-scripts", "--pack-destination", cwd];
   const [{ filename, files }] = JSON.parse(await run("npm", packing, { cwd: ROOT }));
   const shipped =
-    /^(dist\/(cli|operator|dataplane|lib|crds)\/.*\.(c?js|json|yaml|html|css|svg)$|dist\/empty-|(charts|examples|docs)\/|[A-Z]+(\.md)?$|package.json$)/;
+    /^(dist\/(cli|operator|dataplane|lib|chunks)\/.*\.(c?js|yaml|html|css|svg)$|dist\/(empty-|NOTICES$)|(charts|examples|docs)\/|[A-Z]+(\.md)?$|package.json$)/;
   expect(files.map(({ path }) => path).filter((path) => !shipped.test(path))).toEqual([]);
   expect(files.map(({ path }) => `./${path}`)).toEqual(expect.arrayContaining(Object.values(manifest.imports)));
 

@@ -1,5 +1,5 @@
 // How the gate's variables reach a command or a shell.
-import { fileURLToPath } from "node:url";
+import { namedFile } from "../../../lib/package.ts";
 
 // Inherited, these would take some client around the gate or to another proxy.
 const BYPASSES = ["all_proxy", "no_proxy", "ftp_proxy", "ws_proxy", "wss_proxy", "grpc_proxy", "no_grpc_proxy"]
@@ -26,7 +26,7 @@ export function childEnvironment(
   const kept = Object.entries(inherited).filter(
     ([name]) => !leadsAround(name) && !secretVariables.includes(name) && !ADMIN.includes(name),
   );
-  const preload = fileURLToPath(new URL("fetch-proxy.cjs", import.meta.url));
+  const preload = namedFile("#preload");
   const NODE_OPTIONS = `${inherited.NODE_OPTIONS ?? ""} --require "${preload.replace(/["\\]/g, "\\$&")}"`.trim();
   const ours = Object.fromEntries(withoutBypass(gate));
   const JAVA_TOOL_OPTIONS = `${inherited.JAVA_TOOL_OPTIONS ?? ""} ${ours.JAVA_TOOL_OPTIONS}`.trim();

@@ -1,6 +1,7 @@
 // A thread and not a process, since the lock on the state folder ends with this process, and so must every write to it.
-import { createRequire } from "node:module";
+
 import { Worker } from "node:worker_threads";
+import { namedFile } from "../../package.ts";
 import { DatabaseDown, DiskFull } from "../database-down.ts";
 import type { Reply, Request } from "./worker.ts";
 
@@ -21,7 +22,7 @@ export class DatabaseThread {
   #waiting?: { resolve(result: unknown): void; reject(error: Error): void };
 
   constructor(folder?: string) {
-    const module = createRequire(import.meta.url).resolve("#database");
+    const module = namedFile("#database");
     this.#worker = new Worker(module, { workerData: folder, execArgv: [], env: {} })
       .on("message", (reply: Reply) => this.#settle(reply))
       .on("error", ({ message }) => this.#settle({ error: message, fatal: true }))

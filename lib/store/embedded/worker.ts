@@ -3,10 +3,10 @@
 import { on } from "node:events";
 import { existsSync, openAsBlob } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
-import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
 import { PGlite, type PGliteOptions } from "@electric-sql/pglite";
+import { namedFile } from "../../package.ts";
 import { checkpointer } from "./checkpoints.ts";
 
 export type Request = { sql: string; parameters: unknown[] } | "close";
@@ -39,7 +39,7 @@ const OPTIONS: PGliteOptions = {
 
 /** The build runs initdb once, because it takes three times as long as the rest of a start. */
 async function createEmpty(dataDir?: string): Promise<PGlite> {
-  const loadDataDir = await openAsBlob(createRequire(import.meta.url).resolve("#empty-database"), {
+  const loadDataDir = await openAsBlob(namedFile("#empty-database"), {
     type: "application/gzip",
   });
   return PGlite.create({ ...OPTIONS, dataDir, loadDataDir });

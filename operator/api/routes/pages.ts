@@ -1,10 +1,10 @@
-import { fileURLToPath } from "node:url";
 import { fastifyStatic } from "@fastify/static";
 import type { FastifyInstance } from "fastify";
+import { packageFile } from "../../../lib/package.ts";
 import { ApiError } from "../errors.ts";
 
 /** Where the build puts the console. */
-const root = fileURLToPath(new URL("../../console/", import.meta.url));
+const root = packageFile("dist/operator/console");
 
 export function pageRoutes(app: FastifyInstance): void {
   // An asset's name holds a hash of its content.

@@ -1,9 +1,20 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { deserialize } from "node:v8";
-import { expect, onTestFinished, test } from "vitest";
+import { build } from "rolldown";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { type PoolOptions, WorkerPool } from "../../../lib/async/worker-pool.ts";
 
-const module = fileURLToPath(new URL("worker.js", import.meta.url));
+const folder = mkdtempSync(join(tmpdir(), "tidegate-test-"));
+afterAll(() => rmSync(folder, { recursive: true }));
+const module = join(folder, "worker.mjs");
+await build({
+  input: fileURLToPath(new URL("worker.js", import.meta.url)),
+  platform: "node",
+  output: { file: module },
+});
 
 function openPool(options: Partial<PoolOptions> = {}) {
   const pool = new WorkerPool({ module, size: 1, heapMib: 32, ...options });

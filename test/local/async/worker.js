@@ -1,4 +1,4 @@
-import { serveJobs } from "../../../dist/lib/async/serve-jobs.js";
+import { serveJobs } from "../../../lib/async/serve-jobs.ts";
 
 serveJobs({
   echo: async (value) => ({ value, pid: process.pid, variables: Object.keys(process.env) }),

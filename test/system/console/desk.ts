@@ -1,7 +1,7 @@
 // A gate and its API in the test's process, with the built console in front of them.
 import { expect, onTestFinished } from "vitest";
-import { startApi } from "../../../dist/operator/api/server.js";
 import { issueLink } from "../../../lib/sign-in/sign-ins.ts";
+import { startApi } from "../../../operator/api/server.ts";
 import { adminToken } from "../../../operator/api/token-callers.ts";
 import { send } from "../../support/client.ts";
 import { compile, sandbox, shop, startGate } from "../../support/gate.ts";

@@ -1,8 +1,7 @@
 // Preloaded with fetch-proxy.cts: sends node:http and node:https through the proxy, as NODE_USE_ENV_PROXY does.
-import type { Agent, ClientRequest, ClientRequestArgs } from "node:http";
+import http, { type Agent, type ClientRequest, type ClientRequestArgs } from "node:http";
+import https from "node:https";
 import type { Duplex } from "node:stream";
-
-const http: typeof import("node:http") = require("node:http");
 
 type Done = (error: Error | null, socket: Duplex) => void;
 
@@ -36,8 +35,8 @@ function tunnelling(Base: typeof http.Agent, proxy: URL): Agent {
   return new Tunnelling({ keepAlive: true, scheduling: "lifo", timeout: 5000 });
 }
 
-function useProxy(proxyUrl: string, replaceAgents: boolean): void {
-  for (const protocol of [http, require("node:https")] as {
+export function useProxy(proxyUrl: string, replaceAgents: boolean): void {
+  for (const protocol of [http, https] as {
     -readonly [Key in keyof typeof http]: (typeof http)[Key];
   }[]) {
     if (replaceAgents) protocol.globalAgent = tunnelling(protocol.Agent, new URL(proxyUrl));
@@ -50,5 +49,3 @@ function useProxy(proxyUrl: string, replaceAgents: boolean): void {
     };
   }
 }
-
-module.exports = useProxy;

@@ -1,0 +1,54 @@
+// Bundles the source with the libraries that it uses. Finding and reading their thousands of files was most of a
+// command's time, and what Tidegate does not use of them was most of an install.
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { isAbsolute } from "node:path";
+import { build } from "rolldown";
+
+const manifest = JSON.parse(readFileSync("package.json", "utf8"));
+const named = [...Object.values(manifest.bin), ...Object.values(manifest.imports)];
+
+/** Each program that package.json names in dist/ has its source at the same place outside it. */
+function entries(extension) {
+  const names = named.flatMap((path) => new RegExp(`dist/(.*)\\.${extension}$`).exec(path)?.[1] ?? []);
+  return Object.fromEntries(names.map((name) => [name, `${name}.${extension.replace("js", "ts")}`]));
+}
+
+const bundle = (format, extension, input, options) =>
+  build({
+    input,
+    platform: "node",
+    // The `main` of jsonc-parser requires its parts by a name that no bundler can follow.
+    resolve: { mainFields: ["module", "main"] },
+    // PGlite finds its WebAssembly beside its code. The others are optional add-ons, which nobody installs.
+    external: [/^#/, /^@electric-sql\/pglite$/, /^(pg-native|cpu-features|bufferutil|utf-8-validate)$/, /\.node$/],
+    checks: { eval: false, pluginTimings: false },
+    onLog: (level, log, print) => print(level === "warn" ? "error" : level, log),
+    ...options,
+    output: {
+      dir: "dist",
+      format,
+      entryFileNames: `[name].${extension}`,
+      chunkFileNames: `chunks/[name]-[hash].${extension}`,
+      comments: false,
+    },
+  });
+
+/** Returns the paths of the modules that have gone into the programs. */
+export async function bundlePrograms() {
+  const isLibrary = (id) => !id.startsWith(".") && !isAbsolute(id);
+  await bundle("esm", "js", { "hack/generate/main": "hack/generate/main.ts" }, { external: isLibrary });
+  const built = [await bundle("esm", "js", entries("js")), await bundle("cjs", "cjs", entries("cjs"))];
+  return built.flatMap(({ output }) => output).flatMap(({ moduleIds = [] }) => moduleIds);
+}
+
+/** Names each bundled package, with its version and licence. */
+export function writeNotices(modules) {
+  const folders = new Set(modules.flatMap((id) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(id)?.[0] ?? []));
+  const notices = [...folders].map((folder) => {
+    const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
+    const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice|copying)/i.test(file));
+    const texts = files.map((file) => readFileSync(`${folder}/${file}`, "utf8").trim());
+    return [`== ${name} ${version}${license ? ` (${license})` : ""}`, ...texts].join("\n\n");
+  });
+  writeFileSync("dist/NOTICES", `${[...new Set(notices)].sort().join("\n\n\n")}\n`);
+}
