@@ -8,7 +8,7 @@ const root = packageFile("dist/operator/console");
 
 export function pageRoutes(app: FastifyInstance): void {
   // An asset's name holds a hash of its content.
-  app.register(fastifyStatic, { root: `${root}assets`, prefix: "/assets/", immutable: true, maxAge: "1y" });
+  app.register(fastifyStatic, { root: `${root}/assets`, prefix: "/assets/", immutable: true, maxAge: "1y" });
   app.get("/", (_, reply) => reply.sendFile("index.html", root, { cacheControl: false }));
 
   // The console routes its other pages itself.
