@@ -1,6 +1,6 @@
 // A PKCS#12 file (RFC 7292) of certificates for Java to trust. With no encryption and no MAC it needs no password,
 // and the same certificates always give the same bytes.
-import type { X509Certificate } from "node:crypto";
+import { createHash } from "node:crypto";
 import type forge from "node-forge";
 // @ts-expect-error Only the package's entry has types, and that would load all its ciphers too.
 import untyped from "node-forge/lib/asn1.js";
@@ -27,8 +27,8 @@ const oid = (id: string): Value => primitive(Type.OID, asn1.oidToDer(id).getByte
 const der = (value: Value): string => asn1.toDer(value).getBytes();
 const wrapped = (id: string, bytes: string): Value => sequence(oid(id), explicit(primitive(Type.OCTETSTRING, bytes)));
 
-function bagOf({ raw, fingerprint256 }: X509Certificate): Value {
-  const alias = fingerprint256.replaceAll(":", "").toLowerCase();
+function bagOf(raw: Buffer): Value {
+  const alias = createHash("sha256").update(raw).digest("hex");
   return sequence(
     oid(OIDS.certBag),
     explicit(wrapped(OIDS.x509Certificate, raw.toString("latin1"))),
@@ -39,7 +39,7 @@ function bagOf({ raw, fingerprint256 }: X509Certificate): Value {
   );
 }
 
-export function trustStoreOf(certificates: X509Certificate[]): Buffer {
+export function trustStoreOf(certificates: Buffer[]): Buffer {
   const contents = wrapped(OIDS.data, der(sequence(...certificates.map(bagOf))));
   const pfx = sequence(primitive(Type.INTEGER, "\x03"), wrapped(OIDS.data, der(sequence(contents))));
   return Buffer.from(der(pfx), "latin1");

@@ -11,6 +11,7 @@ import { configIn, configSecretName } from "../../lib/kube/config-secret.ts";
 import { LEASES, SECRETS } from "../../lib/kube/objects.ts";
 import { CONFIG_VERSION } from "../../lib/policy/model/config.ts";
 import { SCHEMA_VERSION } from "../../lib/store/migrate.ts";
+import tsconfig from "../../tsconfig.json" with { type: "json" };
 import { BINARY, ROOT } from "../support/cli.ts";
 import { until } from "../support/rig/part.ts";
 import { startRig } from "../support/rig/rig.ts";
@@ -31,21 +32,22 @@ async function run(program, ...args) {
 }
 
 /** This build with both versions raised, and a migration that adds a column to every table. */
-function nextRelease() {
-  const dist = join(folder, "next/dist");
-  cpSync(join(ROOT, "dist"), dist, { recursive: true });
-  for (const name of ["node_modules", "charts"]) symlinkSync(join(ROOT, name), join(dist, "..", name));
-  cpSync(join(ROOT, "package.json"), join(dist, "../package.json"));
-  const edit = (file, change) => writeFileSync(join(dist, file), change(readFileSync(join(dist, file), "utf8")));
+async function nextRelease() {
+  const next = join(folder, "next");
+  for (const name of [...tsconfig.include, "dist", "tsconfig.json", "tsconfig.base.json", "package.json"])
+    cpSync(join(ROOT, name), join(next, name), { recursive: true });
+  for (const name of ["node_modules", "charts"]) symlinkSync(join(ROOT, name), join(next, name));
+  const edit = (file, change) => writeFileSync(join(next, file), change(readFileSync(join(next, file), "utf8")));
   const raise = (text) => text.replace(/(const \w+_VERSION = )(\d+)/, (_, head, version) => head + (+version + 1));
   const widen = `do $$ declare name text; begin
     for name in select tablename from pg_tables where schemaname = 'public' loop
       execute format('alter table %I add column later int not null default 0', name);
     end loop; end $$`;
   const migration = `MIGRATIONS["900-later"] = { up: (db) => sql.raw(${JSON.stringify(widen)}).execute(db) };`;
-  edit("lib/policy/model/config.js", raise);
-  edit("lib/store/migrate.js", (text) => `${raise(text)}\n${migration}`);
-  return dist;
+  edit("lib/policy/model/config.ts", raise);
+  edit("lib/store/migrate.ts", (text) => `${raise(text)}\n${migration}`);
+  await run(process.execPath, join(next, "hack/build.js"));
+  return join(next, "dist");
 }
 
 const policy = (policy) =>
@@ -102,7 +104,7 @@ afterAll(async () => {
 });
 
 test("old and new data planes both follow policy, whichever release leads, also after a rollback", async () => {
-  const dist = nextRelease();
+  const dist = await nextRelease();
   const [oldOperator] = rig.operators;
   const [newOperator] = await Promise.all([rig.add("operator", { dist }), rig.add("dataplane", { dist })]);
   expect(await run("psql", "-XAtc", "select version from schema_state", rig.databaseUrl)).toBe(

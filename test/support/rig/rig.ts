@@ -17,7 +17,7 @@ import { startRelay } from "./relay.ts";
 import { createRole, NAMESPACE, type Role, type RoleOptions } from "./roles.ts";
 import { tenantsIn } from "./tenants.ts";
 
-const ROOT = fileURLToPath(new URL("../../..", import.meta.url)).replace(/dist\/$/, "");
+const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 
 export interface RigOptions {
   /** How many of each start with the rig: one by default. */
