@@ -8,6 +8,10 @@ import { createGuard, type Guard } from "../lib/destination/guard.ts";
 import { type Resolve, remembering, systemLookUp } from "../lib/destination/resolver.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
 import type { EntriesOf } from "../lib/inject/entry.ts";
+import type { CountStore } from "../lib/leases/count.ts";
+import { Leases } from "../lib/leases/leases.ts";
+import { memoryCounts } from "../lib/leases/memory-counts.ts";
+import { storedCounts } from "../lib/leases/stored-counts.ts";
 import type { Log } from "../lib/log.ts";
 import { memoize } from "../lib/memoize.ts";
 import { Metrics } from "../lib/metrics/metrics.ts";
@@ -53,6 +57,8 @@ export interface DataPlaneOptions {
   approvals: Pick<Approvals, "ask" | "cancel" | "expireParked">;
   /** A gate that opens its store for the first approval has none until then. */
   store(): Store | undefined;
+  /** Where limits and history are counted, if not in the store that the gate starts with, or else in memory. */
+  counts?: CountStore;
   leaves: LeafSource;
   log: Log;
   entriesOf?: EntriesOf;
@@ -86,6 +92,7 @@ export interface DataPlane {
 
 function createGate(
   options: DataPlaneOptions,
+  _leases: Leases,
   forbidden: () => Endpoint[],
 ): Tunnelling & { answers: HostAnswers; workers: Workers; upstream: Upstream } {
   const { configuration, sandboxes, approvals, store, users, leaves, log, audit, tally } = options;
@@ -133,7 +140,9 @@ function createGate(
 export async function startDataPlane(options: DataPlaneOptions): Promise<DataPlane> {
   const { configuration, sandboxes, approvals, log } = options;
   const listening: Endpoint[] = [];
-  const gate = createGate(options, () => [...listening, ...(options.forbidden ?? [])]);
+  const store = options.store();
+  const leases = new Leases(options.counts ?? (store ? storedCounts(() => store) : memoryCounts()), log);
+  const gate = createGate(options, leases, () => [...listening, ...(options.forbidden ?? [])]);
   const { traffic, limits, workers, upstream } = gate;
   configuration.on("change", (namespace) => traffic.review(namespace));
   options.users?.cache.on("disconnect", () => traffic.review());
@@ -186,6 +195,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
       stopWatching();
       void gate.answers.stop();
       await traffic.quiet(LAST_WORDS_MS);
+      await leases.close();
     },
   };
 }

@@ -1,6 +1,7 @@
 // Gives the rows of a namespace that is gone to one that exists.
 import { type RawBuilder, sql } from "kysely";
 import { addTallies, readTallies } from "../history/tallies.ts";
+import { moveCounts } from "../leases/stored-counts.ts";
 import type { Database } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
 import { firstUid, HISTORY, invalidateCaches, NAMESPACED, OWNED, recordNamespace } from "../store/namespaces.ts";
@@ -80,6 +81,7 @@ async function moveHistory(db: Database, { from, to }: Adoption): Promise<void> 
   const tallies = (await readTallies(db, from)).map((tally) => ({ ...tally, namespace_uid: to.uid }));
   await sql`delete from tallies where namespace_uid = ${from}`.execute(db);
   await addTallies(db, tallies);
+  await moveCounts(db, from, to.uid);
 }
 
 async function moveCredentials(

@@ -14,6 +14,7 @@ import { tallyDecisions } from "../history/decisions.ts";
 import { pruneTallies } from "../history/tallies.ts";
 import type { EntryOwner } from "../inject/entry.ts";
 import { pruneEntries } from "../inject/stored-entries.ts";
+import { pruneCounts } from "../leases/stored-counts.ts";
 import { type Database, logDatabaseError } from "../store/database.ts";
 import { forgetReplicas } from "../store/replicas.ts";
 import type { Store } from "../store/store.ts";
@@ -56,6 +57,7 @@ export async function keepHouse(store: Store, housekeeping: Housekeeping, signal
   await forgetReplicas(db, HOUR_MS);
   const owners = await housekeeping.owners();
   if (!signal.aborted) await pruneEntries(store, owners);
+  if (!signal.aborted) await pruneCounts(db, owners);
 }
 
 /** Each user's last use of a name stays for good, and so does a sandbox's for as long as it has inject entries. */

@@ -29,6 +29,7 @@ export const MIGRATIONS: Record<string, Migration> = {
   "075-ended-connections": await import("./migrations/075-ended-connections.ts"),
   "080-rewinds": await import("./migrations/080-rewinds.ts"),
   "081-erased-under": await import("./migrations/081-erased-under.ts"),
+  "090-counts": await import("./migrations/090-counts.ts"),
 };
 
 /** "tide" in ASCII. */

@@ -13,6 +13,7 @@ import { listAudit, listUsage } from "../../../lib/audit/read.ts";
 import { putCredential, readCredentials } from "../../../lib/credentials/stored-credentials.ts";
 import { addTallies, readTallies, TallySheet } from "../../../lib/history/tallies.ts";
 import { readEntries, writeEntries } from "../../../lib/inject/stored-entries.ts";
+import { storedCounts } from "../../../lib/leases/stored-counts.ts";
 import { fillOutbox } from "../../../lib/notify/outbox.ts";
 import { chooseClient } from "../../../lib/oauth/client.ts";
 import { beginConnect } from "../../../lib/oauth/connect.ts";
@@ -67,6 +68,8 @@ export async function fill(store, uid, name = "team-a") {
   await beginConnect(store, { owner: who, personal: {}, oauth }, { namespace: name, origin: "https://console.test" });
   await discover(store, uid, "https://issuer.test");
   await addTallies(db, [{ ...new TallySheet().row(uid, "ExternalApp/shop", "refund", new Date()), denied: 3 }]);
+  const count = { buckets: [[4e12, 3]], leases: {}, marks: [] };
+  await storedCounts(() => store).write([{ id: { tenant: uid, key: "refunds" }, count, expires: 4e12 }]);
   await recordReplica(db, "dataplane-0", { [name]: "digest" });
   await stepRotation(store, "process", new AbortController().signal);
   const record = JSON.stringify({ event: "egress_allow", user: "ada", host: "api.shop.test" });

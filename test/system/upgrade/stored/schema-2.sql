@@ -66,6 +66,17 @@ CREATE UNLOGGED TABLE public.continuity (
     only_row boolean DEFAULT true NOT NULL,
     CONSTRAINT continuity_only_row_check CHECK (only_row)
 );
+CREATE TABLE public.counts (
+    namespace_uid text NOT NULL,
+    key text NOT NULL,
+    version uuid NOT NULL,
+    sandbox text,
+    buckets jsonb NOT NULL,
+    leases jsonb NOT NULL,
+    marks jsonb NOT NULL,
+    expires_at timestamp with time zone NOT NULL
+)
+WITH (fillfactor='70');
 CREATE TABLE public.encryption_key (
     only_row boolean DEFAULT true NOT NULL,
     id text NOT NULL,
@@ -265,73 +276,77 @@ CREATE TABLE public.witnesses (
     seen_at timestamp with time zone DEFAULT now() NOT NULL
 );
 COPY public.approval_bodies (id, approval_id, content) FROM stdin;
-6b860de5-f9b3-4f53-b38d-d620a3a03598/0	6b860de5-f9b3-4f53-b38d-d620a3a03598	\\xe2f4151fb47131d2dab1547e77837f3d2d5775a952ef3217ff07fd0693ec1200ac836061c94d449d99fa7c79b09c1b102480b617d5919263e20c
+aad2d13c-edb4-445a-8747-8efe74396ca4/0	aad2d13c-edb4-445a-8747-8efe74396ca4	\\xe2f4151fb47131d2d06fe4db88da42ee5d995b700585af27d5a9544cf6dfc1d502a391871ece1a9d0be709e5402a2a003feef52340fc7c74223a
 \.
 COPY public.approvals (id, namespace, namespace_uid, sandbox, sandbox_uid, user_name, session, session_key, target, action, rule, method, host, fingerprint, details, scopes, pre_approvable, calls, created_at, expires_at, decision, decided_via, decided_by, decided_at, reason, grant_id, consumed_at, deciders, notified, tallied, narrow_scopes, waiters, left_because, outcome, settled_at) FROM stdin;
-66638e48-e83c-42c7-8189-61539dec516a	team-a	00000000-0000-4000-8000-000000000001	agent	07accd0b-8300-4d7f-aad0-ce99bd168131	ada	run	4d037156-f543-4fe1-9256-0c5b1747d674	ExternalApp/shop	approved	shop#1	POST	api.shop.test	Ogh9chYGAH6M2VjVcG6bZjj9sKFafTBVgHEeYlX6w3k	\\xe2f4151fb47131d22373f2c7fa6d19d22949b7ec1887e701a6b6aad4628a4a6ef42ca5abbe1d49f6daa988b7313fdc3ac174ae079fe05db238a4823ff11e9d1cb36ad6d350f9b0faa4dbdbd4f467c36faaff62d226aee242601fa5f9c4044031017fe702654679e1cc60989b65b195ac92e773accd512c7824dd8a91199cfee22f8137ac88ce3ab0560781cae3210bee852da604b173407560831a32c3b7233aadca9ea647f0a7971f84bd6e701e1d5f3675de55b77e3948b55d997846c018d6e94990ff38abc73f3c523c8513f2e233fdf752aa9561338d5cb6cd88e3f511af7c435bf350dc65637016c04608df6702be61826c5a5fab59538933c59fbd0ca5eb2ab34101d700f810c78dfbe2913a	{QQm5k6y6SQCYrY686gaUrA7LX1grlfNB5Hve4dz2hMA}	t	{}	2027-01-02 10:19:56.030446+00	2027-01-02 10:29:56.014+00	APPROVED	USER	ada	2027-01-02 10:19:56.080305+00	\N	31427f8b-1c36-450e-a1bf-9834c6fa97fb	\N	[["user:ada"]]	2	f	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	{lease/waiter}	\N	\N	\N
-6b860de5-f9b3-4f53-b38d-d620a3a03598	team-a	00000000-0000-4000-8000-000000000001	agent	07accd0b-8300-4d7f-aad0-ce99bd168131	ada	run	4d037156-f543-4fe1-9256-0c5b1747d674	ExternalApp/shop	pending	shop#1	POST	api.shop.test	ltjDiJYogSXdLmbNBI138qxPdZJBKuwo57AWs_mZw7U	\\xe2f4151fb47131d2af867d09138b0e94f50db280fc40fcd635b8f21251fc1b7280fa64a4678c405e3613bd79a6c0372b1d3d009b0c0138333866a58b30b1a5b8b182174af5c8e35996cd4cec300f4166554bd3fec41438383e7a92fcaee3239694f9bb85a45d66fbaeace3504b3b14b147c02bfe71d6514b1e02819350e1dac21249b9337642d83653521188d0a8b8f4a42cc1c30c6c823ba9e42d9efddc9d1c79fdce3785c1d0c135f8e0d82223c687a6da7a6055e379c2675138c28d6523000c33eaa717201126a3d7f1360514dccff4c83c672a550d2bf15aebf7b614a62a4bb61518bbca75020707b028cdee851fdafa6903a02bce35844726de414556792fa996601eb9fa12ba320009988b	{oVE0q5kzMY8vNz8IJITW-uKnVYS6Ca3mbzpLPP7-_NQ}	t	{}	2027-01-02 10:19:56.123881+00	2027-01-02 10:29:56.11+00	\N	\N	\N	\N	\N	\N	\N	[["user:ada"]]	1	f	{JSstksUP_F5SEv-b4s_I6dfoOGhT0BkoEd5D1mxmJ9Q}	{lease/waiter}	\N	\N	\N
+a92cbd68-6cb3-4801-9b7e-7e84406f0dd4	team-a	00000000-0000-4000-8000-000000000001	agent	6fc33197-78a6-450a-875f-414e7ef493fb	ada	run	ae5077c8-f1a3-4546-a0df-777dd2011a29	ExternalApp/shop	approved	shop#1	POST	api.shop.test	Ogh9chYGAH6M2VjVcG6bZjj9sKFafTBVgHEeYlX6w3k	\\xe2f4151fb47131d2fcee2b3d3502de050b4277557b7a1c370dfbf23aff5bb105a02ca687b2534a42a9a613db750132f553886db372a03351912f1faa0fdae8b88fefd83f2a572857d6bc1b96be1498de8484ad96b612c2fb3031e14dea9959a46819a4fac301b14985df98608235fa44c2537daf6901b935220ea439f63a4a6d92725332cd277dd5494f53270e702b90109e87c0ed2a3f69c9814936eea5c3c8bf1997fce39e6fe3f50a6305a3521acbd7461397c3ded0ec8a6143bdd4223735919f58ff01ec595577ea172d51ea67179f74c234193a80059aec17db47601d5df6a6d4931f3d671c5cb31362af319ff05e048b3944174645c426a03e552ac2f242c7fd80fbb305a71f3583c6ee213a	{QQm5k6y6SQCYrY686gaUrA7LX1grlfNB5Hve4dz2hMA}	t	{}	2027-01-02 13:06:27.261425+00	2027-01-02 13:16:27.252+00	APPROVED	USER	ada	2027-01-02 13:06:27.301127+00	\N	4370a674-66c4-4f4f-9c8a-16aaa83d7cc6	\N	[["user:ada"]]	2	f	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	{lease/waiter}	\N	\N	\N
+aad2d13c-edb4-445a-8747-8efe74396ca4	team-a	00000000-0000-4000-8000-000000000001	agent	6fc33197-78a6-450a-875f-414e7ef493fb	ada	run	ae5077c8-f1a3-4546-a0df-777dd2011a29	ExternalApp/shop	pending	shop#1	POST	api.shop.test	ltjDiJYogSXdLmbNBI138qxPdZJBKuwo57AWs_mZw7U	\\xe2f4151fb47131d23ace1b6bc8c5149857e9fbd2c806e562e77027dbb30ad311aa7e5412769e1774871a89c4102d9c2d863d7a3e3bd15be4f3993374e2ba5058e59b7c69c2529cfea7e63a8b5e3becbffe8dfc14ded8630190609d4693e8ebcd96dc65a31ff2e6be9a5ff53ffd4d16b53f92c0d2d0dd7f931fb116562f1ca54472d3ec3c23c96f6249d523da764b4ae81309fb33b3e6ad9bbac97df13223346ce49878576f32a8e19a34148eae9d5d22f64e3806fd807239d9d0334c48edc9c1d21df44b62c86be1126024491a8aef602d1a584b0dac6e53cf7ce80e46b656bc120a49990a812b18794e167e0474d3b167862b1bc622df0099c04abe1e63754db7ba7075106f3e64bb8cf6d00860	{oVE0q5kzMY8vNz8IJITW-uKnVYS6Ca3mbzpLPP7-_NQ}	t	{}	2027-01-02 13:06:27.338686+00	2027-01-02 13:16:27.331+00	\N	\N	\N	\N	\N	\N	\N	[["user:ada"]]	1	f	{JSstksUP_F5SEv-b4s_I6dfoOGhT0BkoEd5D1mxmJ9Q}	{lease/waiter}	\N	\N	\N
 \.
 COPY public.audit (id, namespace_uid, "time", record) FROM stdin;
-92df5be8-a355-44f7-bc99-14ac8659d752	00000000-0000-4000-8000-000000000001	2027-01-02 10:19:56.248315+00	{"host": "api.shop.test", "user": "ada", "event": "egress_allow"}
+c3242327-6c20-4850-8cb5-04f6e24aa948	00000000-0000-4000-8000-000000000001	2027-01-02 13:06:27.436002+00	{"host": "api.shop.test", "user": "ada", "event": "egress_allow"}
 \.
 COPY public.continuity (only_row) FROM stdin;
 t
 \.
+COPY public.counts (namespace_uid, key, version, sandbox, buckets, leases, marks, expires_at) FROM stdin;
+00000000-0000-4000-8000-000000000001	refunds	1308ba11-de54-4984-9447-f3e570e96032	\N	[[4000000000000, 3]]	{}	[]	2096-10-02 07:06:40+00
+\.
 COPY public.encryption_key (only_row, id, retiring, digest_key) FROM stdin;
-t	e2f4151fb47131d2	{}	\\xe2f4151fb47131d2dbb488760dde0dcd4e434a51ba2d945c179aef8ae71f278da601a9060fddc59d02518e62c62a7dc8f9e04649ca7eadd952785a4b25e6148ad61c13799d4bbc7fe9441320d613e16961c6
+t	e2f4151fb47131d2	{}	\\xe2f4151fb47131d270a25581d29061b471825185853f353eb7a50b080430808f6f0f777858eaa01947f523cfba8879e20d7ae35237cd5e803b81364c775a6e0e7210cf47160d05134406beaa2aba1e032301
 \.
 COPY public.grants (id, namespace_uid, session, session_key, user_name, target, actions, scopes, approval_id, granted_by, created_at, expires_at, covers) FROM stdin;
-31427f8b-1c36-450e-a1bf-9834c6fa97fb	00000000-0000-4000-8000-000000000001	run	4d037156-f543-4fe1-9256-0c5b1747d674	ada	ExternalApp/shop	{approved}	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	66638e48-e83c-42c7-8189-61539dec516a	ada	2027-01-02 10:19:56.080305+00	2027-01-02 18:19:56.080305+00	[{"action": "approved", "resources": []}]
+4370a674-66c4-4f4f-9c8a-16aaa83d7cc6	00000000-0000-4000-8000-000000000001	run	ae5077c8-f1a3-4546-a0df-777dd2011a29	ada	ExternalApp/shop	{approved}	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	a92cbd68-6cb3-4801-9b7e-7e84406f0dd4	ada	2027-01-02 13:06:27.301127+00	2027-01-02 21:06:27.301127+00	[{"action": "approved", "resources": []}]
 \.
 COPY public.inject_entries (owner, namespace_uid, sandbox, entries, revision, missing_since, erased_under) FROM stdin;
-["00000000-0000-4000-8000-000000000001","agent","ada"]	00000000-0000-4000-8000-000000000001	agent	\\xe2f4151fb47131d2c18366ff061ed566e7790a597b710adac4ef3484db12cc18cf2d721fd05aca4c3fc6908cf93d05d716d92f15c31799a2a66d74171a69f046e7ee3d379ffd53fe99e780377a5b1d0d12871fbb7b36b9d52d79ee41be033df565f695538f878be83bedd66b623bf61c7160eae7b994496b438c0670b049fa	2	\N	{}
+["00000000-0000-4000-8000-000000000001","agent","ada"]	00000000-0000-4000-8000-000000000001	agent	\\xe2f4151fb47131d2698025fce7fecd56b770023de259935e6e1ed813795e5bbaf8fcd79358bae20213e81f6f8ace1a3eb6873f026c0e27188409453be5f6d27a9bbaf6a104dcf04a01f2a65ecf1bdcbefb5aaeccd2f04a56233349dafab742f1880657e39790e00c2f6c9b613645154ad6d68ef573712432f76ff73f4cab6d	2	\N	{}
 \.
 COPY public.key_holders (process, wanted, writing, seen_at) FROM stdin;
-process	e2f4151fb47131d2	e2f4151fb47131d2	2027-01-02 10:19:56.240573+00
+process	e2f4151fb47131d2	e2f4151fb47131d2	2027-01-02 13:06:27.434096+00
 \.
 COPY public.kysely_migration (name, "timestamp") FROM stdin;
-001-encryption-key	2027-01-02T10:19:55.754Z
-002-replicas	2027-01-02T10:19:55.757Z
-003-sessions	2027-01-02T10:19:55.768Z
-004-approvals	2027-01-02T10:19:55.788Z
-005-grants	2027-01-02T10:19:55.796Z
-006-inject-entries	2027-01-02T10:19:55.812Z
-007-audit	2027-01-02T10:19:55.825Z
-010-console	2027-01-02T10:19:55.842Z
-020-key-rotation	2027-01-02T10:19:55.847Z
-021-user-credentials	2027-01-02T10:19:55.866Z
-022-seeded-apps	2027-01-02T10:19:55.870Z
-030-mcp	2027-01-02T10:19:55.885Z
-040-notifications	2027-01-02T10:19:55.904Z
-041-tallies	2027-01-02T10:19:55.910Z
-050-wanted-scopes	2027-01-02T10:19:55.911Z
-060-restore	2027-01-02T10:19:55.923Z
-070-narrow-grants	2027-01-02T10:19:55.926Z
-071-outcomes	2027-01-02T10:19:55.941Z
-075-ended-connections	2027-01-02T10:19:55.944Z
-080-rewinds	2027-01-02T10:19:55.955Z
-081-erased-under	2027-01-02T10:19:55.959Z
+001-encryption-key	2027-01-02T13:06:27.078Z
+002-replicas	2027-01-02T13:06:27.080Z
+003-sessions	2027-01-02T13:06:27.083Z
+004-approvals	2027-01-02T13:06:27.095Z
+005-grants	2027-01-02T13:06:27.098Z
+006-inject-entries	2027-01-02T13:06:27.110Z
+007-audit	2027-01-02T13:06:27.118Z
+010-console	2027-01-02T13:06:27.133Z
+020-key-rotation	2027-01-02T13:06:27.138Z
+021-user-credentials	2027-01-02T13:06:27.149Z
+022-seeded-apps	2027-01-02T13:06:27.152Z
+030-mcp	2027-01-02T13:06:27.159Z
+040-notifications	2027-01-02T13:06:27.173Z
+041-tallies	2027-01-02T13:06:27.180Z
+050-wanted-scopes	2027-01-02T13:06:27.181Z
+060-restore	2027-01-02T13:06:27.192Z
+070-narrow-grants	2027-01-02T13:06:27.193Z
+071-outcomes	2027-01-02T13:06:27.202Z
+075-ended-connections	2027-01-02T13:06:27.203Z
+080-rewinds	2027-01-02T13:06:27.208Z
+081-erased-under	2027-01-02T13:06:27.211Z
+090-counts	2027-01-02T13:06:27.214Z
 \.
 COPY public.mcp_continuations (id, key, questions, approval_id, expires_at) FROM stdin;
-1	key	{q}	66638e48-e83c-42c7-8189-61539dec516a	2027-01-02 10:19:56.262581+00
+1	key	{q}	a92cbd68-6cb3-4801-9b7e-7e84406f0dd4	2027-01-02 13:06:27.439668+00
 \.
 COPY public.mcp_replies (id, stream, sandbox_uid, replies, expires_at) FROM stdin;
-1	stream	07accd0b-8300-4d7f-aad0-ce99bd168131	\\xe2f4151fb47131d280f8a7c17da8bb9baf0127279bea4ba75337be4ea47333312b2fd2685456e2f99f75604363	2027-01-02 10:20:56.193284+00
+1	stream	6fc33197-78a6-450a-875f-414e7ef493fb	\\xe2f4151fb47131d2eb7dd62e58c51cb6fbb58ad41000d8a6f3c3a0ff6ea7523047017e4f7b22cd0351cb983773	2027-01-02 13:07:27.386766+00
 \.
 COPY public.namespaces (uid, name, installation, first_uid, missing_since, checked_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	team-a	first-cluster	\N	\N	2027-01-02 10:19:55.98305+00
+00000000-0000-4000-8000-000000000001	team-a	first-cluster	\N	\N	2027-01-02 13:06:27.228821+00
 \.
 COPY public.notifications (id, channel, approval_id, type, attempts, created_at, due_at, outcome) FROM stdin;
-743cc4f0-d952-4bb7-b3e2-fb76f2ce7cbf	00000000-0000-4000-8000-000000000001/slack/team	6b860de5-f9b3-4f53-b38d-d620a3a03598	approval.requested	0	2027-01-02 10:19:56.160862+00	2027-01-02 10:19:56.160862+00	\N
+9e144f54-5612-4938-ae4e-91b98cb21c40	00000000-0000-4000-8000-000000000001/slack/team	aad2d13c-edb4-445a-8747-8efe74396ca4	approval.requested	0	2027-01-02 13:06:27.368253+00	2027-01-02 13:06:27.368253+00	\N
 \.
 COPY public.oauth_attempts (id, namespace_uid, user_name, target, attempt, used, expires_at) FROM stdin;
-mEUijKRM0TCJ_o2lUqiDSPOTOgFi23RUE0sSk8uPqKg	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d2f1d14490d56bf3cd9edbc32a4b1dca4058cb4c20f6fa44a651e82621004dc7591a1700d3ccfbcc2faee7af8eeb2dd8f5177b66757a97a3f8bae0c965a997861459314c5d5f5092d452431acad0d1026fba2d93a4c6fec9abb908a9cf1f942c1651096ce8c7f14c6dc412fffceee4c5ff46fcb350e235e962499fc437c11cfed62c3754623fcf187754dcf0b142bc73c34a8e4c3971164b76501a5d2f66880010af06ae10c221c274ad400a0c1298b1410327cc25509d4f4a2920666bcfde4692e3f20880222d25e03a33075062728eb582a0fac8cc6739d860887157b12ec6e53157eecc145003e02b62d0b61a6a6dcca7bccc92a23a0a0172ea4029	f	2027-01-02 10:29:56.199033+00
+HPH_phpz85QEUZGuo9NRsASzA0UVMBF1kPXXKgw7zWY	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d295b4e5ed55f41dac105f62491f26c5ca0de1df77977c1457f74b6dfaa074acd00274d5862a5802595f3f5f1b9ba44a0b23c7b9c107036683ef1c304fe3895d01fc75a63a88bb9b93f362fde0068d36611b9bd9a700c35ace409be833117b7a507eba5dacd9b2b229b01ec376547cee379bc3518822eae9881dceb941267ee53f1e64c171173675b86a5bf3823b7b580b3146210f0231acdd871880e41f746997c8f63359c2bbf716fe8f74ac347539984e2462e4c406a6d58f3ddd0b5454bd284dff319823c33c9df49f27e3530bacf39f78952a893509d91d8b3798f08a69e0a31bc8e7ccf271a657b80559c15660bd9dde5a6bfb74d22db2774c28	f	2027-01-02 13:16:27.391288+00
 \.
 COPY public.oauth_clients (id, namespace_uid, client, expires_at) FROM stdin;
-cI8yoFUW6FTZNlaLSgKhn6ePiH2hr-s_UY0Zys6bR0s	00000000-0000-4000-8000-000000000001	\\xe2f4151fb47131d2a5ef33e010e3e444a0c2c29bcc0c99e4fc6ef9289d47317dae3f54640e8ff7f0c664c7825c3e56d8b045f7f9696eea1023	\N
+cI8yoFUW6FTZNlaLSgKhn6ePiH2hr-s_UY0Zys6bR0s	00000000-0000-4000-8000-000000000001	\\xe2f4151fb47131d2b7b55c65f62bb0a7f06b8aee5d4cae10c79df502cc96f39f8a91ba9f10478d08899c7ea1cacd03e30a3e8d64c07380bad9	\N
 \.
 COPY public.replicas (name, serving, seen_at, revision) FROM stdin;
-dataplane-0	{"team-a": "digest"}	2027-01-02 10:19:56.234772+00	0
+dataplane-0	{"team-a": "digest"}	2027-01-02 13:06:27.432286+00	0
 \.
 COPY public.revision (only_row, latest, pruned, rewound_at) FROM stdin;
 t	2	0	\N
@@ -343,28 +358,28 @@ COPY public.seeded_apps (namespace_uid, provider) FROM stdin;
 00000000-0000-4000-8000-000000000001	github
 \.
 COPY public.sessions (namespace_uid, id, key, user_name, pre_approved, expires_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	run	4d037156-f543-4fe1-9256-0c5b1747d674	ada	{ExternalApp/crm}	\N
+00000000-0000-4000-8000-000000000001	run	ae5077c8-f1a3-4546-a0df-777dd2011a29	ada	{ExternalApp/crm}	\N
 \.
 COPY public.sightings (id, pod_uids, identity, seen_by, asked_at) FROM stdin;
-b03854d6-4eb8-441a-b758-04c12175764f	{pod}	identity	{}	2027-01-02 10:19:56.259696+00
+7627065e-64cc-483c-9dd3-5d4db1c79267	{pod}	identity	{}	2027-01-02 13:06:27.439065+00
 \.
 COPY public.sign_ins (digest, kind, namespace_uid, user_name, identity, expires_at) FROM stdin;
-VnZj2ctfWTnBiFZHYl422gSCB_8bTzNBR6yTa5lPfXI	link	00000000-0000-4000-8000-000000000001	ada	\\xe2f4151fb47131d23b73390137bd98312e5a4a19693673cbb56f6a5b9c79409c18b4658e736d713de8c38cb84d35dc41f11aff339b4ef51c39469996dabe3788a253743d1ad4646b3c4f81995f39a91972ae15f741893c28ca9c1d0526dc6b1be31e27915f56d3d502843ab45f4da49a6acad4fab7898098ea4ce65d238352e9552ca8a82f433cb54f74	2027-01-02 10:34:56.191482+00
+RRyDSnpiUmU6A0_jgSn_7mZXJVHr49UahYJXXxQVYKw	link	00000000-0000-4000-8000-000000000001	ada	\\xe2f4151fb47131d2c6b47c397aad38064a6844939309ebd1b406d869666b1c0a60f06a7cb36d2757bdcdf5e28fde944c3560aee6c854868fb136dfa528cc6a22b93e798c88fc27b2adb4a625ff2be136cbb10f7e0bd117bc6fb5748e182c9f2c39d0c15832296dab64019dafdadccd39e2593cb89605e0415a6563d171882b63aedc7a60da2fb99a03f2	2027-01-02 13:21:27.382247+00
 \.
 COPY public.tallies (namespace_uid, scope, name, allowed, spliced, approved, granted, rejected, expired, denied, first_at, last_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	ExternalApp/shop	refund	0	0	0	0	0	0	3	2027-01-02 10:19:56.23+00	2027-01-02 10:19:56.23+00
+00000000-0000-4000-8000-000000000001	ExternalApp/shop	refund	0	0	0	0	0	0	3	2027-01-02 13:06:27.427+00	2027-01-02 13:06:27.427+00
 \.
 COPY public.usage (namespace_uid, name, user_name, sandbox, host, used_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	app:shop	ada	agent	api.shop.test	2027-01-02 10:19:56.24945+00
+00000000-0000-4000-8000-000000000001	app:shop	ada	agent	api.shop.test	2027-01-02 13:06:27.437178+00
 \.
 COPY public.user_credentials (owner, namespace_uid, user_name, target, credential, revision, connection_revision, changed_at, lease, lease_until, wanted_scopes, ended_because, erased_under) FROM stdin;
-["00000000-0000-4000-8000-000000000001","ada","ExternalApp","shop"]	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d2aeb4a39c268297e6b721fccb9eca6347b8f6c638769fd8e105b5f9bb2d2adcf8b65f4eebd039c3206a53ecb6c941a844d6abe8a9096aac27212c37a3070ceb3d42819594ee0713d54c06eec72602b87cec2a8f277f9df033c30218fa91c0bdcb	1	1	2027-01-02 10:19:55.984521+00	\N	\N	{}	\N	{}
+["00000000-0000-4000-8000-000000000001","ada","ExternalApp","shop"]	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d2e89551a9a0aff8c48f02e8230528fb2606065540de2ae24fb9b5654edd6269614e5f0756133460d8dd3401f88fd888bf5b81180b2ff134659aed641e67df15fe72b85f0e1d0d180e33a8908dbb033f10336370ed6cdbe54190524e796594af5c	1	1	2027-01-02 13:06:27.230064+00	\N	\N	{}	\N	{}
 \.
 COPY public.waiter_leases (id, expires_at) FROM stdin;
-lease	2027-01-02 10:20:26.01274+00
+lease	2027-01-02 13:06:57.251643+00
 \.
 COPY public.witnesses (process, beat, seen_at) FROM stdin;
-18f8940e-c150-4837-9b9c-653ab9c69d09	1	2027-01-02 10:19:56.250254+00
+91c0cf64-b0cc-401e-98be-cb3693b30cef	1	2027-01-02 13:06:27.437831+00
 \.
 SELECT pg_catalog.setval('public.mcp_continuations_id_seq', 1, true);
 SELECT pg_catalog.setval('public.mcp_replies_id_seq', 1, true);
@@ -376,6 +391,8 @@ ALTER TABLE ONLY public.audit
     ADD CONSTRAINT audit_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.continuity
     ADD CONSTRAINT continuity_pkey PRIMARY KEY (only_row);
+ALTER TABLE ONLY public.counts
+    ADD CONSTRAINT counts_pkey PRIMARY KEY (namespace_uid, key);
 ALTER TABLE ONLY public.encryption_key
     ADD CONSTRAINT encryption_key_pkey PRIMARY KEY (only_row);
 ALTER TABLE ONLY public.grants
