@@ -5,7 +5,8 @@ import { HostAnswers } from "../lib/approvals/host-answers.ts";
 import type { Audit } from "../lib/audit/record.ts";
 import type { ConnectTo } from "../lib/destination/connect-to.ts";
 import { createGuard, type Guard } from "../lib/destination/guard.ts";
-import { type Resolve, remembering, systemLookUp } from "../lib/destination/resolver.ts";
+import type { Parent } from "../lib/destination/parent.ts";
+import { behindParent, type Resolve, remembering, systemLookUp } from "../lib/destination/resolver.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
 import type { EntriesOf } from "../lib/inject/entry.ts";
 import type { CountStore } from "../lib/leases/count.ts";
@@ -69,6 +70,7 @@ export interface DataPlaneOptions {
   /** PEM certificates that are trusted for origins, beside Node's roots. */
   upstreamCa?: string[];
   connectTo?: ConnectTo[];
+  parent?: Parent;
   /** Listeners of this machine, besides the data plane's own, that no sandbox may reach. */
   forbidden?: Endpoint[];
   /** Asked for every request, in place of the system's resolver and its cache. */
@@ -95,16 +97,16 @@ function createGate(
   _leases: Leases,
   forbidden: () => Endpoint[],
 ): Tunnelling & { answers: HostAnswers; workers: Workers; upstream: Upstream } {
-  const { configuration, sandboxes, approvals, store, users, leaves, log, audit, tally } = options;
+  const { configuration, sandboxes, approvals, store, users, leaves, log, audit, tally, parent } = options;
   const { connectTo = [], lookUp = systemLookUp(), metrics = new Metrics(), entriesOf = () => [] } = options;
-  const dialer = options.dialer ?? createDialer(options.upstreamCa ?? []);
+  const dialer = options.dialer ?? createDialer(options.upstreamCa ?? [], parent);
   const limits = new Limits({ ...sizesFor(thisMachine()), ...options.sizes }, sandboxes, metrics);
   const { lookups, descriptors } = limits.held;
-  const cached = remembering((name, uid = "") =>
-    lookups.during(uid, () => descriptors.during(uid, () => lookUp(name))),
-  );
-  const resolve = options.resolve ?? cached;
-  const guardFor = memoize((cluster: ClusterConfig): Guard => createGuard({ cluster, resolve, connectTo, forbidden }));
+  const charged: Resolve = (name, uid = "", patienceMs) =>
+    lookups.during(uid, () => descriptors.during(uid, () => lookUp(name, uid, patienceMs)));
+  const cached = remembering(behindParent(charged, parent));
+  const resolve = options.resolve ? behindParent(options.resolve, parent) : cached;
+  const guardFor = memoize((cluster: ClusterConfig): Guard => createGuard({ cluster, resolve, connectTo, parent, forbidden }));
   const minted = new MintedTokens();
   const tokens = { users: users?.cache, minted, former: new FormerSecrets() };
   const answers = new HostAnswers(store);
@@ -121,6 +123,7 @@ function createGate(
     tokens,
     digest,
     guardFor,
+    parent,
     addressesOf: cached.known,
   };
 

@@ -66,6 +66,19 @@ connectionsCA: ""
 # PEM certificates to trust for origins, beside the public roots: --set-file upstreamCA=ca.pem
 upstreamCA: ""
 
+# An HTTP proxy through which both roles reach public hosts. If it intercepts TLS, give its CA as upstreamCA.
+parentProxy:
+  # http://HOST:PORT or https://HOST:PORT
+  url: ""
+  # For Basic authentication: a Secret in the release's namespace. Restart both roles when it changes.
+  credentialsSecret: {name: "", usernameKey: username, passwordKey: password}
+  # PEM certificates to trust for an https:// parent itself: --set-file parentProxy.ca=ca.pem
+  ca: ""
+  # Domains, HOST:PORT, addresses and CIDRs that are reached without it, as in NO_PROXY. List your internal domains.
+  direct: []
+  # Set this only if the parent refuses internal addresses itself. It may then resolve any name that a sandbox chooses.
+  guarded: false
+
 # Ranges that sandboxes must not reach although their addresses are global. Private addresses and the cluster's own
 # are refused without being listed. IPv6 origins are refused until an IPv6 range is listed here.
 internalCidrs: []

@@ -4,6 +4,7 @@ import { createDialer } from "../../dataplane/relay/dial.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
 import { localBus } from "../../lib/bus/local-bus.ts";
 import { systemResolver } from "../../lib/destination/resolver.ts";
+import type { Parent } from "../../lib/destination/parent.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import { startSweeper } from "../../lib/maintenance/housekeeping.ts";
@@ -40,6 +41,7 @@ export interface ApprovalServerContext extends LocalContext {
   /** Without it, no notification is sent or queued. */
   notifies?: boolean;
   metrics?: Metrics;
+  parent?: Parent;
 }
 
 // Each client takes a tenth of a second to load, so only those in use are loaded.
@@ -56,7 +58,7 @@ export async function openApprovalServer(
   options: LocalOptions,
   context: ApprovalServerContext,
 ): Promise<ApprovalServer> {
-  const { state, listen, token, plan, sandboxes, log, cleanup } = context;
+  const { state, listen, token, plan, sandboxes, parent, log, cleanup } = context;
   const keyring = new Keyring((await state?.secret("encryption-key", generateKey)) ?? generateKey());
   const db = await openDatabase(options, context);
   cleanup.add(() => db.destroy());
@@ -69,8 +71,8 @@ export async function openApprovalServer(
   const approvals = new Approvals(store);
   cleanup.add(() => approvals.close());
   cleanup.add(startSweeper(store));
-  const dialer = createDialer((options.upstreamCa ?? []).flatMap(readUpstreamCa));
-  const outbound = { dialer, resolve: systemResolver(), connectTo: options.connectTo ?? [] };
+  const dialer = createDialer((options.upstreamCa ?? []).flatMap(readUpstreamCa), parent);
+  const outbound = { dialer, resolve: systemResolver(parent), connectTo: options.connectTo ?? [], parent };
   const api = await listening(
     "--api-listen",
     listen,

@@ -34,7 +34,7 @@ export function gateAccess(
 export function pathsOf(options: LocalOptions): Paths {
   return {
     mounts: options.mount ?? [],
-    readOnly: [...(options.file ?? []), ...(options.upstreamCa ?? [])].filter((path) => statsOf(path)),
+    readOnly: [...(options.file ?? []), ...(options.upstreamCa ?? []), ...(options.parentProxyCa ? [options.parentProxyCa] : [])].filter((path) => statsOf(path)),
     hidden: options.state === undefined ? [] : [options.state],
   };
 }

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { LABELS } from "../../crds/names.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
 import { type DataPlaneOptions, startDataPlane } from "../../dataplane/data-plane.ts";
+import type { Parent } from "../../lib/destination/parent.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Metrics } from "../../lib/metrics/metrics.ts";
 import type { Roots } from "../../lib/pki/roots.ts";
@@ -38,6 +39,7 @@ export interface GateContext extends LocalContext {
   forbidden: Endpoint[];
   drainMs: number;
   metrics?: Metrics;
+  parent?: Parent;
 }
 
 export interface Gate {
@@ -96,7 +98,7 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   const dataPlane = await listening(
     "--listen",
     listen,
-    startDataPlane({ ...parts, store: context.store, listen, metrics: context.metrics }),
+    startDataPlane({ ...parts, store: context.store, listen, metrics: context.metrics, parent: context.parent }),
   );
   cleanup.add(() => dataPlane.drain(context.drainMs));
   const socks = socksListen && (await listening("--socks-listen", socksListen, dataPlane.listenSocks(socksListen)));

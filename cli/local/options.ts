@@ -7,6 +7,7 @@ import { accepting, parseCidr, parseConnectTo, parseEndpoint, registryUrl, repea
 import type { ConsoleOptions } from "../console-options.ts";
 import type { SandboxOptions } from "../contain/options.ts";
 import { isNamespaceName } from "../manifests/schemas.ts";
+import { type ParentFlags, withParentOptions } from "../parent-proxy.ts";
 import type { WithOptions } from "../with/with.ts";
 
 export interface SecretKey {
@@ -23,7 +24,7 @@ export interface SecretFromCommand extends SecretKey {
   command: string;
 }
 
-export interface LocalOptions extends ConsoleOptions, SandboxOptions, WithOptions {
+export interface LocalOptions extends ConsoleOptions, ParentFlags, SandboxOptions, WithOptions {
   file?: string[];
   user?: string;
   secretFromEnv?: SecretFromEnv[];
@@ -94,7 +95,7 @@ export function withGateOptions(
   command: Command,
   defaults: { state: string; proxy: string; socks: string; api: string },
 ): Command {
-  return withManifestOptions(command)
+  return withParentOptions(withManifestOptions(command), true)
     .option("--user <name>", "the local sandbox's user", someText)
     .option(
       "--secret-from-env <secret/key=variable>",

@@ -19,6 +19,8 @@ import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
 import { localSandboxes } from "./sandboxes.ts";
+import { readCa } from "./trust.ts";
+import { parentOf } from "../parent-proxy.ts";
 import { openSource, type Source } from "./source.ts";
 
 export interface TemporaryContext extends LocalContext {
@@ -42,6 +44,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   if (options.databaseUrl && !options.state) {
     throw new Error("--database-url needs --state, the folder that keeps the database's encryption key.");
   }
+  const parent = parentOf(options, { env, variables: true, readCa });
   // The files are read once: an agent that may edit them could otherwise rewrite its own policy.
   const { plan, secretVariables, found, followSignIns } = await openSource(options, { sandboxes: "local", env, log });
   context.onPlan?.(plan());
@@ -71,6 +74,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
       token,
       plan,
       sandboxes,
+      parent,
       log,
       cleanup: serverCleanup,
     });
@@ -101,6 +105,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     password: randomSecret(),
     approvals: onDemand.approvals,
     forbidden,
+    parent,
     drainMs: 0,
     log,
     cleanup,

@@ -34,15 +34,17 @@ export interface TrustContext extends LocalContext {
 }
 
 /** Node skips a certificate that it cannot read, which would show only later, as an untrusted origin. */
-export function readUpstreamCa(file: string): string[] {
+export function readCa(file: string, flag: string): string[] {
   try {
     const certificates = certificatesIn(readFileSync(file, "utf8"));
     if (certificates.length === 0) throw new Error("it holds no PEM certificate");
     return certificates.map(String);
   } catch (error) {
-    throw new Error(`cannot read --upstream-ca ${file}: ${(error as Error).message}`);
+    throw new Error(`cannot read ${flag} ${file}: ${(error as Error).message}`);
   }
 }
+
+export const readUpstreamCa = (file: string): string[] => readCa(file, "--upstream-ca");
 
 function publish(roots: Roots, { folder, trustDir, upstreamCa }: TrustContext): TrustFiles {
   const trust = trustOf(roots, upstreamCa);

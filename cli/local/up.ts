@@ -22,6 +22,9 @@ import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
 import { localSandboxes } from "./sandboxes.ts";
+import { readCa } from "./trust.ts";
+import { parentOf } from "../parent-proxy.ts";
+import { formatEndpoint } from "../../lib/endpoint.ts";
 import { openSource } from "./source.ts";
 
 const PROXY = { host: "127.0.0.1", port: 8080 };
@@ -32,7 +35,7 @@ const DRAIN_MS = 3000;
 /** What a person is told once the gate is ready. */
 function summary(
   plan: Plan,
-  urls: { proxy: string; api: string; link: string },
+  urls: { proxy: string; api: string; link: string; parent?: string },
   state: StateFolder,
   options: LocalOptions,
 ): string {
@@ -46,6 +49,7 @@ function summary(
   const rows = {
     Proxy: urls.proxy,
     API: urls.api,
+    ...(urls.parent && { Parent: urls.parent }),
     Targets: targets.join(", ") || "none",
     Egress: plan.assumesEgress ? "your apps and registries; you are asked about any other host" : policies.join(", "),
     ...(registries && { Registries: [...new Set(registries.map(({ host }) => host))].join(", ") || "none found" }),
@@ -68,6 +72,8 @@ export function up(options: LocalOptions): Promise<void> {
   const log = metrics.counting(held.log);
 
   return withCleanup(async (cleanup) => {
+    const listen = options.listen ?? PROXY;
+    const parent = parentOf({ ...options, listen }, { env: process.env, variables: true, readCa });
     const source = await openSource(options, { sandboxes: options.docker ? "pods" : "either", env: process.env, log });
     const state = new StateFolder(options.state ?? defaultStateFolder());
     if (!options.databaseUrl) cleanup.add(await lockFolder(state.path()));
@@ -83,6 +89,7 @@ export function up(options: LocalOptions): Promise<void> {
       token,
       plan: source.plan,
       sandboxes,
+      parent,
       notifies: true,
       metrics,
       log,
@@ -90,7 +97,8 @@ export function up(options: LocalOptions): Promise<void> {
     });
     const gate = await startGate(options, {
       plan: source.plan(),
-      listen: options.listen ?? PROXY,
+      listen,
+      parent,
       // A second gate that moves its proxy should not trip over the first one's SOCKS port.
       socksListen: options.socksListen ?? (options.listen ? ANY_PORT : SOCKS),
       sandboxes: index,
@@ -135,7 +143,8 @@ export function up(options: LocalOptions): Promise<void> {
     if (options.json) stdout.write(ready);
     else {
       const { url } = await issueLink(server.store, options.consoleUrl ?? urls.api, { via: "token", token });
-      stdout.write(summary(source.plan(), { ...urls, link: url }, state, options));
+      const proxy = parent?.https ?? parent?.http;
+      stdout.write(summary(source.plan(), { ...urls, link: url, parent: proxy && formatEndpoint(proxy) }, state, options));
     }
     held.release();
     await stopped;

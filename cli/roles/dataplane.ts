@@ -62,6 +62,7 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
       log: kube.log,
       metrics: starting.metrics,
       upstreamCa,
+      parent: starting.parent,
       forbidden: [options.healthListen, options.startListen],
     });
     await gate.listenSocks(options.socksListen);

@@ -50,7 +50,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
   const stranger = options.seedApp?.find((name) => !catalogOf(name)?.oauth);
   if (stranger !== undefined) throw new Error(`--seed-app ${stranger}: that is no built-in provider with OAuth.`);
   return runRole(options, async (starting) => {
-    const { kube, db, bus, upstreamCa, waitFor } = starting;
+    const { kube, db, bus, upstreamCa, parent, waitFor } = starting;
     const { namespace, namespaceSelector, internalCidr: internalCidrs = [], seedApp: seedApps } = options;
     const keyring = await waitFor("the encryption key", () => ensureKey(kube.client, namespace, db));
     const store = { db, bus, log: kube.log, keyring };
@@ -74,7 +74,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       "the data plane's pods",
       kubeSandboxes(kube, { ...options, keys, tenants, client }),
     );
-    const outbound = { dialer: createDialer(upstreamCa), resolve: systemResolver(), connectTo: [] };
+    const outbound = { dialer: createDialer(upstreamCa, parent), resolve: systemResolver(parent), connectTo: [], parent };
     const api = await startApi({
       ...siteOptions(options),
       listen: options.apiListen,

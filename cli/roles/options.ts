@@ -4,8 +4,9 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { ANNOTATIONS, LABELS } from "../../crds/names.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { parseEndpoint } from "../arguments.ts";
+import { type ParentFlags, withParentOptions } from "../parent-proxy.ts";
 
-export interface RoleOptions {
+export interface RoleOptions extends ParentFlags {
   namespace: string;
   replica: string;
   namespaceSelector: string;
@@ -40,7 +41,7 @@ export const ownNamespaceOption = (): Option =>
 export const databaseOption = (): Option => required("--database-url <url>", "PostgreSQL", "TIDEGATE_DATABASE_URL");
 
 export function addRoleOptions(command: Command): Command {
-  return command
+  return withParentOptions(command)
     .addOption(ownNamespaceOption())
     .addOption(databaseOption())
     .addOption(required("--nats-url <url>", "NATS", "TIDEGATE_NATS_URL"))

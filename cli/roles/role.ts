@@ -14,7 +14,9 @@ import { watchExpiry } from "../../lib/pki/upkeep.ts";
 import { tendKeys } from "../../lib/store/key-rotation.ts";
 import { openPostgres } from "../../lib/store/postgres.ts";
 import type { Store } from "../../lib/store/store.ts";
-import { readUpstreamCa } from "../local/trust.ts";
+import { readCa, readUpstreamCa } from "../local/trust.ts";
+import { parentOf } from "../parent-proxy.ts";
+import type { Parent } from "../../lib/destination/parent.ts";
 import { signalled } from "../signals.ts";
 import type { RoleOptions } from "./options.ts";
 import { outlast } from "./outlast.ts";
@@ -23,6 +25,7 @@ export interface Starting extends Pick<Store, "db" | "bus"> {
   kube: Kube;
   metrics: Metrics;
   upstreamCa: string[];
+  parent?: Parent;
   /** Says in the log and in /readyz what the start is waiting for. A function is called again after an outage. */
   waitFor<T>(what: string, step: Promise<T> | (() => Promise<T>)): Promise<T>;
 }
@@ -39,6 +42,7 @@ export async function runRole(options: RoleOptions, start: (starting: Starting) 
   const { registry } = metrics;
   const log = metrics.counting(createLog());
   const upstreamCa = options.upstreamCa ? readUpstreamCa(options.upstreamCa) : [];
+  const parent = parentOf(options, { env: process.env, readCa });
   let unready = (): string | undefined => "Starting.";
   measureReadiness(metrics, () => unready() === undefined);
   const health = createServer(async ({ url }, response) => {
@@ -63,7 +67,7 @@ export async function runRole(options: RoleOptions, start: (starting: Starting) 
   const starting = async (): Promise<Running & Pick<Store, "bus">> => {
     const db = await waitFor("PostgreSQL", () => openPostgres(options.databaseUrl, log));
     const bus = await natsBus(options.natsUrl.trim(), log);
-    return { ...(await start({ kube, metrics, db, bus, upstreamCa, waitFor })), bus };
+    return { ...(await start({ kube, metrics, db, bus, upstreamCa, parent, waitFor })), bus };
   };
 
   const running = await Promise.race([starting(), terminated]);

@@ -1,6 +1,7 @@
 // The one place that decides what happens to a request or a tunnel. It is pure: it reads memory and changes nothing.
 
 import { SELF_HOST } from "../../crds/names.ts";
+import { isBlind } from "../../lib/destination/guard.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
 import { pinnedHead } from "../../lib/policy/lookups/pin.ts";
 import { isSmall } from "../body/request-body.ts";
@@ -12,7 +13,7 @@ import type { Head } from "../exchange/read-head.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { chargesOf } from "../limits/rule-rates.ts";
 import { approvalKeyOf } from "./approval.ts";
-import { checkDestination, entriesFor, findRule, permitFor } from "./destination.ts";
+import { blocked, checkDestination, entriesFor, findRule, permitFor } from "./destination.ts";
 import type {
   AddressNeed,
   Assessment,
@@ -67,8 +68,10 @@ function assessRequest(
   if (rule.kind === "refusal") return rule;
   const answer = rule.policy === "ASK" ? findAnswer(state, facts, context, destination, request) : undefined;
   const permit = permitFor(context, destination, request);
-  const route = answer?.kind ? answer : findRoute(state, facts, context, request.origin, permit);
+  const route = answer?.kind ? answer : findRoute(state, facts, context, destination, permit);
   if (route.kind === "refusal" || (route.kind === "need" && route.what === "addresses")) return route;
+  if (route.kind === "route" && isBlind(route) && request.origin.scheme === "http")
+    return blocked(request.origin, "unchecked_name");
   found.rule = rule;
   if (route.kind === "route") found.route = route;
 

@@ -44,6 +44,8 @@ const WHY = {
   sni_mismatch: "the TLS handshake does not name that host",
   policy_changed: "the policy changed while the tunnel was opening",
   internal_address: "it has an internal address",
+  unchecked_name:
+    "only the parent proxy can resolve its name, which the EgressPolicy does not list, so the gate cannot tell that it is not internal except by HTTPS that it intercepts",
   own_address: "it is the gate's own address",
   ipv6_not_configured: "it has only IPv6 addresses, and the platform has not named its internal IPv6 ranges",
 };

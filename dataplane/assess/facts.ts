@@ -2,6 +2,7 @@
 
 import type { HostAnswers } from "../../lib/approvals/host-answers.ts";
 import type { Guard, Route } from "../../lib/destination/guard.ts";
+import type { Parent } from "../../lib/destination/parent.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { EntriesOf } from "../../lib/inject/entry.ts";
@@ -32,6 +33,7 @@ export interface State extends Directory {
   /** A keyed hash, which is the same on every replica. */
   digest(value: unknown): string;
   guardFor(cluster: ClusterConfig): Pick<Guard, "nameOf" | "check">;
+  parent?: Pick<Parent, "trouble">;
   /** A name's addresses, if they have been looked up a moment ago. */
   addressesOf(name: string): string[] | undefined;
 }

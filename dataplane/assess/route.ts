@@ -2,7 +2,6 @@
 
 import type { HostAnswer } from "../../lib/approvals/host-answers.ts";
 import type { Permit, Route } from "../../lib/destination/guard.ts";
-import type { Endpoint } from "../../lib/endpoint.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import { isRead } from "../../lib/policy/judge/presets.ts";
 import { serviceOf } from "../../lib/policy/match/egress.ts";
@@ -25,18 +24,24 @@ export function knownAddress(name: string, permit?: Permit): string | undefined 
   return isService && permit?.kind === "global" ? "10.0.0.1" : undefined;
 }
 
+export function unresolved(host: string, cause: string): Refusal {
+  const message = `The name ${host} does not resolve (${cause}), so nothing was sent. Check its spelling, or retry later.`;
+  return refuse("upstream_error", "dns", message);
+}
+
 export function findRoute(
   state: State,
   { socket, addresses = socket?.addresses }: Facts<unknown>,
   { cluster }: PolicyContext,
-  endpoint: Endpoint,
+  { endpoint, egressMatch }: Destination,
   permit: Permit,
 ): (Route & { kind: "route" }) | Refusal | AddressNeed {
   const guard = state.guardFor(cluster);
   const name = guard.nameOf(endpoint);
   const resolved = name === undefined ? undefined : (addresses ?? state.addressesOf(name));
   if (name !== undefined && !resolved) return { kind: "need", what: "addresses", name, host: endpoint.host };
-  const clearance = guard.check(endpoint, permit, resolved);
+  const clearance = guard.check(endpoint, permit, resolved, egressMatch.rules[0]?.host === endpoint.host);
+  if (clearance.kind === "unresolved") return unresolved(endpoint.host, clearance.cause);
   return clearance.kind === "route" ? clearance : blocked(endpoint, clearance.reason);
 }
 

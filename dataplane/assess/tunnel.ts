@@ -1,5 +1,5 @@
 import { SELF_HOST } from "../../crds/names.ts";
-import type { Route } from "../../lib/destination/guard.ts";
+import { isBlind, type Route } from "../../lib/destination/guard.ts";
 import { mayIntercept, rulesForAny } from "../../lib/policy/match/egress.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { blocked, checkDestination, entriesFor } from "./destination.ts";
@@ -44,15 +44,25 @@ export function assessTunnel(
     if (presets.length > 0 || rules.some(({ policy }) => policy === "ASK")) return intercepted;
   }
 
+  const readable = mayRead && intercept === "intercept";
   found.rule = raw?.policy === "ASK" ? raw : (asking ?? rule);
   if (found.rule?.policy === "ASK") {
     const answer = findAnswer(state, facts, context, destination);
     if (answer.kind) return answer;
-    const readable = mayRead && intercept === "intercept";
     if (answer.access === "read") return readable ? intercepted : refusedHost(endpoint.host, answer);
   }
-  const route = findRoute(state, facts, context, endpoint, permit);
+  const route = findRoute(state, facts, context, destination, permit);
   if (route.kind !== "route") return route;
   found.route = route;
+  if (route.via && !raw && !read) {
+    // Parents seldom allow a tunnel to port 80, and the requests inside need none.
+    if (endpoint.port === 80) return { ...intercepted, tls: mayRead ? intercept : blocked(endpoint, "cannot_intercept") };
+    // The parent may resolve a name to anything. In a splice only the sandbox would see whose certificate comes back.
+    if (readable && !route.via.trusted) return { ...intercepted, route };
+  }
+  if (isBlind(route) && (raw || !read)) {
+    found.rule = undefined;
+    return blocked(endpoint, "unchecked_name");
+  }
   return { kind: "tunnel", route, tls: read ? intercept : "splice", other: raw ? "splice" : unknown };
 }

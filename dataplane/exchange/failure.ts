@@ -15,6 +15,31 @@ export class DialError extends Error {
   }
 }
 
+const PARENT_FAULTS = {
+  parent_unreachable: "it cannot be reached",
+  parent_untrusted: "its certificate cannot be verified",
+  parent_login: "it wants a login, or has rejected the gate's",
+  parent_denied: "it does not allow that",
+  parent_failed: "it could not get there",
+};
+
+/** The parent proxy has given no way to the origin. The message is a clause that holds none of its own words. */
+export class ParentError extends DialError {
+  constructor(code: keyof typeof PARENT_FAULTS, sign: string) {
+    super("connect", Object.assign(new Error(sign), { code }));
+    this.message = `${PARENT_FAULTS[code]} (${sign})`;
+  }
+}
+
+/** Never a 407, which the client would take for the gate's own. */
+function parentRefusal(where: string, { code, message }: ParentError): Refusal {
+  const what = `Tidegate did not reach ${where} through its parent proxy, because ${message}. Nothing was sent.`;
+  if (code === "parent_denied")
+    return refuse("destination_blocked", code, `${what} A retry will not help. If you need it, tell your user.`);
+  const advice = code === "parent_failed" ? "Check the name; a retry may help." : "If it goes on, tell your user.";
+  return refuse("upstream_error", code, `${what} ${advice}`);
+}
+
 /** The origin answered, in a way that the gate may not pass on. The message says why, and quotes nothing. */
 export class UnreadableResponse extends Error {}
 
@@ -43,6 +68,7 @@ export const connectionReset = (): Error => Object.assign(new Error("it was cut 
 export function upstreamRefusal(origin: Endpoint, error: unknown): Refusal {
   if (error instanceof RefusalError) return error.refusal;
   const where = formatEndpoint(origin);
+  if (error instanceof ParentError) return parentRefusal(where, error);
   if (error instanceof UnreadableResponse) {
     const message = `${where} answered, but Tidegate withheld the answer, because ${error.message}. The request itself was carried out, so do not simply repeat it.`;
     return refuse("upstream_error", "unreadable_response", message);

@@ -1,3 +1,4 @@
+import { PLACEHOLDER } from "../../crds/names.ts";
 import { membersOf, withHeader } from "../../lib/http/headers.ts";
 import { maskedFields } from "../../lib/policy/match/catalog.ts";
 import type { ForwardPlan } from "../assess/facts.ts";
@@ -48,6 +49,7 @@ export async function forward(
   record.event = "egress_allow";
   record.reason = !verdict ? "unowned" : verdict.policy === "ASK" ? "approved" : "allowed";
   record.injected = injection.names.length > 0 ? injection.names : undefined;
+  if (route.via) record.via = "parent";
   const copy = copyForAudit(call, plan);
   if (exchange.socket) {
     const delivered = await exchange.socket.deliver(injection.body);
@@ -81,6 +83,9 @@ export async function forward(
       sent = await upstream.send({ ...outbound, request: again?.request ?? whole });
     }
     report(call, { state: "sent", status: sent.status });
+    // A parent's error page may quote the request that it got.
+    const login = route.via?.proxy.login;
+    if (login && sent.status >= 400) secrets.push({ value: login, placeholder: PLACEHOLDER, inBodies: "mask" });
     reservation.watch(sent.body);
     const masked = verdict ? maskedFields(verdict.target, verdict.actions) : [];
     if (relay?.upgrade) sent.socket = relay.upgrade(sent, secrets, masked);

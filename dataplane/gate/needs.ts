@@ -2,10 +2,11 @@
 
 import type { Resolve } from "../../lib/destination/resolver.ts";
 import type { AddressNeed, Facts, Need } from "../assess/facts.ts";
+import { unresolved } from "../assess/route.ts";
 import { pacer } from "../body/tripwire.ts";
 import type { Renew } from "../credentials/renew.ts";
 import type { Refusal, Stop } from "../exchange/refusal.ts";
-import { LEFT, RefusalError, refuse } from "../exchange/refusal.ts";
+import { LEFT, RefusalError } from "../exchange/refusal.ts";
 import type { Call } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Asking } from "./ask.ts";
@@ -25,8 +26,7 @@ export async function lookUp(
     return undefined;
   } catch (error) {
     if (error instanceof RefusalError) return error.refusal;
-    const message = `The name ${host} does not resolve (${(error as NodeJS.ErrnoException).code ?? "failed"}), so nothing was sent. Check its spelling, or retry later.`;
-    return refuse("upstream_error", "dns", message);
+    return unresolved(host, (error as NodeJS.ErrnoException).code ?? "failed");
   }
 }
 

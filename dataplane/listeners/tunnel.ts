@@ -164,8 +164,10 @@ async function carry(tunnelling: Tunnelling, tunnel: Tunnel, opening: Opening): 
   // A tunnel that may be spliced connects first, so that its client learns of an origin that is down.
   let origin: Socket | undefined;
   try {
-    if (plan.tls === "splice" || plan.other === "splice")
+    if (plan.tls === "splice" || plan.other === "splice") {
+      if (plan.route.via) record.via = "parent";
       origin = await limits.dial(sandboxUid, () => dialer.tcp(plan.route, { allowHalfOpen: true }));
+    }
   } catch (error) {
     report(opening, failed(error, undefined));
     return upstreamRefusal(endpoint, error);

@@ -1,7 +1,9 @@
 // A request in HTTP/1.1, for the origin.
 import { type Header, isNamed, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
 import { type Framing, formatHead, framingOf } from "../http1/head.ts";
-import type { Outbound } from "./outbound.ts";
+import { formatOrigin } from "../../lib/http/request.ts";
+import { isForwarded, type Outbound } from "./outbound.ts";
+import { loginHeaders } from "./parent.ts";
 
 /** Some origins answer 411 if a request with another method has no length. */
 const BODILESS = ["GET", "HEAD", "DELETE", "OPTIONS", "TRACE"];
@@ -23,6 +25,13 @@ export function formatRequest(outbound: Outbound, last: boolean): { head: string
   else if (declared === undefined && !BODILESS.includes(request.method)) hop += "Content-Length: 0\r\n";
   const sent = multiplexed ? joinCookies(request.headers) : request.headers;
   const headers = framing === "chunked" ? sent : without(sent, "trailer");
+  const { via } = outbound.route;
+  if (via && isForwarded(outbound)) {
+    const url = formatOrigin(request.origin) + (request.target === "*" ? "" : request.target);
+    // With Max-Forwards, the parent answers a TRACE itself, and echoes its own login.
+    const fields = [...without(headers, "max-forwards"), ...loginHeaders(via)];
+    return { head: formatHead(`${request.method} ${url} HTTP/1.1`, fields, hop), framing };
+  }
   return { head: formatHead(`${request.method} ${request.target} HTTP/1.1`, headers, hop), framing };
 }
 

@@ -1,12 +1,13 @@
 import type { Socket } from "node:net";
 import { endToEnd, type Header, membersOf, valuesOf } from "../../lib/http/headers.ts";
-import { connectionReset, StaleConnection, Unprocessed, UnreadableResponse } from "../exchange/failure.ts";
+import { connectionReset, ParentError, StaleConnection, Unprocessed, UnreadableResponse } from "../exchange/failure.ts";
 import type { Response } from "../exchange/message.ts";
 import { Malformed, parseResponse } from "../http1/head.ts";
 import { MessageReader, type Recipient } from "../http1/reader.ts";
 import { writeMessage } from "../http1/writer.ts";
 import { formatRequest, watchForMisreading } from "./http1-request.ts";
-import { interimRelay, type Outbound } from "./outbound.ts";
+import { interimRelay, isForwarded, type Outbound } from "./outbound.ts";
+import { refusalIn } from "./parent.ts";
 
 /** Shorter than the five seconds after which Node and Apache close an idle connection. */
 const IDLE_MS = 4000;
@@ -88,6 +89,8 @@ export class OriginConnection implements Recipient {
     const { request } = call.outbound;
     const head = parseResponse(text);
     const { status, reason } = head;
+    const refused = isForwarded(call.outbound) && refusalIn(head);
+    if (refused) throw refused;
     const headers = endToEnd(head.headers);
     if (status === 101) {
       if (!request.upgrade || membersOf(head.headers, "upgrade").join() !== "websocket") {
@@ -124,7 +127,7 @@ export class OriginConnection implements Recipient {
     const unwritten = call?.offset === this.#socket.bytesWritten && (!body || Buffer.isBuffer(body.content));
     if (cause instanceof Malformed) this.close(new UnreadableResponse(cause.message));
     else if (unwritten && !this.#socket.destroyed) this.close(new Unprocessed(body));
-    else if (cause instanceof UnreadableResponse || !this.#waited) this.close(cause);
+    else if (cause instanceof UnreadableResponse || cause instanceof ParentError || !this.#waited) this.close(cause);
     else this.close(new StaleConnection());
   }
 

@@ -20,13 +20,24 @@ export interface Outbound {
   inform(head: ResponseHead): void;
 }
 
+/** Plain HTTP goes to a parent as a request, since most allow tunnels only to port 443. Other protocols cannot. */
+export const isForwarded = ({ route: { via }, request, multiplexed }: Outbound): boolean =>
+  via?.trusted === true && request.origin.scheme === "http" && !request.upgrade && !multiplexed;
+
 /** A tunnel's requests share their origin, and a key that is new must be hashed anew. */
 const keys = new WeakMap<Origin, { sandboxUid: string; addresses?: string; port: number; key: string }>();
 
+function placeOf(outbound: Outbound): string | undefined {
+  const { addresses, via } = outbound.route;
+  if (via?.trusted) return isForwarded(outbound) ? "forwarded" : "tunnelled";
+  return addresses.length === 1 ? addresses[0] : addresses.toSorted().join();
+}
+
 /** A connection is reused only by the same sandbox, for the same origin, at addresses that were just cleared. */
-export function poolKey({ sandboxUid, request: { origin }, route }: Outbound): string {
+export function poolKey(outbound: Outbound): string {
+  const { sandboxUid, request: { origin }, route } = outbound;
   const { port } = route;
-  const addresses = route.addresses.length === 1 ? route.addresses[0] : route.addresses.toSorted().join();
+  const addresses = placeOf(outbound);
   const last = keys.get(origin);
   if (last?.sandboxUid === sandboxUid && last.addresses === addresses && last.port === port) return last.key;
   const key = `${sandboxUid} ${origin.scheme} ${origin.host} ${origin.port} ${addresses} ${port}`;

@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import { TLSSocket } from "node:tls";
+import type { TLSSocket } from "node:tls";
 import { LRUCache } from "lru-cache";
 import { connectionReset, DialError, Unprocessed } from "../exchange/failure.ts";
 import type { Response } from "../exchange/message.ts";
@@ -7,7 +7,7 @@ import type { Limits } from "../limits/limits.ts";
 import type { Dialer } from "./dial.ts";
 import { sendHttp2 } from "./origin-http2.ts";
 import { OriginSession } from "./origin-session.ts";
-import { type Outbound, poolKey } from "./outbound.ts";
+import { isForwarded, type Outbound, poolKey } from "./outbound.ts";
 import { Pool } from "./pool.ts";
 import { withResends } from "./resend.ts";
 
@@ -74,9 +74,10 @@ export class Upstream {
     return await connection.send(outbound, fresh);
   }
 
-  #dial(key: string, { sandboxUid, request: { origin }, route }: Outbound, protocols: string[]): Promise<Socket> {
+  #dial(key: string, outbound: Outbound, protocols: string[]): Promise<Socket> {
+    const { sandboxUid, request: { origin }, route } = outbound;
     return this.#limits.dial(sandboxUid, () =>
-      origin.scheme === "https" ? this.dialer.tls(route, origin.host, protocols, key) : this.dialer.tcp(route),
+      origin.scheme === "https" ? this.dialer.tls(route, origin.host, protocols, key) : this.dialer.tcp(route, { forwarded: isForwarded(outbound) }),
     );
   }
 
@@ -91,7 +92,7 @@ export class Upstream {
   async #openHttp2(key: string, outbound: Outbound, onClose: () => void): Promise<OriginSession | undefined> {
     const socket = await this.#dial(key, outbound, ["h2", "http/1.1"]);
     // Without TLS there is nothing to negotiate with, so the origin gets what the client knew it to speak.
-    if (!(socket instanceof TLSSocket) || socket.alpnProtocol === "h2")
+    if (outbound.request.origin.scheme === "http" || (socket as TLSSocket).alpnProtocol === "h2")
       return new OriginSession(outbound.request.origin, socket, onClose);
     this.#speaksOnly.set(key, "http/1.1");
     this.#pool.adopt(key, socket).rest();

@@ -1,12 +1,16 @@
 import { lookup } from "node:dns/promises";
 import { LRUCache } from "lru-cache";
 import { canonicalAddress } from "./host.ts";
+import type { Parent } from "./parent.ts";
 import { replacesSystem, stubResolver } from "./stub-resolver.ts";
 
-/** Every address of a name, in canonical form. `sandboxUid` says whose look-up it is. */
-export type Resolve = (name: string, sandboxUid?: string) => Promise<string[]>;
+/** Every address of a name, in canonical form. `sandboxUid` says whose look-up it is, and `patienceMs` cuts it short. */
+export type Resolve = (name: string, sandboxUid?: string, patienceMs?: number) => Promise<string[]>;
 
 const REMEMBER_MS = 5000;
+/** Behind a parent: how long the gate's own DNS gets, and how soon it is asked again about a name that it has failed on. */
+const PATIENCE_MS = 2000;
+const RETRY_MS = 30_000;
 
 /**
  * getaddrinfo runs in two of libuv's threads, so two slow names hold up every other. It is used only where the system
@@ -14,7 +18,46 @@ const REMEMBER_MS = 5000;
  */
 export function systemLookUp(): Resolve {
   if (replacesSystem()) return stubResolver();
-  return async (name) => (await lookup(name, { all: true })).map(({ address }) => canonicalAddress(address));
+  return (name, _sandboxUid, patienceMs) =>
+    new Promise((resolve, reject) => {
+      const late = (): void => reject(Object.assign(new Error(`${name} does not resolve`), { code: "EAI_AGAIN" }));
+      const timer = patienceMs === undefined ? undefined : setTimeout(late, patienceMs);
+      lookup(name, { all: true })
+        .then((found) => resolve(found.map(({ address }) => canonicalAddress(address))), reject)
+        .finally(() => clearTimeout(timer));
+    });
+}
+
+/**
+ * Where only the parent may be able to resolve a name, a failure is an answer with no address, and only the first
+ * request waits for it. A name that has had addresses keeps them, or an outage would hand an internal one to the parent.
+ */
+export function behindParent(lookUp: Resolve, parent: Parent | undefined, now = Date.now): Resolve {
+  if (!parent) return lookUp;
+  const last = new LRUCache<string, { addresses: string[]; failedAt?: number }>({ max: 50_000 });
+  async function attempt(name: string, sandboxUid?: string): Promise<string[]> {
+    try {
+      const addresses = await lookUp(name, sandboxUid, PATIENCE_MS);
+      last.set(name, { addresses });
+      return addresses;
+    } catch (error) {
+      // A sandbox that has used up its quota has learnt nothing about the name.
+      if (!/^E[A-Z_]+$/.test((error as NodeJS.ErrnoException).code ?? "")) throw error;
+      const addresses = last.get(name)?.addresses ?? [];
+      last.set(name, { addresses, failedAt: now() });
+      return addresses;
+    }
+  }
+  return async (name, sandboxUid) => {
+    if (!parent.mayResolve(name)) return lookUp(name, sandboxUid);
+    const known = last.get(name);
+    if (known?.failedAt === undefined) return attempt(name, sandboxUid);
+    if (now() - known.failedAt >= RETRY_MS) {
+      known.failedAt = now();
+      attempt(name, sandboxUid).catch(() => {});
+    }
+    return known.addresses;
+  };
 }
 
 /** Remembers answers for a moment, and lets callers share a look-up that is in progress. */
@@ -38,4 +81,4 @@ export function remembering(lookUp: Resolve): Resolve & { known(name: string): s
 }
 
 /** The system's resolver, which knows the hosts file and a cluster's search domains. */
-export const systemResolver = (): Resolve => remembering(systemLookUp());
+export const systemResolver = (parent?: Parent): Resolve => remembering(behindParent(systemLookUp(), parent));

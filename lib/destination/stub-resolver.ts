@@ -79,17 +79,17 @@ async function ask(resolver: Resolver, name: string, ms: number): Promise<{ addr
 }
 
 /** It fails with getaddrinfo's codes: ENOTFOUND, or EAI_AGAIN if a retry might help. */
-export function stubResolver(options: StubOptions = {}): (name: string) => Promise<string[]> {
+export function stubResolver(options: StubOptions = {}): (name: string, uid?: string, ms?: number) => Promise<string[]> {
   const { hostsFile = "/etc/hosts", resolvConf = "/etc/resolv.conf", servers, deadlineMs = DEADLINE_MS } = options;
   const hosts = following(hostsFile, parseHosts);
   const search = following(resolvConf, parseSearch);
-  return async (name) => {
+  return async (name, _sandboxUid, patienceMs = deadlineMs) => {
     const listed = hosts().get(name);
     if (listed) return listed;
     // One of its own, so that this name can be given up alone, and its timeouts discredit no server for the others.
     const resolver = new Resolver({ timeout: 2000, tries: 3 });
     if (servers) resolver.setServers(servers);
-    const deadline = performance.now() + deadlineMs;
+    const deadline = performance.now() + Math.min(patienceMs, deadlineMs);
     let code = "ENOTFOUND";
     let searching = true;
     for (const full of search()(name)) {

@@ -46,7 +46,7 @@ export interface Network {
 }
 
 /** How the operator reaches providers and receivers. */
-export type Outbound = Pick<Network, "dialer"> & Pick<GuardOptions, "resolve" | "connectTo">;
+export type Outbound = Pick<Network, "dialer"> & Pick<GuardOptions, "resolve" | "connectTo" | "parent">;
 
 export function networkOf(outbound: Outbound, cluster: ClusterConfig, forbidden: GuardOptions["forbidden"]): Network {
   return { cluster, guard: createGuard({ ...outbound, cluster, forbidden }), dialer: outbound.dialer };
@@ -68,7 +68,7 @@ function permitsFor({ cluster }: Network, tenant: Tenant, target: Target, origin
   });
 }
 
-async function findRoute({ guard }: Network, origin: Origin, permits: Permit[]): Promise<Route> {
+async function findRoute({ guard }: Pick<Network, "guard">, origin: Origin, permits: Permit[]): Promise<Route> {
   let why = "no EgressPolicy of the namespace allows it";
   for (const permit of permits) {
     const route = await guard.clear(origin, permit);
@@ -100,7 +100,7 @@ export function providerFetch(network: Network, tenant: Tenant, target: Target):
   return guardedFetch(network, (origin) => permitsFor(network, tenant, target, origin));
 }
 
-export function guardedFetch(network: Network, permitsOf: (origin: Origin) => Permit[]): ProviderFetch {
+export function guardedFetch(network: Omit<Network, "cluster">, permitsOf: (origin: Origin) => Permit[]): ProviderFetch {
   return async (text, call = {}) => {
     const url = URL.parse(text);
     const scheme = url?.protocol === "http:" ? "http" : "https";
@@ -118,12 +118,34 @@ export function guardedFetch(network: Network, permitsOf: (origin: Origin) => Pe
       return await exchange(socket, url, call, signal);
     } catch (error) {
       if (error instanceof ProviderError) throw error;
-      const code = signal.aborted ? "ETIMEDOUT" : ((error as NodeJS.ErrnoException).code ?? "failed");
-      throw new ProviderError(`the call to ${url.host} failed (${code})`);
+      const code = signal.aborted ? "ETIMEDOUT" : String((error as NodeJS.ErrnoException).code ?? "failed");
+      // The dialer's word for a parent's fault comes with a clause that may be shown.
+      const why = code.startsWith("parent_") ? `at the parent proxy, because ${(error as Error).message}` : `(${code})`;
+      throw new ProviderError(`the call to ${url.host} failed ${why}`);
     } finally {
       socket?.destroy();
     }
   };
+}
+
+const NO_RANGES = { internalCidrs: [], clusterCidrs: [], ipv6: true };
+const ANYWHERE: Permit = { kind: "internal" };
+
+/** For a server that the platform itself has named, and that may be anywhere. Undefined unless the parent leads to it. */
+export async function parentRoute(outbound: Outbound, url: URL): Promise<Route | undefined> {
+  const scheme = url.protocol === "http:" ? "http" : "https";
+  const endpoint = outbound.parent && parseAuthority(url.host, DEFAULT_PORTS[scheme]);
+  if (!endpoint) return undefined;
+  const guard = createGuard({ ...outbound, cluster: NO_RANGES, forbidden: () => [] });
+  const route = await guard.clear({ ...endpoint, scheme }, ANYWHERE);
+  return route.kind === "route" && route.via ? route : undefined;
+}
+
+/** Node's own fetch, but for what must go through the parent. */
+export function platformFetch(outbound: Outbound): (url: string, init: Call & RequestInit) => Promise<Response> {
+  const guard = createGuard({ ...outbound, cluster: NO_RANGES, forbidden: () => [] });
+  const through = guardedFetch({ guard, dialer: outbound.dialer }, () => [ANYWHERE]);
+  return async (url, init) => ((await parentRoute(outbound, new URL(url))) ? through(url, init) : fetch(url, init));
 }
 
 /** An answer's JSON object, or an empty one. */

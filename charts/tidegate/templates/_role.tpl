@@ -15,6 +15,7 @@
 {{- define "tidegate.role" -}}
 {{- $root := .root }}
 {{- $values := $root.Values }}
+{{- $parent := $values.parentProxy | default dict }}
 {{- $own := get $values .role }}
 {{- $metadata := include "tidegate.metadata" (list $root (printf "tidegate-%s" .role)) }}
 {{- $selector := include "tidegate.selector" .role }}
@@ -49,7 +50,7 @@ spec:
         app.kubernetes.io/component: {{ .role }}
       annotations:
         kubectl.kubernetes.io/default-container: {{ .role }}
-        checksum/roots: {{ list $values.upstreamCA $values.connectionsCA | toJson | sha256sum | quote }}
+        checksum/roots: {{ list $values.upstreamCA $values.connectionsCA $parent.ca | toJson | sha256sum | quote }}
         {{- with $own.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       serviceAccountName: tidegate-{{ .role }}
@@ -89,6 +90,18 @@ spec:
             {{- if $values.upstreamCA }}
             - --upstream-ca=/etc/tidegate/roots/upstream.crt
             {{- end }}
+            {{- if $parent.url }}
+            - {{ printf "--parent-proxy=%s" $parent.url | quote }}
+            {{- range $parent.direct }}
+            - {{ printf "--parent-proxy-direct=%s" . | quote }}
+            {{- end }}
+            {{- if $parent.ca }}
+            - --parent-proxy-ca=/etc/tidegate/roots/parent.crt
+            {{- end }}
+            {{- if $parent.guarded }}
+            - --parent-proxy-guarded
+            {{- end }}
+            {{- end }}
             {{- toYaml .args | nindent 12 }}
           env:
             - name: TIDEGATE_NAMESPACE
@@ -100,6 +113,15 @@ spec:
             {{- if and (eq .role "operator") $values.console.oidc.clientSecret.name }}
             - name: TIDEGATE_OIDC_CLIENT_SECRET
               valueFrom: {secretKeyRef: {{ toJson $values.console.oidc.clientSecret }}}
+            {{- end }}
+            {{- if and $parent.url ($parent.credentialsSecret).name }}
+            {{- range $part := list "username" "password" }}
+            - name: TIDEGATE_PARENT_PROXY_{{ upper $part }}
+              valueFrom:
+                secretKeyRef:
+                  name: {{ quote $parent.credentialsSecret.name }}
+                  key: {{ get $parent.credentialsSecret (printf "%sKey" $part) | default $part | quote }}
+            {{- end }}
             {{- end }}
             {{- if $values.connectionsCA }}
             - {name: NODE_EXTRA_CA_CERTS, value: /etc/tidegate/roots/connections.crt}

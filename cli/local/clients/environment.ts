@@ -1,5 +1,10 @@
 // How the gate's variables reach a command or a shell.
+
 import { namedFile } from "../../../lib/package.ts";
+
+
+import { LOGIN_VARIABLES } from "../../parent-proxy.ts";
+
 
 // Inherited, these would take some client around the gate or to another proxy.
 const BYPASSES = ["all_proxy", "no_proxy", "ftp_proxy", "ws_proxy", "wss_proxy", "grpc_proxy", "no_grpc_proxy"]
@@ -9,6 +14,7 @@ const BYPASSES = ["all_proxy", "no_proxy", "ftp_proxy", "ws_proxy", "wss_proxy",
   .concat(["pip_proxy", "cargo_http_proxy"]);
 // With these, a command could approve its own requests.
 const ADMIN = ["TIDEGATE_TOKEN", "TIDEGATE_TOKEN_FILE"];
+const WITHHELD = [...ADMIN, ...LOGIN_VARIABLES];
 
 /** A sandbox's loopback is its own and skips the proxy. Without one it is the user's machine, which the gate guards. */
 function withoutBypass(variables: Record<string, string>): [string, string][] {
@@ -24,7 +30,7 @@ export function childEnvironment(
   // npm reads its variables in any case, and with - or _.
   const leadsAround = (name: string): boolean => BYPASSES.includes(name.toLowerCase().replaceAll("-", "_"));
   const kept = Object.entries(inherited).filter(
-    ([name]) => !leadsAround(name) && !secretVariables.includes(name) && !ADMIN.includes(name),
+    ([name]) => !leadsAround(name) && !secretVariables.includes(name) && !WITHHELD.includes(name),
   );
   const preload = namedFile("#preload");
   const NODE_OPTIONS = `${inherited.NODE_OPTIONS ?? ""} --require "${preload.replace(/["\\]/g, "\\$&")}"`.trim();

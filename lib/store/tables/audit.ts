@@ -39,6 +39,8 @@ export interface EgressRecord {
   reason?: string;
   /** A finer cause, or what cut an allowed request short. */
   detail?: string;
+  /** Set if it was given to the parent proxy. */
+  via?: "parent";
   /** The status that the client got. */
   status?: number;
   /** The credentials that went out: secret:NAME, app:NAME, mcp:NAME or claim:NAME. */
