@@ -63,9 +63,9 @@ const isHere = (host: string): boolean => host === "localhost" || (isIP(host) !=
 const isAt = ({ host, port }: Endpoint, listen?: Endpoint): boolean =>
   port === listen?.port && (host === listen.host || (isHere(host) && isHere(listen.host)));
 
-/** A shell that has sourced a gate's `env` names that gate, whatever its port, and the user's own proxy no longer. */
+/** Whether these are the variables that a gate gives its sandbox, as in a shell that has sourced its `env`. */
 const isGate = ({ login = "" }: ParentProxy, env: NodeJS.ProcessEnv): boolean =>
-  login.startsWith(`${UNTAGGED}:`) && /ca-bundle\.pem$/.test(env.SSL_CERT_FILE ?? "");
+  login.startsWith(`${UNTAGGED}:`) && env.GIT_HTTP_PROXY_AUTHMETHOD === "basic" && env.NODE_USE_ENV_PROXY === "1";
 
 /** As in curl, the name in lower case wins, even if its value is empty. */
 function fromVariable(env: NodeJS.ProcessEnv, lower: string, listen?: Endpoint): ParentProxy | undefined {
@@ -105,7 +105,9 @@ export function parentOf(
   );
   if (!http && !https) return undefined;
   // Other programs have entries of their own there, such as <local>.
-  const inherited = variables ? entriesOf(env.no_proxy ?? env.NO_PROXY ?? "").flatMap((any) => parseDirect(any) ?? []) : [];
+  const inherited = variables
+    ? entriesOf(env.no_proxy ?? env.NO_PROXY ?? "").flatMap((any) => parseDirect(any) ?? [])
+    : [];
   const direct = [...(flags.parentProxyDirect ?? []), ...inherited];
   const ca = caFile === undefined ? undefined : readCa?.(caFile, "--parent-proxy-ca");
   return createParent({ http, https, direct, guarded, ca });

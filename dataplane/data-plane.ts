@@ -106,7 +106,9 @@ function createGate(
     lookups.during(uid, () => descriptors.during(uid, () => lookUp(name, uid, patienceMs)));
   const cached = remembering(behindParent(charged, parent));
   const resolve = options.resolve ? behindParent(options.resolve, parent) : cached;
-  const guardFor = memoize((cluster: ClusterConfig): Guard => createGuard({ cluster, resolve, connectTo, parent, forbidden }));
+  const guardFor = memoize(
+    (cluster: ClusterConfig): Guard => createGuard({ cluster, resolve, connectTo, parent, forbidden }),
+  );
   const minted = new MintedTokens();
   const tokens = { users: users?.cache, minted, former: new FormerSecrets() };
   const answers = new HostAnswers(store);

@@ -5,6 +5,7 @@ import { withConsoleOptions } from "../console-options.ts";
 import { withSandboxOptions } from "../contain/options.ts";
 import { type LocalOptions, withGateOptions, withManifestOptions } from "../local/options.ts";
 import { MANIFEST } from "../manifests/files.ts";
+import { withParentOptions } from "../parent-proxy.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
 import { lazily } from "./lazily.ts";
 
@@ -110,7 +111,7 @@ Examples:
   tidegate explain -f manifests/ POST https://github.com/acme/app.git --push main`;
 
 function addExplain(program: Command): void {
-  withManifestOptions(program.command("explain"))
+  withParentOptions(withManifestOptions(program.command("explain")), true)
     .summary("show a request's verdict and the rule behind it")
     .description("Show a request's verdict and the rule behind it. Nothing is sent, and no name is resolved.")
     .argument("<method>", "such as GET")

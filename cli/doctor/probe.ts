@@ -17,7 +17,7 @@ import { ask } from "../sandbox/wait.ts";
 import { checkPlaceholders, checkTargets } from "./apps.ts";
 
 export interface Check {
-  name: "admitted" | "identified" | "trusts the CA" | "locked in" | "apps" | "placeholders" | "status";
+  name: "admitted" | "identified" | "trusts the CA" | "locked in" | "apps" | "placeholders" | "route" | "status";
   ok: boolean;
   detail: string;
 }
@@ -71,8 +71,16 @@ async function ownView(proxy: string): Promise<SelfView> {
   throw new Error(body.message);
 }
 
+/** Nothing is sent to find out: the replica that answers tells how its last tunnel went. */
+export function checkRoute({ parentProxy }: Pick<SelfView, "parentProxy">): Check[] {
+  if (!parentProxy) return [];
+  const { trouble } = parentProxy;
+  const detail = `Public hosts are reached through a parent proxy${trouble ? `, but ${trouble}` : ""}.`;
+  return [{ name: "route", ok: !trouble, detail }];
+}
+
 /** `POD_MODE` and `POD_VARIABLES` describe the workload. They are no arguments, which an older image would refuse. */
-export function probe(uid: string, env: NodeJS.ProcessEnv): Promise<Check[]> {
+export async function probe(uid: string, env: NodeJS.ProcessEnv): Promise<Check[]> {
   const gate = `http://${new URL(env.HTTP_PROXY ?? "").hostname}:${PORTS.start}`;
   const check = (name: Check["name"], result: Promise<string>): Promise<Check> =>
     result.then(
@@ -82,7 +90,7 @@ export function probe(uid: string, env: NodeJS.ProcessEnv): Promise<Check[]> {
   const known = ask(`${gate}/start/${uid}`).then(() => "Every ready replica knows it by its address.");
   const view = ownView(env.HTTP_PROXY ?? "");
   const variables = env.POD_VARIABLES?.split(" ") ?? [];
-  return Promise.all([
+  const checks = await Promise.all([
     check("identified", known),
     check("trusts the CA", trust(gate, env.SSL_CERT_FILE)),
     check("locked in", confinement(gate, env)),
@@ -92,4 +100,5 @@ export function probe(uid: string, env: NodeJS.ProcessEnv): Promise<Check[]> {
       view.then((own) => checkPlaceholders(own, variables)),
     ),
   ]);
+  return [...checks, ...(await view.then(checkRoute, () => []))];
 }

@@ -7,12 +7,16 @@ import { formatDiagnostic, isError, isFatal, throwErrors } from "../manifests/di
 import { loadManifests, type ManifestOptions } from "../manifests/read.ts";
 import { registriesFor } from "../manifests/registries.ts";
 import { painter } from "../painter.ts";
+import { type ParentFlags, parentOf } from "../parent-proxy.ts";
 import { offlineManifests } from "../with/with.ts";
 import { at, type ExplainedAction, type ExplainedRule, type Explanation, explanationOf } from "./explanation.ts";
 import { realise, type Sample } from "./sample.ts";
 import { tracer } from "./trace.ts";
 
-export interface ExplainOptions extends ManifestOptions, Omit<Sample, "method" | "url" | "json" | "found"> {
+export interface ExplainOptions
+  extends ManifestOptions,
+    ParentFlags,
+    Omit<Sample, "method" | "url" | "json" | "found"> {
   found?: [param: string, value: string][];
   header?: Header[];
   label?: [key: string, value: string][];
@@ -26,6 +30,10 @@ const CONNECTIONS = {
   spliced: "spliced: the gate does not read it, unless the sandbox has an inject entry for the host",
   intercepted: "intercepted: the gate reads each request",
   plain: "plain HTTP: the gate reads each request",
+};
+const GIVEN = {
+  name: "unless the gate finds an internal address for the host",
+  address: "by the address that the gate finds; refused if it finds none",
 };
 
 function ruleLines(lead: string, { rule, when, approvers, ...place }: ExplainedRule): string[] {
@@ -49,6 +57,7 @@ function rowsOf({
   detail,
   egress,
   connection,
+  parentProxy,
   namespace,
   target,
   owner,
@@ -76,6 +85,7 @@ function rowsOf({
     if (secret) rows.push(["", `the rule adds the Secret ${secret}`]);
   }
   if (connection) rows.push(["Connection", CONNECTIONS[connection]]);
+  if (parentProxy) rows.push(["Route", `through the parent proxy ${parentProxy.address}, ${GIVEN[parentProxy.given]}`]);
   if (target) rows.push(["Target", `${target.kind} ${namespace}/${target.name}${at(target)}`]);
   if (owner) rows.push(["", `its rules hold, although ${owner.kind} ${owner.name} has a longer URL${at(owner)}`]);
   return [
@@ -107,7 +117,12 @@ export async function explain(method: string, url: string, options: ExplainOptio
   for (const problem of [...manifests.warnings, ...errors]) console.error(formatDiagnostic(problem));
 
   const { namespace, user, label = [] } = options;
-  const trace = tracer(manifests, await registriesFor(manifests, options))(sent, {
+  const parent = parentOf(options, { env: process.env, variables: true });
+  const trace = tracer(
+    manifests,
+    await registriesFor(manifests, options),
+    parent,
+  )(sent, {
     namespace,
     user,
     labels: Object.fromEntries(label),

@@ -4,6 +4,7 @@ import type { RateLimit, Rule, TargetRef } from "../../crds/gated-action-policy.
 import { SELF_HOST } from "../../crds/names.ts";
 import type { RefusalCode } from "../../dataplane/exchange/refusal.ts";
 import { hostMatches } from "../../lib/destination/host.ts";
+import { formatEndpoint } from "../../lib/endpoint.ts";
 import { deciderOf, type Verdict } from "../../lib/policy/judge/verdict.ts";
 import { type GatedRule, nameOf } from "../../lib/policy/match/policy-set.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/model/problem.ts";
@@ -58,6 +59,8 @@ export interface Explanation {
     secret?: string;
   };
   connection?: Trace["connection"];
+  /** Set if it goes through the parent proxy, which is given the host's name or the address that the gate has checked. */
+  parentProxy?: { address: string; given: "name" | "address" };
   /** The target that decided. */
   target?: Partial<Place> & TargetRef;
   /** The target with the longest URL, where a wider one decided. */
@@ -158,6 +161,12 @@ function whyOf({ origin, verdict, refusal, asksHost }: Trace): string {
     : "No app or MCP server owns this URL, so no action is gated.";
 }
 
+function parentProxyOf({ route, connection, refusal }: Trace): Explanation["parentProxy"] {
+  if (!route?.via || refusal) return undefined;
+  const { proxy, trusted } = route.via;
+  return { address: formatEndpoint(proxy), given: trusted || connection === "intercepted" ? "name" : "address" };
+}
+
 const outcomeOf = ({ refusal, asksHost, verdict }: Trace): Pick<Explanation, "policy" | "error"> => ({
   policy: refusal ? "DENY" : asksHost ? "ASK" : (verdict?.policy ?? "ALWAYS"),
   error: refusal?.code,
@@ -175,6 +184,7 @@ export function explanationOf(manifests: Manifests, trace: Trace): Explanation {
     namespace,
     egress: egressOf(manifests, trace),
     connection,
+    parentProxy: parentProxyOf(trace),
     notConnected: other.policy === policy && other.error === error ? undefined : other,
   } as const;
   if (!verdict) return { ...head, actions: [] };

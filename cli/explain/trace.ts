@@ -12,6 +12,7 @@ import { selfPage } from "../../dataplane/self/page.ts";
 import { JOBS } from "../../dataplane/workers/jobs.ts";
 import type { HostAnswer } from "../../lib/approvals/host-answers.ts";
 import { createGuard } from "../../lib/destination/guard.ts";
+import type { Parent } from "../../lib/destination/parent.ts";
 import type { Origin } from "../../lib/http/request.ts";
 import { isUpgrade } from "../../lib/http/request.ts";
 import type { UrlPattern } from "../../lib/policy/model/config.ts";
@@ -124,6 +125,7 @@ function follow(
 export function tracer(
   manifests: Manifests,
   registries?: UrlPattern[],
+  parent?: Parent,
 ): (sent: Sent, sender: Sender) => Trace | string {
   const homes = homeNamespaces(manifests);
   const { cluster, namespaces } = compileManifests(manifests, { namespaces: homes, registries });
@@ -138,7 +140,7 @@ export function tracer(
     targets.some(({ credential }) => credential.state === "unconnected"),
   );
   const withoutUsers = perUser ? configure(false) : undefined;
-  const guard = createGuard({ cluster, resolve: async () => [], connectTo: [], forbidden: () => [], own: [] });
+  const guard = createGuard({ cluster, resolve: async () => [], connectTo: [], parent, forbidden: () => [], own: [] });
   const tokens = { minted: { get: () => undefined } };
   const offline = {
     tokens,

@@ -3,8 +3,8 @@
 import { createDialer } from "../../dataplane/relay/dial.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
 import { localBus } from "../../lib/bus/local-bus.ts";
-import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Parent } from "../../lib/destination/parent.ts";
+import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import { startSweeper } from "../../lib/maintenance/housekeeping.ts";

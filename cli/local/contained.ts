@@ -34,7 +34,11 @@ export function gateAccess(
 export function pathsOf(options: LocalOptions): Paths {
   return {
     mounts: options.mount ?? [],
-    readOnly: [...(options.file ?? []), ...(options.upstreamCa ?? []), ...(options.parentProxyCa ? [options.parentProxyCa] : [])].filter((path) => statsOf(path)),
+    readOnly: [
+      ...(options.file ?? []),
+      ...(options.upstreamCa ?? []),
+      ...(options.parentProxyCa ? [options.parentProxyCa] : []),
+    ].filter((path) => statsOf(path)),
     hidden: options.state === undefined ? [] : [options.state],
   };
 }

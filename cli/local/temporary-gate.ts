@@ -5,6 +5,7 @@ import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Store } from "../../lib/store/store.ts";
 import type { Deciders } from "../asking/deciders.ts";
 import type { GateAccess } from "../contain/containment.ts";
+import { parentOf } from "../parent-proxy.ts";
 import { lockFolder } from "../state/lock.ts";
 import { randomSecret, StateFolder, scratchFolder } from "../state/state.ts";
 import type { ApprovalServer } from "./approval-server.ts";
@@ -19,9 +20,8 @@ import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
 import { localSandboxes } from "./sandboxes.ts";
-import { readCa } from "./trust.ts";
-import { parentOf } from "../parent-proxy.ts";
 import { openSource, type Source } from "./source.ts";
+import { readCa } from "./trust.ts";
 
 export interface TemporaryContext extends LocalContext {
   /** Holds the --secret-from-env variables, and what a client inherits. */

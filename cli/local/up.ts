@@ -1,4 +1,5 @@
 import { rmSync } from "node:fs";
+import { formatEndpoint } from "../../lib/endpoint.ts";
 import { batched } from "../../lib/log.ts";
 import { startHousekeeping } from "../../lib/maintenance/housekeeping.ts";
 import { measureAuthority, measureFaults, measureLeader, measureReadiness } from "../../lib/metrics/gauges.ts";
@@ -8,6 +9,7 @@ import { issueLink } from "../../lib/sign-in/sign-ins.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { isError } from "../manifests/diagnostic.ts";
 import { painter } from "../painter.ts";
+import { parentOf } from "../parent-proxy.ts";
 import { signalled } from "../signals.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
 import { lockFolder } from "../state/lock.ts";
@@ -22,10 +24,8 @@ import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
 import { localSandboxes } from "./sandboxes.ts";
-import { readCa } from "./trust.ts";
-import { parentOf } from "../parent-proxy.ts";
-import { formatEndpoint } from "../../lib/endpoint.ts";
 import { openSource } from "./source.ts";
+import { readCa } from "./trust.ts";
 
 const PROXY = { host: "127.0.0.1", port: 8080 };
 const SOCKS = { host: "127.0.0.1", port: 1080 };
@@ -144,7 +144,9 @@ export function up(options: LocalOptions): Promise<void> {
     else {
       const { url } = await issueLink(server.store, options.consoleUrl ?? urls.api, { via: "token", token });
       const proxy = parent?.https ?? parent?.http;
-      stdout.write(summary(source.plan(), { ...urls, link: url, parent: proxy && formatEndpoint(proxy) }, state, options));
+      stdout.write(
+        summary(source.plan(), { ...urls, link: url, parent: proxy && formatEndpoint(proxy) }, state, options),
+      );
     }
     held.release();
     await stopped;

@@ -74,7 +74,12 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       "the data plane's pods",
       kubeSandboxes(kube, { ...options, keys, tenants, client }),
     );
-    const outbound = { dialer: createDialer(upstreamCa, parent), resolve: systemResolver(parent), connectTo: [], parent };
+    const outbound = {
+      dialer: createDialer(upstreamCa, parent),
+      resolve: systemResolver(parent),
+      connectTo: [],
+      parent,
+    };
     const api = await startApi({
       ...siteOptions(options),
       listen: options.apiListen,

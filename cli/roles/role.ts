@@ -3,6 +3,7 @@
 import { once, setMaxListeners } from "node:events";
 import { createServer } from "node:http";
 import { natsBus } from "../../lib/bus/nats-bus.ts";
+import type { Parent } from "../../lib/destination/parent.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
 import { authorityIn, CA_SECRET, type Followed, followSecret, KEY_SECRET } from "../../lib/kube/key-secrets.ts";
 import { type Kube, staleness } from "../../lib/kube/kube.ts";
@@ -16,7 +17,6 @@ import { openPostgres } from "../../lib/store/postgres.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { readCa, readUpstreamCa } from "../local/trust.ts";
 import { parentOf } from "../parent-proxy.ts";
-import type { Parent } from "../../lib/destination/parent.ts";
 import { signalled } from "../signals.ts";
 import type { RoleOptions } from "./options.ts";
 import { outlast } from "./outlast.ts";

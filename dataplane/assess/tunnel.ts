@@ -56,7 +56,8 @@ export function assessTunnel(
   found.route = route;
   if (route.via && !raw && !read) {
     // Parents seldom allow a tunnel to port 80, and the requests inside need none.
-    if (endpoint.port === 80) return { ...intercepted, tls: mayRead ? intercept : blocked(endpoint, "cannot_intercept") };
+    if (endpoint.port === 80)
+      return { ...intercepted, tls: mayRead ? intercept : blocked(endpoint, "cannot_intercept") };
     // The parent may resolve a name to anything. In a splice only the sandbox would see whose certificate comes back.
     if (readable && !route.via.trusted) return { ...intercepted, route };
   }

@@ -1,5 +1,11 @@
 import { connect, isIP, type LookupFunction, type Socket } from "node:net";
-import { connect as connectTls, createSecureContext, rootCertificates, type SecureContext, type TLSSocket } from "node:tls";
+import {
+  connect as connectTls,
+  createSecureContext,
+  rootCertificates,
+  type SecureContext,
+  type TLSSocket,
+} from "node:tls";
 import { LRUCache } from "lru-cache";
 import type { Route } from "../../lib/destination/guard.ts";
 import type { Parent, ParentProxy, Via } from "../../lib/destination/parent.ts";
@@ -48,17 +54,17 @@ const trusting = (roots: string[]): SecureContext =>
 const serverName = (host: string): string | undefined => (isIP(host) ? undefined : host);
 
 function connectTo(addresses: string[], port: number, allowHalfOpen = false): Promise<Socket> {
-    // Node tries several addresses in turn only if they come from a lookup, so this one gives the checked list.
-    const lookup: LookupFunction = (_name, _options, found) =>
-      process.nextTick(
-        found,
-        null,
-        addresses.map((address) => ({ address, family: isIP(address) })),
-      );
-    const host = addresses.length === 1 ? addresses[0] : "pinned.invalid";
-    const tuning = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
-    const attempts = { autoSelectFamily: true, autoSelectFamilyAttemptTimeout: 2000 };
-    return established(connect({ host, port, lookup, ...attempts, ...tuning, allowHalfOpen }), "connect");
+  // Node tries several addresses in turn only if they come from a lookup, so this one gives the checked list.
+  const lookup: LookupFunction = (_name, _options, found) =>
+    process.nextTick(
+      found,
+      null,
+      addresses.map((address) => ({ address, family: isIP(address) })),
+    );
+  const host = addresses.length === 1 ? addresses[0] : "pinned.invalid";
+  const tuning = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
+  const attempts = { autoSelectFamily: true, autoSelectFamilyAttemptTimeout: 2000 };
+  return established(connect({ host, port, lookup, ...attempts, ...tuning, allowHalfOpen }), "connect");
 }
 
 /** `extraRoots` are trusted beside Node's own. `resolve` is asked only for the parent's name. */

@@ -1,7 +1,7 @@
 // A request in HTTP/1.1, for the origin.
 import { type Header, isNamed, valuesOf, withHeader, without } from "../../lib/http/headers.ts";
-import { type Framing, formatHead, framingOf } from "../http1/head.ts";
 import { formatOrigin } from "../../lib/http/request.ts";
+import { type Framing, formatHead, framingOf } from "../http1/head.ts";
 import { isForwarded, type Outbound } from "./outbound.ts";
 import { loginHeaders } from "./parent.ts";
 

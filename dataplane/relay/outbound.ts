@@ -35,7 +35,11 @@ function placeOf(outbound: Outbound): string | undefined {
 
 /** A connection is reused only by the same sandbox, for the same origin, at addresses that were just cleared. */
 export function poolKey(outbound: Outbound): string {
-  const { sandboxUid, request: { origin }, route } = outbound;
+  const {
+    sandboxUid,
+    request: { origin },
+    route,
+  } = outbound;
   const { port } = route;
   const addresses = placeOf(outbound);
   const last = keys.get(origin);

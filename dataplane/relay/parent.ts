@@ -39,7 +39,7 @@ function readStatus(socket: Socket): Promise<number> {
     };
     const hungUp = (): void => finish("it hung up");
     const timer = setTimeout(finish, ANSWER_MS, "no answer in time");
-    function read(): void {
+    const read = (): void => {
       for (let chunk: Buffer | null = socket.read(); chunk; chunk = socket.read()) {
         text += chunk.toString("latin1");
         total += chunk.length;
@@ -54,7 +54,7 @@ function readStatus(socket: Socket): Promise<number> {
         }
         if (total > MAX_HEADER_BYTES) return finish("its answer is not HTTP");
       }
-    }
+    };
     socket.on("readable", read).once("end", hungUp).once("close", hungUp);
   });
 }

@@ -75,9 +75,15 @@ export class Upstream {
   }
 
   #dial(key: string, outbound: Outbound, protocols: string[]): Promise<Socket> {
-    const { sandboxUid, request: { origin }, route } = outbound;
+    const {
+      sandboxUid,
+      request: { origin },
+      route,
+    } = outbound;
     return this.#limits.dial(sandboxUid, () =>
-      origin.scheme === "https" ? this.dialer.tls(route, origin.host, protocols, key) : this.dialer.tcp(route, { forwarded: isForwarded(outbound) }),
+      origin.scheme === "https"
+        ? this.dialer.tls(route, origin.host, protocols, key)
+        : this.dialer.tcp(route, { forwarded: isForwarded(outbound) }),
     );
   }
 

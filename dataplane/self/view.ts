@@ -48,6 +48,8 @@ export interface SelfView {
   hosts: Pick<AllowConfig, "host" | "ports" | "methods" | "policy">[];
   /** Where the sandbox may install packages from. */
   registries: string[];
+  /** Set if the gate has a parent proxy. `trouble` says why its last tunnel there failed. */
+  parentProxy?: { trouble?: string };
 }
 
 /** A change makes a new target or sandbox, so an entry never goes stale, and asking in a loop costs little. */
@@ -92,7 +94,7 @@ function ownCredentials(entriesOf: EntriesOf, { sandbox, policySet, egress }: Po
   ];
 }
 
-export function selfView({ tokens, entriesOf }: State, context: PolicyContext): SelfView {
+export function selfView({ tokens, entriesOf, parent }: State, context: PolicyContext): SelfView {
   const { sandbox, policySet, egress, cluster } = context;
   const { timeoutSeconds, requireSessionTag } = egress.approvals;
   const claims = policySet.config.targets.flatMap(({ urls: [url] }) => (url ? policySet.claims(url) : []));
@@ -111,5 +113,6 @@ export function selfView({ tokens, entriesOf }: State, context: PolicyContext): 
     registries: egress.allow.some(({ preset }) => preset === "packages")
       ? (cluster.registries ?? []).map(formatUrl)
       : [],
+    parentProxy: parent && { trouble: parent.trouble },
   };
 }

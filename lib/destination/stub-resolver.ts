@@ -79,7 +79,9 @@ async function ask(resolver: Resolver, name: string, ms: number): Promise<{ addr
 }
 
 /** It fails with getaddrinfo's codes: ENOTFOUND, or EAI_AGAIN if a retry might help. */
-export function stubResolver(options: StubOptions = {}): (name: string, uid?: string, ms?: number) => Promise<string[]> {
+export function stubResolver(
+  options: StubOptions = {},
+): (name: string, uid?: string, ms?: number) => Promise<string[]> {
   const { hostsFile = "/etc/hosts", resolvConf = "/etc/resolv.conf", servers, deadlineMs = DEADLINE_MS } = options;
   const hosts = following(hostsFile, parseHosts);
   const search = following(resolvConf, parseSearch);

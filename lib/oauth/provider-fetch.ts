@@ -100,7 +100,10 @@ export function providerFetch(network: Network, tenant: Tenant, target: Target):
   return guardedFetch(network, (origin) => permitsFor(network, tenant, target, origin));
 }
 
-export function guardedFetch(network: Omit<Network, "cluster">, permitsOf: (origin: Origin) => Permit[]): ProviderFetch {
+export function guardedFetch(
+  network: Omit<Network, "cluster">,
+  permitsOf: (origin: Origin) => Permit[],
+): ProviderFetch {
   return async (text, call = {}) => {
     const url = URL.parse(text);
     const scheme = url?.protocol === "http:" ? "http" : "https";

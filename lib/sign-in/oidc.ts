@@ -39,7 +39,11 @@ export class OidcProvider {
   readonly #http: oauth.DiscoveryRequestOptions & oauth.TokenEndpointRequestOptions & oauth.UserInfoRequestOptions;
   #discovered?: { server: oauth.AuthorizationServer; at: number };
 
-  constructor(options: OidcOptions, redirectUri: string, send: (url: string, init: object) => Promise<Response> = fetch) {
+  constructor(
+    options: OidcOptions,
+    redirectUri: string,
+    send: (url: string, init: object) => Promise<Response> = fetch,
+  ) {
     this.#options = options;
     this.#client = { client_id: options.clientId };
     this.#redirectUri = redirectUri;

@@ -93,6 +93,7 @@ export const RECORD = shape(
     auditSkipped: shape({ policies: listOf(STRING), reason: STRING }),
     ...{ approval: STRING, decision: DECISION, reason: STRING, detail: STRING, status: INTEGER },
     injected: listOf(STRING),
+    via: { enum: ["parent"] },
     websocket: { type: "boolean" },
     durationMs: INTEGER,
     ...{

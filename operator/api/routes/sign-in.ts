@@ -1,5 +1,6 @@
 // The console's own routes. Each is called by its script, so that following or previewing a URL changes nothing.
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { type Outbound, platformFetch } from "../../../lib/oauth/provider-fetch.ts";
 import { type Attempt, type OidcOptions, OidcProvider, SignInRefused } from "../../../lib/sign-in/oidc.ts";
 import { type Identity, lookUp, useUp } from "../../../lib/sign-in/sign-ins.ts";
 import { type Access, callerOf } from "../access.ts";
@@ -14,7 +15,7 @@ const ATTEMPT_SECONDS = 15 * 60;
 const BY_LINK = { body: object({ link: TEXT }, ["link"]) };
 const CALLBACK = { body: object({ query: { type: "string" } }, ["query"]) };
 
-export function signInRoutes(app: FastifyInstance, access: Access & { oidc?: OidcOptions }): void {
+export function signInRoutes(app: FastifyInstance, access: Access & { oidc?: OidcOptions; outbound: Outbound }): void {
   const { store, oidc, consoleUrl } = access;
   app.addHook("onRequest", async (request) => checkSameOrigin(request));
 
@@ -49,7 +50,11 @@ export function signInRoutes(app: FastifyInstance, access: Access & { oidc?: Oid
   });
 
   if (!oidc || !consoleUrl) return;
-  const provider = new OidcProvider(oidc, `${consoleUrl}/sign-in/callback`);
+  const provider = new OidcProvider(
+    oidc,
+    `${consoleUrl}/sign-in/callback`,
+    access.outbound.parent && platformFetch(access.outbound),
+  );
 
   app.post("/oidc", { schema: { body: object({}) } }, async (request, reply) => {
     if (request.headers.origin && request.headers.origin !== consoleUrl)

@@ -95,7 +95,15 @@ export function ActivityRow({ item, namespace }: { item: AuditItem; namespace: s
             <Text>{`and ${others.map(({ action, policy }) => `${action} (${policy})`).join(", ")}`}</Text>
           </div>
         )}
-        <Text as="small">{joined(" · ", target, request, injected && `with ${injected.join(", ")}`)}</Text>
+        <Text as="small">
+          {joined(
+            " · ",
+            target,
+            request,
+            injected && `with ${injected.join(", ")}`,
+            item.via && "through the parent proxy",
+          )}
+        </Text>
       </td>
       <td>
         <span class={`pill ${result}`}>{result}</span>{" "}
