@@ -11,6 +11,8 @@ import { formatHead } from "../http1/head.ts";
 const ANSWER_MS = 30_000;
 /** Squid's names for the failures that come before it has sent anything. */
 const UNSENT = /^ERR_(ACCESS_DENIED|CANNOT_FORWARD|CONNECT_FAIL|DNS_FAIL|FORWARDING_DENIED)\b/;
+const HEAD_END = /\r?\n\r?\n/;
+const NOT_HTTP = "its answer is not HTTP";
 
 export const loginHeaders = ({ proxy: { login } }: Via): Header[] =>
   login === undefined ? [] : [["Proxy-Authorization", `Basic ${Buffer.from(login).toString("base64")}`]];
@@ -39,22 +41,25 @@ function readStatus(socket: Socket): Promise<number> {
     };
     const hungUp = (): void => finish("it hung up");
     const timer = setTimeout(finish, ANSWER_MS, "no answer in time");
-    const read = (): void => {
-      for (let chunk: Buffer | null = socket.read(); chunk; chunk = socket.read()) {
-        text += chunk.toString("latin1");
-        total += chunk.length;
-        for (let end = /\r?\n\r?\n/.exec(text); end; end = /\r?\n\r?\n/.exec(text)) {
-          const status = Number(/^HTTP\/1\.[01] ([1-5]\d\d)\s/.exec(text)?.[1]);
-          if (!status) return finish("its answer is not HTTP");
-          text = text.slice(end.index + end[0].length);
-          if (status < 200) continue;
-          finish(status);
-          if (text) socket.unshift(Buffer.from(text, "latin1"));
-          return;
-        }
-        if (total > MAX_HEADER_BYTES) return finish("its answer is not HTTP");
+    /** Undefined until the head is whole. */
+    function outcomeSoFar(): number | string | undefined {
+      for (let end = HEAD_END.exec(text); end; end = HEAD_END.exec(text)) {
+        const status = Number(/^HTTP\/1\.[01] ([1-5]\d\d)\s/.exec(text)?.[1]);
+        if (!status) return NOT_HTTP;
+        text = text.slice(end.index + end[0].length);
+        if (status >= 200) return status;
       }
-    };
+      return total > MAX_HEADER_BYTES ? NOT_HTTP : undefined;
+    }
+    function read(): void {
+      const chunk: Buffer = socket.read() ?? Buffer.alloc(0);
+      text += chunk.toString("latin1");
+      total += chunk.length;
+      const outcome = outcomeSoFar();
+      if (outcome === undefined) return;
+      finish(outcome);
+      if (text) socket.unshift(Buffer.from(text, "latin1"));
+    }
     socket.on("readable", read).once("end", hungUp).once("close", hungUp);
   });
 }

@@ -2,9 +2,7 @@
 
 import { namedFile } from "../../../lib/package.ts";
 
-
 import { LOGIN_VARIABLES } from "../../parent-proxy.ts";
-
 
 // Inherited, these would take some client around the gate or to another proxy.
 const BYPASSES = ["all_proxy", "no_proxy", "ftp_proxy", "ws_proxy", "wss_proxy", "grpc_proxy", "no_grpc_proxy"]
