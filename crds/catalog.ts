@@ -2,6 +2,7 @@
 import type { Auth, CredentialPlaces, Method, Name, OAuthFlow, Placeholder, Policy, VariableName } from "./common.ts";
 import type { LookupSource, Matching, Text, Url, WebSocketMatch } from "./external-app.ts";
 import type { Rule } from "./gated-action-policy.ts";
+import type { TokenUsage } from "./usage.ts";
 
 export interface Catalog {
   /** The name that approvers see. */
@@ -49,6 +50,8 @@ export interface Catalog {
   resource?: Text[];
   /** The lookups, by name. */
   lookups?: Record<string, CatalogLookup>;
+  /** Where answers report their tokens. `for` has the choices and $names of a match. */
+  usage?: TokenUsage[];
   /** The actions, by id. */
   actions: Record<string, CatalogAction>;
 }

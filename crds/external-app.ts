@@ -12,6 +12,7 @@ import type {
   Template,
   VariableName,
 } from "./common.ts";
+import type { TokenUsage } from "./usage.ts";
 
 /**
  * An HTTP API that sandboxes may use: its URLs, its named actions, and the credential that the gate adds.
@@ -65,6 +66,8 @@ export interface ExternalAppSpec {
   actions?: Action[];
   /** Reads that tell the gate what a request is about. @maxItems 64 @listMapKey name */
   lookups?: Lookup[];
+  /** Where a model's answers report their tokens. These come before the provider's. @maxItems 32 */
+  usage?: TokenUsage[];
   /** How the API reads its paths, where that differs from the usual. */
   matching?: Matching;
 }

@@ -132,6 +132,9 @@ service:
   ipFamilyPolicy: PreferDualStack
   ipFamilies: []
 
+# Labels the tokens in /metrics with their namespace, user and sandbox. Any pod that is no sandbox can read them there.
+metricsByTenant: false
+
 serviceMonitor:
   enabled: false
   labels: {}

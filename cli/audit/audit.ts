@@ -3,9 +3,11 @@ import type { Page } from "../../lib/approvals/read.ts";
 import type { AuditItem } from "../../lib/audit/read.ts";
 import { AUDIT_FILTERS } from "../../lib/audit/search.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
+import { tokensNote } from "../../lib/usage/tokens.ts";
 import type { ApiClient } from "../client/api-client.ts";
 import { type ClientOptions, findGate } from "../client/find-gate.ts";
 import { clip, columns, printJson } from "../client/print.ts";
+import { printTokens } from "./tokens.ts";
 
 const FILTERS = [...AUDIT_FILTERS, "since", "until", "cursor"] as const;
 const DEFAULT_LIMIT = 50;
@@ -17,6 +19,7 @@ export interface AuditOptions extends ClientOptions, Partial<Record<(typeof FILT
   refused?: boolean;
   limit?: number;
   jsonl?: boolean;
+  tokens?: boolean;
 }
 
 const { env, stdout, stderr } = process;
@@ -30,6 +33,7 @@ function row(record: AuditItem): string[] {
     detail && `(${detail})`,
     count > 1 && `x${count}`,
     record.decision && decidedBy && `by ${decidedBy}`,
+    tokensNote(record),
   ];
   return [
     clip(record.time.replace(/\.\d+/, ""), 20),
@@ -40,7 +44,7 @@ function row(record: AuditItem): string[] {
     clip(record.resource ?? "-", 40),
     clip(record.policy ?? "-", 8),
     clip(String(record.status ?? "-"), 8),
-    clip(result.filter(Boolean).join(" "), 80),
+    clip(result.filter(Boolean).join(" "), 120),
   ];
 }
 
@@ -76,6 +80,7 @@ export async function audit(options: AuditOptions): Promise<void> {
   const client = await findGate(options, env);
   const event = options.allowed ? "egress_allow" : options.refused ? "egress_block" : undefined;
   const filter = { ...Object.fromEntries(FILTERS.map((name) => [name, options[name]])), event };
+  if (options.tokens) return printTokens(client, await client.namespaces(options.namespace), filter, json);
 
   const items: AuditItem[] = [];
   let [count, last] = [0, ""];

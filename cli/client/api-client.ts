@@ -80,7 +80,7 @@ export class ApiClient {
   }
 
   read<T>(namespace: string, route: string, query: Record<string, string | number | undefined>): Promise<T> {
-    return this.#json(inNamespace(namespace, route), { query });
+    return this.#json(inNamespace(namespace, ...route.split("/")), { query });
   }
 
   /** A one-time link to the console, as a user or else as this client's token. */

@@ -110,6 +110,9 @@ function addAudit(program: Command): void {
     .option("--injected <name>", "only with this credential, such as app:shop", someText)
     .option("--limit <count>", "at most this many (default: 50, or all with --jsonl)", parseCount)
     .option("--cursor <id>", "go on after this record", someText)
+    .addOption(
+      new Option("--tokens", "sum up tokens by sandbox, user and model").conflicts(["jsonl", "limit", "cursor"]),
+    )
     .addOption(new Option("--jsonl", "export JSON Lines").conflicts("json"));
   withApiOptions(command).action(lazily(() => import("../audit/audit.ts"), "audit"));
 }

@@ -7,6 +7,18 @@ apps:
     spec:
       # A subscription's models are on the second host, and a key lists its models there too.
       urls: [https://api.openai.com/v1/*, https://chatgpt.com/backend-api/*]
+      usage:
+        - for: [POST /backend-api/codex/responses]
+          uncountedWith: body.background
+          at: usage response.usage
+          input: input_tokens
+          cached: input_tokens_details.cached_tokens
+          total: total_tokens
+          model: model response.model
+          error: error response.error
+          limit: max_output_tokens
+          defaultLimit: 32000
+          messages: {call: response.create, begun: response.created, ended: [response.completed, response.incomplete, response.failed], refused: error}
       actions:
         - id: chatgpt.inference
           description: Ask a model, on a ChatGPT plan

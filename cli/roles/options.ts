@@ -17,6 +17,7 @@ export interface RoleOptions extends ParentFlags {
   natsUrl: string;
   upstreamCa?: string;
   healthListen: Endpoint;
+  metricsByTenant?: boolean;
 }
 
 /** Equalities only, as in a NetworkPolicy's matchLabels. An empty selector would select everything. */
@@ -53,5 +54,6 @@ export function addRoleOptions(command: Command): Command {
     .option("--user-annotation <key>", "the annotation that names a sandbox's user", ANNOTATIONS.user)
     .option("--sandbox-id-annotation <key>", "the annotation that names a sandbox", ANNOTATIONS.sandboxId)
     .option("--upstream-ca <file>", "also trust these PEM certificates for origins")
+    .option("--metrics-by-tenant", "label the tokens in /metrics with their namespace, user and sandbox")
     .addOption(listenOption("--health-listen", "where /healthz and /readyz are served", 8081));
 }

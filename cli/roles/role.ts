@@ -38,7 +38,7 @@ export interface Running {
 }
 
 export async function runRole(options: RoleOptions, start: (starting: Starting) => Promise<Running>): Promise<never> {
-  const metrics = new Metrics().withProcess();
+  const metrics = new Metrics(options).withProcess();
   const { registry } = metrics;
   const log = metrics.counting(createLog());
   const upstreamCa = options.upstreamCa ? readUpstreamCa(options.upstreamCa) : [];

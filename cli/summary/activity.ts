@@ -3,6 +3,7 @@ import type { Answer, ApprovalRequest } from "../../lib/approvals/request.ts";
 import type { Result } from "../../lib/audit/record.ts";
 import type { Answered } from "../../lib/history/suggest-answered.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
+import { sumOf, type Tokens } from "../../lib/usage/tokens.ts";
 
 /** For each result, since a sandbox chooses the names. */
 const MAX_ENTRIES = 1000;
@@ -34,6 +35,8 @@ function resultOf({ event, reason, approval }: EgressRecord): Outcome {
 
 export class Activity {
   readonly counts: Record<Outcome, number> = { allowed: 0, approved: 0, refused: 0, failed: 0 };
+  /** By model. */
+  readonly tokens = new Map<string, Tokens>();
   readonly #entries = new Map<string, Entry>();
   readonly #kinds = { ...this.counts };
   readonly #answers = new Map<string, Answered>();
@@ -50,6 +53,7 @@ export class Activity {
     const { target, host, resource, action, others = [], reason, detail, policy, status = 0 } = record;
     // The gate's own reads and pages, and the first try of a client that sends its password only when asked.
     if (record.lookup || reason === "self" || reason === "unused" || detail === "no_password") return;
+    if (record.tokens) this.#noteTokens(record.tokens, record.model);
     const result = resultOf(record);
     const sent = result === "allowed" || result === "approved";
     const alike = others.filter((other) => sent || other.policy === policy).map((other) => other.action);
@@ -67,6 +71,11 @@ export class Activity {
     this.counts[result]++;
     if (entry) entry.count++;
     else if (this.#kinds[result]++ < MAX_ENTRIES) this.#entries.set(key, { ...like, count: 1 });
+  }
+
+  #noteTokens(tokens: Tokens, model = "other"): void {
+    const name = this.tokens.has(model) || this.tokens.size < MAX_ENTRIES ? model : "other";
+    this.tokens.set(name, sumOf(this.tokens.get(name), tokens));
   }
 
   noteAnswer({ target, actions, details }: ApprovalRequest, given: Answer): void {

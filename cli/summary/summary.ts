@@ -1,6 +1,7 @@
 // What `run` says when its command has ended.
 import { suggestFromAnswers } from "../../lib/history/suggest-answered.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import { costOf, describeTokens } from "../../lib/usage/tokens.ts";
 import { clip, jsonText } from "../client/print.ts";
 import { painter, type Style } from "../painter.ts";
 import type { Activity, Entry, Outcome } from "./activity.ts";
@@ -42,10 +43,12 @@ function linesOf(entries: Entry[]): string[] {
 /** With `json`, one line of the log. */
 export function summaryOf(activity: Activity, policies: Policies, json?: boolean): string {
   const { counts, entries, answers } = activity;
+  const models = [...activity.tokens].sort(([, one], [, other]) => costOf(other) - costOf(one));
   const suggestions = suggestFromAnswers(policies.cluster, policies.config, answers);
   if (json) {
     const line = { level: "info", time: new Date().toISOString(), event: "summary" };
-    return jsonText({ ...line, counts, requests: entries, suggestions });
+    const tokens = models.map(([model, used]) => ({ model, ...used }));
+    return jsonText({ ...line, counts, requests: entries, tokens, suggestions });
   }
   const paint = painter(process.stderr);
   const total = Object.values(counts).reduce((sum, count) => sum + count);
@@ -55,6 +58,9 @@ export function summaryOf(activity: Activity, policies: Policies, json?: boolean
       (line, index) => `  ${paint(style, (index === 0 ? title : "").padEnd(9))} ${line}`,
     ),
   );
+  const used = models.map(([model, tokens]) => `${clip(model, 48)}: ${describeTokens(tokens)}`);
+  for (const [index, line] of atMost(MAX_LINES, used).entries())
+    sections.push(`  ${paint("bold", (index === 0 ? "Tokens" : "").padEnd(9))} ${line}`);
   // The command may have left the cursor anywhere in a line, and the text in any colour.
   const fresh = process.stderr.isTTY ? "\x1b[0m\n" : "";
   const title = paint("bold", `tidegate: ${total} ${total === 1 ? "request" : "requests"}: ${parts.join(", ")}`);

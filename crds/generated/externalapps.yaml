@@ -825,6 +825,153 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - name
+                usage:
+                  description: Where a model's answers report their tokens. These come before the provider's.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - for
+                    properties:
+                      for:
+                        description: 'The requests that it is for: an action, or a route such as "POST /v1/chat". A * stands for any text.
+                          "unspecified" is any other request but a read. The first entry that fits a request holds.'
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                        minItems: 1
+                        maxItems: 64
+                      uncounted:
+                        description: Their tokens are reported later or never, so they are over any budget of tokens.
+                        type: boolean
+                      uncountedWith:
+                        description: The same for a request that sets one of these, such as "body.background query.alt=proto header.x-fields".
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
+                      at:
+                        description: The objects that hold the counts. Of counts that a stream repeats, the largest holds. Without it, a call
+                          costs its estimate.
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
+                      input:
+                        description: The counts in such an object that add up to the input, with what was cached.
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
+                      cached:
+                        description: Those of the input that was read from a cache.
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
+                      output:
+                        description: Those of the output.
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
+                      total:
+                        description: The count of everything. What it has beyond the input is output.
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
+                      parts:
+                        description: A list of more such objects. Their sum holds if it is larger.
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
+                      model:
+                        description: Where the model's name is, beside one of those objects.
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
+                      error:
+                        description: Where an answer with a status of 200 reports an error.
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
+                      limit:
+                        description: Where a request's body limits the output.
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
+                      times:
+                        description: Where it asks for several answers.
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
+                      defaultLimit:
+                        description: The output that is reserved for a request without a limit.
+                        type: integer
+                        minimum: 0
+                        maximum: 10000000
+                      bytesPerToken:
+                        description: How many bytes of a request are taken for a token; 4 if absent.
+                        type: integer
+                        minimum: 1
+                        maximum: 1000000
+                      optIn:
+                        description: For an API whose streams report usage only on request.
+                        type: object
+                        required:
+                          - when
+                          - set
+                          - empty
+                        properties:
+                          when:
+                            description: The member of the body that asks for a stream.
+                            type: string
+                            pattern: ^\w+$
+                            maxLength: 64
+                          set:
+                            description: What to set to true.
+                            type: string
+                            pattern: ^\w+\.\w+$
+                            maxLength: 128
+                          empty:
+                            description: The list that is empty in the event that this adds.
+                            type: string
+                            pattern: ^\w+$
+                            maxLength: 64
+                      messages:
+                        description: For calls on a WebSocket.
+                        type: object
+                        required:
+                          - call
+                          - begun
+                          - ended
+                          - refused
+                        properties:
+                          call:
+                            description: The client's message that calls the model.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          begun:
+                            description: The origin's message that a call has begun.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          ended:
+                            description: Its messages that a call has ended.
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 256
+                            minItems: 1
+                            maxItems: 8
+                          refused:
+                            description: Its message that it has refused one of the client's.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                    x-kubernetes-validations:
+                      - rule: "!has(self.at) || has(self.total) || has(self.input) || has(self.output)"
+                        message: at needs input, output or total, which say what to read there
+                  maxItems: 32
                 matching:
                   description: How the API reads its paths, where that differs from the usual.
                   type: object

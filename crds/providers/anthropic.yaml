@@ -17,6 +17,32 @@ lookups:
     read: {name: filename}
     card: {Deletes: "{name}"}
 
+usage:
+  - for: [POST /v1/messages/batches, POST /v1/complete, anthropic.agents.run, unspecified]
+    uncounted: true
+  - for: [POST /v1/messages]
+    at: usage message.usage
+    input: input_tokens cache_creation_input_tokens cache_read_input_tokens
+    cached: cache_read_input_tokens
+    output: output_tokens
+    # Only these include a compaction.
+    parts: iterations
+    model: model message.model
+    error: error
+    limit: max_tokens
+    defaultLimit: 32000
+  - for: [POST /v1/chat/completions]
+    at: usage
+    input: prompt_tokens
+    cached: prompt_tokens_details.cached_tokens
+    total: total_tokens
+    model: model
+    error: error
+    limit: max_completion_tokens max_tokens
+    times: n best_of
+    defaultLimit: 32000
+    optIn: {when: stream, set: stream_options.include_usage, empty: choices}
+
 actions:
   anthropic.inference:
     description: Ask a model for an answer, or count a prompt's tokens

@@ -15,6 +15,57 @@ define:
   model: $v/(models|tunedModels)/{model}
   store: $v/fileSearchStores/{store}
 
+usage:
+  - for:
+      - POST $model:(batchGenerateContent|asyncBatchEmbedContent|predictLongRunning)
+      - POST $v/tunedModels
+      - gemini.agents.run
+      - unspecified
+    uncounted: true
+  - for: ["POST ($model|/v1internal):(generateContent|streamGenerateContent)", POST $v/cachedContents]
+    # These choose the answer's fields, or its format.
+    uncountedWith: query.fields query.$fields query.alt=proto query.$alt=proto header.x-goog-fieldmask header.x-goog-fieldmask-bin
+    # Code Assist wraps the request and the answer.
+    at: usageMetadata response.usageMetadata
+    input: promptTokenCount toolUsePromptTokenCount
+    cached: cachedContentTokenCount
+    total: totalTokenCount
+    model: modelVersion response.modelVersion
+    error: error
+    limit: generationConfig.maxOutputTokens generation_config.max_output_tokens request.generationConfig.maxOutputTokens
+    times: generationConfig.candidateCount generation_config.candidate_count request.generationConfig.candidateCount
+    defaultLimit: 32000
+  - for: [POST $v/interactions]
+    uncountedWith: body.background query.fields query.$fields query.alt=proto query.$alt=proto header.x-goog-fieldmask header.x-goog-fieldmask-bin
+    at: usage interaction.usage metadata.total_usage
+    input: total_input_tokens total_tool_use_tokens
+    cached: total_cached_tokens
+    total: total_tokens
+    model: model interaction.model
+    error: error
+    limit: generation_config.max_output_tokens
+    defaultLimit: 32000
+  - for: ["POST $model:(embedContent|batchEmbedContents)"]
+    at: usageMetadata
+    input: promptTokenCount
+  - for: [POST $v/openai/chat/completions]
+    uncountedWith: query.fields query.$fields query.alt=proto query.$alt=proto header.x-goog-fieldmask header.x-goog-fieldmask-bin
+    at: usage
+    input: prompt_tokens
+    cached: prompt_tokens_details.cached_tokens
+    total: total_tokens
+    model: model
+    error: error
+    limit: max_completion_tokens max_tokens
+    times: n best_of
+    defaultLimit: 32000
+    optIn: {when: stream, set: stream_options.include_usage, empty: choices}
+  - for: ["POST $v/openai/(embeddings|images/generations)"]
+    at: usage
+    input: prompt_tokens
+    total: total_tokens
+    model: model
+
 actions:
   gemini.inference:
     description: Ask a model for text, embeddings, images or speech, or count a prompt's tokens

@@ -30,6 +30,51 @@ lookups:
     read: {name: name description model}
     card: {Deletes: "{name}"}
 
+usage:
+  - for:
+      - POST /v1/(batches|videos*|threads*|fine_tuning*|evals*)
+      - openai.(calls.write|agents.run)
+      - unspecified
+    uncounted: true
+  - for: ["POST /v1/[chat/]completions"]
+    at: usage
+    input: prompt_tokens
+    cached: prompt_tokens_details.cached_tokens
+    total: total_tokens
+    model: model
+    error: error
+    limit: max_completion_tokens max_tokens
+    times: n best_of
+    defaultLimit: 32000
+    optIn: {when: stream, set: stream_options.include_usage, empty: choices}
+  - for: ["POST /v1/(responses[/compact]|realtime)"]
+    uncountedWith: body.background
+    at: usage response.usage
+    input: input_tokens
+    # The second is Realtime's.
+    cached: input_tokens_details.cached_tokens input_token_details.cached_tokens
+    total: total_tokens
+    model: model response.model
+    error: error response.error
+    limit: max_output_tokens response.max_output_tokens
+    defaultLimit: 32000
+    messages:
+      call: response.create
+      begun: response.created
+      ended: [response.completed, response.incomplete, response.failed, response.done]
+      refused: error
+  - for: ["POST /v1/(embeddings|decisions|audio/speech)"]
+    at: usage
+    input: prompt_tokens input_tokens
+    total: total_tokens
+    model: model
+  - for: [POST /v1/images/*, "POST /v1/audio/(transcriptions|translations)"]
+    at: usage
+    input: input_tokens
+    total: total_tokens
+    defaultLimit: 1000
+    bytesPerToken: 1000
+
 actions:
   openai.inference:
     description: Ask a model for text, embeddings, images or speech

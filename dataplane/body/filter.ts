@@ -8,9 +8,10 @@ export const NOTHING: Buffer = Buffer.alloc(0);
 export const joined = (first: Buffer, second: Buffer): Buffer =>
   first.length === 0 ? second : Buffer.concat([first, second]);
 
-export function inSeries(filters: Filter[]): Filter {
+export function inSeries([start = (chunk = NOTHING): Buffer => chunk, ...filters]: Filter[]): Filter {
   return filters.reduce(
     (first, second) => (chunk) => (chunk ? second(first(chunk)) : joined(second(first()), second())),
+    start,
   );
 }
 

@@ -23,6 +23,8 @@ export interface Inspection {
   coding: Coding;
   newDecoder(): Decoder;
   newFilter(): Filter;
+  /** For the bytes as they come. */
+  bytesFilter: Filter;
   /** Whether the head states a length, and whether it has a validator or a sum of the bytes. */
   sized: boolean;
   validated: boolean;
@@ -57,7 +59,7 @@ export class Inspector implements Codec {
     this.#inspection = inspection;
     this.#decoder = inspection.newDecoder();
     this.#content = new FilterCheck(inspection.newFilter());
-    this.#bytes = new FilterCheck(inspection.newFilter());
+    this.#bytes = new FilterCheck(inspection.bytesFilter);
     this.#takeover = inspection.sized ? undefined : inspection.coding.takeover?.();
     this.original = new Promise((resolve) => (this.#decide = resolve));
   }

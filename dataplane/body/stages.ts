@@ -15,7 +15,7 @@ import { chain, streamOf } from "./streams.ts";
 
 export interface Stage {
   /** The most that it changes: bytes in their place, the length too, or the meaning, so that no validator holds. */
-  changes: "bytes" | "length" | "meaning";
+  changes: "nothing" | "bytes" | "length" | "meaning";
   /** The stream fails if the body may not pass. */
   stream(): Transform;
   /** Set if it only takes things out, so that a body which holds none of them can pass as it came. */
@@ -42,13 +42,18 @@ const isValidator = ([name, value]: Header): boolean =>
 export const throughStages = (content: Readable | Buffer, stages: Stage[]): Readable | Buffer =>
   stages.reduce((source, stage) => chain(source, stage.stream()), content);
 
+/** A stage that only reads has no use for bytes that are still compressed. */
+const searching = (stages: Stage[]): Stage[] => stages.filter(({ changes }) => changes !== "nothing");
+
+const filterOf = (stages: Stage[]): Filter => inSeries(stages.flatMap(({ filter }) => filter?.() ?? []));
+
 function passesAll(content: Buffer, coding: Coding | "identity", stages: Stage[]): boolean {
   if (stages.some(({ passes }) => !passes)) return false;
-  const passing = (data: Buffer): boolean => stages.every(({ passes }) => passes?.(data));
+  const passing = (data: Buffer, some = stages): boolean => some.every(({ passes }) => passes?.(data));
   if (coding === "identity") return passing(content);
   const plain = coding.decodeSmall?.(content);
   // A gzip header has room for a name and a comment, so the bytes as they came are searched too.
-  return plain !== undefined && passing(plain) && passing(content);
+  return plain !== undefined && passing(plain) && passing(content, searching(stages));
 }
 
 /** Takes a response's body through the stages, and gives it the coding and headers that then fit. */
@@ -71,7 +76,8 @@ export async function respondThrough(
   const changes = new Set(stages.map((stage) => stage.changes));
   const decodes = coding !== "identity";
   const rewrites = decodes || changes.has("meaning");
-  const streams = stages.map((stage) => stage.stream());
+  const filters = stages.every(({ filter }) => filter);
+  const streams = filters ? [filtering(filterOf(stages))] : stages.map((stage) => stage.stream());
   if (decodes) streams.unshift(new CodecStream(reservation.decoders(coding)()));
   const content = streams.reduce<Readable>(chain, streamOf(body.content));
   cancellation.listen(() => {
@@ -109,7 +115,8 @@ async function inspect(
   const inspector = new Inspector({
     coding,
     newDecoder: reservation.decoders(coding),
-    newFilter: () => inSeries(stages.flatMap(({ filter }) => filter?.() ?? [])),
+    newFilter: () => filterOf(stages),
+    bytesFilter: filterOf(searching(stages)),
     sized,
     validated: headers.some(isValidator),
     expectsEcho: stages.some(({ changes }) => changes === "length"),

@@ -7,6 +7,7 @@ import type { Refusal } from "./refusal.ts";
 
 /** The WebSocket that a message is sent on. */
 export interface OpenSocket {
+  handshake: Exchange;
   /** The addresses that its handshake was cleared for. */
   addresses: string[];
   /** Whether its handshake went out without any credential. */

@@ -16,6 +16,8 @@ import type { Call, WireProtocol } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Outbound } from "../relay/outbound.ts";
 import type { Upstream } from "../relay/upstream.ts";
+import { type Account, MeteredCall } from "../usage/metered-call.ts";
+import { ReadingOn } from "../usage/read-on.ts";
 import { copyForAudit } from "./audit-body.ts";
 import { outboundBody } from "./outbound-body.ts";
 import { failed, report } from "./outcome.ts";
@@ -27,15 +29,36 @@ const CUT = refuse(
   "Tidegate ended this request before its answer came, because the policy has changed and no longer allows it. It may have been carried out. Do not retry; tell your user.",
 );
 
-/** Signs, relays and scrubs. Returns a refusal only if the client has not been answered yet. */
-export async function forward(
+/** Forwards a request, and counts the tokens of one that calls a model. */
+export function forward(
   upstream: Upstream,
   protocols: WireProtocol[],
   call: Call,
   plan: ForwardPlan,
+  account?: Account,
+): Promise<Refusal | undefined> {
+  const usage = plan.verdict?.usage;
+  if (!usage) return send(upstream, protocols, call, plan);
+  const metered = new MeteredCall(usage, call.record, account);
+  const readingOn = account && !plan.request.upgrade ? new ReadingOn(call.exchange) : undefined;
+  call.metered = metered;
+  return send(upstream, protocols, call, plan, readingOn).finally(() => {
+    readingOn?.close();
+    if (!call.lasts) metered.end(readingOn?.whole ? "answered" : "cut");
+  });
+}
+
+/** Signs, relays and scrubs. Returns a refusal only if the client has not been answered yet. */
+async function send(
+  upstream: Upstream,
+  protocols: WireProtocol[],
+  call: Call,
+  plan: ForwardPlan,
+  readingOn?: ReadingOn,
 ): Promise<Refusal | undefined> {
   const { exchange, record, body: reservation } = call;
-  const { cancellation } = exchange;
+  const { metered } = call;
+  const cancellation = readingOn?.cancellation ?? exchange.cancellation;
   const { context, verdict, route, credential, injection } = plan;
   call.plan = plan;
   plan.remember();
@@ -95,6 +118,7 @@ export async function forward(
       respondThrough(
         stampHead(scrubFields(response, secrets), screening, vouched),
         [
+          ...(metered?.stages(response) ?? []),
           ...(relay?.stages?.(response) ?? []),
           ...scrubStages(response, secrets, masked),
           ...stampStages(response, screening, vouched),
@@ -110,7 +134,9 @@ export async function forward(
     // A client may read only after its upload, which a stage would hold up.
     const upload = body && streamOf(body.content).resume();
     const tripped = upload?.errored instanceof RefusalError ? upload.errored : undefined;
-    report(call, failed(error, sent?.status, tripped !== undefined));
+    const outcome = failed(error, sent?.status, tripped !== undefined);
+    report(call, outcome);
+    if (outcome.state === "not_sent") metered?.end("free");
     return cancellation.reason ? CUT : upstreamRefusal(request.origin, tripped ?? error);
   }
 
@@ -118,7 +144,7 @@ export async function forward(
   record.status = status;
   if (status === 401 && credential.token) credential.token.rejected = true;
   if (socket) cancellation.listen(() => socket.destroy(connectionReset()));
-  const ending = await exchange.respond(answer);
+  const ending = await (readingOn ?? exchange).respond(answer);
   copy?.finish();
   if (ending === "complete") return undefined;
   if (ending === "cut" || cancellation.reason) report(call, { state: "sent", status: sent.status, reason: "cut" });

@@ -5,6 +5,7 @@ import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import { REFUSAL_CODES } from "../exchange/refusal.ts";
 import type { Limits } from "../limits/limits.ts";
+import { TokenMeter } from "./token-meter.ts";
 
 const VERDICTS = ["ALWAYS", "ASK", "DENY", "none"];
 const PASSES = ["allowed", "approved", "unowned", "spliced", "unused", "self"];
@@ -19,10 +20,12 @@ export class Meter {
   readonly #tunnels: Counter;
   readonly #duration: Histogram;
   readonly #asked: Histogram;
+  readonly #tokens: TokenMeter;
 
   constructor(metrics: Metrics, { sandboxes, limits }: { sandboxes: Pick<SandboxIndex, "all">; limits: Limits }) {
     const registers = [metrics.registry];
     const requests = this.#requests;
+    this.#tokens = new TokenMeter(metrics, metrics.namesTenants);
     new Counter({
       name: "tidegate_requests_total",
       help: "Requests and spliced tunnels that have ended, by their verdict and by how they passed or why they did not.",
@@ -56,7 +59,9 @@ export class Meter {
     metrics.gauge("sandboxes", "Sandboxes that this data plane knows.", () => sandboxes.all().length);
   }
 
-  request({ policy, reason, method }: EgressRecord, ms: number): void {
+  request(record: EgressRecord, ms: number): void {
+    const { policy, reason, method, tokens } = record;
+    if (tokens) this.#tokens.count(record, tokens);
     const slot = VERDICTS.indexOf(policy ?? "none") * REASONS.length + (REASON_INDEX.get(reason) ?? REASONS.length - 1);
     this.#requests[slot] = (this.#requests[slot] ?? 0) + 1;
     if (method !== "CONNECT") (policy === "ASK" ? this.#asked : this.#duration).observe(ms / 1000);

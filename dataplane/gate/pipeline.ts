@@ -125,7 +125,8 @@ export function createPipeline({ state, meet, protocols, upstream, limits, traff
     if (stop) await answerRefusal(call, stop);
     // Only now, since a client that does not read its refusal keeps the body in memory.
     body.release();
-    close();
+    if (call.lasts) void call.lasts.then(close);
+    else close();
     traffic.leave();
   };
 }

@@ -13,6 +13,7 @@ import type { Exchange } from "../exchange/exchange.ts";
 import type { Response } from "../exchange/message.ts";
 import type { Head } from "../exchange/read-head.ts";
 import type { Refusal, Stop } from "../exchange/refusal.ts";
+import type { MeteredCall } from "../usage/metered-call.ts";
 
 /** A request may need an answer about its host, and then an approval of its own. */
 export type Reports = Partial<Record<"host" | "action", Report>>;
@@ -29,6 +30,10 @@ export interface Call {
   reports?: Reports;
   /** Set once it is being forwarded. */
   plan?: ForwardPlan;
+  /** Set as a call of a model goes out. */
+  metered?: MeteredCall;
+  /** Its record waits for this, if it goes on after it has been passed. */
+  lasts?: Promise<void>;
   /** Set while a worker judges it for a second look. */
   reviewing?: Promise<void>;
   /** Takes a message on its WebSocket, or a lookup for it, through the gate as a request of the same client. */

@@ -7,8 +7,9 @@ import type { Catalog } from "../../crds/catalog.ts";
 import type { Schema } from "../../crds/schema.ts";
 import { checkLookup } from "../../lib/policy/compile/check-lookup.ts";
 import { checkMatch } from "../../lib/policy/compile/check-match.ts";
+import { checkUsage } from "../../lib/policy/compile/check-usage.ts";
 import { catalogActions } from "../../lib/policy/match/catalog.ts";
-import { expandCard, expandLookups, expandMatch } from "../../lib/policy/match/catalog-match.ts";
+import { expandCard, expandLookups, expandMatch, expandUsage } from "../../lib/policy/match/catalog-match.ts";
 import { parseUrl } from "../../lib/policy/match/url-pattern.ts";
 import { fieldName } from "../../lib/policy/model/problem.ts";
 
@@ -44,6 +45,10 @@ function checkCatalog(catalog: Catalog): void {
   for (const lookup of expandLookups(catalog)) {
     const fault = checkLookup(lookup, catalogActions(catalog));
     if (fault) throw new Error(`lookups.${lookup.name}.${fault.field}: ${fault.message}`);
+  }
+  for (const [index, usage] of expandUsage(catalog).entries()) {
+    const fault = checkUsage(usage, catalogActions(catalog));
+    if (fault) throw new Error(`usage[${index}].${fault.field}: ${fault.message}`);
   }
 }
 

@@ -107,3 +107,6 @@ export function canCarryCredential(name: string): boolean {
   ];
   return TOKEN.test(name) && !HOP_BY_HOP.includes(lowerCase) && !reserved.includes(lowerCase);
 }
+
+export const isEventStream = (headers: Header[]): boolean =>
+  /^text\/event-stream\s*(;|$)/i.test(valuesOf(headers, "content-type")[0] ?? "");

@@ -71,7 +71,11 @@ export class Metrics {
   readonly registry = new Registry();
   readonly #counters = new Map<unknown, (line: Line) => void>();
 
-  constructor() {
+  /** Whether labels may name namespaces, users and sandboxes. */
+  readonly namesTenants: boolean;
+
+  constructor({ metricsByTenant = false }: { metricsByTenant?: boolean } = {}) {
+    this.namesTenants = metricsByTenant;
     for (const counted of COUNTED) this.#count(counted);
   }
 

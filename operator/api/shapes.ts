@@ -95,6 +95,7 @@ export const RECORD = shape(
     injected: listOf(STRING),
     via: { enum: ["parent"] },
     websocket: { type: "boolean" },
+    ...{ tokens: shape({ input: INTEGER, cached: INTEGER, output: INTEGER }), model: STRING, estimatedTokens: INTEGER },
     durationMs: INTEGER,
     ...{
       resource: STRING,

@@ -11,7 +11,7 @@ interface TextProps {
   /** Keeps line breaks and tabs. */
   lines?: boolean;
   /** An element to put the text in. */
-  as?: "b" | "code" | "h2" | "p" | "small" | "span" | "strong";
+  as?: "b" | "code" | "h2" | "p" | "small" | "span" | "strong" | "td";
 }
 
 /** Anyone's text. It cannot reorder what is around it, and what cannot be seen is spelt out. */

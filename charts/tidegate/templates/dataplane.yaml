@@ -1,6 +1,7 @@
 {{- $own := .Values.dataplane }}
 {{- $ports := dict "proxy" 8080 "socks" 1080 "start" 8082 }}
 {{- $args := list (printf "--drain-seconds=%d" (int $own.drainSeconds)) }}
+{{- if .Values.metricsByTenant }}{{ $args = append $args "--metrics-by-tenant" }}{{ end }}
 {{ include "tidegate.role" (dict "root" . "role" "dataplane" "ports" $ports "args" $args "stopSeconds" $own.drainSeconds) }}
 ---
 # It outlives the release: running sandboxes hold its address in their firewalls, so no other Service may get it.

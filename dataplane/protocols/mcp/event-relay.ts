@@ -1,6 +1,5 @@
 import { Transform, type TransformCallback } from "node:stream";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import { type Header, valuesOf } from "../../../lib/http/headers.ts";
 import type { Reservation } from "../../limits/reservation.ts";
 
 /** The longest message from a server that the gate reads whole, after decompression. */
@@ -105,6 +104,3 @@ export class EventRelay extends Transform {
     this.#charged += change;
   }
 }
-
-export const isEventStream = (headers: Header[]): boolean =>
-  /^text\/event-stream\s*(;|$)/i.test(valuesOf(headers, "content-type")[0] ?? "");

@@ -2,14 +2,13 @@
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { codingOf } from "../../../lib/http/codings.ts";
-import { valuesOf } from "../../../lib/http/headers.ts";
+import { isEventStream, valuesOf } from "../../../lib/http/headers.ts";
 import type { McpMessage } from "../../../lib/policy/protocols/mcp/messages.ts";
 import { respondThrough } from "../../body/stages.ts";
 import { streamOf } from "../../body/streams.ts";
 import type { Response } from "../../exchange/message.ts";
 import { type Refusal, refuse } from "../../exchange/refusal.ts";
 import type { Call } from "../protocol.ts";
-import { isEventStream } from "./event-relay.ts";
 import { rpcReply } from "./refusal.ts";
 
 const MAX_ERROR_BYTES = 16 * 1024;

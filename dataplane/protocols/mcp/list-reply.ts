@@ -1,6 +1,7 @@
 // Filters the replies that can hold a list of tools: the answer to tools/list, and the stream that a GET opens.
 import { Transform } from "node:stream";
 import type { EventSourceMessage } from "eventsource-parser";
+import { isEventStream } from "../../../lib/http/headers.ts";
 import { portableOf } from "../../../lib/policy/match/policy-set.ts";
 import type { McpMessage } from "../../../lib/policy/protocols/mcp/messages.ts";
 import { type Filtered, filterTools } from "../../../lib/policy/protocols/mcp/tool-list.ts";
@@ -14,7 +15,7 @@ import { RefusalError, refuse } from "../../exchange/refusal.ts";
 import { INLINE } from "../../workers/jobs.ts";
 import type { Workers } from "../../workers/workers.ts";
 import type { Call } from "../protocol.ts";
-import { EventRelay, isEventStream, MAX_MESSAGE_BYTES } from "./event-relay.ts";
+import { EventRelay, MAX_MESSAGE_BYTES } from "./event-relay.ts";
 import type { HttpSse } from "./http-sse.ts";
 import { rpcReply } from "./refusal.ts";
 

@@ -2,6 +2,7 @@
 
 import { Transform } from "node:stream";
 import { codingOf } from "../../../lib/http/codings.ts";
+import { isEventStream } from "../../../lib/http/headers.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import type { Judged } from "../../assess/facts.ts";
 import type { Stage } from "../../body/stages.ts";
@@ -9,7 +10,7 @@ import { logFailure } from "../../exchange/failure.ts";
 import type { Response } from "../../exchange/message.ts";
 import type { Call } from "../protocol.ts";
 import { noteInputRequired } from "./continuations.ts";
-import { eventReader, isEventStream } from "./event-relay.ts";
+import { eventReader } from "./event-relay.ts";
 
 /** A longer message passes unseen, so its continuation needs an approval of its own. */
 const MAX_WATCHED = 1024 * 1024;

@@ -91,6 +91,7 @@ export class ClientMessages {
       body: { content: message.payload, trailers: NO_TRAILERS },
       cancellation: this.#current,
       socket: {
+        handshake: this.#handshake.exchange,
         addresses: route.addresses,
         bare: injection.names.length === 0,
         opened: credential,

@@ -9,7 +9,7 @@ import { fieldsOf } from "../model/template.ts";
 
 const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 
-const namesOf = ({ id }: Action, { graphql, git, methods = METHODS, path }: Match): string[] => [
+export const namesOf = ({ id }: Action, { graphql, git, methods = METHODS, path }: Match): string[] => [
   id,
   ...(graphql ? [`${graphql.operation} ${graphql.field}`] : git ? [] : methods.map((method) => `${method} ${path}`)),
 ];

@@ -12,6 +12,7 @@ import { awsActions } from "./aws-actions.ts";
 import { checkBodyActions } from "./check-auth.ts";
 import { checkLookup, checkResource } from "./check-lookup.ts";
 import { checkMatch } from "./check-match.ts";
+import { checkUsage } from "./check-usage.ts";
 import { compileCredential } from "./credential.ts";
 import type { CredentialContext } from "./credential-context.ts";
 
@@ -108,6 +109,11 @@ export function compileApp({ metadata, spec: written }: ExternalApp, sources: So
   if (spec.auth?.aws) actions.push(...awsActions(urls));
   const provided = { provider: catalog && spec.provider, actions, lookups: spec.lookups };
   checkLookups(provided, report);
+  for (const [index, usage] of (spec.usage ?? []).entries()) {
+    const fault = checkUsage(usage, actionsOf(provided));
+    const path = ["spec", "usage", index, fault?.field ?? ""];
+    if (fault) report({ severity: "invalid", reason: "InvalidUsage", path, message: fault.message });
+  }
   if (written.auth?.body) checkBodyActions(written.auth.body, actionsOf(provided), report);
   return {
     kind: "ExternalApp",
@@ -116,6 +122,7 @@ export function compileApp({ metadata, spec: written }: ExternalApp, sources: So
     ...provided,
     urls,
     matching: spec.matching,
+    usage: spec.usage,
     policies: [],
     credential: compileCredential(spec, {
       ...sources,

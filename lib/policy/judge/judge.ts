@@ -9,6 +9,7 @@ import { attribute, type Owned } from "./attribute.ts";
 import { auditOf } from "./audit.ts";
 import { judgeTarget, type Opinion } from "./judge-target.ts";
 import { detailsOf, keptOf, withWider } from "./merge.ts";
+import { usageOf } from "./usage.ts";
 import type { JudgeInput, Judgement, Verdict } from "./verdict.ts";
 
 export function mayUse({ users }: Pick<TargetConfig, "users">, user: string | undefined): boolean {
@@ -97,6 +98,8 @@ function verdictOf(
   const policy = closedReason ? "DENY" : weighed.policy;
   const verdict: Verdict = { kind: "verdict", target, wider, contained, methods, policy, actions, rated, closedReason };
   if (opinions.some(({ keep }) => keep)) Object.assign(verdict, keptOf(opinions, policy));
+  const usage = usageOf(opinions, request);
+  if (usage) verdict.usage = usage;
   if (policy !== "ALWAYS") Object.assign(verdict, detailsOf(opinions));
   if (!body && request.hasBody && policy !== "DENY") {
     const overrides = opinions.map((any) => any.overrides()).find(Boolean);

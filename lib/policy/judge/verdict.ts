@@ -1,4 +1,5 @@
 import type { TargetRef } from "../../../crds/gated-action-policy.ts";
+import type { TokenUsage } from "../../../crds/usage.ts";
 import type { Answers } from "../lookups/reads.ts";
 import type { OverrideSearch } from "../match/method-override.ts";
 import type { Target } from "../match/policy-set.ts";
@@ -32,6 +33,8 @@ export interface Verdict extends Weighed, Parsed {
   details?: Detail[];
   /** The names of the members that are denied, since the rest of the request may be allowed. */
   denied?: string[];
+  /** Set for a call of a model. */
+  usage?: TokenUsage;
   /** Absent if no lookup was needed. */
   lookedUp?: LookedUp;
   /** Set while the body has not been read but could change something. It is worth reading if it is small. */

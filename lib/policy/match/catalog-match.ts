@@ -1,6 +1,7 @@
 // The short notation in which a catalog writes its matches and cards.
 import type { Catalog } from "../../../crds/catalog.ts";
 import type { CardField, Lookup, Match } from "../../../crds/external-app.ts";
+import type { TokenUsage } from "../../../crds/usage.ts";
 
 const CLOSERS: Record<string, string> = { "(": ")", "[": "]" };
 
@@ -84,4 +85,8 @@ export function expandLookups({ lookups = {}, define = {} }: Catalog): Lookup[] 
     for: lookup.for.flatMap((pattern) => spellOut(substitute(pattern, define))),
     card: Object.entries(card).map(([label, value]) => ({ label, value })),
   }));
+}
+
+export function expandUsage({ usage = [], define = {} }: Catalog): TokenUsage[] {
+  return usage.map((entry) => ({ ...entry, for: entry.for.flatMap((any) => spellOut(substitute(any, define))) }));
 }

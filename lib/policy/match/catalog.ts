@@ -3,9 +3,10 @@
 import type { Catalog } from "../../../crds/catalog.ts";
 import type { Action, Lookup, Matching } from "../../../crds/external-app.ts";
 import generated from "../../../crds/generated/providers.json" with { type: "json" };
+import type { TokenUsage } from "../../../crds/usage.ts";
 import { memoize } from "../../memoize.ts";
 import type { TargetConfig } from "../model/config.ts";
-import { expandCard, expandLookups, expandMatch } from "./catalog-match.ts";
+import { expandCard, expandLookups, expandMatch, expandUsage } from "./catalog-match.ts";
 import { indexRoutes, type RouteIndex } from "./route-index.ts";
 
 export const CATALOGS: ReadonlyMap<string, Catalog> = new Map(Object.entries(generated as Record<string, Catalog>));
@@ -27,6 +28,7 @@ export const catalogActions = memoize((catalog: Catalog): Action[] =>
 );
 
 const catalogLookups = memoize(expandLookups);
+const catalogUsage = memoize(expandUsage);
 
 const catalogRoutes = memoize((catalog: Catalog) => indexRoutes(catalogActions(catalog), catalog.matching));
 
@@ -47,6 +49,12 @@ export function actionsOf({ provider, actions }: Provided): Action[] {
 export function lookupsOf({ provider, lookups = [] }: Provided): Lookup[] {
   const catalog = catalogOf(provider);
   return catalog ? [...catalogLookups(catalog), ...lookups] : lookups;
+}
+
+/** A target's own entries come first. Undefined if there is none. */
+export function usagesOf({ provider, usage }: Pick<TargetConfig, "provider" | "usage">): TokenUsage[] | undefined {
+  const catalog = catalogOf(provider);
+  return catalog?.usage ? [...(usage ?? []), ...catalogUsage(catalog)] : usage;
 }
 
 function merged(one: Matching = {}, other: Matching = {}): Matching {

@@ -3,7 +3,7 @@ import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
 import type { Endpoint } from "../../endpoint.ts";
 import { type Condition, parseCondition } from "../cel/condition.ts";
 import type { NamespaceConfig, PolicyConfig, TargetConfig, UrlPattern } from "../model/config.ts";
-import { lookupsOf, routesOf } from "./catalog.ts";
+import { lookupsOf, routesOf, usagesOf } from "./catalog.ts";
 import { indexRoutes, type RouteIndex } from "./route-index.ts";
 import { lengthOf } from "./url-pattern.ts";
 
@@ -63,7 +63,14 @@ export function prepare(target: TargetConfig): Target {
   try {
     const routes = routesOf(target);
     const policies = target.policies.flatMap(preparePolicy);
-    return { ...target, actions: routes.actions, lookups: lookupsOf(target), routes, policies };
+    return {
+      ...target,
+      actions: routes.actions,
+      lookups: lookupsOf(target),
+      usage: usagesOf(target),
+      routes,
+      policies,
+    };
   } catch {
     // The compiler has parsed all of it once, so only a compiler of another release leads here.
     return {

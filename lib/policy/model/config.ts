@@ -3,6 +3,7 @@ import type { CredentialPlaces, LabelSelector, Policy } from "../../../crds/comm
 import type { AllowRule, ApprovalSettings, InternalEntry } from "../../../crds/egress-policy.ts";
 import type { Action, Lookup, Matching } from "../../../crds/external-app.ts";
 import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
+import type { TokenUsage } from "../../../crds/usage.ts";
 import type { CredentialConfig, Fields } from "./credential-config.ts";
 
 /** A data plane serves its own version and the two next to it; see `configIn`. */
@@ -39,6 +40,7 @@ export interface TargetConfig extends TargetRef {
   actions: Action[];
   /** Likewise its own. */
   lookups?: Lookup[];
+  usage?: TokenUsage[];
   matching?: Matching;
   policies: PolicyConfig[];
   credential: CredentialConfig;

@@ -45,6 +45,12 @@ export interface EgressRecord {
   status?: number;
   /** The credentials that went out: secret:NAME, app:NAME, mcp:NAME or claim:NAME. */
   injected?: string[];
+  /** What a call of a model has used, as its origin reported. `input` is without what came from a cache. */
+  tokens?: { input: number; cached: number; output: number };
+  /** The model that the origin named. */
+  model?: string;
+  /** What a budget was charged for a call that ended without such a report. */
+  estimatedTokens?: number;
   durationMs?: number;
   /** Only in the audit table: how many like records the row stands for, of which it is the first. */
   count?: number;

@@ -2,6 +2,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { countAudit, listAudit, listUsage } from "../../../lib/audit/read.ts";
 import { RESULTS } from "../../../lib/audit/record.ts";
 import { AUDIT_FILTERS, type AuditFilter } from "../../../lib/audit/search.ts";
+import { totalTokens } from "../../../lib/audit/tokens.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { ApiError } from "../errors.ts";
 import { route } from "../route.ts";
@@ -30,6 +31,12 @@ const AUDIT_QUERY = object({
 const USAGE_QUERY = object({ name: TEXT, sandbox: TEXT, user: TEXT, limit: LIMIT, cursor: TEXT });
 
 const COUNT = shape({ time: INSTANT, ...Object.fromEntries(RESULTS.map((result) => [result, INTEGER])) });
+const TOKENS = shape({
+  sandbox: STRING,
+  user: orNull(STRING),
+  model: orNull(STRING),
+  ...Object.fromEntries(["input", "cached", "output", "estimated"].map((kind) => [kind, INTEGER])),
+});
 const USAGE = shape({ name: STRING, lastUsedAt: INSTANT, sandbox: STRING, user: orNull(STRING), host: STRING });
 
 const READ_AUDIT = { permission: { verb: "list", resource: "audit" }, personal: true } as const;
@@ -62,6 +69,16 @@ export function auditRoutes(app: FastifyInstance, { db }: Store): void {
     async handler(request, reply) {
       const items = await countAudit(db, request.tenant.uid, filterOf(request, reply), Number(request.query.seconds));
       return { items, next: null };
+    },
+  });
+
+  route<Query>(app, "GET", "/audit/tokens", {
+    summary: "Sum up the tokens of the recorded requests by sandbox, user and model",
+    config: READ_AUDIT,
+    querystring: object(FILTERS),
+    response: { 200: pageOf(TOKENS) },
+    async handler(request, reply) {
+      return { items: await totalTokens(db, request.tenant.uid, filterOf(request, reply)), next: null };
     },
   });
 

@@ -1,6 +1,7 @@
 // One record in words: what was done, to what, what became of it and why, and who decided.
 import type { VNode } from "preact";
 import type { AuditItem } from "../../../lib/audit/read.ts";
+import { tokensNote } from "../../../lib/usage/tokens.ts";
 import { approvalPath, Link } from "../route.tsx";
 import { count, Text } from "../text.tsx";
 import { moment } from "../time.ts";
@@ -102,6 +103,7 @@ export function ActivityRow({ item, namespace }: { item: AuditItem; namespace: s
             request,
             injected && `with ${injected.join(", ")}`,
             item.via && "through the parent proxy",
+            tokensNote(item),
           )}
         </Text>
       </td>

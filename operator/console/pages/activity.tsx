@@ -13,6 +13,7 @@ import { ActivityRow } from "./activity-row.tsx";
 import { Chart, totalOf } from "./chart.tsx";
 import { ChoiceFilter, Filtered, TextFilter, valueIn } from "./filters.tsx";
 import { usePoll } from "./poll.ts";
+import { TokenTotals } from "./token-totals.tsx";
 
 const HOUR = 3600;
 const DAY = { id: "", text: "Last 24 hours", bars: 48, seconds: HOUR / 2 };
@@ -122,6 +123,7 @@ function Timeline(props: { namespace: string; filter: Record<string, string>; ba
                 {(page) => <Chart counts={page?.items ?? []} {...{ start, bars, seconds }} />}
               </Loaded>
             </div>
+            <TokenTotals path={path} query={{ ...filter, since: iso(start), until: iso(until) }} />
             <div class="panel timeline">
               <Table columns={["Time", "What", "Result", "Sandbox"]}>
                 {items.map((item) => (

@@ -71,6 +71,7 @@ const ROUTES = {
     query: "?since=2020-01-01T00:00:00Z&seconds=60",
     shows: /"refused":1/,
   },
+  [`GET ${N}/audit/tokens`]: { permission: "list audit", neighbour: 200 },
   [`GET ${N}/usage`]: { permission: "list usage", shows: true },
   [`GET ${N}/sandboxes/{id}`]: { permission: "get sandboxes", status: 404 },
   [`GET ${N}/sandboxes/{id}/inject`]: { permission: "get sandboxes/inject", status: 404 },

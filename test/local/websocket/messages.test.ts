@@ -60,6 +60,8 @@ describe("OpenAI", () => {
     expect(await ask(create("cheap"))).toBe(json(create("cheap")));
     expect(origin.messages).toEqual([json(create("cheap"))]);
     expect(origin.peers[0].request.headers.authorization).toBe(`Bearer ${TOKEN}`);
+    // A call is recorded when it ends, with its tokens.
+    origin.peers[0].close();
     await expect.poll(messages).toMatchObject([
       { event: "egress_block", action: "openai.inference", policy: "DENY", rule: "shop#1", status: 403 },
       { event: "egress_allow", action: "openai.inference", reason: "allowed", injected: ["app:shop"] },

@@ -33,7 +33,13 @@ function messageMatches(classifying: Classifying): Match[] {
   for (const path of classifying.paths) {
     for (const { route, params, exact } of socketHits(classifying, [path])) {
       for (const reading of route.websocket ? path.readings : []) {
-        const match = { action: route.action, method: reading.method, params, when: route.when };
+        const match = {
+          action: route.action,
+          method: reading.method,
+          params,
+          route: route.path.text,
+          when: route.when,
+        };
         matches.push(match);
         if (exact) reading.exact.push(match);
       }

@@ -1,0 +1,28 @@
+import type { TokenUsage } from "../../../crds/usage.ts";
+import type { RequestHead } from "../../http/request.ts";
+import { spend } from "../../step-budget.ts";
+import { globMatches } from "../model/glob.ts";
+import type { Match } from "../protocols/protocol.ts";
+import { UNSPECIFIED } from "../rules/weigh.ts";
+import type { Opinion } from "./judge-target.ts";
+
+function namesOf({ action, method, route }: Match, { upgrade }: RequestHead): string[] {
+  if (action) return route ? [action.id, `${method} ${route}`] : [action.id];
+  return upgrade || (method !== "GET" && method !== "HEAD") ? [UNSPECIFIED] : [];
+}
+
+/** Where the answer reports its tokens. A request that is not named by its owner may be by a wider target. */
+export function usageOf(opinions: Opinion[], request: RequestHead): TokenUsage | undefined {
+  let unnamed: TokenUsage | undefined;
+  for (const { target, matches } of opinions) {
+    if (!target.usage) continue;
+    const names = [...new Set(matches.flatMap((match) => namesOf(match, request)))];
+    const usage = target.usage.find((entry) => {
+      spend(entry.for.length * names.length);
+      return entry.for.some((pattern) => names.some((name) => globMatches(pattern, name)));
+    });
+    if (usage && matches.some(({ action }) => action)) return usage;
+    unnamed ??= usage;
+  }
+  return unnamed;
+}

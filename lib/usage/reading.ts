@@ -1,0 +1,105 @@
+// Reads an origin's answer for its usage, as the answer passes. It holds none of it.
+import type { TokenUsage } from "../../crds/usage.ts";
+import { Picker, type Places, placesOf, valueIn } from "../json/pick.ts";
+import { memoize } from "../memoize.ts";
+import { Counts, listOf, type Tokens } from "./tokens.ts";
+
+/** A client may choose the name, and the origin repeat it. */
+const MODEL_NAME = /^[\w.:/@-]{1,128}$/;
+
+const literal = (text: string): string => text.replace(/\W/g, "\\$&");
+
+/** `sign` is in every event that matters and in few others, since the quotes inside a string are escaped. */
+const soughtBy = memoize(({ at, model, error, messages }: TokenUsage): { places: Places; sign: RegExp } => {
+  const keys = [at, error].flatMap(listOf).map((place) => place.slice(place.lastIndexOf(".") + 1));
+  const types = messages ? [messages.begun, messages.refused, ...messages.ended] : [];
+  const words = [...new Set([...keys, ...types])].map(literal).join("|");
+  return {
+    places: placesOf([at, model, error, messages && "type"].flatMap(listOf)),
+    sign: new RegExp(`"(?:${words})"(?! ?: ?null)`, "g"),
+  };
+});
+
+/** Takes each piece, one character a byte. */
+export type Read = (piece: string) => void;
+
+/** The place after the last blank line before `end`. */
+function startOfEvent(piece: string, from: number, end: number): number {
+  for (let at = piece.lastIndexOf("\n", end - 1); at > from; at = piece.lastIndexOf("\n", at - 1))
+    if (piece[at - 1] === "\n" || (piece[at - 1] === "\r" && piece[at - 2] === "\n")) return at + 1;
+  return from;
+}
+
+const DATA = "data:";
+
+/** What one call's answer, or one message, has reported so far. Reading the same again changes nothing. */
+export class Reading {
+  model?: string;
+  /** A message's. */
+  type?: string;
+  failed = false;
+  readonly #usage: TokenUsage;
+  readonly #counts: Counts;
+
+  constructor(usage: TokenUsage) {
+    this.#usage = usage;
+    this.#counts = new Counts(usage);
+  }
+
+  get tokens(): Tokens | undefined {
+    return this.#counts.tokens;
+  }
+
+  json(): Read {
+    const picker = new Picker(soughtBy(this.#usage).places, (place, text) => this.#take(place, valueIn(text)));
+    return (piece) => picker.push(piece);
+  }
+
+  /** Reads only the start of a message, where a client puts its type. */
+  start(message: Buffer): this {
+    this.json()(message.toString("latin1", 0, 16 * 1024));
+    return this;
+  }
+
+  message(message: Buffer): this {
+    const text = message.toString("latin1");
+    if (text.search(soughtBy(this.#usage).sign) >= 0) this.json()(text);
+    return this;
+  }
+
+  /** Of server-sent events, it reads only those with the sign, and one that a piece ends in. */
+  events(): Read {
+    const { sign } = soughtBy(this.#usage);
+    let event: Read | undefined;
+    /** The start of the line, as far as it tells data from another field. */
+    let start = "";
+    const readLine = (piece: string, from: number): number => {
+      const feed = piece.indexOf("\n", from);
+      const end = feed < 0 ? piece.length : feed;
+      const value = Math.min(from + DATA.length - start.length, end);
+      start += piece.slice(from, value);
+      event ??= this.json();
+      if (start === DATA) event(piece.slice(value, end));
+      if (feed < 0) return end;
+      if (start === "" || start === "\r") event = undefined;
+      start = "";
+      return end + 1;
+    };
+    return (piece) => {
+      for (let at = 0; at < piece.length; ) {
+        sign.lastIndex = at;
+        if (!event) at = startOfEvent(piece, at, sign.test(piece) ? sign.lastIndex : piece.length);
+        if (at < piece.length) at = readLine(piece, at);
+      }
+    };
+  }
+
+  #take(place: string, value: unknown): void {
+    const { at, model, error } = this.#usage;
+    if (listOf(at).includes(place)) this.#counts.take(value);
+    else if (listOf(error).includes(place)) this.failed ||= Boolean(value);
+    else if (typeof value !== "string") return;
+    else if (listOf(model).includes(place)) this.model = MODEL_NAME.test(value) ? value : "other";
+    else this.type = value;
+  }
+}
