@@ -36,7 +36,8 @@ export interface TargetRef {
 }
 
 /**
- * @rule self.policy == 'ASK' || !(has(self.approvers) || has(self.grantable)) :: approvers and grantable belong only on a rule with policy: ASK
+ * @rule self.policy == 'ASK' || !has(self.grantable) :: grantable belongs only on a rule with policy: ASK
+ * @rule self.policy == 'ASK' || !has(self.approvers) || (has(self.rateLimit) && has(self.rateLimit.over) && self.rateLimit.over == 'ASK') :: approvers belong only on a rule with policy: ASK, or whose rateLimit has over: ASK
  * @rule self.policy != 'DENY' || !has(self.rateLimit) :: rateLimit belongs only on a rule with policy: ALWAYS or ASK
  */
 export interface Rule {
@@ -53,15 +54,27 @@ export interface Rule {
   approvers?: Approvers;
   /** With false, each request needs its own approval: no session grant or pre-approval covers it. */
   grantable?: boolean;
-  /** Refuses what the rule matches beyond this rate. Each replica of the data plane counts by itself. */
+  /** A budget for what the rule matches, which all replicas share. */
   rateLimit?: RateLimit;
 }
 
+/**
+ * @rule [has(self.requests), has(self.tokens), has(self.amount)].exists_one(given, given) :: give exactly one of requests, tokens and amount
+ * @rule has(self.amount) == has(self.of) :: amount and of belong together
+ */
 export interface RateLimit {
-  /** How many actions may pass. Each tool call, GraphQL field or pushed ref is one. @integer @minimum 1 @maximum 1000000 */
-  requests: number;
-  /** Within any span of this many seconds. @integer @minimum 1 @maximum 86400 */
+  /** How many actions may pass. Each tool call, GraphQL field or pushed ref is one. @integer @minimum 1 @maximum 1000000000 */
+  requests?: number;
+  /** How many of a model's tokens may be used. @integer @minimum 1 @maximum 1000000000000 */
+  tokens?: number;
+  /** How much the actions' `of` may add up to. @integer @minimum 1 @maximum 1000000000000 */
+  amount?: number;
+  /** A CEL expression for an action's amount, such as body.amount. A fraction is rounded up. @minLength 1 @maxLength 2048 */
+  of?: string;
+  /** Within any span of this many seconds, which is 31 days at most. @integer @minimum 1 @maximum 2678400 */
   perSeconds: number;
+  /** With ASK, a person decides each request that would go over. Otherwise it is refused. */
+  over?: "DENY" | "ASK";
   /** Who has a count of their own. Sandboxes without a user share one under User. @default "Sandbox" */
   per: "Sandbox" | "User" | "Namespace";
 }

@@ -9,6 +9,7 @@ import type { Parent } from "../lib/destination/parent.ts";
 import { behindParent, type Resolve, remembering, systemLookUp } from "../lib/destination/resolver.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
 import type { EntriesOf } from "../lib/inject/entry.ts";
+import { Budgets } from "../lib/leases/budgets.ts";
 import type { CountStore } from "../lib/leases/count.ts";
 import { Leases } from "../lib/leases/leases.ts";
 import { memoryCounts } from "../lib/leases/memory-counts.ts";
@@ -94,7 +95,7 @@ export interface DataPlane {
 
 function createGate(
   options: DataPlaneOptions,
-  _leases: Leases,
+  leases: Leases,
   forbidden: () => Endpoint[],
 ): Tunnelling & { answers: HostAnswers; workers: Workers; upstream: Upstream } {
   const { configuration, sandboxes, approvals, store, users, leaves, log, audit, tally, parent } = options;
@@ -116,8 +117,10 @@ function createGate(
   const keyring = store()?.keyring ?? new Keyring(generateKey());
   const digest = (value: unknown): string => keyring.digest(value);
   const created = new CreatedRefs();
+  const budgets = new Budgets(leases);
   const state = {
     answers,
+    budgets,
     created,
     configuration,
     sandboxes,
@@ -136,9 +139,9 @@ function createGate(
   const records = createRecords(state, { log, meter, audit, tally });
   const protocols = wireProtocols({ store, approvals, workers, log }, created);
   const renew = renewer((cluster) => ({ cluster, guard: guardFor(cluster), dialer }), minted, users, log);
-  const asking = { approvals, answers, limits, workers, protocols };
+  const asking = { approvals, answers, limits, budgets, workers, protocols };
   const meet = meetNeeds(resolve, renew, new Lookups(entriesOf), asking);
-  const pass = createPipeline({ state, meet, protocols, upstream, limits, traffic, records });
+  const pass = createPipeline({ state, meet, protocols, upstream, limits, budgets, traffic, records });
   return { pass, records, traffic, limits, state, resolve, asking, answers, dialer, leaves, meter, workers, upstream };
 }
 

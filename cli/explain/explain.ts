@@ -1,5 +1,5 @@
 import type { Header } from "../../lib/http/headers.ts";
-import { describeRate } from "../../lib/policy/rules/rate-limit.ts";
+import { describeLimit } from "../../lib/policy/rules/rate-limit.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { printJson } from "../client/print.ts";
 import { compileManifests } from "../manifests/compile.ts";
@@ -93,7 +93,7 @@ function rowsOf({
     ...actions.flatMap((action) => actionRows("Action", action)),
     ...rateLimits.map((rate) => [
       "Rate limit",
-      `${describeRate(rate)} by rule ${rate.rule}; this counts as ${rate.counts}`,
+      `${describeLimit(rate)} by rule ${rate.rule}${rate.counts === undefined ? "" : `; this counts as ${rate.counts}`}`,
     ]),
     ...(audit ? actionRows("If enforced", audit) : []),
     ...(auditSkipped

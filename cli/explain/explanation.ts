@@ -8,6 +8,7 @@ import { formatEndpoint } from "../../lib/endpoint.ts";
 import { deciderOf, type Verdict } from "../../lib/policy/judge/verdict.ts";
 import { type GatedRule, nameOf } from "../../lib/policy/match/policy-set.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/model/problem.ts";
+import { totalOf } from "../../lib/policy/rules/rate-limit.ts";
 import type { ActionVerdict } from "../../lib/policy/rules/weigh.ts";
 import { formatPlace, type Place } from "../manifests/diagnostic.ts";
 import { type Manifests, resourceName } from "../manifests/load.ts";
@@ -33,10 +34,11 @@ export interface ExplainedAction extends ExplainedRule {
   target?: TargetRef;
 }
 
-/** A rule whose rate limit the request counts against, and how many times. */
+/** A rule whose rate limit the request counts against, and how much. */
 export interface ExplainedRate extends RateLimit {
   rule: string;
-  counts: number;
+  /** Absent for tokens, and for an amount that cannot be read. */
+  counts?: number;
 }
 
 export interface Explanation {
@@ -128,8 +130,10 @@ function ratesOf({ target, wider, rated, policy }: Verdict): ExplainedRate[] | u
     .flatMap(({ policies }) => policies)
     .flatMap(({ rules }) => rules)
     .flatMap(({ label, written: { rateLimit } }) => {
-      const counts = rated.get(label)?.size;
-      return rateLimit && counts ? { rule: label, ...rateLimit, counts } : [];
+      const units = rated.get(label);
+      if (!rateLimit || !units) return [];
+      const total = rateLimit.tokens ? undefined : totalOf(units);
+      return { rule: label, ...rateLimit, counts: typeof total === "number" ? total : undefined };
     });
 }
 
@@ -143,10 +147,11 @@ function rulingOf({ id, policy, rule, target }: ActionVerdict): string {
 const failureOf = ({ rule, cause }: NonNullable<ActionVerdict["unevaluated"]>): string =>
   `the condition of ${rule ?? "a route"} could not be evaluated: ${cause}`;
 
-function whyOf({ origin, verdict, refusal, asksHost }: Trace): string {
+function whyOf({ origin, verdict, refusal, asksHost, over }: Trace): string {
   const [action] = verdict?.actions ?? [];
   // The rest of a refusal is advice for the agent.
   if (refusal && action?.policy !== "DENY") return refusal.message.replace(/(?<=\.) .*/s, "");
+  if (over && !refusal) return `${Object.values(over)[0]} A person is asked.`;
   if (asksHost && verdict?.policy !== "ASK") return `A person is asked about ${origin?.host}, once for each session.`;
   if (action?.unclear) {
     return `The gate cannot tell what this does, because ${action.unclear}. It is judged as ${action.might ?? action.id}.`;

@@ -7,6 +7,7 @@ import { knownAddress } from "../../dataplane/assess/route.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
 import { readHead } from "../../dataplane/exchange/read-head.ts";
 import type { Refusal } from "../../dataplane/exchange/refusal.ts";
+import { goOver } from "../../dataplane/gate/budgets.ts";
 import { asRequest } from "../../dataplane/protocols/websocket/message.ts";
 import { selfPage } from "../../dataplane/self/page.ts";
 import { JOBS } from "../../dataplane/workers/jobs.ts";
@@ -39,6 +40,8 @@ export interface Trace extends Findings {
   /** Whether a person is asked about the host. What follows assumes a yes. */
   asksHost?: boolean;
   refusal?: Refusal;
+  /** The limits that it would go over by itself, and that ask a person then. */
+  over?: Facts["over"];
   /** Set for a message on a WebSocket that opens, and whose messages are not judged. */
   unjudged?: boolean;
   /** The same request of a user who has not connected, if there is anything to connect. */
@@ -103,6 +106,7 @@ function follow(
   for (;;) {
     const { found, outcome } = assess(state, facts);
     Object.assign(trace, found, (found.rule || outcome.kind === "self") && { connection });
+    trace.over = facts.over;
     if (outcome.kind === "refusal") return outcome;
     const page = outcome.kind === "self" && found.context && selfPage(state, found.context, outcome.request);
     if (page && "kind" in page) return page;
@@ -115,7 +119,7 @@ function follow(
     else if (outcome.what === "search") {
       for (const step of outcome.steps) step();
       facts.searched = outcome.search;
-    }
+    } else if (outcome.what === "budget") goOver(facts, outcome.charge);
     // All that is left is a person.
     else return undefined;
   }
@@ -145,6 +149,7 @@ export function tracer(
   const offline = {
     tokens,
     digest: digestOf,
+    budgets: { holds: () => true },
     entriesOf: () => [],
     guardFor: () => guard,
     addressesOf: () => undefined,

@@ -11,8 +11,9 @@ import { hostSecrets } from "../credentials/host-secrets.ts";
 import { hasConnected, NO_CREDENTIAL, resolveCredential } from "../credentials/resolve.ts";
 import type { Head } from "../exchange/read-head.ts";
 import type { Refusal } from "../exchange/refusal.ts";
-import { chargesOf } from "../limits/rule-rates.ts";
+import { chargesOf } from "../limits/charges.ts";
 import { approvalKeyOf } from "./approval.ts";
+import { checkCharges, unpaid } from "./budget.ts";
 import { blocked, checkDestination, entriesFor, findRule, permitFor } from "./destination.ts";
 import type {
   AddressNeed,
@@ -105,8 +106,9 @@ function assessRequest(
     if (wanted) return { kind: "need", what: "body" };
   }
 
-  const charges = verdict?.rated ? chargesOf(context.policySet.config.uid, context.sandbox, verdict, facts.paid) : [];
-  if ("kind" in charges) return charges;
+  const charges = verdict?.rated
+    ? unpaid(facts, chargesOf(context.policySet.config.uid, context.sandbox, verdict))
+    : [];
   if (due && !facts.socket && !(facts.renewed && values)) return { kind: "need", what: "token", due, context };
 
   const pinned = verdict?.lookedUp?.pinned;
@@ -124,10 +126,10 @@ function assessRequest(
   const injection = injectAndScreen(state, held, { context, request: outgoing, verdict, ofHost, values, known });
   if (injection.kind !== "injection") return injection;
 
-  if (asks) {
-    const key = approvalKeyOf({ context, request, verdict });
-    if (key !== facts.approvalKey)
-      return { kind: "need", what: "approval", key, charges, context, request: sent, verdict };
-  }
+  const key = asks ? approvalKeyOf({ context, request, verdict }) : undefined;
+  const carded = asks && key !== undefined && key !== facts.approvalKey;
+  const lacking = checkCharges(state, facts, charges, asks, carded);
+  if (lacking) return lacking;
+  if (carded) return { kind: "need", what: "approval", key, charges, context, request: sent, verdict };
   return { kind: "forward", context, request, verdict, bare, route, credential, injection, charges, remember };
 }

@@ -6,6 +6,7 @@ import type { Parent } from "../../lib/destination/parent.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { EntriesOf } from "../../lib/inject/entry.ts";
+import type { Budgets } from "../../lib/leases/budgets.ts";
 import type { JudgeInput, Verdict } from "../../lib/policy/judge/verdict.ts";
 import type { Answers } from "../../lib/policy/lookups/reads.ts";
 import type { AllowConfig, ClusterConfig } from "../../lib/policy/model/config.ts";
@@ -18,7 +19,7 @@ import type { Due, KnownTokens, ResolvedCredential } from "../credentials/resolv
 import type { Exchange, OpenSocket } from "../exchange/exchange.ts";
 import type { Head } from "../exchange/read-head.ts";
 import type { Refusal } from "../exchange/refusal.ts";
-import type { Charge } from "../limits/rule-rates.ts";
+import type { Charge } from "../limits/charges.ts";
 import type { Jobs } from "../workers/jobs.ts";
 import type { CreatedRefs } from "./created-refs.ts";
 import type { Destination } from "./destination.ts";
@@ -29,6 +30,7 @@ export interface State extends Directory {
   entriesOf: EntriesOf;
   tokens: KnownTokens;
   answers: Pick<HostAnswers, "get">;
+  budgets: Pick<Budgets, "holds">;
   created?: Pick<CreatedRefs, "of">;
   /** A keyed hash, which is the same on every replica. */
   digest(value: unknown): string;
@@ -72,6 +74,10 @@ export interface Facts<Attempt = RequestAttempt> {
   approvalKey?: string;
   /** The keys of the charges that its card has paid. */
   paid?: string[];
+  /** The limits that it would go over, and that ask a person then. */
+  over?: JudgeInput["over"];
+  /** Until when it waits for other calls to settle their tokens. */
+  settleBy?: number;
   /** Gives the request that the origin is to get, where its protocol hides that from the client. */
   rewrite?(verdict?: Verdict): Head | Refusal;
   /** Set for a second look at what is under way, which asks only whether it would be refused now. */
@@ -97,6 +103,7 @@ export type HostNeed = {
 export type WorkerNeed = { kind: "need"; what: "worker"; config: string; input: JudgeInput };
 export type LookupNeed = { kind: "need"; what: "lookup"; reads: Read[] };
 export type SearchNeed = { kind: "need"; what: "search"; search: FieldSearch; steps: Iterable<() => void> };
+export type BudgetNeed = { kind: "need"; what: "budget"; charge: Charge };
 export type ApprovalNeed = { kind: "need"; what: "approval"; key: string; charges: Charge[] } & Judged;
 
 /** Something that takes I/O, time or a person. Once it is met, the attempt is assessed from the top. */
@@ -107,6 +114,7 @@ export type Need =
   | WorkerNeed
   | LookupNeed
   | SearchNeed
+  | BudgetNeed
   | { kind: "need"; what: "token"; due: Due; context: PolicyContext }
   | ApprovalNeed;
 

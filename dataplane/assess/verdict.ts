@@ -17,6 +17,7 @@ const isSameInput = (one: JudgeInput, other: JudgeInput): boolean =>
   one.start === other.start &&
   one.created === other.created &&
   one.answers === other.answers &&
+  one.over === other.over &&
   one.bare === other.bare &&
   JSON.stringify(one.subject) === JSON.stringify(other.subject);
 
@@ -67,7 +68,7 @@ function verdictOnLookup(
 /** Undefined if no target owns the request. */
 export function findVerdict(
   { policySet, sandbox: { user, labels } }: PolicyContext,
-  { body, judged, answers, assumed, lookup }: Facts<unknown>,
+  { body, judged, answers, assumed, lookup, over }: Facts<unknown>,
   request: RequestHead,
   bare: boolean,
   created: JudgeInput["created"],
@@ -82,6 +83,7 @@ export function findVerdict(
     answers,
     assumed,
     created,
+    over,
   };
   const judgement = judgementOf(policySet, input, judged);
   switch (judgement.kind) {

@@ -88,7 +88,11 @@ export async function approvalRequestOf(
       headers: headers.map(showHeader),
       body: body?.length ? showBody(body, digest) : undefined,
     },
-    card: () => makeCard(workers, reservation, verdict, request, meaningfulOf(headers).map(showHeader), body),
+    async card() {
+      const card = await makeCard(workers, reservation, verdict, request, meaningfulOf(headers).map(showHeader), body);
+      const over = Object.values(facts.over ?? {}).map((why) => `${why} A yes lets this one request go over.`);
+      return { ...card, notes: [...over, ...card.notes] };
+    },
     wholeBody: body && body.length > SHOWN_BYTES ? body : undefined,
     fingerprint: digestOf([meaningOf(request), digest, ...(lookedUp ? [lookedUp.digest] : [])]),
     calls: [],

@@ -1,17 +1,20 @@
 import type { Approvals } from "../../lib/approvals/approvals.ts";
 import type { HostAnswers } from "../../lib/approvals/host-answers.ts";
 import type { Answer, ApprovalRequest, Report } from "../../lib/approvals/request.ts";
+import type { Budgets } from "../../lib/leases/budgets.ts";
 import { DatabaseDown, DiskFull } from "../../lib/store/database-down.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
+import { cardPays } from "../assess/budget.ts";
 import type { ApprovalNeed, Facts, HostNeed } from "../assess/facts.ts";
 import { refusedHost } from "../assess/route.ts";
 import type { Stop } from "../exchange/refusal.ts";
-import { LEFT, type Refusal, refuse } from "../exchange/refusal.ts";
+import { LEFT, refuse } from "../exchange/refusal.ts";
 import type { Limits } from "../limits/limits.ts";
 import type { Ask, Call, Reports, WireProtocol } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Workers } from "../workers/workers.ts";
 import { approvalRequestOf, hostRequestOf } from "./approval-request.ts";
+import { CardPayment, goOver } from "./budgets.ts";
 
 const DECISIONS = { approved: "APPROVED", rejected: "REJECTED", expired: "EXPIRED" } as const;
 
@@ -59,6 +62,7 @@ export interface Asking {
   approvals: Pick<Approvals, "ask">;
   answers: Pick<HostAnswers, "load">;
   limits: Limits;
+  budgets: Budgets;
   workers: Workers;
   protocols: WireProtocol[];
 }
@@ -96,23 +100,30 @@ async function park(
   }
 }
 
-/** Parks a request until it is decided. Resolves to nothing if it was approved. */
-export async function askPerson(asking: Asking, call: Call, need: ApprovalNeed): Promise<Stop | undefined> {
+/**
+ * Parks a request until it is decided. Resolves to nothing if it was approved, and to "over_limit" if nobody was asked
+ * because the question has become another.
+ */
+export async function askPerson(
+  asking: Asking,
+  call: Call,
+  need: ApprovalNeed,
+): Promise<Stop | "over_limit" | undefined> {
   const { exchange, facts, record } = call;
   // A rate limit counts cards: a request that joins an open one is free, and one that leaves gets nothing back.
-  let overRate: Refusal | undefined;
-  const admit = (written: boolean): boolean => {
-    overRate = asking.limits.rates.charge(need.charges, written);
-    return !overRate;
-  };
+  const charges = need.charges.filter((charge) => cardPays(facts, charge));
+  const payment = new CardPayment(asking.budgets, charges);
   const ask: Ask = async (final) => {
     const stop = await park(asking, record, exchange.cancellation.signal, final);
-    facts.paid = [...(facts.paid ?? []), ...need.charges.map(({ key }) => key)];
-    return stop?.kind === "refusal" && stop.detail === "pending_approvals" ? (overRate ?? stop) : stop;
+    if (!stop) facts.paid = [...(facts.paid ?? []), ...charges.map(({ budget }) => budget.key)];
+    return stop;
   };
   const released = keepReport(call, "action");
-  const request = { ...(await approvalRequestOf(asking.workers, call, need)), admit, released };
-  return firstAnswer(asking.protocols, (protocol) => protocol.ask?.(call, need, request, ask)) ?? ask(request);
+  const request = { ...(await approvalRequestOf(asking.workers, call, need)), payment, released };
+  const stop = await (firstAnswer(asking.protocols, (any) => any.ask?.(call, need, request, ask)) ?? ask(request));
+  const { lacking } = payment;
+  if (!lacking || stop?.kind !== "refusal" || stop.detail !== "pending_approvals") return stop;
+  return goOver(facts, lacking.charge, lacking.shortage) ?? "over_limit";
 }
 
 /** Resolves to nothing once the session has an answer about the host, whatever that is. */

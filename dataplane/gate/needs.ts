@@ -11,6 +11,7 @@ import type { Call } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Asking } from "./ask.ts";
 import { askAboutHost, askPerson } from "./ask.ts";
+import { meetBudget } from "./budgets.ts";
 import type { Lookups } from "./lookups.ts";
 
 /** Resolves to nothing if the request may be assessed again. */
@@ -57,12 +58,15 @@ export function meetNeeds(resolve: Resolve, renew: Renew, lookups: Lookups, aski
         facts.searched = need.search;
         return undefined;
       }
+      case "budget":
+        return meetBudget(asking.budgets, facts, need.charge);
       case "token":
         facts.renewed = true;
         return renew(need.due, need.context.cluster, need.context.policySet.config);
       case "approval": {
-        const stop =
-          (await askPerson(asking, call, need)) ?? (await lookups.confirm(call, need.verdict.lookedUp?.unchanged));
+        const answer = await askPerson(asking, call, need);
+        if (answer === "over_limit") return undefined;
+        const stop = answer ?? (await lookups.confirm(call, need.verdict.lookedUp?.unchanged));
         // The token may have lapsed meanwhile.
         if (!stop) Object.assign(facts, { approvalKey: need.key, renewed: false });
         return stop;

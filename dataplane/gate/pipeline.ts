@@ -1,6 +1,7 @@
 // What happens to a request, from its head to its log line. `assess` decides, and this does what it says.
 
 import type { Origin, RequestHead } from "../../lib/http/request.ts";
+import type { Budgets } from "../../lib/leases/budgets.ts";
 import { assess } from "../assess/assess.ts";
 import type { Findings, State } from "../assess/facts.ts";
 import type { Client, ProxyLogin } from "../assess/identity.ts";
@@ -16,6 +17,7 @@ import type { Call, WireProtocol } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Upstream } from "../relay/upstream.ts";
 import { selfPage } from "../self/page.ts";
+import { spend } from "./budgets.ts";
 import { forward } from "./forward.ts";
 import type { Meet } from "./needs.ts";
 import { report, stopped } from "./outcome.ts";
@@ -36,6 +38,7 @@ export interface PipelineParts {
   protocols: WireProtocol[];
   upstream: Upstream;
   limits: Limits;
+  budgets: Budgets;
   traffic: Traffic;
   records: Records;
 }
@@ -43,7 +46,16 @@ export interface PipelineParts {
 /** Takes one request through the gate and answers it. An exception in any step refuses the request. */
 export type Pass = (connection: ConnectionInfo, exchange: Exchange) => Promise<void>;
 
-export function createPipeline({ state, meet, protocols, upstream, limits, traffic, records }: PipelineParts): Pass {
+export function createPipeline({
+  state,
+  meet,
+  protocols,
+  upstream,
+  limits,
+  budgets,
+  traffic,
+  records,
+}: PipelineParts): Pass {
   /** Policy and identity may change during any wait, so each is followed by a new assessment. */
   async function conduct(call: Call): Promise<Stop | undefined> {
     const { facts, exchange } = call;
@@ -58,9 +70,10 @@ export function createPipeline({ state, meet, protocols, upstream, limits, traff
       const { found, outcome } = assess(state, facts);
       const acting = learn(call, found);
       if (acting) await acting;
-      else if (outcome.kind === "forward")
-        return limits.rates.charge(outcome.charges) ?? (await forward(upstream, protocols, call, outcome));
-      else if (outcome.kind === "self") return answerSelf(call, outcome.request);
+      else if (outcome.kind === "forward") {
+        call.settle = spend(budgets, outcome.charges);
+        return await forward(upstream, protocols, call, outcome);
+      } else if (outcome.kind === "self") return answerSelf(call, outcome.request);
       else if (outcome.kind === "need") {
         const stop = await meet(call, outcome);
         if (stop) return stop;
@@ -123,6 +136,7 @@ export function createPipeline({ state, meet, protocols, upstream, limits, traff
     // If it has gone out, that has been reported, and stands.
     if (stop && call.reports) report(call, stopped(exchange.cancellation.reason ?? stop));
     if (stop) await answerRefusal(call, stop);
+    call.settle?.();
     // Only now, since a client that does not read its refusal keeps the body in memory.
     body.release();
     if (call.lasts) void call.lasts.then(close);

@@ -9,7 +9,6 @@ import { enforce, type Refusal, refuse } from "../exchange/refusal.ts";
 import { Backlogs } from "./backlogs.ts";
 import { overheadOf, unpaidIn } from "./pieces.ts";
 import { Quota, SCOPES, type Scope } from "./quota.ts";
-import { RuleRates } from "./rule-rates.ts";
 import { HELD, type Held, type Sizes } from "./sizes.ts";
 import { WindowCounts } from "./window-counts.ts";
 
@@ -30,7 +29,6 @@ export class Limits {
   readonly sizes: Sizes;
   readonly held: Record<Held, Quota>;
   readonly backlogs: Backlogs;
-  readonly rates: RuleRates = new RuleRates();
   readonly namespaceOf: (sandboxUid: string) => string;
   readonly #refusals: Counter;
   readonly #minted = new WindowCounts();

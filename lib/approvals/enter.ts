@@ -18,6 +18,7 @@ const MAX_PENDING = 256;
 const MAX_BODY_BYTES = 128 * 1024 * 1024;
 
 export class BacklogFull extends Error {}
+class Unpaid extends Error {}
 
 export interface Entry {
   asked: ApprovalRequest;
@@ -32,7 +33,12 @@ type NewRow = Omit<Insertable<Tables["approvals"]>, "details" | "deciders">;
 /** Returns the approval's id, or undefined after losing a race with an identical request: try again. */
 export async function enter(store: Store, entry: Entry): Promise<string | undefined> {
   const row = rowFor(store.keyring, entry);
-  return (await join(store, row)) ?? (await insert(store, row, entry.asked));
+  try {
+    return (await join(store, row)) ?? (await insert(store, row, entry.asked));
+  } catch (error) {
+    if (error instanceof Unpaid) return undefined;
+    throw error;
+  }
 }
 
 /**
@@ -64,7 +70,12 @@ async function join(store: Store, row: NewRow): Promise<string | undefined> {
 }
 
 async function insert(store: Store, row: NewRow, asked: ApprovalRequest): Promise<string | undefined> {
-  if (asked.admit?.(false) === false) throw new BacklogFull();
+  if ((await asked.payment?.admit()) === false) {
+    // An identical request may have taken the last of the room.
+    const joined = await join(store, row);
+    if (joined) return joined;
+    throw new BacklogFull();
+  }
   const { target, request, user = null, wholeBody } = asked;
   const actions = asked.actions.map(({ scope: _, ...shown }) => shown);
   const shown: Details = { target, actions, request, card: await asked.card() };
@@ -83,7 +94,7 @@ async function insert(store: Store, row: NewRow, asked: ApprovalRequest): Promis
       await checkBacklog(db, asked);
       if (wholeBody) await keepBody(db, store.keyring, row.id, wholeBody);
     }
-    if (requested.length > 0 && asked.admit?.(true) === false) throw new BacklogFull();
+    if (requested.length > 0 && asked.payment?.pay() === false) throw new Unpaid();
     return [...requested, ...covered];
   });
   announce(store, written);

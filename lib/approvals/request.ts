@@ -28,8 +28,13 @@ export interface ApprovalRequest extends Asker {
   request: ShownRequest;
   /** Called only for a new approval, and not for a retry that joins one. */
   card(): Promise<Card>;
-  /** Whether a new approval may be made: asked before the work, and again as it is written. If not, the backlog is full. */
-  admit?(written: boolean): boolean;
+  /** What a new approval costs. */
+  payment?: {
+    /** Asked before the work. If it says no, the backlog is full. */
+    admit(): Promise<boolean>;
+    /** Called as the approval is written. If another request has taken the room meanwhile, this one starts again. */
+    pay(): boolean;
+  };
   /** Called on approval, with the means to say what came of it. Until that is said, the approval is "sending". */
   released(report: Report): void;
   /** The decompressed body, if `request` holds only its start. */

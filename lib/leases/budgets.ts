@@ -1,8 +1,8 @@
 import { type Budget, BudgetLease, type Shortage } from "./budget-lease.ts";
 import type { Leases } from "./leases.ts";
 
-/** Ends a reservation with the true amount, which may be more. Only the first call counts. */
-export type Settle = (amount: number) => void;
+/** Ends a reservation with the true amount, which may be more, or else with the estimate. Only the first call counts. */
+export type Settle = (amount?: number) => void;
 
 /** Limits on what all replicas together spend in any span. Amounts are whole numbers. */
 export class Budgets {
@@ -36,7 +36,7 @@ export class Budgets {
     let reserved = Math.max(estimate, 1);
     const lease = this.#leaseOf(budget);
     lease.use(0, reserved);
-    return (amount) => {
+    return (amount = estimate) => {
       if (reserved > 0) lease.use(Number.isFinite(amount) && amount >= 0 ? Math.ceil(amount) : reserved, -reserved);
       reserved = 0;
     };

@@ -194,22 +194,42 @@ spec:
                         description: "With false, each request needs its own approval: no session grant or pre-approval covers it."
                         type: boolean
                       rateLimit:
-                        description: Refuses what the rule matches beyond this rate. Each replica of the data plane counts by itself.
+                        description: A budget for what the rule matches, which all replicas share.
                         type: object
                         required:
-                          - requests
                           - perSeconds
                         properties:
                           requests:
                             description: How many actions may pass. Each tool call, GraphQL field or pushed ref is one.
                             type: integer
                             minimum: 1
-                            maximum: 1000000
-                          perSeconds:
-                            description: Within any span of this many seconds.
+                            maximum: 1000000000
+                          tokens:
+                            description: How many of a model's tokens may be used.
                             type: integer
                             minimum: 1
-                            maximum: 86400
+                            maximum: 1000000000000
+                          amount:
+                            description: How much the actions' `of` may add up to.
+                            type: integer
+                            minimum: 1
+                            maximum: 1000000000000
+                          of:
+                            description: A CEL expression for an action's amount, such as body.amount. A fraction is rounded up.
+                            type: string
+                            minLength: 1
+                            maxLength: 2048
+                          perSeconds:
+                            description: Within any span of this many seconds, which is 31 days at most.
+                            type: integer
+                            minimum: 1
+                            maximum: 2678400
+                          over:
+                            description: With ASK, a person decides each request that would go over. Otherwise it is refused.
+                            type: string
+                            enum:
+                              - DENY
+                              - ASK
                           per:
                             description: Who has a count of their own. Sandboxes without a user share one under User.
                             type: string
@@ -218,9 +238,17 @@ spec:
                               - User
                               - Namespace
                             default: Sandbox
+                        x-kubernetes-validations:
+                          - rule: "[has(self.requests), has(self.tokens), has(self.amount)].exists_one(given, given)"
+                            message: give exactly one of requests, tokens and amount
+                          - rule: has(self.amount) == has(self.of)
+                            message: amount and of belong together
                     x-kubernetes-validations:
-                      - rule: self.policy == 'ASK' || !(has(self.approvers) || has(self.grantable))
-                        message: "approvers and grantable belong only on a rule with policy: ASK"
+                      - rule: self.policy == 'ASK' || !has(self.grantable)
+                        message: "grantable belongs only on a rule with policy: ASK"
+                      - rule: self.policy == 'ASK' || !has(self.approvers) || (has(self.rateLimit) && has(self.rateLimit.over) &&
+                          self.rateLimit.over == 'ASK')
+                        message: "approvers belong only on a rule with policy: ASK, or whose rateLimit has over: ASK"
                       - rule: self.policy != 'DENY' || !has(self.rateLimit)
                         message: "rateLimit belongs only on a rule with policy: ALWAYS or ASK"
                   minItems: 1

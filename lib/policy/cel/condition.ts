@@ -26,6 +26,11 @@ export interface Condition {
   patternSize: number;
 }
 
+const GIVES = {
+  truth: { types: ["bool", "dyn"], words: "true or false" },
+  amount: { types: ["int", "uint", "double", "string", "dyn"], words: "a number" },
+};
+
 const MAX_DEPTH = 64;
 /** A pattern's program has an instruction for each character that it can match, with its repeats written out. */
 const MAX_PATTERN_SIZE = 4096;
@@ -69,11 +74,11 @@ function probedBy(node: ASTNode): string[][] {
 }
 
 /** Returns what is wrong instead, if the text is no condition. */
-export function parseCondition(text: string): Condition | string {
+export function parseCondition(text: string, gives: "truth" | "amount" = "truth"): Condition | string {
   const source = text.replace(STRING_OR_MATCHES, (_, quoted?: string) => quoted ?? "matchesRE2");
   const { valid, type, error } = environment.check(source);
   if (!valid) return (error?.summary ?? "it is not CEL").replaceAll("matchesRE2", "matches");
-  if (type !== "bool" && type !== "dyn") return `it gives a ${type}, but must be true or false`;
+  if (!GIVES[gives].types.includes(`${type}`)) return `it gives a ${type}, but must be ${GIVES[gives].words}`;
   const program = environment.parse(source);
   const nodes = nodesOf(program.ast);
   let patternSize = 0;

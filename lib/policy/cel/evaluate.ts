@@ -32,12 +32,16 @@ export type Truth = boolean | Failure;
 /** For a condition that is evaluated apart from any request, as for a sandbox's list of what it may do. */
 const LONE_STEPS = 2000;
 
-function run(condition: Condition, context: Map<string, unknown>): Truth {
-  if (!isMetered()) return within(LONE_STEPS, () => run(condition, context)) ?? { cause: "it is too costly" };
+/** Makes a result of what an expression gives. */
+type Reader<T> = (result: unknown, condition: Condition) => T | Failure;
+
+const asTruth: Reader<boolean> = (result) =>
+  typeof result === "boolean" ? result : { cause: "a value that must be true or false has another type" };
+
+function run<T>(condition: Condition, context: Map<string, unknown>, read: Reader<T>): T | Failure {
+  if (!isMetered()) return within(LONE_STEPS, () => run(condition, context, read)) ?? { cause: "it is too costly" };
   try {
-    const result: unknown = condition.program(Object.fromEntries(context));
-    if (typeof result === "boolean") return result;
-    return { cause: "a value that must be true or false has another type" };
+    return read(condition.program(Object.fromEntries(context)), condition);
   } catch (error) {
     return { cause: causeOf(error, context, condition.names) };
   }
@@ -68,11 +72,13 @@ function ambiguityOf(
   return shared === undefined ? undefined : `${field(shared)} is in the ${other}, and is expected in the ${name} alone`;
 }
 
-export function evaluate(condition: Condition, given: Known): Truth {
+export const evaluate = (condition: Condition, given: Known): Truth => compute(condition, given, asTruth);
+
+export function compute<T extends boolean | number>(condition: Condition, given: Known, read: Reader<T>): T | Failure {
   const { variables, names, comparisons, probed } = condition;
   const context = new Map<string, unknown>([["user", given.user]]);
   if (!("document" in given))
-    return run(condition, given.git ? context.set("git", new Map(Object.entries(given.git))) : context);
+    return run(condition, given.git ? context.set("git", new Map(Object.entries(given.git))) : context, read);
   const lacking = variables.has("params") ? given.lacks?.(condition) : undefined;
   if (lacking) return lacking;
   context.set("method", given.method).set("params", given.params);
@@ -90,10 +96,10 @@ export function evaluate(condition: Condition, given: Known): Truth {
   }
   const hiding = probed.find((path) => hidesFields(valueAt(context, path)));
   if (hiding) return { cause: `${fieldName(hiding, names)} is a list or JSON in a string, and not an object` };
-  const truth = run(condition, context);
-  if (typeof truth !== "boolean") return unreadable ? { cause: unreadable } : truth;
+  const truth = run(condition, context, read);
+  if (typeof truth === "object") return unreadable ? { cause: unreadable } : truth;
   const lenient = leniently(context, comparisons);
-  if (lenient === context || run(condition, lenient) === truth) return truth;
+  if (lenient === context || run(condition, lenient, read) === truth) return truth;
   const near = comparisons.find(({ path }) => valueAt(lenient, path) !== valueAt(context, path));
   const name = near ? fieldName(near.path, names) : "a value";
   return { cause: `an origin may read ${name} as another value, because of its case, spacing or type` };

@@ -123,8 +123,11 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
   const head = { version: CONFIG_VERSION, name: tenant.name, uid: tenant.uid, labels: tenant.labels };
   // Version 1 would take a match for messages for one of every request at its path, and judge no message.
   // It would take a side effect for all that a request does.
-  const newer = enabled.some(({ target }) =>
-    target.actions.some(({ match }) => match.some((any) => any.websocket || any.sideEffect)),
+  // It would let everything pass a limit of tokens or of an amount.
+  const newer = enabled.some(
+    ({ target }) =>
+      target.actions.some(({ match }) => match.some((any) => any.websocket || any.sideEffect)) ||
+      target.policies.some(({ rules }) => rules.some(({ rateLimit }) => rateLimit && !rateLimit.requests)),
   );
   const config = {
     ...head,

@@ -51,9 +51,9 @@ function checkForApp(condition: Condition, actions: Action[], lookups: Lookup[] 
 
 const hasGraphql = (actions: Action[]): boolean => actions.some(({ match }) => match.some(({ graphql }) => graphql));
 
-function checkCondition({ when, action }: Rule, target: TargetConfig): string | undefined {
+function checkCondition({ when, action }: Rule, target: TargetConfig, gives?: "amount"): string | undefined {
   if (when === undefined) return undefined;
-  const condition = parseCondition(when);
+  const condition = parseCondition(when, gives);
   if (typeof condition === "string") {
     return /unknown variable/i.test(condition)
       ? `${condition}; a condition has ${variablesOf(target)}`
@@ -94,6 +94,10 @@ export function compilePolicy(
     }
     const message = checkCondition(rule, target);
     if (message) report({ severity: "invalid", reason: "InvalidCondition", path: at("when"), message });
+    // No lookup is made for a request that is allowed.
+    const ofAmount = checkCondition({ ...rule, when: rule.rateLimit?.of }, { ...target, lookups: [] }, "amount");
+    if (ofAmount)
+      report({ severity: "invalid", reason: "InvalidCondition", path: [...at("rateLimit"), "of"], message: ofAmount });
     if (rule.rateLimit && spec.mode === "Audit") {
       const idle = "a policy in Audit mode neither counts nor limits requests; the limit starts with mode: Enforce";
       report({ severity: "notice", reason: "RateLimitNotEnforced", path: at("rateLimit"), message: idle });

@@ -8,6 +8,7 @@ import { STRICTNESS } from "../model/config.ts";
 import { PROTOCOLS } from "../protocols/all.ts";
 import type { Reading } from "../protocols/protocol.ts";
 import { type Classification, isCertain, type Unjudged } from "../protocols/protocol.ts";
+import { withOverLimit } from "../rules/over-limit.ts";
 import { policiesFor, weigh } from "../rules/weigh.ts";
 import type { Covered } from "./attribute.ts";
 import { type Documents, documentsOf } from "./documents.ts";
@@ -90,7 +91,8 @@ export function judgeTarget(
   const documents = documentsOf(request, body);
   const { actionOf, counted, lookedUp } = matchActions(covered, input, documents, skipsAsk);
   const policies = policiesFor(target, subject);
-  const enforced = policies.filter(({ audit }) => !audit);
+  const written = policies.filter(({ audit }) => !audit);
+  const enforced = input.over ? withOverLimit(written, Object.keys(input.over)) : written;
   const { keep, weigh: weighAll = weigh } = found;
   let classified = counted(found.matches);
   const weighUnder: Opinion["weighUnder"] = (some) => weighAll(some, classified);

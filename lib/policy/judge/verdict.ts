@@ -11,6 +11,8 @@ export interface JudgeInput extends Pick<Classifying, "request" | "body" | "star
   subject: Subject;
   /** Whether nothing but the target's own credential could be injected into this request. */
   bare: boolean;
+  /** For the label of each rule whose limit it would go over, why. */
+  over?: Record<string, string>;
 }
 
 export interface Verdict extends Weighed, Parsed {

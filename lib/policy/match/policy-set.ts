@@ -35,6 +35,8 @@ export interface GatedRule {
   label: string;
   written: Rule;
   condition?: Condition;
+  /** Its rate limit's `of`. */
+  amount?: Condition;
 }
 
 export const nameOf = ({ kind, name }: TargetRef): string => `${kind} "${name}"`;
@@ -51,6 +53,8 @@ function preparePolicy(policy: PolicyConfig): GatedPolicy[] {
       label: `${policy.name}#${index + 1}`,
       written,
       condition: written.when === undefined ? undefined : parsed(parseCondition(written.when)),
+      amount:
+        written.rateLimit?.of && !policy.audit ? parsed(parseCondition(written.rateLimit.of, "amount")) : undefined,
     }));
     return [{ ...policy, rules }];
   } catch (error) {

@@ -70,7 +70,7 @@ export function decide(
   action: string,
   usual: Policy,
   variables: Known,
-  limiting?: (rule: GatedRule) => void,
+  limiting?: (rule: GatedRule, variables: Known) => void,
 ): Decision {
   const risk = "risk" in variables ? variables.risk : undefined;
   const fallback = risk && usual === "ALWAYS" ? "ASK" : usual;
@@ -90,7 +90,7 @@ export function decide(
       if (passedOver && unaware) continue;
       const truth = rule.condition ? evaluate(rule.condition, variables) : true;
       if (truth === false) continue;
-      if (rule.written.rateLimit) limiting?.(rule);
+      if (rule.written.rateLimit) limiting?.(rule, variables);
       const counted = unaware && rule.written.policy === "ALWAYS" ? asking(rule) : rule;
       matched ||= truth === true;
       passedOver = truth !== true ? passedOver : counted === rule ? undefined : counted;

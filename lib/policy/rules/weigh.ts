@@ -1,7 +1,8 @@
 import type { Policy } from "../../../crds/common.ts";
 import type { Action } from "../../../crds/external-app.ts";
 import type { TargetRef } from "../../../crds/gated-action-policy.ts";
-import type { Variables } from "../cel/evaluate.ts";
+import { amountOf } from "../cel/amount.ts";
+import type { Known, Variables } from "../cel/evaluate.ts";
 import type { Failure } from "../cel/failure.ts";
 import type { GatedPolicy, GatedRule, Target } from "../match/policy-set.ts";
 import { STRICTNESS } from "../model/config.ts";
@@ -85,7 +86,7 @@ function decideUnclear(
   policies: GatedPolicy[],
   { might }: Unclear,
   user: string,
-  limiting?: (rule: GatedRule) => void,
+  limiting?: (rule: GatedRule, variables: Known) => void,
 ): Omit<ActionVerdict, "id"> {
   return [...might, { id: UNSPECIFIED, default: "ASK" as const }]
     .map(({ id, default: fallback }) => ({ ...decide(policies, id, fallback, { user }, limiting), might: id }))
@@ -97,12 +98,12 @@ const NOTHING: ActsOn = {};
 function decideEach(
   policies: GatedPolicy[],
   classifiedActions: ClassifiedAction[],
-  rate: (rule: GatedRule, unit: string) => void,
+  rate: (rule: GatedRule, unit: string, variables: Known) => void,
 ): ActionVerdict[] {
   let worst: Map<Unclear["might"], Omit<ActionVerdict, "id">> | undefined;
   return classifiedActions.map((classified) => {
     const { id, description, fallback, variables, field, unclear, unit = "", unevaluated, actsOn } = classified;
-    const limiting = (rule: GatedRule): void => rate(rule, unit);
+    const limiting = (rule: GatedRule, known: Known): void => rate(rule, unit, known);
     const { policy, rule, rules, defaulted, unevaluated: owed } = decide(policies, id, fallback, variables, limiting);
     const { resource, resources, unbound } = actsOn ?? NOTHING;
     const verdict = {
@@ -170,8 +171,8 @@ export function weigh(
   classifiedActions: ClassifiedAction[],
 ): Weighed & { each: ActionVerdict[] } {
   let rated: Rated | undefined;
-  const each = decideEach(policies, classifiedActions, ({ label }, unit) => {
-    rated = addRated(rated, label, [unit]);
+  const each = decideEach(policies, classifiedActions, ({ label, amount }, unit, variables) => {
+    rated = addRated(rated, label, [[unit, amount ? amountOf(amount, variables) : 1]]);
   });
   const actions = summarize(each.filter(({ policy }, at) => policy !== "ALWAYS" || !classifiedActions[at]?.sideEffect));
   return { policy: actions[0]?.policy ?? "ALWAYS", actions, rated, each };

@@ -4,7 +4,7 @@ import type { Policy as Verdict } from "../../../crds/common.ts";
 import { inNamespace } from "../../../lib/api-calls.ts";
 import { describeApprovers } from "../../../lib/approvals/deciders.ts";
 import type { EffectiveAction, EffectiveTarget, Ruling } from "../../../lib/policy/effective/effective.ts";
-import { describeRate } from "../../../lib/policy/rules/rate-limit.ts";
+import { describeLimit } from "../../../lib/policy/rules/rate-limit.ts";
 import { useEvent } from "../live.ts";
 import { Empty, Loaded, Table, usePages } from "../load.tsx";
 import type { PageProps } from "../route.tsx";
@@ -161,7 +161,7 @@ function Rule(rule: Ruling["rules"][number]): VNode {
     podSelector && `in pods that match ${JSON.stringify(podSelector)}`,
     approvers && `decided by ${describeApprovers(approvers)}`,
     grantable === false && "each time",
-    rateLimit && `at most ${describeRate(rateLimit)}`,
+    rateLimit && `at most ${describeLimit(rateLimit)}`,
     audit && "only logged",
   ];
   return (

@@ -69,7 +69,7 @@ test.each([
   expect([(await read(GREEDY)).status, (await read(GREEDY)).status]).toEqual([200, 200]);
   const refused = await read(GREEDY);
   expect([refused, origin.requests.length]).toMatchObject([LIMITED, 2]);
-  expect(Number(refused.headers["retry-after"])).toSatisfy((seconds) => seconds > 3400 && seconds <= 3713);
+  expect(Number(refused.headers["retry-after"])).toSatisfy((seconds) => seconds > 3400 && seconds <= 3601);
   expect(refused.json().message).toContain('limits "orders.*" on ExternalApp "shop" to 2 in 3600 s');
   await expect.poll(() => gate.records()[2]).toMatchObject({ event: "egress_block", detail: "rule", rule: "shop#1" });
   const statuses = [];

@@ -1,0 +1,102 @@
+// Gets the pieces of budgets that a request lacks, and spends them.
+import { setTimeout as delay } from "node:timers/promises";
+import type { Shortage } from "../../lib/leases/budget-lease.ts";
+import type { Budgets, Settle } from "../../lib/leases/budgets.ts";
+import { TooManyCounts } from "../../lib/leases/leases.ts";
+import { DatabaseDown, DiskFull } from "../../lib/store/database-down.ts";
+import type { Facts } from "../assess/facts.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
+import { type Charge, limitOf, overLimit, whyOver } from "../limits/charges.ts";
+
+/** How long a call waits for others to settle their estimates, and how often it looks. */
+const SETTLING = { mostMs: 60_000, everyMs: 250 };
+
+const TOO_MANY = {
+  ...refuse(
+    "rate_limited",
+    "counts",
+    "The limits of this namespace have too many counts in use, so nothing was sent. Retry in a minute; if it goes on, tell your user.",
+  ),
+  retryAfter: 60,
+};
+
+/** Resolves to nothing if the replica held the charge a moment ago. */
+export async function obtain(budgets: Budgets, charge: Charge): Promise<Shortage | Refusal | undefined> {
+  try {
+    return await budgets.obtain(charge.budget, charge.needs);
+  } catch (error) {
+    if (error instanceof TooManyCounts) return TOO_MANY;
+    if (!(error instanceof DatabaseDown)) throw error;
+    const full = error instanceof DiskFull;
+    const why = full ? "the disk of its state folder is full" : "its database does not answer";
+    const message = `${limitOf(charge.rule)}, and Tidegate cannot tell what is left because ${why}. Nothing was sent. Retry in a minute; if it goes on, tell your user.`;
+    return refuse("internal_error", full ? "disk_full" : "database_down", message);
+  }
+}
+
+/** Refuses, or notes that a person is to be asked. */
+export function goOver(facts: Facts, charge: Charge, shortage?: Shortage | Refusal): Refusal | undefined {
+  if (shortage && "kind" in shortage) return shortage;
+  if (charge.rule.rate.over !== "ASK") return overLimit(charge, shortage);
+  facts.over = { ...facts.over, [charge.rule.label]: whyOver(charge, shortage) };
+  return undefined;
+}
+
+export async function meetBudget(budgets: Budgets, facts: Facts, charge: Charge): Promise<Refusal | undefined> {
+  if (charge.hopeless) return goOver(facts, charge);
+  const shortage = await obtain(budgets, charge);
+  if (!shortage) return undefined;
+  if ("settling" in shortage && shortage.settling) {
+    facts.settleBy ??= performance.now() + SETTLING.mostMs;
+    if (performance.now() < facts.settleBy) return delay(SETTLING.everyMs, undefined);
+  }
+  return goOver(facts, charge, shortage);
+}
+
+/** Call it in the turn in which they were found to be held. Returns nothing unless it has reserved tokens. */
+export function spend(budgets: Budgets, charges: Charge[]): Settle | undefined {
+  let reserved: Settle[] | undefined;
+  for (const { rule, budget, amount } of charges) {
+    if (rule.unit === "tokens") reserved = [...(reserved ?? []), budgets.reserve(budget, amount)];
+    else budgets.spend(budget, amount);
+  }
+  return reserved && settling(reserved);
+}
+
+function settling(reserved: Settle[]): Settle {
+  return (tokens) => {
+    for (const settle of reserved) settle(tokens);
+  };
+}
+
+/** Pays for a new approval, all or nothing. */
+export class CardPayment {
+  /** The charge that has kept the card from being made. */
+  lacking?: { charge: Charge; shortage: Shortage | Refusal };
+  readonly #budgets: Budgets;
+  readonly #charges: Charge[];
+
+  constructor(budgets: Budgets, charges: Charge[]) {
+    this.#budgets = budgets;
+    this.#charges = charges;
+  }
+
+  async admit(): Promise<boolean> {
+    this.lacking = undefined;
+    for (let charge = this.#unheld(); charge && !this.lacking; charge = this.#unheld()) {
+      const shortage = await obtain(this.#budgets, charge);
+      if (shortage) this.lacking = { charge, shortage };
+    }
+    return !this.lacking;
+  }
+
+  pay(): boolean {
+    if (this.#unheld()) return false;
+    spend(this.#budgets, this.#charges);
+    return true;
+  }
+
+  #unheld(): Charge | undefined {
+    return this.#charges.find(({ budget, needs }) => !this.#budgets.holds(budget, needs));
+  }
+}

@@ -1,0 +1,116 @@
+// What a request counts against the rules' `rateLimit`.
+import type { RateLimit } from "../../crds/gated-action-policy.ts";
+import { sha256 } from "../../lib/digest.ts";
+import type { Budget, Shortage } from "../../lib/leases/budget-lease.ts";
+import { memoize } from "../../lib/memoize.ts";
+import type { Verdict } from "../../lib/policy/judge/verdict.ts";
+import { nameOf, type Target } from "../../lib/policy/match/policy-set.ts";
+import { type Amount, describeRate, mostOf, totalOf, type Unit, unitOf } from "../../lib/policy/rules/rate-limit.ts";
+import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
+
+export interface LimitedRule {
+  label: string;
+  action: string;
+  target: Target;
+  rate: RateLimit;
+  unit: Unit;
+  /** Not the rule's place or its number, so that a count outlasts an edit of either. */
+  key: string;
+}
+
+/** By label. */
+export const limitedRulesOf: (target: Target) => Map<string, LimitedRule> = memoize((target: Target) => {
+  const limited = new Map<string, LimitedRule>();
+  const keys = new Set<string>();
+  for (const { name, rules } of target.policies) {
+    for (const { label, written } of rules) {
+      const { action, when, rateLimit: rate } = written;
+      if (!rate) continue;
+      const unit = unitOf(rate);
+      const named = [target.kind, target.name, name, action, when, rate.per, rate.perSeconds, unit, rate.of];
+      let key = sha256(JSON.stringify(named));
+      // A rule that is written twice has two limits.
+      while (keys.has(key)) key = sha256(key);
+      keys.add(key);
+      limited.set(label, { label, action, target, rate, unit, key });
+    }
+  }
+  return limited;
+});
+
+/** A user's name can be any text. */
+const ownersOf = memoize(({ uid, user = "" }: Sandbox) => ({ Sandbox: uid, User: sha256(user), Namespace: "" }));
+
+export function budgetOf(tenant: string, sandbox: Sandbox, { key, rate }: LimitedRule): Budget {
+  return { tenant, key: `${key}/${ownersOf(sandbox)[rate.per]}`, limit: mostOf(rate), spanMs: rate.perSeconds * 1000 };
+}
+
+/** What a request counts under one rule. */
+export interface Charge {
+  rule: LimitedRule;
+  budget: Budget;
+  /** Of tokens, an estimate. It is never more than the limit, which is enough to use that up. */
+  amount: number;
+  /** The room that it takes to pass. */
+  needs: number;
+  /** Why no wait would make room. */
+  hopeless?: { why: string; unreadable: boolean };
+}
+
+const NO_USAGE = { cause: "its tokens cannot be counted" };
+
+function chargeOf(rule: LimitedRule, budget: Budget, members: Amount, estimate: number): Charge {
+  const counted = rule.unit !== "tokens" ? members : Number.isFinite(estimate) ? estimate : NO_USAGE;
+  if (typeof counted !== "number")
+    return { rule, budget, amount: 0, needs: 0, hopeless: { why: counted.cause, unreadable: true } };
+  if (rule.unit === "tokens") return { rule, budget, amount: Math.min(Math.ceil(counted), budget.limit), needs: 1 };
+  if (counted <= budget.limit) return { rule, budget, amount: counted, needs: counted };
+  const hopeless = { why: `this request alone holds ${counted}`, unreadable: false };
+  return { rule, budget, amount: budget.limit, needs: counted, hopeless };
+}
+
+const asksFirst = (one: Charge, other: Charge): number =>
+  Number(other.rule.rate.over === "ASK") - Number(one.rule.rate.over === "ASK") ||
+  (one.budget.key < other.budget.key ? -1 : 1);
+
+/**
+ * `estimate` is of the call's tokens, and infinite if they cannot be counted. The order is the same on every replica,
+ * so that two of them do not each get one piece of what both need.
+ */
+export function chargesOf(tenant: string, sandbox: Sandbox, verdict: Verdict, estimate = 0): Charge[] {
+  const charges: Charge[] = [];
+  for (const [label, units] of verdict.rated ?? []) {
+    const target = verdict.wider.find((any) => limitedRulesOf(any).has(label)) ?? verdict.target;
+    const rule = limitedRulesOf(target).get(label);
+    if (rule) charges.push(chargeOf(rule, budgetOf(tenant, sandbox, rule), totalOf(units), estimate));
+  }
+  return charges.sort(asksFirst);
+}
+
+export const limitOf = ({ action, rate, target }: LimitedRule): string =>
+  `A policy limits "${action}" on ${nameOf(target)} to ${describeRate(rate)}`;
+
+/** One sentence. The shortage is absent for a hopeless charge. */
+export function whyOver({ rule, hopeless, needs }: Charge, shortage?: Shortage): string {
+  if (hopeless?.unreadable) return `${limitOf(rule)}, and what this request counts is not known: ${hopeless.why}.`;
+  const lacking = shortage?.left ? `this request needs ${needs} where ${shortage.left} is left` : "that is used up";
+  return `${limitOf(rule)}, and ${hopeless?.why ?? lacking}.`;
+}
+
+export function overLimit(charge: Charge, shortage?: Shortage): Refusal {
+  const why = `${whyOver(charge, shortage)} Nothing was sent.`;
+  if (charge.hopeless?.unreadable)
+    return refuse(
+      "policy_denied",
+      "uncountable",
+      `${why} If that is a mistake in the request, correct it and retry; otherwise tell your user.`,
+    );
+  if (!shortage) {
+    const advice = charge.rule.unit === "requests" ? "Send fewer at a time." : "Do not retry; tell your user.";
+    return refuse("rate_limited", "rule", `${why} ${advice}`);
+  }
+  const retryAfter = Math.max(Math.ceil(shortage.waitMs / 1000), 1);
+  const message = `${why} Retry in ${retryAfter} s, and do not look for another way; if that is too late, tell your user.`;
+  return { ...refuse("rate_limited", "rule", message), retryAfter };
+}
