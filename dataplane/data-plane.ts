@@ -23,6 +23,7 @@ import type { ClusterConfig } from "../lib/policy/model/config.ts";
 import type { SandboxIndex } from "../lib/sandbox/sandbox-index.ts";
 import { generateKey, Keyring } from "../lib/store/keyring.ts";
 import type { Store } from "../lib/store/store.ts";
+import type { Tracer } from "../lib/tracing/tracer.ts";
 import { CreatedRefs } from "./assess/created-refs.ts";
 import type { Client } from "./assess/identity.ts";
 import { UNKNOWN_ADDRESS } from "./assess/identity.ts";
@@ -68,6 +69,8 @@ export interface DataPlaneOptions {
   audit?: Audit;
   tally?: Audit;
   metrics?: Metrics;
+  /** The data plane closes it once it has drained. */
+  tracer?: Tracer;
   /** PEM certificates that are trusted for origins, beside Node's roots. */
   upstreamCa?: string[];
   connectTo?: ConnectTo[];
@@ -98,7 +101,7 @@ function createGate(
   leases: Leases,
   forbidden: () => Endpoint[],
 ): Tunnelling & { answers: HostAnswers; workers: Workers; upstream: Upstream } {
-  const { configuration, sandboxes, approvals, store, users, leaves, log, audit, tally, parent } = options;
+  const { configuration, sandboxes, approvals, store, users, leaves, log, audit, tally, parent, tracer } = options;
   const { connectTo = [], lookUp = systemLookUp(), metrics = new Metrics(), entriesOf = () => [] } = options;
   const dialer = options.dialer ?? createDialer(options.upstreamCa ?? [], parent);
   const limits = new Limits({ ...sizesFor(thisMachine()), ...options.sizes }, sandboxes, metrics);
@@ -136,10 +139,10 @@ function createGate(
   const upstream = new Upstream(dialer, limits);
   const traffic = new Traffic(log);
   const meter = new Meter(metrics, { sandboxes, limits });
-  const records = createRecords(state, { log, meter, audit, tally });
+  const records = createRecords(state, { log, meter, audit, tally, tracer });
   const protocols = wireProtocols({ store, approvals, workers, log }, created);
   const renew = renewer((cluster) => ({ cluster, guard: guardFor(cluster), dialer }), minted, users, log);
-  const asking = { approvals, answers, limits, budgets, workers, protocols };
+  const asking = { approvals, answers, limits, budgets, workers, protocols, tracer };
   const meet = meetNeeds(resolve, renew, new Lookups(entriesOf), asking);
   const pass = createPipeline({ state, meet, protocols, upstream, limits, budgets, traffic, records });
   return { pass, records, traffic, limits, state, resolve, asking, answers, dialer, leaves, meter, workers, upstream };
@@ -204,6 +207,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
       void gate.answers.stop();
       await traffic.quiet(LAST_WORDS_MS);
       await leases.close();
+      await options.tracer?.close();
     },
   };
 }

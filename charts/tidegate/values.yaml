@@ -145,6 +145,17 @@ prometheusRule:
   # The names of alerts to leave out.
   without: []
 
+# The data plane's traces, by OTLP. Any other OTEL_* variable goes in extraEnv.
+tracing:
+  # Such as http://otel-collector.monitoring.svc:4318. Nothing is traced if it is empty.
+  endpoint: ""
+  # http/protobuf, http/json or grpc.
+  protocol: http/protobuf
+  # The share of requests that is traced.
+  sampleRatio: 1
+  # A Secret in the release's namespace, whose key holds NAME=VALUE,NAME=VALUE.
+  headersSecret: {name: "", key: headers}
+
 # A ConfigMap for Grafana's dashboard sidecar.
 dashboard:
   enabled: false

@@ -15,6 +15,7 @@ import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { stableUid } from "../manifests/compile.ts";
 import type { StateFolder } from "../state/state.ts";
+import { tracerOf } from "../tracing.ts";
 import type { LocalContext } from "./cleanup.ts";
 import { openJavaDoor } from "./clients/java-door.ts";
 import { listening, urlOf } from "./listening.ts";
@@ -40,6 +41,8 @@ export interface GateContext extends LocalContext {
   drainMs: number;
   metrics?: Metrics;
   parent?: Parent;
+  /** Says whether traces are wanted. */
+  env: NodeJS.ProcessEnv;
 }
 
 export interface Gate {
@@ -95,10 +98,12 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   const member = store && (await joinReplicas(store, options.databaseUrl ? randomUUID() : "local", sandboxes));
   if (member) cleanup.add(member.leave);
   const parts = { ...member, configuration, sandboxes, approvals, leaves, log, upstreamCa, connectTo, forbidden };
+  const { parent, metrics } = context;
+  const tracer = await tracerOf(context.env, { log, upstreamCa, parent });
   const dataPlane = await listening(
     "--listen",
     listen,
-    startDataPlane({ ...parts, store: context.store, listen, metrics: context.metrics, parent: context.parent }),
+    startDataPlane({ ...parts, store: context.store, listen, metrics, parent, tracer }),
   );
   cleanup.add(() => dataPlane.drain(context.drainMs));
   const socks = socksListen && (await listening("--socks-listen", socksListen, dataPlane.listenSocks(socksListen)));

@@ -106,6 +106,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     approvals: onDemand.approvals,
     forbidden,
     parent,
+    env,
     drainMs: 0,
     log,
     cleanup,

@@ -99,6 +99,7 @@ export function up(options: LocalOptions): Promise<void> {
       plan: source.plan(),
       listen,
       parent,
+      env: process.env,
       // A second gate that moves its proxy should not trip over the first one's SOCKS port.
       socksListen: options.socksListen ?? (options.listen ? ANY_PORT : SOCKS),
       sandboxes: index,

@@ -14,6 +14,7 @@ import { Tenants } from "../../lib/kube/tenants.ts";
 import { joinReplicas } from "../../lib/replicas/join.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { bindKey } from "../../lib/store/keyring.ts";
+import { tracerOf } from "../tracing.ts";
 import type { RoleOptions } from "./options.ts";
 import { followAuthority, followKeys, runRole } from "./role.ts";
 
@@ -63,6 +64,7 @@ export function runDataplane(options: DataplaneOptions): Promise<never> {
       metrics: starting.metrics,
       upstreamCa,
       parent: starting.parent,
+      tracer: await tracerOf(process.env, { log: kube.log, upstreamCa, parent: starting.parent }),
       forbidden: [options.healthListen, options.startListen],
     });
     await gate.listenSocks(options.socksListen);

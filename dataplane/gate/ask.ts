@@ -4,6 +4,7 @@ import type { Answer, ApprovalRequest, Report } from "../../lib/approvals/reques
 import type { Budgets } from "../../lib/leases/budgets.ts";
 import { DatabaseDown, DiskFull } from "../../lib/store/database-down.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
+import type { Tracer } from "../../lib/tracing/tracer.ts";
 import { cardPays } from "../assess/budget.ts";
 import type { ApprovalNeed, Facts, HostNeed } from "../assess/facts.ts";
 import { refusedHost } from "../assess/route.ts";
@@ -65,6 +66,7 @@ export interface Asking {
   budgets: Budgets;
   workers: Workers;
   protocols: WireProtocol[];
+  tracer?: Tracer;
 }
 
 /** A request that has to ask again has not been sent on the approval that it had. */
@@ -78,7 +80,7 @@ function keepReport(holder: Pick<Call, "reports">, kind: keyof Reports): Approva
 }
 
 async function park(
-  { approvals, limits }: Asking,
+  { approvals, limits, tracer }: Asking,
   record: EgressRecord,
   signal: AbortSignal,
   request: ApprovalRequest,
@@ -86,10 +88,13 @@ async function park(
   const parked = limits.held.parked_requests;
   const tooMany = parked.charge(request.sandboxUid, 1);
   if (tooMany) return tooMany;
+  const since = performance.now();
+  let decided = false;
   try {
     const answer = await approvals.ask(request, signal);
     if ("approval" in answer)
       Object.assign(record, { approval: answer.approval || undefined, decision: DECISIONS[answer.outcome] });
+    decided = "approval" in answer;
     return refusalOf(answer, request);
   } catch (error) {
     if (error instanceof DiskFull) return NO_ROOM;
@@ -97,6 +102,7 @@ async function park(
     throw error;
   } finally {
     parked.refund(request.sandboxUid, 1);
+    tracer?.waited(record, since, request.target.kind === "Host" ? "host" : "action", decided);
   }
 }
 

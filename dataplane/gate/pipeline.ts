@@ -123,6 +123,7 @@ export function createPipeline({
       client,
       attempt.kind === "head" ? attempt.origin : tunnel?.origin,
       exchange.method,
+      exchange.headers,
     );
     const body = new HeldBody(limits, client.sandboxUid ?? "");
     const facts = { attempt, client, login: readLogin(exchange.headers, tunnel?.login), body, lookup: exchange.lookup };

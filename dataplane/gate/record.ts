@@ -2,10 +2,12 @@ import type { Audit } from "../../lib/audit/record.ts";
 import { auditText } from "../../lib/audit/rows.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { OVERFLOW } from "../../lib/history/tallies.ts";
+import type { Header } from "../../lib/http/headers.ts";
 import type { Log } from "../../lib/log.ts";
 import { logJson } from "../../lib/log.ts";
 import { deciderOf, type Verdict } from "../../lib/policy/judge/verdict.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
+import type { Tracer } from "../../lib/tracing/tracer.ts";
 import type { Client, Directory } from "../assess/identity.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import type { Meter } from "./meter.ts";
@@ -19,21 +21,22 @@ export interface RecordSinks {
   audit?: Audit;
   /** Takes the record of every request of a sandbox. */
   tally?: Audit;
+  tracer?: Tracer;
 }
 
 export interface Records {
   log: Log;
-  /** `close` writes the one log line, counts it, and gives it to the audit table. */
-  open(client: Client, at?: Endpoint, method?: string): { record: EgressRecord; close(): void };
+  /** `close` writes the one log line, counts it, and gives it to the audit table and the tracer. */
+  open(client: Client, at?: Endpoint, method?: string, headers?: Header[]): { record: EgressRecord; close(): void };
   /** The whole record of something that was refused before it became a request. */
   refused(client: Client, refusal: Refusal, at?: Endpoint, method?: string): void;
 }
 
 export function createRecords(
   { sandboxes, configuration }: Directory,
-  { log, meter, audit, tally }: RecordSinks,
+  { log, meter, audit, tally, tracer }: RecordSinks,
 ): Records {
-  const open: Records["open"] = ({ sandboxUid, source }, at, method) => {
+  const open: Records["open"] = ({ sandboxUid, source }, at, method, headers) => {
     const started = performance.now();
     const sandbox = sandboxUid === undefined ? undefined : sandboxes.get(sandboxUid);
     const namespaceUid = sandbox && configuration.policySet(sandbox.namespace)?.config.uid;
@@ -53,6 +56,7 @@ export function createRecords(
       const json = JSON.stringify(record);
       logJson(log, json);
       meter.request(record, ms);
+      if (tracer && record.detail !== "no_password") tracer.ended(record, started, headers);
       if (namespaceUid) tally?.(record, namespaceUid);
       const notable = record.approval !== undefined || (record.reason !== "self" && record.reason !== "unused");
       // Many clients send their password only after a 407, so the first try without one is no event.

@@ -223,7 +223,10 @@ export async function openTunnel(tunnelling: Tunnelling, tunnel: Tunnel): Promis
   const opening: Opening = { facts: { attempt: { kind: "tunnel", via, endpoint }, client, login }, record };
   const outcome = await carry(tunnelling, tunnel, opening).catch((error: unknown) => refusalFor(records.log, error));
   report(opening, outcome === true ? LET_THROUGH : stopped(outcome || LEFT));
-  if (outcome === true) return meter.tunnel("intercepted", tunnel.socket);
+  if (outcome === true) {
+    tunnelling.asking.tracer?.intercepted(record);
+    return meter.tunnel("intercepted", tunnel.socket);
+  }
   const accepted = record.status !== undefined;
   if (outcome) noteRefusal(record, accepted ? { ...outcome, status: 200 } : outcome);
   if (outcome && !accepted) tunnel.refuse(outcome);

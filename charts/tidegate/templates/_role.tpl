@@ -123,6 +123,20 @@ spec:
                   key: {{ get $parent.credentialsSecret (printf "%sKey" $part) | default $part | quote }}
             {{- end }}
             {{- end }}
+            {{- if and (eq .role "dataplane") ($values.tracing).endpoint }}
+            {{- with $values.tracing }}
+            - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote .endpoint }}}
+            - {name: OTEL_EXPORTER_OTLP_PROTOCOL, value: {{ .protocol | default "http/protobuf" | quote }}}
+            {{- if and (hasKey . "sampleRatio") (lt (float64 .sampleRatio) 1.0) }}
+            - {name: OTEL_TRACES_SAMPLER, value: parentbased_traceidratio}
+            - {name: OTEL_TRACES_SAMPLER_ARG, value: {{ quote .sampleRatio }}}
+            {{- end }}
+            {{- if (.headersSecret).name }}
+            - name: OTEL_EXPORTER_OTLP_HEADERS
+              valueFrom: {secretKeyRef: {name: {{ quote .headersSecret.name }}, key: {{ .headersSecret.key | default "headers" | quote }}}}
+            {{- end }}
+            {{- end }}
+            {{- end }}
             {{- if $values.connectionsCA }}
             - {name: NODE_EXTRA_CA_CERTS, value: /etc/tidegate/roots/connections.crt}
             {{- end }}
