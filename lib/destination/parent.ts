@@ -46,9 +46,9 @@ export interface Via {
   trusted: boolean;
 }
 
-/** A single label, a cluster's name, or a domain that the public DNS does not have. */
+/** A single label, a cluster's name, or a domain that the public DNS does not have. Some public names hold `.svc.`. */
 const INTERNAL_NAME =
-  /^[^.]+$|\.svc(\.|$)|\.(localhost|localdomain|local|internal|intranet|private|corp|home|lan|arpa)$/;
+  /^[^.]+$|\.svc\.cluster\.[^.]+$|\.(svc|localhost|localdomain|local|internal|intranet|private|corp|home|lan|arpa)$/;
 
 export const isInternalName = (host: string): boolean => !isIP(host) && INTERNAL_NAME.test(host);
 

@@ -86,6 +86,18 @@ test("where no certificate is verified, the parent gets the checked address, so 
   expect(plain.requests[0].raw.map(([name]) => name)).toEqual(["Host", "Connection"]);
 });
 
+test("a DNS that fails is asked once for many requests, and with little patience", async () => {
+  const parent = await startParent({ "a.test:443": await startOrigin() });
+  const asked = [];
+  async function lookUp(name, _sandboxUid, patienceMs) {
+    asked.push([name, patienceMs]);
+    throw Object.assign(new Error(name), { code: "EAI_AGAIN" });
+  }
+  const gate = await startGateBehind(parent.url, [listing()], { resolve: undefined, lookUp });
+  for (const h2 of [false, true]) expect((await send(gate, "https://a.test/", { h2 })).text).toBe("ok");
+  expect(asked).toEqual([["a.test", 2000]]);
+});
+
 test("internal destinations never go to the parent, whether they are permitted or not", async () => {
   const inner = await startOrigin(undefined, { protocol: "http" });
   const parent = await startParent({});

@@ -32,6 +32,7 @@ test.each([
   ["a.test", ["10.0.0.9"], { permit: "private" }, "direct"],
   ["a.test", [PUBLIC, "10.0.0.9"], { listed: true, guarded: true }, "internal_address"],
   ["a.test", ["151.101.1.1"], {}, "internal_address"],
+  ["index.svc.vectors.test", [], {}, "parent, with proof"],
   [PUBLIC, undefined, {}, "parent"],
   ["0x7f.1", undefined, { guarded: true }, "internal_address"],
   ["[::ffff:10.0.0.9]", undefined, { guarded: true }, "internal_address"],
