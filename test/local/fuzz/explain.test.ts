@@ -10,9 +10,11 @@ import { send } from "../../support/client.ts";
 import { holds, mostly, oneOf } from "../../support/fuzz.ts";
 import { crm, egress, policy, shop, startGate } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
+import { parentAt, startGateBehind, startParent } from "../../support/parent.ts";
 import { echoing, openWebSocket } from "../../support/web-socket.ts";
 
 const HOSTS = ["api.shop.test", "mcp.crm.test", "a.test", "b.test"];
+const PUBLIC = "93.184.216.34";
 const PRESETS = [{ preset: "apps" }, { preset: "packages" }];
 const registries = [parseRegistry("https://b.test/")];
 const POLICIES = oneOf("ALWAYS", "ASK", "DENY");
@@ -94,7 +96,7 @@ const samples = fc.oneof(
   ),
 );
 
-async function setUp() {
+async function setUp(behindParent = false) {
   const [secure, plain] = await Promise.all(["https", "http"].map((protocol) => startOrigin(undefined, { protocol })));
   const connectTo = HOSTS.flatMap((host) => [
     { host, port: 443, toHost: "127.0.0.1", toPort: secure.port },
@@ -103,7 +105,16 @@ async function setUp() {
   for (const origin of [secure, plain]) echoing(origin);
   const approvals = { ask: async () => ({ outcome: "rejected", approval: "" }), expireParked: async () => {} };
   const dns = { localhost: ["127.0.0.1"], "db.team-a.svc": ["10.0.0.8"] };
-  const gate = await startGate([], { connectTo, dns, approvals, registries });
+  const origins = [...HOSTS, PUBLIC].flatMap((host) => [
+    [`${host}:443`, secure],
+    [`${host}:80`, plain],
+  ]);
+  const { url } = behindParent ? await startParent(Object.fromEntries(origins)) : {};
+  const known = { ...dns, ...Object.fromEntries(HOSTS.map((host) => [host, [PUBLIC]])) };
+  const gate = await (url
+    ? startGateBehind(url, [], { dns: known, approvals, registries })
+    : startGate([], { connectTo, dns, approvals, registries }));
+  const parent = url && parentAt(url);
   /** Puts the gate in a world, and gives the function that explains a sample there. */
   function enter({ resources, labels }) {
     const manifests = parseManifests([
@@ -118,7 +129,7 @@ async function setUp() {
       explain: (sample) =>
         explanationOf(
           manifests,
-          tracer(manifests, registries)(realise(sample), { user: gate.sandbox.user, labels, connected: false }),
+          tracer(manifests, registries, parent)(realise(sample), { user: gate.sandbox.user, labels, connected: false }),
         ),
     };
   }
@@ -154,6 +165,25 @@ test("they agree on requests and tunnels: the refusal, the action, the rule and 
     expect([target, action, decided]).toEqual([explained.target?.name, first?.id, first?.rule]);
     if (explained.error) expect(detail).toBe(explained.detail);
     return reply.error ?? explained.connection;
+  });
+});
+
+test("they agree behind a parent proxy: the refusal, who ends TLS and the route", async () => {
+  const { gate, enter } = await setUp(true);
+  const requests = fc.record({ method: oneOf("GET"), url: urls });
+  const outcomes = ["intercepted by name", "plain by address", "direct", "refused"];
+  await holds(60, fc.tuple(worlds, requests), outcomes, async ([world, sample]) => {
+    const { apply, explain } = enter(world);
+    apply();
+    const explained = explain(sample);
+    const before = gate.records().length;
+    const reply = await send(gate, sample.url);
+    await expect.poll(() => gate.records().length, { interval: 2 }).toBe(before + 1);
+    expect(reply.error).toBe(errorFor(explained));
+    if (reply.error) return "refused";
+    const { connection, parentProxy } = explained;
+    expect([reply.signer, gate.records().at(-1).via]).toEqual([SIGNERS[connection], parentProxy && "parent"]);
+    return parentProxy ? `${connection} by ${parentProxy.given}` : "direct";
   });
 });
 
