@@ -70,6 +70,7 @@ function addInit(program: Command): void {
     .option("--socks-port <port>", "also allow this port on the gate's addresses", parsePort)
     .option("--no-firewall", "leave the enforcing to a NetworkPolicy; with --await, wait until it does")
     .option("--await <url>", "wait until this URL on the gate answers 200", parseUrl)
+    .option("--await-sidecar", "wait until the sidecar listens")
     .option("--ca-generation <number>", "wait until the trust bundle is at least this new", parseCount)
     .option("--trust-dir <dir>", "where the trust bundle is mounted", TRUST_DIR)
     .action(lazily(() => import("../sandbox/init.ts"), "init"));

@@ -7,6 +7,7 @@ import { KubeClient } from "../../lib/kube/client.ts";
 import { Election } from "../../lib/kube/election.ts";
 import { broughtIn, type Followed, followSecret } from "../../lib/kube/key-secrets.ts";
 import { OPERATOR_LEASE } from "../../lib/kube/operator-down.ts";
+import { differInImage, watchRolePods } from "../../lib/kube/replica-pods.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import { Tenants } from "../../lib/kube/tenants.ts";
 import { measureLeadership } from "../../lib/metrics/gauges.ts";
@@ -108,7 +109,10 @@ export function runOperator(options: OperatorOptions): Promise<never> {
 
     const { webhookListen, sandboxSettings: settings, userAnnotation } = options;
     const compiler = new Compiler();
+    const roles = watchRolePods(kube, namespace);
+    await waitFor("the replicas' pods", roles.synced);
     const admission = {
+      upgrading: () => differInImage(roles.all()),
       compiler,
       client: new KubeClient(),
       namespace,

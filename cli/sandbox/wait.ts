@@ -1,10 +1,12 @@
 // What a sandbox waits for before its workload starts.
+import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
-import { TRUST_FILES } from "../../lib/sandbox/wiring.ts";
+import { SIDECAR_PORTS, TRUST_FILES } from "../../lib/sandbox/wiring.ts";
 import { logLine } from "./log.ts";
 
 // An import would also load Node's WebSocket client, which costs 10 MiB for as long as `enter` runs.
@@ -43,5 +45,12 @@ export function untilTrusted(folder: string, generation: number): Promise<void> 
   return until("the trust bundle", async () => {
     const mounted = Number(await readFile(join(folder, TRUST_FILES.generation), "utf8"));
     if (!(mounted >= generation)) throw new Error(`It is of generation ${mounted}, and ${generation} is needed.`);
+  });
+}
+
+export function untilSidecar(): Promise<void> {
+  return until("the sidecar", async () => {
+    const socket = connect(SIDECAR_PORTS.health, "127.0.0.1");
+    await once(socket, "connect").finally(() => socket.destroy());
   });
 }

@@ -20,7 +20,7 @@ function trim({ metadata, spec, status }: Pod, { user, sandboxId }: IdentityKeys
   const { phase, podIP, podIPs } = status ?? {};
   const { labels, deletionTimestamp, annotations: all = {} } = metadata;
   const annotations = Object.fromEntries(Object.entries(all).filter(([key]) => key === user || key === sandboxId));
-  const initContainers = spec?.initContainers?.slice(0, 1).map(({ name }) => ({ name }));
+  const initContainers = spec?.initContainers?.slice(0, 2).map(({ name }) => ({ name }));
   return {
     metadata: { ...identityOf(metadata), labels, annotations, deletionTimestamp },
     spec: { hostNetwork: spec?.hostNetwork, initContainers },

@@ -50,7 +50,7 @@ export async function startSidecar({ gates, ports, log }: SidecarOptions): Promi
       });
     }
   }
-  // Last, since the kubelet takes it as the sign that the others are open.
+  // Last, since it is the sign that the others are open.
   await listen({ port: SIDECAR_PORTS.health }, (socket) => socket.destroy());
 
   return {

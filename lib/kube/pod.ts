@@ -43,10 +43,12 @@ export function containersOf({ spec }: FullPod): Container[] {
 
 /** A pod that was made while the webhook did not apply has neither firewall nor start gate, whatever its labels say. */
 export function wasAdmitted({ metadata, spec }: KubeObject & { spec?: { initContainers?: Container[] } }): boolean {
-  return MODES.some((mode) => metadata.labels?.[MODE_LABEL] === mode) && spec?.initContainers?.[0]?.name === INIT;
+  const [first, second] = spec?.initContainers ?? [];
+  const init = first?.name === SIDECAR ? second : first;
+  return MODES.some((mode) => metadata.labels?.[MODE_LABEL] === mode) && init?.name === INIT;
 }
 
-export const hasEnded = ({ status }: FullPod): boolean => ["Succeeded", "Failed"].includes(status?.phase ?? "");
+export const hasEnded = ({ status }: Pick<FullPod, "status">): boolean => ["Succeeded", "Failed"].includes(status?.phase ?? "");
 
 /** Whether the firewall is up and the start gate has been passed. */
 export function hasStarted({ status }: FullPod): boolean {

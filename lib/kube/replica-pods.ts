@@ -3,11 +3,12 @@ import type { Pod } from "../sandbox/sandbox.ts";
 import { Informer } from "./informer.ts";
 import type { Kube } from "./kube.ts";
 import { PODS } from "./objects.ts";
+import { hasEnded } from "./pod.ts";
 
 /** The chart's labels on data-plane pods. */
 export const DATA_PLANE = { "app.kubernetes.io/name": "tidegate", "app.kubernetes.io/component": "dataplane" };
 
-export type ReplicaPod = Pick<Pod, "metadata"> & Pick<V1Pod, "status">;
+export type ReplicaPod = Pick<Pod, "metadata"> & Pick<V1Pod, "spec" | "status">;
 
 export function watchReplicaPods(kube: Kube, namespace: string): Informer<ReplicaPod> {
   const labelSelector = Object.entries(DATA_PLANE).map((label) => label.join("="));
@@ -16,4 +17,18 @@ export function watchReplicaPods(kube: Kube, namespace: string): Informer<Replic
 
 export function isReady({ status }: ReplicaPod): boolean {
   return status?.conditions?.find(({ type }) => type === "Ready")?.status === "True";
+}
+
+export const roleOf = ({ metadata }: ReplicaPod): string | undefined => metadata.labels?.["app.kubernetes.io/component"];
+
+/** The pods of both roles that have not ended. */
+export function watchRolePods(kube: Kube, namespace: string): { synced: Promise<void>; all(): ReplicaPod[] } {
+  const labelSelector = "app.kubernetes.io/name=tidegate,app.kubernetes.io/component in (operator,dataplane)";
+  const pods = new Informer<ReplicaPod>(kube, PODS, { namespace, labelSelector });
+  return { synced: pods.synced, all: () => pods.all().filter((pod) => !hasEnded(pod)) };
+}
+
+export function differInImage(pods: ReplicaPod[]): boolean {
+  const imageOf = (pod: ReplicaPod): unknown => pod.spec?.containers.find(({ name }) => name === roleOf(pod))?.image;
+  return new Set(pods.map(imageOf)).size > 1;
 }

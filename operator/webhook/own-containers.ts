@@ -6,7 +6,12 @@ import { SIDECAR_PORTS } from "../../lib/sandbox/wiring.ts";
 import { fitResources } from "./sizing.ts";
 import { TRUST_MOUNT, type Wiring } from "./wiring.ts";
 
-export function ownContainers({ settings, mode, gates, generation, ranges = [] }: Wiring, pod: V1PodSpec): Container[] {
+/**
+ * The kubelet takes one step with a pod each second, and publishes its address at the second step. So the sidecar
+ * starts in the first, unwatched, and init checks on it in the second, when the start gate can answer at once.
+ */
+export function ownContainers(wiring: Wiring, pod: V1PodSpec): Container[] {
+  const { settings, mode, gates, generation, ranges = [], upgrading } = wiring;
   const netAdmin = { runAsNonRoot: false, runAsUser: 0, capabilities: { drop: ["ALL"], add: ["NET_ADMIN"] } };
   const gateFlags = (port: number): string[] => gates.map((host) => `--gate=${formatEndpoint({ host, port })}`);
   const carried = [...gateFlags(PORTS.proxy), ...settings.ports.map((port) => `--port=${port}`)];
@@ -39,11 +44,10 @@ export function ownContainers({ settings, mode, gates, generation, ranges = [] }
     volumeMounts: generation ? [TRUST_MOUNT] : [],
   };
   if (mode === "restricted") return [init];
-  const sidecar: Container = {
-    ...base(SIDECAR, "sidecar", settings.sidecarResources),
-    args: carried,
-    restartPolicy: "Always",
-    startupProbe: { tcpSocket: { port: SIDECAR_PORTS.health }, periodSeconds: 1, failureThreshold: 120 },
-  };
-  return [{ ...init, securityContext: { ...UNPRIVILEGED, ...netAdmin } }, sidecar];
+  const sidecar = { ...base(SIDECAR, "sidecar", settings.sidecarResources), args: carried, restartPolicy: "Always" };
+  init.securityContext = { ...UNPRIVILEGED, ...netAdmin };
+  if (!upgrading) return [sidecar, { ...init, args: [...(init.args ?? []), "--await-sidecar"] }];
+  // The only order that a replica of release 0.1 admits and serves.
+  const startupProbe = { tcpSocket: { port: SIDECAR_PORTS.health }, periodSeconds: 1, failureThreshold: 120 };
+  return [init, { ...sidecar, startupProbe }];
 }

@@ -40,6 +40,8 @@ export interface PodAdmission {
   userAnnotation: string;
   /** The newest root's. */
   generation(): number;
+  /** Whether replicas of two versions run. */
+  upgrading?(): boolean;
 }
 
 export async function mutate(admission: PodAdmission, review: Review<FullPod>): Promise<Ruling> {
@@ -74,6 +76,7 @@ export async function mutate(admission: PodAdmission, review: Review<FullPod>): 
     gates,
     environment,
     ranges,
+    upgrading: admission.upgrading?.(),
     generation: trusts ? admission.generation() : undefined,
   };
   if (old) return { changes: { "/spec/ephemeralContainers": mutateEphemeral(pod, old, wiring) } };

@@ -28,11 +28,13 @@ function* containerFaults(container: Container): Generator<string> {
 
 /** It checks the form and not each argument: during an upgrade, a replica of another version may have written them. */
 function* wiringFaults({ metadata, spec }: FullPod): Generator<string> {
-  const [init, sidecar, ...others] = spec.initContainers ?? [];
+  const [first, second, ...others] = spec.initContainers ?? [];
+  const [init, sidecar] = first?.name === SIDECAR ? [second, first] : [first, second];
   const runs = (container: Container | undefined, name: string, role: string): boolean =>
     container?.name === name && container.command?.join(" ") === `tidegate ${role}`;
   const mode = init?.args?.includes("--no-firewall") ? "restricted" : "firewall";
-  const inOrder = runs(init, INIT, "init") && (mode === "restricted" || runs(sidecar, SIDECAR, "sidecar"));
+  const alone = mode === "restricted" && init === first;
+  const inOrder = runs(init, INIT, "init") && (alone || runs(sidecar, SIDECAR, "sidecar"));
   if ([...others, ...spec.containers, ...(spec.ephemeralContainers ?? [])].some(isOurs))
     yield `the container names ${INIT} and ${SIDECAR} are Tidegate's, and must come first; choose another name, or look for a webhook that adds init containers`;
   else if (!inOrder || init?.restartPolicy || metadata.labels?.[MODE_LABEL] !== mode)

@@ -27,6 +27,8 @@ export interface Wiring {
   environment: Record<string, string>;
   /** The entries of the namespace's LimitRanges. */
   ranges?: LimitRangeItem[];
+  /** Whether replicas of two versions run. */
+  upgrading?: boolean;
 }
 
 export const TRUST_MOUNT: V1VolumeMount = { name: TRUST_CONFIG_MAP, mountPath: TRUST_DIR, readOnly: true };

@@ -94,7 +94,7 @@ test("a later webhook's container goes after the firewall, and one that insists 
   );
 
   const create = async (late) => (await dryRun(box({}, {}, { labels: { ...SANDBOX, late } }))).spec.initContainers;
-  await expect.poll(async () => names(await create("once"))).toEqual(["tidegate-init", "tidegate-sidecar", "late-2"]);
+  await expect.poll(async () => names(await create("once"))).toEqual(["tidegate-sidecar", "tidegate-init", "late-2"]);
   expect((await create("once"))[2].securityContext.capabilities.drop).toEqual(["NET_RAW"]);
   await expect(create("again")).rejects.toThrow("look for a webhook that adds init containers");
 });
@@ -125,7 +125,8 @@ test("a warm pod gets its user and its policies once, and nothing changes them a
   ];
   for (const more of ["", " --subresource status"])
     await Promise.all(refused.map(([metadata, reason]) => expect(change(metadata, more)).rejects.toThrow(reason)));
-  await expect(kubectl("-n team-a set image pod/warm tidegate-init=x")).rejects.toThrow("cannot be changed");
+  for (const name of ["tidegate-init", "tidegate-sidecar"])
+    await expect(kubectl(`-n team-a set image pod/warm ${name}=x`)).rejects.toThrow("cannot be changed");
   await expect(kubectl("-n team-a debug warm --image x --profile baseline")).rejects.toThrow("has not finished");
 });
 

@@ -29,8 +29,10 @@ spec:
       message: the label {{ . }} cannot be changed once the pod exists; create a new pod
     {{- end }}
     - expression: >-
-        !has(oldObject.spec.initContainers) || oldObject.spec.initContainers[0].image == object.spec.initContainers[0].image
-      message: the image of tidegate-init cannot be changed; create a new pod
+        !has(oldObject.spec.initContainers) || oldObject.spec.initContainers.all(old,
+        !(old.name in ['tidegate-init', 'tidegate-sidecar']) ||
+        object.spec.initContainers.exists(new, new.name == old.name && new.image == old.image))
+      message: the images of tidegate-init and tidegate-sidecar cannot be changed; create a new pod
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -26,11 +26,22 @@ const names = (list) => list.map(({ name }) => name);
 test("the firewall and the sidecar come before the pod's own init containers, and replace any of their names", () => {
   const initContainers = [{ name: "clone" }, { name: "tidegate-init", image: "other", command: ["true"] }];
   const pod = mutated({}, { initContainers, shareProcessNamespace: true });
-  expect(names(pod.spec.initContainers)).toEqual(["tidegate-init", "tidegate-sidecar", "clone"]);
-  expect(pod.spec.initContainers[0]).toMatchObject({ image: "tidegate", command: ["tidegate", "init"] });
-  expect(pod.spec.initContainers[0].args).toContain("--await=http://[fd00::1]:8082/start/$(POD_UID)");
-  expect(pod.spec.initContainers[1].args).toEqual(["--gate=[fd00::1]:8080", "--gate=10.0.0.1:8080", "--port=8443"]);
+  expect(names(pod.spec.initContainers)).toEqual(["tidegate-sidecar", "tidegate-init", "clone"]);
+  const [sidecar, init] = pod.spec.initContainers;
+  expect(init).toMatchObject({ image: "tidegate", command: ["tidegate", "init"] });
+  expect(init.args).toContain("--await=http://[fd00::1]:8082/start/$(POD_UID)");
+  // A probe would cost the start two seconds.
+  expect([init.args.includes("--await-sidecar"), sidecar.startupProbe]).toEqual([true, undefined]);
+  expect(sidecar.args).toEqual(["--gate=[fd00::1]:8080", "--gate=10.0.0.1:8080", "--port=8443"]);
   expect(pod.metadata.labels).toEqual({ "tidegate.dev/mode": "firewall", "tidegate.dev/ca": "2" });
+  expect(refusals(pod)).toEqual([]);
+});
+
+test("while replicas of two versions run, init comes first and does not wait for the sidecar", () => {
+  const pod = mutated({}, {}, { upgrading: true });
+  const [init, sidecar] = pod.spec.initContainers;
+  expect([init.name, init.args.includes("--await-sidecar")]).toEqual(["tidegate-init", false]);
+  expect(sidecar.startupProbe.tcpSocket).toEqual({ port: 61000 });
   expect(refusals(pod)).toEqual([]);
 });
 
@@ -110,8 +121,10 @@ test.each([
   ['Secret "shop"', mutated({}, { volumes: [{ name: "v", projected: { sources: [{ secret: { name: "shop" } }] } }] })],
   ["keeps NET_RAW", edited(({ spec }) => spec.containers.push({ name: "late" }))],
   ["must run first", edited(({ spec }) => spec.initContainers.shift())],
-  ["must run first", edited(({ spec }) => spec.initContainers[0].args.push("--no-firewall"))],
-  ["must run first", edited(({ spec }) => Object.assign(spec.initContainers[0], { restartPolicy: "Always" }))],
+  ["must run first", edited(({ spec }) => spec.initContainers[1].args.push("--no-firewall"))],
+  ["must run first", edited(({ spec }) => spec.initContainers.pop())],
+  ["must run first", edited(({ spec }) => Object.assign(spec.initContainers[0], { command: ["sh"] }))],
+  ["must run first", edited(({ spec }) => Object.assign(spec.initContainers[1], { restartPolicy: "Always" }))],
   ["targets tidegate-init", mutated({ targetContainerName: "tidegate-init" })],
   [
     "no NetworkPolicy covers",

@@ -78,7 +78,7 @@ test("init fails, with the cause, where it may not change the rules", async () =
   expect(await inside.sh("nft list ruleset")).toBe("");
 });
 
-test("init waits for a bundle that holds its root, and then for the gate", async () => {
+test("init waits for a bundle that holds its root, for the sidecar, and then for the gate", async () => {
   const { outside, inside } = await startNetwork();
   let status = 503;
   const [server] = await outside.bind(["tcp", GATE.v4, 8080]);
@@ -87,11 +87,13 @@ test("init waits for a bundle that holds its root, and then for the gate", async
   );
   const folder = folderWith({ generation: "1" });
   const waits = ["--trust-dir", folder, "--ca-generation", "2", "--await", `http://${GATE.v4}:8080/known`];
-  const init = inside.start([process.execPath, BINARY, "init", ...GATES, ...waits]);
+  const init = inside.start([process.execPath, BINARY, "init", ...GATES, ...waits, "--await-sidecar"]);
   let said = "";
   init.stderr.on("data", (text) => (said += text));
   await expect.poll(() => said).toContain("generation 1, and 2 is needed");
   writeFileSync(join(folder, "generation"), "3");
+  await expect.poll(() => said).toContain('"for":"the sidecar"');
+  inside.start([process.execPath, BINARY, "sidecar", ...GATES]);
   await expect.poll(() => said).toContain("503: Not known yet.");
   expect(init.exitCode).toBeNull();
   status = 200;

@@ -29,8 +29,7 @@ async function startSandbox({ families = ["v4", "v6"], answer = undefined, reach
   const sidecar = inside.start([process.execPath, BINARY, "sidecar", ...flags]);
   let log = "";
   sidecar.stdout.on("data", (text) => (log += text));
-  expect((await inside.tidegate("init", ...flags)).status).toBe(0);
-  await expect.poll(() => log).toContain('"ready"');
+  expect((await inside.tidegate("init", ...flags, "--await-sidecar")).status).toBe(0);
 
   const folder = folderWith({
     "resolv.conf": `nameserver ${OUTSIDE[families[0]]}\nsearch team-a.svc.cluster.local\noptions ndots:5\n`,
