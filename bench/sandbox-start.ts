@@ -15,7 +15,11 @@ const RELIST_MS = 1000;
 const namespace = "team-a";
 const client = new KubeClient();
 
-async function untilWatched(name: string, isDone: (type: string, pod: ReplicaPod) => boolean, act: () => Promise<unknown>): Promise<number> {
+async function untilWatched(
+  name: string,
+  isDone: (type: string, pod: ReplicaPod) => boolean,
+  act: () => Promise<unknown>,
+): Promise<number> {
   const query = { watch: "1", resourceVersion: "0", fieldSelector: `metadata.name=${name}` };
   const input = await client.open({ path: pathOf(PODS, { namespace }), query, timeoutMs: 120_000 });
   const lines = createInterface({ input })[Symbol.asyncIterator]();
@@ -35,8 +39,16 @@ async function sample(name: string, labels: Record<string, string>): Promise<num
   const pod = { metadata: { namespace, name, labels }, spec: { containers, terminationGracePeriodSeconds: 1 } };
   // The kubelet looks at its containers once a second. Without this, each pod would begin at the same point of that.
   await delay(Math.random() * RELIST_MS);
-  const seconds = await untilWatched(name, (_, seen) => isReady(seen), () => client.create<FullPod>(PODS, pod));
-  await untilWatched(name, (type) => type === "DELETED", () => client.delete(PODS, pod.metadata));
+  const seconds = await untilWatched(
+    name,
+    (_, seen) => isReady(seen),
+    () => client.create<FullPod>(PODS, pod),
+  );
+  await untilWatched(
+    name,
+    (type) => type === "DELETED",
+    () => client.delete(PODS, pod.metadata),
+  );
   return seconds;
 }
 
@@ -51,4 +63,6 @@ const [plain = 0, sandbox = 0] = Object.entries(samples).map(([kind, seconds]) =
   console.log(`${kind.padEnd(8)} median ${median?.toFixed(2)} s, from ${least?.toFixed(2)} to ${most?.toFixed(2)} s`);
   return median;
 });
-console.log(`A sandbox takes ${(sandbox / plain).toFixed(2)} times as long, or ${(sandbox - plain).toFixed(2)} s more.`);
+console.log(
+  `A sandbox takes ${(sandbox / plain).toFixed(2)} times as long, or ${(sandbox - plain).toFixed(2)} s more.`,
+);

@@ -18,7 +18,8 @@ const bundle = (format, extension, input, options) =>
     input,
     platform: "node",
     // The `main` of jsonc-parser requires its parts by a name that no bundler can follow.
-    resolve: { mainFields: ["module", "main"] },
+    // node-fetch loads its stand-in for Node's URL even where it is not needed, and that prints a deprecation warning.
+    resolve: { mainFields: ["module", "main"], alias: { "whatwg-url": "node:url" } },
     // PGlite finds its WebAssembly beside its code. The others are optional add-ons, which nobody installs.
     external: [/^#/, /^@electric-sql\/pglite$/, /^(pg-native|cpu-features|bufferutil|utf-8-validate)$/, /\.node$/],
     checks: { eval: false, pluginTimings: false },

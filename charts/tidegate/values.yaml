@@ -106,6 +106,8 @@ audit:
   retentionDays: 30
 
 api:
+  # Serve it through the Kubernetes API server too, for kubectl tidegate.
+  aggregated: true
   # A kubernetes.io/tls Secret in the release's namespace. If empty, the certificate comes from Tidegate's CA.
   tlsSecret: ""
   # More names for the certificate from Tidegate's CA, beside the Service's and localhost.

@@ -9,7 +9,7 @@ import { type ClientOptions, findGate } from "../client/find-gate.ts";
 import { findGates, type Gate, namesGate } from "../client/local-gates.ts";
 import { printJson } from "../client/print.ts";
 import { card, duplicateNews, lost, outcome, shortId, table } from "./card.ts";
-import { feedOf, feedOfLocalGates } from "./feed.ts";
+import { feedOf, feedOfAnyGate } from "./feed.ts";
 import { previewText } from "./grant.ts";
 import { promptApprovals } from "./prompt.ts";
 import { saveFiles, wholeCard } from "./whole.ts";
@@ -105,7 +105,7 @@ export async function watch(options: ClientOptions): Promise<void> {
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => stopped.abort());
   stdout.on("error", () => stopped.abort());
   const named = namesGate(options, env);
-  const feed = named ? feedOf(await findGate(options, env), options.namespace) : await feedOfLocalGates(options, env);
+  const feed = named ? feedOf(await findGate(options, env), options.namespace) : await feedOfAnyGate(options, env);
   stderr.write(`Watching for approvals${named ? "" : " of every run"}. Ctrl-C stops.\n`);
   if (!named) stderr.write("For the console instead: tidegate approvals link\n");
   if (stdin.isTTY && !options.json) return promptApprovals({ feed, signal, input: stdin, output: stdout });

@@ -4,7 +4,7 @@ import type { Approval } from "../../lib/approvals/approval.ts";
 import { isSettled } from "../../lib/approvals/outcome.ts";
 import { ApiClient } from "../client/api-client.ts";
 import type { ClientOptions } from "../client/find-gate.ts";
-import { findUp, type Gate, isOwn } from "../client/local-gates.ts";
+import { findCluster, findUp, type Gate, isOwn } from "../client/local-gates.ts";
 import { listWatcher, reachRun, runNames } from "../state/runs.ts";
 import { followApprovals, progressOf } from "./follow.ts";
 
@@ -22,8 +22,8 @@ export interface Listener {
 /** Runs until the listener's signal aborts. */
 export type Feed = (listener: Listener) => Promise<void>;
 
-export function feedOf(client: ApiClient, namespace?: string): Feed {
-  const gate = { client };
+export function feedOf(client: ApiClient, namespace = client.cluster?.namespace, run?: string): Feed {
+  const gate = { client, run };
   return ({ signal, onApproval, onNotice }) =>
     followApprovals({ client, namespace, signal, onNotice, onApproval: (...heard) => onApproval(gate, ...heard) });
 }
@@ -60,7 +60,7 @@ async function followUntil(
 }
 
 /** The gate of `up` and every run, whenever they start. From now on, runs without a terminal ask too. */
-export async function feedOfLocalGates(options: ClientOptions, env: NodeJS.ProcessEnv): Promise<Feed> {
+async function feedOfLocalGates(options: ClientOptions, env: NodeJS.ProcessEnv): Promise<Feed> {
   const unlist = await listWatcher();
   return async (listener) => {
     const { signal } = listener;
@@ -103,5 +103,19 @@ export async function feedOfLocalGates(options: ClientOptions, env: NodeJS.Proce
     } finally {
       unlist();
     }
+  };
+}
+
+/** Someone may open this first and start a run afterwards, so a cluster, or its failure, takes nothing away. */
+export async function feedOfAnyGate(options: ClientOptions, env: NodeJS.ProcessEnv): Promise<Feed> {
+  const local = await feedOfLocalGates(options, env);
+  const cluster = await findCluster(options, env).catch((error: Error) => error);
+  async function follow(listener: Listener): Promise<void> {
+    if (cluster instanceof Error) throw cluster;
+    if (cluster) await feedOf(cluster, undefined, `the cluster ${cluster.cluster?.context}`)(listener);
+  }
+  return (listener) => {
+    follow(listener).catch((error: Error) => listener.onNotice(`Watching only this machine. ${error.message}`));
+    return local(listener);
   };
 }

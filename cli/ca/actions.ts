@@ -22,7 +22,12 @@ interface RotateOptions extends CaOptions {
   key?: string;
 }
 
-async function open({ cluster, state }: CaOptions): Promise<CaStore> {
+/** `kubectl tidegate` never means this machine. */
+const clusterOf = ({ cluster, state }: CaOptions): string | undefined =>
+  cluster ?? (state === undefined && process.env.TIDEGATE_API === "cluster" ? "tidegate" : undefined);
+
+async function open(options: CaOptions): Promise<CaStore> {
+  const [cluster, state] = [clusterOf(options), options.state];
   if (cluster === "" || state === "") throw new Error("--cluster and --state must not be empty.");
   return cluster ? (await import("./cluster.ts")).clusterCa(cluster) : localCa(state ?? defaultStateFolder());
 }
@@ -72,7 +77,10 @@ function readBrought({ cert, key }: RotateOptions): AuthorityPem | undefined {
 }
 
 export async function rotate(options: RotateOptions): Promise<void> {
-  const { keyType, revoke, cluster } = options;
+  const { keyType, revoke } = options;
+  const cluster = clusterOf(options);
+  if (cluster && (options.cert ?? options.key))
+    throw new Error("A cluster takes your own CA from the chart's ca.secretName.");
   const source = { keyType, brought: readBrought(options) };
   const store = await open(options);
   // First, so that a missing right does not look like a rotation that failed.

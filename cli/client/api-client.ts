@@ -1,5 +1,7 @@
+import type { Readable } from "node:stream";
+import { buffer, json } from "node:stream/consumers";
 import { createParser } from "eventsource-parser";
-import { Agent, type Dispatcher, request } from "undici";
+import { Agent, request } from "undici";
 import { ApiRefusal, inNamespace } from "../../lib/api-calls.ts";
 import type { Approval } from "../../lib/approvals/approval.ts";
 import type { GrantTerms } from "../../lib/approvals/decide.ts";
@@ -9,28 +11,72 @@ import type { Me } from "../../operator/api/routes/me.ts";
 
 type ApprovalRef = Pick<Approval, "namespace" | "id">;
 
-/** A client of a running gate's API. It connects directly, whatever the proxy variables say. */
+interface Call {
+  method?: "POST";
+  query?: Record<string, unknown>;
+  body?: string;
+  signal?: AbortSignal;
+}
+
+interface Answer {
+  status: number;
+  type?: string;
+  body: Readable;
+}
+
+/** The path includes the query. */
+export type Transport = (call: Omit<Call, "query"> & { path: string }) => Promise<Answer>;
+
+interface Direct {
+  url: string;
+  token: string;
+  ca?: string;
+}
+
+interface ThroughCluster {
+  url: string;
+  send: Transport;
+  /** Without a namespace, all that the caller may see are meant. */
+  cluster: { context: string; namespace?: string };
+  /** What a status means when it comes from the API server. */
+  advice: Record<number, string>;
+}
+
+/** An event stream carries a comment every ten seconds, so a longer silence means a dead connection. */
+export const SILENCE_MS = 30_000;
+
+/** It ignores the proxy variables. */
+function direct(url: string, { token, ca }: Direct): Transport {
+  const dispatcher = new Agent({ connect: { ca }, headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS });
+  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+  return async ({ path, ...call }) => {
+    const answer = await request(url + path, { ...call, headers, dispatcher });
+    return { status: answer.statusCode, type: String(answer.headers["content-type"]), body: answer.body };
+  };
+}
+
+/** A client of a running gate's API. */
 export class ApiClient {
   readonly url: string;
-  readonly #token: string;
-  readonly #agent: Agent;
+  readonly cluster?: ThroughCluster["cluster"];
+  readonly #transport: Transport;
+  readonly #advice?: ThroughCluster["advice"];
 
-  constructor({ url, token, ca }: { url: string; token: string; ca?: string }) {
-    this.url = url.replace(/\/+$/, "");
-    this.#token = token;
-    // An event stream carries a comment every ten seconds, so a longer silence means a dead connection.
-    this.#agent = new Agent({ connect: { ca }, headersTimeout: 30_000, bodyTimeout: 30_000 });
+  constructor(way: Direct | ThroughCluster) {
+    this.url = way.url.replace(/\/+$/, "");
+    this.#transport = "send" in way ? way.send : direct(this.url, way);
+    if ("send" in way) [this.cluster, this.#advice] = [way.cluster, way.advice];
   }
 
   me(signal?: AbortSignal): Promise<Me> {
     return this.#json("/v1/me", { signal });
   }
 
-  /** The namespace that was named, or else those whose approvals the caller may list. */
-  async namespaces(named?: string): Promise<string[]> {
+  /** The namespace that was named or is the context's, or else those whose approvals the caller may list. */
+  async namespaces(named = this.cluster?.namespace): Promise<string[]> {
     if (named) return [named];
     const { items } = await this.#json<Page<{ name: string }>>("/v1/namespaces", {});
-    if (items.length === 0) throw new Error("This token may list approvals in no enabled namespace. Name one with -n.");
+    if (items.length === 0) throw new Error("You may list approvals in no enabled namespace. Name one with -n.");
     return items.map(({ name }) => name);
   }
 
@@ -75,12 +121,16 @@ export class ApiClient {
     const { namespace, id, request: shown, decision } = approval;
     if (!shown.body?.truncated || decision) return approval;
     const { body } = await this.#send(inNamespace(namespace, "approvals", id, "body"), {});
-    const content = Buffer.from(await body.arrayBuffer()).toString(shown.body.encoding);
+    const content = (await buffer(body)).toString(shown.body.encoding);
     return { ...approval, request: { ...shown, body: { ...shown.body, content, truncated: false } } };
   }
 
   read<T>(namespace: string, route: string, query: Record<string, string | number | undefined>): Promise<T> {
     return this.#json(inNamespace(namespace, ...route.split("/")), { query });
+  }
+
+  post<T>(namespace: string, route: string, body: object): Promise<T> {
+    return this.#json(inNamespace(namespace, route), { method: "POST", body: JSON.stringify(body) });
   }
 
   /** A one-time link to the console, as a user or else as this client's token. */
@@ -94,28 +144,29 @@ export class ApiClient {
     return approvalEvents(body);
   }
 
-  async #json<T>(path: string, options: Partial<Dispatcher.RequestOptions>): Promise<T> {
-    const { headers, body } = await this.#send(path, options);
-    if (String(headers["content-type"]).startsWith("application/json")) return (await body.json()) as T;
-    await body.dump();
+  async #json<T>(path: string, call: Call): Promise<T> {
+    const { type, body } = await this.#send(path, call);
+    if (type?.startsWith("application/json")) return (await json(body)) as T;
+    body.on("error", () => {}).destroy();
     throw new Error(`${this.url} did not answer with JSON. Is it Tidegate's API?`);
   }
 
-  async #send(path: string, options: Partial<Dispatcher.RequestOptions>): Promise<Dispatcher.ResponseData> {
-    const headers = { authorization: `Bearer ${this.#token}`, "content-type": "application/json" };
-    const query = options.query && Object.fromEntries(Object.entries(options.query).filter(([, value]) => value));
-    const url = this.url + path;
-    const response = await request(url, { ...options, query, headers, dispatcher: this.#agent }).catch((cause) => {
-      throw new Error(`Cannot reach the gate at ${this.url}: ${cause.message || cause.code}.`, { cause });
-    });
-    const { statusCode, body } = response;
-    if (statusCode === 200) return response;
-    const refusal = (await body.json().catch(() => undefined)) as { error?: string; message?: string } | undefined;
-    throw new ApiRefusal(
-      statusCode,
-      refusal?.message ?? `${this.url} answered ${statusCode}. Is it Tidegate's API?`,
-      refusal?.error,
+  async #send(path: string, { query = {}, ...call }: Call): Promise<Answer> {
+    const search = new URLSearchParams(
+      Object.entries(query).flatMap(([name, value]): [string, string][] => (value ? [[name, `${value}`]] : [])),
     );
+    const answer = await this.#transport({ ...call, path: search.size ? `${path}?${search}` : path }).catch((cause) => {
+      if (cause instanceof ApiRefusal) throw cause;
+      const what = this.cluster ? "cluster" : "gate";
+      throw new Error(`Cannot reach the ${what} at ${this.url}: ${cause.message || cause.code}.`, { cause });
+    });
+    const { status, body } = answer;
+    if (status === 200) return answer;
+    const refusal = (await json(body).catch(() => undefined)) as { error?: string; message?: string } | undefined;
+    const advice = refusal?.error ? undefined : this.#advice?.[status];
+    const message = advice ?? refusal?.message ?? `${this.url} answered ${status}. Is it Tidegate's API?`;
+    // The aggregated API goes away while no operator is ready, and comes back with one.
+    throw new ApiRefusal(advice && status === 404 ? 503 : status, message, refusal?.error);
   }
 }
 

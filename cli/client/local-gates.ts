@@ -1,10 +1,12 @@
 // The gates that `tidegate approvals` serves: the one that its options name, or else all of this user's.
 import { once } from "node:events";
 import { connect } from "node:net";
+import { kubeconfigFiles } from "../../lib/kube/kubeconfig-files.ts";
+import { printable } from "../../lib/terminal-text.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
 import { type Run, reachRun, runNames } from "../state/runs.ts";
 import { ApiClient } from "./api-client.ts";
-import { type ClientOptions, findGate } from "./find-gate.ts";
+import { apiOf, type ClientOptions, namedGate } from "./named-gate.ts";
 
 export interface Gate {
   client: ApiClient;
@@ -12,13 +14,13 @@ export interface Gate {
   run?: string;
 }
 
-export const namesGate = ({ api, state, tokenFile }: ClientOptions, env: NodeJS.ProcessEnv): boolean =>
-  Boolean(api ?? state ?? tokenFile ?? env.TIDEGATE_API);
+export const namesGate = (options: ClientOptions, env: NodeJS.ProcessEnv): boolean =>
+  Boolean(options.state ?? options.tokenFile) || (apiOf(options, env) ?? "local") !== "local";
 
 /** The gate of `up`. One that was killed has left its ready.json behind. */
 export async function findUp(options: ClientOptions, env: NodeJS.ProcessEnv): Promise<Gate | undefined> {
   try {
-    const client = await findGate(options, env);
+    const client = await namedGate(options, env);
     const { hostname, port } = new URL(client.url);
     const socket = connect(Number(port), hostname.replace(/^\[|\]$/g, ""));
     await once(socket, "connect");
@@ -39,9 +41,33 @@ async function findRuns(env: NodeJS.ProcessEnv): Promise<Run[]> {
   return reached.flatMap((run) => (typeof run === "object" && !isOwn(run, env) ? run : []));
 }
 
+/** The kubeconfig's gate, if that is asked for, or none runs here. Where either could be meant, it says which it is. */
+export async function findCluster(options: ClientOptions, env: NodeJS.ProcessEnv): Promise<ApiClient | undefined> {
+  const connect = async (): Promise<ApiClient> => (await import("./cluster-gate.ts")).clusterGate(options, env);
+  const api = apiOf(options, env);
+  if (api === "cluster" && (options.tokenFile ?? options.caFile))
+    throw new Error(
+      "A cluster is reached with the kubeconfig's credentials. --token-file and --ca-file need --api URL.",
+    );
+  if (api === "cluster") return connect();
+  if (api || namesGate(options, env) || kubeconfigFiles(env).length === 0) return undefined;
+  const runs = await findRuns(env).catch(() => []);
+  if (runs.length > 0 || (await findUp(options, env))) {
+    process.stderr.write("Using the gate on this machine. For your cluster's, run kubectl tidegate.\n");
+    return undefined;
+  }
+  const client = await connect();
+  const { context, namespace } = client.cluster ?? {};
+  const where = namespace ? `the namespace ${namespace}` : "all namespaces";
+  process.stderr.write(`${printable(`No gate runs on this machine. Using the context "${context}", in ${where}.`)}\n`);
+  return client;
+}
+
 /** A run opens its API at its first question, and until then is left out, unless `all` has it opened now. */
 export async function findGates(options: ClientOptions, env: NodeJS.ProcessEnv, all = false): Promise<Gate[]> {
-  if (namesGate(options, env)) return [{ client: await findGate(options, env) }];
+  const cluster = await findCluster(options, env);
+  if (cluster) return [{ client: cluster }];
+  if (namesGate(options, env)) return [{ client: await namedGate(options, env) }];
   const [up, found] = await Promise.all([findUp(options, env), findRuns(env).catch((error: Error) => error)]);
   if (found instanceof Error && !up) throw found;
   const runs = found instanceof Error ? [] : found;

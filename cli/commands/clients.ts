@@ -63,11 +63,26 @@ function addApprovals(program: Command): void {
 
 /** The flags of every client of a gate's API. */
 function withApiOptions(command: Command): Command {
+  return withGateChoice(
+    command
+      .option(
+        "-n, --namespace <name>",
+        "only this namespace (default: your context's, or else all that you may see)",
+        someText,
+      )
+      .option("-A, --all-namespaces", "in a cluster: all that you may see")
+      .option("--json", "print JSON"),
+  );
+}
+
+export function withGateChoice(command: Command): Command {
+  const ofCluster = (flags: string, what: string): Option =>
+    new Option(flags, what).argParser(someText).conflicts(["state", "api", "tokenFile", "caFile"]);
   return command
-    .option("-n, --namespace <name>", "only this namespace (default: all that you may see)", someText)
-    .option("--json", "print JSON")
+    .addOption(ofCluster("--context <name>", "the gate in the cluster of this kubeconfig context"))
+    .addOption(ofCluster("--kubeconfig <file>", "the gate in the cluster of this kubeconfig"))
     .option("--state <dir>", "the state folder of a local gate", someText)
-    .option("--api <url>", "the API of any other gate (or TIDEGATE_API)", someText)
+    .option("--api <url>", 'the API of any other gate, or "local" or "cluster" (or TIDEGATE_API)', someText)
     .option("--token-file <file>", "its bearer token (or TIDEGATE_TOKEN_FILE, or TIDEGATE_TOKEN)", someText)
     .option("--ca-file <file>", "the CA of its certificate", someText);
 }

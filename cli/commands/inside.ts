@@ -30,6 +30,7 @@ function addOperator(program: Command): void {
       "what the webhook adds to sandboxes; without it, no webhook is served",
       (text) => JSON.parse(text),
     )
+    .option("--aggregated-api", "also serve the API through the Kubernetes API server, on the webhooks' port")
     .option("--api-host <name>", "one more name for the API's certificate (repeats)", repeated(String))
     .option("--api-tls-secret <name>", "a TLS Secret for the API, instead of a certificate from Tidegate's CA")
     .option("--ca-secret <name>", "a Secret with your own CA, in cert-manager's layout")

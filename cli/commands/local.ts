@@ -7,6 +7,7 @@ import { type LocalOptions, withGateOptions, withManifestOptions } from "../loca
 import { MANIFEST } from "../manifests/files.ts";
 import { withParentOptions } from "../parent-proxy.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
+import { withGateChoice } from "./clients.ts";
 import { lazily } from "./lazily.ts";
 
 function addDemo(program: Command): void {
@@ -111,9 +112,11 @@ Examples:
   tidegate explain -f manifests/ POST https://github.com/acme/app.git --push main`;
 
 function addExplain(program: Command): void {
-  withParentOptions(withManifestOptions(program.command("explain")), true)
+  withGateChoice(withParentOptions(withManifestOptions(program.command("explain")), true))
     .summary("show a request's verdict and the rule behind it")
-    .description("Show a request's verdict and the rule behind it. Nothing is sent, and no name is resolved.")
+    .description(
+      "Show a request's verdict and the rule behind it, under manifests, or else in a running gate. Nothing is sent, and no name is resolved.",
+    )
     .argument("<method>", "such as GET")
     .argument("<url>", "such as https://api.github.com/user")
     .option(
@@ -122,6 +125,7 @@ function addExplain(program: Command): void {
       joinedData,
     )
     .option("-H, --header <name:value>", "a header (repeats)", repeated(pairAt(":", '"Accept: text/plain"')))
+    .option("--sandbox <id>", "in a running gate: take this sandbox's user and labels")
     .option("--user <name>", "the sandbox's user")
     .option("--not-connected", "the user has connected no app or MCP server")
     .option("-l, --label <key=value>", "a label of the sandbox's pod (repeats)", repeated(pairAt("=", "tier=batch")))

@@ -1,6 +1,7 @@
 import type { Header } from "../../lib/http/headers.ts";
 import { describeLimit } from "../../lib/policy/rules/rate-limit.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import type { ClientOptions } from "../client/find-gate.ts";
 import { printJson } from "../client/print.ts";
 import { compileManifests } from "../manifests/compile.ts";
 import { formatDiagnostic, isError, isFatal, throwErrors } from "../manifests/diagnostic.ts";
@@ -10,17 +11,19 @@ import { painter } from "../painter.ts";
 import { type ParentFlags, parentOf } from "../parent-proxy.ts";
 import { offlineManifests } from "../with/with.ts";
 import { at, type ExplainedAction, type ExplainedRule, type Explanation, explanationOf } from "./explanation.ts";
-import { realise, type Sample } from "./sample.ts";
+import { realise, type Sample, type Sent } from "./sample.ts";
 import { tracer } from "./trace.ts";
 
 export interface ExplainOptions
   extends ManifestOptions,
     ParentFlags,
+    ClientOptions,
     Omit<Sample, "method" | "url" | "json" | "found"> {
   found?: [param: string, value: string][];
   header?: Header[];
   label?: [key: string, value: string][];
   user?: string;
+  sandbox?: string;
   notConnected?: boolean;
   json?: boolean;
 }
@@ -66,7 +69,8 @@ function rowsOf({
   auditSkipped,
   rateLimits = [],
   notConnected,
-}: Explanation): string[][] {
+  live,
+}: Explanation & { live: boolean }): string[][] {
   const rows: string[][] = [];
   if (error) rows.push(["Refusal", error]);
   if (egress) {
@@ -77,7 +81,7 @@ function rowsOf({
         : rule
           ? `, ${rule} for ${preset ? `the preset ${preset}` : `"${host}"`}`
           : "";
-    const assumed = " (assumed, since the files hold none)";
+    const assumed = live ? "" : " (assumed, since the files hold none)";
     rows.push([
       "Egress",
       `${allowed ? (asks ? "asked about" : "allowed") : "refused"} by EgressPolicy ${name}${by}${file ? at(egress) : assumed}`,
@@ -105,11 +109,7 @@ function rowsOf({
   ];
 }
 
-/** Prints a request's verdict. Any verdict is a success; what throws is a mistake in the request or the files. */
-export async function explain(method: string, url: string, options: ExplainOptions): Promise<void> {
-  const found = options.found && Object.fromEntries(options.found);
-  const sent = realise({ ...options, method, url, headers: options.header, json: undefined, found });
-  if ("message" in sent) throw new Error(sent.message);
+async function fromManifests(sent: Sent, options: ExplainOptions): Promise<Explanation> {
   const manifests = await loadManifests(options, offlineManifests(options));
   throwErrors(manifests.errors.filter(isFatal));
   // The gate runs with these, and denies what they touch, so they belong beside the verdict.
@@ -129,10 +129,25 @@ export async function explain(method: string, url: string, options: ExplainOptio
     connected: !options.notConnected,
   });
   if (typeof trace === "string") throw new Error(trace);
-  const explanation = explanationOf(manifests, trace);
+  return explanationOf(manifests, trace);
+}
+
+/** Prints a request's verdict. Any verdict is a success; what throws is a mistake in the request or the files. */
+export async function explain(method: string, url: string, options: ExplainOptions): Promise<void> {
+  const found = options.found && Object.fromEntries(options.found);
+  const sample = { ...options, method, url, headers: options.header, json: undefined, found };
+  const sent = realise(sample);
+  if ("message" in sent) throw new Error(sent.message);
+  const live = !options.file && !options.with;
+  const gateFlag = (["sandbox", "context", "kubeconfig", "api", "state"] as const).find((flag) => options[flag]);
+  if (gateFlag && !live)
+    throw new Error(`--${gateFlag} is for a running gate, and -f and --with are for files. Keep one.`);
+  const explanation = live
+    ? await (await import("./ask-gate.ts")).askGate(sample, options)
+    : await fromManifests(sent, options);
   if (options.json) return printJson(explanation, 2);
   const paint = painter(process.stdout);
   console.log(`${paint(["bold", COLOURS[explanation.policy]], explanation.policy)}  ${printable(explanation.why)}\n`);
-  for (const [name = "", text = ""] of rowsOf(explanation))
+  for (const [name = "", text = ""] of rowsOf({ ...explanation, live }))
     console.log(`  ${paint("dim", name.padEnd(11))} ${printable(text)}`);
 }

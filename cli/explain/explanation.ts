@@ -77,12 +77,11 @@ export interface Explanation {
   notConnected?: Pick<Explanation, "policy" | "error">;
 }
 
+type Placed = Pick<Manifests, "places">;
+
 export const at = ({ file, line }: Partial<Place>): string => (file ? ` (${formatPlace({ file, line })})` : "");
 
-function egressOf(
-  { places }: Manifests,
-  { context, origin, destination, rule, asksHost }: Trace,
-): Explanation["egress"] {
+function egressOf({ places }: Placed, { context, origin, destination, rule, asksHost }: Trace): Explanation["egress"] {
   if (!context || origin?.host === SELF_HOST) return undefined;
   const { egress } = context;
   const deciding = rule ?? destination?.egressMatch.rules[0];
@@ -105,7 +104,7 @@ function egressOf(
   };
 }
 
-function actionOf(manifests: Manifests, namespace: string, verdict: Verdict, action: ActionVerdict): ExplainedAction {
+function actionOf(manifests: Placed, namespace: string, verdict: Verdict, action: ActionVerdict): ExplainedAction {
   const { id, description, policy, rule, rules, unclear, might, unevaluated, target: of } = action;
   const target = verdict.wider.find(({ kind, name }) => kind === of?.kind && name === of.name) ?? verdict.target;
   const placeIn = (kind: string, name: string, ...path: FieldPath): Place | undefined =>
@@ -177,7 +176,7 @@ const outcomeOf = ({ refusal, asksHost, verdict }: Trace): Pick<Explanation, "po
   error: refusal?.code,
 });
 
-export function explanationOf(manifests: Manifests, trace: Trace): Explanation {
+export function explanationOf(manifests: Placed, trace: Trace): Explanation {
   const { namespace, verdict, refusal, connection } = trace;
   const { policy, error } = outcomeOf(trace);
   const other = outcomeOf(trace.unconnected ?? trace);

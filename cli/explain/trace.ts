@@ -16,7 +16,7 @@ import { createGuard } from "../../lib/destination/guard.ts";
 import type { Parent } from "../../lib/destination/parent.ts";
 import type { Origin } from "../../lib/http/request.ts";
 import { isUpgrade } from "../../lib/http/request.ts";
-import type { UrlPattern } from "../../lib/policy/model/config.ts";
+import type { ClusterConfig, NamespaceConfig, UrlPattern } from "../../lib/policy/model/config.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
 import type { Found } from "../../lib/policy/protocols/protocol.ts";
 import { compileManifests, homeNamespaces, severalNamespaces } from "../manifests/compile.ts";
@@ -133,6 +133,15 @@ export function tracer(
 ): (sent: Sent, sender: Sender) => Trace | string {
   const homes = homeNamespaces(manifests);
   const { cluster, namespaces } = compileManifests(manifests, { namespaces: homes, registries });
+  return tracerOf(cluster, namespaces, parent, homes);
+}
+
+export function tracerOf(
+  cluster: ClusterConfig,
+  namespaces: NamespaceConfig[],
+  parent?: Parent,
+  homes: string[] = [],
+): (sent: Sent, sender: Sender) => Trace | string {
   function configure(connected: boolean): Configuration {
     const assumed = new Configuration();
     assumed.setCluster(withRuleSecrets(cluster));

@@ -85,6 +85,7 @@ export async function openApprovalServer(
       configOf: ({ uid }) => plan().namespaces.find((config) => config.uid === uid),
       sandboxes,
       outbound,
+      explain: async (...asked) => (await import("../explain/live.ts")).explainLive(...asked),
       metrics: context.metrics,
       ready: () => true,
     }),

@@ -16,7 +16,7 @@ import type { KeyType } from "../../lib/pki/key-type.ts";
 import type { RootSource, Roots } from "../../lib/pki/roots.ts";
 import { catalogOf } from "../../lib/policy/match/catalog.ts";
 import type { UrlPattern } from "../../lib/policy/model/config.ts";
-import { exceptSandboxes, kubeCallers, kubeRights } from "../../operator/api/kube-callers.ts";
+import { exceptSandboxes, kubeCallers, kubeRights, kubeUsers } from "../../operator/api/kube-callers.ts";
 import { kubeConfigs } from "../../operator/api/kube-configs.ts";
 import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
 import { startApi, type Tls } from "../../operator/api/server.ts";
@@ -36,6 +36,7 @@ export interface OperatorOptions extends RoleOptions, ConsoleOptions {
   apiListen: Endpoint;
   webhookListen: Endpoint;
   sandboxSettings?: SandboxSettings;
+  aggregatedApi?: boolean;
   apiHost?: string[];
   apiTlsSecret?: string;
   caSecret?: string;
@@ -91,6 +92,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       rights: kubeRights(client, options.oidcRbacPrefix),
       namespaces: () => tenants.all(),
       outbound,
+      explain: async (...asked) => (await import("../explain/live.ts")).explainLive(...asked),
       tls: await certificate.get(),
     });
     const notifier = startNotifier({
@@ -119,7 +121,9 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       userAnnotation,
       generation: () => authority.current.generation,
     };
-    const registering = settings && startWebhook(kube, webhookListen, { ...admission, settings });
+    const authenticate = exceptSandboxes(kubeUsers(client), client, options.podSelector);
+    const aggregation = options.aggregatedApi ? { api: api.serve, authenticate, pods: roles } : undefined;
+    const registering = settings && startWebhook(kube, webhookListen, { ...admission, settings }, aggregation);
     const webhook = registering && (await waitFor("the webhook's registration", registering));
 
     const beginTerm = measureLeadership(starting.metrics);

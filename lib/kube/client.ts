@@ -5,8 +5,10 @@ import { Agent, type RequestOptions, request } from "node:https";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { checkServerIdentity } from "node:tls";
-import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import type { KubeConfig } from "@kubernetes/client-node";
 import { readUpTo } from "../async/read-up-to.ts";
+import { readKubeconfig } from "./kubeconfig.ts";
+import { kubeconfigFiles } from "./kubeconfig-files.ts";
 import { type Collection, type KubeObject, type Place, pathOf } from "./objects.ts";
 
 const TIMEOUT_MS = 15_000;
@@ -45,13 +47,16 @@ export interface Call {
   method?: "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   query?: Record<string, string | undefined>;
-  body?: object;
+  /** Text is JSON already. */
+  body?: object | string;
   /** The media type of the body, after "application/". */
   type?: string;
   /** For a list or a watch: asks for each object's metadata alone. */
   metadataOnly?: boolean;
   /** For the whole answer, to its last byte. */
   timeoutMs?: number;
+  /** For a pause in it. */
+  silenceMs?: number;
   signal?: AbortSignal;
 }
 
@@ -63,8 +68,9 @@ export interface Page<T> {
 
 /** The pod's service account, or else KUBECONFIG. */
 function defaultConfig(): KubeConfig {
-  const config = new KubeConfig();
-  config.loadFromDefault();
+  const files = kubeconfigFiles(process.env);
+  const config = readKubeconfig(files);
+  if (files.length === 0) config.loadFromDefault();
   if (config.getCurrentCluster()?.server.startsWith("https:")) return config;
   throw new Error("No Kubernetes cluster was found. Run this command in a pod, or set KUBECONFIG.");
 }
@@ -159,12 +165,12 @@ export class KubeClient {
 
   /** Resolves once a successful answer has begun. */
   async open(call: Call): Promise<IncomingMessage> {
-    let response = await this.#send(call);
+    let response = await this.send(call);
     if (response.statusCode === 401) {
       // The library keeps a token for a minute, and the kubelet may have replaced it.
       response.resume();
       this.#config = this.#load();
-      response = await this.#send(call);
+      response = await this.send(call);
     }
     // A 429 was not acted on, so any call can be made again.
     for (let patienceMs = (call.timeoutMs ?? TIMEOUT_MS) / 2; response.statusCode === 429; ) {
@@ -173,7 +179,7 @@ export class KubeClient {
       if (patienceMs < 0) break;
       response.resume();
       await delay(waitMs, undefined, { signal: call.signal ?? this.#signal });
-      response = await this.#send(call);
+      response = await this.send(call);
     }
     const status = response.statusCode ?? 0;
     if (status < 300) return response;
@@ -182,7 +188,8 @@ export class KubeClient {
     throw new KubeError(status, isStatus ? (JSON.parse(body) as { message: string }).message : body.slice(0, 200));
   }
 
-  async #send(call: Call): Promise<IncomingMessage> {
+  /** Resolves once any answer has begun. */
+  async send(call: Call): Promise<IncomingMessage> {
     const { method, path, query = {}, body, type = "json", timeoutMs = TIMEOUT_MS, signal = this.#signal } = call;
     const cluster = this.#config.getCurrentCluster();
     const url = new URL(`${cluster?.server.replace(/\/$/, "")}${path}`);
@@ -193,7 +200,7 @@ export class KubeClient {
     const options: RequestOptions = { method, headers, signal };
     if (cluster?.proxyUrl) {
       // The library's agent finds the way, with a connection for each call. It gives a silent proxy up after this.
-      options.timeout = timeoutMs;
+      options.timeout = call.silenceMs ?? timeoutMs;
       // Behind SOCKS it would check an address's certificate against "localhost".
       const name = cluster.tlsServerName ?? url.hostname.replace(/^\[|\]$/g, "");
       options.checkServerIdentity = (_, certificate) => checkServerIdentity(name, certificate);
@@ -208,20 +215,22 @@ export class KubeClient {
         response = incoming;
         resolve(incoming);
       });
-      const deadline = setTimeout(() => {
-        const error = new KubeTimeout(`The Kubernetes API server did not answer within ${timeoutMs} ms.`);
+      function giveUp(afterMs?: number): void {
+        const error = new KubeTimeout(`The Kubernetes API server did not answer within ${afterMs} ms.`);
         (response ?? outgoing).destroy(error);
         // A request that still waits for a connection reports nothing when it is destroyed.
         reject(error);
-      }, timeoutMs);
+      }
+      const deadline = setTimeout(giveUp, timeoutMs, timeoutMs);
+      if (call.silenceMs) outgoing.setTimeout(call.silenceMs, () => giveUp(call.silenceMs));
       outgoing.on("close", () => clearTimeout(deadline));
       outgoing.on("error", (error: NodeJS.ErrnoException) => {
         // The server closed a kept connection just as it was used again. Only a read is safe to repeat.
-        if (!method && !response && outgoing.reusedSocket && error.code === "ECONNRESET") resolve(this.#send(call));
+        if (!method && !response && outgoing.reusedSocket && error.code === "ECONNRESET") resolve(this.send(call));
         else reject(error);
       });
       // Node sends no framing header for the body of a DELETE.
-      const content = body && JSON.stringify(body);
+      const content = typeof body === "object" ? JSON.stringify(body) : body;
       if (content) outgoing.setHeader("content-length", Buffer.byteLength(content));
       outgoing.end(content);
     });

@@ -48,7 +48,8 @@ export function wasAdmitted({ metadata, spec }: KubeObject & { spec?: { initCont
   return MODES.some((mode) => metadata.labels?.[MODE_LABEL] === mode) && init?.name === INIT;
 }
 
-export const hasEnded = ({ status }: Pick<FullPod, "status">): boolean => ["Succeeded", "Failed"].includes(status?.phase ?? "");
+export const hasEnded = ({ status }: Pick<FullPod, "status">): boolean =>
+  ["Succeeded", "Failed"].includes(status?.phase ?? "");
 
 /** Whether the firewall is up and the start gate has been passed. */
 export function hasStarted({ status }: FullPod): boolean {

@@ -19,13 +19,19 @@ export function isReady({ status }: ReplicaPod): boolean {
   return status?.conditions?.find(({ type }) => type === "Ready")?.status === "True";
 }
 
-export const roleOf = ({ metadata }: ReplicaPod): string | undefined => metadata.labels?.["app.kubernetes.io/component"];
+export const roleOf = ({ metadata }: ReplicaPod): string | undefined =>
+  metadata.labels?.["app.kubernetes.io/component"];
+
+export type RolePods = Pick<Informer<ReplicaPod>, "synced" | "all" | "onChange">;
 
 /** The pods of both roles that have not ended. */
-export function watchRolePods(kube: Kube, namespace: string): { synced: Promise<void>; all(): ReplicaPod[] } {
-  const labelSelector = "app.kubernetes.io/name=tidegate,app.kubernetes.io/component in (operator,dataplane)";
-  const pods = new Informer<ReplicaPod>(kube, PODS, { namespace, labelSelector });
-  return { synced: pods.synced, all: () => pods.all().filter((pod) => !hasEnded(pod)) };
+export function watchRolePods(kube: Kube, namespace: string): RolePods {
+  const pods = new Informer<ReplicaPod>(kube, PODS, { namespace, labelSelector: "app.kubernetes.io/name=tidegate" });
+  return {
+    synced: pods.synced,
+    all: () => pods.all().filter((pod) => ["operator", "dataplane"].includes(roleOf(pod) ?? "") && !hasEnded(pod)),
+    onChange: (listener) => pods.onChange(listener),
+  };
 }
 
 export function differInImage(pods: ReplicaPod[]): boolean {

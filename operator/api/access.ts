@@ -8,6 +8,7 @@ import { type Site, sessionOf } from "./browser.ts";
 import type { Authenticate, Caller, Permission, Rights } from "./caller.ts";
 import { ApiError } from "./errors.ts";
 import type { Sandboxes } from "./sandboxes.ts";
+import { vouched } from "./vouched.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -54,12 +55,14 @@ export function bearerToken({ headers }: FastifyRequest): string | undefined {
 
 /** The token or session that a request presents. It asks nobody whether that is valid. */
 export function secretOf(site: Site, request: FastifyRequest): string {
-  const secret = bearerToken(request) ?? sessionOf(site, request);
+  const secret = vouched.get(request.raw)?.key ?? bearerToken(request) ?? sessionOf(site, request);
   if (!secret) throw new ApiError("unauthenticated", "Send a token in the header Authorization: Bearer TOKEN.");
   return secret;
 }
 
 export async function identify(access: Access, request: FastifyRequest): Promise<Caller> {
+  const named = await vouched.get(request.raw)?.caller();
+  if (named) return named;
   const token = bearerToken(request);
   const identity: Identity | undefined = token
     ? { via: "token", token }

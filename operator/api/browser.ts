@@ -7,6 +7,7 @@ import { isSameSecret } from "../../lib/digest.ts";
 import { type Identity, issue, LIFETIME_MS, useUp } from "../../lib/sign-in/sign-ins.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { ApiError } from "./errors.ts";
+import { vouched } from "./vouched.ts";
 
 export interface Site {
   store: Store;
@@ -28,6 +29,8 @@ export const SECURITY_HEADERS = {
 };
 
 export function originOf({ consoleUrl }: Site, request: FastifyRequest): string {
+  if (!consoleUrl && vouched.has(request.raw))
+    throw new ApiError("bad_request", "The console has no address to link to. Set the chart's console.url.");
   return consoleUrl ?? `${request.protocol}://${request.host}`;
 }
 

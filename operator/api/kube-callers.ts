@@ -16,7 +16,7 @@ const CACHE_MS = 10_000;
 /** One request can need a review for each namespace, and all callers share the connections to the API server. */
 const REVIEWS = { atOnce: 8, waiting: 50_000, full: "Too many of your permissions are being checked. Retry soon." };
 
-interface User {
+export interface User {
   username: string;
   uid?: string;
   groups?: string[];
@@ -39,15 +39,20 @@ export function kubeCallers(client: KubeClient, cacheMs = CACHE_MS): Authenticat
     const { status } = await client.create<TokenReview>(TOKEN_REVIEWS, { spec: { token, audiences: [AUDIENCE] } });
     // An authenticator that knows nothing of audiences accepts a token without naming ours.
     if (!status?.authenticated || !status.user || !status.audiences?.includes(AUDIENCE)) return undefined;
-    const { user } = status;
-    return {
-      name: user.username,
-      groups: user.groups ?? [],
-      may: (permission) => may(user, permission),
-    };
+    return callerFor(status.user, may);
   }
 
   return async (token) => (token ? callers(token, () => reviewToken(token)) : undefined);
+}
+
+/** Callers whom the API server has named. In a token's place, it takes the user as JSON. */
+export function kubeUsers(client: KubeClient): Authenticate {
+  const may = reviewer(client, CACHE_MS);
+  return async (user) => callerFor(JSON.parse(user), may);
+}
+
+function callerFor(user: User, may: ReturnType<typeof reviewer>): Caller {
+  return { name: user.username, groups: user.groups ?? [], may: (permission) => may(user, permission) };
 }
 
 /** What RBAC grants to people from the identity provider. `prefix` goes before each name, as in Kubernetes' own OIDC. */

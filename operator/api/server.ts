@@ -1,4 +1,5 @@
-import type { AddressInfo } from "node:net";
+import type { RequestListener } from "node:http";
+import { type AddressInfo, isIP } from "node:net";
 import { Server as TlsServer } from "node:tls";
 import { fastifyCookie } from "@fastify/cookie";
 import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
@@ -17,6 +18,7 @@ import { auditRoutes } from "./routes/audit.ts";
 import { clientDocumentRoute, connectRoutes } from "./routes/connect.ts";
 import { credentialRoutes } from "./routes/credentials.ts";
 import { allEventRoutes, type EventOptions, eventRoutes } from "./routes/events.ts";
+import { type Explain, explanationRoutes } from "./routes/explanations.ts";
 import { grantRoutes } from "./routes/grants.ts";
 import { injectRoutes } from "./routes/inject.ts";
 import { tokenLinkRoutes, userLinkRoutes } from "./routes/links.ts";
@@ -27,6 +29,7 @@ import { signInRoutes } from "./routes/sign-in.ts";
 import { suggestionRoutes } from "./routes/suggestions.ts";
 import { targetRoutes } from "./routes/targets.ts";
 import type { UserOptions } from "./routes/user-target.ts";
+import { vouched } from "./vouched.ts";
 
 export interface Tls {
   cert: string;
@@ -37,6 +40,7 @@ export interface ApiOptions extends EventOptions, UserOptions {
   listen: Endpoint;
   oidc?: OidcOptions;
   tls?: Tls;
+  explain?: Explain;
   /** If given, /healthz and /readyz are served on this port. */
   ready?: () => boolean;
   /** If given with `ready`, so is /metrics. */
@@ -47,6 +51,8 @@ export interface ApiOptions extends EventOptions, UserOptions {
 
 export interface Api {
   address: Endpoint;
+  /** Serves a request that another listener has taken. */
+  serve: RequestListener;
   /** Renews the certificate of an API that was started with one. */
   setTls(tls: Tls): void;
   close(): Promise<void>;
@@ -59,7 +65,11 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   const makeRoom = storageQuota(store.db, options.quotaBytes);
   app.addHook("onRequest", async (request, reply) => {
     reply.headers(SECURITY_HEADERS);
-    if (options.sandboxes.sendsFrom(request.socket.remoteAddress ?? ""))
+    // The Kubernetes API server says whom it heard from.
+    const relayed = vouched.has(request.raw)
+      ? String(request.headers["x-forwarded-for"]).split(/, */).filter(isIP)
+      : [];
+    if ([request.socket.remoteAddress ?? "", ...relayed].some((address) => options.sandboxes.sendsFrom(address)))
       throw new ApiError("forbidden", "Sandboxes may not use Tidegate's API, with any token.");
     checkHost(options, request);
   });
@@ -93,6 +103,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
     credentialRoutes(routes, options);
     connectRoutes(routes, options);
     targetRoutes(routes, options.configOf);
+    explanationRoutes(routes, options);
     injectRoutes(routes, store, options.sandboxes);
     auditRoutes(routes, store);
     suggestionRoutes(routes, options);
@@ -107,6 +118,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   const { address, port } = app.server.address() as AddressInfo;
   return {
     address: { host: address, port },
+    serve: app.routing,
     setTls(tls): void {
       if (!(app.server instanceof TlsServer)) throw new Error("The API was started without TLS.");
       app.server.setSecureContext(tls);

@@ -34,7 +34,7 @@ export function startControllers(term: Kube, options: ControllerOptions): void {
     options.faults?.(scope, outcome.problems, outcome.unpublished !== undefined);
     writeStatus(scope, outcome);
   };
-  const compiled = startPodEvents(kube, tenants, options.podSelector);
+  const compiled = startPodEvents(kube, tenants, options.podSelector, store);
   const compileAgain = startConfiguration(kube, { ...options, tenants, report, compiled });
   startNetworkPolicies(kube, namespace, tenants);
   startTrustBundle(kube, tenants, options);

@@ -9,7 +9,9 @@ import type { Tenants } from "../../lib/kube/tenants.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
 import { selectEgress } from "../../lib/policy/match/egress.ts";
 import type { ClusterConfig, NamespaceConfig } from "../../lib/policy/model/config.ts";
+import type { Store } from "../../lib/store/store.ts";
 import { recordEvent } from "./events.ts";
+import { startWaitingEvents } from "./waiting-events.ts";
 
 /** Kubernetes forgets an Event after an hour. */
 const AGAIN_MS = 15 * 60_000;
@@ -43,6 +45,7 @@ export function startPodEvents(
   kube: Kube,
   tenants: Tenants,
   podSelector: string,
+  store?: Store,
 ): (namespace: NamespaceConfig, cluster: ClusterConfig) => void {
   const pods = new Informer<Summary>(kube, PODS, {
     labelSelector: podSelector,
@@ -84,6 +87,7 @@ export function startPodEvents(
     pods.all().forEach(addOf);
   }
 
+  if (store) startWaitingEvents(kube, store, (namespace) => pods.in(namespace));
   pods.onChange(addOf);
   tenants.onChange((name) => queue.add(name));
   startLoop(tellAgain, { everyMs: AGAIN_MS, signal: kube.signal });

@@ -43,6 +43,8 @@ interface Configuration extends KubeObject {
 
 export interface Registration {
   tls: Leaf;
+  /** The CAs that the API server is to trust for it. */
+  bundle: string;
   /** The first segment of the path. API servers show no client certificate by default, and an answer names a tenant's apps. */
   token: string;
 }
@@ -88,7 +90,7 @@ export function keepRegistered(kube: Kube, namespace: string, use: (current: Reg
       if (existing && !isDeepStrictEqual(webhooks, existing.webhooks))
         await client.replace(collection, { ...existing, webhooks });
     }
-    use({ tls: await issueLeaf(authority, [`${WEBHOOK_SERVICE}.${namespace}.svc`]), token });
+    use({ tls: await issueLeaf(authority, [`${WEBHOOK_SERVICE}.${namespace}.svc`]), bundle, token });
   }
 
   return new Promise((resolve) => {

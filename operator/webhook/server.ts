@@ -8,8 +8,9 @@ import type { Kube } from "../../lib/kube/kube.ts";
 import type { FullPod } from "../../lib/kube/pod.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import type { AnyResource } from "../controllers/resources.ts";
+import { type Aggregation, serveAggregation } from "./aggregation.ts";
 import { mutate, type PodAdmission, validate } from "./pods.ts";
-import { keepRegistered } from "./registration.ts";
+import { keepRegistered, type Registration } from "./registration.ts";
 import { validateResource } from "./resources.ts";
 import { type Review, type Ruling, responseTo } from "./review.ts";
 
@@ -34,8 +35,11 @@ export async function startWebhook(
   kube: Kube,
   listen: Endpoint,
   admission: PodAdmission,
+  aggregation?: Aggregation,
 ): Promise<{ port: number; close(): Promise<void> }> {
-  const app = fastify({ https: {}, bodyLimit: BODY_LIMIT, requestTimeout: 30_000 });
+  // The API server shows a certificate only when it calls the aggregated API.
+  const https = { requestCert: Boolean(aggregation), rejectUnauthorized: false };
+  const app = fastify({ https, bodyLimit: BODY_LIMIT, requestTimeout: 30_000 });
   let token = "";
   // However many calls one namespace causes, they hold only a few of the connections and one place at the compiler.
   const turns = new FairQueue(Infinity, 4);
@@ -62,8 +66,11 @@ export async function startWebhook(
     },
   });
 
+  const secure = aggregation
+    ? serveAggregation(kube, admission.namespace, app, aggregation)
+    : ({ tls }: Registration) => app.server.setSecureContext(tls);
   await keepRegistered(kube, admission.namespace, (current) => {
-    app.server.setSecureContext(current.tls);
+    secure(current);
     token = current.token;
   });
   await app.listen(listen);

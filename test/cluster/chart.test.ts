@@ -140,6 +140,8 @@ test("uninstalling keeps the key, the CA and the data, and an installation with 
 
   await helm("uninstall tidegate -n tidegate");
   expect(await kept()).toBe(before);
+  // Left behind, it would hold up the deletion of every namespace.
+  await expect.poll(() => kubectl("get apiservices -o name")).not.toContain("api.tidegate.dev");
   // With no operator the webhook fails closed, for sandboxes only.
   const webhooks = await template("--show-only=templates/webhooks.yaml");
   await run("kubectl", ["create", "-f", "-"], webhooks);

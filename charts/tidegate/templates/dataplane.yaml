@@ -42,6 +42,13 @@ rules:
       - clusterexternalapps/status
       - clusteractionpolicies/status
     verbs: [patch]
+  {{- if .Values.api.aggregated }}
+  # With no operator behind it, it would hold up the deletion of every namespace.
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1.api.tidegate.dev]
+    verbs: [delete]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

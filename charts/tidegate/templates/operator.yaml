@@ -22,6 +22,9 @@
 {{- $args = append $args (printf "--oidc-%s=%s" (kebabcase $name) $value) }}
 {{- end }}
 {{- end }}
+{{- if .Values.api.aggregated }}
+{{- $args = append $args "--aggregated-api" }}
+{{- end }}
 {{- with .Values.api.tlsSecret }}
 {{- $args = append $args (printf "--api-tls-secret=%s" .) }}
 {{- end }}
@@ -100,7 +103,7 @@ rules:
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]

@@ -9,6 +9,11 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ last . }}: "true"
 {{- end -}}
 
+{{/* It only lets a call through the API server. The API then asks RBAC about the call itself. */}}
+{{- define "tidegate.throughKubectl" -}}
+- {apiGroups: [api.tidegate.dev], resources: [gates/proxy], verbs: [get, create, update, patch, delete]}
+{{- end -}}
+
 # Bind these in a tenant's namespace. Approvals, grants, sessions and the like are not Kubernetes resources: Tidegate's
 # API asks RBAC about them.
 {{ include "tidegate.userRole" (list . "user" "admin") }}
@@ -17,16 +22,21 @@ rules:
 ---
 {{ include "tidegate.userRole" (list . "approver" "admin") }}
 rules:
+  {{ include "tidegate.throughKubectl" . }}
+  - {apiGroups: [tidegate.dev], resources: [explanations], verbs: [create]}
   - {apiGroups: [tidegate.dev], resources: [approvals], verbs: [get, list, watch]}
   - {apiGroups: [tidegate.dev], resources: [approvals/decision, approvals/session-grant], verbs: [create]}
   - {apiGroups: [tidegate.dev], resources: [grants], verbs: [list, delete]}
 ---
 {{ include "tidegate.userRole" (list . "auditor" "admin") }}
 rules:
+  {{ include "tidegate.throughKubectl" . }}
+  - {apiGroups: [tidegate.dev], resources: [explanations], verbs: [create]}
   - {apiGroups: [tidegate.dev], resources: [audit, usage, targets], verbs: [list]}
 ---
 {{ include "tidegate.userRole" (list . "session-manager" "admin") }}
 rules:
+  {{ include "tidegate.throughKubectl" . }}
   - {apiGroups: [tidegate.dev], resources: [sessions], verbs: [update, delete]}
   - {apiGroups: [tidegate.dev], resources: [sandboxes], verbs: [get]}
   - {apiGroups: [tidegate.dev], resources: [sandboxes/inject], verbs: [get, update, patch, delete]}
@@ -34,6 +44,7 @@ rules:
 ---
 {{ include "tidegate.userRole" (list . "user-manager" "admin") }}
 rules:
+  {{ include "tidegate.throughKubectl" . }}
   - {apiGroups: [tidegate.dev], resources: [users], verbs: [delete]}
   - {apiGroups: [tidegate.dev], resources: [users/apps], verbs: [list]}
   - {apiGroups: [tidegate.dev], resources: [users/credentials], verbs: [update, delete]}
@@ -41,6 +52,8 @@ rules:
 ---
 {{ include "tidegate.userRole" (list . "edit" "edit") }}
 rules:
+  {{ include "tidegate.throughKubectl" . }}
+  - {apiGroups: [tidegate.dev], resources: [explanations], verbs: [create]}
   - apiGroups: [tidegate.dev]
     resources: [externalapps, mcpservers, gatedactionpolicies]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]

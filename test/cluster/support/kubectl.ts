@@ -62,3 +62,7 @@ export async function settled() {
   for (const { metadata } of leaving)
     await kubectl(`-n tidegate wait pod/${metadata.name} --for=delete --timeout=120s`);
 }
+
+/** Waits until `kubectl tidegate` can work. */
+export const aggregated = () =>
+  kubectl("wait apiservice/v1.api.tidegate.dev --for=create --for=condition=Available --timeout=180s");

@@ -8,7 +8,7 @@ import { openPostgres } from "../../../lib/store/postgres.ts";
 import { startNats } from "../../support/nats.ts";
 import { startPostgres } from "../../support/postgres.ts";
 import { install, NODE, ORIGIN_CA, STATE } from "./chart.ts";
-import { apply, kubectl, settled, waitReady } from "./kubectl.ts";
+import { aggregated, apply, kubectl, settled, waitReady } from "./kubectl.ts";
 
 /** For the tests that run a role outside the cluster. The database has been written under a key that nobody has. */
 async function startServers() {
@@ -35,6 +35,7 @@ async function installEverything() {
     waitReady("tidegate --all --all-namespaces"),
     waitReady("pods -A -l tidegate.dev/mode"),
     settled(),
+    aggregated(),
   ]);
 }
 

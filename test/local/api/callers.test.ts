@@ -63,6 +63,11 @@ const ROUTES = {
   },
   [`DELETE ${N}/users/{user}`]: { permission: "delete users", status: 202 },
   [`GET ${N}/targets`]: { permission: "list targets" },
+  [`POST ${N}/explanations`]: {
+    permission: "create explanations",
+    body: { request: { method: "GET", url: "https://api.shop.test/" } },
+    status: 404,
+  },
   [`GET ${N}/suggestions`]: { permission: "list audit" },
   [`GET ${N}/audit`]: { permission: "list audit", neighbour: 200, shows: true },
   [`GET ${N}/audit/counts`]: {

@@ -90,7 +90,7 @@ test("the token and NET_RAW go, and a folder that the container mounts is left a
 test("without trustCA nothing is mounted", () => {
   const { metadata, spec } = mutated({}, {}, { generation: undefined });
   expect(metadata.labels["tidegate.dev/ca"]).toBe("none");
-  expect([spec.volumes, spec.containers[0].volumeMounts, spec.initContainers[0].volumeMounts]).toEqual([[], [], []]);
+  expect([spec.volumes, spec.containers[0].volumeMounts, spec.initContainers[1].volumeMounts]).toEqual([[], [], []]);
 });
 
 test("only a new ephemeral container is changed, and it gets no subPath", () => {

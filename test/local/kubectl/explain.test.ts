@@ -1,0 +1,60 @@
+// `explain` against a running gate.
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { explainLive } from "../../../cli/explain/live.ts";
+import { compileManifests } from "../../../cli/manifests/compile.ts";
+import { parseManifests } from "../../../cli/manifests/load.ts";
+import { tidegate } from "../../support/cli.ts";
+import { pgliteBackend } from "../approvals/suite/pglite.ts";
+import { createWorld } from "../approvals/suite/world.ts";
+
+const backend = pgliteBackend();
+const ORDER = "https://api.shop.test/v1/orders/1";
+const FREE = `
+---
+apiVersion: tidegate.dev/v1alpha1
+kind: GatedActionPolicy
+metadata: {name: free, namespace: team-a}
+spec:
+  targetRef: {kind: ExternalApp, name: shop}
+  podSelector: {matchLabels: {tier: free}}
+  rules: [{action: orders.read, policy: DENY}]
+`;
+
+async function start() {
+  const text = readFileSync("examples/cluster/team-a.yaml", "utf8") + FREE;
+  const { cluster, namespaces } = compileManifests(parseManifests([{ name: "team-a.yaml", text }]));
+  expect(JSON.stringify(namespaces)).toContain("example-shop-token");
+  const find = async (_, id) => (id === "agent" ? [{ user: "ada", labels: { tier: "free" } }] : []);
+  return createWorld(backend(), {
+    explain: explainLive,
+    configOf: () => namespaces.find(({ name }) => name === "team-a"),
+    sandboxes: { find, sendsFrom: () => false, cluster: () => cluster },
+  });
+}
+
+test("it takes a sandbox's labels, and says nothing of files", async () => {
+  const env = { TIDEGATE_API: (await start()).url, TIDEGATE_TOKEN: "ada" };
+  const { stdout } = await tidegate(["explain", "GET", ORDER, "-n", "team-a", "--sandbox", "agent"], { env });
+  expect(stdout).toMatch(/^DENY {2}Rule free#1 makes orders.read DENY/);
+  expect(stdout).not.toMatch(/files|\.yaml/);
+});
+
+test("no answer holds the credential, or tells it from a guess, and a mistake is named", async () => {
+  const w = await start();
+  const ask = (request, more = {}) =>
+    w.api("POST", "explanations", { request: { method: "GET", url: ORDER, ...request }, ...more });
+  const plain = await ask({});
+  expect(plain.body).toMatchObject({ policy: "ALWAYS", target: { name: "shop" }, actions: [{ id: "orders.read" }] });
+  const withToken = (token) => ask({ headers: [["Authorization", `Bearer ${token}`]] });
+  const right = await withToken("example-shop-token");
+  expect(right).toEqual(await withToken("a-guess"));
+  expect(JSON.stringify([plain, right])).not.toContain("example-shop-token");
+
+  expect(await ask({ url: "ftp://x" })).toMatchObject({
+    status: 400,
+    body: { message: expect.stringContaining("must start with https") },
+  });
+  expect((await ask({ headers: [["alone"]] })).status).toBe(400);
+  expect((await ask({}, { sandbox: "absent" })).status).toBe(404);
+});
