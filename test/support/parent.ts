@@ -4,6 +4,7 @@ import { createServer as createHttpsServer } from "node:https";
 import { connect } from "node:net";
 import { createDialer } from "../../dataplane/relay/dial.ts";
 import { createParent, parseDirect, parseProxyUrl } from "../../lib/destination/parent.ts";
+import { folderWith } from "./cli.ts";
 import { basic } from "./client.ts";
 import { startGate } from "./gate.ts";
 import { originAuthority, originLeaf, serve } from "./origin.ts";
@@ -11,6 +12,16 @@ import { originAuthority, originLeaf, serve } from "./origin.ts";
 export const PARENT_PASSWORD = "c0rp:p@ss/w0rd-7f3a";
 export const PARENT_LOGIN = `egress:${encodeURIComponent(PARENT_PASSWORD)}`;
 export const PARENT_AUTHORIZATION = basic("egress", PARENT_PASSWORD);
+
+const NO_DNS = `
+  const dns = require("node:dns/promises");
+  const fail = async () => Promise.reject(Object.assign(new Error("no DNS"), { code: "ENOTFOUND" }));
+  Object.assign(dns.Resolver.prototype, { resolve4: fail, resolve6: fail });
+  dns.lookup = fail;
+  require("node:module").syncBuiltinESMExports();`;
+
+/** The variables for a `tidegate` process that resolves no name, so that it asks no name server of this machine. */
+export const withoutDns = () => ({ NODE_OPTIONS: `--require ${folderWith({ "no-dns.cjs": NO_DNS })}/no-dns.cjs` });
 
 /** `origins` maps HOST:PORT to a stand-in, or to the status to answer with. Its error pages quote the request. */
 export async function startParent(origins, { tls = false } = {}) {

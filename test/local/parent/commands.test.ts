@@ -5,7 +5,7 @@ import { sandboxEnvironment } from "../../../lib/sandbox/environment.ts";
 import { folderWith, tidegate } from "../../support/cli.ts";
 import { compile, egress, openShop, TOKEN } from "../../support/gate.ts";
 import { originAuthority, startOrigin } from "../../support/origin.ts";
-import { PARENT_PASSWORD, startParent } from "../../support/parent.ts";
+import { PARENT_PASSWORD, startParent, withoutDns } from "../../support/parent.ts";
 
 const manifests = (resources) =>
   folderWith({ "all.yaml": resources.map((any) => JSON.stringify(any)).join("\n---\n") });
@@ -18,6 +18,7 @@ test("run follows the user's HTTPS_PROXY, and its command gets neither that nor 
     'fetch("https://api.shop.test/").then((reply) => console.log(reply.status, JSON.stringify(process.env)))';
   const flags = ["--no-sandbox", "--json", "-f", manifests(openShop()), "--upstream-ca", roots];
   const env = {
+    ...withoutDns(),
     HTTPS_PROXY: `127.0.0.1:${parent.port}`,
     TIDEGATE_PARENT_PROXY_USERNAME: "egress",
     TIDEGATE_PARENT_PROXY_PASSWORD: PARENT_PASSWORD,

@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { createDialer } from "../../../dataplane/relay/dial.ts";
 import { platformFetch } from "../../../lib/oauth/provider-fetch.ts";
+import { OidcProvider } from "../../../lib/sign-in/oidc.ts";
 import { deliver } from "../../../operator/notifications/deliver.ts";
 import { readUntil, send, tunnel } from "../../support/client.ts";
 import { compile, egress, openShop, secret, TOKEN } from "../../support/gate.ts";
@@ -193,6 +194,8 @@ test("minting, notifications and single sign-on take the parent too", async () =
   expect((await platformFetch(outbound)("https://a.test/oidc", { method: "POST", body })).status).toBe(200);
   expect(origin.requests.map(({ url }) => url)).toEqual(["/token", "/", "/hook", "/oidc"]);
   expect(`${origin.requests.at(-1).body}`).toBe("code=7");
+  const provider = new OidcProvider({ issuer: "https://b.test", clientId: "gate" }, "", platformFetch(outbound));
+  await expect(provider.begin()).rejects.toThrow("at the parent proxy");
   const local = await startOrigin(undefined, { protocol: "http" });
   expect(await (await platformFetch(outbound)(`http://127.0.0.1:${local.port}/`, {})).text()).toBe("ok");
 });

@@ -2,11 +2,11 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { folderWith } from "../../support/cli.ts";
+import { folderWith, tidegate } from "../../support/cli.ts";
 import { send } from "../../support/client.ts";
 import { egress, openShop, TOKEN } from "../../support/gate.ts";
 import { originAuthority, startOrigin } from "../../support/origin.ts";
-import { PARENT_AUTHORIZATION, PARENT_LOGIN, startGateBehind } from "../../support/parent.ts";
+import { PARENT_AUTHORIZATION, PARENT_LOGIN, startGateBehind, withoutDns } from "../../support/parent.ts";
 import { startSquid } from "../../support/squid.ts";
 
 function companyCa() {
@@ -77,4 +77,20 @@ test("behind a Squid that wants a login and alone resolves names", async () => {
 
   const heard = JSON.stringify([page.text, [...origin.requests, ...plain.requests].map(({ raw }) => raw)]);
   expect(heard).not.toContain(PARENT_AUTHORIZATION.slice(6, -4));
+});
+
+test("a contained run follows the user's https_proxy to Squid, and shows its command nothing of it", async () => {
+  const origin = await startOrigin();
+  const { ports, served } = await startSquid({ names: ["a.test"], tunnels: [origin.port], ca: companyCa() });
+  const files = { "egress.yaml": JSON.stringify(egress({ allow: [{ host: "*" }] })) };
+  const roots = join(folderWith({ "roots.pem": originAuthority.certificate }), "roots.pem");
+  const script = `curl -sS https://a.test:${origin.port}/; echo; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline`;
+  const https_proxy = `http://${PARENT_LOGIN}@127.0.0.1:${ports.http}`;
+  const { stdout, stderr } = await tidegate(
+    ["run", "-f", folderWith(files), "--upstream-ca", roots, "--", "sh", "-c", script],
+    { cwd: folderWith(), env: { ...withoutDns(), HOME: folderWith(), https_proxy } },
+  );
+  expect(stdout, stderr).toMatch(/^ok\n.*https_proxy=/s);
+  expect(stdout + stderr).not.toContain(PARENT_LOGIN);
+  await expect.poll(served).toContain(`egress CONNECT a.test:${origin.port}`);
 });
