@@ -37,7 +37,7 @@ export interface TargetRef {
 
 /**
  * @rule self.policy == 'ASK' || !has(self.grantable) :: grantable belongs only on a rule with policy: ASK
- * @rule self.policy == 'ASK' || !has(self.approvers) || (has(self.rateLimit) && has(self.rateLimit.over) && self.rateLimit.over == 'ASK') :: approvers belong only on a rule with policy: ASK, or whose rateLimit has over: ASK
+ * @rule self.policy != 'DENY' || !has(self.approvers) :: approvers belong only on a rule that can ask, and not on a DENY
  * @rule self.policy != 'DENY' || !has(self.rateLimit) :: rateLimit belongs only on a rule with policy: ALWAYS or ASK
  */
 export interface Rule {
@@ -50,7 +50,7 @@ export interface Rule {
    * @minLength 1 @maxLength 2048
    */
   when?: string;
-  /** Only these people may decide. */
+  /** Only these people may decide. On an ALWAYS, they decide about a changed MCP tool. */
   approvers?: Approvers;
   /** With false, each request needs its own approval: no session grant or pre-approval covers it. */
   grantable?: boolean;

@@ -23,6 +23,8 @@ export interface MCPServerSpec {
   perUser: boolean;
   /** GatedActionPolicies that must exist and be enforced. The server is DENY while one is missing. @maxItems 32 */
   requiredPolicies?: Name[];
+  /** Ask nobody when the server changes or adds a tool. For one whose descriptions differ in each list. */
+  trustToolChanges?: boolean;
   /** Where the credential goes in a request. */
   auth?: Auth;
   /** Where else the origin reads a credential. One of the sandbox's own is refused there, as in the usual places. */

@@ -23,6 +23,7 @@ import type { ClusterConfig } from "../lib/policy/model/config.ts";
 import type { SandboxIndex } from "../lib/sandbox/sandbox-index.ts";
 import { generateKey, Keyring } from "../lib/store/keyring.ts";
 import type { Store } from "../lib/store/store.ts";
+import type { ToolMemory } from "../lib/tools/memory.ts";
 import type { Tracer } from "../lib/tracing/tracer.ts";
 import { CreatedRefs } from "./assess/created-refs.ts";
 import type { Client } from "./assess/identity.ts";
@@ -66,6 +67,7 @@ export interface DataPlaneOptions {
   log: Log;
   entriesOf?: EntriesOf;
   users?: UserTokens;
+  tools?: ToolMemory;
   audit?: Audit;
   tally?: Audit;
   metrics?: Metrics;
@@ -125,6 +127,7 @@ function createGate(
     answers,
     budgets,
     created,
+    tools: options.tools,
     configuration,
     sandboxes,
     entriesOf,
@@ -140,7 +143,7 @@ function createGate(
   const traffic = new Traffic(log);
   const meter = new Meter(metrics, { sandboxes, limits });
   const records = createRecords(state, { log, meter, audit, tally, tracer });
-  const protocols = wireProtocols({ store, approvals, workers, log }, created);
+  const protocols = wireProtocols({ store, approvals, workers, log, tools: options.tools }, created);
   const renew = renewer((cluster) => ({ cluster, guard: guardFor(cluster), dialer }), minted, users, log);
   const asking = { approvals, answers, limits, budgets, workers, protocols, tracer };
   const meet = meetNeeds(resolve, renew, new Lookups(entriesOf), asking);

@@ -25,6 +25,7 @@ export interface ApproveOptions extends ClientOptions {
   anyResource?: boolean;
   release?: string;
   readOnly?: boolean;
+  accept?: boolean;
 }
 
 /** How long `approve` waits to hear what came of the request. */
@@ -69,7 +70,7 @@ export async function approve(id: string, options: ApproveOptions): Promise<void
   const { client, approval: asked } = await resolve(id, options);
   let approval = await (options.forSession
     ? grant(client, asked, options)
-    : client.decide(asked, "APPROVED", undefined, options.readOnly));
+    : client.decide(asked, "APPROVED", undefined, { readOnly: options.readOnly, accept: options.accept }));
   // The decision stands, so a failure to learn more is no failure of the command.
   try {
     for (const deadline = Date.now() + OUTCOME_MS; approval.outcome?.state === "sending" && Date.now() < deadline; )

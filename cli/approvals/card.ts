@@ -1,6 +1,6 @@
 // Approvals as text for a terminal. Every line of a card starts with our own gutter and is wrapped by us, so that
 // nothing a sandbox sends can move the cursor or pass for a line of ours.
-import type { Approval } from "../../lib/approvals/approval.ts";
+import { type Approval, describeAcceptance } from "../../lib/approvals/approval.ts";
 import { coversOf, describeCover, namesResource } from "../../lib/approvals/covers.ts";
 import { describeApprovers } from "../../lib/approvals/deciders.ts";
 import {
@@ -75,6 +75,7 @@ export function card(approval: Approval, { full = false, run }: { full?: boolean
     ...field("Request", [`${request.method} ${request.url}`]),
     ...sections.flatMap(section),
     ...notes.flatMap(wrap).map((line) => `├ ${line}`),
+    ...wrapWords((!approval.decision && describeAcceptance(approval)) || "").map((line) => `├ ${line}`),
     ...(omitted > 0 ? [`├ NOT SHOWN: ${omitted} more fields (see the whole request)`] : []),
     ...(full ? whole() : []),
     ...duplicateNotes(approval),
@@ -148,8 +149,8 @@ function linesOf(text: string): string[] {
   return text.replace(/\r?\n$/, "").split(/\r?\n/);
 }
 
-function describeAction({ id, description, policy, rule }: Approval["actions"][number]): string {
-  return `${id}${description ? `: ${description}` : ""} (${policy}, rule ${rule})`;
+function describeAction({ id, description, policy, rule, change }: Approval["actions"][number]): string {
+  return `${id}${description ? `: ${description}` : ""} (${policy}, ${change ? `tool ${change.kind}, ` : ""}rule ${rule})`;
 }
 
 function approverLines({ actions }: Approval): string[] {

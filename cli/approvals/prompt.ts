@@ -140,7 +140,8 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
   async function ask(client: ApiClient, approval: Approval, moot: AbortSignal): Promise<Approval | undefined> {
     const grants = `for the [s]ession, ${namesResource(approval) ? "[w]ider, " : ""}`;
     const more = approval.target.kind === "Host" ? "[r]ead only, " : approval.grantable ? grants : "";
-    const choices = `[y]es, [n]o REASON, ${more}[v]iew all, [l]ater`;
+    const changed = approval.actions.some(({ change }) => change);
+    const choices = `[y]es${changed ? " once, [a]ccept the change" : ""}, [n]o REASON, ${more}[v]iew all, [l]ater`;
     const asking = { id: approval.id, text: `Approve ${shortId(approval)}? ${choices}: `, updates: 0 };
     for (;;) {
       output.write(asking.text);
@@ -155,7 +156,9 @@ export async function promptApprovals(options: PromptOptions): Promise<void> {
       try {
         if (/^y(es)?$/i.test(answer)) return await client.decide(approval, "APPROVED");
         if (/^r(ead( only)?)?$/i.test(answer) && approval.target.kind === "Host")
-          return await client.decide(approval, "APPROVED", undefined, true);
+          return await client.decide(approval, "APPROVED", undefined, { readOnly: true });
+        if (/^a(ccept)?$/i.test(answer) && changed)
+          return await client.decide(approval, "APPROVED", undefined, { accept: true });
         const wider = /^w(ider)?$/i.test(answer) && namesResource(approval);
         const granted = (wider || /^s(ession)?$/i.test(answer)) && (await grant(client, approval, wider, moot));
         if (granted) return granted;

@@ -101,9 +101,9 @@ export class ApiClient {
     { namespace, id }: ApprovalRef,
     decision: "APPROVED" | "REJECTED",
     reason?: string,
-    readOnly?: boolean,
+    terms?: { readOnly?: boolean; accept?: boolean },
   ): Promise<Approval> {
-    const body = JSON.stringify({ decision, reason, readOnly });
+    const body = JSON.stringify({ decision, reason, ...terms });
     return this.#json(inNamespace(namespace, "approvals", id, "decision"), { method: "POST", body });
   }
 

@@ -43,6 +43,12 @@ function addApprovals(program: Command): void {
       .option("--for-session", "also allow its actions on its resources for the session, eight hours at most")
       .addOption(new Option("--any-resource", "as --for-session, but on any resource").implies({ forSession: true }))
       .option("--release <ids>", 'the waiting approvals that the grant may release, with commas between them, or "all"')
+      .addOption(
+        new Option("--accept", "for a changed MCP tool: also trust it from now on").conflicts([
+          "forSession",
+          "readOnly",
+        ]),
+      )
       .addOption(new Option("--read-only", "for a host: allow only GET and HEAD there").conflicts("forSession"))
       .action(lazily(() => import("../approvals/actions.ts"), "approve")),
     approvals

@@ -69,6 +69,7 @@ function rowsOf({
   auditSkipped,
   rateLimits = [],
   notConnected,
+  asksIf,
   live,
 }: Explanation & { live: boolean }): string[][] {
   const rows: string[][] = [];
@@ -99,6 +100,9 @@ function rowsOf({
       "Rate limit",
       `${describeLimit(rate)} by rule ${rate.rule}${rate.counts === undefined ? "" : `; this counts as ${rate.counts}`}`,
     ]),
+    ...(asksIf
+      ? [["If changed", `ASK once the server has ${asksIf.join(" or ")} the tool, until a person accepts that`]]
+      : []),
     ...(audit ? actionRows("If enforced", audit) : []),
     ...(auditSkipped
       ? [["If enforced", `not known for ${auditSkipped.policies.join(", ")}: ${auditSkipped.reason}`]]

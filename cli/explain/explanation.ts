@@ -8,6 +8,7 @@ import { formatEndpoint } from "../../lib/endpoint.ts";
 import { deciderOf, type Verdict } from "../../lib/policy/judge/verdict.ts";
 import { type GatedRule, nameOf } from "../../lib/policy/match/policy-set.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/model/problem.ts";
+import { byWildcard } from "../../lib/policy/protocols/mcp/changes.ts";
 import { totalOf } from "../../lib/policy/rules/rate-limit.ts";
 import type { ActionVerdict } from "../../lib/policy/rules/weigh.ts";
 import { formatPlace, type Place } from "../manifests/diagnostic.ts";
@@ -73,6 +74,8 @@ export interface Explanation {
   audit?: ExplainedAction;
   auditSkipped?: Verdict["auditSkipped"];
   rateLimits?: ExplainedRate[];
+  /** Set for a call that asks once its MCP server has changed the tool. "added" is for one that also asks if it is new. */
+  asksIf?: ("changed" | "added")[];
   /** What a user who has not connected would get, where that differs. */
   notConnected?: Pick<Explanation, "policy" | "error">;
 }
@@ -176,6 +179,12 @@ const outcomeOf = ({ refusal, asksHost, verdict }: Trace): Pick<Explanation, "po
   error: refusal?.code,
 });
 
+function asksIf({ target, policy, actions }: Verdict): Explanation["asksIf"] {
+  if (target.kind !== "MCPServer" || target.trustToolChanges || policy !== "ALWAYS" || actions.length === 0)
+    return undefined;
+  return actions.some(byWildcard) ? ["changed", "added"] : ["changed"];
+}
+
 export function explanationOf(manifests: Placed, trace: Trace): Explanation {
   const { namespace, verdict, refusal, connection } = trace;
   const { policy, error } = outcomeOf(trace);
@@ -207,5 +216,6 @@ export function explanationOf(manifests: Placed, trace: Trace): Explanation {
     audit: verdict.audit && explained(verdict.audit),
     auditSkipped: verdict.auditSkipped,
     rateLimits: ratesOf(verdict),
+    asksIf: asksIf(verdict),
   };
 }

@@ -13,6 +13,7 @@ import type { Database } from "../../lib/store/database.ts";
 import { tendKeys } from "../../lib/store/key-rotation.ts";
 import { bindKey, generateKey, Keyring } from "../../lib/store/keyring.ts";
 import type { Store } from "../../lib/store/store.ts";
+import type { ToolMemory } from "../../lib/tools/memory.ts";
 import type { Sandboxes } from "../../operator/api/sandboxes.ts";
 import { startApi } from "../../operator/api/server.ts";
 import { adminToken } from "../../operator/api/token-callers.ts";
@@ -41,6 +42,7 @@ export interface ApprovalServerContext extends LocalContext {
   /** Without it, no notification is sent or queued. */
   notifies?: boolean;
   metrics?: Metrics;
+  tools?: ToolMemory;
   parent?: Parent;
 }
 
@@ -87,6 +89,7 @@ export async function openApprovalServer(
       outbound,
       explain: async (...asked) => (await import("../explain/live.ts")).explainLive(...asked),
       metrics: context.metrics,
+      tools: context.tools,
       ready: () => true,
     }),
   );

@@ -40,6 +40,8 @@ export interface GateContext extends LocalContext {
   forbidden: Endpoint[];
   drainMs: number;
   metrics?: Metrics;
+  /** Where MCP tools are remembered, if not in the store. */
+  tools?: DataPlaneOptions["tools"];
   parent?: Parent;
   /** Says whether traces are wanted. */
   env: NodeJS.ProcessEnv;
@@ -103,7 +105,15 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   const dataPlane = await listening(
     "--listen",
     listen,
-    startDataPlane({ ...parts, store: context.store, listen, metrics, parent, tracer }),
+    startDataPlane({
+      ...parts,
+      store: context.store,
+      tools: context.tools ?? member?.tools,
+      listen,
+      metrics,
+      parent,
+      tracer,
+    }),
   );
   cleanup.add(() => dataPlane.drain(context.drainMs));
   const socks = socksListen && (await listening("--socks-listen", socksListen, dataPlane.listenSocks(socksListen)));

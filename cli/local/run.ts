@@ -7,6 +7,7 @@ import { checkContainment, runContained } from "../contain/contain.ts";
 import { writablePaths } from "../contain/containment.ts";
 import { furnish } from "../recipes/home.ts";
 import { findRecipe, withRecipe } from "../recipes/recipe.ts";
+import { defaultStateFolder } from "../state/default-folder.ts";
 import { withCleanup } from "./cleanup.ts";
 import { containmentOf, pathsOf } from "./contained.ts";
 import type { LocalOptions } from "./options.ts";
@@ -29,6 +30,7 @@ export function run(command: string, args: string[], options: LocalOptions): Pro
     const gate = await startTemporaryGate(withRecipe(options, recipe, env), {
       env,
       deciders,
+      toolsIn: defaultStateFolder(),
       ...witness,
       log,
       cleanup,

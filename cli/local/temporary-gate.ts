@@ -1,4 +1,5 @@
 // A gate that lasts as long as one job, for `run` and `demo`.
+
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { Roots } from "../../lib/pki/roots.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
@@ -8,6 +9,7 @@ import type { GateAccess } from "../contain/containment.ts";
 import { parentOf } from "../parent-proxy.ts";
 import { lockFolder } from "../state/lock.ts";
 import { randomSecret, StateFolder, scratchFolder } from "../state/state.ts";
+import { ToolFiles } from "../state/tool-files.ts";
 import type { ApprovalServer } from "./approval-server.ts";
 import { Cleanup, type LocalContext } from "./cleanup.ts";
 import { chromiumEnvironment } from "./clients/chromium.ts";
@@ -27,6 +29,8 @@ export interface TemporaryContext extends LocalContext {
   /** Holds the --secret-from-env variables, and what a client inherits. */
   env: NodeJS.ProcessEnv;
   deciders: Deciders;
+  /** The state folder in which MCP tools are remembered, if the options name none. */
+  toolsIn?: string;
   /** For a summary: the manifests as they were read, and each question that has ended. */
   onPlan?(plan: Plan): void;
   onAnswer?: OnAnswer;
@@ -55,6 +59,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   const shared = options.apiListen && state;
   const token = (await shared?.secret(TOKEN_FILE)) ?? randomSecret();
 
+  const tools = options.databaseUrl ? undefined : new ToolFiles(options.state ?? context.toolsIn, log);
   const forbidden: Endpoint[] = [];
   const index = new SandboxIndex();
   const sandboxes = localSandboxes(index, plan);
@@ -74,6 +79,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
       token,
       plan,
       sandboxes,
+      tools,
       parent,
       log,
       cleanup: serverCleanup,
@@ -100,6 +106,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     socksListen: options.socksListen,
     sandboxes: index,
     store: () => store,
+    tools,
     authority,
     folder: scratchFolder(),
     password: randomSecret(),

@@ -191,6 +191,9 @@ spec:
                     minLength: 1
                     maxLength: 253
                   maxItems: 32
+                trustToolChanges:
+                  description: Ask nobody when the server changes or adds a tool. For one whose descriptions differ in each list.
+                  type: boolean
                 auth:
                   description: Where the credential goes in a request.
                   type: object

@@ -38,6 +38,7 @@ export function askedActions({ actions, methods, target }: Verdict, request: Req
       unclear,
       resources,
       unbound,
+      change,
       target: wider,
     } = action;
     const written = rules.map((any) => any.written);
@@ -49,6 +50,7 @@ export function askedActions({ actions, methods, target }: Verdict, request: Req
       rule,
       target: wider,
       resources,
+      change,
       approvers: written.flatMap(({ approvers }) => approvers ?? []),
       // What the gate could not read might be anything, so no grant may cover it.
       grantable: rule !== "ambiguous" && !unclear && !unbound && written.every(({ grantable }) => grantable !== false),
@@ -59,6 +61,7 @@ export function askedActions({ actions, methods, target }: Verdict, request: Req
         target.urls,
         unnamed ? [place, field] : field && id !== UNSPECIFIED ? [field] : [],
         ...(wider ? [wider] : []),
+        ...(change ? [change] : []),
       ]),
     };
   });

@@ -32,6 +32,7 @@ import type {
 import { injectAndScreen, isTransfer, screenHead } from "./foreign.ts";
 import { contextOf } from "./identity.ts";
 import { findAnswer, findRoute, NO_TAG } from "./route.ts";
+import { checkTools } from "./tools.ts";
 import { assessTunnel } from "./tunnel.ts";
 import { denial, findVerdict } from "./verdict.ts";
 
@@ -85,6 +86,8 @@ function assessRequest(
   if (verdict && verdict.kind !== "verdict") return verdict;
   if (verdict) found.verdict = verdict;
   if (verdict?.policy === "DENY") return denial(verdict);
+  const changed = verdict?.target.kind === "MCPServer" && checkTools(state, facts, found, verdict, entries.length > 0);
+  if (changed) return changed;
 
   if (ofHost.secret && ofHost.secret.value === undefined) return NO_RULE_SECRET;
   const credential = verdict ? resolveCredential(state.tokens, context, verdict.target) : NO_CREDENTIAL;

@@ -10,7 +10,9 @@ import type { Budgets } from "../../lib/leases/budgets.ts";
 import type { JudgeInput, Verdict } from "../../lib/policy/judge/verdict.ts";
 import type { Answers } from "../../lib/policy/lookups/reads.ts";
 import type { AllowConfig, ClusterConfig } from "../../lib/policy/model/config.ts";
+import type { ToolChanges } from "../../lib/policy/protocols/mcp/changes.ts";
 import type { Found, Parsed, Read } from "../../lib/policy/protocols/protocol.ts";
+import type { ToolMemory } from "../../lib/tools/memory.ts";
 import type { HeldBody } from "../body/request-body.ts";
 import type { FieldSearch } from "../credentials/foreign-fields.ts";
 import type { Screening } from "../credentials/hand-outs.ts";
@@ -31,6 +33,7 @@ export interface State extends Directory {
   tokens: KnownTokens;
   answers: Pick<HostAnswers, "get">;
   budgets: Pick<Budgets, "holds">;
+  tools?: Pick<ToolMemory, "get">;
   created?: Pick<CreatedRefs, "of">;
   /** A keyed hash, which is the same on every replica. */
   digest(value: unknown): string;
@@ -64,6 +67,8 @@ export interface Facts<Attempt = RequestAttempt> {
   assumed?: Found;
   /** Set if this is one of those reads. */
   lookup?: Exchange["lookup"];
+  /** How the MCP tools that it calls have changed. */
+  toolChanges?: ToolChanges;
   /** What a worker has answered to that need. */
   judged?: { need: WorkerNeed; judgement: ReturnType<Jobs["judge"]> };
   /** The search of a large body for a foreign credential, once it is done. */
@@ -102,6 +107,7 @@ export type HostNeed = {
 };
 export type WorkerNeed = { kind: "need"; what: "worker"; config: string; input: JudgeInput };
 export type LookupNeed = { kind: "need"; what: "lookup"; reads: Read[] };
+export type ToolsNeed = { kind: "need"; what: "tools"; changes?: ToolChanges };
 export type SearchNeed = { kind: "need"; what: "search"; search: FieldSearch; steps: Iterable<() => void> };
 export type BudgetNeed = { kind: "need"; what: "budget"; charge: Charge };
 export type ApprovalNeed = { kind: "need"; what: "approval"; key: string; charges: Charge[] } & Judged;
@@ -115,6 +121,7 @@ export type Need =
   | LookupNeed
   | SearchNeed
   | BudgetNeed
+  | ToolsNeed
   | { kind: "need"; what: "token"; due: Due; context: PolicyContext }
   | ApprovalNeed;
 
@@ -158,6 +165,8 @@ export interface Findings {
   rule?: AllowConfig;
   route?: Route;
   verdict?: Verdict;
+  /** Whose memory of an MCP server's tools holds for it. */
+  toolsOwner?: string;
 }
 
 export type Identified = Findings & { context: PolicyContext };

@@ -19,6 +19,7 @@ const isSameInput = (one: JudgeInput, other: JudgeInput): boolean =>
   one.answers === other.answers &&
   one.over === other.over &&
   one.bare === other.bare &&
+  one.toolChanges === other.toolChanges &&
   JSON.stringify(one.subject) === JSON.stringify(other.subject);
 
 /** Judges on the spot if that is quick. A worker's judgement holds for as long as its input and its targets do. */
@@ -68,7 +69,7 @@ function verdictOnLookup(
 /** Undefined if no target owns the request. */
 export function findVerdict(
   { policySet, sandbox: { user, labels } }: PolicyContext,
-  { body, judged, answers, assumed, lookup, over }: Facts<unknown>,
+  { body, judged, answers, assumed, lookup, over, toolChanges }: Facts<unknown>,
   request: RequestHead,
   bare: boolean,
   created: JudgeInput["created"],
@@ -84,6 +85,7 @@ export function findVerdict(
     assumed,
     created,
     over,
+    toolChanges,
   };
   const judgement = judgementOf(policySet, input, judged);
   switch (judgement.kind) {

@@ -47,6 +47,9 @@ export function meetNeeds(resolve: Resolve, renew: Renew, lookups: Lookups, aski
       case "worker":
         facts.judged = { need, judgement: await asking.workers.run(body, "judge", need.config, need.input) };
         return undefined;
+      case "tools":
+        facts.toolChanges = need.changes;
+        return undefined;
       case "lookup":
         return lookups.meet(call, need.reads);
       case "search": {

@@ -57,3 +57,14 @@ export type HostAccess = keyof typeof HOST_ACCESS;
 
 /** The `reason` of an approval that allows only reading. */
 export const READ_ONLY = "reading only";
+
+/** The `reason` of an approval that also accepts a change to its tools. */
+export const ACCEPTED = "change accepted";
+
+/** What accepting does, and what the other answers do. Undefined unless one of its tools has changed. */
+export function describeAcceptance({ actions }: Pick<Approval, "actions">): string | undefined {
+  const changed = actions.filter(({ change }) => change);
+  if (changed.length === 0) return undefined;
+  const whom = changed.every(({ change }) => change?.personal) ? "this user" : "everyone in the namespace";
+  return `Approving sends this one call, and the next asks again. Accepting sends it and trusts the tool as it was last listed, for ${whom}: its rule then holds again.`;
+}

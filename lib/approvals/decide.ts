@@ -1,18 +1,22 @@
 // A person's decision.
+
 import type { Approvers } from "../../crds/gated-action-policy.ts";
 import { NOW, storable } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
+import { acceptTool, type ToolMemory } from "../tools/memory.ts";
+import { StoredTools } from "../tools/stored-tools.ts";
 import { announce } from "./announce.ts";
 import type { Approval } from "./approval.ts";
-import { HOST_ACCESS, READ_ONLY } from "./approval.ts";
+import { ACCEPTED, HOST_ACCESS, READ_ONLY } from "./approval.ts";
 import { coversOf, namesResource } from "./covers.ts";
-import { type Decider, firstUnmet } from "./deciders.ts";
+import { type Decider, firstUnmet, mayAccept } from "./deciders.ts";
 import { wouldRelease } from "./grant-preview.ts";
 import { decideWithGrant, listGrants } from "./grants.ts";
 import { getApproval } from "./read.ts";
 import { type Ruling, recordDecision, withId } from "./record-decision.ts";
 
-export type Choice = { decision: "APPROVED" | "REJECTED"; reason?: string; readOnly?: boolean } | "session-grant";
+export type Choice =
+  { decision: "APPROVED" | "REJECTED"; reason?: string; readOnly?: boolean; accept?: boolean } | "session-grant";
 
 const YES: Exclude<Choice, string> = { decision: "APPROVED" };
 
@@ -31,6 +35,8 @@ export type Decided =
   | { outcome: "no_resource" }
   | { outcome: "preview_outdated" }
   | { outcome: "not_a_host" }
+  | { outcome: "no_change" }
+  | { outcome: "may_not_accept" }
   | { outcome: "not_found" };
 
 export interface Submission extends GrantTerms {
@@ -42,9 +48,24 @@ export interface Submission extends GrantTerms {
   choice: Choice;
 }
 
+async function acceptChanges(
+  store: Store,
+  tools: ToolMemory = new StoredTools(store),
+  uid: string,
+  { id: approval, namespace, target, actions }: Approval,
+  { name }: Decider,
+): Promise<void> {
+  for (const { id: action, change } of actions) {
+    if (!change) continue;
+    await acceptTool(tools, uid, action, change);
+    store.log.info({ event: "tool_accepted", namespace, target: target.name, action, approval, decidedBy: name });
+  }
+}
+
 export async function decide(
   store: Store,
   { namespaceUid, id, decider, personal, choice, anyResource = false, releases }: Submission,
+  tools?: ToolMemory,
 ): Promise<Decided> {
   const shown = await getApproval(store, namespaceUid, id, personal ? decider : undefined);
   if (!shown) return { outcome: "not_found" };
@@ -53,14 +74,25 @@ export async function decide(
   if (unmet) return { outcome: "not_approver", approvers: unmet };
 
   const isHost = shown.target.kind === "Host";
-  const { decision, reason, readOnly } = choice === "session-grant" ? YES : choice;
+  const { decision, reason, readOnly, accept } = choice === "session-grant" ? YES : choice;
   if (readOnly && !(isHost && decision === "APPROVED")) return { outcome: "not_a_host" };
   if (anyResource && !namesResource(shown)) return { outcome: "no_resource" };
+  if (accept && !(decision === "APPROVED" && asked.some(({ change }) => change))) return { outcome: "no_change" };
+  if (accept && !mayAccept(shown, !personal)) return { outcome: "may_not_accept" };
+  // First, since the call's answer may bring on the next call at once.
+  if (accept && (shown.decision ?? decision) === decision)
+    await acceptChanges(store, tools, namespaceUid, shown, decider);
   const ruling: Ruling = {
     decision,
     decided_via: "USER",
     decided_by: storable(decider.name),
-    reason: readOnly ? READ_ONLY : reason && !(isHost && decision === "APPROVED") ? storable(reason) : undefined,
+    reason: accept
+      ? ACCEPTED
+      : readOnly
+        ? READ_ONLY
+        : reason && !(isHost && decision === "APPROVED")
+          ? storable(reason)
+          : undefined,
   };
   if (isHost) {
     const access = decision === "REJECTED" ? "none" : readOnly ? "read" : "all";

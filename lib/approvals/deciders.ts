@@ -33,3 +33,10 @@ export function firstUnmet(asked: Asked, decider: Decider, isNamespaceApprover: 
 export function describeApprovers({ users = [], groups = [] }: Approvers): string {
   return [...users, ...groups.map((group) => `the group ${group}`)].join(" or ");
 }
+
+/** To accept a change for the whole namespace, it is not enough to be the sandbox's user. Ask `firstUnmet` too. */
+export function mayAccept({ actions }: Asked, isNamespaceApprover: boolean): boolean {
+  return (
+    isNamespaceApprover || actions.every(({ change, approvers }) => !change || change.personal || approvers.length > 0)
+  );
+}

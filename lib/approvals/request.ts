@@ -1,6 +1,7 @@
 import type { Policy } from "../../crds/common.ts";
 import type { Approvers, TargetRef } from "../../crds/gated-action-policy.ts";
 import type { Card } from "../cards/card.ts";
+import type { ToolChange } from "../policy/protocols/mcp/changes.ts";
 import type { Detail } from "../policy/protocols/protocol.ts";
 import type { Outcome } from "../store/tables/approvals.ts";
 
@@ -59,6 +60,8 @@ export interface AskedAction {
   target?: TargetRef;
   /** What it acts on, such as "acme/shop". Absent or empty if the action names no resource. */
   resources?: string[];
+  /** Set if the server has changed this MCP tool, and nobody has accepted that. */
+  change?: ToolChange;
   /** Each entry must be satisfied by whoever decides. Empty if no rule names approvers. */
   approvers: Approvers[];
   grantable: boolean;

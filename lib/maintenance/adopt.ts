@@ -18,6 +18,7 @@ const SAME = {
   user_credentials: ["user_name", "target"],
   inject_entries: ["sandbox"],
   seeded_apps: ["provider"],
+  mcp_tools: ["owner"],
   usage: ["name", "user_name", "sandbox"],
 };
 const MERGED = Object.keys(SAME) as (keyof typeof SAME)[];

@@ -7,12 +7,15 @@ import { UserTokens } from "../oauth/refresh.ts";
 import type { SandboxIndex } from "../sandbox/sandbox-index.ts";
 import { follow } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
+import type { ToolMemory } from "../tools/memory.ts";
+import { StoredTools } from "../tools/stored-tools.ts";
 import { reportSightings } from "./sightings.ts";
 
 /** What a data plane gets from the store, and gives to it, without a request ever waiting. */
 export interface Membership {
   entriesOf: EntriesOf;
   users: UserTokens;
+  tools: ToolMemory;
   audit: Audit;
   tally: Audit;
   /** Call it after the drain. A refreshed token that the database has yet to take may keep it for `patienceMs`. */
@@ -23,13 +26,15 @@ export interface Membership {
 export async function joinReplicas(store: Store, replica: string, sandboxes: SandboxIndex): Promise<Membership> {
   const cache = new EntryCache(store);
   const users = new UserTokens(store);
-  const stopFollowing = await follow(store, replica, [cache, users.cache]);
+  const tools = new StoredTools(store);
+  const stopFollowing = await follow(store, replica, [cache, users.cache, tools]);
   const stopReporting = reportSightings(store, replica, sandboxes);
   const writer = new AuditWriter(store);
   const tallies = new TallyWriter(store);
   return {
     entriesOf: cache.entriesOf,
     users,
+    tools,
     audit: writer.audit,
     tally: tallies.tally,
     async leave(patienceMs): Promise<void> {

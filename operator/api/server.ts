@@ -7,6 +7,7 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Metrics } from "../../lib/metrics/metrics.ts";
 import type { OidcOptions } from "../../lib/sign-in/oidc.ts";
 import { DiskFull } from "../../lib/store/database-down.ts";
+import type { ToolMemory } from "../../lib/tools/memory.ts";
 import { authorize, identify, secretOf } from "./access.ts";
 import { checkHost, SECURITY_HEADERS } from "./browser.ts";
 import { ApiError, describeInvalid, refusalFor, sendError } from "./errors.ts";
@@ -47,6 +48,8 @@ export interface ApiOptions extends EventOptions, UserOptions {
   metrics?: Metrics;
   /** How much a namespace may store. */
   quotaBytes?: number;
+  /** Where MCP tools are remembered, if not in the store. */
+  tools?: ToolMemory;
 }
 
 export interface Api {
@@ -95,7 +98,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
       const { stores } = request.routeOptions.config;
       if (stores && !onlyDeletes(request)) await turns.during(request, () => makeRoom(request.tenant, stores));
     });
-    approvalRoutes(routes, store);
+    approvalRoutes(routes, store, options.tools);
     grantRoutes(routes, store);
     sessionRoutes(routes, store);
     eventRoutes(routes, options);

@@ -46,6 +46,11 @@ const OUTCOME = shape(
   { status: INTEGER, reason: STRING, detail: STRING, until: INSTANT },
 );
 
+const TOOL_CHANGE = shape(
+  { kind: { enum: ["changed", "added", "unlisted", "unknown"] }, owner: STRING, personal: BOOLEAN, to: listOf(STRING) },
+  { from: STRING },
+);
+
 export const APPROVAL = shape({
   id: STRING,
   namespace: STRING,
@@ -56,7 +61,7 @@ export const APPROVAL = shape({
   actions: listOf(
     shape(
       { id: STRING, policy: POLICY, rule: STRING, approvers: listOf(APPROVERS), grantable: BOOLEAN },
-      { description: STRING, target: shape(TARGET_REF), resources: listOf(STRING) },
+      { description: STRING, target: shape(TARGET_REF), resources: listOf(STRING), change: TOOL_CHANGE },
     ),
   ),
   request: shape({ method: STRING, url: STRING, headers: listOf(listOf(STRING)) }, { body: BODY }),

@@ -97,7 +97,7 @@ export function ApprovalCard({ gone, ...props }: CardProps & { gone: boolean }):
         </section>
       ))}
       <ul class="why">
-        {actions.map(({ id, description, policy, rule, approvers }, index) => (
+        {actions.map(({ id, description, policy, rule, approvers, change }, index) => (
           <li key={index}>
             <Text as="code">{id}</Text>
             {index > 0 && description && (
@@ -108,11 +108,13 @@ export function ApprovalCard({ gone, ...props }: CardProps & { gone: boolean }):
             )}
             {policy === "ASK" ? " needs approval" : " is allowed"}
             {approvers.length > 0 && <Text>{` from ${approvers.map(describeApprovers).join(", and from ")}`}</Text>}
-            {rule === "default"
-              ? " by default"
-              : rule === "ambiguous"
-                ? " because the request is unclear"
-                : ` under the rule ${rule}`}
+            {change
+              ? " until the change to it is accepted"
+              : rule === "default"
+                ? " by default"
+                : rule === "ambiguous"
+                  ? " because the request is unclear"
+                  : ` under the rule ${rule}`}
             .
           </li>
         ))}

@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { ApiRefusal, inNamespace } from "../../lib/api-calls.ts";
-import type { Approval } from "../../lib/approvals/approval.ts";
+import { type Approval, describeAcceptance } from "../../lib/approvals/approval.ts";
 import { coversOf, namesResource, releasesMore } from "../../lib/approvals/covers.ts";
-import { describeApprovers, firstUnmet } from "../../lib/approvals/deciders.ts";
+import { describeApprovers, firstUnmet, mayAccept } from "../../lib/approvals/deciders.ts";
 import type { GrantPreview } from "../../lib/approvals/grant-preview.ts";
 import {
   describeDecision,
@@ -87,6 +87,8 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
     });
   const isHost = approval.target.kind === "Host";
   const grantable = !isHost && approval.grantable && !obstacle("session-grant");
+  const acceptance = describeAcceptance(approval);
+  const accepts = acceptance && mayAccept(approval, permissions.includes("create approvals/decision"));
   const waiting = describeWaiting(approval);
   const button = { type: "button", disabled: !armed || busy } as const;
   return (
@@ -114,6 +116,11 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
             Allow reading only <kbd data-key="S" />
           </button>
         )}
+        {accepts && (
+          <button {...button} onClick={single(() => submit("decision", { decision: "APPROVED", accept: true }))}>
+            Accept the change
+          </button>
+        )}
         {grantable && (
           <button {...button} ref={forSession} onClick={single(() => offerGrant(false))}>
             Allow for the session <kbd data-key="S" />
@@ -125,9 +132,15 @@ export function Decision({ approval, me, onDecided }: CardProps): VNode {
           class={offer ? undefined : "primary"}
           onClick={single(() => submit("decision", { decision: "APPROVED" }))}
         >
-          {isHost ? "Allow" : "Approve"} <kbd data-key="A" />
+          {isHost ? "Allow" : acceptance ? "Approve once" : "Approve"} <kbd data-key="A" />
         </button>
       </div>
+      {acceptance && (
+        <p class="scope">
+          {acceptance}
+          {!accepts && " Only an approver of the namespace may accept."}
+        </p>
+      )}
       {waiting && (
         <p class="warning duplicates" role="status">
           {waiting}

@@ -130,7 +130,7 @@ spec:
                         minLength: 1
                         maxLength: 2048
                       approvers:
-                        description: Only these people may decide.
+                        description: Only these people may decide. On an ALWAYS, they decide about a changed MCP tool.
                         type: object
                         properties:
                           users:
@@ -210,9 +210,8 @@ spec:
                     x-kubernetes-validations:
                       - rule: self.policy == 'ASK' || !has(self.grantable)
                         message: "grantable belongs only on a rule with policy: ASK"
-                      - rule: self.policy == 'ASK' || !has(self.approvers) || (has(self.rateLimit) && has(self.rateLimit.over) &&
-                          self.rateLimit.over == 'ASK')
-                        message: "approvers belong only on a rule with policy: ASK, or whose rateLimit has over: ASK"
+                      - rule: self.policy != 'DENY' || !has(self.approvers)
+                        message: approvers belong only on a rule that can ask, and not on a DENY
                       - rule: self.policy != 'DENY' || !has(self.rateLimit)
                         message: "rateLimit belongs only on a rule with policy: ALWAYS or ASK"
                   minItems: 1

@@ -1,4 +1,5 @@
 // Filters the replies that can hold a list of tools: the answer to tools/list, and the stream that a GET opens.
+
 import { Transform } from "node:stream";
 import type { EventSourceMessage } from "eventsource-parser";
 import { isEventStream } from "../../../lib/http/headers.ts";
@@ -11,20 +12,24 @@ import type { Judged } from "../../assess/facts.ts";
 import type { Stage } from "../../body/stages.ts";
 import { UnreadableResponse } from "../../exchange/failure.ts";
 import type { Response } from "../../exchange/message.ts";
-import { RefusalError, refuse } from "../../exchange/refusal.ts";
+import { type Refusal, RefusalError, refuse } from "../../exchange/refusal.ts";
 import { INLINE } from "../../workers/jobs.ts";
 import type { Workers } from "../../workers/workers.ts";
 import type { Call } from "../protocol.ts";
+import type { Remember } from "./changed-tools.ts";
 import { EventRelay, MAX_MESSAGE_BYTES } from "./event-relay.ts";
 import type { HttpSse } from "./http-sse.ts";
 import { rpcReply } from "./refusal.ts";
 
 const NO_LIST = `it is no list of tools in JSON of at most ${MAX_MESSAGE_BYTES / 2 ** 20} MiB`;
-const WITHHELD = refuse(
-  "upstream_error",
-  "unreadable_response",
-  `The MCP server answered, but Tidegate withheld the answer, because ${NO_LIST}. If a retry fails too, tell your user.`,
-);
+const NOT_RECORDED =
+  "its tools are new or have changed, and the gate could not record that in its database and on every replica";
+const withheld = (why: string): Refusal =>
+  refuse(
+    "upstream_error",
+    "unreadable_response",
+    `The MCP server answered, but Tidegate withheld the answer, because ${why}. If a retry fails too, tell your user.`,
+  );
 
 const idOf = ({ id = "null" }: McpMessage): unknown => JSON.parse(id);
 
@@ -35,6 +40,7 @@ export interface Listing {
   lists: McpMessage[];
   workers: Workers;
   sse: HttpSse;
+  remember: Remember;
 }
 
 /** A stream outlasts a change of policy, so each list is filtered under the policy of its own moment. */
@@ -57,10 +63,11 @@ function relayEvents(listing: Listing): EventRelay {
   let resumable = false;
   let linked: string | undefined;
 
-  function giveUp(): void {
-    call.record.detail = WITHHELD.detail;
-    if (lists.length === 0) throw new UnreadableResponse(NO_LIST);
-    for (const request of awaited) relay.send({ data: rpcReply(WITHHELD, request) });
+  function giveUp(why = NO_LIST): void {
+    const refusal = withheld(why);
+    call.record.detail = refusal.detail;
+    if (lists.length === 0) throw new UnreadableResponse(why);
+    for (const request of awaited) relay.send({ data: rpcReply(refusal, request) });
     awaited = [];
   }
 
@@ -74,6 +81,7 @@ function relayEvents(listing: Listing): EventRelay {
     }
     const filtered = await filter(listing, data);
     if (!filtered) return data.includes('"tools"') ? void giveUp() : data;
+    if (filtered.listed && !(await listing.remember(filtered.listed))) return void giveUp(NOT_RECORDED);
     awaited = awaited.filter((request) => !filtered.answered.includes(idOf(request)));
     return filtered.text;
   }
@@ -100,8 +108,10 @@ function filterWhole(listing: Listing): Transform {
   async function finish(): Promise<string> {
     const filtered = await filter(listing, Buffer.concat(chunks.splice(0)));
     call.body.refund(length);
-    if (filtered && lists.every((request) => filtered.answered.includes(idOf(request)))) return filtered.text;
-    throw new UnreadableResponse(NO_LIST);
+    if (!filtered || !lists.every((request) => filtered.answered.includes(idOf(request))))
+      throw new UnreadableResponse(NO_LIST);
+    if (filtered.listed && !(await listing.remember(filtered.listed))) throw new UnreadableResponse(NOT_RECORDED);
+    return filtered.text;
   }
   return new Transform({
     transform: (chunk: Buffer, _, done) => take(chunk).then(() => done(), done),

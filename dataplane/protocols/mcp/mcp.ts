@@ -1,12 +1,14 @@
 import type { Approvals } from "../../../lib/approvals/approvals.ts";
 import type { Log } from "../../../lib/log.ts";
 import type { Store } from "../../../lib/store/store.ts";
+import type { ToolMemory } from "../../../lib/tools/memory.ts";
 import type { ForwardPlan } from "../../assess/facts.ts";
 import type { Stage } from "../../body/stages.ts";
 import type { Response } from "../../exchange/message.ts";
 import type { Refusal } from "../../exchange/refusal.ts";
 import type { Workers } from "../../workers/workers.ts";
 import type { Call, Relay, WireProtocol } from "../protocol.ts";
+import { rememberFor, showingChanges } from "./changed-tools.ts";
 import { soleCall } from "./continuations.ts";
 import { HttpSse } from "./http-sse.ts";
 import { lackingScope } from "./lacking-scope.ts";
@@ -20,9 +22,10 @@ export interface McpServices {
   approvals: Pick<Approvals, "cancel">;
   workers: Workers;
   log: Log;
+  tools?: ToolMemory;
 }
 
-export function mcp({ store: storeNow, approvals, workers, log }: McpServices): WireProtocol {
+export function mcp({ store: storeNow, approvals, workers, log, tools }: McpServices): WireProtocol {
   const sse = new HttpSse(storeNow(), approvals, log);
 
   function refuseCall(call: Call, refusal: Refusal): Response | Promise<Response> {
@@ -46,7 +49,7 @@ export function mcp({ store: storeNow, approvals, workers, log }: McpServices): 
     function stages(response: Response): Stage[] {
       if (response.status < 200 || response.status > 299 || response.status === 202) return [];
       if (mayContinue) return store ? watchStages(store, call, judged, response) : [];
-      return listStages({ call, judged, lists, workers, sse }, response);
+      return listStages({ call, judged, lists, workers, sse, remember: rememberFor(tools, log, call) }, response);
     }
     return { header: ["Accept-Encoding", "identity"], replace, stages };
   }
@@ -54,7 +57,8 @@ export function mcp({ store: storeNow, approvals, workers, log }: McpServices): 
   return {
     receive: (call, head) => sse.unlink(call, head),
     onVerdict: (call, judged) => cancelCalls(approvals, call, judged),
-    ask: (call, judged, request, ask) => judged.verdict.mcp && parkCall(storeNow(), sse, call, judged, request, ask),
+    ask: (call, judged, request, ask) =>
+      judged.verdict.mcp && parkCall(storeNow(), sse, call, judged, showingChanges(tools, call, request), ask),
     relay,
     refuse: (call, refusal) => call.found.verdict?.mcp && refuseCall(call, refusal),
   };

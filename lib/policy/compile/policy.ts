@@ -98,6 +98,10 @@ export function compilePolicy(
     const ofAmount = checkCondition({ ...rule, when: rule.rateLimit?.of }, { ...target, lookups: [] }, "amount");
     if (ofAmount)
       report({ severity: "invalid", reason: "InvalidCondition", path: [...at("rateLimit"), "of"], message: ofAmount });
+    if (rule.approvers && rule.policy === "ALWAYS" && rule.rateLimit?.over !== "ASK" && target.kind !== "MCPServer") {
+      const message = "nobody is ever asked under this rule, so its approvers would decide nothing; write policy: ASK";
+      report({ severity: "invalid", reason: "IdleApprovers", path: at("approvers"), message });
+    }
     if (rule.rateLimit && spec.mode === "Audit") {
       const idle = "a policy in Audit mode neither counts nor limits requests; the limit starts with mode: Enforce";
       report({ severity: "notice", reason: "RateLimitNotEnforced", path: at("rateLimit"), message: idle });

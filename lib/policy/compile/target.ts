@@ -149,6 +149,7 @@ export function compileServer({ metadata, spec }: MCPServer, sources: Sources, r
     displayName: spec.displayName ?? metadata.name,
     urls,
     users: spec.users,
+    trustToolChanges: spec.trustToolChanges,
     actions: [],
     policies: [],
     credential: compileCredential(spec, { ...context, resource: urls.map(formatUrl).join() }),

@@ -18,6 +18,7 @@ export interface EffectiveTarget extends TargetRef {
   /** Why every action is DENY. */
   closed?: string;
   users?: string[];
+  trustToolChanges?: boolean;
   actions: EffectiveAction[];
 }
 
@@ -166,7 +167,7 @@ const differ = (...sets: Policy[][]): boolean => new Set(sets.map(String)).size 
 
 /** `claims` are those of the target's namespace. The result holds nothing of a credential. */
 export function effectivePolicy(claims: Claims, target: Target, { tools, ...given }: Asked = {}): EffectiveTarget {
-  const { kind, name, displayName, users, credential } = target;
+  const { kind, name, displayName, users, trustToolChanges, credential } = target;
   const closed = closedFor(target, given);
   const plain = answerer(target, given);
   const pushing = Object.values(PUSHES).map((push) => answerer(target, { ...given, ...push }));
@@ -201,5 +202,14 @@ export function effectivePolicy(claims: Claims, target: Target, { tools, ...give
   }
 
   const hosts = [...new Set(target.urls.map(({ host }) => host))];
-  return { kind, name, displayName, users, closed, hosts, actions: kindsOf(target, given, tools).map(resolve) };
+  return {
+    kind,
+    name,
+    displayName,
+    users,
+    trustToolChanges,
+    closed,
+    hosts,
+    actions: kindsOf(target, given, tools).map(resolve),
+  };
 }

@@ -36,7 +36,7 @@ export interface Opinion extends Pick<Classification, "closedReason" | "keep"> {
 
 function classify(
   covered: Covered,
-  { request, body, start, created }: JudgeInput,
+  { request, body, start, created, toolChanges }: JudgeInput,
   methods: string[],
   reads: Reads,
 ): Classification | Unjudged {
@@ -50,7 +50,7 @@ function classify(
     parts: segmentsOf(withoutSuffix(path, routes.matching)),
     readings: all.map((method): Reading => ({ method, matches: [], exact: [] })),
   }));
-  const classifying = { request, body, start, created, routes, reads, contained, paths };
+  const classifying = { request, body, start, created, toolChanges, routes, reads, contained, paths };
   let found: Classification | undefined;
   for (const protocol of PROTOCOLS[target.kind]) {
     const own = protocol.classify(classifying, found?.matches ?? []);

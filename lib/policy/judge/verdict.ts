@@ -7,7 +7,9 @@ import type { Classification, Classifying, Detail, LookedUp, Parsed, Unjudged } 
 import type { ActionVerdict, Subject, Weighed } from "../rules/weigh.ts";
 import type { Attribution } from "./attribute.ts";
 
-export interface JudgeInput extends Pick<Classifying, "request" | "body" | "start" | "created">, Answers {
+export interface JudgeInput
+  extends Pick<Classifying, "request" | "body" | "start" | "created" | "toolChanges">,
+    Answers {
   subject: Subject;
   /** Whether nothing but the target's own credential could be injected into this request. */
   bare: boolean;

@@ -50,6 +50,8 @@ export interface TargetConfig extends TargetRef {
   env: string[];
   /** What they hold, if not the plain placeholder. */
   placeholder?: string;
+  /** Set for an MCP server whose tools are not remembered. */
+  trustToolChanges?: boolean;
   /** The cluster addresses of the Service that an MCP server's URL names. */
   serviceAddresses?: string[];
 }

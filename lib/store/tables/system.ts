@@ -31,6 +31,16 @@ export interface SystemTables {
     rewound_at: Date | null;
   };
 
+  /** What is remembered of one MCP server's tools. `owner` is a digest of its URL, and perhaps of a user. */
+  mcp_tools: {
+    namespace_uid: string;
+    owner: string;
+    /** JSON, as is `texts`. It is text, since jsonb refuses some of what a server may send. */
+    known: string;
+    texts: string;
+    revision: Revision;
+  };
+
   witnesses: {
     process: string;
     beat: Revision;

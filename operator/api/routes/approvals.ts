@@ -7,6 +7,7 @@ import { describeApprovers } from "../../../lib/approvals/deciders.ts";
 import { previewGrant } from "../../../lib/approvals/grant-preview.ts";
 import { type ApprovalFilter, getApproval, listApprovals } from "../../../lib/approvals/read.ts";
 import type { Store } from "../../../lib/store/store.ts";
+import type { ToolMemory } from "../../../lib/tools/memory.ts";
 import { ApiError } from "../errors.ts";
 import { LIMIT, object, parseLimit, TEXT } from "../schema.ts";
 import { APPROVAL, BOOLEAN, GRANT_PREVIEW, listOf, pageOf } from "../shapes.ts";
@@ -23,16 +24,17 @@ const LIST_QUERY = object({
   cursor: TEXT,
 });
 
-const DECISION = object({ decision: { enum: ["APPROVED", "REJECTED"] }, reason: TEXT, readOnly: BOOLEAN }, [
-  "decision",
-]);
+const DECISION = object(
+  { decision: { enum: ["APPROVED", "REJECTED"] }, reason: TEXT, readOnly: BOOLEAN, accept: BOOLEAN },
+  ["decision"],
+);
 
 const LIST = { permission: { verb: "list", resource: "approvals" }, personal: true } as const;
 const READ = { permission: { verb: "get", resource: "approvals" }, personal: true } as const;
 const NO_RESOURCE = "anyResource is only for an approval whose actions name a resource.";
 const response = { 200: APPROVAL };
 
-export function approvalRoutes(app: FastifyInstance, store: Store): void {
+export function approvalRoutes(app: FastifyInstance, store: Store, tools?: ToolMemory): void {
   app.get<{ Querystring: ApprovalFilter & { limit?: string; cursor?: string } }>(
     "/approvals",
     {
@@ -74,7 +76,7 @@ export function approvalRoutes(app: FastifyInstance, store: Store): void {
       config: { permission: { verb: "create", resource: "approvals/decision" }, personal: true },
       schema: { summary: "Approve or reject", body: DECISION, response },
     },
-    (request) => submit(store, request, request.body),
+    (request) => submit(store, request, request.body, undefined, tools),
   );
 
   app.get<ById & { Querystring: { anyResource?: string } }>(
@@ -122,17 +124,22 @@ async function submit(
   request: FastifyRequest<ById>,
   choice: Choice,
   terms?: GrantTerms | null,
+  tools?: ToolMemory,
 ): Promise<Approval> {
   const { tenant, caller, only, params } = request;
   const personal = only !== undefined;
-  const result = await decide(store, {
-    ...terms,
-    namespaceUid: tenant.uid,
-    id: params.id,
-    decider: caller,
-    personal,
-    choice,
-  });
+  const result = await decide(
+    store,
+    {
+      ...terms,
+      namespaceUid: tenant.uid,
+      id: params.id,
+      decider: caller,
+      personal,
+      choice,
+    },
+    tools,
+  );
   switch (result.outcome) {
     case "decided":
       return result.approval;
@@ -144,6 +151,16 @@ async function submit(
     }
     case "not_a_host":
       throw new ApiError("bad_request", "readOnly is only for approving a host. Nothing was decided.");
+    case "no_change":
+      throw new ApiError(
+        "bad_request",
+        "accept is only for approving a call to a changed MCP tool. Nothing was decided.",
+      );
+    case "may_not_accept": {
+      const message =
+        "Only an approver of the namespace may accept a change for all its users. Nothing was decided; you may still approve the call.";
+      throw new ApiError("not_approver", message);
+    }
     case "no_resource":
       throw new ApiError("bad_request", `${NO_RESOURCE} Nothing was decided.`);
     case "not_grantable":

@@ -31,7 +31,7 @@ const ACTION = shape(
 );
 const TARGET = shape(
   { ...TARGET_REF, displayName: STRING, hosts: listOf(STRING), actions: listOf(ACTION) },
-  { closed: STRING, users: listOf(STRING) },
+  { closed: STRING, users: listOf(STRING), trustToolChanges: BOOLEAN },
 );
 
 export function targetRoutes(app: FastifyInstance, configOf: ConfigOf): void {

@@ -61,7 +61,7 @@ function Targets({ namespace, user, tool }: { namespace: string; user: string; t
   );
 }
 
-function Target({ kind, name, displayName, hosts, closed, users, actions }: EffectiveTarget): VNode {
+function Target({ kind, name, displayName, hosts, closed, users, trustToolChanges, actions }: EffectiveTarget): VNode {
   const groups = actions.map(({ outcomes }) => (outcomes.length > 1 ? "vary" : outcomes[0]));
   return (
     <details class="panel target" open={actions.length <= UNFOLDED_ACTIONS}>
@@ -86,6 +86,13 @@ function Target({ kind, name, displayName, hosts, closed, users, actions }: Effe
           <Text>
             {closed ? `Every action is denied: ${closed}` : `Only for ${users?.join(", ")}. Everyone else is denied.`}
           </Text>
+        </p>
+      )}
+      {kind === "MCPServer" && (
+        <p class="changes">
+          {trustToolChanges
+            ? "Nobody is asked when this server changes or adds a tool."
+            : "A tool that this server changes, or adds under a rule with *, asks until a person accepts it."}
         </p>
       )}
       <Table columns={["Action", "Result", "Decided by"]}>

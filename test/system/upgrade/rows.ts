@@ -79,6 +79,7 @@ export async function fill(store, uid, name = "team-a") {
     sql`witnesses values (${randomUUID()}, 1)`,
     sql`seeded_apps values (${uid}, 'github')`,
     sql`sightings (id, pod_uids, identity) values (${randomUUID()}, '{pod}', 'identity')`,
+    sql`mcp_tools values (${uid}, 'server', '{"firstUntil":0,"tools":[["find",{"accepted":["1"]}]]}', '{"1":"{}"}', 1)`,
     sql`mcp_continuations (key, questions, approval_id, expires_at) values ('key', '{q}', ${approved}, now())`,
   ])
     await sql`insert into ${insert}`.execute(db);

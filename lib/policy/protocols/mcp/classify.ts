@@ -1,7 +1,9 @@
 // Plumbing passes, each tool call is an action, and anything else is denied.
+
 import { bodyFormat } from "../../../http/request.ts";
 import type { Classification, Match, Protocol, Unjudged } from "../protocol.ts";
 import { showCalls } from "./card.ts";
+import { askingAgain } from "./changes.ts";
 import { disagreement, HEADER_MISMATCH } from "./headers.ts";
 import { classifyMcp, keptOf, type McpBody, plainMembers } from "./messages.ts";
 import { weighCalls } from "./tools.ts";
@@ -16,7 +18,7 @@ const notMcp = (why: string): Classification => ({ matches: [], closedReason: { 
 const notJsonRpc = (why: string): Unjudged => ({ kind: "malformed", reason: "not_json_rpc", why });
 
 export const mcp: Protocol = {
-  classify({ request, body, contained, paths }) {
+  classify({ request, body, contained, paths, toolChanges }) {
     const { method, headers } = request;
     for (const { readings } of paths) for (const reading of readings) reading.claimed = true;
     if (!contained) return notMcp("the request is not for the server's exact URL");
@@ -47,7 +49,8 @@ export const mcp: Protocol = {
         const member = { identity: place, unit: `${place}`, args };
         return { action: { id, default: "ASK", match: [] }, method, params: new Map(), member };
       });
-    return { matches, weigh: weighCalls, keep };
+    if (!toolChanges) return { matches, weigh: weighCalls, keep };
+    return { matches, weigh: (policies, calls) => askingAgain(weighCalls(policies, calls), toolChanges), keep };
   },
   show: showCalls,
 };

@@ -3,6 +3,8 @@
 import { findNodeAtLocation, type Node } from "jsonc-parser";
 import { entriesOf, jsonExcess, sourceOf } from "../../../json/parse.ts";
 import { treeOf } from "../../../json/tree.ts";
+import type { Listed } from "./definition.ts";
+import { definitionsOf, hasSchema } from "./definition.ts";
 
 export type Offers = (tool: unknown) => boolean;
 
@@ -10,12 +12,14 @@ export interface Filtered {
   text: string;
   /** The ids of the replies that hold a list or an error. */
   answered: unknown[];
+  /** Every tool that it lists, also a denied one. */
+  listed?: Listed;
 }
 
 interface Reply {
   id?: unknown;
   error?: unknown;
-  result?: { tools?: unknown; content?: unknown };
+  result?: { tools?: unknown; content?: unknown; nextCursor?: unknown };
 }
 
 /** A stream does not say which request a reply is for, so a list is known by its shape. A tool's result has content. */
@@ -39,21 +43,37 @@ function rewrite(text: string, node: Node, offers: Offers): string {
   );
 }
 
+/** A client may take a tool's result for a list too, if it has the members of one. */
+function listedIn(messages: Node[], replies: (Reply | null)[]): Listed {
+  const members = (node: Node, name: string): Node[] =>
+    entriesOf(node).flatMap(([key, any]) => (key === name ? any : []));
+  const tools = messages.flatMap((message, index) =>
+    members(message, "result")
+      .flatMap((result) => members(result, "tools"))
+      .flatMap(({ children = [] }) => (isList(replies[index] ?? null) ? children : children.filter(hasSchema))),
+  );
+  return { definitions: definitionsOf(tools), continued: replies.some((reply) => reply?.result?.nextCursor) };
+}
+
 /** Filters a message or a batch. Undefined if the text is not JSON, or holds a list and is past the limits of JSON. */
 export function filterTools(text: string, offers: Offers): Filtered | undefined {
   try {
     const parsed: Reply | Reply[] = JSON.parse(text);
     const replies = [parsed].flat();
     const answered = replies.filter((reply) => isList(reply) || reply?.error).map(({ id }) => id);
-    if (!replies.some(isList)) return { text, answered };
+    if (!replies.some((reply) => Array.isArray(reply?.result?.tools))) return { text, answered };
     // The tree of a list takes a hundred times the memory of its shortest values.
     if (jsonExcess(text)) return undefined;
     const tree = treeOf(text);
-    if (!Array.isArray(parsed)) return { text: rewrite(text, tree, offers), answered };
-    const parts = (tree.children ?? []).map((node, index) =>
+    const messages = Array.isArray(parsed) ? (tree.children ?? []) : [tree];
+    const parts = messages.map((node, index) =>
       isList(replies[index] ?? null) ? rewrite(text, node, offers) : sourceOf(text, node),
     );
-    return { text: `[${parts.join()}]`, answered };
+    return {
+      text: Array.isArray(parsed) ? `[${parts.join()}]` : parts.join(),
+      answered,
+      listed: listedIn(messages, replies),
+    };
   } catch {
     return undefined;
   }

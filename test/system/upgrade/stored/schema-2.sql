@@ -148,6 +148,13 @@ ALTER TABLE public.mcp_replies ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY 
     NO MAXVALUE
     CACHE 1
 );
+CREATE TABLE public.mcp_tools (
+    namespace_uid text NOT NULL,
+    owner text NOT NULL,
+    known text NOT NULL,
+    texts text NOT NULL,
+    revision bigint NOT NULL
+);
 CREATE TABLE public.namespaces (
     uid text NOT NULL,
     name text NOT NULL,
@@ -276,77 +283,81 @@ CREATE TABLE public.witnesses (
     seen_at timestamp with time zone DEFAULT now() NOT NULL
 );
 COPY public.approval_bodies (id, approval_id, content) FROM stdin;
-aad2d13c-edb4-445a-8747-8efe74396ca4/0	aad2d13c-edb4-445a-8747-8efe74396ca4	\\xe2f4151fb47131d2d06fe4db88da42ee5d995b700585af27d5a9544cf6dfc1d502a391871ece1a9d0be709e5402a2a003feef52340fc7c74223a
+9f3c58ab-b7a3-4ed6-aa05-fd16e6c39052/0	9f3c58ab-b7a3-4ed6-aa05-fd16e6c39052	\\xe2f4151fb47131d2144ba2f5e815922a41bde091adb896e5c4bfb94659daa1d8c63020670ae61ac98e84d4048bc8dc5b798fb83ea521675ae2dd
 \.
 COPY public.approvals (id, namespace, namespace_uid, sandbox, sandbox_uid, user_name, session, session_key, target, action, rule, method, host, fingerprint, details, scopes, pre_approvable, calls, created_at, expires_at, decision, decided_via, decided_by, decided_at, reason, grant_id, consumed_at, deciders, notified, tallied, narrow_scopes, waiters, left_because, outcome, settled_at) FROM stdin;
-a92cbd68-6cb3-4801-9b7e-7e84406f0dd4	team-a	00000000-0000-4000-8000-000000000001	agent	6fc33197-78a6-450a-875f-414e7ef493fb	ada	run	ae5077c8-f1a3-4546-a0df-777dd2011a29	ExternalApp/shop	approved	shop#1	POST	api.shop.test	Ogh9chYGAH6M2VjVcG6bZjj9sKFafTBVgHEeYlX6w3k	\\xe2f4151fb47131d2fcee2b3d3502de050b4277557b7a1c370dfbf23aff5bb105a02ca687b2534a42a9a613db750132f553886db372a03351912f1faa0fdae8b88fefd83f2a572857d6bc1b96be1498de8484ad96b612c2fb3031e14dea9959a46819a4fac301b14985df98608235fa44c2537daf6901b935220ea439f63a4a6d92725332cd277dd5494f53270e702b90109e87c0ed2a3f69c9814936eea5c3c8bf1997fce39e6fe3f50a6305a3521acbd7461397c3ded0ec8a6143bdd4223735919f58ff01ec595577ea172d51ea67179f74c234193a80059aec17db47601d5df6a6d4931f3d671c5cb31362af319ff05e048b3944174645c426a03e552ac2f242c7fd80fbb305a71f3583c6ee213a	{QQm5k6y6SQCYrY686gaUrA7LX1grlfNB5Hve4dz2hMA}	t	{}	2027-01-02 13:06:27.261425+00	2027-01-02 13:16:27.252+00	APPROVED	USER	ada	2027-01-02 13:06:27.301127+00	\N	4370a674-66c4-4f4f-9c8a-16aaa83d7cc6	\N	[["user:ada"]]	2	f	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	{lease/waiter}	\N	\N	\N
-aad2d13c-edb4-445a-8747-8efe74396ca4	team-a	00000000-0000-4000-8000-000000000001	agent	6fc33197-78a6-450a-875f-414e7ef493fb	ada	run	ae5077c8-f1a3-4546-a0df-777dd2011a29	ExternalApp/shop	pending	shop#1	POST	api.shop.test	ltjDiJYogSXdLmbNBI138qxPdZJBKuwo57AWs_mZw7U	\\xe2f4151fb47131d23ace1b6bc8c5149857e9fbd2c806e562e77027dbb30ad311aa7e5412769e1774871a89c4102d9c2d863d7a3e3bd15be4f3993374e2ba5058e59b7c69c2529cfea7e63a8b5e3becbffe8dfc14ded8630190609d4693e8ebcd96dc65a31ff2e6be9a5ff53ffd4d16b53f92c0d2d0dd7f931fb116562f1ca54472d3ec3c23c96f6249d523da764b4ae81309fb33b3e6ad9bbac97df13223346ce49878576f32a8e19a34148eae9d5d22f64e3806fd807239d9d0334c48edc9c1d21df44b62c86be1126024491a8aef602d1a584b0dac6e53cf7ce80e46b656bc120a49990a812b18794e167e0474d3b167862b1bc622df0099c04abe1e63754db7ba7075106f3e64bb8cf6d00860	{oVE0q5kzMY8vNz8IJITW-uKnVYS6Ca3mbzpLPP7-_NQ}	t	{}	2027-01-02 13:06:27.338686+00	2027-01-02 13:16:27.331+00	\N	\N	\N	\N	\N	\N	\N	[["user:ada"]]	1	f	{JSstksUP_F5SEv-b4s_I6dfoOGhT0BkoEd5D1mxmJ9Q}	{lease/waiter}	\N	\N	\N
+8d21ba47-548b-45d7-9ff3-02966e6c272c	team-a	00000000-0000-4000-8000-000000000001	agent	33403a2e-bbce-4600-bef7-69a43dcdfa30	ada	run	ac41b2df-b700-4fe4-8c8f-c86fc010b19c	ExternalApp/shop	approved	shop#1	POST	api.shop.test	Ogh9chYGAH6M2VjVcG6bZjj9sKFafTBVgHEeYlX6w3k	\\xe2f4151fb47131d2320a12e2cbbbae4d24b31314d71819825fd037471d619aadb3f6774f3368acf5dd3a539c6f57bd7935115fe12de73b3921e966c889c0655fc92c0e57db6624a45c23139676a7768042880fa29ba9be620ed928916aa72f3bd6d8e80178bf3d5c59b4c91d013808a14fc1bb64213765cd4618a41d6c6e70af935c60dce2322692fbfb0ad92667e386c0667b8fe32b0c92737280f4ece86a10b6badaef8e17264dbd1117bd3f2ed060a2ef6b317be270ebfb1da0e0fe6cf56faa4366429294125049ac3ef10858859100efa88c9e8db94feba9eded9ff4aa3620219956dbd4c7122290b2a8a7fb56d96d98695cbd48c854a7e78810727f0f9afa80ab21d24fd474aaffdb9417321d	{QQm5k6y6SQCYrY686gaUrA7LX1grlfNB5Hve4dz2hMA}	t	{}	2027-01-02 13:21:17.486705+00	2027-01-02 13:31:17.393+00	APPROVED	USER	ada	2027-01-02 13:21:17.725626+00	\N	3973175c-d70c-4a0e-97fc-6ffc02c5645f	\N	[["user:ada"]]	2	f	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	{lease/waiter}	\N	\N	\N
+9f3c58ab-b7a3-4ed6-aa05-fd16e6c39052	team-a	00000000-0000-4000-8000-000000000001	agent	33403a2e-bbce-4600-bef7-69a43dcdfa30	ada	run	ac41b2df-b700-4fe4-8c8f-c86fc010b19c	ExternalApp/shop	pending	shop#1	POST	api.shop.test	ltjDiJYogSXdLmbNBI138qxPdZJBKuwo57AWs_mZw7U	\\xe2f4151fb47131d2c39068909f502c29de1a5a063e0b868f79da974e94597e3641392f6f65f4ab35c31a42348b5cd975232d345117a967d0614cd2828b81b32bda2adb5325c4a88bed714ea2f86546f88ec5fa24bb1d23d8cca76e28a07e4bc6fc1ce0af449387d8bbd68faa36c1a00e9b936a859d474274c42441165221b04465a7e7503cde338b6167f75331f26897daf3d9715c4514516ed31df5dc7e19a7353b46ba426544f5ad535a967ef017374b6c8636d3786855dd193e4e0dc9154142f2424037bec18fda4973e420f97307191297b9c734571a4320f62f930c77c39d7a72bbe68c3069985e9d1d53697264885e7ed8799859e60ae63971741b4eb8decc70ae3c7f08b8bd3b99bea640	{oVE0q5kzMY8vNz8IJITW-uKnVYS6Ca3mbzpLPP7-_NQ}	t	{}	2027-01-02 13:21:17.84577+00	2027-01-02 13:31:17.803+00	\N	\N	\N	\N	\N	\N	\N	[["user:ada"]]	1	f	{JSstksUP_F5SEv-b4s_I6dfoOGhT0BkoEd5D1mxmJ9Q}	{lease/waiter}	\N	\N	\N
 \.
 COPY public.audit (id, namespace_uid, "time", record) FROM stdin;
-c3242327-6c20-4850-8cb5-04f6e24aa948	00000000-0000-4000-8000-000000000001	2027-01-02 13:06:27.436002+00	{"host": "api.shop.test", "user": "ada", "event": "egress_allow"}
+e60f8e32-2dfc-4252-95ec-22f89a6d7823	00000000-0000-4000-8000-000000000001	2027-01-02 13:21:18.17635+00	{"host": "api.shop.test", "user": "ada", "event": "egress_allow"}
 \.
 COPY public.continuity (only_row) FROM stdin;
 t
 \.
 COPY public.counts (namespace_uid, key, version, sandbox, buckets, leases, marks, expires_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	refunds	1308ba11-de54-4984-9447-f3e570e96032	\N	[[4000000000000, 3]]	{}	[]	2096-10-02 07:06:40+00
+00000000-0000-4000-8000-000000000001	refunds	2de98015-5ba0-44c1-ae13-070f4f20f81d	\N	[[4000000000000, 3]]	{}	[]	2096-10-02 07:06:40+00
 \.
 COPY public.encryption_key (only_row, id, retiring, digest_key) FROM stdin;
-t	e2f4151fb47131d2	{}	\\xe2f4151fb47131d270a25581d29061b471825185853f353eb7a50b080430808f6f0f777858eaa01947f523cfba8879e20d7ae35237cd5e803b81364c775a6e0e7210cf47160d05134406beaa2aba1e032301
+t	e2f4151fb47131d2	{}	\\xe2f4151fb47131d274cf48b119b19456bb8250c7787733c296153ce21d90aac3292b87c19f0133693c104100582423bd397b4512f923aa3df484d48fa495c5efa730f205f27aee323dabc218fa1685698170
 \.
 COPY public.grants (id, namespace_uid, session, session_key, user_name, target, actions, scopes, approval_id, granted_by, created_at, expires_at, covers) FROM stdin;
-4370a674-66c4-4f4f-9c8a-16aaa83d7cc6	00000000-0000-4000-8000-000000000001	run	ae5077c8-f1a3-4546-a0df-777dd2011a29	ada	ExternalApp/shop	{approved}	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	a92cbd68-6cb3-4801-9b7e-7e84406f0dd4	ada	2027-01-02 13:06:27.301127+00	2027-01-02 21:06:27.301127+00	[{"action": "approved", "resources": []}]
+3973175c-d70c-4a0e-97fc-6ffc02c5645f	00000000-0000-4000-8000-000000000001	run	ac41b2df-b700-4fe4-8c8f-c86fc010b19c	ada	ExternalApp/shop	{approved}	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	8d21ba47-548b-45d7-9ff3-02966e6c272c	ada	2027-01-02 13:21:17.725626+00	2027-01-02 21:21:17.725626+00	[{"action": "approved", "resources": []}]
 \.
 COPY public.inject_entries (owner, namespace_uid, sandbox, entries, revision, missing_since, erased_under) FROM stdin;
-["00000000-0000-4000-8000-000000000001","agent","ada"]	00000000-0000-4000-8000-000000000001	agent	\\xe2f4151fb47131d2698025fce7fecd56b770023de259935e6e1ed813795e5bbaf8fcd79358bae20213e81f6f8ace1a3eb6873f026c0e27188409453be5f6d27a9bbaf6a104dcf04a01f2a65ecf1bdcbefb5aaeccd2f04a56233349dafab742f1880657e39790e00c2f6c9b613645154ad6d68ef573712432f76ff73f4cab6d	2	\N	{}
+["00000000-0000-4000-8000-000000000001","agent","ada"]	00000000-0000-4000-8000-000000000001	agent	\\xe2f4151fb47131d2cf0560588cff60e224e2b8815062debea325841bd97a5513b63bb0b9104f6d27b5695bfa83b4f98e8999e382ad6da12fd053886ae5888b350eebb25b2e65602e43d860c5a263a131270a46554175ad979a1faffbd954dd7cfaf919fd4a800b04ffd8e72c1baea51e94d17d14306411851c1fd24df73590	2	\N	{}
 \.
 COPY public.key_holders (process, wanted, writing, seen_at) FROM stdin;
-process	e2f4151fb47131d2	e2f4151fb47131d2	2027-01-02 13:06:27.434096+00
+process	e2f4151fb47131d2	e2f4151fb47131d2	2027-01-02 13:21:18.143225+00
 \.
 COPY public.kysely_migration (name, "timestamp") FROM stdin;
-001-encryption-key	2027-01-02T13:06:27.078Z
-002-replicas	2027-01-02T13:06:27.080Z
-003-sessions	2027-01-02T13:06:27.083Z
-004-approvals	2027-01-02T13:06:27.095Z
-005-grants	2027-01-02T13:06:27.098Z
-006-inject-entries	2027-01-02T13:06:27.110Z
-007-audit	2027-01-02T13:06:27.118Z
-010-console	2027-01-02T13:06:27.133Z
-020-key-rotation	2027-01-02T13:06:27.138Z
-021-user-credentials	2027-01-02T13:06:27.149Z
-022-seeded-apps	2027-01-02T13:06:27.152Z
-030-mcp	2027-01-02T13:06:27.159Z
-040-notifications	2027-01-02T13:06:27.173Z
-041-tallies	2027-01-02T13:06:27.180Z
-050-wanted-scopes	2027-01-02T13:06:27.181Z
-060-restore	2027-01-02T13:06:27.192Z
-070-narrow-grants	2027-01-02T13:06:27.193Z
-071-outcomes	2027-01-02T13:06:27.202Z
-075-ended-connections	2027-01-02T13:06:27.203Z
-080-rewinds	2027-01-02T13:06:27.208Z
-081-erased-under	2027-01-02T13:06:27.211Z
-090-counts	2027-01-02T13:06:27.214Z
+001-encryption-key	2027-01-02T13:21:16.656Z
+002-replicas	2027-01-02T13:21:16.670Z
+003-sessions	2027-01-02T13:21:16.692Z
+004-approvals	2027-01-02T13:21:16.733Z
+005-grants	2027-01-02T13:21:16.750Z
+006-inject-entries	2027-01-02T13:21:16.788Z
+007-audit	2027-01-02T13:21:16.822Z
+010-console	2027-01-02T13:21:16.904Z
+020-key-rotation	2027-01-02T13:21:16.926Z
+021-user-credentials	2027-01-02T13:21:16.979Z
+022-seeded-apps	2027-01-02T13:21:16.993Z
+030-mcp	2027-01-02T13:21:17.023Z
+040-notifications	2027-01-02T13:21:17.060Z
+041-tallies	2027-01-02T13:21:17.075Z
+050-wanted-scopes	2027-01-02T13:21:17.077Z
+060-restore	2027-01-02T13:21:17.103Z
+070-narrow-grants	2027-01-02T13:21:17.108Z
+071-outcomes	2027-01-02T13:21:17.126Z
+075-ended-connections	2027-01-02T13:21:17.129Z
+080-rewinds	2027-01-02T13:21:17.151Z
+081-erased-under	2027-01-02T13:21:17.162Z
+090-counts	2027-01-02T13:21:17.178Z
+095-mcp-tools	2027-01-02T13:21:17.192Z
 \.
 COPY public.mcp_continuations (id, key, questions, approval_id, expires_at) FROM stdin;
-1	key	{q}	a92cbd68-6cb3-4801-9b7e-7e84406f0dd4	2027-01-02 13:06:27.439668+00
+1	key	{q}	8d21ba47-548b-45d7-9ff3-02966e6c272c	2027-01-02 13:21:18.222636+00
 \.
 COPY public.mcp_replies (id, stream, sandbox_uid, replies, expires_at) FROM stdin;
-1	stream	6fc33197-78a6-450a-875f-414e7ef493fb	\\xe2f4151fb47131d2eb7dd62e58c51cb6fbb58ad41000d8a6f3c3a0ff6ea7523047017e4f7b22cd0351cb983773	2027-01-02 13:07:27.386766+00
+1	stream	33403a2e-bbce-4600-bef7-69a43dcdfa30	\\xe2f4151fb47131d2d39a4af338c50a60a9b669565ffe99bf942ed6f69e86f14568eabd815c7bcd63f8415bfbda	2027-01-02 13:22:17.994469+00
+\.
+COPY public.mcp_tools (namespace_uid, owner, known, texts, revision) FROM stdin;
+00000000-0000-4000-8000-000000000001	server	{"firstUntil":0,"tools":[["find",{"accepted":["1"]}]]}	{"1":"{}"}	1
 \.
 COPY public.namespaces (uid, name, installation, first_uid, missing_since, checked_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	team-a	first-cluster	\N	\N	2027-01-02 13:06:27.228821+00
+00000000-0000-4000-8000-000000000001	team-a	first-cluster	\N	\N	2027-01-02 13:21:17.251082+00
 \.
 COPY public.notifications (id, channel, approval_id, type, attempts, created_at, due_at, outcome) FROM stdin;
-9e144f54-5612-4938-ae4e-91b98cb21c40	00000000-0000-4000-8000-000000000001/slack/team	aad2d13c-edb4-445a-8747-8efe74396ca4	approval.requested	0	2027-01-02 13:06:27.368253+00	2027-01-02 13:06:27.368253+00	\N
+8714301c-c7c9-44a2-8138-b809024c95d3	00000000-0000-4000-8000-000000000001/slack/team	9f3c58ab-b7a3-4ed6-aa05-fd16e6c39052	approval.requested	0	2027-01-02 13:21:17.92291+00	2027-01-02 13:21:17.92291+00	\N
 \.
 COPY public.oauth_attempts (id, namespace_uid, user_name, target, attempt, used, expires_at) FROM stdin;
-HPH_phpz85QEUZGuo9NRsASzA0UVMBF1kPXXKgw7zWY	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d295b4e5ed55f41dac105f62491f26c5ca0de1df77977c1457f74b6dfaa074acd00274d5862a5802595f3f5f1b9ba44a0b23c7b9c107036683ef1c304fe3895d01fc75a63a88bb9b93f362fde0068d36611b9bd9a700c35ace409be833117b7a507eba5dacd9b2b229b01ec376547cee379bc3518822eae9881dceb941267ee53f1e64c171173675b86a5bf3823b7b580b3146210f0231acdd871880e41f746997c8f63359c2bbf716fe8f74ac347539984e2462e4c406a6d58f3ddd0b5454bd284dff319823c33c9df49f27e3530bacf39f78952a893509d91d8b3798f08a69e0a31bc8e7ccf271a657b80559c15660bd9dde5a6bfb74d22db2774c28	f	2027-01-02 13:16:27.391288+00
+Of6KT2NYKio-cnUfX_P3Ani4QJB0FRHlcXrNRwnJTXo	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d26ec7a6c8a701c0972e94bedfff7a6f4fa41a81c31b6e6a43c63b174395ce8720f7b855c9c0a72f360c1dc5f127b000d2ada048459c107cd780e855146d60a59e6a3d1faabc2788c984d87b1b2108dfebfa6d51f9807e23c14599a753ec539345b22598549ad02a62f1f2c34936385789a116ed5f13040345d17ca1a24d6432c81372c840f5665718d15cd0cded7dad76200ee2eb7ff3048216863c978efbbcdb45d5f90d253c58142814d88715cf3b2f31656b5d98ba2a4fdd0cedb13be2e8b057d92e29a854f4ac7a6838c3e9ebff04cd993e1868edf504ecca8088b934cbfa190bdf21bbf5d3dd5c1fd3f5f60ac06d1c3350278cac26c43edb7f3d	f	2027-01-02 13:31:18.04524+00
 \.
 COPY public.oauth_clients (id, namespace_uid, client, expires_at) FROM stdin;
-cI8yoFUW6FTZNlaLSgKhn6ePiH2hr-s_UY0Zys6bR0s	00000000-0000-4000-8000-000000000001	\\xe2f4151fb47131d2b7b55c65f62bb0a7f06b8aee5d4cae10c79df502cc96f39f8a91ba9f10478d08899c7ea1cacd03e30a3e8d64c07380bad9	\N
+cI8yoFUW6FTZNlaLSgKhn6ePiH2hr-s_UY0Zys6bR0s	00000000-0000-4000-8000-000000000001	\\xe2f4151fb47131d2242504a3296ba012c8eaaad73e199c112566db5b87b06328c28a9a57427d55604282dd4b6ee1e0566bb623af7e27dbbc3e	\N
 \.
 COPY public.replicas (name, serving, seen_at, revision) FROM stdin;
-dataplane-0	{"team-a": "digest"}	2027-01-02 13:06:27.432286+00	0
+dataplane-0	{"team-a": "digest"}	2027-01-02 13:21:18.132489+00	0
 \.
 COPY public.revision (only_row, latest, pruned, rewound_at) FROM stdin;
 t	2	0	\N
@@ -358,28 +369,28 @@ COPY public.seeded_apps (namespace_uid, provider) FROM stdin;
 00000000-0000-4000-8000-000000000001	github
 \.
 COPY public.sessions (namespace_uid, id, key, user_name, pre_approved, expires_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	run	ae5077c8-f1a3-4546-a0df-777dd2011a29	ada	{ExternalApp/crm}	\N
+00000000-0000-4000-8000-000000000001	run	ac41b2df-b700-4fe4-8c8f-c86fc010b19c	ada	{ExternalApp/crm}	\N
 \.
 COPY public.sightings (id, pod_uids, identity, seen_by, asked_at) FROM stdin;
-7627065e-64cc-483c-9dd3-5d4db1c79267	{pod}	identity	{}	2027-01-02 13:06:27.439065+00
+ad623500-39cb-4266-abc4-11629f66e973	{pod}	identity	{}	2027-01-02 13:21:18.214176+00
 \.
 COPY public.sign_ins (digest, kind, namespace_uid, user_name, identity, expires_at) FROM stdin;
-RRyDSnpiUmU6A0_jgSn_7mZXJVHr49UahYJXXxQVYKw	link	00000000-0000-4000-8000-000000000001	ada	\\xe2f4151fb47131d2c6b47c397aad38064a6844939309ebd1b406d869666b1c0a60f06a7cb36d2757bdcdf5e28fde944c3560aee6c854868fb136dfa528cc6a22b93e798c88fc27b2adb4a625ff2be136cbb10f7e0bd117bc6fb5748e182c9f2c39d0c15832296dab64019dafdadccd39e2593cb89605e0415a6563d171882b63aedc7a60da2fb99a03f2	2027-01-02 13:21:27.382247+00
+TgUfiicCNz-Sy7Pm4IiFMze1p23LOzPtCb2c63TdtEg	link	00000000-0000-4000-8000-000000000001	ada	\\xe2f4151fb47131d2b4a36cadeaa64c5137ce4ab7f79be0e6e7c380db6b750a980a6e052e5a98b46c3cd8a592314336d1b0713d5d9915c5b25ac1bc30a67a51f92ee8df189661ccb71dd8081d1040afcdf04f4f0b0a1252943a7aa5d1c05b916b7dfc24e9c172bfa12994796703ad35dab0d601869b3c8d24b18b32c992f8de7fb066899b4e465ca16c4e	2027-01-02 13:36:17.983802+00
 \.
 COPY public.tallies (namespace_uid, scope, name, allowed, spliced, approved, granted, rejected, expired, denied, first_at, last_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	ExternalApp/shop	refund	0	0	0	0	0	0	3	2027-01-02 13:06:27.427+00	2027-01-02 13:06:27.427+00
+00000000-0000-4000-8000-000000000001	ExternalApp/shop	refund	0	0	0	0	0	0	3	2027-01-02 13:21:18.103+00	2027-01-02 13:21:18.103+00
 \.
 COPY public.usage (namespace_uid, name, user_name, sandbox, host, used_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	app:shop	ada	agent	api.shop.test	2027-01-02 13:06:27.437178+00
+00000000-0000-4000-8000-000000000001	app:shop	ada	agent	api.shop.test	2027-01-02 13:21:18.180882+00
 \.
 COPY public.user_credentials (owner, namespace_uid, user_name, target, credential, revision, connection_revision, changed_at, lease, lease_until, wanted_scopes, ended_because, erased_under) FROM stdin;
-["00000000-0000-4000-8000-000000000001","ada","ExternalApp","shop"]	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d2e89551a9a0aff8c48f02e8230528fb2606065540de2ae24fb9b5654edd6269614e5f0756133460d8dd3401f88fd888bf5b81180b2ff134659aed641e67df15fe72b85f0e1d0d180e33a8908dbb033f10336370ed6cdbe54190524e796594af5c	1	1	2027-01-02 13:06:27.230064+00	\N	\N	{}	\N	{}
+["00000000-0000-4000-8000-000000000001","ada","ExternalApp","shop"]	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d252dda0c3c2048e1742f70ca2c19091c022e071e53cd71ae2b6b23c400a7fa9b171e9222e34b40c1dbfaa7453325fe7325172a1f905cceae41360198077b0a61264ca75695b57e664e57b447591c6f6c0f5b7ef79d108cf5e61835e6db75f7dbd	1	1	2027-01-02 13:21:17.263798+00	\N	\N	{}	\N	{}
 \.
 COPY public.waiter_leases (id, expires_at) FROM stdin;
-lease	2027-01-02 13:06:57.251643+00
+lease	2027-01-02 13:21:47.37928+00
 \.
 COPY public.witnesses (process, beat, seen_at) FROM stdin;
-91c0cf64-b0cc-401e-98be-cb3693b30cef	1	2027-01-02 13:06:27.437831+00
+7d1e8257-40f2-4bd7-a5c1-aae3e2f02898	1	2027-01-02 13:21:18.186488+00
 \.
 SELECT pg_catalog.setval('public.mcp_continuations_id_seq', 1, true);
 SELECT pg_catalog.setval('public.mcp_replies_id_seq', 1, true);
@@ -407,6 +418,8 @@ ALTER TABLE ONLY public.mcp_continuations
     ADD CONSTRAINT mcp_continuations_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.mcp_replies
     ADD CONSTRAINT mcp_replies_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.mcp_tools
+    ADD CONSTRAINT mcp_tools_pkey PRIMARY KEY (namespace_uid, owner);
 ALTER TABLE ONLY public.namespaces
     ADD CONSTRAINT namespaces_pkey PRIMARY KEY (uid);
 ALTER TABLE ONLY public.notifications
@@ -464,6 +477,7 @@ CREATE INDEX inject_entries_by_id ON public.inject_entries USING btree (sandbox)
 CREATE INDEX inject_entries_by_revision ON public.inject_entries USING btree (revision, owner);
 CREATE INDEX inject_entries_by_sandbox ON public.inject_entries USING btree (namespace_uid, sandbox);
 CREATE INDEX mcp_continuations_by_key ON public.mcp_continuations USING btree (key);
+CREATE INDEX mcp_tools_by_revision ON public.mcp_tools USING btree (revision, owner);
 CREATE INDEX notifications_by_approval ON public.notifications USING btree (approval_id);
 CREATE INDEX notifications_by_channel ON public.notifications USING btree (channel, due_at);
 CREATE INDEX oauth_attempts_by_user ON public.oauth_attempts USING btree (namespace_uid, user_name);
