@@ -20,19 +20,23 @@ function failureOf(test: WrittenTest, { verdict, unjudged }: Trace, explanation:
   const unread = error === "bad_request" || detail === "not_mcp" || detail === "not_mcp_url";
   if (unread && !test.error) return ["request", `no rule was tested. ${why}. If that is meant, add error: ${error}`];
   if (unjudged) return ["message", "no rule was tested on it, since no websocket match has this path"];
-  const meant = test.tool ? "MCPServer" : (test.graphql ?? test.push ?? test.force ?? test.delete) && "ExternalApp";
-  if (meant && verdict?.target.kind !== meant && !test.error) {
+  const reached = verdict && (verdict.target.kind === "MCPServer" ? "server" : "app");
+  const meant = test.tool ? "server" : (test.graphql ?? test.push ?? test.force ?? test.delete) && "app";
+  if (meant && reached !== meant && !test.error) {
     return ["request", `no rule was tested, since it reached no ${test.tool ? "MCP server" : "app"}. ${why}`];
   }
 
   const action = test.action === undefined ? actions[0] : actions.find(({ id }) => id === test.action);
   if (test.action && !action) {
     const ids =
-      verdict?.target.kind === "ExternalApp"
+      verdict && reached === "app"
         ? [...[verdict.target, ...verdict.wider].flatMap(actionsOf).map(({ id }) => id), UNSPECIFIED]
         : undefined;
     if (ids && !ids.includes(test.action) && actions.length > 0) {
-      return ["action", `ExternalApp "${target?.name}" has no action "${test.action}"${suggestion(test.action, ids)}`];
+      return [
+        "action",
+        `${target?.kind} "${target?.name}" has no action "${test.action}"${suggestion(test.action, ids)}`,
+      ];
     }
     return [
       "action",

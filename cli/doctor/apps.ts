@@ -3,6 +3,7 @@ import type { ExternalApp } from "../../crds/external-app.ts";
 import type { MCPServer } from "../../crds/mcp-server.ts";
 import type { Connection, SelfView } from "../../dataplane/self/view.ts";
 import { lackingPlaceholders } from "../../lib/kube/pod.ts";
+import { isFloor } from "../../lib/policy/model/config.ts";
 
 const FAULTS: Partial<Record<Connection, string>> = {
   closed: "is closed by a fault in its configuration",
@@ -11,7 +12,9 @@ const FAULTS: Partial<Record<Connection, string>> = {
 };
 
 /** Throws unless the gate, by its own account to this sandbox, would carry each target's requests with a credential. */
-export function checkTargets({ targets }: SelfView): string {
+export function checkTargets(view: SelfView): string {
+  // A floor may well cover hosts that the sandbox cannot reach.
+  const targets = view.targets.filter((target) => !isFloor(target) || target.connection === "closed");
   const faults = targets.flatMap(({ kind, name, connection, blockedUrls }) => {
     const blocked = blockedUrls.length > 0 && `is blocked by the EgressPolicy at ${blockedUrls.join(", ")}`;
     return [FAULTS[connection], blocked].flatMap((fault) => (fault ? `${kind} "${name}" ${fault}.` : []));

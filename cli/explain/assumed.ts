@@ -1,16 +1,17 @@
 // Offline, every credential is taken to exist, and to be usable. The placeholder stands for each.
 import { PLACEHOLDER } from "../../crds/names.ts";
-import type { AllowConfig, ClusterConfig, NamespaceConfig } from "../../lib/policy/model/config.ts";
+import type { AllowConfig, ClusterConfig, NamespaceConfig, TargetConfig } from "../../lib/policy/model/config.ts";
 import type { CredentialConfig } from "../../lib/policy/model/credential-config.ts";
 import { fieldsOf, templatesOf } from "../../lib/policy/model/template.ts";
 
-export function withRuleSecrets(cluster: ClusterConfig): ClusterConfig {
+export function withPlatformSecrets(cluster: ClusterConfig, connected: boolean): ClusterConfig {
   const filled = (rule: AllowConfig): AllowConfig => ({
     ...rule,
     secret: rule.secret && { ...rule.secret, value: PLACEHOLDER },
   });
   return {
     ...cluster,
+    sharedApps: cluster.sharedApps?.map((app) => withCredential(app, connected)),
     egressPolicies: cluster.egressPolicies.map((any) => ({ ...any, allow: any.allow.map(filled) })),
   };
 }
@@ -27,11 +28,12 @@ function assumed(credential: CredentialConfig): CredentialConfig {
 }
 
 /** Unless the user has `connected`, a target that has only users' credentials has none. */
+const withCredential = <T extends TargetConfig>(target: T, connected: boolean): T =>
+  connected || target.credential.state !== "unconnected"
+    ? { ...target, credential: assumed(target.credential) }
+    : target;
+
 export const withCredentials = (config: NamespaceConfig, connected: boolean): NamespaceConfig => ({
   ...config,
-  targets: config.targets.map((target) =>
-    connected || target.credential.state !== "unconnected"
-      ? { ...target, credential: assumed(target.credential) }
-      : target,
-  ),
+  targets: config.targets.map((target) => withCredential(target, connected)),
 });

@@ -1,3 +1,4 @@
+import { isClusterScoped } from "../../crds/names.ts";
 import type { Header } from "../../lib/http/headers.ts";
 import { describeLimit } from "../../lib/policy/rules/rate-limit.ts";
 import { printable } from "../../lib/terminal-text.ts";
@@ -5,6 +6,7 @@ import type { ClientOptions } from "../client/find-gate.ts";
 import { printJson } from "../client/print.ts";
 import { compileManifests } from "../manifests/compile.ts";
 import { formatDiagnostic, isError, isFatal, throwErrors } from "../manifests/diagnostic.ts";
+import { resourceName } from "../manifests/load.ts";
 import { loadManifests, type ManifestOptions } from "../manifests/read.ts";
 import { registriesFor } from "../manifests/registries.ts";
 import { painter } from "../painter.ts";
@@ -91,8 +93,13 @@ function rowsOf({
   }
   if (connection) rows.push(["Connection", CONNECTIONS[connection]]);
   if (parentProxy) rows.push(["Route", `through the parent proxy ${parentProxy.address}, ${GIVEN[parentProxy.given]}`]);
-  if (target) rows.push(["Target", `${target.kind} ${namespace}/${target.name}${at(target)}`]);
-  if (owner) rows.push(["", `its rules hold, although ${owner.kind} ${owner.name} has a longer URL${at(owner)}`]);
+  if (target) rows.push(["Target", `${resourceName(target.kind, { namespace, ...target })}${at(target)}`]);
+  const longer = target && owner && !isClusterScoped(target.kind) && !isClusterScoped(owner.kind);
+  if (owner)
+    rows.push([
+      "",
+      `its rules hold, although ${owner.kind} ${owner.name} ${longer ? "has a longer URL" : "owns the request"}${at(owner)}`,
+    ]);
   return [
     ...rows,
     ...actions.flatMap((action) => actionRows("Action", action)),

@@ -7,6 +7,7 @@ import { hostMatches } from "../../lib/destination/host.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import { deciderOf, type Verdict } from "../../lib/policy/judge/verdict.ts";
 import { type GatedRule, nameOf } from "../../lib/policy/match/policy-set.ts";
+import { isFloor } from "../../lib/policy/model/config.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/model/problem.ts";
 import { byWildcard } from "../../lib/policy/protocols/mcp/changes.ts";
 import { totalOf } from "../../lib/policy/rules/rate-limit.ts";
@@ -113,11 +114,12 @@ function actionOf(manifests: Placed, namespace: string, verdict: Verdict, action
   const placeIn = (kind: string, name: string, ...path: FieldPath): Place | undefined =>
     manifests.places.get(resourceName(kind, { namespace, name }))?.(["spec", ...path]);
   const explained = ({ label, written: { when, approvers } }: GatedRule): ExplainedRule => {
-    const [name = "", number] = label.split("#");
-    return { rule: label, when, approvers, ...placeIn("GatedActionPolicy", name, "rules", Number(number) - 1) };
+    // The platform's rules have their kind in their labels.
+    const [, kind = "GatedActionPolicy", name = "", number] = /^(?:(\w+)\/)?(.*)#(\d+)$/.exec(label) ?? [];
+    return { rule: label, when, approvers, ...placeIn(kind, name, "rules", Number(number) - 1) };
   };
   const written = rules.map(explained);
-  const own = rule === "default" ? target.actions.findIndex((any) => any.id === (might ?? id)) : -1;
+  const own = rule === "default" && !isFloor(target) ? target.actions.findIndex((any) => any.id === (might ?? id)) : -1;
   const deciding = written.find((any) => any.rule === rule) ?? {
     rule,
     ...(own >= 0 && placeIn(target.kind, target.name, "actions", own)),
@@ -158,6 +160,8 @@ function whyOf({ origin, verdict, refusal, asksHost, over }: Trace): string {
   if (action?.unclear) {
     return `The gate cannot tell what this does, because ${action.unclear}. It is judged as ${action.might ?? action.id}.`;
   }
+  if (verdict && isFloor(verdict.target) && verdict.policy === "ALWAYS" && (action?.rule ?? "default") === "default")
+    return `No app or MCP server owns this URL, and no enforced rule of ${nameOf(verdict.target)} holds it up.`;
   if (action?.rule === "default" && action.policy === "ALWAYS" && verdict?.target.credential.state === "unconnected")
     return `No rule decides ${action.id}, and without a credential nobody is asked.`;
   if (action) return `${rulingOf(action)}${action.unevaluated ? `, because ${failureOf(action.unevaluated)}` : ""}.`;

@@ -21,7 +21,7 @@ import { suggestion } from "../../lib/policy/model/nearest.ts";
 import type { Found } from "../../lib/policy/protocols/protocol.ts";
 import { compileManifests, homeNamespaces, severalNamespaces } from "../manifests/compile.ts";
 import type { Manifests } from "../manifests/load.ts";
-import { withCredentials, withRuleSecrets } from "./assumed.ts";
+import { withCredentials, withPlatformSecrets } from "./assumed.ts";
 import type { Sent } from "./sample.ts";
 
 export interface Sender {
@@ -144,7 +144,7 @@ export function tracerOf(
 ): (sent: Sent, sender: Sender) => Trace | string {
   function configure(connected: boolean): Configuration {
     const assumed = new Configuration();
-    assumed.setCluster(withRuleSecrets(cluster));
+    assumed.setCluster(withPlatformSecrets(cluster, connected));
     for (const config of namespaces) assumed.setNamespace(withCredentials(config, connected));
     return assumed;
   }

@@ -47,10 +47,10 @@ function podSandbox(pod: PodManifest): Sandbox[] {
   return sandbox ? [sandbox] : [];
 }
 
-function* immutableFields({ apps, egressPolicies }: Manifests): Generator<[string, unknown]> {
+function* immutableFields({ apps, sharedApps, egressPolicies }: Manifests): Generator<[string, unknown]> {
   for (const { kind, metadata, spec } of egressPolicies)
     yield [`trustCA of the ${resourceName(kind, metadata)}`, spec.trustCA];
-  for (const { kind, metadata, spec } of apps) {
+  for (const { kind, metadata, spec } of [...apps, ...sharedApps]) {
     // A misspelt provider only closes its app, and must be mendable.
     if (spec.provider === "custom" || CATALOGS.has(spec.provider))
       yield [`provider of the ${resourceName(kind, metadata)}`, spec.provider];

@@ -20,7 +20,7 @@ export interface Compiled {
   diagnostics: Diagnostic[];
 }
 
-/** Holds the Secrets that an EgressPolicy names. */
+/** Holds the Secrets that an EgressPolicy or a shared app names. */
 export const SYSTEM_NAMESPACE = "tidegate-system";
 
 export const DEFAULT_ALLOW = [{ preset: "apps" }, { preset: "packages" }, { host: "*", policy: "ASK" }];
@@ -121,12 +121,18 @@ export function compileManifests(
 ): Compiled {
   const input = {
     policies: (manifests.egressPolicies.length > 0 ? manifests : parseManifests([ASSUMED_EGRESS])).egressPolicies,
+    sharedApps: manifests.sharedApps,
+    floors: manifests.floors,
     secrets: secretsIn(SYSTEM_NAMESPACE, manifests),
     internalCidrs: options.internalCidrs ?? [],
     registries: options.registries,
   };
   const closed = closedCluster(input, NOT_COMPILED);
-  const { config: cluster, problems } = compileOrClose(input.policies, () => compileCluster(input), closed);
+  const { config: cluster, problems } = compileOrClose(
+    [...input.policies, ...input.sharedApps, ...input.floors],
+    () => compileCluster(input),
+    closed,
+  );
   const names = new Set([
     ...namespacesInUse(manifests),
     ...manifests.namespaces.map(({ name }) => name),

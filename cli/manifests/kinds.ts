@@ -16,7 +16,11 @@ const resembles = (word: string, wanted: string, edits: number): boolean =>
 
 function isMeantForUs(apiVersion: string, kind: string): boolean {
   const [group = ""] = apiVersion.split("/");
-  if (resembles(group, GROUP, 3) || resembles(kind, "GatedActionPolicy", 2)) return true;
+  if (
+    resembles(group, GROUP, 3) ||
+    ["GatedActionPolicy", "ClusterActionPolicy"].some((ours) => resembles(kind, ours, 2))
+  )
+    return true;
   // Other projects have an MCPServer or an EgressPolicy, in a group of their own, which has a dot.
   const foreign = group.includes(".") && !group.split(".").some((label) => resembles(label, "tidegate", 2));
   return !foreign && OUR_KINDS.some((ours) => resembles(kind, ours, 2));

@@ -1,4 +1,6 @@
 import { basename } from "node:path";
+import type { ClusterActionPolicy } from "../../crds/cluster-action-policy.ts";
+import type { ClusterExternalApp } from "../../crds/cluster-external-app.ts";
 import type { ObjectMeta } from "../../crds/common.ts";
 import type { EgressPolicy } from "../../crds/egress-policy.ts";
 import type { ExternalApp } from "../../crds/external-app.ts";
@@ -30,6 +32,8 @@ export interface Manifests {
   servers: MCPServer[];
   policies: GatedActionPolicy[];
   egressPolicies: EgressPolicy[];
+  sharedApps: ClusterExternalApp[];
+  floors: ClusterActionPolicy[];
   secrets: NamedSecret[];
   /** Only those with an address. */
   pods: PodManifest[];
@@ -50,7 +54,7 @@ interface Written {
 const RESOURCE_FIELD = /^(apiVersion|kind|metadata|spec|items)$/i;
 
 export function resourceName(kind: string, { namespace, name }: { namespace?: string; name: string }): string {
-  return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
+  return `${kind} ${namespace && !isClusterScoped(kind) ? `${namespace}/` : ""}${name}`;
 }
 
 function secretOf({ metadata, data = {}, stringData }: Written): NamedSecret {
@@ -64,9 +68,11 @@ function keep(manifests: Manifests, kind: KnownKind, resource: Written): void {
   else if (kind === "MCPServer") manifests.servers.push(resource as MCPServer);
   else if (kind === "GatedActionPolicy") manifests.policies.push(resource as GatedActionPolicy);
   else if (kind === "EgressPolicy") manifests.egressPolicies.push(resource as EgressPolicy);
+  else if (kind === "ClusterExternalApp") manifests.sharedApps.push(resource as ClusterExternalApp);
+  else if (kind === "ClusterActionPolicy") manifests.floors.push(resource as ClusterActionPolicy);
   else if (kind === "Secret") manifests.secrets.push(secretOf(resource));
   else if (kind === "Pod") manifests.pods.push(resource as PodManifest);
-  else if (kind === "Namespace") manifests.namespaces.push(resource.metadata);
+  else manifests.namespaces.push(resource.metadata);
 }
 
 /** Such as a package.json, a values.yaml or a list of tests beside the manifests. */
@@ -95,7 +101,7 @@ function addResource(manifests: Manifests, kind: KnownKind, document: SourceDocu
     faults.push({ reason: "Duplicate", path: ["metadata", "name"], message });
   }
   const { spec } = document.value as { spec?: unknown };
-  const auditOnly = (kind === "GatedActionPolicy" && !earlier && isRecord(spec) && spec.mode === "Audit") || undefined;
+  const auditOnly = (kind.endsWith("ActionPolicy") && !earlier && isRecord(spec) && spec.mode === "Audit") || undefined;
   if (faults.length === 0 || (auditOnly && name !== kind)) manifests.places.set(name, document.placeOf);
   if (faults.length === 0) keep(manifests, kind, written);
   return faults.map((fault) => ({ ...diagnosticOf(document, fault, name), auditOnly }));
@@ -164,6 +170,8 @@ export function parseManifests(files: ManifestFile[], defaultNamespace = "defaul
     servers: [],
     policies: [],
     egressPolicies: [],
+    sharedApps: [],
+    floors: [],
     secrets: [],
     pods: [],
     namespaces: [],

@@ -59,9 +59,9 @@ function appIn({ apps }: Manifests, app: WantedApp): ExternalApp | undefined {
 }
 
 /** Whether the files have taken the app's name, or give one of its hosts a credential in some other way. */
-function isServed({ apps, egressPolicies }: Manifests, app: WantedApp): boolean {
+function isServed({ apps, sharedApps, egressPolicies }: Manifests, app: WantedApp): boolean {
   const served = [
-    ...apps.flatMap(({ spec }) => spec.urls ?? []).map(hostOf),
+    ...[...apps, ...sharedApps].flatMap(({ spec }) => spec.urls ?? []).map(hostOf),
     ...egressPolicies.flatMap(({ spec }) => spec.allow ?? []).flatMap(({ host, secret }) => (secret ? [host] : [])),
   ];
   return apps.some(({ metadata }) => metadata.name === app.name) || hostsOf(app).some((host) => served.includes(host));

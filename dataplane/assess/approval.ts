@@ -6,6 +6,7 @@ import type { Header } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import { formatOrigin, splitTarget } from "../../lib/http/request.ts";
 import type { Verdict } from "../../lib/policy/judge/verdict.ts";
+import { isPlatforms } from "../../lib/policy/match/policy-set.ts";
 import { UNSPECIFIED } from "../../lib/policy/rules/weigh.ts";
 import type { Judged } from "./facts.ts";
 import type { PolicyContext } from "./identity.ts";
@@ -42,7 +43,7 @@ export function askedActions({ actions, methods, target }: Verdict, request: Req
       target: wider,
     } = action;
     const written = rules.map((any) => any.written);
-    const unnamed = id === UNSPECIFIED && (wider ?? target).kind === "ExternalApp";
+    const unnamed = id === UNSPECIFIED && (wider ?? target).kind !== "MCPServer";
     return {
       id,
       description,
@@ -52,6 +53,7 @@ export function askedActions({ actions, methods, target }: Verdict, request: Req
       resources,
       change,
       approvers: written.flatMap(({ approvers }) => approvers ?? []),
+      platformApprovers: rules.some((any) => any.written.approvers && isPlatforms(any)) || undefined,
       // What the gate could not read might be anything, so no grant may cover it.
       grantable: rule !== "ambiguous" && !unclear && !unbound && written.every(({ grantable }) => grantable !== false),
       scope: digestOf([

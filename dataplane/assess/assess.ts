@@ -4,6 +4,8 @@ import { SELF_HOST } from "../../crds/names.ts";
 import { isBlind } from "../../lib/destination/guard.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
 import { pinnedHead } from "../../lib/policy/lookups/pin.ts";
+import { onlyShared } from "../../lib/policy/match/selection.ts";
+import { isShared } from "../../lib/policy/model/config.ts";
 import { isSmall } from "../body/request-body.ts";
 import { signsBody } from "../credentials/aws.ts";
 import { chooseCredentials, credentialError, fillsBody, isBare } from "../credentials/choose.ts";
@@ -29,6 +31,7 @@ import type {
   TunnelAttempt,
   TunnelPlan,
 } from "./facts.ts";
+import { checkUnaltered } from "./floor.ts";
 import { injectAndScreen, isTransfer, screenHead } from "./foreign.ts";
 import { contextOf } from "./identity.ts";
 import { findAnswer, findRoute, NO_TAG } from "./route.ts";
@@ -78,7 +81,7 @@ function assessRequest(
   if (route.kind === "route") found.route = route;
 
   const entries = entriesFor(state.entriesOf, context, destination);
-  const ofHost = chooseCredentials(request, destination.egressMatch, rule, entries);
+  let ofHost = chooseCredentials(request, destination.egressMatch, rule, entries);
   const bare = facts.socket?.bare !== false && isBare(request, ofHost) && !hasConnected(state.tokens, context, request);
   const verdict = findVerdict(context, facts, request, bare, state.created?.of(context.sandbox.uid));
   // Nothing is read from a host that nobody has allowed yet.
@@ -88,6 +91,9 @@ function assessRequest(
   if (verdict?.policy === "DENY") return denial(verdict);
   const changed = verdict?.target.kind === "MCPServer" && checkTools(state, facts, found, verdict, entries.length > 0);
   if (changed) return changed;
+  // Nothing of a tenant's is filled in or searched for beside a shared credential, of which it could probe the parts.
+  const shared = verdict !== undefined && isShared(verdict.target);
+  if (shared) ofHost = { secret: ofHost.secret, entries: [] };
 
   if (ofHost.secret && ofHost.secret.value === undefined) return NO_RULE_SECRET;
   const credential = verdict ? resolveCredential(state.tokens, context, verdict.target) : NO_CREDENTIAL;
@@ -120,14 +126,21 @@ function assessRequest(
   if (outgoing.kind === "refusal") return outgoing;
   const { known, remember } = hostSecrets(
     state.tokens,
-    context,
+    shared ? { policySet: onlyShared(context.policySet), sandbox: context.sandbox } : context,
     request.origin,
     destination.egressMatch.rules,
-    entries,
+    shared ? ofHost.entries : entries,
   );
   const held = pinned ? { ...facts, body: { raw: pinned, decoded: pinned } } : facts;
   const injection = injectAndScreen(state, held, { context, request: outgoing, verdict, ofHost, values, known });
   if (injection.kind !== "injection") return injection;
+  const { floor } = destination;
+  const altered =
+    floor &&
+    !floor.observes &&
+    (!shared || credential.personal) &&
+    checkUnaltered(state, facts, context, floor, request, injection);
+  if (altered) return altered;
 
   const key = asks ? approvalKeyOf({ context, request, verdict }) : undefined;
   const carded = asks && key !== undefined && key !== facts.approvalKey;

@@ -14,6 +14,7 @@ import {
   rulesForAny,
 } from "../../lib/policy/match/egress.ts";
 import { ANY_METHOD, methodReadings } from "../../lib/policy/match/method-override.ts";
+import { nameOf, type Target } from "../../lib/policy/match/policy-set.ts";
 import type { AllowConfig } from "../../lib/policy/model/config.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
 import type { PolicyContext } from "./identity.ts";
@@ -26,6 +27,8 @@ export interface Destination {
   permit: Permit;
   /** Whether an app or MCP server of the namespace is there. */
   claimed: boolean;
+  /** The first floor that covers the host. It is in Audit mode only if all of them are. */
+  floor?: Target;
 }
 
 const WHY = {
@@ -50,8 +53,9 @@ const WHY = {
   ipv6_not_configured: "it has only IPv6 addresses, and the platform has not named its internal IPv6 ranges",
 };
 
-export function blocked(endpoint: Endpoint, detail: keyof typeof WHY): Refusal {
-  const message = `Tidegate blocked ${formatEndpoint(endpoint)}, because ${WHY[detail]}. A retry will not help. If you need it, tell your user, who can ask the platform team.`;
+export function blocked(endpoint: Endpoint, detail: keyof typeof WHY, floor?: Target): Refusal {
+  const whose = floor && !floor.observes ? ` ${nameOf(floor)} covers that host.` : "";
+  const message = `Tidegate blocked ${formatEndpoint(endpoint)}, because ${WHY[detail]}.${whose} A retry will not help. If you need it, tell your user, who can ask the platform team.`;
   return refuse("destination_blocked", detail, message);
 }
 
@@ -75,6 +79,8 @@ function check(context: PolicyContext, endpoint: Endpoint & Partial<Origin>): De
   const egressMatch = matchEgress(egress, endpoint, presetsAt(context, endpoint));
   if (egressMatch.kind === "excluded") return blocked(endpoint, egressMatch.reason);
   const claims = policySet.claims(endpoint);
+  const floor = policySet.floors(endpoint.host)[0]?.target;
+  if (floor && !floor.observes && !egress.trustCA) return blocked(endpoint, "cannot_intercept", floor);
   if (claims.length > 0 && !mayIntercept(egress, egressMatch)) return blocked(endpoint, "cannot_intercept");
 
   const server = claims.find(
@@ -87,7 +93,7 @@ function check(context: PolicyContext, endpoint: Endpoint & Partial<Origin>): De
   let permit: Permit = { kind: "global" };
   if (egressMatch.internal) permit = { kind: "internal" };
   else if (server) permit = privatePermit(egress, sandbox.namespace, server, endpoint.host);
-  return { kind: "destination", endpoint, egressMatch, permit, claimed: claims.length > 0 };
+  return { kind: "destination", endpoint, egressMatch, permit, claimed: claims.length > 0, floor };
 }
 
 /** A WebSocket carries data to its origin, as a POST does, so a rule for reading allows none. */

@@ -43,7 +43,7 @@ function onlyGates({ targets }: Places, { verdict, ofHost }: Outgoing): boolean 
   if (!verdict?.contained || ofHost.secret || ofHost.entries.length > 0) return false;
   return targets.every(
     ({ kind, credential, credentialPlaces }) =>
-      kind === "ExternalApp" && credential.state === "none" && !credentialPlaces,
+      kind !== "MCPServer" && credential.state === "none" && !credentialPlaces,
   );
 }
 

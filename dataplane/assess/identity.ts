@@ -2,6 +2,7 @@ import { isSameSecret } from "../../lib/digest.ts";
 import { type Header, SESSION_HEADER, valuesOf } from "../../lib/http/headers.ts";
 import { selectEgress } from "../../lib/policy/match/egress.ts";
 import type { PolicySet } from "../../lib/policy/match/policy-set.ts";
+import { policySetFor } from "../../lib/policy/match/selection.ts";
 import type { ClusterConfig, EgressConfig } from "../../lib/policy/model/config.ts";
 import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
 import { CA_LABEL, NO_CA } from "../../lib/sandbox/wiring.ts";
@@ -87,8 +88,9 @@ export function contextOf(
   }
   const { cluster } = configuration;
   if (!cluster) return refuse("internal_error", "not_configured", "Tidegate is still starting. Retry in a moment.");
-  const policySet = configuration.policySet(sandbox.namespace);
-  if (!policySet) return unidentified("namespace_not_enabled", "its namespace is not enabled");
+  const namespace = configuration.policySet(sandbox.namespace);
+  if (!namespace) return unidentified("namespace_not_enabled", "its namespace is not enabled");
+  const policySet = policySetFor(namespace, cluster, sandbox.labels);
   if (policySet.config.closed) {
     const message = `Tidegate refuses every request from this namespace, because ${policySet.config.closed}. Do not retry; tell your user.`;
     return refuse("policy_denied", "namespace_closed", message);

@@ -25,7 +25,7 @@ export function assessTunnel(
   const destination = checkDestination(context, endpoint);
   if (destination.kind === "refusal") return destination;
   found.destination = destination;
-  const { egressMatch, claimed, permit } = destination;
+  const { egressMatch, claimed, permit, floor } = destination;
   const { rules, presets } = egressMatch;
   const possible = rulesForAny(egressMatch);
   const rule = possible.find(({ methods }) => !methods);
@@ -33,13 +33,17 @@ export function assessTunnel(
   const mayRead = mayIntercept(context.egress, egressMatch);
   // Where some methods need nobody's answer, only reading the requests spares them the question.
   const mixed = mayRead && asking !== undefined && possible.some(({ policy }) => policy !== "ASK");
-  const gated = claimed || mixed || presets.length > 0 || rules.some((any) => any.intercept === "Always" || any.secret);
+  const enforced = floor !== undefined && !floor.observes;
+  const gated =
+    claimed || enforced || mixed || presets.length > 0 || rules.some((any) => any.intercept === "Always" || any.secret);
   const raw = gated ? undefined : rules.find(({ tcp }) => tcp);
   // A new inject entry affects only new tunnels.
-  const read = gated || (!facts.open && entriesFor(state.entriesOf, context, destination).length > 0);
+  // So does a floor in Audit mode, and it refuses none.
+  const observed = floor !== undefined && rule !== undefined && mayRead && via === "CONNECT";
+  const read = gated || (!facts.open && (observed || entriesFor(state.entriesOf, context, destination).length > 0));
   if (!read && !rule) return blocked(endpoint, "tunnel_not_allowed");
   if (read && !raw) {
-    if (intercept !== "intercept") return intercept;
+    if (intercept !== "intercept") return enforced ? blocked(endpoint, "socks_intercepted", floor) : intercept;
     // Each request has its own answer and its own addresses.
     if (presets.length > 0 || rules.some(({ policy }) => policy === "ASK")) return intercepted;
   }
@@ -65,5 +69,6 @@ export function assessTunnel(
     found.rule = undefined;
     return blocked(endpoint, "unchecked_name");
   }
-  return { kind: "tunnel", route, tls: read ? intercept : "splice", other: raw ? "splice" : unknown };
+  const other = enforced ? blocked(endpoint, "not_tls_or_http", floor) : unknown;
+  return { kind: "tunnel", route, tls: read ? intercept : "splice", other: raw ? "splice" : other };
 }

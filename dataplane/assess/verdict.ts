@@ -1,10 +1,12 @@
 import { SELF_HOST } from "../../crds/names.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
-import { attribute } from "../../lib/policy/judge/attribute.ts";
+import { attributeWithFloors } from "../../lib/policy/judge/attribute.ts";
 import { judge, TOO_COSTLY } from "../../lib/policy/judge/judge.ts";
 import { deciderOf, type JudgeInput, type Judgement, type Verdict } from "../../lib/policy/judge/verdict.ts";
 import { overrideSearch } from "../../lib/policy/match/method-override.ts";
 import { enforceAlike, nameOf, type PolicySet, portableOf } from "../../lib/policy/match/policy-set.ts";
+import { onlyFloors } from "../../lib/policy/match/selection.ts";
+import { isFloor, isShared } from "../../lib/policy/model/config.ts";
 import type { ActionVerdict } from "../../lib/policy/rules/weigh.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { badRequest, refuse } from "../exchange/refusal.ts";
@@ -28,7 +30,7 @@ function judgementOf(policySet: PolicySet, input: JudgeInput, judged: Facts["jud
   const quick = small && !judged ? judge(policySet, input, INLINE.steps) : TOO_COSTLY;
   if (quick !== TOO_COSTLY) return quick;
   const { request } = input;
-  const attribution = attribute(policySet, request);
+  const attribution = attributeWithFloors(policySet, request);
   if (attribution.kind !== "owned") return judge(policySet, input);
   const { target } = attribution;
   const wider = attribution.wider.map((any) => any.target);
@@ -44,38 +46,49 @@ function judgementOf(policySet: PolicySet, input: JudgeInput, judged: Facts["jud
 
 const STRAY_LOOKUP = refuse("policy_denied", "stray_lookup", "This lookup's path is outside the URLs of its app.");
 
-/** No rule applies to the gate's own read, since the sandbox never sees its answer. */
+/**
+ * No rule of its app applies to the gate's own read, since the sandbox never sees its answer. A tenant can write any
+ * read, though, so the floors judge that, and it gets no shared app's credential.
+ */
 function verdictOnLookup(
   policySet: PolicySet,
-  request: RequestHead,
+  input: JudgeInput,
   lookup: NonNullable<Facts["lookup"]>,
-): Verdict | Refusal {
-  const [own, asking] = [attribute(policySet, request), attribute(policySet, lookup.for)];
+): Verdict | Refusal | Need {
+  const { request } = input;
+  const [own, asking] = [attributeWithFloors(policySet, request), attributeWithFloors(policySet, lookup.for)];
   if (own.kind !== "owned" || asking.kind !== "owned" || !own.contained || own.target.closed) return STRAY_LOOKUP;
   const { target } = own;
   if (![asking, ...asking.wider].some((any) => any.target === target)) return STRAY_LOOKUP;
+  if (!lookup.platform && (isShared(target) || isFloor(target))) return STRAY_LOOKUP;
   const action = { id: lookup.name, policy: "ALWAYS" as const, rule: "lookup", rules: [] };
-  return {
+  const verdict: Verdict = {
     kind: "verdict",
     target,
     wider: [],
     policy: "ALWAYS",
     actions: [action],
-    contained: true,
+    contained: !isFloor(target),
     methods: [request.method],
   };
+  if (lookup.platform) return verdict;
+  const floors = judge(onlyFloors(policySet), { ...input, assumed: "a read makes no further read" }, INLINE.steps);
+  if (floors.kind === "unowned") return verdict;
+  if (floors.kind === "needs_body" || (floors.kind === "verdict" && floors.unread))
+    return { kind: "need", what: "body" };
+  if (floors.kind !== "verdict") return STRAY_LOOKUP;
+  if (floors.policy !== "ALWAYS") return { ...floors, policy: "DENY" };
+  return { ...verdict, wider: [floors.target, ...floors.wider], rated: floors.rated };
 }
 
-/** Undefined if no target owns the request. */
-export function findVerdict(
-  { policySet, sandbox: { user, labels } }: PolicyContext,
-  { body, judged, answers, assumed, lookup, over, toolChanges }: Facts<unknown>,
+export function inputOf(
+  { sandbox: { user, labels } }: PolicyContext,
+  { body, answers, assumed, over, toolChanges }: Facts<unknown>,
   request: RequestHead,
   bare: boolean,
   created: JudgeInput["created"],
-): Verdict | Refusal | Need | undefined {
-  if (lookup) return verdictOnLookup(policySet, request, lookup);
-  const input = {
+): JudgeInput {
+  return {
     request,
     subject: { user, labels },
     body: body?.decoded,
@@ -87,6 +100,20 @@ export function findVerdict(
     over,
     toolChanges,
   };
+}
+
+/** Undefined if no target owns the request, and no floor covers it. */
+export function findVerdict(
+  context: PolicyContext,
+  facts: Facts<unknown>,
+  request: RequestHead,
+  bare: boolean,
+  created: JudgeInput["created"],
+): Verdict | Refusal | Need | undefined {
+  const { policySet } = context;
+  const { judged, lookup } = facts;
+  const input = inputOf(context, facts, request, bare, created);
+  if (lookup) return verdictOnLookup(policySet, input, lookup);
   const judgement = judgementOf(policySet, input, judged);
   switch (judgement.kind) {
     case "needs_body":
@@ -118,16 +145,18 @@ function reasonFor({ actions }: Verdict): ActionVerdict | undefined {
 export function denial(verdict: Verdict): Refusal {
   const { closedReason, denied = [] } = verdict;
   if (closedReason?.malformed) return badRequest(closedReason.reason, closedReason.why);
-  const target = nameOf(deciderOf(verdict));
   const action = closedReason ? undefined : reasonFor(verdict);
+  const decider = action ? (action.target ?? verdict.target) : deciderOf(verdict);
+  const target = nameOf(decider);
+  const where = `${isFloor(decider) ? "under" : "to"} ${target}`;
   if (action?.unclear && action.might) {
-    const message = `Tidegate cannot tell what this request to ${target} does, because ${action.unclear}. It might be the action "${action.might}", which is denied by policy, so nothing was sent. Send each request by itself and in full, in its plain form.`;
+    const message = `Tidegate cannot tell what this request ${where} does, because ${action.unclear}. It might be the action "${action.might}", which is denied by policy, so nothing was sent. Send each request by itself and in full, in its plain form.`;
     return refuse("policy_denied", "unreadable", message);
   }
   const names = denied.slice(0, 5).map((name) => name.slice(0, 200));
   const why = closedReason
-    ? `This request to ${target} is denied, because ${closedReason.why}`
-    : `The action "${action?.id}" on ${target} is denied by policy${names.length > 0 ? ` (${names.join(", ")})` : ""}`;
+    ? `This request ${where} is denied, because ${closedReason.why}`
+    : `The action "${action?.id}" ${isFloor(decider) ? `is denied by the platform's ${target}` : `on ${target} is denied by policy`}${names.length > 0 ? ` (${names.join(", ")})` : ""}`;
   if (action?.unevaluated) {
     const message = `${why}, because a condition could not be evaluated: ${action.unevaluated.cause}. Nothing was sent. If that is a mistake in the request, correct it and retry; otherwise tell your user.`;
     return refuse("policy_denied", "condition_failed", message);

@@ -8,6 +8,7 @@ import { needsRefresh } from "../../lib/oauth/refresh.ts";
 import { attribute } from "../../lib/policy/judge/attribute.ts";
 import type { PolicySet, Target } from "../../lib/policy/match/policy-set.ts";
 import { nameOf } from "../../lib/policy/match/policy-set.ts";
+import { personalOf } from "../../lib/policy/model/config.ts";
 import type { CredentialValues, MintConfig, PersonalConfig } from "../../lib/policy/model/credential-config.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { credentialError } from "./choose.ts";
@@ -48,7 +49,7 @@ export function heldFor(
   { policySet, sandbox: { user } }: Holder,
   target: Target,
 ): Held | undefined {
-  const { personal } = target.credential;
+  const personal = personalOf(target);
   if (!personal || user === undefined) return undefined;
   const held = users?.get({ namespaceUid: policySet.config.uid, user, target });
   return held && (!held.credential || fits(held.credential, personal)) ? held : undefined;

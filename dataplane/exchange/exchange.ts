@@ -36,7 +36,7 @@ export interface Exchange {
   /** Set for such a message. */
   socket?: OpenSocket;
   /** Set for a read that the gate makes itself. It may go only to a target that judges the request that it is for. */
-  lookup?: { name: string; for: RequestHead };
+  lookup?: { name: string; for: RequestHead; platform?: boolean };
   cancellation: Cancellation;
   /** Sends a 1xx response. A 100 is sent only to a client that expects one, and only once. */
   inform(head: ResponseHead): void;

@@ -12,6 +12,8 @@ import type { Header } from "../../lib/http/headers.ts";
 import { formatOrigin, type RequestHead } from "../../lib/http/request.ts";
 import { cardOf } from "../../lib/policy/judge/card-of.ts";
 import type { Verdict } from "../../lib/policy/judge/verdict.ts";
+import { nameOf, type Target } from "../../lib/policy/match/policy-set.ts";
+import { isFloor } from "../../lib/policy/model/config.ts";
 import { askedActions, askerOf, digestOf, meaningfulOf, meaningOf } from "../assess/approval.ts";
 import type { HostNeed, Judged } from "../assess/facts.ts";
 import type { Reservation } from "../limits/reservation.ts";
@@ -50,14 +52,22 @@ function makeCard(
   headers: Header[],
   body?: Buffer,
 ): Promise<Card> {
-  if ((body?.length ?? 0) + request.target.length <= INLINE.cardBytes) return cardOf(verdict, request, headers, body);
+  const asks = (floor: Target): boolean =>
+    verdict.actions.some(({ policy, target = verdict.target }) => policy === "ASK" && nameOf(target) === nameOf(floor));
+  const asking = [verdict.target, ...verdict.wider].filter((any) => isFloor(any) && asks(any));
+  const floors = asking.map(nameOf);
+  // A floor's approver sees the request as the platform's catalog lays it out.
+  const { actions: catalog } = asking[0] ?? verdict.target;
+  const { placeholder } = verdict.target;
+  if ((body?.length ?? 0) + request.target.length <= INLINE.cardBytes)
+    return cardOf({ ...verdict, target: { placeholder, actions: catalog }, floors }, request, headers, body);
   const actions = verdict.actions.map(({ rules: _, ...action }) => action);
   const ids = new Set([...actions.map(({ id }) => id), ...(verdict.details ?? []).map(({ action }) => action)]);
-  const { placeholder } = verdict.target;
-  const target = { placeholder, actions: verdict.target.actions.filter(({ id }) => ids.has(id)) };
+  const target = { placeholder, actions: catalog.filter(({ id }) => ids.has(id)) };
   const carded = {
     ...verdict,
     target,
+    floors,
     wider: [],
     actions,
     audit: undefined,

@@ -32,8 +32,12 @@ const NO_ROOM = refuse(
 );
 
 function refusalOf(answer: Answer, { actions: [action], target }: ApprovalRequest): Stop | undefined {
-  const whose = action?.target?.name ?? target.displayName;
-  const what = target.kind === "Host" ? `Reaching ${target.name}` : `"${action?.id}" on ${whose}`;
+  const asker = action?.target ?? target;
+  const whose =
+    asker.kind === "ClusterActionPolicy"
+      ? `under ${asker.kind} "${asker.name}"`
+      : `on ${action?.target?.name ?? target.displayName}`;
+  const what = target.kind === "Host" ? `Reaching ${target.name}` : `"${action?.id}" ${whose}`;
   switch (answer.outcome) {
     case "approved":
       return undefined;

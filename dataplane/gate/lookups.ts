@@ -116,7 +116,7 @@ async function send(call: Call, request: RequestHead, read: Read, inherited: Hea
     headers,
     body: content && { content, trailers: NO_TRAILERS },
     upgrade: false,
-    lookup: { name: read.name, for: request },
+    lookup: { name: read.name, for: request, platform: read.platform },
     cancellation,
     inform: () => {},
     async respond(response) {

@@ -1,5 +1,6 @@
 // The view in words. Its reader pays for each of them, so a target's descriptions and routes have a page of their own.
 import { SELF_HOST } from "../../crds/names.ts";
+import { isFloor } from "../../lib/policy/model/config.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import type { OwnAction } from "./verdicts.ts";
 import type { Connection, OwnCredential, OwnTarget, SelfView } from "./view.ts";
@@ -16,7 +17,14 @@ const CONNECTIONS: Record<Connection, string> = {
   closed: "closed by a fault in its configuration, so every request is denied; tell your user",
 };
 
-export const pathOf = ({ kind, name }: OwnTarget): string => `/${kind === "MCPServer" ? "mcp" : "apps"}/${name}`;
+const KINDS: Record<OwnTarget["kind"], { folder: string; noun: string }> = {
+  ExternalApp: { folder: "apps", noun: "app" },
+  MCPServer: { folder: "mcp", noun: "MCP server" },
+  ClusterExternalApp: { folder: "shared", noun: "shared app" },
+  ClusterActionPolicy: { folder: "platform", noun: "the platform's policy" },
+};
+
+export const pathOf = ({ kind, name }: OwnTarget): string => `/${KINDS[kind].folder}/${name}`;
 
 const page = (lines: string[]): string => `${lines.map(printable).join("\n")}\n`;
 const labelled = (label: string, items: string[]): string[] =>
@@ -31,12 +39,14 @@ function verdictOf({ verdicts, dependsOn }: OwnAction): string {
 
 function heading(target: OwnTarget): string[] {
   const { kind, name, displayName, connection } = target;
-  const bare = connection === "not_connected" && kind === "ExternalApp";
+  const bare = connection === "not_connected" && kind !== "MCPServer";
   return [
-    `## ${displayName} (${kind === "MCPServer" ? "MCP server" : "app"} ${name})`,
+    `## ${displayName} (${KINDS[kind].noun} ${name})`,
     ...labelled("URLs", target.urls),
     ...labelled("Blocked for this sandbox", target.blockedUrls),
-    `Credential: ${CONNECTIONS[connection]}${bare ? ". Until then requests go out without one, and may skip an ASK" : ""}`,
+    isFloor(target) && connection !== "closed"
+      ? "These rules hold for every request to those hosts, whatever its credential."
+      : `Credential: ${CONNECTIONS[connection]}${bare ? ". Until then requests go out without one, and may skip an ASK" : ""}`,
     ...labelled("Placeholder in", target.env),
   ];
 }

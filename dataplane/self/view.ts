@@ -3,10 +3,11 @@ import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import type { EntriesOf } from "../../lib/inject/entry.ts";
+import { memoize } from "../../lib/memoize.ts";
 import { mayUse } from "../../lib/policy/judge/judge.ts";
-import type { Target } from "../../lib/policy/match/policy-set.ts";
-import { formatUrl } from "../../lib/policy/match/url-pattern.ts";
-import type { AllowConfig } from "../../lib/policy/model/config.ts";
+import type { PolicySet, Target } from "../../lib/policy/match/policy-set.ts";
+import { formatUrl, includes } from "../../lib/policy/match/url-pattern.ts";
+import { type AllowConfig, isFloor, isShared } from "../../lib/policy/model/config.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import { checkDestination } from "../assess/destination.ts";
 import type { State } from "../assess/facts.ts";
@@ -52,10 +53,11 @@ export interface SelfView {
   parentProxy?: { trouble?: string };
 }
 
-/** A change makes a new target or sandbox, so an entry never goes stale, and asking in a loop costs little. */
-const known = new WeakMap<Target, WeakMap<Sandbox, OwnAction[]>>();
+/** A change makes a new policy set or sandbox, so an entry never goes stale, and asking in a loop costs little. */
+const knownIn = memoize((_: PolicySet) => new WeakMap<Target, WeakMap<Sandbox, OwnAction[]>>());
 
 function actionsFor(target: Target, { policySet, sandbox }: PolicyContext): OwnAction[] {
+  const known = knownIn(policySet);
   const bySandbox = known.get(target) ?? new WeakMap<Sandbox, OwnAction[]>();
   const actions = bySandbox.get(sandbox) ?? (target.closed ? [] : ownActions(policySet, target, sandbox));
   known.set(target, bySandbox.set(sandbox, actions));
@@ -94,11 +96,22 @@ function ownCredentials(entriesOf: EntriesOf, { sandbox, policySet, egress }: Po
   ];
 }
 
+/** Whether shared apps own all of a tenant's target, whose rules then show in theirs. */
+const isShadowed = ({ claims }: PolicySet, target: Target): boolean =>
+  !isShared(target) &&
+  !isFloor(target) &&
+  target.urls.every((url) => claims(url).some((any) => isShared(any.target) && includes(any.url, url)));
+
 export function selfView({ tokens, entriesOf, parent }: State, context: PolicyContext): SelfView {
   const { sandbox, policySet, egress, cluster } = context;
   const { timeoutSeconds, requireSessionTag } = egress.approvals;
-  const claims = policySet.config.targets.flatMap(({ urls: [url] }) => (url ? policySet.claims(url) : []));
-  const targets = [...new Set(claims.map(({ target }) => target))].filter((target) => mayUse(target, sandbox.user));
+  const claims = policySet.config.targets.flatMap(({ urls: [url] }) =>
+    url ? [...policySet.claims(url), ...policySet.floors(url.host)] : [],
+  );
+  const all = [...new Set(claims.map(({ target }) => target))];
+  const targets = all.filter(
+    (target) => mayUse(target, sandbox.user) && !target.observes && !isShadowed(policySet, target),
+  );
   return {
     namespace: sandbox.namespace,
     sandbox: sandbox.id,

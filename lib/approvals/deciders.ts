@@ -5,6 +5,8 @@ import type { Approval } from "./approval.ts";
 export interface Decider {
   name: string;
   groups: string[];
+  /** A link is made by the namespace, for any name that it likes. */
+  via?: "oidc" | "link" | "token";
 }
 
 type Asked = Pick<Approval, "user" | "actions">;
@@ -26,6 +28,9 @@ export function principalsOf({ name, groups }: Decider): string[] {
 }
 
 export function firstUnmet(asked: Asked, decider: Decider, isNamespaceApprover: boolean): Approvers | undefined {
+  const ofPlatform =
+    decider.via === "link" && asked.actions.find((any) => any.policy === "ASK" && any.platformApprovers);
+  if (ofPlatform) return ofPlatform.approvers[0];
   const held = new Set(principalsOf(decider));
   return requirements(asked, isNamespaceApprover).find((any) => !principals(any).some((one) => held.has(one)));
 }

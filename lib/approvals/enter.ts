@@ -132,9 +132,11 @@ function rowFor(keyring: Keyring, { asked, session, deadline, tickets, waiter }:
     fingerprint: keyring.digest([asked.fingerprint, formatTarget(target), rules]),
     scopes: grantable ? parts.map(({ wide }) => keyring.digest(wide)) : null,
     narrow_scopes: grantable ? parts.map(({ wide, resource }) => keyring.digest([...wide, resource])) : null,
-    // A session approves a target in advance, and not the wider ones around it, nor a tool that it has changed.
+    // A session approves a target in advance, and not a floor, the wider ones around it, or a tool that it has changed.
     pre_approvable:
-      grantable && needed.every((action) => action.approvers.length === 0 && !action.target && !action.change),
+      grantable &&
+      target.kind !== "ClusterActionPolicy" &&
+      needed.every((action) => action.approvers.length === 0 && !action.target && !action.change),
     calls: tickets,
     waiters: [waiter],
     expires_at: deadline,

@@ -64,6 +64,8 @@ export interface AskedAction {
   change?: ToolChange;
   /** Each entry must be satisfied by whoever decides. Empty if no rule names approvers. */
   approvers: Approvers[];
+  /** Set if the platform has named some of them. */
+  platformApprovers?: boolean;
   grantable: boolean;
   /** What a session grant on this target must hold to cover the action on any resource. Opaque. */
   scope: string;

@@ -2,7 +2,7 @@ import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import { formatTarget } from "../approvals/approval.ts";
 import { formatOrigin } from "../http/request.ts";
 import { mayUse } from "../policy/judge/judge.ts";
-import type { NamespaceConfig, TargetConfig } from "../policy/model/config.ts";
+import { type NamespaceConfig, personalOf, type TargetConfig } from "../policy/model/config.ts";
 import type { Store } from "../store/store.ts";
 import { fits, hasExpired } from "./credential.ts";
 import { type Connection, type Ending, readCredentials, readEndings } from "./stored-credentials.ts";
@@ -36,7 +36,8 @@ export interface MemberApp extends TargetRef {
 }
 
 export function memberApp(target: TargetConfig, stored: Connection | undefined): MemberApp {
-  const { personal, ...organization } = target.credential;
+  const { credential: organization } = target;
+  const personal = personalOf(target);
   const grant = stored?.credential.grant;
   const lapsed = grant && !grant.refreshToken && hasExpired(grant);
   const own = personal && stored && !lapsed && fits(stored.credential, personal) ? stored : undefined;

@@ -1,9 +1,12 @@
 // From the questions of one run to the rules that would have answered them. A rule reaches no further than a session
 // grant from the same card, and for a push no further than its ref.
+
 import type { AllowRule } from "../../crds/egress-policy.ts";
 import type { Rule, TargetRef } from "../../crds/gated-action-policy.ts";
 import type { ApprovalRequest, AskedAction } from "../approvals/request.ts";
+import { nameOf } from "../policy/match/policy-set.ts";
 import type { ClusterConfig, NamespaceConfig, TargetConfig } from "../policy/model/config.ts";
+import { isFloor, isShared } from "../policy/model/config.ts";
 import type { Detail } from "../policy/protocols/protocol.ts";
 import { UNSPECIFIED } from "../policy/rules/weigh.ts";
 import { PLAIN_NAME } from "./suggest-actions.ts";
@@ -70,6 +73,8 @@ function propose(target: TargetConfig, action: AskedAction, detail: Detail): Pla
   const { id, approvers, grantable } = action;
   if (!PLAIN_NAME.test(id)) return "its name is not a plain one";
   if (id === UNSPECIFIED) return "it can be any request; write an action for it";
+  if (action.target && isFloor(action.target)) return `the platform's ${nameOf(action.target)} asks about it`;
+  if (isShared(target)) return "the platform shares this app, and a namespace can only tighten its rules";
   if (action.target) return `${action.target.name}, whose URL is shorter, asks about it`;
   if (approvers.length > 0 || !grantable) return "each such request needs an approval of its own";
   const { askedBy } = detail;

@@ -1,5 +1,5 @@
 import { formatTarget } from "../approvals/approval.ts";
-import type { ClusterConfig, NamespaceConfig } from "../policy/model/config.ts";
+import { type ClusterConfig, isShared, type NamespaceConfig } from "../policy/model/config.ts";
 import { type PolicySuggestion, suggestPolicy } from "./suggest-actions.ts";
 import { type EgressSuggestion, suggestEgress } from "./suggest-egress.ts";
 import { ANSWERED, ANSWERED_READ, BLOCKED, REACHED, type Tally } from "./tallies.ts";
@@ -20,7 +20,8 @@ export function suggest(
   const within = (scope: string): Tally[] => tallies.filter((tally) => tally.scope === scope);
   const policies = config.targets.flatMap((target) => {
     const own = within(formatTarget(target));
-    return own.length > 0 ? suggestPolicy(target, own, threshold) : [];
+    // A namespace can only tighten a shared app.
+    return own.length > 0 && !isShared(target) ? suggestPolicy(target, own, threshold) : [];
   });
   const hosts = [ANSWERED, ANSWERED_READ, REACHED, BLOCKED].flatMap(within);
   return {

@@ -6,10 +6,12 @@ import type { TargetRef } from "../../crds/gated-action-policy.ts";
 export const DOCUMENTS_PATH = "/oauth/clients";
 
 /** The console's pages that pass on what a provider has sent. No path lies below another client's. */
-export const isCallbackPath = (path: string): boolean => /^\/oauth\/callback\/(app|mcp|managed|client)\//.test(path);
+export const isCallbackPath = (path: string): boolean =>
+  /^\/oauth\/callback\/(app|mcp|shared|managed|client)\//.test(path);
 
-/** For a client of the tenant's own. */
+/** For a client of the tenant's own, or of a shared app, whose endpoints no tenant can change. */
 export function targetCallback(namespace: string, { kind, name }: TargetRef): string {
+  if (kind === "ClusterExternalApp") return `/oauth/callback/shared/${name}`;
   return `/oauth/callback/${kind === "MCPServer" ? "mcp" : "app"}/${namespace}/${name}`;
 }
 

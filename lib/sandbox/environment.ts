@@ -1,6 +1,7 @@
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { selectEgress } from "../policy/match/egress.ts";
 import type { ClusterConfig, NamespaceConfig } from "../policy/model/config.ts";
+import { selects } from "../policy/model/selector.ts";
 import type { Sandbox } from "./sandbox.ts";
 
 export interface EnvironmentInput {
@@ -58,7 +59,9 @@ export function sandboxEnvironment(input: EnvironmentInput): Record<string, stri
   const { namespace, cluster, sandbox } = input;
   const egress = selectEgress(cluster, namespace.labels, sandbox.labels);
   const ofRules = egress?.allow.flatMap(({ secret }) => secret?.env ?? []) ?? [];
-  const ofTargets = namespace.targets.map(({ env, placeholder = PLACEHOLDER }) => allOf(env, placeholder));
+  const ofTargets = namespace.targets
+    .filter(({ podSelector }) => selects(podSelector, sandbox.labels))
+    .map(({ env, placeholder = PLACEHOLDER }) => allOf(env, placeholder));
   const trusts = egress?.trustCA !== false;
   const trust = { ...allOf(BUNDLE_VARIABLES, input.bundleFile), NODE_EXTRA_CA_CERTS: input.caFile };
   return {

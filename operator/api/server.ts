@@ -105,7 +105,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
     userLinkRoutes(routes, options);
     credentialRoutes(routes, options);
     connectRoutes(routes, options);
-    targetRoutes(routes, options.configOf);
+    targetRoutes(routes, options.configOf, () => options.sandboxes.cluster());
     explanationRoutes(routes, options);
     injectRoutes(routes, store, options.sandboxes);
     auditRoutes(routes, store);

@@ -22,8 +22,10 @@ export function shape(required: Record<string, object>, optional: Record<string,
 
 export const pageOf = (item: object): object => shape({ items: listOf(item), next: orNull(STRING) });
 
-export const TARGET_REF = { kind: { enum: ["ExternalApp", "MCPServer"] }, name: STRING };
-const APPROVAL_TARGET = { kind: { enum: [...TARGET_REF.kind.enum, "Host"] }, name: STRING };
+export const TARGET_REF = { kind: { enum: ["ExternalApp", "MCPServer", "ClusterExternalApp"] }, name: STRING };
+/** What can decide a request. */
+export const DECIDER_REF = { kind: { enum: [...TARGET_REF.kind.enum, "ClusterActionPolicy"] }, name: STRING };
+const APPROVAL_TARGET = { kind: { enum: [...DECIDER_REF.kind.enum, "Host"] }, name: STRING };
 export const APPROVERS = shape({}, { users: listOf(STRING), groups: listOf(STRING) });
 
 const DECISION = { enum: ["APPROVED", "REJECTED", "EXPIRED"] };
@@ -61,7 +63,13 @@ export const APPROVAL = shape({
   actions: listOf(
     shape(
       { id: STRING, policy: POLICY, rule: STRING, approvers: listOf(APPROVERS), grantable: BOOLEAN },
-      { description: STRING, target: shape(TARGET_REF), resources: listOf(STRING), change: TOOL_CHANGE },
+      {
+        description: STRING,
+        platformApprovers: BOOLEAN,
+        target: shape(DECIDER_REF),
+        resources: listOf(STRING),
+        change: TOOL_CHANGE,
+      },
     ),
   ),
   request: shape({ method: STRING, url: STRING, headers: listOf(listOf(STRING)) }, { body: BODY }),
@@ -92,7 +100,7 @@ export const RECORD = shape(
   { id: STRING, time: INSTANT, event: { enum: ["egress_allow", "egress_block"] }, result: { enum: RESULTS } },
   {
     ...{ namespace: STRING, sandbox: STRING, user: STRING, host: STRING, port: INTEGER, method: STRING },
-    ...{ targetKind: TARGET_REF.kind, target: STRING, owner: STRING, ...ACTION_POLICY, rule: STRING },
+    ...{ targetKind: DECIDER_REF.kind, target: STRING, owner: STRING, ...ACTION_POLICY, rule: STRING },
     others: listOf(shape(ACTION_POLICY)),
     audit: shape({ ...ACTION_POLICY, rule: STRING }),
     auditSkipped: shape({ policies: listOf(STRING), reason: STRING }),

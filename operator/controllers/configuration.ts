@@ -1,10 +1,8 @@
 // Compiles each enabled namespace, and what is cluster-wide, into a configuration Secret.
 import { isDeepStrictEqual } from "node:util";
-import type { EgressPolicy } from "../../crds/egress-policy.ts";
 import { KubeError, TooLarge } from "../../lib/kube/client.ts";
 import { CLUSTER, configSecret, digestOf } from "../../lib/kube/config-secret.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
-import { collectionOf } from "../../lib/kube/objects.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
@@ -25,6 +23,7 @@ import {
   type AnyResource,
   type Compiled,
   compiledOf,
+  readClusterContents,
   readCredentials,
   readSome,
   readSteadyContents,
@@ -147,11 +146,9 @@ export function startConfiguration(kube: Kube, options: ConfigurationOptions): (
   async function passOverCluster(): Promise<Pass> {
     const known = { internalCidrs, ownHosts, registries: options.registries, clusterCidrs: ranges.all() };
     async function read(): Promise<Source<ClusterConfig>> {
-      const [policies, secrets] = await Promise.all([
-        client.list<EgressPolicy>(collectionOf("EgressPolicy")),
-        readCredentials(client, namespace),
-      ]);
-      return { resources: policies, compile: async () => compileCluster({ ...known, policies, secrets }) };
+      const [contents, secrets] = await Promise.all([readClusterContents(client), readCredentials(client, namespace)]);
+      const resources = Object.values(contents).flat();
+      return { resources, compile: async () => compileCluster({ ...known, ...contents, secrets }) };
     }
     const pass = await compileOrClose(CLUSTER, read, (why) => closedCluster(known, why));
     // Nodes come and go all day, and no namespace is compiled from their ranges.

@@ -1,11 +1,13 @@
 // Tenants' resources and Secrets are not cached, since tenants decide how many there are. A watch on their metadata
 // says which namespace has changed, and that one is then read, up to a limit.
+import type { ClusterActionPolicy } from "../../crds/cluster-action-policy.ts";
+import type { ClusterExternalApp } from "../../crds/cluster-external-app.ts";
 import type { ObjectMeta, Status } from "../../crds/common.ts";
 import type { EgressPolicy } from "../../crds/egress-policy.ts";
 import type { ExternalApp } from "../../crds/external-app.ts";
 import type { GatedActionPolicy } from "../../crds/gated-action-policy.ts";
 import type { MCPServer } from "../../crds/mcp-server.ts";
-import { type Kind, LABELS } from "../../crds/names.ts";
+import { CLUSTER_KINDS, type Kind, LABELS } from "../../crds/names.ts";
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { CLUSTER } from "../../lib/kube/config-secret.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
@@ -20,11 +22,13 @@ import {
 } from "../../lib/kube/objects.ts";
 import { isMarked } from "../../lib/kube/operator-down.ts";
 import { Watch } from "../../lib/kube/watch.ts";
+import type { ClusterInput } from "../../lib/policy/compile/cluster.ts";
 import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
 import type { SecretData, Secrets } from "../../lib/policy/compile/secret.ts";
 import type { Finding, Problem } from "../../lib/policy/model/problem.ts";
 
-export type AnyResource = ExternalApp | MCPServer | GatedActionPolicy | EgressPolicy;
+export type TenantResource = ExternalApp | MCPServer | GatedActionPolicy;
+export type AnyResource = TenantResource | EgressPolicy | ClusterExternalApp | ClusterActionPolicy;
 
 const TENANT_KINDS = ["ExternalApp", "MCPServer", "GatedActionPolicy"] as const;
 const CREDENTIALS = `${LABELS.credential}=true`;
@@ -61,6 +65,17 @@ export async function readCredentials(client: KubeClient, namespace: string): Pr
   return new Map(secrets.map((one) => [one.metadata.name, contentOf(one)]));
 }
 
+export async function readClusterContents(
+  client: KubeClient,
+): Promise<Required<Pick<ClusterInput, "policies" | "sharedApps" | "floors">>> {
+  const [policies, sharedApps] = await Promise.all([
+    client.list<EgressPolicy>(collectionOf("EgressPolicy")),
+    client.list<ClusterExternalApp>(collectionOf("ClusterExternalApp")),
+  ]);
+  // Last, so that an app or a host which was allowed after its floor is never seen without it.
+  return { policies, sharedApps, floors: await client.list<ClusterActionPolicy>(collectionOf("ClusterActionPolicy")) };
+}
+
 export type Contents = Pick<NamespaceInput, "apps" | "servers" | "policies" | "secrets">;
 
 /** Rejects with TooLarge past the limits of a list. */
@@ -94,7 +109,7 @@ export async function readSteadyContents(client: KubeClient, namespace: string):
 export async function readSome(client: KubeClient, scope: string): Promise<AnyResource[]> {
   const namespace = scope === CLUSTER ? undefined : scope;
   const found: AnyResource[] = [];
-  for (const kind of namespace ? TENANT_KINDS : (["EgressPolicy"] as const)) {
+  for (const kind of namespace ? TENANT_KINDS : CLUSTER_KINDS) {
     const first = await client.pages<AnyResource>({ path: pathOf(collectionOf(kind), { namespace }) }).next();
     if (!first.done) found.push(...first.value.items);
   }
@@ -110,7 +125,7 @@ export interface ChangeListener {
 
 /** Resolves once every watch runs. */
 export function watchResources(kube: Kube, { changed, relisted }: ChangeListener): Promise<unknown> {
-  const collections = [...TENANT_KINDS.map(collectionOf), collectionOf("EgressPolicy"), SECRETS];
+  const collections = [...[...TENANT_KINDS, ...CLUSTER_KINDS].map(collectionOf), SECRETS];
   const watches = collections.map((collection) => {
     const isSecret = collection === SECRETS;
     const change = (object: KubeObject, deleted: boolean): void =>

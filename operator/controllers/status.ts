@@ -78,5 +78,7 @@ async function write(kube: Kube, resource: Compiled, observed: Observed): Promis
 function announce(kube: Kube, { kind, metadata }: Compiled, { reason, message }: Condition): Promise<void> {
   const { namespace, name, uid } = metadata;
   const type = reason === "Served" ? "Normal" : "Warning";
-  return recordEvent(kube, { apiVersion: API_VERSION, kind, namespace, name, uid }, { type, reason, message });
+  // This Event is in the namespace "default", which may be a tenant's, and the message may name a Secret and its keys.
+  const told = kind === "ClusterExternalApp" && type === "Warning" ? "Its status says more." : message;
+  return recordEvent(kube, { apiVersion: API_VERSION, kind, namespace, name, uid }, { type, reason, message: told });
 }

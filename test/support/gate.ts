@@ -38,6 +38,9 @@ export const secret = (name, stringData, namespace = "team-a") => ({
 
 export const egress = (spec, name = "default") => resource("EgressPolicy", name, { namespaceSelector: {}, ...spec });
 
+export const floor = (rules, spec = { provider: "github" }, name = "floor") =>
+  resource("ClusterActionPolicy", name, { rules, ...spec });
+
 export const policy = (rules, spec = {}, name = "shop") =>
   resource("GatedActionPolicy", name, { targetRef: { kind: "ExternalApp", name: "shop" }, rules, ...spec });
 
@@ -57,6 +60,12 @@ export const shop = (spec = {}, token = TOKEN) => [
     ],
     ...spec,
   }),
+];
+
+/** The same as the platform's. */
+export const sharedShop = (spec = {}, token = TOKEN) => [
+  secret("shop", { token }, "tidegate-system"),
+  resource("ClusterExternalApp", "shop", { namespaceSelector: {}, ...shop(spec)[1].spec }),
 ];
 
 /** The shop with everything allowed, for tests of the relay. */

@@ -16,9 +16,10 @@ import { fieldsOf, isMalformed } from "../model/template.ts";
 import { checkHeaderTemplate } from "./check-auth.ts";
 import { byName } from "./namespace.ts";
 import { managedClients } from "./oauth.ts";
+import { compilePlatform, type PlatformInput } from "./platform.ts";
 import { readSecret, type Secrets, secretMissing } from "./secret.ts";
 
-export interface ClusterInput {
+export interface ClusterInput extends PlatformInput {
   policies: EgressPolicy[];
   /** Those of Tidegate's own namespace. */
   secrets: Secrets;
@@ -53,7 +54,7 @@ function compileSecret(secret: RuleSecret, path: FieldPath, secrets: Secrets, re
   const data = readSecret(secrets, name);
   const value = data && Object.hasOwn(data, key) ? data[key] : undefined;
   const usable = value !== undefined && value !== "" && isFieldValue(value);
-  if (!data) report(secretMissing(name, "Tidegate's namespace", [...at, "name"]));
+  if (!data) report(secretMissing(name, undefined, [...at, "name"]));
   else if (value === undefined) {
     const message = `Secret "${name}" has no key "${key}"${suggestion(key, Object.keys(data))}`;
     report({ severity: "waiting", reason: "SecretKeyMissing", path: [...at, "key"], message });
@@ -114,30 +115,38 @@ const closed = (policy: EgressConfig, why: string): EgressConfig => ({
 export function compileCluster(input: ClusterInput): { config: ClusterConfig; problems: Problem[] } {
   const problems: Problem[] = [];
   let room = MAX_CONFIG_BYTES - JSON.stringify([input.internalCidrs, input.clusterCidrs, input.registries]).length;
+  function fits(compiled: object, report: Report): boolean {
+    const bytes = Buffer.byteLength(JSON.stringify(compiled));
+    if (bytes <= room) {
+      room -= bytes;
+      return true;
+    }
+    const message = `all cluster-scoped resources together may compile to ${MAX_CONFIG_BYTES / 1024} KiB, and this one no longer fits; shorten its lists`;
+    report({ severity: "invalid", reason: "ConfigurationTooLarge", path: ["spec"], message });
+    return false;
+  }
   const policies = byName(input.policies).sort((one, other) => other.spec.priority - one.spec.priority);
   const egressPolicies = policies.map((policy) => {
     const earlier = problems.length;
     const report = reporter(problems, policy);
     const compiled = compileEgress(policy, input.secrets, report);
     compiled.deny.push(...(input.ownHosts ?? []));
-    const bytes = Buffer.byteLength(JSON.stringify(compiled));
-    if (bytes > room) {
-      const message = `all EgressPolicies together may compile to ${MAX_CONFIG_BYTES / 1024} KiB, and this one no longer fits; shorten its lists`;
-      report({ severity: "invalid", reason: "ConfigurationTooLarge", path: ["spec"], message });
-    }
-    if (problems.slice(earlier).some(({ severity }) => severity === "invalid"))
-      return closed(compiled, "it is invalid");
-    room -= bytes;
-    return compiled;
+    const valid = !problems.slice(earlier).some(({ severity }) => severity === "invalid");
+    return valid && fits(compiled, report) ? compiled : closed(compiled, "it is invalid");
   });
+  const clients = { managedClients: managedClients(input.secrets) };
+  const { sharedApps, floors } = compilePlatform(input, { secrets: input.secrets, cluster: clients }, fits, problems);
+  const asks = egressPolicies.some(({ allow }) => allow.some(({ policy }) => policy === "ASK"));
   const config = {
     version: CONFIG_VERSION,
-    needsVersion: egressPolicies.some(({ allow }) => allow.some(({ policy }) => policy === "ASK")) ? 2 : undefined,
+    needsVersion: asks || floors.some(({ observes }) => !observes) ? 2 : undefined,
+    ...(sharedApps.length > 0 && { sharedApps }),
+    ...(floors.length > 0 && { floors }),
     registries: input.registries,
     egressPolicies,
     internalCidrs: [...new Set(input.internalCidrs)].sort(),
     clusterCidrs: [...new Set(input.clusterCidrs)].sort(),
-    managedClients: managedClients(input.secrets),
+    ...clients,
     ipv6: input.internalCidrs.some((cidr) => cidr.includes(":")),
   };
   return { config, problems };

@@ -7,7 +7,8 @@ import type { Secrets } from "./secret.ts";
 export type CredentialSpec = Partial<ExternalAppSpec>;
 
 export interface CredentialContext {
-  namespace: string;
+  /** Absent for a shared app, whose Secrets are in Tidegate's own. */
+  namespace?: string;
   secrets: Secrets;
   cluster: Pick<ClusterConfig, "managedClients">;
   urls: UrlPattern[];

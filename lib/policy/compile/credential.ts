@@ -137,7 +137,7 @@ export function compileCredential(spec: CredentialSpec, context: CredentialConte
   const secret = name === undefined ? {} : readSecret(secrets, name);
   const personal = compilePersonal(spec, auth, credentials?.mint ? {} : (secret ?? {}), context);
   if (!secret) {
-    report(secretMissing(name ?? "", `namespace ${namespace}`, ["spec", "credentials", "secretRef", "name"]));
+    report(secretMissing(name ?? "", namespace, ["spec", "credentials", "secretRef", "name"]));
     return { state: "faulty", why: "its Secret is missing", personal };
   }
   if (!oauth && !perUser) return { ...compileShared(spec, auth, secret, context), personal };

@@ -1,11 +1,15 @@
 import type { ExternalApp } from "../../../crds/external-app.ts";
 import type { GatedActionPolicy } from "../../../crds/gated-action-policy.ts";
 import type { MCPServer } from "../../../crds/mcp-server.ts";
+import { sha256 } from "../../digest.ts";
 import { withProvided } from "../match/catalog.ts";
 import { serviceOf } from "../match/egress.ts";
+import { nameOf } from "../match/policy-set.ts";
+import { selecting } from "../match/selection.ts";
 import {
   type ClusterConfig,
   CONFIG_VERSION,
+  isShared,
   type NamespaceConfig,
   type TargetConfig,
   type Tenant,
@@ -13,7 +17,7 @@ import {
 import { suggestion } from "../model/nearest.ts";
 import { type Problem, type Report, reporter } from "../model/problem.ts";
 import { asAuditOnly, auditTooLarge, isAudit, withoutAudit } from "./audit-only.ts";
-import { reportOverlaps, urlField, yieldOtherHosts } from "./overlap.ts";
+import { type Claimant, reportOverlaps, reportShadowed, urlField, yieldOtherHosts } from "./overlap.ts";
 import { checkPasted } from "./pasted.ts";
 import { compilePolicy } from "./policy.ts";
 import { whyUnreachable } from "./reachability.ts";
@@ -32,11 +36,11 @@ export interface NamespaceInput {
   serviceAddresses?: (service: { namespace: string; name: string }) => string[];
 }
 
-interface Entry {
+interface Entry extends Claimant {
   resource: ExternalApp | MCPServer;
-  target: TargetConfig;
-  report: Report;
 }
+
+export const INVALID = "its resource is invalid";
 
 export function byName<T extends { metadata: { name: string } }>(resources: T[]): T[] {
   return resources.toSorted((one, other) => (one.metadata.name < other.metadata.name ? -1 : 1));
@@ -49,29 +53,57 @@ function compileEntry(resource: ExternalApp | MCPServer, input: NamespaceInput, 
       ? compileApp(resource, input, reporter(own, resource))
       : compileServer(resource, input, reporter(own, resource));
   checkPasted(resource.spec, reporter(own, resource));
-  if (own.some(({ severity }) => severity === "invalid")) target.closed = "its resource is invalid";
+  if (own.some(({ severity }) => severity === "invalid")) target.closed = INVALID;
   problems.push(...own.filter(({ severity }) => resource.spec.enabled || severity === "invalid"));
   const service = resource.kind === "MCPServer" && target.urls[0] && serviceOf(target.urls[0].host);
   if (service) target.serviceAddresses = input.serviceAddresses?.(service).toSorted();
   return { resource, target, report: reporter(problems, resource) };
 }
 
-function attachPolicy(policy: GatedActionPolicy, entries: Entry[], problems: Problem[]): void {
+/** What is wrong with a shared app is the platform's to hear, and may name its Secret. */
+function sharedEntries({ cluster, tenant }: NamespaceInput): Claimant[] {
+  return selecting(cluster.sharedApps, tenant.labels).map(({ namespaceSelector: _, ...app }) => ({
+    target: { ...app, policies: [...app.policies] },
+    report: () => {},
+  }));
+}
+
+/** Tells a tenant of each ALWAYS that would loosen a shared app, and therefore does nothing. */
+function checkTightens({ spec }: GatedActionPolicy, target: TargetConfig, report: Report): void {
+  const index = spec.rules.findIndex(({ policy, rateLimit }, at) => {
+    const exempts = spec.rules.slice(at + 1).some((later) => later.policy !== "ALWAYS" || later.rateLimit);
+    return policy === "ALWAYS" && !rateLimit && !exempts;
+  });
+  if (index < 0) return;
+  const message = `a namespace can only tighten ${nameOf(target)}, so this ALWAYS allows nothing more; remove the rule`;
+  report({ severity: "notice", reason: "CannotLoosen", path: ["spec", "rules", index, "policy"], message });
+}
+
+function attachPolicy(policy: GatedActionPolicy, entries: Claimant[], problems: Problem[]): void {
   const { kind, name } = policy.spec.targetRef;
   const entry = entries.find(({ target }) => target.kind === kind && target.name === name);
   if (!entry) {
     const names = entries.filter(({ target }) => target.kind === kind).map(({ target }) => target.name);
     const other = entries.find(({ target }) => target.name === name);
     const hint = other ? `; did you mean kind: ${other.target.kind}?` : suggestion(name, names) || "; create it";
-    const message = `there is no ${kind} "${name}" in this namespace${hint}`;
+    const message = isShared(policy.spec.targetRef)
+      ? `no ${kind} "${name}" is shared with this namespace${hint.replace("create it", "ask the platform team")}`
+      : `there is no ${kind} "${name}" in this namespace${hint}`;
     reporter(
       problems,
       policy,
     )({ severity: "waiting", reason: "TargetMissing", path: ["spec", "targetRef", "name"], message });
     return;
   }
+  const shared = isShared(entry.target);
+  // One that the platform has closed has no actions to check the rules against.
+  if (shared && entry.target.closed === INVALID) return;
   const own: Problem[] = [];
   const compiled = compilePolicy(policy, withProvided(entry.target), reporter(own, policy));
+  if (shared) {
+    compiled.tightens = true;
+    checkTightens(policy, entry.target, reporter(own, policy));
+  }
   problems.push(...own);
   const invalid = own.some(({ severity }) => severity === "invalid");
   if (invalid && compiled.audit) return;
@@ -93,7 +125,7 @@ function checkRequiredPolicies({ resource, target, report }: Entry): void {
 }
 
 /** A closed target keeps its URLs, so that they stay closed, and nothing that the gate could act on. */
-function sealed(target: TargetConfig): TargetConfig {
+export function sealed<T extends TargetConfig>(target: T): T {
   return target.closed
     ? { ...target, provider: undefined, actions: [], policies: [], credential: { state: "none" } }
     : target;
@@ -105,15 +137,17 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
   const problems: Problem[] = [];
   const resources = [...byName(input.apps), ...byName(input.servers)];
   const entries = resources.map((resource) => compileEntry(resource, input, problems));
+  const shared = sharedEntries(input);
   for (const policy of byName(input.policies)) {
     const own: Problem[] = [];
-    attachPolicy(policy, entries, isAudit(policy) ? own : problems);
+    attachPolicy(policy, [...entries, ...shared], isAudit(policy) ? own : problems);
     problems.push(...own.map(asAuditOnly));
   }
 
   const enabled = entries.filter(({ resource }) => resource.spec.enabled);
   yieldOtherHosts(enabled);
   reportOverlaps(enabled);
+  reportShadowed(enabled, shared);
   for (const entry of enabled) {
     checkRequiredPolicies(entry);
     const message = entry.target.closed ? undefined : whyUnreachable(cluster, tenant, entry.target);
@@ -129,10 +163,15 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
       target.actions.some(({ match }) => match.some((any) => any.websocket || any.sideEffect)) ||
       target.policies.some(({ rules }) => rules.some(({ rateLimit }) => rateLimit && !rateLimit.requests)),
   );
+  const floors = selecting(cluster.floors, tenant.labels);
+  const selective = shared.length > 0 || enabled.some(({ target }) => target.podSelector);
   const config = {
     ...head,
-    ...((newer || enabled.some(({ target }) => target.credentialPlaces ?? target.lookups)) && { needsVersion: 2 }),
-    targets: enabled.map(({ target }) => sealed(target)),
+    ...(floors.length > 0 && { floors: sha256(JSON.stringify(floors)) }),
+    ...((newer || selective || enabled.some(({ target }) => target.credentialPlaces ?? target.lookups)) && {
+      needsVersion: 2,
+    }),
+    targets: [...enabled, ...shared].map(({ target }) => sealed(target)),
   };
   const excess = excessOf(config);
   if (!excess) return { config, problems };

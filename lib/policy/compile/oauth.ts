@@ -111,7 +111,7 @@ export function compileOAuth(
   const path = ["spec", "oauth", managed ? "managed" : "clientSecretRef"];
   if (keys?.client_id)
     return { oauth: { ...oauth, client: { id: keys.client_id, secret: keys.client_secret || undefined } } };
-  if (!keys) report(secretMissing(name, managed ? "Tidegate's namespace" : `namespace ${namespace}`, path));
+  if (!keys) report(secretMissing(name, managed ? undefined : namespace, path));
   else {
     const message = `Secret "${name}" has no key "client_id"${managed ? "" : suggestion("client_id", Object.keys(keys))}`;
     report({ severity: "waiting", reason: "SecretKeyMissing", path, message });

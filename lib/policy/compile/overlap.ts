@@ -1,12 +1,13 @@
 // Tells the targets whose URLs cover the same requests.
 import { formatOrigin } from "../../http/request.ts";
 import { nameOf } from "../match/policy-set.ts";
-import { coversLeniently, formatUrl, lengthOf } from "../match/url-pattern.ts";
-import type { TargetConfig, UrlPattern } from "../model/config.ts";
+import { coversLeniently, formatUrl, includes, lengthOf } from "../match/url-pattern.ts";
+import type { ClusterTarget, TargetConfig, UrlPattern } from "../model/config.ts";
 import type { Report } from "../model/problem.ts";
+import { mayBothSelect } from "../model/selector.ts";
 
-interface Claimant {
-  target: TargetConfig;
+export interface Claimant {
+  target: ClusterTarget;
   report: Report;
 }
 
@@ -20,6 +21,15 @@ function surrounds(outer: UrlPattern, inner: UrlPattern): boolean {
   // Any URL with a * has git's requests below it.
   return coversLeniently({ ...outer, git: outer.git && !inner.prefix }, inner.path);
 }
+
+/** Whether one sandbox can have both. */
+const meet = (one: ClusterTarget, other: ClusterTarget): boolean =>
+  one !== other &&
+  mayBothSelect(one.podSelector, other.podSelector) &&
+  mayBothSelect(one.namespaceSelector, other.namespaceSelector);
+
+const selectionOf = ({ podSelector, namespaceSelector }: ClusterTarget): string =>
+  JSON.stringify([podSelector ?? {}, namespaceSelector ?? {}]);
 
 /**
  * A provider's other host is left to a target that names it, such as a second app with a key for that region. An app
@@ -59,18 +69,32 @@ export function reportOverlaps(claimants: Claimant[]): void {
     for (const [text, tied] of urls) {
       for (const { target, report, url } of tied) {
         const path = urlField(target);
-        const rival = tied.find((other) => other.target !== target);
-        if (rival) {
+        const rival = tied.find((other) => meet(other.target, target));
+        if (rival && selectionOf(rival.target) !== selectionOf(target)) {
+          const message = `${nameOf(rival.target)} also claims ${text}, so requests to it are refused in a sandbox that both select`;
+          report({ severity: "notice", reason: "UrlConflict", path, message });
+        } else if (rival) {
           const message = `${nameOf(rival.target)} also claims ${text}, so requests to it are refused; change or disable one`;
           report({ severity: "invalid", reason: "UrlConflict", path, message });
         }
         if (rival || warned.has(target)) continue;
-        const outer = all.find((other) => other.target !== target && surrounds(other.url, url));
+        const outer = all.find((other) => surrounds(other.url, url) && meet(other.target, target));
         if (!outer) continue;
         warned.add(target);
         const message = `${text} lies inside ${formatUrl(outer.url)} of ${nameOf(outer.target)}; what that denies, asks for or limits holds here too`;
         report({ severity: "notice", reason: "UrlOverlap", path, message });
       }
     }
+  }
+}
+
+/** A shared app owns every request under its URLs, however long a tenant's are. */
+export function reportShadowed(own: Claimant[], shared: Claimant[]): void {
+  const claims = shared.flatMap(({ target }) => target.urls.map((url) => ({ target, url })));
+  for (const { target, report } of own) {
+    const claim = claims.find((any) => target.urls.some((url) => includes(any.url, url)) && meet(any.target, target));
+    if (!claim) continue;
+    const message = `requests to ${formatUrl(claim.url)} get the credential of ${nameOf(claim.target)}, and never this one's; what this denies, asks for or limits holds there too`;
+    report({ severity: "notice", reason: "SharedUrl", path: urlField(target), message });
   }
 }

@@ -1,8 +1,9 @@
 import type { Action, Lookup } from "../../../crds/external-app.ts";
-import type { GatedActionPolicy, Rule } from "../../../crds/gated-action-policy.ts";
+import type { GatedActionPolicySpec, Rule } from "../../../crds/gated-action-policy.ts";
 import type { Comparison } from "../cel/comparison.ts";
 import { type Condition, parseCondition } from "../cel/condition.ts";
-import type { PolicyConfig, TargetConfig } from "../model/config.ts";
+import { nameOf } from "../match/policy-set.ts";
+import { isFloor, type PolicyConfig, type TargetConfig } from "../model/config.ts";
 import { globMatches } from "../model/glob.ts";
 import { suggestion } from "../model/nearest.ts";
 import type { Report } from "../model/problem.ts";
@@ -75,7 +76,7 @@ function checkCondition({ when, action }: Rule, target: TargetConfig, gives?: "a
 }
 
 export function compilePolicy(
-  { metadata, spec }: GatedActionPolicy,
+  { metadata, spec }: { metadata: { name: string }; spec: Omit<GatedActionPolicySpec, "targetRef"> },
   target: TargetConfig,
   report: Report,
 ): PolicyConfig {
@@ -87,8 +88,8 @@ export function compilePolicy(
   checkPasted(spec, report);
   for (const [index, rule] of spec.rules.entries()) {
     const at = (field: string): (string | number)[] => ["spec", "rules", index, field];
-    if (target.kind === "ExternalApp" && !ids.some((id) => globMatches(rule.action, id))) {
-      const message = `ExternalApp "${target.name}" has no action "${rule.action}"${suggestion(rule.action, ids)}`;
+    if (target.kind !== "MCPServer" && !ids.some((id) => globMatches(rule.action, id))) {
+      const message = `${isFloor(target) ? target.displayName : nameOf(target)} has no action "${rule.action}"${suggestion(rule.action, ids)}`;
       report({ severity: "invalid", reason: "UnknownAction", path: at("action"), message });
       continue;
     }

@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import { reachOf } from "../../destination/address.ts";
 import { matchEgress, mayIntercept, privatePermit, serviceOf } from "../match/egress.ts";
 import type { ClusterConfig, EgressConfig, TargetConfig, Tenant, UrlPattern } from "../model/config.ts";
-import { selects } from "../model/selector.ts";
+import { selects, selectsAll } from "../model/selector.ts";
 
 function obstacle(egress: EgressConfig, tenant: Tenant, target: TargetConfig, url: UrlPattern): string | undefined {
   const egressMatch = matchEgress(
@@ -14,7 +14,7 @@ function obstacle(egress: EgressConfig, tenant: Tenant, target: TargetConfig, ur
   if (!mayIntercept(egress, egressMatch)) return "never intercepts it";
   const isPrivate = serviceOf(url.host) !== undefined || (isIP(url.host) !== 0 && reachOf(url.host) !== "global");
   if (!isPrivate || egressMatch.internal) return undefined;
-  if (target.kind === "ExternalApp") return "has no internal entry for it";
+  if (target.kind !== "MCPServer") return "has no internal entry for it";
   const permit = privatePermit(egress, tenant.name, target, url.host);
   if (permit.kind === "global") return "has neither an internal entry nor privateMCP for it";
   return permit.kind === "service" && permit.addresses.length === 0
@@ -25,10 +25,7 @@ function obstacle(egress: EgressConfig, tenant: Tenant, target: TargetConfig, ur
 /** The EgressPolicies that some pod of the namespace could be under. */
 export function possiblePolicies(cluster: ClusterConfig, tenant: Tenant): EgressConfig[] {
   const selecting = cluster.egressPolicies.filter((policy) => selects(policy.namespaceSelector, tenant.labels));
-  const forEveryPod = selecting.findIndex(
-    ({ podSelector: { matchLabels = {}, matchExpressions = [] } = {} }) =>
-      Object.keys(matchLabels).length + matchExpressions.length === 0,
-  );
+  const forEveryPod = selecting.findIndex(({ podSelector }) => selectsAll(podSelector));
   return forEveryPod < 0 ? selecting : selecting.slice(0, forEveryPod + 1);
 }
 

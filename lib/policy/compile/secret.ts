@@ -22,7 +22,8 @@ export function readSecret(secrets: Secrets, name: string): Fields | undefined {
   return Object.fromEntries(Object.entries(secret.data).map(([key, value]) => [key, tidy(value)]));
 }
 
-export function secretMissing(name: string, where: string, path: FieldPath): Finding {
+export function secretMissing(name: string, namespace: string | undefined, path: FieldPath): Finding {
+  const where = namespace === undefined ? "Tidegate's namespace" : `namespace ${namespace}`;
   const message = `no Secret "${name}" in ${where} has the label ${LABELS.credential}: "true"; create or label it`;
   return { severity: "waiting", reason: "SecretMissing", path, message };
 }

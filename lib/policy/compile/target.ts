@@ -7,6 +7,7 @@ import { formatUrl, parseUrl } from "../match/url-pattern.ts";
 import type { TargetConfig, UrlPattern } from "../model/config.ts";
 import { nearest } from "../model/nearest.ts";
 import type { FieldPath, Report } from "../model/problem.ts";
+import { selectsAll } from "../model/selector.ts";
 import { fill } from "../model/template.ts";
 import { awsActions } from "./aws-actions.ts";
 import { checkBodyActions } from "./check-auth.ts";
@@ -87,9 +88,11 @@ function withCatalog(spec: ExternalAppSpec, catalog: Catalog, report: Report): E
   };
 }
 
-type Sources = Pick<CredentialContext, "secrets" | "cluster">;
+export type Sources = Pick<CredentialContext, "secrets" | "cluster">;
 
-export function compileApp({ metadata, spec: written }: ExternalApp, sources: Sources, report: Report): TargetConfig {
+type AnyApp = Pick<ExternalApp, "metadata" | "spec"> & { kind: "ExternalApp" | "ClusterExternalApp" };
+
+export function compileApp({ kind, metadata, spec: written }: AnyApp, sources: Sources, report: Report): TargetConfig {
   const catalog = findCatalog(written.provider, report);
   const spec = catalog ? withCatalog(written, catalog, report) : written;
   const needsPath = (url: UrlPattern): string | undefined =>
@@ -116,17 +119,18 @@ export function compileApp({ metadata, spec: written }: ExternalApp, sources: So
   }
   if (written.auth?.body) checkBodyActions(written.auth.body, actionsOf(provided), report);
   return {
-    kind: "ExternalApp",
+    kind,
     name: metadata.name,
     displayName: spec.displayName ?? metadata.name,
     ...provided,
     urls,
+    podSelector: selectsAll(spec.podSelector) ? undefined : spec.podSelector,
     matching: spec.matching,
     usage: spec.usage,
     policies: [],
     credential: compileCredential(spec, {
       ...sources,
-      namespace: metadata.namespace ?? "",
+      namespace: metadata.namespace,
       urls,
       written,
       catalog,
@@ -142,7 +146,7 @@ export function compileServer({ metadata, spec }: MCPServer, sources: Sources, r
   const exact = (url: UrlPattern): string | undefined =>
     url.prefix ? "an MCP server has one endpoint; write its URL without *" : undefined;
   const urls = compileUrl(spec.url, ["spec", "url"], exact, report);
-  const context = { ...sources, namespace: metadata.namespace ?? "", urls, written: spec, report };
+  const context = { ...sources, namespace: metadata.namespace, urls, written: spec, report };
   return {
     kind: "MCPServer",
     name: metadata.name,

@@ -1,12 +1,12 @@
 // What the gate can make of each of a target's actions, before any request is known. The console, the API, a
 // sandbox's own listing and `suggest` all read it here.
-import type { Policy } from "../../../crds/common.ts";
+import type { LabelSelector, Policy } from "../../../crds/common.ts";
 import type { Action } from "../../../crds/external-app.ts";
 import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
 import { foldKey } from "../../json/parse.ts";
 import { mayUse } from "../judge/judge.ts";
 import { type Claims, type GatedRule, nameOf, type Target } from "../match/policy-set.ts";
-import type { PolicyConfig } from "../model/config.ts";
+import { isFloor, isShared, type PolicyConfig } from "../model/config.ts";
 import { withoutCase } from "../protocols/mcp/tools.ts";
 import { UNSPECIFIED } from "../rules/weigh.ts";
 import { type Given, type Narrowed, narrow, outcomesOf, reachable, stricter, union } from "./outcomes.ts";
@@ -19,6 +19,7 @@ export interface EffectiveTarget extends TargetRef {
   closed?: string;
   users?: string[];
   trustToolChanges?: boolean;
+  podSelector?: LabelSelector;
   actions: EffectiveAction[];
 }
 
@@ -43,7 +44,7 @@ export interface EffectiveAction extends Ruling {
   pushes?: Record<keyof typeof PUSHES, Policy[]>;
   /** The outcomes of a request that goes out without any credential, if they are others. */
   notConnected?: Policy[];
-  /** What targets with a shorter URL can add. One that refuses every such request says why. */
+  /** What floors and targets with a shorter URL can add. One that refuses every such request says why. */
   wider: (Ruling & { target: TargetRef; closed?: string })[];
 }
 
@@ -63,9 +64,13 @@ type Kind = Pick<EffectiveAction, "id" | "description" | "default"> & { action?:
 type Answer = Pick<EffectiveAction, "outcomes" | "wider"> & { reached: Narrowed[] };
 
 function kindsOf(target: Target, given: Given, tools: string[] | undefined): Kind[] {
-  if (target.kind === "ExternalApp") {
+  if (target.kind !== "MCPServer") {
     const others: Kind = { id: UNSPECIFIED, description: "Any other request", default: "ASK" };
-    return [...target.actions.map((action) => ({ ...action, action })), others];
+    const kinds = [...target.actions.map((action) => ({ ...action, action })), others];
+    if (!isFloor(target)) return kinds;
+    // A floor says nothing of an action that none of its rules names.
+    const ruled = ({ id }: Kind): boolean => reachable(narrow(target, given), id, given).length > 0;
+    return kinds.filter(ruled).map((kind) => ({ ...kind, default: "ALWAYS" }));
   }
   if (tools) return tools.map((id) => ({ id, default: "ASK" }));
   const patterns = new Set(narrow(target, given).flatMap(({ rules }) => rules.map(({ rule }) => rule.written.action)));
@@ -90,7 +95,7 @@ function described(reached: Narrowed[]): Pick<Ruling, "rules" | "defaulted"> {
     rules.map(({ rule }) => ({ ...rule.written, label: rule.label, users, podSelector, audit })),
   );
   const settles = ({ policy, optional, rules }: Narrowed): boolean =>
-    !policy.audit && !optional && rules.some(({ open }) => !open);
+    !policy.audit && !policy.tightens && !optional && rules.some(({ open }) => !open);
   return { rules: [...new Map(rules.map((rule) => [rule.label, rule])).values()], defaulted: !reached.some(settles) };
 }
 
@@ -110,7 +115,7 @@ function answerer(target: Target, given: Given): (kind: Kind, parts: Overlap[][]
     const key = `${otherwise} ${id}`;
     if (!answers.has(key)) {
       const reached = reachable(policies, id, given);
-      answers.set(key, { reached, outcomes: outcomesOf(reached, id, otherwise, given) });
+      answers.set(key, { reached, outcomes: outcomesOf(reached, id, isFloor(of) ? undefined : otherwise, given) });
     }
     return answers.get(key);
   }
@@ -139,16 +144,26 @@ function answerer(target: Target, given: Given): (kind: Kind, parts: Overlap[][]
       let [sure, possible]: [Policy[], Policy[]] = [["ALWAYS"], []];
       for (const { action, sure: certain, shared } of closed ? [{ sure: true }] : actions) {
         const { id: name = UNSPECIFIED, default: fallback = "ASK" } = action ?? {};
-        const skips = bare || shared || decided.get(name) ? [true] : decided.has(name) ? [true, false] : [false];
+        const skips =
+          isShared(other) && !isShared(target)
+            ? [false]
+            : bare || shared || decided.get(name)
+              ? [true]
+              : decided.has(name)
+                ? [true, false]
+                : [false];
         const answers = closed ? [] : skips.map((skipsAsk) => ask(other, name, fallback, skipsAsk));
         const gives: Policy[] = closed ? ["DENY"] : union(...answers.map((any) => any.outcomes));
         if (certain) sure = stricter(sure, gives);
         else possible = union(possible, gives);
-        const ruling = { id: name, default: fallback, outcomes: gives, ...described(answers[0]?.reached ?? []) };
-        if (gives.at(-1) !== "ALWAYS") found.set(`${nameOf(ref)} ${name}`, { ...ruling, target: ref, closed });
+        const usual = isFloor(other) ? "ALWAYS" : fallback;
+        const ruling = { id: name, default: usual, outcomes: gives, ...described(answers[0]?.reached ?? []) };
+        // A floor's rate limit, or its rule in Audit mode, is shown although it holds nothing up.
+        if (gives.at(-1) !== "ALWAYS" || (isFloor(other) && ruling.rules.length > 0))
+          found.set(`${nameOf(ref)} ${name}`, { ...ruling, target: ref, closed });
       }
       for (const { action, sure } of actions)
-        if (action) decided.set(action.id, decided.get(action.id) || (sure && whole));
+        if (action && !isFloor(other)) decided.set(action.id, decided.get(action.id) || (sure && whole));
       const alone = closed || actions.some((any) => any.sure) ? sure : [];
       outcomes = stricter(outcomes, union(whole ? [] : ["ALWAYS"], alone, stricter(sure, possible)));
     }
@@ -167,7 +182,7 @@ const differ = (...sets: Policy[][]): boolean => new Set(sets.map(String)).size 
 
 /** `claims` are those of the target's namespace. The result holds nothing of a credential. */
 export function effectivePolicy(claims: Claims, target: Target, { tools, ...given }: Asked = {}): EffectiveTarget {
-  const { kind, name, displayName, users, trustToolChanges, credential } = target;
+  const { kind, name, displayName, users, podSelector, trustToolChanges, credential } = target;
   const closed = closedFor(target, given);
   const plain = answerer(target, given);
   const pushing = Object.values(PUSHES).map((push) => answerer(target, { ...given, ...push }));
@@ -192,7 +207,7 @@ export function effectivePolicy(claims: Claims, target: Target, { tools, ...give
     const byPush = pushes > 0 && differ(ordinary, force, deletion) ? { ordinary, force, deletion } : undefined;
     const open = reached.flatMap(({ policy, rules }) => (policy.audit ? [] : rules.filter((any) => any.open)));
     const read = [...open.flatMap(({ rule }) => partsReadBy(rule)), ...(byPush ? ["git.force", "git.delete"] : [])];
-    const mayBeBare = kind === "ExternalApp" && credential.state === "unconnected";
+    const mayBeBare = kind !== "MCPServer" && credential.state === "unconnected";
     const bare = mayBeBare ? union(...answerers.map((answer) => answer(one, parts, true).outcomes)) : outcomes;
     return {
       ...{ ...ruling, outcomes, wider: [...wider.values()], pushes: byPush },
@@ -208,6 +223,7 @@ export function effectivePolicy(claims: Claims, target: Target, { tools, ...give
     displayName,
     users,
     trustToolChanges,
+    podSelector,
     closed,
     hosts,
     actions: kindsOf(target, given, tools).map(resolve),

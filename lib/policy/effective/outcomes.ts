@@ -87,7 +87,7 @@ function waysOf({ policy, rules }: Narrowed, { risk }: Given): GatedPolicy[] {
 }
 
 /** Mildest first. `policies` are the reachable ones. */
-export function outcomesOf(policies: Narrowed[], action: string, fallback: Policy, given: Given): Policy[] {
+export function outcomesOf(policies: Narrowed[], action: string, fallback: Policy | undefined, given: Given): Policy[] {
   const verdict = (world: GatedPolicy[]): Policy =>
     decide(world, action, fallback, { user: "", risk: given.risk }).policy;
   const choices = policies

@@ -1,9 +1,11 @@
 // What the other targets on a host can make of the requests of one action.
+import { isDeepStrictEqual } from "node:util";
 import type { Action } from "../../../crds/external-app.ts";
 import type { Claim, Claims, Target } from "../match/policy-set.ts";
 import type { RouteIndex } from "../match/route-index.ts";
 import { formatUrl, lengthOf } from "../match/url-pattern.ts";
-import type { UrlPattern } from "../model/config.ts";
+import { isFloor, isShared, type UrlPattern } from "../model/config.ts";
+import { mayBothSelect } from "../model/selector.ts";
 import { holds, meet, type Region, regionOfUrl, regionsOf, searchOf } from "./regions.ts";
 
 /** A wider target's view of some requests. */
@@ -43,6 +45,7 @@ type Search = ReturnType<typeof searchOf<Routed>>;
 function overlapOf(
   { url, region, own, unnamed }: { url: UrlPattern; region: Region; own: Search; unnamed: boolean },
   wider: Claim,
+  owner: Target,
   routes: Search,
 ): Overlap[] {
   const shared = meet(region, regionOfUrl(wider.url));
@@ -67,7 +70,12 @@ function overlapOf(
   if (!sure.some((route) => !route.sideEffect && (route.region.member || !shared.member)))
     actions.push({ sure: met.every(({ sideEffect }) => sideEffect) });
   const whole = holds(regionOfUrl(wider.url), region) && (!wider.url.git || region.member?.[0] === "git");
-  return [{ target: wider.target, tied: formatUrl(wider.url) === formatUrl(url), whole, actions }];
+  const rivals = !isFloor(wider.target) && isShared(wider.target) === isShared(owner);
+  // Where the sandbox is not known, it may have the owner without this target.
+  const { podSelector } = wider.target;
+  const present = !podSelector || isDeepStrictEqual(podSelector, owner.podSelector);
+  const tied = rivals && formatUrl(wider.url) === formatUrl(url);
+  return [{ target: wider.target, tied, whole: whole && present, actions }];
 }
 
 /** The requests of an action, or of none, split by route and URL. Each part has its wider targets, longest URL first. */
@@ -75,10 +83,13 @@ type Split = (action?: Action) => Overlap[][];
 
 function splitterOf(claims: Claims, target: Target): Split {
   const places = target.urls.map((url) => {
-    const wider = claims.claims(url).filter((claim) => {
+    const wider = [...claims.floors(url.host), ...claims.claims(url)].filter((claim) => {
       const own = claim.target.kind === target.kind && claim.target.name === target.name;
-      const shorter = claim.url.scheme === url.scheme && lengthOf(claim.url) <= lengthOf(url);
-      return !own && shorter && meet(regionOfUrl(url), regionOfUrl(claim.url));
+      // Where a shared app and a tenant's meet, the rules of both hold, whichever URL is longer.
+      const behind = isShared(claim.target) !== isShared(target) || lengthOf(claim.url) <= lengthOf(url);
+      const applies = isFloor(claim.target) || (!isFloor(target) && claim.url.scheme === url.scheme && behind);
+      const together = mayBothSelect(claim.target.podSelector, target.podSelector);
+      return !own && applies && together && meet(regionOfUrl(url), regionOfUrl(claim.url));
     });
     const search = (under: UrlPattern, { actions }: Target): Search => searchOf(routedUnder(under, actions));
     const own = wider.length > 0 ? search(url, target) : searchOf([]);
@@ -92,7 +103,7 @@ function splitterOf(claims: Claims, target: Target): Split {
         ? routedUnder(url, [action]).flatMap(({ region, sideEffect }) => (sideEffect ? [] : region))
         : [{ ...regionOfUrl(url), methods }];
       return regions.map((region) =>
-        wider.flatMap(({ claim, routes }) => overlapOf({ url, region, own, unnamed: !action }, claim, routes)),
+        wider.flatMap(({ claim, routes }) => overlapOf({ url, region, own, unnamed: !action }, claim, target, routes)),
       );
     });
 }

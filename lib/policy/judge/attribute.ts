@@ -1,8 +1,8 @@
 import { type RequestHead, splitTarget } from "../../http/request.ts";
 import { unmount } from "../match/catalog-urls.ts";
 import { pathReadings } from "../match/path-readings.ts";
-import type { Claim, Claims, Target } from "../match/policy-set.ts";
-import { covers, coversLeniently, lengthOf } from "../match/url-pattern.ts";
+import { type Claim, type Claims, rankOf, type Target } from "../match/policy-set.ts";
+import { covers, coversLeniently } from "../match/url-pattern.ts";
 import { findGitSite } from "../protocols/git/site.ts";
 
 export type Attribution =
@@ -19,7 +19,7 @@ export interface Covered {
 
 export interface Owned extends Covered {
   kind: "owned";
-  /** The other targets that cover some reading, with a shorter URL. Longest first. */
+  /** The other targets that cover some reading, with a shorter URL. Longest first, after any floors. */
   wider: Covered[];
 }
 
@@ -37,10 +37,11 @@ export function pathsOf({ target, headers }: RequestHead): string[] {
 /** Adds the targets of the longest claim that covers a path. More than one is a tie. Says whether there is any. */
 function addLongest(owners: Target[], claims: Claim[], reading: string, covering: typeof covers): boolean {
   let longest = -1;
-  for (const { url, target } of claims) {
-    if (lengthOf(url) < longest) break;
+  for (const claim of claims) {
+    const { url, target } = claim;
+    if (rankOf(claim) < longest) break;
     if (!covering(url, reading)) continue;
-    longest = lengthOf(url);
+    longest = rankOf(claim);
     if (!owners.includes(target)) owners.push(target);
   }
   return longest >= 0;
@@ -57,7 +58,7 @@ function respelt(target: Target, claims: Claim[], request: RequestHead, readings
   });
 }
 
-function widerThan(owner: Target, claims: Claim[], request: RequestHead, readings: string[]): Covered[] {
+function widerThan(owner: Target | undefined, claims: Claim[], request: RequestHead, readings: string[]): Covered[] {
   const wider: Covered[] = [];
   for (const { url, target } of claims) {
     if (target === owner || !readings.some((reading) => coversLeniently(url, reading))) continue;
@@ -87,4 +88,17 @@ export function attribute(policySet: Claims, request: RequestHead): Attribution 
   if (owners.length > 1) return { kind: "contested", targets: owners };
   const wider = widerThan(target, claims, request, readings);
   return { kind: "owned", target, readings: respelt(target, claims, request, readings), contained, wider };
+}
+
+/** The same with the floors that cover some reading. The first of them stands in for an owner that is lacking. */
+export function attributeWithFloors(policySet: Claims, request: RequestHead): Attribution {
+  const own = attribute(policySet, request);
+  const claims = policySet.floors(request.origin.host);
+  if (claims.length === 0 || (own.kind !== "owned" && (own.kind !== "unowned" || own.onMcpOrigin))) return own;
+  const readings = pathReadings(pathsOf(request));
+  if (!readings) return claims[0]?.target.observes ? own : { kind: "unreadable" };
+  const floors = widerThan(undefined, claims, request, readings);
+  if (own.kind === "owned") return { ...own, wider: [...floors, ...own.wider] };
+  const [first, ...wider] = floors;
+  return first ? { kind: "owned", ...first, wider } : own;
 }

@@ -9,6 +9,7 @@ import { type Header, valuesOf } from "../../http/headers.ts";
 import { type RequestHead, splitTarget } from "../../http/request.ts";
 import { placeholdersOf } from "../match/declared-places.ts";
 import { nameOf } from "../match/policy-set.ts";
+import { isFloor } from "../model/config.ts";
 import { PROTOCOLS } from "../protocols/all.ts";
 import type { Carded, Detail } from "../protocols/protocol.ts";
 
@@ -25,6 +26,7 @@ const paramValues = ({ params }: Detail): Value[] =>
 export async function cardOf(verdict: Carded, request: RequestHead, headers: Header[], body?: Buffer): Promise<Card> {
   const { target, details = [], summary, lookedUp } = verdict;
   const draft = new Draft();
+  for (const floor of verdict.floors ?? []) draft.note(`The platform's ${floor} asks for this approval.`);
   const named = verdict.actions.flatMap(({ id }) => namedBy(target.actions, id));
   for (const { id, caution } of target.actions)
     if (caution && verdict.actions.some((action) => action.id === id)) draft.note(caution);
@@ -36,7 +38,7 @@ export async function cardOf(verdict: Carded, request: RequestHead, headers: Hea
   for (const cause of [...new Set(asked.flatMap(({ unevaluated }) => unevaluated?.cause ?? []))].slice(0, MAX_DOUBTS))
     draft.note(`This is asked because a condition could not be evaluated: ${cause}.`);
   for (const other of asked.flatMap((action) => action.target ?? []))
-    draft.note(`${nameOf(other)} also covers this URL, and asks for this approval.`);
+    if (!isFloor(other)) draft.note(`${nameOf(other)} also covers this URL, and asks for this approval.`);
   // A note is in the gate's voice, and an override can be any text.
   const methods = new Set(verdict.methods.map((method) => (METHODS.includes(method) ? method : "another")));
   if (verdict.methods.length > 1) draft.note(`The origin may take the method for ${[...methods].join(" or ")}.`);

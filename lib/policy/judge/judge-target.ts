@@ -68,7 +68,8 @@ function classify(
 }
 
 /** Until the host has answered, a push counts as forced, and only such a rule could deny it for that. */
-const readsForce = ({ rules }: GatedPolicy): boolean => rules.some(({ condition }) => condition?.git.includes("force"));
+export const readsForce = ({ rules }: GatedPolicy): boolean =>
+  rules.some(({ condition }) => condition?.git.includes("force"));
 
 /** `skipsAsk` says for which actions a default of ASK does not hold. */
 export function judgeTarget(
@@ -79,7 +80,7 @@ export function judgeTarget(
 ): Opinion | Unjudged {
   const { target } = covered;
   const { request, subject, body } = input;
-  const isApp = target.kind === "ExternalApp";
+  const isApp = target.kind !== "MCPServer";
   const search = isApp && request.hasBody ? overrideSearch(request.method, request.headers) : undefined;
   const inBody = body && search?.(body.toString("latin1"));
   const methods = inBody ? [...new Set([...methodReadings(request), ...inBody])] : methodReadings(request);

@@ -1,11 +1,12 @@
 import { MAX_STEPS, within } from "../../step-budget.ts";
-import { lookedUpOf } from "../lookups/findings.ts";
+import { type LookedUpMatch, lookedUpOf } from "../lookups/findings.ts";
 import { Reads } from "../lookups/reads.ts";
+import { methodReadings } from "../match/method-override.ts";
 import type { Claims, Target } from "../match/policy-set.ts";
-import type { TargetConfig } from "../model/config.ts";
+import { isFloor, isShared, type TargetConfig } from "../model/config.ts";
 import { AMBIGUOUS_PATH, type Unjudged } from "../protocols/protocol.ts";
 import { type Subject, UNSPECIFIED } from "../rules/weigh.ts";
-import { attribute, type Owned } from "./attribute.ts";
+import { attributeWithFloors, type Owned } from "./attribute.ts";
 import { auditOf } from "./audit.ts";
 import { judgeTarget, type Opinion } from "./judge-target.ts";
 import { detailsOf, keptOf, withWider } from "./merge.ts";
@@ -33,11 +34,12 @@ export function judge(policySet: Claims, input: JudgeInput, steps: number = MAX_
 }
 
 function judgeFreely(policySet: Claims, input: JudgeInput): Judgement {
-  const attribution = attribute(policySet, input.request);
+  const attribution = attributeWithFloors(policySet, input.request);
   if (attribution.kind === "unreadable") return AMBIGUOUS_PATH;
   if (attribution.kind !== "owned") return attribution;
 
-  const { target, contained } = attribution;
+  const { target } = attribution;
+  const contained = attribution.contained && !isFloor(target);
   const wider = attribution.wider.map((any) => any.target);
   let closedReason = closedReasonOf(target, input.subject);
   for (const other of wider) closedReason ??= owedTo(other, closedReasonOf(other, input.subject));
@@ -46,19 +48,31 @@ function judgeFreely(policySet: Claims, input: JudgeInput): Judgement {
     const methods = [input.request.method];
     return { kind: "verdict", target, wider, policy: "DENY", actions: [], contained, methods, closedReason };
   }
+  if (target.observes) {
+    const methods = methodReadings(input.request);
+    const verdict: Verdict = { kind: "verdict", target, wider, policy: "ALWAYS", actions: [], contained, methods };
+    return Object.assign(verdict, auditOf([], attribution, input, verdict));
+  }
   const opinions = opinionsOn(attribution, input);
   if ("kind" in opinions) return opinions;
   const verdict = verdictOf(opinions, input, { wider, contained });
+  if (wider.some(observes) || opinions.some(({ policies }) => policies.some(({ audit }) => audit)))
+    Object.assign(verdict, auditOf(opinions, attribution, input, verdict));
   if (verdict.policy !== "DENY" && opinions.some(({ matches }) => matches.some(({ findings }) => findings))) {
-    const lookedUp = lookedUpOf(
-      opinions.flatMap(({ matches }) => matches),
-      input.request,
-      input.body,
-    );
+    const lookedUp = lookedUpOf(lookingUp(opinions), input.request, input.body);
     if (lookedUp && "kind" in lookedUp) return lookedUp;
     if (lookedUp) verdict.lookedUp = lookedUp;
   }
   return closedReason ? { ...verdict, policy: "DENY", actions: [], closedReason } : verdict;
+}
+
+const observes = (target: Target): boolean => target.observes === true;
+
+/** The platform's matches come first. A tenant's lookups pin nothing in a request that has a shared app's credential. */
+function lookingUp(opinions: [Opinion, ...Opinion[]]): LookedUpMatch[] {
+  const platform = opinions.filter(({ target }) => isFloor(target) || isShared(target));
+  const all = isShared(opinions[0].target) ? platform : new Set([...platform, ...opinions]);
+  return [...all].flatMap(({ matches }) => matches);
 }
 
 const owedTo = ({ kind, name }: Target, reason: Verdict["closedReason"]): Verdict["closedReason"] =>
@@ -66,19 +80,35 @@ const owedTo = ({ kind, name }: Target, reason: Verdict["closedReason"]): Verdic
 
 const denies = ({ closedReason, weighed }: Opinion): boolean => closedReason !== undefined || weighed.policy === "DENY";
 
-/** The owner's opinion, and then those of the wider targets, up to the first that denies. */
+const never = (): boolean => false;
+
+const NOT_THEIRS = "only the platform's lookups may use a shared app's credential";
+
+/** The owner's opinion, the floors', and then those of the wider targets, up to the first that denies. */
 function opinionsOn(owned: Owned, input: JudgeInput): [Opinion, ...Opinion[]] | Unjudged {
-  const { kind, credential } = owned.target;
-  const anonymous = kind === "ExternalApp" && input.bare && credential.state === "unconnected";
-  const reads = new Reads(input);
+  // Floors read first, so that a read which the owner wants too is made as theirs.
+  let floors: Opinion[] | undefined;
+  for (const covered of owned.wider) {
+    if (!isFloor(covered.target) || covered.target.observes) continue;
+    const opinion = judgeTarget(covered, input, new Reads(input, true), never);
+    if (opinion.kind !== "opinion") return opinion;
+    floors = [...(floors ?? []), { ...opinion, closedReason: owedTo(opinion.target, opinion.closedReason) }];
+  }
+  const { target } = owned;
+  const anonymous = target.kind !== "MCPServer" && input.bare && target.credential.state === "unconnected";
+  const reads = new Reads(input, isShared(target) || isFloor(target));
   const own = judgeTarget(owned, input, reads, () => anonymous);
   if (own.kind !== "opinion") return own;
-  const opinions: [Opinion, ...Opinion[]] = [own];
+  const opinions: [Opinion, ...Opinion[]] = floors ? [own, ...floors] : [own];
   for (const covered of owned.wider) {
     if (opinions.some(denies)) break;
+    if (isFloor(covered.target)) continue;
     // A default of ASK means that nobody has decided. A narrower target has, if it names the same action or the wider none.
-    const decided = new Set(opinions.flatMap(({ weighed }) => weighed.actions.map(({ id }) => id))).add(UNSPECIFIED);
-    const opinion = judgeTarget(covered, input, reads, (action) => anonymous || decided.has(action));
+    const apps = opinions.filter((any) => !isFloor(any.target));
+    const decided = new Set(apps.flatMap(({ weighed }) => weighed.actions.map(({ id }) => id))).add(UNSPECIFIED);
+    const foreign = isShared(target) && !isShared(covered.target);
+    const its = foreign ? new Reads({ answers: input.answers, assumed: input.assumed ?? NOT_THEIRS }) : reads;
+    const opinion = judgeTarget(covered, input, its, (action) => anonymous || decided.has(action));
     if (opinion.kind !== "opinion") return opinion;
     opinions.push({ ...opinion, closedReason: owedTo(opinion.target, opinion.closedReason) });
   }
@@ -105,6 +135,5 @@ function verdictOf(
     const overrides = opinions.map((any) => any.overrides()).find(Boolean);
     if (overrides || opinions.some(({ documents }) => documents.missed)) verdict.unread = { overrides };
   }
-  const audited = opinions.some(({ policies }) => policies.some(({ audit }) => audit));
-  return audited ? Object.assign(verdict, auditOf(own, others, weighed)) : verdict;
+  return verdict;
 }

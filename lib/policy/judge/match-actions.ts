@@ -7,6 +7,7 @@ import { isUnbound, type LookedUpMatch, withFindings } from "../lookups/findings
 import { lookUp, lookupsFor, paramsOf } from "../lookups/look-up.ts";
 import type { Reads } from "../lookups/reads.ts";
 import { impliedResource, namedResource } from "../lookups/resource.ts";
+import { isFloor } from "../model/config.ts";
 import type { Match } from "../protocols/protocol.ts";
 import { type ActsOn, type ClassifiedAction, UNSPECIFIED } from "../rules/weigh.ts";
 import type { Covered } from "./attribute.ts";
@@ -31,7 +32,7 @@ export function matchActions(
   skipsAsk: (action: string) => boolean,
 ): MatchActions {
   const { lookups = [] } = target;
-  const hasFields = target.kind === "ExternalApp" && carriesFields(request);
+  const hasFields = target.kind !== "MCPServer" && carriesFields(request);
 
   function lacks(match: LookedUpMatch, { params: named, roams }: Condition): Failure | undefined {
     const isWanted = (param: string): boolean => (roams || named.includes(param)) && !match.params.has(param);
@@ -83,7 +84,7 @@ export function matchActions(
     return {
       id,
       description: (action ?? member)?.description,
-      fallback: fallback === "ASK" && (sideEffect || skipsAsk(id)) ? "ALWAYS" : fallback,
+      fallback: isFloor(target) ? undefined : fallback === "ASK" && (sideEffect || skipsAsk(id)) ? "ALWAYS" : fallback,
       variables: variablesOf(match),
       field: action ? member?.variables?.risk : member?.field,
       unclear,

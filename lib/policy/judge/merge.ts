@@ -1,6 +1,7 @@
 // Makes one verdict of the opinions of every target whose URLs cover a request. The owner's comes first.
 import type { Policy } from "../../../crds/common.ts";
 import { resourceParams } from "../lookups/resource.ts";
+import { isFloor } from "../model/config.ts";
 import type { Detail, Parsed } from "../protocols/protocol.ts";
 import { addRated } from "../rules/rate-limit.ts";
 import { type ActionVerdict, strictestFirst, UNSPECIFIED, type Weighed } from "../rules/weigh.ts";
@@ -13,7 +14,8 @@ export function withWider(own: Weighed, wider: Pick<Opinion, "target" | "weighed
   for (const { target, weighed } of wider) {
     const of = { kind: target.kind, name: target.name };
     const added = weighed.actions.filter((any) => any.policy !== "ALWAYS").map((any) => ({ ...any, target: of }));
-    actions = strictestFirst([...actions, ...added]);
+    // Of equally strict ones a floor is named, since no change in the namespace would help.
+    actions = strictestFirst(isFloor(target) ? [...added, ...actions] : [...actions, ...added]);
     policy = actions[0]?.policy ?? policy;
     for (const [label, units] of weighed.rated ?? []) rated = addRated(rated, label, units);
   }
@@ -24,7 +26,10 @@ export function withWider(own: Weighed, wider: Pick<Opinion, "target" | "weighed
 export function keptOf(opinions: Opinion[], policy: Policy): Parsed | undefined {
   const kept = opinions.map(({ keep }) => keep?.(policy));
   const { socket } = kept.find((any) => any?.socket?.part === "opening") ?? kept.find((any) => any?.socket) ?? {};
-  return socket ? { ...kept[0], socket } : kept[0];
+  // A floor's reading of a push holds, since the owner may know nothing of git.
+  const pushed = kept.find((any, at) => any?.push && opinions[at] && isFloor(opinions[at].target));
+  const own = pushed ? { ...kept[0], ...pushed } : kept[0];
+  return socket ? { ...own, socket } : own;
 }
 
 function askedBy({ rule, rules, defaulted, unevaluated, unclear, change }: ActionVerdict): string[] | undefined {

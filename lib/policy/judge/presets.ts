@@ -8,7 +8,7 @@ import { methodReadings } from "../match/method-override.ts";
 import { pathReadings } from "../match/path-readings.ts";
 import type { PolicySet } from "../match/policy-set.ts";
 import { covers, parseUrl } from "../match/url-pattern.ts";
-import type { AllowConfig, ClusterConfig, EgressConfig, UrlPattern } from "../model/config.ts";
+import { type AllowConfig, type ClusterConfig, type EgressConfig, isFloor, type UrlPattern } from "../model/config.ts";
 import { attribute, pathsOf } from "./attribute.ts";
 
 /** npm posts the names of the packages on each install, to hear of their advisories. */
@@ -39,7 +39,7 @@ const downloadsOf = memoize(({ downloads = [] }: Catalog) =>
 );
 
 const downloadsIn = memoize(({ config }: PolicySet): UrlPattern[] => {
-  const catalogs = config.targets.flatMap(({ closed, provider }) => (!closed && catalogOf(provider)) || []);
+  const catalogs = config.targets.flatMap((any) => (!any.closed && !isFloor(any) && catalogOf(any.provider)) || []);
   return [...new Set(catalogs)].flatMap(downloadsOf);
 });
 

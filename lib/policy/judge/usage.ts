@@ -1,6 +1,7 @@
 import type { TokenUsage } from "../../../crds/usage.ts";
 import type { RequestHead } from "../../http/request.ts";
 import { spend } from "../../step-budget.ts";
+import { isFloor, isShared } from "../model/config.ts";
 import { globMatches } from "../model/glob.ts";
 import type { Match } from "../protocols/protocol.ts";
 import { UNSPECIFIED } from "../rules/weigh.ts";
@@ -11,10 +12,16 @@ function namesOf({ action, method, route }: Match, { upgrade }: RequestHead): st
   return upgrade || (method !== "GET" && method !== "HEAD") ? [UNSPECIFIED] : [];
 }
 
+const limitsTokens = ({ target, policies }: Opinion): boolean =>
+  (isFloor(target) || isShared(target)) &&
+  policies.some(({ audit, rules }) => !audit && rules.some(({ written }) => written.rateLimit?.tokens));
+
 /** Where the answer reports its tokens. A request that is not named by its owner may be by a wider target. */
 export function usageOf(opinions: Opinion[], request: RequestHead): TokenUsage | undefined {
   let unnamed: TokenUsage | undefined;
-  for (const { target, matches } of opinions) {
+  // A tenant's app could point at a number that is always 0.
+  const trusted = opinions.some(limitsTokens) ? opinions.filter(limitsTokens) : opinions;
+  for (const { target, matches } of trusted) {
     if (!target.usage) continue;
     const names = [...new Set(matches.flatMap((match) => namesOf(match, request)))];
     const usage = target.usage.find((entry) => {

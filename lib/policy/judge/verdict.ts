@@ -19,9 +19,9 @@ export interface JudgeInput
 
 export interface Verdict extends Weighed, Parsed {
   kind: "verdict";
-  /** The owner, whose credential goes out. */
+  /** The owner, whose credential goes out. Without one, a floor. */
   target: Target;
-  /** The targets with a shorter URL, whose rules hold too. */
+  /** The floors and the targets with a shorter URL, whose rules hold too. */
   wider: Target[];
   /** `target` is set where one of those is closed. */
   closedReason?: Classification["closedReason"] & { target?: TargetRef };

@@ -18,14 +18,17 @@ export interface Answers {
 /** The reads of one judgement. Most have none. */
 export class Reads {
   readonly #given: Answers;
+  readonly #platform: boolean;
   #asked?: Map<string, Read>;
 
-  constructor(given: Answers) {
+  constructor(given: Answers, platform = false) {
+    this.#platform = platform;
     this.#given = given;
   }
 
   lookUp(read: Read): Found | undefined {
     const key = keyOf(read);
+    if (this.#platform) read.platform = true;
     this.#asked ??= new Map();
     if (!this.#asked.has(key) && this.#asked.size >= MAX_READS) return `it would take more than ${MAX_READS} reads`;
     if (read.fresh || !this.#asked.has(key)) this.#asked.set(key, read);

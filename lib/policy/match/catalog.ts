@@ -5,7 +5,7 @@ import type { Action, Lookup, Matching } from "../../../crds/external-app.ts";
 import generated from "../../../crds/generated/providers.json" with { type: "json" };
 import type { TokenUsage } from "../../../crds/usage.ts";
 import { memoize } from "../../memoize.ts";
-import type { TargetConfig } from "../model/config.ts";
+import { isFloor, type TargetConfig } from "../model/config.ts";
 import { expandCard, expandLookups, expandMatch, expandUsage } from "./catalog-match.ts";
 import { indexRoutes, type RouteIndex } from "./route-index.ts";
 
@@ -33,8 +33,12 @@ const catalogUsage = memoize(expandUsage);
 const catalogRoutes = memoize((catalog: Catalog) => indexRoutes(catalogActions(catalog), catalog.matching));
 
 /** The fields whose values the sandbox may not read in the answer to these actions. */
-export function maskedFields({ provider }: Pick<TargetConfig, "provider">, actions: { id: string }[]): string[] {
-  const catalog = catalogOf(provider);
+export function maskedFields(
+  target: Pick<TargetConfig, "kind" | "name" | "provider">,
+  actions: { id: string }[],
+): string[] {
+  // A floor adds no credential, so the answer is the sandbox's own.
+  const catalog = isFloor(target) ? undefined : catalogOf(target.provider);
   return catalog?.mask && !actions.every(({ id }) => catalog.actions[id]?.verbatim) ? catalog.mask : [];
 }
 

@@ -1,15 +1,25 @@
 // A namespace's configuration, with its routes and conditions parsed and its URLs indexed for requests.
 import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
 import type { Endpoint } from "../../endpoint.ts";
+import { memoize } from "../../memoize.ts";
 import { type Condition, parseCondition } from "../cel/condition.ts";
-import type { NamespaceConfig, PolicyConfig, TargetConfig, UrlPattern } from "../model/config.ts";
+import {
+  isFloor,
+  isShared,
+  type NamespaceConfig,
+  type PolicyConfig,
+  type TargetConfig,
+  type UrlPattern,
+} from "../model/config.ts";
 import { lookupsOf, routesOf, usagesOf } from "./catalog.ts";
 import { indexRoutes, type RouteIndex } from "./route-index.ts";
 import { lengthOf } from "./url-pattern.ts";
 
 export interface Claims {
-  /** The URLs on a host and port, longest first. */
+  /** The URLs on a host and port, by `rankOf`. */
   claims(endpoint: Endpoint): Claim[];
+  /** The floors' URLs on a host, which hold whatever the scheme and the port. Those in Audit mode are last. */
+  floors(host: string): Claim[];
 }
 
 export interface PolicySet extends Claims {
@@ -38,6 +48,14 @@ export interface GatedRule {
   /** Its rate limit's `of`. */
   amount?: Condition;
 }
+
+/** Whether a rule is a floor's or a shared app's own. Its label then begins with that kind and a slash. */
+export const isPlatforms = ({ label }: Pick<GatedRule, "label">): boolean => label.includes("/");
+
+export const NO_CLAIMS: Claim[] = [];
+
+/** Of the claims that cover a request, the highest owns it: a shared app's before any other, and then the longest. */
+export const rankOf = ({ url, target }: Claim): number => lengthOf(url) + (isShared(target) ? 2 ** 20 : 0);
 
 export const nameOf = ({ kind, name }: TargetRef): string => `${kind} "${name}"`;
 
@@ -106,19 +124,28 @@ export function enforceAlike(one: string, other: string): boolean {
   return one === other || JSON.stringify(enforced(one)) === JSON.stringify(enforced(other));
 }
 
+/** A target is in the policy set of each selection of sandboxes, and a floor in each namespace's. */
+const claimsOf = memoize((source: TargetConfig): Claim[] => {
+  const target = prepare(source);
+  sources.set(target, source);
+  return target.urls.map((url) => ({ url, target }));
+});
+
 export function indexTargets(targets: TargetConfig[]): Claims {
   const hosts = new Map<string, Map<number, Claim[]>>();
-  const claims = targets.flatMap((source) => {
-    const target = prepare(source);
-    sources.set(target, source);
-    return target.urls.map((url) => ({ url, target }));
-  });
-  for (const claim of claims.sort((one, other) => lengthOf(other.url) - lengthOf(one.url))) {
+  const floors = new Map<string, Claim[]>();
+  const lateness = ({ target }: Claim): number => (target.observes ? 1 : 0);
+  const claims = targets.flatMap(claimsOf);
+  for (const claim of claims.sort((one, other) => lateness(one) - lateness(other) || rankOf(other) - rankOf(one))) {
     const { host, port } = claim.url;
     const ports = hosts.get(host) ?? new Map<number, Claim[]>();
-    hosts.set(host, ports.set(port, [...(ports.get(port) ?? []), claim]));
+    if (isFloor(claim.target)) floors.set(host, [...(floors.get(host) ?? []), claim]);
+    else hosts.set(host, ports.set(port, [...(ports.get(port) ?? []), claim]));
   }
-  return { claims: ({ host, port }) => hosts.get(host)?.get(port) ?? [] };
+  return {
+    claims: ({ host, port }) => hosts.get(host)?.get(port) ?? NO_CLAIMS,
+    floors: (host) => floors.get(host) ?? NO_CLAIMS,
+  };
 }
 
 export const openPolicySet = (config: NamespaceConfig): PolicySet => ({ config, ...indexTargets(config.targets) });

@@ -40,6 +40,12 @@ export function covers({ path, prefix, git }: UrlPattern, reading: string): bool
   return prefix ? reading.startsWith(path) : reading === path;
 }
 
+/** Whether every request under `inner` is under `outer`. */
+export function includes(outer: UrlPattern, inner: UrlPattern): boolean {
+  if (formatOrigin(outer) !== formatOrigin(inner) || (outer.git && !inner.git)) return false;
+  return outer.prefix ? inner.path.startsWith(outer.path) : !inner.prefix && inner.path === outer.path;
+}
+
 /** As an origin that ignores case and a last slash would see it. */
 export function coversLeniently({ path, prefix, git }: UrlPattern, reading: string): boolean {
   if (git && !NEARLY_GIT_PATH.test(reading)) return false;

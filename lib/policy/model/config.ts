@@ -4,7 +4,7 @@ import type { AllowRule, ApprovalSettings, InternalEntry } from "../../../crds/e
 import type { Action, Lookup, Matching } from "../../../crds/external-app.ts";
 import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
 import type { TokenUsage } from "../../../crds/usage.ts";
-import type { CredentialConfig, Fields } from "./credential-config.ts";
+import type { CredentialConfig, Fields, PersonalConfig } from "./credential-config.ts";
 
 /** A data plane serves its own version and the two next to it; see `configIn`. */
 export const CONFIG_VERSION = 2;
@@ -25,6 +25,8 @@ export interface NamespaceConfig extends Tenant {
   /** Why every request from the namespace is refused. */
   closed?: string;
   targets: TargetConfig[];
+  /** A digest of the floors that select it, so that whoever watches it hears when they change. */
+  floors?: string;
 }
 
 export interface TargetConfig extends TargetRef {
@@ -34,6 +36,10 @@ export interface TargetConfig extends TargetRef {
   closed?: string;
   /** Who may use the target; everyone if absent. */
   users?: string[];
+  /** The sandboxes for which it exists; all if absent. */
+  podSelector?: LabelSelector;
+  /** Set for a floor in Audit mode. */
+  observes?: boolean;
   /** The built-in catalog, which is named and not copied. */
   provider?: string;
   /** The target's own actions. `actionsOf` adds the catalog's. */
@@ -56,6 +62,20 @@ export interface TargetConfig extends TargetRef {
   serviceAddresses?: string[];
 }
 
+/** A shared app or a floor. */
+export interface ClusterTarget extends TargetConfig {
+  namespaceSelector?: LabelSelector;
+  /** The floors without which a shared app is closed. */
+  requiredPolicies?: string[];
+}
+
+export const isShared = ({ kind }: TargetRef): boolean => kind === "ClusterExternalApp";
+export const isFloor = ({ kind }: TargetRef): boolean => kind === "ClusterActionPolicy";
+
+/** How a user's own credential is used, if it is. None takes the place of a shared app's, or fills in for it. */
+export const personalOf = (target: TargetRef & Pick<TargetConfig, "credential">): PersonalConfig | undefined =>
+  isShared(target) && target.credential.state !== "unconnected" ? undefined : target.credential.personal;
+
 export interface UrlPattern {
   scheme: "http" | "https";
   host: string;
@@ -76,6 +96,8 @@ export interface PolicyConfig {
   users?: string[];
   podSelector?: LabelSelector;
   audit: boolean;
+  /** Set for a namespace's policy on a shared app, whose rules never take the place of a default. */
+  tightens?: boolean;
   rules: Rule[];
 }
 
@@ -87,6 +109,8 @@ export interface ClusterConfig {
   registries?: UrlPattern[];
   /** In the order in which they are tried. */
   egressPolicies: EgressConfig[];
+  sharedApps?: ClusterTarget[];
+  floors?: ClusterTarget[];
   /** Ranges that count as internal although their addresses may be global. */
   internalCidrs: string[];
   /** The cluster's own pod, Service and node ranges. */

@@ -82,6 +82,8 @@ export interface Read {
   values: Record<string, string> | string;
   /** Whether an earlier answer will not do. */
   fresh?: boolean;
+  /** Set if a floor or a shared app asks for it. Any other is a tenant's. */
+  platform?: boolean;
 }
 
 /** A read's values, or why there are none. */
@@ -168,6 +170,8 @@ export interface Detail {
 /** What a card needs of a verdict. */
 export interface Carded extends Parsed {
   target: { actions: Action[]; placeholder?: string };
+  /** The floors that ask, as a message names them. */
+  floors?: string[];
   actions: Omit<ActionVerdict, "rules">[];
   methods: string[];
   details?: Detail[];

@@ -63,23 +63,23 @@ const asking = (rule: GatedRule): GatedRule => ({ ...rule, written: { ...rule.wr
  * In each policy the first matching rule wins, and across policies the strictest. A rule whose condition cannot be
  * evaluated counts, and so does whatever would apply without it. `limiting` is told of each such rule that has a
  * rate limit, also if another is stricter. An ALWAYS that does not name the request's risk asks, unless a later rule
- * names it and matches.
+ * names it and matches. Without `usual`, as under a floor, only a rule holds a request up.
  */
 export function decide(
   policies: GatedPolicy[],
   action: string,
-  usual: Policy,
+  usual: Policy | undefined,
   variables: Known,
   limiting?: (rule: GatedRule, variables: Known) => void,
 ): Decision {
   const risk = "risk" in variables ? variables.risk : undefined;
-  const fallback = risk && usual === "ALWAYS" ? "ASK" : usual;
+  const fallback = risk && usual === "ALWAYS" ? "ASK" : (usual ?? "ALWAYS");
   const byPolicy: Candidate[][] = [];
   let matched = false;
   let failed = false;
   let ambiguous = false;
   spend(DECISION_STEPS);
-  for (const { rules } of policies) {
+  for (const { rules, tightens } of policies) {
     spend(rules.length);
     const own: Candidate[] = [];
     byPolicy.push(own);
@@ -92,7 +92,7 @@ export function decide(
       if (truth === false) continue;
       if (rule.written.rateLimit) limiting?.(rule, variables);
       const counted = unaware && rule.written.policy === "ALWAYS" ? asking(rule) : rule;
-      matched ||= truth === true;
+      matched ||= truth === true && !tightens;
       passedOver = truth !== true ? passedOver : counted === rule ? undefined : counted;
       if (truth === true && passedOver) continue;
       own.push({ rule: counted, failure: truth === true ? undefined : truth });

@@ -29,8 +29,8 @@ export interface Unclear {
 export interface ClassifiedAction {
   id: string;
   description?: string;
-  /** What applies if no rule does. */
-  fallback: Policy;
+  /** What applies if no rule does. A floor has nothing to say then. */
+  fallback?: Policy;
   variables: Variables;
   /** Tells one `unspecified` from another, such as "mutation addStar", and a force push from a plain one. */
   field?: string;
@@ -62,7 +62,7 @@ export interface ActionVerdict extends Decision, ActsOn {
   unclear?: string;
   /** The action that an unclear request might be, if that one decided. */
   might?: string;
-  /** Whose action it is, if that is not the request's owner but a target with a shorter URL. */
+  /** Whose action it is, if that is not the request's owner but a floor or a target with a shorter URL. */
   target?: TargetRef;
 }
 
@@ -85,12 +85,15 @@ export function policiesFor({ policies }: Target, { user, labels }: Subject): Ga
 function decideUnclear(
   policies: GatedPolicy[],
   { might }: Unclear,
-  user: string,
+  { variables: { user }, fallback }: ClassifiedAction,
   limiting?: (rule: GatedRule, variables: Known) => void,
 ): Omit<ActionVerdict, "id"> {
+  const least: Decision = fallback
+    ? { policy: "ASK", rule: "ambiguous", rules: [] }
+    : { policy: "ALWAYS", rule: "default", rules: [] };
   return [...might, { id: UNSPECIFIED, default: "ASK" as const }]
-    .map(({ id, default: fallback }) => ({ ...decide(policies, id, fallback, { user }, limiting), might: id }))
-    .reduce<Omit<ActionVerdict, "id">>(combine, { policy: "ASK", rule: "ambiguous", rules: [] });
+    .map(({ id, default: usual }) => ({ ...decide(policies, id, fallback && usual, { user }, limiting), might: id }))
+    .reduce<Omit<ActionVerdict, "id">>(combine, least);
 }
 
 const NOTHING: ActsOn = {};
@@ -122,7 +125,7 @@ function decideEach(
     if (unevaluated && verdict.policy !== "ALWAYS") verdict.unevaluated ??= { cause: unevaluated.cause };
     if (!unclear) return verdict;
     worst ??= new Map();
-    const possible = worst.get(unclear.might) ?? decideUnclear(policies, unclear, variables.user, limiting);
+    const possible = worst.get(unclear.might) ?? decideUnclear(policies, unclear, classified, limiting);
     worst.set(unclear.might, possible);
     const combined = combine<ActionVerdict>(verdict, {
       id,

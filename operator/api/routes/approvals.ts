@@ -134,7 +134,7 @@ async function submit(
       ...terms,
       namespaceUid: tenant.uid,
       id: params.id,
-      decider: caller,
+      decider: { name: caller.name, groups: caller.groups, via: caller.person?.via },
       personal,
       choice,
     },
@@ -147,7 +147,9 @@ async function submit(
       throw notFound(request);
     case "not_approver": {
       const names = describeApprovers(result.approvers) || "an approver of the namespace";
-      throw new ApiError("not_approver", `Only ${names} may decide this approval, and you are ${caller.name}.`);
+      const named = result.approvers.users?.includes(caller.name);
+      const you = named ? "not by a link, which the namespace has made" : `you are ${caller.name}`;
+      throw new ApiError("not_approver", `Only ${names} may decide this approval, and ${you}.`);
     }
     case "not_a_host":
       throw new ApiError("bad_request", "readOnly is only for approving a host. Nothing was decided.");

@@ -4,7 +4,7 @@ import type { TargetRef } from "../../../crds/gated-action-policy.ts";
 import type { Connectable } from "../../../lib/oauth/connectable.ts";
 import { guardedFetch, networkOf, type Outbound, providerFetch } from "../../../lib/oauth/provider-fetch.ts";
 import { mayUse } from "../../../lib/policy/judge/judge.ts";
-import type { TargetConfig } from "../../../lib/policy/model/config.ts";
+import { personalOf, type TargetConfig } from "../../../lib/policy/model/config.ts";
 import type { PersonalConfig } from "../../../lib/policy/model/credential-config.ts";
 import type { Site } from "../browser.ts";
 import { ApiError } from "../errors.ts";
@@ -35,7 +35,9 @@ export function findTarget(
   if (!target || !mayUse(target, params.user))
     throw new ApiError("not_found", `The namespace ${tenant.name} has no enabled ${kind} ${name} for ${params.user}.`);
   if (target.closed) throw new ApiError("not_connectable", `The ${kind} ${name} is closed, because ${target.closed}.`);
-  const { personal } = target.credential;
+  const personal = personalOf(target);
+  if (!personal && target.credential.personal)
+    throw new ApiError("not_connectable", `The ${kind} ${name} has the platform's credential, and takes no other.`);
   if (!personal)
     throw new ApiError("not_connectable", `The ${kind} ${name} takes no credential: its auth has no field.`);
   return { target, personal };

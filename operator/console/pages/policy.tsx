@@ -61,7 +61,17 @@ function Targets({ namespace, user, tool }: { namespace: string; user: string; t
   );
 }
 
-function Target({ kind, name, displayName, hosts, closed, users, trustToolChanges, actions }: EffectiveTarget): VNode {
+function Target({
+  kind,
+  name,
+  displayName,
+  hosts,
+  closed,
+  users,
+  podSelector,
+  trustToolChanges,
+  actions,
+}: EffectiveTarget): VNode {
   const groups = actions.map(({ outcomes }) => (outcomes.length > 1 ? "vary" : outcomes[0]));
   return (
     <details class="panel target" open={actions.length <= UNFOLDED_ACTIONS}>
@@ -93,6 +103,16 @@ function Target({ kind, name, displayName, hosts, closed, users, trustToolChange
           {trustToolChanges
             ? "Nobody is asked when this server changes or adds a tool."
             : "A tool that this server changes, or adds under a rule with *, asks until a person accepts it."}
+        </p>
+      )}
+      {kind === "ClusterActionPolicy" && (
+        <p class="changes">
+          The platform's rules for these hosts. They hold with any app or none, and can only tighten.
+        </p>
+      )}
+      {podSelector && (
+        <p class="changes">
+          <Text>{`Only in pods that match ${JSON.stringify(podSelector)}.`}</Text>
         </p>
       )}
       <Table columns={["Action", "Result", "Decided by"]}>
@@ -137,7 +157,7 @@ function Row(action: EffectiveAction): VNode {
         <Rules {...action} />
         {wider.map(({ target, closed, ...ruling }) => (
           <div key={`${target.kind} ${target.name} ${ruling.id}`} class="wider">
-            <Text as="span">{`${target.name} covers this URL too${closed ? "" : `, as ${ruling.id}`}:`}</Text>
+            <Text as="span">{`${target.kind.startsWith("Cluster") ? `The platform's ${target.kind} ` : ""}${target.name} covers this URL too${closed ? "" : `, as ${ruling.id}`}:`}</Text>
             {closed ? <Text>{`DENY, because ${closed}`}</Text> : <Rules {...ruling} />}
           </div>
         ))}

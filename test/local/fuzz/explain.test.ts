@@ -8,7 +8,7 @@ import { parseManifests } from "../../../cli/manifests/load.ts";
 import { parseRegistry } from "../../../lib/policy/match/url-pattern.ts";
 import { send } from "../../support/client.ts";
 import { holds, mostly, oneOf } from "../../support/fuzz.ts";
-import { crm, egress, policy, shop, startGate } from "../../support/gate.ts";
+import { crm, egress, floor, policy, sharedShop, shop, startGate } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
 import { parentAt, startGateBehind, startParent } from "../../support/parent.ts";
 import { echoing, openWebSocket } from "../../support/web-socket.ts";
@@ -48,17 +48,28 @@ const worlds = fc
     tools: POLICIES,
     users: mostly(undefined, ["grace@example.com"]),
     perUser: mostly(false, true),
-    labels: mostly({}, { "tidegate.dev/ca": "none" }),
+    labels: mostly({}, { "tidegate.dev/ca": "none" }, { role: "buyer" }),
+    podSelector: mostly(undefined, { matchLabels: { role: "buyer" } }),
+    shared: mostly("disabled", "enabled", "tightened"),
+    floorRule: fc.option(rule, { freq: 2 }),
+    mode: mostly("Enforce", "Audit"),
   })
-  .map(({ allow, rest, deny, trustCA, rules, tools, users, perUser, labels }) => ({
-    labels,
-    resources: [
-      egress({ allow: [...allow, ...rest], deny, trustCA }),
-      ...shop({ actions: ACTIONS, perUser }),
-      policy(rules),
-      ...crm([{ action: "pay", policy: tools }], { users }),
-    ],
-  }));
+  .map(
+    ({ allow, rest, deny, trustCA, rules, tools, users, perUser, labels, podSelector, shared, floorRule, mode }) => ({
+      labels,
+      resources: [
+        egress({ allow: [...allow, ...rest], deny, trustCA }),
+        ...shop({ actions: ACTIONS, perUser, podSelector }),
+        ...(floorRule || shared !== "disabled" ? sharedShop({ actions: ACTIONS, enabled: shared !== "disabled" }) : []),
+        ...(shared === "tightened"
+          ? [policy(rules, { targetRef: { kind: "ClusterExternalApp", name: "shop" } }, "tight")]
+          : []),
+        ...(floorRule ? [floor([floorRule], { sharedApp: "shop", mode })] : []),
+        policy(rules),
+        ...crm([{ action: "pay", policy: tools }], { users }),
+      ],
+    }),
+  );
 
 const SCHEMES = mostly("https", "http");
 const PLACES = oneOf(

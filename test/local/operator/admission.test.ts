@@ -56,3 +56,32 @@ test("a namespace that is too large gets no sandbox, but can still change its re
   const pod = { kind: "Pod", metadata: {}, spec: { containers: [] } };
   expect(await ask("a", pod)).toMatchObject({ allowed: false, status: { message: why } });
 });
+
+test("a floor or a shared app is refused for a fault of its own, and a tenant is told nothing of a shared Secret", async () => {
+  const { api, ask } = await webhook();
+  const floor = (spec, rule) => ({
+    kind: "ClusterActionPolicy",
+    metadata: { name: "floor" },
+    spec: { ...spec, mode: "Enforce", rules: [{ action: "*", policy: "DENY", ...rule }] },
+  });
+  const refusal = async (object) => (await ask(undefined, object)).status?.message;
+  expect(await refusal(floor({ provider: "github" }, { action: "github.repos.delet" }))).toContain("did you mean");
+  expect(await refusal(floor({ sharedApp: "shop" }, { when: "body.amount <" }))).toContain("spec.rules[0].when");
+  const early = await ask(undefined, floor({ sharedApp: "shop" }));
+  expect(early).toMatchObject({ allowed: true, warnings: [expect.stringContaining("there is no ClusterExternalApp")] });
+
+  const spec = {
+    provider: "github",
+    enabled: true,
+    namespaceSelector: {},
+    credentials: { secretRef: { name: "vault" } },
+  };
+  const app = { kind: "ClusterExternalApp", metadata: { name: "shop" }, spec };
+  expect(await refusal({ ...app, spec: { ...spec, urls: ["api.github.com"] } })).toContain("spec.urls[0]");
+  expect((await ask(undefined, app)).warnings).toEqual([expect.stringContaining('no Secret "vault"')]);
+  api.put("clusterexternalapps", app);
+  const tightening = policy();
+  tightening.spec.targetRef.kind = app.kind;
+  const answer = await ask("a", tightening);
+  expect([answer.allowed, answer.warnings ?? []]).toEqual([true, []]);
+});

@@ -471,3 +471,32 @@ test("a failure to read from the API server closes nothing", async () => {
   await expect.poll(() => text("a")).toContain("DENY");
   await expect.poll(() => text(CLUSTER)).toContain("evil.test");
 });
+
+test("a floor and a shared app follow their resources, the Secret and a namespace's labels, and tell no tenant of the Secret", async () => {
+  const { api, lead, put, secret, config, text, events } = await cluster();
+  const status = (plural) => api.get(plural, "all").status?.conditions[0];
+  put("ClusterExternalApp", undefined, "all", {
+    ...shop,
+    urls: ["https://a.test/*"],
+    namespaceSelector: { matchLabels: { paid: "yes" } },
+  });
+  put("ClusterActionPolicy", undefined, "all", {
+    sharedApp: "all",
+    mode: "Enforce",
+    rules: [{ action: "none", policy: "DENY" }],
+  });
+  await lead();
+  await expect.poll(() => status("clusterexternalapps")?.message).toContain('no Secret "shop" in Tidegate');
+  await expect.poll(() => status("clusteractionpolicies")?.reason).toBe("UnknownAction");
+  const told = () => events("default").filter(({ involvedObject }) => involvedObject.kind === "ClusterExternalApp");
+  await expect.poll(told).toMatchObject([{ reason: "SecretMissing", message: "Its status says more." }]);
+  expect(config(CLUSTER)).toMatchObject({ needsVersion: 2, floors: [{ closed: "its resource is invalid" }] });
+
+  secret("gate", "token-of-the-platform");
+  api.put("namespaces", { metadata: { name: "a", labels: { on: "yes", paid: "yes" } } });
+  await expect.poll(() => text("a")).toContain("token-of-the-platform");
+  expect(text("b")).not.toContain("token-of-the-platform");
+  api.remove("clusterexternalapps", "all");
+  await expect.poll(() => [text(CLUSTER), text("a")].join()).not.toContain("token-of-the-platform");
+  await expect.poll(() => status("clusteractionpolicies").reason).toBe("TargetMissing");
+});

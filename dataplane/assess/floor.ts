@@ -1,0 +1,73 @@
+// A tenant's credentials, inject entries and lookups change a request after its verdict. Under a floor, what goes out
+// must be what the floor has judged.
+import type { Header } from "../../lib/http/headers.ts";
+import type { RequestHead } from "../../lib/http/request.ts";
+import { judge } from "../../lib/policy/judge/judge.ts";
+import type { JudgeInput, Judgement } from "../../lib/policy/judge/verdict.ts";
+import { nameOf, type Target } from "../../lib/policy/match/policy-set.ts";
+import { onlyFloors } from "../../lib/policy/match/selection.ts";
+import { totalOf } from "../../lib/policy/rules/rate-limit.ts";
+import type { Injection } from "../credentials/inject.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
+import { INLINE } from "../workers/jobs.ts";
+import type { Facts, State } from "./facts.ts";
+import type { PolicyContext } from "./identity.ts";
+import { inputOf } from "./verdict.ts";
+
+/** The headers that say what a request does, or how its body is read. */
+const MEANINGFUL = /^(content[-_](type|encoding)|upgrade|x[-_]((http[-_])?method.*|(original|rewrite)[-_]ur[il]))$/i;
+
+const meaningOf = (headers: Header[]): string =>
+  JSON.stringify(
+    headers.flatMap(([name, value]) => (MEANINGFUL.test(name) ? `${name.toLowerCase()}:${value}` : [])).sort(),
+  );
+
+/** Undefined where there is no verdict. Equal for two verdicts that hold a request up in the same way. */
+function termsOf(judgement: Judgement): string | undefined {
+  if (judgement.kind === "unowned") return "";
+  if (judgement.kind !== "verdict") return undefined;
+  const { policy, actions, rated = [], unread, socket } = judgement;
+  const held = actions.filter((action) => action.policy !== "ALWAYS");
+  const terms = [
+    ...held.map((any) => [any.id, any.field, any.resource, any.policy, any.rules.map(({ label }) => label)]),
+    ...[...rated].map(([label, units]) => [label, totalOf(units)]),
+    ...(unread?.overrides ? ["overrides"] : []),
+    ...(socket ? ["socket"] : []),
+  ];
+  return policy === "ALWAYS" && terms.length === 0 ? "" : JSON.stringify([policy, terms]);
+}
+
+const altered = (floor: Target): Refusal =>
+  refuse(
+    "policy_denied",
+    "altered",
+    `A credential, inject entry or lookup of this namespace would change this request, so that the verdict of ${nameOf(floor)} might not hold. Nothing was sent. Do not retry; tell your user.`,
+  );
+
+export function checkUnaltered(
+  state: State,
+  facts: Facts<unknown>,
+  context: PolicyContext,
+  floor: Target,
+  request: RequestHead,
+  { request: sent, body }: Injection,
+): Refusal | undefined {
+  if (meaningOf(sent.headers) !== meaningOf(request.headers)) return altered(floor);
+  const [sameTarget, sameBody] = [sent.target === request.target, body === facts.body?.raw];
+  if (sameTarget && sameBody) return undefined;
+  // The answer to a read may decide a floor's condition, so a credential can only be added to its query.
+  const stem = request.target + (request.target.includes("?") ? "&" : "?");
+  if (facts.lookup && !(sameBody && sent.target.startsWith(stem))) return altered(floor);
+
+  const input = inputOf(context, facts, request, false, state.created?.of(context.sandbox.uid));
+  const judgeAs = (head: RequestHead, content: JudgeInput["body"]): Judgement => {
+    const small = content && content.length <= INLINE.bodyBytes ? content : undefined;
+    return judge(onlyFloors(context.policySet), { ...input, request: head, body: small }, INLINE.steps);
+  };
+  const after = termsOf(judgeAs(sent, sameBody ? input.body : body));
+  if (after === "") return undefined;
+  const before = judgeAs(request, input.body);
+  const pinned = before.kind === "verdict" ? before.lookedUp?.pinned : undefined;
+  if (sameTarget && body && pinned?.equals(body)) return undefined;
+  return after !== undefined && after === termsOf(before) ? undefined : altered(floor);
+}
