@@ -24,6 +24,8 @@ export const LABELS = {
   open: `${GROUP}/open`,
   /** On a pod that is a sandbox. */
   sandbox: `${GROUP}/sandbox`,
+  /** On a sandbox that is stopped, with any value. */
+  stop: `${GROUP}/stop`,
   /** On a Secret that resources may name. */
   credential: `${GROUP}/credential`,
   /** On a Secret that is a notification channel: webhook or slack. */
@@ -33,6 +35,8 @@ export const LABELS = {
 export const ANNOTATIONS = {
   user: `${GROUP}/user`,
   sandboxId: `${GROUP}/sandbox-id`,
+  /** Why a pod has the stop label. */
+  stopReason: `${GROUP}/stop-reason`,
 } as const;
 
 /** Where a sandbox asks the gate what it may do. */

@@ -21,17 +21,17 @@ import { MintedTokens } from "../lib/oauth/mint.ts";
 import type { UserTokens } from "../lib/oauth/refresh.ts";
 import type { ClusterConfig } from "../lib/policy/model/config.ts";
 import type { SandboxIndex } from "../lib/sandbox/sandbox-index.ts";
+import { storeLabels } from "../lib/stops/labels.ts";
+import type { StopCache } from "../lib/stops/stop-cache.ts";
 import { generateKey, Keyring } from "../lib/store/keyring.ts";
 import type { Store } from "../lib/store/store.ts";
 import type { ToolMemory } from "../lib/tools/memory.ts";
 import type { Tracer } from "../lib/tracing/tracer.ts";
 import { CreatedRefs } from "./assess/created-refs.ts";
 import type { Client } from "./assess/identity.ts";
-import { UNKNOWN_ADDRESS } from "./assess/identity.ts";
 import type { Configuration } from "./configuration.ts";
 import { FormerSecrets } from "./credentials/former-secrets.ts";
 import { renewer } from "./credentials/renew.ts";
-import type { Refusal } from "./exchange/refusal.ts";
 import { Lookups } from "./gate/lookups.ts";
 import { Meter } from "./gate/meter.ts";
 import { meetNeeds } from "./gate/needs.ts";
@@ -41,7 +41,7 @@ import { Traffic } from "./gate/traffic.ts";
 import { Limits } from "./limits/limits.ts";
 import { watchPressure } from "./limits/pressure.ts";
 import { type Sizes, sizesFor, thisMachine } from "./limits/sizes.ts";
-import { admitClient } from "./listeners/admission.ts";
+import { admitClient, watchConnection } from "./listeners/admission.ts";
 import { createHttpProxy } from "./listeners/http-proxy.ts";
 import type { LeafSource } from "./listeners/intercept.ts";
 import { createSocksProxy } from "./listeners/socks.ts";
@@ -68,6 +68,7 @@ export interface DataPlaneOptions {
   entriesOf?: EntriesOf;
   users?: UserTokens;
   tools?: ToolMemory;
+  stops?: StopCache;
   audit?: Audit;
   tally?: Audit;
   metrics?: Metrics;
@@ -130,6 +131,7 @@ function createGate(
     tools: options.tools,
     configuration,
     sandboxes,
+    stops: options.stops,
     entriesOf,
     tokens,
     digest,
@@ -160,24 +162,20 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   const { traffic, limits, workers, upstream } = gate;
   configuration.on("change", (namespace) => traffic.review(namespace));
   options.users?.cache.on("disconnect", () => traffic.review());
+  options.stops?.on("change", () => traffic.review());
   sandboxes.on("change", (uid) => traffic.reviewSandbox(uid));
   gate.answers.on("change", (uid) => traffic.reviewSandbox(uid));
 
+  const stopStoring = storeLabels(options.store, sandboxes, (name) => configuration.policySet(name)?.config.uid);
   const stopWatching = watchPressure(limits, workers, log);
 
   const connections = new Set<Socket>();
-  /** A connection belongs to the sandbox that opened it, and is closed when that sandbox ends. */
+  /** A connection belongs to the sandbox that opened it. */
   async function admit(socket: Socket): Promise<Client> {
     connections.add(socket.on("error", () => {}).once("close", () => connections.delete(socket)));
     const client = await admitClient(sandboxes, limits, log, socket);
     const sandbox = sandboxes.get(client.sandboxUid ?? "");
-    if (sandbox && !socket.destroyed) {
-      const review = (): Refusal | undefined => (sandboxes.get(sandbox.uid) ? undefined : UNKNOWN_ADDRESS);
-      socket.once(
-        "close",
-        traffic.watch(sandbox.uid, { namespace: sandbox.namespace, review, end: () => socket.destroy() }),
-      );
-    }
+    if (sandbox && !socket.destroyed) watchConnection(gate.state, traffic, sandbox, socket);
     return client;
   }
 
@@ -207,6 +205,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
       upstream.close();
       workers.close();
       stopWatching();
+      void stopStoring();
       void gate.answers.stop();
       await traffic.quiet(LAST_WORDS_MS);
       await leases.close();

@@ -54,7 +54,7 @@ export async function show(id: string, options: ClientOptions & { save?: string 
 
 export async function link(options: ClientOptions & { user?: string }): Promise<void> {
   const { user } = options;
-  const gates = await findGates(options, env, true);
+  const gates = await findGates(options, env, {});
   if (gates.length === 0) throw new Error("The run has ended, or could not open its console.");
   for (const { client, run } of gates) {
     const [namespace, other] = user === undefined ? [] : await client.namespaces(options.namespace);

@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { basename, sep } from "node:path";
 import type { Log } from "../../lib/log.ts";
 import { clip } from "../client/print.ts";
-import { type ApiAccess, type Listing, listRun } from "../state/runs.ts";
+import { type ApiAccess, type Listing, listRun, type Open } from "../state/runs.ts";
 import type { Notify } from "./notify.ts";
 import type { SharedTerminal } from "./shared-terminal.ts";
 
@@ -13,7 +13,7 @@ const HOW_TO_DECIDE =
 
 export interface Deciders {
   /** Called when the gate listens. `open` starts its API ahead of the first question. */
-  start?(proxyUrl: string, open: () => Promise<unknown>): Promise<void>;
+  start?(proxyUrl: string, open: Open): Promise<void>;
   /** Whether anyone could answer now. */
   present(): Promise<boolean>;
   /** Called when the API has opened. The signal aborts once the gate has drained, and the API closes after this. */
@@ -36,12 +36,15 @@ export function peopleElsewhere(command: string, terminal: SharedTerminal, notif
   let access: ApiAccess | undefined;
   return {
     async start(proxyUrl, open) {
-      function openForConsole(): Promise<unknown> {
-        linked = true;
-        return open();
-      }
+      const openForConsole: Open = (wish, left) => {
+        linked ||= !wish.hold;
+        return open(wish, left);
+      };
       try {
-        listing = await listRun({ label, proxy: new URL(proxyUrl).host, api: access }, openForConsole);
+        listing = await listRun(
+          { label, pid: process.pid, proxy: new URL(proxyUrl).host, api: access },
+          openForConsole,
+        );
         // Under a full-screen program, the bell may be all that gets through.
         if (terminal.exists && process.stderr.isTTY) log.info({ event: "how_to_decide" }, HOW_TO_DECIDE);
       } catch (error) {

@@ -1,6 +1,8 @@
 import { once } from "node:events";
+import { ApiRefusal } from "../../lib/api-calls.ts";
 import type { Page } from "../../lib/approvals/read.ts";
 import type { AuditItem } from "../../lib/audit/read.ts";
+import { resourcesOf } from "../../lib/audit/record.ts";
 import { AUDIT_FILTERS } from "../../lib/audit/search.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import { tokensNote } from "../../lib/usage/tokens.ts";
@@ -24,24 +26,31 @@ export interface AuditOptions extends ClientOptions, Partial<Record<(typeof FILT
 
 const { env, stdout, stderr } = process;
 
+function deciderOf({ decision, decidedBy, decidedVia, grant, session, stop }: AuditItem): string | undefined {
+  if (!decidedBy || !(decision ?? grant ?? stop)) return undefined;
+  if (decidedVia === "PRE_APPROVAL") return `by ${decidedBy}'s pre-approval of ${session ?? "its session"}`;
+  return decidedVia === "SESSION_GRANT" ? `by ${decidedBy}'s grant` : `by ${decidedBy}`;
+}
+
 function row(record: AuditItem): string[] {
-  const { host, port = 443, target, action, others, lookup, reason, detail, decidedBy, count = 1 } = record;
+  const { host, port = 443, target, action, others, lookup, reason, detail, stop, count = 1 } = record;
   const destination = host === undefined ? "-" : port === 443 ? host : formatEndpoint({ host, port });
   const result = [
     lookup && "the gate's lookup:",
-    reason ?? "-",
+    stop ? record.event : (reason ?? "-"),
     detail && `(${detail})`,
     count > 1 && `x${count}`,
-    record.decision && decidedBy && `by ${decidedBy}`,
+    deciderOf(record),
+    stop && record.decisionReason && `(${record.decisionReason})`,
     tokensNote(record),
   ];
   return [
     clip(record.time.replace(/\.\d+/, ""), 20),
-    clip(`${record.namespace}/${record.sandbox}`, 40),
+    clip(`${record.namespace}/${record.sandbox ?? "*"}`, 40),
     clip(record.user ?? "-", 32),
     clip(`${record.method ?? "-"} ${destination}`, 50),
     target ? clip(`${target} ${action ?? "-"}`, 50) + (others ? ` +${others.length}` : "") : "-",
-    clip(record.resource ?? "-", 40),
+    clip(resourcesOf(record) ?? "-", 40),
     clip(record.policy ?? "-", 8),
     clip(String(record.status ?? "-"), 8),
     clip(result.filter(Boolean).join(" "), 120),
@@ -51,14 +60,24 @@ function row(record: AuditItem): string[] {
 /** The records of several namespaces as one list, newest first. Ids order them all, so one cursor serves each. */
 async function* auditRecords(
   client: ApiClient,
-  namespaces: string[],
+  named: string | undefined,
   filter: Record<string, string | undefined>,
 ): AsyncGenerator<AuditItem> {
-  const read = (namespace: string, cursor?: string): Promise<Page<AuditItem>> =>
+  const read = (namespace: string | undefined, cursor?: string): Promise<Page<AuditItem>> =>
     client.read(namespace, "audit", { ...filter, cursor, limit: PAGE_ROWS });
-  const sources = await Promise.all(
-    namespaces.map(async (namespace) => ({ namespace, ...(await read(namespace, filter.cursor)) })),
-  );
+  const open = async (namespace?: string): Promise<Page<AuditItem> & { namespace?: string }> => ({
+    namespace,
+    ...(await read(namespace, filter.cursor)),
+  });
+  const openEach = async (): Promise<Awaited<ReturnType<typeof open>>[]> =>
+    Promise.all((await client.namespaces(named, "list audit")).map(open));
+  // A role in the whole cluster also reaches the namespaces that are disabled or gone.
+  const sources = named
+    ? await openEach()
+    : await Promise.all([open()]).catch((error: unknown) => {
+        if (error instanceof ApiRefusal && (error.status === 403 || error.status === 404)) return openEach();
+        throw error;
+      });
   const head = ({ items }: Page<AuditItem>): string => items[0]?.id ?? "";
   for (;;) {
     const newest = sources.reduce((best, source) => (head(source) > head(best) ? source : best));
@@ -80,12 +99,13 @@ export async function audit(options: AuditOptions): Promise<void> {
   const client = await findGate(options, env);
   const event = options.allowed ? "egress_allow" : options.refused ? "egress_block" : undefined;
   const filter = { ...Object.fromEntries(FILTERS.map((name) => [name, options[name]])), event };
-  if (options.tokens) return printTokens(client, await client.namespaces(options.namespace), filter, json);
+  if (options.tokens)
+    return printTokens(client, await client.namespaces(options.namespace, "list audit"), filter, json);
 
   const items: AuditItem[] = [];
   let [count, last] = [0, ""];
   let next: string | null = null;
-  for await (const record of auditRecords(client, await client.namespaces(options.namespace), filter)) {
+  for await (const record of auditRecords(client, options.namespace ?? client.cluster?.namespace, filter)) {
     if (count++ === limit) {
       next = last;
       break;

@@ -7,7 +7,7 @@ import type { Approval } from "../../lib/approvals/approval.ts";
 import type { GrantTerms } from "../../lib/approvals/decide.ts";
 import type { GrantPreview } from "../../lib/approvals/grant-preview.ts";
 import type { ApprovalFilter, Page } from "../../lib/approvals/read.ts";
-import type { Me } from "../../operator/api/routes/me.ts";
+import type { Me, Right } from "../../operator/api/routes/me.ts";
 
 type ApprovalRef = Pick<Approval, "namespace" | "id">;
 
@@ -72,11 +72,12 @@ export class ApiClient {
     return this.#json("/v1/me", { signal });
   }
 
-  /** The namespace that was named or is the context's, or else those whose approvals the caller may list. */
-  async namespaces(named = this.cluster?.namespace): Promise<string[]> {
+  /** The namespace that was named or is the context's, or else those in which the caller has a right: by default, to list approvals. */
+  async namespaces(named = this.cluster?.namespace, may?: Right): Promise<string[]> {
     if (named) return [named];
-    const { items } = await this.#json<Page<{ name: string }>>("/v1/namespaces", {});
-    if (items.length === 0) throw new Error("You may list approvals in no enabled namespace. Name one with -n.");
+    const { items } = await this.#json<Page<{ name: string }>>("/v1/namespaces", { query: { may } });
+    if (items.length === 0)
+      throw new Error(`You may ${may ?? "list approvals"} in no enabled namespace. Name one with -n.`);
     return items.map(({ name }) => name);
   }
 
@@ -125,12 +126,19 @@ export class ApiClient {
     return { ...approval, request: { ...shown, body: { ...shown.body, content, truncated: false } } };
   }
 
-  read<T>(namespace: string, route: string, query: Record<string, string | number | undefined>): Promise<T> {
-    return this.#json(inNamespace(namespace, ...route.split("/")), { query });
-  }
-
   post<T>(namespace: string, route: string, body: object): Promise<T> {
     return this.#json(inNamespace(namespace, route), { method: "POST", body: JSON.stringify(body) });
+  }
+
+  /** Without a namespace, the route that spans them all. */
+  read<T>(
+    namespace: string | undefined,
+    route: string,
+    query: Record<string, string | number | undefined>,
+  ): Promise<T> {
+    return this.#json(namespace === undefined ? `/v1/${route}` : inNamespace(namespace, ...route.split("/")), {
+      query,
+    });
   }
 
   /** A one-time link to the console, as a user or else as this client's token. */

@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { kubeconfigFiles } from "../../lib/kube/kubeconfig-files.ts";
+import type { Whom } from "../../lib/stops/stop.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
 import { type Run, reachRun, runNames } from "../state/runs.ts";
@@ -63,25 +64,43 @@ export async function findCluster(options: ClientOptions, env: NodeJS.ProcessEnv
   return client;
 }
 
-/** A run opens its API at its first question, and until then is left out, unless `all` has it opened now. */
-export async function findGates(options: ClientOptions, env: NodeJS.ProcessEnv, all = false): Promise<Gate[]> {
-  const cluster = await findCluster(options, env);
-  if (cluster) return [{ client: cluster }];
-  if (namesGate(options, env)) return [{ client: await namedGate(options, env) }];
-  const [up, found] = await Promise.all([findUp(options, env), findRuns(env).catch((error: Error) => error)]);
+/** Has every run open its API now. */
+export interface Opening {
+  /** Only the run of this process. */
+  pid?: number;
+  /** Whom a run holds still meanwhile, until this process ends. */
+  hold?: Whom;
+}
+
+/** A run opens its API at its first question, and until then is left out, unless `opening` has it opened now. */
+export async function comingGates(
+  options: ClientOptions,
+  env: NodeJS.ProcessEnv,
+  opening?: Opening,
+): Promise<Promise<Gate | undefined>[]> {
+  const { pid, hold } = opening ?? {};
+  const cluster = !pid && (await findCluster(options, env));
+  if (cluster) return [Promise.resolve({ client: cluster })];
+  if (!pid && namesGate(options, env)) return [Promise.resolve({ client: await namedGate(options, env) })];
+  const [up, found] = await Promise.all([
+    pid ? undefined : findUp(options, env),
+    findRuns(env).catch((error: Error) => error),
+  ]);
   if (found instanceof Error && !up) throw found;
-  const runs = found instanceof Error ? [] : found;
+  const runs = found instanceof Error ? [] : found.filter((run) => !pid || run.pid === pid);
+  if (pid && runs.length === 0) throw new Error(`No \`tidegate run\` of yours has the process id ${pid}.`);
   if (!up && runs.length === 0) {
     const advice = "Start one with `tidegate run` or `tidegate up`, or pass --state or --api.";
     throw new Error(`No gate is running from ${defaultStateFolder()}. ${advice}`);
   }
-  const gates = await Promise.all(
-    runs.map(async (run): Promise<Gate[]> => {
-      const api = all ? await run.whenOpen(true) : run.api;
-      return api ? [{ client: new ApiClient(api), run: run.label }] : [];
-    }),
-  );
+  const gates = runs.map(async (run): Promise<Gate | undefined> => {
+    const api = opening ? await run.whenOpen({ hold, namespace: options.namespace }) : run.api;
+    return api && { client: new ApiClient(api), run: run.label };
+  });
   // A run with --state and --api-listen may have written the ready.json.
-  const others = gates.flat();
-  return up && !others.some(({ client }) => client.url === up.client.url) ? [up, ...others] : others;
+  return up && !runs.some(({ api }) => api?.url === up.client.url) ? [Promise.resolve(up), ...gates] : gates;
+}
+
+export async function findGates(options: ClientOptions, env: NodeJS.ProcessEnv, opening?: Opening): Promise<Gate[]> {
+  return (await Promise.all(await comingGates(options, env, opening))).flatMap((gate) => gate ?? []);
 }

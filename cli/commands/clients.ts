@@ -128,6 +128,8 @@ function addAudit(program: Command): void {
     .addOption(new Option("--result <result>", "only with this result").choices(RESULTS))
     .option("--reason <code>", "only for this reason, such as policy_denied", someText)
     .option("--approval <id>", "only under this approval", someText)
+    .option("--grant <id>", "only through this grant", someText)
+    .option("--decided-by <name>", "only what this person decided, granted, pre-approved, stopped or resumed", someText)
     .option("--injected <name>", "only with this credential, such as app:shop", someText)
     .option("--limit <count>", "at most this many (default: 50, or all with --jsonl)", parseCount)
     .option("--cursor <id>", "go on after this record", someText)
@@ -136,6 +138,30 @@ function addAudit(program: Command): void {
     )
     .addOption(new Option("--jsonl", "export JSON Lines").conflicts("json"));
   withApiOptions(command).action(lazily(() => import("../audit/audit.ts"), "audit"));
+}
+
+function addStops(program: Command): void {
+  const orders = {
+    stop: "refuse all requests of a sandbox, a user or a namespace, and end what is open",
+    resume: "lift a stop",
+  };
+  for (const [verb, summary] of Object.entries(orders) as [keyof typeof orders, string][]) {
+    const command = program
+      .command(verb)
+      .description(summary)
+      .addOption(new Option("--sandbox <name>", "a sandbox, by its id or its pod's name").argParser(someText))
+      .addOption(new Option("--user <name>", "all of a user's sandboxes").argParser(someText).conflicts("sandbox"))
+      .addOption(new Option("--all", "a whole namespace").conflicts(["sandbox", "user"]))
+      .addOption(
+        new Option("--run <pid>", "one `tidegate run`")
+          .argParser(parseCount)
+          .conflicts(["state", "api", "tokenFile", "context", "kubeconfig"]),
+      )
+      .option("--reason <text>", "why, for the audit; the agent is not told", someText);
+    withApiOptions(command).action(lazily(() => import("../stop/stop.ts"), verb));
+  }
+  const stops = program.command("stops").description("list what is stopped, by whom and why");
+  withApiOptions(stops).action(lazily(() => import("../stop/stop.ts"), "list"));
 }
 
 function addSuggest(program: Command): void {
@@ -218,4 +244,4 @@ function addAdopt(program: Command): void {
     .action(lazily(() => import("../adopt/adopt.ts"), "runAdopt"));
 }
 
-export const CLIENTS = [addApprovals, addAudit, addSuggest, addCa, addDoctor, addAdopt];
+export const CLIENTS = [addApprovals, addAudit, addStops, addSuggest, addCa, addDoctor, addAdopt];

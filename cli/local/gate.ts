@@ -1,6 +1,7 @@
 // The data plane, fed from files.
 
 import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
 import { LABELS } from "../../crds/names.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
 import { type DataPlaneOptions, startDataPlane } from "../../dataplane/data-plane.ts";
@@ -12,6 +13,8 @@ import { joinReplicas } from "../../lib/replicas/join.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
 import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { StopCache } from "../../lib/stops/stop-cache.ts";
+import { follow } from "../../lib/store/revisions.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { stableUid } from "../manifests/compile.ts";
 import type { StateFolder } from "../state/state.ts";
@@ -22,6 +25,9 @@ import { listening, urlOf } from "./listening.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { type LocalTrust, openTrust, readUpstreamCa } from "./trust.ts";
+
+/** In a state folder whose database has a stop, so that `run` knows to open that before its command starts. */
+export const STOPPED_FILE = "stopped";
 
 export interface GateContext extends LocalContext {
   plan: Plan;
@@ -34,6 +40,8 @@ export interface GateContext extends LocalContext {
   authority: Roots;
   /** Gets the files that a client needs to trust the gate. */
   folder: StateFolder;
+  /** The folder of the database, if that is kept. */
+  state?: StateFolder;
   /** The `local` sandbox's. Another password makes it another sandbox. */
   password: string;
   approvals: DataPlaneOptions["approvals"];
@@ -53,6 +61,9 @@ export interface Gate {
   doorUrl: string;
   socksUrl?: string;
   trust: LocalTrust;
+  stops: StopCache;
+  /** For a store that has opened after the gate. Resolves to what ends it. */
+  followStops(store: Store): Promise<() => Promise<void>>;
   apply(plan: Plan): void;
   /** The variables that put a client behind the gate as the `local` sandbox, if the plan has one. */
   environment(plan: Plan): Record<string, string> | undefined;
@@ -69,6 +80,15 @@ function localSandbox(namespace: string, user: string | undefined, password: str
     password,
     terminating: false,
   };
+}
+
+function noteStops(state: StateFolder, { size }: StopCache, log: LocalContext["log"]): void {
+  try {
+    if (size > 0) state.write(STOPPED_FILE, "");
+    else rmSync(state.path(STOPPED_FILE), { force: true });
+  } catch (error) {
+    log.warn({ event: "stop_unnoted" }, `A later \`run\` may overlook the stop: ${(error as Error).message}.`);
+  }
 }
 
 export async function startGate(options: LocalOptions, context: GateContext): Promise<Gate> {
@@ -99,6 +119,10 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
   // The built-in database has one replica, whose record a restart after a crash should take over.
   const member = store && (await joinReplicas(store, options.databaseUrl ? randomUUID() : "local", sandboxes));
   if (member) cleanup.add(member.leave);
+  const stops = member?.stops ?? new StopCache(context.store);
+  const { state } = context;
+  if (state && member) noteStops(state, stops, log);
+  stops.on("change", () => state && noteStops(state, stops, log));
   const parts = { ...member, configuration, sandboxes, approvals, leaves, log, upstreamCa, connectTo, forbidden };
   const { parent, metrics } = context;
   const tracer = await tracerOf(context.env, { log, upstreamCa, parent });
@@ -107,6 +131,7 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
     listen,
     startDataPlane({
       ...parts,
+      stops,
       store: context.store,
       tools: context.tools ?? member?.tools,
       listen,
@@ -125,6 +150,8 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
     doorUrl: javaUrl,
     socksUrl: socks && urlOf(socks).replace("http", "socks5h"),
     trust,
+    stops,
+    followStops: (late) => follow(late, "local", [stops]),
     apply,
     environment({ home, namespaces, cluster }) {
       const namespace = namespaces.find(({ name }) => name === home);

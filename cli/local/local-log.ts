@@ -15,6 +15,8 @@ const EVENTS: Record<string, [string, Style]> = {
   egress_block: ["refused", "red"],
   approval_requested: ["waiting", "yellow"],
   approval_decided: ["decided", "cyan"],
+  stop: ["stopped", "red"],
+  resume: ["resumed", "green"],
 };
 const LEVELS: Record<string, [string, Style]> = { warn: ["warning", "yellow"], error: ["error", "red"] };
 

@@ -8,6 +8,7 @@ import type { Plan } from "./plan.ts";
 export function localSandboxes(index: SandboxIndex, plan: () => Plan): Sandboxes {
   const within = (name: string): Sandbox[] => index.all().filter(({ namespace }) => namespace === name);
   return {
+    within: async (namespace) => within(namespace),
     find: async (namespace, id) => within(namespace).filter((sandbox) => sandbox.id === id),
     owners: async () =>
       plan().namespaces.flatMap(({ name, uid }) =>

@@ -1,8 +1,9 @@
 // A gate that lasts as long as one job, for `run` and `demo`.
-
+import { existsSync } from "node:fs";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { Roots } from "../../lib/pki/roots.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
+import { subjectOf } from "../../lib/stops/stop.ts";
 import type { Store } from "../../lib/store/store.ts";
 import type { Deciders } from "../asking/deciders.ts";
 import type { GateAccess } from "../contain/containment.ts";
@@ -15,7 +16,7 @@ import { Cleanup, type LocalContext } from "./cleanup.ts";
 import { chromiumEnvironment } from "./clients/chromium.ts";
 import { childEnvironment } from "./clients/environment.ts";
 import { gateAccess } from "./contained.ts";
-import { startGate } from "./gate.ts";
+import { type Gate, STOPPED_FILE, startGate } from "./gate.ts";
 import { ANY_PORT, urlOf } from "./listening.ts";
 import { type OnAnswer, openOnDemand } from "./on-demand.ts";
 import type { LocalOptions } from "./options.ts";
@@ -69,6 +70,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   cleanup.add(() => onDemand.settle());
   cleanup.add(() => deciders.stop?.());
   let store: Store | undefined;
+  let started: Gate | undefined;
   const onDemand = openOnDemand(open, async () => Boolean(shared) || deciders.present(), context.onAnswer);
   async function open(): Promise<ApprovalServer> {
     const { openApprovalServer } = await import("./approval-server.ts");
@@ -86,6 +88,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     });
     store = server.store;
     forbidden.push(server.address);
+    if (started) serverCleanup.add(await started.followStops(store));
     const stop = new AbortController();
     const deciding = deciders
       .attend({ url: urlOf(server.address), token }, stop.signal)
@@ -97,9 +100,9 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     return server;
   }
 
-  // A user's own credentials are in the state folder's database.
-  const server =
-    options.apiListen || options.databaseUrl || (state && options.user) ? await onDemand.open() : undefined;
+  // A user's own credentials are in the state folder's database, and so are its stops.
+  const stored = state && (options.user || existsSync(state.path(STOPPED_FILE)));
+  const server = options.apiListen || options.databaseUrl || stored ? await onDemand.open() : undefined;
   const gate = await startGate(options, {
     plan: plan(),
     listen: options.listen ?? ANY_PORT,
@@ -109,6 +112,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     tools,
     authority,
     folder: scratchFolder(),
+    state,
     password: randomSecret(),
     approvals: onDemand.approvals,
     forbidden,
@@ -118,7 +122,13 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     log,
     cleanup,
   });
-  await deciders.start?.(gate.url, onDemand.open);
+  started = gate;
+  await deciders.start?.(gate.url, ({ hold, namespace }, left) => {
+    for (const { name, uid } of plan().namespaces)
+      if (hold && name === (namespace ?? name))
+        void left.then(gate.stops.hold({ ...subjectOf(hold), namespace_uid: uid }));
+    return onDemand.open();
+  });
   if (shared && server)
     announce(shared, { proxy: gate.url, socks: gate.socksUrl, api: urlOf(server.address) }, cleanup);
   cleanup.add(followSignIns(gate.apply));

@@ -106,6 +106,7 @@ export function up(options: LocalOptions): Promise<void> {
       store: () => server.store,
       authority,
       folder: state,
+      state,
       password,
       approvals: server.approvals,
       forbidden: [server.address],

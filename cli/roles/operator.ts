@@ -16,7 +16,7 @@ import type { KeyType } from "../../lib/pki/key-type.ts";
 import type { RootSource, Roots } from "../../lib/pki/roots.ts";
 import { catalogOf } from "../../lib/policy/match/catalog.ts";
 import type { UrlPattern } from "../../lib/policy/model/config.ts";
-import { exceptSandboxes, kubeCallers, kubeRights, kubeUsers } from "../../operator/api/kube-callers.ts";
+import { exceptSandboxes, kubeCallers, kubeRights, kubeUsers, runsSandbox } from "../../operator/api/kube-callers.ts";
 import { kubeConfigs } from "../../operator/api/kube-configs.ts";
 import { kubeSandboxes } from "../../operator/api/kube-sandboxes.ts";
 import { startApi, type Tls } from "../../operator/api/server.ts";
@@ -113,10 +113,13 @@ export function runOperator(options: OperatorOptions): Promise<never> {
     const compiler = new Compiler();
     const roles = watchRolePods(kube, namespace);
     await waitFor("the replicas' pods", roles.synced);
+    const admitting = new KubeClient();
+    const isSandbox = (caller: string): Promise<boolean> => runsSandbox(admitting, options.podSelector, caller);
     const admission = {
       upgrading: () => differInImage(roles.all()),
       compiler,
-      client: new KubeClient(),
+      client: admitting,
+      stops: { store, tenants, keys, callerOf: kubeUsers(admitting), isSandbox },
       namespace,
       userAnnotation,
       generation: () => authority.current.generation,

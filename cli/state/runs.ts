@@ -6,6 +6,7 @@ import type { Socket } from "node:net";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as delay } from "node:timers/promises";
+import type { Whom } from "../../lib/stops/stop.ts";
 import { defaultStateFolder } from "./default-folder.ts";
 import { anyHeld, connectIn, listenIn, socketsIn } from "./sockets.ts";
 
@@ -22,10 +23,20 @@ export interface ApiAccess {
 /** What a run says, as a line of JSON: when a client connects, and again when its API has opened. */
 interface Greeting {
   label: string;
+  pid: number;
   /** The host and port of its proxy. */
   proxy: string;
   api?: ApiAccess;
 }
+
+/** What a client says to have the API opened. That takes seconds, so a stop is in force from here on. */
+export interface Wish {
+  hold?: Whom;
+  namespace?: string;
+}
+
+/** The release before sends a bare word. */
+const wishIn = (line: string): Wish => (line.startsWith("{") ? JSON.parse(line) : {});
 
 function runsFolder(): string {
   const folder = resolve(join(defaultStateFolder(), "runs"));
@@ -44,14 +55,22 @@ export interface Listing {
   close(): Promise<void>;
 }
 
-/** Makes this process a run that clients find. One that sends anything wants the API, which `open` starts. */
-export async function listRun(greeting: Greeting, open: () => Promise<unknown>): Promise<Listing> {
+/** Starts the API. The second argument resolves when the client has left. */
+export type Open = (wish: Wish, left: Promise<unknown>) => Promise<unknown>;
+
+/** Makes this process a run that clients find. One that sends a line wants the API. */
+export async function listRun(greeting: Greeting, open: Open): Promise<Listing> {
   const folder = runsFolder();
   const clients = new Set<Socket>();
   let line = `${JSON.stringify(greeting)}\n`;
   const listener = await listenIn(folder, "run", (socket) => {
     clients.add(socket.once("close", () => clients.delete(socket)));
-    socket.on("data", () => open().catch(() => socket.destroy())).write(line);
+    const left = new Promise((done) => socket.once("close", done));
+    const grant = async (text: string): Promise<unknown> => open(wishIn(text), left);
+    createInterface({ input: socket })
+      .on("error", () => {})
+      .on("line", (text) => grant(text).catch(() => socket.destroy()));
+    socket.write(line);
   });
   return {
     opened(api) {
@@ -78,7 +97,7 @@ export const runNames = (): string[] => socketsIn(runsFolder(), "run");
 /** A client's connection to a run. It keeps no process alive. */
 export interface Run extends Greeting {
   /** Resolves once the API is open, or to nothing if the run ends first. With `now`, the run opens it. */
-  whenOpen(now?: boolean): Promise<ApiAccess | undefined>;
+  whenOpen(now?: Wish): Promise<ApiAccess | undefined>;
   /** Resolves when the run is over. Unless it was killed, its API lasts a moment longer, or until `leave`. */
   over: Promise<void>;
   leave(): void;
@@ -107,7 +126,7 @@ export async function reachRun(name: string): Promise<Run | "silent" | undefined
   return {
     ...greeting,
     async whenOpen(now) {
-      if (now) socket.ref().write("open\n");
+      if (now) socket.ref().write(`${JSON.stringify(now)}\n`);
       const api = (await opened)?.api;
       socket.unref();
       return api;

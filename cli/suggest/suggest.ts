@@ -6,7 +6,7 @@ import { manifestsOf } from "./manifests.ts";
 export async function suggest(options: ClientOptions & { threshold?: number }): Promise<void> {
   const client = await findGate(options, process.env);
   const items: Suggestions[] = [];
-  for (const namespace of await client.namespaces(options.namespace))
+  for (const namespace of await client.namespaces(options.namespace, "list audit"))
     items.push(await client.read(namespace, "suggestions", { threshold: options.threshold }));
   if (options.json) return printJson({ items });
   const manifests = manifestsOf(items);

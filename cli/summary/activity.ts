@@ -8,7 +8,7 @@ import { sumOf, type Tokens } from "../../lib/usage/tokens.ts";
 /** For each result, since a sandbox chooses the names. */
 const MAX_ENTRIES = 1000;
 
-export type Outcome = Exclude<Result, "lookup" | "dropped">;
+export type Outcome = Exclude<Result, "lookup" | "dropped" | "stop">;
 
 /** Like requests. */
 export interface Entry {

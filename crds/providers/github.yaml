@@ -72,7 +72,7 @@ define:
   enterprise: /enterprises/{enterprise}
   more: /{rest...}
   copilot: has(body.agent_assignment) || has(body.assignees) && body.assignees.exists(one, one.matches("(?i)copilot"))
-resource: ["{owner}/{repo}", "{org}"]
+resource: ["{owner}/{repo}", "{org}", "repository {repository_id}"]
 
 lookups:
   repository:

@@ -35,6 +35,7 @@ import { checkUnaltered } from "./floor.ts";
 import { injectAndScreen, isTransfer, screenHead } from "./foreign.ts";
 import { contextOf } from "./identity.ts";
 import { findAnswer, findRoute, NO_TAG } from "./route.ts";
+import { isStopped, STOPPED, stoppedTunnel } from "./stopped.ts";
 import { checkTools } from "./tools.ts";
 import { assessTunnel } from "./tunnel.ts";
 import { denial, findVerdict } from "./verdict.ts";
@@ -51,6 +52,8 @@ export function assess(state: State, facts: Facts<RequestAttempt | TunnelAttempt
   const context = contextOf(state, facts.client, facts.login);
   if (context.kind === "refusal") return { found: {}, outcome: context };
   const found = { context };
+  if (isStopped(state, context.policySet.config.uid, context.sandbox))
+    return { found, outcome: attempt.kind === "tunnel" && !facts.open ? stoppedTunnel(context, attempt) : STOPPED };
   if (attempt.kind === "refusal") return { found, outcome: attempt };
   if (attempt.kind === "tunnel") return { found, outcome: assessTunnel(state, facts, attempt, found) };
   return { found, outcome: assessRequest(state, facts, attempt, found) };
@@ -78,6 +81,7 @@ function assessRequest(
   if (route.kind === "route" && isBlind(route) && request.origin.scheme === "http")
     return blocked(request.origin, "unchecked_name");
   found.rule = rule;
+  if (answer && !answer.kind) found.answer = answer;
   if (route.kind === "route") found.route = route;
 
   const entries = entriesFor(state.entriesOf, context, destination);

@@ -1,6 +1,6 @@
 // What `assess` is given, and what it answers.
 
-import type { HostAnswers } from "../../lib/approvals/host-answers.ts";
+import type { HostAnswer, HostAnswers } from "../../lib/approvals/host-answers.ts";
 import type { Guard, Route } from "../../lib/destination/guard.ts";
 import type { Parent } from "../../lib/destination/parent.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
@@ -12,6 +12,7 @@ import type { Answers } from "../../lib/policy/lookups/reads.ts";
 import type { AllowConfig, ClusterConfig } from "../../lib/policy/model/config.ts";
 import type { ToolChanges } from "../../lib/policy/protocols/mcp/changes.ts";
 import type { Found, Parsed, Read } from "../../lib/policy/protocols/protocol.ts";
+import type { StopCache } from "../../lib/stops/stop-cache.ts";
 import type { ToolMemory } from "../../lib/tools/memory.ts";
 import type { HeldBody } from "../body/request-body.ts";
 import type { FieldSearch } from "../credentials/foreign-fields.ts";
@@ -34,6 +35,7 @@ export interface State extends Directory {
   answers: Pick<HostAnswers, "get">;
   budgets: Pick<Budgets, "holds">;
   tools?: Pick<ToolMemory, "get">;
+  stops?: Pick<StopCache, "has">;
   created?: Pick<CreatedRefs, "of">;
   /** A keyed hash, which is the same on every replica. */
   digest(value: unknown): string;
@@ -163,6 +165,8 @@ export interface Findings {
   context?: PolicyContext;
   destination?: Destination;
   rule?: AllowConfig;
+  /** What a person has said about the host, where the rule asks. */
+  answer?: HostAnswer;
   route?: Route;
   verdict?: Verdict;
   /** Whose memory of an MCP server's tools holds for it. */

@@ -53,6 +53,7 @@ export function assessTunnel(
   if (found.rule?.policy === "ASK") {
     const answer = findAnswer(state, facts, context, destination);
     if (answer.kind) return answer;
+    found.answer = answer;
     if (answer.access === "read") return readable ? intercepted : refusedHost(endpoint.host, answer);
   }
   const route = findRoute(state, facts, context, destination, permit);

@@ -40,10 +40,13 @@ export function sandboxIn(
   if (!settings.isNamespace(namespace)) return { fault: `its label ${NAMESPACE_LABEL} is not a namespace's name` };
 
   const generation = labels[CA_LABEL] === NO_CA ? NO_CA : `${settings.generationAt(new Date(State.StartedAt))}`;
+  const name = Name.replace(/^\//, "");
+  const id = labels[ANNOTATIONS.sandboxId] || name;
   return {
     uid: `${Id}@${State.StartedAt}`,
     namespace,
-    id: labels[ANNOTATIONS.sandboxId] || Name.replace(/^\//, ""),
+    id,
+    name: id === name ? undefined : name,
     user: labels[ANNOTATIONS.user] || undefined,
     labels: { ...labels, [CA_LABEL]: generation },
     addresses: addressesOf(container),

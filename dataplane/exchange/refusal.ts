@@ -4,6 +4,7 @@ import { NO_TRAILERS, type Response } from "./message.ts";
 const STATUSES = {
   bad_request: 400,
   unidentified_sandbox: 403,
+  stopped: 403,
   destination_blocked: 403,
   policy_denied: 403,
   no_active_session: 403,

@@ -8,6 +8,7 @@ import type { Tracer } from "../../lib/tracing/tracer.ts";
 import { cardPays } from "../assess/budget.ts";
 import type { ApprovalNeed, Facts, HostNeed } from "../assess/facts.ts";
 import { refusedHost } from "../assess/route.ts";
+import { STOPPED } from "../assess/stopped.ts";
 import type { Stop } from "../exchange/refusal.ts";
 import { LEFT, refuse } from "../exchange/refusal.ts";
 import type { Limits } from "../limits/limits.ts";
@@ -17,7 +18,7 @@ import type { Workers } from "../workers/workers.ts";
 import { approvalRequestOf, hostRequestOf } from "./approval-request.ts";
 import { CardPayment, goOver } from "./budgets.ts";
 
-const DECISIONS = { approved: "APPROVED", rejected: "REJECTED", expired: "EXPIRED" } as const;
+const DECISIONS = { approved: "APPROVED", rejected: "REJECTED", expired: "EXPIRED", stopped: "EXPIRED" } as const;
 
 const NO_DATABASE = refuse(
   "internal_error",
@@ -43,6 +44,8 @@ function refusalOf(answer: Answer, { actions: [action], target }: ApprovalReques
       return undefined;
     case "left":
       return LEFT;
+    case "stopped":
+      return STOPPED;
     case "backlog_full": {
       const message = "This sandbox has too many requests waiting for approval. Retry when some have been decided.";
       return refuse("rate_limited", "pending_approvals", message);
@@ -95,7 +98,7 @@ async function park(
   const since = performance.now();
   let decided = false;
   try {
-    const answer = await approvals.ask(request, signal);
+    const answer = await approvals.ask({ ...request, decided: (by) => Object.assign(record, by) }, signal);
     if ("approval" in answer)
       Object.assign(record, { approval: answer.approval || undefined, decision: DECISIONS[answer.outcome] });
     decided = "approval" in answer;

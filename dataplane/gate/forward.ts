@@ -21,13 +21,21 @@ import { ReadingOn } from "../usage/read-on.ts";
 import { copyForAudit } from "./audit-body.ts";
 import { outboundBody } from "./outbound-body.ts";
 import { failed, report } from "./outcome.ts";
-import { noteVerdict } from "./record.ts";
+import { noteAnswer, noteVerdict } from "./record.ts";
 
 const CUT = refuse(
   "upstream_error",
   "policy_changed",
   "Tidegate ended this request before its answer came, because the policy has changed and no longer allows it. It may have been carried out. Do not retry; tell your user.",
 );
+
+const CUT_BY_STOP = refuse(
+  "upstream_error",
+  "stopped",
+  "Tidegate ended this request before its answer came, because a person has stopped this sandbox. It may have been carried out. Do not retry; tell your user.",
+);
+
+const cutFor = ({ code }: Refusal): Refusal => (code === "stopped" ? CUT_BY_STOP : CUT);
 
 /** Forwards a request, and counts the tokens of one that calls a model. */
 export function forward(
@@ -69,6 +77,7 @@ async function send(
   const { request } = signed ?? range ?? injection;
   const secrets = signed ? [...injection.secrets, signed.secret] : [...injection.secrets];
   if (verdict) noteVerdict(record, verdict);
+  if (call.found.answer) noteAnswer(record, call.found.answer);
   record.event = "egress_allow";
   record.reason = !verdict ? "unowned" : verdict.policy === "ASK" ? "approved" : "allowed";
   record.injected = injection.names.length > 0 ? injection.names : undefined;
@@ -137,7 +146,7 @@ async function send(
     const outcome = failed(error, sent?.status, tripped !== undefined);
     report(call, outcome);
     if (outcome.state === "not_sent") metered?.end("free");
-    return cancellation.reason ? CUT : upstreamRefusal(request.origin, tripped ?? error);
+    return cancellation.reason ? cutFor(cancellation.reason) : upstreamRefusal(request.origin, tripped ?? error);
   }
 
   const { status, socket } = answer;
@@ -148,6 +157,10 @@ async function send(
   copy?.finish();
   if (ending === "complete") return undefined;
   if (ending === "cut" || cancellation.reason) report(call, { state: "sent", status: sent.status, reason: "cut" });
-  record.detail = cancellation.reason ? CUT.detail : ending === "cut" ? "response_cut" : "client_left";
+  record.detail = cancellation.reason
+    ? cutFor(cancellation.reason).detail
+    : ending === "cut"
+      ? "response_cut"
+      : "client_left";
   return undefined;
 }

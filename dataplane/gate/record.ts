@@ -1,3 +1,4 @@
+import type { HostAnswer } from "../../lib/approvals/host-answers.ts";
 import type { Audit } from "../../lib/audit/record.ts";
 import { auditText } from "../../lib/audit/rows.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
@@ -78,6 +79,20 @@ function othersOf(actions: Verdict["actions"]): EgressRecord["others"] {
   return actions[MAX_OTHERS + 1]?.policy === "DENY" ? [...others, { action: OVERFLOW, policy: "DENY" }] : others;
 }
 
+/** All of them, or a request could hide one behind another. */
+function noteResources(fields: EgressRecord, actions: Verdict["actions"]): void {
+  const names = actions.flatMap(({ resource, otherResources = [] }) => [resource ?? [], otherResources].flat());
+  const [first, ...others] = new Set(names.map(auditText));
+  fields.resource = first;
+  if (others.length > MAX_OTHERS) others.splice(MAX_OTHERS, Infinity, OVERFLOW);
+  fields.otherResources = others.length > 0 ? others : undefined;
+}
+
+/** For a request that passes on an earlier answer about its host. An approval of its own says more. */
+export function noteAnswer(fields: EgressRecord, { grant, grantedBy }: HostAnswer): void {
+  if (!fields.approval) Object.assign(fields, { decidedBy: grantedBy, decidedVia: "SESSION_GRANT", grant });
+}
+
 export function noteVerdict(fields: EgressRecord, verdict: Verdict): void {
   const decider = deciderOf(verdict);
   const wider = decider === verdict.target ? undefined : decider;
@@ -90,7 +105,9 @@ export function noteVerdict(fields: EgressRecord, verdict: Verdict): void {
   fields.action = action?.id;
   fields.policy = verdict.policy;
   fields.rule = action?.rule;
-  fields.resource = action?.resource && auditText(action.resource);
+  const [only] = verdict.actions;
+  if (verdict.actions.length > 1 || only?.otherResources) noteResources(fields, [...actions, ...verdict.actions]);
+  else fields.resource = only?.resource && auditText(only.resource);
   fields.others = actions.length > 1 ? othersOf(actions) : undefined;
   noteAudit(fields, verdict);
 }

@@ -5,6 +5,7 @@ import type { Route } from "../../lib/destination/guard.ts";
 import { assess } from "../assess/assess.ts";
 import { blocked } from "../assess/destination.ts";
 import type { Facts, State, TunnelAttempt } from "../assess/facts.ts";
+import { STOPPED } from "../assess/stopped.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { refuse } from "../exchange/refusal.ts";
 import type { Call } from "../protocols/protocol.ts";
@@ -61,6 +62,7 @@ export function reviewSplice(
   carried: "tls" | "other",
 ): Refusal | undefined {
   const { outcome } = assess(state, { ...facts, addresses: route.addresses, open: {} });
+  if (outcome === STOPPED) return STOPPED;
   const spliced = outcome.kind === "tunnel" && outcome[carried] === "splice";
   return spliced ? undefined : blocked(facts.attempt.endpoint, "policy_changed");
 }

@@ -1,8 +1,12 @@
 import type { Socket } from "node:net";
 import type { Log } from "../../lib/log.ts";
+import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
-import type { Client } from "../assess/identity.ts";
+import type { State } from "../assess/facts.ts";
+import { type Client, UNKNOWN_ADDRESS } from "../assess/identity.ts";
+import { isStopped, STOPPED } from "../assess/stopped.ts";
 import type { Refusal } from "../exchange/refusal.ts";
+import type { Traffic } from "../gate/traffic.ts";
 import { type Limits, whenClosed } from "../limits/limits.ts";
 import type { Quota } from "../limits/quota.ts";
 
@@ -11,6 +15,9 @@ const REFUSED_MS = 5000;
 
 /** How long an unknown address waits for the pod watch. */
 const WATCH_WAIT_MS = 2000;
+
+/** How long the refusals of a stopped sandbox's requests get to reach it, before its connections close. */
+const LAST_WORDS_MS = 300;
 
 async function identify(sandboxes: SandboxIndex, log: Log, source: string): Promise<Client> {
   const known = sandboxes.identify(source);
@@ -73,4 +80,18 @@ export async function admitClient(sandboxes: SandboxIndex, limits: Limits, log: 
   if (!refusal) return client;
   keepToRefuse(refused, client.sandboxUid, socket);
   return { ...client, refusal };
+}
+
+/** Closes a connection when its sandbox ends or is stopped. */
+export function watchConnection(state: State, traffic: Traffic, { uid, namespace }: Sandbox, socket: Socket): void {
+  function review(): Refusal | undefined {
+    const sandbox = state.sandboxes.get(uid);
+    if (!sandbox) return UNKNOWN_ADDRESS;
+    return isStopped(state, state.configuration.policySet(namespace)?.config.uid ?? "", sandbox) ? STOPPED : undefined;
+  }
+  function end(refusal: Refusal): void {
+    if (refusal === STOPPED) setTimeout(() => review() && socket.destroy(), LAST_WORDS_MS).unref();
+    else socket.destroy();
+  }
+  socket.once("close", traffic.watch(uid, { namespace, review, end }));
 }

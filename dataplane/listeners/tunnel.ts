@@ -21,7 +21,7 @@ import type { Meter } from "../gate/meter.ts";
 import { lookUp } from "../gate/needs.ts";
 import { failed, report, stopped } from "../gate/outcome.ts";
 import type { ConnectionInfo } from "../gate/pipeline.ts";
-import { noteRefusal } from "../gate/record.ts";
+import { noteAnswer, noteRefusal } from "../gate/record.ts";
 import { reviewSplice } from "../gate/review.ts";
 import type { Watch } from "../gate/traffic.ts";
 import type { Call } from "../protocols/protocol.ts";
@@ -101,7 +101,8 @@ async function awaitAnswer(
 async function planFor(tunnelling: Tunnelling, tunnel: Tunnel, opening: Opening): Promise<TunnelPlan | Stop> {
   const { facts } = opening;
   for (;;) {
-    const { outcome } = assess(tunnelling.state, facts);
+    const { found, outcome } = assess(tunnelling.state, facts);
+    if (found.answer) noteAnswer(opening.record, found.answer);
     if (outcome.kind !== "need") return outcome;
     const stop = await (outcome.what === "host"
       ? awaitAnswer(tunnelling, tunnel, opening, outcome)
@@ -119,7 +120,7 @@ async function splice(
   review: Watch["review"],
 ): Promise<void> {
   Object.assign(record, { event: "egress_allow", reason: "spliced" });
-  const end = ({ detail }: Refusal): void => {
+  const end = ({ code, detail = code }: Refusal): void => {
     record.detail = detail;
     abort(socket);
   };

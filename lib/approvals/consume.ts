@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import { type Database, fromNow, NOW } from "../store/database.ts";
-import { type Condition, STILL_BACKED } from "./record-decision.ts";
+import { type Condition, STILL_BACKED, STOPPED } from "./record-decision.ts";
 import { inLiveSession } from "./sessions.ts";
 
 export const KEPT_FOR_RETRY_MS = 10 * 60_000;
@@ -8,11 +8,11 @@ export const KEPT_FOR_RETRY_MS = 10 * 60_000;
 /** A decision that no request has taken, and that one still may. */
 export const UNCONSUMED: Condition = sql`(
   decision in ('APPROVED', 'REJECTED') and consumed_at is null and outcome is null
-  and decided_at > ${fromNow(-KEPT_FOR_RETRY_MS)} and ${STILL_BACKED})`;
+  and decided_at > ${fromNow(-KEPT_FOR_RETRY_MS)} and ${STILL_BACKED} and not ${STOPPED})`;
 
 /**
- * Takes a decision for one request. It succeeds once, and never for a cancelled call, an ended session or a revoked
- * grant. The receipt stays among the row's tickets, where a request that never got the answer can see
+ * Takes a decision for one request. It succeeds once, and never for a cancelled call, an ended session, a revoked
+ * grant or a stopped sandbox. The receipt stays among the row's tickets, where a request that never got the answer can see
  * that the decision is its own.
  */
 export async function consume(db: Database, id: string, tickets: string[], receipt: string): Promise<boolean> {

@@ -17,6 +17,9 @@ export interface HostAnswer {
   /** The approval that was decided. */
   approval: string;
   reason?: string;
+  /** The grant that it is kept as. */
+  grant?: string;
+  grantedBy?: string;
 }
 
 type Session = Pick<Asker, "sandboxUid" | "user" | "sessionTag">;
@@ -47,7 +50,7 @@ export class HostAnswers extends EventEmitter<{ change: [sandboxUid: string] }> 
     const row = await store.db
       .selectFrom("grants")
       .leftJoin("approvals", "approvals.id", "grants.approval_id")
-      .select(["grants.id", "grants.actions", "grants.approval_id", "approvals.reason"])
+      .select(["grants.id", "grants.actions", "grants.approval_id", "grants.granted_by", "approvals.reason"])
       .select(sql<number>`extract(epoch from grants.expires_at - now())::float8 * 1000`.as("leftMs"))
       .where("grants.namespace_uid", "=", asker.namespaceUid)
       .where("grants.session_key", "=", session.key)
@@ -59,7 +62,13 @@ export class HostAnswers extends EventEmitter<{ change: [sandboxUid: string] }> 
     const access = (["all", "read"] as const).find((any) => row.actions.includes(HOST_ACCESS[any])) ?? "none";
     const answer = { access, approval: row.approval_id, reason: row.reason ?? undefined } as const;
     const { sandboxUid } = asker;
-    this.#known.set(keyOf(asker, host), { ...answer, grant: row.id, sandboxUid, until: Date.now() + row.leftMs });
+    this.#known.set(keyOf(asker, host), {
+      ...answer,
+      grant: row.id,
+      grantedBy: row.granted_by,
+      sandboxUid,
+      until: Date.now() + row.leftMs,
+    });
     return true;
   }
 

@@ -14,6 +14,7 @@ const WHY_NOT: Record<string, string> = {
   client_left: "the client had left",
   cancelled: "the client cancelled its call",
   session_ended: "the session ended",
+  stopped: "its sandbox was stopped",
   grant_revoked: "its grant was revoked",
   policy_changed: "the policy changed after the approval",
   policy_denied: "the policy now denies it",
@@ -67,10 +68,11 @@ export function describeDecision({ state, decidedVia, decidedBy, grant, reason }
   const how = {
     USER: ` by ${decidedBy}${grant ? " for the session" : ""}`,
     SESSION_GRANT: ` by ${decidedBy}'s session grant`,
-    PRE_APPROVAL: " in advance, for the session",
+    PRE_APPROVAL: ` in advance${decidedBy ? ` by ${decidedBy}` : ""}, for the session`,
     TIMEOUT: " unanswered",
     SESSION_END: " with its session",
     SHUTDOWN: " as the gate shut down",
+    STOP: ` as ${decidedBy ?? "a label"} stopped its sandbox`,
   };
   return `${state}${decidedVia ? how[decidedVia] : ""}${reason ? ` (${reason})` : ""}`;
 }

@@ -4,16 +4,18 @@ import { type Database, logDatabaseError, NOW, type Row } from "../store/databas
 import type { Store } from "../store/store.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
 import { UNCONSUMED } from "./consume.ts";
-import { OPEN } from "./record-decision.ts";
+import { OPEN, STOPPED } from "./record-decision.ts";
 import { inLiveSession } from "./sessions.ts";
 
 export const POLL_MS = 1000;
 
 /** Where an approval stands, by the database's clock. */
-export interface Progress extends Pick<Row<"approvals">, "id" | "decision" | "reason" | "calls"> {
+export interface Progress
+  extends Pick<Row<"approvals">, "id" | "decision" | "reason" | "calls" | "decided_by" | "decided_via" | "grant_id"> {
   open: boolean;
   unconsumed: boolean;
   sessionLive: boolean;
+  stopped: boolean;
   now: Date;
 }
 
@@ -117,7 +119,9 @@ function readProgress(db: Database, ids: string[]): Promise<Progress[]> {
   return db
     .selectFrom("approvals")
     .select(["id", "decision", "reason", "calls", NOW.as("now"), OPEN.as("open"), UNCONSUMED.as("unconsumed")])
+    .select(["decided_by", "decided_via", "grant_id"])
     .select(inLiveSession("approvals").as("sessionLive"))
+    .select(sql<boolean>`decided_via is not distinct from 'STOP' or ${STOPPED}`.as("stopped"))
     .where(sql<boolean>`id = any (${ids}::text[])`)
     .execute();
 }

@@ -19,8 +19,17 @@ export interface Ruling {
 export const withId = (id: string): Condition => sql`approvals.id = ${id}`;
 export const inNamespace = (uid: string): Condition => sql`approvals.namespace_uid = ${uid}`;
 
+const FROM_ITS_STOPS = sql`
+  from stops
+  where stops.namespace_uid = approvals.namespace_uid and stops.resumed_at is null and case stops.kind
+    when 'sandbox' then approvals.sandbox = any (stops.names)
+    when 'user' then approvals.user_name = any (stops.names)
+    else true end`;
+
+export const STOPPED: Condition = sql`exists (select ${FROM_ITS_STOPS})`;
+
 /** An approval can be approved or rejected only while this holds, whether or not anyone has expired it yet. */
-export const OPEN: Condition = sql`(approvals.expires_at > now() and ${inLiveSession("approvals")})`;
+export const OPEN: Condition = sql`(approvals.expires_at > now() and ${inLiveSession("approvals")} and not ${STOPPED})`;
 
 /**
  * The only writer of a decision besides a restore: for people, grants, pre-approvals, expiry and shutdown alike. Of
@@ -46,13 +55,14 @@ export function recordDecision(db: Database, ruling: Ruling, which: Condition): 
     .execute();
 }
 
-/** Expires the approvals whose deadline has passed or whose session has ended. */
+/** Expires the approvals whose deadline has passed, whose session has ended or whose sandbox is stopped. */
 export async function expireLapsed(store: Store, which: Condition = sql`true`): Promise<void> {
-  const via = sql<DecidedVia>`case when expires_at > now() then 'SESSION_END' else 'TIMEOUT' end`;
-  announce(
-    store,
-    await recordDecision(store.db, { decision: "EXPIRED", decided_via: via }, sql`${which} and not ${OPEN}`),
-  );
+  const via = sql<DecidedVia>`
+    case when expires_at <= now() then 'TIMEOUT' when ${STOPPED} then 'STOP' else 'SESSION_END' end`;
+  const by = sql<string>`
+    case when expires_at > now() then (select stopped_by ${FROM_ITS_STOPS} order by stopped_at limit 1) end`;
+  const ruling: Ruling = { decision: "EXPIRED", decided_via: via, decided_by: by };
+  announce(store, await recordDecision(store.db, ruling, sql`${which} and not ${OPEN}`));
 }
 
 export async function expireForShutdown(store: Store, id: string): Promise<void> {
@@ -96,7 +106,8 @@ export function approveCovered(db: Database, which: Condition): Promise<Announce
     {
       decision: "APPROVED",
       decided_via: sql<DecidedVia>`case when ${GRANTED} then 'SESSION_GRANT' else 'PRE_APPROVAL' end`,
-      decided_by: sql<string>`case when ${GRANTED} then ${ofNewestGrant("grants.granted_by")} end`,
+      decided_by: sql<string>`case when ${GRANTED} then ${ofNewestGrant("grants.granted_by")}
+        else (select put_by from sessions where sessions.key = approvals.session_key) end`,
       grant_id: sql<string>`case when ${GRANTED} then ${ofNewestGrant("grants.id")} end`,
     },
     sql`${which} and (${GRANTED} or ${PRE_APPROVED})`,

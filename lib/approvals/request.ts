@@ -4,6 +4,7 @@ import type { Card } from "../cards/card.ts";
 import type { ToolChange } from "../policy/protocols/mcp/changes.ts";
 import type { Detail } from "../policy/protocols/protocol.ts";
 import type { Outcome } from "../store/tables/approvals.ts";
+import type { EgressRecord } from "../store/tables/audit.ts";
 
 /** Who asks. Rows belong to the namespace's UID and the sandbox's, so that a reused name inherits nothing. */
 export interface Asker {
@@ -38,6 +39,8 @@ export interface ApprovalRequest extends Asker {
   };
   /** Called on approval, with the means to say what came of it. Until that is said, the approval is "sending". */
   released(report: Report): void;
+  /** Called before an answer that names an approval, with who decided that and how. */
+  decided?(by: Pick<EgressRecord, "decidedBy" | "decidedVia" | "grant">): void;
   /** The decompressed body, if `request` holds only its start. */
   wholeBody?: Uint8Array;
   /** Equal for a request and its identical retry, and for nothing else. */
@@ -93,6 +96,7 @@ export type Answer =
   /** `readOnly` is for a host. */
   | { outcome: "approved"; approval: string; readOnly?: boolean }
   | { outcome: "expired"; approval: string }
+  | { outcome: "stopped"; approval: string }
   | { outcome: "rejected"; approval: string; reason?: string }
   /** The tag names no live session of the sandbox's user, or the session ended during the wait. */
   | { outcome: "no_session" }

@@ -42,11 +42,12 @@ export async function sessionOf({ db, keyring }: Store, asker: Asker): Promise<S
 }
 
 /** Creates or replaces a session. It keeps its grants and approvals only if it was live and its user is the same. */
-export async function putSession(db: Database, namespaceUid: string, session: Session): Promise<void> {
+export async function putSession(db: Database, namespaceUid: string, session: Session, by?: string): Promise<void> {
   const fields = {
     user_name: session.user,
     pre_approved: session.preApproved.map(formatTarget),
     expires_at: session.expiresAt,
+    put_by: by === undefined ? null : storable(by),
   };
   const key = sql<string>`
     case when sessions.user_name = excluded.user_name and ${UNEXPIRED} then sessions.key else excluded.key end`;

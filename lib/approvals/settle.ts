@@ -5,7 +5,7 @@ import type { Outcome } from "../store/tables/approvals.ts";
 import { NAMESPACE_TOPIC } from "./announce.ts";
 import type { Approval } from "./approval.ts";
 import { KEPT_FOR_RETRY_MS } from "./consume.ts";
-import { type Condition, STILL_BACKED } from "./record-decision.ts";
+import { type Condition, STILL_BACKED, STOPPED } from "./record-decision.ts";
 import { inLiveSession } from "./sessions.ts";
 
 const RETRY_WINDOW = sql`${sql.lit(KEPT_FOR_RETRY_MS)} * interval '1 millisecond'`;
@@ -30,6 +30,7 @@ export const OUTCOME = sql<Outcome | null>`coalesce(approvals.outcome, case
     when approvals.target like 'Host/%' and approvals.waiters = '{}' then ${LEFT}
     else '{"state": "unknown"}'::jsonb end
   when approvals.decided_at + ${RETRY_WINDOW} <= now() then ${LEFT}
+  when ${STOPPED} then ${notSent(sql`'stopped'`)}
   when not ${inLiveSession("approvals")} then ${notSent(sql`'session_ended'`)}
   when not ${STILL_BACKED} then ${notSent(sql`'grant_revoked'`)}
   when ${WAITING} > 0 then ${SENDING}

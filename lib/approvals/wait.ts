@@ -31,6 +31,7 @@ export class Wait {
   readonly #over = new AbortController();
   readonly #timers: NodeJS.Timeout[] = [];
   #approval?: string;
+  #progress?: Progress;
   /** Set once it has tried to consume an approval. */
   #receipt?: string;
   /** Set while it may be on a row whose id it has not heard. */
@@ -105,7 +106,7 @@ export class Wait {
       try {
         if (this.#approval) {
           const answer = await this.#step(this.#approval, entry);
-          if (answer) return answer;
+          if (answer) return this.#tell(request, answer);
         } else this.#approval = await this.#enter(entry);
       } catch (error) {
         if (signal.aborted) break;
@@ -119,6 +120,13 @@ export class Wait {
     // A client that keeps leaving and retrying must not make the row grow.
     if (this.#approval && signal.reason === "left") await withdrawTickets(db, this.#approval, this.tickets);
     return this.#interrupted();
+  }
+
+  #tell(request: ApprovalRequest, answer: Answer): Answer {
+    const { decided_by: by, decided_via: via, grant_id: grant } = this.#progress ?? {};
+    if ("approval" in answer)
+      request.decided?.({ decidedBy: by ?? undefined, decidedVia: via ?? undefined, grant: grant ?? undefined });
+    return answer;
   }
 
   #enter(entry: Entry): Promise<string | undefined> {
@@ -149,6 +157,7 @@ export class Wait {
     );
 
     this.#over.signal.throwIfAborted();
+    this.#progress = progress;
     if (cancelled(progress)) {
       this.leave("cancelled");
       return undefined;
@@ -159,6 +168,10 @@ export class Wait {
       // The approval is another request's, and has longer to run than this one.
       else return { outcome: "expired", approval };
       return undefined;
+    }
+    if (progress.stopped) {
+      this.#leftBecause ??= "stopped";
+      return { outcome: "stopped", approval };
     }
     if (!progress.sessionLive) return { outcome: "no_session" };
     if (progress.decision === "EXPIRED") return { outcome: "expired", approval };

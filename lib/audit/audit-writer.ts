@@ -92,8 +92,8 @@ export class AuditWriter {
   }
 
   #visit(record: EgressRecord, uid: string): void {
-    const { sandbox, user, method, host, port, reason, status, detail } = record;
-    const key = `${uid}\0${sandbox}\0${user}\0${method}\0${host}\0${port}\0${reason}\0${status}\0${detail}`;
+    const { sandbox, user, method, host, port, reason, status, detail, grant } = record;
+    const key = `${uid}\0${sandbox}\0${user}\0${method}\0${host}\0${port}\0${reason}\0${status}\0${detail}\0${grant}`;
     if (this.#repeats.count(key, Date.now())) return;
     const row = this.#row({ ...record, count: 1 }, uid);
     if (this.#enqueue(row)) this.#repeats.open(key, row, true);

@@ -1,7 +1,6 @@
 import { sql } from "kysely";
 import type { Page } from "../approvals/read.ts";
 import type { Database } from "../store/database.ts";
-import type { DecidedVia } from "../store/tables/approvals.ts";
 import type { EgressRecord } from "../store/tables/audit.ts";
 import { RESULTS, type Result } from "./record.ts";
 import { auditText } from "./rows.ts";
@@ -17,11 +16,8 @@ export interface AuditItem extends EgressRecord {
   id: string;
   time: string;
   result: Result;
-  /** From the record's approval, once that is decided and for as long as it is kept. */
-  decidedBy?: string;
-  decidedVia?: DecidedVia;
-  /** What whoever decided wrote. */
-  decisionReason?: string;
+  /** That of the record's approval, for as long as it is kept. */
+  session?: string;
 }
 
 export interface UsageFilter {
@@ -43,31 +39,34 @@ function pageOf<T>(found: T[], limit: number, cursorOf: (item: T) => string): Pa
   return { items: found.slice(0, limit), next: last === undefined ? null : cursorOf(last) };
 }
 
-async function withDeciders(db: Database, uid: string, items: AuditItem[]): Promise<AuditItem[]> {
+/** An approval may be decided after its request has gone, and a record of schema 1 does not say who decided. */
+async function withDeciders(db: Database, uid: string | undefined, items: AuditItem[]): Promise<AuditItem[]> {
   const ids = items.flatMap(({ approval }) => approval ?? []);
   if (ids.length === 0) return items;
   const rows = await db
     .selectFrom("approvals")
-    .select(["id", "decided_by", "decided_via", "reason"])
-    .where("namespace_uid", "=", uid)
+    .select(["id", "decided_by", "decided_via", "reason", "grant_id", "session"])
+    .$if(uid !== undefined, (query) => query.where("namespace_uid", "=", uid ?? ""))
     .where("id", "in", ids)
     .execute();
   return items.map((item) => {
-    const { decided_by, decided_via, reason } = rows.find(({ id }) => id === item.approval) ?? {};
+    const { decided_by, decided_via, reason, grant_id, session } = rows.find(({ id }) => id === item.approval) ?? {};
     if (!decided_via) return item;
     return {
       ...item,
       decidedBy: decided_by ?? undefined,
       decidedVia: decided_via,
       decisionReason: reason ?? undefined,
+      grant: grant_id ?? undefined,
+      session,
     };
   });
 }
 
-/** Newest first. */
+/** Newest first. Without a namespace, those of all, also of those that are disabled or gone. */
 export async function listAudit(
   db: Database,
-  namespaceUid: string,
+  namespaceUid: string | undefined,
   { limit, cursor, ...filter }: AuditFilter & Paging,
 ): Promise<Page<AuditItem>> {
   const items: AuditItem[] = [];

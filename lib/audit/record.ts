@@ -8,7 +8,12 @@ export const DROPPED = "audit_dropped";
 
 /** What became of a sandbox's request. */
 export const REQUEST_RESULTS = ["allowed", "approved", "refused", "failed"] as const;
-/** The others are a read that the gate made itself, and records that were dropped. */
-export const RESULTS = [...REQUEST_RESULTS, "lookup", "dropped"] as const;
+/** The others are a read that the gate made itself, records that were dropped, and a stop or a resume. */
+export const RESULTS = [...REQUEST_RESULTS, "lookup", "dropped", "stop"] as const;
 
 export type Result = (typeof RESULTS)[number];
+
+/** Such as "acme/shop, acme/site". */
+export function resourcesOf({ resource, otherResources = [] }: EgressRecord): string | undefined {
+  return resource && [resource, ...otherResources].map((name) => name || "and more").join(", ");
+}

@@ -13,14 +13,15 @@ export const AUDIT_FIELDS = [
   "method",
   "target",
   "action",
-  "resource",
   "policy",
   "reason",
   "approval",
+  "grant",
+  "decidedBy",
 ] as const;
 
 /** Every filter that takes a text. */
-export const AUDIT_FILTERS = [...AUDIT_FIELDS, "injected", "result", "search"] as const;
+export const AUDIT_FILTERS = [...AUDIT_FIELDS, "resource", "injected", "result", "search"] as const;
 
 /** An empty value filters nothing. `since` includes its instant, and `until` does not. */
 export interface AuditFilter extends Partial<Record<(typeof AUDIT_FILTERS)[number], string>> {
@@ -39,6 +40,7 @@ export const IS_DROPPED = sql<boolean>`record ->> 'reason' = ${sql.lit(DROPPED)}
 
 export const RESULT = sql<Result>`case
   when record ? 'lookup' then 'lookup'
+  when record ? 'stop' then 'stop'
   when ${IS_DROPPED} then 'dropped'
   when record ->> 'reason' = 'upstream_error' then 'failed'
   when record ->> 'event' <> 'egress_allow' then 'refused'
@@ -47,17 +49,28 @@ export const RESULT = sql<Result>`case
 
 function holds(text: string): ReturnType<typeof sql<boolean>> {
   const wanted = sql`lower(${auditText(text)}::text)`;
-  const names = sql`concat_ws(chr(10), record ->> 'action', record ->> 'resource', record ->> 'target', record ->> 'host')`;
+  const names = sql`concat_ws(chr(10), record ->> 'action', record ->> 'resource', record ->> 'otherResources', record ->> 'target', record ->> 'host')`;
   return sql<boolean>`(strpos(lower(${names}), ${wanted}) > 0 or record ? 'others' and exists (
     select from jsonb_array_elements(record -> 'others') other where strpos(lower(other ->> 'action'), ${wanted}) > 0))`;
 }
 
 /** The filter's texts as one condition. */
-export function matching({ injected, result, search, ...fields }: AuditFilter): ReturnType<typeof sql<boolean>> {
+export function matching({
+  resource,
+  injected,
+  result,
+  search,
+  ...fields
+}: AuditFilter): ReturnType<typeof sql<boolean>> {
   const terms = AUDIT_FIELDS.flatMap((field) => {
     const wanted = fields[field];
     return wanted ? sql`record ->> ${sql.lit(field)} = ${auditText(wanted)}` : [];
   });
+  if (resource) {
+    // A catalog writes a name in lower case where its provider ignores the case.
+    const spellings = sql`${[resource, resource.toLowerCase()].map(auditText)}::text[]`;
+    terms.push(sql`(record ->> 'resource' = any (${spellings}) or record -> 'otherResources' ?| ${spellings})`);
+  }
   if (injected) terms.push(sql`record -> 'injected' ? ${auditText(injected)}`);
   if (result) terms.push(sql`${RESULT} = ${result}`);
   if (search) terms.push(holds(search));
@@ -65,10 +78,17 @@ export function matching({ injected, result, search, ...fields }: AuditFilter): 
 }
 
 /** The rows of the filter's period, sandbox and user, before a cursor, as one query for each slice of an index. Newest first. */
-export async function* slicesOf(db: Database, uid: string, filter: AuditFilter, cursor?: string): AsyncGenerator<Rows> {
+export async function* slicesOf(
+  db: Database,
+  uid: string | undefined,
+  filter: AuditFilter,
+  cursor?: string,
+): AsyncGenerator<Rows> {
   const { since, until, sandbox, user } = filter;
-  let indexed: Rows = db.selectFrom("audit").where("namespace_uid", "=", uid);
-  indexed = indexed.where(matching(sandbox ? { sandbox } : { user }));
+  let indexed: Rows = db.selectFrom("audit");
+  // Only the id has an index across namespaces.
+  if (uid !== undefined)
+    indexed = indexed.where("namespace_uid", "=", uid).where(matching(sandbox ? { sandbox } : { user }));
   if (since) indexed = indexed.where("id", ">=", firstIdAt(since));
   if (until) indexed = indexed.where("id", "<", firstIdAt(until));
   let end = cursor;
@@ -80,7 +100,7 @@ export async function* slicesOf(db: Database, uid: string, filter: AuditFilter, 
       .offset(SLICE_ROWS - 1)
       .limit(1)
       .executeTakeFirst();
-    const slice = sandbox && user ? rest.where(matching({ user })) : rest;
+    const slice = rest.where(matching(uid === undefined ? { sandbox, user } : { user: sandbox && user }));
     yield first ? slice.where("id", ">=", first.id) : slice;
     end = first?.id;
   } while (end && !filter.signal?.aborted);

@@ -74,7 +74,8 @@ async function moveHistory(db: Database, { from, to }: Adoption): Promise<void> 
   await sql`update namespaces set first_uid = coalesce(first_uid, ${first}) where uid = ${to.uid}`.execute(db);
 
   await voidPermissions(db, from);
-  await db.updateTable("approvals").set({ namespace: to.name }).where("namespace_uid", "=", from).execute();
+  for (const table of ["approvals", "stops"] as const)
+    await db.updateTable(table).set({ namespace: to.name }).where("namespace_uid", "=", from).execute();
   await sql`
     update notifications set channel = ${to.uid} || substr(channel, ${from.length + 1}::int)
     where starts_with(channel, ${`${from}/`})`.execute(db);

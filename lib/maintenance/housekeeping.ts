@@ -52,6 +52,7 @@ export async function keepHouse(store: Store, housekeeping: Housekeeping, signal
   await tallyDecisions(store);
   await pruneTallies(db, cutoff);
   await prune("approvals", sql`decided_at < ${cutoff}`);
+  await prune("stops", sql`resumed_at < ${cutoff}`);
   await pruneUsage(db, cutoff);
   await pruneCredentials(db);
   await forgetReplicas(db, HOUR_MS);

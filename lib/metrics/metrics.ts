@@ -1,6 +1,8 @@
 // One process's metrics. Any pod that is no sandbox can read them, so no label names a tenant, a user or a host.
+
 import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import type { Log } from "../log.ts";
+import { DECIDED_VIA } from "../store/tables/approvals.ts";
 
 interface Counted {
   name: string;
@@ -29,7 +31,7 @@ const COUNTED: Counted[] = [
     events: ["approval_decided"],
     labels: {
       decision: ["decision", ["APPROVED", "REJECTED", "EXPIRED"]],
-      via: ["decidedVia", ["USER", "SESSION_GRANT", "PRE_APPROVAL", "TIMEOUT", "SESSION_END", "SHUTDOWN"]],
+      via: ["decidedVia", [...DECIDED_VIA]],
     },
   },
   {

@@ -5,6 +5,7 @@ import type { EntriesOf } from "../inject/entry.ts";
 import { EntryCache } from "../inject/entry-cache.ts";
 import { UserTokens } from "../oauth/refresh.ts";
 import type { SandboxIndex } from "../sandbox/sandbox-index.ts";
+import { StopCache } from "../stops/stop-cache.ts";
 import { follow } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
 import type { ToolMemory } from "../tools/memory.ts";
@@ -16,18 +17,20 @@ export interface Membership {
   entriesOf: EntriesOf;
   users: UserTokens;
   tools: ToolMemory;
+  stops: StopCache;
   audit: Audit;
   tally: Audit;
   /** Call it after the drain. A refreshed token that the database has yet to take may keep it for `patienceMs`. */
   leave(patienceMs?: number): Promise<void>;
 }
 
-/** Resolves once the inject entries and the users' credentials are loaded. */
+/** Resolves once the stops, the inject entries and the users' credentials are loaded. */
 export async function joinReplicas(store: Store, replica: string, sandboxes: SandboxIndex): Promise<Membership> {
   const cache = new EntryCache(store);
   const users = new UserTokens(store);
+  const stops = new StopCache(() => store);
   const tools = new StoredTools(store);
-  const stopFollowing = await follow(store, replica, [cache, users.cache, tools]);
+  const stopFollowing = await follow(store, replica, [stops, cache, users.cache, tools]);
   const stopReporting = reportSightings(store, replica, sandboxes);
   const writer = new AuditWriter(store);
   const tallies = new TallyWriter(store);
@@ -35,6 +38,7 @@ export async function joinReplicas(store: Store, replica: string, sandboxes: San
     entriesOf: cache.entriesOf,
     users,
     tools,
+    stops,
     audit: writer.audit,
     tally: tallies.tally,
     async leave(patienceMs): Promise<void> {

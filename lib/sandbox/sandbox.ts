@@ -6,6 +6,8 @@ export interface Sandbox {
   uid: string;
   namespace: string;
   id: string;
+  /** Its pod's or container's name, if its id is another. */
+  name?: string;
   user?: string;
   labels: Record<string, string>;
   /** A sandbox with "any" owns every address that no other has, so it needs a password. */
@@ -32,10 +34,12 @@ export interface IdentityKeys {
 export function sandboxOf({ metadata, spec, status }: Pod, keys: IdentityKeys = ANNOTATIONS): Sandbox | undefined {
   if (spec?.hostNetwork || status?.phase === "Succeeded" || status?.phase === "Failed") return undefined;
   const addresses = [status?.podIP, ...(status?.podIPs ?? []).map(({ ip }) => ip)].filter((ip) => ip !== undefined);
+  const id = metadata.annotations?.[keys.sandboxId] || metadata.name;
   return {
     uid: metadata.uid,
     namespace: metadata.namespace,
-    id: metadata.annotations?.[keys.sandboxId] || metadata.name,
+    id,
+    name: id === metadata.name ? undefined : metadata.name,
     user: metadata.annotations?.[keys.user] || undefined,
     labels: metadata.labels ?? {},
     addresses: [...new Set(addresses)],

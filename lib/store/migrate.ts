@@ -30,6 +30,7 @@ export const MIGRATIONS: Record<string, Migration> = {
   "080-rewinds": await import("./migrations/080-rewinds.ts"),
   "081-erased-under": await import("./migrations/081-erased-under.ts"),
   "090-counts": await import("./migrations/090-counts.ts"),
+  "091-stops": await import("./migrations/091-stops.ts"),
   "095-mcp-tools": await import("./migrations/095-mcp-tools.ts"),
 };
 

@@ -8,7 +8,7 @@ const DAY_MS = 24 * 60 * 60_000;
 export const ORPHAN_DAYS = 30;
 
 /** These lapse by the audit's retention, also when their namespace is gone. */
-export const HISTORY = ["audit", "approvals"] as const;
+export const HISTORY = ["audit", "approvals", "stops"] as const;
 /** Their `owner` is a JSON list that starts with the UID, and their sealed column is bound to it. */
 export const OWNED = ["user_credentials", "inject_entries"] as const;
 /** Every table that has a `namespace_uid`. */
@@ -67,8 +67,12 @@ export async function invalidateCaches(db: Database): Promise<number> {
 export async function discardNamespace(db: Database, uid: string): Promise<void> {
   // The record first, which waits for an adoption that is under way.
   await db.deleteFrom("namespaces").where("uid", "=", uid).execute();
-  const cached = OWNED.map((table) => sql`exists (select from ${sql.table(table)} where namespace_uid = ${uid})`);
+  const cached = [...OWNED, "stops"].map(
+    (table) => sql`exists (select from ${sql.table(table)} where namespace_uid = ${uid})`,
+  );
   if ((await sql`select where ${sql.join(cached, sql` or `)}`.execute(db)).rows.length > 0) await invalidateCaches(db);
+  // A replica would write back a stop that is simply gone.
+  await sql`update stops set resumed_at = now() where namespace_uid = ${uid} and resumed_at is null`.execute(db);
   for (const table of NAMESPACED.filter((table) => !HISTORY.some((kept) => kept === table)))
     await sql`delete from ${sql.table(table)} where namespace_uid = ${uid}`.execute(db);
 }

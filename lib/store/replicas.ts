@@ -10,6 +10,7 @@ export interface Replica {
   serving: Record<string, string>;
   /** The revision of the stored state that it acts on. */
   revision: number;
+  followsStops: boolean;
   /** The time since its last report. */
   ageMs: number;
 }
@@ -19,10 +20,14 @@ export function recordReplica(db: Database, name: string, serving: Record<string
 }
 
 export function recordRevision(db: Database, name: string, revision: number): Promise<void> {
-  return record(db, name, { revision: revision });
+  return record(db, name, { revision, follows_stops: true });
 }
 
-async function record(db: Database, name: string, news: { serving?: string; revision?: number }): Promise<void> {
+async function record(
+  db: Database,
+  name: string,
+  news: { serving?: string; revision?: number; follows_stops?: true },
+): Promise<void> {
   const report = { ...news, seen_at: NOW };
   await db
     .insertInto("replicas")
@@ -36,6 +41,7 @@ export function listReplicas(db: Database): Promise<Replica[]> {
   return db
     .selectFrom("replicas")
     .select(["name", "serving", sql<number>`revision::float8`.as("revision"), age.as("ageMs")])
+    .select("follows_stops as followsStops")
     .orderBy("name")
     .execute();
 }

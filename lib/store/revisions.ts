@@ -8,6 +8,8 @@ import type { Store } from "./store.ts";
 
 export const REVISION_TOPIC = "revision";
 const POLL_MS = 1000;
+/** So that a stop takes hold within a second, also when its wake-up is lost. */
+const FOLLOW_MS = 400;
 const HEARTBEAT_MS = 5000;
 /** Time for a replica that missed the wake-up to poll, twice over. */
 const PATIENCE_MS = 3000;
@@ -71,18 +73,41 @@ export function acknowledged(db: Database, revision: number, ready?: ReadyReplic
   );
 }
 
+/** The same for a change of stops, which also concerns a replica that is draining. It says who is missing. */
+export async function confirmStops(
+  db: Database,
+  revision: number,
+  ready?: ReadyReplicas,
+): Promise<{ confirmed: boolean; unconfirmed: string[] }> {
+  let unconfirmed = ready?.() ?? [];
+  const confirmed = await soon(async () => {
+    const records = await freshReplicas(db);
+    const awaited = new Set([...(ready?.() ?? []), ...records.map(({ name }) => name)]);
+    for (const record of records) if (record.followsStops && record.revision >= revision) awaited.delete(record.name);
+    unconfirmed = [...awaited].sort();
+    return awaited.size === 0;
+  });
+  return { confirmed, unconfirmed };
+}
+
+const freshReplicas = async (db: Database): Promise<Replica[]> =>
+  (await listReplicas(db)).filter(({ ageMs }) => ageMs < FRESH_MS);
+
 /** Waits a moment for `done` to name every ready replica, of which there must be one. */
-export async function everyReplica(
+export function everyReplica(
   db: Database,
   ready: ReadyReplicas | undefined,
   done: (records: Replica[]) => Promise<string[]>,
 ): Promise<boolean> {
-  async function look(): Promise<boolean> {
-    const records = (await listReplicas(db)).filter(({ ageMs }) => ageMs < FRESH_MS);
+  return soon(async () => {
+    const records = await freshReplicas(db);
     const names = await done(records);
     const awaited = ready?.() ?? records.map(({ name }) => name);
     return awaited.length > 0 && awaited.every((name) => names.includes(name));
-  }
+  });
+}
+
+async function soon(look: () => Promise<boolean>): Promise<boolean> {
   const deadline = performance.now() + PATIENCE_MS;
   for (let pauseMs = 5; performance.now() < deadline; pauseMs = Math.min(pauseMs * 2, 200)) {
     await delay(pauseMs);
@@ -98,8 +123,9 @@ export function poll(
   topic: string,
   work: () => Promise<void>,
   failed?: (error: Error) => void,
+  everyMs = POLL_MS,
 ): () => Promise<void> {
-  const loop = startLoop(work, { everyMs: POLL_MS, failed });
+  const loop = startLoop(work, { everyMs, failed });
   const unsubscribe = bus.subscribe(topic, loop.wake);
   return () => {
     unsubscribe();
@@ -131,11 +157,12 @@ export async function follow(store: Store, replica: string, followers: Follower[
   // First, so that a write made during the load waits for this replica too.
   await recordRevision(db, replica, 0);
   await refresh();
-  const stop = poll(store, REVISION_TOPIC, refresh, (error) => {
+  function failed(error: Error): void {
     if (known !== undefined) logDatabaseError(log, "following changes", error);
     // The database that comes back may be a restored one, whose revisions mean something else.
     known = undefined;
-  });
+  }
+  const stop = poll(store, REVISION_TOPIC, refresh, failed, FOLLOW_MS);
   return async () => {
     await stop();
     // If this fails, the record goes stale by itself.

@@ -1,7 +1,7 @@
 /** What a route needs, in RBAC's words. The API group is always tidegate.dev. */
 export interface Permission {
   namespace: string;
-  verb: "get" | "list" | "watch" | "create" | "update" | "patch" | "delete";
+  verb: "get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "stop" | "resume";
   /** Such as "approvals", or "approvals/decision" for a subresource. */
   resource: string;
 }

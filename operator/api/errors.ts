@@ -1,5 +1,6 @@
 import type { FastifyError, FastifyReply, FastifyRequest, FastifySchemaValidationError } from "fastify";
 import { InvalidEntry } from "../../lib/inject/parse.ts";
+import { TooManyStops } from "../../lib/stops/stored-stops.ts";
 
 const STATUS = {
   bad_request: 400,
@@ -12,6 +13,7 @@ const STATUS = {
   already_decided: 409,
   preview_outdated: 409,
   ambiguous_sandbox: 409,
+  labelled: 409,
   not_connectable: 409,
   body_gone: 410,
   body_too_large: 413,
@@ -37,6 +39,7 @@ export class ApiError extends Error {
 export function refusalFor(error: FastifyError, request: FastifyRequest): ApiError | undefined {
   if (error instanceof ApiError) return error;
   if (error instanceof InvalidEntry) return new ApiError("bad_request", error.message);
+  if (error instanceof TooManyStops) return new ApiError("quota_exceeded", error.message);
   if (error.statusCode === 413)
     return new ApiError("body_too_large", `A body may hold ${request.routeOptions.bodyLimit} bytes.`);
   if (error.statusCode === 415)

@@ -46,13 +46,22 @@ export function kubeCallers(client: KubeClient, cacheMs = CACHE_MS): Authenticat
 }
 
 /** Callers whom the API server has named. In a token's place, it takes the user as JSON. */
-export function kubeUsers(client: KubeClient): Authenticate {
+export function kubeUsers(client: KubeClient): (user: string) => Promise<Caller> {
   const may = reviewer(client, CACHE_MS);
   return async (user) => callerFor(JSON.parse(user), may);
 }
 
 function callerFor(user: User, may: ReturnType<typeof reviewer>): Caller {
   return { name: user.username, groups: user.groups ?? [], may: (permission) => may(user, permission) };
+}
+
+/** Whether a caller's name is that of a service account which some sandbox runs as. */
+export async function runsSandbox(client: KubeClient, labelSelector: string, callerName: string): Promise<boolean> {
+  const account = serviceAccountOf(callerName);
+  if (!account) return false;
+  const { namespace, name } = account;
+  const query = { labelSelector, fieldSelector: `spec.serviceAccountName=${name}`, limit: "1" };
+  return (await client.call<{ items: unknown[] }>({ path: pathOf(PODS, { namespace }), query })).items.length > 0;
 }
 
 /** What RBAC grants to people from the identity provider. `prefix` goes before each name, as in Kubernetes' own OIDC. */
@@ -72,14 +81,9 @@ export function exceptSandboxes(authenticate: Authenticate, client: KubeClient, 
   const inUse = remembered<boolean>(CACHE_MS);
   return async (token) => {
     const caller = await authenticate(token);
-    const account = caller && serviceAccountOf(caller.name);
-    if (!account) return caller;
-    const { namespace, name } = account;
-    const query = { labelSelector, fieldSelector: `spec.serviceAccountName=${name}`, limit: "1" };
-    const ask = async (): Promise<boolean> =>
-      (await client.call<{ items: unknown[] }>({ path: pathOf(PODS, { namespace }), query })).items.length > 0;
+    if (!caller || !serviceAccountOf(caller.name)) return caller;
     // By token, so that a new sandbox's own token never meets an answer from before the sandbox existed.
-    if (!(await inUse(token, ask))) return caller;
+    if (!(await inUse(token, () => runsSandbox(client, labelSelector, caller.name)))) return caller;
     throw new ApiError("forbidden", `A sandbox runs as ${caller.name}. Call the API as an account that none does.`);
   };
 }

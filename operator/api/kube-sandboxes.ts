@@ -71,6 +71,7 @@ export async function kubeSandboxes(kube: Kube, options: KubeSandboxOptions): Pr
       await pods.synced;
       return pods.in(inNamespace).some((pod) => sandboxOf(pod, keys)?.user === user);
     },
+    within: nextList,
     find: async (inNamespace, id) => (await nextList(inNamespace)).filter((sandbox) => sandbox.id === id),
     owners: async () =>
       (await list()).flatMap(({ namespace: home, id, user }): EntryOwner[] => {

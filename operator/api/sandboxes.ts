@@ -5,6 +5,8 @@ import type { ReadyReplicas } from "../../lib/store/revisions.ts";
 
 /** What the API must know of the sandboxes, and of the data plane that serves them. */
 export interface Sandboxes {
+  /** A namespace's sandboxes, as of now. */
+  within(namespace: string): Promise<Sandbox[]>;
   /** The sandboxes with an id, as of now: an older answer could give one user's credential to another. */
   find(namespace: string, id: string): Promise<Sandbox[]>;
   /** Every sandbox that exists now. */

@@ -15,7 +15,7 @@ import { storageQuota } from "./limits/quota.ts";
 import { RequestTurns, USUAL_BODY_BYTES } from "./limits/turns.ts";
 import { describeApi } from "./openapi.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
-import { auditRoutes } from "./routes/audit.ts";
+import { allAuditRoutes, auditRoutes } from "./routes/audit.ts";
 import { clientDocumentRoute, connectRoutes } from "./routes/connect.ts";
 import { credentialRoutes } from "./routes/credentials.ts";
 import { allEventRoutes, type EventOptions, eventRoutes } from "./routes/events.ts";
@@ -27,6 +27,7 @@ import { meRoutes } from "./routes/me.ts";
 import { pageRoutes } from "./routes/pages.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { signInRoutes } from "./routes/sign-in.ts";
+import { stopRoutes } from "./routes/stops.ts";
 import { suggestionRoutes } from "./routes/suggestions.ts";
 import { targetRoutes } from "./routes/targets.ts";
 import type { UserOptions } from "./routes/user-target.ts";
@@ -87,6 +88,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
     meRoutes(routes, options);
     tokenLinkRoutes(routes, options);
     allEventRoutes(routes, options);
+    allAuditRoutes(routes, store);
     routes.register(authorized, { prefix: "/namespaces/:namespace" });
   }
 
@@ -108,6 +110,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
     targetRoutes(routes, options.configOf, () => options.sandboxes.cluster());
     explanationRoutes(routes, options);
     injectRoutes(routes, store, options.sandboxes);
+    stopRoutes(routes, store, options.sandboxes);
     auditRoutes(routes, store);
     suggestionRoutes(routes, options);
   }

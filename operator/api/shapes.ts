@@ -1,7 +1,8 @@
 // What the API answers, as JSON Schema for its OpenAPI description.
 import { STATES } from "../../lib/approvals/approval.ts";
 import { RESULTS } from "../../lib/audit/record.ts";
-import { OUTCOME_STATES } from "../../lib/store/tables/approvals.ts";
+import { DECIDED_VIA, OUTCOME_STATES } from "../../lib/store/tables/approvals.ts";
+import { EVENTS } from "../../lib/store/tables/audit.ts";
 
 export const STRING = { type: "string" };
 export const INSTANT = { type: "string", format: "date-time" };
@@ -81,7 +82,7 @@ export const APPROVAL = shape({
   grantable: BOOLEAN,
   state: { enum: STATES },
   decision: orNull(DECISION),
-  decidedVia: orNull({ enum: ["USER", "SESSION_GRANT", "PRE_APPROVAL", "TIMEOUT", "SESSION_END", "SHUTDOWN"] }),
+  decidedVia: orNull({ enum: DECIDED_VIA }),
   decidedBy: orNull(STRING),
   reason: orNull(STRING),
   grant: orNull(STRING),
@@ -97,7 +98,7 @@ export const APPROVAL = shape({
 const ACTION_POLICY = { action: STRING, policy: POLICY };
 
 export const RECORD = shape(
-  { id: STRING, time: INSTANT, event: { enum: ["egress_allow", "egress_block"] }, result: { enum: RESULTS } },
+  { id: STRING, time: INSTANT, event: { enum: EVENTS }, result: { enum: RESULTS } },
   {
     ...{ namespace: STRING, sandbox: STRING, user: STRING, host: STRING, port: INTEGER, method: STRING },
     ...{ targetKind: DECIDER_REF.kind, target: STRING, owner: STRING, ...ACTION_POLICY, rule: STRING },
@@ -117,6 +118,10 @@ export const RECORD = shape(
       decidedBy: STRING,
       decidedVia: STRING,
       decisionReason: STRING,
+      otherResources: listOf(STRING),
+      grant: STRING,
+      session: STRING,
+      stop: STRING,
     },
   },
 );

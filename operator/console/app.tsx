@@ -11,6 +11,7 @@ import { Action, Empty, Loaded, useLoad } from "./load.tsx";
 import { Activity } from "./pages/activity.tsx";
 import { Apps } from "./pages/apps.tsx";
 import { Policy } from "./pages/policy.tsx";
+import { Stops } from "./pages/stops.tsx";
 import { Link, type PageProps, setParameter, useUrl } from "./route.tsx";
 import { LinkSignIn, OidcCallback, SignIn } from "./sign-in.tsx";
 import { Text } from "./text.tsx";
@@ -21,6 +22,7 @@ const PAGES: { path: string; title: string; needs?: string; View: (props: PagePr
   { path: "/grants", title: "Grants", View: Grants },
   { path: "/activity", title: "Activity", View: Activity },
   { path: "/policy", title: "Policy", needs: "list targets", View: Policy },
+  { path: "/stops", title: "Stops", View: Stops },
 ];
 
 type Page = (typeof PAGES)[number];

@@ -1,5 +1,6 @@
 // The two questions that the API server asks about a sandbox: how to change it, and whether to store the result.
 
+import { isDeepStrictEqual } from "node:util";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import { ignoring, type KubeClient } from "../../lib/kube/client.ts";
 import { NETWORK_POLICIES, type NetworkPolicy, SANDBOX_POLICY, widening } from "../../lib/kube/network-policy.ts";
@@ -18,6 +19,7 @@ import { pause } from "../../lib/kube/retry.ts";
 import { selectEgress } from "../../lib/policy/match/egress.ts";
 import { sandboxEnvironment } from "../../lib/sandbox/environment.ts";
 import { CA_LABEL, NO_CA, TRUST_PATHS } from "../../lib/sandbox/wiring.ts";
+import { hasStopLabel } from "../../lib/stops/stop.ts";
 import type { Compiler } from "../compiler/compiler.ts";
 import { readCredentials } from "../controllers/resources.ts";
 import { mutateEphemeral, mutatePod } from "./mutate.ts";
@@ -26,6 +28,7 @@ import { podSecurityFault, refusalsOf } from "./refusals.ts";
 import { relabelFaults } from "./relabel.ts";
 import type { Review, Ruling } from "./review.ts";
 import type { LimitRangeItem } from "./sizing.ts";
+import { ruleOnStopLabel, type StopLabels, withoutStop } from "./stop-label.ts";
 import type { SandboxSettings } from "./wiring.ts";
 
 /** How long a pod in a namespace that has just been enabled waits for the leader to write the NetworkPolicy. */
@@ -38,6 +41,7 @@ export interface PodAdmission {
   namespace: string;
   settings: SandboxSettings;
   userAnnotation: string;
+  stops: StopLabels;
   /** The newest root's. */
   generation(): number;
   /** Whether replicas of two versions run. */
@@ -112,7 +116,10 @@ async function ownerFaults(client: KubeClient, { metadata }: FullPod): Promise<s
   ];
 }
 
-export async function validate({ client, userAnnotation }: PodAdmission, review: Review<FullPod>): Promise<Ruling> {
+export async function validate(
+  { client, userAnnotation, stops }: PodAdmission,
+  review: Review<FullPod>,
+): Promise<Ruling> {
   const { object: pod, oldObject: old, namespace = "", subResource } = review;
   if (!old) {
     const faults = refusalsOf(pod, await readCredentials(client, namespace));
@@ -120,8 +127,13 @@ export async function validate({ client, userAnnotation }: PodAdmission, review:
     return { refusals: [...faults, ...network.flat()] };
   }
   if (subResource !== "ephemeralcontainers") {
-    const faults = relabelFaults(pod, old, await readScope(client, namespace), userAnnotation);
-    return { refusals: [...faults, ...(await policyFaults(client, namespace, pod))] };
+    const [after, before] = [withoutStop(pod), withoutStop(old)];
+    const relabelled = !isDeepStrictEqual(after.metadata.labels, before.metadata.labels);
+    const faults = relabelled ? relabelFaults(after, before, await readScope(client, namespace), userAnnotation) : [];
+    // Nothing may stand in the way of a stop.
+    if (relabelled || !hasStopLabel({ labels: pod.metadata.labels ?? {} }))
+      faults.push(...(await policyFaults(client, namespace, pod)));
+    return faults.length > 0 ? { refusals: faults } : ruleOnStopLabel(stops, { ...review, oldObject: old });
   }
   if (!wasAdmitted(old)) return {};
   // An ephemeral container does not wait for the init containers.

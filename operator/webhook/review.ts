@@ -1,10 +1,13 @@
 // The parts of Kubernetes' AdmissionReview that Tidegate uses.
+import type { User } from "../api/kube-callers.ts";
 
 export interface Review<T> {
   uid: string;
   kind: { kind: string };
   namespace?: string;
   subResource?: string;
+  userInfo: User;
+  dryRun?: boolean;
   object: T;
   oldObject?: T | null;
 }

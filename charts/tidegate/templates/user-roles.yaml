@@ -27,12 +27,20 @@ rules:
   - {apiGroups: [tidegate.dev], resources: [approvals], verbs: [get, list, watch]}
   - {apiGroups: [tidegate.dev], resources: [approvals/decision, approvals/session-grant], verbs: [create]}
   - {apiGroups: [tidegate.dev], resources: [grants], verbs: [list, delete]}
+  - {apiGroups: [tidegate.dev], resources: [stops], verbs: [list]}
 ---
 {{ include "tidegate.userRole" (list . "auditor" "admin") }}
 rules:
   {{ include "tidegate.throughKubectl" . }}
   - {apiGroups: [tidegate.dev], resources: [explanations], verbs: [create]}
-  - {apiGroups: [tidegate.dev], resources: [audit, usage, targets], verbs: [list]}
+  - {apiGroups: [tidegate.dev], resources: [audit, usage, targets, stops], verbs: [list]}
+---
+# A stop by someone who has this role in the whole cluster can be lifted only by such a person.
+{{ include "tidegate.userRole" (list . "responder" "admin") }}
+rules:
+  {{ include "tidegate.throughKubectl" . }}
+  - {apiGroups: [tidegate.dev], resources: [sandboxes], verbs: [stop, resume]}
+  - {apiGroups: [tidegate.dev], resources: [stops], verbs: [list]}
 ---
 {{ include "tidegate.userRole" (list . "session-manager" "admin") }}
 rules:

@@ -1,7 +1,7 @@
 {{/* The operator adds each webhook's caBundle and path. Until it has, no sandbox can be created. */}}
 {{- define "tidegate.webhook" -}}
 admissionReviewVersions: [v1]
-sideEffects: None
+sideEffects: NoneOnDryRun
 clientConfig:
   service: {namespace: {{ quote .Release.Namespace }}, name: tidegate-webhook, port: 9443}
 {{- end }}
@@ -30,6 +30,13 @@ clientConfig:
   objectSelector: {{ include "tidegate.admitted" . }}
   rules:
     - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: Namespaced}
+{{- end }}
+
+{{/* CEL for an update that adds the stop label, and changes no other. */}}
+{{- define "tidegate.onlyStops" -}}
+{{- $new := "object.metadata.?labels.orValue({})" }}
+{{- $old := "oldObject.metadata.?labels.orValue({})" -}}
+'tidegate.dev/stop' in {{ $new }} && !('tidegate.dev/stop' in {{ $old }}) && size({{ $new }}) == size({{ $old }}) + 1 && {{ $old }}.all(key, key in {{ $new }} && {{ $new }}[key] == {{ $old }}[key])
 {{- end }}
 
 {{- define "tidegate.webhookMetadata" -}}
@@ -62,6 +69,19 @@ webhooks:
     matchConditions:
       - name: labels-changed
         expression: object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})
+      - name: not-only-stopped
+        expression: {{ printf "!(%s)" (include "tidegate.onlyStops" .) | quote }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/status], scope: Namespaced}
+  # It only records who sets the stop label, which must work while the operator is down.
+  - name: stops.tidegate.dev
+    {{- include "tidegate.webhook" . | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    objectSelector: {{ include "tidegate.admitted" . }}
+    matchConditions:
+      - name: only-stopped
+        expression: {{ include "tidegate.onlyStops" . | quote }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/status], scope: Namespaced}
   # A fault that gets past this closes its resource, and shows in its status.

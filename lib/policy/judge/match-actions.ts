@@ -4,7 +4,7 @@ import type { Condition } from "../cel/condition.ts";
 import { evaluate, type Truth, type Variables } from "../cel/evaluate.ts";
 import type { Failure } from "../cel/failure.ts";
 import { isUnbound, type LookedUpMatch, withFindings } from "../lookups/findings.ts";
-import { lookUp, lookupsFor, paramsOf } from "../lookups/look-up.ts";
+import { lookUp, lookupsFor, namedParams, paramsOf, withoutReads } from "../lookups/look-up.ts";
 import type { Reads } from "../lookups/reads.ts";
 import { impliedResource, namedResource } from "../lookups/resource.ts";
 import { isFloor } from "../model/config.ts";
@@ -71,8 +71,20 @@ export function matchActions(
     };
   }
 
+  /** A field that needs no lookup for its verdict may still name its resource in its arguments. */
+  function resourceInArguments(match: Match): string | undefined {
+    if (!match.member?.args || !match.action?.resource) return undefined;
+    const { document } = variablesOf(match);
+    for (const lookup of lookupsFor(withoutReads(lookups), match)) {
+      const params = namedParams(lookup, document, target.routes.matching.lowerCase);
+      const resource = params && namedResource({ ...match, params: new Map([...params, ...match.params]) });
+      if (resource) return resource;
+    }
+    return undefined;
+  }
+
   function actsOn(match: LookedUpMatch): ActsOn | undefined {
-    const resource = namedResource(match);
+    const resource = namedResource(match) ?? (match.findings ? undefined : resourceInArguments(match));
     if (!match.findings) return resource === undefined ? undefined : { resource };
     const any = resource ?? impliedResource(match, splitTarget(request.target).path);
     return { resource, resources: any ? [any] : undefined, unbound: any === null || match.findings.some(isUnbound) };

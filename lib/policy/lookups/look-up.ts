@@ -2,6 +2,7 @@
 import { posix } from "node:path";
 import type { Lookup } from "../../../crds/external-app.ts";
 import type { Header } from "../../http/headers.ts";
+import { memoize } from "../../memoize.ts";
 import { spend } from "../../step-budget.ts";
 import { isAmbiguous } from "../cel/document.ts";
 import type { Variables } from "../cel/evaluate.ts";
@@ -83,6 +84,22 @@ function namedBy({ from = {} }: Lookup, document: Variables["document"]): Values
   return named;
 }
 
+const inCase = (values: Values, lowerCase?: string[]): [string, string][] =>
+  Object.entries(values).map(([name, value]) => [name, lowerCase?.includes(name) ? value.toLowerCase() : value]);
+
+/** Those that take all that they find from the request. */
+export const withoutReads = memoize((lookups: Lookup[]): Lookup[] => lookups.filter(({ read }) => !read));
+
+/** What a request itself says of the first thing that a lookup is about. */
+export function namedParams(
+  lookup: Lookup,
+  document: Variables["document"],
+  lowerCase?: string[],
+): [string, string][] | undefined {
+  const named = namedBy(lookup, document);
+  return typeof named === "string" ? undefined : named[0] && inCase(named[0], lowerCase);
+}
+
 export const variablesIn = (graphql: string): string[] =>
   [...graphql.matchAll(/\$(\w+)/g)].map(([, name = ""]) => name);
 
@@ -118,13 +135,7 @@ function readOf(lookup: Lookup, params: Values, site: Site): Read | string | und
 export function lookUp(lookup: Lookup, { params, document }: Variables, site: Site, reads: Reads): Finding[] {
   const named = namedBy(lookup, document);
   if (typeof named === "string") return [{ lookup, values: {}, failure: named, unnamed: true }];
-  const cased = (values: Values): Values =>
-    Object.fromEntries(
-      Object.entries(values).map(([name, value]) => [
-        name,
-        site.lowerCase?.includes(name) ? value.toLowerCase() : value,
-      ]),
-    );
+  const cased = (values: Values): Values => Object.fromEntries(inCase(values, site.lowerCase));
   return named.flatMap((own): Finding[] => {
     if (!lookup.read) return [{ lookup, values: cased(own) }];
     const read = readOf(lookup, { ...own, ...Object.fromEntries(params) }, site);

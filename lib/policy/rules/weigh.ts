@@ -56,6 +56,8 @@ export interface ActsOn {
 export interface ActionVerdict extends Decision, ActsOn {
   id: string;
   description?: string;
+  /** For the record: what else the request does this action on, whatever the verdict there. */
+  otherResources?: string[];
   /** Each `unspecified` with another field has an entry of its own. */
   field?: string;
   /** Why the gate cannot tell what the request does. */
@@ -144,8 +146,15 @@ export const strictestFirst = (actions: ActionVerdict[]): ActionVerdict[] =>
 /** More than a card can list. */
 const MAX_RESOURCES = 20;
 
+function withResources(combined: ActionVerdict, one: ActionVerdict, other: ActionVerdict): ActionVerdict {
+  if (one.resource === other.resource && !one.otherResources) return combined;
+  const named = [combined.resource, one.resource, ...(one.otherResources ?? []), other.resource];
+  const [resource, ...others] = new Set(named.filter((name) => name !== undefined));
+  return { ...combined, resource, otherResources: others.length > 0 ? others.slice(0, MAX_RESOURCES) : undefined };
+}
+
 function joined(one: ActionVerdict, other: ActionVerdict): ActionVerdict {
-  const combined = combine(one, other);
+  const combined = withResources(combine(one, other), one, other);
   if (one.policy !== other.policy || one.policy !== "ASK") return combined;
   const resources = [...new Set([...(one.resources ?? []), ...(other.resources ?? [])])];
   // A grant on some resources must not cover a part that names none.

@@ -1,9 +1,22 @@
 import type { ColumnType, Generated } from "kysely";
+import type { Revision } from "./system.ts";
 
 export type Decision = "APPROVED" | "REJECTED" | "EXPIRED";
 
-/** The last three are the ways to expire. */
-export type DecidedVia = "USER" | "SESSION_GRANT" | "PRE_APPROVAL" | "TIMEOUT" | "SESSION_END" | "SHUTDOWN";
+/** The last four are the ways to expire. */
+export const DECIDED_VIA = [
+  "USER",
+  "SESSION_GRANT",
+  "PRE_APPROVAL",
+  "TIMEOUT",
+  "SESSION_END",
+  "SHUTDOWN",
+  "STOP",
+] as const;
+export type DecidedVia = (typeof DECIDED_VIA)[number];
+
+export const STOP_KINDS = ["sandbox", "user", "namespace"] as const;
+export type StopKind = (typeof STOP_KINDS)[number];
 
 export const OUTCOME_STATES = ["sending", "awaiting_retry", "sent", "not_sent", "unknown"] as const;
 
@@ -35,6 +48,24 @@ export interface ApprovalTables {
     /** Targets, each as "Kind/name". */
     pre_approved: string[];
     expires_at: Date | null;
+    /** Who last put it, and so answers for what it approves in advance. Null before schema 2. */
+    put_by: string | null;
+  };
+
+  stops: {
+    id: string;
+    namespace_uid: string;
+    namespace: string;
+    kind: StopKind;
+    /** The user's name, or the ids and pod names of the sandbox. Empty for a whole namespace. */
+    names: string[];
+    via: "api" | "label";
+    platform: boolean;
+    stopped_by: string | null;
+    reason: string | null;
+    stopped_at: Generated<Date>;
+    resumed_at: Date | null;
+    revision: Revision;
   };
 
   approvals: {

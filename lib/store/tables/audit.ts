@@ -1,9 +1,13 @@
 import type { Policy } from "../../../crds/common.ts";
 import type { TargetRef } from "../../../crds/gated-action-policy.ts";
+import type { DecidedVia } from "./approvals.ts";
+
+export const EVENTS = ["egress_allow", "egress_block", "stop", "resume"] as const;
 
 /** What became of one request or spliced tunnel. Beyond `resource`, it holds nothing of a path, a query, a header or a body. */
 export interface EgressRecord {
-  event: "egress_allow" | "egress_block";
+  /** A stop and a resume are rows of the audit too. */
+  event: (typeof EVENTS)[number];
   namespace?: string;
   sandbox?: string;
   user?: string;
@@ -25,6 +29,8 @@ export interface EgressRecord {
   rule?: string;
   /** What that action was on, such as "acme/shop", where its catalog names a resource and the gate knew it. */
   resource?: string;
+  /** What else the request was on. An empty name stands for those beyond the limit. */
+  otherResources?: string[];
   /** Set for a read that the gate made itself, to look a request's subject up. `action` is then the lookup's name. */
   lookup?: boolean;
   /** The request's other actions, strictest first. */
@@ -35,6 +41,15 @@ export interface EgressRecord {
   auditSkipped?: { policies: string[]; reason: string };
   approval?: string;
   decision?: "APPROVED" | "REJECTED" | "EXPIRED";
+  /** The id of the stop that is made or lifted. */
+  stop?: string;
+  /** Who decided, made the grant, put the pre-approved session, or stopped or resumed. */
+  decidedBy?: string;
+  decidedVia?: DecidedVia;
+  /** The grant that let it through, or was made from its approval. A person's answer about a host is one too. */
+  grant?: string;
+  /** What whoever decided wrote. A request's record gets it from its approval, when it is read. */
+  decisionReason?: string;
   /** A refusal's code, or else how the request passed: allowed, approved, unowned, spliced or self. */
   reason?: string;
   /** A finer cause, or what cut an allowed request short. */

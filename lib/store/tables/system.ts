@@ -56,6 +56,8 @@ export interface SystemTables {
     name: string;
     serving: JSONColumnType<Record<string, string>>;
     revision: Revision;
+    /** False for a release that knows no stops, whose revision says nothing about them. */
+    follows_stops: Generated<boolean>;
     seen_at: Date;
   };
 

@@ -173,7 +173,9 @@ async function submit(
         "The grant would now release more waiting requests than were listed. Nothing was decided; look again.",
       );
     case "conflict": {
-      const { state, decidedBy } = result.approval;
+      const { state, decidedBy, decidedVia } = result.approval;
+      if (decidedVia === "STOP")
+        throw new ApiError("already_decided", "The approval ended when its sandbox was stopped.");
       const winner = state === "expired" ? "has expired" : `was already ${state}${decidedBy ? ` by ${decidedBy}` : ""}`;
       throw new ApiError(
         "already_decided",

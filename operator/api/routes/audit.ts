@@ -4,6 +4,7 @@ import { RESULTS } from "../../../lib/audit/record.ts";
 import { AUDIT_FILTERS, type AuditFilter } from "../../../lib/audit/search.ts";
 import { totalTokens } from "../../../lib/audit/tokens.ts";
 import type { Store } from "../../../lib/store/store.ts";
+import { EVENTS } from "../../../lib/store/tables/audit.ts";
 import { ApiError } from "../errors.ts";
 import { route } from "../route.ts";
 import { cursorLike, LIMIT, matching, object, parseLimit, parseTime, TEXT, TIME } from "../schema.ts";
@@ -13,7 +14,7 @@ type Query = { Querystring: Record<string, string | undefined> };
 
 const FILTERS = {
   ...Object.fromEntries(AUDIT_FILTERS.map((field) => [field, TEXT])),
-  event: { enum: ["egress_allow", "egress_block"] },
+  event: { enum: EVENTS },
   policy: POLICY,
   result: { enum: RESULTS },
   since: TIME,
@@ -49,6 +50,22 @@ function filterOf({ query, only }: FastifyRequest<Query>, reply: FastifyReply): 
   const left = new AbortController();
   reply.raw.once("close", () => left.abort());
   return { ...query, user, since, until, signal: left.signal };
+}
+
+export function allAuditRoutes(app: FastifyInstance, { db }: Store): void {
+  route<Query>(app, "GET", "/audit", {
+    summary: "List the recorded requests of all namespaces, for a caller who may list audit in the whole cluster",
+    config: { load: "heavy" },
+    querystring: AUDIT_QUERY,
+    response: { 200: pageOf(RECORD) },
+    async handler(request, reply) {
+      const { caller, query } = request;
+      const filter = filterOf(request, reply);
+      if (!(await caller.may({ namespace: "", ...READ_AUDIT.permission })))
+        throw new ApiError("forbidden", `${caller.name} may not list audit in the whole cluster.`);
+      return listAudit(db, undefined, { ...filter, limit: parseLimit(query.limit) });
+    },
+  });
 }
 
 export function auditRoutes(app: FastifyInstance, { db }: Store): void {

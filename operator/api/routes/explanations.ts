@@ -1,6 +1,9 @@
 import type { FastifyInstance } from "fastify";
+import { LABELS } from "../../../crds/names.ts";
 import type { Parent } from "../../../lib/destination/parent.ts";
 import type { ClusterConfig, NamespaceConfig } from "../../../lib/policy/model/config.ts";
+import { covers } from "../../../lib/stops/stop.ts";
+import { listStops } from "../../../lib/stops/stored-stops.ts";
 import { ApiError } from "../errors.ts";
 import { route } from "../route.ts";
 import { NAME, object } from "../schema.ts";
@@ -33,7 +36,7 @@ const REQUEST = object(
 );
 
 export function explanationRoutes(app: FastifyInstance, options: UserOptions & { explain?: Explain }): void {
-  const { configOf, sandboxes, outbound, explain } = options;
+  const { store, configOf, sandboxes, outbound, explain } = options;
   route<{ Body: Asking & { request: object; sandbox?: string } }>(app, "POST", "/explanations", {
     summary: "Give a request's verdict under the configuration in force. Nothing is sent",
     config: { permission: { verb: "create", resource: "explanations" }, load: "heavy" },
@@ -52,6 +55,9 @@ export function explanationRoutes(app: FastifyInstance, options: UserOptions & {
       if (id && !sandbox) throw new ApiError("not_found", `The namespace ${tenant.name} has no sandbox ${id}.`);
       if (other) throw new ApiError("ambiguous_sandbox", `Several sandboxes have the id ${id}.`);
       const labels = { ...sandbox?.labels, ...asking.labels };
+      // The label stands for any stop.
+      const sender = { id: "", ...sandbox, user: asking.user ?? sandbox?.user };
+      if ((await listStops(store.db, tenant.uid)).some((stop) => covers(stop, sender))) labels[LABELS.stop] = "true";
       const answer = await explain(configs, request, { user: sandbox?.user, ...asking, labels });
       if (typeof answer === "string") throw new ApiError("bad_request", answer);
       return answer;

@@ -18,7 +18,19 @@ const PERMISSIONS = [
   ["delete", "grants"],
   ["list", "audit"],
   ["list", "targets"],
+  ["list", "stops"],
+  ["stop", "sandboxes"],
+  ["resume", "sandboxes"],
 ] as const;
+
+type Spelt<Pair> = Pair extends readonly [infer Verb extends string, infer Resource extends string]
+  ? `${Verb} ${Resource}`
+  : never;
+
+export type Right = Spelt<(typeof PERMISSIONS)[number]>;
+
+/** Whoever has one of these in a namespace has business there. */
+const WAYS_IN: Right[] = ["list approvals", "list audit", "list stops"];
 
 export interface Me {
   name: string;
@@ -35,20 +47,25 @@ const ME = shape({
   namespaces: listOf(shape({ name: STRING, permissions: listOf(STRING) })),
 });
 
-async function namespacesOf(access: Access, caller: Caller): Promise<Tenant[]> {
+/** A person may list what is their own without any right. */
+async function namespacesOf(access: Access, caller: Caller, rights: Right[]): Promise<Tenant[]> {
   const tenants = access.namespaces();
-  const listing = await whereMay(caller, { verb: "list", resource: "approvals" }, tenants);
-  const visible = new Set([...(await homesOf(access, caller, tenants)), ...listing]);
+  const personal = rights.some((right) => WAYS_IN.includes(right));
+  const visible = new Set(personal ? await homesOf(access, caller, tenants) : []);
+  for (const [verb, resource] of PERMISSIONS.filter((pair) => rights.includes(pair.join(" ") as Right))) {
+    const others = tenants.filter((tenant) => !visible.has(tenant));
+    for (const tenant of await whereMay(caller, { verb, resource }, others)) visible.add(tenant);
+  }
   return [...visible].sort((one, other) => (one.name < other.name ? -1 : 1));
 }
 
 export function meRoutes(app: FastifyInstance, access: Access): void {
-  route(app, "GET", "/namespaces", {
-    summary: "List the namespaces in which the caller may list approvals",
-    querystring: object({}),
+  route<{ Querystring: { may?: Right } }>(app, "GET", "/namespaces", {
+    summary: "List the namespaces in which the caller has a right: by default, to list approvals",
+    querystring: object({ may: { enum: PERMISSIONS.map((pair) => pair.join(" ")) } }),
     response: { 200: pageOf(shape({ name: STRING })) },
-    handler: async ({ caller }) => ({
-      items: (await namespacesOf(access, caller)).map(({ name }) => ({ name })),
+    handler: async ({ caller, query: { may = "list approvals" } }) => ({
+      items: (await namespacesOf(access, caller, [may])).map(({ name }) => ({ name })),
       next: null,
     }),
   });
@@ -57,7 +74,7 @@ export function meRoutes(app: FastifyInstance, access: Access): void {
     summary: "Say who the caller is, and what RBAC grants them in each namespace",
     response: { 200: ME },
     async handler({ caller }): Promise<Me> {
-      const tenants = await namespacesOf(access, caller);
+      const tenants = await namespacesOf(access, caller, WAYS_IN);
       const granted = await Promise.all(
         PERMISSIONS.map(async ([verb, resource]) => new Set(await whereMay(caller, { verb, resource }, tenants))),
       );

@@ -41,10 +41,10 @@ export function sessionRoutes(app: FastifyInstance, store: Store): void {
     params,
     body: SESSION,
     response: { 200: SHOWN },
-    async handler({ tenant, params, body }) {
+    async handler({ tenant, caller, params, body }) {
       const expiresAt = parseTime(body.expiresAt, "body.expiresAt") ?? null;
       const session: Session = { id: params.id, user: body.user, preApproved: body.preApproved ?? [], expiresAt };
-      await putSession(store.db, tenant.uid, session);
+      await putSession(store.db, tenant.uid, session, caller.name);
       await expireLapsed(store, inNamespace(tenant.uid));
       announce(store, await approveCovered(store.db, inNamespace(tenant.uid)));
       return session;

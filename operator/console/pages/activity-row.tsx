@@ -1,6 +1,7 @@
 // One record in words: what was done, to what, what became of it and why, and who decided.
 import type { VNode } from "preact";
 import type { AuditItem } from "../../../lib/audit/read.ts";
+import { resourcesOf } from "../../../lib/audit/record.ts";
 import { tokensNote } from "../../../lib/usage/tokens.ts";
 import { approvalPath, Link } from "../route.tsx";
 import { count, Text } from "../text.tsx";
@@ -15,6 +16,7 @@ const CAUSES = new Map(
     host_not_allowed: "The EgressPolicy does not list the host",
     port_not_allowed: "The EgressPolicy does not allow the port",
     method_not_allowed: "The EgressPolicy does not allow the method there",
+    stopped: "The sandbox was stopped",
     user_rejected: "Rejected",
     approval_expired: "Nobody decided in time",
     no_active_session: "It needs an approval, and the sandbox has no session",
@@ -51,21 +53,29 @@ function causeOf({ reason = "", detail, rule, policy }: AuditItem): string {
 
 function outcomeOf(item: AuditItem): string {
   const { result, event, reason, status, detail, rule, policy } = item;
+  if (result === "stop") {
+    const how = joined(" ", item.decidedBy && `By ${item.decidedBy}`, detail === "label" && "(label)");
+    return joined(": ", how, item.decisionReason && `“${item.decisionReason}”`);
+  }
   if (result === "dropped" || result === "failed" || event === "egress_block") return causeOf(item);
   const allower = result === "allowed" && policy === "ALWAYS" && rule && rule !== "default" && `by rule ${rule}`;
   const answer = reason === "spliced" ? "Passed on unread" : status ? `Answered ${status}` : "Sent";
   return joined(", ", answer, detail && spelt(detail), allower && `allowed ${allower}`);
 }
 
-function deciderOf({ decision, decidedBy, decidedVia, decisionReason }: AuditItem): string {
-  if (!decidedBy || (decision !== "APPROVED" && decision !== "REJECTED"))
-    return decidedVia === "PRE_APPROVAL" ? "Approved in advance for the session" : "";
+function deciderOf({ decision, decidedBy, decidedVia, decisionReason, grant, session }: AuditItem): string {
+  if (decidedVia === "PRE_APPROVAL")
+    return joined(" ", "Approved in advance for the session", session, decidedBy && `by ${decidedBy}`);
+  if (!decision && grant) return `The host was allowed for the session by ${decidedBy}`;
+  if (!decidedBy || (decision !== "APPROVED" && decision !== "REJECTED")) return "";
   const way = decidedVia === "SESSION_GRANT" && "for the session";
   const said = decisionReason ? `: “${decisionReason}”` : "";
   return joined(" ", decision === "APPROVED" ? "Approved" : "Rejected", way, `by ${decidedBy}`) + said;
 }
 
-function titleOf({ result, event, action, reason, method, host, count: number = 1 }: AuditItem): string {
+function titleOf({ result, event, action, reason, method, host, sandbox, user, count: number = 1 }: AuditItem): string {
+  if (result === "stop")
+    return `${event === "stop" ? "Stopped" : "Resumed"} ${sandbox ? "the sandbox" : user ? "the user" : "the namespace"}`;
   if (result === "dropped") return `${count(number, event === "egress_block" ? "refusal" : "request")} not recorded`;
   if (result === "lookup") return `Tidegate looked up ${action}`;
   if (action) return action;
@@ -82,7 +92,7 @@ function sandboxPath(namespace: string, sandbox: string): string {
 export function ActivityRow({ item, namespace }: { item: AuditItem; namespace: string }): VNode {
   const { result, action, target, host, port, approval, sandbox, others, injected, audit, count: number = 1 } = item;
   const where = host && (port === undefined || port === 443 ? host : `${host}:${port}`);
-  const object = item.resource ?? (action ? undefined : where);
+  const object = resourcesOf(item) ?? (action ? undefined : where);
   const request = action && joined(" ", item.websocket ? "A message to" : item.method, where);
   const decider = deciderOf(item);
   return (
@@ -108,7 +118,7 @@ export function ActivityRow({ item, namespace }: { item: AuditItem; namespace: s
         </Text>
       </td>
       <td>
-        <span class={`pill ${result}`}>{result}</span>{" "}
+        <span class={`pill ${result}`}>{result === "stop" ? item.event : result}</span>{" "}
         {!(decider && item.reason === "user_rejected") && <Text as="span">{outcomeOf(item)}</Text>}
         {approval && (
           <small>
@@ -116,6 +126,7 @@ export function ActivityRow({ item, namespace }: { item: AuditItem; namespace: s
             <Link to={approvalPath(namespace, approval)}>card</Link>
           </small>
         )}
+        {!approval && decider && <Text as="small">{decider}</Text>}
         {audit && <Text as="small">{`In Audit mode, ${audit.rule} says ${audit.policy}`}</Text>}
       </td>
       <td>
@@ -124,7 +135,7 @@ export function ActivityRow({ item, namespace }: { item: AuditItem; namespace: s
             <Text>{sandbox}</Text>
           </Link>
         )}
-        <Text as="small">{item.user ?? "No user"}</Text>
+        <Text as="small">{item.user ?? (result === "stop" ? "" : "No user")}</Text>
       </td>
     </tr>
   );

@@ -6,7 +6,7 @@ import type { Page } from "../../../lib/approvals/read.ts";
 import type { AuditItem, Count } from "../../../lib/audit/read.ts";
 import { api } from "../api.ts";
 import { Empty, Loaded, Problem, Table, useLoad, usePages } from "../load.tsx";
-import type { PageProps } from "../route.tsx";
+import { Link, type PageProps } from "../route.tsx";
 import { count, Text } from "../text.tsx";
 import { now } from "../time.ts";
 import { ActivityRow } from "./activity-row.tsx";
@@ -29,6 +29,7 @@ const RESULTS = [
   ["approved", "Approved"],
   ["refused", "Refused"],
   ["failed", "Failed"],
+  ["stop", "Stops and resumes"],
   ["lookup", "Tidegate's lookups"],
   ["dropped", "Dropped records"],
 ];
@@ -51,6 +52,9 @@ export function Activity({ namespace, may, query }: PageProps): VNode {
         {may("list audit") && <TextFilter query={query} name="user" label="User" />}
         <ChoiceFilter query={query} name="result" label="Result" choices={RESULTS} />
         <ChoiceFilter query={query} name="period" label="Period" choices={PERIODS.map(({ id, text }) => [id, text])} />
+        {filter.sandbox && may("stop sandboxes") && (
+          <Link to={`/stops?${new URLSearchParams({ namespace, sandbox: filter.sandbox })}`}>Stop this sandbox…</Link>
+        )}
       </div>
       <Filtered query={query}>
         <Timeline namespace={namespace} filter={filter} {...period} />

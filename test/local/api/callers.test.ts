@@ -20,6 +20,7 @@ const ROUTES = {
   "GET /v1/me": { open: true },
   "GET /v1/namespaces": { open: true },
   "GET /v1/events": { open: true, shows: true },
+  "GET /v1/audit": { permission: "list audit", everywhere: true, shows: true },
   "POST /v1/links": { open: true, tokensOnly: true },
   [`GET ${N}/approvals`]: { permission: "list approvals", neighbour: 200, shows: true },
   [`GET ${N}/approvals/{id}`]: { permission: "get approvals", neighbour: 404, shows: true },
@@ -62,6 +63,9 @@ const ROUTES = {
     status: 400,
   },
   [`DELETE ${N}/users/{user}`]: { permission: "delete users", status: 202 },
+  [`GET ${N}/stops`]: { permission: "list stops", neighbour: 200 },
+  [`POST ${N}/stop`]: { permission: "stop sandboxes", body: { user: "zed" } },
+  [`POST ${N}/resume`]: { permission: "resume sandboxes", body: { user: "zed" } },
   [`GET ${N}/targets`]: { permission: "list targets" },
   [`POST ${N}/explanations`]: {
     permission: "create explanations",
@@ -182,9 +186,10 @@ test("each route serves a caller with its one permission, and answers as it is d
   const { paths } = await (await fetch(`${w.url}/openapi.json`)).json();
   const ajv = new Ajv2020({ strict: false, validateFormats: false });
   async function check(route: string) {
-    const { permission = "watch approvals", status: expected = 200, shows } = ROUTES[route];
-    const name = permission.replace(" ", "-");
-    w.addCaller(name, [], async (p) => p.namespace === "team-a" && `${p.verb} ${p.resource}` === permission);
+    const { permission = "watch approvals", status: expected = 200, shows, everywhere } = ROUTES[route];
+    const namespace = everywhere ? "" : "team-a";
+    const name = `${permission.replace(" ", "-")}@${namespace}`;
+    w.addCaller(name, [], async (p) => p.namespace === namespace && `${p.verb} ${p.resource}` === permission);
     const { status, text, body } = await send(w, ids, route, { authorization: `Bearer ${name}` });
     expect(status, route).toBe(expected);
     if (shows) expect(text, route).toMatch(shows === true ? HERS : shows);

@@ -62,7 +62,7 @@ test("each result's total is the number of requests that its filter lists, and a
     { reason: "upstream_error", detail: "ECONNREFUSED" },
     { reason: "allowed", lookup: true, target: "shop", action: "order", resource: "7" },
   ]);
-  const expected = { allowed: 9, approved: 1, refused: 1, failed: 2, lookup: 1, dropped: 0 };
+  const expected = { allowed: 9, approved: 1, refused: 1, failed: 2, lookup: 1, dropped: 0, stop: 0 };
   for (const result of RESULTS) {
     const listed = (await list(`audit?result=${result}`)).reduce((sum, { count = 1 }) => sum + count, 0);
     expect([result, listed, await total(result)]).toEqual([result, expected[result], expected[result]]);

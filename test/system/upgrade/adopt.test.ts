@@ -104,7 +104,7 @@ test("rows are discarded only after their own installation has missed the namesp
 
   await age("missing_since");
   expect((await pass("first-cluster")).discarded).toEqual(["team-a"]);
-  expect(await countRows(db, "old-uid")).toEqual({ audit: 1, approvals: 2 });
+  expect(await countRows(db, "old-uid")).toEqual({ audit: 1, approvals: 2, stops: 1 });
   expect(await countRows(db, "bystander-uid")).toEqual(bystander);
   await expectLasting(store, "bystander-uid");
 });

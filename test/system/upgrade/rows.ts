@@ -76,6 +76,8 @@ export async function fill(store, uid, name = "team-a") {
   for (const insert of [
     sql`audit (id, namespace_uid, time, record) values (${randomUUID()}, ${uid}, now(), ${record})`,
     sql`usage values (${uid}, 'app:shop', 'ada', 'agent', 'api.shop.test', now())`,
+    sql`stops (id, namespace_uid, namespace, kind, names, via, platform, revision)
+      values (${randomUUID()}, ${uid}, ${name}, 'user', '{mallory}', 'api', false, 0)`,
     sql`witnesses values (${randomUUID()}, 1)`,
     sql`seeded_apps values (${uid}, 'github')`,
     sql`sightings (id, pod_uids, identity) values (${randomUUID()}, '{pod}', 'identity')`,

@@ -76,7 +76,7 @@ export function sessionTests(newWorld: NewWorld) {
     await put(w, { preApproved: [shop] });
     for (const { outcome, approval } of [await waiting.answer, await w.ask(tagged).answer]) {
       expect(outcome).toBe("approved");
-      expect(await w.get(approval)).toMatchObject({ decidedVia: "PRE_APPROVAL", decidedBy: null, grant: null });
+      expect(await w.get(approval)).toMatchObject({ decidedVia: "PRE_APPROVAL", decidedBy: "ada", grant: null });
     }
     await put(w);
     await w.park(tagged);

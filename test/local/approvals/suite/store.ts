@@ -24,7 +24,13 @@ export function storeTests(newWorld: NewWorld) {
     await recordReplica(db, "b", {});
     await sql`update replicas set seen_at = now() - interval '1 hour' where name = 'b'`.execute(db);
     const [a, b] = await listReplicas(db);
-    expect(a).toEqual({ name: "a", serving: { "team-a": "2" }, revision: 0, ageMs: expect.any(Number) });
+    expect(a).toEqual({
+      name: "a",
+      serving: { "team-a": "2" },
+      revision: 0,
+      followsStops: false,
+      ageMs: expect.any(Number),
+    });
     expect(b.ageMs).toBeGreaterThanOrEqual(3_600_000);
     await forgetReplicas(db, 1_800_000);
     expect((await listReplicas(db)).map(({ name }) => name)).toEqual(["a"]);

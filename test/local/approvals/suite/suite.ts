@@ -7,6 +7,7 @@ import { raceTests } from "./races.ts";
 import { resourceTests } from "./resources.ts";
 import { retryTests } from "./retries.ts";
 import { sessionTests } from "./sessions.ts";
+import { stopTests } from "./stops.ts";
 import { storeTests } from "./store.ts";
 import { tenantTests } from "./tenants.ts";
 import { type Backend, createWorld, type World } from "./world.ts";
@@ -24,6 +25,7 @@ export function storeSuite(backend: () => Backend, scale = 1) {
   describe("resources and revocation", () => resourceTests(newWorld));
   describe("outcomes", () => outcomeTests(newWorld));
   describe("sessions", () => sessionTests(newWorld));
+  describe("stops", () => stopTests(newWorld, scale));
   describe("tenants", () => tenantTests(newWorld));
   describe("events", () => eventTests(newWorld));
 }

@@ -193,7 +193,8 @@ CREATE TABLE public.replicas (
     name text NOT NULL,
     serving jsonb NOT NULL,
     seen_at timestamp with time zone NOT NULL,
-    revision bigint DEFAULT 0 NOT NULL
+    revision bigint DEFAULT 0 NOT NULL,
+    follows_stops boolean DEFAULT false NOT NULL
 );
 CREATE TABLE public.revision (
     only_row boolean DEFAULT true NOT NULL,
@@ -218,7 +219,8 @@ CREATE TABLE public.sessions (
     key text NOT NULL,
     user_name text NOT NULL,
     pre_approved text[] NOT NULL,
-    expires_at timestamp with time zone
+    expires_at timestamp with time zone,
+    put_by text
 );
 CREATE TABLE public.sightings (
     id uuid NOT NULL,
@@ -235,6 +237,20 @@ CREATE TABLE public.sign_ins (
     identity bytea NOT NULL,
     expires_at timestamp with time zone NOT NULL,
     CONSTRAINT sign_ins_kind_check CHECK ((kind = ANY (ARRAY['link'::text, 'session'::text])))
+);
+CREATE TABLE public.stops (
+    id uuid NOT NULL,
+    namespace_uid text NOT NULL,
+    namespace text NOT NULL,
+    kind text NOT NULL,
+    names text[] NOT NULL,
+    via text NOT NULL,
+    platform boolean NOT NULL,
+    stopped_by text,
+    reason text,
+    stopped_at timestamp with time zone DEFAULT now() NOT NULL,
+    resumed_at timestamp with time zone,
+    revision bigint NOT NULL
 );
 CREATE TABLE public.tallies (
     namespace_uid text NOT NULL,
@@ -283,81 +299,82 @@ CREATE TABLE public.witnesses (
     seen_at timestamp with time zone DEFAULT now() NOT NULL
 );
 COPY public.approval_bodies (id, approval_id, content) FROM stdin;
-9f3c58ab-b7a3-4ed6-aa05-fd16e6c39052/0	9f3c58ab-b7a3-4ed6-aa05-fd16e6c39052	\\xe2f4151fb47131d2144ba2f5e815922a41bde091adb896e5c4bfb94659daa1d8c63020670ae61ac98e84d4048bc8dc5b798fb83ea521675ae2dd
+ab90f7a4-37e6-4e35-9493-074ce0cf2386/0	ab90f7a4-37e6-4e35-9493-074ce0cf2386	\\xe2f4151fb47131d294df01fc174a544c25381dd9adff4e7fb6805a237fa82d0a2bca88cabd24e204d57ad5d037770e8dcf0867d84773ecdd8ed3
 \.
 COPY public.approvals (id, namespace, namespace_uid, sandbox, sandbox_uid, user_name, session, session_key, target, action, rule, method, host, fingerprint, details, scopes, pre_approvable, calls, created_at, expires_at, decision, decided_via, decided_by, decided_at, reason, grant_id, consumed_at, deciders, notified, tallied, narrow_scopes, waiters, left_because, outcome, settled_at) FROM stdin;
-8d21ba47-548b-45d7-9ff3-02966e6c272c	team-a	00000000-0000-4000-8000-000000000001	agent	33403a2e-bbce-4600-bef7-69a43dcdfa30	ada	run	ac41b2df-b700-4fe4-8c8f-c86fc010b19c	ExternalApp/shop	approved	shop#1	POST	api.shop.test	Ogh9chYGAH6M2VjVcG6bZjj9sKFafTBVgHEeYlX6w3k	\\xe2f4151fb47131d2320a12e2cbbbae4d24b31314d71819825fd037471d619aadb3f6774f3368acf5dd3a539c6f57bd7935115fe12de73b3921e966c889c0655fc92c0e57db6624a45c23139676a7768042880fa29ba9be620ed928916aa72f3bd6d8e80178bf3d5c59b4c91d013808a14fc1bb64213765cd4618a41d6c6e70af935c60dce2322692fbfb0ad92667e386c0667b8fe32b0c92737280f4ece86a10b6badaef8e17264dbd1117bd3f2ed060a2ef6b317be270ebfb1da0e0fe6cf56faa4366429294125049ac3ef10858859100efa88c9e8db94feba9eded9ff4aa3620219956dbd4c7122290b2a8a7fb56d96d98695cbd48c854a7e78810727f0f9afa80ab21d24fd474aaffdb9417321d	{QQm5k6y6SQCYrY686gaUrA7LX1grlfNB5Hve4dz2hMA}	t	{}	2027-01-02 13:21:17.486705+00	2027-01-02 13:31:17.393+00	APPROVED	USER	ada	2027-01-02 13:21:17.725626+00	\N	3973175c-d70c-4a0e-97fc-6ffc02c5645f	\N	[["user:ada"]]	2	f	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	{lease/waiter}	\N	\N	\N
-9f3c58ab-b7a3-4ed6-aa05-fd16e6c39052	team-a	00000000-0000-4000-8000-000000000001	agent	33403a2e-bbce-4600-bef7-69a43dcdfa30	ada	run	ac41b2df-b700-4fe4-8c8f-c86fc010b19c	ExternalApp/shop	pending	shop#1	POST	api.shop.test	ltjDiJYogSXdLmbNBI138qxPdZJBKuwo57AWs_mZw7U	\\xe2f4151fb47131d2c39068909f502c29de1a5a063e0b868f79da974e94597e3641392f6f65f4ab35c31a42348b5cd975232d345117a967d0614cd2828b81b32bda2adb5325c4a88bed714ea2f86546f88ec5fa24bb1d23d8cca76e28a07e4bc6fc1ce0af449387d8bbd68faa36c1a00e9b936a859d474274c42441165221b04465a7e7503cde338b6167f75331f26897daf3d9715c4514516ed31df5dc7e19a7353b46ba426544f5ad535a967ef017374b6c8636d3786855dd193e4e0dc9154142f2424037bec18fda4973e420f97307191297b9c734571a4320f62f930c77c39d7a72bbe68c3069985e9d1d53697264885e7ed8799859e60ae63971741b4eb8decc70ae3c7f08b8bd3b99bea640	{oVE0q5kzMY8vNz8IJITW-uKnVYS6Ca3mbzpLPP7-_NQ}	t	{}	2027-01-02 13:21:17.84577+00	2027-01-02 13:31:17.803+00	\N	\N	\N	\N	\N	\N	\N	[["user:ada"]]	1	f	{JSstksUP_F5SEv-b4s_I6dfoOGhT0BkoEd5D1mxmJ9Q}	{lease/waiter}	\N	\N	\N
+67112f8f-b4a7-4887-9a10-b5cd55a1b1ff	team-a	00000000-0000-4000-8000-000000000001	agent	12d2fef7-4b2f-4b25-a924-7fdc89e890ba	ada	run	aa948451-5c7e-4a25-862e-d6ce6c461401	ExternalApp/shop	approved	shop#1	POST	api.shop.test	Ogh9chYGAH6M2VjVcG6bZjj9sKFafTBVgHEeYlX6w3k	\\xe2f4151fb47131d241e330289bcfdeb0b8569d3058fe944abaa1bef3b554492b5ea6e7fceb1f2773294dc2ef3f95195b282cf5f0fcf5922548c758a761816e0084db3a90eee7681a43d9a85b0536e6700a9188b00bfe582a189f0ca6d8008957987049663575a0d97f6255d735ae3a58e4a1c33f19ae79cef298437fffce5a2de0e457a0e014e3e34175fd770b06a6cdc31fd375df3a8e6bb963f764a08f639b02b47d413933ccea63fd754031d292b0a39c34e70f8ec016c9551c230374de23833266ef08ccf833aa4fca6576ca58307be43389e9cf56a5c7662e4df8f4ad85e8b6c69b840c55d5e216f045bf14866c64c61d169f2dc6707b44b69f1fb940f7d09a5114136fff9edd872e593f991c	{QQm5k6y6SQCYrY686gaUrA7LX1grlfNB5Hve4dz2hMA}	t	{}	2027-01-02 13:28:50.661539+00	2027-01-02 13:38:50.628+00	APPROVED	USER	ada	2027-01-02 13:28:50.738893+00	\N	50ce369f-21b9-4947-96f2-8ef3f96ffa25	\N	[["user:ada"]]	2	f	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	{lease/waiter}	\N	\N	\N
+ab90f7a4-37e6-4e35-9493-074ce0cf2386	team-a	00000000-0000-4000-8000-000000000001	agent	12d2fef7-4b2f-4b25-a924-7fdc89e890ba	ada	run	aa948451-5c7e-4a25-862e-d6ce6c461401	ExternalApp/shop	pending	shop#1	POST	api.shop.test	ltjDiJYogSXdLmbNBI138qxPdZJBKuwo57AWs_mZw7U	\\xe2f4151fb47131d24be878c20b1d8c6bde06ba6eef52db80819463eea4e4f61c836d006ede65ca28f5ae0955bc86a20b3dd39c5f5c6c7bc4559269524addbf2593c8a90fc088545136d74c21791fa3171d0f3fae358cdf2dea4bfb6321e82b1f050923b3a2545c480e4294b1698bd2d10213e54586986a3cbccc7d0a8b6dc94e74584c174b301b5c41295818b4af5063e8c9728fc1f3a0a44f8f2891fc893e5bfaa68596822e5afc3cffa740b38c7767781a94910cccb7da22de1951f0225a895bab07a44a2e7aab6f15751c0d180eb05a1ecfd2e81bc0d9506d1706933b00f1b701b5517cd2314f6098e575127f1ed5235fadc2cf667afc6e853be65eec78f3dbd09d7572c8ef5d3815bb5afa6b	{oVE0q5kzMY8vNz8IJITW-uKnVYS6Ca3mbzpLPP7-_NQ}	t	{}	2027-01-02 13:28:50.805752+00	2027-01-02 13:38:50.783+00	\N	\N	\N	\N	\N	\N	\N	[["user:ada"]]	1	f	{JSstksUP_F5SEv-b4s_I6dfoOGhT0BkoEd5D1mxmJ9Q}	{lease/waiter}	\N	\N	\N
 \.
 COPY public.audit (id, namespace_uid, "time", record) FROM stdin;
-e60f8e32-2dfc-4252-95ec-22f89a6d7823	00000000-0000-4000-8000-000000000001	2027-01-02 13:21:18.17635+00	{"host": "api.shop.test", "user": "ada", "event": "egress_allow"}
+cec74676-5b83-4e19-85b2-00296470811a	00000000-0000-4000-8000-000000000001	2027-01-02 13:28:50.926126+00	{"host": "api.shop.test", "user": "ada", "event": "egress_allow"}
 \.
 COPY public.continuity (only_row) FROM stdin;
 t
 \.
 COPY public.counts (namespace_uid, key, version, sandbox, buckets, leases, marks, expires_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	refunds	2de98015-5ba0-44c1-ae13-070f4f20f81d	\N	[[4000000000000, 3]]	{}	[]	2096-10-02 07:06:40+00
+00000000-0000-4000-8000-000000000001	refunds	e1b3027a-5e64-4da6-b101-2d9f370f81bd	\N	[[4000000000000, 3]]	{}	[]	2096-10-02 07:06:40+00
 \.
 COPY public.encryption_key (only_row, id, retiring, digest_key) FROM stdin;
-t	e2f4151fb47131d2	{}	\\xe2f4151fb47131d274cf48b119b19456bb8250c7787733c296153ce21d90aac3292b87c19f0133693c104100582423bd397b4512f923aa3df484d48fa495c5efa730f205f27aee323dabc218fa1685698170
+t	e2f4151fb47131d2	{}	\\xe2f4151fb47131d204356648bd57e40d39c0e604537ca5a40fc9af32f2ef97b71bb609c0e03a00322a16edff5ce2b49d677dce0eaab0649290b56861727a34dbef3c79ed27194e0fa78ec7c676a3cb810c64
 \.
 COPY public.grants (id, namespace_uid, session, session_key, user_name, target, actions, scopes, approval_id, granted_by, created_at, expires_at, covers) FROM stdin;
-3973175c-d70c-4a0e-97fc-6ffc02c5645f	00000000-0000-4000-8000-000000000001	run	ac41b2df-b700-4fe4-8c8f-c86fc010b19c	ada	ExternalApp/shop	{approved}	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	8d21ba47-548b-45d7-9ff3-02966e6c272c	ada	2027-01-02 13:21:17.725626+00	2027-01-02 21:21:17.725626+00	[{"action": "approved", "resources": []}]
+50ce369f-21b9-4947-96f2-8ef3f96ffa25	00000000-0000-4000-8000-000000000001	run	aa948451-5c7e-4a25-862e-d6ce6c461401	ada	ExternalApp/shop	{approved}	{15vEBC_eAelUPnKzlIcJlZMl_epjA-e0cy_dXcJIQtM}	67112f8f-b4a7-4887-9a10-b5cd55a1b1ff	ada	2027-01-02 13:28:50.738893+00	2027-01-02 21:28:50.738893+00	[{"action": "approved", "resources": []}]
 \.
 COPY public.inject_entries (owner, namespace_uid, sandbox, entries, revision, missing_since, erased_under) FROM stdin;
-["00000000-0000-4000-8000-000000000001","agent","ada"]	00000000-0000-4000-8000-000000000001	agent	\\xe2f4151fb47131d2cf0560588cff60e224e2b8815062debea325841bd97a5513b63bb0b9104f6d27b5695bfa83b4f98e8999e382ad6da12fd053886ae5888b350eebb25b2e65602e43d860c5a263a131270a46554175ad979a1faffbd954dd7cfaf919fd4a800b04ffd8e72c1baea51e94d17d14306411851c1fd24df73590	2	\N	{}
+["00000000-0000-4000-8000-000000000001","agent","ada"]	00000000-0000-4000-8000-000000000001	agent	\\xe2f4151fb47131d2d09a2ddac547e325a1fd8323bed6c02703af408ce40c0b65f6048c26e6986d6523470a96e62be0934859baf02e7228d40ddf2e52dcf58f1bbf02da50e552cf64e0522701b125941fb2a508aecc157f35a471022c1476d4d504e19f0f94c30bc0cef90d70cb264bee7defab85c5645f0da05e406cd72d1f	2	\N	{}
 \.
 COPY public.key_holders (process, wanted, writing, seen_at) FROM stdin;
-process	e2f4151fb47131d2	e2f4151fb47131d2	2027-01-02 13:21:18.143225+00
+process	e2f4151fb47131d2	e2f4151fb47131d2	2027-01-02 13:28:50.920025+00
 \.
 COPY public.kysely_migration (name, "timestamp") FROM stdin;
-001-encryption-key	2027-01-02T13:21:16.656Z
-002-replicas	2027-01-02T13:21:16.670Z
-003-sessions	2027-01-02T13:21:16.692Z
-004-approvals	2027-01-02T13:21:16.733Z
-005-grants	2027-01-02T13:21:16.750Z
-006-inject-entries	2027-01-02T13:21:16.788Z
-007-audit	2027-01-02T13:21:16.822Z
-010-console	2027-01-02T13:21:16.904Z
-020-key-rotation	2027-01-02T13:21:16.926Z
-021-user-credentials	2027-01-02T13:21:16.979Z
-022-seeded-apps	2027-01-02T13:21:16.993Z
-030-mcp	2027-01-02T13:21:17.023Z
-040-notifications	2027-01-02T13:21:17.060Z
-041-tallies	2027-01-02T13:21:17.075Z
-050-wanted-scopes	2027-01-02T13:21:17.077Z
-060-restore	2027-01-02T13:21:17.103Z
-070-narrow-grants	2027-01-02T13:21:17.108Z
-071-outcomes	2027-01-02T13:21:17.126Z
-075-ended-connections	2027-01-02T13:21:17.129Z
-080-rewinds	2027-01-02T13:21:17.151Z
-081-erased-under	2027-01-02T13:21:17.162Z
-090-counts	2027-01-02T13:21:17.178Z
-095-mcp-tools	2027-01-02T13:21:17.192Z
+001-encryption-key	2027-01-02T13:28:50.208Z
+002-replicas	2027-01-02T13:28:50.216Z
+003-sessions	2027-01-02T13:28:50.227Z
+004-approvals	2027-01-02T13:28:50.253Z
+005-grants	2027-01-02T13:28:50.258Z
+006-inject-entries	2027-01-02T13:28:50.285Z
+007-audit	2027-01-02T13:28:50.299Z
+010-console	2027-01-02T13:28:50.331Z
+020-key-rotation	2027-01-02T13:28:50.341Z
+021-user-credentials	2027-01-02T13:28:50.376Z
+022-seeded-apps	2027-01-02T13:28:50.378Z
+030-mcp	2027-01-02T13:28:50.390Z
+040-notifications	2027-01-02T13:28:50.412Z
+041-tallies	2027-01-02T13:28:50.420Z
+050-wanted-scopes	2027-01-02T13:28:50.424Z
+060-restore	2027-01-02T13:28:50.446Z
+070-narrow-grants	2027-01-02T13:28:50.455Z
+071-outcomes	2027-01-02T13:28:50.474Z
+075-ended-connections	2027-01-02T13:28:50.475Z
+080-rewinds	2027-01-02T13:28:50.490Z
+081-erased-under	2027-01-02T13:28:50.497Z
+090-counts	2027-01-02T13:28:50.504Z
+091-stops	2027-01-02T13:28:50.526Z
+095-mcp-tools	2027-01-02T13:28:50.535Z
 \.
 COPY public.mcp_continuations (id, key, questions, approval_id, expires_at) FROM stdin;
-1	key	{q}	8d21ba47-548b-45d7-9ff3-02966e6c272c	2027-01-02 13:21:18.222636+00
+1	key	{q}	67112f8f-b4a7-4887-9a10-b5cd55a1b1ff	2027-01-02 13:28:50.932773+00
 \.
 COPY public.mcp_replies (id, stream, sandbox_uid, replies, expires_at) FROM stdin;
-1	stream	33403a2e-bbce-4600-bef7-69a43dcdfa30	\\xe2f4151fb47131d2d39a4af338c50a60a9b669565ffe99bf942ed6f69e86f14568eabd815c7bcd63f8415bfbda	2027-01-02 13:22:17.994469+00
+1	stream	12d2fef7-4b2f-4b25-a924-7fdc89e890ba	\\xe2f4151fb47131d2fa4a31d507f9cfc5839fe38b055f2388115bc878274c6a7dd33831990aa7ff69f0aaf7c973	2027-01-02 13:29:50.864461+00
 \.
 COPY public.mcp_tools (namespace_uid, owner, known, texts, revision) FROM stdin;
 00000000-0000-4000-8000-000000000001	server	{"firstUntil":0,"tools":[["find",{"accepted":["1"]}]]}	{"1":"{}"}	1
 \.
 COPY public.namespaces (uid, name, installation, first_uid, missing_since, checked_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	team-a	first-cluster	\N	\N	2027-01-02 13:21:17.251082+00
+00000000-0000-4000-8000-000000000001	team-a	first-cluster	\N	\N	2027-01-02 13:28:50.573902+00
 \.
 COPY public.notifications (id, channel, approval_id, type, attempts, created_at, due_at, outcome) FROM stdin;
-8714301c-c7c9-44a2-8138-b809024c95d3	00000000-0000-4000-8000-000000000001/slack/team	9f3c58ab-b7a3-4ed6-aa05-fd16e6c39052	approval.requested	0	2027-01-02 13:21:17.92291+00	2027-01-02 13:21:17.92291+00	\N
+7025dd6e-d471-424d-b19a-fd9fb8e7c56c	00000000-0000-4000-8000-000000000001/slack/team	ab90f7a4-37e6-4e35-9493-074ce0cf2386	approval.requested	0	2027-01-02 13:28:50.829967+00	2027-01-02 13:28:50.829967+00	\N
 \.
 COPY public.oauth_attempts (id, namespace_uid, user_name, target, attempt, used, expires_at) FROM stdin;
-Of6KT2NYKio-cnUfX_P3Ani4QJB0FRHlcXrNRwnJTXo	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d26ec7a6c8a701c0972e94bedfff7a6f4fa41a81c31b6e6a43c63b174395ce8720f7b855c9c0a72f360c1dc5f127b000d2ada048459c107cd780e855146d60a59e6a3d1faabc2788c984d87b1b2108dfebfa6d51f9807e23c14599a753ec539345b22598549ad02a62f1f2c34936385789a116ed5f13040345d17ca1a24d6432c81372c840f5665718d15cd0cded7dad76200ee2eb7ff3048216863c978efbbcdb45d5f90d253c58142814d88715cf3b2f31656b5d98ba2a4fdd0cedb13be2e8b057d92e29a854f4ac7a6838c3e9ebff04cd993e1868edf504ecca8088b934cbfa190bdf21bbf5d3dd5c1fd3f5f60ac06d1c3350278cac26c43edb7f3d	f	2027-01-02 13:31:18.04524+00
+mzhRbZaB2GZcaht-vfdkrWket9LebpUW5ie7qK9ujls	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d2be4a1d8a66c835c60b432c467668efa9a756fe82cc94d13662697ff174339bf286855cb4788175bfd06a9b2bb12fbe024d0a99760e07b21d64b7ea5360cd799e804f9316aec5125e3227832f312368553d42975b68b010980c43cc757ee5df4f07cee330d09ca46d56a747af5cb5d694e329ded2c13cc244ccd4c97b95848106fd5d38b005cb7893773217cc82ad354b9ee99cb2d325fa0f457ae38d12ecbecbfdee804c985f3fc52ca3c0003b10a4de0f8a6e4911c35058796f9c7fd1243a886b1ffe002692b872278fe4f3ece4b327eb86a2d228f00266617ce1e2d7d34b19b59e07b886a51911a83729221157a585a821adea50385e039c38ba71	f	2027-01-02 13:38:50.879081+00
 \.
 COPY public.oauth_clients (id, namespace_uid, client, expires_at) FROM stdin;
-cI8yoFUW6FTZNlaLSgKhn6ePiH2hr-s_UY0Zys6bR0s	00000000-0000-4000-8000-000000000001	\\xe2f4151fb47131d2242504a3296ba012c8eaaad73e199c112566db5b87b06328c28a9a57427d55604282dd4b6ee1e0566bb623af7e27dbbc3e	\N
+cI8yoFUW6FTZNlaLSgKhn6ePiH2hr-s_UY0Zys6bR0s	00000000-0000-4000-8000-000000000001	\\xe2f4151fb47131d27f41b8eda2669a30eaef1d8b64010b6d4edce69bb34a219e453ccbad7ff8ab6ced1dc6de7b4d4fb72dd501a66fa0dbc569	\N
 \.
-COPY public.replicas (name, serving, seen_at, revision) FROM stdin;
-dataplane-0	{"team-a": "digest"}	2027-01-02 13:21:18.132489+00	0
+COPY public.replicas (name, serving, seen_at, revision, follows_stops) FROM stdin;
+dataplane-0	{"team-a": "digest"}	2027-01-02 13:28:50.9172+00	0	f
 \.
 COPY public.revision (only_row, latest, pruned, rewound_at) FROM stdin;
 t	2	0	\N
@@ -368,29 +385,32 @@ t	2	725
 COPY public.seeded_apps (namespace_uid, provider) FROM stdin;
 00000000-0000-4000-8000-000000000001	github
 \.
-COPY public.sessions (namespace_uid, id, key, user_name, pre_approved, expires_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	run	ac41b2df-b700-4fe4-8c8f-c86fc010b19c	ada	{ExternalApp/crm}	\N
+COPY public.sessions (namespace_uid, id, key, user_name, pre_approved, expires_at, put_by) FROM stdin;
+00000000-0000-4000-8000-000000000001	run	aa948451-5c7e-4a25-862e-d6ce6c461401	ada	{ExternalApp/crm}	\N	\N
 \.
 COPY public.sightings (id, pod_uids, identity, seen_by, asked_at) FROM stdin;
-ad623500-39cb-4266-abc4-11629f66e973	{pod}	identity	{}	2027-01-02 13:21:18.214176+00
+eeb4cfc8-0d23-456d-b99c-fd825808f5a3	{pod}	identity	{}	2027-01-02 13:28:50.930628+00
 \.
 COPY public.sign_ins (digest, kind, namespace_uid, user_name, identity, expires_at) FROM stdin;
-TgUfiicCNz-Sy7Pm4IiFMze1p23LOzPtCb2c63TdtEg	link	00000000-0000-4000-8000-000000000001	ada	\\xe2f4151fb47131d2b4a36cadeaa64c5137ce4ab7f79be0e6e7c380db6b750a980a6e052e5a98b46c3cd8a592314336d1b0713d5d9915c5b25ac1bc30a67a51f92ee8df189661ccb71dd8081d1040afcdf04f4f0b0a1252943a7aa5d1c05b916b7dfc24e9c172bfa12994796703ad35dab0d601869b3c8d24b18b32c992f8de7fb066899b4e465ca16c4e	2027-01-02 13:36:17.983802+00
+8vouL8B1YrCGk6r3yyTes6xxRtxjGDGjgOJFXsxyp-o	link	00000000-0000-4000-8000-000000000001	ada	\\xe2f4151fb47131d2ae634e98ed3de974332da9fd72bea23fc619b3241a968daf7340b74b053527a27739091dbb9c863cd6fe919928162efdbf6d62ddd4857f5488430408ca7d56afd123de51e146bd9b3993b021c95ec819515e6000abebe86a49706dfe863857a90bec9152e2e4f916b803688a3301928fd8d942018832c728cbcaa578bd7177497184	2027-01-02 13:43:50.853175+00
+\.
+COPY public.stops (id, namespace_uid, namespace, kind, names, via, platform, stopped_by, reason, stopped_at, resumed_at, revision) FROM stdin;
+8d798801-da00-4ce3-a439-8d1418dc9406	00000000-0000-4000-8000-000000000001	team-a	user	{mallory}	api	f	\N	\N	2027-01-02 13:28:50.927867+00	\N	0
 \.
 COPY public.tallies (namespace_uid, scope, name, allowed, spliced, approved, granted, rejected, expired, denied, first_at, last_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	ExternalApp/shop	refund	0	0	0	0	0	0	3	2027-01-02 13:21:18.103+00	2027-01-02 13:21:18.103+00
+00000000-0000-4000-8000-000000000001	ExternalApp/shop	refund	0	0	0	0	0	0	3	2027-01-02 13:28:50.903+00	2027-01-02 13:28:50.903+00
 \.
 COPY public.usage (namespace_uid, name, user_name, sandbox, host, used_at) FROM stdin;
-00000000-0000-4000-8000-000000000001	app:shop	ada	agent	api.shop.test	2027-01-02 13:21:18.180882+00
+00000000-0000-4000-8000-000000000001	app:shop	ada	agent	api.shop.test	2027-01-02 13:28:50.927096+00
 \.
 COPY public.user_credentials (owner, namespace_uid, user_name, target, credential, revision, connection_revision, changed_at, lease, lease_until, wanted_scopes, ended_because, erased_under) FROM stdin;
-["00000000-0000-4000-8000-000000000001","ada","ExternalApp","shop"]	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d252dda0c3c2048e1742f70ca2c19091c022e071e53cd71ae2b6b23c400a7fa9b171e9222e34b40c1dbfaa7453325fe7325172a1f905cceae41360198077b0a61264ca75695b57e664e57b447591c6f6c0f5b7ef79d108cf5e61835e6db75f7dbd	1	1	2027-01-02 13:21:17.263798+00	\N	\N	{}	\N	{}
+["00000000-0000-4000-8000-000000000001","ada","ExternalApp","shop"]	00000000-0000-4000-8000-000000000001	ada	ExternalApp/shop	\\xe2f4151fb47131d226f9ec949ede2a082bd2272f358d90aed8a474357344b62072602521e35c167c38c0db5dfafcd0c967d7449eefc3e0197eaca9c51a06d16515db2f43eac8351f1348678f5ea9e2fa1fdebea7e2897d037ab3f67166e64da6826a8cdf6d60828b	1	1	2027-01-02 13:28:50.583144+00	\N	\N	{}	\N	{}
 \.
 COPY public.waiter_leases (id, expires_at) FROM stdin;
-lease	2027-01-02 13:21:47.37928+00
+lease	2027-01-02 13:29:20.624294+00
 \.
 COPY public.witnesses (process, beat, seen_at) FROM stdin;
-7d1e8257-40f2-4bd7-a5c1-aae3e2f02898	1	2027-01-02 13:21:18.186488+00
+e94e80b0-1250-48a4-b591-07e4bd3cdf97	1	2027-01-02 13:28:50.92869+00
 \.
 SELECT pg_catalog.setval('public.mcp_continuations_id_seq', 1, true);
 SELECT pg_catalog.setval('public.mcp_replies_id_seq', 1, true);
@@ -444,6 +464,8 @@ ALTER TABLE ONLY public.sightings
     ADD CONSTRAINT sightings_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.sign_ins
     ADD CONSTRAINT sign_ins_pkey PRIMARY KEY (digest);
+ALTER TABLE ONLY public.stops
+    ADD CONSTRAINT stops_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.tallies
     ADD CONSTRAINT tallies_pkey PRIMARY KEY (namespace_uid, scope, name);
 ALTER TABLE ONLY public.usage
@@ -482,6 +504,8 @@ CREATE INDEX notifications_by_approval ON public.notifications USING btree (appr
 CREATE INDEX notifications_by_channel ON public.notifications USING btree (channel, due_at);
 CREATE INDEX oauth_attempts_by_user ON public.oauth_attempts USING btree (namespace_uid, user_name);
 CREATE INDEX sign_ins_by_expiry ON public.sign_ins USING btree (expires_at);
+CREATE INDEX stops_by_revision ON public.stops USING btree (revision);
+CREATE INDEX stops_in_force ON public.stops USING btree (namespace_uid) WHERE (resumed_at IS NULL);
 CREATE INDEX user_credentials_by_change ON public.user_credentials USING btree (namespace_uid, connection_revision);
 CREATE INDEX user_credentials_by_name ON public.user_credentials USING btree (user_name);
 CREATE INDEX user_credentials_by_revision ON public.user_credentials USING btree (revision, owner);
