@@ -25,8 +25,8 @@ export function folderWith(files = {}) {
 }
 
 /** Starts the binary in a session of its own, so that it has no terminal even when the tests do. */
-export function startTidegate(args, { cwd, env = {}, input = "" } = {}) {
-  const child = spawn(process.execPath, [...SHORT_LIVED, BINARY, ...args], {
+export function startTidegate(args, { cwd, env = {}, input = "", binary = BINARY } = {}) {
+  const child = spawn(process.execPath, [...SHORT_LIVED, binary, ...args], {
     cwd,
     env: { PATH: process.env.PATH, ...env },
     detached: true,

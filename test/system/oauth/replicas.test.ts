@@ -10,7 +10,7 @@ import { ADA, CLIENT, ORDER, oauthShop, SHOP } from "../../local/oauth/world.ts"
 import { startUp } from "../../support/cli.ts";
 import { startNats } from "../../support/nats.ts";
 import { startPostgres } from "../../support/postgres.ts";
-import { agentOf, gateFiles } from "./up.ts";
+import { agentOf, connection, gateFiles } from "./up.ts";
 
 test("a connection survives load, outages and a new key on two replicas, and no token is seen anywhere", async () => {
   const [postgres, nats, provider] = await Promise.all([
@@ -62,12 +62,14 @@ test("a connection survives load, outages and a new key on two replicas, and no 
   const dump = () => execFileSync("pg_dump", [postgres.url], { encoding: "utf8" });
 
   // The provider answers only once all 200 requests have been written, so that both replicas want the refresh.
+  // The handshakes come first: on a busy machine they take longer than the gate waits for a provider.
   await reconnect(one, other);
+  const opening = Array.from({ length: 200 }, (_, index) => connection(index % 2 ? one : other, state, ORDER));
   const written = [];
-  const started = Array.from({ length: 200 }, (_, index) => {
+  const started = (await Promise.all(opening)).map((get) => {
     const { promise, resolve } = deferred();
     written.push(promise);
-    return agentOf(index % 2 ? one : other, state)(ORDER, resolve);
+    return get(resolve);
   });
   provider.before = () => Promise.all(written).then(() => false);
   const replies = await Promise.all(started);

@@ -1,7 +1,7 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "node:tls";
-import { sourced } from "../../local/local/shop.ts";
 import { ADA } from "../../local/oauth/world.ts";
 import { folderWith } from "../../support/cli.ts";
 import { basic, start, tunnel } from "../../support/client.ts";
@@ -17,16 +17,19 @@ export function gateFiles(resources, origins) {
   return { state, args: [...files, "--user", ADA, ...detours] };
 }
 
-/** GETs a URL as the local sandbox. `written` is called once the request is on its way. */
-export const agentOf =
-  ({ ready }, state) =>
-  async (url, written) => {
-    const { host, pathname: path } = new URL(url);
-    const { username, password } = new URL(sourced(state).HTTPS_PROXY);
-    const proxyHeaders = { "Proxy-Authorization": basic(username, password) };
-    const opened = await tunnel({ port: Number(new URL(ready.proxy).port) }, `${host}:443`, { proxyHeaders });
-    const socket = connect({ socket: opened.socket, servername: host, ca: readFileSync(ready.caFile) });
+/** Opens a connection as the local sandbox. The result GETs the URL, and calls `written` once that is on its way. */
+export async function connection({ ready }, state, url) {
+  const { host, pathname: path } = new URL(url);
+  const password = readFileSync(join(state, "proxy-password"), "utf8").trim();
+  const proxyHeaders = { "Proxy-Authorization": basic("tidegate", password) };
+  const opened = await tunnel({ port: Number(new URL(ready.proxy).port) }, `${host}:443`, { proxyHeaders });
+  const socket = connect({ socket: opened.socket, servername: host, ca: readFileSync(ready.caFile) });
+  await once(socket, "secureConnect");
+  return (written?) => {
     const { request, whole } = start(socket, { path, host });
     request.end(written);
     return whole().finally(() => socket.destroy());
   };
+}
+
+export const agentOf = (up, state) => async (url) => (await connection(up, state, url))();
