@@ -84,7 +84,7 @@ export function upstreamRefusal(origin: Endpoint, error: unknown): Refusal {
   }
   const status = code === "ETIMEDOUT" ? 504 : 502;
   const message =
-    error.stage === "tls"
+    error.stage === "tls" && !["ETIMEDOUT", "ECONNRESET"].includes(code)
       ? `Tidegate could not set up verified TLS with ${where} (${code}), so nothing was sent. If the origin's certificate is from a private CA, tell your user that the gate must be told to trust it.`
       : `Tidegate could not connect to ${where} (${code}), so nothing was sent. A retry may help.`;
   return refuse("upstream_error", code, message, status);

@@ -1,16 +1,20 @@
 // Two processes of the built binary, on PostgreSQL and NATS.
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
+import http2 from "node:http2";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { connect } from "nats";
 import { expect, onTestFinished, test } from "vitest";
 import { generateKey } from "../../../lib/store/keyring.ts";
 import { startProvider } from "../../local/oauth/provider.ts";
 import { ADA, CLIENT, ORDER, oauthShop, SHOP } from "../../local/oauth/world.ts";
 import { startUp } from "../../support/cli.ts";
+import { overHttp2 } from "../../support/client.ts";
 import { startNats } from "../../support/nats.ts";
 import { startPostgres } from "../../support/postgres.ts";
-import { agentOf, connection, gateFiles } from "./up.ts";
+import { agentOf, connectAs, gateFiles } from "./up.ts";
 
 test("a connection survives load, outages and a new key on two replicas, and no token is seen anywhere", async () => {
   const [postgres, nats, provider] = await Promise.all([
@@ -61,18 +65,25 @@ test("a connection survives load, outages and a new key on two replicas, and no 
   const latest = () => [`Bearer ${provider.latest.access_token}`];
   const dump = () => execFileSync("pg_dump", [postgres.url], { encoding: "utf8" });
 
-  // The provider answers only once all 200 requests have been written, so that both replicas want the refresh.
-  // The handshakes come first: on a busy machine they take longer than the gate waits for a provider.
+  // The provider answers only once all 200 requests have arrived, so that both replicas want the refresh. They share
+  // two connections: on a busy machine, this process cannot finish 200 handshakes in the time that a gate gives an origin.
   await reconnect(one, other);
-  const opening = Array.from({ length: 200 }, (_, index) => connection(index % 2 ? one : other, state, ORDER));
-  const written = [];
-  const started = (await Promise.all(opening)).map((get) => {
-    const { promise, resolve } = deferred();
-    written.push(promise);
-    return get(resolve);
-  });
-  provider.before = () => Promise.all(written).then(() => false);
-  const replies = await Promise.all(started);
+  const sessions = await Promise.all(
+    [one, other].map(async (up) => {
+      const socket = await connectAs(up, state, ORDER, { ALPNProtocols: ["h2"] });
+      const session = http2.connect(ORDER, { createConnection: () => socket });
+      await once(session, "remoteSettings");
+      return session;
+    }),
+  );
+  provider.before = () =>
+    Promise.all(sessions.map((session) => promisify(session.ping).call(session))).then(() => false);
+  const path = new URL(ORDER).pathname;
+  const replies = await Promise.all(
+    Array.from({ length: 200 }, (_, index) => overHttp2(sessions[index % 2], { path })),
+  );
+  provider.before = async () => false;
+  for (const session of sessions) session.close();
   answers.push(...replies.map(({ text }) => text));
   expect(replies.filter(({ status }) => status !== 200).map(({ text }) => text)).toEqual([]);
   expect(provider.refreshes()).toHaveLength(1);
@@ -122,9 +133,3 @@ test("a connection survives load, outages and a new key on two replicas, and no 
   );
   expect(spellings.filter((spelling) => everything.includes(spelling))).toEqual([]);
 }, 300_000);
-
-function deferred() {
-  let resolve = () => {};
-  const promise = new Promise((done) => (resolve = done));
-  return { promise, resolve };
-}

@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "node:tls";
@@ -17,19 +16,20 @@ export function gateFiles(resources, origins) {
   return { state, args: [...files, "--user", ADA, ...detours] };
 }
 
-/** Opens a connection as the local sandbox. The result GETs the URL, and calls `written` once that is on its way. */
-export async function connection({ ready }, state, url) {
-  const { host, pathname: path } = new URL(url);
+/** A connection of the local sandbox's to a URL's host. */
+export async function connectAs({ ready }, state, url, options?) {
+  const { host } = new URL(url);
   const password = readFileSync(join(state, "proxy-password"), "utf8").trim();
   const proxyHeaders = { "Proxy-Authorization": basic("tidegate", password) };
-  const opened = await tunnel({ port: Number(new URL(ready.proxy).port) }, `${host}:443`, { proxyHeaders });
-  const socket = connect({ socket: opened.socket, servername: host, ca: readFileSync(ready.caFile) });
-  await once(socket, "secureConnect");
-  return (written?) => {
-    const { request, whole } = start(socket, { path, host });
-    request.end(written);
-    return whole().finally(() => socket.destroy());
-  };
+  const { socket } = await tunnel({ port: Number(new URL(ready.proxy).port) }, `${host}:443`, { proxyHeaders });
+  return connect({ socket, servername: host, ca: readFileSync(ready.caFile), ...options });
 }
 
-export const agentOf = (up, state) => async (url) => (await connection(up, state, url))();
+/** GETs a URL as the local sandbox. */
+export const agentOf = (up, state) => async (url) => {
+  const { host, pathname: path } = new URL(url);
+  const socket = await connectAs(up, state, url);
+  const { request, whole } = start(socket, { path, host });
+  request.end();
+  return whole().finally(() => socket.destroy());
+};
