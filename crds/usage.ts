@@ -38,6 +38,8 @@ export interface TokenUsage {
   parts?: JsonPlaces;
   /** Where the model's name is, beside one of those objects. */
   model?: JsonPlaces;
+  /** The parameter of the query that names the model, where no answer does. @maxLength 64 */
+  modelParameter?: string;
   /** Where an answer with a status of 200 reports an error. */
   error?: JsonPlaces;
   /** Where a request's body limits the output. */

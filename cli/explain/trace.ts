@@ -116,7 +116,10 @@ function follow(
       facts.addresses = [knownAddress(outcome.name, found.destination?.permit) ?? PUBLIC];
     else if (outcome.what === "worker")
       facts.judged = { need: outcome, judgement: JOBS.judge(outcome.config, outcome.input) };
-    else if (outcome.what === "search") {
+    else if (outcome.what === "estimate") {
+      do facts.estimate = outcome.steps.next().value;
+      while (!facts.estimate);
+    } else if (outcome.what === "search") {
       for (const step of outcome.steps) step();
       facts.searched = outcome.search;
     } else if (outcome.what === "budget") goOver(facts, outcome.charge);

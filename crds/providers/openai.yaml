@@ -55,6 +55,7 @@ usage:
     cached: input_tokens_details.cached_tokens input_token_details.cached_tokens
     total: total_tokens
     model: model response.model
+    modelParameter: model
     error: error response.error
     limit: max_output_tokens response.max_output_tokens
     defaultLimit: 32000

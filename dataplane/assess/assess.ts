@@ -17,6 +17,7 @@ import { chargesOf } from "../limits/charges.ts";
 import { approvalKeyOf } from "./approval.ts";
 import { checkCharges, unpaid } from "./budget.ts";
 import { blocked, checkDestination, entriesFor, findRule, permitFor } from "./destination.ts";
+import { findEstimate } from "./estimate.ts";
 import type {
   AddressNeed,
   Assessment,
@@ -119,12 +120,14 @@ function assessRequest(
     if (wanted) return { kind: "need", what: "body" };
   }
 
+  const estimate = verdict?.usage && findEstimate(facts, request, verdict);
+  if (estimate && "kind" in estimate) return estimate;
   const charges = verdict?.rated
-    ? unpaid(facts, chargesOf(context.policySet.config.uid, context.sandbox, verdict))
+    ? unpaid(facts, chargesOf(context.policySet.config.uid, context.sandbox, verdict, estimate))
     : [];
   if (due && !facts.socket && !(facts.renewed && values)) return { kind: "need", what: "token", due, context };
 
-  const pinned = verdict?.lookedUp?.pinned;
+  const pinned = verdict?.lookedUp?.pinned ?? estimate?.asking;
   const sent = pinned ? pinnedHead(request, pinned) : request;
   const outgoing = facts.rewrite?.(verdict) ?? sent;
   if (outgoing.kind === "refusal") return outgoing;
@@ -151,5 +154,17 @@ function assessRequest(
   const lacking = checkCharges(state, facts, charges, asks, carded);
   if (lacking) return lacking;
   if (carded) return { kind: "need", what: "approval", key, charges, context, request: sent, verdict };
-  return { kind: "forward", context, request, verdict, bare, route, credential, injection, charges, remember };
+  return {
+    kind: "forward",
+    context,
+    request,
+    verdict,
+    bare,
+    route,
+    credential,
+    injection,
+    charges,
+    estimate,
+    remember,
+  };
 }

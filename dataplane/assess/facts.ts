@@ -14,6 +14,7 @@ import type { ToolChanges } from "../../lib/policy/protocols/mcp/changes.ts";
 import type { Found, Parsed, Read } from "../../lib/policy/protocols/protocol.ts";
 import type { StopCache } from "../../lib/stops/stop-cache.ts";
 import type { ToolMemory } from "../../lib/tools/memory.ts";
+import type { Estimate } from "../../lib/usage/estimate.ts";
 import type { HeldBody } from "../body/request-body.ts";
 import type { FieldSearch } from "../credentials/foreign-fields.ts";
 import type { Screening } from "../credentials/hand-outs.ts";
@@ -69,6 +70,8 @@ export interface Facts<Attempt = RequestAttempt> {
   assumed?: Found;
   /** Set if this is one of those reads. */
   lookup?: Exchange["lookup"];
+  /** Of a large call of a model, once its body has been read for that. */
+  estimate?: Estimate;
   /** How the MCP tools that it calls have changed. */
   toolChanges?: ToolChanges;
   /** What a worker has answered to that need. */
@@ -124,6 +127,7 @@ export type Need =
   | SearchNeed
   | BudgetNeed
   | ToolsNeed
+  | { kind: "need"; what: "estimate"; steps: Iterator<undefined, Estimate> }
   | { kind: "need"; what: "token"; due: Due; context: PolicyContext }
   | ApprovalNeed;
 
@@ -142,6 +146,8 @@ export interface ForwardPlan {
   credential: ResolvedCredential;
   injection: Screened;
   charges: Charge[];
+  /** Set if one of those is of tokens. */
+  estimate?: Estimate;
   /** Notes the host's secrets, for the time after they have been replaced. */
   remember(): void;
 }

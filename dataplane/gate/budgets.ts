@@ -1,12 +1,15 @@
 // Gets the pieces of budgets that a request lacks, and spends them.
+
 import { setTimeout as delay } from "node:timers/promises";
 import type { Shortage } from "../../lib/leases/budget-lease.ts";
-import type { Budgets, Settle } from "../../lib/leases/budgets.ts";
+import type { Budgets } from "../../lib/leases/budgets.ts";
 import { TooManyCounts } from "../../lib/leases/leases.ts";
 import { DatabaseDown, DiskFull } from "../../lib/store/database-down.ts";
+import type { Estimate } from "../../lib/usage/estimate.ts";
 import type { Facts } from "../assess/facts.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
-import { type Charge, limitOf, overLimit, whyOver } from "../limits/charges.ts";
+import { type Charge, limitOf, overLimit, tokenCharge, whyOver } from "../limits/charges.ts";
+import type { Account } from "../usage/metered-call.ts";
 
 /** How long a call waits for others to settle their estimates, and how often it looks. */
 const SETTLING = { mostMs: 60_000, everyMs: 250 };
@@ -53,19 +56,36 @@ export async function meetBudget(budgets: Budgets, facts: Facts, charge: Charge)
   return goOver(facts, charge, shortage);
 }
 
-/** Call it in the turn in which they were found to be held. Returns nothing unless it has reserved tokens. */
-export function spend(budgets: Budgets, charges: Charge[]): Settle | undefined {
-  let reserved: Settle[] | undefined;
-  for (const { rule, budget, amount } of charges) {
-    if (rule.unit === "tokens") reserved = [...(reserved ?? []), budgets.reserve(budget, amount)];
-    else budgets.spend(budget, amount);
-  }
-  return reserved && settling(reserved);
+/** Call it in the turn in which they were found to be held. Tokens are only reserved, in the account that it returns. */
+export function spend(budgets: Budgets, charges: Charge[], estimate?: Estimate): Account | undefined {
+  for (const { rule, budget, amount } of charges) if (rule.unit !== "tokens") budgets.spend(budget, amount);
+  return (
+    estimate &&
+    reserve(
+      budgets,
+      charges.filter(({ rule }) => rule.unit === "tokens"),
+      estimate,
+    )
+  );
 }
 
-function settling(reserved: Settle[]): Settle {
-  return (tokens) => {
-    for (const settle of reserved) settle(tokens);
+function reserve(budgets: Budgets, charges: Charge[], estimate: Estimate): Account {
+  const reserved = charges.map(({ budget, amount }) => ({ amount, settle: budgets.reserve(budget, amount) }));
+  const { usage } = estimate;
+  return {
+    estimate,
+    settle(tokens, exact) {
+      for (const { amount, settle } of reserved) settle(exact ? tokens : Math.max(tokens, amount));
+      return Math.max(tokens, ...reserved.map(({ amount }) => (exact ? 0 : amount)));
+    },
+    another() {
+      const usual = { usage, input: 0, output: usage.defaultLimit ?? 0 };
+      return reserve(
+        budgets,
+        charges.map(({ rule, budget }) => tokenCharge(rule, budget, usual)),
+        usual,
+      );
+    },
   };
 }
 

@@ -47,7 +47,7 @@ export function forward(
 ): Promise<Refusal | undefined> {
   const usage = plan.verdict?.usage;
   if (!usage) return send(upstream, protocols, call, plan);
-  const metered = new MeteredCall(usage, call.record, account);
+  const metered = new MeteredCall(usage, plan.request.target, call.record, account);
   const readingOn = account && !plan.request.upgrade ? new ReadingOn(call.exchange) : undefined;
   call.metered = metered;
   return send(upstream, protocols, call, plan, readingOn).finally(() => {

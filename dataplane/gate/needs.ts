@@ -47,6 +47,15 @@ export function meetNeeds(resolve: Resolve, renew: Renew, lookups: Lookups, aski
       case "worker":
         facts.judged = { need, judgement: await asking.workers.run(body, "judge", need.config, need.input) };
         return undefined;
+      case "estimate": {
+        const pace = pacer(body);
+        const step = (): void => {
+          facts.estimate = need.steps.next().value;
+        };
+        do await pace(step);
+        while (!facts.estimate && !exchange.cancellation.happened);
+        return body.charge(facts.estimate?.asking?.length ?? 0);
+      }
       case "tools":
         facts.toolChanges = need.changes;
         return undefined;

@@ -71,8 +71,7 @@ export function createPipeline({
       const acting = learn(call, found);
       if (acting) await acting;
       else if (outcome.kind === "forward") {
-        call.settle = spend(budgets, outcome.charges);
-        return await forward(upstream, protocols, call, outcome);
+        return await forward(upstream, protocols, call, outcome, spend(budgets, outcome.charges, outcome.estimate));
       } else if (outcome.kind === "self") return answerSelf(call, outcome.request);
       else if (outcome.kind === "need") {
         const stop = await meet(call, outcome);
@@ -137,7 +136,6 @@ export function createPipeline({
     // If it has gone out, that has been reported, and stands.
     if (stop && call.reports) report(call, stopped(exchange.cancellation.reason ?? stop));
     if (stop) await answerRefusal(call, stop);
-    call.settle?.();
     // Only now, since a client that does not read its refusal keeps the body in memory.
     body.release();
     if (call.lasts) void call.lasts.then(close);

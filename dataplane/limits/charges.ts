@@ -1,4 +1,5 @@
 // What a request counts against the rules' `rateLimit`.
+
 import type { RateLimit } from "../../crds/gated-action-policy.ts";
 import { sha256 } from "../../lib/digest.ts";
 import type { Budget, Shortage } from "../../lib/leases/budget-lease.ts";
@@ -7,6 +8,7 @@ import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { nameOf, type Target } from "../../lib/policy/match/policy-set.ts";
 import { type Amount, describeRate, mostOf, totalOf, type Unit, unitOf } from "../../lib/policy/rules/rate-limit.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
+import { type Estimate, reservationOf } from "../../lib/usage/estimate.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
 
 export interface LimitedRule {
@@ -58,13 +60,24 @@ export interface Charge {
   hopeless?: { why: string; unreadable: boolean };
 }
 
-const NO_USAGE = { cause: "its tokens cannot be counted" };
+const uncountable = (rule: LimitedRule, budget: Budget, why: string): Charge => ({
+  rule,
+  budget,
+  amount: 0,
+  needs: 0,
+  hopeless: { why, unreadable: true },
+});
 
-function chargeOf(rule: LimitedRule, budget: Budget, members: Amount, estimate: number): Charge {
-  const counted = rule.unit !== "tokens" ? members : Number.isFinite(estimate) ? estimate : NO_USAGE;
-  if (typeof counted !== "number")
-    return { rule, budget, amount: 0, needs: 0, hopeless: { why: counted.cause, unreadable: true } };
-  if (rule.unit === "tokens") return { rule, budget, amount: Math.min(Math.ceil(counted), budget.limit), needs: 1 };
+/** Any room lets a call begin, since most use far less than they might. */
+export function tokenCharge(rule: LimitedRule, budget: Budget, estimate: Estimate): Charge {
+  const amount = Math.min(reservationOf(estimate, budget.limit), budget.limit);
+  return estimate.uncounted
+    ? { ...uncountable(rule, budget, estimate.uncounted), amount }
+    : { rule, budget, amount, needs: 1 };
+}
+
+function chargeOf(rule: LimitedRule, budget: Budget, counted: Amount): Charge {
+  if (typeof counted !== "number") return uncountable(rule, budget, counted.cause);
   if (counted <= budget.limit) return { rule, budget, amount: counted, needs: counted };
   const hopeless = { why: `this request alone holds ${counted}`, unreadable: false };
   return { rule, budget, amount: budget.limit, needs: counted, hopeless };
@@ -74,16 +87,22 @@ const asksFirst = (one: Charge, other: Charge): number =>
   Number(other.rule.rate.over === "ASK") - Number(one.rule.rate.over === "ASK") ||
   (one.budget.key < other.budget.key ? -1 : 1);
 
+export function limitedRuleOf({ wider, target }: Verdict, label: string): LimitedRule | undefined {
+  return limitedRulesOf(wider.find((any) => limitedRulesOf(any).has(label)) ?? target).get(label);
+}
+
 /**
- * `estimate` is of the call's tokens, and infinite if they cannot be counted. The order is the same on every replica,
- * so that two of them do not each get one piece of what both need.
+ * Without an estimate the request calls no model, and is under no budget of tokens. The order is the same on every
+ * replica, so that two of them do not each get one piece of what both need.
  */
-export function chargesOf(tenant: string, sandbox: Sandbox, verdict: Verdict, estimate = 0): Charge[] {
+export function chargesOf(tenant: string, sandbox: Sandbox, verdict: Verdict, estimate?: Estimate): Charge[] {
   const charges: Charge[] = [];
   for (const [label, units] of verdict.rated ?? []) {
-    const target = verdict.wider.find((any) => limitedRulesOf(any).has(label)) ?? verdict.target;
-    const rule = limitedRulesOf(target).get(label);
-    if (rule) charges.push(chargeOf(rule, budgetOf(tenant, sandbox, rule), totalOf(units), estimate));
+    const rule = limitedRuleOf(verdict, label);
+    if (!rule) continue;
+    const budget = budgetOf(tenant, sandbox, rule);
+    if (rule.unit !== "tokens") charges.push(chargeOf(rule, budget, totalOf(units)));
+    else if (estimate) charges.push(tokenCharge(rule, budget, estimate));
   }
   return charges.sort(asksFirst);
 }

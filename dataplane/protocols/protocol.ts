@@ -3,7 +3,6 @@
 import type { Duplex } from "node:stream";
 import type { ApprovalRequest, Report } from "../../lib/approvals/request.ts";
 import type { Header } from "../../lib/http/headers.ts";
-import type { Settle } from "../../lib/leases/budgets.ts";
 import type { Parsed } from "../../lib/policy/protocols/protocol.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import type { Facts, Findings, ForwardPlan, Judged } from "../assess/facts.ts";
@@ -35,8 +34,6 @@ export interface Call {
   metered?: MeteredCall;
   /** Its record waits for this, if it goes on after it has been passed. */
   lasts?: Promise<void>;
-  /** Set if it has reserved tokens. Whoever leaves it here leaves the estimate to be counted. */
-  settle?: Settle;
   /** Set while a worker judges it for a second look. */
   reviewing?: Promise<void>;
   /** Takes a message on its WebSocket, or a lookup for it, through the gate as a request of the same client. */

@@ -4,7 +4,7 @@ import { codingOf } from "../../lib/http/codings.ts";
 import { isEventStream } from "../../lib/http/headers.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import type { Estimate } from "../../lib/usage/estimate.ts";
-import { Reading } from "../../lib/usage/reading.ts";
+import { modelIn, Reading } from "../../lib/usage/reading.ts";
 import { costOf, sumOf } from "../../lib/usage/tokens.ts";
 import type { Stage } from "../body/stages.ts";
 import type { Response } from "../exchange/message.ts";
@@ -24,13 +24,16 @@ export type CallEnd = "free" | "answered" | "cut";
 
 export class MeteredCall {
   readonly usage: TokenUsage;
+  /** The path and query of its request. */
+  readonly target: string;
   readonly account?: Account;
   readonly #record: EgressRecord;
   #reading?: Reading;
   #ended = false;
 
-  constructor(usage: TokenUsage, record: EgressRecord, account?: Account) {
+  constructor(usage: TokenUsage, target: string, record: EgressRecord, account?: Account) {
     this.usage = usage;
+    this.target = target;
     this.#record = record;
     this.account = account;
   }
@@ -52,7 +55,11 @@ export class MeteredCall {
     if (this.#ended) return;
     this.#ended = true;
     const [record, account, tokens] = [this.#record, this.account, reading?.tokens];
-    if (tokens) Object.assign(record, { tokens: sumOf(record.tokens, tokens), model: reading?.model ?? record.model });
+    if (tokens)
+      Object.assign(record, {
+        tokens: sumOf(record.tokens, tokens),
+        model: reading?.model ?? modelIn(this.target, this.usage),
+      });
     if (!account) return;
     const cost = tokens ? costOf(tokens) : 0;
     if (end === "free" || (end === "answered" && tokens)) return void account.settle(cost, true);
@@ -60,6 +67,6 @@ export class MeteredCall {
     const { input, output } = account.estimate;
     const known = end === "answered" && (reading?.failed === true || !this.usage.limit);
     const charged = account.settle(known ? input + (reading?.failed ? 0 : output) : cost, known);
-    record.estimatedTokens = (record.estimatedTokens ?? 0) + charged;
+    if (charged > 0) record.estimatedTokens = (record.estimatedTokens ?? 0) + charged;
   }
 }

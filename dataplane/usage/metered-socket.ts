@@ -59,8 +59,8 @@ export class MeteredSocket {
     while (this.#open.length > 0) this.#end(0, "cut");
   }
 
-  #unasked({ usage, account }: MeteredCall): MeteredCall {
-    return new MeteredCall(usage, this.#handshake, account?.another());
+  #unasked({ usage, target, account }: MeteredCall): MeteredCall {
+    return new MeteredCall(usage, target, this.#handshake, account?.another());
   }
 
   #add(open: Open): void {

@@ -74,7 +74,7 @@ export function uncountedHead(usage: TokenUsage, request: RequestHead): Estimate
 }
 
 /** Yields after each piece of the body, so that a large one can take turns with other work. */
-export function* estimating(usage: TokenUsage, body: Buffer, isMessage: boolean): Generator<void, Estimate> {
+export function* estimating(usage: TokenUsage, body: Buffer, isMessage: boolean): Generator<undefined, Estimate> {
   const { limit, times, defaultLimit = 0, bytesPerToken = 4, optIn, messages } = usage;
   const places = soughtBy(usage);
   const found: Found = new Map();

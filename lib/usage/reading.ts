@@ -1,11 +1,17 @@
 // Reads an origin's answer for its usage, as the answer passes. It holds none of it.
 import type { TokenUsage } from "../../crds/usage.ts";
+import { splitTarget } from "../http/request.ts";
 import { Picker, type Places, placesOf, valueIn } from "../json/pick.ts";
 import { memoize } from "../memoize.ts";
 import { Counts, listOf, type Tokens } from "./tokens.ts";
 
 /** A client may choose the name, and the origin repeat it. */
-const MODEL_NAME = /^[\w.:/@-]{1,128}$/;
+const modelName = (text: string): string => (/^[\w.:/@-]{1,128}$/.test(text) ? text : "other");
+
+export function modelIn(target: string, { modelParameter }: TokenUsage): string | undefined {
+  const name = modelParameter && new URLSearchParams(splitTarget(target).query).get(modelParameter);
+  return name ? modelName(name) : undefined;
+}
 
 const literal = (text: string): string => text.replace(/\W/g, "\\$&");
 
@@ -99,7 +105,7 @@ export class Reading {
     if (listOf(at).includes(place)) this.#counts.take(value);
     else if (listOf(error).includes(place)) this.failed ||= Boolean(value);
     else if (typeof value !== "string") return;
-    else if (listOf(model).includes(place)) this.model = MODEL_NAME.test(value) ? value : "other";
+    else if (listOf(model).includes(place)) this.model = modelName(value);
     else this.type = value;
   }
 }

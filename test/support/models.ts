@@ -47,9 +47,8 @@ const interaction = {
   usage: { total_input_tokens: 1100, total_cached_tokens: 1000, total_output_tokens: 15, total_tokens: 1120 },
 };
 
-/** What each of these reports, and what that costs. */
+/** What each of these reports. */
 export const USED = { input: 100, cached: 1000, output: 20 };
-export const COST = 220;
 
 export const ANTHROPIC = "https://api.anthropic.com/v1/messages";
 export const CHAT = "https://api.openai.com/v1/chat/completions";

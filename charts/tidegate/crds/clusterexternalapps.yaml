@@ -1044,6 +1044,10 @@ spec:
                         type: string
                         pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
                         maxLength: 256
+                      modelParameter:
+                        description: The parameter of the query that names the model, where no answer does.
+                        type: string
+                        maxLength: 64
                       error:
                         description: Where an answer with a status of 200 reports an error.
                         type: string

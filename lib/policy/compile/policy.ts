@@ -2,6 +2,7 @@ import type { Action, Lookup } from "../../../crds/external-app.ts";
 import type { GatedActionPolicySpec, Rule } from "../../../crds/gated-action-policy.ts";
 import type { Comparison } from "../cel/comparison.ts";
 import { type Condition, parseCondition } from "../cel/condition.ts";
+import { usagesOf } from "../match/catalog.ts";
 import { nameOf } from "../match/policy-set.ts";
 import { isFloor, type PolicyConfig, type TargetConfig } from "../model/config.ts";
 import { globMatches } from "../model/glob.ts";
@@ -10,6 +11,7 @@ import type { Report } from "../model/problem.ts";
 import { INTROSPECTION } from "../protocols/graphql/classify.ts";
 import { UNSPECIFIED } from "../rules/weigh.ts";
 import { knownParams } from "./check-lookup.ts";
+import { countsTokens } from "./check-usage.ts";
 import { checkPasted, conditionAdvice } from "./pasted.ts";
 
 const variablesOf = ({ kind }: TargetConfig): string =>
@@ -99,6 +101,10 @@ export function compilePolicy(
     const ofAmount = checkCondition({ ...rule, when: rule.rateLimit?.of }, { ...target, lookups: [] }, "amount");
     if (ofAmount)
       report({ severity: "invalid", reason: "InvalidCondition", path: [...at("rateLimit"), "of"], message: ofAmount });
+    if (rule.rateLimit?.tokens && !countsTokens(usagesOf(target) ?? [], target.actions, rule.action)) {
+      const message = `no entry of the app's usage is for "${rule.action}", so no token would be counted; add one, or limit requests`;
+      report({ severity: "invalid", reason: "NoUsage", path: [...at("rateLimit"), "tokens"], message });
+    }
     if (rule.approvers && rule.policy === "ALWAYS" && rule.rateLimit?.over !== "ASK" && target.kind !== "MCPServer") {
       const message = "nobody is ever asked under this rule, so its approvers would decide nothing; write policy: ASK";
       report({ severity: "invalid", reason: "IdleApprovers", path: at("approvers"), message });

@@ -138,7 +138,7 @@ test("a call on a WebSocket has its tokens in its message's record, and one that
   await realtime.next();
   expect(await recordAfter(gate, 2)).not.toHaveProperty("tokens");
   realtime.client.close();
-  expect(await recordAfter(gate, 3)).toMatchObject({ method: "GET", tokens: USED });
+  expect(await recordAfter(gate, 3)).toMatchObject({ method: "GET", tokens: USED, model: "m-2" });
 });
 
 const custom = (usage) =>
