@@ -37,6 +37,7 @@ export interface GateContext extends LocalContext {
   sandboxes: SandboxIndex;
   /** It may open as late as the first approval. Without one at the start, no inject entries and no audit table. */
   store(): Store | undefined;
+  counts?: DataPlaneOptions["counts"];
   authority: Roots;
   /** Gets the files that a client needs to trust the gate. */
   folder: StateFolder;
@@ -133,6 +134,7 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
       ...parts,
       stops,
       store: context.store,
+      counts: context.counts,
       tools: context.tools ?? member?.tools,
       listen,
       metrics,

@@ -1,6 +1,8 @@
 // A gate that lasts as long as one job, for `run` and `demo`.
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { Endpoint } from "../../lib/endpoint.ts";
+import { storedCounts } from "../../lib/leases/stored-counts.ts";
 import { Roots } from "../../lib/pki/roots.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { subjectOf } from "../../lib/stops/stop.ts";
@@ -8,6 +10,8 @@ import type { Store } from "../../lib/store/store.ts";
 import type { Deciders } from "../asking/deciders.ts";
 import type { GateAccess } from "../contain/containment.ts";
 import { parentOf } from "../parent-proxy.ts";
+import { defaultStateFolder } from "../state/default-folder.ts";
+import { fileCounts } from "../state/file-counts.ts";
 import { lockFolder } from "../state/lock.ts";
 import { randomSecret, StateFolder, scratchFolder } from "../state/state.ts";
 import { ToolFiles } from "../state/tool-files.ts";
@@ -22,6 +26,7 @@ import { type OnAnswer, openOnDemand } from "./on-demand.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { announce, TOKEN_FILE } from "./ready.ts";
+import { runCounts } from "./run-counts.ts";
 import { localSandboxes } from "./sandboxes.ts";
 import { openSource, type Source } from "./source.ts";
 import { readCa } from "./trust.ts";
@@ -103,6 +108,9 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
   // A user's own credentials are in the state folder's database, and so are its stops.
   const stored = state && (options.user || existsSync(state.path(STOPPED_FILE)));
   const server = options.apiListen || options.databaseUrl || stored ? await onDemand.open() : undefined;
+  const lasting = state
+    ? storedCounts(async () => (await onDemand.open()).store)
+    : fileCounts(join(defaultStateFolder(), "counts"));
   const gate = await startGate(options, {
     plan: plan(),
     listen: options.listen ?? ANY_PORT,
@@ -110,6 +118,7 @@ export async function startTemporaryGate(options: LocalOptions, context: Tempora
     sandboxes: index,
     store: () => store,
     tools,
+    counts: state && server ? undefined : runCounts(lasting),
     authority,
     folder: scratchFolder(),
     state,

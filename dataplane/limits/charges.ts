@@ -45,7 +45,13 @@ export const limitedRulesOf: (target: Target) => Map<string, LimitedRule> = memo
 const ownersOf = memoize(({ uid, user = "" }: Sandbox) => ({ Sandbox: uid, User: sha256(user), Namespace: "" }));
 
 export function budgetOf(tenant: string, sandbox: Sandbox, { key, rate }: LimitedRule): Budget {
-  return { tenant, key: `${key}/${ownersOf(sandbox)[rate.per]}`, limit: mostOf(rate), spanMs: rate.perSeconds * 1000 };
+  return {
+    tenant,
+    key: `${key}/${ownersOf(sandbox)[rate.per]}`,
+    sandbox: rate.per === "Sandbox" ? sandbox.id : undefined,
+    limit: mostOf(rate),
+    spanMs: rate.perSeconds * 1000,
+  };
 }
 
 /** What a request counts under one rule. */

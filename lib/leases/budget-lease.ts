@@ -57,8 +57,8 @@ export class BudgetLease implements Lease {
   #promised = { upTo: 0, until: 0 };
   #last?: { share: Share; round: Round; at: number; spent: number };
 
-  constructor(leases: Leases, { tenant, key, limit, spanMs }: Budget) {
-    this.id = { tenant, key };
+  constructor(leases: Leases, { tenant, key, sandbox, limit, spanMs }: Budget) {
+    this.id = { tenant, key, sandbox };
     this.usedAt = leases.now();
     this.#leases = leases;
     this.#limit = limit;

@@ -4,7 +4,7 @@ export interface CountId {
   /** The namespace's UID. */
   tenant: string;
   key: string;
-  /** The id of a sandbox that keeps the count from being pruned for as long as it exists. */
+  /** The id of the sandbox whose count it is, if it is one sandbox's. Marks are kept for as long as that exists. */
   sandbox?: string;
 }
 

@@ -9,7 +9,8 @@ export function memoryCounts(now: () => number = Date.now): CountStore {
   let pruneAt = 0;
   function prune(): void {
     pruneAt = now() + PRUNE_MS;
-    for (const [name, { id, expires }] of counts) if (expires < now() && !id.sandbox) counts.delete(name);
+    for (const [name, { count, expires }] of counts)
+      if (expires < now() && count.marks.length === 0) counts.delete(name);
   }
   return {
     read: async (ids) => ({ now: now(), rewoundAt: 0, counts: ids.map((id) => counts.get(nameOf(id)) ?? noCount()) }),

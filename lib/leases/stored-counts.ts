@@ -85,7 +85,8 @@ export async function pruneCounts(db: Database, owners: EntryOwner[]): Promise<v
   await sql`
     delete from counts where (namespace_uid, key) in (
       select namespace_uid, key from counts where expires_at < now() and not exists (
-        select from unnest(${uids}::text[], ${ids}::text[]) live (uid, id) where uid = namespace_uid and id = sandbox)
+        select from unnest(${uids}::text[], ${ids}::text[]) live (uid, id)
+        where uid = namespace_uid and id = sandbox and marks <> '[]')
       limit 50000 for update skip locked)`.execute(db);
 }
 
