@@ -16,7 +16,9 @@ import type { Limits } from "../limits/limits.ts";
 import type { Call, WireProtocol } from "../protocols/protocol.ts";
 import { firstAnswer } from "../protocols/protocol.ts";
 import type { Upstream } from "../relay/upstream.ts";
+import { ownBudgets } from "../self/budgets.ts";
 import { selfPage } from "../self/page.ts";
+import { usableTargets } from "../self/view.ts";
 import { spend } from "./budgets.ts";
 import { forward } from "./forward.ts";
 import type { Meet } from "./needs.ts";
@@ -94,7 +96,10 @@ export function createPipeline({
   async function answerSelf({ exchange, found, body, record }: Call, request: RequestHead): Promise<Stop | undefined> {
     await limits.turnFor(body.sandboxUid);
     if (exchange.cancellation.happened || !found.context) return LEFT;
-    const page = selfPage(state, found.context, request);
+    const left = await ownBudgets(budgets, found.context, usableTargets(found.context));
+    // Pages that have waited for the same counts would otherwise all be made in one turn.
+    if (left.length > 0) await limits.turnFor(body.sandboxUid);
+    const page = selfPage(state, found.context, request, left);
     if ("kind" in page) return page;
     const noRoom = body.charge(page.body?.content.length ?? 0);
     if (noRoom) return noRoom;

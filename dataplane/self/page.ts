@@ -7,6 +7,7 @@ import type { State } from "../assess/facts.ts";
 import type { PolicyContext } from "../assess/identity.ts";
 import { NO_TRAILERS, type Response } from "../exchange/message.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
+import type { OwnBudget } from "./budgets.ts";
 import { detail, overview, pathOf } from "./text.ts";
 import { selfView } from "./view.ts";
 
@@ -22,9 +23,14 @@ const TOO_LONG = refuse(
 /** The list is made on the event loop. This is enough for every built-in catalog at once, under 512 rules each. */
 const VIEW_STEPS = 500_000;
 
-export function selfPage(state: State, context: PolicyContext, request: RequestHead): Response<Buffer> | Refusal {
+export function selfPage(
+  state: State,
+  context: PolicyContext,
+  request: RequestHead,
+  budgets: OwnBudget[] = [],
+): Response<Buffer> | Refusal {
   if (request.method !== "GET" && request.method !== "HEAD") return READ_ONLY;
-  const view = within(VIEW_STEPS, () => selfView(state, context));
+  const view = within(VIEW_STEPS, () => selfView(state, context, budgets));
   if (!view) return TOO_LONG;
   const { path } = splitTarget(request.target);
   const target = view.targets.find((any) => pathOf(any) === path);

@@ -2,6 +2,7 @@
 import { SELF_HOST } from "../../crds/names.ts";
 import { isFloor } from "../../lib/policy/model/config.ts";
 import { printable } from "../../lib/terminal-text.ts";
+import type { OwnBudget } from "./budgets.ts";
 import type { OwnAction } from "./verdicts.ts";
 import type { Connection, OwnCredential, OwnTarget, SelfView } from "./view.ts";
 
@@ -73,6 +74,14 @@ function credentialLine({ hosts, header, query, body, placeholder, env }: OwnCre
   return `- ${hosts.join(", ")}: ${how}${env ? `; placeholder in ${env}` : ""}`;
 }
 
+function budgetLine({ target, action, conditional, unit, of, limit, left, perSeconds, per, over }: OwnBudget): string {
+  const which = `${conditional ? "some of " : ""}${action} on ${target.name}`;
+  const shared =
+    per === "Sandbox" ? "" : `, shared with your ${per === "User" ? "user's" : "namespace's"} other sandboxes`;
+  const beyond = over === "ASK" ? "; beyond that a person is asked" : "";
+  return `- ${which}: ${left ?? "an unknown part"} left of ${limit} ${of ? `(${of})` : unit} in any ${perSeconds} s${shared}${beyond}`;
+}
+
 function hostName({ host, ports, methods, policy }: SelfView["hosts"][number]): string {
   const limits = [ports && `port ${ports.join("|")}`, methods?.join("|"), policy && "if a person allows it"]
     .filter(Boolean)
@@ -92,6 +101,7 @@ export function overview(view: SelfView): string {
     ...(targets.length > 0
       ? targets.flatMap((target) => ["", ...summary(target)])
       : ["", "You have no app or MCP server."]),
+    ...(view.budgets.length > 0 ? ["", "## Budgets", ...view.budgets.map(budgetLine)] : []),
     ...(credentials.length > 0 ? ["", "## Other credentials", ...credentials.map(credentialLine)] : []),
     "",
     "## Hosts",

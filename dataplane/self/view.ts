@@ -13,6 +13,7 @@ import { checkDestination } from "../assess/destination.ts";
 import type { State } from "../assess/facts.ts";
 import type { PolicyContext } from "../assess/identity.ts";
 import { type KnownTokens, resolveCredential } from "../credentials/resolve.ts";
+import type { OwnBudget } from "./budgets.ts";
 import { type OwnAction, ownActions } from "./verdicts.ts";
 
 export type Connection = "user" | "organization" | "not_needed" | "not_connected" | "broken" | "closed";
@@ -45,6 +46,7 @@ export interface SelfView {
   placeholder: string;
   approvals: { timeoutSeconds: number; requireSessionTag: boolean };
   targets: OwnTarget[];
+  budgets: OwnBudget[];
   credentials: OwnCredential[];
   hosts: Pick<AllowConfig, "host" | "ports" | "methods" | "policy">[];
   /** Where the sandbox may install packages from. */
@@ -102,16 +104,19 @@ const isShadowed = ({ claims }: PolicySet, target: Target): boolean =>
   !isFloor(target) &&
   target.urls.every((url) => claims(url).some((any) => isShared(any.target) && includes(any.url, url)));
 
-export function selfView({ tokens, entriesOf, parent }: State, context: PolicyContext): SelfView {
-  const { sandbox, policySet, egress, cluster } = context;
-  const { timeoutSeconds, requireSessionTag } = egress.approvals;
+/** The targets whose rules the sandbox may know of. */
+export function usableTargets({ policySet, sandbox }: PolicyContext): Target[] {
   const claims = policySet.config.targets.flatMap(({ urls: [url] }) =>
     url ? [...policySet.claims(url), ...policySet.floors(url.host)] : [],
   );
   const all = [...new Set(claims.map(({ target }) => target))];
-  const targets = all.filter(
-    (target) => mayUse(target, sandbox.user) && !target.observes && !isShadowed(policySet, target),
-  );
+  return all.filter((target) => mayUse(target, sandbox.user) && !target.observes);
+}
+
+export function selfView({ tokens, entriesOf, parent }: State, context: PolicyContext, budgets: OwnBudget[]): SelfView {
+  const { sandbox, policySet, egress, cluster } = context;
+  const { timeoutSeconds, requireSessionTag } = egress.approvals;
+  const targets = usableTargets(context).filter((target) => !isShadowed(policySet, target));
   return {
     namespace: sandbox.namespace,
     sandbox: sandbox.id,
@@ -119,6 +124,7 @@ export function selfView({ tokens, entriesOf, parent }: State, context: PolicyCo
     placeholder: PLACEHOLDER,
     approvals: { timeoutSeconds, requireSessionTag },
     targets: targets.map((target) => ownTarget(tokens, context, target)),
+    budgets,
     credentials: ownCredentials(entriesOf, context),
     hosts: egress.allow.flatMap(({ host, ports, methods, policy }) =>
       host ? { host, ports, methods, ...(policy === "ASK" && { policy }) } : [],

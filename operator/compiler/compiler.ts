@@ -52,8 +52,12 @@ export class Compiler {
   }
 
   /** Why each condition does not parse, if it does not. */
-  conditionFaults(namespace: string, conditions: (string | undefined)[]): Promise<(string | undefined)[]> {
-    return this.#run(namespace, "conditionFaults", [conditions]);
+  conditionFaults(
+    namespace: string,
+    conditions: (string | undefined)[],
+    gives?: "amount",
+  ): Promise<(string | undefined)[]> {
+    return this.#run(namespace, "conditionFaults", [conditions, gives]);
   }
 
   /** Rejects with TooLarge if the job is too much even for the slow lane. */

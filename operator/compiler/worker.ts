@@ -17,9 +17,9 @@ const JOBS = {
   },
 
   /** Why each condition does not parse, if it does not. */
-  conditionFaults(conditions: (string | undefined)[]): (string | undefined)[] {
+  conditionFaults(conditions: (string | undefined)[], gives?: "amount"): (string | undefined)[] {
     return conditions.map((when) => {
-      const condition = when === undefined ? undefined : parseCondition(when);
+      const condition = when === undefined ? undefined : parseCondition(when, gives);
       return typeof condition === "string" ? condition : undefined;
     });
   },

@@ -39,11 +39,12 @@ const put = <T extends AnyResource>(list: T[] | undefined, one: T): T[] => [
 ];
 
 async function conditionFaults(compiler: Compiler, scope: string, rules: Rule[]): Promise<string[]> {
-  const faults = await compiler.conditionFaults(
-    scope,
-    rules.map(({ when }) => when),
-  );
-  return faults.flatMap((fault, index) => (fault ? [`spec.rules[${index}].when: ${fault}`] : []));
+  const faultsIn = async (field: string, texts: (string | undefined)[], gives?: "amount"): Promise<string[]> =>
+    (await compiler.conditionFaults(scope, texts, gives)).flatMap((fault, index) =>
+      fault ? [`spec.rules[${index}].${field}: ${fault}`] : [],
+    );
+  const [conditions, amounts] = [rules.map(({ when }) => when), rules.map(({ rateLimit }) => rateLimit?.of)];
+  return [...(await faultsIn("when", conditions)), ...(await faultsIn("rateLimit.of", amounts, "amount"))];
 }
 
 function including(input: NamespaceInput, resource: TenantResource): NamespaceInput {

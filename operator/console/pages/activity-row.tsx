@@ -25,6 +25,7 @@ const CAUSES = new Map(
     body_too_large: "The body is too large",
     bad_request: "The request is not well formed",
     rate_limited: "Over a rate limit",
+    uncountable: "A budget could not count it",
     upstream_error: "The server gave no usable answer",
     internal_error: "Tidegate failed",
     client_left: "The client left",

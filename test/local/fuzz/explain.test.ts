@@ -71,6 +71,13 @@ const worlds = fc
     }),
   );
 
+/** A request counts so little that no run uses the budget up, or so much that it is over by itself. */
+const budgeted = fc.tuple(worlds, mostly(undefined, "DENY", "ASK")).map(([world, over]) => {
+  const rateLimit = { amount: 1e6, of: "body.amount < 20 ? 1 : 2000000", perSeconds: 60, over };
+  const rules = ["orders.refund", "chat"].map((action) => ({ action, policy: "ALWAYS", rateLimit }));
+  return over ? { ...world, resources: [...world.resources, policy(rules, {}, "budget")] } : world;
+});
+
 const SCHEMES = mostly("https", "http");
 const PLACES = oneOf(
   ...["orders/1", "orders/1/refund", "files/a", "files/../orders/1", "other", "../outside"].map(
@@ -155,7 +162,7 @@ test("they agree on requests and tunnels: the refusal, the action, the rule and 
   const { gate, enter } = await setUp();
   const outcomes = ["spliced", "intercepted", "plain", "user_rejected", "policy_denied", "bad_request"];
   const blocks = ["asked", "destination_blocked", "credential_error", "foreign_credential"];
-  await holds(400, fc.tuple(worlds, samples), [...outcomes, ...blocks], async ([world, sample]) => {
+  await holds(400, fc.tuple(budgeted, samples), [...outcomes, ...blocks], async ([world, sample]) => {
     const { apply, explain } = enter(world);
     apply();
     const explained = explain(sample);
@@ -236,7 +243,7 @@ test("they agree on a message: the refusal, the action and the rule", async () =
     ...['{"amount":5}', '{"amount":50}', '{"amount":5,"amount":50}', "{}", "plain"],
     JSON.stringify({ amount: 5, note: "x".repeat(70_000) }),
   );
-  const chatty = fc.tuple(worlds, POLICIES).map(([world, verdict]) => {
+  const chatty = fc.tuple(budgeted, POLICIES).map(([world, verdict]) => {
     const limit = policy([{ action: "chat", policy: verdict, when: "body.amount > 20" }], {}, "amounts");
     return { ...world, resources: [...world.resources, limit] };
   });

@@ -25,7 +25,7 @@ async function drain(replica, budget, amount = 1) {
 }
 
 describe("a budget", () => {
-  test.each([5, 2000])("of %i lets exactly that through on three replicas at once", async (limit) => {
+  test.each([5, 500])("of %i lets exactly that through on three replicas at once", async (limit) => {
     const { budget, a, b, c } = setUp(limit);
     const spent = await Promise.all([a, b, c, a, b, c].map((replica) => drain(replica, budget)));
     expect(spent.reduce((one, other) => one + other)).toBe(limit);

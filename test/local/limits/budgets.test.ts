@@ -7,9 +7,9 @@ import { memoryCounts } from "../../../lib/leases/memory-counts.ts";
 import { totalOf } from "../../../lib/policy/rules/rate-limit.ts";
 import { DatabaseDown } from "../../../lib/store/database-down.ts";
 import { send } from "../../support/client.ts";
-import { compile, crm, policy, sandbox, shop } from "../../support/gate.ts";
+import { compile, crm, floor, policy, sandbox, shop } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
-import { forBothTeams, KIB, LIMITED, startCrowd, times } from "./crowd.ts";
+import { forBothTeams, KIB, LIMITED, NEIGHBOUR, startCrowd, times } from "./crowd.ts";
 
 const REFUND = "https://api.shop.test/v1/orders/1/refund";
 const daily = (limit, rule = {}) => ({
@@ -57,6 +57,8 @@ test("without its database a replica spends what it holds, and then says why not
   expect(answer).toMatchObject({ status: 503, text: expect.stringContaining("its database does not answer") });
   expect(origin.requests.length).toSatisfy((count) => count > 1 && count <= 1000 / 16);
   expect((await send(gate, "https://api.shop.test/v1/orders/1")).status).toBe(200);
+  const page = async () => (await send(gate, "http://tidegate.internal/")).text;
+  await expect.poll(page).toContain("an unknown part left of 1000 requests");
   down = false;
   expect((await refund(gate, 1)).status).toBe(200);
 });
@@ -66,6 +68,22 @@ test("a user's name that no database can store has a count like any other", asyn
   gate.sandboxes.put(sandbox({ id: "odd", user: `\0\ud800${"x".repeat(9000)}`, addresses: ["127.0.0.4"] }));
   const post = async () => (await send(gate, REFUND, { method: "POST", from: "127.0.0.4" })).status;
   expect([await post(), await post()]).toEqual([200, 429]);
+});
+
+test("tidegate.internal says what is left of the limits that apply to this sandbox", async () => {
+  const { gate } = await startCrowd([
+    ...under(daily({ ...AMOUNT, per: "User", over: "ASK" }, { when: 'user != "hidden"' })),
+    policy([daily({ requests: 7 })], { mode: "Audit" }, "trial"),
+    policy([daily({ requests: 8 })], { users: ["grace@example.com"] }, "hers"),
+  ]);
+  await refund(gate, 30);
+  const { text } = await send(gate, "http://tidegate.internal/");
+  expect(/## Budgets\n(.*?)\n\n/s.exec(text)[1]).toBe(
+    "- some of orders.refund on shop: 70 left of 100 (body.amount) in any 86400 s, shared with your user's other sandboxes; beyond that a person is asked",
+  );
+  const json = await send(gate, "http://tidegate.internal/", { headers: { Accept: "application/json" } });
+  expect(json.json().budgets).toMatchObject([{ action: "orders.refund", unit: "amount", limit: 100, left: 70 }]);
+  expect(json.text).not.toContain("hidden");
 });
 
 describe("an amount", () => {
@@ -155,6 +173,25 @@ describe("over: ASK", () => {
     await expect.poll(() => gate.records().at(-1)).toMatchObject({ policy: "ASK", reason: "approved", rule: "shop#1" });
   });
 
+  test("of the platform's floor holds over a tenant's ALWAYS, for each namespace by itself", async () => {
+    const rule = daily(
+      { ...AMOUNT, per: "Namespace", over: "ASK" },
+      { action: "*", approvers: { groups: ["platform"] } },
+    );
+    const platform = floor([rule], { provider: "github", urls: ["https://api.shop.test/*"] });
+    const { gate } = await startCrowd([...under({ action: "*", policy: "ALWAYS" }), platform], { asks: true });
+    const next = await send(gate, REFUND, { method: "POST", json: { amount: 80 }, from: NEIGHBOUR });
+    expect([next.status, (await refund(gate, 80)).status]).toEqual([200, 200]);
+    expect((await send(gate, "http://tidegate.internal/")).text).toContain("* on floor: 20 left of 100");
+    const over = refund(gate, 80);
+    const card = await pending(gate);
+    expect(card.card.notes[0]).toContain('ClusterActionPolicy "floor"');
+    await gate.decide(card, { decision: "APPROVED" });
+    expect(await gate.approvals("pending")).toHaveLength(1);
+    await gate.decide(card, { decision: "APPROVED" }, { name: "lin", groups: ["platform"] });
+    expect((await over).status).toBe(200);
+  });
+
   test("ends what a grant lets through, and does not lift another limit", async () => {
     const resources = [
       ...under(daily({ requests: 2, over: "ASK" }, { policy: "ASK" })),
@@ -184,7 +221,7 @@ test("check knows what a budget needs, and explain what a request counts", () =>
   expect(faults({})).toContain("exactly one");
   expect(faults({ ...AMOUNT, requests: 1 })).toContain("exactly one");
   expect(faults({ amount: 1 })).toContain("belong together");
-  expect(faults(AMOUNT, { approvers: { users: ["grace"] } })).toContain("over: ASK");
+  expect(faults(AMOUNT, { approvers: { users: ["grace"] } })).toContain("nobody is ever asked");
   expect(faults({ amount: 1, of: "body.amount > 1" })).toContain("must be a number");
   expect(faults({ amount: 1, of: "args.amount" })).toContain("has no args");
   expect(compile(under(daily(AMOUNT))).namespaces[0].needsVersion).toBe(2);

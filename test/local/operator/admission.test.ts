@@ -38,6 +38,9 @@ test("one namespace's flood of admission calls holds up no other's", async () =>
   const flood = Promise.all(Array.from({ length: 12 }, () => ask("a", policy())));
   await expect.poll(() => held.length).toBe(4);
   expect((await ask("b", policy("body.amount <"))).status.message).toContain("spec.rules[0].when");
+  const budget = policy();
+  budget.spec.rules[0].rateLimit = { amount: 5, of: "body.amount > 1", perSeconds: 60, per: "User" };
+  expect((await ask("b", budget)).status.message).toContain("spec.rules[0].rateLimit.of: it gives a bool");
   expect(held).toHaveLength(4);
 
   api.intercept = () => false;
