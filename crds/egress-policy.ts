@@ -47,7 +47,7 @@ export interface EgressPolicySpec {
 
 /**
  * @rule has(self.host) != has(self.preset) :: write a host or a preset, and not both
- * @rule !has(self.preset) || !(has(self.ports) || has(self.methods) || has(self.secret) || self.tcp || self.intercept != 'Inject' || self.policy != 'ALWAYS') :: a preset takes no other field; add a rule with a host for those
+ * @rule !has(self.preset) || !(has(self.ports) || has(self.methods) || has(self.secret) || self.tcp || self.intercept != 'Inject' || self.policy != 'ALWAYS') :: a preset takes no other field than when; add a rule with a host for those
  * @rule !has(self.secret) || self.intercept != 'Never' :: a secret needs interception; remove intercept: Never
  * @rule !has(self.secret) || !has(self.host) || self.host != '*' :: a secret on host "*" would be sent to every host; name the host
  * @rule !self.tcp || has(self.ports) :: a tcp rule needs ports
@@ -61,6 +61,11 @@ export interface AllowRule {
    * download hosts. packages is reading from the package registries.
    */
   preset?: "apps" | "packages";
+  /**
+   * A CEL condition on what the sandbox has done, such as !did("gmail.*"). While it is false, the rule is left out.
+   * @minLength 1 @maxLength 2048
+   */
+  when?: string;
   /** With ASK, a person decides once for each host and session. @default "ALWAYS" */
   policy: "ALWAYS" | "ASK";
   /** The ports that are allowed; all if absent. @minItems 1 @maxItems 64 */

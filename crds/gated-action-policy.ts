@@ -46,7 +46,7 @@ export interface Rule {
   /** ALWAYS forwards the request, ASK holds it for a person, DENY refuses it. */
   policy: Policy;
   /**
-   * A CEL condition over user, method, params, query, body, args and git. The rule matches only if it is true.
+   * A CEL condition over user, method, params, query, body, args, git and did("action"). The rule matches only if it is true.
    * @minLength 1 @maxLength 2048
    */
   when?: string;

@@ -11,7 +11,9 @@ import type { Endpoint } from "../lib/endpoint.ts";
 import type { EntriesOf } from "../lib/inject/entry.ts";
 import { Budgets } from "../lib/leases/budgets.ts";
 import type { CountStore } from "../lib/leases/count.ts";
+import { Histories } from "../lib/leases/histories.ts";
 import { Leases } from "../lib/leases/leases.ts";
+import { Marks } from "../lib/leases/marks.ts";
 import { memoryCounts } from "../lib/leases/memory-counts.ts";
 import { storedCounts } from "../lib/leases/stored-counts.ts";
 import type { Log } from "../lib/log.ts";
@@ -123,9 +125,12 @@ function createGate(
   const keyring = store()?.keyring ?? new Keyring(generateKey());
   const digest = (value: unknown): string => keyring.digest(value);
   const created = new CreatedRefs();
+  const traffic = new Traffic(log);
+  const histories = new Histories(new Marks(leases), traffic);
   const budgets = new Budgets(leases);
   const state = {
     answers,
+    histories,
     budgets,
     created,
     tools: options.tools,
@@ -142,15 +147,29 @@ function createGate(
 
   const workers = new Workers(limits);
   const upstream = new Upstream(dialer, limits);
-  const traffic = new Traffic(log);
   const meter = new Meter(metrics, { sandboxes, limits });
   const records = createRecords(state, { log, meter, audit, tally, tracer });
   const protocols = wireProtocols({ store, approvals, workers, log, tools: options.tools }, created);
   const renew = renewer((cluster) => ({ cluster, guard: guardFor(cluster), dialer }), minted, users, log);
   const asking = { approvals, answers, limits, budgets, workers, protocols, tracer };
-  const meet = meetNeeds(resolve, renew, new Lookups(entriesOf), asking);
-  const pass = createPipeline({ state, meet, protocols, upstream, limits, budgets, traffic, records });
-  return { pass, records, traffic, limits, state, resolve, asking, answers, dialer, leaves, meter, workers, upstream };
+  const meet = meetNeeds(resolve, renew, new Lookups(entriesOf), asking, histories);
+  const pass = createPipeline({ state, meet, protocols, upstream, histories, limits, budgets, traffic, records });
+  return {
+    pass,
+    records,
+    traffic,
+    limits,
+    state,
+    resolve,
+    asking,
+    histories,
+    answers,
+    dialer,
+    leaves,
+    meter,
+    workers,
+    upstream,
+  };
 }
 
 export async function startDataPlane(options: DataPlaneOptions): Promise<DataPlane> {

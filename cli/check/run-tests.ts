@@ -61,7 +61,7 @@ export function runTests(
   function run({ written, sent }: Test): Failure | undefined {
     const traced = trace(sent, { namespace, ...written });
     return typeof traced === "string"
-      ? ["namespace", traced]
+      ? [traced.startsWith("no app") ? "did" : "namespace", traced]
       : failureOf(written, traced, explanationOf(manifests, traced));
   }
   return tests.flatMap((test) => {

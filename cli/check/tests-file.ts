@@ -59,6 +59,7 @@ const TEST: ManifestSchema = {
     force: refs,
     delete: refs,
     found: texts,
+    did: { type: "array", items: text },
     message: text,
   },
 };

@@ -142,6 +142,7 @@ function addExplain(program: Command): void {
       "what lookups find; without it they fail (repeats)",
       repeated(pairAt("=", "owner=acme")),
     )
+    .option("--did <action>", "assume that the sandbox has done this before (repeats)", repeated(String))
     .option("--json", "print the result as JSON")
     .addHelpText("after", EXAMPLES)
     .action(lazily(() => import("../explain/explain.ts"), "explain"));

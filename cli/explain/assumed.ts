@@ -1,8 +1,14 @@
 // Offline, every credential is taken to exist, and to be usable. The placeholder stands for each.
 import { PLACEHOLDER } from "../../crds/names.ts";
+import type { State } from "../../dataplane/assess/facts.ts";
+import { namesOf, whatOf } from "../../lib/policy/match/action-names.ts";
+import { actionsOf } from "../../lib/policy/match/catalog.ts";
 import type { AllowConfig, ClusterConfig, NamespaceConfig, TargetConfig } from "../../lib/policy/model/config.ts";
 import type { CredentialConfig } from "../../lib/policy/model/credential-config.ts";
+import type { PastAction } from "../../lib/policy/model/history.ts";
+import { suggestion } from "../../lib/policy/model/nearest.ts";
 import { fieldsOf, templatesOf } from "../../lib/policy/model/template.ts";
+import { UNSPECIFIED } from "../../lib/policy/rules/weigh.ts";
 
 export function withPlatformSecrets(cluster: ClusterConfig, connected: boolean): ClusterConfig {
   const filled = (rule: AllowConfig): AllowConfig => ({
@@ -37,3 +43,25 @@ export const withCredentials = (config: NamespaceConfig, connected: boolean): Na
   ...config,
   targets: config.targets.map((target) => withCredential(target, connected)),
 });
+
+/** The history of a sandbox that has just done these actions. Gives what is wrong instead, if one is no action. */
+export function assumedHistory(targets: TargetConfig[], did: string[]): State["histories"] | string {
+  const idsOf = (target: TargetConfig): string[] => [...actionsOf(target).map(({ id }) => id), UNSPECIFIED];
+  const done: PastAction[] = [];
+  for (const written of did) {
+    const found = targets.flatMap((target) =>
+      (target.kind === "MCPServer" ? [written.slice(target.name.length + 1)] : idsOf(target))
+        .filter((id) => /^[^*]+$/.test(id) && namesOf(target, id).includes(written))
+        .flatMap((id) => namesOf(target, id).map((name) => ({ name, what: whatOf(target, id), at: Date.now() }))),
+    );
+    if (found.length === 0) {
+      const known = targets.flatMap((target) => (target.kind === "MCPServer" ? `${target.name}.TOOL` : idsOf(target)));
+      const hint = written.includes("*")
+        ? "; name one action, and not a pattern"
+        : suggestion(written, [...new Set(known)]);
+      return `no app or MCP server has the action "${written}"${hint}`;
+    }
+    done.push(...found);
+  }
+  return { of: (_, patterns) => ({ patterns, done }), mayLoad: () => false, unrecorded: () => undefined };
+}

@@ -27,6 +27,7 @@ export interface ExplainOptions
   user?: string;
   sandbox?: string;
   notConnected?: boolean;
+  did?: string[];
   json?: boolean;
 }
 
@@ -71,6 +72,7 @@ function rowsOf({
   auditSkipped,
   rateLimits = [],
   notConnected,
+  remembered,
   asksIf,
   live,
 }: Explanation & { live: boolean }): string[][] {
@@ -89,6 +91,7 @@ function rowsOf({
       "Egress",
       `${allowed ? (asks ? "asked about" : "allowed") : "refused"} by EgressPolicy ${name}${by}${file ? at(egress) : assumed}`,
     ]);
+    if (egress.when) rows.push(["", `when ${egress.when}`]);
     if (secret) rows.push(["", `the rule adds the Secret ${secret}`]);
   }
   if (connection) rows.push(["Connection", CONNECTIONS[connection]]);
@@ -110,6 +113,7 @@ function rowsOf({
     ...(asksIf
       ? [["If changed", `ASK once the server has ${asksIf.join(" or ")} the tool, until a person accepts that`]]
       : []),
+    ...(remembered ? [["History", `it makes ${remembered.map((any) => `did("${any}")`).join(" and ")} true`]] : []),
     ...(audit ? actionRows("If enforced", audit) : []),
     ...(auditSkipped
       ? [["If enforced", `not known for ${auditSkipped.policies.join(", ")}: ${auditSkipped.reason}`]]
@@ -138,6 +142,7 @@ async function fromManifests(sent: Sent, options: ExplainOptions): Promise<Expla
     user,
     labels: Object.fromEntries(label),
     connected: !options.notConnected,
+    did: options.did,
   });
   if (typeof trace === "string") throw new Error(trace);
   return explanationOf(manifests, trace);

@@ -8,6 +8,7 @@ import { formatEndpoint } from "../../lib/endpoint.ts";
 import { deciderOf, type Verdict } from "../../lib/policy/judge/verdict.ts";
 import { type GatedRule, nameOf } from "../../lib/policy/match/policy-set.ts";
 import { isFloor } from "../../lib/policy/model/config.ts";
+import { type Cause, describeCauses, names } from "../../lib/policy/model/history.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/model/problem.ts";
 import { byWildcard } from "../../lib/policy/protocols/mcp/changes.ts";
 import { totalOf } from "../../lib/policy/rules/rate-limit.ts";
@@ -61,6 +62,7 @@ export interface Explanation {
     host?: string;
     preset?: string;
     secret?: string;
+    when?: string;
   };
   connection?: Trace["connection"];
   /** Set if it goes through the parent proxy, which is given the host's name or the address that the gate has checked. */
@@ -77,6 +79,8 @@ export interface Explanation {
   rateLimits?: ExplainedRate[];
   /** Set for a call that asks once its MCP server has changed the tool. "added" is for one that also asks if it is new. */
   asksIf?: ("changed" | "added")[];
+  /** The patterns of `did` that it makes true. */
+  remembered?: string[];
   /** What a user who has not connected would get, where that differs. */
   notConnected?: Pick<Explanation, "policy" | "error">;
 }
@@ -104,6 +108,7 @@ function egressOf({ places }: Placed, { context, origin, destination, rule, asks
     rule: fieldName(path) || undefined,
     host: egress.deny[lists.deny] ?? (deciding?.host || undefined),
     secret: rule?.secret?.name,
+    when: deciding?.when,
     ...places.get(resourceName("EgressPolicy", egress))?.(["spec", ...path]),
   };
 }
@@ -151,12 +156,20 @@ function rulingOf({ id, policy, rule, target }: ActionVerdict): string {
 const failureOf = ({ rule, cause }: NonNullable<ActionVerdict["unevaluated"]>): string =>
   `the condition of ${rule ?? "a route"} could not be evaluated: ${cause}`;
 
-function whyOf({ origin, verdict, refusal, asksHost, over }: Trace): string {
+function rememberedOf({ context, verdict }: Trace): string[] | undefined {
+  const actions = verdict?.remembered;
+  return actions && context?.history?.patterns.filter((pattern) => actions.some(({ name }) => names(pattern, name)));
+}
+
+const after = (because?: Cause[]): string => (because ? `, because ${describeCauses(because)}` : "");
+
+function whyOf({ origin, destination, verdict, refusal, asksHost, over }: Trace): string {
   const [action] = verdict?.actions ?? [];
   // The rest of a refusal is advice for the agent.
   if (refusal && action?.policy !== "DENY") return refusal.message.replace(/(?<=\.) .*/s, "");
   if (over && !refusal) return `${Object.values(over)[0]} A person is asked.`;
-  if (asksHost && verdict?.policy !== "ASK") return `A person is asked about ${origin?.host}, once for each session.`;
+  if (asksHost && verdict?.policy !== "ASK")
+    return `A person is asked about ${origin?.host}, once for each session${after(destination?.because)}.`;
   if (action?.unclear) {
     return `The gate cannot tell what this does, because ${action.unclear}. It is judged as ${action.might ?? action.id}.`;
   }
@@ -164,7 +177,8 @@ function whyOf({ origin, verdict, refusal, asksHost, over }: Trace): string {
     return `No app or MCP server owns this URL, and no enforced rule of ${nameOf(verdict.target)} holds it up.`;
   if (action?.rule === "default" && action.policy === "ALWAYS" && verdict?.target.credential.state === "unconnected")
     return `No rule decides ${action.id}, and without a credential nobody is asked.`;
-  if (action) return `${rulingOf(action)}${action.unevaluated ? `, because ${failureOf(action.unevaluated)}` : ""}.`;
+  if (action)
+    return `${rulingOf(action)}${action.unevaluated ? `, because ${failureOf(action.unevaluated)}` : after(action.because)}.`;
   if (origin?.host === SELF_HOST) return "The gate answers this itself, whatever the policies say.";
   if (verdict?.socket) return "It starts no operation, so it needs no rule.";
   return verdict
@@ -221,5 +235,6 @@ export function explanationOf(manifests: Placed, trace: Trace): Explanation {
     auditSkipped: verdict.auditSkipped,
     rateLimits: ratesOf(verdict),
     asksIf: asksIf(verdict),
+    remembered: refusal ? undefined : rememberedOf(trace),
   };
 }

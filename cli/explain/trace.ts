@@ -21,7 +21,7 @@ import { suggestion } from "../../lib/policy/model/nearest.ts";
 import type { Found } from "../../lib/policy/protocols/protocol.ts";
 import { compileManifests, homeNamespaces, severalNamespaces } from "../manifests/compile.ts";
 import type { Manifests } from "../manifests/load.ts";
-import { withCredentials, withPlatformSecrets } from "./assumed.ts";
+import { assumedHistory, withCredentials, withPlatformSecrets } from "./assumed.ts";
 import type { Sent } from "./sample.ts";
 
 export interface Sender {
@@ -30,6 +30,8 @@ export interface Sender {
   labels?: Record<string, string>;
   /** Whether the user has connected the targets that need that. True if absent. */
   connected?: boolean;
+  /** The actions that the sandbox has done before. */
+  did?: string[];
 }
 
 /** What the checks found. Those after a refusal found nothing. */
@@ -98,6 +100,7 @@ function follow(
     Object.assign(trace, found, { rule: undefined });
     if (outcome.kind === "refusal") return outcome;
     if (outcome.kind === "need" && outcome.what === "host") trace.asksHost = true;
+    else if (outcome.kind === "need" && outcome.what === "history") facts.historyFailed = true;
     else if (outcome.kind === "need")
       facts.addresses = [knownAddress(outcome.name, found.destination?.permit) ?? PUBLIC];
     else if (outcome.tls === "splice") return void Object.assign(trace, found, { connection: "spliced" });
@@ -167,18 +170,26 @@ export function tracerOf(
     addressesOf: () => undefined,
   };
 
-  return (sent, { namespace = homes.length > 1 ? undefined : homes[0], user, labels: written, connected = true }) => {
+  return (
+    sent,
+    { namespace = homes.length > 1 ? undefined : homes[0], user, labels: written, connected = true, did = [] },
+  ) => {
     if (namespace === undefined) return severalNamespaces(homes);
     // In a misspelt namespace nothing is gated, so every request would look allowed.
     if (!configuration.policySet(namespace))
       return `the manifests hold no namespace "${namespace}"${suggestion(namespace, configuration.namespaces())}`;
+    const histories = assumedHistory(
+      [...(configuration.policySet(namespace)?.config.targets ?? []), ...(cluster.floors ?? [])],
+      did,
+    );
+    if (typeof histories === "string") return histories;
     const labels = { [LABELS.sandbox]: "true", ...written };
     const sandbox = { uid: "", namespace, id: "", user, labels, addresses: [], terminating: false };
     const under = (assumed: Configuration): Trace => {
       const trace: Trace = { namespace };
       const answers = { get: () => (trace.asksHost ? YES : undefined) };
       trace.refusal = followAll(
-        { ...offline, answers, configuration: assumed, sandboxes: { get: () => sandbox } },
+        { ...offline, answers, histories, configuration: assumed, sandboxes: { get: () => sandbox } },
         trace,
         sent,
       );

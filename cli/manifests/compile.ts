@@ -4,12 +4,13 @@ import type { ObjectMeta } from "../../crds/common.ts";
 import { API_VERSION, LABELS } from "../../crds/names.ts";
 import { sha256 } from "../../lib/digest.ts";
 import { type Channel, type ChannelFault, readChannels } from "../../lib/notify/channel.ts";
+import { checkPatterns, isProvided, patternsIn, providedApps } from "../../lib/policy/compile/check-history.ts";
 import { closedCluster, closedNamespace, NOT_COMPILED, problemsOf } from "../../lib/policy/compile/closed.ts";
 import { compileCluster } from "../../lib/policy/compile/cluster.ts";
 import { compileNamespace } from "../../lib/policy/compile/namespace.ts";
 import type { Secrets } from "../../lib/policy/compile/secret.ts";
 import type { ClusterConfig, NamespaceConfig, Tenant, UrlPattern } from "../../lib/policy/model/config.ts";
-import { fieldName, type Problem } from "../../lib/policy/model/problem.ts";
+import { fieldName, type Problem, reporter } from "../../lib/policy/model/problem.ts";
 import { type Diagnostic, inFileOrder } from "./diagnostic.ts";
 import { type Manifests, parseManifests, resourceName } from "./load.ts";
 
@@ -153,6 +154,14 @@ export function compileManifests(
       closedNamespace(tenant, NOT_COMPILED),
     );
   });
+  // Only here are all the apps known that an EgressPolicy's conditions can mean.
+  const targets = compiled.flatMap(({ config }) => config.targets);
+  for (const policy of input.policies)
+    for (const [index, { when }] of (policy.spec.allow ?? []).entries()) {
+      const own = patternsIn(when).filter((pattern) => !isProvided(pattern));
+      if (own.length === 0) continue;
+      checkPatterns(own, [...targets, ...providedApps()], ["spec", "allow", index, "when"], reporter(problems, policy));
+    }
   const notify = readChannels(manifests.secrets, SYSTEM_NAMESPACE, (name) => tenantOf(name, manifests.namespaces));
   const all = [...problems, ...compiled.flatMap((namespace) => namespace.problems)];
   return {

@@ -40,6 +40,7 @@ export function askedActions({ actions, methods, target }: Verdict, request: Req
       resources,
       unbound,
       change,
+      because,
       target: wider,
     } = action;
     const written = rules.map((any) => any.written);
@@ -52,6 +53,7 @@ export function askedActions({ actions, methods, target }: Verdict, request: Req
       target: wider,
       resources,
       change,
+      afterHistory: because && true,
       approvers: written.flatMap(({ approvers }) => approvers ?? []),
       platformApprovers: rules.some((any) => any.written.approvers && isPlatforms(any)) || undefined,
       // What the gate could not read might be anything, so no grant may cover it.
@@ -64,6 +66,8 @@ export function askedActions({ actions, methods, target }: Verdict, request: Req
         unnamed ? [place, field] : field && id !== UNSPECIFIED ? [field] : [],
         ...(wider ? [wider] : []),
         ...(change ? [change] : []),
+        // What was granted before the agent had read something was granted without knowing of it.
+        ...(because ?? []),
       ]),
     };
   });

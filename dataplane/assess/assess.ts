@@ -22,6 +22,7 @@ import type {
   AddressNeed,
   Assessment,
   Facts,
+  HistoryNeed,
   HostNeed,
   Identified,
   Need,
@@ -34,18 +35,22 @@ import type {
 } from "./facts.ts";
 import { checkUnaltered } from "./floor.ts";
 import { injectAndScreen, isTransfer, screenHead } from "./foreign.ts";
+import { findHistory, findUnrecorded, unknownIn } from "./history.ts";
 import { contextOf } from "./identity.ts";
 import { findAnswer, findRoute, NO_TAG } from "./route.ts";
 import { isStopped, STOPPED, stoppedTunnel } from "./stopped.ts";
 import { checkTools } from "./tools.ts";
 import { assessTunnel } from "./tunnel.ts";
-import { denial, findVerdict } from "./verdict.ts";
+import { causesIn, denial, findVerdict } from "./verdict.ts";
 
 const NO_RULE_SECRET = credentialError("rule_secret", "the platform's Secret for this host is missing or unusable");
 const WITHDRAWN = credentialError("disconnected", "the user's credential that it went out with has been removed");
 
 /** Refuses an attempt, names what it needs next, or gives the plan to carry out. */
-export function assess(state: State, facts: Facts<TunnelAttempt>): Assessment<AddressNeed | HostNeed | TunnelPlan>;
+export function assess(
+  state: State,
+  facts: Facts<TunnelAttempt>,
+): Assessment<AddressNeed | HistoryNeed | HostNeed | TunnelPlan>;
 export function assess(state: State, facts: Facts & { open: object }): Assessment<Need | RequestPlan | StillOpen>;
 export function assess(state: State, facts: Facts): Assessment<Need | RequestPlan>;
 export function assess(state: State, facts: Facts<RequestAttempt | TunnelAttempt>): Assessment<unknown> {
@@ -56,6 +61,8 @@ export function assess(state: State, facts: Facts<RequestAttempt | TunnelAttempt
   if (isStopped(state, context.policySet.config.uid, context.sandbox))
     return { found, outcome: attempt.kind === "tunnel" && !facts.open ? stoppedTunnel(context, attempt) : STOPPED };
   if (attempt.kind === "refusal") return { found, outcome: attempt };
+  const unread = findHistory(state, facts, context);
+  if (unread) return { found, outcome: unread };
   if (attempt.kind === "tunnel") return { found, outcome: assessTunnel(state, facts, attempt, found) };
   return { found, outcome: assessRequest(state, facts, attempt, found) };
 }
@@ -94,6 +101,8 @@ function assessRequest(
   if (verdict && verdict.kind !== "verdict") return verdict;
   if (verdict) found.verdict = verdict;
   if (verdict?.policy === "DENY") return denial(verdict);
+  const unknown = context.history?.doubt && verdict && unknownIn(causesIn(verdict));
+  if (unknown) return unknown;
   const changed = verdict?.target.kind === "MCPServer" && checkTools(state, facts, found, verdict, entries.length > 0);
   if (changed) return changed;
   // Nothing of a tenant's is filled in or searched for beside a shared credential, of which it could probe the parts.
@@ -135,7 +144,7 @@ function assessRequest(
     state.tokens,
     shared ? { policySet: onlyShared(context.policySet), sandbox: context.sandbox } : context,
     request.origin,
-    destination.egressMatch.rules,
+    destination.withSecrets ?? destination.egressMatch.rules,
     shared ? ofHost.entries : entries,
   );
   const held = pinned ? { ...facts, body: { raw: pinned, decoded: pinned } } : facts;
@@ -154,6 +163,8 @@ function assessRequest(
   const lacking = checkCharges(state, facts, charges, asks, carded);
   if (lacking) return lacking;
   if (carded) return { kind: "need", what: "approval", key, charges, context, request: sent, verdict };
+  const unrecorded = facts.unrecorded ? undefined : findUnrecorded(state, context, verdict);
+  if (unrecorded) return unrecorded;
   return {
     kind: "forward",
     context,

@@ -1,4 +1,5 @@
 import type { Permit } from "../../lib/destination/guard.ts";
+import { hostMatches } from "../../lib/destination/host.ts";
 import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
 import type { Origin, RequestHead } from "../../lib/http/request.ts";
 import type { EntriesOf } from "../../lib/inject/entry.ts";
@@ -7,16 +8,20 @@ import { mayUse } from "../../lib/policy/judge/judge.ts";
 import { presetCovers, presetsAt } from "../../lib/policy/judge/presets.ts";
 import {
   type EgressMatch,
+  type Exclusion,
   matchEgress,
   mayIntercept,
   privatePermit,
   ruleFor,
   rulesForAny,
 } from "../../lib/policy/match/egress.ts";
+import { conditionsOf, egressUnder, withDoubted } from "../../lib/policy/match/egress-history.ts";
 import { ANY_METHOD, methodReadings } from "../../lib/policy/match/method-override.ts";
 import { nameOf, type Target } from "../../lib/policy/match/policy-set.ts";
-import type { AllowConfig } from "../../lib/policy/model/config.ts";
+import type { AllowConfig, EgressConfig } from "../../lib/policy/model/config.ts";
+import { type Cause, causesOf, type History, isEventful, NO_HISTORY } from "../../lib/policy/model/history.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
+import { owedTo } from "./history.ts";
 import type { PolicyContext } from "./identity.ts";
 
 /** A host and port that the sandbox's EgressPolicy allows. */
@@ -29,6 +34,10 @@ export interface Destination {
   claimed: boolean;
   /** The first floor that covers the host. It is in Audit mode only if all of them are. */
   floor?: Target;
+  /** Set if other rules would decide without what the sandbox has done. */
+  because?: Cause[];
+  /** Also the rules that are left out now, since the host may still echo their secrets. */
+  withSecrets?: AllowConfig[];
 }
 
 const WHY = {
@@ -63,7 +72,10 @@ export function blocked(endpoint: Endpoint, detail: keyof typeof WHY, floor?: Ta
 const checked = new WeakMap<Endpoint, { context: PolicyContext; outcome: Destination | Refusal }>();
 
 const isSame = (one: PolicyContext, other: PolicyContext): boolean =>
-  one.sandbox === other.sandbox && one.policySet === other.policySet && one.cluster === other.cluster;
+  one.sandbox === other.sandbox &&
+  one.policySet === other.policySet &&
+  one.cluster === other.cluster &&
+  one.history === other.history;
 
 /** A tunnel has no scheme yet; each request in it is checked again with its own. */
 export function checkDestination(context: PolicyContext, endpoint: Endpoint & Partial<Origin>): Destination | Refusal {
@@ -74,9 +86,56 @@ export function checkDestination(context: PolicyContext, endpoint: Endpoint & Pa
   return outcome;
 }
 
+const matchIn = (context: PolicyContext, egress: EgressConfig, endpoint: Endpoint): EgressMatch | Exclusion =>
+  matchEgress(egress, endpoint, presetsAt({ ...context, egress }, endpoint));
+
+function matchUnder(context: PolicyContext, endpoint: Endpoint, history: History): EgressMatch | Exclusion {
+  const { egress, doubted } = egressUnder(context.egress, history);
+  const match = matchIn(context, egress, endpoint);
+  return match.kind === "admitted" && doubted.length > 0
+    ? withDoubted(match, context.egress, doubted, endpoint)
+    : match;
+}
+
+const allowedBy = (match: EgressMatch | Exclusion): string =>
+  match.kind === "excluded"
+    ? ""
+    : JSON.stringify([rulesForAny(match).map((rule) => ({ ...rule, when: 0 })), match.presets]);
+
+function causesAt(context: PolicyContext, endpoint: Endpoint, match: EgressMatch | Exclusion): Cause[] | undefined {
+  const { egress, history } = context;
+  if (!isEventful(history)) return undefined;
+  const [now, fresh] = [egressUnder(egress, history), egressUnder(egress, NO_HISTORY)];
+  // A rule in doubt may also be one that would allow more.
+  const others = now.doubted.length > 0 ? [fresh.egress, egress] : [fresh.egress];
+  if (others.every((other) => allowedBy(matchIn(context, other, endpoint)) === allowedBy(match))) return undefined;
+  const turned = [...conditionsOf(egress)].filter(
+    ([rule]) =>
+      (rule.preset || hostMatches(rule.host, endpoint.host)) &&
+      (now.doubted.includes(rule) || now.egress.allow.includes(rule) !== fresh.egress.allow.includes(rule)),
+  );
+  return causesOf(
+    history,
+    turned.flatMap(([, condition]) => condition?.did ?? []),
+  );
+}
+
 function check(context: PolicyContext, endpoint: Endpoint & Partial<Origin>): Destination | Refusal {
-  const { egress, policySet, sandbox } = context;
-  const egressMatch = matchEgress(egress, endpoint, presetsAt(context, endpoint));
+  const { egress, history = NO_HISTORY } = context;
+  if (conditionsOf(egress).size === 0)
+    return admit(context, endpoint, matchEgress(egress, endpoint, presetsAt(context, endpoint)));
+  const match = matchUnder(context, endpoint, history);
+  const [outcome, because] = [admit(context, endpoint, match), causesAt(context, endpoint, match)];
+  if (outcome.kind === "refusal") return owedTo(outcome, because);
+  const withSecrets = egress.allow.filter(({ secret, host }) => secret && hostMatches(host, endpoint.host));
+  return { ...outcome, because, withSecrets };
+}
+
+function admit(
+  { egress, policySet, sandbox }: PolicyContext,
+  endpoint: Endpoint & Partial<Origin>,
+  egressMatch: EgressMatch | Exclusion,
+): Destination | Refusal {
   if (egressMatch.kind === "excluded") return blocked(endpoint, egressMatch.reason);
   const claims = policySet.claims(endpoint);
   const floor = policySet.floors(endpoint.host)[0]?.target;
@@ -102,7 +161,7 @@ const methodsOf = (request: RequestHead): string[] => methodReadings(request).co
 /** The rule that allows a request, or that asks about its host. Each override of the method needs a rule too. */
 export function findRule(
   context: PolicyContext,
-  { egressMatch }: Destination,
+  { egressMatch, because }: Destination,
   request: RequestHead,
   isTransfer: boolean,
 ): (AllowConfig & { kind?: undefined }) | Refusal {
@@ -118,7 +177,10 @@ export function findRule(
   return (
     preset ??
     own ??
-    blocked(request.origin, egressMatch.rules.length > 0 ? "method_not_allowed" : "preset_not_covering")
+    owedTo(
+      blocked(request.origin, egressMatch.rules.length > 0 ? "method_not_allowed" : "preset_not_covering"),
+      because,
+    )
   );
 }
 

@@ -7,9 +7,11 @@ import type { Endpoint } from "../../lib/endpoint.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import type { EntriesOf } from "../../lib/inject/entry.ts";
 import type { Budgets } from "../../lib/leases/budgets.ts";
+import type { Histories } from "../../lib/leases/histories.ts";
 import type { JudgeInput, Verdict } from "../../lib/policy/judge/verdict.ts";
 import type { Answers } from "../../lib/policy/lookups/reads.ts";
 import type { AllowConfig, ClusterConfig } from "../../lib/policy/model/config.ts";
+import type { Cause, NamedAction } from "../../lib/policy/model/history.ts";
 import type { ToolChanges } from "../../lib/policy/protocols/mcp/changes.ts";
 import type { Found, Parsed, Read } from "../../lib/policy/protocols/protocol.ts";
 import type { StopCache } from "../../lib/stops/stop-cache.ts";
@@ -37,6 +39,7 @@ export interface State extends Directory {
   budgets: Pick<Budgets, "holds">;
   tools?: Pick<ToolMemory, "get">;
   stops?: Pick<StopCache, "has">;
+  histories: Pick<Histories, "of" | "mayLoad" | "unrecorded">;
   created?: Pick<CreatedRefs, "of">;
   /** A keyed hash, which is the same on every replica. */
   digest(value: unknown): string;
@@ -88,6 +91,12 @@ export interface Facts<Attempt = RequestAttempt> {
   over?: JudgeInput["over"];
   /** Until when it waits for other calls to settle their tokens. */
   settleBy?: number;
+  /** Set if the sandbox's history could not be read. */
+  historyFailed?: boolean;
+  /** The names that this request was the first to add to its sandbox's history. */
+  recorded?: string[];
+  /** Set if a record that only policies in Audit mode ask for has failed. */
+  unrecorded?: boolean;
   /** Gives the request that the origin is to get, where its protocol hides that from the client. */
   rewrite?(verdict?: Verdict): Head | Refusal;
   /** Set for a second look at what is under way, which asks only whether it would be refused now. */
@@ -109,7 +118,10 @@ export type HostNeed = {
   context: PolicyContext;
   endpoint: Endpoint;
   request?: RequestHead;
+  because?: Cause[];
 };
+export type HistoryNeed = { kind: "need"; what: "history"; context: PolicyContext };
+export type RecordNeed = { kind: "need"; what: "record"; context: PolicyContext; actions: NamedAction[] };
 export type WorkerNeed = { kind: "need"; what: "worker"; config: string; input: JudgeInput };
 export type LookupNeed = { kind: "need"; what: "lookup"; reads: Read[] };
 export type ToolsNeed = { kind: "need"; what: "tools"; changes?: ToolChanges };
@@ -119,6 +131,7 @@ export type ApprovalNeed = { kind: "need"; what: "approval"; key: string; charge
 
 /** Something that takes I/O, time or a person. Once it is met, the attempt is assessed from the top. */
 export type Need =
+  | HistoryNeed
   | HostNeed
   | AddressNeed
   | { kind: "need"; what: "body"; part?: keyof Parsed }
@@ -129,7 +142,8 @@ export type Need =
   | ToolsNeed
   | { kind: "need"; what: "estimate"; steps: Iterator<undefined, Estimate> }
   | { kind: "need"; what: "token"; due: Due; context: PolicyContext }
-  | ApprovalNeed;
+  | ApprovalNeed
+  | RecordNeed;
 
 /** Only a request to a host with a target is screened. */
 export type Screened = Injection & { screening?: Screening };

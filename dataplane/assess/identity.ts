@@ -1,9 +1,11 @@
 import { isSameSecret } from "../../lib/digest.ts";
 import { type Header, SESSION_HEADER, valuesOf } from "../../lib/http/headers.ts";
+import { memoize } from "../../lib/memoize.ts";
 import { selectEgress } from "../../lib/policy/match/egress.ts";
 import type { PolicySet } from "../../lib/policy/match/policy-set.ts";
 import { policySetFor } from "../../lib/policy/match/selection.ts";
 import type { ClusterConfig, EgressConfig } from "../../lib/policy/model/config.ts";
+import type { History } from "../../lib/policy/model/history.ts";
 import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
 import { CA_LABEL, NO_CA } from "../../lib/sandbox/wiring.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
@@ -30,6 +32,8 @@ export interface PolicyContext {
   policySet: PolicySet;
   cluster: ClusterConfig;
   egress: EgressConfig;
+  /** Absent unless a condition asks about it. */
+  history?: History;
 }
 
 /** Who the sandboxes are, and what is configured for them. */
@@ -72,6 +76,8 @@ function hasPassword(login: ProxyLogin, password: string): boolean {
   return isSameSecret(login.password ?? "", password) && Boolean(accepted.set(login, password));
 }
 
+const withoutCa = memoize((egress: EgressConfig): EgressConfig => ({ ...egress, trustCA: false }));
+
 export function contextOf(
   { sandboxes, configuration }: Directory,
   client: Client,
@@ -97,8 +103,8 @@ export function contextOf(
   }
   const selected = selectEgress(cluster, policySet.config.labels, sandbox.labels);
   // A pod that started without the CA does not get it when another policy comes to select it.
-  const egress = selected && sandbox.labels[CA_LABEL] === NO_CA ? { ...selected, trustCA: false } : selected;
-  if (egress) return { kind: "context", sandbox, policySet, cluster, egress };
+  const egress = selected && sandbox.labels[CA_LABEL] === NO_CA ? withoutCa(selected) : selected;
+  if (egress) return { kind: "context", sandbox, policySet, cluster, egress, history: undefined };
   const message = "No EgressPolicy selects this sandbox, so it may reach nothing. Do not retry; tell your user.";
   return refuse("destination_blocked", "no_egress_policy", message);
 }

@@ -9,6 +9,7 @@ import type { Refusal } from "../exchange/refusal.ts";
 import { refuse } from "../exchange/refusal.ts";
 import { blocked, type Destination } from "./destination.ts";
 import type { AddressNeed, Facts, HostNeed, State } from "./facts.ts";
+import { unknownIn } from "./history.ts";
 import type { PolicyContext } from "./identity.ts";
 
 export const NO_TAG = refuse(
@@ -57,12 +58,14 @@ export function findAnswer(
   state: State,
   facts: Facts<unknown>,
   context: PolicyContext,
-  { endpoint, permit }: Destination,
+  { endpoint, permit, because }: Destination,
   request?: RequestHead,
 ): (HostAnswer & { kind?: undefined }) | Refusal | HostNeed {
   const { sessionTag } = facts.login;
   const { uid: sandboxUid, user } = context.sandbox;
-  const answer = state.answers.get({ sandboxUid, user, sessionTag }, endpoint.host);
+  const unknown = unknownIn(because);
+  if (unknown) return unknown;
+  const answer = state.answers.get({ sandboxUid, user, sessionTag }, endpoint.host, because?.at(-1)?.at);
   if (answer) {
     const allowed = answer.access === "all" || (answer.access === "read" && (!request || isRead(request)));
     return allowed ? answer : refusedHost(endpoint.host, answer);
@@ -74,5 +77,5 @@ export function findAnswer(
     name === undefined || known ? guard.check(endpoint, permit, known ? [known] : undefined) : undefined;
   if (clearance?.kind === "blocked") return blocked(endpoint, clearance.reason);
   if (context.egress.approvals.requireSessionTag && sessionTag === undefined) return NO_TAG;
-  return { kind: "need", what: "host", context, endpoint, request };
+  return { kind: "need", what: "host", context, endpoint, request, because };
 }

@@ -4,6 +4,7 @@ import { mayIntercept, rulesForAny } from "../../lib/policy/match/egress.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { blocked, checkDestination, entriesFor } from "./destination.ts";
 import type { AddressNeed, Facts, HostNeed, Identified, State, TunnelAttempt, TunnelPlan } from "./facts.ts";
+import { isOwedToHistory, owedTo } from "./history.ts";
 import { findAnswer, findRoute, refusedHost } from "./route.ts";
 
 const NOWHERE: Route = { addresses: [], port: 0, named: false };
@@ -23,7 +24,11 @@ export function assessTunnel(
   if (endpoint.host === SELF_HOST) return intercepted;
 
   const destination = checkDestination(context, endpoint);
-  if (destination.kind === "refusal") return destination;
+  if (destination.kind === "refusal") {
+    // Few clients show why a CONNECT was refused, and an agent that loses a host must learn why. The request is refused.
+    const tells = isOwedToHistory(destination) && via === "CONNECT" && context.egress.trustCA && !facts.open;
+    return tells ? { ...intercepted, other: destination } : destination;
+  }
   found.destination = destination;
   const { egressMatch, claimed, permit, floor } = destination;
   const { rules, presets } = egressMatch;
@@ -41,7 +46,7 @@ export function assessTunnel(
   // So does a floor in Audit mode, and it refuses none.
   const observed = floor !== undefined && rule !== undefined && mayRead && via === "CONNECT";
   const read = gated || (!facts.open && (observed || entriesFor(state.entriesOf, context, destination).length > 0));
-  if (!read && !rule) return blocked(endpoint, "tunnel_not_allowed");
+  if (!read && !rule) return owedTo(blocked(endpoint, "tunnel_not_allowed"), destination.because);
   if (read && !raw) {
     if (intercept !== "intercept") return enforced ? blocked(endpoint, "socks_intercepted", floor) : intercept;
     // Each request has its own answer and its own addresses.

@@ -7,11 +7,13 @@ import { overrideSearch } from "../../lib/policy/match/method-override.ts";
 import { enforceAlike, nameOf, type PolicySet, portableOf } from "../../lib/policy/match/policy-set.ts";
 import { onlyFloors } from "../../lib/policy/match/selection.ts";
 import { isFloor, isShared } from "../../lib/policy/model/config.ts";
+import { type Cause, mergeCauses } from "../../lib/policy/model/history.ts";
 import type { ActionVerdict } from "../../lib/policy/rules/weigh.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { badRequest, refuse } from "../exchange/refusal.ts";
 import { INLINE } from "../workers/jobs.ts";
 import type { Facts, Need, WorkerNeed } from "./facts.ts";
+import { owedTo } from "./history.ts";
 import type { PolicyContext } from "./identity.ts";
 
 const isSameInput = (one: JudgeInput, other: JudgeInput): boolean =>
@@ -82,7 +84,7 @@ function verdictOnLookup(
 }
 
 export function inputOf(
-  { sandbox: { user, labels } }: PolicyContext,
+  { sandbox: { user, labels }, history }: PolicyContext,
   { body, answers, assumed, over, toolChanges }: Facts<unknown>,
   request: RequestHead,
   bare: boolean,
@@ -90,7 +92,7 @@ export function inputOf(
 ): JudgeInput {
   return {
     request,
-    subject: { user, labels },
+    subject: { user, labels, history },
     body: body?.decoded,
     start: body?.start,
     bare,
@@ -142,7 +144,16 @@ function reasonFor({ actions }: Verdict): ActionVerdict | undefined {
   return plain.find(({ unevaluated }) => !unevaluated) ?? plain[0] ?? actions[0];
 }
 
-export function denial(verdict: Verdict): Refusal {
+/** What a verdict is owed to. A DENY that some action would have got anyway is owed to nothing. */
+export function causesIn({ actions, policy }: Verdict): Cause[] | undefined {
+  const deciding = actions.filter((action) => action.policy === policy);
+  if (policy === "DENY" && deciding.some(({ because }) => !because)) return undefined;
+  return mergeCauses(...deciding.map(({ because }) => because));
+}
+
+export const denial = (verdict: Verdict): Refusal => owedTo(plainDenial(verdict), causesIn(verdict));
+
+function plainDenial(verdict: Verdict): Refusal {
   const { closedReason, denied = [] } = verdict;
   if (closedReason?.malformed) return badRequest(closedReason.reason, closedReason.why);
   const action = closedReason ? undefined : reasonFor(verdict);

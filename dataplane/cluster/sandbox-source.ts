@@ -18,11 +18,11 @@ const NAMESPACE_BYTES = 16 * 1024 * 1024;
 
 function trim({ metadata, spec, status }: Pod, { user, sandboxId }: IdentityKeys): Pod {
   const { phase, podIP, podIPs } = status ?? {};
-  const { labels, deletionTimestamp, annotations: all = {} } = metadata;
+  const { labels, creationTimestamp, deletionTimestamp, annotations: all = {} } = metadata;
   const annotations = Object.fromEntries(Object.entries(all).filter(([key]) => key === user || key === sandboxId));
   const initContainers = spec?.initContainers?.slice(0, 2).map(({ name }) => ({ name }));
   return {
-    metadata: { ...identityOf(metadata), labels, annotations, deletionTimestamp },
+    metadata: { ...identityOf(metadata), labels, annotations, creationTimestamp, deletionTimestamp },
     spec: { hostNetwork: spec?.hostNetwork, initContainers },
     status: { phase, podIP, podIPs },
   };

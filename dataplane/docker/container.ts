@@ -29,7 +29,7 @@ export function sandboxIn(
   imageLabels: Record<string, string>,
   settings: ContainerSettings,
 ): Sandbox | Misfit {
-  const { Id, Name, State, Config, HostConfig } = container;
+  const { Id, Created, Name, State, Config, HostConfig } = container;
   const labels = Config.Labels;
   // Docker merges an image's labels into the container's, and `docker commit` copies a sandbox's into the image.
   const keys = [LABELS.sandbox, NAMESPACE_LABEL, ...Object.values(ANNOTATIONS)];
@@ -44,6 +44,8 @@ export function sandboxIn(
   const id = labels[ANNOTATIONS.sandboxId] || name;
   return {
     uid: `${Id}@${State.StartedAt}`,
+    historyId: Id,
+    createdAt: Date.parse(Created) || undefined,
     namespace,
     id,
     name: id === name ? undefined : name,

@@ -14,6 +14,7 @@ import { cardOf } from "../../lib/policy/judge/card-of.ts";
 import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { nameOf, type Target } from "../../lib/policy/match/policy-set.ts";
 import { isFloor } from "../../lib/policy/model/config.ts";
+import { askedBecause } from "../../lib/policy/model/history.ts";
 import { askedActions, askerOf, digestOf, meaningfulOf, meaningOf } from "../assess/approval.ts";
 import type { HostNeed, Judged } from "../assess/facts.ts";
 import type { Reservation } from "../limits/reservation.ts";
@@ -116,11 +117,15 @@ const HOST_NOTES = [
 ];
 
 /** Equal for all of a session's requests to a host, so that they wait on one card. */
-export function hostRequestOf({ context, endpoint, request }: HostNeed, sessionTag: string | undefined): Question {
+export function hostRequestOf(
+  { context, endpoint, request, because }: HostNeed,
+  sessionTag: string | undefined,
+): Question {
   const { host } = endpoint;
-  const key = digestOf(["host", host]);
+  const key = digestOf(["host", host, ...(because ? [context.sandbox.uid, because] : [])]);
   const action = { id: HOST_ACCESS.all, description: "Reach this host", policy: "ASK", grantable: true } as const;
   const unseen = request ? [] : ["The gate has not read this connection, so it cannot say what will be sent."];
+  const notes = [...(because ? [askedBecause(because)] : []), ...unseen, ...HOST_NOTES];
   return {
     ...askerOf(context, sessionTag),
     target: { kind: "Host", name: host, displayName: host },
@@ -128,7 +133,7 @@ export function hostRequestOf({ context, endpoint, request }: HostNeed, sessionT
     request: request
       ? { method: request.method, url: showUrl(request), headers: request.headers.map(showHeader) }
       : { method: "CONNECT", url: `tcp://${formatEndpoint(endpoint)}`, headers: [] },
-    card: async () => ({ sections: [], notes: [...unseen, ...HOST_NOTES], omitted: 0 }),
+    card: async () => ({ sections: [], notes, omitted: 0 }),
     fingerprint: key,
     calls: [],
     timeoutSeconds: context.egress.approvals.timeoutSeconds,

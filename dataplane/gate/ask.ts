@@ -149,10 +149,11 @@ export async function askAboutHost(
   const { host } = need.endpoint;
   const { facts, record } = waiting;
   const request = { ...hostRequestOf(need, facts.login.sessionTag), released: keepReport(waiting, "host") };
+  const load = (): Promise<boolean> => asking.answers.load(request, host, need.because?.at(-1)?.at);
   try {
-    if (await asking.answers.load(request, host)) return undefined;
+    if (await load()) return undefined;
     const stop = await park(asking, record, signal, request);
-    if (record.decision && (await asking.answers.load(request, host))) return undefined;
+    if (record.decision && (await load())) return undefined;
     return stop ?? refusedHost(host, { access: "none", reason: "The answer was revoked." });
   } catch (error) {
     if (error instanceof DatabaseDown) return NO_DATABASE;

@@ -2,6 +2,7 @@ import { PLACEHOLDER } from "../../crds/names.ts";
 import { membersOf, withHeader } from "../../lib/http/headers.ts";
 import { maskedFields } from "../../lib/policy/match/catalog.ts";
 import type { ForwardPlan } from "../assess/facts.ts";
+import { isOwedToHistory } from "../assess/history.ts";
 import { respondThrough } from "../body/stages.ts";
 import { streamOf } from "../body/streams.ts";
 import { stampHead, stampStages } from "../credentials/hand-outs.ts";
@@ -19,6 +20,7 @@ import type { Upstream } from "../relay/upstream.ts";
 import { type Account, MeteredCall } from "../usage/metered-call.ts";
 import { ReadingOn } from "../usage/read-on.ts";
 import { copyForAudit } from "./audit-body.ts";
+import { guardPipe, guardUpload } from "./history.ts";
 import { outboundBody } from "./outbound-body.ts";
 import { failed, report } from "./outcome.ts";
 import { noteAnswer, noteVerdict } from "./record.ts";
@@ -35,7 +37,17 @@ const CUT_BY_STOP = refuse(
   "Tidegate ended this request before its answer came, because a person has stopped this sandbox. It may have been carried out. Do not retry; tell your user.",
 );
 
-const cutFor = ({ code }: Refusal): Refusal => (code === "stopped" ? CUT_BY_STOP : CUT);
+function cutFor(reason: Refusal): Refusal {
+  const { code, detail, message } = reason;
+  if (code === "stopped") return CUT_BY_STOP;
+  if (!isOwedToHistory(reason)) return CUT;
+  const why = message.replace(/(?<=\.) [A-Z].*/s, "");
+  return {
+    ...CUT,
+    detail,
+    message: `Tidegate ended this request before its answer came. ${why} It may have been carried out.`,
+  };
+}
 
 /** Forwards a request, and counts the tokens of one that calls a model. */
 export function forward(
@@ -89,7 +101,8 @@ async function send(
     return void copy?.finish();
   }
 
-  const body = outboundBody(call, plan, signed?.stages, copy?.stages);
+  const watching = call.beforeBytes ? [...guardUpload(call), ...(copy?.stages ?? [])] : copy?.stages;
+  const body = outboundBody(call, plan, signed?.stages, watching);
   let sent: Response | undefined;
   let answer: Response;
   try {
@@ -153,6 +166,7 @@ async function send(
   record.status = status;
   if (status === 401 && credential.token) credential.token.rejected = true;
   if (socket) cancellation.listen(() => socket.destroy(connectionReset()));
+  if (socket && call.beforeBytes) guardPipe(socket, call.beforeBytes);
   const ending = await (readingOn ?? exchange).respond(answer);
   copy?.finish();
   if (ending === "complete") return undefined;

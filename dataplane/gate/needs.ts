@@ -1,6 +1,7 @@
 // The I/O that `assess` asks for. Each result goes into the facts.
 
 import type { Resolve } from "../../lib/destination/resolver.ts";
+import type { Histories } from "../../lib/leases/histories.ts";
 import type { AddressNeed, Facts, Need } from "../assess/facts.ts";
 import { unresolved } from "../assess/route.ts";
 import { pacer } from "../body/tripwire.ts";
@@ -12,6 +13,7 @@ import { firstAnswer } from "../protocols/protocol.ts";
 import type { Asking } from "./ask.ts";
 import { askAboutHost, askPerson } from "./ask.ts";
 import { meetBudget } from "./budgets.ts";
+import { loadHistory, recordActions } from "./history.ts";
 import type { Lookups } from "./lookups.ts";
 
 /** Resolves to nothing if the request may be assessed again. */
@@ -31,13 +33,23 @@ export async function lookUp(
   }
 }
 
-export function meetNeeds(resolve: Resolve, renew: Renew, lookups: Lookups, asking: Asking): Meet {
+export function meetNeeds(
+  resolve: Resolve,
+  renew: Renew,
+  lookups: Lookups,
+  asking: Asking,
+  histories: Histories,
+): Meet {
   return async (call, need) => {
     const { facts, body, exchange } = call;
     if (need.what === "addresses") return lookUp(resolve, facts, need);
     // A name may point elsewhere after any other wait.
     facts.addresses = undefined;
     switch (need.what) {
+      case "history":
+        return loadHistory(histories, facts, need);
+      case "record":
+        return recordActions(histories, facts, need);
       case "host":
         return askAboutHost(asking, call, exchange.cancellation.signal, need);
       case "body": {

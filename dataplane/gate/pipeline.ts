@@ -2,6 +2,7 @@
 
 import type { Origin, RequestHead } from "../../lib/http/request.ts";
 import type { Budgets } from "../../lib/leases/budgets.ts";
+import type { Histories } from "../../lib/leases/histories.ts";
 import { assess } from "../assess/assess.ts";
 import type { Findings, State } from "../assess/facts.ts";
 import type { Client, ProxyLogin } from "../assess/identity.ts";
@@ -39,6 +40,7 @@ export interface PipelineParts {
   meet: Meet;
   protocols: WireProtocol[];
   upstream: Upstream;
+  histories: Histories;
   limits: Limits;
   budgets: Budgets;
   traffic: Traffic;
@@ -48,16 +50,8 @@ export interface PipelineParts {
 /** Takes one request through the gate and answers it. An exception in any step refuses the request. */
 export type Pass = (connection: ConnectionInfo, exchange: Exchange) => Promise<void>;
 
-export function createPipeline({
-  state,
-  meet,
-  protocols,
-  upstream,
-  limits,
-  budgets,
-  traffic,
-  records,
-}: PipelineParts): Pass {
+export function createPipeline(parts: PipelineParts): Pass {
+  const { state, meet, protocols, upstream, histories, limits, budgets, traffic, records } = parts;
   /** Policy and identity may change during any wait, so each is followed by a new assessment. */
   async function conduct(call: Call): Promise<Stop | undefined> {
     const { facts, exchange } = call;
@@ -73,6 +67,7 @@ export function createPipeline({
       const acting = learn(call, found);
       if (acting) await acting;
       else if (outcome.kind === "forward") {
+        if (outcome.context.history) call.beforeBytes = histories.noticeLapse.bind(histories, outcome.context);
         return await forward(upstream, protocols, call, outcome, spend(budgets, outcome.charges, outcome.estimate));
       } else if (outcome.kind === "self") return answerSelf(call, outcome.request);
       else if (outcome.kind === "need") {

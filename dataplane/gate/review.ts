@@ -2,10 +2,22 @@
 
 import { Readable } from "node:stream";
 import type { Route } from "../../lib/destination/guard.ts";
+import { approvalKeyOf } from "../assess/approval.ts";
 import { assess } from "../assess/assess.ts";
 import { blocked } from "../assess/destination.ts";
-import type { Facts, State, TunnelAttempt } from "../assess/facts.ts";
+import type {
+  Facts,
+  Findings,
+  ForwardPlan,
+  Need,
+  RequestPlan,
+  State,
+  StillOpen,
+  TunnelAttempt,
+} from "../assess/facts.ts";
+import { findUnrecorded, isEnforced, isOwedToHistory, owedTo } from "../assess/history.ts";
 import { STOPPED } from "../assess/stopped.ts";
+import { causesIn } from "../assess/verdict.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { refuse } from "../exchange/refusal.ts";
 import type { Call } from "../protocols/protocol.ts";
@@ -17,9 +29,11 @@ const UNSURE = refuse(
   "The policy has changed, and Tidegate cannot tell whether it still allows this request.",
 );
 
+const NOW_ASKS = refuse("policy_denied", undefined, "This needs a person's approval. Retry to ask for it.");
+
 const TOO_LATE = "the request is under way already";
 
-/** A verdict that has become ASK ends nothing, since nothing has refused the request. */
+/** A verdict that has become ASK ends nothing, since nothing has refused the request, unless the history has made it so. */
 export function reviewRequest(state: State, meet: Meet, call: Call): Refusal | undefined {
   const { exchange, facts, plan } = call;
   if (exchange.cancellation.happened) return undefined;
@@ -38,6 +52,9 @@ export function reviewRequest(state: State, meet: Meet, call: Call): Refusal | u
   if (plan && outcome.kind === "open" && Boolean(plan.verdict?.socket) !== Boolean(found.verdict?.socket))
     return UNSURE;
 
+  const outdated = plan && found.context?.history && outdatedBy(state, call, plan, found, outcome);
+  if (outdated) return outdated;
+
   if (outcome.kind === "need" && outcome.what === "worker" && outcome.input.body && judged) {
     // Its body has gone out, or will not before it is assessed again, so the answer can be waited for.
     call.reviewing ??= meet(call, outcome)
@@ -55,14 +72,32 @@ export function reviewRequest(state: State, meet: Meet, call: Call): Refusal | u
   return plan && (outcome.kind === "need" || unguarded) ? UNSURE : undefined;
 }
 
+/** What is under way could carry out what its sandbox has read since, or bring in what is not recorded. */
+function outdatedBy(
+  state: State,
+  { facts }: Call,
+  { request }: ForwardPlan,
+  { context, verdict }: Findings,
+  outcome: Need | RequestPlan | StillOpen,
+): Refusal | undefined {
+  if (outcome.kind === "need" && outcome.what === "host" && outcome.because) return owedTo(NOW_ASKS, outcome.because);
+  if (!context || !verdict) return undefined;
+  const because = causesIn(verdict);
+  if (because && approvalKeyOf({ context, request, verdict }) !== facts.approvalKey) return owedTo(NOW_ASKS, because);
+  const need = findUnrecorded(state, context, verdict);
+  return need && isEnforced(need) ? UNSURE : undefined;
+}
+
 export function reviewSplice(
   state: State,
   facts: Facts<TunnelAttempt>,
   route: Route,
   carried: "tls" | "other",
 ): Refusal | undefined {
-  const { outcome } = assess(state, { ...facts, addresses: route.addresses, open: {} });
+  const { found, outcome } = assess(state, { ...facts, addresses: route.addresses, open: {} });
   if (outcome === STOPPED) return STOPPED;
   const spliced = outcome.kind === "tunnel" && outcome[carried] === "splice";
-  return spliced ? undefined : blocked(facts.attempt.endpoint, "policy_changed");
+  if (spliced) return undefined;
+  if (outcome.kind === "refusal" && isOwedToHistory(outcome)) return outcome;
+  return owedTo(blocked(facts.attempt.endpoint, "policy_changed"), found.destination?.because);
 }

@@ -37,6 +37,10 @@ export class Traffic extends EventEmitter<{ draining: []; quiet: [] }> {
     };
   }
 
+  isOpen(sandboxUid: string): boolean {
+    return this.#watches.has(sandboxUid);
+  }
+
   reviewSandbox(sandboxUid: string, namespace?: string): void {
     for (const watch of this.#watches.get(sandboxUid) ?? []) {
       try {

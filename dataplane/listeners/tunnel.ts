@@ -4,11 +4,12 @@ import { once } from "node:events";
 import type { Socket } from "node:net";
 import type { Resolve } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
+import type { Histories } from "../../lib/leases/histories.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
 import { assess } from "../assess/assess.ts";
 import { blocked } from "../assess/destination.ts";
 import type { Facts, HostNeed, State, TunnelAttempt, TunnelPlan } from "../assess/facts.ts";
-import type { Client, ProxyLogin } from "../assess/identity.ts";
+import type { Client, PolicyContext, ProxyLogin } from "../assess/identity.ts";
 import { noteRead } from "../body/spent-buffers.ts";
 import { join } from "../body/streams.ts";
 import { Cancellation } from "../exchange/cancellation.ts";
@@ -17,6 +18,7 @@ import { MAX_HEADER_BYTES } from "../exchange/message.ts";
 import { LEFT, type Refusal, type Stop } from "../exchange/refusal.ts";
 import type { Asking } from "../gate/ask.ts";
 import { askAboutHost } from "../gate/ask.ts";
+import { guardPipe, loadHistory } from "../gate/history.ts";
 import type { Meter } from "../gate/meter.ts";
 import { lookUp } from "../gate/needs.ts";
 import { failed, report, stopped } from "../gate/outcome.ts";
@@ -50,13 +52,14 @@ export interface Tunnelling extends Serving {
   state: State;
   resolve: Resolve;
   asking: Asking;
+  histories: Histories;
   dialer: Dialer;
   leaves: LeafSource;
   meter: Pick<Meter, "tunnel">;
 }
 
 /** A tunnel's counterpart of a call. */
-type Opening = Pick<Call, "record" | "reports"> & { facts: Facts<TunnelAttempt> };
+type Opening = Pick<Call, "record" | "reports"> & { facts: Facts<TunnelAttempt>; context?: PolicyContext };
 
 const LET_THROUGH = { state: "sent", reason: "tunnel" } as const;
 
@@ -103,10 +106,13 @@ async function planFor(tunnelling: Tunnelling, tunnel: Tunnel, opening: Opening)
   for (;;) {
     const { found, outcome } = assess(tunnelling.state, facts);
     if (found.answer) noteAnswer(opening.record, found.answer);
+    opening.context = found.context;
     if (outcome.kind !== "need") return outcome;
     const stop = await (outcome.what === "host"
       ? awaitAnswer(tunnelling, tunnel, opening, outcome)
-      : lookUp(tunnelling.resolve, facts, outcome));
+      : outcome.what === "history"
+        ? loadHistory(tunnelling.histories, facts, outcome)
+        : lookUp(tunnelling.resolve, facts, outcome));
     if (stop) return stop;
   }
 }
@@ -123,6 +129,7 @@ async function splice(
   const end = ({ code, detail = code }: Refusal): void => {
     record.detail = detail;
     abort(socket);
+    abort(origin);
   };
   const unwatch = traffic.watch(client.sandboxUid ?? "", { namespace: record.namespace, review, end });
   meter.tunnel("spliced", socket);
@@ -210,6 +217,8 @@ async function carry(tunnelling: Tunnelling, tunnel: Tunnel, opening: Opening): 
     const changed = review();
     if (changed) return changed;
     report(opening, LET_THROUGH);
+    const { context } = opening;
+    if (context?.history) guardPipe(origin, () => tunnelling.histories.noticeLapse(context));
     await splice(tunnelling, tunnel, origin, record, review);
     return false;
   } finally {

@@ -30,6 +30,8 @@ export interface Call {
   reports?: Reports;
   /** Set once it is being forwarded. */
   plan?: ForwardPlan;
+  /** Ends the call if the lease on its history has lapsed unnoticed. It comes before more of the client's bytes go out. */
+  beforeBytes?(): void;
   /** Set as a call of a model goes out. */
   metered?: MeteredCall;
   /** Its record waits for this, if it goes on after it has been passed. */

@@ -1,6 +1,7 @@
 // The view in words. Its reader pays for each of them, so a target's descriptions and routes have a page of their own.
 import { SELF_HOST } from "../../crds/names.ts";
 import { isFloor } from "../../lib/policy/model/config.ts";
+import { formatTime } from "../../lib/policy/model/history.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import type { OwnBudget } from "./budgets.ts";
 import type { OwnAction } from "./verdicts.ts";
@@ -89,6 +90,11 @@ function hostName({ host, ports, methods, policy }: SelfView["hosts"][number]): 
   return `${host === "*" ? "any public host" : host}${limits && ` (${limits})`}`;
 }
 
+const HISTORY = "This page is for now. What you may do changes, for good, once you have done one of these actions:";
+
+const pastLine = ({ action, at }: NonNullable<SelfView["history"]>[number]): string =>
+  `- ${action}: ${at ? `done at ${formatTime(Date.parse(at))}` : "not done"}`;
+
 export function overview(view: SelfView): string {
   const { namespace, sandbox, user, placeholder, approvals, targets, credentials, hosts, registries } = view;
   const tag = approvals.requireSessionTag ? " It needs your session's tag in X-Tidegate-Session." : "";
@@ -109,6 +115,7 @@ export function overview(view: SelfView): string {
       ? `Unless the platform denies it, you may reach: ${clipped(hosts.map(hostName), MAX_HOSTS).join(", ")}`
       : "No public host is allowed.",
     ...labelled("Package registries, for installs only", clipped(registries, MAX_HOSTS)),
+    ...(view.history ? ["", "## History", HISTORY, ...clipped(view.history.map(pastLine), MAX_HOSTS)] : []),
   ]);
 }
 

@@ -26,10 +26,10 @@ function routesOf({ actions }: Target, id: string): string[] {
   return [...new Set(routes)];
 }
 
-export function ownActions(claims: Claims, target: Target, { user, labels }: Subject): OwnAction[] {
+export function ownActions(claims: Claims, target: Target, { user, labels, history }: Subject): OwnAction[] {
   // An MCP server's patterns are listed, and a sandbox must not learn those of a policy in Audit mode.
   const policies = target.policies.filter(({ audit }) => !audit);
-  const { actions } = effectivePolicy(claims, { ...target, policies }, { user: user ?? null, labels });
+  const { actions } = effectivePolicy(claims, { ...target, policies }, { user: user ?? null, labels, history });
   const own = new Map<string, OwnAction>();
   for (const { id, description, outcomes, dependsOn } of actions) {
     // An app may add routes, with another default, to an action of its catalog.

@@ -5,12 +5,15 @@ import { formatEndpoint } from "../../lib/endpoint.ts";
 import type { EntriesOf } from "../../lib/inject/entry.ts";
 import { memoize } from "../../lib/memoize.ts";
 import { mayUse } from "../../lib/policy/judge/judge.ts";
+import { egressUnder } from "../../lib/policy/match/egress-history.ts";
 import type { PolicySet, Target } from "../../lib/policy/match/policy-set.ts";
 import { formatUrl, includes } from "../../lib/policy/match/url-pattern.ts";
 import { type AllowConfig, isFloor, isShared } from "../../lib/policy/model/config.ts";
+import { firstOf, type History, NO_HISTORY } from "../../lib/policy/model/history.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import { checkDestination } from "../assess/destination.ts";
 import type { State } from "../assess/facts.ts";
+import { enforcedPatterns } from "../assess/history.ts";
 import type { PolicyContext } from "../assess/identity.ts";
 import { type KnownTokens, resolveCredential } from "../credentials/resolve.ts";
 import type { OwnBudget } from "./budgets.ts";
@@ -53,16 +56,22 @@ export interface SelfView {
   registries: string[];
   /** Set if the gate has a parent proxy. `trouble` says why its last tunnel there failed. */
   parentProxy?: { trouble?: string };
+  /** The patterns of the actions that change what it may do, each with the time at which it first did one. */
+  history?: { action: string; at: string | null }[];
 }
 
 /** A change makes a new policy set or sandbox, so an entry never goes stale, and asking in a loop costs little. */
-const knownIn = memoize((_: PolicySet) => new WeakMap<Target, WeakMap<Sandbox, OwnAction[]>>());
+const knownIn = memoize((_: PolicySet) => new WeakMap<Target, WeakMap<Sandbox, Listed>>());
 
-function actionsFor(target: Target, { policySet, sandbox }: PolicyContext): OwnAction[] {
+type Listed = { history?: History; actions: OwnAction[] };
+
+function actionsFor(target: Target, { policySet, sandbox, history }: PolicyContext): OwnAction[] {
   const known = knownIn(policySet);
-  const bySandbox = known.get(target) ?? new WeakMap<Sandbox, OwnAction[]>();
-  const actions = bySandbox.get(sandbox) ?? (target.closed ? [] : ownActions(policySet, target, sandbox));
-  known.set(target, bySandbox.set(sandbox, actions));
+  const bySandbox = known.get(target) ?? new WeakMap<Sandbox, Listed>();
+  const earlier = bySandbox.get(sandbox);
+  if (earlier && earlier.history === history) return earlier.actions;
+  const actions = target.closed ? [] : ownActions(policySet, target, { ...sandbox, history });
+  known.set(target, bySandbox.set(sandbox, { history, actions }));
   return actions;
 }
 
@@ -114,7 +123,12 @@ export function usableTargets({ policySet, sandbox }: PolicyContext): Target[] {
 }
 
 export function selfView({ tokens, entriesOf, parent }: State, context: PolicyContext, budgets: OwnBudget[]): SelfView {
-  const { sandbox, policySet, egress, cluster } = context;
+  const { sandbox, policySet, cluster, history = NO_HISTORY } = context;
+  const { egress } = egressUnder(context.egress, history);
+  const past = enforcedPatterns(context).map((action) => {
+    const first = firstOf(history, action);
+    return { action, at: first ? new Date(first.at).toISOString() : null };
+  });
   const { timeoutSeconds, requireSessionTag } = egress.approvals;
   const targets = usableTargets(context).filter((target) => !isShadowed(policySet, target));
   return {
@@ -125,7 +139,8 @@ export function selfView({ tokens, entriesOf, parent }: State, context: PolicyCo
     approvals: { timeoutSeconds, requireSessionTag },
     targets: targets.map((target) => ownTarget(tokens, context, target)),
     budgets,
-    credentials: ownCredentials(entriesOf, context),
+    credentials: ownCredentials(entriesOf, { ...context, egress }),
+    history: past.length > 0 ? past : undefined,
     hosts: egress.allow.flatMap(({ host, ports, methods, policy }) =>
       host ? { host, ports, methods, ...(policy === "ASK" && { policy }) } : [],
     ),

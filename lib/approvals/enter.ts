@@ -136,7 +136,9 @@ function rowFor(keyring: Keyring, { asked, session, deadline, tickets, waiter }:
     pre_approvable:
       grantable &&
       target.kind !== "ClusterActionPolicy" &&
-      needed.every((action) => action.approvers.length === 0 && !action.target && !action.change),
+      needed.every(
+        (action) => action.approvers.length === 0 && !action.target && !action.change && !action.afterHistory,
+      ),
     calls: tickets,
     waiters: [waiter],
     expires_at: deadline,

@@ -24,8 +24,8 @@ export interface HostAnswer {
 
 type Session = Pick<Asker, "sandboxUid" | "user" | "sessionTag">;
 
-const keyOf = ({ sandboxUid, user, sessionTag }: Session, host: string): string =>
-  JSON.stringify([sandboxUid, user, sessionTag, host]);
+const keyOf = ({ sandboxUid, user, sessionTag }: Session, host: string, since?: number): string =>
+  JSON.stringify([sandboxUid, user, sessionTag, host, since]);
 
 /** It emits `change` with a sandbox's UID when an answer has ended. */
 export class HostAnswers extends EventEmitter<{ change: [sandboxUid: string] }> {
@@ -38,12 +38,13 @@ export class HostAnswers extends EventEmitter<{ change: [sandboxUid: string] }> 
     this.#store = store;
   }
 
-  get(session: Session, host: string): HostAnswer | undefined {
-    return this.#known.get(keyOf(session, host));
+  /** With `since`, a yes counts only if this sandbox asked for it after that time. A no always does. */
+  get(session: Session, host: string, since?: number): HostAnswer | undefined {
+    return this.#known.get(keyOf(session, host, since));
   }
 
   /** Says whether the session has an answer, which `get` then gives. */
-  async load(asker: Asker, host: string): Promise<boolean> {
+  async load(asker: Asker, host: string, since?: number): Promise<boolean> {
     const store = this.#store();
     const session = store && (await sessionOf(store, asker));
     if (!store || !session) return false;
@@ -56,13 +57,17 @@ export class HostAnswers extends EventEmitter<{ change: [sandboxUid: string] }> 
       .where("grants.session_key", "=", session.key)
       .where("grants.target", "=", formatTarget({ kind: "Host", name: host }))
       .where(LIVE)
+      .$if(since !== undefined, (query) =>
+        query.where(sql<boolean>`(approvals.decision = 'REJECTED'
+          or approvals.sandbox_uid = ${asker.sandboxUid} and approvals.created_at >= ${new Date(since ?? 0)})`),
+      )
       .orderBy("grants.created_at", "desc")
       .executeTakeFirst();
     if (!row) return false;
     const access = (["all", "read"] as const).find((any) => row.actions.includes(HOST_ACCESS[any])) ?? "none";
     const answer = { access, approval: row.approval_id, reason: row.reason ?? undefined } as const;
     const { sandboxUid } = asker;
-    this.#known.set(keyOf(asker, host), {
+    this.#known.set(keyOf(asker, host, since), {
       ...answer,
       grant: row.id,
       grantedBy: row.granted_by,

@@ -70,6 +70,8 @@ export interface AskedAction {
   /** Set if the platform has named some of them. */
   platformApprovers?: boolean;
   grantable: boolean;
+  /** Whether it asks because of what the sandbox has done, which nobody can have approved in advance. */
+  afterHistory?: boolean;
   /** What a session grant on this target must hold to cover the action on any resource. Opaque. */
   scope: string;
 }

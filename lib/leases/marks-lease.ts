@@ -13,8 +13,10 @@ const KEPT_MS = 30 * 24 * 60 * 60_000;
 export type NewMark = Omit<Mark, "at">;
 
 interface Waiter {
-  met(): boolean;
-  resolve(): void;
+  marks: NewMark[];
+  /** The names that it was the first to set. */
+  first: string[];
+  resolve(first: string[]): void;
   reject(error: Error): void;
 }
 
@@ -30,11 +32,14 @@ export class MarksLease implements Lease {
   known: readonly Mark[] = [];
   /** The names of those that every replica with a lease has acted on. */
   readonly inForce: Set<string> = new Set();
+  /** When the database last went back in time, or 0. What no replica remembered is lost. */
+  rewoundAt = 0;
+  /** Whether the last round failed. */
+  failing = false;
   readonly #leases: Leases;
   readonly #changed: () => void;
   readonly #holder = randomUUID();
   readonly #waiters = new Set<Waiter>();
-  #unwritten: NewMark[] = [];
   #validUntil = 0;
   #recorded = false;
   #lapse?: NodeJS.Timeout;
@@ -47,7 +52,7 @@ export class MarksLease implements Lease {
   }
 
   get active(): boolean {
-    return this.#recorded || this.awaited;
+    return this.#recorded || this.awaited || (this.failing && this.#leases.now() - this.usedAt < IDLE_MS);
   }
 
   get awaited(): boolean {
@@ -59,21 +64,30 @@ export class MarksLease implements Lease {
     return this.usedAt < this.#validUntil ? this.known : undefined;
   }
 
-  load(): Promise<void> {
-    return this.#until(() => this.read() !== undefined);
+  /** A process that was paused reads its sockets before its timers fire. */
+  noticeLapse(): void {
+    if (!this.read()) this.#drop();
   }
 
-  set(marks: NewMark[]): Promise<void> {
-    this.usedAt = this.#leases.now();
-    for (const { name, note } of marks)
-      this.#unwritten.push(...lacking(this.#unwritten, [{ name: storable(name), note: storable(note) }]));
-    return this.#until(() => marks.every(({ name }) => this.inForce.has(storable(name))));
+  /** With no marks, it only waits for the lease. */
+  set(given: NewMark[]): Promise<string[]> {
+    const marks = given.map(({ name, note }) => ({ name: storable(name), note: storable(note) }));
+    if (this.#has(marks)) return Promise.resolve([]);
+    return new Promise((resolve, reject) => {
+      this.#waiters.add({ marks, first: [], resolve, reject });
+      this.#leases.hurry(this);
+    });
   }
 
   revise(count: Count, { now, began, rewoundAt, closing }: Round): Revision {
     // What it knows and the database does not was lost with a rewind.
     const before = [...count.marks, ...lacking(count.marks, this.known)];
-    const marks = [...before, ...lacking(before, this.#unwritten).map((mark) => ({ ...mark, at: now }))];
+    const marks = [...before];
+    const adding = [...this.#waiters].map((waiter) => {
+      const from = marks.length;
+      for (const mark of waiter.marks) marks.push(...lacking(marks, [{ ...mark, at: Math.floor(now) }]));
+      return { waiter, names: marks.slice(from).map(({ name }) => name) };
+    });
     const { [this.#holder]: own, ...rest } = count.leases;
     const leases = Object.fromEntries(Object.entries(rest).filter(([, { expires }]) => expires > now));
     // A rewind may also have lost a lease, whose holder does not know that.
@@ -83,17 +97,21 @@ export class MarksLease implements Lease {
     );
     const keeps = !closing && (this.awaited || began - this.usedAt < IDLE_MS || this.inUse?.() === true);
     const expires = own && own.expires - now > TERM_MS * 0.7 ? own.expires : now + TERM_MS;
-    if (keeps) leases[this.#holder] = { expires, piece: 0, reserved: 0, spent: marks.length };
-    // Before the write, which tells the others that this replica has acted on them.
-    this.#learn(marks);
+    if (keeps) leases[this.#holder] = { expires, piece: 0, reserved: 0, spent: before.length };
+    // Before the write, which tells the others that this replica has acted on them. Its own may yet lose to another's.
+    this.#learn(before, rewoundAt);
     if (!keeps) this.#drop();
     this.#recorded ||= keeps;
     const done = (): void => {
       this.#recorded = keeps;
-      this.#unwritten = lacking(marks, this.#unwritten);
+      this.failing = false;
+      this.#learn(marks, rewoundAt);
+      if (marks.length > before.length) this.#leases.hurry(this);
+      for (const { waiter, names } of adding) waiter.first.push(...names);
       for (const { name } of marks.slice(0, seen)) this.inForce.add(name);
       if (keeps) this.#holdUntil(began + (expires - now) * TRUSTED);
-      for (const waiter of this.#waiters) if (waiter.met() && this.#waiters.delete(waiter)) waiter.resolve();
+      for (const waiter of this.#waiters)
+        if (this.#has(waiter.marks) && this.#waiters.delete(waiter)) waiter.resolve(waiter.first);
     };
     const same = marks.length === count.marks.length && isDeepStrictEqual(leases, count.leases);
     const change = { count: { buckets: [], leases, marks }, expires: now + (marks.length > 0 ? KEPT_MS : TERM_MS) };
@@ -101,16 +119,13 @@ export class MarksLease implements Lease {
   }
 
   fail(error: Error): void {
+    this.failing = true;
     for (const { reject } of this.#waiters) reject(error);
     this.#waiters.clear();
   }
 
-  #until(met: () => boolean): Promise<void> {
-    if (met()) return Promise.resolve();
-    return new Promise((resolve, reject) => {
-      this.#waiters.add({ met, resolve, reject });
-      this.#leases.hurry(this);
-    });
+  #has(marks: NewMark[]): boolean {
+    return this.read() !== undefined && marks.every(({ name }) => this.inForce.has(name));
   }
 
   #holdUntil(time: number): void {
@@ -119,9 +134,10 @@ export class MarksLease implements Lease {
     this.#lapse = setTimeout(() => this.#drop(), time - this.#leases.now()).unref();
   }
 
-  #learn(marks: Mark[]): void {
-    if (lacking(this.known, marks).length === 0) return;
+  #learn(marks: Mark[], rewoundAt: number): void {
+    if (lacking(this.known, marks).length === 0 && rewoundAt === this.rewoundAt) return;
     this.known = marks;
+    this.rewoundAt = rewoundAt;
     if (this.#validUntil > 0) this.#changed();
   }
 

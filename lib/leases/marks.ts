@@ -1,4 +1,5 @@
 import { EventEmitter } from "node:events";
+import { storable } from "../store/database.ts";
 import type { CountId, Mark } from "./count.ts";
 import type { Leases } from "./leases.ts";
 import { MarksLease, type NewMark } from "./marks-lease.ts";
@@ -20,9 +21,14 @@ export class Marks extends EventEmitter<{ change: [id: CountId] }> {
     return this.#known(id)?.read();
   }
 
+  /** What is known with or without a lease, if the key has been used. */
+  peek(id: CountId): Pick<MarksLease, "known" | "read" | "rewoundAt" | "failing" | "noticeLapse"> | undefined {
+    return this.#known(id);
+  }
+
   /** Whether `set` has nothing left to wait for. */
   inForce(id: CountId, name: string): boolean {
-    return this.#known(id)?.inForce.has(name) === true;
+    return this.#known(id)?.inForce.has(storable(name)) === true;
   }
 
   /**
@@ -32,14 +38,14 @@ export class Marks extends EventEmitter<{ change: [id: CountId] }> {
   async load(id: CountId, inUse?: () => boolean): Promise<void> {
     const lease = this.#leaseOf(id);
     lease.inUse = inUse ?? lease.inUse;
-    return lease.load();
+    await lease.set([]);
   }
 
   /**
    * Resolves when they are stored, and no replica can overlook them. The first note of a name stays. The caller bounds
-   * the number of names. It rejects as `load` does.
+   * the number of names. It gives those that nobody had set before, and rejects as `load` does.
    */
-  async set(id: CountId, marks: NewMark[]): Promise<void> {
+  async set(id: CountId, marks: NewMark[]): Promise<string[]> {
     return this.#leaseOf(id).set(marks);
   }
 

@@ -4,6 +4,10 @@ import { ANNOTATIONS } from "../../crds/names.ts";
 export interface Sandbox {
   /** Never reused, unlike the id and the addresses. */
   uid: string;
+  /** Whose history it has, if its files outlive its UID, as a container's outlive a restart. */
+  historyId?: string;
+  /** In milliseconds. A database that is restored after this may have lost some of its history. */
+  createdAt?: number;
   namespace: string;
   id: string;
   /** Its pod's or container's name, if its id is another. */
@@ -37,6 +41,7 @@ export function sandboxOf({ metadata, spec, status }: Pod, keys: IdentityKeys = 
   const id = metadata.annotations?.[keys.sandboxId] || metadata.name;
   return {
     uid: metadata.uid,
+    createdAt: Date.parse(metadata.creationTimestamp ?? "") || undefined,
     namespace: metadata.namespace,
     id,
     name: id === metadata.name ? undefined : metadata.name,

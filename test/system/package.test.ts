@@ -35,7 +35,8 @@ test("from `npm pack`, demo and run work, and the console is served", { timeout:
   // With no terminal the demo approves by script, whatever the user's proxy settings.
   const HOME = folderWith({ ".curlrc": "noproxy = *\n" });
   const tour = await run("tidegate", ["demo"], { cwd, env: { PATH, HOME, NO_PROXY: "*" } });
-  expect(tour.match(/✓/g)).toHaveLength(7);
+  expect(tour.match(/✓/g)).toHaveLength(8);
+  expect(tour.replace(/\s+/g, " ")).toMatch(/403 destination_blocked: .* now that this agent read Gmail at \d\d:\d\d/);
   expect(tour).toContain("the demo approves through the API");
 
   const script = `const { api } = JSON.parse(fs.readFileSync("state/ready.json"));

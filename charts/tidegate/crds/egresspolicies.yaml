@@ -170,6 +170,12 @@ spec:
                         enum:
                           - apps
                           - packages
+                      when:
+                        description: A CEL condition on what the sandbox has done, such as !did("gmail.*"). While it is false, the rule is left
+                          out.
+                        type: string
+                        minLength: 1
+                        maxLength: 2048
                       policy:
                         description: With ASK, a person decides once for each host and session.
                         type: string
@@ -251,7 +257,7 @@ spec:
                         message: write a host or a preset, and not both
                       - rule: "!has(self.preset) || !(has(self.ports) || has(self.methods) || has(self.secret) || self.tcp || self.intercept !=
                           'Inject' || self.policy != 'ALWAYS')"
-                        message: a preset takes no other field; add a rule with a host for those
+                        message: a preset takes no other field than when; add a rule with a host for those
                       - rule: "!has(self.secret) || self.intercept != 'Never'"
                         message: "a secret needs interception; remove intercept: Never"
                       - rule: "!has(self.secret) || !has(self.host) || self.host != '*'"

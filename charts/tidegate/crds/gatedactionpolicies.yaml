@@ -163,7 +163,8 @@ spec:
                           - ASK
                           - DENY
                       when:
-                        description: A CEL condition over user, method, params, query, body, args and git. The rule matches only if it is true.
+                        description: A CEL condition over user, method, params, query, body, args, git and did("action"). The rule matches only
+                          if it is true.
                         type: string
                         minLength: 1
                         maxLength: 2048

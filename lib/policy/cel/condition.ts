@@ -4,6 +4,7 @@ import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
 import { type Comparison, comparisonsIn, pathOf } from "./comparison.ts";
 import { MACROS, meterAll } from "./condition-cost.ts";
+import { did } from "./did.ts";
 import { nodesOf } from "./failure.ts";
 
 export interface Condition {
@@ -19,6 +20,8 @@ export interface Condition {
   roams: boolean;
   /** The names that it looks up in `git`. */
   git: string[];
+  /** The patterns that it gives to `did`. */
+  did: string[];
   comparisons: Comparison[];
   /** The objects that it tests with `has`, each as a variable and the keys below it. */
   probed: string[][];
@@ -32,6 +35,7 @@ const GIVES = {
 };
 
 const MAX_DEPTH = 64;
+const MAX_DID = 512;
 /** A pattern's program has an instruction for each character that it can match, with its repeats written out. */
 const MAX_PATTERN_SIZE = 4096;
 
@@ -49,6 +53,7 @@ const environment = new Environment({ homogeneousAggregateLiterals: false, limit
   .registerVariable("body", "dyn")
   .registerVariable("args", "dyn")
   .registerVariable("git", "map<string, dyn>")
+  .registerFunction("did(string): bool", did)
   .registerFunction("string.matchesRE2(string): bool", (text: string, pattern: string) =>
     patterns.memo(pattern).matcher(text).find(),
   );
@@ -94,6 +99,12 @@ export function parseCondition(text: string, gives: "truth" | "amount" = "truth"
       return `the pattern is not RE2: ${(cause as Error).message}`;
     }
   }
+  const asked = nodes.flatMap((node) =>
+    node.op === "call" && node.args[0] === "did" ? [literalOf(node.args[1][0])] : [],
+  );
+  if (asked.some((pattern) => !pattern || pattern.length > MAX_DID || /\s|\p{C}/u.test(pattern)))
+    return 'did takes one action or pattern, written out and without spaces, as in did("gmail.*.read")';
+  if (asked.length > 0 && gives === "amount") return "an amount is the request's own; write did in the rule's when";
   meterAll(nodes, (pattern) => patterns.memo(pattern).programSize());
   const lookups = nodes.flatMap((node) => lookupOf(node) ?? []);
   const inside = (name: string): typeof lookups =>
@@ -106,6 +117,7 @@ export function parseCondition(text: string, gives: "truth" | "amount" = "truth"
     names: new Set(nodes.flatMap((node) => (node.op === "." ? [node.args[1]] : []))),
     params: inParams.flatMap(({ key }) => key ?? []),
     git: inGit.flatMap(({ key }) => key ?? []),
+    did: [...new Set(asked as string[])],
     comparisons: nodes.flatMap(comparisonsIn),
     patternSize,
     probed: nodes.flatMap(probedBy),

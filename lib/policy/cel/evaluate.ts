@@ -1,7 +1,9 @@
 // Holds a condition against a request.
 import { isMetered, within } from "../../step-budget.ts";
+import type { History } from "../model/history.ts";
 import { leniently } from "./comparison.ts";
 import type { Condition } from "./condition.ts";
+import { assume } from "./did.ts";
 import { type Document, hasAmbiguity, isAmbiguous, spellingsOf } from "./document.ts";
 import { causeOf, type Failure, fieldName, valueAt } from "./failure.ts";
 
@@ -11,6 +13,8 @@ type DocumentName = (typeof DOCUMENTS)[number];
 /** What a condition can see. */
 export interface Variables {
   user: string;
+  /** Without one, what the sandbox has done is not known. */
+  history?: History;
   method: string;
   params: Map<string, string>;
   /** Why a param that a lookup could give is not there. */
@@ -25,7 +29,7 @@ export interface Variables {
 }
 
 /** Of a request that the gate cannot read, it knows only whose it is. A listing may add the kind of a push. */
-export type Known = Variables | Pick<Variables, "user" | "git" | "risk">;
+export type Known = Variables | Pick<Variables, "user" | "history" | "git" | "risk">;
 
 export type Truth = boolean | Failure;
 
@@ -38,11 +42,14 @@ type Reader<T> = (result: unknown, condition: Condition) => T | Failure;
 const asTruth: Reader<boolean> = (result) =>
   typeof result === "boolean" ? result : { cause: "a value that must be true or false has another type" };
 
-function run<T>(condition: Condition, context: Map<string, unknown>, read: Reader<T>): T | Failure {
-  if (!isMetered()) return within(LONE_STEPS, () => run(condition, context, read)) ?? { cause: "it is too costly" };
+function run<T>(condition: Condition, context: Map<string, unknown>, read: Reader<T>, history?: History): T | Failure {
+  if (!isMetered())
+    return within(LONE_STEPS, () => run(condition, context, read, history)) ?? { cause: "it is too costly" };
+  const asked = condition.did.length > 0 ? assume(history) : undefined;
   try {
     return read(condition.program(Object.fromEntries(context)), condition);
   } catch (error) {
+    if (asked?.doubted) return { cause: "what this agent has done before is not known" };
     return { cause: causeOf(error, context, condition.names) };
   }
 }
@@ -78,7 +85,12 @@ export function compute<T extends boolean | number>(condition: Condition, given:
   const { variables, names, comparisons, probed } = condition;
   const context = new Map<string, unknown>([["user", given.user]]);
   if (!("document" in given))
-    return run(condition, given.git ? context.set("git", new Map(Object.entries(given.git))) : context, read);
+    return run(
+      condition,
+      given.git ? context.set("git", new Map(Object.entries(given.git))) : context,
+      read,
+      given.history,
+    );
   const lacking = variables.has("params") ? given.lacks?.(condition) : undefined;
   if (lacking) return lacking;
   context.set("method", given.method).set("params", given.params);
@@ -96,10 +108,10 @@ export function compute<T extends boolean | number>(condition: Condition, given:
   }
   const hiding = probed.find((path) => hidesFields(valueAt(context, path)));
   if (hiding) return { cause: `${fieldName(hiding, names)} is a list or JSON in a string, and not an object` };
-  const truth = run(condition, context, read);
+  const truth = run(condition, context, read, given.history);
   if (typeof truth === "object") return unreadable ? { cause: unreadable } : truth;
   const lenient = leniently(context, comparisons);
-  if (lenient === context || run(condition, lenient, read) === truth) return truth;
+  if (lenient === context || run(condition, lenient, read, given.history) === truth) return truth;
   const near = comparisons.find(({ path }) => valueAt(lenient, path) !== valueAt(context, path));
   const name = near ? fieldName(near.path, names) : "a value";
   return { cause: `an origin may read ${name} as another value, because of its case, spacing or type` };

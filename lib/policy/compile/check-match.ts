@@ -19,6 +19,11 @@ export function checkMatch(
   if (typeof route === "string") return { field: "path", message: route };
   const condition = when === undefined ? undefined : parseCondition(when);
   if (typeof condition === "string") return { field: "when", message: condition };
+  if (condition?.did.length)
+    return {
+      field: "when",
+      message: "what a request is does not depend on earlier ones; write did in a policy's rule",
+    };
   if (graphql && !/^[A-Za-z_]\w*$/.test(graphql.field)) {
     return { field: "graphql", message: "field is the name of one field; write a match for each" };
   }

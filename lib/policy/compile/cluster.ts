@@ -13,7 +13,9 @@ import {
 import { suggestion } from "../model/nearest.ts";
 import { type FieldPath, type Problem, type Report, reporter } from "../model/problem.ts";
 import { fieldsOf, isMalformed } from "../model/template.ts";
+import { checkAllow } from "./check-allow.ts";
 import { checkHeaderTemplate } from "./check-auth.ts";
+import { checkProvided } from "./check-history.ts";
 import { byName } from "./namespace.ts";
 import { managedClients } from "./oauth.ts";
 import { compilePlatform, type PlatformInput } from "./platform.ts";
@@ -130,16 +132,20 @@ export function compileCluster(input: ClusterInput): { config: ClusterConfig; pr
     const earlier = problems.length;
     const report = reporter(problems, policy);
     const compiled = compileEgress(policy, input.secrets, report);
+    checkAllow(compiled.allow, report);
     compiled.deny.push(...(input.ownHosts ?? []));
     const valid = !problems.slice(earlier).some(({ severity }) => severity === "invalid");
     return valid && fits(compiled, report) ? compiled : closed(compiled, "it is invalid");
   });
   const clients = { managedClients: managedClients(input.secrets) };
   const { sharedApps, floors } = compilePlatform(input, { secrets: input.secrets, cluster: clients }, fits, problems);
-  const asks = egressPolicies.some(({ allow }) => allow.some(({ policy }) => policy === "ASK"));
+  for (const resource of [...(input.sharedApps ?? []), ...(input.floors ?? [])])
+    for (const [index, { when }] of (resource.spec.rules ?? []).entries())
+      checkProvided(when, ["spec", "rules", index, "when"], reporter(problems, resource));
+  const newer = egressPolicies.some(({ allow }) => allow.some(({ policy, when }) => policy === "ASK" || when));
   const config = {
     version: CONFIG_VERSION,
-    needsVersion: asks || floors.some(({ observes }) => !observes) ? 2 : undefined,
+    needsVersion: newer || floors.some(({ observes }) => !observes) ? 2 : undefined,
     ...(sharedApps.length > 0 && { sharedApps }),
     ...(floors.length > 0 && { floors }),
     registries: input.registries,

@@ -17,6 +17,7 @@ import {
 import { suggestion } from "../model/nearest.ts";
 import { type Problem, type Report, reporter } from "../model/problem.ts";
 import { asAuditOnly, auditTooLarge, isAudit, withoutAudit } from "./audit-only.ts";
+import { checkPatterns, patternsIn } from "./check-history.ts";
 import { type Claimant, reportOverlaps, reportShadowed, urlField, yieldOtherHosts } from "./overlap.ts";
 import { checkPasted } from "./pasted.ts";
 import { compilePolicy } from "./policy.ts";
@@ -126,9 +127,12 @@ function checkRequiredPolicies({ resource, target, report }: Entry): void {
 
 /** A closed target keeps its URLs, so that they stay closed, and nothing that the gate could act on. */
 export function sealed<T extends TargetConfig>(target: T): T {
-  return target.closed
-    ? { ...target, provider: undefined, actions: [], policies: [], credential: { state: "none" } }
-    : target;
+  if (!target.closed) return target;
+  const patterns = target.policies.flatMap(({ audit, rules }) =>
+    audit ? [] : rules.flatMap(({ when }) => patternsIn(when)),
+  );
+  const kept = patterns.length > 0 && { remembers: [...new Set(patterns)] };
+  return { ...target, ...kept, provider: undefined, actions: [], policies: [], credential: { state: "none" } };
 }
 
 /** Compiles one tenant's resources. A broken resource gives problems and a closed target, never an exception. */
@@ -154,14 +158,20 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
     if (message) entry.report({ severity: "notice", reason: "Unreachable", path: urlField(entry.target), message });
   }
 
+  const targets = [...[...enabled, ...shared].map(({ target }) => target), ...selecting(cluster.floors, tenant.labels)];
+  for (const policy of byName(input.policies))
+    for (const [index, { when }] of policy.spec.rules.entries())
+      checkPatterns(patternsIn(when), targets, ["spec", "rules", index, "when"], reporter(problems, policy));
+
   const head = { version: CONFIG_VERSION, name: tenant.name, uid: tenant.uid, labels: tenant.labels };
   // Version 1 would take a match for messages for one of every request at its path, and judge no message.
   // It would take a side effect for all that a request does.
-  // It would let everything pass a limit of tokens or of an amount.
+  // It would let everything pass a limit of tokens or of an amount, and record nothing for `did`.
   const newer = enabled.some(
     ({ target }) =>
       target.actions.some(({ match }) => match.some((any) => any.websocket || any.sideEffect)) ||
-      target.policies.some(({ rules }) => rules.some(({ rateLimit }) => rateLimit && !rateLimit.requests)),
+      target.policies.some(({ rules }) => rules.some(({ rateLimit }) => rateLimit && !rateLimit.requests)) ||
+      target.policies.some(({ audit, rules }) => !audit && rules.some(({ when }) => patternsIn(when).length > 0)),
   );
   const floors = selecting(cluster.floors, tenant.labels);
   const selective = shared.length > 0 || enabled.some(({ target }) => target.podSelector);

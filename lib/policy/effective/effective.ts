@@ -48,7 +48,7 @@ export interface EffectiveAction extends Ruling {
   wider: (Ruling & { target: TargetRef; closed?: string })[];
 }
 
-export interface Asked extends Pick<Given, "user" | "labels"> {
+export interface Asked extends Pick<Given, "user" | "labels" | "history"> {
   /** The tools of an MCP server to answer for, in place of its rules' patterns. */
   tools?: string[];
 }
@@ -84,10 +84,11 @@ function partsReadBy({ condition, written }: GatedRule): string[] {
   if (!condition) return [];
   const keys = [...condition.keys, ...condition.params, ...condition.git];
   const lookups = [...(written.when ?? "").matchAll(/\b(\w+)\.(\w+)/g)].filter(([, , key = ""]) => keys.includes(key));
-  return PARTS.filter((part) => condition.variables.has(part)).flatMap((part) => {
+  const parts = PARTS.filter((part) => condition.variables.has(part)).flatMap((part) => {
     const fields = lookups.flatMap(([field, variable]) => (variable === part ? field : []));
     return fields.length > 0 ? fields : part;
   });
+  return condition.did.length > 0 ? [...parts, "history"] : parts;
 }
 
 function described(reached: Narrowed[]): Pick<Ruling, "rules" | "defaulted"> {

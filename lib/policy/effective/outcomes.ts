@@ -10,7 +10,7 @@ import { decide, strictest } from "../rules/decide.ts";
 import { policiesFor } from "../rules/weigh.ts";
 
 /** What is known of a request. Whatever is absent may be anything, and a `user` of null is a sandbox without one. */
-export interface Given extends Pick<Variables, "git" | "risk"> {
+export interface Given extends Pick<Variables, "history" | "git" | "risk"> {
   user?: string | null;
   labels?: Record<string, string>;
 }
@@ -32,9 +32,11 @@ export const union = (...sets: Policy[][]): Policy[] => POLICIES.filter((one) =>
 export const stricter = (one: Policy[], other: Policy[]): Policy[] =>
   union(...one.map((policy) => other.map((rival) => strictest({ policy }, { policy: rival }).policy)));
 
-export function narrow(target: Target, { user, labels, git }: Given): Narrowed[] {
+export function narrow(target: Target, { user, labels, history, git }: Given): Narrowed[] {
   const truthOf = (condition: Condition): unknown =>
-    user === undefined && condition.variables.has("user") ? undefined : evaluate(condition, { user: user ?? "", git });
+    user === undefined && condition.variables.has("user")
+      ? undefined
+      : evaluate(condition, { user: user ?? "", history, git });
   return target.policies.flatMap((policy): Narrowed[] => {
     const users = user === undefined ? undefined : policy.users;
     const podSelector = labels && policy.podSelector;

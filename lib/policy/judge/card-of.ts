@@ -10,6 +10,7 @@ import { type RequestHead, splitTarget } from "../../http/request.ts";
 import { placeholdersOf } from "../match/declared-places.ts";
 import { nameOf } from "../match/policy-set.ts";
 import { isFloor } from "../model/config.ts";
+import { askedBecause, mergeCauses } from "../model/history.ts";
 import { PROTOCOLS } from "../protocols/all.ts";
 import type { Carded, Detail } from "../protocols/protocol.ts";
 
@@ -30,6 +31,8 @@ export async function cardOf(verdict: Carded, request: RequestHead, headers: Hea
   const named = verdict.actions.flatMap(({ id }) => namedBy(target.actions, id));
   for (const { id, caution } of target.actions)
     if (caution && verdict.actions.some((action) => action.id === id)) draft.note(caution);
+  const because = mergeCauses(...verdict.actions.map((action) => action.because));
+  if (because) draft.note(askedBecause(because));
   for (const note of lookedUp?.notes ?? []) draft.note(note);
   for (const { fields } of lookedUp?.sections ?? []) fields.forEach(draft.section());
   for (const why of [...new Set(details.flatMap(({ unclear }) => unclear ?? []))].slice(0, MAX_DOUBTS))

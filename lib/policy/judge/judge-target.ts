@@ -13,13 +13,14 @@ import { policiesFor, weigh } from "../rules/weigh.ts";
 import type { Covered } from "./attribute.ts";
 import { type Documents, documentsOf } from "./documents.ts";
 import { matchActions } from "./match-actions.ts";
+import { hidesAction } from "./remembered.ts";
 import type { JudgeInput } from "./verdict.ts";
 
 const MAX_METHODS = 8;
 const COMMON_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 
 /** What one target makes of a request. */
-export interface Opinion extends Pick<Classification, "closedReason" | "keep"> {
+export interface Opinion extends Pick<Classification, "closedReason" | "keep" | "countsAs"> {
   kind: "opinion";
   target: Target;
   methods: string[];
@@ -30,7 +31,7 @@ export interface Opinion extends Pick<Classification, "closedReason" | "keep"> {
   /** Under the enforced policies. */
   weighed: ReturnType<typeof weigh>;
   weighUnder(policies: GatedPolicy[]): ReturnType<typeof weigh>;
-  /** The search for `_method` in a body that has not been read, if another method would be stricter. */
+  /** The search for `_method` in a body that has not been read, if another method would be stricter or remembered. */
   overrides(): OverrideSearch | undefined;
 }
 
@@ -115,7 +116,8 @@ export function judgeTarget(
     const overridden = classify(covered, input, [ANY_METHOD], new Reads(input));
     if ("kind" in overridden) return search;
     const { policy } = weigh(enforced, counted(overridden.matches));
-    return STRICTNESS[policy] > STRICTNESS[weighed.policy] ? search : undefined;
+    const hides = subject.history && hidesAction(subject.history, target, matches, overridden.matches);
+    return hides || STRICTNESS[policy] > STRICTNESS[weighed.policy] ? search : undefined;
   }
   const matches = classified.map(({ match }) => match);
   const closedReason =
@@ -132,5 +134,6 @@ export function judgeTarget(
     overrides,
     closedReason,
     keep,
+    countsAs: found.countsAs,
   };
 }

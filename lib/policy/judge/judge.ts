@@ -10,6 +10,7 @@ import { attributeWithFloors, type Owned } from "./attribute.ts";
 import { auditOf } from "./audit.ts";
 import { judgeTarget, type Opinion } from "./judge-target.ts";
 import { detailsOf, keptOf, withWider } from "./merge.ts";
+import { rememberedOf } from "./remembered.ts";
 import { usageOf } from "./usage.ts";
 import type { JudgeInput, Judgement, Verdict } from "./verdict.ts";
 
@@ -117,7 +118,7 @@ function opinionsOn(owned: Owned, input: JudgeInput): [Opinion, ...Opinion[]] | 
 
 function verdictOf(
   opinions: [Opinion, ...Opinion[]],
-  { body, request }: JudgeInput,
+  { body, request, subject }: JudgeInput,
   { wider, contained }: Pick<Verdict, "wider" | "contained">,
 ): Verdict {
   const [own, ...others] = opinions;
@@ -130,6 +131,7 @@ function verdictOf(
   if (opinions.some(({ keep }) => keep)) Object.assign(verdict, keptOf(opinions, policy));
   const usage = usageOf(opinions, request);
   if (usage) verdict.usage = usage;
+  if (subject.history && policy !== "DENY") verdict.remembered = rememberedOf(subject.history, opinions);
   if (policy !== "ALWAYS") Object.assign(verdict, detailsOf(opinions));
   if (!body && request.hasBody && policy !== "DENY") {
     const overrides = opinions.map((any) => any.overrides()).find(Boolean);

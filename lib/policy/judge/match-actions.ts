@@ -61,6 +61,7 @@ export function matchActions(
       : documents.get;
     return {
       user: subject.user ?? "",
+      history: subject.history,
       method,
       params,
       lacks: lookups.length > 0 ? (condition) => lacks(match, condition) : undefined,

@@ -32,11 +32,19 @@ export function keptOf(opinions: Opinion[], policy: Policy): Parsed | undefined 
   return socket ? { ...own, socket } : own;
 }
 
-function askedBy({ rule, rules, defaulted, unevaluated, unclear, change }: ActionVerdict): string[] | undefined {
+function askedBy({
+  rule,
+  rules,
+  defaulted,
+  unevaluated,
+  unclear,
+  change,
+  because,
+}: ActionVerdict): string[] | undefined {
   const labels = rules.map(({ label }) => label);
   // A rule that surely matches leaves nothing to the default.
   const failed = (defaulted && labels.length > 0) || labels.some((label) => label === unevaluated?.rule);
-  return failed || unclear || change || rule === "ambiguous" ? undefined : labels;
+  return failed || unclear || change || because || rule === "ambiguous" ? undefined : labels;
 }
 
 export function detailsOf(opinions: Opinion[]): Pick<Verdict, "details" | "denied"> {

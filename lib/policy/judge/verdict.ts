@@ -3,6 +3,7 @@ import type { TokenUsage } from "../../../crds/usage.ts";
 import type { Answers } from "../lookups/reads.ts";
 import type { OverrideSearch } from "../match/method-override.ts";
 import type { Target } from "../match/policy-set.ts";
+import type { NamedAction } from "../model/history.ts";
 import type { Classification, Classifying, Detail, LookedUp, Parsed, Unjudged } from "../protocols/protocol.ts";
 import type { ActionVerdict, Subject, Weighed } from "../rules/weigh.ts";
 import type { Attribution } from "./attribute.ts";
@@ -39,6 +40,8 @@ export interface Verdict extends Weighed, Parsed {
   denied?: string[];
   /** Set for a call of a model. */
   usage?: TokenUsage;
+  /** What it adds to the sandbox's history. Absent unless a condition names one of its actions. */
+  remembered?: NamedAction[];
   /** Absent if no lookup was needed. */
   lookedUp?: LookedUp;
   /** Set while the body has not been read but could change something. It is worth reading if it is small. */

@@ -24,6 +24,7 @@ export interface Claims {
 
 export interface PolicySet extends Claims {
   config: NamespaceConfig;
+  targets: Target[];
 }
 
 export interface Claim {
@@ -131,7 +132,7 @@ const claimsOf = memoize((source: TargetConfig): Claim[] => {
   return target.urls.map((url) => ({ url, target }));
 });
 
-export function indexTargets(targets: TargetConfig[]): Claims {
+export function indexTargets(targets: TargetConfig[]): Omit<PolicySet, "config"> {
   const hosts = new Map<string, Map<number, Claim[]>>();
   const floors = new Map<string, Claim[]>();
   const lateness = ({ target }: Claim): number => (target.observes ? 1 : 0);
@@ -143,6 +144,7 @@ export function indexTargets(targets: TargetConfig[]): Claims {
     else hosts.set(host, ports.set(port, [...(ports.get(port) ?? []), claim]));
   }
   return {
+    targets: [...new Set(claims.map(({ target }) => target))],
     claims: ({ host, port }) => hosts.get(host)?.get(port) ?? NO_CLAIMS,
     floors: (host) => floors.get(host) ?? NO_CLAIMS,
   };

@@ -34,6 +34,8 @@ export interface TargetConfig extends TargetRef {
   urls: UrlPattern[];
   /** Why every request to the target is DENY. */
   closed?: string;
+  /** What the conditions of a closed target ask about. It is still recorded, for when the target is mended. */
+  remembers?: string[];
   /** Who may use the target; everyone if absent. */
   users?: string[];
   /** The sandboxes for which it exists; all if absent. */
@@ -137,7 +139,7 @@ export interface EgressConfig {
   approvals: ApprovalSettings;
 }
 
-export interface AllowConfig extends Pick<AllowRule, "preset"> {
+export interface AllowConfig extends Pick<AllowRule, "preset" | "when"> {
   /** Empty in a preset. */
   host: string;
   policy?: AllowRule["policy"];

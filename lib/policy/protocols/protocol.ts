@@ -63,6 +63,8 @@ export interface Classification {
   /** Where rules apply otherwise than to a catalog's actions. */
   weigh?: typeof weigh;
   keep?(policy: Policy): Parsed;
+  /** Where it counts otherwise in a history than as the actions of its matches. */
+  countsAs?(ids: string[]): string[];
 }
 
 export type Unjudged =

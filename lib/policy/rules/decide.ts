@@ -5,6 +5,7 @@ import type { Failure } from "../cel/failure.ts";
 import type { GatedPolicy, GatedRule } from "../match/policy-set.ts";
 import { STRICTNESS } from "../model/config.ts";
 import { globMatches } from "../model/glob.ts";
+import { type Cause, causesOf, isEventful, mergeCauses, NO_HISTORY } from "../model/history.ts";
 
 export interface Decision {
   policy: Policy;
@@ -16,6 +17,8 @@ export interface Decision {
   defaulted?: boolean;
   /** Set if the policy might be milder, had a condition been evaluated. Without a rule, the condition is a route's. */
   unevaluated?: { cause: string; rule?: string };
+  /** Set if it would be another without what the sandbox has done. */
+  because?: Cause[];
 }
 
 /** A rule that counts, because its condition holds or has failed. */
@@ -66,6 +69,36 @@ const asking = (rule: GatedRule): GatedRule => ({ ...rule, written: { ...rule.wr
  * names it and matches. Without `usual`, as under a floor, only a rule holds a request up.
  */
 export function decide(
+  policies: GatedPolicy[],
+  action: string,
+  usual: Policy | undefined,
+  variables: Known,
+  limiting?: (rule: GatedRule, variables: Known) => void,
+): Decision {
+  const decision = decideBy(policies, action, usual, variables, limiting);
+  const { history } = variables;
+  if (decision.policy === "ALWAYS" || !isEventful(history)) return decision;
+  const fresh = { ...variables, history: NO_HISTORY };
+  const turned = policies
+    .flatMap(({ rules }) => rules)
+    .flatMap(({ written, condition }) =>
+      condition?.did.length && globMatches(written.action, action) ? condition : [],
+    )
+    .filter(
+      (condition) => JSON.stringify(evaluate(condition, variables)) !== JSON.stringify(evaluate(condition, fresh)),
+    );
+  if (turned.length === 0) return decision;
+  const deciders = ({ policy, rules }: Decision): string =>
+    policy === "DENY" ? policy : [policy, ...rules.map(({ label }) => label)].join();
+  if (deciders(decideBy(policies, action, usual, fresh)) !== deciders(decision))
+    decision.because = causesOf(
+      history,
+      turned.flatMap(({ did }) => did),
+    );
+  return decision;
+}
+
+function decideBy(
   policies: GatedPolicy[],
   action: string,
   usual: Policy | undefined,
@@ -127,5 +160,6 @@ export function combine<T extends Decision>(one: T, other: T): T {
   const rules = [...new Set([...one.rules, ...other.rules])];
   const lead = other.rule === "ambiguous" ? other : one;
   const unevaluated = one.unevaluated && other.unevaluated && lead.unevaluated;
-  return { ...lead, rules, defaulted: one.defaulted || other.defaulted, unevaluated };
+  const because = (one.because ?? other.because) && mergeCauses(one.because, other.because);
+  return { ...lead, rules, defaulted: one.defaulted || other.defaulted, unevaluated, because };
 }

@@ -6,6 +6,7 @@ import type { Known, Variables } from "../cel/evaluate.ts";
 import type { Failure } from "../cel/failure.ts";
 import type { GatedPolicy, GatedRule, Target } from "../match/policy-set.ts";
 import { STRICTNESS } from "../model/config.ts";
+import type { History } from "../model/history.ts";
 import { selects } from "../model/selector.ts";
 import { combine, type Decision, decide } from "./decide.ts";
 import { addRated, type Rated } from "./rate-limit.ts";
@@ -17,6 +18,8 @@ export const UNSPECIFIED = "unspecified";
 export interface Subject {
   user?: string;
   labels: Record<string, string>;
+  /** Absent unless a condition asks about it. */
+  history?: History;
 }
 
 /** Why the gate cannot tell what a request does, and the actions that it might be, besides `unspecified`. */
@@ -87,14 +90,17 @@ export function policiesFor({ policies }: Target, { user, labels }: Subject): Ga
 function decideUnclear(
   policies: GatedPolicy[],
   { might }: Unclear,
-  { variables: { user }, fallback }: ClassifiedAction,
+  { variables: { user, history }, fallback }: ClassifiedAction,
   limiting?: (rule: GatedRule, variables: Known) => void,
 ): Omit<ActionVerdict, "id"> {
   const least: Decision = fallback
     ? { policy: "ASK", rule: "ambiguous", rules: [] }
     : { policy: "ALWAYS", rule: "default", rules: [] };
   return [...might, { id: UNSPECIFIED, default: "ASK" as const }]
-    .map(({ id, default: usual }) => ({ ...decide(policies, id, fallback && usual, { user }, limiting), might: id }))
+    .map(({ id, default: usual }) => ({
+      ...decide(policies, id, fallback && usual, { user, history }, limiting),
+      might: id,
+    }))
     .reduce<Omit<ActionVerdict, "id">>(combine, least);
 }
 
@@ -109,7 +115,8 @@ function decideEach(
   return classifiedActions.map((classified) => {
     const { id, description, fallback, variables, field, unclear, unit = "", unevaluated, actsOn } = classified;
     const limiting = (rule: GatedRule, known: Known): void => rate(rule, unit, known);
-    const { policy, rule, rules, defaulted, unevaluated: owed } = decide(policies, id, fallback, variables, limiting);
+    const decision = decide(policies, id, fallback, variables, limiting);
+    const { policy, rule, rules, defaulted, unevaluated: owed, because } = decision;
     const { resource, resources, unbound } = actsOn ?? NOTHING;
     const verdict = {
       id,
@@ -123,6 +130,7 @@ function decideEach(
       rules,
       defaulted,
       unevaluated: owed,
+      because,
     };
     if (unevaluated && verdict.policy !== "ALWAYS") verdict.unevaluated ??= { cause: unevaluated.cause };
     if (!unclear) return verdict;

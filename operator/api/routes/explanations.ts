@@ -16,6 +16,7 @@ export interface Asking {
   user?: string;
   labels?: Record<string, string>;
   connected?: boolean;
+  did?: string[];
 }
 
 /** Gives the explanation, or what is wrong with the request. It is the gate's own code, so the command line brings it. */
@@ -40,9 +41,17 @@ export function explanationRoutes(app: FastifyInstance, options: UserOptions & {
   route<{ Body: Asking & { request: object; sandbox?: string } }>(app, "POST", "/explanations", {
     summary: "Give a request's verdict under the configuration in force. Nothing is sent",
     config: { permission: { verb: "create", resource: "explanations" }, load: "heavy" },
-    body: object({ request: REQUEST, sandbox: NAME, user: NAME, labels: mapOf(STRING), connected: BOOLEAN }, [
-      "request",
-    ]),
+    body: object(
+      {
+        request: REQUEST,
+        sandbox: NAME,
+        user: NAME,
+        labels: mapOf(STRING),
+        connected: BOOLEAN,
+        did: { ...REFS, maxItems: 64 },
+      },
+      ["request"],
+    ),
     response: { 200: { ...shape({ policy: POLICY, why: STRING, namespace: STRING }), additionalProperties: true } },
     async handler({ tenant, body: { request, sandbox: id, ...asking } }) {
       if (!explain) throw new ApiError("not_found", "This gate explains nothing.");

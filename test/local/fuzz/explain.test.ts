@@ -8,7 +8,7 @@ import { parseManifests } from "../../../cli/manifests/load.ts";
 import { parseRegistry } from "../../../lib/policy/match/url-pattern.ts";
 import { send } from "../../support/client.ts";
 import { holds, mostly, oneOf } from "../../support/fuzz.ts";
-import { crm, egress, floor, policy, sharedShop, shop, startGate } from "../../support/gate.ts";
+import { crm, egress, floor, policy, sandbox, sharedShop, shop, startGate } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
 import { parentAt, startGateBehind, startParent } from "../../support/parent.ts";
 import { echoing, openWebSocket } from "../../support/web-socket.ts";
@@ -31,11 +31,12 @@ const allowRule = fc.record({
   methods: mostly(undefined, ["GET"], ["POST"]),
   intercept: mostly(undefined, "Always", "Never"),
   policy: mostly(undefined, "ASK"),
+  when: mostly(undefined, 'did("crm.find")', '!did("crm.*d")'),
 });
 const rule = fc.record({
   action: oneOf("*", "orders.*", "files", "push", "star", "chat", "unspecified"),
   policy: POLICIES,
-  when: mostly(undefined, "body.amount <= 20", "method == 'GET'", "user == 'ada@example.com'"),
+  when: mostly(undefined, "body.amount <= 20", "method == 'GET'", "user == 'ada@example.com'", 'did("crm.find")'),
 });
 
 const worlds = fc
@@ -53,9 +54,26 @@ const worlds = fc
     shared: mostly("disabled", "enabled", "tightened"),
     floorRule: fc.option(rule, { freq: 2 }),
     mode: mostly("Enforce", "Audit"),
+    found: fc.boolean(),
   })
   .map(
-    ({ allow, rest, deny, trustCA, rules, tools, users, perUser, labels, podSelector, shared, floorRule, mode }) => ({
+    ({
+      allow,
+      rest,
+      deny,
+      trustCA,
+      rules,
+      tools,
+      users,
+      perUser,
+      labels,
+      podSelector,
+      shared,
+      floorRule,
+      mode,
+      found,
+    }) => ({
+      found,
       labels,
       resources: [
         egress({ allow: [...allow, ...rest], deny, trustCA }),
@@ -133,8 +151,19 @@ async function setUp(behindParent = false) {
     ? startGateBehind(url, [], { dns: known, approvals, registries })
     : startGate([], { connectTo, dns, approvals, registries }));
   const parent = url && parentAt(url);
+  // A second sandbox has called a tool, which no sample does.
+  const [fresh, finder] = [gate.sandbox, sandbox()];
+  const become = (wanted, labels = {}) => {
+    gate.sandboxes.remove((wanted === fresh ? finder : fresh).uid);
+    gate.sandboxes.put({ ...wanted, labels });
+  };
+  become(finder);
+  gate.apply(crm([{ action: "find", policy: "ALWAYS", when: '!did("crm.find")' }]));
+  const finding = realise(post("https://mcp.crm.test/mcp", { tool: "find" }));
+  expect((await send(gate, finding.url, finding)).status).toBe(200);
+  await expect.poll(() => gate.records()).toHaveLength(1);
   /** Puts the gate in a world, and gives the function that explains a sample there. */
-  function enter({ resources, labels }) {
+  function enter({ resources, labels, found }) {
     const manifests = parseManifests([
       { name: "all.yaml", text: resources.map((any) => JSON.stringify(any)).join("\n---\n") },
     ]);
@@ -142,12 +171,21 @@ async function setUp(behindParent = false) {
     return {
       apply() {
         gate.apply(resources);
-        gate.sandboxes.put({ ...gate.sandbox, labels });
+        become(found ? finder : fresh, labels);
       },
       explain: (sample) =>
         explanationOf(
           manifests,
-          tracer(manifests, registries, parent)(realise(sample), { user: gate.sandbox.user, labels, connected: false }),
+          tracer(
+            manifests,
+            registries,
+            parent,
+          )(realise(sample), {
+            user: gate.sandbox.user,
+            labels,
+            connected: false,
+            did: found ? ["crm.find"] : [],
+          }),
         ),
     };
   }
@@ -213,7 +251,7 @@ test("they agree on whether a WebSocket opens, and on whether it outlasts a chan
     ...["spliced", "intercepted", "plain"].flatMap((way) => [`${way} true`, `${way} false`]),
   ];
   await holds(400, fc.tuple(worlds, worlds, sockets), outcomes, async ([first, second, url]) => {
-    const [before, after] = [enter(first), enter({ ...second, labels: first.labels })];
+    const [before, after] = [enter(first), enter({ ...second, labels: first.labels, found: first.found })];
     const sample = { method: "GET", url: new URL(url).href, headers: [["Upgrade", "websocket"]] };
     before.apply();
     const opening = before.explain(sample);

@@ -14,6 +14,9 @@ declare module "../protocol.ts" {
   }
 }
 
+/** Plumbing needs no rule, but these bring a server's data as a tool does. */
+export const READS = ["resources/read", "prompts/get", "completion/complete", "tasks/get", "tasks/result"];
+
 const notMcp = (why: string): Classification => ({ matches: [], closedReason: { reason: "not_mcp", why } });
 const notJsonRpc = (why: string): Unjudged => ({ kind: "malformed", reason: "not_json_rpc", why });
 
@@ -49,8 +52,15 @@ export const mcp: Protocol = {
         const member = { identity: place, unit: `${place}`, args };
         return { action: { id, default: "ASK", match: [] }, method, params: new Map(), member };
       });
-    if (!toolChanges) return { matches, weigh: weighCalls, keep };
-    return { matches, weigh: (policies, calls) => askingAgain(weighCalls(policies, calls), toolChanges), keep };
+    const reads = (): string[] => read.messages.flatMap(({ method = "" }) => (READS.includes(method) ? method : []));
+    const countsAs = (tools: string[]): string[] => [...tools, ...reads()];
+    if (!toolChanges) return { matches, weigh: weighCalls, keep, countsAs };
+    return {
+      matches,
+      weigh: (policies, calls) => askingAgain(weighCalls(policies, calls), toolChanges),
+      keep,
+      countsAs,
+    };
   },
   show: showCalls,
 };

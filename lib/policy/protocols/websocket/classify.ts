@@ -1,9 +1,9 @@
 // A WebSocket's handshake, and each message where a route says that messages are actions.
 import { isMessage } from "../../../http/request.ts";
 import type { ActionRoute, Hit } from "../../match/route-index.ts";
-import { weigh } from "../../rules/weigh.ts";
+import { UNSPECIFIED, weigh } from "../../rules/weigh.ts";
 import type { Classification, Classifying, Match, Protocol } from "../protocol.ts";
-import { evasionAt } from "./evasion.ts";
+import { evasionAt, postsAt } from "./evasion.ts";
 import { mildestOf, outlook, readsOnlyContent } from "./outlook.ts";
 import { GRAPHQL_REFUSAL } from "./refusal.ts";
 import { socketHits } from "./routes.ts";
@@ -59,14 +59,19 @@ function opening({ paths }: Classifying, hits: Hit<ActionRoute>[], before: Match
   });
   reading.exact.push(...matches);
   // Where the query or the path tells the actions apart, the mildest of them may not be the one that it is.
-  return { matches, weigh: matches.some(({ when }) => when) ? weigh : weighOpening };
+  if (matches.some(({ when }) => when)) return { matches, weigh };
+  // It is none of its messages' actions yet, but the origin may speak first.
+  return { matches, weigh: weighOpening, countsAs: () => [UNSPECIFIED] };
 }
 
 export const websocket: Protocol = {
   classify(classifying, before) {
     if (!classifying.request.upgrade) return undefined;
     const hits = socketHits(classifying);
-    if (hits.length === 0) return { matches: [], closedUnder: evasionAt(classifying) };
+    if (hits.length === 0) {
+      const unseen = (): string[] => postsAt(classifying).flatMap(({ action }) => action?.id ?? []);
+      return { matches: [], closedUnder: evasionAt(classifying), countsAs: (own) => [...own, ...unseen()] };
+    }
     if (isMessage(classifying.request))
       return { matches: messageMatches(classifying), keep: () => ({ socket: { part: "message" } }) };
 

@@ -5,7 +5,7 @@ import { restHits } from "../rest/classify.ts";
 import { outlook, withoutContent } from "./outlook.ts";
 
 /** An origin that takes messages at a path is likely to take there what it takes by POST. */
-function postsAt({ request, routes, paths }: Classifying): Match[] {
+export function postsAt({ request, routes, paths }: Classifying): Match[] {
   return paths
     .flatMap(({ parts }) => restHits(routes, request.origin.host, parts))
     .filter(({ route }) => route.methods?.includes("POST") ?? true)

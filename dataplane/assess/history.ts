@@ -1,0 +1,77 @@
+// What a sandbox has done: which of it an attempt is judged by, and what the attempt adds to it.
+import { memoize } from "../../lib/memoize.ts";
+import type { Verdict } from "../../lib/policy/judge/verdict.ts";
+import { conditionsOf } from "../../lib/policy/match/egress-history.ts";
+import type { PolicySet } from "../../lib/policy/match/policy-set.ts";
+import type { EgressConfig } from "../../lib/policy/model/config.ts";
+import { type Cause, describeCauses, isUnreachable, names, UNREACHABLE } from "../../lib/policy/model/history.ts";
+import { type Refusal, refuse } from "../exchange/refusal.ts";
+import type { Facts, HistoryNeed, RecordNeed, State } from "./facts.ts";
+import type { PolicyContext } from "./identity.ts";
+
+const UNKNOWN = refuse(
+  "internal_error",
+  "history_unknown",
+  "Whether this is allowed depends on what this agent has done before, and Tidegate cannot tell, because its database does not answer. Nothing was sent. Retry in a minute; if it goes on, tell your user.",
+);
+
+interface Patterns {
+  all: string[];
+  /** Without those that only policies in Audit mode name. */
+  enforced: string[];
+}
+
+const patternsIn = memoize((policySet: PolicySet) =>
+  memoize((egress: EgressConfig): Patterns => {
+    const policies = policySet.targets.flatMap((target) => target.policies);
+    const of = (some: typeof policies): string[] => {
+      const conditions = some.flatMap(({ rules }) => rules.map(({ condition }) => condition));
+      const asked = [...conditionsOf(egress).values(), ...conditions].flatMap((any) => any?.did ?? []);
+      return [...new Set([...asked, ...policySet.targets.flatMap(({ remembers = [] }) => remembers)])];
+    };
+    return { all: of(policies), enforced: of(policies.filter(({ audit }) => !audit)) };
+  }),
+);
+
+/** Adds the history to the context of a sandbox whose conditions ask about it. */
+export function findHistory(state: State, facts: Facts<unknown>, context: PolicyContext): HistoryNeed | undefined {
+  const { all } = patternsIn(context.policySet)(context.egress);
+  if (all.length === 0) return undefined;
+  const history = state.histories.of(context, all);
+  const { recorded } = facts;
+  // A request is judged by what came before it, or "only once" would be never.
+  context.history = recorded?.length
+    ? { ...history, done: history.done.filter(({ name }) => !recorded.includes(name)) }
+    : history;
+  const waits =
+    history.doubt === UNREACHABLE && !facts.open && !facts.historyFailed && state.histories.mayLoad(context);
+  return waits ? { kind: "need", what: "history", context } : undefined;
+}
+
+/** What must be in force on every replica before the request goes out. */
+export function findUnrecorded(state: State, context: PolicyContext, verdict?: Verdict): RecordNeed | undefined {
+  const { history } = context;
+  const actions = history && verdict?.remembered && state.histories.unrecorded(context, history, verdict.remembered);
+  if (!actions) return undefined;
+  return { kind: "need", what: "record", context, actions };
+}
+
+export const enforcedPatterns = ({ policySet, egress }: PolicyContext): string[] =>
+  patternsIn(policySet)(egress).enforced;
+
+/** A policy in Audit mode refuses nothing, not even for want of a record. */
+export const isEnforced = ({ actions, context }: RecordNeed): boolean =>
+  enforcedPatterns(context).some((pattern) => actions.some(({ name }) => names(pattern, name)));
+
+/** Whether an answer would be owed to nothing but a history that cannot be read now. */
+export const unknownIn = (because: Cause[] | undefined): Refusal | undefined =>
+  isUnreachable(because) ? UNKNOWN : undefined;
+
+/** Makes a refusal's first sentence say what it is owed to. */
+export function owedTo(refusal: Refusal, because: Cause[] | undefined): Refusal {
+  if (!because) return refusal;
+  const message = refusal.message.replace(/\. (?=[A-Z])/, () => `, now that ${describeCauses(because)}. `);
+  return unknownIn(because) ?? { ...refusal, detail: "history", message };
+}
+
+export const isOwedToHistory = ({ detail }: Refusal): boolean => detail === "history" || detail === UNKNOWN.detail;

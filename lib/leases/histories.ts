@@ -1,0 +1,123 @@
+// What each sandbox has been let do, as marks under its own key. A warm request waits for nothing.
+import { memoize } from "../memoize.ts";
+import {
+  firstOf,
+  type History,
+  type NamedAction,
+  names,
+  type PastAction,
+  UNREACHABLE,
+} from "../policy/model/history.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { CountId, Mark } from "./count.ts";
+import type { Marks } from "./marks.ts";
+
+/** A sandbox chooses the names of its tool calls. Past this, only one that makes a pattern true is added. */
+export const MAX_NAMES = 256;
+
+const RESTORED = "may have done more than is recorded, since the database was restored";
+
+/** Whose history it is. */
+export interface Actor {
+  sandbox: Sandbox;
+  policySet: { config: { uid: string } };
+}
+
+export interface OpenTraffic {
+  isOpen(sandboxUid: string): boolean;
+  reviewSandbox(sandboxUid: string): void;
+}
+
+/** With the last answer, so that it stays the same object for as long as nothing changes. */
+interface Entry {
+  id: CountId;
+  last?: History;
+  marks?: readonly Mark[];
+  complete?: boolean;
+}
+
+const pastOf = memoize((marks: readonly Mark[]): PastAction[] =>
+  marks.map(({ name, note, at }) => ({ name, what: note, at })),
+);
+
+export class Histories {
+  readonly #marks: Marks;
+  readonly #traffic: OpenTraffic;
+  readonly #entries = new WeakMap<Sandbox, Entry>();
+  /** By lease. A container that is restarted comes back under another UID. */
+  readonly #uids = new WeakMap<object, string>();
+
+  /** What is open is looked at again before this replica acknowledges an action, and when it loses a lease. */
+  constructor(marks: Marks, traffic: OpenTraffic) {
+    this.#marks = marks;
+    this.#traffic = traffic;
+    marks.on("change", (id) => traffic.reviewSandbox(this.#uidOf(id)));
+  }
+
+  of(actor: Actor, patterns: string[]): History {
+    const entry = this.#entryOf(actor);
+    const lease = this.#marks.peek(entry.id);
+    if (!lease) return { patterns, done: [], doubt: UNREACHABLE };
+    const complete = lease.read() !== undefined;
+    const { known, rewoundAt } = lease;
+    if (entry.marks === known && entry.complete === complete && entry.last?.patterns === patterns) return entry.last;
+    const { uid, createdAt = Number.POSITIVE_INFINITY } = actor.sandbox;
+    this.#uids.set(lease, uid);
+    const history: History = { patterns, done: pastOf(known) };
+    // What is true stays so, and needs no lease.
+    if (patterns.some((pattern) => !firstOf(history, pattern))) {
+      if (!complete) history.doubt = UNREACHABLE;
+      else if (createdAt <= rewoundAt) history.doubt = { what: RESTORED, at: Math.floor(rewoundAt) };
+    }
+    Object.assign(entry, { last: history, marks: known, complete });
+    return history;
+  }
+
+  /** False while the database fails, so that what does not depend on the history need not wait for it. */
+  mayLoad(actor: Actor): boolean {
+    return this.#marks.peek(this.#entryOf(actor).id)?.failing !== true;
+  }
+
+  /** Those of a request's actions that are not yet in force on every replica, if there are any. */
+  unrecorded(actor: Actor, history: History, actions: NamedAction[]): NamedAction[] | undefined {
+    const { id } = this.#entryOf(actor);
+    const isDue = ({ name }: NamedAction): boolean => !this.#marks.inForce(id, name);
+    if (!actions.some(isDue)) return undefined;
+    const standIns = (action: NamedAction): NamedAction[] =>
+      history.patterns.flatMap((pattern) => (names(pattern, action.name) ? (firstOf(history, pattern) ?? action) : []));
+    const due = (history.done.length < MAX_NAMES ? actions : actions.flatMap(standIns)).filter(isDue);
+    return due.length > 0 ? due : undefined;
+  }
+
+  /** It rejects if the database does not answer. */
+  load(actor: Actor): Promise<void> {
+    const { id } = this.#entryOf(actor);
+    return this.#marks.load(id, () => this.#traffic.isOpen(this.#uidOf(id)));
+  }
+
+  /** Resolves when the actions are in force, to the names that nobody had added before. It rejects as `load` does. */
+  record(actor: Actor, actions: NamedAction[]): Promise<string[]> {
+    return this.#marks.set(
+      this.#entryOf(actor).id,
+      actions.map(({ name, what }) => ({ name, note: what })),
+    );
+  }
+
+  /** Call it before bytes go out on something that was allowed a while ago. */
+  noticeLapse(actor: Actor): void {
+    this.#marks.peek(this.#entryOf(actor).id)?.noticeLapse();
+  }
+
+  #uidOf(id: CountId): string {
+    return this.#uids.get(this.#marks.peek(id) ?? id) ?? "";
+  }
+
+  #entryOf({ sandbox, policySet }: Actor): Entry {
+    const tenant = policySet.config.uid;
+    const known = this.#entries.get(sandbox);
+    if (known?.id.tenant === tenant) return known;
+    const entry = { id: { tenant, key: `history ${sandbox.historyId ?? sandbox.uid}`, sandbox: sandbox.id } };
+    this.#entries.set(sandbox, entry);
+    return entry;
+  }
+}
