@@ -1,4 +1,4 @@
-// Reads an origin's answer for its usage, as the answer passes. It holds none of it.
+// Reads an origin's answer for its usage, as the answer passes. It holds none of it back.
 import type { TokenUsage } from "../../crds/usage.ts";
 import { splitTarget } from "../http/request.ts";
 import { Picker, type Places, placesOf, valueIn } from "../json/pick.ts";
@@ -37,6 +37,9 @@ function startOfEvent(piece: string, from: number, end: number): number {
 }
 
 const DATA = "data:";
+const BLANK_LINE = /\n\r?\n/g;
+/** Some origins repeat their counts in every event. Then only so many of the first and of the last are parsed. */
+const AT_EACH_END = 4;
 
 /** What one call's answer, or one message, has reported so far. Reading the same again changes nothing. */
 export class Reading {
@@ -46,13 +49,17 @@ export class Reading {
   failed = false;
   readonly #usage: TokenUsage;
   readonly #counts: Counts;
+  /** The latest whole events with the sign, which have yet to be parsed. */
+  readonly #latest: string[] = [];
 
   constructor(usage: TokenUsage) {
     this.#usage = usage;
     this.#counts = new Counts(usage);
   }
 
+  /** Ask for it before the other findings, which it completes. */
   get tokens(): Tokens | undefined {
+    for (const event of this.#latest.splice(0)) this.events()(event);
     return this.#counts.tokens;
   }
 
@@ -91,10 +98,20 @@ export class Reading {
       start = "";
       return end + 1;
     };
+    let signed = 0;
+    const skip = (piece: string, from: number): number => {
+      for (let at = from; ; at = BLANK_LINE.lastIndex) {
+        sign.lastIndex = at;
+        if (!sign.test(piece)) return startOfEvent(piece, at, piece.length);
+        const begin = startOfEvent(piece, at, sign.lastIndex);
+        BLANK_LINE.lastIndex = sign.lastIndex;
+        if (++signed <= AT_EACH_END || !BLANK_LINE.test(piece)) return begin;
+        if (this.#latest.push(piece.slice(begin, BLANK_LINE.lastIndex)) > AT_EACH_END) this.#latest.shift();
+      }
+    };
     return (piece) => {
       for (let at = 0; at < piece.length; ) {
-        sign.lastIndex = at;
-        if (!event) at = startOfEvent(piece, at, sign.test(piece) ? sign.lastIndex : piece.length);
+        if (!event) at = skip(piece, at);
         if (at < piece.length) at = readLine(piece, at);
       }
     };

@@ -62,6 +62,18 @@ test("a stream gives the same tokens wherever it is cut, and only data counts", 
   }
 });
 
+test("of counts that every event repeats, the last hold", () => {
+  const usage = usagesOf({ provider: "gemini" }).find(({ at }) => at);
+  const [first, last] = ANSWERS["gemini, streamed"].events;
+  const text = bytesOf(first.repeat(30) + last);
+  for (const size of [7, 500, bytesOf(first).length, 3000, text.length]) {
+    const reading = new Reading(usage);
+    const read = reading.events();
+    for (let at = 0; at < text.length; at += size) read(text.slice(at, at + size));
+    expect([size, reading.tokens]).toEqual([size, USED]);
+  }
+});
+
 test("a compaction counts, and nonsense does not", () => {
   const read = (answer) => {
     const reading = new Reading(MESSAGES);
