@@ -22,7 +22,7 @@ export function checkUsage(
 ): { field: keyof TokenUsage; message: string } | undefined {
   const names = [UNSPECIFIED, ...namesIn(actions)];
   const idle = usage.for.find((pattern) => !names.some((name) => globMatches(pattern, name)));
-  if (idle) return { field: "for", message: `no action or route is "${idle}"${suggestion(idle, names)}` };
+  if (idle) return { field: "for", message: `no action or route is "${idle}"${suggestion(idle, [...new Set(names)])}` };
   const stray = usage.uncountedWith?.split(" ").find((place) => !/^(body\.[^=]+|(query|header)\.[^A-Z]+)$/.test(place));
   const message = `"${stray}" is not body.KEY, or query.NAME or header.NAME in lower case`;
   return stray ? { field: "uncountedWith", message } : undefined;

@@ -112,8 +112,12 @@ export function compileApp({ kind, metadata, spec: written }: AnyApp, sources: S
   if (spec.auth?.aws) actions.push(...awsActions(urls));
   const provided = { provider: catalog && spec.provider, actions, lookups: spec.lookups };
   checkLookups(provided, report);
-  for (const [index, usage] of (spec.usage ?? []).entries()) {
-    const fault = checkUsage(usage, actionsOf(provided));
+  const usage = spec.usage?.map((entry) => ({
+    ...entry,
+    for: entry.for.map((name) => name.replace(/\/.*/, (path) => unmount(path, mounts))),
+  }));
+  for (const [index, entry] of (usage ?? []).entries()) {
+    const fault = checkUsage(entry, actionsOf(provided));
     const path = ["spec", "usage", index, fault?.field ?? ""];
     if (fault) report({ severity: "invalid", reason: "InvalidUsage", path, message: fault.message });
   }
@@ -126,7 +130,7 @@ export function compileApp({ kind, metadata, spec: written }: AnyApp, sources: S
     urls,
     podSelector: selectsAll(spec.podSelector) ? undefined : spec.podSelector,
     matching: spec.matching,
-    usage: spec.usage,
+    usage,
     policies: [],
     credential: compileCredential(spec, {
       ...sources,

@@ -51,7 +51,7 @@ test("what a user has connected or disconnected under the new UID stays so", asy
   await fill(store, "new-uid");
   for (const user of ["ada", "bo"]) await connect(store, "new-uid", user, "new");
   await eraseCredentials(store, { namespaceUid: "new-uid", user: "bo", target: SHOP });
-  const superseded = { user_credentials: 2, inject_entries: 1, seeded_apps: 1, usage: 1 };
+  const superseded = { mcp_tools: 1, user_credentials: 2, inject_entries: 1, seeded_apps: 1, usage: 1 };
   expect(await countSuperseded(db, "old-uid", "new-uid")).toEqual(superseded);
   await move("old-uid", "new-uid");
   const tokens = await Promise.all(["ada", "bo", "cy"].map((user) => tokenOf(store, "new-uid", user)));
