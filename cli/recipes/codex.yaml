@@ -8,7 +8,7 @@ apps:
       # A subscription's models are on the second host, and a key lists its models there too.
       urls: [https://api.openai.com/v1/*, https://chatgpt.com/backend-api/*]
       usage:
-        - for: [POST /backend-api/codex/responses]
+        - for: [chatgpt.inference]
           uncountedWith: body.background
           at: usage response.usage
           input: input_tokens
