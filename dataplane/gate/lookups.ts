@@ -87,7 +87,7 @@ export class Lookups {
     const { context, destination } = call.found;
     if (attempt.kind !== "head" || !context || !destination) return "the request is not known";
     const { uid, user } = context.sandbox;
-    const key = JSON.stringify([uid, user, formatOrigin(attempt.origin), keyOf(read)]);
+    const key = JSON.stringify([uid, user, formatOrigin(attempt.origin), keyOf(read), read.platform]);
     const cached = read.fresh ? undefined : this.#cache.get(key);
     if (cached) return cached;
     const entries = entriesFor(this.#entriesOf, context, destination);
