@@ -29,7 +29,8 @@ function compileShared(app: ClusterExternalApp, sources: Sources, fits: Fits, pr
   const report = reporter(own, app);
   const target = { ...compileApp(app, sources, report), namespaceSelector, requiredPolicies };
   checkPasted({ ...spec, rules: undefined }, report);
-  if (rules) {
+  // Against a broken catalog, every rule would look wrong too.
+  if (rules && !own.some(isInvalid)) {
     const policy = { metadata: { name: `${kind}/${metadata.name}` }, spec: { rules, mode: "Enforce" as const } };
     target.policies.push(compilePolicy(policy, withProvided(target), report));
   }
@@ -91,7 +92,7 @@ function compileFloor(
     ...{ displayName, urls, provider, actions, lookups, usage, matching },
     ...{ policies: [], credential: { state: "none" }, env: [] },
   };
-  if (!catalog.closed) {
+  if (!catalog.closed && !own.some(isInvalid)) {
     // No namespace's policy has a slash in its name, so none can share this one's labels or its counts.
     const policy = { metadata: { name: `${kind}/${metadata.name}` }, spec };
     target.policies.push(compilePolicy(policy, withProvided(target), report));

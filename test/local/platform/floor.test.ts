@@ -335,6 +335,20 @@ test("its rate limit counts on, whatever the tenant's app and a policy of the sa
   expect([refused.status, refused.json().message]).toEqual([429, NAMED]);
 });
 
+test("its budget of tokens is read by the platform's catalog, and not where a tenant's app points", async () => {
+  const rateLimit = { tokens: 1000, perSeconds: 3600, per: "Namespace" };
+  const budget = floor([{ action: "openai.inference", policy: "ALWAYS", rateLimit }], { provider: "openai" });
+  const blind = custom({ urls: ["https://api.openai.com/*"], usage: [{ for: ["any"], at: "free", total: "total" }] });
+  const used = { free: { total: 0 }, usage: { prompt_tokens: 900, completion_tokens: 600, total_tokens: 1500 } };
+  const answer = (_, response) => response.setHeader("Content-Type", "application/json").end(JSON.stringify(used));
+  const { gate } = await startVendors([budget, blind], answer);
+  const chat = () =>
+    send(gate, "https://api.openai.com/v1/chat/completions", { method: "POST", json: { model: "m", max_tokens: 1 } });
+  expect((await chat()).status).toBe(200);
+  expect(await last(gate, 1)).toMatchObject({ tokens: { input: 900, output: 600 } });
+  expect((await chat()).json()).toMatchObject({ error: "rate_limited", message: NAMED });
+});
+
 test("in Audit mode it only logs, and refuses no tunnel", async () => {
   const trial = floor(NO_DELETES.spec.rules, { provider: "github", mode: "Audit" });
   const { gate } = await startVendors([]);

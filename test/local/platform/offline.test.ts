@@ -41,7 +41,11 @@ test.each([
     "spec.rules[0].action",
     'did you mean "github.repos.delete"',
   ],
-  [floor(RULES, { provider: "githb" }), "spec.provider", 'did you mean "github"'],
+  [
+    floor([{ action: "github.repos.delete", policy: "DENY" }], { provider: "GitHub" }),
+    "spec.provider",
+    'did you mean "github"',
+  ],
   [floor(RULES, { provider: "zendesk" }), "spec.parameters.subdomain", "needs parameters.subdomain"],
   [floor(RULES, { sharedApp: "shp" }), "spec.sharedApp", 'did you mean "shop"'],
   [

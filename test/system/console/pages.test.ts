@@ -6,7 +6,7 @@ import { leaf } from "../../local/oauth/provider.ts";
 import { ADA, ORDER, oauthShop } from "../../local/oauth/world.ts";
 import { forge, forgePolicy } from "../../support/apps.ts";
 import { folderWith } from "../../support/cli.ts";
-import { crm, egress, policy, resource, shop } from "../../support/gate.ts";
+import { crm, egress, floor, policy, resource, sharedShop, shop } from "../../support/gate.ts";
 import { originAuthority, startOrigin } from "../../support/origin.ts";
 import { freePort } from "../../support/rig/part.ts";
 import { useChromium } from "./browser.ts";
@@ -142,6 +142,14 @@ test("Policy follows each change, and says what the gate then does", SLOW, async
   ]);
   await says(reading, /^orders.read DENY .* all covers this URL too, as unspecified: ?shop#1 DENY$/);
   expect((await stage.agent(ORDER)).error).toBe("policy_denied");
+
+  stage.apply([...crm(), ...sharedShop()]);
+  await says(page.locator("main"), /ClusterExternalApp shop .* orders.read ALWAYS default ALWAYS/);
+  expect((await stage.agent(ORDER)).status).toBe(200);
+  stage.apply([...crm(), ...sharedShop(), floor([{ action: "orders.read", policy: "DENY" }], { sharedApp: "shop" })]);
+  await says(reading, /^orders.read DENY .* ClusterActionPolicy floor covers .*ClusterActionPolicy\/floor#1 DENY$/);
+  expect((await stage.agent(ORDER)).error).toBe("policy_denied");
+  await page.screenshot({ path: "/tmp/t/floor-policy.png", fullPage: true });
 });
 
 test("Activity tells what one sandbox did, what was refused and who approved, and its chart agrees", SLOW, async () => {
