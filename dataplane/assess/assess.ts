@@ -33,7 +33,7 @@ import type {
   TunnelAttempt,
   TunnelPlan,
 } from "./facts.ts";
-import { checkUnaltered } from "./floor.ts";
+import { checkUnaltered, optsInAsFloor } from "./floor.ts";
 import { injectAndScreen, isTransfer, screenHead } from "./foreign.ts";
 import { findHistory, findUnrecorded, unknownIn } from "./history.ts";
 import { contextOf } from "./identity.ts";
@@ -155,7 +155,7 @@ function assessRequest(
     floor &&
     !floor.observes &&
     (!shared || credential.personal) &&
-    checkUnaltered(state, facts, context, floor, request, injection);
+    checkUnaltered(state, optsInAsFloor(verdict) ? held : facts, context, floor, request, injection);
   if (altered) return altered;
 
   const key = asks ? approvalKeyOf({ context, request, verdict }) : undefined;

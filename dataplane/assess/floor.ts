@@ -1,11 +1,13 @@
 // A tenant's credentials, inject entries and lookups change a request after its verdict. Under a floor, what goes out
 // must be what the floor has judged.
+import { isDeepStrictEqual } from "node:util";
 import type { Header } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import { judge } from "../../lib/policy/judge/judge.ts";
-import type { JudgeInput, Judgement } from "../../lib/policy/judge/verdict.ts";
+import type { JudgeInput, Judgement, Verdict } from "../../lib/policy/judge/verdict.ts";
 import { nameOf, type Target } from "../../lib/policy/match/policy-set.ts";
 import { onlyFloors } from "../../lib/policy/match/selection.ts";
+import { isFloor } from "../../lib/policy/model/config.ts";
 import { totalOf } from "../../lib/policy/rules/rate-limit.ts";
 import type { Injection } from "../credentials/inject.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
@@ -43,6 +45,13 @@ const altered = (floor: Target): Refusal =>
     "altered",
     `A credential, inject entry or lookup of this namespace would change this request, so that the verdict of ${nameOf(floor)} might not hold. Nothing was sent. Do not retry; tell your user.`,
   );
+
+/** Whether the gate asks for a call's usage just as a floor's own catalog would, which is then no change of a tenant's. */
+export function optsInAsFloor(verdict: Verdict | undefined): boolean {
+  const optIn = !verdict?.lookedUp?.pinned && verdict?.usage?.optIn;
+  const knows = (any: Target): unknown => isFloor(any) && any.usage?.some((own) => isDeepStrictEqual(own.optIn, optIn));
+  return Boolean(optIn) && verdict !== undefined && [verdict.target, ...verdict.wider].some(knows);
+}
 
 export function checkUnaltered(
   state: State,

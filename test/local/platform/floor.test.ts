@@ -349,6 +349,15 @@ test("its budget of tokens is read by the platform's catalog, and not where a te
   expect((await chat()).json()).toMatchObject({ error: "rate_limited", message: NAMED });
 });
 
+test("a large call that the gate makes report its usage still passes a condition on its body", async () => {
+  const rateLimit = { tokens: 1_000_000, perSeconds: 3600 };
+  const rules = [{ action: "openai.inference", policy: "ALWAYS", when: 'body.model == "cheap"', rateLimit }];
+  const { gate, origin } = await startVendors([floor(rules, { provider: "openai" }), ...vendor("openai")]);
+  const json = { model: "cheap", stream: true, messages: ["x".repeat(100_000)] };
+  expect((await send(gate, "https://api.openai.com/v1/chat/completions", { method: "POST", json })).status).toBe(200);
+  expect(JSON.parse(origin.requests[0].body).stream_options).toEqual({ include_usage: true });
+});
+
 test("in Audit mode it only logs, and refuses no tunnel", async () => {
   const trial = floor(NO_DELETES.spec.rules, { provider: "github", mode: "Audit" });
   const { gate } = await startVendors([]);

@@ -149,7 +149,6 @@ test("Policy follows each change, and says what the gate then does", SLOW, async
   stage.apply([...crm(), ...sharedShop(), floor([{ action: "orders.read", policy: "DENY" }], { sharedApp: "shop" })]);
   await says(reading, /^orders.read DENY .* ClusterActionPolicy floor covers .*ClusterActionPolicy\/floor#1 DENY$/);
   expect((await stage.agent(ORDER)).error).toBe("policy_denied");
-  await page.screenshot({ path: "/tmp/t/floor-policy.png", fullPage: true });
 });
 
 test("Activity tells what one sandbox did, what was refused and who approved, and its chart agrees", SLOW, async () => {
