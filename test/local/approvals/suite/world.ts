@@ -38,7 +38,13 @@ export async function createWorld(backend: Backend, { deaf = false, ...options }
     store,
     authenticate: async (token: string) => callers.get(token),
     namespaces: () => tenants,
-    sandboxes: { within: async () => [], find: async () => [], worksFor: async () => false, sendsFrom: () => false },
+    sandboxes: {
+      within: async () => [],
+      find: async () => [],
+      worksFor: async () => false,
+      sendsFrom: () => false,
+      cluster: () => ({ egressPolicies: [] }),
+    },
     configOf: (tenant) => ({ ...tenant, targets: [] }),
     ...options,
   };
