@@ -1,4 +1,5 @@
 // Holds a condition against a request.
+import { memoize } from "../../memoize.ts";
 import { isMetered, within } from "../../step-budget.ts";
 import type { History } from "../model/history.ts";
 import { leniently } from "./comparison.ts";
@@ -79,7 +80,16 @@ function ambiguityOf(
   return shared === undefined ? undefined : `${field(shared)} is in the ${other}, and is expected in the ${name} alone`;
 }
 
-export const evaluate = (condition: Condition, given: Known): Truth => compute(condition, given, asTruth);
+const truthsUnder = memoize((_: History) => new Map<Condition, boolean>());
+
+export function evaluate(condition: Condition, given: Known): Truth {
+  if (!given.history || condition.variables.size > 0) return compute(condition, given, asTruth);
+  // It reads nothing but the history, so it is the same for every request.
+  const truths = truthsUnder(given.history);
+  const truth = truths.get(condition) ?? compute(condition, given, asTruth);
+  if (typeof truth === "boolean") truths.set(condition, truth);
+  return truth;
+}
 
 export function compute<T extends boolean | number>(condition: Condition, given: Known, read: Reader<T>): T | Failure {
   const { variables, names, comparisons, probed } = condition;

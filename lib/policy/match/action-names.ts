@@ -1,4 +1,5 @@
 // The names under which `did` finds an action.
+import { memoize } from "../../memoize.ts";
 import { spend } from "../../step-budget.ts";
 import type { TargetConfig } from "../model/config.ts";
 import { type History, type NamedAction, names } from "../model/history.ts";
@@ -30,10 +31,20 @@ export function namesOf({ kind, name, provider }: Naming, id: string): string[] 
 export const whatOf = ({ displayName }: Naming, id: string): string =>
   `${/[./]read$/.test(id) ? "read" : "used"} ${displayName}`;
 
+const knownUnder = memoize((_: string[]) => memoize((_: Naming) => new Map<string, NamedAction[] | undefined>()));
+
 /** Every name of an action, if a condition asks for one of them. So a pattern that is edited finds it too. */
 export function remembered({ patterns }: History, target: Naming, id: string): NamedAction[] | undefined {
+  if (target.kind === "MCPServer") return namesAskedFor(patterns, target, id, spend);
+  // An app has only so many actions. Their work is done once, and so counts for no request.
+  const known = knownUnder(patterns)(target);
+  if (!known.has(id)) known.set(id, namesAskedFor(patterns, target, id));
+  return known.get(id);
+}
+
+function namesAskedFor(patterns: string[], target: Naming, id: string, pay?: typeof spend): NamedAction[] | undefined {
   const all = namesOf(target, id);
-  spend(MATCH_STEPS * all.length * patterns.length);
+  pay?.(MATCH_STEPS * all.length * patterns.length);
   if (!patterns.some((pattern) => all.some((name) => names(pattern, name)))) return undefined;
   const what = whatOf(target, id);
   return all.map((name) => ({ name, what }));

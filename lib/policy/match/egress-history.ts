@@ -35,8 +35,9 @@ export function egressUnder(egress: EgressConfig, history: History): EgressUnder
   const allow = egress.allow.filter((_, index) => truths[index] === true);
   const doubted = egress.allow.filter((_, index) => typeof truths[index] !== "boolean");
   // An internal entry allows a host that no rule names, and must not stand in for a rule that has ceased to hold.
-  const names = (rules: AllowConfig[], host: string): boolean => rules.some((rule) => rule.host === host);
-  const internal = egress.internal.filter(({ host }) => names(allow, host) || !names(egress.allow, host));
+  const names = (rules: AllowConfig[], { host, port }: Endpoint): boolean =>
+    rules.some((rule) => rule.host === host && (rule.ports?.includes(port) ?? true));
+  const internal = egress.internal.filter((entry) => names(allow, entry) || !names(egress.allow, entry));
   under = { egress: { ...egress, allow, internal }, doubted };
   knownFor(egress).set(history, under);
   return under;

@@ -94,7 +94,8 @@ describe("an EgressPolicy's rule", () => {
   test("closes an internal host too", async () => {
     const { gate, origin } = await startWorld(CLOSING);
     const at = { host: "127.0.0.1", port: origin.port };
-    gate.apply([...GMAIL, egress({ allow: [{ preset: "apps" }, { host: at.host, when: UNREAD }], internal: [at] })]);
+    const rules = [{ preset: "apps" }, { host: at.host, when: UNREAD }, { host: at.host, ports: [1] }];
+    gate.apply([...GMAIL, egress({ allow: rules, internal: [at] })]);
     const reach = () => statusOf(send(gate, `https://${at.host}:${at.port}/`));
     expect([await reach(), await statusOf(readMail(gate)), await reach()]).toEqual([200, 200, 403]);
   });
