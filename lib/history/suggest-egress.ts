@@ -42,9 +42,10 @@ type Proposal = Omit<HostSuggestion, "destination" | "evidence">;
 
 const none = (why: string): Proposal => ({ allow: [], why });
 
-function written({ host, ports, policy, methods, intercept, tcp, secret }: AllowConfig): Partial<AllowRule> {
+function written({ host, when, ports, policy, methods, intercept, tcp, secret }: AllowConfig): Partial<AllowRule> {
   return {
     host,
+    ...(when && { when }),
     ...(ports && { ports }),
     ...(policy === "ASK" && { policy }),
     ...(methods && { methods }),
@@ -70,6 +71,7 @@ function fromAnswers(scope: PresetScope, tally: Tally, all: Tally[]): Proposal {
     const covered = [{ port: 443 }, ...urls].some(({ port }) => presetsAt(scope, { host, port }).length > 0);
     return covered ? none("to deny it would end what a preset allows there") : { allow: [], deny: host };
   }
+  if (rules.some(({ when }) => when)) return none(`${egress.name} lets it depend on what an agent has done`);
   if (read && tally !== read) return none("it has also been allowed for reading only");
   if (tally.approved === 0) return none("nobody has answered");
   if (read && !egress.trustCA) return none("reading only needs interception");
@@ -111,7 +113,11 @@ export function suggestEgress(
   if (!egress) return null;
   const scope = { cluster, egress, policySet: openPolicySet(tenant) };
   const kept = egress.allow.flatMap((rule) =>
-    rule.preset ? { preset: rule.preset } : rule.policy === "ASK" ? written(rule) : [],
+    rule.preset
+      ? { preset: rule.preset, ...(rule.when && { when: rule.when }) }
+      : rule.policy === "ASK"
+        ? written(rule)
+        : [],
   );
   const room = { allow: MAX_ALLOW - kept.length, internal: MAX_INTERNAL };
   const hosts = tallies.map((tally): HostSuggestion => {

@@ -1,11 +1,15 @@
 // What `check`, `explain`, policy tests and the effective policy make of `did`.
 import { expect, test } from "vitest";
+import { parseAllDocuments } from "yaml";
 import { runTests } from "../../../cli/check/run-tests.ts";
 import { parseTests } from "../../../cli/check/tests-file.ts";
 import { explanationOf } from "../../../cli/explain/explanation.ts";
 import { realise } from "../../../cli/explain/sample.ts";
 import { tracer } from "../../../cli/explain/trace.ts";
 import { parseManifests } from "../../../cli/manifests/load.ts";
+import { manifestsOf as suggestedYaml } from "../../../cli/suggest/manifests.ts";
+import { suggest } from "../../../lib/history/suggest.ts";
+import { ANSWERED, REACHED, TallySheet } from "../../../lib/history/tallies.ts";
 import { effectivePolicy } from "../../../lib/policy/effective/effective.ts";
 import { openPolicySet } from "../../../lib/policy/match/policy-set.ts";
 import { compile, crm, policy, resource, shop } from "../../support/gate.ts";
@@ -105,6 +109,19 @@ test("a policy's test takes a history", () => {
   expect(failures).toMatchObject([
     { line: 4, field: "did", message: expect.stringContaining('no app or MCP server has the action "gmail.read"') },
   ]);
+});
+
+test("a suggested EgressPolicy keeps the conditions, and opens no host that people allowed after a read", () => {
+  const { cluster, namespaces } = compile(ASKING);
+  const sheet = new TallySheet();
+  sheet.row("uid", REACHED, "a.test:443", new Date()).allowed = 9;
+  sheet.row("uid", ANSWERED, "b.test", new Date()).approved = 9;
+  const suggestions = suggest(() => cluster, namespaces[0], sheet.rows(), 5);
+  const { spec } = parseAllDocuments(suggestedYaml([suggestions]))
+    .map((document) => document.toJS())
+    .find((any) => any?.kind === "EgressPolicy");
+  const unasked = spec.allow.filter(({ host, policy }) => host && policy !== "ASK");
+  expect(unasked).toEqual([{ host: "a.test", ports: [443], when: UNREAD }]);
 });
 
 test("the effective policy has both outcomes", () => {
