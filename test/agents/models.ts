@@ -85,7 +85,8 @@ export function standInModel(steps, tools) {
       answers.map((answer, index) => [`step_${index}`, answer.response]),
     );
     const part = text ? { text } : { functionCall: { id, name, args: input } };
-    return { candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] };
+    const usageMetadata = { promptTokenCount: 1, candidatesTokenCount: 1, totalTokenCount: 2 };
+    return { candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }], usageMetadata };
   }
 
   /** The events that answer a request, or one JSON value, or nothing if it is not for a model. */
