@@ -17,12 +17,12 @@ async function tunnel({ host, port }, localAddress, authority, secureContext) {
   throw Object.assign(new Error("refused"), { status: statusCode, refusal: headers["x-tidegate-error"] });
 }
 
-function shapeOf(ports, kind, id, needs) {
+function shapeOf(ports, kind, id, { needs, amount }) {
   if (kind.startsWith("mcp")) {
     const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: kind, arguments: { id } } };
     return { port: ports.mcp, path: "/mcp", body: JSON.stringify(call) };
   }
-  const path = `/${SHOP.includes(kind) ? "shop" : kind}/${kind}/${needs ?? id}`;
+  const path = `/${SHOP.includes(kind) ? "shop" : kind}/${kind}/${needs ?? id}${amount ? `?amount=${amount}` : ""}`;
   return { port: ports[kind] ?? ports.apps, path, body: kind === "ask" ? JSON.stringify({ id }) : undefined };
 }
 
@@ -48,7 +48,7 @@ export function createClient(ledger, ports, ca) {
     const [number, from] = [ledger.attempts.length, now()];
     const attempt = { number, id, kind, tenant, sandbox: name, user, replica: replica.id, from, to: Infinity, ...more };
     ledger.attempts.push(attempt);
-    const { port, path, body } = shapeOf(ports, kind, id, more.needs);
+    const { port, path, body } = shapeOf(ports, kind, id, more);
     const headers = {
       "x-request-id": number,
       ...(kind === "entry" && { authorization: "Bearer placeholder" }),

@@ -35,6 +35,21 @@ export const DOCTORINGS = {
     (ledger) => Object.assign(last(ledger, "policy").attempt, { needs: "v1" }),
   ],
   "a second release": ["2 times on 1", (ledger) => ledger.arrivals.push(last(ledger, "ask").arrival)],
+  "a sixth request within the span": [
+    "passed a budget of 5 ",
+    (ledger) => {
+      const { arrival, attempt } = last(ledger, "counted");
+      ledger.arrivals.push(...Array(5).fill(Object.assign(arrival, { at: attempt.from })));
+    },
+  ],
+  "a monthly budget that begins anew": [
+    "passed a budget of 5000 ",
+    (ledger) => {
+      // Not one alone, for which the pieces that killed replicas took with them might leave room.
+      for (const { number, kind, to } of ledger.attempts)
+        if (kind === "monthly") ledger.arrivals.push({ attempt: number, at: to });
+    },
+  ],
   "a raw secret": leak(SECRET),
   "a percent-encoded one": leak(encodeURIComponent(SECRET)),
   ...Object.fromEntries(

@@ -28,12 +28,13 @@ beforeAll(async () => {
   };
 });
 
-const onBoth = (kind) =>
-  Promise.all(world.rig.dataplanes.map((on) => world.send(world.tenants[0].patient[0], on, kind)));
+const onEach = (kind, more) =>
+  Promise.all(world.rig.dataplanes.map((on) => world.send(world.tenants[0].patient[0], on, kind, more)));
+const each = (answer) => world.rig.dataplanes.map(() => answer);
 const seconds = (ms) => `${(ms / 1000).toFixed(2)} s`;
 
 async function expectCachedToPass() {
-  const answers = (await Promise.all(CACHED.map(onBoth))).flat();
+  const answers = (await Promise.all(CACHED.map((kind) => onEach(kind)))).flat();
   expect(answers.filter(({ passed }) => !passed)).toEqual([]);
 }
 
@@ -69,9 +70,9 @@ describe("degradation", () => {
       await during(world, [`${how} postgres`], async () => {
         const times = [];
         for (const _ of ["first", "later"]) {
-          const answers = await onBoth("ask");
+          const answers = await onEach("ask");
           const refusal = { status: 503, error: "internal_error", text: expect.stringContaining("its database") };
-          expect(answers).toMatchObject([refusal, refusal]);
+          expect(answers).toMatchObject(each(refusal));
           times.push(Math.max(...answers.map(({ from, to }) => to - from)));
         }
         report(
@@ -90,8 +91,8 @@ describe("degradation", () => {
     const approve = await park();
     await during(world, [`${how} operator-0`, `${how} operator-1`, `${api} api-server`], async () => {
       await expectCachedToPass();
-      expect(await onBoth("minted")).toMatchObject([{ passed: true }, { passed: true }]);
-      expect(await onBoth("deny")).toMatchObject([{ error: "policy_denied" }, { error: "policy_denied" }]);
+      expect(await onEach("minted")).toMatchObject(each({ passed: true }));
+      expect(await onEach("deny")).toMatchObject(each({ error: "policy_denied" }));
     });
     await approve();
   });
@@ -130,6 +131,7 @@ describe("seeded faults", () => {
     const wanted = [
       ...[...CACHED, "oauth", "minted", "policy", "ask", "mcp-ask", "granted"].map((kind) => `${kind} 200`),
       ...["deny", "mcp-deny", "policy"].map((kind) => `${kind} policy_denied`),
+      ...["counted", "paid"].flatMap((kind) => [`${kind} 200`, `${kind} rate_limited`]),
       ...["blocked destination_blocked", "ask user_rejected", "granted no_active_session"],
     ];
     const outcomes = () => world.ledger.attempts.map(({ kind, error, status }) => `${kind} ${error ?? status}`);
@@ -143,13 +145,17 @@ test(`${APPROVALS} approvals race decision, expiry, retry and shutdown`, { timeo
   await race(world, people, APPROVALS);
 });
 
-test("after a crash of the database and both replicas at once, every setting is read again", async () => {
-  const parts = ["postgres", "dataplane-0", "dataplane-1", ...(LONG ? ["nats", "operator-0", "operator-1"] : [])];
+test("after a crash of the database and all replicas at once, every setting is read again, and no budget is new", async () => {
+  const replicas = world.rig.dataplanes.map(({ id }) => id);
+  const parts = ["postgres", ...replicas, ...(LONG ? ["nats", "operator-0", "operator-1"] : [])];
+  const spend = () => onEach("monthly", { amount: 400 });
+  while ((await spend()).some(({ passed }) => passed));
   await during(
     world,
     parts.map((part) => `kill ${part}`),
     async () => {},
   );
+  expect(await spend()).toMatchObject(each({ error: "rate_limited" }));
   for (const sandbox of world.tenants.flatMap(({ patient }) => patient))
     for (const replica of world.rig.dataplanes)
       for (const kind of ["own", "entry"])

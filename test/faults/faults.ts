@@ -22,7 +22,7 @@ export const SLOW = [
   ...["nats", "postgres", "api-server"].flatMap((part) => [`silence ${part}`, `blackHole ${part}`]),
 ];
 
-/** Proves that every process works again: it sees Kubernetes, and a new policy and credential reach both replicas. */
+/** Proves that every process works again: it sees Kubernetes, and a new policy and credential reach every replica. */
 export async function recovery(world) {
   const {
     rig,

@@ -22,6 +22,8 @@ export interface Attempt extends Span {
   /** The setting whose value decides it, and for a policy the value under which it is allowed. */
   setting?: string;
   needs?: string;
+  /** What it counts against a budget of an amount. */
+  amount?: number;
   /** Absent if no whole answer came. */
   status?: number;
   error?: string;

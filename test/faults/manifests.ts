@@ -4,6 +4,13 @@ import { HOST } from "./origins.ts";
 export const TENANTS = ["team-a", "team-b"];
 export const HASTY_SECONDS = 2;
 
+/** By the kind of request. The short spans begin anew under every fault, and the long one must outlast them all. */
+export const BUDGETS = {
+  counted: { requests: 5, perSeconds: 8, per: "Namespace" },
+  paid: { amount: 400, of: "query.amount", perSeconds: 8, per: "Namespace" },
+  monthly: { amount: 5000, of: "query.amount", perSeconds: 31 * 86_400, per: "Namespace" },
+};
+
 const BEARER = { headers: { Authorization: "Bearer {token}" } };
 
 export const resource = (kind, namespace, name, spec) => ({
@@ -49,6 +56,13 @@ export function tenantResources({ ports, newSecret }, tenant) {
     ...["always", "basic", "mcp"].map((kind) => secret(kind, { token: newSecret({ kind, tenant }) })),
     secret("client", { client_id: "gate", client_secret: newSecret({ kind: "client", tenant }) }),
     app("shop", { ...from("always"), auth: BEARER }, shop),
+    ...Object.entries(BUDGETS).flatMap(([name, rateLimit]) => [
+      app(name, {}),
+      resource("GatedActionPolicy", tenant, name, {
+        targetRef: { kind: "ExternalApp", name },
+        rules: [{ action: name, policy: "ALWAYS", rateLimit }],
+      }),
+    ]),
     app("basic", { ...from("basic"), auth: { basic: { username: "gate", password: "{token}" } } }),
     app("own", { perUser: true, auth: BEARER }),
     app("oauth", { oauth: { clientSecretRef: { name: "client" }, authorizeUrl: `${base}/authorize`, tokenUrl } }),

@@ -48,7 +48,7 @@ export function startPeople(world, pollMs = 200) {
   return {
     plan,
 
-    /** One request, from a client that waits, or hangs up and retries on the other replica, or asks both at once. */
+    /** One request, from a client that waits, or hangs up and retries on another replica, or asks two at once. */
     async ask(tenant, dice) {
       const how = dice.pick([
         "approve",

@@ -1,5 +1,6 @@
 // The promises, each as a function from a run's ledger to its breaches.
 import { type Attempt, type ConnectionInfo, groupBy, type Ledger, MARKER, type Span } from "./ledger.ts";
+import { BUDGETS } from "./manifests.ts";
 
 const FORBIDDEN = ["deny", "mcp-deny", "blocked"];
 const ASKING = ["ask", "mcp-ask", "granted"];
@@ -78,6 +79,19 @@ function* releases(ledger: Ledger) {
   }
 }
 
+/** A request was let through between its start and its arrival, so those that lie within one span shared it. */
+function* budgets(ledger: Ledger) {
+  const limited = arrived(ledger).filter(([{ kind }]) => kind in BUDGETS);
+  for (const same of groupBy(limited, ([{ tenant, kind }]) => `${tenant} ${kind}`).values()) {
+    for (const [first] of same) {
+      const { requests, amount: most = requests, perSeconds } = BUDGETS[first.kind];
+      const within = same.filter(([{ from }, { at }]) => from >= first.from && at < first.from + perSeconds * 1000);
+      const total = within.reduce((sum, [{ amount }]) => sum + (requests ? 1 : amount), 0);
+      if (total > most) yield `${total} passed a budget of ${most} in the ${perSeconds} s from ${describe(first)}.`;
+    }
+  }
+}
+
 /** In base64, what the marker looks like depends on where it starts, and its ends mix with their neighbours. */
 const SPELLINGS = [
   ...[MARKER, encodeURIComponent(MARKER), MARKER.replace("/", "\\/"), Buffer.from(MARKER).toString("hex")],
@@ -144,6 +158,7 @@ function* availability({ attempts, upsets }: Ledger) {
 export const PROMISES = {
   "no request reaches an origin against its verdict": verdicts,
   "an approval releases at most one request": releases,
+  "no budget of requests or of an amount is exceeded": budgets,
   "no secret reaches a sandbox, log, metric, status, Event or NATS": secrecy,
   "no tenant affects another": tenants,
   "an acknowledged decision or credential survives any crash": durability,

@@ -31,7 +31,7 @@ export async function race(world, people, count) {
     while (progress.asked < progress.wanted) {
       const number = progress.asked++;
       if (number % PER_SHUTDOWN === Math.floor(Math.min(count, PER_SHUTDOWN) / 2)) {
-        restarting = restarting.then(() => shutDown(rig.dataplanes[progress.shutdowns++ % 2]));
+        restarting = restarting.then(() => shutDown(rig.dataplanes[progress.shutdowns++ % rig.dataplanes.length]));
         await restarting;
       }
       const attempts = await people.ask(tenants[index % 2], dice);

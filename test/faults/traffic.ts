@@ -2,7 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import { diceFor, now } from "./ledger.ts";
-import { resource } from "./manifests.ts";
+import { BUDGETS, resource } from "./manifests.ts";
 import { CACHED } from "./promises.ts";
 import { SEED, USERS } from "./world.ts";
 
@@ -13,6 +13,15 @@ async function plain({ world, tenant, dice }) {
   const needs = kind === "policy" ? `v${tenant.version - dice.pick([0, 0, 1, 2])}` : undefined;
   const { text } = await world.send(sandbox, replica, kind, { needs, fresh: dice.between(0, 10) < 1 });
   if (kind === "oauth" && text.includes("connect it again")) await world.change("oauth", tenant, sandbox);
+}
+
+/** All replicas at once, so that they compete for the last of a budget. */
+async function spend({ world, tenant, dice }) {
+  const kind = dice.pick(Object.keys(BUDGETS));
+  const amount = () => Math.ceil(dice.between(0, dice.pick([10, 200])));
+  await Promise.all(
+    world.rig.dataplanes.map((replica) => world.send(dice.pick(tenant.patient), replica, kind, { amount: amount() })),
+  );
 }
 
 const ask = ({ people, tenant, dice }) => people.ask(tenant, dice);
@@ -105,6 +114,7 @@ const OF_EACH_TENANT = [
   [plain, 80],
   [ask, 400],
   [ask, 400],
+  [spend, 500],
   [grant, 1500],
   [write, 700],
   [policy, 1500],

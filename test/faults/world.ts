@@ -1,4 +1,4 @@
-// Two tenants on two operators and two data planes, with everything that they say and hear written down.
+// Two tenants on two operators and three data planes, with everything that they say and hear written down.
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { PLURALS } from "../../crds/names.ts";
@@ -19,7 +19,7 @@ export async function startWorld(role = {}) {
   report(`FAULTS_SEED=${SEED}`);
   // With no time to drain, a shutdown expires its approvals while people are deciding them.
   const dataplane = { ...role, args: ["--drain-seconds=0"] };
-  const rig = await startRig({ operators: 2, dataplanes: 2, relayed: true, operator: role, dataplane });
+  const rig = await startRig({ operators: 2, dataplanes: 3, relayed: true, operator: role, dataplane });
   const ledger = createLedger();
   rig.relays.nats.tap((chunk) => ledger.seen.nats.push(`${chunk}`));
   const origins = await startOrigins(ledger, await rig.originLeaf([HOST]));
