@@ -70,7 +70,7 @@ export async function startOrigin(calls: Call[], arrivals?: string): Promise<Ori
         ${arrivals ? `access_log ${arrivals} arrival if=$posted;` : ""}
         if ($http_authorization != "Bearer ${TOKEN}") { return 401; }
         location = /nowhere { internal; return 204; }
-        ${[...new Set(calls)].map(location).join("\n")}
+        ${[...new Map(calls.map((call) => [call.path, call])).values()].map(location).join("\n")}
       }
       server { listen 127.0.0.1:81; stub_status; }
     }`;

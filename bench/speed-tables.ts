@@ -24,7 +24,8 @@ const TARGETS: [WorkName, peer: string, ratio: number][] = [
   ["download", "Squid", 0.8],
   ["download", "mitmproxy", 3],
 ];
-const MAX_MCP_RATIO = 1.5;
+/** Our CPU time at a work, divided by that of our kept-alive request, should be at most this. */
+export const OWN_TARGETS: Partial<Record<WorkName, number>> = { mcp: 1.5, budget: 1.1 };
 
 export const labelOf = ({ name, node }: Pick<Series, "name" | "node">): string =>
   node ? `${name}, Node ${node}` : name;
@@ -72,11 +73,13 @@ export function ratioTable({ series }: SpeedResult): string {
     ...TARGETS.flatMap(([work, peer, target]) =>
       row(work, `${peer} ÷ Tidegate`, `at least ${target}`, (node) => cpu(work, peer, node) / ours(work, node)),
     ),
-    ...row(
-      "mcp",
-      "Tidegate ÷ its kept-alive request",
-      `at most ${MAX_MCP_RATIO}`,
-      (node) => ours("mcp", node) / ours("kept", node),
+    ...(Object.entries(OWN_TARGETS) as [WorkName, number][]).flatMap(([work, target]) =>
+      row(
+        work,
+        "Tidegate ÷ its kept-alive request",
+        `at most ${target}`,
+        (node) => ours(work, node) / ours("kept", node),
+      ),
     ),
   ];
   const head = ["Work", "Ratio of CPU time", "Target on Node 24", ...nodes.map((node) => `Node ${node}`)];

@@ -8,8 +8,8 @@ import { isTrial, positive, someOf } from "./options.ts";
 import { startOrigin } from "./origin.ts";
 import { runtimeAt, startHttpMitmProxy, startMitmproxy, startRelay, startSquid } from "./peers.ts";
 import { describeSetting, figure, saveResult } from "./results.ts";
-import { labelOf, ratioTable, type Series, type SpeedResult, workTables } from "./speed-tables.ts";
-import { EGRESS, githubIn, mcpServerIn, startCluster, startDataPlane } from "./tidegate.ts";
+import { labelOf, OWN_TARGETS, ratioTable, type Series, type SpeedResult, workTables } from "./speed-tables.ts";
+import { budgetIn, EGRESS, githubIn, mcpServerIn, startCluster, startDataPlane } from "./tidegate.ts";
 import { WORKS, type WorkName } from "./works.ts";
 
 const ENGINES = ["tidegate", "squid", "relay", "http-mitm-proxy", "mitmproxy"];
@@ -51,7 +51,7 @@ async function startOurs(): Promise<Engine[]> {
   await cluster.rig.addTenant("team");
   await cluster.rig.addSandbox({ namespace: "team", name: "agent", user: "ada@example.com", address: "127.0.0.1" });
   const engines: Engine[] = [];
-  const resources = [EGRESS, ...githubIn("team"), ...mcpServerIn("team")];
+  const resources = [EGRESS, ...githubIn("team"), ...mcpServerIn("team"), ...budgetIn("team")];
   await cluster.rig.apply(...resources);
   for (const node of nodes) {
     const inspector = options.profile ? createInspector() : undefined;
@@ -78,7 +78,7 @@ const engines = (await Promise.all(options.engines.map((name) => starters[name]?
 
 // No peer reads MCP, so one of them is enough to show what carrying the same bytes costs.
 const takes = ({ name }: Engine, work: WorkName): boolean =>
-  work !== "mcp" || (!name.includes("mitm") && name !== "Bare relay");
+  work === "mcp" ? !name.includes("mitm") && name !== "Bare relay" : !(work in OWN_TARGETS) || name === "Tidegate";
 const cells = works.flatMap((work) =>
   engines.filter((engine) => takes(engine, work)).map((engine) => ({ engine, work, runs: [] as Series["runs"] })),
 );

@@ -13,7 +13,7 @@ import type { Engine } from "./measure.ts";
 import type { Origin } from "./origin.ts";
 import type { Runtime } from "./peers.ts";
 import { cpuMicros, ON_PROXY_CORE } from "./processes.ts";
-import { HOSTS, MCP, TOKEN } from "./works.ts";
+import { BUDGETED, HOSTS, MCP, TOKEN } from "./works.ts";
 
 export interface Cluster {
   rig: Rig;
@@ -53,6 +53,16 @@ export function mcpServerIn(namespace: string): Manifest[] {
   return [
     resource("MCPServer", namespace, "crm", { url: `https://${MCP}/mcp`, credentials: CREDENTIALS, auth: BEARER }),
     resource("GatedActionPolicy", namespace, "crm", { targetRef: { kind: "MCPServer", name: "crm" }, rules }),
+  ];
+}
+
+/** With the Secret of `githubIn`. No run uses the budget up. */
+export function budgetIn(namespace: string): Manifest[] {
+  const [name, urls] = ["budgeted", [`https://${BUDGETED}/*`]];
+  const rules = [{ action: "*", policy: "ALWAYS", rateLimit: { requests: 1e9, perSeconds: 86_400 } }];
+  return [
+    resource("ExternalApp", namespace, name, { provider: "github", urls, credentials: CREDENTIALS }),
+    resource("GatedActionPolicy", namespace, name, { targetRef: { kind: "ExternalApp", name }, rules }),
   ];
 }
 

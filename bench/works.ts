@@ -5,7 +5,9 @@ export const GITHUB = "api.github.com";
 export const MCP = "mcp.crm.test";
 /** No app has this host, so Tidegate splices its tunnels. */
 export const SPLICED = "spliced.test";
-export const HOSTS = [GITHUB, MCP, SPLICED];
+/** A second GitHub, so that its budget costs the first nothing. */
+export const BUDGETED = "budget.github.test";
+export const HOSTS = [GITHUB, MCP, SPLICED, BUDGETED];
 
 /** Shaped like GitHub's. The client never sends it, and the origin answers 401 without it. */
 export const TOKEN = `ghp_${randomBytes(18).toString("hex")}`;
@@ -106,6 +108,12 @@ export const WORKS = {
   new: { title: "New connection for each request", call: READ_PULL, connections: 32, keepAlive: false },
   download: { title: "Download of 256 MiB", call: DOWNLOAD, connections: 1, keepAlive: true },
   mcp: { title: "MCP tools/call, 2 KiB", call: CALL_TOOL, connections: 32, keepAlive: true },
+  budget: {
+    title: "Kept-alive request under a budget",
+    call: { ...READ_PULL, host: BUDGETED },
+    connections: 32,
+    keepAlive: true,
+  },
 } satisfies Record<string, Work>;
 
 export type WorkName = keyof typeof WORKS;
