@@ -114,7 +114,7 @@ const OF_EACH_TENANT = [
   [plain, 80],
   [ask, 400],
   [ask, 400],
-  [spend, 500],
+  [spend, 700],
   [grant, 1500],
   [write, 700],
   [policy, 1500],
