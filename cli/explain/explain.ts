@@ -108,7 +108,7 @@ function rowsOf({
     ...actions.flatMap((action) => actionRows("Action", action)),
     ...rateLimits.map((rate) => [
       "Rate limit",
-      `${describeLimit(rate)} by rule ${rate.rule}${rate.counts === undefined ? "" : `; this counts as ${rate.counts}`}`,
+      `${describeLimit(rate)}${rate.over === "ASK" ? "," : ""} by rule ${rate.rule}${rate.counts === undefined ? "" : `; this counts as ${rate.counts}`}`,
     ]),
     ...(asksIf
       ? [["If changed", `ASK once the server has ${asksIf.join(" or ")} the tool, until a person accepts that`]]

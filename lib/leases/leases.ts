@@ -9,6 +9,7 @@ import type { Change, Count, CountId, CountStore } from "./count.ts";
 const TICK_MS = 200;
 const POLL_MS = 800;
 const BATCH = 500;
+const FAIR = 16;
 /** For how long a count that is no longer used is remembered, to be put back if the database loses it. */
 const REMEMBER_MS = 10 * 60_000;
 /** A holder stops this much short of a lease's term, since two clocks never run quite alike. */
@@ -175,12 +176,16 @@ export class Leases {
   }
 }
 
+/** A few of each namespace first, so that one with thousands of counts keeps no other waiting. */
 function take(queue: Set<Lease>, most: number): Lease[] {
+  const counts = new Map<string, number>();
+  const isFair = ({ id: { tenant } }: Lease): boolean => {
+    const count = (counts.get(tenant) ?? 0) + 1;
+    counts.set(tenant, count);
+    return count <= FAIR;
+  };
   const taken: Lease[] = [];
-  for (const lease of queue) {
-    if (taken.length >= most) break;
-    taken.push(lease);
-    queue.delete(lease);
-  }
+  for (const wanted of [isFair, () => true])
+    for (const lease of queue) if (taken.length < most && wanted(lease) && queue.delete(lease)) taken.push(lease);
   return taken;
 }

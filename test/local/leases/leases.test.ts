@@ -137,6 +137,14 @@ describe("a budget", () => {
     expect(await world.count(heir)).toEqual({ buckets: [], leases: {}, marks: [] });
   });
 
+  test("waits for no more than one round behind another namespace's thousand", async () => {
+    const { budget, a } = setUp(10);
+    const flood = Array.from({ length: 1000 }, (_, key) => a.budgets.left({ ...budget, key: `${key}` }));
+    const rounds = await a.take({ ...budget, tenant: `${budget.tenant}-other` }).then(() => a.reads);
+    await Promise.all(flood);
+    expect([rounds, a.reads > 3]).toEqual([1, true]);
+  });
+
   test("is refused to a namespace that has too many in use, and to no other", async () => {
     const { budget, a } = setUp(10);
     for (let key = 0; key < MAX_COUNTS_PER_NAMESPACE; key++)
