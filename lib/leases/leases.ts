@@ -62,6 +62,7 @@ export class Leases {
   #loop?: Loop;
   #pollAt = 0;
   #rewoundAt?: number;
+  #failing = false;
   #closing = false;
 
   constructor(store: CountStore, log: Log, now: () => number = steadyNow) {
@@ -95,10 +96,7 @@ export class Leases {
       return;
     }
     this.#urgent.add(lease);
-    this.#loop ??= startLoop(() => this.#run(), {
-      everyMs: TICK_MS,
-      failed: (error, previous) => previous || logDatabaseError(this.#log, "leases", error),
-    });
+    this.#loop ??= startLoop(() => this.#run(), { everyMs: TICK_MS });
     this.#loop.wake();
   }
 
@@ -134,20 +132,23 @@ export class Leases {
   }
 
   async #run(): Promise<void> {
-    if (this.now() >= this.#pollAt) this.#poll();
+    const polls = this.now() >= this.#pollAt;
+    if (polls) this.#poll();
     // Half of a batch at most, so that requests which wait cannot keep the others' leases from being renewed.
     const batch = new Set([...take(this.#urgent, BATCH / 2), ...take(this.#polled, BATCH / 2)]);
     for (const lease of take(this.#awaited, BATCH - batch.size)) batch.add(lease);
-    if (batch.size === 0) return;
+    // With counts that it only remembers, it still looks for a rewind.
+    if (batch.size === 0 && !(polls && this.#tenants.size > 0)) return;
     try {
       for (const lease of await this.#round([...batch])) this.#urgent.add(lease);
       for (const lease of batch) if (lease.awaited) this.#awaited.add(lease);
+      this.#failing = false;
     } catch (error) {
       for (const lease of batch) lease.fail(error as Error);
-      throw error;
-    } finally {
-      if (this.#urgent.size + this.#polled.size > 0) this.#loop?.wake();
+      if (!this.#failing) logDatabaseError(this.#log, "leases", error as Error);
+      this.#failing = true;
     }
+    if (this.#urgent.size + this.#polled.size > 0) this.#loop?.wake();
   }
 
   /** Returns those whose count another replica changed first. */

@@ -147,9 +147,16 @@ function* durability(ledger: Ledger) {
       yield "A refresh token was spent twice, although no replica failed.";
 }
 
-function* availability({ attempts, upsets }: Ledger) {
+function* availability({ attempts, upsets, writes }: Ledger) {
+  const erasures = writes.filter(({ value }) => value === "none");
+  // A disconnection ends what has gone out with the credential.
+  const isWithdrawn = (attempt: Attempt) =>
+    attempt.error === "upstream_error" &&
+    erasures.some(
+      ({ setting, from, served: to = Infinity }) => setting === attempt.setting && overlaps({ from, to }, attempt),
+    );
   for (const attempt of attempts) {
-    if (!CACHED.includes(attempt.kind) || (attempt.status === 200 && !attempt.error)) continue;
+    if (!CACHED.includes(attempt.kind) || (attempt.status === 200 && !attempt.error) || isWithdrawn(attempt)) continue;
     if (!upsets.some((upset) => upset.replica === attempt.replica && overlaps(upset, attempt)))
       yield `${describe(attempt)} failed on a healthy replica.`;
   }

@@ -118,7 +118,6 @@ describe("a budget", () => {
     await sql`delete from counts where namespace_uid = ${world.tenant}`.execute(db);
     world.rewoundAt = world.now();
     const drained = drain(b, budget);
-    await a.budgets.left({ ...budget, key: "other" });
     await expect.poll(reported).toBe(4);
     world.skipped += 3000;
     expect(await drained).toBe(1);
