@@ -81,6 +81,11 @@ test("Tab reaches every control of every page, and axe finds nothing serious, li
 
   await follow("Grants");
   await check("grants", "Revoke");
+  await follow("Stops");
+  await check("no stops", "Nothing is stopped");
+  await page.getByLabel("Name", { exact: true }).fill("local");
+  await page.keyboard.press("Enter");
+  await check("stops", "Resume");
   await follow("Policy");
   await check("policy", "orders.refund");
   await follow("Activity");

@@ -6,8 +6,11 @@ import { expect, onTestFinished, test } from "vitest";
 import { consume } from "../../../lib/approvals/consume.ts";
 import { localBus } from "../../../lib/bus/local-bus.ts";
 import { createLog } from "../../../lib/log.ts";
+import { StopCache } from "../../../lib/stops/stop-cache.ts";
+import { listStops, shownStop, stop } from "../../../lib/stops/stored-stops.ts";
 import { bindKey, Keyring } from "../../../lib/store/keyring.ts";
 import { openPostgres } from "../../../lib/store/postgres.ts";
+import { follow } from "../../../lib/store/revisions.ts";
 import { initdb, startPostgres } from "../../support/postgres.ts";
 import { until } from "../../support/rig/part.ts";
 import { dump, psql, TEST_KEY } from "./databases.ts";
@@ -108,6 +111,28 @@ test("a failover that lost a revocation ends all that was outstanding, once", as
   await fill(second, "later-uid");
   await w.touch(w.first);
   expect([w.outstanding(), w.noticed()]).toEqual([ALL, ["database_restored"]]);
+});
+
+test("a failover that lost a stop gets it back from a replica, which never lets go of it", async () => {
+  const w = await world();
+  const second = await w.start();
+  const stops = new StopCache(() => second);
+  const unfollow = await follow(second, "replica", [stops]);
+  const standby = await laggingStandby(w.primary);
+  const ada = { kind: "user", names: ["ada"] };
+  const { row } = await stop(w.first, { uid: UID, name: "team-a" }, ada, { by: "kim", via: "api", platform: true });
+  const holds = () => stops.has(UID, { id: "agent", user: "ada" });
+  await until("the stop", holds);
+  const seen = [];
+  stops.on("change", () => seen.push(holds()));
+  await w.primary.halt();
+  promote(standby);
+  expect(psql(standby.url, "select count(*) from stops where platform")).toBe("0\n");
+  w.moveTo(standby);
+  const restored = await until("its row", async () => (await listStops(w.first.db, UID, ada))[0]);
+  await unfollow();
+  expect(shownStop(restored)).toEqual(shownStop(row));
+  expect([holds(), ...seen]).not.toContain(false);
 });
 
 test("a base backup is noticed by a process that starts on it, also after a clean restart", async () => {
