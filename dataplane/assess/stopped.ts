@@ -18,6 +18,13 @@ export function isStopped({ stops }: Pick<State, "stops">, namespaceUid: string,
   return hasStopLabel(sandbox) || stops?.has(namespaceUid, sandbox) === true;
 }
 
+/** For what is open and is not assessed again. */
+export function stopOf(state: State, sandboxUid: string): Refusal | undefined {
+  const sandbox = state.sandboxes.get(sandboxUid);
+  const namespaceUid = sandbox && state.configuration.policySet(sandbox.namespace)?.config.uid;
+  return sandbox && isStopped(state, namespaceUid ?? "", sandbox) ? STOPPED : undefined;
+}
+
 const TO_REFUSE: TunnelPlan = {
   kind: "tunnel",
   route: { addresses: [], port: 0, named: false },

@@ -62,6 +62,7 @@ export function forward(
   const metered = new MeteredCall(usage, plan.request.target, call.record, account);
   const readingOn = account && !plan.request.upgrade ? new ReadingOn(call.exchange) : undefined;
   call.metered = metered;
+  call.atOrigin = readingOn?.cancellation;
   return send(upstream, protocols, call, plan, readingOn).finally(() => {
     readingOn?.close();
     if (!call.lasts) metered.end(readingOn?.whole ? "answered" : "cut");

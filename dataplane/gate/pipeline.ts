@@ -129,7 +129,10 @@ export function createPipeline(parts: PipelineParts): Pass {
     if (exchange.lookup) record.lookup = true;
     const call: Call = { exchange, facts, found: {}, body, record, pass: (inner) => pass({ client, tunnel }, inner) };
     const review = (): Refusal | undefined => reviewRequest(state, meet, call);
-    const end = (refusal: Refusal): void => exchange.cancellation.announce(refusal);
+    const end = (refusal: Refusal): void => {
+      exchange.cancellation.announce(refusal);
+      call.atOrigin?.announce(refusal);
+    };
     body.onRelease(traffic.watch(body.sandboxUid, { namespace: record.namespace, review, end }));
 
     const stop = await conduct(call).catch((error: unknown) => refusalFor(records.log, error));

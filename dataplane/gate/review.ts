@@ -16,7 +16,7 @@ import type {
   TunnelAttempt,
 } from "../assess/facts.ts";
 import { findUnrecorded, isEnforced, isOwedToHistory, owedTo } from "../assess/history.ts";
-import { STOPPED } from "../assess/stopped.ts";
+import { STOPPED, stopOf } from "../assess/stopped.ts";
 import { causesIn } from "../assess/verdict.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { refuse } from "../exchange/refusal.ts";
@@ -36,7 +36,7 @@ const TOO_LATE = "the request is under way already";
 /** A verdict that has become ASK ends nothing, since nothing has refused the request, unless the history has made it so. */
 export function reviewRequest(state: State, meet: Meet, call: Call): Refusal | undefined {
   const { exchange, facts, plan } = call;
-  if (exchange.cancellation.happened) return undefined;
+  if (exchange.cancellation.happened) return call.atOrigin && stopOf(state, call.body.sandboxUid);
   const open = { personal: plan?.credential.personal !== undefined };
   const { found, outcome } = assess(state, {
     ...facts,

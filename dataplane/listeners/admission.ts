@@ -4,7 +4,7 @@ import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { State } from "../assess/facts.ts";
 import { type Client, UNKNOWN_ADDRESS } from "../assess/identity.ts";
-import { isStopped, STOPPED } from "../assess/stopped.ts";
+import { STOPPED, stopOf } from "../assess/stopped.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import type { Traffic } from "../gate/traffic.ts";
 import { type Limits, whenClosed } from "../limits/limits.ts";
@@ -84,11 +84,7 @@ export async function admitClient(sandboxes: SandboxIndex, limits: Limits, log: 
 
 /** Closes a connection when its sandbox ends or is stopped. */
 export function watchConnection(state: State, traffic: Traffic, { uid, namespace }: Sandbox, socket: Socket): void {
-  function review(): Refusal | undefined {
-    const sandbox = state.sandboxes.get(uid);
-    if (!sandbox) return UNKNOWN_ADDRESS;
-    return isStopped(state, state.configuration.policySet(namespace)?.config.uid ?? "", sandbox) ? STOPPED : undefined;
-  }
+  const review = (): Refusal | undefined => (state.sandboxes.get(uid) ? stopOf(state, uid) : UNKNOWN_ADDRESS);
   function end(refusal: Refusal): void {
     if (refusal === STOPPED) setTimeout(() => review() && socket.destroy(), LAST_WORDS_MS).unref();
     else socket.destroy();

@@ -9,6 +9,7 @@ import type { Facts, Findings, ForwardPlan, Judged } from "../assess/facts.ts";
 import type { HeldBody } from "../body/request-body.ts";
 import type { Stage } from "../body/stages.ts";
 import type { Secret } from "../credentials/scrubber.ts";
+import type { Cancellation } from "../exchange/cancellation.ts";
 import type { Exchange } from "../exchange/exchange.ts";
 import type { Response } from "../exchange/message.ts";
 import type { Head } from "../exchange/read-head.ts";
@@ -34,6 +35,8 @@ export interface Call {
   beforeBytes?(): void;
   /** Set as a call of a model goes out. */
   metered?: MeteredCall;
+  /** Ends its origin's side, if that goes on when the client has left. */
+  atOrigin?: Cancellation;
   /** Its record waits for this, if it goes on after it has been passed. */
   lasts?: Promise<void>;
   /** Set while a worker judges it for a second look. */

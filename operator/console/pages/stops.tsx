@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { inNamespace } from "../../../lib/api-calls.ts";
 import { describeSubject, type Stop, type StopReport, type Whom, whomOf } from "../../../lib/stops/stop.ts";
 import { api } from "../api.ts";
-import { Action, Empty, Loaded, Problem, Table, useAction, usePages } from "../load.tsx";
+import { Empty, Loaded, Problem, Table, useAction, usePages } from "../load.tsx";
 import type { PageProps } from "../route.tsx";
 import { count, Text } from "../text.tsx";
 import { moment } from "../time.ts";
@@ -13,7 +13,7 @@ import { usePoll } from "./poll.ts";
 const POLL_MS = 3000;
 const KINDS = { sandbox: "One sandbox", user: "A user's sandboxes", namespace: "The whole namespace" };
 
-type Order = (verb: "stop" | "resume", whom: Whom, reason?: string) => Promise<void>;
+type Order = (verb: "stop" | "resume", whom: Whom, reason?: string) => void;
 
 function newsOf(verb: "stop" | "resume", { stops: [stop], sandboxes, confirmed, unconfirmed }: StopReport): string {
   if (!stop) return "There was no such stop.";
@@ -30,12 +30,14 @@ export function Stops({ namespace, may, query }: PageProps): VNode {
   const stops = usePages<Stop>(inNamespace(namespace, "stops"));
   usePoll(POLL_MS, stops.reload);
   const [news, setNews] = useState({ text: "", confirmed: true });
-  const order: Order = async (verb, whom, reason) => {
-    setNews({ text: "", confirmed: true });
-    const report = await api<StopReport>(inNamespace(namespace, verb), { body: { ...whom, reason } });
-    setNews({ text: newsOf(verb, report), confirmed: report.confirmed });
-    stops.reload();
-  };
+  const { error, start } = useAction();
+  const order: Order = (verb, whom, reason) =>
+    start(async () => {
+      setNews({ text: "", confirmed: true });
+      const report = await api<StopReport>(inNamespace(namespace, verb), { body: { ...whom, reason } });
+      setNews({ text: newsOf(verb, report), confirmed: report.confirmed });
+      stops.reload();
+    });
   const empty = (
     <Empty title="Nothing is stopped">
       A stop ends an agent's open streams, approvals and grants, and refuses its requests until it is resumed.
@@ -44,9 +46,12 @@ export function Stops({ namespace, may, query }: PageProps): VNode {
   return (
     <>
       {may("stop sandboxes") && <StopForm sandbox={query.get("sandbox") ?? ""} order={order} />}
-      <p role="status" class={news.confirmed ? undefined : "warning"}>
-        <Text>{news.text}</Text>
-      </p>
+      <div class="news">
+        <p role="status" class={news.confirmed ? undefined : "warning"}>
+          <Text>{news.text}</Text>
+        </p>
+        <Problem error={error} />
+      </div>
       <Loaded of={stops} empty={empty}>
         {(items) => (
           <div class="panel grants">
@@ -65,50 +70,46 @@ export function Stops({ namespace, may, query }: PageProps): VNode {
 
 function StopForm({ sandbox, order }: { sandbox: string; order: Order }): VNode {
   const [kind, setKind] = useState<Stop["kind"]>("sandbox");
-  const { busy, error, start } = useAction();
   function submit(event: SubmitEvent & { currentTarget: HTMLFormElement }): void {
     event.preventDefault();
     const fields = new FormData(event.currentTarget);
     const text = (field: string): string | undefined => `${fields.get(field) ?? ""}`.trim() || undefined;
     const name = kind === "namespace" ? null : (text("name") ?? "");
-    start(() => order("stop", whomOf({ kind, name }), text("reason")));
+    order("stop", whomOf({ kind, name }), text("reason"));
   }
   return (
-    <>
-      <form class="filters stop" onSubmit={submit}>
-        <label>
-          Stop
-          <select value={kind} onChange={(event) => setKind(event.currentTarget.value as Stop["kind"])}>
-            {Object.entries(KINDS).map(([value, text]) => (
-              <option key={value} value={value}>
-                {text}
-              </option>
-            ))}
-          </select>
+    <form class="filters" onSubmit={submit}>
+      <label>
+        Stop
+        <select value={kind} onChange={(event) => setKind(event.currentTarget.value as Stop["kind"])}>
+          {Object.entries(KINDS).map(([value, text]) => (
+            <option key={value} value={value}>
+              {text}
+            </option>
+          ))}
+        </select>
+      </label>
+      {kind !== "namespace" && (
+        <label key={kind}>
+          Name
+          <input
+            name="name"
+            required
+            defaultValue={kind === "sandbox" ? sandbox : ""}
+            autocomplete="off"
+            autocapitalize="off"
+            spellcheck={false}
+          />
         </label>
-        {kind !== "namespace" && (
-          <label key={kind}>
-            Name
-            <input
-              name="name"
-              required
-              defaultValue={kind === "sandbox" ? sandbox : ""}
-              autocomplete="off"
-              autocapitalize="off"
-              spellcheck={false}
-            />
-          </label>
-        )}
-        <label>
-          Why
-          <input name="reason" maxLength={1024} autocomplete="off" placeholder="The agent is not told" />
-        </label>
-        <button type="submit" class="danger" aria-disabled={busy}>
-          Stop now
-        </button>
-      </form>
-      <Problem error={error} />
-    </>
+      )}
+      <label>
+        Why
+        <input name="reason" maxLength={1024} autocomplete="off" placeholder="The agent is not told" />
+      </label>
+      <button type="submit" class="danger">
+        Stop now
+      </button>
+    </form>
   );
 }
 
@@ -128,7 +129,13 @@ function Row({ stop, order }: { stop: Stop; order?: Order }): VNode {
         {moment(stop.stoppedAt, "short")}
         <Text as="small">{how.filter(Boolean).join(", ")}</Text>
       </td>
-      <td class="end">{order && <Action run={() => order("resume", whomOf(stop))}>Resume</Action>}</td>
+      <td class="end">
+        {order && (
+          <button type="button" onClick={() => order("resume", whomOf(stop))}>
+            Resume
+          </button>
+        )}
+      </td>
     </tr>
   );
 }

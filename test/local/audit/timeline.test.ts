@@ -70,7 +70,8 @@ test("each result's total is the number of requests that its filter lists, and a
   expect((await list("audit?result=allowed")).map(({ count }) => count)).toEqual([undefined, undefined, 2, 5]);
   expect(await list("audit?result=refused")).toMatchObject([{ decidedBy: "ada", decisionReason: "too much" }]);
 
-  const audit = (...args) => tidegate(["audit", "-n", "team-a", ...args], { env: { TIDEGATE_API: w.url, TIDEGATE_TOKEN: "ada" } });
+  const audit = (...args) =>
+    tidegate(["audit", "-n", "team-a", ...args], { env: { TIDEGATE_API: w.url, TIDEGATE_TOKEN: "ada" } });
   const [all, lookups] = await Promise.all([
     audit(),
     audit("--result", "lookup", "--search", "ORD", "--resource", "7"),

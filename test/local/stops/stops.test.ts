@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
+import { sandboxIn } from "../../../dataplane/docker/container.ts";
 import { listGrants } from "../../../lib/approvals/grants.ts";
 import { recordReplica } from "../../../lib/store/replicas.ts";
 import { settleRestore } from "../../../lib/store/void-permissions.ts";
@@ -9,6 +10,7 @@ import { closed, dial, openHttp2, openTls, readUntil, send, start, tunnel } from
 import { crm, egress, openShop, sandbox, shop } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
 import { echoing, openWebSocket } from "../../support/web-socket.ts";
+import { byOidc, call } from "../api/people.ts";
 import { ORDER, startWorld } from "./world.ts";
 
 const AGENT = { sandbox: "agent" };
@@ -225,6 +227,45 @@ test("a label stops by itself, is stored, and outlasts its pod", async () => {
   await expect.poll(w.stopped).toEqual([true, false, false, false]);
   await w.resume(AGENT);
   expect(await w.stopped()).toEqual(NOBODY);
+});
+
+test("a container is stopped by its name, through a restart, or by its label", async () => {
+  const w = await startWorld();
+  const run = (StartedAt, labels) => {
+    const Labels = { "tidegate.dev/sandbox-id": "job-7", ...labels };
+    const NetworkSettings = { Networks: { bridge: { IPAddress: "127.0.0.9" } } };
+    const container = {
+      Id: "c",
+      Name: "/box",
+      State: { StartedAt },
+      Config: { Labels },
+      HostConfig: {},
+      NetworkSettings,
+    };
+    const made = sandboxIn(container, {}, { namespace: "team-a", isNamespace: () => true, generationAt: () => 1 });
+    w.gate.sandboxes.put(made);
+    return () => w.gate.sandboxes.remove(made.uid);
+  };
+  const refusal = async () => (await send(w.gate, ORDER, { from: "127.0.0.9" })).error;
+  const endFirst = run("2030-01-01");
+  expect((await w.stop({ sandbox: "box" })).sandboxes).toEqual(["job-7"]);
+  endFirst();
+  const endSecond = run("2030-01-02");
+  expect(await refusal()).toBe("stopped");
+  await w.resume({ sandbox: "job-7" });
+  expect(await refusal()).toBeUndefined();
+  endSecond();
+  run("2030-01-03", STOP_LABEL);
+  expect(await refusal()).toBe("stopped");
+});
+
+test("a person sees the stops that concern them, and can lift none", async () => {
+  const w = await startWorld();
+  for (const whom of [AGENT, { sandbox: "bobs" }, { user: "bob" }, { user: "eve" }, { all: true }]) await w.stop(whom);
+  const bob = await byOidc(w, "bob");
+  const { items } = (await call(w, bob, "GET", "namespaces/team-a/stops")).body;
+  expect(items.map(({ name }) => name)).toEqual([null, "bob", "bobs"]);
+  expect((await call(w, bob, "POST", "namespaces/team-a/resume", { user: "bob" })).status).toBe(403);
 });
 
 test("a replica that is silent, or of a release without stops, is named", async () => {

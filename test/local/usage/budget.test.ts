@@ -89,6 +89,21 @@ test.for([
   expect(await passing(gate)).toBe(2);
 });
 
+test("a stop ends a call that goes on at the origin after its client has hung up", async () => {
+  const held = [];
+  const { gate } = await startVendors(under(THREE), (_, response) => held.push(response));
+  const host = "api.anthropic.com";
+  const client = await openTls(gate, host);
+  start(client, { method: "POST", path: "/v1/messages", host }).request.end('{"max_tokens": 1}');
+  await expect.poll(() => held).toHaveLength(1);
+  await closed(client.destroy());
+  await send(gate, "http://tidegate.internal/");
+  const ended = closed(held[0]);
+  gate.sandboxes.put({ ...gate.sandbox, labels: { "tidegate.dev/stop": "true" } });
+  await ended;
+  expect(await recordAfter(gate, 0)).toMatchObject({ estimatedTokens: expect.any(Number) });
+});
+
 test("the gate asks for the usage of a stream, and a client that did not ask does not get it", async () => {
   const answer = ANSWERS["chat, streamed"];
   const { gate, origin } = await startVendors(under(1e6), ({ body }, response) => {

@@ -29,7 +29,6 @@ test("a person stops a sandbox from its activity, sees who stopped what and why,
     .getByRole("button")
     .click();
   await sees(page, "Only someone who may resume sandboxes in every namespace", ".problem");
-  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT });
   await row(/agent.*<b>it loops<\/b>.*by tenant/)
     .getByRole("button")
     .click();
@@ -39,4 +38,7 @@ test("a person stops a sandbox from its activity, sees who stopped what and why,
   await page.goto(`${w.url}/activity?namespace=team-a&result=stop`);
   await row(/Stopped the sandbox.*By tenant: “<b>it loops<\/b>”/).waitFor();
   await row(/Resumed the sandbox.*By tenant/).waitFor();
+  await page.setViewportSize({ width: 375, height: 700 });
+  const { x, width } = await page.getByRole("link", { name: "Stops" }).boundingBox();
+  expect(x + width).toBeLessThanOrEqual(375);
 });
