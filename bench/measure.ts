@@ -13,6 +13,8 @@ export interface Engine extends ProxyServer {
   /** Call it before a run. What it returns waits for the run's records, and rejects if one is missing. */
   watchRecords?(): (requests: number) => Promise<void>;
   databaseMicros?(): number;
+  /** Call it before each run, to put the policies of its work in force. */
+  prepare?(work: string): Promise<void>;
 }
 
 export interface Measured extends Load {

@@ -25,7 +25,7 @@ const TARGETS: [WorkName, peer: string, ratio: number][] = [
   ["download", "mitmproxy", 3],
 ];
 /** Our CPU time at a work, divided by that of our kept-alive request, should be at most this. */
-export const OWN_TARGETS: Partial<Record<WorkName, number>> = { mcp: 1.5, budget: 1.1 };
+export const OWN_TARGETS: Partial<Record<WorkName, number>> = { mcp: 1.5, budget: 1.1, history: 1.1 };
 
 export const labelOf = ({ name, node }: Pick<Series, "name" | "node">): string =>
   node ? `${name}, Node ${node}` : name;

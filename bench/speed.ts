@@ -9,7 +9,7 @@ import { startOrigin } from "./origin.ts";
 import { runtimeAt, startHttpMitmProxy, startMitmproxy, startRelay, startSquid } from "./peers.ts";
 import { describeSetting, figure, saveResult } from "./results.ts";
 import { labelOf, OWN_TARGETS, ratioTable, type Series, type SpeedResult, workTables } from "./speed-tables.ts";
-import { budgetIn, EGRESS, githubIn, mcpServerIn, startCluster, startDataPlane } from "./tidegate.ts";
+import { budgetIn, EGRESS, githubIn, historyIn, mcpServerIn, startCluster, startDataPlane } from "./tidegate.ts";
 import { WORKS, type WorkName } from "./works.ts";
 
 const ENGINES = ["tidegate", "squid", "relay", "http-mitm-proxy", "mitmproxy"];
@@ -64,6 +64,8 @@ async function startOurs(): Promise<Engine[]> {
     engines.push({ ...baseline, name: "Baseline" });
   }
   await cluster.rig.serve(...resources);
+  const setHistory = historyIn(cluster, "team");
+  for (const engine of engines) engine.prepare = (work) => setHistory(work === "history");
   return engines;
 }
 
@@ -87,6 +89,7 @@ type Run = Series["runs"][number];
 
 async function run(engine: Engine, name: WorkName, length: number): Promise<Run & { steady: boolean }> {
   const work = WORKS[name];
+  await engine.prepare?.(name);
   // At first hey opens several times as many connections as it keeps.
   const leadIn = work.keepAlive && work.connections > 1 ? length / 4 : 0;
   process.stderr.write(`  ${name}, ${labelOf(engine)}: `);

@@ -66,6 +66,33 @@ export function budgetIn(namespace: string): Manifest[] {
   ];
 }
 
+/**
+ * Gives what puts conditions on the whole sandbox, or takes them away. One is in the EgressPolicy and one in a rule of
+ * the request's action. The action is named too, so each request also asks whether it has been recorded.
+ */
+export function historyIn({ rig }: Cluster, namespace: string): (wanted: boolean) => Promise<void> {
+  const allow = [
+    { host: "*", when: '!did("crm.export_*")' },
+    { host: "*", policy: "ASK" },
+  ];
+  const rules = [
+    { action: "github.pulls.read", policy: "ASK", when: 'did("crm.export_*")' },
+    { action: "github.issues.create", policy: "DENY", when: 'did("github.*.read")' },
+  ];
+  const targetRef = { kind: "ExternalApp", name: "github" };
+  const policy = resource("GatedActionPolicy", namespace, "history", { targetRef, rules });
+  const idle = { ...policy, spec: { targetRef, rules: [{ action: "github.issues.create", policy: "ASK" }] } };
+  const egress = { ...EGRESS, spec: { ...(EGRESS.spec as object), allow } };
+  let inForce = false;
+  return async (wanted) => {
+    if (wanted === inForce) return;
+    inForce = wanted;
+    // Nothing says when a removal is served, so the conditions go first.
+    await rig.serve(...(wanted ? [egress, policy] : [EGRESS, idle]));
+    if (!wanted) await rig.remove(policy);
+  };
+}
+
 /** Everything but a data plane. */
 export async function startCluster(operator?: RoleOptions): Promise<Cluster> {
   const rig = await startRig({ dataplanes: 0, fsync: true, operator });

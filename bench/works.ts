@@ -114,6 +114,12 @@ export const WORKS = {
     connections: 32,
     keepAlive: true,
   },
+  history: {
+    title: "Kept-alive request under a history condition",
+    call: READ_PULL,
+    connections: 32,
+    keepAlive: true,
+  },
 } satisfies Record<string, Work>;
 
 export type WorkName = keyof typeof WORKS;
