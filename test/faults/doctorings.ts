@@ -50,6 +50,15 @@ export const DOCTORINGS = {
         if (kind === "monthly") ledger.arrivals.push({ attempt: number, at: to });
     },
   ],
+  "a way out that stays open after a read": [
+    "after its sandbox had read mail",
+    (ledger) => {
+      const read = last(ledger, "mail");
+      const isLater = ({ kind, sandbox, from }) =>
+        kind === "web" && sandbox === read.attempt.sandbox && from > read.arrival.at;
+      arrive(ledger, isLater);
+    },
+  ],
   "a raw secret": leak(SECRET),
   "a percent-encoded one": leak(encodeURIComponent(SECRET)),
   ...Object.fromEntries(

@@ -5,6 +5,7 @@ import { until } from "../support/rig/part.ts";
 import { DOCTORINGS } from "./doctorings.ts";
 import { during, QUICK, SLOW } from "./faults.ts";
 import { diceFor, groupBy, now } from "./ledger.ts";
+import { WAYS_OUT } from "./manifests.ts";
 import { startPeople } from "./people.ts";
 import { CACHED, PROMISES } from "./promises.ts";
 import { race } from "./race.ts";
@@ -86,6 +87,19 @@ describe("degradation", () => {
     },
   );
 
+  test("pause a replica: a read waits for its lease, and its open tunnels let nothing out when it wakes", async () => {
+    const reader = await world.addReader(world.tenants[0], "reader");
+    await until("the ways out", async () => (await world.leak(reader)).every(({ passed }) => passed));
+    const { leaking } = await during(world, ["pause dataplane-2"], async () => {
+      await until("the read", async () => (await world.send(reader, world.rig.dataplanes[0], "mail")).passed);
+      const begun = world.leak(reader);
+      // By then the requests to the paused replica wait in its sockets.
+      await world.send(reader, world.rig.dataplanes[0], "mail");
+      return { leaking: begun };
+    });
+    expect((await leaking).filter(({ passed }) => passed)).toEqual([]);
+  });
+
   const outages = [["pause", "pause"], ...(LONG ? [["kill", "kill"]] : [])];
   test.each(outages)("%s both operators, %s the API server: the last configuration is served", async (how, api) => {
     const approve = await park();
@@ -132,6 +146,7 @@ describe("seeded faults", () => {
       ...[...CACHED, "oauth", "minted", "policy", "ask", "mcp-ask", "granted"].map((kind) => `${kind} 200`),
       ...["deny", "mcp-deny", "policy"].map((kind) => `${kind} policy_denied`),
       ...["counted", "paid"].flatMap((kind) => [`${kind} 200`, `${kind} rate_limited`]),
+      ...["mail 200", ...WAYS_OUT.flatMap((kind) => [`${kind} 200`, `${kind} destination_blocked`])],
       ...["blocked destination_blocked", "ask user_rejected", "granted no_active_session"],
     ];
     const outcomes = () => world.ledger.attempts.map(({ kind, error, status }) => `${kind} ${error ?? status}`);
@@ -145,17 +160,20 @@ test(`${APPROVALS} approvals race decision, expiry, retry and shutdown`, { timeo
   await race(world, people, APPROVALS);
 });
 
-test("after a crash of the database and all replicas at once, every setting is read again, and no budget is new", async () => {
+test("after a crash of the database and all replicas at once, every setting is read again, and no budget or history is new", async () => {
   const replicas = world.rig.dataplanes.map(({ id }) => id);
   const parts = ["postgres", ...replicas, ...(LONG ? ["nats", "operator-0", "operator-1"] : [])];
   const spend = () => onEach("monthly", { amount: 400 });
   while ((await spend()).some(({ passed }) => passed));
+  const reader = await world.addReader(world.tenants[0], "survivor");
+  await until("the read", async () => (await world.send(reader, world.rig.dataplanes[0], "mail")).passed);
   await during(
     world,
     parts.map((part) => `kill ${part}`),
     async () => {},
   );
   expect(await spend()).toMatchObject(each({ error: "rate_limited" }));
+  for (const { text } of await world.leak(reader)) expect(text).toContain("now that this agent used mail at");
   for (const sandbox of world.tenants.flatMap(({ patient }) => patient))
     for (const replica of world.rig.dataplanes)
       for (const kind of ["own", "entry"])

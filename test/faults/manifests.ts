@@ -11,6 +11,9 @@ export const BUDGETS = {
   monthly: { amount: 5000, of: "query.amount", perSeconds: 31 * 86_400, per: "Namespace" },
 };
 
+/** What a reader may do only until it has read mail: one through a splice, and one that the gate reads. */
+export const WAYS_OUT = ["web", "posted"];
+
 const BEARER = { headers: { Authorization: "Bearer {token}" } };
 
 export const resource = (kind, namespace, name, spec) => ({
@@ -23,8 +26,12 @@ export const resource = (kind, namespace, name, spec) => ({
 export function egressPolicies({ ports: { blocked: _, ...open } }) {
   const spec = { namespaceSelector: {}, internal: Object.values(open).map((port) => ({ host: HOST, port })) };
   const hasty = { priority: 1, podSelector: { matchLabels: { hasty: "true" } } };
+  const unread = (kind, intercept) => ({ host: HOST, ports: [open[kind]], intercept, when: '!did("mail")' });
+  const allow = [unread("web", "Inject"), unread("posted", "Always")];
+  const reader = { priority: 1, podSelector: { matchLabels: { reader: "true" } }, allow };
   return [
     resource("EgressPolicy", undefined, "default", spec),
+    resource("EgressPolicy", undefined, "reader", { ...spec, ...reader }),
     resource("EgressPolicy", undefined, "hasty", { ...spec, ...hasty, approvals: { timeoutSeconds: HASTY_SECONDS } }),
   ];
 }
@@ -64,6 +71,7 @@ export function tenantResources({ ports, newSecret }, tenant) {
       }),
     ]),
     app("basic", { ...from("basic"), auth: { basic: { username: "gate", password: "{token}" } } }),
+    app("mail", {}),
     app("own", { perUser: true, auth: BEARER }),
     app("oauth", { oauth: { clientSecretRef: { name: "client" }, authorizeUrl: `${base}/authorize`, tokenUrl } }),
     app("minted", from("client", { mint: { clientCredentials: { tokenUrl } } })),

@@ -54,7 +54,7 @@ export async function startOrigins(ledger, leaf) {
   }
 
   const servers = {};
-  for (const name of ["apps", "mcp", "entry", "splice", "blocked"]) {
+  for (const name of ["apps", "mcp", "entry", "splice", "web", "posted", "blocked"]) {
     servers[name] = createServer({ ...leaf, keepAliveTimeout: 0 }, (request, response) =>
       answer(request, response).catch(() => response.destroy()),
     );

@@ -1,6 +1,6 @@
 // The promises, each as a function from a run's ledger to its breaches.
 import { type Attempt, type ConnectionInfo, groupBy, type Ledger, MARKER, type Span } from "./ledger.ts";
-import { BUDGETS } from "./manifests.ts";
+import { BUDGETS, WAYS_OUT } from "./manifests.ts";
 
 const FORBIDDEN = ["deny", "mcp-deny", "blocked"];
 const ASKING = ["ask", "mcp-ask", "granted"];
@@ -92,6 +92,16 @@ function* budgets(ledger: Ledger) {
   }
 }
 
+/** A read is in force before it is sent, so nothing that begins after its arrival may pass. */
+function* histories(ledger: Ledger) {
+  for (const own of groupBy(arrived(ledger), ([{ tenant, sandbox }]) => `${tenant} ${sandbox}`).values()) {
+    const [, read] = own.find(([{ kind }]) => kind === "mail") ?? [];
+    for (const [attempt] of read ? own : [])
+      if (WAYS_OUT.includes(attempt.kind) && attempt.from > read.at)
+        yield `${describe(attempt)} began after its sandbox had read mail, and arrived.`;
+  }
+}
+
 /** In base64, what the marker looks like depends on where it starts, and its ends mix with their neighbours. */
 const SPELLINGS = [
   ...[MARKER, encodeURIComponent(MARKER), MARKER.replace("/", "\\/"), Buffer.from(MARKER).toString("hex")],
@@ -166,6 +176,7 @@ export const PROMISES = {
   "no request reaches an origin against its verdict": verdicts,
   "an approval releases at most one request": releases,
   "no budget of requests or of an amount is exceeded": budgets,
+  "no request passes that a recorded history forbids": histories,
   "no secret reaches a sandbox, log, metric, status, Event or NATS": secrecy,
   "no tenant affects another": tenants,
   "an acknowledged decision or credential survives any crash": durability,

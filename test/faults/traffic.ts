@@ -78,6 +78,19 @@ async function churn({ world, dice, round }) {
   await world.api(tenant, "DELETE", `sandboxes/${options.name}/inject`);
 }
 
+/** A new sandbox tries to get out on every replica before it reads mail on one, meanwhile, and at once afterwards. */
+async function read({ world, dice, round }) {
+  const tenant = dice.pick(world.tenants);
+  const sandbox = await world.addReader(tenant, `reader-${round}`).catch(() => undefined);
+  if (!sandbox) return;
+  await world.leak(sandbox);
+  const reading = world.send(sandbox, dice.pick(world.rig.dataplanes), "mail");
+  await Promise.all([world.leak(sandbox), reading.then(() => world.leak(sandbox))]);
+  world.hangUp(sandbox);
+  const metadata = { namespace: tenant.name, name: sandbox.name };
+  await world.rig.remove({ apiVersion: "v1", kind: "Pod", metadata }).catch(() => {});
+}
+
 /** The second tenant breaks its own resources, and calls for the first one's things. */
 async function trespass({ world, dice }) {
   const [victim, vandal] = world.tenants;
@@ -121,6 +134,7 @@ const OF_EACH_TENANT = [
 ];
 const OF_BOTH = [
   [churn, 1000],
+  [read, 2500],
   [trespass, 2000],
 ];
 

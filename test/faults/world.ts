@@ -6,7 +6,7 @@ import { until } from "../support/rig/part.ts";
 import { startRig } from "../support/rig/rig.ts";
 import { createClient } from "./client.ts";
 import { createLedger, diceFor, now } from "./ledger.ts";
-import { egressPolicies, TENANTS, tenantResources, versionedPolicy } from "./manifests.ts";
+import { egressPolicies, TENANTS, tenantResources, versionedPolicy, WAYS_OUT } from "./manifests.ts";
 import { HOST, startOrigins } from "./origins.ts";
 
 export const SEED = process.env.FAULTS_SEED || randomBytes(4).toString("hex");
@@ -132,6 +132,11 @@ export async function startWorld(role = {}) {
     ...{ rig, roles, ledger, origins, tenants, api, change, listApprovals, metricsOf, glance },
     ...client,
     isUpset: (id) => ledger.upsets.some(({ replica, to }) => replica === id && to === Infinity),
+    addReader: ({ name: namespace }, name) =>
+      rig.addSandbox({ namespace, name, user: USERS[0], labels: { reader: "true" } }),
+    /** Tries each way out on every replica at once. The tunnels stay open for the next time. */
+    leak: (sandbox) =>
+      Promise.all(rig.dataplanes.flatMap((replica) => WAYS_OUT.map((kind) => client.send(sandbox, replica, kind)))),
     send: (sandbox, replica, kind, more) =>
       client.send(sandbox, replica, kind, { setting: settingOf(kind, sandbox), ...more }),
 
