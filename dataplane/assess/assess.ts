@@ -16,6 +16,7 @@ import type { Refusal } from "../exchange/refusal.ts";
 import { chargesOf } from "../limits/charges.ts";
 import { approvalKeyOf } from "./approval.ts";
 import { checkCharges, unpaid } from "./budget.ts";
+import { unknownIn } from "./causes.ts";
 import { blocked, checkDestination, entriesFor, findRule, permitFor } from "./destination.ts";
 import { findEstimate } from "./estimate.ts";
 import type {
@@ -35,7 +36,7 @@ import type {
 } from "./facts.ts";
 import { checkUnaltered, optsInAsFloor } from "./floor.ts";
 import { injectAndScreen, isTransfer, screenHead } from "./foreign.ts";
-import { findHistory, findUnrecorded, unknownIn } from "./history.ts";
+import { findHistory, findUnrecorded } from "./history.ts";
 import { contextOf } from "./identity.ts";
 import { findAnswer, findRoute, NO_TAG } from "./route.ts";
 import { isStopped, STOPPED, stoppedTunnel } from "./stopped.ts";

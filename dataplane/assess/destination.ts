@@ -21,7 +21,7 @@ import { nameOf, type Target } from "../../lib/policy/match/policy-set.ts";
 import type { AllowConfig, EgressConfig } from "../../lib/policy/model/config.ts";
 import { type Cause, causesOf, type History, isEventful, NO_HISTORY } from "../../lib/policy/model/history.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
-import { owedTo } from "./history.ts";
+import { owedTo } from "./causes.ts";
 import type { PolicyContext } from "./identity.ts";
 
 /** A host and port that the sandbox's EgressPolicy allows. */

@@ -4,16 +4,9 @@ import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { conditionsOf } from "../../lib/policy/match/egress-history.ts";
 import type { PolicySet } from "../../lib/policy/match/policy-set.ts";
 import type { EgressConfig } from "../../lib/policy/model/config.ts";
-import { type Cause, describeCauses, isUnreachable, names, UNREACHABLE } from "../../lib/policy/model/history.ts";
-import { type Refusal, refuse } from "../exchange/refusal.ts";
+import { names, UNREACHABLE } from "../../lib/policy/model/history.ts";
 import type { Facts, HistoryNeed, RecordNeed, State } from "./facts.ts";
 import type { PolicyContext } from "./identity.ts";
-
-const UNKNOWN = refuse(
-  "internal_error",
-  "history_unknown",
-  "Whether this is allowed depends on what this agent has done before, and Tidegate cannot tell, because its database does not answer. Nothing was sent. Retry in a minute; if it goes on, tell your user.",
-);
 
 interface Patterns {
   all: string[];
@@ -62,16 +55,3 @@ export const enforcedPatterns = ({ policySet, egress }: PolicyContext): string[]
 /** A policy in Audit mode refuses nothing, not even for want of a record. */
 export const isEnforced = ({ actions, context }: RecordNeed): boolean =>
   enforcedPatterns(context).some((pattern) => actions.some(({ name }) => names(pattern, name)));
-
-/** Whether an answer would be owed to nothing but a history that cannot be read now. */
-export const unknownIn = (because: Cause[] | undefined): Refusal | undefined =>
-  isUnreachable(because) ? UNKNOWN : undefined;
-
-/** Makes a refusal's first sentence say what it is owed to. */
-export function owedTo(refusal: Refusal, because: Cause[] | undefined): Refusal {
-  if (!because) return refusal;
-  const message = refusal.message.replace(/\. (?=[A-Z])/, () => `, now that ${describeCauses(because)}. `);
-  return unknownIn(because) ?? { ...refusal, detail: "history", message };
-}
-
-export const isOwedToHistory = ({ detail }: Refusal): boolean => detail === "history" || detail === UNKNOWN.detail;

@@ -7,9 +7,9 @@ import { isRead } from "../../lib/policy/judge/presets.ts";
 import { serviceOf } from "../../lib/policy/match/egress.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { refuse } from "../exchange/refusal.ts";
+import { unknownIn } from "./causes.ts";
 import { blocked, type Destination } from "./destination.ts";
 import type { AddressNeed, Facts, HostNeed, State } from "./facts.ts";
-import { unknownIn } from "./history.ts";
 import type { PolicyContext } from "./identity.ts";
 
 export const NO_TAG = refuse(

@@ -2,9 +2,9 @@ import { SELF_HOST } from "../../crds/names.ts";
 import { isBlind, type Route } from "../../lib/destination/guard.ts";
 import { mayIntercept, rulesForAny } from "../../lib/policy/match/egress.ts";
 import type { Refusal } from "../exchange/refusal.ts";
+import { isOwedToHistory, owedTo } from "./causes.ts";
 import { blocked, checkDestination, entriesFor } from "./destination.ts";
 import type { AddressNeed, Facts, HostNeed, Identified, State, TunnelAttempt, TunnelPlan } from "./facts.ts";
-import { isOwedToHistory, owedTo } from "./history.ts";
 import { findAnswer, findRoute, refusedHost } from "./route.ts";
 
 const NOWHERE: Route = { addresses: [], port: 0, named: false };

@@ -12,8 +12,8 @@ import type { ActionVerdict } from "../../lib/policy/rules/weigh.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { badRequest, refuse } from "../exchange/refusal.ts";
 import { INLINE } from "../workers/jobs.ts";
+import { owedTo } from "./causes.ts";
 import type { Facts, Need, WorkerNeed } from "./facts.ts";
-import { owedTo } from "./history.ts";
 import type { PolicyContext } from "./identity.ts";
 
 const isSameInput = (one: JudgeInput, other: JudgeInput): boolean =>

@@ -1,8 +1,8 @@
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { membersOf, withHeader } from "../../lib/http/headers.ts";
 import { maskedFields } from "../../lib/policy/match/catalog.ts";
+import { isOwedToHistory } from "../assess/causes.ts";
 import type { ForwardPlan } from "../assess/facts.ts";
-import { isOwedToHistory } from "../assess/history.ts";
 import { respondThrough } from "../body/stages.ts";
 import { streamOf } from "../body/streams.ts";
 import { stampHead, stampStages } from "../credentials/hand-outs.ts";

@@ -4,6 +4,7 @@ import { Readable } from "node:stream";
 import type { Route } from "../../lib/destination/guard.ts";
 import { approvalKeyOf } from "../assess/approval.ts";
 import { assess } from "../assess/assess.ts";
+import { isOwedToHistory, owedTo } from "../assess/causes.ts";
 import { blocked } from "../assess/destination.ts";
 import type {
   Facts,
@@ -15,7 +16,7 @@ import type {
   StillOpen,
   TunnelAttempt,
 } from "../assess/facts.ts";
-import { findUnrecorded, isEnforced, isOwedToHistory, owedTo } from "../assess/history.ts";
+import { findUnrecorded, isEnforced } from "../assess/history.ts";
 import { STOPPED, stopOf } from "../assess/stopped.ts";
 import { causesIn } from "../assess/verdict.ts";
 import type { Refusal } from "../exchange/refusal.ts";
