@@ -1,6 +1,9 @@
 #!/usr/bin/env node
 import { printable } from "../lib/terminal-text.ts";
-import { createProgram } from "./program.ts";
+
+// A pod waits for these two, so they load no other command's options.
+const inPod = process.argv[2] === "init" || process.argv[2] === "sidecar";
+const { createProgram } = await (inPod ? import("./commands/pod.ts") : import("./program.ts"));
 
 try {
   await createProgram().parseAsync();

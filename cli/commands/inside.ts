@@ -1,12 +1,10 @@
 // The commands that the Helm chart, the webhook or a container runs.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Endpoint } from "../../lib/endpoint.ts";
-import { CHECK_IN_PORT, TRUST_DIR } from "../../lib/sandbox/wiring.ts";
+import { CHECK_IN_PORT } from "../../lib/sandbox/wiring.ts";
 import {
-  accepting,
   keyTypeOption,
   parseCidr,
-  parseCount,
   parseEndpoint,
   registryUrl,
   repeated,
@@ -16,8 +14,9 @@ import {
 import { withConsoleOptions } from "../console-options.ts";
 import { addRoleOptions, listenOption, ownNamespaceOption } from "../roles/options.ts";
 import type { EnterOptions } from "../sandbox/enter.ts";
-import { type CarryOptions, parsePort, withCarryOptions, withPorts } from "../sandbox/options.ts";
+import { withPorts } from "../sandbox/options.ts";
 import { lazily } from "./lazily.ts";
+import { addInit, addSidecar } from "./pod.ts";
 
 function addOperator(program: Command): void {
   withConsoleOptions(addRoleOptions(program.command("operator")))
@@ -54,38 +53,6 @@ function addDataplane(program: Command): void {
     .addOption(listenOption("--start-listen", "where new sandboxes ask whether they may start", 8082))
     .option("--drain-seconds <seconds>", "how long work in flight may take after SIGTERM", parseSeconds, 190)
     .action(lazily(() => import("../roles/dataplane.ts"), "runDataplane"));
-}
-
-const parseUrl = accepting(
-  (text) => text.startsWith("http://") && URL.canParse(text),
-  "Write a URL that starts with http://.",
-);
-
-function addInit(program: Command): void {
-  withCarryOptions(program.command("init"))
-    .summary("lock a sandbox's network (the webhook adds this)")
-    .description(
-      "Close this network namespace to all but loopback, replies and the gate, and wait until the workload may start. " +
-        "Run it only inside a sandbox.",
-    )
-    .option("--socks-port <port>", "also allow this port on the gate's addresses", parsePort)
-    .option("--no-firewall", "leave the enforcing to a NetworkPolicy; with --await, wait until it does")
-    .option("--await <url>", "wait until this URL on the gate answers 200", parseUrl)
-    .option("--await-sidecar", "wait until the sidecar listens")
-    .option("--ca-generation <number>", "wait until the trust bundle is at least this new", parseCount)
-    .option("--trust-dir <dir>", "where the trust bundle is mounted", TRUST_DIR)
-    .action(lazily(() => import("../sandbox/init.ts"), "init"));
-}
-
-function addSidecar(program: Command): void {
-  withCarryOptions(program.command("sidecar"))
-    .summary("carry a sandbox's traffic to the gate (the webhook adds this)")
-    .description("Answer a sandbox's DNS, and carry the traffic of clients that ignore the proxy variables.")
-    .action(async (options: CarryOptions) => {
-      (await import("../../dataplane/sidecar/memory.ts")).stayLean();
-      const { runSidecar } = await import("../sandbox/sidecar.ts");
-      await runSidecar(options);
-    });
 }
 
 function parseUser(text: string): EnterOptions["user"] {
