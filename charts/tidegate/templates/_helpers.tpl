@@ -122,3 +122,8 @@ subjects:
   - {kind: ServiceAccount, name: tidegate-{{ $.role }}, namespace: {{ $.root.Release.Namespace | quote }}}
 {{- end }}
 {{- end }}
+
+{{/* Whether this upgrades 0.1.0, whose CRDs and replicas do not know the fields of today's default EgressPolicy. */}}
+{{- define "tidegate.fromFirstRelease" -}}
+{{- if and .Release.IsUpgrade (not (.Capabilities.APIVersions.Has "tidegate.dev/v1alpha1/ClusterActionPolicy")) }}yes{{ end }}
+{{- end }}
