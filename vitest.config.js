@@ -1,5 +1,14 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
+
+/** The cluster suite begins with the released version, which this file upgrades. */
+class UpgradeFirst extends BaseSequencer {
+  async sort(files) {
+    const isLater = ({ moduleId }) => !moduleId.endsWith("test/cluster/platform-team.test.ts");
+    return (await super.sort(files)).sort((one, other) => isLater(one) - isLater(other));
+  }
+}
 
 const project = (name, options) => ({
   test: {
@@ -19,6 +28,7 @@ export default defineConfig({
   test: {
     // Most tests wait for a socket or a process, and the default leaves a two-core machine with one worker.
     maxWorkers: availableParallelism() + 1,
+    sequence: { sequencer: UpgradeFirst },
     projects: [
       project("local"),
       project("system"),

@@ -162,6 +162,7 @@ test("uninstalling keeps the key, the CA and the data, and an installation with 
     ...(await externalServers()),
     "--set=sandboxes.podSelector=acme.test/agent=yes,sandboxes.userAnnotation=acme.test/owner,api.tlsSecret=api-tls",
     "--set=operator.replicas=1,dataplane.replicas=1",
+    "--set=parentProxy.url=,parentProxy.credentialsSecret.name=,parentProxy.direct=null",
   );
   const acme = await startPod({
     name: "acme",

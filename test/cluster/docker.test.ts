@@ -9,10 +9,10 @@ import { Containers } from "../../dataplane/docker/containers.ts";
 import { createLog } from "../../lib/log.ts";
 import { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { serve } from "../support/origin.ts";
-import { ORIGIN_CA, STATE } from "./support/chart.ts";
+import { ADDRESS, ORIGIN_CA, STATE } from "./support/chart.ts";
 import { docker, IMAGE, labelFlags, SOCKET, startContainer, TO_ORIGIN, useDockerGate } from "./support/docker.ts";
 import { run } from "./support/kubectl.ts";
-import { ADDRESS, useOrigin } from "./support/origin.ts";
+import { useOrigin } from "./support/origin.ts";
 import { SANDBOX } from "./support/sandbox.ts";
 
 const origin = await useOrigin();

@@ -5,9 +5,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, onTestFinished, vi } from "vitest";
 import { SHORT_LIVED } from "../../support/cli.ts";
-import { ORIGIN_CA, STATE } from "./chart.ts";
+import { ADDRESS, ORIGIN_CA, STATE } from "./chart.ts";
 import { run } from "./kubectl.ts";
-import { ADDRESS } from "./origin.ts";
 
 export const IMAGE = "localhost/tidegate:test";
 export const SOCKET = join(STATE, "docker.sock");

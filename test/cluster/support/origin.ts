@@ -6,11 +6,9 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeEach, inject, vi } from "vitest";
 import { issueLeaf, loadAuthority } from "../../../lib/pki/authority.ts";
-import { NODE } from "./chart.ts";
+import { ADDRESS, NODE, VENDOR_HOSTS } from "./chart.ts";
 import { run } from "./kubectl.ts";
 
-/** Global, so that the gate allows it. It is given to the testbed's own interface, and nothing routes out of there. */
-export const ADDRESS = "11.0.0.1";
 const HOSTS = ["api.shop.test", "mcp.crm.test", "www.plain.test", "git.code.test"];
 
 /** One origin for a test file, under the examples' host names. What it has seen is cleared before each test. */
@@ -20,13 +18,14 @@ export async function useOrigin(answers: Record<string, object> = {}) {
   writeFileSync(join(state, "hosts"), `${ADDRESS} ${HOSTS.join(" ")}\n`);
 
   const seen = { connections: 0, requests: [] };
-  const leaf = await issueLeaf(await loadAuthority(originAuthority), HOSTS);
+  const leaf = await issueLeaf(await loadAuthority(originAuthority), [...HOSTS, ...VENDOR_HOSTS]);
   const server = createServer(leaf, async (request, response) => {
     const { method, url, headers } = request;
     seen.requests.push({ method, url, authorization: headers.authorization, body: await text(request) });
     // With no connection left open, a request that got through would have to show as a new one.
     response.writeHead(200, { "content-type": "application/json", connection: "close" });
     if (url.includes("/info/refs")) response.end(`${"1".repeat(40)}\trefs/heads/main\n`);
+    else if (typeof answers[url] === "function") answers[url](response);
     else if (answers[url]) response.end(JSON.stringify(answers[url]));
     else response.end('{"jsonrpc":"2.0","id":1,"result":{"content":[]}}');
   });

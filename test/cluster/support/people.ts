@@ -49,6 +49,7 @@ export async function person(by: "certificate" | "token" | "plugin", name: strin
     return promisify(execFile)(program, [...words, ...more], { env });
   }
   return {
+    kubeconfig: env.KUBECONFIG,
     types,
     kubectl: async (line: string, ...more: string[]) => (await types(`kubectl ${line}`, ...more)).stdout,
     tidegate: async (line: string, ...more: string[]) =>

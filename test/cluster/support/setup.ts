@@ -1,4 +1,5 @@
 // Installs Tidegate and the examples, as docs/install.md says, or brings them up to date. A test file puts back what it changes.
+// If the platform team's story is among the tests, this installs the released version, and that one upgrades it.
 import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createLog } from "../../../lib/log.ts";
@@ -7,8 +8,9 @@ import { bindKey, generateKey, Keyring } from "../../../lib/store/keyring.ts";
 import { openPostgres } from "../../../lib/store/postgres.ts";
 import { startNats } from "../../support/nats.ts";
 import { startPostgres } from "../../support/postgres.ts";
-import { install, NODE, ORIGIN_CA, STATE } from "./chart.ts";
-import { aggregated, apply, kubectl, settled, waitReady } from "./kubectl.ts";
+import { EGRESS, install, installFrom, NODE, ORIGIN_CA, PARENT_LOGIN, STATE, STORY } from "./chart.ts";
+import { aggregated, apply, kubectl, run, settled, waitReady } from "./kubectl.ts";
+import { startSquid } from "./squid.ts";
 
 /** For the tests that run a role outside the cluster. The database has been written under a key that nobody has. */
 async function startServers() {
@@ -18,7 +20,7 @@ async function startServers() {
   return { postgres, nats };
 }
 
-async function installEverything() {
+async function installEverything(released: boolean) {
   // The testbed has no StorageClass.
   const path = join(STATE, "postgres");
   mkdirSync(path, { recursive: true });
@@ -28,18 +30,29 @@ async function installEverything() {
   await apply(
     { apiVersion: "v1", kind: "Namespace", metadata: { name: "tidegate", labels } },
     { apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "postgres" }, spec },
+    {
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata: { namespace: "tidegate", name: "parent-proxy" },
+      stringData: PARENT_LOGIN,
+    },
   );
-  await Promise.all([install(), kubectl("delete pods -A -l tidegate.dev/mode")]);
-  await kubectl("apply -f examples/cluster -f test/cluster/support/egress.yaml");
+  const chart = released && `${(await run("hack/build-released", [])).trim()}/charts/tidegate`;
+  await Promise.all([
+    chart ? installFrom(chart, "released") : install(),
+    kubectl("delete pods -A -l tidegate.dev/mode"),
+  ]);
+  // On a testbed that is kept, the replicas before these may be of another version.
+  await settled();
+  await kubectl(`apply -f examples/cluster${released ? "" : ` -f ${EGRESS}`}`);
   await Promise.all([
     waitReady("tidegate --all --all-namespaces"),
     waitReady("pods -A -l tidegate.dev/mode"),
-    settled(),
-    aggregated(),
+    released || aggregated(),
   ]);
 }
 
-export default async function setup({ provide }) {
+export default async function setup({ provide, vitest }) {
   const server = await kubectl("config view --minify -o jsonpath={..server}").catch(() => "");
   if (server !== `https://${NODE}:6443`) throw new Error("These tests change the cluster; run hack/test-cluster.");
 
@@ -49,11 +62,18 @@ export default async function setup({ provide }) {
   writeFileSync(ORIGIN_CA, originAuthority.certificate);
 
   const started = performance.now();
-  await installEverything();
+  const story = vitest.state.getPaths().some((path) => path.endsWith(STORY)) && !vitest.config.testNamePattern;
+  const [squid] = await Promise.all([startSquid(), installEverything(story)]);
   console.log(`The chart and the examples were ready after ${Math.round((performance.now() - started) / 1000)} s.`);
   const { postgres, nats } = await startServers();
-  provide("testbed", { state: STATE, originAuthority, databaseUrl: postgres.url, natsUrl: nats.url });
+  provide("testbed", {
+    state: STATE,
+    originAuthority,
+    databaseUrl: postgres.url,
+    natsUrl: nats.url,
+    parentLog: squid.log,
+  });
   return async () => {
-    await Promise.all([postgres.stop(), nats.stop()]);
+    await Promise.all([postgres.stop(), nats.stop(), squid.stop()]);
   };
 }
