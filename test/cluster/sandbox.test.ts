@@ -193,10 +193,10 @@ test("doctor tells a locked pod from one whose NetworkPolicy is not enforced, an
     ["-n team-a clients", "-n strict box", "-n team-a free --json"].map(doctor),
   );
   expect(locked).toMatch(
-    /^ok +admitted .*\nok +identified .*\nok +trusts the CA .*verifies.*\nok +locked in .*\nok +apps .*shop.*\nok +placeholders .*\nok +status .*\nexit 0/,
+    /^ok +admitted .*\nok +identified .*\nok +trusts the CA .*verifies.*\nok +locked in .*\nok +apps .*shop.*\nok +placeholders .*\nok +route .*parent proxy.*\nok +status .*\nexit 0/,
   );
   expect(open).toMatch(
-    /ok +trusts the CA .*\nFAIL +locked in +It reached ((10\.96|fd00:96)\S+ and ){2}the cluster's DNS.*\n(ok .*\n){3}exit 1/,
+    /ok +trusts the CA .*\nFAIL +locked in +It reached ((10\.96|fd00:96)\S+ and ){2}the cluster's DNS.*\n(ok .*\n){4}exit 1/,
   );
   expect(JSON.parse(none.split("\n")[0])).toMatchObject({ ok: false, checks: [{ name: "admitted", ok: false }] });
 });
@@ -209,7 +209,9 @@ test("an app that is closed and came after the pod fails doctor, and the pod get
   await expect.poll(() => kubectl("-n team-a events --for pod/clients")).toMatch(/PlaceholdersMissing .*LATE_TOKEN/);
   await expect
     .poll(() => doctor("-n team-a clients"))
-    .toMatch(/FAIL +apps .*"late" is closed.*\nFAIL +placeholders .*LATE_TOKEN.*\nFAIL +status .*"late".*\nexit 1/);
+    .toMatch(
+      /FAIL +apps .*"late" is closed.*\nFAIL +placeholders .*LATE_TOKEN.*\nok .*\nFAIL +status .*"late".*\nexit 1/,
+    );
 });
 
 test("a pod that reuses a deleted pod's address waits for a replica that is behind, and gets none of its credentials", async () => {
