@@ -1,4 +1,4 @@
-// The chart of docs/performance.md: one panel of bars for each work.
+// The chart of docs/explanation/performance.md: one panel of bars for each work.
 import { figure } from "./results.ts";
 import { byWork, labelOf, medianOf, type SpeedResult, unitOf } from "./speed-tables.ts";
 import { WORKS } from "./works.ts";

@@ -1,11 +1,11 @@
-// npm run bench:docs: writes the last full results between the markers of docs/performance.md.
+// npm run bench:docs: writes the last full results between the markers of docs/explanation/performance.md.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { drawChart } from "./chart.ts";
 import { RESULTS, type Setting } from "./results.ts";
 import { type ScaleResult, scaleTable } from "./scale/tables.ts";
 import { ratioTable, type SpeedResult, workTables } from "./speed-tables.ts";
 
-const PAGE = "docs/performance.md";
+const PAGE = "docs/explanation/performance.md";
 const CHART = "performance.svg";
 
 const measuredOn = ({ machine, commit }: Setting): string => `Measured at commit ${commit} on ${machine}`;
@@ -15,7 +15,7 @@ function speed(result: SpeedResult): Record<string, string> {
   const peers = series.flatMap(({ name, version }) => (version ? `${name} ${version}` : []));
   const ciphers = series.flatMap(({ runs }) => runs.map(({ tls }) => tls));
   const list = (items: string[]): string => [...new Set(items)].join("; ");
-  writeFileSync(`docs/${CHART}`, drawChart(result));
+  writeFileSync(`docs/explanation/${CHART}`, drawChart(result));
   return {
     summary: `![CPU time for one request, by proxy and kind of work](${CHART})\n\n${ratioTable(result)}`,
     speed: [

@@ -1,4 +1,4 @@
-// What a run leaves in bench/results/, for the terminal and for docs/performance.md.
+// What a run leaves in bench/results/, for the terminal and for docs/explanation/performance.md.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { cpus, loadavg, totalmem } from "node:os";

@@ -1,4 +1,4 @@
-// npm run bench:scale: what grows with the size of a cluster. docs/performance.md has the method.
+// npm run bench:scale: what grows with the size of a cluster. docs/explanation/performance.md has the method.
 import { Command, InvalidArgumentError } from "commander";
 import { isTrial, positive, someOf } from "./options.ts";
 import { startOrigin } from "./origin.ts";

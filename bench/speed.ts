@@ -1,4 +1,4 @@
-// npm run bench: Tidegate beside other intercepting proxies. docs/performance.md has the method.
+// npm run bench: Tidegate beside other intercepting proxies. docs/explanation/performance.md has the method.
 import { resolve } from "node:path";
 import { Command } from "commander";
 import { createInspector, type Inspector } from "./inspector.ts";

@@ -1,4 +1,4 @@
-// A built-in provider, as written in crds/providers/NAME.yaml. docs/providers.md explains how to write one.
+// A built-in provider, as written in crds/providers/NAME.yaml. docs/guides/providers.md explains how to write one.
 import type { Auth, CredentialPlaces, Method, Name, OAuthFlow, Placeholder, Policy, VariableName } from "./common.ts";
 import type { LookupSource, Matching, Text, Url, WebSocketMatch } from "./external-app.ts";
 import type { Rule } from "./gated-action-policy.ts";

@@ -1,4 +1,4 @@
-// The size of every limit that sandboxes share. docs/limits.md says what each is for.
+// The size of every limit that sandboxes share. docs/reference/limits.md says what each is for.
 import { existsSync, readFileSync } from "node:fs";
 import type { Size } from "./quota.ts";
 

@@ -1,4 +1,4 @@
-# A gate, and an agent in an unmodified image that can reach nothing else. See docs/docker.md.
+# A gate, and an agent in an unmodified image that can reach nothing else. See docs/guides/docker.md.
 #   TIDEGATE_IMAGE=... SHOP_TOKEN=... docker compose up --wait
 name: tidegate
 

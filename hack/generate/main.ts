@@ -32,12 +32,12 @@ for (const type of types) {
 }
 const specs = Object.fromEntries(types.map(({ kind, spec }) => [kind, spec]));
 files.set("crds/generated/specs.json", `${JSON.stringify(specs, null, 2)}\n`);
-files.set("docs/resources.md", resourceReference(types, status));
+files.set("docs/reference/resources.md", resourceReference(types, status));
 
 const catalog = project.getSourceFileOrThrow("catalog.ts").getInterfaceOrThrow("Catalog");
 const catalogs = readCatalogs(interfaceSchema(catalog));
 files.set("crds/generated/providers.json", `${JSON.stringify(catalogs, null, 1)}\n`);
-files.set("docs/provider-actions.md", actionReference(catalogs));
+files.set("docs/reference/provider-actions.md", actionReference(catalogs));
 
 for (const [file, text] of files) {
   if (!process.argv.includes("--check")) writeFileSync(file, text);

@@ -1,4 +1,4 @@
-// Two real builds side by side, a rollback, and a restore into a new cluster, with the commands of docs/operations.md.
+// Two real builds side by side, a rollback, and a restore into a new cluster, with the commands of docs/guides/operations.md.
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";

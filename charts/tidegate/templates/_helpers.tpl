@@ -35,7 +35,7 @@ metadata:
 
 {{- define "tidegate.image" -}}
 {{- with .Values.image }}
-{{- required "Set image.repository to where you pushed the image; see docs/install.md." .repository }}
+{{- required "Set image.repository to where you pushed the image; see docs/guides/install.md." .repository }}
 {{- if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
 {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-// Installs Tidegate and the examples, as docs/install.md says, or brings them up to date. A test file puts back what it changes.
+// Installs Tidegate and the examples, as docs/guides/install.md says, or brings them up to date. A test file puts back what it changes.
 // If the platform team's story is among the tests, this installs the released version, and that one upgrades it.
 import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

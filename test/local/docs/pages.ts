@@ -18,7 +18,7 @@ function pageOf(file) {
 }
 
 export const PAGES = ["", "docs/"]
-  .flatMap((folder) => readdirSync(join(ROOT, folder)).map((name) => folder + name))
+  .flatMap((folder) => readdirSync(join(ROOT, folder), { recursive: folder !== "" }).map((name) => folder + name))
   .filter((file) => /^docs\/.*\.md$|^(README|CONTRIBUTING|CHANGELOG)\.md$/.test(file))
   .map(pageOf);
 

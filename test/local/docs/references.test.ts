@@ -83,7 +83,7 @@ test("the README links to every page", () => {
 
 test("the architecture gives a reason for every dependency, and for no other", () => {
   const names = Object.keys({ ...manifest.dependencies, ...manifest.devDependencies });
-  const [section] = /^## Dependencies[\s\S]*?(?=^## |(?![\s\S]))/m.exec(page("docs/architecture.md").text);
+  const [section] = /^## Dependencies[\s\S]*?(?=^## |(?![\s\S]))/m.exec(page("docs/contributing/architecture.md").text);
   const listed = section.match(/^\| `[^|]*/gm).flatMap((cell) => cell.match(/[^`|, ]+/g));
   expect(new Set(listed)).toEqual(new Set(names.map((name) => name.replace(/^@types\/.*/, "@types/*"))));
 });

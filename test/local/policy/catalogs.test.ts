@@ -290,12 +290,12 @@ describe("the catalogs", () => {
     expect(denied.filter(([id, { why }]) => !why || !globMatches("*.tokens.*", id))).toEqual([]);
   });
 
-  const text = readFileSync(new URL("../../../docs/providers.md", import.meta.url), "utf8");
+  const text = readFileSync(new URL("../../../docs/guides/providers.md", import.meta.url), "utf8");
   const examples = [...text.matchAll(/```yaml\n(.*?)```/gs)].map(([, yaml]) =>
     parseAllDocuments(yaml).map((one) => one.toJS()),
   );
 
-  test("the examples in docs/providers.md work", () => {
+  test("the examples in docs/guides/providers.md work", () => {
     const [manifests, specs, [shop]] = examples;
     expect(brief(judgeUnder(manifests)("DELETE", "https://api.github.com/repos/a/b"))).toBe(
       "DENY github.repos.delete github#3",
@@ -308,7 +308,7 @@ describe("the catalogs", () => {
     });
   });
 
-  test("docs/providers.md names only actions that exist", () => {
+  test("docs/guides/providers.md names only actions that exist", () => {
     const named = [...text.matchAll(/`((?:github|gmail|gdrive|slack|notion|hubspot|openai)\.[\w.*]+)`/g)].map(
       ([, id]) => id,
     );
