@@ -1,4 +1,5 @@
 // The aggregated API shares the webhooks' port, which the API server can reach already.
+import { constants } from "node:crypto";
 import type { Server } from "node:https";
 import type { Socket } from "node:net";
 import type { FastifyInstance } from "fastify";
@@ -31,8 +32,14 @@ export function serveAggregation(
   function secure(): void {
     if (!registration) return;
     proxy = frontProxyIn(config.get(FRONT_PROXY_CONFIG.name)?.data);
-    // Without a list, Node would trust the public roots. Kubernetes' CA may be an intermediate one.
-    app.server.setSecureContext({ ...registration.tls, ca: proxy?.ca ?? [], allowPartialTrustChain: true });
+    app.server.setSecureContext({
+      ...registration.tls,
+      // Without a list, Node would trust the public roots. Kubernetes' CA may be an intermediate one.
+      ca: proxy?.ca ?? [],
+      allowPartialTrustChain: true,
+      // A socket stays authorized through a second handshake, which could bring a forged certificate with any name.
+      secureOptions: constants.SSL_OP_NO_RENEGOTIATION,
+    });
     register(proxy && registration.bundle);
   }
 
