@@ -57,14 +57,23 @@ test("a pod is not allowed when the webhook cannot read what it needs", async ()
   expect((await ask(servers[0])).status).toBeGreaterThanOrEqual(500);
 });
 
-test("labels move a pod to another EgressPolicy only with its claim, and never to another trustCA", () => {
+test("labels move a pod to another EgressPolicy or app only with its claim, and never to another trustCA", () => {
   const policy = (name, priority, trustCA) => ({
     metadata: { name },
     spec: { priority, trustCA, podSelector: priority ? { matchLabels: { pool: name } } : {} },
   });
   const policies = [policy("any", 0, true), policy("wide", 1, true), policy("bare", 1, false)];
+  const app = (name, more?) => ({
+    metadata: { name },
+    spec: { provider: "github", enabled: true, podSelector: { matchLabels: { pool: name } }, ...more },
+  });
+  const sharedApps = [
+    app("shared", { namespaceSelector: {} }),
+    app("other", { namespaceSelector: { matchLabels: { team: "b" } } }),
+  ].map((any) => ({ kind: "ClusterExternalApp", ...any }));
   const input = {
-    cluster: compileCluster({ policies, secrets: new Map(), internalCidrs: [] }).config,
+    cluster: compileCluster({ policies, sharedApps, secrets: new Map(), internalCidrs: [] }).config,
+    apps: [app("own")],
     tenant: { labels: {} },
     policies: [],
   };
@@ -72,6 +81,8 @@ test("labels move a pod to another EgressPolicy only with its claim, and never t
     relabelFaults({ metadata: { labels: { pool }, annotations: { user } } }, { metadata: {} }, input, "user").join();
   expect([faults("other"), faults("wide", "ada")]).toEqual(["", ""]);
   expect(faults("wide")).toContain('whether EgressPolicy "wide" applies');
+  expect(faults("own")).toContain('whether ExternalApp "own" applies');
+  expect(faults("shared")).toContain('whether ClusterExternalApp "shared" applies');
   expect(faults("bare", "ada")).toContain("trustCA");
 });
 
