@@ -28,6 +28,7 @@ import { startNotifier } from "../../operator/notifications/notifier.ts";
 import { startWebhook } from "../../operator/webhook/server.ts";
 import type { SandboxSettings } from "../../operator/webhook/wiring.ts";
 import { type ConsoleOptions, ownHosts, siteOptions } from "../console-options.ts";
+import { explainInWorker } from "../explain/in-worker.ts";
 import type { RoleOptions } from "./options.ts";
 import { followAuthority, followKeys, runRole, type Starting } from "./role.ts";
 
@@ -82,6 +83,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       connectTo: [],
       parent,
     };
+    const explainer = explainInWorker();
     const api = await startApi({
       ...siteOptions(options),
       listen: options.apiListen,
@@ -92,7 +94,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       rights: kubeRights(client, options.oidcRbacPrefix),
       namespaces: () => tenants.all(),
       outbound,
-      explain: async (...asked) => (await import("../explain/live.ts")).explainLive(...asked),
+      explain: explainer.explain,
       tls: await certificate.get(),
     });
     const notifier = startNotifier({
@@ -161,6 +163,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       async stop(): Promise<void> {
         candidacy.abort();
         await Promise.all([election.ended, api.close(), notifier.close(), webhook?.close(), stopTending()]);
+        explainer.close();
       },
     };
   });

@@ -1,15 +1,18 @@
 // `explain` against a running gate.
 import { readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { explainInWorker } from "../../../cli/explain/in-worker.ts";
 import { explainLive } from "../../../cli/explain/live.ts";
 import { compileManifests } from "../../../cli/manifests/compile.ts";
 import { parseManifests } from "../../../cli/manifests/load.ts";
+import { createParent, parseProxyUrl } from "../../../lib/destination/parent.ts";
 import { tidegate } from "../../support/cli.ts";
 import { pgliteBackend } from "../approvals/suite/pglite.ts";
 import { createWorld } from "../approvals/suite/world.ts";
 
 const backend = pgliteBackend();
 const ORDER = "https://api.shop.test/v1/orders/1";
+const JSON_TYPE = ["Content-Type", "application/json"];
 const FREE = `
 ---
 apiVersion: tidegate.dev/v1alpha1
@@ -21,9 +24,13 @@ spec:
   rules: [{action: orders.read, policy: DENY}]
 `;
 
+function compiled(more: string) {
+  const text = readFileSync("examples/cluster/team-a.yaml", "utf8") + more;
+  return compileManifests(parseManifests([{ name: "team-a.yaml", text }]));
+}
+
 async function start() {
-  const text = readFileSync("examples/cluster/team-a.yaml", "utf8") + FREE;
-  const { cluster, namespaces } = compileManifests(parseManifests([{ name: "team-a.yaml", text }]));
+  const { cluster, namespaces } = compiled(FREE);
   expect(JSON.stringify(namespaces)).toContain("example-shop-token");
   const find = async (_, id) => (id === "agent" ? [{ user: "ada", labels: { tier: "free" } }] : []);
   return createWorld(backend(), {
@@ -57,4 +64,22 @@ test("no answer holds the credential, or tells it from a guess, and a mistake is
   });
   expect((await ask({ headers: [["alone"]] })).status).toBe(400);
   expect((await ask({}, { sandbox: "absent" })).status).toBe(404);
+});
+
+test("an operator explains in a process of its own, which it ends if a tenant's condition takes too long", async () => {
+  const costly = "when: 'body.all(a, body.all(b, body.all(c, a == c)))'";
+  const { cluster, namespaces } = compiled(FREE.replace("orders.read", `orders.refund, ${costly}`));
+  const parent = createParent({ https: parseProxyUrl("proxy.test:3128") });
+  const configs = { cluster, namespace: namespaces.find(({ name }) => name === "team-a"), parent };
+  const [patient, hasty] = [explainInWorker(), explainInWorker(50)];
+  for (const { close } of [patient, hasty]) onTestFinished(close);
+  const refund = (count: number) => [
+    configs,
+    { method: "POST", url: `${ORDER}/refund`, headers: [JSON_TYPE], data: JSON.stringify(Array(count).fill(0)) },
+    { labels: { tier: "free" } },
+  ];
+  for (const asked of [[configs, { method: "GET", url: ORDER }, {}], refund(1)])
+    expect(await patient.explain(...asked)).toEqual(await explainLive(...asked));
+  expect(await patient.explain(configs, { method: "GET", url: ORDER }, {})).toHaveProperty("parentProxy.address");
+  expect(await hasty.explain(...refund(1000))).toContain("takes more than 0.05 s");
 });
