@@ -76,7 +76,7 @@ function withApiOptions(command: Command): Command {
         "only this namespace (default: your context's, or else all that you may see)",
         someText,
       )
-      .option("-A, --all-namespaces", "in a cluster: all that you may see")
+      .addOption(new Option("-A, --all-namespaces", "in a cluster: all that you may see").conflicts("namespace"))
       .option("--json", "print JSON"),
   );
 }

@@ -72,8 +72,9 @@ export function parseDirect(text: string): Direct | undefined {
   return isIP(host) ? { range: host, port } : { domain: host, port };
 }
 
-export function createParent(options: ParentOptions): Parent {
-  const entries = (options.direct ?? []).map(({ domain, port, range }) => {
+/** Says whether an entry covers a destination. */
+export function anyDirect(direct: Direct[]): (host: string, port: number | undefined, addresses: string[]) => boolean {
+  const entries = direct.map(({ domain, port, range }) => {
     const [suffix, holds] = [`.${domain}`, range === undefined ? undefined : inRanges([range])];
     return (host: string, at: number | undefined, addresses: string[]): boolean => {
       if (port !== undefined && port !== at) return false;
@@ -81,8 +82,13 @@ export function createParent(options: ParentOptions): Parent {
       return domain === undefined || host === domain || host.endsWith(suffix);
     };
   });
+  return (host, port, addresses) => entries.some((covers) => covers(host, port, addresses));
+}
+
+export function createParent(options: ParentOptions): Parent {
+  const isDirect = anyDirect(options.direct ?? []);
   const takes = (host: string, port?: number, addresses: string[] = []): boolean =>
-    !isInternalName(host) && !entries.some((covers) => covers(host, port, addresses));
+    !isInternalName(host) && !isDirect(host, port, addresses);
   return {
     ...options,
     mayResolve: (name) => takes(name),

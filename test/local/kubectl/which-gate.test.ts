@@ -1,10 +1,12 @@
 // Whether a command talks to a gate on this machine or to a cluster, and what it says of that.
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
+import { createServer as createProxy } from "node:http";
 import { createServer } from "node:https";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { clusterGate } from "../../../cli/client/cluster-gate.ts";
+import { proxyFor } from "../../../cli/client/like-kubectl.ts";
 import { createAuthority, issueLeaf, loadAuthority } from "../../../lib/pki/authority.ts";
 import { folderWith, startTidegate, tidegate } from "../../support/cli.ts";
 import { pgliteBackend } from "../approvals/suite/pglite.ts";
@@ -106,4 +108,42 @@ test("a credential plugin runs once for many calls, again when its credential la
   expect(await credentialsWith("2020-01-01T00:00:00Z")).toBeGreaterThan(1);
   const { env } = await startCluster({ exec: { command: "/bin/sh", args: ["-c", "echo bare-token"] } });
   await expect(clusterGate({}, env).me()).rejects.toThrow(/^The context "work" cannot sign in: .* gave no credential$/);
+});
+
+test("-A says why -n is no way around a context's namespace without a role", async () => {
+  const { env } = Object.assign(await startCluster(), { status: 403 });
+  await expect(clusterGate({ allNamespaces: true }, env).me()).rejects.toThrow("Give the context another namespace");
+  expect((await tidegate(["audit", "-A", "-n", "team-a"], { env })).stderr).toContain("cannot be used with");
+});
+
+test("a token file is read beside its kubeconfig, for each call", async () => {
+  const { env, calls, HOME } = await startCluster({ tokenFile: "token" });
+  const client = clusterGate({}, env);
+  for (const token of ["first", "second"]) {
+    writeFileSync(join(HOME, ".kube/token"), `${token}\n`);
+    await client.me();
+    expect(calls.pop()).toContain(`Bearer ${token} `);
+  }
+});
+
+test("as for kubectl, HTTPS_PROXY leads to the cluster, but for loopback and NO_PROXY", async () => {
+  const env = { HTTPS_PROXY: "bastion.test:8888", NO_PROXY: "10.0.0.0/8,.near.test" };
+  const hosts = ["api.corp", "192.0.2.1:6443", "10.1.2.3", "api.near.test", "127.0.0.1:6443", "[::1]", "localhost"];
+  expect(hosts.filter((host) => proxyFor(`https://${host}`, env))).toEqual(hosts.slice(0, 2));
+
+  const asked = [];
+  const proxy = createProxy().on("connect", ({ url }, socket) => {
+    asked.push(url);
+    socket.end("HTTP/1.1 403 Forbidden\r\n\r\n");
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => proxy.close());
+  const config = {
+    clusters: [{ name: "c", cluster: { server: "https://cluster.test:6443" } }],
+    contexts: [{ name: "work", context: { cluster: "c" } }],
+  };
+  const HOME = folderWith({ ".kube/config": JSON.stringify(config) });
+  const client = clusterGate({ context: "work" }, { HOME, HTTPS_PROXY: `127.0.0.1:${proxy.address().port}` });
+  await expect(client.me()).rejects.toThrow("Cannot reach the cluster");
+  expect(asked).toEqual(["cluster.test:6443"]);
 });
