@@ -1,7 +1,10 @@
 import type { Socket } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
 import { Counter } from "prom-client";
 import { FairQueue } from "../../lib/async/fair-queue.ts";
+import { added, totalOf } from "../../lib/leases/buckets.ts";
+import type { Bucket } from "../../lib/leases/count.ts";
 import type { Metrics, Samples } from "../../lib/metrics/metrics.ts";
 import type { Minter } from "../../lib/pki/leaves.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
@@ -10,7 +13,6 @@ import { Backlogs } from "./backlogs.ts";
 import { overheadOf, unpaidIn } from "./pieces.ts";
 import { Quota, SCOPES, type Scope } from "./quota.ts";
 import { HELD, type Held, type Sizes } from "./sizes.ts";
-import { WindowCounts } from "./window-counts.ts";
 
 const WHO = {
   sandbox: "This sandbox has",
@@ -23,6 +25,7 @@ const OTHERS = ["leaves", "body_time", "decompressed_size", "worker_failed", "ru
 
 /** A socket's buffers, beyond which it is waiting to write a body that is charged already. */
 const SOCKET_BYTES = 384 * 1024;
+const MINUTE_MS = 60_000;
 
 /** What keeps one sandbox or tenant from taking the whole of a replica. */
 export class Limits {
@@ -31,7 +34,7 @@ export class Limits {
   readonly backlogs: Backlogs;
   readonly namespaceOf: (sandboxUid: string) => string;
   readonly #refusals: Counter;
-  readonly #minted = new WindowCounts();
+  readonly #minted = new LRUCache<string, Bucket[]>({ ttl: MINUTE_MS, ttlAutopurge: true });
   // Signing runs in libuv's four threads, and must leave some to zlib.
   readonly #minting = new FairQueue(2, 1);
   readonly #slow = new FairQueue(1, 1);
@@ -92,12 +95,13 @@ export class Limits {
   minter(sandboxUid: string): Minter {
     const namespace = this.namespaceOf(sandboxUid);
     const mint: Minter["mint"] = (work) => {
-      const rate = { requests: this.sizes.leavesPerMinute, perSeconds: 60 };
-      if (this.#minted.wait(namespace, sandboxUid, rate, 1) > 0) {
+      const now = performance.now();
+      const minted = this.#minted.get(sandboxUid)?.filter(([until]) => until > now) ?? [];
+      if (totalOf(minted) >= this.sizes.leavesPerMinute) {
         this.note("leaves");
         enforce(refuse("rate_limited", "leaves", "This sandbox has opened TLS to too many new hosts within a minute."));
       }
-      this.#minted.add(namespace, sandboxUid, rate, 1);
+      this.#minted.set(sandboxUid, added([...minted, [now + MINUTE_MS, 1]], MINUTE_MS));
       return this.#minting.take(namespace, undefined, work, sandboxUid);
     };
     return { sandboxUid, namespace, mint };

@@ -4,7 +4,7 @@ import { explanationOf } from "../../../cli/explain/explanation.ts";
 import { realise } from "../../../cli/explain/sample.ts";
 import { tracer } from "../../../cli/explain/trace.ts";
 import { parseManifests } from "../../../cli/manifests/load.ts";
-import { MAX_COUNTS_PER_NAMESPACE, WindowCounts } from "../../../dataplane/limits/window-counts.ts";
+import { added, downTo } from "../../../lib/leases/buckets.ts";
 import { pktLine } from "../../../lib/policy/protocols/git/pkt-line.ts";
 import { openTls, send, start } from "../../support/client.ts";
 import { runs } from "../../support/fuzz.ts";
@@ -22,43 +22,6 @@ const REFUND = "https://api.shop.test/v1/orders/1/refund";
 const manifestsOf = (resources) =>
   parseManifests([{ name: "all.yaml", text: resources.map((any) => JSON.stringify(any)).join("\n---\n") }]);
 
-test("no window holds more than the limit, and what waits as long as it is told passes", () => {
-  const rate = { requests: 5, perSeconds: 32 };
-  const steps = fc.array(fc.tuple(fc.nat(20_000), fc.integer({ min: 1, max: 5 })), { maxLength: 60, size: "max" });
-  fc.assert(
-    fc.property(steps, (events) => {
-      let now = 0;
-      const counts = new WindowCounts(() => now);
-      const passed = [];
-      const within = (ms) => passed.filter((time) => time > now - ms).length;
-      for (const [pause, amount] of events) {
-        now += pause;
-        const wait = counts.wait("a", "key", rate, amount);
-        if (wait > 0) expect(within(33_000) + amount).toBeGreaterThan(5);
-        now += wait;
-        expect(counts.wait("a", "key", rate, amount)).toBe(0);
-        counts.add("a", "key", rate, amount);
-        passed.push(...Array(amount).fill(now));
-        expect(within(32_000)).toBeLessThanOrEqual(5);
-      }
-    }),
-    runs(100),
-  );
-});
-
-test("a namespace has 20,000 counts, and gets more only as they lapse", () => {
-  let now = 0;
-  const counts = new WindowCounts(() => now);
-  const rate = { requests: 2, perSeconds: 60 };
-  for (let key = 1; key < MAX_COUNTS_PER_NAMESPACE; key++) counts.add("a", `${key}`, rate, 1);
-  expect(counts.wait("a", "last", rate, 1)).toBe(0);
-  counts.add("a", "last", rate, 1);
-  const fits = (namespace, key) => counts.wait(namespace, key, rate, 1) === 0;
-  expect([fits("a", "more"), fits("a", "last"), fits("b", "more")]).toEqual([false, true, true]);
-  now = 60_000;
-  expect(fits("a", "more")).toBe(true);
-});
-
 test.each([
   [undefined, [200, 200, 200]],
   ["User", [429, 200, 200]],
@@ -75,6 +38,27 @@ test.each([
   const statuses = [];
   for (const from of [SIBLING, "127.0.0.4", NEIGHBOUR]) statuses.push((await read(from)).status);
   expect(statuses).toEqual(others);
+});
+
+test("no window holds more than the limit, and none is kept a bucket longer than it must", () => {
+  const steps = fc.array(fc.tuple(fc.nat(20_000), fc.integer({ min: 1, max: 5 })), { maxLength: 60, size: "max" });
+  fc.assert(
+    fc.property(steps, (events) => {
+      let [now, buckets] = [0, []];
+      const passed = [];
+      const within = (ms) => passed.filter((time) => time > now - ms).length;
+      for (const [pause, amount] of events) {
+        now += pause;
+        const roomAt = downTo(buckets, 5 - amount);
+        if (roomAt > now) expect(within(33_000) + amount).toBeGreaterThan(5);
+        now = Math.max(now, roomAt);
+        buckets = added([...buckets, [now + 32_000, amount]], 32_000);
+        passed.push(...Array(amount).fill(now));
+        expect(within(32_000)).toBeLessThanOrEqual(5);
+      }
+    }),
+    runs(100),
+  );
 });
 
 test("a count outlasts a recompile, a moved rule and a new number", async () => {
