@@ -44,7 +44,7 @@ export function sandboxIn(
   const id = labels[ANNOTATIONS.sandboxId] || name;
   return {
     uid: `${Id}@${State.StartedAt}`,
-    historyId: Id,
+    lastingUid: Id,
     createdAt: Date.parse(Created) || undefined,
     namespace,
     id,

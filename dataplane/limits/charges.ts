@@ -42,7 +42,11 @@ export const limitedRulesOf: (target: Target) => Map<string, LimitedRule> = memo
 });
 
 /** A user's name can be any text. */
-const ownersOf = memoize(({ uid, user = "" }: Sandbox) => ({ Sandbox: uid, User: sha256(user), Namespace: "" }));
+const ownersOf = memoize(({ uid, lastingUid = uid, user = "" }: Sandbox) => ({
+  Sandbox: lastingUid,
+  User: sha256(user),
+  Namespace: "",
+}));
 
 export function budgetOf(tenant: string, sandbox: Sandbox, { key, rate }: LimitedRule): Budget {
   return {

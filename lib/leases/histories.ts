@@ -31,6 +31,8 @@ export interface OpenTraffic {
 /** With the last answer, so that it stays the same object for as long as nothing changes. */
 interface Entry {
   id: CountId;
+  /** What it has been asked to record. Many requests can come before the database answers the first. */
+  asked: Map<string, NamedAction>;
   last?: History;
   marks?: readonly Mark[];
   complete?: boolean;
@@ -80,12 +82,16 @@ export class Histories {
 
   /** Those of a request's actions that are not yet in force on every replica, if there are any. */
   unrecorded(actor: Actor, history: History, actions: NamedAction[]): NamedAction[] | undefined {
-    const { id } = this.#entryOf(actor);
+    const { id, asked } = this.#entryOf(actor);
     const isDue = ({ name }: NamedAction): boolean => !this.#marks.inForce(id, name);
     if (!actions.some(isDue)) return undefined;
-    const standIns = (action: NamedAction): NamedAction[] =>
-      history.patterns.flatMap((pattern) => (names(pattern, action.name) ? (firstOf(history, pattern) ?? action) : []));
-    const due = (history.done.length < MAX_NAMES ? actions : actions.flatMap(standIns)).filter(isDue);
+    function standIn(pattern: string): NamedAction | [] {
+      const fits = ({ name }: NamedAction): boolean => names(pattern, name);
+      const own = actions.find(fits);
+      return own ? (firstOf(history, pattern) ?? [...asked.values()].find(fits) ?? own) : [];
+    }
+    const full = Math.max(history.done.length, asked.size) >= MAX_NAMES;
+    const due = (full ? history.patterns.flatMap(standIn) : actions).filter(isDue);
     return due.length > 0 ? due : undefined;
   }
 
@@ -97,8 +103,10 @@ export class Histories {
 
   /** Resolves when the actions are in force, to the names that nobody had added before. It rejects as `load` does. */
   record(actor: Actor, actions: NamedAction[]): Promise<string[]> {
+    const { id, asked } = this.#entryOf(actor);
+    for (const action of actions) asked.set(action.name, action);
     return this.#marks.set(
-      this.#entryOf(actor).id,
+      id,
       actions.map(({ name, what }) => ({ name, note: what })),
     );
   }
@@ -116,7 +124,8 @@ export class Histories {
     const tenant = policySet.config.uid;
     const known = this.#entries.get(sandbox);
     if (known?.id.tenant === tenant) return known;
-    const entry = { id: { tenant, key: `history ${sandbox.historyId ?? sandbox.uid}`, sandbox: sandbox.id } };
+    const id = { tenant, key: `history ${sandbox.lastingUid ?? sandbox.uid}`, sandbox: sandbox.id };
+    const entry: Entry = { id, asked: new Map() };
     this.#entries.set(sandbox, entry);
     return entry;
   }

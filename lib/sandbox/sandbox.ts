@@ -4,8 +4,8 @@ import { ANNOTATIONS } from "../../crds/names.ts";
 export interface Sandbox {
   /** Never reused, unlike the id and the addresses. */
   uid: string;
-  /** Whose history it has, if its files outlive its UID, as a container's outlive a restart. */
-  historyId?: string;
+  /** Whose history and budgets it has, if it comes back under another UID, as a container does when it restarts. */
+  lastingUid?: string;
   /** In milliseconds. A database that is restored after this may have lost some of its history. */
   createdAt?: number;
   namespace: string;

@@ -72,9 +72,9 @@ describe("an EgressPolicy's rule", () => {
       for (const { uid } of gate.sandboxes.all()) gate.sandboxes.remove(uid);
       gate.sandboxes.put(sandbox(fields));
     };
-    become({ historyId: "container" });
+    become({ lastingUid: "container" });
     await readMail(gate);
-    become({ historyId: "container" });
+    become({ lastingUid: "container" });
     expect(await statusOf(post(gate))).toBe(403);
     become({});
     expect(await statusOf(post(gate))).toBe(200);
@@ -315,6 +315,28 @@ describe("an action counts", () => {
       );
     expect(await statusOf(post(gate))).toBe(200);
     await mcp(gate, call("b"));
+    expect(await statusOf(post(gate))).toBe(403);
+    const { counts } = await world.counts.read([{ tenant: gate.uidOf(), key: `history ${gate.sandbox.uid}` }]);
+    expect(counts[0].count.marks.length).toBeLessThanOrEqual(MAX_NAMES + 100);
+  });
+
+  test("which it cannot swell by sending many before the database answers", async () => {
+    const world = await startWorld([
+      ...under("crm.b*").slice(0, -1),
+      allow({ host: "*", when: '!(did("crm.a*") && did("crm.b*"))' }),
+    ]);
+    const { gate } = world;
+    await post(gate);
+    const release = gate.link.hang();
+    const batch = (start) => Array.from({ length: 100 }, (_, index) => call(`${start}_${index}`, index));
+    const replies = [];
+    for (const start of ["a1", "a2", "a3", "a4", "b1", "b2", "b3"]) {
+      replies.push(mcp(gate, batch(start)));
+      await expect.poll(() => gate.plane.limits.held.requests.total).toBe(replies.length);
+    }
+    release();
+    await Promise.all(replies);
+    expect(world.sentTo("mcp.crm.test")).toHaveLength(7);
     expect(await statusOf(post(gate))).toBe(403);
     const { counts } = await world.counts.read([{ tenant: gate.uidOf(), key: `history ${gate.sandbox.uid}` }]);
     expect(counts[0].count.marks.length).toBeLessThanOrEqual(MAX_NAMES + 100);

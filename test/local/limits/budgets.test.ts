@@ -70,6 +70,18 @@ test("a user's name that no database can store has a count like any other", asyn
   expect([await post(), await post()]).toEqual([200, 429]);
 });
 
+test("a container that restarts gets no new budget", async () => {
+  const { gate } = await startCrowd(under(daily({ requests: 1 })));
+  function startAs(lastingUid) {
+    for (const { uid } of gate.sandboxes.all()) gate.sandboxes.remove(uid);
+    gate.sandboxes.put(sandbox({ lastingUid }));
+    return refund(gate, 1);
+  }
+  expect((await startAs("one")).status).toBe(200);
+  expect(await startAs("one")).toMatchObject(LIMITED);
+  expect((await startAs("another")).status).toBe(200);
+});
+
 test("tidegate.internal says what is left of the limits that apply to this sandbox", async () => {
   const { gate } = await startCrowd([
     ...under(daily({ ...AMOUNT, per: "User", over: "ASK" }, { when: 'user != "hidden"' })),
