@@ -70,7 +70,9 @@ export function spend(budgets: Budgets, charges: Charge[], estimate?: Estimate):
 }
 
 function reserve(budgets: Budgets, charges: Charge[], estimate: Estimate): Account {
-  const reserved = charges.map(({ budget, amount }) => ({ amount, settle: budgets.reserve(budget, amount) }));
+  // Settling asks the database, which a message that calls no model need not.
+  const calls = estimate.idle ? [] : charges;
+  const reserved = calls.map(({ budget, amount }) => ({ amount, settle: budgets.reserve(budget, amount) }));
   const { usage } = estimate;
   return {
     estimate,

@@ -5,6 +5,7 @@ import { explanationOf } from "../../../cli/explain/explanation.ts";
 import { realise } from "../../../cli/explain/sample.ts";
 import { tracer } from "../../../cli/explain/trace.ts";
 import { parseManifests } from "../../../cli/manifests/load.ts";
+import { memoryCounts } from "../../../lib/leases/memory-counts.ts";
 import { closed, openHttp2, openTls, send, start } from "../../support/client.ts";
 import { compile, policy, resource, shop } from "../../support/gate.ts";
 import {
@@ -263,6 +264,18 @@ test("answers that Realtime begins by itself count, until more speech is refused
   for (const _ of [1, 2, 3])
     expect([await speak(), await next()]).toEqual(REALTIME_EVENTS.map((any) => JSON.stringify(any)));
   expect(JSON.parse(await speak()).error.code).toBe("rate_limited");
+});
+
+test("speech does not reach the database piece by piece", async () => {
+  const real = memoryCounts();
+  let reads = 0;
+  const counts = { ...real, read: (ids) => ++reads && real.read(ids) };
+  const { gate, origin } = await startVendors(under(1e6), undefined, { counts });
+  echoing(origin);
+  const { ask } = await openWebSocket(gate, "https://api.openai.com/v1/realtime");
+  for (let piece = 0; piece < 200; piece++) await ask({ type: "input_audio_buffer.append" });
+  expect(origin.messages).toHaveLength(200);
+  expect(reads).toBeLessThan(100);
 });
 
 test("a tenant's own usage does not lower what the platform's budget counts", async () => {
