@@ -5,7 +5,7 @@ import { namesOf, whatOf } from "../../lib/policy/match/action-names.ts";
 import { actionsOf } from "../../lib/policy/match/catalog.ts";
 import type { AllowConfig, ClusterConfig, NamespaceConfig, TargetConfig } from "../../lib/policy/model/config.ts";
 import type { CredentialConfig } from "../../lib/policy/model/credential-config.ts";
-import type { PastAction } from "../../lib/policy/model/history.ts";
+import { ASSUMED, type PastAction } from "../../lib/policy/model/history.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
 import { fieldsOf, templatesOf } from "../../lib/policy/model/template.ts";
 import { UNSPECIFIED } from "../../lib/policy/rules/weigh.ts";
@@ -44,7 +44,7 @@ export const withCredentials = (config: NamespaceConfig, connected: boolean): Na
   targets: config.targets.map((target) => withCredential(target, connected)),
 });
 
-/** The history of a sandbox that has just done these actions. Gives what is wrong instead, if one is no action. */
+/** The history of a sandbox that has done these actions. Gives what is wrong instead, if one is no action. */
 export function assumedHistory(targets: TargetConfig[], did: string[]): State["histories"] | string {
   const idsOf = (target: TargetConfig): string[] => [...actionsOf(target).map(({ id }) => id), UNSPECIFIED];
   const done: PastAction[] = [];
@@ -52,7 +52,7 @@ export function assumedHistory(targets: TargetConfig[], did: string[]): State["h
     const found = targets.flatMap((target) =>
       (target.kind === "MCPServer" ? [written.slice(target.name.length + 1)] : idsOf(target))
         .filter((id) => /^[^*]+$/.test(id) && namesOf(target, id).includes(written))
-        .flatMap((id) => namesOf(target, id).map((name) => ({ name, what: whatOf(target, id), at: Date.now() }))),
+        .flatMap((id) => namesOf(target, id).map((name) => ({ name, what: whatOf(target, id), at: ASSUMED }))),
     );
     if (found.length === 0) {
       const known = targets.flatMap((target) => (target.kind === "MCPServer" ? `${target.name}.TOOL` : idsOf(target)));

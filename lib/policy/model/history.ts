@@ -28,6 +28,9 @@ export interface History {
   doubt?: Cause;
 }
 
+/** The time of an action that is only assumed. */
+export const ASSUMED = -1;
+
 export const NO_HISTORY: History = { patterns: [], done: [] };
 
 /** The doubt of a replica that cannot reach the database. */
@@ -79,7 +82,7 @@ export function formatTime(at: number): string {
 
 /** Such as "this agent read Gmail at 14:02". */
 export function describeCauses(causes: Cause[]): string {
-  const each = new Set(causes.map(({ what, at }) => `${what} at ${formatTime(at)}`));
+  const each = new Set(causes.map(({ what, at }) => (at === ASSUMED ? what : `${what} at ${formatTime(at)}`)));
   return `this agent ${[...each].slice(-MAX_CAUSES).join(" and ")}`;
 }
 

@@ -13,7 +13,7 @@ import { ANSWERED, REACHED, TallySheet } from "../../../lib/history/tallies.ts";
 import { effectivePolicy } from "../../../lib/policy/effective/effective.ts";
 import { openPolicySet } from "../../../lib/policy/match/policy-set.ts";
 import { compile, crm, policy, resource, shop } from "../../support/gate.ts";
-import { ASKING, allow, BECAUSE, GMAIL, MAIL, UNREAD, WEB } from "./world.ts";
+import { ASKING, allow, GMAIL, MAIL, UNREAD, WEB } from "./world.ts";
 
 const APPS = [...GMAIL, ...shop(), ...crm()];
 const inRule = (when) => [...APPS, policy([{ action: "files", policy: "DENY", when }])];
@@ -71,7 +71,7 @@ test("explain assumes a history, and says what a request would add to it", () =>
   expect(explain(ASKING, { url: `${MAIL}/messages` }).remembered).toEqual(["gmail.*"]);
   expect(explain(ASKING, { url: WEB }, ["gmail.threads.read"])).toMatchObject({
     policy: "ASK",
-    why: expect.stringMatching(BECAUSE),
+    why: expect.stringMatching(/because this agent read Gmail\.$/),
     egress: { rule: "allow[2]" },
   });
   expect(explain(ASKING, { url: WEB }, ["gmail.thread.read"])).toMatch(/did you mean "gmail.threads.read"/);
