@@ -36,10 +36,12 @@ export async function findUp(options: ClientOptions, env: NodeJS.ProcessEnv): Pr
 export const isOwn = ({ proxy }: Run, { HTTPS_PROXY = "" }: NodeJS.ProcessEnv): boolean =>
   URL.canParse(HTTPS_PROXY) && new URL(HTTPS_PROXY).host === proxy;
 
-async function findRuns(env: NodeJS.ProcessEnv): Promise<Run[]> {
+const SILENT = "A run does not answer, and is left out. Is it suspended?";
+
+async function findRuns(env: NodeJS.ProcessEnv): Promise<{ runs: Run[]; silent: boolean }> {
   const reached = await Promise.all(runNames().map(reachRun));
-  if (reached.includes("silent")) process.stderr.write("A run does not answer, and is left out. Is it stopped?\n");
-  return reached.flatMap((run) => (typeof run === "object" && !isOwn(run, env) ? run : []));
+  const runs = reached.flatMap((run) => (typeof run === "object" && !isOwn(run, env) ? run : []));
+  return { runs, silent: reached.includes("silent") };
 }
 
 /** The kubeconfig's gate, if that is asked for, or none runs here. Where either could be meant, it says which it is. */
@@ -52,8 +54,8 @@ export async function findCluster(options: ClientOptions, env: NodeJS.ProcessEnv
     );
   if (api === "cluster") return connect();
   if (api || namesGate(options, env) || kubeconfigFiles(env).length === 0) return undefined;
-  const runs = await findRuns(env).catch(() => []);
-  if (runs.length > 0 || (await findUp(options, env))) {
+  const here = await findRuns(env).catch(() => undefined);
+  if (here?.runs.length || here?.silent || (await findUp(options, env))) {
     process.stderr.write("Using the gate on this machine. For your cluster's, run kubectl tidegate.\n");
     return undefined;
   }
@@ -87,7 +89,10 @@ export async function comingGates(
     findRuns(env).catch((error: Error) => error),
   ]);
   if (found instanceof Error && !up) throw found;
-  const runs = found instanceof Error ? [] : found.filter((run) => !pid || run.pid === pid);
+  const runs = found instanceof Error ? [] : found.runs.filter((run) => !pid || run.pid === pid);
+  const silent = !(found instanceof Error) && found.silent && !(pid && runs.length > 0);
+  if (silent && !up && runs.length === 0) throw new Error(SILENT);
+  if (silent && !hold) process.stderr.write(`${SILENT}\n`);
   if (pid && runs.length === 0) throw new Error(`No \`tidegate run\` of yours has the process id ${pid}.`);
   if (!up && runs.length === 0) {
     const advice = "Start one with `tidegate run` or `tidegate up`, or pass --state or --api.";
@@ -97,6 +102,8 @@ export async function comingGates(
     const api = opening ? await run.whenOpen({ hold, namespace: options.namespace }) : run.api;
     return api && { client: new ApiClient(api), run: run.label };
   });
+  // A stop that has missed a run has failed.
+  if (silent && hold) gates.push(Promise.reject(new Error(SILENT)));
   // A run with --state and --api-listen may have written the ready.json.
   return up && !runs.some(({ api }) => api?.url === up.client.url) ? [Promise.resolve(up), ...gates] : gates;
 }

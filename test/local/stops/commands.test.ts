@@ -1,5 +1,7 @@
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { listenIn } from "../../../cli/state/sockets.ts";
 import { folderWith, startTidegate, tidegate } from "../../support/cli.ts";
 import { startShop } from "../local/shop.ts";
 import { startWorld } from "./world.ts";
@@ -21,6 +23,20 @@ test("stop, stops and resume say what they did, in text that is safe for a termi
   expect((await run("resume", "--user", "ada@example.com", "-n", "team-a")).stdout).toMatch(
     /^Lifted the stop of the user .*\nStill stopped: the sandbox team-a\/second, by tenant.\n$/,
   );
+});
+
+test("a stop that a suspended run has missed fails, and holds at the other gates", async () => {
+  const w = await startWorld();
+  const home = folderWith({ "tidegate/token": "platform" });
+  const folder = join(home, "tidegate");
+  writeFileSync(join(folder, "ready.json"), JSON.stringify({ api: w.url, tokenFile: join(folder, "token") }));
+  mkdirSync(join(folder, "runs"));
+  onTestFinished((await listenIn(join(folder, "runs"), "run", () => {})).close);
+  expect(await tidegate(["stop", "--user", "bob"], { env: { XDG_STATE_HOME: home } })).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("A run does not answer"),
+  });
+  expect(await w.stopped()).toEqual([false, false, true, false]);
 });
 
 test("explain knows the label", async () => {
