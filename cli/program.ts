@@ -1,9 +1,11 @@
 // Every command. commands/ holds only the options, and imports a command's work when it runs, so that --help is instant.
+
 import { Command } from "commander";
 import { PACKAGE } from "../lib/package.ts";
 import { CLIENTS } from "./commands/clients.ts";
 import { INSIDE } from "./commands/inside.ts";
 import { LOCAL } from "./commands/local.ts";
+import { withManual } from "./manual.ts";
 
 const GROUPS = {
   "On this machine:": LOCAL,
@@ -21,5 +23,5 @@ export function createProgram(): Command {
     program.commandsGroup(heading);
     for (const add of commands) add(program);
   }
-  return program.helpCommand("help [command]", "show a command's options");
+  return withManual(program).helpCommand("help [command]", "show a command's options");
 }

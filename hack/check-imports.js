@@ -16,7 +16,7 @@ const IO = String.raw`^node:(fs|tls|https|http2|dns|child_process|timers)\b`;
 /** What the files under a path may not import. */
 const forbidden = {
   "lib/policy/": new RegExp(`${IO}|^lib/(store|bus|kube|approvals|pki)/`),
-  "lib/store/": /^lib\/(?!(store|async|bus|metrics)\/)[^/]+\//,
+  "lib/store/": /^lib\/(?!(store|async|bus|metrics|refusals)\/)[^/]+\//,
   "dataplane/assess/": new RegExp(`${IO}|^lib/(store|bus|kube|pki)/`),
   "dataplane/gate/": /\/protocols\/[^/]+\//,
 };

@@ -1,6 +1,6 @@
 // The file that `check --tests` reads. Whatever it cannot be sure of is an error, since a skipped test looks like a pass.
 import type { Policy } from "../../crds/common.ts";
-import { REFUSAL_CODES } from "../../dataplane/exchange/refusal.ts";
+import { REFUSAL_CODES } from "../../lib/refusals/codes.ts";
 import { realise, type Sample, type Sent } from "../explain/sample.ts";
 import type { Sender } from "../explain/trace.ts";
 import { type Diagnostic, inFileOrder } from "../manifests/diagnostic.ts";

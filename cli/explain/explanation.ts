@@ -2,7 +2,6 @@
 import type { Policy } from "../../crds/common.ts";
 import type { RateLimit, Rule, TargetRef } from "../../crds/gated-action-policy.ts";
 import { SELF_HOST } from "../../crds/names.ts";
-import type { RefusalCode } from "../../dataplane/exchange/refusal.ts";
 import { hostMatches } from "../../lib/destination/host.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import { deciderOf, type Verdict } from "../../lib/policy/judge/verdict.ts";
@@ -13,6 +12,7 @@ import { type FieldPath, fieldName } from "../../lib/policy/model/problem.ts";
 import { byWildcard } from "../../lib/policy/protocols/mcp/changes.ts";
 import { totalOf } from "../../lib/policy/rules/rate-limit.ts";
 import type { ActionVerdict } from "../../lib/policy/rules/weigh.ts";
+import type { RefusalCode } from "../../lib/refusals/codes.ts";
 import { formatPlace, type Place } from "../manifests/diagnostic.ts";
 import { type Manifests, resourceName } from "../manifests/load.ts";
 import type { Trace } from "./trace.ts";

@@ -6,6 +6,7 @@ import type { PolicySet } from "../../lib/policy/match/policy-set.ts";
 import { policySetFor } from "../../lib/policy/match/selection.ts";
 import type { ClusterConfig, EgressConfig } from "../../lib/policy/model/config.ts";
 import type { History } from "../../lib/policy/model/history.ts";
+import type { DetailOf } from "../../lib/refusals/codes.ts";
 import { type Sandbox, UNTAGGED } from "../../lib/sandbox/sandbox.ts";
 import { CA_LABEL, NO_CA } from "../../lib/sandbox/wiring.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
@@ -59,7 +60,7 @@ export function readLogin(headers: Header[], tunnel?: ProxyLogin): ProxyLogin {
   return tag === "" ? login : { ...login, sessionTag: Buffer.from(tag, "latin1").toString() };
 }
 
-const unidentified = (detail: string, why: string): Refusal =>
+const unidentified = (detail: DetailOf<"unidentified_sandbox">, why: string): Refusal =>
   refuse(
     "unidentified_sandbox",
     detail,

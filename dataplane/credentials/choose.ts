@@ -7,6 +7,7 @@ import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { isFor } from "../../lib/policy/match/declared-places.ts";
 import type { EgressMatch } from "../../lib/policy/match/egress.ts";
 import type { AllowConfig, RuleSecretConfig } from "../../lib/policy/model/config.ts";
+import type { DetailOf } from "../../lib/refusals/codes.ts";
 import { isSmall } from "../body/request-body.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
 import { fillHeader, fillQuery } from "./placeholders.ts";
@@ -56,7 +57,7 @@ export function isBare(request: RequestHead, credentials: HostCredentials): bool
   );
 }
 
-export function credentialError(detail: string, why: string): Refusal {
+export function credentialError(detail: DetailOf<"credential_error">, why: string): Refusal {
   const message = `Tidegate has no usable credential for this request: ${why}. Nothing was sent, and a retry will not help until that is mended. Tell your user.`;
   return refuse("credential_error", detail, message);
 }

@@ -1,4 +1,5 @@
 // Looks for a credential of the sandbox's own among a request's fields. A body is searched piece by piece.
+
 import { PLACEHOLDER } from "../../crds/names.ts";
 import type { Field, FieldReader } from "../../lib/fields/field.ts";
 import { formReader } from "../../lib/fields/form.ts";
@@ -7,6 +8,7 @@ import { multipartReader } from "../../lib/fields/multipart.ts";
 import { valuesOf } from "../../lib/http/headers.ts";
 import type { RequestHead } from "../../lib/http/request.ts";
 import { nameReadings, type Places } from "../../lib/policy/match/credential-places.ts";
+import type { DetailOf } from "../../lib/refusals/codes.ts";
 import { CHECKED_AT_ONCE, type Check } from "../body/tripwire.ts";
 import { badRequest, type Refusal, refuse } from "../exchange/refusal.ts";
 
@@ -22,7 +24,7 @@ export const UNSEARCHABLE = badRequest(
 );
 
 /** `where` may quote a name, and never a value. */
-export function foreignCredential(detail: string, where: string): Refusal {
+export function foreignCredential(detail: DetailOf<"foreign_credential">, where: string): Refusal {
   const file = detail === "form" ? " If the body is a file and no form, send it with its own Content-Type." : "";
   const message = `Tidegate refused this request, because its ${where} holds a credential that the gate did not issue. Leave it out, or send "${PLACEHOLDER}" in its place: the gate adds the real one where there is one. If your user has not connected this app, ask them to.${file} Do not look for another way.`;
   return refuse("foreign_credential", detail, message);

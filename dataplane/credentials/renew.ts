@@ -16,7 +16,7 @@ export type Renew = (due: Due, cluster: ClusterConfig, namespace: NamespaceConfi
 
 function refusalFor(target: Target, failure: Failure | undefined): Refusal | undefined {
   if (!failure) return undefined;
-  const [detail, message] = failure.ended
+  const [detail, message]: ["disconnected" | "token_unavailable", string] = failure.ended
     ? [
         "disconnected",
         `Your user's connection to ${nameOf(target)} has ended: ${failure.why}. Nothing was sent. Do not retry; ask them to connect it again.`,

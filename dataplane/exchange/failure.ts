@@ -1,7 +1,10 @@
 import { type Endpoint, formatEndpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
+import type { SystemCode } from "../../lib/refusals/codes.ts";
 import type { Body } from "./message.ts";
 import { INTERNAL_ERROR, type Refusal, RefusalError, refuse } from "./refusal.ts";
+
+const codeOf = (error: unknown): SystemCode | "failed" => (error as { code?: SystemCode }).code ?? "failed";
 
 /** The connection was never made, so the origin has seen nothing of the request. */
 export class DialError extends Error {
@@ -25,6 +28,8 @@ const PARENT_FAULTS = {
 
 /** The parent proxy has given no way to the origin. The message is a clause that holds none of its own words. */
 export class ParentError extends DialError {
+  declare readonly code: keyof typeof PARENT_FAULTS;
+
   constructor(code: keyof typeof PARENT_FAULTS, sign: string) {
     super("connect", Object.assign(new Error(sign), { code }));
     this.message = `${PARENT_FAULTS[code]} (${sign})`;
@@ -77,7 +82,7 @@ export function upstreamRefusal(origin: Endpoint, error: unknown): Refusal {
     const message = `${where} did not accept the request, so it was not carried out. It is safe to send it again.`;
     return refuse("upstream_error", "not_processed", message);
   }
-  const code = (error as NodeJS.ErrnoException).code ?? "failed";
+  const code = codeOf(error);
   if (!(error instanceof DialError)) {
     const message = `The connection to ${where} failed before a whole answer came (${code}). The request may have been carried out; check before you repeat it.`;
     return refuse("upstream_error", code, message);

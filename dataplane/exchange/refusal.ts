@@ -1,34 +1,13 @@
 import type { Header } from "../../lib/http/headers.ts";
+import { type DetailOf, helpFor, REFUSALS, type RefusalCode } from "../../lib/refusals/codes.ts";
 import { NO_TRAILERS, type Response } from "./message.ts";
-
-const STATUSES = {
-  bad_request: 400,
-  unidentified_sandbox: 403,
-  stopped: 403,
-  destination_blocked: 403,
-  policy_denied: 403,
-  no_active_session: 403,
-  user_rejected: 403,
-  approval_expired: 403,
-  credential_error: 403,
-  foreign_credential: 403,
-  body_too_large: 403,
-  proxy_authentication_required: 407,
-  rate_limited: 429,
-  upstream_error: 502,
-  internal_error: 503,
-} as const;
-
-export type RefusalCode = keyof typeof STATUSES;
-
-export const REFUSAL_CODES = Object.keys(STATUSES);
 
 export interface Refusal {
   kind: "refusal";
   code: RefusalCode;
   status: number;
   /** One word for the log. */
-  detail?: string;
+  detail?: DetailOf;
   /** For the agent: what happened, whether a retry helps, and what to tell its user. */
   message: string;
   /** In how many seconds a retry may pass. */
@@ -41,11 +20,16 @@ export const LEFT = { kind: "left" } as const;
 /** Why a request goes no further. */
 export type Stop = Refusal | typeof LEFT;
 
-export function refuse(code: RefusalCode, detail: string | undefined, message: string, status?: number): Refusal {
-  return { kind: "refusal", code, status: status ?? STATUSES[code], detail, message };
+export function refuse<Code extends RefusalCode>(
+  code: Code,
+  detail: DetailOf<NoInfer<Code>> | undefined,
+  message: string,
+  status?: number,
+): Refusal {
+  return { kind: "refusal", code, status: status ?? REFUSALS[code].status, detail, message };
 }
 
-export function badRequest(detail: string, why: string): Refusal {
+export function badRequest(detail: DetailOf<"bad_request">, why: string): Refusal {
   return refuse(
     "bad_request",
     detail,
@@ -88,6 +72,7 @@ export function refusalResponse(refusal: Refusal, text = `${refusalJson(refusal)
     ["Content-Length", String(content.length)],
     ["Cache-Control", "no-store"],
     ["X-Tidegate-Error", refusal.code],
+    ["X-Tidegate-Help", helpFor(refusal.code)],
   ];
   if (refusal.retryAfter) headers.push(["Retry-After", String(refusal.retryAfter)]);
   if (refusal.status === 407) headers.push(["Proxy-Authenticate", 'Basic realm="Tidegate"']);

@@ -1,9 +1,9 @@
 import type { Socket } from "node:net";
 import { Counter, Histogram } from "prom-client";
 import type { Metrics, Samples } from "../../lib/metrics/metrics.ts";
+import { REFUSAL_CODES } from "../../lib/refusals/codes.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
-import { REFUSAL_CODES } from "../exchange/refusal.ts";
 import type { Limits } from "../limits/limits.ts";
 import { TokenMeter } from "./token-meter.ts";
 

@@ -1,13 +1,15 @@
 // The head of an HTTP/1.1 message (RFC 9112), one character a byte. Whatever two parsers could read differently is
 // refused, and what passes is written anew, so the next hop reads exactly what the gate judged.
+
 import { type Header, isNamed } from "../../lib/http/headers.ts";
+import type { DetailOf } from "../../lib/refusals/codes.ts";
 
 /** Why bytes are no HTTP/1.1 message. It quotes none of them. */
 export class Malformed extends Error {
   /** One word for the log. */
-  readonly detail: string;
+  readonly detail: DetailOf<"bad_request">;
 
-  constructor(detail: string, why: string) {
+  constructor(detail: DetailOf<"bad_request">, why: string) {
     super(why);
     this.detail = detail;
   }

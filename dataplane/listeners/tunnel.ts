@@ -126,8 +126,8 @@ async function splice(
   review: Watch["review"],
 ): Promise<void> {
   Object.assign(record, { event: "egress_allow", reason: "spliced" });
-  const end = ({ code, detail = code }: Refusal): void => {
-    record.detail = detail;
+  const end = ({ code, detail }: Refusal): void => {
+    record.detail = detail ?? code;
     abort(socket);
     abort(origin);
   };

@@ -1,12 +1,16 @@
 // Writes all that follows from crds/: the CRDs, the schemas for offline validation, the catalogs' JSON and two pages.
 // With --check it writes nothing and fails if a file is out of date.
+
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { Project, SyntaxKind } from "ts-morph";
 import { stringify } from "yaml";
+import { createProgram } from "../../cli/program.ts";
 import { PLURALS } from "../../crds/names.ts";
+import { commandReference } from "./commands.ts";
 import { definition, type ResourceType } from "./crd.ts";
 import { readCatalogs } from "./providers.ts";
 import { actionReference, resourceReference } from "./references.ts";
+import { refusalReference } from "./refusals.ts";
 import { documentationOf, interfaceSchema, typeSchema } from "./type-schema.ts";
 
 const project = new Project({ compilerOptions: { allowImportingTsExtensions: true } });
@@ -38,6 +42,8 @@ const catalog = project.getSourceFileOrThrow("catalog.ts").getInterfaceOrThrow("
 const catalogs = readCatalogs(interfaceSchema(catalog));
 files.set("crds/generated/providers.json", `${JSON.stringify(catalogs, null, 1)}\n`);
 files.set("docs/reference/provider-actions.md", actionReference(catalogs));
+files.set("docs/reference/refusals.md", refusalReference());
+files.set("docs/reference/commands.md", commandReference(createProgram()));
 
 for (const [file, text] of files) {
   if (!process.argv.includes("--check")) writeFileSync(file, text);

@@ -1,6 +1,7 @@
 import { Duplex, type Writable } from "node:stream";
+import type { RefusalCode } from "../../../lib/refusals/codes.ts";
 import { slicesOf } from "../../body/streams.ts";
-import type { Refusal, RefusalCode } from "../../exchange/refusal.ts";
+import type { Refusal } from "../../exchange/refusal.ts";
 import { closeFrame, formatFrames, type Message } from "./frames.ts";
 
 /** How long a client may go on sending after the end. Cutting it off at once could cost it the last frames. */

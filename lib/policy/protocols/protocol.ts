@@ -1,4 +1,5 @@
 // What a protocol tells the judge and the card. Its behaviour on the wire, if it has any, is in dataplane/protocols.
+
 import type { Policy } from "../../../crds/common.ts";
 import type { Action } from "../../../crds/external-app.ts";
 import type { Card } from "../../cards/card.ts";
@@ -6,6 +7,7 @@ import type { Draft } from "../../cards/draft.ts";
 import type { Value } from "../../cards/values.ts";
 import type { Header } from "../../http/headers.ts";
 import type { RequestHead } from "../../http/request.ts";
+import type { DetailOf } from "../../refusals/codes.ts";
 import type { Condition } from "../cel/condition.ts";
 import type { Document } from "../cel/document.ts";
 import type { Variables } from "../cel/evaluate.ts";
@@ -53,7 +55,9 @@ export interface Reading {
 export interface Classification {
   matches: Match[];
   /** Denies the request, whatever the rules say. */
-  closedReason?: { reason: string; why: string; malformed?: boolean };
+  closedReason?:
+    | { reason: DetailOf<"policy_denied">; why: string; malformed?: false }
+    | { reason: DetailOf<"bad_request">; why: string; malformed: true };
   /** The same, where it depends on what the enforced rules would make of other requests. */
   closedUnder?(
     policies: GatedPolicy[],
@@ -68,7 +72,7 @@ export interface Classification {
 }
 
 export type Unjudged =
-  | { kind: "malformed"; reason: string; why: string }
+  | { kind: "malformed"; reason: DetailOf<"bad_request">; why: string }
   /** Read the body, or just one part at its start, and ask again. */
   | { kind: "needs_body"; part?: keyof Parsed }
   | { kind: "needs_lookup"; reads: Read[] };

@@ -1,5 +1,6 @@
 import type { Policy } from "../../../crds/common.ts";
 import type { TargetRef } from "../../../crds/gated-action-policy.ts";
+import type { RecordDetail } from "../../refusals/codes.ts";
 import type { DecidedVia } from "./approvals.ts";
 
 export const EVENTS = ["egress_allow", "egress_block", "stop", "resume"] as const;
@@ -53,7 +54,7 @@ export interface EgressRecord {
   /** A refusal's code, or else how the request passed: allowed, approved, unowned, spliced or self. */
   reason?: string;
   /** A finer cause, or what cut an allowed request short. */
-  detail?: string;
+  detail?: RecordDetail;
   /** Set if it was given to the parent proxy. */
   via?: "parent";
   /** The status that the client got. */
