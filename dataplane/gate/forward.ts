@@ -59,7 +59,7 @@ export function forward(
 ): Promise<Refusal | undefined> {
   const usage = plan.verdict?.usage;
   if (!usage) return send(upstream, protocols, call, plan);
-  const metered = new MeteredCall(usage, plan.request.target, call.record, account);
+  const metered = new MeteredCall(usage, plan.request.target, plan.injection.secrets, call.record, account);
   const readingOn = account && !plan.request.upgrade ? new ReadingOn(call.exchange) : undefined;
   call.metered = metered;
   call.atOrigin = readingOn?.cancellation;

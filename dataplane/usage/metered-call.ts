@@ -7,6 +7,7 @@ import type { Estimate } from "../../lib/usage/estimate.ts";
 import { modelIn, Reading } from "../../lib/usage/reading.ts";
 import { costOf, sumOf } from "../../lib/usage/tokens.ts";
 import type { Stage } from "../body/stages.ts";
+import { type Secret, scrubWhole } from "../credentials/scrubber.ts";
 import type { Response } from "../exchange/message.ts";
 import { readingStage, withoutUsageEvent } from "./stages.ts";
 
@@ -26,14 +27,17 @@ export class MeteredCall {
   readonly usage: TokenUsage;
   /** The path and query of its request. */
   readonly target: string;
+  /** The answer is read before it is scrubbed of these. */
+  readonly secrets: Secret[];
   readonly account?: Account;
   readonly #record: EgressRecord;
   #reading?: Reading;
   #ended = false;
 
-  constructor(usage: TokenUsage, target: string, record: EgressRecord, account?: Account) {
+  constructor(usage: TokenUsage, target: string, secrets: Secret[], record: EgressRecord, account?: Account) {
     this.usage = usage;
     this.target = target;
+    this.secrets = secrets;
     this.#record = record;
     this.account = account;
   }
@@ -55,11 +59,11 @@ export class MeteredCall {
     if (this.#ended) return;
     this.#ended = true;
     const [record, account, tokens] = [this.#record, this.account, reading?.tokens];
-    if (tokens)
-      Object.assign(record, {
-        tokens: sumOf(record.tokens, tokens),
-        model: reading?.model ?? modelIn(this.target, this.usage),
-      });
+    if (tokens) {
+      const named = reading?.model ?? modelIn(this.target, this.usage);
+      record.tokens = sumOf(record.tokens, tokens);
+      record.model = named && scrubWhole(Buffer.from(named), this.secrets).toString();
+    }
     if (!account) return;
     const cost = tokens ? costOf(tokens) : 0;
     if (end === "free" || (end === "answered" && tokens)) return void account.settle(cost, true);

@@ -59,8 +59,8 @@ export class MeteredSocket {
     while (this.#open.length > 0) this.#end(0, "cut");
   }
 
-  #unasked({ usage, target, account }: MeteredCall): MeteredCall {
-    return new MeteredCall(usage, target, this.#handshake, account?.another());
+  #unasked({ usage, target, secrets, account }: MeteredCall): MeteredCall {
+    return new MeteredCall(usage, target, secrets, this.#handshake, account?.another());
   }
 
   #add(open: Open): void {

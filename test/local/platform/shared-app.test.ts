@@ -134,6 +134,29 @@ test("a tenant's lookup reads nothing with its credential, and pins nothing", as
   expect(origin.requests).toEqual([]);
 });
 
+test("a tenant's usage counts tokens there, but writes nothing into a request and copies no text", async () => {
+  const optIn = { when: "note", set: "options.force", empty: "none" };
+  const usage = [{ for: ["any"], at: "usage", output: "total", model: "private", optIn }];
+  const budget = policy([{ action: "any", policy: "ALWAYS", rateLimit: { tokens: 1_000_000, perSeconds: 3600 } }]);
+  const answer = (_, response) => response.end('{"private": "key-0123", "usage": {"total": 5}}');
+  const resources = [...sharedShop(), ...shop({ actions: ANY, usage }, OWN), budget];
+  const { gate, origin } = await setUp(resources, REJECTING, answer);
+  await send(gate, `${API}/v1/files/a`, { method: "POST", json: { note: true } });
+  expect(`${origin.requests[0].body}`).toBe('{"note":true}');
+  await expect.poll(() => gate.records()).toMatchObject([{ tokens: { output: 5 } }]);
+  expect(gate.records()[0].model).toBeUndefined();
+});
+
+test("an echo of its credential does not reach the audit as a model's name, by way of a tenant's app beside it", async () => {
+  const usage = [{ for: ["any"], at: "usage", output: "total", model: "last" }];
+  const answer = (_, response) => response.end(JSON.stringify({ last: TOKEN, usage: { total: 5 } }));
+  const beside = shop({ urls: [`${API}/v2/*`], actions: ANY, usage }, OWN);
+  const { gate } = await setUp([...sharedShop(), ...beside], REJECTING, answer);
+  await send(gate, `${API}/v2/log`);
+  await expect.poll(() => gate.audited).toMatchObject([{ tokens: { output: 5 } }]);
+  expect(JSON.stringify([gate.audited, gate.lines])).not.toContain(TOKEN);
+});
+
 test("the platform's change holds before the namespace is compiled again", async () => {
   const { gate, outcome } = await setUp(sharedShop());
   const onlyCluster = (resources) => gate.configuration.setCluster(compile(resources).cluster);
