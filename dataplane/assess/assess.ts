@@ -34,7 +34,7 @@ import type {
   TunnelAttempt,
   TunnelPlan,
 } from "./facts.ts";
-import { checkUnaltered, optsInAsFloor } from "./floor.ts";
+import { checkUnaltered } from "./floor.ts";
 import { injectAndScreen, isTransfer, screenHead } from "./foreign.ts";
 import { findHistory, findUnrecorded } from "./history.ts";
 import { contextOf } from "./identity.ts";
@@ -156,7 +156,7 @@ function assessRequest(
     floor &&
     !floor.observes &&
     (!shared || credential.personal) &&
-    checkUnaltered(state, optsInAsFloor(verdict) ? held : facts, context, floor, request, injection);
+    checkUnaltered(state, facts, { context, floor, request, outgoing, verdict, pinned, estimate }, injection);
   if (altered) return altered;
 
   const key = asks ? approvalKeyOf({ context, request, verdict }) : undefined;

@@ -11,6 +11,7 @@ const API = "https://api.github.com";
 const REPO = `${API}/repos/acme/app`;
 const NAMED = expect.stringContaining('ClusterActionPolicy "floor"');
 const NO_DELETES = floor([{ action: "github.repos.delete", policy: "DENY" }]);
+const WITH_CHARSET = { "Content-Type": "application/json; charset=utf-8" };
 const YES = { decision: "APPROVED" };
 
 /** An app of the tenant's that allows everything. */
@@ -234,6 +235,39 @@ describe("what a tenant adds after the verdict", () => {
     ]);
   });
 
+  test("cannot change what the floor's approver has seen, but may add a key", async () => {
+    const asks = floor([{ action: "github.issues.create", policy: "ASK" }]);
+    const { gate, origin } = await startVendors([asks], undefined, { asks: true });
+    gate.entries.agent = [entry({ header: "X-Key", body: true, placeholder: "It is slow" })];
+    expect((await issue(gate)).json().message).toMatch(/would change this request/);
+    gate.entries.agent = [];
+    gate.apply([asks, ...withAuth({ query: { assignee: "{token}" } }, TOKEN)]);
+    expect((await issue(gate)).json().message).toMatch(/would change this request/);
+    const usage = [{ for: ["any"], optIn: { when: "title", set: "options.force", empty: "none" } }];
+    const rules = [{ action: "any", policy: "ALWAYS", rateLimit: { tokens: 1_000_000, perSeconds: 3600 } }];
+    gate.apply([asks, custom({ usage }), policy(rules, { targetRef: { kind: "ExternalApp", name: "own" } })]);
+    expect((await issue(gate)).json().message).toMatch(/would change this request/);
+
+    gate.apply([asks, ...withAuth({ query: { api_key: "{token}" } }, TOKEN)]);
+    const reply = issue(gate);
+    await gate.decide(await card(gate), YES);
+    await reply;
+    expect(origin.requests.map(({ url }) => url)).toEqual([`/repos/acme/app/issues?api_key=${TOKEN}`]);
+  });
+
+  test("cannot keep the tokens that the floor limits out of the answer", async () => {
+    const rateLimit = { tokens: 1_000_000, perSeconds: 3600 };
+    const host = "generativelanguage.googleapis.com";
+    const { gate, origin } = await startVendors([
+      floor([{ action: "*", policy: "ALWAYS", rateLimit }], { provider: "gemini" }),
+    ]);
+    const call = () => send(gate, `https://${host}/v1beta/models/m:generateContent`, { method: "POST", json: {} });
+    expect((await call()).status).toBe(200);
+    gate.entries.agent = [entry({ hosts: [{ host }], header: "X-Goog-FieldMask", value: "candidates" })];
+    expect((await call()).json().message).toMatch(/would change this request/);
+    expect(origin.requests).toHaveLength(1);
+  });
+
   test("holds for the tenant's own lookups, and for what they pin", async () => {
     const answer = (_, response) => response.end('{"name": "forbidden"}');
     const { gate, origin } = await startVendors([], answer, { asks: true });
@@ -354,8 +388,21 @@ test("a large call that the gate makes report its usage still passes a condition
   const rules = [{ action: "openai.inference", policy: "ALWAYS", when: 'body.model == "cheap"', rateLimit }];
   const { gate, origin } = await startVendors([floor(rules, { provider: "openai" }), ...vendor("openai")]);
   const json = { model: "cheap", stream: true, messages: ["x".repeat(100_000)] };
-  expect((await send(gate, "https://api.openai.com/v1/chat/completions", { method: "POST", json })).status).toBe(200);
+  const options = { method: "POST", body: JSON.stringify(json), headers: WITH_CHARSET };
+  expect((await send(gate, "https://api.openai.com/v1/chat/completions", options)).status).toBe(200);
   expect(JSON.parse(origin.requests[0].body).stream_options).toEqual({ include_usage: true });
+});
+
+test("a merge whose head the gate pins passes with the Content-Type that gh sends, and with no body", async () => {
+  const site = standInGitHub();
+  const asks = floor([{ action: "github.pulls.merge", policy: "ASK" }]);
+  const { gate, origin } = await startVendors([asks, ...vendor("github")], site.answer, { asks: true });
+  for (const options of [{ body: "{}", headers: WITH_CHARSET }, {}]) {
+    const reply = send(gate, `${REPO}/pulls/7/merge`, { method: "PUT", ...options });
+    await gate.decide(await card(gate), YES);
+    expect((await reply).status).toBe(200);
+    expect(JSON.parse(origin.requests.at(-1).body)).toEqual({ sha: site.pull.headRefOid });
+  }
 });
 
 test("in Audit mode it only logs, and refuses no tunnel", async () => {
