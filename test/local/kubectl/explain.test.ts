@@ -29,7 +29,7 @@ function compiled(more: string) {
   return compileManifests(parseManifests([{ name: "team-a.yaml", text }]));
 }
 
-async function start() {
+async function start(options = {}) {
   const { cluster, namespaces } = compiled(FREE);
   expect(JSON.stringify(namespaces)).toContain("example-shop-token");
   const find = async (_, id) => (id === "agent" ? [{ user: "ada", labels: { tier: "free" } }] : []);
@@ -37,6 +37,7 @@ async function start() {
     explain: explainLive,
     configOf: () => namespaces.find(({ name }) => name === "team-a"),
     sandboxes: { find, sendsFrom: () => false, cluster: () => cluster },
+    ...options,
   });
 }
 
@@ -45,6 +46,14 @@ test("it takes a sandbox's labels, and says nothing of files", async () => {
   const { stdout } = await tidegate(["explain", "GET", ORDER, "-n", "team-a", "--sandbox", "agent"], { env });
   expect(stdout).toMatch(/^DENY {2}Rule free#1 makes orders.read DENY/);
   expect(stdout).not.toMatch(/files|\.yaml/);
+});
+
+test("it names the route through the parent of the gate that answers", async () => {
+  const parent = createParent({ https: parseProxyUrl("http://egress:hidden@proxy.acme.test:3128") });
+  const w = await start({ outbound: { parent } });
+  const { body } = await w.api("POST", "explanations", { request: { method: "GET", url: ORDER } });
+  expect(body.parentProxy).toEqual({ address: "proxy.acme.test:3128", given: "name" });
+  expect(JSON.stringify(body)).not.toContain("hidden");
 });
 
 test("no answer holds the credential, or tells it from a guess, and a mistake is named", async () => {

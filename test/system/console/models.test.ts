@@ -13,7 +13,7 @@ import { button, sees, startDesk } from "./desk.ts";
 
 const newPage = useChromium();
 
-test("a card shows how a tool has changed and accepts it, and the activity sums up tokens", async () => {
+test("a card shows how a tool has changed and accepts it, and the activity sums up tokens and names the route", async () => {
   let description = "Finds a contact.";
   const origin = await startOrigin((_, response) =>
     response.end(JSON.stringify({ jsonrpc: "2.0", id: 1, result: { tools: [{ name: "find", description }] } })),
@@ -42,10 +42,11 @@ test("a card shows how a tool has changed and accepts it, and the activity sums 
 
   const writer = new AuditWriter(desk.gate.store);
   const record = { event: "egress_allow", sandbox: "agent", user: "ada", action: "chat", tokens: USED, model: "m-1" };
-  for (const any of [record, record]) writer.audit(any, desk.gate.uidOf());
+  for (const any of [record, { ...record, via: "parent" }]) writer.audit(any, desk.gate.uidOf());
   await writer.close();
   await page.goto(`${desk.url}/activity?namespace=team-a`);
   await sees(page, "100 input, 1,000 cached, 20 output tokens of m-1", ".timeline");
+  expect(await page.locator(".timeline").getByText("through the parent proxy").count()).toBe(1);
   await page.getByText("Tokens: 200 input, 2,000 cached, 40 output").click();
   await sees(page, "m-1", ".tokens");
 });
