@@ -1,6 +1,5 @@
-import { createDialer } from "../dataplane/relay/dial.ts";
+import { createOutbound } from "../dataplane/relay/dial.ts";
 import type { Parent } from "../lib/destination/parent.ts";
-import { systemResolver } from "../lib/destination/resolver.ts";
 import type { Log } from "../lib/log.ts";
 import { exportSettings, type Tracer } from "../lib/tracing/tracer.ts";
 
@@ -19,11 +18,6 @@ export async function tracerOf(
   if (typeof settings === "string") log.warn({ event: "traces_off" }, `No traces are sent, because ${settings}.`);
   if (typeof settings !== "object") return undefined;
   const { startTracer } = await import("../lib/tracing/otlp.ts");
-  const outbound = parent && {
-    dialer: createDialer(upstreamCa, parent),
-    resolve: systemResolver(parent),
-    connectTo: [],
-    parent,
-  };
+  const outbound = parent && createOutbound(upstreamCa, parent);
   return startTracer(settings, log, outbound);
 }

@@ -1,10 +1,9 @@
 // Where approvals meet people: the store and the API.
 
-import { createDialer } from "../../dataplane/relay/dial.ts";
+import { createOutbound } from "../../dataplane/relay/dial.ts";
 import { Approvals } from "../../lib/approvals/approvals.ts";
 import { localBus } from "../../lib/bus/local-bus.ts";
 import type { Parent } from "../../lib/destination/parent.ts";
-import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import { startSweeper } from "../../lib/maintenance/housekeeping.ts";
@@ -73,8 +72,7 @@ export async function openApprovalServer(
   const approvals = new Approvals(store);
   cleanup.add(() => approvals.close());
   cleanup.add(startSweeper(store));
-  const dialer = createDialer((options.upstreamCa ?? []).flatMap(readUpstreamCa), parent);
-  const outbound = { dialer, resolve: systemResolver(parent), connectTo: options.connectTo ?? [], parent };
+  const outbound = createOutbound((options.upstreamCa ?? []).flatMap(readUpstreamCa), parent, options.connectTo);
   const api = await listening(
     "--api-listen",
     listen,

@@ -1,7 +1,6 @@
 import { createSecureContext } from "node:tls";
-import { createDialer } from "../../dataplane/relay/dial.ts";
+import { createOutbound } from "../../dataplane/relay/dial.ts";
 import { startLoop } from "../../lib/async/loop.ts";
-import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
 import { Election } from "../../lib/kube/election.ts";
@@ -77,12 +76,7 @@ export function runOperator(options: OperatorOptions): Promise<never> {
       "the data plane's pods",
       kubeSandboxes(kube, { ...options, keys, tenants, client }),
     );
-    const outbound = {
-      dialer: createDialer(upstreamCa, parent),
-      resolve: systemResolver(parent),
-      connectTo: [],
-      parent,
-    };
+    const outbound = createOutbound(upstreamCa, parent);
     const explainer = explainInWorker();
     const api = await startApi({
       ...siteOptions(options),

@@ -7,9 +7,11 @@ import {
   type TLSSocket,
 } from "node:tls";
 import { LRUCache } from "lru-cache";
+import type { ConnectTo } from "../../lib/destination/connect-to.ts";
 import type { Route } from "../../lib/destination/guard.ts";
 import type { Parent, ParentProxy, Via } from "../../lib/destination/parent.ts";
 import { type Resolve, systemResolver } from "../../lib/destination/resolver.ts";
+import type { Outbound } from "../../lib/oauth/provider-fetch.ts";
 import { DialError, ParentError } from "../exchange/failure.ts";
 import { tunnelThrough } from "./parent.ts";
 
@@ -135,4 +137,9 @@ export function createDialer(extraRoots: string[], parent?: Parent, resolve: Res
   };
 
   return { tcp, tls };
+}
+
+/** For the calls that Tidegate makes itself. */
+export function createOutbound(extraRoots: string[], parent?: Parent, connectTo: ConnectTo[] = []): Outbound {
+  return { dialer: createDialer(extraRoots, parent), resolve: systemResolver(parent), connectTo, parent };
 }
