@@ -76,8 +76,9 @@ test.each(PAGES)("the commands, flags and scripts of $file exist", (from) => {
   ]).toEqual([]);
 });
 
-test("the README links to every page", () => {
-  const linked = ["README.md", ...linksOf(page("README.md")).map((link) => link.split("#")[0])];
+test("the index links to every page", () => {
+  const links = linksOf(page("docs/README.md")).map((link) => join("docs", link.split("#")[0]));
+  const linked = ["README.md", "docs/README.md", ...links];
   expect(PAGES.map(({ file }) => file).filter((file) => !linked.includes(file))).toEqual([]);
 });
 
