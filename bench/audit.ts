@@ -1,16 +1,24 @@
-// npm run bench:audit: what the Activity page's queries cost, with a million records of one day in one namespace.
+// npm run bench:audit: what the Activity page's queries cost, with a million records of 30 days in one namespace.
 import { readFileSync } from "node:fs";
+import { Command } from "commander";
 import { sql } from "kysely";
 import { countAudit, listAudit } from "../lib/audit/read.ts";
 import type { AuditFilter } from "../lib/audit/search.ts";
 import { createLog } from "../lib/log.ts";
 import { openPostgres } from "../lib/store/postgres.ts";
 import { startPostgres } from "../test/support/postgres.ts";
-import { describeSetting, median } from "./results.ts";
+import { positive } from "./options.ts";
+import { describeSetting, figure, median, type Setting, saveResult, table } from "./results.ts";
+
+export interface AuditResult extends Setting {
+  sizes: { rows: number; filters: { name: string; listMs: number; chartMs: number }[] }[];
+}
 
 const ROWS = 1_000_000;
 const BATCH = 20_000;
-const DAY_MS = 86_400_000;
+const PERIOD_MS = 30 * 86_400_000;
+/** A bar of the console's chart for that period. */
+const BAR_SECONDS = 12 * 3600;
 const FILTERS: Record<string, AuditFilter> = {
   "One of 200 sandboxes": { sandbox: "agent-7" },
   "The same, and a search": { sandbox: "agent-7", search: "merge" },
@@ -18,9 +26,13 @@ const FILTERS: Record<string, AuditFilter> = {
   "The same, and a search that finds nothing": { search: "absent" },
 };
 
+const { rows: most } = new Command("npm run bench:audit --")
+  .option("--rows <count>", "the large size, of which the small one is a tenth", positive, ROWS)
+  .parse()
+  .opts<{ rows: number }>();
 const postgres = await startPostgres();
 const db = await openPostgres(postgres.url, createLog({ write() {} }));
-const since = new Date(Date.now() - DAY_MS);
+const since = new Date(Date.now() - PERIOD_MS);
 
 /** The CPU time of this script's connections, which other work on the machine changes less than it does a clock. */
 async function databaseMs(): Promise<number> {
@@ -32,18 +44,19 @@ async function databaseMs(): Promise<number> {
   );
 }
 
-async function cost(work: () => Promise<unknown>): Promise<string> {
+async function cost(work: () => Promise<unknown>): Promise<number> {
   const runs: number[] = [];
   while (runs.length < 3) {
     const before = await databaseMs();
     await work();
     runs.push((await databaseMs()) - before);
   }
-  return median(runs).toFixed(0);
+  return median(runs);
 }
 
-try {
-  for (let first = 0; first < ROWS; first += BATCH) {
+async function fill(rows: number): Promise<void> {
+  await sql`truncate audit`.execute(db);
+  for (let first = 0; first < rows; first += BATCH) {
     await sql`
       insert into audit
       select (lpad(to_hex(ms), 12, '0') || lpad(to_hex(n), 20, '0'))::uuid, 'bench', to_timestamp(ms / 1000.0),
@@ -53,17 +66,27 @@ try {
           'action', case when n % 97 = 0 then 'github.pulls.merge' else 'github.pulls.read' end, 'resource', 'acme/shop',
           'policy', 'ALWAYS', 'rule', 'default', 'reason', 'allowed', 'status', 200, 'injected', array['app:github'],
           'durationMs', 80)
-      from generate_series(${first}::int, ${first + BATCH - 1}::int) n,
-        lateral (select ${since.getTime()}::bigint + n::bigint * ${DAY_MS} / ${ROWS} as ms) moment`.execute(db);
+      from generate_series(${first}::int, ${Math.min(first + BATCH, rows) - 1}::int) n,
+        lateral (select ${since.getTime()}::bigint + n::bigint * ${PERIOD_MS} / ${rows} as ms) moment`.execute(db);
   }
   await sql`analyze audit`.execute(db);
-  console.log(
-    `${describeSetting().machine}\n\n| Filter | The first 50 rows, ms | The chart, ms |\n| --- | --- | --- |`,
-  );
-  for (const [name, filter] of Object.entries(FILTERS)) {
-    const list = await cost(() => listAudit(db, "bench", { ...filter, since, limit: 50 }));
-    console.log(`| ${name} | ${list} | ${await cost(() => countAudit(db, "bench", { ...filter, since }, 1800))} |`);
+}
+
+try {
+  const result: AuditResult = { ...describeSetting(), sizes: [] };
+  for (const rows of [most / 10, most].map(Math.ceil)) {
+    await fill(rows);
+    const filters = [];
+    for (const [name, filter] of Object.entries(FILTERS)) {
+      const listMs = await cost(() => listAudit(db, "bench", { ...filter, since, limit: 50 }));
+      const chartMs = await cost(() => countAudit(db, "bench", { ...filter, since }, BAR_SECONDS));
+      filters.push({ name, listMs, chartMs });
+    }
+    result.sizes.push({ rows, filters });
+    const cells = filters.map(({ name, listMs, chartMs }) => [name, figure(listMs), figure(chartMs)]);
+    console.log(`${rows} rows\n\n${table(["Filter", "The first 50 rows, ms", "The chart, ms"], cells)}\n`);
   }
+  console.log(`${result.machine}\nWritten to ${saveResult(most === ROWS ? "audit.json" : "audit-trial.json", result)}`);
 } finally {
   await db.destroy();
   await postgres.stop();

@@ -2,14 +2,32 @@
 import { once } from "node:events";
 import { Agent, type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
+import type { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { connect, type SecureContext, type TLSSocket } from "node:tls";
-import type { Call } from "./works.ts";
+import type { Call } from "./calls.ts";
 
 export interface ProxyServer {
   host: string;
   port: number;
   /** The CA of the certificates that a client sees through it. */
   trust: SecureContext;
+}
+
+export async function holdsExactly(stream: Readable, bytes: Buffer): Promise<boolean> {
+  let [length, same] = [0, true];
+  stream.on("data", (chunk: Buffer) => {
+    same &&= chunk.equals(bytes.subarray(length, length + chunk.length));
+    length += chunk.length;
+  });
+  await once(stream, "end");
+  return same && length === bytes.length;
+}
+
+/** Rejects unless the answer is a 200 with exactly the origin's bytes. */
+export async function checkAnswer({ path, answer }: Call, status: number | undefined, body: Readable): Promise<void> {
+  if (status !== 200) throw new Error(`${path} got ${status}: ${(await text(body)).slice(0, 300)}`);
+  if (!(await holdsExactly(body, answer))) throw new Error(`${path} got other bytes than the origin's.`);
 }
 
 /** One tunnel, with TLS inside it. */
@@ -25,7 +43,7 @@ export class Tunnel {
     };
   }
 
-  static async open(proxy: ProxyServer, host: string, localAddress?: string): Promise<Tunnel> {
+  static async open(proxy: ProxyServer, host: string, localAddress?: string, protocol?: string): Promise<Tunnel> {
     const path = `${host}:443`;
     const options = {
       host: proxy.host,
@@ -38,7 +56,8 @@ export class Tunnel {
     const [response, socket] = (await once(request(options).end(), "connect")) as [IncomingMessage, Socket];
     if (response.statusCode !== 200)
       throw new Error(`CONNECT ${path} got ${response.statusCode} ${response.headers["x-tidegate-error"] ?? ""}`);
-    const tls = connect({ socket: socket.setNoDelay(), servername: host, secureContext: proxy.trust });
+    const ALPNProtocols = protocol ? [protocol] : undefined;
+    const tls = connect({ socket: socket.setNoDelay(), servername: host, secureContext: proxy.trust, ALPNProtocols });
     await once(tls, "secureConnect");
     return new Tunnel(tls);
   }
@@ -48,21 +67,9 @@ export class Tunnel {
     return (await once(sent, "response"))[0];
   }
 
-  /** Rejects unless the answer is a 200 with exactly the origin's bytes. */
   async verify(call: Call): Promise<void> {
     const response = await this.send(call);
-    const { answer } = call;
-    let [length, same] = [0, true];
-    let first: Buffer | undefined;
-    response.on("data", (chunk: Buffer) => {
-      first ??= chunk;
-      same &&= chunk.equals(answer.subarray(length, length + chunk.length));
-      length += chunk.length;
-    });
-    await once(response, "end");
-    if (response.statusCode !== 200)
-      throw new Error(`${call.path} got ${response.statusCode}: ${first?.subarray(0, 300)}`);
-    if (!same || length !== answer.length) throw new Error(`${call.path} got ${length} bytes, and not the origin's.`);
+    await checkAnswer(call, response.statusCode, response);
   }
 
   describe(): string {

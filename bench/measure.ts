@@ -4,6 +4,12 @@ import type { Load } from "./load.ts";
 import type { Origin } from "./origin.ts";
 import { acceptedConnections, cpuMicros, forgetPeakMemory, memoryMiB } from "./processes.ts";
 
+/** Which log lines and audit rows are a run's: those of a host or of the hosts below it, which have this word. */
+export interface Records {
+  host: string;
+  word: string;
+}
+
 export interface Engine extends ProxyServer {
   name: string;
   version: string;
@@ -11,10 +17,8 @@ export interface Engine extends ProxyServer {
   node?: number;
   pid: number;
   /** Call it before a run. What it returns waits for the run's records, and rejects if one is missing. */
-  watchRecords?(): (requests: number) => Promise<void>;
+  watchRecords?(records?: Records): (load: Load) => Promise<void>;
   databaseMicros?(): number;
-  /** Call it before each run, to put the policies of its work in force. */
-  prepare?(work: string): Promise<void>;
 }
 
 export interface Measured extends Load {
@@ -35,6 +39,7 @@ export async function measure<T extends Load>(
   origin: Origin,
   send: () => Promise<T>,
   leadInSeconds = 0,
+  records?: Records,
 ): Promise<T & Measured> {
   const read = async (): Promise<Record<"requests" | "connections" | "accepted" | "cpu" | "database", number>> => ({
     ...(await origin.counts()),
@@ -42,14 +47,14 @@ export async function measure<T extends Load>(
     cpu: cpuMicros(engine.pid),
     database: engine.databaseMicros?.() ?? Number.NaN,
   });
-  const recorded = engine.watchRecords?.();
+  const recorded = engine.watchRecords?.(records);
   forgetPeakMemory(engine.pid);
   const before = await read();
   const [load, start] = await Promise.all([
     send(),
     leadInSeconds ? setTimeout(leadInSeconds * 1000).then(read) : before,
   ]);
-  await recorded?.(load.requests);
+  await recorded?.(load);
   const end = await read();
   const seen = end.requests - before.requests;
   if (seen !== load.requests)

@@ -2,10 +2,10 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
+import { SPLICED, TOKEN } from "./calls.ts";
 import type { Engine } from "./measure.ts";
 import { certificate, type KeyPair, type Origin } from "./origin.ts";
 import { nextPort, ON_PROXY_CORE, scratch, startServer, writeScratch } from "./processes.ts";
-import { TOKEN } from "./works.ts";
 
 export interface Runtime {
   path: string;
@@ -39,11 +39,15 @@ export async function startSquid(origin: Origin): Promise<Engine> {
 http_port 127.0.0.1:${port} ssl-bump tls-cert=${ca.cert} tls-key=${ca.key} generate-host-certificates=on
 sslcrtd_program /usr/lib/squid/security_file_certgen
 sslcrtd_children 1
+acl spliced dstdomain -n ${SPLICED}
+ssl_bump splice spliced
 ssl_bump bump all
 tls_outgoing_options cafile=${origin.ca} default-ca=off
 request_header_add Authorization "Bearer ${TOKEN}" all
 http_access allow all
 server_pconn_for_nonretriable allow all
+# Squid 5 drops an upload when this buffer is full.
+client_request_buffer_max_size 128 MB
 cache deny all
 cache_mem 0
 access_log daemon:${folder}/access.log
@@ -80,7 +84,13 @@ export async function startMitmproxy(origin: Origin): Promise<Engine> {
 async function startScript(script: string, origin: Origin, node: Runtime): Promise<Started & { node: number }> {
   const port = nextPort();
   const ca = certificate(`ca-${port}`);
-  const settings = { port, ...certificate(`leaf-${port}`, ca), originCa: origin.ca, authorization: `Bearer ${TOKEN}` };
+  const settings = {
+    port,
+    ...certificate(`leaf-${port}`, ca),
+    originCa: origin.ca,
+    authorization: `Bearer ${TOKEN}`,
+    spliced: SPLICED,
+  };
   const command = [node.path, `bench/peers/${script}.js`, JSON.stringify(settings)];
   return { node: node.major, ...(await start(port, ca, command)) };
 }
@@ -92,7 +102,6 @@ export async function startHttpMitmProxy(origin: Origin, node: Runtime): Promise
   return { name: "http-mitm-proxy", version, ...(await startScript("http-mitm-proxy", origin, node)) };
 }
 
-export async function startRelay(origin: Origin, node: Runtime): Promise<Engine> {
-  const version = `with undici ${installed(`bench/node_modules/undici-${node.major < 22 ? 7 : 8}`)}`;
-  return { name: "Bare relay", version, ...(await startScript("relay", origin, node)) };
+export async function startFloor(origin: Origin, node: Runtime): Promise<Engine> {
+  return { name: "Floor", version: "", ...(await startScript("floor", origin, node)) };
 }

@@ -39,7 +39,7 @@ export async function startServer(port: number, command: string[]): Promise<numb
 }
 
 /** Undefined if the process has just ended. */
-function statOf(pid: number): { pid: number; parent: number; ticks: number } | undefined {
+function statOf(pid: number): { pid: number; parent: number; ticks: number; ended: number } | undefined {
   try {
     const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
     const fields = stat
@@ -47,15 +47,22 @@ function statOf(pid: number): { pid: number; parent: number; ticks: number } | u
       .split(" ")
       .map(Number);
     // User and system time of all its threads, then the same for the children that it has waited for.
-    return { pid, parent: fields[1] ?? 0, ticks: fields.slice(11, 15).reduce((sum, ticks) => sum + ticks) };
+    const [user = 0, system = 0, endedUser = 0, endedSystem = 0] = fields.slice(11, 15);
+    const ended = endedUser + endedSystem;
+    return { pid, parent: fields[1] ?? 0, ticks: user + system + ended, ended };
   } catch {
     return undefined;
   }
 }
 
+export const processIds = (): number[] => readdirSync("/proc").map(Number).filter(Number.isInteger);
+
+/** The CPU time of the processes that we have started and that have ended. The namespace's first one gets the orphans. */
+export const endedMicros = (): number => ((statOf(process.pid)?.ended ?? 0) + (statOf(1)?.ended ?? 0)) * TICK_MICROS;
+
 /** A process and all its descendants. */
 function familyOf(root: number): { pid: number; ticks: number }[] {
-  const all = readdirSync("/proc").flatMap((name) => (/^\d+$/.test(name) && statOf(Number(name))) || []);
+  const all = processIds().flatMap((pid) => statOf(pid) ?? []);
   const family = all.filter(({ pid }) => pid === root);
   if (family.length === 0) throw new Error(`Process ${root} has ended.`);
   for (const member of family) family.push(...all.filter(({ parent }) => parent === member.pid));

@@ -1,5 +1,6 @@
 // npm run bench:scale: what grows with the size of a cluster. docs/explanation/performance.md has the method.
 import { Command, InvalidArgumentError } from "commander";
+import { OPEN_ISSUE, READ_PULL } from "./calls.ts";
 import { isTrial, positive, someOf } from "./options.ts";
 import { startOrigin } from "./origin.ts";
 import { memoryMiB } from "./processes.ts";
@@ -9,7 +10,6 @@ import { countRecompiles, measurePolicyChange } from "./scale/policy-change.ts";
 import { measureRequestCost, type Pace, type Site } from "./scale/request-cost.ts";
 import { type AtSize, type ScaleResult, scaleTable } from "./scale/tables.ts";
 import { APPS_PER_NAMESPACE, createWorld, grow, SANDBOXES_PER_NAMESPACE, serve } from "./scale/world.ts";
-import { OPEN_ISSUE, READ_PULL } from "./works.ts";
 
 function parseSizes(text: string): number[] {
   const sizes = text.split(",").map(positive);

@@ -3,12 +3,11 @@ import { EventEmitter, once } from "node:events";
 import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
-import { createSecureContext } from "node:tls";
 import { until } from "../../test/support/rig/part.ts";
+import { type Call, GITHUB, OPEN_ISSUE, READ_PULL, SPLICED } from "../calls.ts";
 import { Tunnel } from "../client.ts";
 import { cpuMicros, forgetPeakMemory, memoryMiB, scratch } from "../processes.ts";
 import { percentile } from "../results.ts";
-import { type Call, GITHUB, OPEN_ISSUE, READ_PULL, SPLICED } from "../works.ts";
 import type { Site } from "./request-cost.ts";
 import { gauge, inParallel } from "./world.ts";
 
@@ -38,7 +37,7 @@ export interface Crowd {
 /** Each intercepted tunnel carries a request before it falls idle. It costs more memory than a spliced one, so most are. */
 async function openIdle({ world, plane }: Site): Promise<Record<"intercepted" | "spliced", Tunnel[]>> {
   const addresses = world.sandboxes.map(({ address }) => address);
-  const direct = { ...plane, trust: createSecureContext({ ca: readFileSync(world.origin.ca) }) };
+  const direct = { ...plane, trust: world.origin.trust };
   const spliced = await inParallel(addresses.splice(0, addresses.length / 5), (from) =>
     Tunnel.open(direct, SPLICED, from),
   );

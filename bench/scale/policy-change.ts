@@ -2,9 +2,9 @@
 import { statSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
+import { GITHUB, READ_PULL } from "../calls.ts";
 import { Tunnel } from "../client.ts";
 import { median } from "../results.ts";
-import { GITHUB, READ_PULL } from "../works.ts";
 import type { Site } from "./request-cost.ts";
 import { policyIn } from "./world.ts";
 

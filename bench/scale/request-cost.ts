@@ -1,11 +1,11 @@
 // What a request costs in a large cluster, against one with one sandbox and one app. The runs are interleaved.
 import { setTimeout } from "node:timers/promises";
+import { GITHUB, READ_PULL } from "../calls.ts";
 import { Tunnel } from "../client.ts";
 import { drive } from "../load.ts";
 import { type Measured, measure } from "../measure.ts";
 import { figure, median } from "../results.ts";
 import type { DataPlane } from "../tidegate.ts";
-import { GITHUB, READ_PULL } from "../works.ts";
 import { inParallel, range, type World } from "./world.ts";
 
 const IN_FLIGHT = 32;
@@ -63,7 +63,7 @@ async function compare(sites: Site[], count: number, senders: number, pace: Pace
 
   for (const { world, tunnels, run, runs } of cells) {
     const name = `scale-${world.sandboxes.length}-sandboxes-${count}-tunnels`;
-    const all = (field: keyof Measured): string => runs.map((one) => figure(one[field])).join(" ");
+    const all = (field: keyof Measured): string => runs.map((one) => figure(Number(one[field]))).join(" ");
     console.error(`${name}: ${all("cpuMicros")} µs; ${all("originConnections")} new origin connections a request`);
     if (pace.profile) await world.inspectors.dataplane.profile(name, () => run(pace.seconds));
     for (const tunnel of tunnels) tunnel.close();

@@ -64,7 +64,7 @@ const ROWS: [what: string, target: string, cell: (at: AtSize) => string | undefi
   ],
   [
     "Decision to origin: p50, p99, ms",
-    "p99 under 50",
+    "p99 at most 35",
     ({ crowd }) => crowd && `${whole(crowd.p50Ms)}, ${whole(crowd.p99Ms)}`,
   ],
 ];

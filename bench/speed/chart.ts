@@ -1,7 +1,6 @@
 // The chart of docs/explanation/performance.md: one panel of bars for each work.
-import { figure } from "./results.ts";
-import { byWork, labelOf, medianOf, type SpeedResult, unitOf } from "./speed-tables.ts";
-import { WORKS } from "./works.ts";
+import { figure } from "../results.ts";
+import { comparisons, labelOf, medianOf, newestOf, type SpeedResult } from "./tables.ts";
 
 const WIDTH = 760;
 const LABELS = 190;
@@ -18,16 +17,13 @@ const STYLE = `
 
 /** Draws the newest Node only. The tables have the rest. */
 export function drawChart(result: SpeedResult): string {
-  const newest = Math.max(...result.series.map(({ node = 0 }) => node));
   const shapes: string[] = [];
   let y = 0;
-  for (const [work, all] of byWork(result)) {
-    const { unit, micros } = unitOf(work);
-    const series = all.filter(({ node = newest }) => node === newest);
+  for (const { title, series, unit, micros } of comparisons(newestOf(result))) {
     const times = series.map(({ runs }) => medianOf(runs, "cpuMicros") / micros);
     y += 32;
     shapes.push(
-      `<text x="16" y="${y}"><tspan class="strong">${WORKS[work].title}</tspan> · CPU time in ${unit}, less is better</text>`,
+      `<text x="16" y="${y}"><tspan class="strong">${title}</tspan> · CPU time in ${unit}, less is better</text>`,
     );
     y += 4;
     for (const [index, one] of series.entries()) {
