@@ -49,7 +49,7 @@ const worlds = fc
     tools: POLICIES,
     users: mostly(undefined, ["grace@example.com"]),
     perUser: mostly(false, true),
-    labels: mostly({}, { "tidegate.dev/ca": "none" }, { role: "buyer" }),
+    labels: mostly({}, { "tidegate.dev/ca": "none" }, { role: "buyer" }, { "tidegate.dev/stop": "true" }),
     podSelector: mostly(undefined, { matchLabels: { role: "buyer" } }),
     shared: mostly("disabled", "enabled", "tightened"),
     floorRule: fc.option(rule, { freq: 2 }),
@@ -261,7 +261,11 @@ test("they agree on whether a WebSocket opens, and on whether it outlasts a chan
       if (error) return "refused";
       expect(signer).toBe(SIGNERS[opening.connection]);
       after.apply();
-      const now = after.explain(sample);
+      // A floor in Audit mode reads only new tunnels, so it ends no splice.
+      const enforced = second.resources.filter(
+        ({ kind, spec }) => kind !== "ClusterActionPolicy" || spec.mode !== "Audit",
+      );
+      const now = (opening.connection === "spliced" ? enter({ ...first, resources: enforced }) : after).explain(sample);
       const lasts = await echoes();
       // A splice cannot begin to be read. What the gate reads may outlast a tunnel that would no longer open.
       if (opening.connection === "spliced") expect(lasts).toBe(now.connection === "spliced" && !now.egress.asks);
