@@ -19,6 +19,13 @@ export class Configuration extends EventEmitter<{ change: [namespace?: string] }
     return [...this.#policySets.keys()];
   }
 
+  /** One change, so that nothing open is ended by a state between the old and the new. */
+  replace(cluster: ClusterConfig, namespaces: NamespaceConfig[]): void {
+    this.#policySets.clear();
+    for (const config of namespaces) this.#policySets.set(config.name, openPolicySet(config));
+    this.setCluster(cluster);
+  }
+
   setCluster(config: ClusterConfig): void {
     this.#cluster = config;
     this.emit("change");

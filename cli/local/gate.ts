@@ -105,11 +105,7 @@ export async function startGate(options: LocalOptions, context: GateContext): Pr
     const wanted = home ? [localSandbox(home, options.user, password)] : pods;
     for (const { uid } of planned) if (!wanted.some((sandbox) => sandbox.uid === uid)) sandboxes.remove(uid);
     planned = wanted;
-    for (const name of configuration.namespaces()) {
-      if (!namespaces.some((namespace) => namespace.name === name)) configuration.deleteNamespace(name);
-    }
-    configuration.setCluster(cluster);
-    for (const namespace of namespaces) configuration.setNamespace(namespace);
+    configuration.replace(cluster, namespaces);
     for (const sandbox of wanted) sandboxes.put(sandbox);
   }
 

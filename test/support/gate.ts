@@ -156,8 +156,10 @@ export async function startGate(resources, { origins = {}, dns = {}, asks = fals
   };
   gate.apply = (next) => {
     const { cluster, namespaces } = compile(next, options);
-    configuration.setCluster(cluster);
-    for (const namespace of namespaces) configuration.setNamespace({ ...namespace, uid: uidOf(namespace.name) });
+    configuration.replace(
+      cluster,
+      namespaces.map((namespace) => ({ ...namespace, uid: uidOf(namespace.name) })),
+    );
   };
   gate.apply(resources);
   sandboxes.put(gate.sandbox);
