@@ -42,10 +42,7 @@ export async function recovery(world) {
       async () => !/^tidegate_watch_stale_seconds\S+ (?!0$)/m.test(await world.metricsOf(role)),
     );
   }
-  await until(
-    "a new policy",
-    async () => (await world.change("policy", tenant)) && passes("policy", { needs: `v${tenant.version}` }),
-  );
+  await until("a new policy", () => world.change("policy", tenant, (needs) => passes("policy", { needs })));
   for (const via of rig.operators)
     await until(
       `${via.id}'s API`,

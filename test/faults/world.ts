@@ -69,7 +69,8 @@ export async function startWorld(role = {}) {
       const fields = { ...origins.newGrant({ tenant: tenant.name, user }), expires_at: new Date().toISOString() };
       return (await api(tenant, "PUT", `users/${user}/credentials/ExternalApp/oauth`, { fields })).status === 200;
     },
-    async policy(tenant) {
+    /** `check` runs before the next version is written, which would undo what it looks for. */
+    async policy(tenant, check = async (_version) => true) {
       const write = begin(tenant.name, `v${++tenant.version}`);
       const policy = versionedPolicy(tenant.name, write.value);
       try {
@@ -77,7 +78,7 @@ export async function startWorld(role = {}) {
         write.stored = now();
         await rig.served(policy);
         write.served = now();
-        return true;
+        return await check(write.value);
       } catch {
         return false;
       }

@@ -45,7 +45,9 @@ test("the summary of the manual goes to standard error, and its rule saves the q
   const { status, stdout, stderr } = await approving(run, options);
   expect([status, stdout]).toEqual([3, "200 200 200 403 "]);
   const summary = stderr.slice(stderr.indexOf("tidegate: 4")).replace(`${manifests}/`, "");
-  expect(readFileSync(new URL("../../../docs/guides/local.md", import.meta.url), "utf8")).toContain(`\n${summary}\`\`\``);
+  expect(readFileSync(new URL("../../../docs/guides/local.md", import.meta.url), "utf8")).toContain(
+    `\n${summary}\`\`\``,
+  );
 
   const asking = "    - {action: orders.refund, policy: ASK}\n";
   writeFileSync(join(manifests, "shop.yaml"), SHOP.replace(asking, /^ {4}- .*\n/m.exec(summary)[0] + asking));
