@@ -1,7 +1,12 @@
 // Counts the work of a judgement in steps of very roughly a tenth of a microsecond. Unlike a clock, the count is the
 // same on every machine, so `explain` and the gate agree on what is too much.
 
-/** For one request, with all of its conditions. */
+/**
+ * For one request, with all of its conditions.
+ * @limit workers :: Steps for one request :: {MAX_STEPS} :: 400 `too_costly`
+ * @limit workers :: A step is about one value read, one rule tried or one operation of a condition. An operation on a
+ * list or a text costs by its size, and `matches` by the product of the text and the pattern.
+ */
 export const MAX_STEPS = 25_000_000;
 
 const EXHAUSTED = new Error("the judgement has used up its steps");

@@ -17,6 +17,7 @@ export interface Reading {
   errors: Diagnostic[];
 }
 
+/** @limit configuration :: A manifest file :: {MAX_FILE_MIB} MiB :: An error */
 const MAX_FILE_MIB = 8;
 const STDIN = "<stdin>";
 // Editors' backups (a.yaml~, a.yaml.bak, #a.yaml#) end otherwise.

@@ -9,7 +9,11 @@ import { PIECE_BYTES } from "../limits/pieces.ts";
 import { type Filter, FilterCheck, NOTHING } from "./filter.ts";
 import { HeldBytes } from "./held-bytes.ts";
 
-/** How much of a response is held back so that it can still be changed, and for how long. */
+/**
+ * How much of a response is held back so that it can still be changed, and for how long.
+ * @limit memory :: A compressed response that is held back while it is searched :: {HOLD_BYTES}, for {HOLD_MS} :: It
+ * begins to pass, and a later secret [may cut it](relay.md#compressed-responses)
+ */
 export const HOLD_BYTES = 1024 * 1024;
 const HOLD_MS = 1000;
 /** How long an event that ends in what could begin an echo waits for the next. */
@@ -34,6 +38,10 @@ export interface Inspection {
 
 type Output = AsyncGenerator<Buffer>;
 
+/**
+ * Two kinds of stream without a length, checksum or strong ETag are encoded anew although they may be clean: one that
+ * pauses where a secret could be beginning, and one that outlasts the hold on a host with a query or body credential.
+ */
 export class Inspector implements Codec {
   readonly stream = new CodecStream(this);
   /** Resolves once it is known whether the body begins with the origin's bytes. */

@@ -12,10 +12,17 @@ import { badRequest, LEFT, type Refusal, refuse } from "../exchange/refusal.ts";
 import { PIECE_BYTES } from "../limits/pieces.ts";
 import { Reservation } from "../limits/reservation.ts";
 
-/** The most that is read for a verdict or an approver, before and after decompression. */
+/**
+ * The most that is read for a verdict or an approver, before and after decompression.
+ * @limit requests :: A body or WebSocket message that must be read, before and after decompression :: {MAX_BODY_BYTES}
+ * :: 403 `body_too_large`, or the socket closes
+ */
 export const MAX_BODY_BYTES = 32 * 1024 * 1024;
 
-/** A body of known length up to this is read wherever that might help, and not only where it must be. */
+/**
+ * A body of known length up to this is read wherever that might help, and not only where it must be.
+ * @limit requests :: A body in which inject entries are filled :: {SMALL_BODY_BYTES} :: It passes unchanged
+ */
 const SMALL_BODY_BYTES = 64 * 1024;
 
 /** As much as is searched for a credential without a pause. */

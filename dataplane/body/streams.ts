@@ -28,7 +28,11 @@ export function chain(content: Readable | Buffer, stage: Transform): Transform {
   return source.pipe(stage.on("error", ignore));
 }
 
-/** How long joined connections may carry nothing once one of them has ended. */
+/**
+ * How long joined connections may carry nothing once one of them has ended.
+ * @limit connections :: Silence in a splice or WebSocket of which one side has ended :: {HALF_CLOSED_MS} :: Both
+ * connections close
+ */
 const HALF_CLOSED_MS = 5 * 60_000;
 
 /** Calls `expire` when a side has ended and no byte has moved for a while. Returns the function that ends the watch. */

@@ -16,7 +16,12 @@ import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig } from "../../
 import type { Configuration } from "../configuration.ts";
 
 const UNREADABLE = "this replica cannot read its configuration";
-/** Opening a configuration holds up every tenant's requests, so a costly one is not opened again for a while. */
+/**
+ * Opening a configuration holds up every tenant's requests, so a costly one is not opened again for a while.
+ * @limit configuration :: The time for which a namespace's change holds up a replica's other requests :: {COSTLY_MS}
+ * :: Its next change waits {REST_PER_MS count} times as long, and {MAX_REST_MS} at most, as `RollingOut`. Closing,
+ * disabling and deleting never wait
+ */
 const COSTLY_MS = 10;
 const REST_PER_MS = 20;
 const MAX_REST_MS = 15_000;

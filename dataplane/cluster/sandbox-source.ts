@@ -13,7 +13,11 @@ export interface SandboxSourceOptions {
   sandboxes: SandboxIndex;
 }
 
-/** Some 30,000 pods with the usual labels. A pod beyond it is no sandbox. */
+/**
+ * Some 30,000 pods with the usual labels. A pod beyond it is no sandbox.
+ * @limit operator :: The names and labels of a namespace's sandboxes :: {NAMESPACE_BYTES} :: Further ones are ignored,
+ * and the log says `object_ignored`
+ */
 const NAMESPACE_BYTES = 16 * 1024 * 1024;
 
 function trim({ metadata, spec, status }: Pod, { user, sandboxId }: IdentityKeys): Pod {

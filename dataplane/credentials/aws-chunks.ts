@@ -4,7 +4,10 @@ import { Transform } from "node:stream";
 import { sha256 } from "../../lib/digest.ts";
 import { RefusalError, refuse } from "../exchange/refusal.ts";
 
-/** A chunk's signature comes before its data, so each is held whole. Clients send 64 or 128 KiB. */
+/**
+ * A chunk's signature comes before its data, so each is held whole. Clients send 64 or 128 KiB.
+ * @limit requests :: A signed chunk for AWS :: {MAX_CHUNK_BYTES} :: 400 `aws_chunk`
+ */
 const MAX_CHUNK_BYTES = 1024 * 1024;
 const MAX_LINE_BYTES = 8 * 1024;
 const TRAILER_SIGNATURE = /(?<=x-amz-trailer-signature:)[0-9a-f]{64}/;

@@ -21,7 +21,10 @@ const UNSIGNED = /^([0-9a-f]{64}|UNSIGNED-PAYLOAD|STREAMING-UNSIGNED-PAYLOAD-TRA
 const SIGNED_CHUNKS = /^STREAMING-AWS4-HMAC-SHA256-PAYLOAD(-TRAILER)?$/;
 const PRESIGNING = /^X-Amz-(Algorithm|Credential|Date|Expires|SignedHeaders|Signature|Security-Token)(=|$)/;
 
-/** The signer's time grows with the square of a parameter's repeats. */
+/**
+ * The signer's time grows with the square of a parameter's repeats.
+ * @limit requests :: Parameters in a query that is signed for AWS :: {MAX_PARAMETERS} :: 400 `aws_query`
+ */
 const MAX_PARAMETERS = 2000;
 
 export interface Signing {

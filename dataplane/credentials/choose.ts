@@ -37,7 +37,11 @@ export function fillsBody({ hasBody, headers }: RequestHead, { entries }: HostCr
   );
 }
 
-/** Many placeholders for a long value could otherwise turn a small body into a huge one. */
+/**
+ * Many placeholders for a long value could otherwise turn a small body into a huge one.
+ * @limit requests :: A body with a place in `auth`, or one whose inject entries have been filled :: {MAX_FILLED_BYTES}
+ * :: The first passes unfilled, and the second gets 403 `entry_body`
+ */
 export const MAX_FILLED_BYTES = 1024 * 1024;
 
 /** The places in this request's body. It must be nothing but their actions, however it is read. */

@@ -34,7 +34,10 @@ export const TRANSFER_HEADER = "x-tidegate-transfer";
 
 type Json = Record<string, unknown>;
 
-/** Git LFS asks for 100 objects at a time. A longer answer passes as it is. */
+/**
+ * Git LFS asks for 100 objects at a time. A longer answer passes as it is.
+ * @limit requests :: An answer with hand-outs in its JSON :: {MAX_ANSWER_BYTES} :: It passes without stamps
+ */
 const MAX_ANSWER_BYTES = 1024 * 1024;
 /** A shorter cookie is part of many a request by chance. */
 const MIN_SESSION_LENGTH = 16;

@@ -58,6 +58,11 @@ function unsatisfiable(total: number): Response {
   };
 }
 
+/**
+ * The client gets its range without the checksums of the wider one, a shorter range if the origin sent less, or 416
+ * beyond the end. An object that is stored compressed is read from its start with a second GET; if it holds a secret,
+ * or the request needed approval, the answer is refused or cut.
+ */
 export async function answerRange(
   { wanted, margin }: RangeRequest,
   sent: Response,

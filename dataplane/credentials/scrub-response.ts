@@ -63,7 +63,12 @@ function hasFixedLength({ status, headers }: Response): boolean {
 
 const sieveOf = memoize((fields: string[]): Sieve => sieveFor([fields.map((name) => Buffer.from(name))]));
 
-/** `fields` are members of a JSON answer that hold a credential of the origin's own making. */
+/**
+ * `fields` are members of a JSON answer that hold a credential of the origin's own making.
+ * A header credential becomes as many `*` as it had bytes. A query or body credential becomes the placeholder, so that
+ * a link to the next page works, unless a length has gone out already. In base64, hex or UTF-16 it is `*` in that
+ * encoding, so that the rest still decodes.
+ */
 export function scrubStages(response: Response, secrets: Secret[], fields: string[]): Stage[] {
   const { headers, body } = response;
   let long = secrets.filter(isLong);

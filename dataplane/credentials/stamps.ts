@@ -7,7 +7,10 @@ import { formatOrigin, type RequestHead, splitTarget } from "../../lib/http/requ
 
 const MARK = "-tidegate-";
 const STAMP_LENGTH = 22;
-/** Each costs a few hashes. Any more in one request do not hold. */
+/**
+ * Each costs a few hashes. Any more in one request do not hold.
+ * @limit requests :: Stamps in a request :: {MAX_STAMPS} :: The others do not hold
+ */
 const MAX_STAMPS = 128;
 const STAMPED = new RegExp(`${MARK}[\\w-]{${STAMP_LENGTH}}$`);
 

@@ -31,4 +31,5 @@ export type Ending = "complete" | "cut" | "left";
 
 export const NO_TRAILERS = (): Header[] => [];
 
+/** @limit connections :: A request's head, or its trailers :: {MAX_HEADER_BYTES} :: 400 `headers_too_large` */
 export const MAX_HEADER_BYTES = 64 * 1024;

@@ -24,6 +24,7 @@ import type { Workers } from "../workers/workers.ts";
 
 type Question = Omit<ApprovalRequest, "released">;
 
+/** @limit approvals :: A body that is kept after the decision :: {SHOWN_BYTES} :: Only its start is kept */
 const SHOWN_BYTES = 64 * 1024;
 
 function showBody(body: Buffer, digest: string): ShownBody {

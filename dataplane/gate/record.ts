@@ -13,7 +13,10 @@ import type { Client, Directory } from "../assess/identity.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import type { Meter } from "./meter.ts";
 
-/** One request can name any number of MCP tools. */
+/**
+ * One request can name any number of MCP tools.
+ * @limit approvals :: Other actions in a request's record :: {MAX_OTHERS} :: Left out
+ */
 const MAX_OTHERS = 16;
 
 export interface RecordSinks {

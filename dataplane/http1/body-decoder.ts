@@ -2,6 +2,7 @@ import type { Header } from "../../lib/http/headers.ts";
 import { MAX_HEADER_BYTES } from "../exchange/message.ts";
 import { type Framing, framingOf, Malformed, parseFields } from "./head.ts";
 
+/** @limit connections :: A chunk's size line :: {MAX_SIZE_LINE bytes} :: 400 `bad_framing` */
 const MAX_SIZE_LINE = 4096;
 const WORD = "[!#$%&'*+.^_`|~0-9A-Za-z-]+";
 const QUOTED = String.raw`"(?:[\t !#-[\]-~\x80-\xff]|\\[\t -~\x80-\xff])*"`;

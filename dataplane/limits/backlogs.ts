@@ -2,7 +2,11 @@ import type { Quota } from "./quota.ts";
 
 const SWEEP_MS = 200;
 
-/** A stream that is flowing holds this little, which the limits on connections and requests pay for. */
+/**
+ * A stream that is flowing holds this little, which the limits on connections and requests pay for.
+ * @limit memory :: What waits in a stream or socket because one side does not read :: {FLOWING_BYTES} :: It counts as
+ * `buffered_bytes`. A stream that grows and does not fit is cut
+ */
 const FLOWING_BYTES = 16 * 1024;
 
 export interface Backlog {

@@ -5,6 +5,11 @@ import { logFailure } from "../exchange/failure.ts";
 import type { Limits } from "./limits.ts";
 
 const CHECK_MS = 250;
+/**
+ * @limit memory :: Connections and requests take memory besides. Near its memory limit a replica logs `memory_short`,
+ * and lowers its limits on connections, requests and streams to about what is in use, until memory is back at {RELIEF
+ * percent} of that mark. The kernel's socket buffers are not counted, so this is no guarantee.
+ */
 const RELIEF = 0.9;
 
 /** Zero once the process has ended. A memory limit is known only on Linux, so no other system needs this. */

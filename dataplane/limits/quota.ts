@@ -11,6 +11,9 @@ export interface Size {
 /**
  * How much of what the others leave a namespace may take from the process, and a sandbox from its namespace. A fixed
  * share would either waste a replica that has one tenant, or let a few tenants fill it.
+ * @limit shared :: A namespace may take {SHARE percent} of what the others leave of a replica's limit, and a sandbox
+ * as much of what its neighbours leave of their namespace's. Past a limit, a request gets 429 with `Retry-After: 1`.
+ * [Metrics](../guides/monitoring.md) show how near a replica is to each.
  */
 const SHARE = 0.75;
 

@@ -9,9 +9,18 @@ import type { Refusal } from "../exchange/refusal.ts";
 import type { Limits } from "./limits.ts";
 import { overheadAfter, overheadOf } from "./pieces.ts";
 
-/** Text shrinks to a tenth or so, and only the same bytes over and over come near this. */
+/**
+ * Text shrinks to a tenth or so, and only the same bytes over and over come near this.
+ * @limit requests :: A response that the gate decompresses :: {sizes.decodedBytes}, plus {MAX_EXPANSION} times its
+ * compressed size :: The body is cut
+ */
 export const MAX_EXPANSION = 250;
 
+/**
+ * @limit memory :: A request's head :: {USUAL_HEAD_BYTES} :: It counts as `buffered_bytes`
+ * @limit memory :: `buffered_bytes` also counts decoders, and every body, message or list that the gate reads whole,
+ * both as sent and decompressed, until its request ends.
+ */
 const USUAL_HEAD_BYTES = 8 * 1024;
 /** What a header field takes in memory besides its text. */
 const FIELD_BYTES = 100;

@@ -1,4 +1,4 @@
-// The size of every limit that sandboxes share. docs/reference/limits.md says what each is for.
+// The size of every limit that sandboxes share. lib/refusals/failure-details.ts says what each counts.
 import { existsSync, readFileSync } from "node:fs";
 import type { Size } from "./quota.ts";
 
@@ -53,6 +53,19 @@ export function thisMachine(): Machine {
   };
 }
 
+/**
+ * @limit shared :: Certificates that a sandbox needs for new hosts :: {sizes.leavesPerMinute} a minute :: The tunnel
+ * closes during the handshake
+ * @limit shared :: A replica's sizes hold outside a container, or under a memory limit of 1 to 2 GiB. Each further GiB
+ * adds as much again, so raise `dataplane.resources.limits.memory` or add replicas. Below 1 GiB they shrink in
+ * proportion, to half at least, and below 2 GiB busy workers and full buffers may not fit together. A low `ulimit -Hn`
+ * lowers the limits on sockets.
+ * @limit requests :: The time for a body that must be read, a message on a WebSocket or the commits of a push ::
+ * {sizes.bodyMs} :: 408 `body_time`
+ * @limit connections :: An upload that stalls after its origin's whole answer :: {sizes.bodyMs} :: It is given up
+ * @limit workers :: A job's time and heap :: {sizes.jobMs}, {sizes.workerHeapMib} MiB :: 403 `body_too_large`. A list
+ * of tools is withheld
+ */
 export function sizesFor({ memoryBytes, descriptors }: Machine): Sizes {
   const whole = memoryBytes === undefined ? 1 : memoryBytes / (1024 * MIB);
   // The second GiB is for the workers, which can take most of it.

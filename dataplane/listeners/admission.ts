@@ -10,7 +10,10 @@ import type { Traffic } from "../gate/traffic.ts";
 import { type Limits, whenClosed } from "../limits/limits.ts";
 import type { Quota } from "../limits/quota.ts";
 
-/** How long a connection that will only be refused stays open, so that its client can ask and hear why. */
+/**
+ * How long a connection that will only be refused stays open, so that its client can ask and hear why.
+ * @limit shared :: How long a connection past a limit is kept, to be told so :: {REFUSED_MS} :: It closes
+ */
 const REFUSED_MS = 5000;
 
 /** How long an unknown address waits for the pod watch. */

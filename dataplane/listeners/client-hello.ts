@@ -5,6 +5,7 @@ export const HANDSHAKE_RECORD = 22;
 const CLIENT_HELLO = 1;
 const SERVER_NAME_EXTENSION = 0;
 const HOST_NAME = 0;
+/** @limit connections :: A TLS ClientHello that is spliced :: {MAX_HELLO_BYTES} :: The tunnel closes */
 const MAX_HELLO_BYTES = 32 * 1024;
 const MAX_RECORDS = 64;
 /** The message's type and length, its version and its random bytes. */

@@ -8,7 +8,10 @@ import { formatHead, framingOf, type RequestStart } from "../http1/head.ts";
 import { writeMessage } from "../http1/writer.ts";
 import { sayAndClose } from "./closing.ts";
 
-/** How long a client's connection is kept between requests. */
+/**
+ * How long a client's connection is kept between requests.
+ * @limit connections :: A client's idle connection :: {IDLE_MS} :: It closes
+ */
 export const IDLE_MS = 120_000;
 
 const KEEP_ALIVE = `Connection: keep-alive\r\nKeep-Alive: timeout=${IDLE_MS / 1000}\r\n`;

@@ -19,6 +19,13 @@ import type { Serving } from "./http1-connection.ts";
 import { IDLE_MS } from "./http1-response.ts";
 import { startSession } from "./http2-resets.ts";
 
+/** @limit connections :: Header fields in HTTP/2 :: {MAX_FIELDS} :: The stream is reset */
+const MAX_FIELDS = 2000;
+
+/**
+ * @limit connections :: Streams in a client's HTTP/2 connection :: {MAX_STREAMS} :: The client waits, or the stream is
+ * refused
+ */
 const MAX_STREAMS = 256;
 /** A stream writes once in a turn of the event loop, and would otherwise take no more than 16 KiB for that. */
 const BATCH_BYTES = 64 * 1024;
@@ -103,7 +110,7 @@ export function serveHttp2({ pass, traffic, limits }: Serving, connection: Conne
       initialWindowSize: STREAM_WINDOW_BYTES,
       maxHeaderListSize: MAX_HEADER_BYTES,
     },
-    maxHeaderListPairs: 2000,
+    maxHeaderListPairs: MAX_FIELDS,
     maxSessionMemory: 64,
   });
   const goAway = (): void => session.close();

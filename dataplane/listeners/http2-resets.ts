@@ -9,6 +9,10 @@ import {
 import type { Socket } from "node:net";
 import { ResetFilter } from "./reset-filter.ts";
 
+/**
+ * @limit connections :: A client's HTTP/2 streams that are reset before their answer :: {BURST} at once, then
+ * {PER_SECOND} a second :: GOAWAY, and the connection closes
+ */
 const BURST = 1000;
 const PER_SECOND = 33;
 

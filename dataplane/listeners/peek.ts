@@ -1,6 +1,10 @@
 import type { Socket } from "node:net";
 
-/** How long a client may take over the first bytes of a tunnel, a TLS handshake or a SOCKS5 greeting. */
+/**
+ * How long a client may take over the first bytes of a tunnel, a TLS handshake or a SOCKS5 greeting.
+ * @limit connections :: The time for a request's head, a tunnel's first bytes or a client's TLS handshake ::
+ * {GREETING_MS} :: 400 `headers_too_slow`, or the tunnel closes
+ */
 export const GREETING_MS = 30_000;
 
 /**

@@ -5,7 +5,12 @@ import type { Reservation } from "../limits/reservation.ts";
 
 /** An origin that has let in this much beyond a stream's first window is reading the stream, and so has accepted it. */
 const BEYOND_WINDOW_BYTES = 1024 * 1024;
-/** A window can be 2 GiB, but a refusal comes within a round trip, and TCP has less than this in flight. */
+/**
+ * A window can be 2 GiB, but a refusal comes within a round trip, and TCP has less than this in flight.
+ * @limit memory :: The copy of a streamed body that lets the gate [send it
+ * again](relay.md#requests-that-are-sent-again) :: {BEYOND_WINDOW_BYTES} beyond the origin's first window, and
+ * {MAX_BYTES} at most :: The copy is given up, as it is when the sandbox is short of room
+ */
 const MAX_BYTES = 16 * 1024 * 1024;
 
 /** What has been read from a streamed body, kept for as long as its origin may still refuse the request. */

@@ -15,9 +15,13 @@ import type { Outbound } from "../../lib/oauth/provider-fetch.ts";
 import { DialError, ParentError } from "../exchange/failure.ts";
 import { tunnelThrough } from "./parent.ts";
 
+/** @limit connections :: Connecting to an origin, and its TLS handshake :: {STAGE_TIMEOUT_MS} each :: 504 */
 const STAGE_TIMEOUT_MS = 10_000;
 const SESSION_BYTES = 16 * 1024 * 1024;
-/** A resumed session shows no certificate, so this is how long one that has expired can still count. */
+/**
+ * A resumed session shows no certificate, so this is how long one that has expired can still count.
+ * @limit connections :: The age of a TLS session that is resumed :: {SESSION_MS} :: A full handshake
+ */
 const SESSION_MS = 3 * 60_000;
 const ABOUT_THE_ORIGIN = ["parent_denied", "parent_failed"];
 

@@ -9,7 +9,10 @@ import { formatRequest, watchForMisreading } from "./http1-request.ts";
 import { interimRelay, isForwarded, type Outbound } from "./outbound.ts";
 import { refusalIn } from "./parent.ts";
 
-/** Shorter than the five seconds after which Node and Apache close an idle connection. */
+/**
+ * Shorter than the five seconds after which Node and Apache close an idle connection.
+ * @limit connections :: An idle HTTP/1.1 connection to an origin :: {IDLE_MS} :: It closes
+ */
 const IDLE_MS = 4000;
 
 /** How long a connection may wait for its next request. None if it may not have one. */

@@ -10,6 +10,7 @@ import { formatOrigin, type Origin } from "../../lib/http/request.ts";
 import { MAX_HEADER_BYTES } from "../exchange/message.ts";
 import { SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "./http2-messages.ts";
 
+/** @limit connections :: An idle HTTP/2 connection to an origin :: {IDLE_MS} :: It closes */
 const IDLE_MS = 30_000;
 /** What Node assumes until the origin has said. */
 const USUAL_STREAMS = 100;

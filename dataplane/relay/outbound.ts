@@ -49,6 +49,7 @@ export function poolKey(outbound: Outbound): string {
   return key;
 }
 
+/** @limit connections :: Interim (1xx) responses, besides a 100 :: {MAX_INTERIM_RESPONSES} :: Later ones are dropped */
 const MAX_INTERIM_RESPONSES = 16;
 
 /** Interim responses know no backpressure, so an endless run of them would pile up before a client that does not read. */

@@ -7,7 +7,10 @@ import { ParentError } from "../exchange/failure.ts";
 import { MAX_HEADER_BYTES, type ResponseHead } from "../exchange/message.ts";
 import { formatHead } from "../http1/head.ts";
 
-/** The parent has a name to look up and a connection to make, and should get to say which of them failed. */
+/**
+ * The parent has a name to look up and a connection to make, and should get to say which of them failed.
+ * @limit connections :: The parent proxy's answer to a CONNECT :: {ANSWER_MS} :: 502
+ */
 const ANSWER_MS = 30_000;
 /** Squid's names for the failures that come before it has sent anything. */
 const UNSENT = /^ERR_(ACCESS_DENIED|CANNOT_FORWARD|CONNECT_FAIL|DNS_FAIL|FORWARDING_DENIED)\b/;

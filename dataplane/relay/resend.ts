@@ -9,7 +9,11 @@ const SAFE = ["GET", "HEAD", "OPTIONS", "TRACE"];
 
 /** The pause after each refusal by an origin that was not just serving other requests instead. */
 const PAUSES_MS = [0, 0, 50, 100, 200, 400, 800, 1600];
-/** A request is displaced only while others get through, but it must not lose that race for ever. */
+/**
+ * A request is displaced only while others get through, but it must not lose that race for ever.
+ * @limit connections :: Attempts at a request that its origin refuses unprocessed :: {MAX_ATTEMPTS} while other
+ * requests get through in its place; otherwise a few seconds' worth :: 502 `not_processed`
+ */
 const MAX_ATTEMPTS = 256;
 
 /** A reset on a reused connection does not prove that a request was not carried out. */

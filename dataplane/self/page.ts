@@ -20,7 +20,10 @@ const TOO_LONG = refuse(
   "This namespace has too many actions and rules for Tidegate to list. Requests are judged as usual, and a refusal says why.",
 );
 
-/** The list is made on the event loop. This is enough for every built-in catalog at once, under 512 rules each. */
+/**
+ * The list is made on the event loop. This is enough for every built-in catalog at once, under 512 rules each.
+ * @limit workers :: Steps for a page of `tidegate.internal` :: {VIEW_STEPS} :: 400 `too_costly`
+ */
 const VIEW_STEPS = 500_000;
 
 export function selfPage(

@@ -13,7 +13,13 @@ import { fillRefusal } from "../../lib/policy/protocols/websocket/refusal.ts";
 import type { ActionVerdict, Subject } from "../../lib/policy/rules/weigh.ts";
 import { MAX_STEPS, within } from "../../lib/step-budget.ts";
 
-/** Work up to these sizes is done on the spot. Each takes a few milliseconds at worst. */
+/**
+ * Work up to these sizes is done on the spot. Each takes a few milliseconds at worst.
+ * @limit workers :: A verdict on the event loop :: A body of {INLINE.bodyBytes}, {INLINE.steps} steps :: A worker does
+ * it. An open request whose body the gate no longer holds ends, if a change makes it that costly to judge again
+ * @limit workers :: A card, or an MCP list or event, on the event loop :: {INLINE.cardBytes}; {INLINE.messageBytes} ::
+ * A worker does it
+ */
 export const INLINE = { steps: 20_000, bodyBytes: 64 * 1024, cardBytes: 8 * 1024, messageBytes: 16 * 1024 };
 
 export type PortableVerdict = Omit<Verdict, "target" | "wider" | "unread"> & { unread?: { overrides: boolean } };

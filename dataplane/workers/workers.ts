@@ -5,6 +5,11 @@ import type { Limits } from "../limits/limits.ts";
 import type { Reservation } from "../limits/reservation.ts";
 import type { Jobs } from "./jobs.ts";
 
+/**
+ * @limit workers :: A replica has {WORKERS} worker processes, which end after {IDLE_MS} without work. Namespaces take
+ * turns, and use one worker at a time. Smaller work is not shared out, so a sandbox that sends many small requests at
+ * once delays the others by their sum.
+ */
 const WORKERS = 2;
 const IDLE_MS = 30_000;
 

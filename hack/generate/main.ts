@@ -1,4 +1,4 @@
-// Writes all that follows from crds/: the CRDs, the schemas for offline validation, the catalogs' JSON and two pages.
+// Writes all that follows from the source: the CRDs, the schemas for offline validation, the catalogs' JSON and the reference.
 // With --check it writes nothing and fails if a file is out of date.
 
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
@@ -8,6 +8,7 @@ import { createProgram } from "../../cli/program.ts";
 import { PLURALS } from "../../crds/names.ts";
 import { commandReference } from "./commands.ts";
 import { definition, type ResourceType } from "./crd.ts";
+import { limitReference } from "./limits.ts";
 import { readCatalogs } from "./providers.ts";
 import { actionReference, resourceReference } from "./references.ts";
 import { refusalReference } from "./refusals.ts";
@@ -42,6 +43,7 @@ const catalog = project.getSourceFileOrThrow("catalog.ts").getInterfaceOrThrow("
 const catalogs = readCatalogs(interfaceSchema(catalog));
 files.set("crds/generated/providers.json", `${JSON.stringify(catalogs, null, 1)}\n`);
 files.set("docs/reference/provider-actions.md", actionReference(catalogs));
+files.set("docs/reference/limits.md", limitReference());
 files.set("docs/reference/refusals.md", refusalReference());
 files.set("docs/reference/commands.md", commandReference(createProgram()));
 

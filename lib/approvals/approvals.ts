@@ -11,6 +11,12 @@ import { revokeTickets, ticketPrefix } from "./tickets.ts";
 import { Wait } from "./wait.ts";
 import { Waiters } from "./waiters.ts";
 
+/**
+ * @limit approvals :: New approvals that are being written :: {WRITING.all}, and {WRITING.namespace} for a namespace
+ * :: Later ones wait, and namespaces take turns
+ */
+const WRITING = { all: 6, namespace: 3 };
+
 /** Carries the ticket prefix of a cancelled call that the database has not heard of. */
 const CANCEL_TOPIC = "cancelled-call";
 
@@ -20,7 +26,7 @@ export class Approvals {
   readonly #parking: Parking;
   readonly #waiters: Waiters;
   /** Fewer than the pool's connections, so that a flood of requests leaves some for decisions and tokens. */
-  readonly #queue = new FairQueue(6, 3);
+  readonly #queue = new FairQueue(WRITING.all, WRITING.namespace);
   readonly #waits = new Set<Wait>();
   /** Cancelled calls whose tickets are still in the database, by prefix. */
   readonly #unrevoked = new LRUCache<string, Asker>({ max: 10_000 });

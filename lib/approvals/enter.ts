@@ -14,6 +14,10 @@ import type { ApprovalRequest } from "./request.ts";
 import type { SessionRef } from "./sessions.ts";
 
 // An approval outlives its client, so a sandbox that asks and leaves could fill the database and the inbox.
+/**
+ * @limit approvals :: A sandbox's pending approvals, over all replicas :: {MAX_PENDING}, with {MAX_BODY_BYTES} of
+ * bodies :: 429 `pending_approvals`
+ */
 const MAX_PENDING = 256;
 const MAX_BODY_BYTES = 128 * 1024 * 1024;
 

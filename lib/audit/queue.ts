@@ -1,10 +1,18 @@
 import { LRUCache } from "lru-cache";
 import type { Row } from "../store/database.ts";
 
+/**
+ * @limit approvals :: Audit rows that wait for the database :: {CAPACITY}. Past half, only sandboxes with fewer than
+ * {SHARE} may add more :: Dropped and counted
+ */
 const CAPACITY = 20_000;
 /** Once the queue is half full, it takes only the rows of a sandbox with fewer than this many waiting. */
 const SHARE = 100;
-/** One sandbox's refusals: so many at once, and then so many a second. This also bounds what they add to the table. */
+/**
+ * One sandbox's refusals: so many at once, and then so many a second. This also bounds what they add to the table.
+ * @limit approvals :: A sandbox's refusals in the audit table :: {REFUSAL_BURST} at once, then {REFUSALS_PER_SECOND} a
+ * second :: Dropped and counted
+ */
 const REFUSAL_BURST = 1000;
 const REFUSALS_PER_SECOND = 1;
 

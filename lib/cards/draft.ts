@@ -2,6 +2,12 @@
 import type { Card, Field, Section } from "./card.ts";
 import type { CarriedFile } from "./files.ts";
 
+/**
+ * @limit approvals :: A value on a card :: {LABELLED.characters} characters with a label, {UNLABELLED.characters}
+ * without; less on a very full card :: The start and the end are shown
+ * @limit approvals :: Values on a card :: {LABELLED.fields} for a label, {UNLABELLED.fields} without one :: The rest
+ * are counted
+ */
 const LABELLED = { fields: 100, characters: 100_000 };
 const UNLABELLED = { fields: 200, characters: 2000 };
 /** Past these totals, each label gets its first value only, and every value is kept short. */

@@ -8,7 +8,11 @@ const ORDER = [...ADDRESSES, "Subject", "Text", "HTML", "Attachment"];
 const ENCODING =
   /^(mime-version: *1\.0|content-transfer-encoding: *[\w-]{1,16}|content-type: *[\w.+-]+\/[\w.+-]+(\s*;\s*(charset|boundary|format|delsp|type)=("[^"]{1,70}"|[^\s";]{1,70})){0,5};?)$/i;
 
-/** The parser's time goes by lines and addresses. The largest body that the gate reads has fewer lines in base64. */
+/**
+ * The parser's time goes by lines and addresses. The largest body that the gate reads has fewer lines in base64.
+ * @limit approvals :: An email on a card :: {TIGHT.maxHeadersSize bytes} of headers, {TIGHT.maxPartCount} parts,
+ * {TIGHT.maxLines} lines :: It is not decoded
+ */
 const TIGHT = { maxLines: 450_000, maxHeadersSize: 64 * 1024, maxPartCount: 200 };
 /** For an approver's own machine. */
 export const ROOMY = { maxLines: 5_000_000, maxHeadersSize: 2 ** 21, maxPartCount: 5000 };

@@ -4,7 +4,10 @@ import { entriesOf, jsonExcess, parseJsonText, sourceOf } from "../json/parse.ts
 import type { Draft } from "./draft.ts";
 import { type CarriedFile, decode, describeFile, textOf } from "./files.ts";
 
-/** Reading takes time from every other request on the replica. */
+/**
+ * Reading takes time from every other request on the replica.
+ * @limit approvals :: Values that are read for a card :: {MAX_VALUES} :: The card says that there are more
+ */
 const MAX_VALUES = 20_000;
 const TOO_MANY = "The request has too many values to read, and this card was made from the first of them only.";
 const MAX_PARTS = 1000;

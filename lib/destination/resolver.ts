@@ -7,8 +7,13 @@ import { replacesSystem, stubResolver } from "./stub-resolver.ts";
 /** Every address of a name, in canonical form. `sandboxUid` says whose look-up it is, and `patienceMs` cuts it short. */
 export type Resolve = (name: string, sandboxUid?: string, patienceMs?: number) => Promise<string[]>;
 
+/** @limit dns :: How long an answer is kept :: {REMEMBER_MS} :: The name is looked up again */
 const REMEMBER_MS = 5000;
-/** Behind a parent: how long the gate's own DNS gets, and how soon it is asked again about a name that it has failed on. */
+/**
+ * Behind a parent: how long the gate's own DNS gets, and how soon it is asked again about a name that it has failed on.
+ * @limit dns :: A look-up behind a parent proxy :: {PATIENCE_MS} :: The name is [left to the
+ * parent](../guides/parent-proxy.md#internal-addresses), and looked up again after {RETRY_MS}
+ */
 const PATIENCE_MS = 2000;
 const RETRY_MS = 30_000;
 

@@ -5,6 +5,12 @@ import { readFileSync, statSync } from "node:fs";
 import { isIP } from "node:net";
 import { canonicalAddress } from "./host.ts";
 
+/**
+ * @limit dns :: A look-up :: {DEADLINE_MS} :: 502 `dns`
+ * @limit dns :: In a container the gate reads `/etc/hosts` and `/etc/resolv.conf` and asks DNS itself, so a slow name
+ * delays no other. On macOS, and where `/etc/nsswitch.conf` names more than `files dns`, it calls the system's
+ * resolver, so that a VPN's names work. There, two slow names delay the rest.
+ */
 const DEADLINE_MS = 10_000;
 /** RFC 8305 waits 50 ms for IPv6. An answer here lasts seconds, so it gets longer. */
 const IPV6_MS = 500;

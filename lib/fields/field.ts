@@ -15,5 +15,9 @@ export type OnField = (field: Field) => void;
 /** Takes the next piece, one character a byte. False means that two parsers could find different fields in the body. */
 export type FieldReader = (piece: string) => boolean;
 
-/** The most that a reader keeps between pieces. A longer value is reported as far as that. */
+/**
+ * The most that a reader keeps between pieces. A longer value is reported as far as that.
+ * @limit requests :: A part's head, in a multipart body that is searched for a credential :: {MAX_FIELD bytes} :: 400
+ * `unreadable_body`
+ */
 export const MAX_FIELD = 8192;

@@ -7,7 +7,11 @@ import { bodyFormat } from "../http/request.ts";
 import { parseJson } from "../json/parse.ts";
 import { formDecode } from "./form.ts";
 
-/** The most JSON that is parsed for a credential's place, which happens without a pause. */
+/**
+ * The most JSON that is parsed for a credential's place, which happens without a pause.
+ * @limit requests :: JSON with a place in `auth` :: {MAX_PLACED_JSON bytes} :: It passes unfilled; 400
+ * `unreadable_body` if the field has dots
+ */
 export const MAX_PLACED_JSON = 64 * 1024;
 
 export interface Filling {

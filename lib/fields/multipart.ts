@@ -9,6 +9,9 @@ const NAME = /(?<![a-z])(?:name(\*?\d*)\*?\s*=|content-id\s*:)(?=\s*(?:"((?:[^"\
 // A part is read again with each piece, so what it can hold is bounded.
 const MAX_NAMES = 8;
 const MAX_NAME = 512;
+/**
+ * @limit requests :: Parameters and headers of a request in a batch :: {MAX_REQUEST_FIELDS} :: 400 `unreadable_body`
+ */
 const MAX_REQUEST_FIELDS = 256;
 const PLAIN_ENCODING = /^\s*(?:binary|[78]bit)\s*$/i;
 

@@ -10,7 +10,11 @@ export const BLOCKED = "blocked";
 export const ANSWERED = "answered";
 export const ANSWERED_READ = "answered-read";
 
-/** A sandbox chooses hosts and tool names. Once a scope has this many, each new one counts under OVERFLOW. */
+/**
+ * A sandbox chooses hosts and tool names. Once a scope has this many, each new one counts under OVERFLOW.
+ * @limit approvals :: A target's actions, and a namespace's reached or blocked hosts, in the counts for suggestions ::
+ * {MAX_NAMES} each, over all replicas :: Further ones are counted together
+ */
 export const MAX_NAMES = 1000;
 export const OVERFLOW = "";
 

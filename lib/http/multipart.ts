@@ -1,3 +1,4 @@
+/** @limit requests :: Parts of a multipart body :: {MAX_PARTS} :: The gate cannot read it */
 const MAX_PARTS = 256;
 const BOUNDARY = /^multipart\/form-data;\s*(?:charset=utf-8;\s*)?boundary=("?)([\w'()+./:=?-]{1,70})\1$/i;
 const DISPOSITION = /^content-disposition: form-data; name="([\w.[\]-]+)"(?:; filename="[^"\\\r\n]*")?$/i;

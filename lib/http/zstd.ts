@@ -2,7 +2,10 @@
 import { setImmediate } from "node:timers/promises";
 import type { Codec, Decoder } from "./codec.ts";
 
-/** The most that HTTP allows (RFC 9659). */
+/**
+ * The most that HTTP allows (RFC 9659).
+ * @limit requests :: The window of zstd :: {MAX_WINDOW_BYTES} :: 400 `bad_encoding`; a response is cut
+ */
 export const MAX_WINDOW_BYTES = 8 * 1024 * 1024;
 const BLOCK_BYTES = 128 * 1024;
 const BLOCK_HEADER_BYTES = 3;

@@ -4,6 +4,10 @@ import { formatEndpoint } from "../endpoint.ts";
 import { canCarryCredential, isFieldValue } from "../http/headers.ts";
 import type { EntryHost, InjectEntry } from "./entry.ts";
 
+/**
+ * @limit configuration :: A sandbox's inject entries :: {MAX_ENTRIES}, each with {MAX_HOSTS} hosts, a value of
+ * {MAX_VALUE_BYTES} and a placeholder of {MAX_TEXT_BYTES} :: 400
+ */
 const MAX_ENTRIES = 64;
 const MAX_HOSTS = 8;
 const MAX_VALUE_BYTES = 8 * 1024;

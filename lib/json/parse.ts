@@ -4,6 +4,11 @@ import type { Node } from "jsonc-parser";
 import { spend } from "../step-budget.ts";
 import { treeOf } from "./tree.ts";
 
+/**
+ * @limit requests :: JSON, or the fields of a form :: {MAX_JSON_DEPTH} deep, {MAX_VALUES} values, {MAX_ESCAPES}
+ * escapes :: A condition cannot be evaluated, and a card shows text. GraphQL and MCP get 400, and a list of tools is
+ * withheld
+ */
 const MAX_JSON_DEPTH = 64;
 
 /** A value in memory costs far more than the two bytes that it takes to send one. */

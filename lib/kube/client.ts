@@ -16,7 +16,14 @@ const PAGE_OBJECTS = 250;
 /** More than the largest object that the API server stores, and parsed in tens of milliseconds. */
 const PAGE_BYTES = 4 * 1024 * 1024;
 
-/** What `list` reads at most. */
+/**
+ * What `list` reads at most.
+ * @limit operator :: A namespace's resources of one kind, or its credential Secrets :: {LIST_LIMIT.objects} objects,
+ * {LIST_LIMIT.bytes} :: The namespace is closed with `ConfigurationTooLarge`, and gets no new sandbox. For
+ * EgressPolicies and Tidegate's own Secrets, every sandbox is refused
+ * @limit operator :: The watches are shared, so a flood of writes still costs the operator the time to read their
+ * metadata. Bound that with a ResourceQuota and the API server's priority and fairness.
+ */
 export const LIST_LIMIT = { objects: 2000, bytes: 8 * 1024 * 1024 };
 
 /** The API server answered, and not with success. */

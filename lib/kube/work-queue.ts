@@ -3,7 +3,11 @@ import type { Kube } from "./kube.ts";
 import { backoffMs, pause, reasonOf } from "./retry.ts";
 
 const WORKERS = 8;
-/** A key may be worked on for this long at a stretch, and after that for one part of the time in SHARE. */
+/**
+ * A key may be worked on for this long at a stretch, and after that for one part of the time in SHARE.
+ * @limit operator :: A namespace's use of a controller :: {BURST_MS} at a stretch, then 1/{SHARE} of the time :: Its
+ * next change waits, for {MAX_REST_MS} at most
+ */
 const BURST_MS = 4000;
 const SHARE = 5;
 const MAX_REST_MS = 10_000;

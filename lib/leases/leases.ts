@@ -14,6 +14,10 @@ const FAIR = 16;
 const REMEMBER_MS = 10 * 60_000;
 /** A holder stops this much short of a lease's term, since two clocks never run quite alike. */
 export const TRUSTED = 0.9;
+/**
+ * @limit requests :: Counts of rate limits that a namespace has in use :: {MAX_COUNTS_PER_NAMESPACE} :: 429 `counts`
+ * for a request that needs a new one
+ */
 export const MAX_COUNTS_PER_NAMESPACE = 20_000;
 
 export class TooManyCounts extends Error {}

@@ -4,6 +4,7 @@ import { type SecretData, tidy } from "../policy/compile/secret.ts";
 import type { Tenant } from "../policy/model/config.ts";
 import { suggestion } from "../policy/model/nearest.ts";
 
+/** @limit configuration :: A namespace's notification channels :: {MAX_CHANNELS} :: Further ones are refused */
 const MAX_CHANNELS = 8;
 const KEYS = { webhook: ["url", "secret", "previousSecret"], slack: ["url"] };
 

@@ -11,6 +11,7 @@ import { possiblePolicies } from "../policy/compile/reachability.ts";
 import { matchEgress, privatePermit, serviceOf } from "../policy/match/egress.ts";
 import type { ClusterConfig, TargetConfig, Tenant } from "../policy/model/config.ts";
 
+/** @limit configuration :: A call to an OAuth provider :: {CALL_TIMEOUT_MS}, {MAX_ANSWER_BYTES} :: It fails */
 export const CALL_TIMEOUT_MS = 15_000;
 const MAX_ANSWER_BYTES = 256 * 1024;
 

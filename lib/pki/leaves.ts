@@ -2,6 +2,7 @@ import { constants } from "node:crypto";
 import { createSecureContext, type SecureContext } from "node:tls";
 import { type Authority, issueLeaf } from "./authority.ts";
 
+/** @limit shared :: Certificates that a replica keeps :: {MAX_HOSTS} :: The sandbox that has most loses its oldest */
 const MAX_HOSTS = 1024;
 
 /** The sandbox that wants a leaf. */

@@ -79,7 +79,7 @@ export const UPSTREAM_ERROR = {
     "It is safe to send it again.",
   ],
   unreadable_response: [
-    "The origin answered, but the gate could not [search the answer for secrets](../guides/egress.md#scrubbing) or read it.",
+    "The origin answered, but the gate could not [search the answer for secrets](relay.md#scrubbing) or read it.",
     "The request was carried out. If it is safe to repeat, ask for no compression and no range.",
   ],
   parent_unreachable: [

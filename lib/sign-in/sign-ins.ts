@@ -15,6 +15,10 @@ export type Identity =
 type Kind = Row<"sign_ins">["kind"];
 
 export const LIFETIME_MS = { link: 15 * 60_000, session: 12 * 60 * 60_000 };
+/**
+ * @limit api :: Links, and console sessions, that one party's tokens have made :: {TOKEN_ROWS} each, over all replicas
+ * :: The oldest ends
+ */
 export const TOKEN_ROWS = 1000;
 
 export async function issue(

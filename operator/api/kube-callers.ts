@@ -13,7 +13,10 @@ import { Lanes } from "./limits/lanes.ts";
 /** A token for this audience is worthless at the API server, and the API server's tokens are worthless here. */
 const AUDIENCE = "tidegate";
 const CACHE_MS = 10_000;
-/** One request can need a review for each namespace, and all callers share the connections to the API server. */
+/**
+ * One request can need a review for each namespace, and all callers share the connections to the API server.
+ * @limit api :: SubjectAccessReviews of one party at once :: {REVIEWS.atOnce} :: Later ones wait
+ */
 const REVIEWS = { atOnce: 8, waiting: 50_000, full: "Too many of your permissions are being checked. Retry soon." };
 
 export interface User {

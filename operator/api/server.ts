@@ -33,6 +33,12 @@ import { targetRoutes } from "./routes/targets.ts";
 import type { UserOptions } from "./routes/user-target.ts";
 import { vouched } from "./vouched.ts";
 
+/**
+ * @limit api :: A TLS handshake; a whole request; silence :: {TIMEOUTS_MS.handshake}; {TIMEOUTS_MS.request};
+ * {TIMEOUTS_MS.silence} :: The connection closes
+ */
+const TIMEOUTS_MS = { handshake: 10_000, request: 30_000, silence: 60_000 };
+
 export interface Tls {
   cert: string;
   key: string;
@@ -157,11 +163,11 @@ function createServer({ store, tls }: ApiOptions): FastifyInstance {
   }
 
   const app = fastify({
-    https: tls ? { ...tls, handshakeTimeout: 10_000 } : null,
+    https: tls ? { ...tls, handshakeTimeout: TIMEOUTS_MS.handshake } : null,
     bodyLimit: USUAL_BODY_BYTES,
-    requestTimeout: 30_000,
+    requestTimeout: TIMEOUTS_MS.request,
     // With no byte in either direction, as when a client has stopped reading.
-    connectionTimeout: 60_000,
+    connectionTimeout: TIMEOUTS_MS.silence,
     routerOptions: { maxParamLength: 1024 },
     exposeHeadRoutes: false,
     // Event streams never end by themselves, and every write is safe to repeat.

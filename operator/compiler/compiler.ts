@@ -11,6 +11,13 @@ import type { NamespaceConfig } from "../../lib/policy/model/config.ts";
 import type { Problem } from "../../lib/policy/model/problem.ts";
 import type { Jobs } from "./worker.ts";
 
+/**
+ * @limit operator :: Compiling a namespace in the usual process :: {QUICK_MS} :: For {SLOW_FOR_MS} it is compiled in a
+ * second process, with the other slow ones
+ */
+const QUICK_MS = 250;
+/** @limit operator :: Compiling a namespace :: {SLOW_MS}, {HEAP_MIB} MiB :: It is closed, and tried again later */
+const SLOW_MS = 30_000;
 const HEAP_MIB = 160;
 const SLOW_FOR_MS = 10 * 60_000;
 const LANE = { module: "#compiler", size: 1, heapMib: HEAP_MIB, cpuTime: true };
@@ -23,7 +30,7 @@ export class Compiler {
   /** A namespace's next job waits to learn which lane is its own. */
   readonly #turns = new FairQueue(Infinity, 1);
 
-  constructor({ quickMs = 250, slowMs = 30_000 } = {}) {
+  constructor({ quickMs = QUICK_MS, slowMs = SLOW_MS } = {}) {
     this.#deadlines = { quickMs, slowMs };
   }
 

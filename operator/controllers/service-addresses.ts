@@ -3,6 +3,12 @@ import { Informer } from "../../lib/kube/informer.ts";
 import type { Kube } from "../../lib/kube/kube.ts";
 import { identityOf, type KubeObject, SERVICES } from "../../lib/kube/objects.ts";
 
+/**
+ * @limit operator :: The addresses of a namespace's Services :: {NAMESPACE_BYTES} :: Further ones are ignored, and the
+ * log says `object_ignored`
+ */
+const NAMESPACE_BYTES = 4 * 1024 * 1024;
+
 interface Service extends KubeObject {
   spec?: { clusterIPs?: string[]; selector?: Record<string, string> };
 }
@@ -20,7 +26,7 @@ export function watchServices(kube: Kube, ownNamespace: string, onChange: (scope
     // Without a selector, its owner writes the endpoints, and they can lead anywhere.
     spec: { clusterIPs: Object.keys(spec?.selector ?? {}).length > 0 ? spec?.clusterIPs : [] },
   });
-  const services = new Informer(kube, SERVICES, { trim, namespaceBytes: 4 * 1024 * 1024 });
+  const services = new Informer(kube, SERVICES, { trim, namespaceBytes: NAMESPACE_BYTES });
   const asked = new Map<string, Set<string>>();
   services.onChange(({ metadata: { namespace, name } }) => {
     for (const [scope, names] of asked) if (names.has(`${namespace}/${name}`)) onChange(scope);

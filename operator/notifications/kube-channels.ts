@@ -11,6 +11,12 @@ import { recordEvent } from "../controllers/events.ts";
 import { contentOf } from "../controllers/resources.ts";
 import type { NotifierOptions } from "./notifier.ts";
 
+/**
+ * @limit operator :: A namespace's notification Secrets :: {NAMESPACE_BYTES} :: Further ones are ignored, and the log
+ * says `object_ignored`
+ */
+const NAMESPACE_BYTES = 256 * 1024;
+
 /** The same complaint makes one Event in this time, whichever replica has it. */
 const REPEAT_MS = 10 * 60_000;
 
@@ -19,7 +25,10 @@ export async function kubeChannels(
   ownNamespace: string,
   tenants: Tenants,
 ): Promise<Pick<NotifierOptions, "channels" | "failed">> {
-  const secrets = new Informer<Secret>(kube, SECRETS, { labelSelector: LABELS.notify, namespaceBytes: 256 * 1024 });
+  const secrets = new Informer<Secret>(kube, SECRETS, {
+    labelSelector: LABELS.notify,
+    namespaceBytes: NAMESPACE_BYTES,
+  });
   await secrets.synced;
   const told = { period: 0, names: new Set<string>() };
 

@@ -14,6 +14,9 @@ import { keepRegistered, type Registration } from "./registration.ts";
 import { validateResource } from "./resources.ts";
 import { type Review, type Ruling, responseTo } from "./review.ts";
 
+/** @limit operator :: A namespace's admission calls at once :: {CALLS_AT_ONCE} :: The next waits */
+const CALLS_AT_ONCE = 4;
+
 /** An object may have 3 MiB, and an update carries two. */
 const BODY_LIMIT = 7 * 1024 * 1024;
 
@@ -42,7 +45,7 @@ export async function startWebhook(
   const app = fastify({ https, bodyLimit: BODY_LIMIT, requestTimeout: 30_000 });
   let token = "";
   // However many calls one namespace causes, they hold only a few of the connections and one place at the compiler.
-  const turns = new FairQueue(Infinity, 4);
+  const turns = new FairQueue(Infinity, CALLS_AT_ONCE);
 
   function rule(verb: string, review: Call["Body"]["request"]): Promise<Ruling> {
     if (isPod(review)) return (verb === "mutate" ? mutate : validate)(admission, review);

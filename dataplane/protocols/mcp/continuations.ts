@@ -12,6 +12,10 @@ import type { Judged } from "../../assess/facts.ts";
 import type { Call } from "../protocol.ts";
 
 const KEPT_MS = 10 * 60_000;
+/**
+ * @limit requests :: Questions in a reply to an approved MCP call :: {MAX_QUESTIONS} :: The continuation needs an
+ * approval of its own
+ */
 const MAX_QUESTIONS = 1000;
 
 /** The revisions with continuations have no batches. */

@@ -2,7 +2,10 @@ import { Transform, type TransformCallback } from "node:stream";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Reservation } from "../../limits/reservation.ts";
 
-/** The longest message from a server that the gate reads whole, after decompression. */
+/**
+ * The longest message from a server that the gate reads whole, after decompression.
+ * @limit requests :: A list of MCP tools, or an event of a GET stream :: {MAX_MESSAGE_BYTES} :: It is withheld
+ */
 export const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
 
 type Found = EventSourceMessage | string;

@@ -8,6 +8,10 @@ const TOPIC = "mcp-reply";
 const POLL_MS = 1000;
 // Rows pile up only for a stream that has closed, and a sandbox could go on posting to one.
 const KEPT_MS = 60_000;
+/**
+ * @limit requests :: A sandbox's refusals that wait for an HTTP+SSE stream on another replica ::
+ * {MAX_ROWS_PER_SANDBOX}, of {MAX_ROW_CHARACTERS} characters each :: The POST gets the refusal
+ */
 const MAX_ROWS_PER_SANDBOX = 256;
 const MAX_ROW_CHARACTERS = 128 * 1024;
 

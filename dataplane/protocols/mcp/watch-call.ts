@@ -12,7 +12,11 @@ import type { Call } from "../protocol.ts";
 import { noteInputRequired } from "./continuations.ts";
 import { eventReader } from "./event-relay.ts";
 
-/** A longer message passes unseen, so its continuation needs an approval of its own. */
+/**
+ * A longer message passes unseen, so its continuation needs an approval of its own.
+ * @limit requests :: A reply that asks for input to an approved MCP call :: {MAX_WATCHED bytes} :: The continuation
+ * needs an approval of its own
+ */
 const MAX_WATCHED = 1024 * 1024;
 
 type See = (messages: string[]) => Promise<void>;

@@ -34,6 +34,10 @@ const GIVES = {
   amount: { types: ["int", "uint", "double", "string", "dyn"], words: "a number" },
 };
 
+/**
+ * @limit configuration :: A condition :: {MAX_DEPTH} deep, {MAX_PATTERN_SIZE} characters of patterns with their
+ * repeats written out :: The resource is invalid
+ */
 const MAX_DEPTH = 64;
 const MAX_DID = 512;
 /** A pattern's program has an instruction for each character that it can match, with its repeats written out. */

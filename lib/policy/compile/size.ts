@@ -2,6 +2,10 @@
 import { parseCondition } from "../cel/condition.ts";
 import { MAX_CONFIG_BYTES, type NamespaceConfig } from "../model/config.ts";
 
+/**
+ * @limit configuration :: A namespace's conditions :: {MAX_CONDITIONS}, with {MAX_CONDITION_CHARACTERS} characters,
+ * and {MAX_PATTERN_CHARACTERS} of patterns with their repeats written out :: The namespace is closed
+ */
 const MAX_CONDITIONS = 2048;
 const MAX_CONDITION_CHARACTERS = 128 * 1024;
 const MAX_PATTERN_CHARACTERS = 32 * 1024;

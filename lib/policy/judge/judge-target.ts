@@ -16,6 +16,7 @@ import { matchActions } from "./match-actions.ts";
 import { hidesAction } from "./remembered.ts";
 import type { JudgeInput } from "./verdict.ts";
 
+/** @limit requests :: Methods, with overrides :: {MAX_METHODS} :: 400 `method_overrides` */
 const MAX_METHODS = 8;
 const COMMON_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 

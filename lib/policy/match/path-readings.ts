@@ -1,6 +1,9 @@
 // Origins, and the proxies before them, disagree about what a path means. The gate judges every meaning.
 
-/** A path with more meanings than this is refused. Honest paths have a handful. */
+/**
+ * A path with more meanings than this is refused. Honest paths have a handful.
+ * @limit requests :: Readings of a path :: {MAX_READINGS}, of {MAX_READ_BYTES} in all :: 400 `ambiguous_path`
+ */
 const MAX_READINGS = 64;
 /** Each reading is searched for every route, so a long path may have fewer. */
 const MAX_READ_BYTES = 64 * 1024;

@@ -9,7 +9,13 @@ import type { CredentialConfig, Fields, PersonalConfig } from "./credential-conf
 /** A data plane serves its own version and the two next to it; see `configIn`. */
 export const CONFIG_VERSION = 2;
 
-/** A Secret holds 1 MiB. A namespace that compiles to more than this is closed. */
+/**
+ * A Secret holds 1 MiB. A namespace that compiles to more than this is closed.
+ * @limit configuration :: A namespace, compiled :: {MAX_CONFIG_BYTES} :: Policies in Audit mode are left out, and then
+ * the namespace is closed
+ * @limit configuration :: All EgressPolicies, compiled :: {MAX_CONFIG_BYTES} :: A policy that no longer fits allows
+ * nothing
+ */
 export const MAX_CONFIG_BYTES = 900 * 1024;
 
 export interface Tenant {

@@ -184,7 +184,10 @@ export interface Carded extends Parsed {
   lookedUp?: Pick<LookedUp, "sections" | "notes">;
 }
 
-/** Members, times the readings of the path and the method. */
+/**
+ * Members, times the readings of the path and the method.
+ * @limit requests :: Fields or refs, times readings of the path :: {MAX_MATCHES} :: 400
+ */
 export const MAX_MATCHES = 20_000;
 
 export const AMBIGUOUS_PATH: Unjudged = {

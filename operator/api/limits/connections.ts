@@ -1,5 +1,9 @@
 import type { Server, Socket } from "node:net";
 
+/**
+ * @limit api :: Connections on which no known caller is being served :: {SPARE_CONNECTIONS} :: The oldest closes, as
+ * does any that pipelines requests
+ */
 export const SPARE_CONNECTIONS = 2048;
 
 /** Under TLS a request's socket is not the one that was accepted, but it has the same peer. */

@@ -12,6 +12,11 @@ declare module "fastify" {
   }
 }
 
+/**
+ * @limit api :: A namespace's stored credentials, inject entries, sessions, links and OAuth attempts :: {QUOTA_BYTES}
+ * over all replicas, with {ROW_BYTES} more a row. Another replica's writes go unseen for {COUNT_MS} :: 403
+ * `quota_exceeded`. Deleting still works
+ */
 const QUOTA_BYTES = 128 * 1024 * 1024;
 const ROW_BYTES = 512;
 /** Other replicas' writes go unseen for this long. */

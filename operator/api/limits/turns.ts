@@ -16,24 +16,38 @@ declare module "fastify" {
   }
 }
 
+/** @limit api :: A body :: {USUAL_BODY_BYTES} :: 413 `body_too_large` */
 export const USUAL_BODY_BYTES = 64 * 1024;
 
 const BUSY = "Too many of your requests are waiting. Retry when they have been answered.";
+/** @limit api :: Event streams :: {STREAMS.caller} for a caller, {STREAMS.party} for a party :: 429 */
+const STREAMS = { caller: 64, party: 512 };
 const streams = (atOnce: number, whose: string): LaneSize => ({
   atOnce,
   waiting: 0,
   full: `${whose} may have ${atOnce} event streams open. Close one, or filter one stream instead of opening many.`,
 });
 
-/** A party has fewer heavy requests, and strangers fewer of any, than the database's pool has connections. */
+/**
+ * A party has fewer heavy requests, and strangers fewer of any, than the database's pool has connections.
+ * @limit api :: Requests of one party at once :: {LANES.usual.atOnce}; besides, {LANES.heavy.atOnce} lists, whole
+ * bodies or large writes, and {LANES.outbound.atOnce} that wait for a provider :: Later ones wait. Past
+ * {LANES.usual.waiting} waiting for one caller, 429
+ * @limit api :: Sign-in calls at once, and likewise checks of tokens that are new to the replica ::
+ * {LANES.stranger.atOnce}. A sign-in or a refused token keeps its place for {PENALTY_MS} more :: Addresses take turns.
+ * Past {LANES.stranger.waiting} waiting from one, 429
+ * @limit api :: A party is all service accounts of one namespace, all link sign-ins of one namespace, or one other
+ * caller. Behind an ingress all strangers share one address, so a flood of bad tokens delays sign-ins and new tokens.
+ * Limit that at the ingress.
+ */
 export const LANES = {
   usual: { atOnce: 32, waiting: 1024, full: BUSY },
   heavy: { atOnce: 4, waiting: 1024, full: BUSY },
   // A platform calls for all its tenants, and one tenant's provider may hang.
   outbound: { atOnce: 32, waiting: 1024, full: BUSY },
   stranger: { atOnce: 8, waiting: 1024, full: "Too many unknown callers from your address are waiting. Retry soon." },
-  callerStreams: streams(64, "One caller"),
-  partyStreams: streams(512, "The callers of one namespace"),
+  callerStreams: streams(STREAMS.caller, "One caller"),
+  partyStreams: streams(STREAMS.party, "The callers of one namespace"),
 };
 
 /** A sign-in or a refused token keeps its place this much longer, which bounds the rate of strangers' work. */

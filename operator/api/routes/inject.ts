@@ -18,7 +18,10 @@ import { BOOLEAN, ERASED, listOf, mapOf, orNull, STRING, shape } from "../shapes
 type ById = { Params: { id: string } };
 
 const PATH = "/sandboxes/:id/inject";
-/** Room for every entry at its largest, even if each byte of each value is written as \uXXXX. */
+/**
+ * Room for every entry at its largest, even if each byte of each value is written as \uXXXX.
+ * @limit api :: A body with inject entries :: {BODY_LIMIT bytes} :: 413 `body_too_large`
+ */
 const BODY_LIMIT = 4 * 1024 * 1024;
 
 const STORED_BYTES = 1024 * 1024;

@@ -7,6 +7,7 @@ import type { Parser } from "./pack.ts";
 import { parseCommits } from "./pack.ts";
 import { pktLine } from "./pkt-line.ts";
 
+/** @limit requests :: A push :: {MAX_PUSH_REFS} refs, {MAX_COMMAND_BYTES} of commands :: 400 `bad_push` */
 export const MAX_PUSH_REFS = 4096;
 export const MAX_COMMAND_BYTES = 1024 * 1024;
 const MAX_PACKET_BYTES = 65520;

@@ -20,7 +20,16 @@ import { entriesOf, foldKey } from "../../../json/parse.ts";
 import { spend as spendSteps } from "../../../step-budget.ts";
 import { fieldKey } from "../../match/route-index.ts";
 
-/** For a whole request, however many documents it holds. */
+/**
+ * For a whole request, however many documents it holds.
+ * @limit requests :: GraphQL text :: {GRAPHQL_LIMITS."characters of GraphQL"} characters, {GRAPHQL_LIMITS."GraphQL
+ * tokens"} tokens, {MAX_GRAPHQL_DEPTH} deep :: 400 `graphql_limit`
+ * @limit requests :: GraphQL root fields; selections and values with fragments expanded :: {GRAPHQL_LIMITS."GraphQL
+ * root fields"}; {GRAPHQL_LIMITS."GraphQL selections and values, with its fragments expanded"} :: 400 `graphql_limit`
+ * @limit requests :: Characters of repeated GraphQL variables; of GraphQL's JSON inside a string or form ::
+ * {GRAPHQL_LIMITS."characters of GraphQL variables that are used more than once"}; {GRAPHQL_LIMITS."characters of JSON
+ * inside a string, a form or a multipart body"} :: 400 `graphql_limit`
+ */
 const GRAPHQL_LIMITS = {
   "characters of GraphQL": 1024 * 1024,
   "characters of JSON inside a string, a form or a multipart body": 1024 * 1024,

@@ -18,6 +18,7 @@ import {
   type Variables,
 } from "./document.ts";
 
+/** @limit requests :: Requests in a GraphQL batch :: {MAX_GRAPHQL_BATCH} :: 400 `graphql_limit` */
 const MAX_GRAPHQL_BATCH = 100;
 
 export interface GraphqlRequest {

@@ -5,7 +5,9 @@ import { sha256 } from "../../../digest.ts";
 import { entriesOf, foldKey, parseJson, sourceOf } from "../../../json/parse.ts";
 import { type Document, jsonDocument } from "../../cel/document.ts";
 
+/** @limit requests :: An MCP tool's name :: {MAX_TOOL_NAME} characters :: The call is denied */
 const MAX_TOOL_NAME = 256;
+/** @limit requests :: An MCP request :: {MAX_BATCH} messages, {MAX_ID} characters an id :: 400 */
 const MAX_BATCH = 100;
 /** The gate repeats an id in its refusals. */
 const MAX_ID = 1024;
