@@ -50,11 +50,11 @@ async function startOrigin(
 }
 
 const serveShop: Serve = async (request, response, done) => {
-  const amount = new URLSearchParams(await text(request)).get("amount");
+  const { amount } = JSON.parse((await text(request)) || "{}");
   done.push(`${request.method} ${request.url}`);
   const order = { order: Number(request.url?.split("/")[3]), item: "Tide clock", total: 250 };
   response.setHeader("content-type", "application/json");
-  response.end(JSON.stringify(amount ? { ...order, refunded: Number(amount) } : order));
+  response.end(JSON.stringify(amount ? { ...order, refunded: amount } : order));
 };
 
 const CRM_TOOLS = {

@@ -62,7 +62,7 @@ async function approval(stage: Stage): Promise<void> {
   const refunds = (): number => stage.shop.done.filter((request) => request.endsWith("/refund")).length;
   heading("3. A refund of more than 20 waits for a person");
   const asked = stage.nextEvent("approval_requested");
-  const reply = send(stage, `curl -d amount=250 ${ORDER}/refund`);
+  const reply = send(stage, `curl -H content-type:application/json -d '{"amount":250}' \\\n       ${ORDER}/refund`);
   const parked = await Promise.race([asked.then(() => true), reply.then(() => false)]);
   observed(parked && refunds() === 0, "curl is waiting, and the shop has heard nothing of the refund.");
 
