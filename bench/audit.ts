@@ -1,4 +1,6 @@
 // npm run bench:audit: what the Activity page's queries cost, with a million records of 30 days in one namespace.
+// It measures PostgreSQL's CPU time. Only the period, the sandbox and the user have an index, so a chart of all
+// sandboxes and a search that finds nothing read every row of the period.
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { sql } from "kysely";

@@ -1,5 +1,5 @@
 // How long a sandbox takes from its creation until it is Ready, beside the same pod without the label. It needs the
-// testbed with the chart and the examples: see docs/guides/sandboxes.md.
+// testbed with the chart and the examples: `hack/test-cluster --keep monitoring` leaves one up.
 import { createInterface } from "node:readline";
 import { setTimeout as delay } from "node:timers/promises";
 import { parseArgs } from "node:util";

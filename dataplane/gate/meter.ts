@@ -46,7 +46,7 @@ export class Meter {
     });
     this.#asked = new Histogram({
       name: "tidegate_asked_request_duration_seconds",
-      help: "The same for a request whose verdict is ASK. It includes the wait for a decision.",
+      help: "From the head to the end of a request whose verdict is ASK. It includes the wait for a decision.",
       buckets: [0.1, 1, 5, 10, 20, 30, 60, 120, 180, 300, 600, 1800, 3600],
       registers,
     });
@@ -56,7 +56,11 @@ export class Meter {
     const open = (): Samples => MODES.map((mode) => [{ mode }, this.#open[mode]]);
     metrics.gauge("tunnels_open", "Tunnels that are open now.", open, ["mode"]);
     metrics.gauge("parked_requests", "Requests that wait for a decision now.", () => limits.held.parked_requests.total);
-    metrics.gauge("sandboxes", "Sandboxes that this data plane knows.", () => sandboxes.all().length);
+    metrics.gauge(
+      "sandboxes",
+      "Sandboxes that this data plane knows. Each replica knows them all.",
+      () => sandboxes.all().length,
+    );
   }
 
   request(record: EgressRecord, ms: number): void {

@@ -27,7 +27,7 @@ export class TokenMeter {
     const owners = this.#owners;
     new Counter({
       name: "tidegate_model_tokens_total",
-      help: "Tokens that origins have reported: input, cached input and output.",
+      help: `Tokens that origins have reported: input, cached input and output. Beyond ${MAX_MODELS} models, or ${MAX_NEW_MODELS} from one namespace, the model is ${OTHER}. Only metricsByTenant adds tenant, user and sandbox, for the ${MAX_OWNERS} latest sandboxes.`,
       labelNames: ["kind", "model", "tenant", "user", "sandbox"],
       registers: [metrics.registry],
       collect(): void {

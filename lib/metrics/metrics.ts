@@ -27,7 +27,7 @@ const COUNTED: Counted[] = [
   { name: "approvals_requested_total", help: "Approvals that were opened.", events: ["approval_requested"] },
   {
     name: "approval_decisions_total",
-    help: "Approvals that were decided, by the decision and by what made it.",
+    help: "Approvals that were decided, by the decision and by what made it. Sum over both roles.",
     events: ["approval_decided"],
     labels: {
       decision: ["decision", ["APPROVED", "REJECTED", "EXPIRED"]],

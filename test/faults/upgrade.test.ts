@@ -1,4 +1,5 @@
 // Two real builds side by side, a rollback, and a restore into a new cluster, with the commands of docs/guides/operations.md.
+// The second build is this one with both versions raised and a column added to every table.
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";

@@ -5,30 +5,44 @@ import type { DecidedVia } from "./approvals.ts";
 
 export const EVENTS = ["egress_allow", "egress_block", "stop", "resume"] as const;
 
-/** What became of one request or spliced tunnel. Beyond `resource`, it holds nothing of a path, a query, a header or a body. */
+/**
+ * Each request, and each tunnel that is spliced or refused, ends in one JSON line on standard output. Beyond
+ * `resource`, it holds nothing of a path, a query, a header or a body. Lines are written together every 50 ms, which
+ * is what a killed process can lose. They also go to the audit table, except for requests to `tidegate.internal`,
+ * tunnels that carried nothing, and refusals of an address that is no sandbox's.
+ */
 export interface EgressRecord {
-  /** A stop and a resume are rows of the audit too. */
+  /** `egress_allow` or `egress_block`. The audit also has `stop` and `resume`. */
   event: (typeof EVENTS)[number];
+  /** The sandbox's namespace. */
   namespace?: string;
+  /** The sandbox's id. */
   sandbox?: string;
+  /** The sandbox's user. */
   user?: string;
   /** The source address, where it names no sandbox. */
   source?: string;
+  /** The host that was asked for. */
   host?: string;
+  /** The port that was asked for. */
   port?: number;
+  /** The request's method. A message on a WebSocket has POST. */
   method?: string;
   /** Set for one message on a WebSocket. */
   websocket?: boolean;
+  /** The kind of `target`. */
   targetKind?: TargetRef["kind"];
   /** The target that decided. */
   target?: string;
-  /** The target with the longest URL, where a wider one decided. */
+  /** The target with the longest URL, where a wider one or a floor decided. */
   owner?: string;
-  /** The strictest action, with its policy and the rule behind that. */
+  /** The strictest action. */
   action?: string;
+  /** That action's verdict: ALWAYS, ASK or DENY. */
   policy?: Policy;
+  /** The rule behind that verdict. */
   rule?: string;
-  /** What that action was on, such as "acme/shop", where its catalog names a resource and the gate knew it. */
+  /** What that action was on, such as "acme/shop", if the gate knew it. Nothing is looked up for its sake. */
   resource?: string;
   /** What else the request was on. An empty name stands for those beyond the limit. */
   otherResources?: string[];
@@ -40,18 +54,21 @@ export interface EgressRecord {
   audit?: { action: string; policy: Policy; rule: string };
   /** Why that is not known: too_costly, body_not_read or not_looked_up. */
   auditSkipped?: { policies: string[]; reason: string };
+  /** The id of its approval, if there was one. */
   approval?: string;
+  /** APPROVED, REJECTED or EXPIRED. */
   decision?: "APPROVED" | "REJECTED" | "EXPIRED";
   /** The id of the stop that is made or lifted. */
   stop?: string;
   /** Who decided, made the grant, put the pre-approved session, or stopped or resumed. */
   decidedBy?: string;
+  /** USER for a person's answer to this card, SESSION_GRANT, PRE_APPROVAL, or the way in which it expired. */
   decidedVia?: DecidedVia;
   /** The grant that let it through, or was made from its approval. A person's answer about a host is one too. */
   grant?: string;
   /** What whoever decided wrote. A request's record gets it from its approval, when it is read. */
   decisionReason?: string;
-  /** A refusal's code, or else how the request passed: allowed, approved, unowned, spliced or self. */
+  /** A refusal's code, or else how the request passed: allowed, approved, unowned, spliced, self or unused (a tunnel that carried nothing). */
   reason?: string;
   /** A finer cause, or what cut an allowed request short. */
   detail?: RecordDetail;
@@ -67,8 +84,13 @@ export interface EgressRecord {
   model?: string;
   /** What a budget was charged for a call that ended without such a report. */
   estimatedTokens?: number;
+  /** How long it took. */
   durationMs?: number;
-  /** Only in the audit table: how many like records the row stands for, of which it is the first. */
+  /**
+   * Only in the audit table: how many like records the row stands for, of which it is the first. Spliced tunnels, and
+   * requests with no target, credential or approval, share one row a minute for each sandbox, host, method and status.
+   * It can lag by five seconds.
+   */
   count?: number;
 }
 

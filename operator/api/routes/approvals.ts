@@ -74,7 +74,15 @@ export function approvalRoutes(app: FastifyInstance, store: Store, tools?: ToolM
     "/approvals/:id/decision",
     {
       config: { permission: { verb: "create", resource: "approvals/decision" }, personal: true },
-      schema: { summary: "Approve or reject", body: DECISION, response },
+      schema: {
+        summary: "Approve or reject",
+        description:
+          "A rejection's `reason` is passed to the agent. The same decision again is 200 and changes nothing; if " +
+          "another won, or the deadline has passed, the answer is 409. A decision about a `Host` holds for the " +
+          "session, and `readOnly` limits its approval to reading. `accept` also trusts an MCP tool's `change`.",
+        body: DECISION,
+        response,
+      },
     },
     (request) => submit(store, request, request.body, undefined, tools),
   );
@@ -105,6 +113,11 @@ export function approvalRoutes(app: FastifyInstance, store: Store, tools?: ToolM
       config: { permission: { verb: "create", resource: "approvals/session-grant" }, personal: true },
       schema: {
         summary: "Approve, and allow the same actions on the same resources for the session",
+        description:
+          "Pass the ids that you have shown as `releases`: if the grant would release any other, the answer is 409 " +
+          "`preview_outdated`. Without `releases` it releases all that it covers. `anyResource` makes the wider " +
+          "grant. It is safe to repeat, and 409 for an approval that was approved without a grant, or whose grant " +
+          "has ended.",
         body: { ...object({ anyResource: BOOLEAN, releases: listOf(TEXT) }), nullable: true },
         response,
       },

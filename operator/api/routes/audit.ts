@@ -71,6 +71,10 @@ export function allAuditRoutes(app: FastifyInstance, { db }: Store): void {
 export function auditRoutes(app: FastifyInstance, { db }: Store): void {
   route<Query>(app, "GET", "/audit", {
     summary: "List the recorded requests, newest first",
+    description:
+      "A filter matches its field exactly, and `resource` also looks in `otherResources`. `search` finds any " +
+      "part of an action, a resource, a target or a host, in any case. `until` is exclusive. Only the period, " +
+      "the sandbox and the user have an index.",
     config: READ_AUDIT,
     querystring: AUDIT_QUERY,
     response: { 200: pageOf(RECORD) },
@@ -80,6 +84,7 @@ export function auditRoutes(app: FastifyInstance, { db }: Store): void {
 
   route<Query>(app, "GET", "/audit/counts", {
     summary: "Count the recorded requests in intervals of so many seconds",
+    description: "Empty intervals are left out. `dropped` obeys only `since`, `until`, `sandbox` and `user`.",
     config: READ_AUDIT,
     querystring: object({ ...FILTERS, seconds: SECONDS }, ["since", "seconds"]),
     response: { 200: pageOf(COUNT) },
@@ -101,6 +106,9 @@ export function auditRoutes(app: FastifyInstance, { db }: Store): void {
 
   route<Query>(app, "GET", "/usage", {
     summary: "List the last use of each credential",
+    description:
+      "Its name is `secret:NAME`, `app:NAME`, `mcp:NAME` or `claim:NAME`. A user's last use outlives the " +
+      "audit's rows, and can lag by five seconds.",
     config: { permission: { verb: "list", resource: "usage" } },
     querystring: USAGE_QUERY,
     response: { 200: pageOf(USAGE) },

@@ -51,6 +51,9 @@ export function connectRoutes(app: FastifyInstance, options: UserOptions): void 
 
   route<ByUser & { Body: Callback }>(app, "POST", "/users/:user/connect/callback", {
     summary: "Finish connecting, with the parameters that the provider sent the user back with",
+    description:
+      "Name the user who is signed in to your page, never one taken from the callback. `path` is where the " +
+      "browser arrived, which must be the path of the attempt's redirect URL.",
     config,
     params: PARAMS,
     body: object({ state: text(512), code: text(8192), iss: text(2048), error: text(256), path: text(2048) }, [

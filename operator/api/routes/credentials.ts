@@ -15,7 +15,7 @@ import { ApiError } from "../errors.ts";
 import { USUAL_BODY_BYTES } from "../limits/turns.ts";
 import { route } from "../route.ts";
 import { object } from "../schema.ts";
-import { BOOLEAN, ERASED, INSTANT, listOf, orNull, pageOf, STRING, shape, TARGET_REF } from "../shapes.ts";
+import { about, BOOLEAN, ERASED, INSTANT, listOf, orNull, pageOf, STRING, shape, TARGET_REF } from "../shapes.ts";
 import {
   type ByTarget,
   type ByUser,
@@ -35,13 +35,16 @@ const MEMBER_APP = shape({
   connectedAt: orNull(INSTANT),
   dormant: BOOLEAN,
   credential: { enum: ["user", "organization", null] },
-  grantedScopes: orNull(listOf(STRING)),
+  grantedScopes: about(orNull(listOf(STRING)), "Null if the provider has not said."),
   wantedScopes: listOf(STRING),
   connect: { enum: ["oauth", "fields", null] },
   fields: listOf(shape({ name: STRING, required: BOOLEAN })),
-  unavailable: orNull(STRING),
-  ended: orNull(shape({ at: INSTANT, why: STRING })),
-  trouble: orNull(shape({ at: INSTANT, kind: { enum: TROUBLES }, detail: STRING })),
+  unavailable: about(orNull(STRING), "Why the resource is closed."),
+  ended: about(orNull(shape({ at: INSTANT, why: STRING })), "Set if the gate ended the connection."),
+  trouble: about(
+    orNull(shape({ at: INSTANT, kind: { enum: TROUBLES }, detail: STRING })),
+    "Set if the user's last request, within a week, failed. Tidegate does not probe a server.",
+  ),
 });
 
 const VALUE = { type: "string", maxLength: 16_384, description: "a string of at most 16384 characters" };
@@ -84,6 +87,9 @@ export function credentialRoutes(app: FastifyInstance, options: UserOptions): vo
 
   route<ByTarget & { Body: { fields: Fields } }>(app, "PUT", PATH, {
     summary: "Store a user's own credential, in place of any earlier one",
+    description:
+      "To import OAuth tokens, add `refresh_token` and `expires_at` to `fields`. 202 means that it is stored, " +
+      "but a replica has not confirmed it within three seconds.",
     config: {
       permission: { verb: "update", resource: "users/credentials" },
       personal: true,
@@ -109,6 +115,7 @@ export function credentialRoutes(app: FastifyInstance, options: UserOptions): vo
   // It needs no target, so that a credential can be erased after its app is gone.
   route<ByTarget>(app, "DELETE", PATH, {
     summary: "Disconnect a user from an app or MCP server",
+    description: "It ends every request and WebSocket that went out with the credential.",
     config: { permission: { verb: "delete", resource: "users/credentials" }, personal: true },
     params: TARGET_PARAMS,
     response: ERASED,
@@ -121,6 +128,7 @@ export function credentialRoutes(app: FastifyInstance, options: UserOptions): vo
 
   route<ByUser>(app, "DELETE", "/users/:user", {
     summary: "Erase a user's credentials, sessions, grants and links",
+    description: "Approvals and audit records stay until their retention ends.",
     config: { permission: { verb: "delete", resource: "users" } },
     params: PARAMS,
     response: ERASED,

@@ -26,6 +26,13 @@ const SCHEMA = {
 export function eventRoutes(app: FastifyInstance, options: EventOptions): void {
   route<Watch>(app, "GET", "/events", {
     summary: "Stream the pending approvals, then each that is made or decided, and connects and disconnects",
+    description:
+      "`event: approval` carries an approval that is made or decided, and `progress` one whose `outcome`, " +
+      "`waiting` or `previous` has changed. `grants` and `configuration` carry a `namespace` whose grants, or " +
+      "whose apps and policies, have changed. `connection` carries `namespace`, `user`, `target`, `connected` " +
+      "and `at`. Ignore other types. There is no replay: after reconnecting, read the approvals that you still " +
+      "hold as pending, `sending` or `awaiting_retry`. Every ten seconds the caller's rights are checked again," +
+      " and the stream gets a comment or ends.",
     config: { permission: { verb: "watch", resource: "approvals" }, personal: true, load: "stream" },
     ...SCHEMA,
     handler: (request, reply) =>
@@ -53,6 +60,7 @@ export function allEventRoutes(app: FastifyInstance, options: EventOptions): voi
 
   route<Watch>(app, "GET", "/events", {
     summary: "Stream the approvals of every namespace, as far as the caller may watch them",
+    description: "It also ends when one of those namespaces is deleted or closed to the caller.",
     config: { load: "stream" },
     ...SCHEMA,
     handler: async (request, reply) => stream(options, request, reply, await reachesOf(request.caller), reachesOf),

@@ -43,6 +43,7 @@ const needing = (verb: Permission["verb"], resource = "sandboxes/inject"): Fasti
 export function injectRoutes(app: FastifyInstance, store: Store, sandboxes: Sandboxes): void {
   route<ById>(app, "GET", "/sandboxes/:id", {
     summary: "Read a sandbox's user",
+    description: "It answers 202, with no `user`, until every ready replica agrees.",
     config: needing("get", "sandboxes"),
     querystring: object({}),
     response: {
@@ -70,6 +71,9 @@ export function injectRoutes(app: FastifyInstance, store: Store, sandboxes: Sand
   for (const { method, verb, mode } of WRITES) {
     route<ById>(app, method, PATH, {
       summary: `Write inject entries (${mode})`,
+      description:
+        "PUT replaces all entries. PATCH replaces those that it names, each whole, and null deletes one. 202 " +
+        "means that the change is stored, but a replica has not confirmed it within three seconds.",
       config: { ...needing(verb), stores: STORED_BYTES, describedBody: CHANGES },
       querystring: object({}),
       response: { 200: ENTRIES, 202: ENTRIES },
@@ -100,6 +104,7 @@ export function injectRoutes(app: FastifyInstance, store: Store, sandboxes: Sand
   // It needs no pod, so that entries can be revoked while their sandbox is away.
   route<ById>(app, "DELETE", PATH, {
     summary: "Delete all inject entries",
+    description: "It deletes the id's entries under every user, and needs no pod.",
     config: needing("delete"),
     querystring: object({}),
     response: ERASED,

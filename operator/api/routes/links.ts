@@ -17,6 +17,7 @@ const SCHEMA = {
 export function userLinkRoutes(app: FastifyInstance, site: Site): void {
   route<{ Params: { user: string } }>(app, "POST", "/users/:user/links", {
     summary: "Make a one-time link that signs in to the console as this user, in this namespace only",
+    description: "It works for 15 minutes. Whoever may make links can act as any user of the namespace.",
     config: { permission: { verb: "create", resource: "users/links" }, stores: 2048 },
     ...SCHEMA,
     async handler(request) {

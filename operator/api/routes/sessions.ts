@@ -37,6 +37,10 @@ export function sessionRoutes(app: FastifyInstance, store: Store): void {
 
   route<ById & { Body: Body }>(app, "PUT", "/sessions/:id", {
     summary: "Create or replace a session",
+    description:
+      "The ASK actions of `preApproved` targets pass at once, also those that wait now. Without `expiresAt` it " +
+      "lasts until it is deleted. A live session keeps its grants and approvals only if its user stays the " +
+      "same.",
     config: { permission: { verb: "update", resource: "sessions" }, stores: USUAL_BODY_BYTES },
     params,
     body: SESSION,
@@ -53,6 +57,7 @@ export function sessionRoutes(app: FastifyInstance, store: Store): void {
 
   route<ById>(app, "DELETE", "/sessions/:id", {
     summary: "End a session",
+    description: "Its pending approvals expire, and its grants end. It is 204 also if there was none.",
     config: { permission: { verb: "delete", resource: "sessions" } },
     params,
     response: NO_CONTENT,

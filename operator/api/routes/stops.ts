@@ -60,6 +60,9 @@ export function stopRoutes(app: FastifyInstance, store: Store, sandboxes: Sandbo
 
   route<Order>(app, "POST", "/stop", {
     summary: "Stop a sandbox, a user's sandboxes or all, and wait for every replica to confirm it",
+    description:
+      "Give exactly one of `sandbox`, `user` and `all`. After three seconds the answer names the `unconfirmed` " +
+      "replicas. It is safe to repeat. A tenant may have 1,000 stops in force.",
     config: { permission: STOP },
     body: ORDER,
     response: { 200: REPORT },
@@ -83,6 +86,9 @@ export function stopRoutes(app: FastifyInstance, store: Store, sandboxes: Sandbo
 
   route<Order>(app, "POST", "/resume", {
     summary: "Lift the stops of a sandbox or a user, or that of the whole namespace",
+    description:
+      "Give exactly one of `sandbox`, `user` and `all`. `remaining` has the other stops that still hold for it." +
+      " It is safe to repeat.",
     config: { permission: RESUME },
     body: ORDER,
     response: { 200: REPORT },

@@ -44,6 +44,7 @@ export function suggestionRoutes(app: FastifyInstance, { store, configOf, sandbo
       config: { permission: { verb: "list", resource: "audit" } },
       schema: {
         summary: "Propose rules and an allow list from the namespace's history, each with its evidence",
+        description: "`threshold` is how many decisions by people turn an ASK into ALWAYS or DENY, 5 by default.",
         querystring: object({ threshold: THRESHOLD }),
         response: { 200: SUGGESTIONS },
       },

@@ -117,7 +117,7 @@ test("every metric, label and value that an alert or a panel names exists, and t
         for (const value of values.split("|")) expect(own, query).toContain(`${label}="${value}"`);
     }
   }
-  const manual = read("docs/guides/monitoring.md");
+  const manual = read("docs/reference/metrics.md");
   for (const [, name] of text.matchAll(/^# TYPE (tidegate_\w+)/gm)) expect(manual).toContain(`\`${name}\``);
   for (const { alert } of rules) expect(manual).toContain(`\`${alert}\``);
 });
