@@ -1,5 +1,6 @@
 // How long a sandbox takes from its creation until it is Ready, beside the same pod without the label. It needs the
 // testbed with the chart and the examples: `hack/test-cluster --keep monitoring` leaves one up.
+// The kubelet takes one step with a pod each second: it starts the sidecar, then tidegate-init, then the workload.
 import { createInterface } from "node:readline";
 import { setTimeout as delay } from "node:timers/promises";
 import { parseArgs } from "node:util";

@@ -39,6 +39,8 @@ sandboxes:
   initResources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 128Mi}
+  # The sidecar has 57 MiB resident when idle, and 61 MiB during 100 parallel downloads (VmHWM, Node 24 on x86-64). About
+  # 39 MiB of that is Node's program, which the sandboxes of a node share. It counts towards a ResourceQuota.
   sidecarResources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 64Mi}
@@ -51,6 +53,8 @@ postgresql:
   # differences: verify-full without sslrootcert uses Node's roots and connectionsCA, a file that the URL names must
   # exist, and a URL has one host. Mount files with extraVolumes; each new connection reads them again.
   urlSecret: {name: "", key: url}
+  # The roles reach the bundled server over TLS, and trust only its own certificate. It also admits a client with the
+  # password and no TLS, so that replicas of 0.1.0 can finish during an upgrade.
   # A new major version cannot read an older one's data.
   image: docker.io/library/postgres:17-bookworm
   # The image's postgres user.

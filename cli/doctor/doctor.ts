@@ -1,3 +1,6 @@
+// `tidegate doctor`. The checks from inside the pod run in an ephemeral container, which stays listed there, and send
+// nothing to an origin. The caller needs `get` on pods and pods/log, `patch` on pods/ephemeralcontainers, and `list` on
+// ExternalApps, MCPServers and, in restricted mode, NetworkPolicies.
 import { randomBytes } from "node:crypto";
 import { text } from "node:stream/consumers";
 import type { ExternalApp } from "../../crds/external-app.ts";

@@ -104,6 +104,10 @@ function propose(scope: PresetScope, tally: Tally, all: Tally[]): Proposal {
   };
 }
 
+/**
+ * It keeps the present policy's `methods`, `intercept`, `tcp`, `internal` entries and settings, and takes a priority
+ * one above it. Where that would take pods from a policy with a `podSelector`, it gets the lowest.
+ */
 export function suggestEgress(
   cluster: ClusterConfig,
   tenant: NamespaceConfig,
