@@ -52,8 +52,21 @@ export interface Catalog {
   lookups?: Record<string, CatalogLookup>;
   /** Where answers report their tokens. `for` has the choices and $names of a match. */
   usage?: TokenUsage[];
+  /** What a user of this provider must know, in Markdown, for the provider reference. */
+  notes?: string[];
+  /** How much of the vendor's own description has a named action. `npm run test:vendors` fails if that differs. */
+  coverage?: Coverage;
   /** The actions, by id. */
   actions: Record<string, CatalogAction>;
+}
+
+export interface Coverage {
+  /** The description that the catalog is held against, in Markdown. */
+  source: string;
+  /** Such as "501 of 506". */
+  operations: string;
+  /** The same for mutations and for methods that do not read. */
+  writes: string;
 }
 
 export interface WithDefaults {
@@ -102,7 +115,15 @@ export interface CatalogAction {
   resource?: Text[];
   /** The answer is a user's own file, so nothing in it is masked. */
   verbatim?: boolean;
-  /** The requests that are this action, such as "GET /items[/{id}]" or "mutation createItem". @minItems 1 */
+  /**
+   * The requests that are this action, such as "GET /items[/{id}]" or "mutation createItem". @minItems 1
+   * @remarks A match is a verb, then paths or fields with spaces between them, then an optional condition. The verb is
+   * HTTP methods (`PUT,DELETE`), a GraphQL operation (`query`, `mutation`, `subscription`, `nested`, `aliased`), git's
+   * `fetch` or `push`, `batch`, or `message` for a WebSocket. `also` before the verb makes the match a side effect.
+   * @remarks `(a|b)` is a choice, and `[a|b]` one that may be left out. `$name` is the text under `define`.
+   * `https://host/path` matches on that host only. The condition is `with a b`, for a request that has one of these
+   * fields, or `when` and CEL.
+   */
   match: string[];
 }
 

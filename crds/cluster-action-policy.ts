@@ -30,6 +30,18 @@ export interface ClusterActionPolicySpec {
   namespaceSelector?: LabelSelector;
   /** Audit only logs what the policy would do. @default "Enforce" */
   mode: "Enforce" | "Audit";
-  /** The first rule that matches an action wins. What none matches is left to the namespace. @minItems 1 @maxItems 512 */
+  /**
+   * The first rule that matches an action wins. What none matches is left to the namespace. @minItems 1 @maxItems 512
+   * @remarks One person must satisfy both the floor's approvers and the tenant's. A tenant's pre-approval does not
+   * count, and a user's sign-in link does not stand for the floor's approvers. The rules' labels are
+   * `ClusterActionPolicy/NAME#1`.
+   * @remarks A tenant's lookups are judged too. A request is refused as `altered` if a tenant's credential or pinned
+   * field would change the floor's verdict, hide tokens that it counts, or change a value that its approver sees, or
+   * if that needs a body over 64 KiB to tell. A query parameter whose name ends in `key`, `token`, `secret` or
+   * `version` may be added.
+   * @remarks A broken floor denies all that it covers, or closes the namespaces that it selects if its hosts are not
+   * known. While its `sharedApp` does not exist, it holds nothing and is not Ready. In Audit mode it intercepts only
+   * where the EgressPolicy lets it.
+   */
   rules: Rule[];
 }

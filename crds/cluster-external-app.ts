@@ -16,6 +16,11 @@ export type ClusterExternalApp = Resource<"ClusterExternalApp", ClusterExternalA
 export interface ClusterExternalAppSpec extends ExternalAppSpec {
   /** The namespaces that may use the app; {} for all. */
   namespaceSelector: LabelSelector;
-  /** The platform's rules, which take the place of the actions' defaults. A namespace's can only tighten. @minItems 1 @maxItems 512 */
+  /**
+   * The platform's rules, which take the place of the actions' defaults. A namespace's can only tighten. @minItems 1 @maxItems 512
+   * @remarks A tenant's app with overlapping URLs can still deny, ask or limit. It adds no credential there, changes
+   * no request, and its lookups are not sent. Inject entries do not apply. Users have credentials of their own only if
+   * the app has `perUser`, `oauth` or no Secret.
+   */
   rules?: Rule[];
 }

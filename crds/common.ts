@@ -1,4 +1,5 @@
 // The doc comments and their tags in this folder become the CRDs: see hack/generate/.
+// A `remarks` tag is a paragraph of Markdown for the resource reference. It stays out of the CRDs, to keep them small.
 // A field with a `default` tag is optional in a manifest and always present once the resource has been validated.
 
 export interface ObjectMeta {
@@ -67,7 +68,7 @@ export interface Mint {
   githubApp?: GithubAppMint;
   /** OAuth's client credentials grant. The Secret has the keys client_id and client_secret. */
   clientCredentials?: ClientCredentialsMint;
-  /** Tokens of a Google service account. The Secret has its key file under key.json. */
+  /** Tokens of a Google service account. The Secret has its key file under key.json, or as its only .json key. */
   googleServiceAccount?: GoogleServiceAccountMint;
 }
 
@@ -112,7 +113,16 @@ export interface Auth {
   query?: Record<string, Template>;
   /** HTTP Basic authentication. */
   basic?: BasicAuth;
-  /** Sign with AWS Signature Version 4, from the fields access_key_id, secret_access_key and, if present, session_token. */
+  /**
+   * Sign with AWS Signature Version 4, from the fields access_key_id, secret_access_key and, if present, session_token.
+   * @remarks A body streams if the request has `x-amz-content-sha256`, and signed chunks are signed again. Any other
+   * body is read to be hashed. A URL that is presigned with the placeholder is signed by header, so the link is
+   * worthless outside the sandbox. One that is presigned with another key passes only as a download from S3. A signed
+   * event stream or a SigV4a payload gets `bad_request`.
+   * @remarks The app gets the action `aws.tokens.create`, which is DENY. It covers STS's roles, sessions and tokens,
+   * IAM's access keys and passwords, and the keys from EKS Pod Identity, Lake Formation, S3 Access Grants, DataZone
+   * and Deadline. It does not cover other services' credentials, such as ECR's login or S3's sessions.
+   */
   aws?: AwsAuth;
   /**
    * Beginnings of paths, such as /bot{token}. They are filled where the client has written a placeholder.
@@ -122,6 +132,11 @@ export interface Auth {
   /**
    * Fields of a body or of a WebSocket's message. They are filled where the client has written a placeholder.
    * @minItems 1 @maxItems 8
+   * @remarks A message needs an action with a `websocket` match, and gets the credential that its socket was opened
+   * with. The placeholder stays unfilled in a body that is compressed, has no `Content-Length`, is over its
+   * [limit](limits.md#requests), could be read in two ways, or goes to a link that was handed out.
+   * @remarks Where a field with dots is looked for, an object must be strict JSON of at most 64 KiB. If one of its
+   * actions is a message, a WebSocket opens on that host only where its messages are judged.
    */
   body?: BodyPlace[];
   /** A WebSocket subprotocol, such as key.{token}. If the client offers it with a placeholder, it is filled, and no header is added. */
@@ -173,7 +188,17 @@ export interface CredentialPlaces {
   subprotocols?: FieldName[];
   /** Beginnings of paths whose rest is a credential, such as /upload/. @maxItems 32 */
   paths?: Path[];
-  /** The answers in which the origin hands out a token, or a link with one, that the sandbox may then use. @maxItems 32 */
+  /**
+   * The answers in which the origin hands out a token, or a link with one, that the sandbox may then use. @maxItems 32
+   * @remarks What an origin hands out reaches the sandbox with a stamp at its end: `-tidegate-` and 22 characters. Any
+   * replica checks the stamp and takes it off. It is good for that sandbox and user, and lapses when the user connects
+   * or disconnects a target of that host. A stamped header goes out in place of the target's credential.
+   * @remarks Without being listed, the gate stamps the actions of a Git LFS batch, a registry's token (the realm's
+   * host needs an app too), cookies, and a credential in `Location` or Google's upload headers. All but the first two
+   * are stamped only in the answer to an MCP message, or to a request that carried the gate's credential or an earlier
+   * hand-out. Nothing is stamped after a request with a password, refresh token, client secret or assertion of the
+   * sandbox's own.
+   */
   handOuts?: HandOut[];
 }
 
@@ -256,11 +281,28 @@ export interface OAuthFlow {
 
 /** @rule !(has(self.clientSecretRef) && has(self.managed) && self.managed) :: set clientSecretRef or managed, not both */
 export interface OAuth extends OAuthFlow {
-  /** A Secret with the keys client_id and, unless the client is public, client_secret. */
+  /**
+   * A Secret with the keys client_id and, unless the client is public, client_secret.
+   * @remarks An attempt to connect works once, for ten minutes, and is bound to its user, its target and the target's
+   * configuration.
+   * @remarks A token is refreshed when an allowed request needs it, from 120 seconds before it expires, or at half
+   * time if a refreshed token lives under four minutes. A 401 makes a token due once it is a minute old. If the
+   * provider fails or takes over 15 seconds, the old token serves until it expires, after a wait of at most 3 seconds.
+   */
   clientSecretRef?: SecretRef;
-  /** Use the OAuth client that the platform keeps in Tidegate's namespace. */
+  /**
+   * Use the OAuth client that the platform keeps in Tidegate's namespace.
+   * @remarks Beside `client_id` and `client_secret`, the platform's Secret may have `redirect_url`, and for Zendesk
+   * `subdomain`: the accounts that tenants may name, with commas between them. A managed app with `urls`, `auth`,
+   * `credentials` or another field of `oauth` is invalid. Its tokens do not carry over to a client of the tenant's.
+   */
   managed?: boolean;
-  /** Where the provider sends the user back, for a platform with its own pages; the console's callback if absent. */
+  /**
+   * Where the provider sends the user back, for a platform with its own pages; the console's callback if absent.
+   * @remarks It may not be another client's URL. Give each client a page of its own, and pass the callback's `path` on
+   * to the API. Among clients that share a page, only `iss` (RFC 9207) keeps one provider from collecting another's
+   * code.
+   */
   redirectUrl?: EndpointUrl;
 }
 

@@ -39,19 +39,45 @@ export interface ExternalAppSpec {
   /**
    * The URLs that the app owns. The host is literal, and a last * matches the rest of a path.
    * @minItems 1 @maxItems 64
+   * @remarks The target with the longest matching URL owns a request, and a tie is refused. A wider target's DENY
+   * holds too, also of `unspecified`, and so do its budgets and the ASK of its rules. Its default ASK holds unless a
+   * narrower target takes the request for an action with the same id, or the action is `unspecified`. No pre-approval
+   * covers its questions. `check` and the status warn of an overlap (`UrlOverlap`).
+   * @remarks An app has none of its provider's further URLs if one of its own actions has a `host`, or if another
+   * target's URL lies inside or around one of its own, since they would lead around those rules.
+   * @remarks With a provider on another host, whatever a URL has in front of the provider's own paths is left out when
+   * a request is matched.
    */
   urls?: Url[];
   /** Plain values for the templates in auth. @maxProperties 32 */
   parameters?: Record<string, Template>;
   /** The organization's credential. */
   credentials?: Credentials;
-  /** Never use the organization's credential for a user. Implied by oauth. @default false */
+  /**
+   * Never use the organization's credential for a user. Implied by oauth. @default false
+   * @remarks A user must give the fields that identify the caller: those in `Authorization`, or else those with
+   * `token`, `key`, `secret` or `pass` in their name, or else all. So nobody can put another account's name beside the
+   * organization's token. The Secret supplies the rest. Without `perUser`, users fill only the fields that the Secret
+   * lacks, or use its credential as it is.
+   */
   perUser: boolean;
   /** GatedActionPolicies that must exist and be enforced. The app is DENY while one is missing. @maxItems 32 */
   requiredPolicies?: Name[];
   /** Where the credential goes in a request. */
   auth?: Auth;
-  /** Where else the origin reads a credential. One of the sandbox's own is refused there, as in the usual places. */
+  /**
+   * Where else the origin reads a credential. One of the sandbox's own is refused there, as in the usual places.
+   * @remarks These add to the places that `auth` fills and to [the usual ones](provider-actions.md#credential-places).
+   * The places of all targets on a host add up, and count at any path, for WebSocket handshakes and for plain HTTP.
+   * Case, punctuation, escapes and brackets in a name change nothing.
+   * @remarks The gate replaces what is in a header or query parameter that it sets. It drops a cookie that was not
+   * handed out, a credential in a trailer, and a header whose placeholder stays unfilled as half of Basic or as an AWS
+   * key. Beside a placeholder, a scheme or the other half of Basic must be under 20 characters, or be an email
+   * address.
+   * @remarks Forms, multipart and JSON are searched as they stream, also when compressed, if the host has a place in
+   * them. At a foreign credential the gate cuts the request off before the origin has it. A POST without a type counts
+   * as a form. A body in which two parsers could find different fields gets `bad_request`.
+   */
   credentialPlaces?: CredentialPlaces;
   /** How each user connects an account of their own. */
   oauth?: OAuth;
@@ -64,7 +90,13 @@ export interface ExternalAppSpec {
    * @maxItems 1024 @listMapKey id
    */
   actions?: Action[];
-  /** Reads that tell the gate what a request is about. @maxItems 64 @listMapKey name */
+  /**
+   * Reads that tell the gate what a request is about. @maxItems 64 @listMapKey name
+   * @remarks A request may cause 16 reads, in 10 seconds. An answer may have 1 MiB, and is kept for a minute for that
+   * sandbox. With `pin` or `unchanged` it may have 32 MiB, and is not kept. A read follows no redirect.
+   * @remarks A request that names several things is judged for each. If one of the params in `from` is absent, the
+   * lookup does not apply. If a lookup that was to pin something fails, no grant or pre-approval covers the request.
+   */
   lookups?: Lookup[];
   /** Where a model's answers report their tokens. These come before the provider's. @maxItems 32 */
   usage?: TokenUsage[];
@@ -114,6 +146,8 @@ export interface Action {
    * What a session grant is limited to, such as "{owner}/{repo}": the first of these whose params are all known.
    * Without one, it is the request's path, or the ids among a GraphQL field's arguments.
    * @maxItems 8
+   * @remarks A git request's resource is its repository. A request such as `POST /v1/orders` or an MCP tool call has
+   * none, and its grant covers every request of that action that has none.
    */
   resource?: Text[];
 }
@@ -153,7 +187,12 @@ export interface LookupSource {
   read?: Record<string, Template>;
   /** A warning on the card. @maxLength 512 */
   caution?: string;
-  /** Fields that the gate adds to the request, each with its param, such as {body.sha: head}. @maxProperties 4 */
+  /**
+   * Fields that the gate adds to the request, each with its param, such as {body.sha: head}. @maxProperties 4
+   * @remarks The gate sets these as strings, in a JSON body or in a GraphQL field's `args`. The verdict is on the
+   * request as it came, and the card shows it as it will be sent. A retry joins that card only while the pinned values
+   * are the same.
+   */
   pin?: Record<string, Template>;
   /** Send a request that has another value in a pinned field, with a warning on its card. Otherwise it is refused. */
   keepOwn?: boolean;
@@ -189,17 +228,65 @@ export interface CardField {
 export interface Match {
   /** Match only on this one of the app's hosts. */
   host?: Name;
-  /** The methods to match; every method if absent. @minItems 1 @maxItems 16 */
+  /**
+   * The methods to match; every method if absent. @minItems 1 @maxItems 16
+   * @remarks HEAD also counts as GET. A request is also judged with the method in `X-HTTP-Method-Override`,
+   * `X-HTTP-Method` or `X-Method-Override`, in the query's `_method`, `$httpMethod` or `$httpHeaders`, or in a POST's
+   * `_method`. In a body that streams or is over 64 KiB, a `_method` that could make the verdict stricter cuts the
+   * request off.
+   */
   methods?: Method[];
-  /** The whole path. {name} matches one segment, and a last {name...} one or more. @maxLength 1024 */
+  /**
+   * The whole path. {name} matches one segment, and a last {name...} one or more. @maxLength 1024
+   * @remarks A `{name}` may also be part of a segment, as in `{id}:send`. Every match counts, and a literal does not
+   * outrank a parameter.
+   * @remarks The gate judges a path decoded once, more often or not at all; with dot segments, doubled slashes,
+   * backslashes and `;parameters` resolved or not; cut at an encoded `?`, `#` or NUL; and without spaces and control
+   * characters at its end. It also judges the paths in `X-Original-URL` and `X-Rewrite-URL`. A near miss, such as
+   * another case, a last slash or `.csv`, counts as the action and as `unspecified`.
+   */
   path: string;
-  /** Match only this GraphQL field at the path. */
+  /**
+   * Match only this GraphQL field at the path.
+   * @remarks Every root field of every operation is an action, whatever its alias, directives, fragments or
+   * `operationName`. The gate reads the query string, JSON, batches, `application/graphql`, forms and multipart
+   * uploads. A field that no match names is `unspecified`, and a session grant for it covers that field only.
+   * Introspection is `graphql.introspection`, whose default is ALWAYS.
+   * @remarks `args` has variables and their defaults filled in, and enums as strings, but not the schema's defaults.
+   * Conditions cannot read the arguments of a `nested` or `aliased` field. A path below the endpoint that no route
+   * names is judged as GraphQL and as `unspecified`.
+   * @remarks At a path with a `subscription` match, the gate reads `graphql-transport-ws` and `graphql-ws`. A
+   * `subscribe` or `start` counts as its root fields. The protocols' other messages are no action, or `unspecified` if
+   * they have a payload. An unknown message might be any action at the path.
+   */
   graphql?: GraphqlMatch;
-  /** Match git's fetch or push over HTTP. The path is then the repository's, without .git, such as /{owner}/{repo}. */
+  /**
+   * Match git's fetch or push over HTTP. The path is then the repository's, without .git, such as /{owner}/{repo}.
+   * @remarks Clones, a push's ref advertisement, LFS downloads and reading locks are fetches. A push counts for each
+   * ref, and if one is denied none is sent. An LFS upload's batch request is a push to the ref that it names. The PUT
+   * of an LFS object and a change to a lock are `unspecified`. The gate cannot read a push by WebDAV, or with an
+   * option other than `ci.skip`, so those ask at least. An option that merges counts as a push to any ref.
+   * @remarks A pack has no limit in size, and waits at the client while a person decides. An approval covers the
+   * commands and push options, so a retry with a rebuilt pack joins it.
+   * @remarks `git.force` is false only for a new ref and for a push that is shown to be a fast-forward. Where the pack
+   * does not show that, the gate asks the host, which the log has as the lookup `git.ancestry`. A push counts as
+   * forced if the host does not answer, or if the proof needs over 48 MiB of commits or a commit over 1 MiB.
+   * @remarks Each replica remembers the last 256 refs that a sandbox has created, for `git.own`. That is also true for
+   * an LFS upload, which moves no ref.
+   */
   git?: "fetch" | "push";
   /** The request carries other requests. It gets the strictest verdict of all the app's actions, and at least ASK. */
   batch?: boolean;
-  /** Match each message that a sandbox sends on a WebSocket at the path. Conditions see it as body. It may be {}. */
+  /**
+   * Match each message that a sandbox sends on a WebSocket at the path. Conditions see it as body. It may be {}.
+   * @remarks A message, text or binary, is judged as a POST of JSON with its handshake's path, query and headers, so
+   * matches for POST count too. The handshake gets the mildest verdict that some message could get, and counts against
+   * no budget. A match for GET gives it an action of its own. An EgressPolicy rule with `methods` must allow both GET
+   * and POST.
+   * @remarks While a message waits, the origin's messages pass, and so do pings and pongs until 1 MiB is waiting. A
+   * refusal without a template closes the socket with 1008, a malformed frame with 1002, and an oversized message with
+   * 1009. An open socket ends when its path gains its first such match or loses its last.
+   */
   websocket?: WebSocketMatch;
   /**
    * A CEL condition, as in a rule, for an action that only the query, the body or the arguments tell from another.

@@ -13,4 +13,6 @@ export interface Schema {
   "x-kubernetes-list-map-keys"?: string[];
   /** What a value that fails `pattern` should look like. For offline validation only. */
   "x-hint"?: string;
+  /** Paragraphs for the manual's reference only. */
+  "x-remarks"?: string[];
 }

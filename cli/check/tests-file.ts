@@ -13,12 +13,19 @@ import { withInvisibleCause } from "../manifests/syntax.ts";
 import { faultsUnder, isRecord } from "../manifests/validate.ts";
 
 export interface WrittenTest extends Sender, Omit<Sample, "method" | "url" | "headers"> {
+  /** What a failure calls the test. */
   name?: string;
+  /** A method and a URL, whose path is judged as written. A tool call, GraphQL and a push are POST. */
   request: string;
+  /** The request's headers. */
   headers?: Record<string, string>;
+  /** The verdict that it must get: ALWAYS, ASK or DENY. */
   expect: Policy;
+  /** An action that it must have, with that verdict. */
   action?: string;
+  /** The rule that must decide, such as shop#2. */
   rule?: string;
+  /** The refusal's code. Without it, a request fails its test if it is unreadable, or is a call or a push that reaches no target. */
   error?: string;
 }
 

@@ -18,18 +18,22 @@ import { type Manifests, resourceName } from "../manifests/load.ts";
 import type { Trace } from "./trace.ts";
 
 export interface ExplainedRule extends Partial<Place>, Pick<Rule, "when" | "approvers"> {
-  /** A label such as shop#2, "default" or "ambiguous". */
+  /** A label such as shop#2, "default" or "ambiguous". A written rule comes with its `file`, `line`, `when` and `approvers`. */
   rule: string;
 }
 
 export interface ExplainedAction extends ExplainedRule {
+  /** The action's id. */
   id: string;
+  /** What it does. */
   description?: string;
+  /** Its verdict. */
   policy: Policy;
   /** The other rules that give this policy. An approval must satisfy them too. */
   also: ExplainedRule[];
-  /** Why the gate cannot tell what the request does, and the action that it might be. */
+  /** Why the gate cannot tell what the request does. */
   unclear?: string;
+  /** The action that it is then judged as. */
   might?: string;
   /** The condition that could not be evaluated, if the policy is owed to that. */
   unevaluated?: ActionVerdict["unevaluated"];
@@ -49,11 +53,13 @@ export interface Explanation {
   policy: Policy;
   /** One sentence. */
   why: string;
-  /** What the agent would be told, and the word that the log would have. */
+  /** The refusal's code. */
   error?: RefusalCode;
+  /** The word that the log would have. */
   detail?: string;
+  /** The sandbox's namespace. */
   namespace: string;
-  /** Without a file, it is the policy that is assumed when the manifests hold none. */
+  /** The EgressPolicy's `name`, whether it `allowed` the host or `asks`, and its `rule`. Without a `file`, it is the assumed one. */
   egress?: Partial<Place> & {
     name: string;
     allowed: boolean;
@@ -64,6 +70,7 @@ export interface Explanation {
     secret?: string;
     when?: string;
   };
+  /** spliced, intercepted, or plain for HTTP. */
   connection?: Trace["connection"];
   /** Set if it goes through the parent proxy, which is given the host's name or the address that the gate has checked. */
   parentProxy?: { address: string; given: "name" | "address" };
@@ -75,7 +82,9 @@ export interface Explanation {
   actions: ExplainedAction[];
   /** What a policy in Audit mode would decide. */
   audit?: ExplainedAction;
+  /** Why that is not known. */
   auditSkipped?: Verdict["auditSkipped"];
+  /** The budgets that it counts against: each with its `rule`, its fields, and how much it `counts`. */
   rateLimits?: ExplainedRate[];
   /** Set for a call that asks once its MCP server has changed the tool. "added" is for one that also asks if it is new. */
   asksIf?: ("changed" | "added")[];

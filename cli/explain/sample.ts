@@ -11,14 +11,23 @@ export interface Sample {
   method: string;
   url: string;
   headers?: Header[];
+  /** The body, as `curl -d` sends it: a form, unless a header gives its type. */
   data?: string;
+  /** A JSON body. */
   json?: unknown;
+  /** A tool to call at the MCP server with this URL. */
   tool?: string;
+  /** The tool's arguments. */
   args?: object;
+  /** A GraphQL document. */
   graphql?: string;
+  /** The document's variables. */
   variables?: object;
+  /** Branches, or whole refs such as refs/tags/v1, that a push to this repository creates. */
   push?: string[];
+  /** The same, for a force push. */
   force?: string[];
+  /** The same, for a deletion. */
   delete?: string[];
   /** What lookups find. Without it, they fail. */
   found?: Record<string, string>;

@@ -25,8 +25,11 @@ import { assumedHistory, withCredentials, withPlatformSecrets } from "./assumed.
 import type { Sent } from "./sample.ts";
 
 export interface Sender {
+  /** Needed if the files hold several. */
   namespace?: string;
+  /** The sandbox's user; none if absent. */
   user?: string;
+  /** The labels of the sandbox's pod. With tidegate.dev/ca=none it lacks the CA. */
   labels?: Record<string, string>;
   /** Whether the user has connected the targets that need that. True if absent. */
   connected?: boolean;

@@ -369,7 +369,7 @@ spec:
                                 maxLength: 8192
                               maxProperties: 16
                         googleServiceAccount:
-                          description: Tokens of a Google service account. The Secret has its key file under key.json.
+                          description: Tokens of a Google service account. The Secret has its key file under key.json, or as its only .json key.
                           type: object
                           properties:
                             scopes:

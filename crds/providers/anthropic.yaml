@@ -43,6 +43,17 @@ usage:
     defaultLimit: 32000
     optIn: {when: stream, set: stream_options.include_usage, empty: choices}
 
+coverage:
+  source: "`@anthropic-ai/sdk`"
+  operations: 325 of 325
+  writes: 164 of 164
+notes:
+  - >-
+    An OAuth token (`sk-ant-oat`) goes out as a Bearer only. Its client must send `anthropic-beta` itself.
+  - >-
+    A model's own tools, such as web fetch and remote MCP, run at the provider, outside the gate. A rule on the
+    inference action with a condition such as `has(body.mcp_servers)` can stop them.
+
 actions:
   anthropic.inference:
     description: Ask a model for an answer, or count a prompt's tokens

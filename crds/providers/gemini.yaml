@@ -66,6 +66,17 @@ usage:
     total: total_tokens
     model: model
 
+coverage:
+  source: "`@google/genai`, without Code Assist and the Live API"
+  operations: 86 of 86
+  writes: 56 of 56
+notes:
+  - >-
+    For a Google sign-in, set `auth: {headers: {Authorization: "Bearer {access_token}"}}`.
+  - >-
+    A model's own tools, such as web fetch and remote MCP, run at the provider, outside the gate. A rule on the
+    inference action with a condition such as `has(body.tools)` can stop them.
+
 actions:
   gemini.inference:
     description: Ask a model for text, embeddings, images or speech, or count a prompt's tokens

@@ -283,6 +283,38 @@ lookups:
     read: {name: name title tag_name display_title body description key_prefix environment html_url}
     card: {Deletes: "{name}"}
 
+coverage:
+  source: "`@octokit/openapi` (github.com, Enterprise Cloud and Server), `@octokit/graphql-schema`"
+  operations: 1894 of 1946
+  writes: 1084 of 1084
+notes:
+  - >-
+    On github.com, git and Git LFS get the token as a Basic password. Web pages, release downloads and the archive and
+    package hosts get no credential.
+  - >-
+    To stop changes to a branch, deny `github.git.push`, `github.refs.write`, `github.contents.write` and
+    `github.pulls.merge`. To stop a workflow from running new code, deny `github.workflows.run` too.
+  - >-
+    To stop reading code, deny `github.git.fetch`, `github.contents.read`, `github.git_data.read`,
+    `github.pulls.read`, `github.search.read`, `github.repos.read`, `github.graphql.*`, `github.user.read`,
+    `github.users.read` and `github.orgs.read`. A GraphQL query can walk from its root field to anything that the
+    token may read, so a narrow token is safer.
+  - >-
+    To stop closing a pull request, deny `github.pulls.update` and `github.issues.update`.
+  - >-
+    `params.owner` and `params.repo` are known for git, REST, raw.githubusercontent.com, `query repository` and node
+    ids. In a search or `createCommitOnBranch`, a condition on them cannot be evaluated. Nor can one on `params.path`
+    at raw.githubusercontent.com.
+  - >-
+    An approved merge, update or review is bound to the commit on its card. A pull request's base is read again after
+    the yes, and can still change in the moment before the merge. Auto-merge, syncing a fork and starting a workflow
+    act on whatever the branch holds later.
+  - >-
+    A short-lived link to one file or archive, such as `download_url`, reaches the sandbox, since clients follow it.
+  - >-
+    A query that selects `tempCloneToken` or `recoveryCodes` is `github.tokens.create`. GraphQL that the gate cannot
+    read might be too, so it is denied by default. A WebSocket at the GraphQL path is refused.
+
 actions:
   # Code
   github.git.fetch:

@@ -61,6 +61,16 @@ lookups:
     read: {name: name message.snippet}
     card: {Deletes: "{name}"}
 
+coverage:
+  source: "`@googleapis/gmail`"
+  operations: 85 of 85
+  writes: 55 of 55
+notes:
+  - >-
+    To stop sending email, deny `gmail.*.send`.
+  - >-
+    An approval to send a draft is bound to the content on its card. A session grant covers the whole mailbox.
+
 actions:
   gmail.messages.read:
     description: Search and read email

@@ -30,6 +30,11 @@ lookups:
     read: {name: summary}
     card: {Calendar: "{name}"}
 
+coverage:
+  source: "`@googleapis/calendar`"
+  operations: 38 of 38
+  writes: 27 of 27
+
 actions:
   gcal.events.read:
     description: Read events

@@ -48,6 +48,14 @@ lookups:
     read: {name: name}
     card: {Deletes: "{name}"}
 
+coverage:
+  source: "`@googleapis/drive` (v2 and v3), `docs`, `sheets`, `slides`"
+  operations: 168 of 168
+  writes: 101 of 101
+notes:
+  - >-
+    A multipart upload that replaces a file also counts as `gdrive.files.trash`, because its metadata is not read.
+
 actions:
   gdrive.files.read:
     description: Search, read and download files and their history

@@ -55,6 +55,14 @@ lookups:
     read: {name: name properties.email properties.dealname properties.subject properties.name properties.domain properties.lastname}
     card: {Deletes: "{name}"}
 
+coverage:
+  source: "`@hubspot/api-client`, and a model-transcribed list of dated operations"
+  operations: 800 of 800
+  writes: 571 of 571
+notes:
+  - >-
+    The card of a bulk deletion shows only ids.
+
 actions:
   hubspot.crm.search:
     description: Search records of any type

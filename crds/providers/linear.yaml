@@ -73,6 +73,20 @@ lookups:
     read: {team: data.team.key, name: data.team.name}
     card: {Team: "{name} ({team})"}
 
+coverage:
+  source: "The documents in `@linear/sdk`"
+  operations: 501 of 506
+  writes: 346 of 346
+notes:
+  - >-
+    An API key (`lin_api_`) goes out without `Bearer`.
+  - >-
+    A query can walk from its root field to anything that the token may read, so limit reads by the token's scope.
+  - >-
+    A query that selects `clientSecret` is `linear.tokens.create`. One that selects a webhook's `secret`, or a masked
+    field under an alias, is `linear.admin.inspect`. GraphQL that the gate cannot read is denied by default, and a
+    WebSocket is refused.
+
 actions:
   # Issues
   linear.issues.read:

@@ -38,6 +38,11 @@ lookups:
     read: {name: name rich_text.0.plain_text title.0.plain_text}
     card: {Name: "{name}"}
 
+coverage:
+  source: "`@notionhq/client`"
+  operations: 75 of 75
+  writes: 48 of 48
+
 actions:
   notion.search:
     description: Search pages and databases by title

@@ -76,6 +76,18 @@ usage:
     defaultLimit: 1000
     bytesPerToken: 1000
 
+coverage:
+  source: "`openai` 6 and 7"
+  operations: 431 of 431
+  writes: 238 of 238
+notes:
+  - >-
+    Every message on a WebSocket at `/v1/responses` or `/v1/realtime` is `openai.inference`, so a limit on requests
+    counts each piece of Realtime audio. Realtime names its model in `query.model`.
+  - >-
+    A model's own tools, such as web fetch and remote MCP, run at the provider, outside the gate. A rule on the
+    inference action with a condition such as `has(body.tools)` can stop them.
+
 actions:
   openai.inference:
     description: Ask a model for text, embeddings, images or speech

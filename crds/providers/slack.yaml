@@ -70,6 +70,18 @@ lookups:
     read: {name: file.title file.name}
     card: {File: "{name}"}
 
+coverage:
+  source: "`@slack/web-api`"
+  operations: 325 of 325
+  writes: 220 of 220
+notes:
+  - >-
+    A card names the channel if the token has `channels:read` or the like.
+  - >-
+    Socket Mode and RTM use a URL that holds its own credential, so asking for one is `slack.tokens.create`.
+  - >-
+    A workspace's own host name belongs to no app, and gets no credential.
+
 actions:
   # Messages
   slack.messages.read:

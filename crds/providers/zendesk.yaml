@@ -46,6 +46,18 @@ lookups:
         ticket_form.name brand.name
     card: {Deletes: "{name}"}
 
+coverage:
+  source: "A model-transcribed list of the Support API's operations"
+  operations: 617 of 617
+  writes: 297 of 297
+notes:
+  - >-
+    Set `parameters: {subdomain: acme}`. A pasted URL such as `https://acme.zendesk.com/agent` also works.
+  - >-
+    For an API token, set `auth: {basic: {username: "ada@example.com/token", password: "{access_token}"}}`.
+  - >-
+    The card of a bulk deletion shows only ids.
+
 actions:
   # Tickets
   zendesk.tickets.read:

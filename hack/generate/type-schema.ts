@@ -25,6 +25,7 @@ function withTags(base: Schema, node: JSDocableNode): Schema {
     if (JSON_TAGS.includes(name)) Object.assign(schema, { [name]: JSON.parse(text) });
     else if (name === "pattern" || name === "format") Object.assign(schema, { [name]: text });
     else if (name === "hint") schema["x-hint"] = text;
+    else if (name === "remarks") schema["x-remarks"] = [...(schema["x-remarks"] ?? []), text];
     else if (name === "integer") schema.type = "integer";
     else if (name === "listMapKey") {
       schema["x-kubernetes-list-type"] = "map";

@@ -36,7 +36,7 @@ export interface Declared {
 }
 
 /** These cost nothing to look for, so they count on every host. */
-const USUAL: CredentialPlaces = {
+export const USUAL: CredentialPlaces = {
   headers: [
     ...["Authorization", "X-Authorization", "X-HTTP-Authorization", "Cookie"],
     ...["Api-Key", "X-Api-Key", "Api-Token", "X-Api-Token", "Access-Token", "X-Access-Token"],
@@ -45,11 +45,11 @@ const USUAL: CredentialPlaces = {
   ],
   subprotocols: ["bearer", "token", "access_token", "authorization", "base64url.bearer.authorization.k8s.io"],
 };
-const USUAL_PARAMETERS = ["access_token", "api_key", "private_token"];
+export const USUAL_PARAMETERS = ["access_token", "api_key", "private_token"];
 
 /** A body's api_key is often data, such as the settings of an integration. */
-const CUSTOM: CredentialPlaces = { parameters: ["access_token"], json: ["access_token"] };
-const AWS: CredentialPlaces = { parameters: ["X-Amz-Credential", "AWSAccessKeyId"] };
+export const CUSTOM: CredentialPlaces = { parameters: ["access_token"], json: ["access_token"] };
+export const AWS: CredentialPlaces = { parameters: ["X-Amz-Credential", "AWSAccessKeyId"] };
 
 /** Origins differ in what they make of case and punctuation: PHP reads a dot as _, and CGI a dash. */
 export const plainName = (name: string): string =>

@@ -308,8 +308,10 @@ describe("the catalogs", () => {
     });
   });
 
-  test("docs/guides/providers.md names only actions that exist", () => {
-    const named = [...text.matchAll(/`((?:github|gmail|gdrive|slack|notion|hubspot|openai)\.[\w.*]+)`/g)].map(
+  test("the guide and the catalogs' notes name only actions that exist", () => {
+    const reference = readFileSync(new URL("../../../docs/reference/provider-actions.md", import.meta.url), "utf8");
+    const prose = text + reference.match(/^- .*/gm).join("\n");
+    const named = [...prose.matchAll(/`((?:github|gmail|gdrive|slack|notion|hubspot|openai|linear)\.[\w.*]+)`/g)].map(
       ([, id]) => id,
     );
     expect(named.length).toBeGreaterThan(20);

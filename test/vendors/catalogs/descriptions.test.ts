@@ -23,7 +23,7 @@ const appOf = (provider) =>
     parameters: { subdomain: "acme" },
     credentials: { secretRef: { name: "token" } },
   });
-const docs = readFileSync(new URL("../../../docs/guides/providers.md", import.meta.url), "utf8").replace(/ +/g, " ");
+const docs = readFileSync(new URL("../../../docs/reference/provider-actions.md", import.meta.url), "utf8");
 
 test("every provider has a description", () => {
   expect([...CATALOGS.keys()].filter((name) => !DESCRIBED.includes(name))).toEqual([]);
@@ -140,7 +140,7 @@ describe.each(DESCRIBED)("%s", (provider) => {
     expect(differing).toEqual([]);
   });
 
-  test("docs/guides/providers.md has its coverage", () => {
+  test("the provider reference has its coverage", () => {
     const writes = (some) => some.filter(({ operation }) => !reads(operation)).length;
     const figures = [
       Object.keys(catalog.actions).length,
