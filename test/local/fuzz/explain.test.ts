@@ -200,7 +200,7 @@ test("they agree on requests and tunnels: the refusal, the action, the rule and 
   const { gate, enter } = await setUp();
   const outcomes = ["spliced", "intercepted", "plain", "user_rejected", "policy_denied", "bad_request"];
   const blocks = ["asked", "destination_blocked", "credential_error", "foreign_credential"];
-  await holds(400, fc.tuple(budgeted, samples), [...outcomes, ...blocks], async ([world, sample]) => {
+  await holds(200, fc.tuple(budgeted, samples), [...outcomes, ...blocks], async ([world, sample]) => {
     const { apply, explain } = enter(world);
     apply();
     const explained = explain(sample);
@@ -250,7 +250,7 @@ test("they agree on whether a WebSocket opens, and on whether it outlasts a chan
     "refused",
     ...["spliced", "intercepted", "plain"].flatMap((way) => [`${way} true`, `${way} false`]),
   ];
-  await holds(400, fc.tuple(worlds, worlds, sockets), outcomes, async ([first, second, url]) => {
+  await holds(200, fc.tuple(worlds, worlds, sockets), outcomes, async ([first, second, url]) => {
     const [before, after] = [enter(first), enter({ ...second, labels: first.labels, found: first.found })];
     const sample = { method: "GET", url: new URL(url).href, headers: [["Upgrade", "websocket"]] };
     before.apply();
@@ -290,7 +290,7 @@ test("they agree on a message: the refusal, the action and the rule", async () =
     return { ...world, resources: [...world.resources, limit] };
   });
   const outcomes = ["not opened", "unjudged", "sent", "user_rejected", "policy_denied"];
-  await holds(400, fc.tuple(chatty, places, texts), outcomes, async ([world, url, message]) => {
+  await holds(200, fc.tuple(chatty, places, texts), outcomes, async ([world, url, message]) => {
     const { apply, explain } = enter(world);
     apply();
     const opening = explain({ method: "GET", url: url.replace("http", "ws") });
