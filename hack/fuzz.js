@@ -1,4 +1,5 @@
 // Runs every property for long, with a fresh seed. Arguments narrow it to some files.
+// FUZZ_SEED repeats a run, and FUZZ_SCALE multiplies the cases of `npm test`. Keep a failure in counterexamples.test.ts.
 import { spawnSync } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";

@@ -1,4 +1,15 @@
 // The files in a state folder. Several processes may start on one folder at once.
+//
+//   env, ready.json         the `local` sandbox's variables, and the ready line of the last gate to start
+//   token, proxy-password   the API's admin token, and the `local` sandbox's password
+//   ca-roots.json           the CA with its keys
+//   ca.pem, ca-extra.pem    the roots alone, and with --upstream-ca
+//   ca-bundle.pem           those with the public roots; truststore.p12 is the same for Java
+//   database/               PGlite, with secrets encrypted under encryption-key
+//   stopped                 there while the database holds a stop
+//   mcp-tools/              what `run` remembers of MCP servers' tools
+//
+// The default folder also has what all runs share: counts/, runs/, homes/ and sandboxes/.
 import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";

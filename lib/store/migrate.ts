@@ -6,7 +6,10 @@ import { settleRestore } from "./void-permissions.ts";
 /** Raised by each release that adds migrations. Those may remove only what the version before has stopped using. */
 export const SCHEMA_VERSION = 2;
 
-// Applied in order of name. A released migration never changes: add another.
+// Applied in order of name. A released migration never changes: add another, numbered above the rest. It may add
+// tables, indexes, and columns that are nullable or have a default. Give a new table rows in
+// test/system/upgrade/rows.ts, and if it has a namespace's UID, a place in namespaces.ts and lib/maintenance/adopt.ts.
+// Then store the dump: STORE_DUMP=1 npx vitest run --project system upgrade/migrations
 export const MIGRATIONS: Record<string, Migration> = {
   "001-encryption-key": await import("./migrations/001-encryption-key.ts"),
   "002-replicas": await import("./migrations/002-replicas.ts"),

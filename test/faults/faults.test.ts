@@ -1,4 +1,11 @@
 // One run: mixed traffic goes on through every test, and the promises are checked against all of it at the end.
+//
+// The rig runs etcd, kube-apiserver, PostgreSQL, NATS and Tidegate's roles as processes on loopback, with a relay before
+// each server that can reset or silence connections. There is no kubelet: a sandbox is a Pod with a loopback address.
+//
+// FAULTS_LONG=1 applies every fault, singly and in pairs. FAULTS_APPROVALS sets the size of the race. FAULTS_SEED
+// repeats an earlier run's faults and choices, but not its timing. FAULTS_KEEP=1 keeps the logs.
+// `npm run test:soak` sends the same traffic with no faults, for SOAK_MINUTES.
 import { setTimeout } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { until } from "../support/rig/part.ts";

@@ -1,4 +1,5 @@
 // WebSocket frames without extensions (RFC 6455, section 5).
+// Not read with `ws`, since a frame is charged to a sandbox before it takes memory, and `ws` hides what it holds.
 import { randomBytes } from "node:crypto";
 
 export const OPCODES = { continuation: 0, text: 1, binary: 2, close: 8, ping: 9, pong: 10 } as const;

@@ -6,7 +6,7 @@ import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
 import type { TokenUsage } from "../../../crds/usage.ts";
 import type { CredentialConfig, Fields, PersonalConfig } from "./credential-config.ts";
 
-/** A data plane serves its own version and the two next to it; see `configIn`. */
+/** A data plane serves its own version and the two next to it, so a version only adds fields; see `configIn`. */
 export const CONFIG_VERSION = 2;
 
 /**

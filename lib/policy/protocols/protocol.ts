@@ -1,5 +1,9 @@
 // What a protocol tells the judge and the card. Its behaviour on the wire, if it has any, is in dataplane/protocols.
-
+//
+// A new protocol is a folder here and a line in all.ts; git is a short example. It declares what a verdict keeps for it
+// with `declare module`, fills that in `keep`, and sets `claimed` on the readings that are surely its own. A new kind of
+// `match` also touches crds/external-app.ts, match/route-index.ts, match/catalog-match.ts, compile/check-match.ts and
+// dataplane/self/verdicts.ts. A new variable for conditions touches cel/ and compile/policy.ts.
 import type { Policy } from "../../../crds/common.ts";
 import type { Action } from "../../../crds/external-app.ts";
 import type { Card } from "../../cards/card.ts";

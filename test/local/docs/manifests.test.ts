@@ -1,4 +1,4 @@
-// A YAML block in the manual is a whole manifest, unless its first line says what else it is: see CONTRIBUTING.md.
+// A YAML block in the manual is a whole manifest, unless its first line says what else it is: see SORTS.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Ajv } from "ajv";
