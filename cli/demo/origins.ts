@@ -50,11 +50,13 @@ async function startOrigin(
 }
 
 const serveShop: Serve = async (request, response, done) => {
-  const { amount } = JSON.parse((await text(request)) || "{}");
+  const body = await text(request);
+  const isJson = request.headers["content-type"] === "application/json";
+  const amount = isJson ? JSON.parse(body).amount : new URLSearchParams(body).get("amount");
   done.push(`${request.method} ${request.url}`);
   const order = { order: Number(request.url?.split("/")[3]), item: "Tide clock", total: 250 };
   response.setHeader("content-type", "application/json");
-  response.end(JSON.stringify(amount ? { ...order, refunded: amount } : order));
+  response.end(JSON.stringify(amount ? { ...order, refunded: Number(amount) } : order));
 };
 
 const CRM_TOOLS = {
