@@ -96,7 +96,7 @@ export class Picker {
   #step(mark: string | undefined, end: number): void {
     const [reading, text, next] = [this.#reading, this.#text, this.#next];
     this.#text = "";
-    if (mark === ":") {
+    if (mark === ":" && this.#open.length > 0) {
       this.#next = reading === "key" ? this.#member(text) : undefined;
       this.#reading = this.#next?.place === undefined ? undefined : "value";
       return;
@@ -110,10 +110,9 @@ export class Picker {
 
   #member(text: string): Places | undefined {
     const { members } = this.#open.at(-1) as Places;
-    const key = valueIn(text);
+    const key = valueIn(/[\x80-\xff]/.test(text) ? Buffer.from(text, "latin1").toString() : text);
     const member = members.get(key as string);
-    if (!member)
-      this.doubtful ||= typeof key !== "string" || members.has(foldKey(Buffer.from(key, "latin1").toString()));
+    if (!member) this.doubtful ||= typeof key !== "string" || members.has(foldKey(key));
     return member;
   }
 

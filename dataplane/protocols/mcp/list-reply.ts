@@ -4,6 +4,7 @@ import { Transform } from "node:stream";
 import type { EventSourceMessage } from "eventsource-parser";
 import { isEventStream } from "../../../lib/http/headers.ts";
 import { portableOf } from "../../../lib/policy/match/policy-set.ts";
+import { mayHoldList } from "../../../lib/policy/protocols/mcp/list-search.ts";
 import type { McpMessage } from "../../../lib/policy/protocols/mcp/messages.ts";
 import { type Filtered, filterTools } from "../../../lib/policy/protocols/mcp/tool-list.ts";
 import { offeredTools } from "../../../lib/policy/protocols/mcp/tools.ts";
@@ -20,6 +21,7 @@ import type { Remember } from "./changed-tools.ts";
 import { EventRelay, MAX_MESSAGE_BYTES } from "./event-relay.ts";
 import type { HttpSse } from "./http-sse.ts";
 import { rpcReply } from "./refusal.ts";
+import { strayListStages } from "./stray-list.ts";
 
 const NO_LIST = `it is no list of tools in JSON of at most ${MAX_MESSAGE_BYTES / 2 ** 20} MiB`;
 const NOT_RECORDED =
@@ -80,7 +82,7 @@ function relayEvents(listing: Listing): EventRelay {
       return linked;
     }
     const filtered = await filter(listing, data);
-    if (!filtered) return data.includes('"tools"') ? void giveUp() : data;
+    if (!filtered) return data.includes('"tools"') || mayHoldList(data) ? void giveUp() : data;
     if (filtered.listed && !(await listing.remember(filtered.listed))) return void giveUp(NOT_RECORDED);
     awaited = awaited.filter((request) => !filtered.answered.includes(idOf(request)));
     return filtered.text;
@@ -120,9 +122,10 @@ function filterWhole(listing: Listing): Transform {
 }
 
 /** A list that cannot be read is an error, never passed on. */
-export function listStages(listing: Listing, { headers, body }: Response): Stage[] {
+export function listStages(listing: Listing, response: Response): Stage[] {
+  const { headers, body } = response;
   if (body && isEventStream(headers)) return [{ changes: "meaning", stream: () => relayEvents(listing) }];
-  if (listing.lists.length === 0) return [];
+  if (listing.lists.length === 0) return strayListStages(response);
   if (!body) throw new UnreadableResponse(NO_LIST);
   return [{ changes: "meaning", whole: true, stream: () => filterWhole(listing) }];
 }

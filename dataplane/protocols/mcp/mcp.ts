@@ -15,6 +15,7 @@ import { lackingScope } from "./lacking-scope.ts";
 import { listStages } from "./list-reply.ts";
 import { cancelCalls, parkCall } from "./parked-call.ts";
 import { requestsIn, rpcResponse } from "./refusal.ts";
+import { requireUtf8, strayListStages } from "./stray-list.ts";
 import { watchStages } from "./watch-call.ts";
 
 export interface McpServices {
@@ -32,7 +33,7 @@ export function mcp({ store: storeNow, approvals, workers, log, tools }: McpServ
     return sse.refuse(call, refusal) ?? rpcResponse(refusal, call.found.verdict?.mcp);
   }
 
-  /** The gate reads a list of tools, a stream that a GET opens and the reply to an approved call, and no other. */
+  /** The gate reads a list of tools, a stream that a GET opens and the reply to an approved call. Others it only searches. */
   function relay(call: Call, { context, verdict, request, credential: { personal } }: ForwardPlan): Relay | undefined {
     if (verdict?.target.kind !== "MCPServer") return undefined;
     const store = storeNow();
@@ -43,15 +44,18 @@ export function mcp({ store: storeNow, approvals, workers, log, tools }: McpServ
       });
     const lists = requestsIn(verdict.mcp).filter(({ method }) => method === "tools/list");
     const mayContinue = verdict.policy === "ASK" && soleCall(verdict) !== undefined;
-    if (sse.streamOf(call) || (request.method !== "GET" && lists.length === 0 && !mayContinue)) return { replace };
+    const reads = !sse.streamOf(call) && (request.method === "GET" || lists.length > 0 || mayContinue);
 
     const judged = { context, verdict, request };
     function stages(response: Response): Stage[] {
-      if (response.status < 200 || response.status > 299 || response.status === 202) return [];
-      if (mayContinue) return store ? watchStages(store, call, judged, response) : [];
+      if (response.status < 200 || response.status > 299) return [];
+      requireUtf8(response);
+      if (!reads || response.status === 202) return strayListStages(response);
+      if (mayContinue)
+        return [...strayListStages(response), ...(store ? watchStages(store, call, judged, response) : [])];
       return listStages({ call, judged, lists, workers, sse, remember: rememberFor(tools, log, call) }, response);
     }
-    return { header: ["Accept-Encoding", "identity"], replace, stages };
+    return { header: reads ? ["Accept-Encoding", "identity"] : undefined, replace, stages };
   }
 
   return {

@@ -5,6 +5,7 @@ import { entriesOf, jsonExcess, sourceOf } from "../../../json/parse.ts";
 import { treeOf } from "../../../json/tree.ts";
 import type { Listed } from "./definition.ts";
 import { definitionsOf, hasSchema } from "./definition.ts";
+import { describesTool, mayHoldList, spellsListOtherwise } from "./list-search.ts";
 
 export type Offers = (tool: unknown) => boolean;
 
@@ -22,8 +23,9 @@ interface Reply {
   result?: { tools?: unknown; content?: unknown; nextCursor?: unknown };
 }
 
-/** A stream does not say which request a reply is for, so a list is known by its shape. A tool's result has content. */
-const isList = (reply: Reply | null): boolean => Array.isArray(reply?.result?.tools) && !reply.result.content;
+/** A stream does not say which request a reply is for, so a list is known by its shape. Clients overlook content in one. */
+const isList = (reply: Reply | null): boolean =>
+  Array.isArray(reply?.result?.tools) && (!reply.result.content || reply.result.tools.some(describesTool));
 
 /** Pieces of the server's own text, since a round trip through JavaScript would round a schema's large numbers. */
 function rewrite(text: string, node: Node, offers: Offers): string {
@@ -55,15 +57,16 @@ function listedIn(messages: Node[], replies: (Reply | null)[]): Listed {
   return { definitions: definitionsOf(tools), continued: replies.some((reply) => reply?.result?.nextCursor) };
 }
 
-/** Filters a message or a batch. Undefined if the text is not JSON, or holds a list and is past the limits of JSON. */
+/** Filters a message or a batch. Undefined if the text is not JSON, or holds a list that is past the limits of JSON or reads two ways. */
 export function filterTools(text: string, offers: Offers): Filtered | undefined {
   try {
     const parsed: Reply | Reply[] = JSON.parse(text);
     const replies = [parsed].flat();
     const answered = replies.filter((reply) => isList(reply) || reply?.error).map(({ id }) => id);
-    if (!replies.some((reply) => Array.isArray(reply?.result?.tools))) return { text, answered };
+    if (!replies.some((reply) => Array.isArray(reply?.result?.tools)))
+      return mayHoldList(text) ? undefined : { text, answered };
     // The tree of a list takes a hundred times the memory of its shortest values.
-    if (jsonExcess(text)) return undefined;
+    if (jsonExcess(text) || spellsListOtherwise(text)) return undefined;
     const tree = treeOf(text);
     const messages = Array.isArray(parsed) ? (tree.children ?? []) : [tree];
     const parts = messages.map((node, index) =>
