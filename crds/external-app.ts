@@ -111,6 +111,8 @@ export interface Matching {
   suffixes?: Suffix[];
   /** Whether a path may end in a custom verb, as in /documents/{id}:batchUpdate. A last {name} then does not take it in. */
   verbs?: boolean;
+  /** Whether the API takes two slashes at the start of a path for one. */
+  doubleSlash?: boolean;
 }
 
 /**

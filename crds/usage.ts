@@ -54,6 +54,8 @@ export interface TokenUsage {
   optIn?: UsageOptIn;
   /** For calls on a WebSocket. */
   messages?: UsageMessages;
+  /** Instead, for a WebSocket whose origin chooses when to answer: what its messages hold once a call has begun. The next counts end it. */
+  answering?: JsonPlaces;
 }
 
 /** Under a budget the gate asks for usage, and keeps the event from a client that did not. */

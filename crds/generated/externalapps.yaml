@@ -972,6 +972,12 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 256
+                      answering:
+                        description: "Instead, for a WebSocket whose origin chooses when to answer: what its messages hold once a call has
+                          begun. The next counts end it."
+                        type: string
+                        pattern: ^[\w$=-]+(\.[\w$=-]+)*( [\w$=-]+(\.[\w$=-]+)*)*$
+                        maxLength: 256
                     x-kubernetes-validations:
                       - rule: "!has(self.at) || has(self.total) || has(self.input) || has(self.output)"
                         message: at needs input, output or total, which say what to read there
@@ -999,6 +1005,9 @@ spec:
                     verbs:
                       description: Whether a path may end in a custom verb, as in /documents/{id}:batchUpdate. A last {name} then does not
                         take it in.
+                      type: boolean
+                    doubleSlash:
+                      description: Whether the API takes two slashes at the start of a path for one.
                       type: boolean
               x-kubernetes-validations:
                 - rule: self.provider != 'custom' || has(self.urls)

@@ -9,16 +9,19 @@ credentialPlaces:
 env: [GEMINI_API_KEY]
 with:
   credential: [{env: GEMINI_API_KEY}, {env: GOOGLE_API_KEY}]
-matching: {verbs: true}
+# The SDK for JavaScript opens the Live API at //ws/.
+matching: {verbs: true, doubleSlash: true}
 define:
   v: /(v1|v1beta|v1alpha)
   model: $v/(models|tunedModels)/{model}
   store: $v/fileSearchStores/{store}
+  live: /ws/google.ai.generativelanguage.(v1|v1beta|v1alpha).GenerativeService(.|/)BidiGenerate
 
 usage:
   - for:
       - POST $model:(batchGenerateContent|asyncBatchEmbedContent|predictLongRunning)
       - POST $v/tunedModels
+      - POST $live(Music)
       - gemini.agents.run
       - unspecified
     uncounted: true
@@ -35,6 +38,15 @@ usage:
     limit: generationConfig.maxOutputTokens generation_config.max_output_tokens request.generationConfig.maxOutputTokens
     times: generationConfig.candidateCount generation_config.candidate_count request.generationConfig.candidateCount
     defaultLimit: 32000
+  - for: ["POST $live(Content|ContentConstrained)"]
+    uncountedWith: query.fields query.$fields query.alt=proto query.$alt=proto header.x-goog-fieldmask header.x-goog-fieldmask-bin
+    at: usageMetadata
+    input: promptTokenCount toolUsePromptTokenCount
+    cached: cachedContentTokenCount
+    output: responseTokenCount thoughtsTokenCount
+    total: totalTokenCount
+    defaultLimit: 32000
+    answering: serverContent.modelTurn serverContent.inputTranscription toolCall
   - for: [POST $v/interactions]
     uncountedWith: body.background query.fields query.$fields query.alt=proto query.$alt=proto header.x-goog-fieldmask header.x-goog-fieldmask-bin
     at: usage interaction.usage metadata.total_usage
@@ -87,6 +99,7 @@ actions:
       - POST $v/interactions[/{id}/cancel]
       - POST /v1internal:(generateContent|streamGenerateContent|countTokens)
       - POST $v/openai/(chat/completions|embeddings|images/generations)
+      - message $live(Content|ContentConstrained|Music)
       - also POST $model:(batchGenerateContent|asyncBatchEmbedContent)
   gemini.models.read:
     description: List the models, and read how far a long operation is

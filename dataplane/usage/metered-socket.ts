@@ -1,6 +1,6 @@
 // The calls of a model on one WebSocket. Each end that the origin reports is taken for that of the oldest call.
 import type { EgressRecord } from "../../lib/store/tables/audit.ts";
-import { Reading } from "../../lib/usage/reading.ts";
+import { isAnswering, Reading } from "../../lib/usage/reading.ts";
 import { type CallEnd, MeteredCall } from "./metered-call.ts";
 
 const MAX_OPEN = 256;
@@ -30,7 +30,9 @@ export class MeteredSocket {
   send(call: MeteredCall, message: Buffer): Promise<void> | undefined {
     if (!this.#last?.account || call.account) this.#last = call;
     const { usage, account } = call;
-    const idle = account ? account.estimate.idle : new Reading(usage).start(message).type !== usage.messages?.call;
+    const idle = account
+      ? account.estimate.idle
+      : usage.answering || new Reading(usage).start(message).type !== usage.messages?.call;
     if (!idle) return new Promise((ended) => this.#add({ call, ended }));
     this.#others++;
     call.end("free");
@@ -43,6 +45,8 @@ export class MeteredSocket {
     const reading = new Reading(usage).message(message);
     const { type = "", tokens } = reading;
     const { begun, refused, ended = [] } = usage.messages ?? {};
+    // So that a client which leaves before the counts come is charged the estimate.
+    if (this.#open.length === 0 && isAnswering(usage, message)) this.#add({ call: this.#unasked(this.#last) });
     if (type === begun) {
       if (++this.#begun > this.#open.length) this.#add({ call: this.#unasked(this.#last) });
     } else if (type === refused) {

@@ -76,6 +76,7 @@ export function uncountedHead(usage: TokenUsage, request: RequestHead): Estimate
 /** Yields after each piece of the body, so that a large one can take turns with other work. */
 export function* estimating(usage: TokenUsage, body: Buffer, isMessage: boolean): Generator<undefined, Estimate> {
   const { limit, times, defaultLimit = 0, bytesPerToken = 4, optIn, messages } = usage;
+  if (isMessage && usage.answering) return { usage, input: 0, output: 0, idle: true };
   const places = soughtBy(usage);
   const found: Found = new Map();
   const picker = new Picker(places, (place, text, end) => {

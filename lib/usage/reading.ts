@@ -15,9 +15,15 @@ export function modelIn(target: string, { modelParameter }: TokenUsage): string 
 
 const literal = (text: string): string => text.replace(/\W/g, "\\$&");
 
+const lastKey = (place: string): string => place.slice(place.lastIndexOf(".") + 1);
+
+/** Goes by the key alone, since its value may be megabytes of sound. */
+export const isAnswering = ({ answering }: TokenUsage, message: Buffer): boolean =>
+  listOf(answering).some((place) => message.includes(`"${lastKey(place)}"`));
+
 /** `sign` is in every event that matters and in few others, since the quotes inside a string are escaped. */
 const soughtBy = memoize(({ at, model, error, messages }: TokenUsage): { places: Places; sign: RegExp } => {
-  const keys = [at, error].flatMap(listOf).map((place) => place.slice(place.lastIndexOf(".") + 1));
+  const keys = [at, error].flatMap(listOf).map(lastKey);
   const types = messages ? [messages.begun, messages.refused, ...messages.ended] : [];
   const words = [...new Set([...keys, ...types])].map(literal).join("|");
   return {

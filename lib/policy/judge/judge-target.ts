@@ -1,7 +1,7 @@
 import type { LookedUpMatch } from "../lookups/findings.ts";
 import { Reads } from "../lookups/reads.ts";
 import { ANY_METHOD, methodReadings, type OverrideSearch, overrideSearch } from "../match/method-override.ts";
-import { segmentsOf } from "../match/path-readings.ts";
+import { pathReadings, segmentsOf } from "../match/path-readings.ts";
 import type { GatedPolicy, Target } from "../match/policy-set.ts";
 import { withoutSuffix } from "../match/route-index.ts";
 import { STRICTNESS } from "../model/config.ts";
@@ -10,7 +10,7 @@ import type { Reading } from "../protocols/protocol.ts";
 import { type Classification, isCertain, type Unjudged } from "../protocols/protocol.ts";
 import { withOverLimit } from "../rules/over-limit.ts";
 import { policiesFor, weigh } from "../rules/weigh.ts";
-import type { Covered } from "./attribute.ts";
+import { type Covered, pathsOf } from "./attribute.ts";
 import { type Documents, documentsOf } from "./documents.ts";
 import { matchActions } from "./match-actions.ts";
 import { hidesAction } from "./remembered.ts";
@@ -36,6 +36,14 @@ export interface Opinion extends Pick<Classification, "closedReason" | "keep" | 
   overrides(): OverrideSearch | undefined;
 }
 
+/** A path that is plain but for a second slash at its start has one meaning, if the API is known to ignore that. */
+function readingsOf({ target, readings }: Covered, request: JudgeInput["request"]): string[] {
+  if (!target.routes.matching.doubleSlash || !request.target.startsWith("//")) return readings;
+  const [path = "", ...overrides] = pathsOf(request);
+  const plain = pathReadings([path.slice(1), ...overrides]);
+  return plain?.length === 1 && readings.includes(path.slice(1)) ? plain : readings;
+}
+
 function classify(
   covered: Covered,
   { request, body, start, created, toolChanges }: JudgeInput,
@@ -47,7 +55,7 @@ function classify(
   const all = methods.includes(ANY_METHOD)
     ? [...new Set([...methods, ...COMMON_METHODS, ...routes.methods])].filter((method) => method !== ANY_METHOD)
     : methods;
-  const paths = covered.readings.map((path) => ({
+  const paths = readingsOf(covered, request).map((path) => ({
     path,
     parts: segmentsOf(withoutSuffix(path, routes.matching)),
     readings: all.map((method): Reading => ({ method, matches: [], exact: [] })),

@@ -66,6 +66,7 @@ function merged(one: Matching = {}, other: Matching = {}): Matching {
     lowerCase: [...(one.lowerCase ?? []), ...(other.lowerCase ?? [])],
     suffixes: [...(one.suffixes ?? []), ...(other.suffixes ?? [])],
     verbs: one.verbs || other.verbs,
+    doubleSlash: one.doubleSlash || other.doubleSlash,
   };
 }
 

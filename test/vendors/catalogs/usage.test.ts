@@ -58,6 +58,7 @@ const TYPES = {
   ],
   gemini: [
     [[GENAI, "GenerateContentResponse CountTokensConfig"]],
+    [[GENAI, "LiveServerMessage"]],
     [[GENAI, "Interaction InteractionSSEEvent CreateModelInteraction"]],
     // The SDK reads an embedding's usageMetadata without a type of its own.
     [[GENAI, "GenerateContentResponse"]],
@@ -74,9 +75,9 @@ test.for(Object.keys(TYPES))("%s's SDK has every place that its catalog names", 
   expect(entries).toHaveLength(TYPES[provider].length);
   const missing = entries.flatMap((entry, index) => {
     const types = TYPES[provider][index].flatMap(([file, names]) => typesIn(file, names));
-    const { at, input, cached, output, total, parts, model, limit, times, optIn, messages } = entry;
+    const { at, input, cached, output, total, parts, model, limit, times, optIn, messages, answering } = entry;
     const reports = listOf(at).flatMap((place) => typesAt(types, place));
-    const outer = [at, model, limit, times, optIn?.when, optIn?.set, optIn?.empty].flatMap(listOf);
+    const outer = [at, answering, model, limit, times, optIn?.when, optIn?.set, optIn?.empty].flatMap(listOf);
     const spelt = (place) => (index === 0 ? place.replace(/_(\w)/g, (_, next) => next.toUpperCase()) : place);
     const has = (place) =>
       [place, ...(provider === "gemini" ? [spelt(place)] : [])].some((any) => typesAt(types, any)[0]);
