@@ -35,7 +35,11 @@ export function clusterGate(options: ClientOptions, env: NodeJS.ProcessEnv): Api
     const last = signingIn;
     const expiry = (await last)?.expirationTimestamp;
     if (signingIn === last && (!last || (expiry && Date.parse(expiry) < Date.now() + SILENCE_MS)))
-      signingIn = runPlugin(plugin, cluster, env);
+      signingIn = runPlugin(plugin, cluster, env).catch((error: unknown) => {
+        // The next call runs it again.
+        signingIn = undefined;
+        throw error;
+      });
     const { token, clientCertificateData: cert, clientKeyData: key } = (await signingIn) as ExecCredential;
     const pair = cert && key && { certData: btoa(cert), keyData: btoa(key) };
     Object.assign(user ?? {}, { exec: undefined, token, ...pair });

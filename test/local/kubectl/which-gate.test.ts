@@ -110,6 +110,17 @@ test("a credential plugin runs once for many calls, again when its credential la
   await expect(clusterGate({}, env).me()).rejects.toThrow(/^The context "work" cannot sign in: .* gave no credential$/);
 });
 
+test("a credential plugin that has failed is run again for the next call", async () => {
+  const output = join(folderWith({}), "output");
+  const { env, calls } = await startCluster({ exec: { command: "/bin/cat", args: [output] } });
+  const client = clusterGate({}, env);
+  writeFileSync(output, "{}");
+  await expect(client.me()).rejects.toThrow("cannot sign in");
+  writeFileSync(output, JSON.stringify({ status: { token: "second" } }));
+  await client.me();
+  expect(calls).toEqual([expect.stringContaining("Bearer second ")]);
+});
+
 test("-A says why -n is no way around a context's namespace without a role", async () => {
   const { env } = Object.assign(await startCluster(), { status: 403 });
   await expect(clusterGate({ allNamespaces: true }, env).me()).rejects.toThrow("Give the context another namespace");
