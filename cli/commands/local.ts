@@ -125,7 +125,7 @@ function addExplain(program: Command): void {
       joinedData,
     )
     .option("-H, --header <name:value>", "a header (repeats)", repeated(pairAt(":", '"Accept: text/plain"')))
-    .option("--sandbox <id>", "in a running gate: take this sandbox's user and labels")
+    .option("--sandbox <name>", "in a running gate: take the user, labels and history of this id or pod")
     .option("--user <name>", "the sandbox's user")
     .option("--not-connected", "the user has connected no app or MCP server")
     .option("-l, --label <key=value>", "a label of the sandbox's pod (repeats)", repeated(pairAt("=", "tier=batch")))

@@ -5,7 +5,7 @@ import { namesOf, whatOf } from "../../lib/policy/match/action-names.ts";
 import { actionsOf } from "../../lib/policy/match/catalog.ts";
 import type { AllowConfig, ClusterConfig, NamespaceConfig, TargetConfig } from "../../lib/policy/model/config.ts";
 import type { CredentialConfig } from "../../lib/policy/model/credential-config.ts";
-import { ASSUMED, type PastAction } from "../../lib/policy/model/history.ts";
+import { ASSUMED, type Past, type PastAction } from "../../lib/policy/model/history.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
 import { fieldsOf, templatesOf } from "../../lib/policy/model/template.ts";
 import { UNSPECIFIED } from "../../lib/policy/rules/weigh.ts";
@@ -44,10 +44,10 @@ export const withCredentials = (config: NamespaceConfig, connected: boolean): Na
   targets: config.targets.map((target) => withCredential(target, connected)),
 });
 
-/** The history of a sandbox that has done these actions. Gives what is wrong instead, if one is no action. */
-export function assumedHistory(targets: TargetConfig[], did: string[]): State["histories"] | string {
+/** The history of a sandbox that has done these actions after its real past. Gives what is wrong instead, if one is no action. */
+export function assumedHistory(targets: TargetConfig[], did: string[], past?: Past): State["histories"] | string {
   const idsOf = (target: TargetConfig): string[] => [...actionsOf(target).map(({ id }) => id), UNSPECIFIED];
-  const done: PastAction[] = [];
+  const done: PastAction[] = [...(past?.done ?? [])];
   for (const written of did) {
     const found = targets.flatMap((target) =>
       (target.kind === "MCPServer" ? [written.slice(target.name.length + 1)] : idsOf(target))
@@ -63,5 +63,9 @@ export function assumedHistory(targets: TargetConfig[], did: string[]): State["h
     }
     done.push(...found);
   }
-  return { of: (_, patterns) => ({ patterns, done }), mayLoad: () => false, unrecorded: () => undefined };
+  return {
+    of: (_, patterns) => ({ patterns, done, doubt: past?.doubt }),
+    mayLoad: () => false,
+    unrecorded: () => undefined,
+  };
 }

@@ -17,6 +17,7 @@ import type { Parent } from "../../lib/destination/parent.ts";
 import type { Origin } from "../../lib/http/request.ts";
 import { isUpgrade } from "../../lib/http/request.ts";
 import type { ClusterConfig, NamespaceConfig, UrlPattern } from "../../lib/policy/model/config.ts";
+import type { Past } from "../../lib/policy/model/history.ts";
 import { suggestion } from "../../lib/policy/model/nearest.ts";
 import type { Found } from "../../lib/policy/protocols/protocol.ts";
 import { compileManifests, homeNamespaces, severalNamespaces } from "../manifests/compile.ts";
@@ -35,6 +36,8 @@ export interface Sender {
   connected?: boolean;
   /** The actions that the sandbox has done before. */
   did?: string[];
+  /** What a running gate has recorded of it. */
+  past?: Past;
 }
 
 /** What the checks found. Those after a refusal found nothing. */
@@ -175,7 +178,7 @@ export function tracerOf(
 
   return (
     sent,
-    { namespace = homes.length > 1 ? undefined : homes[0], user, labels: written, connected = true, did = [] },
+    { namespace = homes.length > 1 ? undefined : homes[0], user, labels: written, connected = true, did = [], past },
   ) => {
     if (namespace === undefined) return severalNamespaces(homes);
     // In a misspelt namespace nothing is gated, so every request would look allowed.
@@ -184,6 +187,7 @@ export function tracerOf(
     const histories = assumedHistory(
       [...(configuration.policySet(namespace)?.config.targets ?? []), ...(cluster.floors ?? [])],
       did,
+      past,
     );
     if (typeof histories === "string") return histories;
     const labels = { [LABELS.sandbox]: "true", ...written };

@@ -4,7 +4,7 @@ import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { conditionsOf } from "../../lib/policy/match/egress-history.ts";
 import type { PolicySet } from "../../lib/policy/match/policy-set.ts";
 import type { EgressConfig } from "../../lib/policy/model/config.ts";
-import { names, UNREACHABLE } from "../../lib/policy/model/history.ts";
+import { isUnreachable, names } from "../../lib/policy/model/history.ts";
 import type { Facts, HistoryNeed, RecordNeed, State } from "./facts.ts";
 import type { PolicyContext } from "./identity.ts";
 
@@ -37,7 +37,11 @@ export function findHistory(state: State, facts: Facts<unknown>, context: Policy
     ? { ...history, done: history.done.filter(({ name }) => !recorded.includes(name)) }
     : history;
   const waits =
-    history.doubt === UNREACHABLE && !facts.open && !facts.historyFailed && state.histories.mayLoad(context);
+    history.doubt &&
+    isUnreachable([history.doubt]) &&
+    !facts.open &&
+    !facts.historyFailed &&
+    state.histories.mayLoad(context);
   return waits ? { kind: "need", what: "history", context } : undefined;
 }
 

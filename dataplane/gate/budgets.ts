@@ -3,8 +3,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Shortage } from "../../lib/leases/budget-lease.ts";
 import type { Budgets } from "../../lib/leases/budgets.ts";
-import { TooManyCounts } from "../../lib/leases/leases.ts";
-import { DatabaseDown, DiskFull } from "../../lib/store/database-down.ts";
+import { outageOf } from "../../lib/leases/outage.ts";
+import { OUTAGES } from "../../lib/policy/model/history.ts";
+import { DatabaseDown } from "../../lib/store/database-down.ts";
 import type { Estimate } from "../../lib/usage/estimate.ts";
 import type { Facts } from "../assess/facts.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
@@ -28,12 +29,11 @@ export async function obtain(budgets: Budgets, charge: Charge): Promise<Shortage
   try {
     return await budgets.obtain(charge.budget, charge.needs);
   } catch (error) {
-    if (error instanceof TooManyCounts) return TOO_MANY;
+    const outage = outageOf(error);
+    if (outage === "counts") return TOO_MANY;
     if (!(error instanceof DatabaseDown)) throw error;
-    const full = error instanceof DiskFull;
-    const why = full ? "the disk of its state folder is full" : "its database does not answer";
-    const message = `${limitOf(charge.rule)}, and Tidegate cannot tell what is left because ${why}. Nothing was sent. Retry in a minute; if it goes on, tell your user.`;
-    return refuse("internal_error", full ? "disk_full" : "database_down", message);
+    const message = `${limitOf(charge.rule)}, and Tidegate cannot tell what is left because ${OUTAGES[outage]}. Nothing was sent. Retry in a minute; if it goes on, tell your user.`;
+    return refuse("internal_error", outage, message);
   }
 }
 

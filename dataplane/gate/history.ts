@@ -1,6 +1,8 @@
 // The waits for a sandbox's history, and what keeps open streams true to it.
 import type { Readable, Writable } from "node:stream";
 import type { Histories } from "../../lib/leases/histories.ts";
+import { outageOf } from "../../lib/leases/outage.ts";
+import { OUTAGES } from "../../lib/policy/model/history.ts";
 import type { Facts, HistoryNeed, RecordNeed } from "../assess/facts.ts";
 import { isEnforced } from "../assess/history.ts";
 import type { Stage } from "../body/stages.ts";
@@ -8,11 +10,10 @@ import { tripwire } from "../body/tripwire.ts";
 import { type Refusal, refuse } from "../exchange/refusal.ts";
 import type { Call } from "../protocols/protocol.ts";
 
-const NOT_RECORDED = refuse(
-  "internal_error",
-  "history_not_recorded",
-  "A policy depends on whether this agent has done this, and Tidegate cannot record it, because its database does not answer. Nothing was sent. Retry in a minute; if it goes on, tell your user.",
-);
+function notRecorded(error: unknown): Refusal {
+  const message = `A policy depends on whether this agent has done this, and Tidegate cannot record it, because ${OUTAGES[outageOf(error)]}. Nothing was sent. Retry in a minute; if it goes on, tell your user.`;
+  return refuse("internal_error", "history_not_recorded", message);
+}
 
 /** If it fails, the attempt is judged with a history in doubt. */
 export async function loadHistory(histories: Histories, facts: Facts<unknown>, need: HistoryNeed): Promise<undefined> {
@@ -35,8 +36,8 @@ export async function recordActions(
   facts.recorded = [...recorded, ...fresh];
   try {
     facts.recorded = [...recorded, ...(await histories.record(context, actions))];
-  } catch {
-    if (isEnforced(need)) return NOT_RECORDED;
+  } catch (error) {
+    if (isEnforced(need)) return notRecorded(error);
     facts.unrecorded = true;
   }
   return undefined;

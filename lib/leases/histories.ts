@@ -5,12 +5,14 @@ import {
   type History,
   type NamedAction,
   names,
+  type Past,
   type PastAction,
   UNREACHABLE,
 } from "../policy/model/history.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import type { CountId, Mark } from "./count.ts";
+import type { CountId, CountStore, Mark } from "./count.ts";
 import type { Marks } from "./marks.ts";
+import { outageOf } from "./outage.ts";
 
 /** A sandbox chooses the names of its tool calls. Past this, only one that makes a pattern true is added. */
 export const MAX_NAMES = 256;
@@ -36,11 +38,28 @@ interface Entry {
   last?: History;
   marks?: readonly Mark[];
   complete?: boolean;
+  /** Why it has no lease. */
+  failure?: unknown;
 }
 
 const pastOf = memoize((marks: readonly Mark[]): PastAction[] =>
   marks.map(({ name, note, at }) => ({ name, what: note, at })),
 );
+
+export const historyIdOf = (tenant: string, { uid, lastingUid = uid, id }: Sandbox): CountId => ({
+  tenant,
+  key: `history ${lastingUid}`,
+  sandbox: id,
+});
+
+const doubtAfter = (rewoundAt: number, { createdAt = Number.POSITIVE_INFINITY }: Sandbox): History["doubt"] =>
+  createdAt <= rewoundAt ? { what: RESTORED, at: Math.floor(rewoundAt) } : undefined;
+
+/** As it is stored now, for one who only looks and so takes no lease. */
+export async function readPast(counts: CountStore, tenant: string, sandbox: Sandbox): Promise<Past> {
+  const { rewoundAt, counts: found } = await counts.read([historyIdOf(tenant, sandbox)]);
+  return { done: pastOf(found[0]?.count.marks ?? []), doubt: doubtAfter(rewoundAt, sandbox) };
+}
 
 export class Histories {
   readonly #marks: Marks;
@@ -59,25 +78,25 @@ export class Histories {
   of(actor: Actor, patterns: string[]): History {
     const entry = this.#entryOf(actor);
     const lease = this.#marks.peek(entry.id);
-    if (!lease) return { patterns, done: [], doubt: UNREACHABLE };
+    if (!lease) return { patterns, done: [], doubt: UNREACHABLE[outageOf(entry.failure)] };
     const complete = lease.read() !== undefined;
     const { known, rewoundAt } = lease;
-    if (entry.marks === known && entry.complete === complete && entry.last?.patterns === patterns) return entry.last;
-    const { uid, createdAt = Number.POSITIVE_INFINITY } = actor.sandbox;
-    this.#uids.set(lease, uid);
+    const same = entry.marks === known && entry.complete === complete && entry.failure === lease.failure;
+    if (same && entry.last?.patterns === patterns) return entry.last;
+    this.#uids.set(lease, actor.sandbox.uid);
     const history: History = { patterns, done: pastOf(known) };
     // What is true stays so, and needs no lease.
     if (patterns.some((pattern) => !firstOf(history, pattern))) {
-      if (!complete) history.doubt = UNREACHABLE;
-      else if (createdAt <= rewoundAt) history.doubt = { what: RESTORED, at: Math.floor(rewoundAt) };
+      const doubt = complete ? doubtAfter(rewoundAt, actor.sandbox) : UNREACHABLE[outageOf(lease.failure)];
+      if (doubt) history.doubt = doubt;
     }
-    Object.assign(entry, { last: history, marks: known, complete });
+    Object.assign(entry, { last: history, marks: known, complete, failure: lease.failure });
     return history;
   }
 
   /** False while the database fails, so that what does not depend on the history need not wait for it. */
   mayLoad(actor: Actor): boolean {
-    return this.#marks.peek(this.#entryOf(actor).id)?.failing !== true;
+    return this.#marks.peek(this.#entryOf(actor).id)?.failure === undefined;
   }
 
   /** Those of a request's actions that are not yet in force on every replica, if there are any. */
@@ -97,8 +116,13 @@ export class Histories {
 
   /** It rejects if the database does not answer. */
   load(actor: Actor): Promise<void> {
-    const { id } = this.#entryOf(actor);
-    return this.#marks.load(id, () => this.#traffic.isOpen(this.#uidOf(id)));
+    const entry = this.#entryOf(actor);
+    return this.#marks
+      .load(entry.id, () => this.#traffic.isOpen(this.#uidOf(entry.id)))
+      .catch((failure: unknown) => {
+        Object.assign(entry, { failure, last: undefined });
+        throw failure;
+      });
   }
 
   /** Resolves when the actions are in force, to the names that nobody had added before. It rejects as `load` does. */
@@ -124,8 +148,7 @@ export class Histories {
     const tenant = policySet.config.uid;
     const known = this.#entries.get(sandbox);
     if (known?.id.tenant === tenant) return known;
-    const id = { tenant, key: `history ${sandbox.lastingUid ?? sandbox.uid}`, sandbox: sandbox.id };
-    const entry: Entry = { id, asked: new Map() };
+    const entry: Entry = { id: historyIdOf(tenant, sandbox), asked: new Map() };
     this.#entries.set(sandbox, entry);
     return entry;
   }

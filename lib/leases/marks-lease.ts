@@ -34,8 +34,8 @@ export class MarksLease implements Lease {
   readonly inForce: Set<string> = new Set();
   /** When the database last went back in time, or 0. What no replica remembered is lost. */
   rewoundAt = 0;
-  /** Whether the last round failed. */
-  failing = false;
+  /** Set if the last round failed. */
+  failure?: Error;
   readonly #leases: Leases;
   readonly #changed: () => void;
   readonly #holder = randomUUID();
@@ -52,7 +52,7 @@ export class MarksLease implements Lease {
   }
 
   get active(): boolean {
-    return this.#recorded || this.awaited || (this.failing && this.#leases.now() - this.usedAt < IDLE_MS);
+    return this.#recorded || this.awaited || (this.failure !== undefined && this.#leases.now() - this.usedAt < IDLE_MS);
   }
 
   get awaited(): boolean {
@@ -104,7 +104,7 @@ export class MarksLease implements Lease {
     this.#recorded ||= keeps;
     const done = (): void => {
       this.#recorded = keeps;
-      this.failing = false;
+      this.failure = undefined;
       this.#learn(marks, rewoundAt);
       if (marks.length > before.length) this.#leases.hurry(this);
       for (const { waiter, names } of adding) waiter.first.push(...names);
@@ -119,7 +119,7 @@ export class MarksLease implements Lease {
   }
 
   fail(error: Error): void {
-    this.failing = true;
+    this.failure = error;
     for (const { reject } of this.#waiters) reject(error);
     this.#waiters.clear();
   }

@@ -22,7 +22,7 @@ export class Marks extends EventEmitter<{ change: [id: CountId] }> {
   }
 
   /** What is known with or without a lease, if the key has been used. */
-  peek(id: CountId): Pick<MarksLease, "known" | "read" | "rewoundAt" | "failing" | "noticeLapse"> | undefined {
+  peek(id: CountId): Pick<MarksLease, "known" | "read" | "rewoundAt" | "failure" | "noticeLapse"> | undefined {
     return this.#known(id);
   }
 

@@ -112,12 +112,12 @@ export const INTERNAL = {
   ],
   disk_full: ["The disk of the state folder is full.", "Free some room, and retry."],
   history_unknown: [
-    "The verdict depends on the sandbox's history, and the database does not answer.",
-    "Restore the database, and retry.",
+    "The verdict depends on the sandbox's history, which cannot be read: the database is down, the disk full, or too many counts in use.",
+    "Mend what the message names, and retry.",
   ],
   history_not_recorded: [
-    "The action must go into the sandbox's history first, and the database does not answer.",
-    "Restore the database, and retry.",
+    "The action must go into the sandbox's history first, and cannot, for one of the same causes.",
+    "Mend what the message names, and retry.",
   ],
 } satisfies Explained;
 

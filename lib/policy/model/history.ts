@@ -28,15 +28,35 @@ export interface History {
   doubt?: Cause;
 }
 
+export type Past = Omit<History, "patterns">;
+
 /** The time of an action that is only assumed. */
 export const ASSUMED = -1;
 
 export const NO_HISTORY: History = { patterns: [], done: [] };
 
-/** The doubt of a replica that cannot reach the database. */
-export const UNREACHABLE: Cause = { what: "may have done what this replica has not heard of", at: 0 };
+/** Why a replica may be unable to use what replicas share. Each follows "Tidegate cannot, because". */
+export const OUTAGES = {
+  database_down: "its database does not answer",
+  disk_full: "the disk of its state folder is full",
+  counts: "this namespace has too many counts in use",
+};
+export type Outage = keyof typeof OUTAGES;
 
-export const isUnreachable = (causes?: Cause[]): boolean => causes?.some(({ at }) => at === UNREACHABLE.at) === true;
+/** The doubts of such a replica. */
+export const UNREACHABLE: Record<Outage, Cause> = {
+  database_down: { what: "may have done what this replica has not heard of", at: 0 },
+  disk_full: { what: "may have done what cannot be looked up with a full disk", at: 0 },
+  counts: { what: "may have done what cannot be looked up with so many counts in use", at: 0 },
+};
+
+export const outageIn = (causes?: Cause[]): Outage | undefined =>
+  causes &&
+  (Object.keys(OUTAGES) as Outage[]).find((any) =>
+    causes.some(({ what, at }) => at === 0 && what === UNREACHABLE[any].what),
+  );
+
+export const isUnreachable = (causes?: Cause[]): boolean => outageIn(causes) !== undefined;
 
 /** Case does not count, since some servers look a tool up without it. */
 export function names(pattern: string, name: string): boolean {

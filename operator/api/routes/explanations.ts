@@ -1,8 +1,11 @@
 import type { FastifyInstance } from "fastify";
 import { LABELS } from "../../../crds/names.ts";
 import type { Parent } from "../../../lib/destination/parent.ts";
+import { readPast } from "../../../lib/leases/histories.ts";
+import { storedCounts } from "../../../lib/leases/stored-counts.ts";
 import type { ClusterConfig, NamespaceConfig } from "../../../lib/policy/model/config.ts";
-import { covers } from "../../../lib/stops/stop.ts";
+import type { Past } from "../../../lib/policy/model/history.ts";
+import { covers, subjectOf } from "../../../lib/stops/stop.ts";
 import { listStops } from "../../../lib/stops/stored-stops.ts";
 import { ApiError } from "../errors.ts";
 import { route } from "../route.ts";
@@ -23,7 +26,7 @@ export interface Asking {
 export type Explain = (
   configs: { cluster: ClusterConfig; namespace: NamespaceConfig; parent?: Parent },
   request: object,
-  asking: Asking,
+  asking: Asking & { past?: Past },
 ) => Promise<object | string>;
 
 const [OBJECT, REFS] = [{ type: "object" }, listOf(STRING)];
@@ -38,6 +41,7 @@ const REQUEST = object(
 
 export function explanationRoutes(app: FastifyInstance, options: UserOptions & { explain?: Explain }): void {
   const { store, configOf, sandboxes, outbound, explain } = options;
+  const counts = storedCounts(() => store);
   route<{ Body: Asking & { request: object; sandbox?: string } }>(app, "POST", "/explanations", {
     summary: "Give a request's verdict under the configuration in force. Nothing is sent",
     config: { permission: { verb: "create", resource: "explanations" }, load: "heavy" },
@@ -60,14 +64,16 @@ export function explanationRoutes(app: FastifyInstance, options: UserOptions & {
         namespace: requireConfig(configOf, tenant),
         parent: outbound?.parent,
       };
-      const [sandbox, other] = id ? await sandboxes.find(tenant.name, id) : [];
+      const named = subjectOf({ sandbox: id });
+      const [sandbox, other] = id ? (await sandboxes.within(tenant.name)).filter((any) => covers(named, any)) : [];
       if (id && !sandbox) throw new ApiError("not_found", `The namespace ${tenant.name} has no sandbox ${id}.`);
-      if (other) throw new ApiError("ambiguous_sandbox", `Several sandboxes have the id ${id}.`);
+      if (other) throw new ApiError("ambiguous_sandbox", `Several sandboxes have the id or name ${id}.`);
       const labels = { ...sandbox?.labels, ...asking.labels };
       // The label stands for any stop.
       const sender = { id: "", ...sandbox, user: asking.user ?? sandbox?.user };
       if ((await listStops(store.db, tenant.uid)).some((stop) => covers(stop, sender))) labels[LABELS.stop] = "true";
-      const answer = await explain(configs, request, { user: sandbox?.user, ...asking, labels });
+      const past = sandbox && (await readPast(counts, tenant.uid, sandbox));
+      const answer = await explain(configs, request, { user: sandbox?.user, ...asking, labels, past });
       if (typeof answer === "string") throw new ApiError("bad_request", answer);
       return answer;
     },

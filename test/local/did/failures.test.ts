@@ -1,6 +1,8 @@
 // A history under a database that is down or has gone back in time, and on a replica that was paused.
 import { once } from "node:events";
 import { expect, test, vi } from "vitest";
+import { TooManyCounts } from "../../../lib/leases/leases.ts";
+import { DatabaseDown, DiskFull } from "../../../lib/store/database-down.ts";
 import { closed, dial, openTls, send, start } from "../../support/client.ts";
 import { policy, sandbox, shop } from "../../support/gate.ts";
 import { openWebSocket } from "../../support/web-socket.ts";
@@ -28,6 +30,17 @@ test("what cannot be recorded is not sent, and is not recorded later", async () 
   expect(await statusOf(send(gate, ORDER))).toBe(200);
   gate.link.down = false;
   await vi.waitFor(async () => expect(await statusOf(post(gate))).toBe(200), 20_000);
+});
+
+test.for([
+  ["its database does not answer", new DatabaseDown("cut off")],
+  ["the disk of its state folder is full", new DiskFull()],
+  ["this namespace has too many counts in use", new TooManyCounts()],
+])("a refusal says that %s", async ([why, error]) => {
+  const { gate } = await startWorld(CLOSING);
+  Object.assign(gate.link, { down: true, error });
+  expect((await readMail(gate)).text).toContain(`cannot record it, because ${why}.`);
+  expect((await send(gate, "http://b.test/")).text).toContain(`cannot tell, because ${why}.`);
 });
 
 test("a policy in Audit mode is told the history, and refuses nothing for want of it", async () => {

@@ -57,7 +57,7 @@ export async function startWorld(resources, { answer, streaming, ...options } = 
     async function reach() {
       link.queries++;
       await link.hung;
-      if (link.down) throw new DatabaseDown("cut off");
+      if (link.down) throw link.error ?? new DatabaseDown("cut off");
       return world.counts;
     }
     const counts = {

@@ -6,6 +6,8 @@ import { explainLive } from "../../../cli/explain/live.ts";
 import { compileManifests } from "../../../cli/manifests/compile.ts";
 import { parseManifests } from "../../../cli/manifests/load.ts";
 import { createParent, parseProxyUrl } from "../../../lib/destination/parent.ts";
+import { historyIdOf } from "../../../lib/leases/histories.ts";
+import { storedCounts } from "../../../lib/leases/stored-counts.ts";
 import { tidegate } from "../../support/cli.ts";
 import { pgliteBackend } from "../approvals/suite/pglite.ts";
 import { createWorld } from "../approvals/suite/world.ts";
@@ -29,14 +31,16 @@ function compiled(more: string) {
   return compileManifests(parseManifests([{ name: "team-a.yaml", text }]));
 }
 
-async function start(options = {}) {
-  const { cluster, namespaces } = compiled(FREE);
+const AGENT = { uid: "u-1", id: "agent", name: "agent-x7k", user: "ada", labels: { tier: "free" } };
+
+async function start(options = {}, policies = FREE) {
+  const { cluster, namespaces } = compiled(policies);
   expect(JSON.stringify(namespaces)).toContain("example-shop-token");
-  const find = async (_, id) => (id === "agent" ? [{ user: "ada", labels: { tier: "free" } }] : []);
+  const within = async () => [AGENT];
   return createWorld(backend(), {
     explain: explainLive,
     configOf: () => namespaces.find(({ name }) => name === "team-a"),
-    sandboxes: { find, sendsFrom: () => false, cluster: () => cluster },
+    sandboxes: { within, sendsFrom: () => false, cluster: () => cluster },
     ...options,
   });
 }
@@ -46,6 +50,25 @@ test("it takes a sandbox's labels, and says nothing of files", async () => {
   const { stdout } = await tidegate(["explain", "GET", ORDER, "-n", "team-a", "--sandbox", "agent"], { env });
   expect(stdout).toMatch(/^DENY {2}Rule free#1 makes orders.read DENY/);
   expect(stdout).not.toMatch(/files|\.yaml/);
+});
+
+test("it reads the history of a sandbox, which it knows by its id or its pod's name", async () => {
+  const w = await start({}, FREE.replace("orders.read", `orders.read, when: 'did("orders.refund")'`));
+  const ask = async (sandbox?: string) =>
+    (await w.api("POST", "explanations", { request: { method: "GET", url: ORDER }, sandbox, labels: AGENT.labels }))
+      .body;
+  expect((await ask("agent-x7k")).policy).toBe("ALWAYS");
+  const count = {
+    buckets: [],
+    leases: {},
+    marks: [{ name: "orders.refund", note: "refunded an order", at: Date.now() }],
+  };
+  await storedCounts(() => w.store).write([{ id: historyIdOf(w.tenants[0].uid, AGENT), count, expires: Date.now() }]);
+  for (const name of ["agent", "agent-x7k"]) {
+    const answer = await ask(name);
+    expect([answer.policy, JSON.stringify(answer)]).toEqual(["DENY", expect.stringContaining("refunded an order at")]);
+  }
+  expect((await ask()).policy).toBe("ALWAYS");
 });
 
 test("it names the route through the parent of the gate that answers", async () => {
