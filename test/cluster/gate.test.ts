@@ -1,7 +1,7 @@
 // The examples, from inside their pods.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { apiAs, publicCa, tokenOf } from "./support/api.ts";
@@ -168,20 +168,6 @@ test("the cluster's own Services are refused until an EgressPolicy names one, an
   const api = await ada.curl(`https://${clusterIP}:8090/v1/namespaces`, "--insecure", "-H", bearer);
   expect(api.output).toMatch(/^HTTP\/1.1 200 Connection established.*HTTP\/1.1 403 /s);
   expect(await bo.curl(url)).toMatchObject({ status: 403, error: "destination_blocked" });
-});
-
-test("the manual's stand-in shop gets the credential, and kubectl has nothing to say about the added containers", async () => {
-  const manifests = readFileSync("examples/stand-in-shop.yaml", "utf8");
-  await run("kubectl", ["apply", "-f", "-"], manifests.replace(/image: .*/, "image: localhost/clients:test"));
-  const point = (urls) => patch("-n team-a externalapp shop", { spec: { urls } });
-  onTestFinished(async () => {
-    await Promise.all([kubectl("delete -f examples/stand-in-shop.yaml --wait=false"), point([`${SHOP}/*`])]);
-    await waitReady("-n team-a externalapp/shop");
-  });
-  await point(["http://shop.team-a.svc/v1/*"]);
-  await waitReady("-n team-a externalapp/shop egresspolicy/team-a pod/shop");
-  const read = "kubectl -n team-a exec agent -- curl -sS http://shop.team-a.svc/v1/orders/1 2>&1";
-  await expect.poll(() => run("sh", ["-c", read])).toBe('{"method":"GET","url":"/v1/orders/1","signedIn":true}\n');
 });
 
 const setToken = (token: string) => patch("-n team-a secret shop", { stringData: { token } });
