@@ -83,6 +83,7 @@ coverage:
   operations: 86 of 86
   writes: 56 of 56
 notes:
+  - Music, and a request that chooses its answer's `fields`, report no tokens, so they are over any budget of tokens.
   - >-
     For a Google sign-in, set `auth: {headers: {Authorization: "Bearer {access_token}"}}`.
   - >-

@@ -16,7 +16,11 @@ export function policyTestReference(project: Project): string {
     pageHead("Policy tests and explanations", "the types in cli/check/ and cli/explain/"),
     "[The guide](../guides/testing-policies.md) has examples.\n",
     "## A test\n",
-    keys(rows("cli/check/tests-file.ts", "WrittenTest"), rows("cli/explain/sample.ts", "Sample"), rows("cli/explain/trace.ts", "Sender")),
+    keys(
+      rows("cli/check/tests-file.ts", "WrittenTest"),
+      rows("cli/explain/sample.ts", "Sample"),
+      rows("cli/explain/trace.ts", "Sender"),
+    ),
     "## What `explain --json` prints\n",
     keys(rows("cli/explain/explanation.ts", "Explanation")),
     "Each of `actions` has these keys.\n",
