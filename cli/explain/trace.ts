@@ -36,8 +36,6 @@ export interface Sender {
   connected?: boolean;
   /** The actions that the sandbox has done before. */
   did?: string[];
-  /** What a running gate has recorded of it. */
-  past?: Past;
 }
 
 /** What the checks found. Those after a refusal found nothing. */
@@ -142,7 +140,7 @@ export function tracer(
   manifests: Manifests,
   registries?: UrlPattern[],
   parent?: Parent,
-): (sent: Sent, sender: Sender) => Trace | string {
+): (sent: Sent, sender: Sender & { past?: Past }) => Trace | string {
   const homes = homeNamespaces(manifests);
   const { cluster, namespaces } = compileManifests(manifests, { namespaces: homes, registries });
   return tracerOf(cluster, namespaces, parent, homes);
@@ -153,7 +151,7 @@ export function tracerOf(
   namespaces: NamespaceConfig[],
   parent?: Parent,
   homes: string[] = [],
-): (sent: Sent, sender: Sender) => Trace | string {
+): (sent: Sent, sender: Sender & { past?: Past }) => Trace | string {
   function configure(connected: boolean): Configuration {
     const assumed = new Configuration();
     assumed.setCluster(withPlatformSecrets(cluster, connected));
