@@ -41,17 +41,19 @@ export const limitedRulesOf: (target: Target) => Map<string, LimitedRule> = memo
   return limited;
 });
 
-/** A user's name can be any text. */
-const ownersOf = memoize(({ uid, lastingUid = uid, user = "" }: Sandbox) => ({
-  Sandbox: lastingUid,
-  User: sha256(user),
-  Namespace: "",
-}));
+/** Made once, since a long key takes time to hash. A user's name can be any text. */
+const keyOf = memoize(({ key, rate }: LimitedRule) =>
+  memoize(({ uid, lastingUid = uid, user = "" }: Sandbox): string => {
+    const owners = { Sandbox: lastingUid, User: sha256(user), Namespace: "" };
+    return `${key}/${owners[rate.per]}`;
+  }),
+);
 
-export function budgetOf(tenant: string, sandbox: Sandbox, { key, rate }: LimitedRule): Budget {
+export function budgetOf(tenant: string, sandbox: Sandbox, rule: LimitedRule): Budget {
+  const { rate } = rule;
   return {
     tenant,
-    key: `${key}/${ownersOf(sandbox)[rate.per]}`,
+    key: keyOf(rule)(sandbox),
     sandbox: rate.per === "Sandbox" ? sandbox.id : undefined,
     limit: mostOf(rate),
     spanMs: rate.perSeconds * 1000,
