@@ -1,5 +1,6 @@
 // A PKCS#12 file (RFC 7292) of certificates for Java to trust. With no encryption and no MAC it needs no password,
-// and the same certificates always give the same bytes.
+// and the same certificates always give the same bytes. Only node-forge's ASN.1 writer is used, since the rest cannot
+// read an ECDSA certificate.
 import { createHash } from "node:crypto";
 import type forge from "node-forge";
 // @ts-expect-error Only the package's entry has types, and that would load all its ciphers too.

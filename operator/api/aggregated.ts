@@ -1,4 +1,5 @@
 // The API as the Kubernetes API server passes it on. The caller's credential stays there, and only their name arrives.
+// A Service proxy would name nobody, and anyone who can read a webhook's configuration could forge its reviews.
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import { AGGREGATED, AGGREGATED_PATH } from "../../lib/kube/api-service.ts";
 import type { Authenticate } from "./caller.ts";

@@ -4,6 +4,8 @@
 // with `declare module`, fills that in `keep`, and sets `claimed` on the readings that are surely its own. A new kind of
 // `match` also touches crds/external-app.ts, match/route-index.ts, match/catalog-match.ts, compile/check-match.ts and
 // dataplane/self/verdicts.ts. A new variable for conditions touches cel/ and compile/policy.ts.
+// A short way to write its requests for `explain` and tests touches cli/explain/sample.ts, cli/check/ and
+// cli/commands/local.ts.
 import type { Policy } from "../../../crds/common.ts";
 import type { Action } from "../../../crds/external-app.ts";
 import type { Card } from "../../cards/card.ts";
