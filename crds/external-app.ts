@@ -269,7 +269,8 @@ export interface Match {
    * of an LFS object and a change to a lock are `unspecified`. The gate cannot read a push by WebDAV, or with an
    * option other than `ci.skip`, so those ask at least. An option that merges counts as a push to any ref.
    * @remarks A pack has no limit in size, and waits at the client while a person decides. An approval covers the
-   * commands and push options, so a retry with a rebuilt pack joins it.
+   * commands and push options, so a retry with a rebuilt pack joins it. A refused push gets status 200 with
+   * `X-Tidegate-Error` and the answer of a declining hook, because git does not show the body of a 403.
    * @remarks `git.force` is false only for a new ref and for a push that is shown to be a fast-forward. Where the pack
    * does not show that, the gate asks the host, which the log has as the lookup `git.ancestry`. A push counts as
    * forced if the host does not answer, or if the proof needs over 48 MiB of commits or a commit over 1 MiB.
@@ -287,7 +288,8 @@ export interface Match {
    * and POST.
    * @remarks While a message waits, the origin's messages pass, and so do pings and pongs until 1 MiB is waiting. A
    * refusal without a template closes the socket with 1008, a malformed frame with 1002, and an oversized message with
-   * 1009. An open socket ends when its path gains its first such match or loses its last.
+   * 1009. An open socket ends when its path gains its first such match or loses its last. If the origin answers such a
+   * handshake with a page, the gate withholds it.
    */
   websocket?: WebSocketMatch;
   /**

@@ -16,7 +16,8 @@ export interface MCPServerSpec {
    * A batch gets the strictest verdict of its messages, and its other requests then get the error -31403. A path on
    * the server's origin that no target owns gets `credential_error`.
    * @remarks The headers `Mcp-Method`, `Mcp-Name`, `MCP-Protocol-Version` and `Mcp-Param-NAME` must agree with the
-   * body, or the request gets 400 and the error -32020.
+   * body, or the request gets 400 and the error -32020. Only a tool's schema says which argument a header mirrors,
+   * so one that is not named after an argument need only equal some argument, and the exact comparison is the server's.
    * @remarks After `input_required`, an approved call may continue once without a second approval. That holds for ten
    * minutes, if the call is the same and answers only what the server asked. The approver does not see the answers.
    * @remarks With HTTP+SSE, the gate replaces the `endpoint` event's URL by one that works only for that sandbox. It
@@ -25,7 +26,8 @@ export interface MCPServerSpec {
    * @remarks A waiting call with a `progressToken` gets progress every three seconds, and one without gets an event
    * stream with comments after 30 seconds. A batch, or a client that accepts no event stream, gets neither. Once a
    * stream has begun, the status is 200 and the server's headers are lost. A retry may differ in `id`, `_meta` and its
-   * MCP session.
+   * MCP session. A cancellation that arrives before its call has begun to wait cancels nothing, and that call still
+   * needs an approval.
    * @remarks A filtered `tools/list` has the `cacheScope` `private`. A list that the gate cannot read is an error, and
    * is never passed on unfiltered.
    */

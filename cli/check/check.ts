@@ -14,13 +14,19 @@ export interface CheckOptions extends ManifestOptions {
 
 /** What --json prints. */
 interface Report {
+  /** Whether there is no error and no failed test. */
   ok: boolean;
+  /** How many files were read. */
   files: number;
+  /** How many errors there are, without failed tests. */
   errors: number;
+  /** How many warnings there are. */
   warnings: number;
+  /** The resources that were read. */
   resources: string[];
-  /** Absent if none ran. */
+  /** How many tests `passed` and `failed`. Absent if none ran. */
   tests?: { passed: number; failed: number };
+  /** The errors, the warnings and the failed tests. */
   problems: Diagnostic[];
 }
 

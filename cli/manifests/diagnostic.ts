@@ -1,14 +1,17 @@
 import { printable } from "../../lib/terminal-text.ts";
 
 export interface Place {
+  /** The name of the file. */
   file: string;
+  /** The line in it, if that is known. */
   line?: number;
 }
 
 /** Something wrong in a manifest. It never holds a Secret's value. */
 export interface Diagnostic extends Place {
+  /** error or warning. */
   severity: "error" | "warning";
-  /** One word, such as UnknownField. */
+  /** One word, such as UnknownField, or TestFailed for a test. */
   reason: string;
   /** Such as "ExternalApp team-a/shop". */
   resource?: string;

@@ -1,4 +1,4 @@
-// The page for what `check --tests` reads and `explain --json` prints, from the doc comments of their types.
+// The page for what `check --tests` reads and `--json` prints, from the doc comments of their types.
 import type { Project } from "ts-morph";
 import { code, pageHead, table } from "./table.ts";
 import { documentationOf } from "./type-schema.ts";
@@ -21,6 +21,10 @@ export function policyTestReference(project: Project): string {
       rows("cli/explain/sample.ts", "Sample"),
       rows("cli/explain/trace.ts", "Sender"),
     ),
+    "## What `check --json` prints\n",
+    keys(rows("cli/check/check.ts", "Report")),
+    "Each of `problems` has these keys. None quotes a Secret's value.\n",
+    keys(rows("cli/manifests/diagnostic.ts", "Diagnostic", "Place")),
     "## What `explain --json` prints\n",
     keys(rows("cli/explain/explanation.ts", "Explanation")),
     "Each of `actions` has these keys.\n",
