@@ -200,7 +200,7 @@ test("they agree on requests and tunnels: the refusal, the action, the rule and 
   const { gate, enter } = await setUp();
   const outcomes = ["spliced", "intercepted", "plain", "user_rejected", "policy_denied", "bad_request"];
   const blocks = ["asked", "destination_blocked", "credential_error", "foreign_credential"];
-  await holds(200, fc.tuple(budgeted, samples), [...outcomes, ...blocks], async ([world, sample]) => {
+  await holds(400, fc.tuple(budgeted, samples), [...outcomes, ...blocks], async ([world, sample]) => {
     const { apply, explain } = enter(world);
     apply();
     const explained = explain(sample);

@@ -76,6 +76,8 @@ test("a list of tools loses those that are denied, and nothing else", () => {
   return holds(400, mutated(texts, JSON_PIECES, 1), ["filtered", "whole", "not JSON"], (text) => {
     const filtered = filterTools(text, offers);
     const expected = attempt(() => JSON.parse(text));
+    // A lenient client could take such a key for the true one, and so find a list that has not been filtered.
+    if (!filtered && /"(?!result"|tools")\W*(result|tools)\W*" *:/i.test(text)) return "respelt";
     let outcome = expected === undefined ? "not JSON" : "whole";
     for (const result of [expected].flat().map((reply) => reply?.result)) {
       if (!Array.isArray(result?.tools) || result.tools.every((any) => offers(any?.name))) continue;

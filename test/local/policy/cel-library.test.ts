@@ -17,8 +17,8 @@ function metered(text: string) {
   return (body: object) => within(1000, () => program({ body: new Map(Object.entries(body)) }));
 }
 
-test("package.json names the installed version exactly, since no lock file reaches a user's install", () => {
-  expect(manifest("").dependencies[LIBRARY]).toBe(manifest(`node_modules/${LIBRARY}/`).version);
+test("package.json names the installed version exactly, so that no update of the others moves it", () => {
+  expect(manifest("").devDependencies[LIBRARY]).toBe(manifest(`node_modules/${LIBRARY}/`).version);
 });
 
 test.each(["1 + 2", "[1].all(x, x > 0)", "cel.bind(x, 1, x)"])(
