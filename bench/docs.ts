@@ -1,4 +1,4 @@
-// npm run bench:docs: writes the last full results between the markers of docs/explanation/performance.md.
+// npm run bench:docs: writes the last full results between the markers of two pages.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import type { AuditResult } from "./audit.ts";
 import { RESULTS, type Setting } from "./results.ts";
@@ -7,7 +7,6 @@ import { drawChart } from "./speed/chart.ts";
 import { type SpeedResult, workTables } from "./speed/tables.ts";
 import { targetTable } from "./speed/targets.ts";
 
-const PAGE = "docs/explanation/performance.md";
 const CHART = "performance.svg";
 
 const measuredOn = ({ machine, commit }: Setting): string => `Measured at commit ${commit} on ${machine}`;
@@ -45,13 +44,16 @@ function scale(result: ScaleResult): Record<string, string> {
   return { scale: `${measuredOn(result)}, with Node ${node}.\n${runs}\n\n${scaleTable(result)}` };
 }
 
-let page = readFileSync(PAGE, "utf8");
 for (const [name, text] of Object.entries({ ...(timed && speed(timed)), ...(scaled && scale(scaled)) })) {
+  const file = name === "summary" ? "docs/explanation/performance.md" : "docs/reference/benchmarks.md";
+  const page = readFileSync(file, "utf8");
   const block = new RegExp(`(<!-- bench:${name} -->\n)[^]*?(<!-- /bench -->)`);
-  if (!block.test(page)) throw new Error(`${PAGE} has no marker bench:${name}.`);
+  if (!block.test(page)) throw new Error(`${file} has no marker bench:${name}.`);
   // The repository's Markdown tables are unpadded.
   const compact = text.replace(/ {2,}/g, " ").replace(/-{4,}/g, "---");
-  page = page.replace(block, (_, start, end) => `${start}${compact}\n${end}`);
-  console.log(`${PAGE}: wrote ${name}`);
+  writeFileSync(
+    file,
+    page.replace(block, (_, start, end) => `${start}${compact}\n${end}`),
+  );
+  console.log(`${file}: wrote ${name}`);
 }
-writeFileSync(PAGE, page);
