@@ -26,6 +26,8 @@ const HOSTS = ["api.shop.test", "auth.shop.test", "mcp.crm.test", "other.test"];
 const LASTING = ["ca.pem", "ca-extra.pem", "encryption-key", "proxy-password", "token"];
 /** They tell of a process, and not of what a user has stored. */
 const OF_A_PROCESS = ["replicas", "key_holders", "revision", "schema_state"];
+/** Without the marks of background work, which a process takes up as it starts. */
+const likeBefore = ({ tallied: _, notified: __, ...row }) => expect.objectContaining(row);
 
 const WAYS = [
   { way: "a state folder", address: "127.0.9.1" },
@@ -122,7 +124,7 @@ test.for(WAYS)(
     const upgraded = await startUp(args);
     const after = db && (await snapshot(db));
     for (const [table, kept] of rows)
-      expect(after[table], table).toEqual(expect.arrayContaining(kept.map((row) => expect.objectContaining(row))));
+      expect(after[table], table).toEqual(expect.arrayContaining(kept.map(likeBefore)));
     expect(await stored()).toMatchObject(before);
     expect(await credentialsSent()).toEqual(credentials);
     // Neither the grant nor the pre-approval asks again.
