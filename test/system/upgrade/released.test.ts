@@ -123,8 +123,7 @@ test.for(WAYS)(
 
     const upgraded = await startUp(args);
     const after = db && (await snapshot(db));
-    for (const [table, kept] of rows)
-      expect(after[table], table).toEqual(expect.arrayContaining(kept.map(likeBefore)));
+    for (const [table, kept] of rows) expect(after[table], table).toEqual(expect.arrayContaining(kept.map(likeBefore)));
     expect(await stored()).toMatchObject(before);
     expect(await credentialsSent()).toEqual(credentials);
     // Neither the grant nor the pre-approval asks again.
