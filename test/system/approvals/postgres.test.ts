@@ -115,6 +115,8 @@ describe("outages", () => {
   test("a database that answers no query holds a request only until its deadline", async () => {
     const w = await createWorld(backend);
     const parked = await w.park({ timeoutSeconds: 3 });
+    // Its row shows before its last statement has run, which the lock must not catch.
+    await w.park({ fingerprint: "later", timeoutSeconds: 3 }).then(({ answer }) => void answer.catch(() => {}));
     const lock = await w.store.db.startTransaction().execute();
     onTestFinished(() => lock.rollback().execute());
     await sql`set local idle_in_transaction_session_timeout = 0`.execute(lock);
