@@ -132,7 +132,11 @@ export async function askPerson(
     return stop;
   };
   const released = keepReport(call, "action");
-  const request = { ...(await approvalRequestOf(asking.workers, call, need)), payment, released };
+  const request = {
+    ...(await approvalRequestOf(asking.workers, call, need)),
+    ...(charges.length > 0 && { payment }),
+    released,
+  };
   const stop = await (firstAnswer(asking.protocols, (any) => any.ask?.(call, need, request, ask)) ?? ask(request));
   const { lacking } = payment;
   if (!lacking || stop?.kind !== "refusal" || stop.detail !== "pending_approvals") return stop;

@@ -24,19 +24,29 @@ export const ANNOUNCED = [
 
 export type Announcement = Pick<Row<"approvals">, (typeof ANNOUNCED)[number]>;
 
+function logState({ log }: Store, row: Announcement): void {
+  const { id, namespace, sandbox, target, action, rule, method, decision } = row;
+  log.info({
+    event: decision ? "approval_decided" : "approval_requested",
+    ...{ approval: id, namespace, sandbox, target, action, rule, method },
+    user: row.user_name ?? undefined,
+    host: row.host ?? undefined,
+    policy: "ASK",
+    ...(decision && { decision, decidedVia: row.decided_via, decidedBy: row.decided_by ?? undefined }),
+  });
+}
+
 /** Logs new or newly decided approvals and wakes whoever waits. The writer calls it, after its commit. */
-export function announce({ bus, log }: Store, rows: Announcement[]): void {
-  for (const { id, namespace_uid, user_name, host, decision, decided_via, decided_by, ...fields } of rows) {
-    log.info({
-      event: decision ? "approval_decided" : "approval_requested",
-      approval: id,
-      ...fields,
-      user: user_name ?? undefined,
-      host: host ?? undefined,
-      policy: "ASK",
-      ...(decision && { decision, decidedVia: decided_via, decidedBy: decided_by ?? undefined }),
-    });
-    bus.publish(APPROVAL_TOPIC, id);
-    bus.publish(NAMESPACE_TOPIC, namespace_uid);
+export function announce(store: Store, rows: Announcement[]): void {
+  for (const row of rows) {
+    logState(store, row);
+    store.bus.publish(APPROVAL_TOPIC, row.id);
+    store.bus.publish(NAMESPACE_TOPIC, row.namespace_uid);
   }
+}
+
+/** For one that was written as approved. Nothing waits on it, and its outcome will wake those who watch. */
+export function announceCovered(store: Store, row: Announcement): void {
+  logState(store, { ...row, decision: null });
+  logState(store, row);
 }

@@ -5,6 +5,7 @@ import { type Loop, startLoop } from "../async/loop.ts";
 import { logDatabaseError } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
+import { LatelyCovered } from "./covered.ts";
 import { Parking, POLL_MS } from "./parking.ts";
 import type { Answer, ApprovalRequest, Asker } from "./request.ts";
 import { revokeTickets, ticketPrefix } from "./tickets.ts";
@@ -27,6 +28,7 @@ export class Approvals {
   readonly #waiters: Waiters;
   /** Fewer than the pool's connections, so that a flood of requests leaves some for decisions and tokens. */
   readonly #queue = new FairQueue(WRITING.all, WRITING.namespace);
+  readonly #covered = new LatelyCovered();
   readonly #waits = new Set<Wait>();
   /** Cancelled calls whose tickets are still in the database, by prefix. */
   readonly #unrevoked = new LRUCache<string, Asker>({ max: 10_000 });
@@ -49,7 +51,7 @@ export class Approvals {
    */
   async ask(request: ApprovalRequest, signal: AbortSignal): Promise<Answer> {
     if (signal.aborted) return { outcome: "left" };
-    const wait = new Wait(this.#store, this.#parking, this.#queue, this.#waiters, request);
+    const wait = new Wait(this.#store, this.#parking, this.#queue, this.#waiters, this.#covered, request);
     const leave = (): void => wait.leave(typeof signal.reason === "string" ? signal.reason : "client_left");
     signal.addEventListener("abort", leave);
     this.#waits.add(wait);

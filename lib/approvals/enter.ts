@@ -22,7 +22,11 @@ const MAX_PENDING = 256;
 const MAX_BODY_BYTES = 128 * 1024 * 1024;
 
 export class BacklogFull extends Error {}
-class Unpaid extends Error {}
+export class Unpaid extends Error {}
+
+export function unlessUnpaid<T>(written: Promise<T>): Promise<T | undefined> {
+  return written.catch((error: unknown) => (error instanceof Unpaid ? undefined : Promise.reject(error)));
+}
 
 export interface Entry {
   asked: ApprovalRequest;
@@ -36,13 +40,8 @@ type NewRow = Omit<Insertable<Tables["approvals"]>, "details" | "deciders">;
 
 /** Returns the approval's id, or undefined after losing a race with an identical request: try again. */
 export async function enter(store: Store, entry: Entry): Promise<string | undefined> {
-  const row = rowFor(store.keyring, entry);
-  try {
-    return (await join(store, row)) ?? (await insert(store, row, entry.asked));
-  } catch (error) {
-    if (error instanceof Unpaid) return undefined;
-    throw error;
-  }
+  const row = { ...rowFor(store.keyring, entry), expires_at: entry.deadline };
+  return (await join(store, row)) ?? unlessUnpaid(insert(store, row, entry.asked));
 }
 
 /**
@@ -80,16 +79,13 @@ async function insert(store: Store, row: NewRow, asked: ApprovalRequest): Promis
     if (joined) return joined;
     throw new BacklogFull();
   }
-  const { target, request, user = null, wholeBody } = asked;
-  const actions = asked.actions.map(({ scope: _, ...shown }) => shown);
-  const shown: Details = { target, actions, request, card: await asked.card() };
-  const details = store.keyring.seal(shown, `approvals/${row.id}`);
-  const deciders = JSON.stringify(requirements({ user, actions }, false).map((any) => principals(any).map(storable)));
+  const { wholeBody } = asked;
+  const { details, deciders } = await shownFor(store.keyring, row.id, asked);
   // In one transaction, so that nobody is shown a card for a request that a grant covers.
   const written = await store.db.transaction().execute(async (db) => {
     const requested = await db
       .insertInto("approvals")
-      .values({ ...row, details, deciders: sql`${deciders}::text::jsonb` })
+      .values({ ...row, details, deciders: sql`${JSON.stringify(deciders)}::text::jsonb` })
       .onConflict((conflict) => conflict.doNothing())
       .returning(ANNOUNCED)
       .execute();
@@ -108,7 +104,25 @@ async function insert(store: Store, row: NewRow, asked: ApprovalRequest): Promis
   return row.id;
 }
 
-function rowFor(keyring: Keyring, { asked, session, deadline, tickets, waiter }: Entry): NewRow {
+/** What people see of a new approval, and who they are. */
+export async function shownFor(
+  keyring: Keyring,
+  id: string,
+  asked: ApprovalRequest,
+): Promise<{ details: Uint8Array; deciders: string[][] }> {
+  const { target, request, user = null } = asked;
+  const actions = asked.actions.map(({ scope: _, ...shown }) => shown);
+  const shown: Details = { target, actions, request, card: await asked.card() };
+  return {
+    details: keyring.seal(shown, `approvals/${id}`),
+    deciders: requirements({ user, actions }, false).map((any) => principals(any).map(storable)),
+  };
+}
+
+export function rowFor(
+  keyring: Keyring,
+  { asked, session, tickets, waiter }: Omit<Entry, "deadline">,
+): Omit<NewRow, "expires_at"> {
   const { target, actions, request } = asked;
   const needed = actions.filter(({ policy }) => policy === "ASK");
   const [strictest] = needed;
@@ -145,7 +159,6 @@ function rowFor(keyring: Keyring, { asked, session, deadline, tickets, waiter }:
       ),
     calls: tickets,
     waiters: [waiter],
-    expires_at: deadline,
   };
 }
 

@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import { type Loop, startLoop } from "../async/loop.ts";
 import { type Database, logDatabaseError, NOW, type Row } from "../store/database.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Store } from "../store/store.ts";
 import { APPROVAL_TOPIC } from "./announce.ts";
 import { UNCONSUMED } from "./consume.ts";
@@ -92,7 +93,7 @@ export class Parking {
     const batch = new Map([...this.#woken].map((id) => [id, [...(this.#parked.get(id) ?? [])]]));
     this.#woken.clear();
     try {
-      for (const progress of await readProgress(db, [...batch.keys()]))
+      for (const progress of (await READ_PROGRESS(db, { ids: [...batch.keys()] })).rows)
         for (const { offer } of batch.get(progress.id) ?? []) offer(progress);
     } catch (error) {
       // For the next run.
@@ -115,13 +116,12 @@ async function findNews(db: Database, parked: Map<string, Set<Parked>>): Promise
   return rows.map(({ id }) => id);
 }
 
-function readProgress(db: Database, ids: string[]): Promise<Progress[]> {
-  return db
+const READ_PROGRESS = prepared<{ ids: string[] }, Progress>("read_progress", (value, db) =>
+  db
     .selectFrom("approvals")
     .select(["id", "decision", "reason", "calls", NOW.as("now"), OPEN.as("open"), UNCONSUMED.as("unconsumed")])
     .select(["decided_by", "decided_via", "grant_id"])
     .select(inLiveSession("approvals").as("sessionLive"))
     .select(sql<boolean>`decided_via is not distinct from 'STOP' or ${STOPPED}`.as("stopped"))
-    .where(sql<boolean>`id = any (${ids}::text[])`)
-    .execute();
-}
+    .where(sql<boolean>`id = any (${value("ids")}::text[])`),
+);

@@ -32,8 +32,8 @@ export const STOPPED: Condition = sql`exists (select ${FROM_ITS_STOPS})`;
 export const OPEN: Condition = sql`(approvals.expires_at > now() and ${inLiveSession("approvals")} and not ${STOPPED})`;
 
 /**
- * The only writer of a decision besides a restore: for people, grants, pre-approvals, expiry and shutdown alike. Of
- * any number of racing calls, one gets a row back; its caller announces it.
+ * The only writer of a decision on a pending approval, besides a restore: for people, grants, pre-approvals, expiry
+ * and shutdown alike. Of any number of racing calls, one gets a row back; its caller announces it.
  */
 export function recordDecision(db: Database, ruling: Ruling, which: Condition): Promise<Announcement[]> {
   // Locking in one order keeps two rulings on overlapping sets of rows from deadlocking.
@@ -99,17 +99,17 @@ function ofNewestGrant(column: "grants.id" | "grants.granted_by"): RawBuilder<st
   return sql`(select ${sql.ref(column)} ${FROM_ITS_GRANTS} order by grants.created_at desc, grants.id limit 1)`;
 }
 
-/** Approves those that need no person, because their session is pre-approved or holds grants. */
+/** It needs no person, because its session is pre-approved or holds grants. */
+export const COVERED: Condition = sql`(${GRANTED} or ${PRE_APPROVED})`;
+
+export const BY_COVER: Ruling = {
+  decision: "APPROVED",
+  decided_via: sql<DecidedVia>`case when ${GRANTED} then 'SESSION_GRANT' else 'PRE_APPROVAL' end`,
+  decided_by: sql<string>`case when ${GRANTED} then ${ofNewestGrant("grants.granted_by")}
+    else (select put_by from sessions where sessions.key = approvals.session_key) end`,
+  grant_id: sql<string>`case when ${GRANTED} then ${ofNewestGrant("grants.id")} end`,
+};
+
 export function approveCovered(db: Database, which: Condition): Promise<Announcement[]> {
-  return recordDecision(
-    db,
-    {
-      decision: "APPROVED",
-      decided_via: sql<DecidedVia>`case when ${GRANTED} then 'SESSION_GRANT' else 'PRE_APPROVAL' end`,
-      decided_by: sql<string>`case when ${GRANTED} then ${ofNewestGrant("grants.granted_by")}
-        else (select put_by from sessions where sessions.key = approvals.session_key) end`,
-      grant_id: sql<string>`case when ${GRANTED} then ${ofNewestGrant("grants.id")} end`,
-    },
-    sql`${which} and (${GRANTED} or ${PRE_APPROVED})`,
-  );
+  return recordDecision(db, BY_COVER, sql`${which} and ${COVERED}`);
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type RawBuilder, sql } from "kysely";
 import type { TargetRef } from "../../crds/gated-action-policy.ts";
 import { type Database, storable } from "../store/database.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Store } from "../store/store.ts";
 import { formatTarget } from "./approval.ts";
 import type { Asker } from "./request.ts";
@@ -26,19 +27,24 @@ export function inLiveSession(table: "approvals" | "grants"): RawBuilder<boolean
   return sql`(${key} like 'pod:%' or exists (select from sessions where sessions.key = ${key} and ${UNEXPIRED}))`;
 }
 
+const FIND_SESSION = prepared<Required<Pick<Asker, "namespaceUid" | "sessionTag" | "user">>, SessionRef>(
+  "find_session",
+  (value, db) =>
+    db
+      .selectFrom("sessions")
+      .select(["id", "key"])
+      .where("namespace_uid", "=", value("namespaceUid"))
+      .where("id", "=", value("sessionTag"))
+      .where("user_name", "=", value("user"))
+      .where(UNEXPIRED),
+);
+
 /** The session that a request belongs to, or undefined if its tag names no live session of the sandbox's user. */
 export async function sessionOf({ db, keyring }: Store, asker: Asker): Promise<SessionRef | undefined> {
   const { namespaceUid, sandboxUid, user, sessionTag } = asker;
   if (sessionTag === undefined) return { id: `pod:${sandboxUid}`, key: `pod:${keyring.digest([sandboxUid, user])}` };
   if (user === undefined || storable(user) !== user || storable(sessionTag) !== sessionTag) return undefined;
-  return db
-    .selectFrom("sessions")
-    .select(["id", "key"])
-    .where("namespace_uid", "=", namespaceUid)
-    .where("id", "=", sessionTag)
-    .where("user_name", "=", user)
-    .where(UNEXPIRED)
-    .executeTakeFirst();
+  return (await FIND_SESSION(db, { namespaceUid, sessionTag, user })).rows[0];
 }
 
 /** Creates or replaces a session. It keeps its grants and approvals only if it was live and its user is the same. */

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import type { FairQueue } from "../async/fair-queue.ts";
@@ -7,6 +6,7 @@ import { DatabaseDown } from "../store/database-down.ts";
 import type { Store } from "../store/store.ts";
 import { READ_ONLY } from "./approval.ts";
 import { consume, giveBack } from "./consume.ts";
+import { type LatelyCovered, takeCovered } from "./covered.ts";
 import { BacklogFull, type Entry, enter } from "./enter.ts";
 import { type Parking, POLL_MS, type Progress } from "./parking.ts";
 import { expireForShutdown, expireLapsed, withId } from "./record-decision.ts";
@@ -26,12 +26,13 @@ export class Wait {
   readonly #parking: Parking;
   readonly #queue: FairQueue;
   readonly #waiters: Waiters;
+  readonly #covered: LatelyCovered;
   readonly #who: Pick<Departure, "waiter" | "sandboxUid">;
   /** Aborted when the request is answered without the database's word. The reason is "left" or "expired". */
   readonly #over = new AbortController();
   readonly #timers: NodeJS.Timeout[] = [];
   #approval?: string;
-  #progress?: Progress;
+  #decided?: Pick<Progress, "decided_by" | "decided_via" | "grant_id">;
   /** Set once it has tried to consume an approval. */
   #receipt?: string;
   /** Set while it may be on a row whose id it has not heard. */
@@ -39,11 +40,19 @@ export class Wait {
   #leftBecause?: string;
   #shuttingDown = false;
 
-  constructor(store: Store, parking: Parking, queue: FairQueue, waiters: Waiters, request: ApprovalRequest) {
+  constructor(
+    store: Store,
+    parking: Parking,
+    queue: FairQueue,
+    waiters: Waiters,
+    covered: LatelyCovered,
+    request: ApprovalRequest,
+  ) {
     this.#store = store;
     this.#parking = parking;
     this.#queue = queue;
     this.#waiters = waiters;
+    this.#covered = covered;
     this.#who = { waiter: waiters.add(), sandboxUid: request.sandboxUid };
     this.tickets = request.calls.map((call) => issueTicket(store.keyring, request, call));
     this.#after(request.timeoutSeconds * 1000 + CONFIRM_MS, () => this.giveUp());
@@ -96,17 +105,43 @@ export class Wait {
     const { db } = this.#store;
     const session = await sessionOf(this.#store, request);
     if (!session) return { outcome: "no_session" };
-    const timeoutMs = request.timeoutSeconds * 1000;
-    const { deadline } = await db.selectNoFrom(fromNow(timeoutMs).as("deadline")).executeTakeFirstOrThrow();
-    this.#after(timeoutMs, () => this.#wake());
-    const entry = { asked: request, session, deadline, tickets: this.tickets, waiter: this.#who.waiter };
+    const asking = { asked: request, session, tickets: this.tickets, waiter: this.#who.waiter };
+    const { signal } = this.#over;
+    const answer = (this.#covered.has(asking) && (await this.#take(asking))) || (await this.#park(asking));
+    if (answer && !signal.aborted) return this.#tell(request, answer);
+    if (this.#approval && this.#receipt) await giveBack(db, this.#approval, this.#receipt);
+    // A client that keeps leaving and retrying must not make the row grow.
+    if (this.#approval && signal.reason === "left") await withdrawTickets(db, this.#approval, this.tickets);
+    return this.#interrupted();
+  }
 
+  async #take(asking: Omit<Entry, "deadline">): Promise<Answer | undefined> {
+    const taken = await this.#write(asking, () => takeCovered(this.#store, asking));
+    if (!taken) {
+      this.#covered.note(asking, false);
+      return undefined;
+    }
+    this.#approval = taken.id;
+    this.#receipt = asking.waiter;
+    this.#decided = taken;
+    return { outcome: "approved", approval: taken.id };
+  }
+
+  /** Undefined once the wait is over without an answer. */
+  async #park(asking: Omit<Entry, "deadline">): Promise<Answer | undefined> {
+    const timeoutMs = asking.asked.timeoutSeconds * 1000;
+    const { deadline } = await this.#store.db.selectNoFrom(fromNow(timeoutMs).as("deadline")).executeTakeFirstOrThrow();
+    this.#after(timeoutMs, () => this.#wake());
+    const entry = { ...asking, deadline };
     const { signal } = this.#over;
     while (!signal.aborted) {
       try {
         if (this.#approval) {
           const answer = await this.#step(this.#approval, entry);
-          if (answer) return this.#tell(request, answer);
+          if (!answer) continue;
+          const { grant_id, decided_via } = this.#decided ?? {};
+          this.#covered.note(entry, Boolean(grant_id) || decided_via === "PRE_APPROVAL");
+          return answer;
         } else this.#approval = await this.#enter(entry);
       } catch (error) {
         if (signal.aborted) break;
@@ -116,29 +151,30 @@ export class Wait {
         await delay(POLL_MS, undefined, { signal }).catch(() => {});
       }
     }
-    if (this.#approval && this.#receipt) await giveBack(db, this.#approval, this.#receipt);
-    // A client that keeps leaving and retrying must not make the row grow.
-    if (this.#approval && signal.reason === "left") await withdrawTickets(db, this.#approval, this.tickets);
-    return this.#interrupted();
+    return undefined;
   }
 
   #tell(request: ApprovalRequest, answer: Answer): Answer {
-    const { decided_by: by, decided_via: via, grant_id: grant } = this.#progress ?? {};
+    const { decided_by: by, decided_via: via, grant_id: grant } = this.#decided ?? {};
     if ("approval" in answer)
       request.decided?.({ decidedBy: by ?? undefined, decidedVia: via ?? undefined, grant: grant ?? undefined });
     return answer;
   }
 
   #enter(entry: Entry): Promise<string | undefined> {
-    return this.#queue.take(entry.asked.namespaceUid, this.#over.signal, async () => {
+    return this.#write(entry, () => enter(this.#store, entry));
+  }
+
+  #write<T>({ asked }: Pick<Entry, "asked">, write: () => Promise<T>): Promise<T> {
+    return this.#queue.take(asked.namespaceUid, this.#over.signal, async () => {
       await this.#waiters.renew();
       this.#entering = true;
-      const approval = await enter(this.#store, entry).catch((error) => {
+      const written = await write().catch((error) => {
         this.#entering = !(error instanceof BacklogFull);
         throw error;
       });
       this.#entering = false;
-      return approval;
+      return written;
     });
   }
 
@@ -157,7 +193,7 @@ export class Wait {
     );
 
     this.#over.signal.throwIfAborted();
-    this.#progress = progress;
+    this.#decided = progress;
     if (cancelled(progress)) {
       this.leave("cancelled");
       return undefined;
@@ -190,7 +226,7 @@ export class Wait {
   async #consume(approval: string): Promise<boolean> {
     const { signal } = this.#over;
     signal.throwIfAborted();
-    this.#receipt ??= randomUUID();
+    this.#receipt = this.#who.waiter;
     const consumed = await consume(this.#store.db, approval, this.tickets, this.#receipt);
     signal.throwIfAborted();
     return consumed;

@@ -2,9 +2,10 @@
 // only while its replica renews a lease, so one that dies leaves neither a count nor a "sending" behind.
 import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
-import { sql } from "kysely";
+import { type QueryResult, sql } from "kysely";
 import { type Loop, startLoop } from "../async/loop.ts";
 import { type Database, fromNow, logDatabaseError, NOW } from "../store/database.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Store } from "../store/store.ts";
 import type { Outcome } from "../store/tables/approvals.ts";
 import { NAMESPACE_TOPIC } from "./announce.ts";
@@ -103,18 +104,39 @@ export async function pruneLeases(db: Database): Promise<void> {
  * A late report replaces "unknown", and is notified anew. An answer about a host releases many requests, and the first
  * that was sent speaks for them. After that, only the news that its answer was cut short is taken.
  */
-async function writeDeparture({ db, bus }: Store, departure: Departure): Promise<void> {
-  const { waiter, sandboxUid, approval, outcome, because = null } = departure;
-  const told = sql`${outcome ? JSON.stringify(outcome) : null}::text::jsonb`;
+const DEPART = prepared<
+  { waiter: string; approval: string; told: string | null; because: string | null },
+  { namespace_uid: string }
+>("depart", (value) => {
+  const told = sql`${value("told")}::text::jsonb`;
   const replaces = sql`${told} is not null and (outcome is null or outcome ->> 'state' = 'unknown'
     or outcome ->> 'state' = 'not_sent' and ${told} ->> 'state' = 'sent')`;
   const adds = sql`outcome = ${told} - 'reason'`;
-  const { rows } = await sql<{ namespace_uid: string }>`
-    update approvals set waiters = array_remove(waiters, ${waiter}), left_because = coalesce(${because}, left_because),
+  return sql<{ namespace_uid: string }>`
+    update approvals set waiters = array_remove(waiters, ${value("waiter")}),
+      left_because = coalesce(${value("because")}, left_because),
       outcome = case when ${replaces} or ${adds} then ${told} else outcome end,
       settled_at = case when ${replaces} or ${adds} then now() else settled_at end,
       notified = case when ${replaces} then least(notified, 2) else notified end
-    where ${approval ? sql`id = ${approval}` : sql`sandbox_uid = ${sandboxUid} and ${waiter} = any (waiters)`}
+    where id = ${value("approval")}
+    returning namespace_uid`;
+});
+
+/** A waiter that never heard of its row has sent nothing, also if the row was written as consumed. */
+function leaveUnheard(
+  db: Database,
+  { waiter, sandboxUid }: Departure,
+): Promise<QueryResult<{ namespace_uid: string }>> {
+  return sql<{ namespace_uid: string }>`
+    update approvals set waiters = array_remove(waiters, ${waiter}),
+      consumed_at = case when ${waiter} <> all (calls) then consumed_at end
+    where sandbox_uid = ${sandboxUid} and ${waiter} = any (waiters)
     returning namespace_uid`.execute(db);
+}
+
+async function writeDeparture({ db, bus }: Store, departure: Departure): Promise<void> {
+  const { waiter, approval, outcome, because = null } = departure;
+  const told = outcome ? JSON.stringify(outcome) : null;
+  const { rows } = await (approval ? DEPART(db, { waiter, approval, told, because }) : leaveUnheard(db, departure));
   for (const { namespace_uid } of rows) bus.publish(NAMESPACE_TOPIC, namespace_uid);
 }

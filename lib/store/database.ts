@@ -17,7 +17,7 @@ export const databaseOver = (pool: PostgresPool): Database => new Kysely({ diale
 /** The database's clock rules every deadline, so that replicas cannot disagree. */
 export const NOW = sql<Date>`now()`;
 
-export function fromNow(ms: number): RawBuilder<Date> {
+export function fromNow(ms: number | RawBuilder<number>): RawBuilder<Date> {
   return sql<Date>`now() + ${ms}::float8 * interval '1 millisecond'`;
 }
 

@@ -35,6 +35,7 @@ export const MIGRATIONS: Record<string, Migration> = {
   "090-counts": await import("./migrations/090-counts.ts"),
   "091-stops": await import("./migrations/091-stops.ts"),
   "095-mcp-tools": await import("./migrations/095-mcp-tools.ts"),
+  "100-unused-approvals": await import("./migrations/100-unused-approvals.ts"),
 };
 
 /** "tide" in ASCII. */

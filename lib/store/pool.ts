@@ -8,6 +8,7 @@ import type { Log } from "../log.ts";
 import type { Connections } from "./connection/client.ts";
 import { logDatabaseError } from "./database.ts";
 import { DatabaseDown } from "./database-down.ts";
+import { send } from "./prepared.ts";
 import type { Witness } from "./witness.ts";
 
 /** Silence is counted in ticks and not by the clock, so that a stall of this process is not blamed on the server. */
@@ -65,7 +66,7 @@ export class WatchedPool implements PostgresPool {
     };
     const confirm = (): Promise<void> => call(() => this.#witness.confirm(client));
     const query = async (text: string, values: unknown[]): Promise<pg.QueryResult> => {
-      const result = await call(() => client.query(text, values));
+      const result = await call(() => send(client, text, values));
       // A grant, a session and a sign-in end by deletion, which no failover may undo unnoticed once it is acknowledged.
       deleted ||= result.command === "DELETE" && result.rowCount !== 0;
       if (deleted && client.getTransactionStatus() === "I") {

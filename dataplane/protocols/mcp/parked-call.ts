@@ -53,7 +53,8 @@ export async function parkCall(
   ask: Ask,
 ): Promise<Stop | undefined> {
   // A continuation is good once, so it is not used up by a request that a rate limit would refuse.
-  if (store && (await request.payment?.admit()) && (await continuesApproved(store, call, judged))) return undefined;
+  if (store && (await request.payment?.admit()) !== false && (await continuesApproved(store, call, judged)))
+    return undefined;
   const messages = judged.verdict.mcp?.messages ?? [];
   const fingerprint = digestOf([meaningOf(judged.request), messages.map((message) => message.fingerprint?.whole)]);
   const calls = messages.flatMap(({ id }) => (id === undefined ? [] : callKey(judged, id)));

@@ -36,7 +36,7 @@ describe("outages", () => {
   test("an approval releases its request, and only that, when the answer to its consumption is lost", async () => {
     const w = await createWorld(backend);
     const { id, answer } = await w.park();
-    const lost = relay.loseAnswerTo(/set "consumed_at"/);
+    const lost = relay.loseAnswerTo(/\0consume\0/);
     await w.approve(id);
     await lost;
     expect(await answer).toEqual({ outcome: "approved", approval: id });
@@ -46,7 +46,7 @@ describe("outages", () => {
   test("it is kept for a retry if the client leaves meanwhile", async () => {
     const w = await createWorld(backend);
     const { id, leave } = await w.park();
-    const lost = relay.loseAnswerTo(/set "consumed_at"/);
+    const lost = relay.loseAnswerTo(/\0consume\0/);
     await w.approve(id);
     await lost.then(leave);
     await expect.poll(async () => (await w.row(id)).consumed_at).toBeNull();
