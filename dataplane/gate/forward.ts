@@ -104,6 +104,7 @@ async function send(
 
   const watching = call.beforeBytes ? [...guardUpload(call), ...(copy?.stages ?? [])] : copy?.stages;
   const body = outboundBody(call, plan, signed?.stages, watching);
+  const once = call.facts.approvalKey !== undefined;
   let sent: Response | undefined;
   let answer: Response;
   try {
@@ -115,7 +116,9 @@ async function send(
       body,
       multiplexed: exchange.multiplexed,
       wantsTrailers: membersOf(exchange.headers, "te").includes("trailers"),
-      once: call.facts.approvalKey !== undefined,
+      once,
+      // Under a grant or a pre-approval, the client's retry asks nobody.
+      fresh: once && (record.decidedVia ?? "USER") === "USER",
       cancellation,
       inform: (head) => exchange.inform(scrubHead(head, secrets)),
     };

@@ -16,6 +16,8 @@ export interface Outbound {
   wantsTrailers: boolean;
   /** An approval releases one request, so this one is sent again only if it was provably not processed. */
   once: boolean;
+  /** A person's yes is not risked on a connection that the origin may be closing. */
+  fresh: boolean;
   cancellation: Cancellation;
   inform(head: ResponseHead): void;
 }

@@ -25,7 +25,7 @@ export async function withResends(
   attempt: (outbound: Outbound, fresh: boolean) => Promise<Response>,
 ): Promise<Response> {
   const { cancellation } = outbound;
-  let fresh = outbound.once;
+  let { fresh } = outbound;
   for (let attempts = 1, refusals = 0; ; attempts++) {
     try {
       return await attempt(outbound, fresh);

@@ -41,6 +41,16 @@ test.each([
   await outcome(approval).toEqual({ state: "sent", ...expected });
 });
 
+test("a person's yes gets a new connection to the origin, and requests under the grant share one", async () => {
+  const origin = await startOrigin();
+  const { gate, pending, refund } = await setUp(origin);
+  await send(gate, "https://api.shop.test/v1/orders/7");
+  const asked = refund();
+  await gate.decide(await pending(), "session-grant");
+  const replies = [await asked, await refund(), await refund()];
+  expect([replies.map(({ status }) => status), origin.connections]).toEqual([[200, 200, 200], 2]);
+});
+
 test("a request whose origin cannot be reached was not sent", async () => {
   const { gate, pending, outcome, refund } = await setUp(await startOrigin(undefined, { protocol: "http" }));
   refund();

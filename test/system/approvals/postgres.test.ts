@@ -6,6 +6,7 @@ import { natsBus } from "../../../lib/bus/nats-bus.ts";
 import { createLog } from "../../../lib/log.ts";
 import { DatabaseDown } from "../../../lib/store/database-down.ts";
 import { openPostgres } from "../../../lib/store/postgres.ts";
+import { underGrant } from "../../local/approvals/suite/covered.ts";
 import { storeSuite } from "../../local/approvals/suite/suite.ts";
 import { type Backend, createWorld } from "../../local/approvals/suite/world.ts";
 import { startNats } from "../../support/nats.ts";
@@ -61,6 +62,15 @@ describe("outages", () => {
     const [{ id }] = await w.pending();
     await w.approve(id);
     expect(await retry.answer).toEqual({ outcome: "approved", approval: id });
+  });
+
+  test("a request under a grant whose row was written without an answer is refused, and known as not sent", async () => {
+    const w = await createWorld(backend);
+    await underGrant(w);
+    void relay.loseAnswerTo(/\0take_covered\0/);
+    await expect(w.ask().answer).rejects.toThrow(DatabaseDown);
+    const newest = async () => (await w.api("GET", "approvals?limit=1")).body.items[0].outcome;
+    await expect.poll(newest).toEqual({ state: "not_sent", reason: "client_left" });
   });
 
   test("the repeat of a grant whose answer was lost releases all that it covers", async () => {

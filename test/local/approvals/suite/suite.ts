@@ -1,4 +1,5 @@
 import { describe } from "vitest";
+import { coveredTests } from "./covered.ts";
 import { decisionTests } from "./decisions.ts";
 import { eventTests } from "./events.ts";
 import { grantTests } from "./grants.ts";
@@ -22,6 +23,7 @@ export function storeSuite(backend: () => Backend, scale = 1) {
   describe("retries and cancellation", () => retryTests(newWorld));
   describe("races", () => raceTests(newWorld, scale));
   describe("grants", () => grantTests(newWorld));
+  describe("requests that are covered", () => coveredTests(newWorld));
   describe("resources and revocation", () => resourceTests(newWorld));
   describe("outcomes", () => outcomeTests(newWorld));
   describe("sessions", () => sessionTests(newWorld));
