@@ -11,13 +11,13 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { until } from "../support/rig/part.ts";
 import { DOCTORINGS } from "./doctorings.ts";
 import { during, QUICK, SLOW } from "./faults.ts";
-import { diceFor, groupBy, now } from "./ledger.ts";
+import { diceFor, groupBy } from "./ledger.ts";
 import { WAYS_OUT } from "./manifests.ts";
 import { startPeople } from "./people.ts";
 import { CACHED, PROMISES } from "./promises.ts";
 import { race } from "./race.ts";
 import { startTraffic } from "./traffic.ts";
-import { report, requestOf, SEED, startWorld } from "./world.ts";
+import { report, requestOf, SEED, seconds, startWorld } from "./world.ts";
 
 const LONG = process.env.FAULTS_LONG === "1";
 const APPROVALS = Number(process.env.FAULTS_APPROVALS ?? (LONG ? 10_000 : 150));
@@ -39,7 +39,6 @@ beforeAll(async () => {
 const onEach = (kind, more) =>
   Promise.all(world.rig.dataplanes.map((on) => world.send(world.tenants[0].patient[0], on, kind, more)));
 const each = (answer) => world.rig.dataplanes.map(() => answer);
-const seconds = (ms) => `${(ms / 1000).toFixed(2)} s`;
 
 async function expectCachedToPass() {
   const answers = (await Promise.all(CACHED.map((kind) => onEach(kind)))).flat();
@@ -142,9 +141,8 @@ describe("seeded faults", () => {
     timed.push({ faults: ["pause leader", "pause dataplane-1"], ms: 25_000 }, { faults: ["kill leader"], ms: 20_000 });
 
   const named = timed.map(({ faults, ms }) => [faults.join(" and "), ms, faults]);
-  test.each(named)("%s for %d ms, and everything recovers", async (name, ms, faults) => {
-    const endedAt = await during(world, faults, () => setTimeout(ms).then(now));
-    report(`${name} for ${seconds(ms)}: recovered in ${seconds(now() - endedAt)}`);
+  test.each(named)("%s for %d ms, and everything recovers", async (_name, ms, faults) => {
+    await during(world, faults, () => setTimeout(ms));
     await (await park())();
   });
 

@@ -3,6 +3,7 @@ import { LEASES } from "../../lib/kube/objects.ts";
 import { until } from "../support/rig/part.ts";
 import { NAMESPACE } from "../support/rig/roles.ts";
 import { now } from "./ledger.ts";
+import { report, seconds } from "./world.ts";
 
 async function leaderOf(rig) {
   const lease = await rig.client.get(LEASES, { namespace: NAMESPACE, name: "tidegate-operator" });
@@ -23,7 +24,7 @@ export const SLOW = [
 ];
 
 /** Proves that every process works again: it sees Kubernetes, and a new policy and credential reach every replica. */
-export async function recovery(world) {
+function stepsOfRecovery(world): Record<string, () => Promise<unknown>> {
   const {
     rig,
     roles,
@@ -31,28 +32,37 @@ export async function recovery(world) {
   } = world;
   const [sandbox] = tenant.patient;
   const isWell = async (role) => (await role.isReady()) && now() - role.unreadyAt > 1000 && role.reportedReady;
-  const passes = async (kind, more) =>
-    (await Promise.all(rig.dataplanes.map((replica) => world.send(sandbox, replica, kind, more)))).every(
+  const isWatching = async (role) => !/^tidegate_watch_stale_seconds\S+ (?!0$)/m.test(await world.metricsOf(role));
+  const answers = async (via) => (await world.api(tenant, "GET", "grants", undefined, via)).status === 200;
+  const hasDatabase = async (replica) =>
+    (await world.send(sandbox, replica, "granted", { session: "none" })).error === "no_active_session";
+  const passes = async (needs) =>
+    (await Promise.all(rig.dataplanes.map((replica) => world.send(sandbox, replica, "policy", { needs })))).every(
       ({ passed }) => passed,
     );
-  for (const role of roles) {
-    await until(`${role.id} to be ready`, () => isWell(role));
-    await until(
-      `${role.id}'s watches`,
-      async () => !/^tidegate_watch_stale_seconds\S+ (?!0$)/m.test(await world.metricsOf(role)),
-    );
+  const untilEach = async (parts, what, holds) => {
+    for (const part of parts) await until(`${part.id}'s ${what}`, () => holds(part));
+  };
+  return {
+    readiness: () => untilEach(roles, "readiness", isWell),
+    watches: () => untilEach(roles, "watches", isWatching),
+    database: () => untilEach(rig.dataplanes, "database", hasDatabase),
+    API: () => untilEach(rig.operators, "API", answers),
+    "a new policy": () => until("a new policy", () => world.change("policy", tenant, passes)),
+    "a new credential": () => until("a new credential", () => world.change("own", tenant, sandbox)),
+    metrics: world.glance,
+  };
+}
+
+/** Ends the faults, waits until everything works, and says where the time went. */
+async function recover(world, name, restart) {
+  const [from, times] = [now(), []];
+  for (const [step, run] of Object.entries({ restart, ...stepsOfRecovery(world) })) {
+    const begun = now();
+    await run();
+    times.push(`${step} ${seconds(now() - begun)}`);
   }
-  await until("a new policy", () => world.change("policy", tenant, (needs) => passes("policy", { needs })));
-  for (const via of rig.operators)
-    await until(
-      `${via.id}'s API`,
-      async () => (await world.api(tenant, "GET", "grants", undefined, via)).status === 200,
-    );
-  await until("a new credential", () => world.change("own", tenant, sandbox));
-  const asks = (replica) => world.send(tenant.patient[0], replica, "granted", { session: "none" });
-  for (const replica of rig.dataplanes)
-    await until(`${replica.id}'s database`, async () => (await asks(replica)).error === "no_active_session");
-  await world.glance();
+  report(`${name}: recovered in ${seconds(now() - from)} (${times.join(", ")})`);
 }
 
 /** Brings the faults about, runs `meanwhile`, ends them, and waits for the recovery. */
@@ -70,8 +80,7 @@ export async function during(world, faults, meanwhile) {
   } finally {
     const mend = ([how, part]) =>
       how in PROCESS ? rig.part(part)[PROCESS[how]]() : rig.relays[part][NETWORK[how]]?.();
-    await Promise.all(steps.map(mend));
-    await recovery(world);
+    await recover(world, faults.join(" and "), () => Promise.all(steps.map(mend)));
     for (const { id, unreadyAt } of rig.dataplanes) {
       const unready = unreadyAt > from;
       if (unready || upsets.has(id)) Object.assign(upsets.get(id) ?? upset(id), { to: now(), unready });

@@ -13,6 +13,7 @@ export const SEED = process.env.FAULTS_SEED || randomBytes(4).toString("hex");
 export const USERS = ["ada@example.com", "grace@example.com"];
 
 export const report = (line) => process.stdout.write(`${line}\n`);
+export const seconds = (ms) => `${(ms / 1000).toFixed(2)} s`;
 export const requestOf = ({ request }) => /request-\d+/.exec(request.url + request.body?.content)?.[0];
 
 export async function startWorld(role = {}) {
