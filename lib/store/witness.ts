@@ -17,6 +17,12 @@ const BEAT_MS = 1000;
 const KEPT_MS = 30 * 24 * 60 * 60_000;
 /** Ending what was outstanding may read every approval, and until it is done no connection is of use. */
 const SETTLE_MS = 10 * 60_000;
+/**
+ * An examination holds up every writer. After a crash each new connection finds one due, so one makes it, and the others
+ * wait for its result instead of queueing to repeat it.
+ */
+const EXAMINER_LOCK = 0x77697473;
+const POLL_MS = 100;
 
 interface Memory {
   beat: number;
@@ -58,8 +64,8 @@ export class Witness {
     // First, since a standby refuses a write with the code that makes a role wait.
     await db.deleteFrom("witnesses").where("seen_at", "<", fromNow(-KEPT_MS)).execute();
     const deadline = performance.now() + patienceMs;
-    while (!(await isContinuous(db)) && performance.now() < deadline) await delay(100);
-    await this.#examine(db);
+    while (!(await isContinuous(db)) && performance.now() < deadline) await delay(POLL_MS);
+    while (!(await this.#examine(db))) await delay(POLL_MS);
   }
 
   get due(): boolean {
@@ -69,17 +75,21 @@ export class Witness {
   /** Once this resolves, the connection's database is safe to read, and the loss of any write so far will be noticed. */
   async confirm(client: pg.ClientBase): Promise<void> {
     this.#begunAt = performance.now();
-    const memory = this.#memory;
-    const [counted] = (await client.query<Memory>(BEAT, [this.#process, memory?.beat])).rows;
-    if (counted) this.#remember(counted);
-    else await this.#examine(over(client), memory);
+    for (let waitMs = POLL_MS; ; waitMs = Math.min(2 * waitMs, BEAT_MS)) {
+      const memory = this.#memory;
+      const [counted] = (await client.query<Memory>(BEAT, [this.#process, memory?.beat])).rows;
+      if (counted) return this.#remember(counted);
+      if (await this.#examine(over(client), memory)) return;
+      await delay(waitMs);
+    }
   }
 
   #remember(memory: Memory): void {
     if (memory.beat > (this.#memory?.beat ?? 0)) this.#memory = memory;
   }
 
-  async #examine(outside: Database, memory?: Memory): Promise<void> {
+  /** Resolves to false if another connection is at it. */
+  async #examine(outside: Database, memory?: Memory): Promise<boolean> {
     const process = this.#process;
     const rewoundAt = async (db: Database): Promise<number> =>
       (
@@ -94,8 +104,11 @@ export class Witness {
       .transaction()
       .setIsolationLevel("read committed")
       .execute(async (db) => {
-        await sql`set local statement_timeout = ${sql.lit(SETTLE_MS)}`.execute(db);
-        await sql`set local idle_in_transaction_session_timeout = '30s'`.execute(db);
+        const { rows } = await sql<{ alone: boolean }>`
+          select set_config('statement_timeout', ${`${SETTLE_MS}`}, true),
+            set_config('idle_in_transaction_session_timeout', '30s', true),
+            pg_try_advisory_xact_lock(${sql.lit(EXAMINER_LOCK)}) as alone`.execute(db);
+        if (!rows[0]?.alone) return undefined;
         // Of all who notice the same rewind, only the first ends anything.
         const settled = (await rewoundAt(db)) > (memory?.rewoundAt ?? 0);
         const recovered = !(await isContinuous(db));
@@ -116,11 +129,13 @@ export class Witness {
           .execute();
         return { lost, recovered, memory: { beat, rewoundAt: await rewoundAt(db) } };
       });
+    if (!found) return false;
     this.#remember(found.memory);
     if (found.lost)
       logRestore(this.#log, memory ? "It has gone back in time" : "It may be a copy from an earlier time");
     else if (found.recovered)
       this.#log.warn({ event: "database_recovered" }, "Requests that were approved and not yet sent will ask again.");
+    return true;
   }
 }
 

@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { sql } from "kysely";
+import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { consume } from "../../../lib/approvals/consume.ts";
 import { localBus } from "../../../lib/bus/local-bus.ts";
@@ -200,4 +201,21 @@ test("a crash and a switchover that lose nothing keep grants and sessions, and a
   promote(standby);
   await w.touch(w.first);
   expect([w.outstanding(), w.noticed()]).toEqual([ALL_BUT_APPROVED, Array(2).fill("database_recovered")]);
+});
+
+test("after a crash, one connection examines the database, and the others do not queue in front of its writers", async () => {
+  const w = await world();
+  await w.primary.halt();
+  await w.primary.resume();
+  const writer = new pg.Client(w.primary.url);
+  await writer.connect();
+  onTestFinished(() => writer.end());
+  await writer.query("begin; select from revision for update");
+  const touched = Promise.all(Array.from({ length: 8 }, () => w.touch(w.first)));
+  const tried = `select count(*), count(*) filter (where wait_event_type = 'Lock') from pg_stat_activity
+    where application_name = 'tidegate' and (wait_event_type = 'Lock' or query = 'commit')`;
+  await expect.poll(() => psql(w.primary.url, tried), { interval: 200 }).toBe("8|1\n");
+  await writer.query("commit");
+  await touched;
+  expect([w.outstanding(), w.noticed()]).toEqual([ALL_BUT_APPROVED, ["database_recovered"]]);
 });
