@@ -1,9 +1,11 @@
 // A rotating refresh token works once, so one replica at a time may spend it: the one that holds the row's lease.
+// It extends the lease until the new token is saved, so only a replica that is gone or cut off loses it.
 // No connection to the database is held while the provider is asked.
 import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { sql } from "kysely";
 import { formatTarget } from "../approvals/approval.ts";
+import { startLoop } from "../async/loop.ts";
 import { hasExpired, isDue, lifetime, type OAuthGrant, type UserCredential } from "../credentials/credential.ts";
 import { CredentialCache, type Held } from "../credentials/credential-cache.ts";
 import { NO_LEASE, swapCredential } from "../credentials/stored-credentials.ts";
@@ -16,10 +18,12 @@ import { type Failure, SingleFlight } from "./single-flight.ts";
 import { endsGrant, FlawedAnswer, requestTokens } from "./token.ts";
 
 const LEASE_MS = 2 * CALL_TIMEOUT_MS;
-/** After an outage of the database, a lease's holder gets this long to save its token before another takes over. */
-const GRACE_MS = 3000;
-const ABANDONED = "abandoned";
+const EXTEND_MS = 1000;
+/** A replica that must stop tries for at least this long to save its tokens. */
+const CLOSING_MS = 3000;
 const POLL_MS = 100;
+/** A longer poll is a stall of the database or of this process, which may have held up the lease's holder too. */
+const STALL_MS = 1000;
 const RETRY_MS = 500;
 
 export interface Renewal extends Pick<Connectable, "owner" | "oauth" | "fetch"> {
@@ -64,7 +68,7 @@ export class UserTokens {
   /** Call it after the drain: a token that has been refreshed but not saved would cost its user the connection. */
   async close(patienceMs = 0): Promise<void> {
     this.#closing = true;
-    this.#giveUpAt = performance.now() + Math.max(patienceMs, GRACE_MS);
+    this.#giveUpAt = performance.now() + Math.max(patienceMs, CLOSING_MS);
     await this.#singleFlight.landed();
     await Promise.all(this.#saving);
   }
@@ -74,25 +78,23 @@ export class UserTokens {
     const { owner: key, revision } = renewal.held.row;
     const lease = randomUUID();
     const row = db.updateTable("user_credentials").where("owner", "=", key).where("revision", "=", revision);
-    const deadline = performance.now() + LEASE_MS + 2 * GRACE_MS;
-    const release = (): Promise<unknown> => row.set(NO_LEASE).where("lease", "=", lease).execute();
-    while (performance.now() < deadline && !this.#closing) {
-      const free = sql`(lease is null or lease = ${ABANDONED})`;
+    const own = row.where("lease", "=", lease);
+    const term = { lease, lease_until: fromNow(LEASE_MS) };
+    const extend = (): Promise<unknown> => own.set(term).execute();
+    const release = (): Promise<unknown> => own.set(NO_LEASE).execute();
+    for (let watchedMs = 0; watchedMs < LEASE_MS + 2 * STALL_MS && !this.#closing; ) {
+      // A lease also runs out while nobody can reach the database. Its holder is gone only if it has not extended it
+      // for a whole term in which the database has answered.
+      const abandoned = watchedMs >= LEASE_MS ? sql`lease_until < now()` : sql`false`;
       const askedAt = performance.now();
       let held = false;
       try {
-        const taken = await row
-          .set({
-            lease: sql`case when ${free} then ${lease} else ${ABANDONED} end`,
-            lease_until: sql`case when ${free} then ${fromNow(LEASE_MS)} else ${fromNow(GRACE_MS)} end`,
-          })
-          .where(sql<boolean>`(lease is null or lease_until < now())`)
-          .returning("lease")
-          .executeTakeFirst();
-        held = taken?.lease === lease;
+        const free = row.where(sql<boolean>`(lease is null or ${abandoned})`);
+        held = (await free.set(term).returning("lease").executeTakeFirst()) !== undefined;
         if (held) {
           // After a long pause of this process, another may have spent the token, and a second use can revoke the grant.
-          if (performance.now() - askedAt < LEASE_MS - CALL_TIMEOUT_MS) return await this.#spend(renewal);
+          if (performance.now() - askedAt < LEASE_MS - CALL_TIMEOUT_MS)
+            return await this.#holding(extend, () => this.#spend(renewal));
           await release();
         }
       } catch (error) {
@@ -105,8 +107,19 @@ export class UserTokens {
       if (!now?.credential) return { ended: true, why: "it has been disconnected" };
       if (now.revision !== revision) return undefined;
       await delay(POLL_MS);
+      watchedMs += Math.min(performance.now() - askedAt, STALL_MS);
     }
     throw new ProviderError("another replica's refresh has not finished");
+  }
+
+  /** Extends a lease during `work`, and until the writes that are left in the background have been made. */
+  async #holding<T>(extend: () => Promise<unknown>, work: () => Promise<T>): Promise<T> {
+    const extensions = startLoop(extend, { everyMs: EXTEND_MS });
+    try {
+      return await work();
+    } finally {
+      void Promise.all(this.#saving).then(extensions.stop);
+    }
   }
 
   async #spend(renewal: Renewal): Promise<Failure | undefined> {

@@ -1,4 +1,3 @@
-import { sql } from "kysely";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { send } from "../../support/client.ts";
 import { holdAnswer, json } from "./provider.ts";
@@ -134,14 +133,6 @@ describe("refreshing", () => {
     await reply;
     await send(await world.addReplica(), ORDER);
     expect(world.provider.apiCalls.map(({ headers }) => headers.authorization)).toEqual([expected, expected]);
-  });
-
-  test("the lease of a replica that died is taken over", async () => {
-    const world = await connected(-1);
-    await sql`update user_credentials set lease = 'dead', lease_until = now()
-      where namespace_uid = ${world.gate.uidOf()}`.execute(world.store.db);
-    expect((await world.get()).status).toBe(200);
-    expect(world.provider.refreshes()).toHaveLength(1);
   });
 
   test("imported tokens are refreshed, but never at another token endpoint", async () => {

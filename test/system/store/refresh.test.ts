@@ -1,6 +1,8 @@
 // A rotating refresh token works once, so the database's failures around a refresh must not cost the new one.
 import { randomUUID } from "node:crypto";
-import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { sql } from "kysely";
+import pg from "pg";
+import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { localBus } from "../../../lib/bus/local-bus.ts";
 import { putCredential, readCredentials } from "../../../lib/credentials/stored-credentials.ts";
 import { createLog } from "../../../lib/log.ts";
@@ -40,9 +42,23 @@ async function setUp(meanwhile = () => {}) {
   }
   const held = users.cache.get(owner);
   const oauth = { tokenUrl: "https://auth.shop.test/token" };
+  const renewal = (held) => ({ namespace: "team-a", owner, held, credential: held.credential, oauth, fetch });
+  const row = direct.db.updateTable("user_credentials").where("namespace_uid", "=", owner.namespaceUid);
   return {
     ...{ relay, users, events, spent },
-    refresh: () => users.refresh({ namespace: "team-a", owner, held, credential: held.credential, oauth, fetch }),
+    refresh: () => users.refresh(renewal(held)),
+    /** On a second replica. The clock stands still, but for the time that `tick` gives each of its polls. */
+    async refreshElsewhere(tick) {
+      const other = new UserTokens(direct);
+      await other.cache.catchUp();
+      vi.useFakeTimers({ toFake: ["performance"] });
+      onTestFinished(() => void vi.useRealTimers());
+      const take = other.cache.take.bind(other.cache);
+      other.cache.take = (found) => void vi.advanceTimersByTime(tick(found)) || take(found);
+      return other.refresh(renewal(other.cache.get(owner)));
+    },
+    /** What an outage of a minute leaves. */
+    expireLease: (more) => row.set({ lease_until: sql`now() - interval '30 s'`, ...more }).execute(),
     leases: () => direct.db.selectFrom("user_credentials").select("lease").where("lease", "is not", null).execute(),
     stored: async () =>
       (await readCredentials(direct, owner.namespaceUid, "ada")).get("ExternalApp/shop").credential.grant.refreshToken,
@@ -72,4 +88,33 @@ test("a replica that is told to stop waits for the database to take its token", 
   relay.heal();
   await closing;
   expect([await stored(), events.includes("token_lost")]).toEqual(["new", false]);
+});
+
+test("a replica that is slow to save its token after an outage keeps its lease", async () => {
+  const { users, refresh, refreshElsewhere, expireLease, stored, spent, events } = await setUp();
+  const writer = new pg.Client(postgres.url);
+  await writer.connect();
+  onTestFinished(() => writer.end());
+  await writer.query("begin; select from revision for update");
+  const refreshed = refresh();
+  const cancel = "select pg_cancel_backend(pid) from pg_locks where not granted";
+  await expect.poll(() => writer.query(cancel).then(() => events)).toContain("token_unsaved");
+  expect(await refreshed).toBeUndefined();
+
+  await expireLease();
+  const failure = await refreshElsewhere(({ lease_until }) => (lease_until > new Date() ? 1000 : 0));
+  expect([failure?.why, spent]).toEqual(["another replica's refresh has not finished", ["old"]]);
+  await writer.query("commit");
+  await users.close(120_000);
+  expect(await stored()).toBe("new");
+});
+
+test("the lease of a replica that died is taken over, once the database has answered for a whole term", async () => {
+  const { refreshElsewhere, expireLease, stored, spent } = await setUp();
+  await expireLease({ lease: "dead" });
+  let polls = 0;
+  // One poll that stalls for a minute proves nothing about the holder.
+  const tick = () => (spent.length > 0 ? 0 : polls++ === 0 ? 60_000 : 1000);
+  expect(await refreshElsewhere(tick)).toBeUndefined();
+  expect([await stored(), spent, polls]).toEqual(["new", ["old"], 30]);
 });
