@@ -1,12 +1,14 @@
 import { LRUCache } from "lru-cache";
+import { stopwatch } from "../async/stopwatch.ts";
 import type { Kube } from "./kube.ts";
 import { backoffMs, pause, reasonOf } from "./retry.ts";
 
 const WORKERS = 8;
 /**
- * A key may be worked on for this long at a stretch, and after that for one part of the time in SHARE.
- * @limit operator :: A namespace's use of a controller :: {BURST_MS} at a stretch, then 1/{SHARE} of the time :: Its
- * next change waits, for {MAX_REST_MS} at most
+ * A key may use this much CPU time at a stretch, and after that one part of the time in SHARE. A wait for a server is
+ * no use: after an outage, it would hold up the very changes that have waited for its end.
+ * @limit operator :: A namespace's use of a controller :: {BURST_MS} of CPU at a stretch, then 1/{SHARE} of the
+ * time :: Its next change waits, for {MAX_REST_MS} at most
  */
 const BURST_MS = 4000;
 const SHARE = 5;
@@ -22,7 +24,8 @@ export class WorkQueue {
   readonly #name: string;
   readonly #work: (key: string) => Promise<void>;
   readonly #waiting = new Set<string>();
-  readonly #running = new Set<string>();
+  /** With the CPU time that other processes have spent on each run. */
+  readonly #running = new Map<string, number>();
   readonly #failures = new Map<string, number>();
   readonly #retrying = new Set<string>();
   readonly #resting = new Set<string>();
@@ -46,6 +49,12 @@ export class WorkQueue {
     queueMicrotask(() => this.#dispatch());
   }
 
+  /** Counts CPU time that another process has spent on a key's present run. */
+  charge(key: string, cpuMs: number): void {
+    const before = this.#running.get(key);
+    if (before !== undefined) this.#running.set(key, before + cpuMs);
+  }
+
   #dispatch(): void {
     if (!this.#started || this.#kube.signal.aborted) return;
     for (const key of this.#waiting) {
@@ -56,12 +65,12 @@ export class WorkQueue {
 
   async #run(key: string): Promise<void> {
     this.#waiting.delete(key);
-    this.#running.add(key);
-    const started = performance.now();
+    this.#running.set(key, 0);
+    const [started, spentMs] = [performance.now(), stopwatch()];
     try {
       await this.#work(key);
       this.#failures.delete(key);
-      void this.#rest(key, started);
+      void this.#rest(key, started, spentMs() + (this.#running.get(key) ?? 0));
     } catch (error) {
       if (this.#kube.signal.aborted) return;
       this.#kube.log.warn({ event: "reconcile_failed", controller: this.#name, key, reason: reasonOf(error) });
@@ -71,9 +80,9 @@ export class WorkQueue {
     queueMicrotask(() => this.#dispatch());
   }
 
-  async #rest(key: string, started: number): Promise<void> {
+  async #rest(key: string, started: number, cpuMs: number): Promise<void> {
     const now = performance.now();
-    const owedMs = Math.max(this.#evenAt.get(key) ?? 0, started) + (now - started) * SHARE - now;
+    const owedMs = Math.max(this.#evenAt.get(key) ?? 0, started) + cpuMs * SHARE - now;
     const restMs = Math.min(owedMs - BURST_MS * SHARE, MAX_REST_MS);
     this.#evenAt.set(key, now + BURST_MS * SHARE + restMs);
     if (restMs <= 0) return;

@@ -22,6 +22,12 @@ const HEAP_MIB = 160;
 const SLOW_FOR_MS = 10 * 60_000;
 const LANE = { module: "#compiler", size: 1, heapMib: HEAP_MIB, cpuTime: true };
 
+interface Compiled {
+  config: NamespaceConfig;
+  problems: Problem[];
+  cpuMs: number;
+}
+
 export class Compiler {
   readonly #quick = new WorkerPool(LANE);
   readonly #slow = new WorkerPool({ ...LANE, idleMs: 60_000 });
@@ -39,17 +45,17 @@ export class Compiler {
   }
 
   /** As `compileNamespace`. `onSlow` is called before a wait for the slow lane, and throws to give up instead. */
-  async compile(input: NamespaceInput, onSlow?: () => void): Promise<{ config: NamespaceConfig; problems: Problem[] }> {
+  async compile(input: NamespaceInput, onSlow?: () => void): Promise<Compiled> {
     try {
       return await this.#compile(input, onSlow);
     } catch (error) {
       if (!(error instanceof TooLarge && input.policies.some(isAudit))) throw error;
-      const { config, problems } = await this.#compile(withoutAudit(input), onSlow);
-      return { config, problems: [...problems, ...auditTooLarge(input)] };
+      const compiled = await this.#compile(withoutAudit(input), onSlow);
+      return { ...compiled, problems: [...compiled.problems, ...auditTooLarge(input)] };
     }
   }
 
-  async #compile(input: NamespaceInput, onSlow?: () => void): ReturnType<Compiler["compile"]> {
+  async #compile(input: NamespaceInput, onSlow?: () => void): Promise<Compiled> {
     const { serviceAddresses: lookUp, ...portable } = input;
     const run = (addresses?: Map<string, string[]>): Promise<ReturnType<Jobs["compile"]>> =>
       this.#run(input.tenant.name, "compile", [portable, addresses], onSlow);

@@ -179,7 +179,12 @@ export function startConfiguration(kube: Kube, options: ConfigurationOptions): (
       const contents = await readSteadyContents(client, scope);
       const input = { ...contents, ...known, serviceAddresses: services.lookupFor(scope) };
       const resources = [...contents.apps, ...contents.servers, ...contents.policies];
-      return { resources, compile: () => options.compiler.compile(input, onSlow) };
+      const compile: Source<NamespaceConfig>["compile"] = async () => {
+        const { config, problems, cpuMs } = await options.compiler.compile(input, onSlow);
+        queue.charge(scope, cpuMs);
+        return { config, problems };
+      };
+      return { resources, compile };
     }
     const compiling = compileOrClose(scope, read, (why) => closedNamespace(tenant, why));
     const pass = await compiling.finally(() => slowPasses.delete(scope));
