@@ -20,6 +20,13 @@ function charactersIn(value: unknown): number {
   return Object.values(value).reduce((total: number, part) => total + charactersIn(part), 0);
 }
 
+type Written = Parameters<typeof parseCondition>;
+
+function patternSizeOf([text, gives]: Written): number {
+  const condition = text.includes("matches") ? parseCondition(text, gives) : "";
+  return typeof condition === "string" ? 0 : condition.patternSize;
+}
+
 /** Says which limit a namespace is past, if any. */
 export function excessOf(config: NamespaceConfig): string | undefined {
   const past = (amount: number, limit: number, unit: string, over = ""): string | undefined =>
@@ -28,18 +35,14 @@ export function excessOf(config: NamespaceConfig): string | undefined {
       : undefined;
   if (charactersIn(config) > MEASURED_BYTES)
     return past(MEASURED_BYTES / 1024, MAX_CONFIG_BYTES / 1024, "KiB", "over ");
-  const conditions = config.targets
-    .flatMap(({ actions, policies }) => [
-      ...actions.flatMap(({ match }) => match),
-      ...policies.flatMap(({ rules }) => rules),
-    ])
-    .flatMap(({ when }) => when ?? []);
-  const patternSizeOf = (text: string): number => {
-    const condition = text.includes("matches") ? parseCondition(text) : "";
-    return typeof condition === "string" ? 0 : condition.patternSize;
-  };
-  const characters = conditions.reduce((total, { length }) => total + length, 0);
-  const patternSize = (): number => conditions.reduce((total, text) => total + patternSizeOf(text), 0);
+  const rules = config.targets.flatMap(({ policies }) => policies).flatMap(({ rules }) => rules);
+  const matches = config.targets.flatMap(({ actions }) => actions).flatMap(({ match }) => match);
+  const conditions = [
+    ...[...matches, ...rules].flatMap(({ when }): Written[] => (when ? [[when, "truth"]] : [])),
+    ...rules.flatMap(({ rateLimit }): Written[] => (rateLimit?.of ? [[rateLimit.of, "amount"]] : [])),
+  ];
+  const characters = conditions.reduce((total, [{ length }]) => total + length, 0);
+  const patternSize = (): number => conditions.reduce((total, written) => total + patternSizeOf(written), 0);
   return (
     past(Math.ceil(Buffer.byteLength(JSON.stringify(config)) / 1024), MAX_CONFIG_BYTES / 1024, "KiB") ??
     past(conditions.length, MAX_CONDITIONS, "conditions") ??

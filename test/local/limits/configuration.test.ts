@@ -9,13 +9,18 @@ const policiesOf = (rules, spec) =>
     policy(rules.slice(index * 512, (index + 1) * 512), spec, `part-${index}`),
   );
 
+const summing = (of) => ({ policy: "ALWAYS", rateLimit: { amount: 1, of, perSeconds: 1 } });
+
 test.each([
-  ["2048 conditions", 2048, "true"],
-  ["131072 characters of conditions", 64, "true".padEnd(2048)],
-  ["32768 characters of patterns", 64, 'user.matches("a{510}")'],
-])("a namespace may have %s, and is closed with more", (limit, count, when) => {
+  ["2048 conditions", 2048, { when: "true" }],
+  ["2048 conditions", 2048, summing("1")],
+  ["131072 characters of conditions", 64, { when: "true".padEnd(2048) }],
+  ["131072 characters of conditions", 64, summing("1".padEnd(2048))],
+  ["32768 characters of patterns", 64, { when: 'user.matches("a{510}")' }],
+  ["32768 characters of patterns", 64, summing('user.matches("a{510}") ? 1 : 2')],
+])("a namespace may have %s, and is closed with more (%#)", (limit, count, rule) => {
   const closure = (length) => {
-    const rules = Array(length).fill({ action: "files", policy: "DENY", when });
+    const rules = Array(length).fill({ action: "files", policy: "DENY", ...rule });
     const { namespaces, diagnostics } = compile([...shop(), ...policiesOf(rules)]);
     return namespaces.find(({ name }) => name === "team-a").closed && diagnostics[0].message;
   };
