@@ -1,6 +1,6 @@
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { selectEgress } from "../policy/match/egress.ts";
-import type { ClusterConfig, NamespaceConfig } from "../policy/model/config.ts";
+import type { ClusterConfig, EgressConfig, NamespaceConfig, TargetConfig } from "../policy/model/config.ts";
 import { selects } from "../policy/model/selector.ts";
 import type { Sandbox } from "./sandbox.ts";
 
@@ -54,18 +54,29 @@ function javaOptions(proxyUrl: string, trustStoreFile: string | undefined): stri
     .join(" ");
 }
 
+export type Placeholding = Pick<TargetConfig, "env" | "placeholder" | "podSelector">;
+
+/** The variables that stand for credentials in a sandbox with these labels. */
+export function placeholdersFor(
+  labels: Sandbox["labels"],
+  targets: Placeholding[],
+  egress: EgressConfig | undefined,
+): Record<string, string> {
+  const ofRules = egress?.allow.flatMap(({ secret }) => secret?.env ?? []) ?? [];
+  const ofTargets = targets
+    .filter(({ podSelector }) => selects(podSelector, labels))
+    .map(({ env, placeholder = PLACEHOLDER }) => allOf(env, placeholder));
+  return Object.assign({}, ...ofTargets, allOf(ofRules, PLACEHOLDER));
+}
+
 /** The variables that send a sandbox's clients through the gate, and the placeholders that stand for credentials. */
 export function sandboxEnvironment(input: EnvironmentInput): Record<string, string> {
   const { namespace, cluster, sandbox } = input;
   const egress = selectEgress(cluster, namespace.labels, sandbox.labels);
-  const ofRules = egress?.allow.flatMap(({ secret }) => secret?.env ?? []) ?? [];
-  const ofTargets = namespace.targets
-    .filter(({ podSelector }) => selects(podSelector, sandbox.labels))
-    .map(({ env, placeholder = PLACEHOLDER }) => allOf(env, placeholder));
   const trusts = egress?.trustCA !== false;
   const trust = { ...allOf(BUNDLE_VARIABLES, input.bundleFile), NODE_EXTRA_CA_CERTS: input.caFile };
   return {
-    ...Object.assign({}, ...ofTargets, allOf(ofRules, PLACEHOLDER)),
+    ...placeholdersFor(sandbox.labels, namespace.targets, egress),
     ...allOf(PROXY_VARIABLES, input.proxyUrl),
     ...allOf(["NO_PROXY", "no_proxy"], LOOPBACK),
     NODE_USE_ENV_PROXY: "1",

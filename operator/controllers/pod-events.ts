@@ -1,4 +1,5 @@
 // A pod cannot be mended once it exists, so one that is not what its label promises gets an Event.
+
 import { startLoop } from "../../lib/async/loop.ts";
 import { sha256 } from "../../lib/digest.ts";
 import { Informer } from "../../lib/kube/informer.ts";
@@ -9,6 +10,7 @@ import type { Tenants } from "../../lib/kube/tenants.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
 import { selectEgress } from "../../lib/policy/match/egress.ts";
 import type { ClusterConfig, NamespaceConfig } from "../../lib/policy/model/config.ts";
+import { type Placeholding, placeholdersFor } from "../../lib/sandbox/environment.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { recordEvent } from "./events.ts";
 import { startWaitingEvents } from "./waiting-events.ts";
@@ -53,7 +55,7 @@ export function startPodEvents(
     trim: (pod) => trim(pod as KubeObject as FullPod),
   });
   const queue = new WorkQueue(kube, "pod-events", Promise.all([pods.synced, tenants.synced]), reconcile);
-  const configured = new Map<string, { ofTargets: string[]; cluster: ClusterConfig }>();
+  const configured = new Map<string, { targets: Placeholding[]; cluster: ClusterConfig }>();
   const told = new Set<string>();
 
   function faultOf({ metadata, admitted, variables }: Summary, namespace: string): typeof DISABLED | undefined {
@@ -61,9 +63,9 @@ export function startPodEvents(
     if (!admitted) return UNCONFINED;
     if (!tenant) return DISABLED;
     if (!known) return undefined;
-    const egress = selectEgress(known.cluster, tenant.labels, metadata.labels ?? {});
-    const ofEgress = egress?.allow.flatMap(({ secret }) => secret?.env ?? []) ?? [];
-    const message = lackingPlaceholders([...known.ofTargets, ...ofEgress], variables);
+    const { labels = {} } = metadata;
+    const wanted = placeholdersFor(labels, known.targets, selectEgress(known.cluster, tenant.labels, labels));
+    const message = lackingPlaceholders(Object.keys(wanted), variables);
     return message ? { reason: "PlaceholdersMissing", message } : undefined;
   }
 
@@ -92,7 +94,7 @@ export function startPodEvents(
   tenants.onChange((name) => queue.add(name));
   startLoop(tellAgain, { everyMs: AGAIN_MS, signal: kube.signal });
   return ({ name, targets }, cluster) => {
-    configured.set(name, { ofTargets: targets.flatMap(({ env }) => env), cluster });
+    configured.set(name, { targets: targets.map(({ env, podSelector }) => ({ env, podSelector })), cluster });
     queue.add(name);
   };
 }

@@ -1,10 +1,13 @@
 // The operator's side: the APIService, callers whom the API server names, and Events.
+
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { API_SERVICE } from "../../../lib/kube/api-service.ts";
 import { watchRolePods } from "../../../lib/kube/replica-pods.ts";
+import { Tenants } from "../../../lib/kube/tenants.ts";
 import { vouched } from "../../../operator/api/vouched.ts";
+import { startPodEvents } from "../../../operator/controllers/pod-events.ts";
 import { startWaitingEvents } from "../../../operator/controllers/waiting-events.ts";
 import { keepApiService } from "../../../operator/webhook/api-service.ts";
 import { pgliteBackend } from "../approvals/suite/pglite.ts";
@@ -70,4 +73,21 @@ test("a pod has one Event however many requests wait, with none of their text bu
     .poll(() => api.all("events").map(({ message }) => message))
     .toEqual([`Waiting for a person: \\u{1b}[2J\\n${"x".repeat(89)} of ExternalApp/shop, and 2 more. See: ${see}`]);
   expect(JSON.stringify(api.calls)).not.toMatch(/private|orders\/7/);
+});
+
+test("a pod lacks only the placeholders of the apps that select it", async () => {
+  const api = await startFakeApi();
+  api.put("namespaces", { metadata: { name: "team-a", labels: { enabled: "true" } } });
+  for (const tier of ["batch", "web"]) {
+    const labels = { sandbox: "true", "tidegate.dev/mode": "firewall", tier };
+    const spec = { initContainers: [{ name: "tidegate-init" }], containers: [{ name: "agent" }] };
+    api.put("pods", { metadata: { namespace: "team-a", name: tier, labels }, spec });
+  }
+  const kube = api.kube();
+  const compiled = startPodEvents(kube, new Tenants(kube, "enabled=true"), "sandbox=true");
+  const targets = [{ env: ["SHOP_TOKEN"], podSelector: { matchLabels: { tier: "web" } } }];
+  compiled({ name: "team-a", labels: {}, targets }, { egressPolicies: [] });
+  await expect
+    .poll(() => api.all("events"))
+    .toMatchObject([{ involvedObject: { name: "web" }, message: expect.stringContaining("SHOP_TOKEN") }]);
 });
