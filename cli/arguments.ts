@@ -5,13 +5,12 @@ import { InvalidArgumentError, Option } from "commander";
 import { isCidr } from "../lib/destination/cidr.ts";
 import type { ConnectTo } from "../lib/destination/connect-to.ts";
 import { canonicalHost } from "../lib/destination/host.ts";
-import type { Endpoint } from "../lib/endpoint.ts";
+import { type Endpoint, unbracket } from "../lib/endpoint.ts";
 import { KEY_ALGORITHMS } from "../lib/pki/key-type.ts";
 import { parseRegistry } from "../lib/policy/match/url-pattern.ts";
 import type { UrlPattern } from "../lib/policy/model/config.ts";
 
 const HOST = String.raw`(\[[^\]]*\]|[^:]*)`;
-const unbracket = (host: string): string => host.replace(/^\[(.*)\]$/, "$1");
 
 function parsePort(text: string): number {
   if (Number(text) > 65535) throw new InvalidArgumentError(`${text} is not a port; ports end at 65535.`);

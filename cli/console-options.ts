@@ -1,6 +1,8 @@
 // The console's flags, which `up` and `operator` share.
+
 import { type Command, InvalidArgumentError } from "commander";
 import { canonicalHost } from "../lib/destination/host.ts";
+import { endpointOf } from "../lib/endpoint.ts";
 import type { ApiOptions } from "../operator/api/server.ts";
 
 export interface ConsoleOptions {
@@ -39,7 +41,7 @@ export function withConsoleOptions(command: Command): Command {
 
 /** Behind an ingress the API cannot tell a sandbox by its address, so the gate refuses the names. */
 export function ownHosts({ consoleUrl, apiHost = [] }: ConsoleOptions & { apiHost?: string[] }): string[] {
-  const names = consoleUrl ? [...apiHost, new URL(consoleUrl).hostname.replace(/^\[|\]$/g, "")] : apiHost;
+  const names = consoleUrl ? [...apiHost, endpointOf(consoleUrl).host] : apiHost;
   return [...new Set(names.flatMap((name) => canonicalHost(name) ?? []))];
 }
 

@@ -10,3 +10,8 @@ export function printable(text: string): string {
     character === "\n" ? "\\n" : `\\u{${character.codePointAt(0)?.toString(16)}}`,
   );
 }
+
+/** The first texts, and then how many more there are. */
+export function atMost(limit: number, texts: string[]): string[] {
+  return texts.length > limit ? [...texts.slice(0, limit), `and ${texts.length - limit} more`] : texts;
+}

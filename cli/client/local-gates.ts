@@ -1,6 +1,8 @@
 // The gates that `tidegate approvals` serves: the one that its options name, or else all of this user's.
+
 import { once } from "node:events";
 import { connect } from "node:net";
+import { endpointOf } from "../../lib/endpoint.ts";
 import { kubeconfigFiles } from "../../lib/kube/kubeconfig-files.ts";
 import type { Whom } from "../../lib/stops/stop.ts";
 import { printable } from "../../lib/terminal-text.ts";
@@ -22,8 +24,7 @@ export const namesGate = (options: ClientOptions, env: NodeJS.ProcessEnv): boole
 export async function findUp(options: ClientOptions, env: NodeJS.ProcessEnv): Promise<Gate | undefined> {
   try {
     const client = await namedGate(options, env);
-    const { hostname, port } = new URL(client.url);
-    const socket = connect(Number(port), hostname.replace(/^\[|\]$/g, ""));
+    const socket = connect(endpointOf(client.url));
     await once(socket, "connect");
     socket.destroy();
     return { client };

@@ -1,13 +1,13 @@
 // Runs a command where the gate is its only way out.
 
 import { type ChildProcess, spawn } from "node:child_process";
-import { createHash } from "node:crypto";
 import { on, setMaxListeners } from "node:events";
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { text } from "node:stream/consumers";
+import { sha256 } from "../../lib/digest.ts";
 import { formatEndpoint } from "../../lib/endpoint.ts";
 import type { Log } from "../../lib/log.ts";
 import { namedFile } from "../../lib/package.ts";
@@ -51,7 +51,7 @@ export function checkContainment(paths: Paths): void {
 
 function privateHome(name: string, folder: string): string {
   const label = `${basename(folder)}-${name}`.replace(/[^\w.-]/g, "_").slice(0, 40);
-  const hash = createHash("sha256").update(`${folder}\0${name}`).digest("hex").slice(0, 16);
+  const hash = sha256(`${folder}\0${name}`).slice(0, 16);
   return join(defaultStateFolder(), "homes", `${label}-${hash}`);
 }
 

@@ -1,13 +1,14 @@
 // The first process in the sandbox, with no more rights than the command. It hands its listeners to `run`, which so
 // serves the sandbox's loopback from outside, and then it is the command's parent.
+
 import { type ChildProcess, spawn } from "node:child_process";
-import { createHash } from "node:crypto";
 import { createSocket, type Socket as UdpSocket } from "node:dgram";
 import { once } from "node:events";
 import { closeSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { dirname, resolve } from "node:path";
 import { join } from "../../dataplane/body/streams.ts";
+import { sha256 } from "../../lib/digest.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import { exitStatus, PASSED_ON } from "../child.ts";
 import { textOf } from "../paths.ts";
@@ -33,7 +34,7 @@ async function handOut({ host, port, udp }: Listener): Promise<void> {
 function seed(home: string, { path, text, once, executable }: HomeFile): void {
   const file = resolve(home, path);
   if (once) {
-    const record = resolve(home, ".tidegate/seeded", createHash("sha256").update(path).digest("hex"));
+    const record = resolve(home, ".tidegate/seeded", sha256(path));
     if (existsSync(file) && textOf(record) === text) return;
     seed(home, { path: record, text });
   }

@@ -29,9 +29,9 @@ async function trust(gate: string, bundleFile: string | undefined): Promise<stri
   const signal = AbortSignal.timeout(ANSWER_MS);
   const ca = await readFile(bundleFile);
   // The global agent would follow the pod's proxy variables.
-  const tunnel = request(gate, { method: "CONNECT", path: "tidegate.internal:443", agent: false, signal }).end();
+  const tunnel = request(gate, { method: "CONNECT", path: `${SELF_HOST}:443`, agent: false, signal }).end();
   const [, socket] = (await once(tunnel, "connect")) as [unknown, Socket];
-  const tls = connectTls({ socket, servername: "tidegate.internal", ca });
+  const tls = connectTls({ socket, servername: SELF_HOST, ca });
   await once(tls, "secureConnect", { signal }).finally(() => tls.destroy());
   return `A certificate from the gate verifies against ${bundleFile}.`;
 }

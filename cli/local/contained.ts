@@ -1,17 +1,12 @@
 // What `run`'s flags and its gate mean for the sandbox.
 import { basename, dirname } from "node:path";
-import type { Endpoint } from "../../lib/endpoint.ts";
+import { endpointOf } from "../../lib/endpoint.ts";
 import type { Containment, GateAccess } from "../contain/containment.ts";
 import type { Paths } from "../contain/files.ts";
 import { statsOf } from "../paths.ts";
 import type { Gate } from "./gate.ts";
 import type { LocalOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
-
-function endpointOf(url: string): Endpoint {
-  const { hostname, port } = new URL(url);
-  return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || 80) };
-}
 
 export function gateAccess(
   gate: Gate,

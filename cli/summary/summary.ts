@@ -1,6 +1,6 @@
 // What `run` says when its command has ended.
 import { suggestFromAnswers } from "../../lib/history/suggest-answered.ts";
-import { printable } from "../../lib/terminal-text.ts";
+import { atMost, printable } from "../../lib/terminal-text.ts";
 import { costOf, describeTokens } from "../../lib/usage/tokens.ts";
 import { clip, jsonText } from "../client/print.ts";
 import { painter, type Style } from "../painter.ts";
@@ -16,10 +16,6 @@ const SECTIONS: [Outcome, string, Style][] = [
   ["refused", "Refused", "red"],
   ["failed", "Failed", "yellow"],
 ];
-
-function atMost(limit: number, texts: string[]): string[] {
-  return texts.length > limit ? [...texts.slice(0, limit), `and ${texts.length - limit} more`] : texts;
-}
 
 function describe({ target, host = "unknown host", actions, reason, rule, status, count }: Entry): string {
   const names = actions.map((id) => clip(id.startsWith(`${target}.`) ? id.slice(`${target}.`.length) : id, 48));

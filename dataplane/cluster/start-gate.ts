@@ -1,10 +1,12 @@
 // Addresses get reused, and each replica has a watch of its own. So a sandbox's workload waits here until every ready
 // replica takes its address for its UID. Replicas ask each other directly, which works while PostgreSQL is down.
+
 import { once } from "node:events";
 import { createServer, get, type IncomingMessage } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
 import { text } from "node:stream/consumers";
 import { TLSSocket } from "node:tls";
+import { SELF_HOST } from "../../crds/names.ts";
 import { canonicalAddress } from "../../lib/destination/host.ts";
 import { systemResolver } from "../../lib/destination/resolver.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
@@ -92,7 +94,7 @@ export async function serveStartGate(options: StartGateOptions): Promise<{ port:
     socket.on("error", () => {}).setTimeout(GREETING_MS, () => socket.destroy());
     const identity = sandboxes.identify(socket.remoteAddress ?? "");
     if (identity.kind !== "sandbox") throw new Error("It is no sandbox.");
-    const secureContext = await options.leaves.contextFor("tidegate.internal", identity.sandbox.labels[CA_LABEL]);
+    const secureContext = await options.leaves.contextFor(SELF_HOST, identity.sandbox.labels[CA_LABEL]);
     socket.write("HTTP/1.1 200 OK\r\n\r\n");
     const tls = new TLSSocket(socket, { isServer: true, secureContext });
     tls.on("error", () => {}).on("secure", () => tls.end().resume());

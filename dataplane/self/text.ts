@@ -2,7 +2,7 @@
 import { SELF_HOST } from "../../crds/names.ts";
 import { isFloor } from "../../lib/policy/model/config.ts";
 import { formatTime } from "../../lib/policy/model/history.ts";
-import { printable } from "../../lib/terminal-text.ts";
+import { atMost, printable } from "../../lib/terminal-text.ts";
 import type { OwnBudget } from "./budgets.ts";
 import type { OwnAction } from "./verdicts.ts";
 import type { Connection, OwnCredential, OwnTarget, SelfView } from "./view.ts";
@@ -31,8 +31,6 @@ export const pathOf = ({ kind, name }: OwnTarget): string => `/${KINDS[kind].fol
 const page = (lines: string[]): string => `${lines.map(printable).join("\n")}\n`;
 const labelled = (label: string, items: string[]): string[] =>
   items.length > 0 ? [`${label}: ${items.join(", ")}`] : [];
-const clipped = (items: string[], most: number): string[] =>
-  items.length > most ? [...items.slice(0, most), `and ${items.length - most} more`] : items;
 
 function verdictOf({ verdicts, dependsOn }: OwnAction): string {
   if (verdicts.length === 1) return verdicts.join();
@@ -112,17 +110,17 @@ export function overview(view: SelfView): string {
     "",
     "## Hosts",
     hosts.length > 0
-      ? `Unless the platform denies it, you may reach: ${clipped(hosts.map(hostName), MAX_HOSTS).join(", ")}`
+      ? `Unless the platform denies it, you may reach: ${atMost(MAX_HOSTS, hosts.map(hostName)).join(", ")}`
       : "No public host is allowed.",
-    ...labelled("Package registries, for installs only", clipped(registries, MAX_HOSTS)),
-    ...(view.history ? ["", "## History", HISTORY, ...clipped(view.history.map(pastLine), MAX_HOSTS)] : []),
+    ...labelled("Package registries, for installs only", atMost(MAX_HOSTS, registries)),
+    ...(view.history ? ["", "## History", HISTORY, ...atMost(MAX_HOSTS, view.history.map(pastLine))] : []),
   ]);
 }
 
 export function detail(target: OwnTarget): string {
   const lines = target.actions.flatMap((action) => [
     `- ${action.id} (${verdictOf(action)})${action.description ? `: ${action.description}` : ""}`,
-    ...(action.routes.length > 0 ? [`  ${clipped(action.routes, MAX_ROUTES).join(", ")}`] : []),
+    ...(action.routes.length > 0 ? [`  ${atMost(MAX_ROUTES, action.routes).join(", ")}`] : []),
   ]);
   return page([...heading(target), "", ...lines]);
 }

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createConnection } from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
 import { type ConnectionOptions, connect, DebugEvents, type NatsConnection } from "nats";
+import { endpointOf } from "../endpoint.ts";
 import type { Log } from "../log.ts";
 import type { Bus } from "./bus.ts";
 import { localBus } from "./local-bus.ts";
@@ -67,8 +68,8 @@ export async function natsBus(url: string, log: Log): Promise<Bus> {
 }
 
 /** The client leaves its socket open when it gives up on a server that says nothing, so it meets only one that speaks. */
-async function greeting({ hostname, port }: URL): Promise<void> {
-  const socket = createConnection({ host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || 4222) });
+async function greeting(url: URL): Promise<void> {
+  const socket = createConnection(endpointOf(url, 4222));
   socket.setTimeout(CONNECT_MS, () => socket.destroy(new Error("the server does not answer")));
   await once(socket, "readable").finally(() => socket.destroy());
 }

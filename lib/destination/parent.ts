@@ -1,7 +1,7 @@
 // Which connections go through a parent proxy, and how it is told where to.
 import { isIP } from "node:net";
 import { unescape as unescaped } from "node:querystring";
-import type { Endpoint } from "../endpoint.ts";
+import { type Endpoint, unbracket } from "../endpoint.ts";
 import { inRanges, isCidr } from "./cidr.ts";
 import { canonicalAddress, canonicalHost, parseAuthority } from "./host.ts";
 
@@ -67,7 +67,7 @@ export function parseDirect(text: string): Direct | undefined {
   if (isCidr(text)) return { range: text };
   if (isIP(text)) return { range: canonicalAddress(text) };
   const name = text.replace(/^\*?\./, "");
-  const { host = canonicalHost(name.replace(/^\[(.*)\]$/, "$1")), port } = parseAuthority(name) ?? {};
+  const { host = canonicalHost(unbracket(name)), port } = parseAuthority(name) ?? {};
   if (host === undefined) return undefined;
   return isIP(host) ? { range: host, port } : { domain: host, port };
 }

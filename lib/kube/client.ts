@@ -1,5 +1,6 @@
 // @kubernetes/client-node finds the server and the credentials. Requests go through node:https, because the
 // library's own have no deadline and open a connection each.
+
 import type { IncomingMessage } from "node:http";
 import { Agent, type RequestOptions, request } from "node:https";
 import { buffer, text } from "node:stream/consumers";
@@ -7,8 +8,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import { checkServerIdentity } from "node:tls";
 import type { KubeConfig } from "@kubernetes/client-node";
 import { readUpTo } from "../async/read-up-to.ts";
-import { readKubeconfig } from "./kubeconfig.ts";
-import { kubeconfigFiles } from "./kubeconfig-files.ts";
+import { unbracket } from "../endpoint.ts";
+import { defaultConfig } from "./kubeconfig.ts";
 import { type Collection, type KubeObject, type Place, pathOf } from "./objects.ts";
 
 const TIMEOUT_MS = 15_000;
@@ -71,15 +72,6 @@ export interface Page<T> {
   items: T[];
   metadata: { resourceVersion: string; continue?: string };
   bytes: number;
-}
-
-/** The pod's service account, or else KUBECONFIG. */
-function defaultConfig(): KubeConfig {
-  const files = kubeconfigFiles(process.env);
-  const config = readKubeconfig(files);
-  if (files.length === 0) config.loadFromDefault();
-  if (config.getCurrentCluster()?.server.startsWith("https:")) return config;
-  throw new Error("No Kubernetes cluster was found. Run this command in a pod, or set KUBECONFIG.");
 }
 
 export class KubeClient {
@@ -209,7 +201,7 @@ export class KubeClient {
       // The library's agent finds the way, with a connection for each call. It gives a silent proxy up after this.
       options.timeout = call.silenceMs ?? timeoutMs;
       // Behind SOCKS it would check an address's certificate against "localhost".
-      const name = cluster.tlsServerName ?? url.hostname.replace(/^\[|\]$/g, "");
+      const name = cluster.tlsServerName ?? unbracket(url.hostname);
       options.checkServerIdentity = (_, certificate) => checkServerIdentity(name, certificate);
     }
     await this.#config.applyToHTTPSOptions(options);

@@ -1,6 +1,8 @@
 // A person's kubeconfig, read as kubectl reads it. The library lets the last file choose the context, not the first.
+
 import { dirname, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import { kubeconfigFiles } from "./kubeconfig-files.ts";
 
 export function readKubeconfig(files: string[], context?: string): KubeConfig {
   const merged = new KubeConfig();
@@ -22,4 +24,13 @@ export function readKubeconfig(files: string[], context?: string): KubeConfig {
   }
   if (context) merged.currentContext = context;
   return merged;
+}
+
+/** The pod's service account, or else KUBECONFIG. */
+export function defaultConfig(): KubeConfig {
+  const files = kubeconfigFiles(process.env);
+  const config = readKubeconfig(files);
+  if (files.length === 0) config.loadFromDefault();
+  if (config.getCurrentCluster()?.server.startsWith("https:")) return config;
+  throw new Error("No Kubernetes cluster was found. Run this command in a pod, or set KUBECONFIG.");
 }

@@ -97,6 +97,12 @@ async function exchange(socket: Socket, url: URL, call: Call, signal: AbortSigna
   });
 }
 
+function originOf({ protocol, host }: URL): Origin | undefined {
+  const scheme = protocol === "http:" ? "http" : "https";
+  const endpoint = protocol === `${scheme}:` ? parseAuthority(host, DEFAULT_PORTS[scheme]) : undefined;
+  return endpoint && { ...endpoint, scheme };
+}
+
 export function providerFetch(network: Network, tenant: Tenant, target: Target): ProviderFetch {
   return guardedFetch(network, (origin) => permitsFor(network, tenant, target, origin));
 }
@@ -107,15 +113,13 @@ export function guardedFetch(
 ): ProviderFetch {
   return async (text, call = {}) => {
     const url = URL.parse(text);
-    const scheme = url?.protocol === "http:" ? "http" : "https";
-    const endpoint = url?.protocol === `${scheme}:` && parseAuthority(url.host, DEFAULT_PORTS[scheme]);
-    if (!url || !endpoint) throw new ProviderError("the provider names an endpoint that is no HTTP URL");
-    const origin = { ...endpoint, scheme } as const;
+    const origin = url && originOf(url);
+    if (!url || !origin) throw new ProviderError("the provider names an endpoint that is no HTTP URL");
     const signal = AbortSignal.timeout(CALL_TIMEOUT_MS);
     const route = await findRoute(network, origin, permitsOf(origin));
     let socket: Socket | undefined;
     try {
-      socket = await (scheme === "https"
+      socket = await (origin.scheme === "https"
         ? network.dialer.tls(route, origin.host, ["http/1.1"])
         : network.dialer.tcp(route));
       signal.throwIfAborted();
@@ -135,20 +139,18 @@ export function guardedFetch(
 const NO_RANGES = { internalCidrs: [], clusterCidrs: [], ipv6: true };
 const ANYWHERE: Permit = { kind: "internal" };
 
+const openGuard = (outbound: Outbound): Guard => createGuard({ ...outbound, cluster: NO_RANGES, forbidden: () => [] });
+
 /** For a server that the platform itself has named, and that may be anywhere. Undefined unless the parent leads to it. */
 export async function parentRoute(outbound: Outbound, url: URL): Promise<Route | undefined> {
-  const scheme = url.protocol === "http:" ? "http" : "https";
-  const endpoint = outbound.parent && parseAuthority(url.host, DEFAULT_PORTS[scheme]);
-  if (!endpoint) return undefined;
-  const guard = createGuard({ ...outbound, cluster: NO_RANGES, forbidden: () => [] });
-  const route = await guard.clear({ ...endpoint, scheme }, ANYWHERE);
-  return route.kind === "route" && route.via ? route : undefined;
+  const origin = outbound.parent && originOf(url);
+  const route = origin && (await openGuard(outbound).clear(origin, ANYWHERE));
+  return route?.kind === "route" && route.via ? route : undefined;
 }
 
 /** Node's own fetch, but for what must go through the parent. */
 export function platformFetch(outbound: Outbound): (url: string, init: Call & RequestInit) => Promise<Response> {
-  const guard = createGuard({ ...outbound, cluster: NO_RANGES, forbidden: () => [] });
-  const through = guardedFetch({ guard, dialer: outbound.dialer }, () => [ANYWHERE]);
+  const through = guardedFetch({ guard: openGuard(outbound), dialer: outbound.dialer }, () => [ANYWHERE]);
   return async (url, init) => ((await parentRoute(outbound, new URL(url))) ? through(url, init) : fetch(url, init));
 }
 

@@ -1,10 +1,11 @@
 // A PKCS#12 file (RFC 7292) of certificates for Java to trust. With no encryption and no MAC it needs no password,
 // and the same certificates always give the same bytes. Only node-forge's ASN.1 writer is used, since the rest cannot
 // read an ECDSA certificate.
-import { createHash } from "node:crypto";
+
 import type forge from "node-forge";
 // @ts-expect-error Only the package's entry has types, and that would load all its ciphers too.
 import untyped from "node-forge/lib/asn1.js";
+import { sha256 } from "../digest.ts";
 
 const asn1: typeof forge.asn1 = untyped;
 const { Class, Type } = asn1;
@@ -29,7 +30,7 @@ const der = (value: Value): string => asn1.toDer(value).getBytes();
 const wrapped = (id: string, bytes: string): Value => sequence(oid(id), explicit(primitive(Type.OCTETSTRING, bytes)));
 
 function bagOf(raw: Buffer): Value {
-  const alias = createHash("sha256").update(raw).digest("hex");
+  const alias = sha256(raw);
   return sequence(
     oid(OIDS.certBag),
     explicit(wrapped(OIDS.x509Certificate, raw.toString("latin1"))),

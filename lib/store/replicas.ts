@@ -2,7 +2,7 @@ import { sql } from "kysely";
 import { type Database, fromNow, NOW } from "./database.ts";
 
 /** A record that has missed several heartbeats may be that of a process that has died. */
-export const FRESH_MS = 30_000;
+const FRESH_MS = 30_000;
 
 export interface Replica {
   name: string;
@@ -45,6 +45,9 @@ export function listReplicas(db: Database): Promise<Replica[]> {
     .orderBy("name")
     .execute();
 }
+
+export const freshReplicas = async (db: Database): Promise<Replica[]> =>
+  (await listReplicas(db)).filter(({ ageMs }) => ageMs < FRESH_MS);
 
 export async function forgetReplica(db: Database, name: string): Promise<void> {
   await db.deleteFrom("replicas").where("name", "=", name).execute();

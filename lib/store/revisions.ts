@@ -3,7 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type QueryCreator, type SelectQueryBuilder, sql } from "kysely";
 import { startLoop } from "../async/loop.ts";
 import { type Database, logDatabaseError, type Tables } from "./database.ts";
-import { FRESH_MS, forgetReplica, listReplicas, type Replica, recordRevision } from "./replicas.ts";
+import { forgetReplica, freshReplicas, type Replica, recordRevision } from "./replicas.ts";
 import type { Store } from "./store.ts";
 
 export const REVISION_TOPIC = "revision";
@@ -89,9 +89,6 @@ export async function confirmStops(
   });
   return { confirmed, unconfirmed };
 }
-
-const freshReplicas = async (db: Database): Promise<Replica[]> =>
-  (await listReplicas(db)).filter(({ ageMs }) => ageMs < FRESH_MS);
 
 /** Waits a moment for `done` to name every ready replica, of which there must be one. */
 export function everyReplica(

@@ -4,6 +4,7 @@ import { isIP } from "node:net";
 import type { CookieSerializeOptions } from "@fastify/cookie";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { isSameSecret } from "../../lib/digest.ts";
+import { unbracket } from "../../lib/endpoint.ts";
 import { type Identity, issue, LIFETIME_MS, useUp } from "../../lib/sign-in/sign-ins.ts";
 import type { Store } from "../../lib/store/store.ts";
 import { ApiError } from "./errors.ts";
@@ -44,7 +45,7 @@ function isLoopback(address = ""): boolean {
  */
 export function checkHost({ consoleUrl }: Site, { protocol, hostname, headers, socket }: FastifyRequest): void {
   const name = hostname.toLowerCase();
-  if (protocol === "https" || name === "localhost" || isIP(name.replace(/^\[|\]$/g, ""))) return;
+  if (protocol === "https" || name === "localhost" || isIP(unbracket(name))) return;
   if (consoleUrl && name === new URL(consoleUrl).hostname) return;
   if (headers.authorization && !isLoopback(socket.localAddress)) return;
   throw new ApiError("misdirected", `Tidegate does not answer to the name ${name}. Use its address, or --console-url.`);

@@ -3,7 +3,7 @@ import type { Kube } from "../../lib/kube/kube.ts";
 import { isReady, watchReplicaPods } from "../../lib/kube/replica-pods.ts";
 import { pause, reasonOf } from "../../lib/kube/retry.ts";
 import type { Database } from "../../lib/store/database.ts";
-import { FRESH_MS, listReplicas } from "../../lib/store/replicas.ts";
+import { freshReplicas } from "../../lib/store/replicas.ts";
 
 const POLL_MS = 250;
 
@@ -47,7 +47,7 @@ export function watchRollout(
   /** What each ready replica serves. */
   async function readyReplicas(): Promise<Record<string, string>[] | undefined> {
     try {
-      const records = (await listReplicas(db)).filter(({ ageMs }) => ageMs < FRESH_MS);
+      const records = await freshReplicas(db);
       const ready = pods.all().filter(isReady);
       return ready.map(({ metadata }) => records.find(({ name }) => name === metadata.name)?.serving ?? {});
     } catch (error) {

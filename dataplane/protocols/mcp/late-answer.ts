@@ -1,6 +1,8 @@
 // Puts the answer to a call on the event stream with which the gate has answered its POST already.
+
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { readUpTo } from "../../../lib/async/read-up-to.ts";
 import { codingOf } from "../../../lib/http/codings.ts";
 import { isEventStream, valuesOf } from "../../../lib/http/headers.ts";
 import type { McpMessage } from "../../../lib/policy/protocols/mcp/messages.ts";
@@ -46,14 +48,10 @@ async function* asEvent(json: Readable): AsyncGenerator<Buffer | string> {
 
 /** A server may send the call's own JSON-RPC error with any status. */
 async function errorIn(content: Readable, { id = "" }: McpMessage): Promise<string | undefined> {
-  let bytes = Buffer.alloc(0);
   try {
-    for await (const chunk of content) {
-      bytes = Buffer.concat([bytes, chunk]);
-      if (bytes.length > MAX_ERROR_BYTES) return undefined;
-    }
-    const reply = JSON.parse(bytes.toString());
-    return reply.error && reply.id === JSON.parse(id) ? bytes.toString() : undefined;
+    const text = (await readUpTo(content, MAX_ERROR_BYTES))?.toString() ?? "{}";
+    const reply = JSON.parse(text);
+    return reply.error && reply.id === JSON.parse(id) ? text : undefined;
   } catch {
     return undefined;
   }
