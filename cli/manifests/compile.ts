@@ -5,12 +5,12 @@ import { API_VERSION, LABELS } from "../../crds/names.ts";
 import { sha256 } from "../../lib/digest.ts";
 import { type Channel, type ChannelFault, readChannels } from "../../lib/notify/channel.ts";
 import { checkPatterns, isProvided, patternsIn, providedApps } from "../../lib/policy/compile/check-history.ts";
-import { closedCluster, closedNamespace, NOT_COMPILED, problemsOf } from "../../lib/policy/compile/closed.ts";
+import { closedCluster, closedNamespace, NOT_COMPILED } from "../../lib/policy/compile/closed.ts";
 import { compileCluster } from "../../lib/policy/compile/cluster.ts";
 import { compileNamespace } from "../../lib/policy/compile/namespace.ts";
 import type { Secrets } from "../../lib/policy/compile/secret.ts";
 import type { ClusterConfig, NamespaceConfig, Tenant, UrlPattern } from "../../lib/policy/model/config.ts";
-import { fieldName, type Problem, reporter } from "../../lib/policy/model/problem.ts";
+import { fieldName, type Problem, problemsOf, reporter } from "../../lib/policy/model/problem.ts";
 import { type Diagnostic, inFileOrder } from "./diagnostic.ts";
 import { type Manifests, parseManifests, resourceName } from "./load.ts";
 

@@ -1,6 +1,6 @@
 // What a resource's status should be, by kstatus conventions. Pure.
 import type { Condition, ObjectMeta, Status } from "../../crds/common.ts";
-import { type Finding, fieldName } from "../../lib/policy/model/problem.ts";
+import { type Finding, fieldName, isInvalid } from "../../lib/policy/model/problem.ts";
 
 export const ROLLING_OUT = "RollingOut";
 
@@ -31,7 +31,7 @@ export function statusOf(resource: { metadata: ObjectMeta; status?: Status }, ob
   };
   const before = readyOf(resource.status);
   const ready = readiness(observed, before?.status === "True" && before.observedGeneration === observedGeneration);
-  const stalled = observed.findings.some(({ severity }) => severity === "invalid");
+  const stalled = observed.findings.some(isInvalid);
   const abnormal = stalled ? [condition("Stalled", { ...ready, status: "True" })] : [];
   return { observedGeneration, conditions: [condition("Ready", ready), ...abnormal] };
 }

@@ -6,16 +6,10 @@ import type { Kube } from "../../lib/kube/kube.ts";
 import { reasonOf } from "../../lib/kube/retry.ts";
 import type { Tenants } from "../../lib/kube/tenants.ts";
 import { WorkQueue } from "../../lib/kube/work-queue.ts";
-import {
-  closedCluster,
-  closedNamespace,
-  NOT_COMPILED,
-  problemsOf,
-  TOO_LARGE,
-} from "../../lib/policy/compile/closed.ts";
+import { closedCluster, closedNamespace, NOT_COMPILED, TOO_LARGE } from "../../lib/policy/compile/closed.ts";
 import { compileCluster } from "../../lib/policy/compile/cluster.ts";
 import type { ClusterConfig, NamespaceConfig, UrlPattern } from "../../lib/policy/model/config.ts";
-import type { Finding, Problem } from "../../lib/policy/model/problem.ts";
+import { type Finding, type Problem, problemsOf } from "../../lib/policy/model/problem.ts";
 import type { Compiler } from "../compiler/compiler.ts";
 import { watchClusterRanges } from "./cluster-ranges.ts";
 import { Publisher } from "./publisher.ts";

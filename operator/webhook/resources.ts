@@ -6,7 +6,7 @@ import { isClusterScoped } from "../../crds/names.ts";
 import { CLUSTER } from "../../lib/kube/config-secret.ts";
 import { type ClusterInput, compileCluster } from "../../lib/policy/compile/cluster.ts";
 import type { NamespaceInput } from "../../lib/policy/compile/namespace.ts";
-import { fieldName, type Problem } from "../../lib/policy/model/problem.ts";
+import { fieldName, isInvalid, type Problem } from "../../lib/policy/model/problem.ts";
 import type { Compiler } from "../compiler/compiler.ts";
 import {
   type AnyResource,
@@ -21,7 +21,6 @@ import type { Review, Ruling } from "./review.ts";
 const MAX_LINES = 10;
 
 const describe = ({ path, message }: Problem): string => `${fieldName(path)}: ${message}`;
-const isInvalid = ({ severity }: Problem): boolean => severity === "invalid";
 
 const named = (problem: Problem): string => `${problem.kind} "${problem.name}": ${describe(problem)}`;
 const isOf = (resource: AnyResource, { kind, name }: Problem): boolean =>

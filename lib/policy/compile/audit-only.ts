@@ -1,6 +1,6 @@
 // A policy in Audit mode that is at fault is left out. The rest is served as if it did not exist.
 import type { GatedActionPolicy } from "../../../crds/gated-action-policy.ts";
-import { type Problem, reporter } from "../model/problem.ts";
+import { type Problem, problemsOf } from "../model/problem.ts";
 
 interface WithPolicies {
   policies: GatedActionPolicy[];
@@ -18,10 +18,10 @@ export const withoutAudit = <T extends WithPolicies>(input: T): T => ({
   policies: input.policies.filter((policy) => !isAudit(policy)),
 });
 
+export const tooLarge = (resources: Parameters<typeof problemsOf>[0], message: string): Problem[] =>
+  problemsOf(resources, { severity: "invalid", reason: "ConfigurationTooLarge", path: ["spec"], message });
+
 export function auditTooLarge({ policies }: WithPolicies): Problem[] {
   const message = "with its policies in Audit mode the namespace is too large to compile; shorten or delete some";
-  const problems: Problem[] = [];
-  for (const policy of policies.filter(isAudit))
-    reporter(problems, policy)({ severity: "invalid", reason: "ConfigurationTooLarge", path: ["spec"], message });
-  return problems.map(asAuditOnly);
+  return tooLarge(policies.filter(isAudit), message).map(asAuditOnly);
 }

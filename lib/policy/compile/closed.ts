@@ -1,9 +1,4 @@
-// What is served in place of a configuration that could not be compiled. The one before it must not stay, since the
-// change may forbid something.
-import type { ObjectMeta } from "../../../crds/common.ts";
-import type { Kind } from "../../../crds/names.ts";
 import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig, type Tenant } from "../model/config.ts";
-import type { Finding, Problem } from "../model/problem.ts";
 import { type ClusterInput, compileCluster } from "./cluster.ts";
 
 export const NOT_COMPILED = "its configuration could not be compiled";
@@ -25,12 +20,4 @@ export function closedCluster(
     ...config,
     egressPolicies: [{ name: "(all)", priority: 0, closed: why, trustCA: true, approvals, ...nothing }],
   };
-}
-
-/** The same finding for each resource. */
-export function problemsOf(
-  resources: { kind: Kind; metadata: ObjectMeta }[],
-  finding: Omit<Finding, "path">,
-): Problem[] {
-  return resources.map(({ kind, metadata: { namespace, name } }) => ({ kind, namespace, name, path: [], ...finding }));
 }

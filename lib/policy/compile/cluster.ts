@@ -11,7 +11,7 @@ import {
   type RuleSecretConfig,
 } from "../model/config.ts";
 import { suggestion } from "../model/nearest.ts";
-import { type FieldPath, type Problem, type Report, reporter } from "../model/problem.ts";
+import { type FieldPath, isInvalid, type Problem, type Report, reporter } from "../model/problem.ts";
 import { fieldsOf, isMalformed } from "../model/template.ts";
 import { checkAllow } from "./check-allow.ts";
 import { checkHeaderTemplate } from "./check-auth.ts";
@@ -134,7 +134,7 @@ export function compileCluster(input: ClusterInput): { config: ClusterConfig; pr
     const compiled = compileEgress(policy, input.secrets, report);
     checkAllow(compiled.allow, report);
     compiled.deny.push(...(input.ownHosts ?? []));
-    const valid = !problems.slice(earlier).some(({ severity }) => severity === "invalid");
+    const valid = !problems.slice(earlier).some(isInvalid);
     return valid && fits(compiled, report) ? compiled : closed(compiled, "it is invalid");
   });
   const clients = { managedClients: managedClients(input.secrets) };

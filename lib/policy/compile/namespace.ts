@@ -15,8 +15,8 @@ import {
   type Tenant,
 } from "../model/config.ts";
 import { suggestion } from "../model/nearest.ts";
-import { type Problem, type Report, reporter } from "../model/problem.ts";
-import { asAuditOnly, auditTooLarge, isAudit, withoutAudit } from "./audit-only.ts";
+import { isInvalid, type Problem, type Report, reporter } from "../model/problem.ts";
+import { asAuditOnly, auditTooLarge, isAudit, tooLarge, withoutAudit } from "./audit-only.ts";
 import { checkPatterns, patternsIn } from "./check-history.ts";
 import { type Claimant, reportOverlaps, reportShadowed, urlField, yieldOtherHosts } from "./overlap.ts";
 import { checkPasted } from "./pasted.ts";
@@ -54,8 +54,8 @@ function compileEntry(resource: ExternalApp | MCPServer, input: NamespaceInput, 
       ? compileApp(resource, input, reporter(own, resource))
       : compileServer(resource, input, reporter(own, resource));
   checkPasted(resource.spec, reporter(own, resource));
-  if (own.some(({ severity }) => severity === "invalid")) target.closed = INVALID;
-  problems.push(...own.filter(({ severity }) => resource.spec.enabled || severity === "invalid"));
+  if (own.some(isInvalid)) target.closed = INVALID;
+  problems.push(...own.filter((problem) => resource.spec.enabled || isInvalid(problem)));
   const service = resource.kind === "MCPServer" && target.urls[0] && serviceOf(target.urls[0].host);
   if (service) target.serviceAddresses = input.serviceAddresses?.(service).toSorted();
   return { resource, target, report: reporter(problems, resource) };
@@ -106,7 +106,7 @@ function attachPolicy(policy: GatedActionPolicy, entries: Claimant[], problems: 
     checkTightens(policy, entry.target, reporter(own, policy));
   }
   problems.push(...own);
-  const invalid = own.some(({ severity }) => severity === "invalid");
+  const invalid = own.some(isInvalid);
   if (invalid && compiled.audit) return;
   entry.target.policies.push(compiled);
   if (invalid) {
@@ -135,6 +135,16 @@ export function sealed<T extends TargetConfig>(target: T): T {
   return { ...target, ...kept, provider: undefined, actions: [], policies: [], credential: { state: "none" } };
 }
 
+/** Whether a replica of version 1 would overlook one of the target's restrictions. */
+function needsVersion2({ podSelector, credentialPlaces, lookups, actions, policies }: TargetConfig): boolean {
+  return (
+    Boolean(podSelector ?? credentialPlaces ?? lookups) ||
+    actions.some(({ match }) => match.some((any) => any.websocket || any.sideEffect)) ||
+    policies.some(({ rules }) => rules.some(({ rateLimit }) => rateLimit && !rateLimit.requests)) ||
+    policies.some(({ audit, rules }) => !audit && rules.some(({ when }) => patternsIn(when).length > 0))
+  );
+}
+
 /** Compiles one tenant's resources. A broken resource gives problems and a closed target, never an exception. */
 export function compileNamespace(input: NamespaceInput): { config: NamespaceConfig; problems: Problem[] } {
   const { tenant, cluster } = input;
@@ -158,30 +168,19 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
     if (message) entry.report({ severity: "notice", reason: "Unreachable", path: urlField(entry.target), message });
   }
 
-  const targets = [...[...enabled, ...shared].map(({ target }) => target), ...selecting(cluster.floors, tenant.labels)];
+  const targets = [...enabled, ...shared].map(({ target }) => target);
+  const floors = selecting(cluster.floors, tenant.labels);
+  const named = [...targets, ...floors];
   for (const policy of byName(input.policies))
     for (const [index, { when }] of policy.spec.rules.entries())
-      checkPatterns(patternsIn(when), targets, ["spec", "rules", index, "when"], reporter(problems, policy));
+      checkPatterns(patternsIn(when), named, ["spec", "rules", index, "when"], reporter(problems, policy));
 
   const head = { version: CONFIG_VERSION, name: tenant.name, uid: tenant.uid, labels: tenant.labels };
-  // Version 1 would take a match for messages for one of every request at its path, and judge no message.
-  // It would take a side effect for all that a request does.
-  // It would let everything pass a limit of tokens or of an amount, and record nothing for `did`.
-  const newer = enabled.some(
-    ({ target }) =>
-      target.actions.some(({ match }) => match.some((any) => any.websocket || any.sideEffect)) ||
-      target.policies.some(({ rules }) => rules.some(({ rateLimit }) => rateLimit && !rateLimit.requests)) ||
-      target.policies.some(({ audit, rules }) => !audit && rules.some(({ when }) => patternsIn(when).length > 0)),
-  );
-  const floors = selecting(cluster.floors, tenant.labels);
-  const selective = shared.length > 0 || enabled.some(({ target }) => target.podSelector);
   const config = {
     ...head,
     ...(floors.length > 0 && { floors: sha256(JSON.stringify(floors)) }),
-    ...((newer || selective || enabled.some(({ target }) => target.credentialPlaces ?? target.lookups)) && {
-      needsVersion: 2,
-    }),
-    targets: [...enabled, ...shared].map(({ target }) => sealed(target)),
+    ...((shared.length > 0 || enabled.some(({ target }) => needsVersion2(target))) && { needsVersion: 2 }),
+    targets: targets.map(sealed),
   };
   const excess = excessOf(config);
   if (!excess) return { config, problems };
@@ -190,9 +189,6 @@ export function compileNamespace(input: NamespaceInput): { config: NamespaceConf
     return { ...enforced, problems: [...enforced.problems, ...auditTooLarge(input)] };
   }
 
-  const message = `${excess}; move some resources to another namespace`;
-  for (const resource of [...resources, ...input.policies]) {
-    reporter(problems, resource)({ severity: "invalid", reason: "ConfigurationTooLarge", path: ["spec"], message });
-  }
+  problems.push(...tooLarge([...resources, ...input.policies], `${excess}; move some resources to another namespace`));
   return { config: { ...head, targets: [], closed: "its configuration is too large" }, problems };
 }

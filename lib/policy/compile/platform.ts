@@ -4,7 +4,7 @@ import type { ClusterExternalApp } from "../../../crds/cluster-external-app.ts";
 import { withProvided } from "../match/catalog.ts";
 import type { ClusterTarget } from "../model/config.ts";
 import { suggestion } from "../model/nearest.ts";
-import { type Problem, type Report, reporter } from "../model/problem.ts";
+import { isInvalid, type Problem, type Report, reporter } from "../model/problem.ts";
 import { asAuditOnly } from "./audit-only.ts";
 import { byName, INVALID, sealed } from "./namespace.ts";
 import { reportOverlaps, yieldOtherHosts } from "./overlap.ts";
@@ -19,8 +19,6 @@ export interface PlatformInput {
 
 /** Says whether the cluster's configuration has room for it, and reports if not. */
 type Fits = (compiled: object, report: Report) => boolean;
-
-const isInvalid = ({ severity }: Problem): boolean => severity === "invalid";
 
 function compileShared(app: ClusterExternalApp, sources: Sources, fits: Fits, problems: Problem[]): ClusterTarget {
   const { kind, metadata, spec } = app;
@@ -54,7 +52,7 @@ function catalogFor(
   if (provider !== undefined) {
     const app = { metadata, spec: { provider, urls, parameters, enabled: true, perUser: false } };
     // It has no credential, and is told nothing of one.
-    const faults: Report = (finding) => finding.severity === "invalid" && report(finding);
+    const faults: Report = (finding) => isInvalid(finding) && report(finding);
     return compileApp({ ...app, kind: "ExternalApp" }, { secrets: new Map(), cluster: {} }, faults);
   }
   const app = apps.find(({ name }) => name === sharedApp);

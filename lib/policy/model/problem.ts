@@ -20,6 +20,8 @@ export interface Finding {
   auditOnly?: boolean;
 }
 
+export const isInvalid = ({ severity }: Finding): boolean => severity === "invalid";
+
 export type Report = (finding: Finding) => void;
 
 export interface Problem extends Finding {
@@ -36,4 +38,12 @@ export function fieldName(path: FieldPath): string {
 /** A Report that adds a resource's findings to a list. */
 export function reporter(problems: Problem[], { kind, metadata }: { kind: Kind; metadata: ObjectMeta }): Report {
   return (finding) => problems.push({ kind, namespace: metadata.namespace, name: metadata.name, ...finding });
+}
+
+/** The same finding for each resource. */
+export function problemsOf(
+  resources: { kind: Kind; metadata: ObjectMeta }[],
+  finding: Omit<Finding, "path"> & Partial<Finding>,
+): Problem[] {
+  return resources.map(({ kind, metadata: { namespace, name } }) => ({ kind, namespace, name, path: [], ...finding }));
 }

@@ -3,7 +3,7 @@
 import { type RequestHead, splitTarget } from "../../../http/request.ts";
 import type { Classifying, Read } from "../protocol.ts";
 import type { Commit } from "./pack.ts";
-import { pktLine } from "./pkt-line.ts";
+import { isZeroId, pktLine } from "./pkt-line.ts";
 
 const MAX_SUBJECTS = 20;
 const MAX_BOUNDARY = 64;
@@ -60,7 +60,7 @@ export function forceOf(
   { request, reads }: Classifying,
   plain: boolean,
 ): Force {
-  if (!deletes && /^0+$/.test(old)) return { force: false };
+  if (!deletes && isZeroId(old)) return { force: false };
   // git itself moves no tag without --force.
   if (deletes || ref.startsWith("refs/tags/")) return { force: true };
   if (history?.reachesOld) return { force: false };

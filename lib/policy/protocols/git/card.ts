@@ -1,6 +1,7 @@
 import type { Draft } from "../../../cards/draft.ts";
 import type { Value } from "../../../cards/values.ts";
 import type { Carded } from "../protocol.ts";
+import { isZeroId } from "./pkt-line.ts";
 
 export function showPush(draft: Draft, { push, details = [] }: Carded, values: Value[]): Value[] {
   if (!push) return values;
@@ -10,7 +11,7 @@ export function showPush(draft: Draft, { push, details = [] }: Carded, values: V
   for (const { ref, old = "", new: next = "", delete: deletes, force, unsure, options = [] } of changes) {
     const [from, to] = [old.slice(0, 10), next.slice(0, 10)];
     if (ref && deletes) add({ label: "Deletes", value: `${ref} (at ${from})`, rank: 1 });
-    else if (ref && /^0+$/.test(old)) add({ label: "Creates", value: `${ref} at ${to}`, rank: 4 });
+    else if (ref && isZeroId(old)) add({ label: "Creates", value: `${ref} at ${to}`, rank: 4 });
     else if (ref)
       add({ label: force ? "Forces" : "Moves", value: `${ref} from ${from} to ${to}`, rank: force ? 2 : 3 });
     for (const value of options) add({ label: "Option", value, rank: 5 });
@@ -25,7 +26,7 @@ export function showPush(draft: Draft, { push, details = [] }: Carded, values: V
   }
   // A new or rewritten branch always starts from some commit of the host's.
   const gainsMore = ({ old = "", force, history }: (typeof changes)[number]): boolean =>
-    Boolean(history?.boundary.length) && (history?.commits === 0 || !(force || /^0+$/.test(old)));
+    Boolean(history?.boundary.length) && (history?.commits === 0 || !(force || isZeroId(old)));
   if (changes.some(gainsMore))
     draft.note("A ref may also gain commits that the host already has, which this card cannot list.");
   return values;

@@ -6,6 +6,7 @@ import type { Classifying, Member } from "../protocol.ts";
 import { AMBIGUOUS_PATH, type Detail, MAX_MATCHES, type Match, type Protocol, unlessMatched } from "../protocol.ts";
 import { forceOf } from "./ancestry.ts";
 import { showPush } from "./card.ts";
+import { isZeroId } from "./pkt-line.ts";
 import { describePush, isRefName, type Push, type RefUpdate, readPush } from "./push.ts";
 import { findGitSite, type GitSite } from "./site.ts";
 
@@ -40,8 +41,6 @@ const HARMLESS = "ci.skip";
 
 type Change = Partial<Detail["git"]>;
 
-const isNew = ({ old = "" }: Partial<RefUpdate>): boolean => /^0+$/.test(old);
-
 /** A digest, since the sandbox chooses how long a name is. */
 const refKey = ({ origin }: RequestHead, repository: string, ref: string): string =>
   sha256(JSON.stringify([formatOrigin(origin), repository, ref]));
@@ -50,7 +49,7 @@ const refKey = ({ origin }: RequestHead, repository: string, ref: string): strin
 function createdBy({ updates }: Push, sites: GitSite[], request: RequestHead): Map<string, string> {
   const [repository, other] = new Set(sites.map((site) => site.repository));
   if (repository === undefined || other !== undefined) return new Map();
-  const creating = updates.filter((update) => isNew(update) && !update.delete);
+  const creating = updates.filter((update) => isZeroId(update.old) && !update.delete);
   return new Map(creating.map(({ ref }) => [ref, refKey(request, repository, ref)]));
 }
 
@@ -64,7 +63,9 @@ function matchesAt(site: GitSite, push: Push | undefined, updates: Change[], cla
     const { ref, force, delete: deletes } = git;
     // An LFS upload has no old id, and moves no ref.
     const own =
-      ref === undefined ? undefined : !git.old || isNew(git) || created?.has(refKey(request, repository, ref)) === true;
+      ref === undefined
+        ? undefined
+        : !git.old || isZeroId(git.old) || created?.has(refKey(request, repository, ref)) === true;
     const risk = deletes ? "delete" : force ? "force" : undefined;
     const member: Member = {
       identity: [repository, ref, git.old, git.new, git.options],

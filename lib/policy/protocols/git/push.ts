@@ -5,7 +5,7 @@ import type { History } from "./ancestry.ts";
 import { historyOf, MAX_VISITS } from "./ancestry.ts";
 import type { Parser } from "./pack.ts";
 import { parseCommits } from "./pack.ts";
-import { pktLine } from "./pkt-line.ts";
+import { isZeroId, pktLine } from "./pkt-line.ts";
 
 /** @limit requests :: A push :: {MAX_PUSH_REFS} refs, {MAX_COMMAND_BYTES} of commands :: 400 `bad_push` */
 export const MAX_PUSH_REFS = 4096;
@@ -60,7 +60,7 @@ function updateOf(line: string): RefUpdate {
   const [, old = "", next = "", ref = ""] = COMMAND.exec(line) ?? [];
   if (!ref || old.length !== next.length) throw new Unreadable("a command of its push is not two ids and a ref");
   if (!isRefName(ref)) throw new Unreadable("its push names a ref that is not a valid, whole name under refs/");
-  return { ref, old: old.toLowerCase(), new: next.toLowerCase(), delete: /^0+$/.test(next) };
+  return { ref, old: old.toLowerCase(), new: next.toLowerCase(), delete: isZeroId(next) };
 }
 
 /** A signed push has its commands between the certificate's header and its signature. */
@@ -118,7 +118,7 @@ function* parsePush(hold: (bytes: number) => boolean): Parser<Push> {
   if (next === "") return push;
   if (next !== "PACK" || !first)
     throw new Unreadable("the commands of its push are followed by something other than a pack");
-  const moves = push.updates.some((update) => !update.delete && !/^0+$/.test(update.old));
+  const moves = push.updates.some((update) => !update.delete && !isZeroId(update.old));
   const commits = yield* parseCommits(first.old.length, moves ? Number.POSITIVE_INFINITY : COMMITS_TO_SHOW, hold);
   const visits = { left: MAX_VISITS };
   for (const update of push.updates) {
