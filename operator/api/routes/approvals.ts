@@ -9,6 +9,7 @@ import { type ApprovalFilter, getApproval, listApprovals } from "../../../lib/ap
 import type { Store } from "../../../lib/store/store.ts";
 import type { ToolMemory } from "../../../lib/tools/memory.ts";
 import { ApiError } from "../errors.ts";
+import { route } from "../route.ts";
 import { LIMIT, object, parseLimit, TEXT } from "../schema.ts";
 import { APPROVAL, BOOLEAN, GRANT_PREVIEW, listOf, pageOf } from "../shapes.ts";
 
@@ -32,72 +33,72 @@ const DECISION = object(
 const LIST = { permission: { verb: "list", resource: "approvals" }, personal: true } as const;
 const READ = { permission: { verb: "get", resource: "approvals" }, personal: true } as const;
 const NO_RESOURCE = "anyResource is only for an approval whose actions name a resource.";
+const UNDECIDED = {
+  not_a_host: ["bad_request", "readOnly is only for approving a host. Nothing was decided."],
+  no_change: ["bad_request", "accept is only for approving a call to a changed MCP tool. Nothing was decided."],
+  no_resource: ["bad_request", `${NO_RESOURCE} Nothing was decided.`],
+  may_not_accept: [
+    "not_approver",
+    "Only an approver of the namespace may accept a change for all its users. Nothing was decided; you may still approve the call.",
+  ],
+  preview_outdated: [
+    "preview_outdated",
+    "The grant would now release more waiting requests than were listed. Nothing was decided; look again.",
+  ],
+} satisfies Record<string, ConstructorParameters<typeof ApiError>>;
 const response = { 200: APPROVAL };
 
 export function approvalRoutes(app: FastifyInstance, store: Store, tools?: ToolMemory): void {
-  app.get<{ Querystring: ApprovalFilter & { limit?: string; cursor?: string } }>(
-    "/approvals",
-    {
-      config: LIST,
-      schema: { summary: "List approvals, newest first", querystring: LIST_QUERY, response: { 200: pageOf(APPROVAL) } },
-    },
-    async ({ tenant, only, query }) => {
+  route<{ Querystring: ApprovalFilter & { limit?: string; cursor?: string } }>(app, "GET", "/approvals", {
+    summary: "List approvals, newest first",
+    config: LIST,
+    querystring: LIST_QUERY,
+    response: { 200: pageOf(APPROVAL) },
+    async handler({ tenant, only, query }) {
       if (query.cursor && !(await getApproval(store, tenant.uid, query.cursor, only)))
         throw new ApiError("bad_request", "query.cursor must be the `next` of an earlier page.");
       return listApprovals(store, tenant.uid, { ...query, only, limit: parseLimit(query.limit) });
     },
-  );
+  });
 
-  app.get<ById>("/approvals/:id", { config: READ, schema: { summary: "Read an approval", response } }, (request) =>
-    find(store, request),
-  );
+  route<ById>(app, "GET", "/approvals/:id", {
+    summary: "Read an approval",
+    config: READ,
+    response,
+    handler: (request) => find(store, request),
+  });
 
-  app.get<ById>(
-    "/approvals/:id/body",
-    {
-      config: { ...READ, load: "heavy" },
-      schema: {
-        summary: "Read the whole decompressed body of an approval's request",
-        response: { 200: { description: "The body", content: { "application/octet-stream": { schema: {} } } } },
-      },
-    },
-    async (request, reply) => {
+  route<ById>(app, "GET", "/approvals/:id/body", {
+    summary: "Read the whole decompressed body of an approval's request",
+    config: { ...READ, load: "heavy" },
+    response: { 200: { description: "The body", content: { "application/octet-stream": { schema: {} } } } },
+    async handler(request, reply) {
       const { id, request: shown } = await find(store, request);
       const { content = "", encoding, truncated, bytes = 0 } = shown.body ?? {};
       const body = truncated ? await readBody(store.db, store.keyring, id, bytes) : Buffer.from(content, encoding);
       if (!body) throw new ApiError("body_gone", "A body this large is kept whole only until its approval is decided.");
       return reply.type("application/octet-stream").header("content-disposition", "attachment").send(body);
     },
-  );
+  });
 
-  app.post<ById & { Body: Choice }>(
-    "/approvals/:id/decision",
-    {
-      config: { permission: { verb: "create", resource: "approvals/decision" }, personal: true },
-      schema: {
-        summary: "Approve or reject",
-        description:
-          "A rejection's `reason` is passed to the agent. The same decision again is 200 and changes nothing; if " +
-          "another won, or the deadline has passed, the answer is 409. A decision about a `Host` holds for the " +
-          "session, and `readOnly` limits its approval to reading. `accept` also trusts an MCP tool's `change`.",
-        body: DECISION,
-        response,
-      },
-    },
-    (request) => submit(store, request, request.body, undefined, tools),
-  );
+  route<ById & { Body: Choice }>(app, "POST", "/approvals/:id/decision", {
+    summary: "Approve or reject",
+    description:
+      "A rejection's `reason` is passed to the agent. The same decision again is 200 and changes nothing; if " +
+      "another won, or the deadline has passed, the answer is 409. A decision about a `Host` holds for the " +
+      "session, and `readOnly` limits its approval to reading. `accept` also trusts an MCP tool's `change`.",
+    config: { permission: { verb: "create", resource: "approvals/decision" }, personal: true },
+    body: DECISION,
+    response,
+    handler: (request) => submit(store, request, { choice: request.body }, tools),
+  });
 
-  app.get<ById & { Querystring: { anyResource?: string } }>(
-    "/approvals/:id/session-grant",
-    {
-      config: { ...LIST, load: "heavy" },
-      schema: {
-        summary: "Say what a grant would cover, and which waiting requests it would release",
-        querystring: object({ anyResource: { enum: ["true", "false"] } }),
-        response: { 200: GRANT_PREVIEW },
-      },
-    },
-    async (request) => {
+  route<ById & { Querystring: { anyResource?: string } }>(app, "GET", "/approvals/:id/session-grant", {
+    summary: "Say what a grant would cover, and which waiting requests it would release",
+    config: { ...LIST, load: "heavy" },
+    querystring: object({ anyResource: { enum: ["true", "false"] } }),
+    response: { 200: GRANT_PREVIEW },
+    async handler(request) {
       const approval = await find(store, request);
       const anyResource = request.query.anyResource === "true";
       const ungrantable = approval.actions.find(({ policy, grantable }) => policy === "ASK" && !grantable);
@@ -105,25 +106,20 @@ export function approvalRoutes(app: FastifyInstance, store: Store, tools?: ToolM
       if (anyResource && !namesResource(approval)) throw new ApiError("bad_request", NO_RESOURCE);
       return previewGrant(store, { uid: request.tenant.uid, only: request.only }, approval, anyResource);
     },
-  );
+  });
 
-  app.post<ById & { Body?: GrantTerms | null }>(
-    "/approvals/:id/session-grant",
-    {
-      config: { permission: { verb: "create", resource: "approvals/session-grant" }, personal: true },
-      schema: {
-        summary: "Approve, and allow the same actions on the same resources for the session",
-        description:
-          "Pass the ids that you have shown as `releases`: if the grant would release any other, the answer is 409 " +
-          "`preview_outdated`. Without `releases` it releases all that it covers. `anyResource` makes the wider " +
-          "grant. It is safe to repeat, and 409 for an approval that was approved without a grant, or whose grant " +
-          "has ended.",
-        body: { ...object({ anyResource: BOOLEAN, releases: listOf(TEXT) }), nullable: true },
-        response,
-      },
-    },
-    (request) => submit(store, request, "session-grant", request.body),
-  );
+  route<ById & { Body?: GrantTerms | null }>(app, "POST", "/approvals/:id/session-grant", {
+    summary: "Approve, and allow the same actions on the same resources for the session",
+    description:
+      "Pass the ids that you have shown as `releases`: if the grant would release any other, the answer is 409 " +
+      "`preview_outdated`. Without `releases` it releases all that it covers. `anyResource` makes the wider " +
+      "grant. It is safe to repeat, and 409 for an approval that was approved without a grant, or whose grant " +
+      "has ended.",
+    config: { permission: { verb: "create", resource: "approvals/session-grant" }, personal: true },
+    body: { ...object({ anyResource: BOOLEAN, releases: listOf(TEXT) }), nullable: true },
+    response,
+    handler: (request) => submit(store, request, { ...request.body, choice: "session-grant" }),
+  });
 }
 
 async function find(store: Store, request: FastifyRequest<ById>): Promise<Approval> {
@@ -135,24 +131,13 @@ async function find(store: Store, request: FastifyRequest<ById>): Promise<Approv
 async function submit(
   store: Store,
   request: FastifyRequest<ById>,
-  choice: Choice,
-  terms?: GrantTerms | null,
+  wish: GrantTerms & { choice: Choice },
   tools?: ToolMemory,
 ): Promise<Approval> {
   const { tenant, caller, only, params } = request;
-  const personal = only !== undefined;
-  const result = await decide(
-    store,
-    {
-      ...terms,
-      namespaceUid: tenant.uid,
-      id: params.id,
-      decider: { name: caller.name, groups: caller.groups, via: caller.person?.via },
-      personal,
-      choice,
-    },
-    tools,
-  );
+  const decider = { name: caller.name, groups: caller.groups, via: caller.person?.via };
+  const submission = { ...wish, namespaceUid: tenant.uid, id: params.id, decider, personal: only !== undefined };
+  const result = await decide(store, submission, tools);
   switch (result.outcome) {
     case "decided":
       return result.approval;
@@ -164,38 +149,19 @@ async function submit(
       const you = named ? "not by a link, which the namespace has made" : `you are ${caller.name}`;
       throw new ApiError("not_approver", `Only ${names} may decide this approval, and ${you}.`);
     }
-    case "not_a_host":
-      throw new ApiError("bad_request", "readOnly is only for approving a host. Nothing was decided.");
-    case "no_change":
-      throw new ApiError(
-        "bad_request",
-        "accept is only for approving a call to a changed MCP tool. Nothing was decided.",
-      );
-    case "may_not_accept": {
-      const message =
-        "Only an approver of the namespace may accept a change for all its users. Nothing was decided; you may still approve the call.";
-      throw new ApiError("not_approver", message);
-    }
-    case "no_resource":
-      throw new ApiError("bad_request", `${NO_RESOURCE} Nothing was decided.`);
     case "not_grantable":
       throw notGrantable(result.action);
-    case "preview_outdated":
-      throw new ApiError(
-        "preview_outdated",
-        "The grant would now release more waiting requests than were listed. Nothing was decided; look again.",
-      );
     case "conflict": {
       const { state, decidedBy, decidedVia } = result.approval;
       if (decidedVia === "STOP")
         throw new ApiError("already_decided", "The approval ended when its sandbox was stopped.");
       const winner = state === "expired" ? "has expired" : `was already ${state}${decidedBy ? ` by ${decidedBy}` : ""}`;
-      throw new ApiError(
-        "already_decided",
-        `The approval ${winner}.${choice === "session-grant" ? " No grant was made." : ""}`,
-      );
+      const ungranted = wish.choice === "session-grant" ? " No grant was made." : "";
+      throw new ApiError("already_decided", `The approval ${winner}.${ungranted}`);
     }
   }
+  const [code, message] = UNDECIDED[result.outcome];
+  throw new ApiError(code, message);
 }
 
 function notGrantable(action: string): ApiError {

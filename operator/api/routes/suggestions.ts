@@ -2,6 +2,7 @@ import type { FastifyInstance } from "fastify";
 import { tallyDecisions } from "../../../lib/history/decisions.ts";
 import { type Suggestions, suggest } from "../../../lib/history/suggest.ts";
 import { COUNTS, readTallies } from "../../../lib/history/tallies.ts";
+import { route } from "../route.ts";
 import { matching, object } from "../schema.ts";
 import { BOOLEAN, INSTANT, INTEGER, listOf, orNull, POLICY, STRING, shape, TARGET_REF } from "../shapes.ts";
 import { requireConfig } from "./targets.ts";
@@ -38,22 +39,17 @@ const SUGGESTIONS = shape({
 });
 
 export function suggestionRoutes(app: FastifyInstance, { store, configOf, sandboxes }: UserOptions): void {
-  app.get<{ Querystring: { threshold?: string } }>(
-    "/suggestions",
-    {
-      config: { permission: { verb: "list", resource: "audit" } },
-      schema: {
-        summary: "Propose rules and an allow list from the namespace's history, each with its evidence",
-        description: "`threshold` is how many decisions by people turn an ASK into ALWAYS or DENY, 5 by default.",
-        querystring: object({ threshold: THRESHOLD }),
-        response: { 200: SUGGESTIONS },
-      },
-    },
-    async ({ tenant, query }): Promise<Suggestions> => {
+  route<{ Querystring: { threshold?: string } }>(app, "GET", "/suggestions", {
+    summary: "Propose rules and an allow list from the namespace's history, each with its evidence",
+    description: "`threshold` is how many decisions by people turn an ASK into ALWAYS or DENY, 5 by default.",
+    config: { permission: { verb: "list", resource: "audit" } },
+    querystring: object({ threshold: THRESHOLD }),
+    response: { 200: SUGGESTIONS },
+    async handler({ tenant, query }): Promise<Suggestions> {
       const config = requireConfig(configOf, tenant);
       await tallyDecisions(store, tenant.uid);
       const tallies = await readTallies(store.db, tenant.uid);
       return suggest(() => sandboxes.cluster(), config, tallies, Number(query.threshold ?? DEFAULT_THRESHOLD));
     },
-  );
+  });
 }
