@@ -32,7 +32,7 @@ export const anchorOf = (command: Command): string => namesOf(command).join("-")
 export const guideTo = (command: Command): string | undefined => GUIDES[namesOf(command)[1] ?? ""];
 
 /** The image holds no docs/, so there a page is named as in the repository. */
-export const manualPage = (page: string): string => (existsSync(packageFile("docs")) ? packageFile(page) : page);
+const manualPage = (page: string): string => (existsSync(packageFile("docs")) ? packageFile(page) : page);
 
 /** Ends the help of the program, and of every command in it. */
 export const withManual = (program: Command): Command =>

@@ -98,7 +98,7 @@ export function lost(approval: Approval): string {
 }
 
 /** The lines of a pending card that change as identical requests come, leave and are answered. */
-export function duplicateNotes(approval: Approval): string[] {
+function duplicateNotes(approval: Approval): string[] {
   const notes = [describeWaiting(approval), describePrevious(approval, clock)];
   return notes.flatMap((note) => wrapWords(note ?? "")).map((line) => `├ ${line}`);
 }

@@ -45,6 +45,10 @@ interface ThroughCluster {
 /** An event stream carries a comment every ten seconds, so a longer silence means a dead connection. */
 export const SILENCE_MS = 30_000;
 
+/** Without a namespace, the route that spans them all. */
+const pathOf = (namespace: string | undefined, route: string): string =>
+  namespace ? inNamespace(namespace, ...route.split("/")) : `/v1/${route}`;
+
 /** It ignores the proxy variables. */
 function direct(url: string, { token, ca }: Direct): Transport {
   const dispatcher = new Agent({ connect: { ca }, headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS });
@@ -87,7 +91,7 @@ export class ApiClient {
     let cursor: string | null = "";
     while (cursor !== null && approvals.length < limit) {
       const query = { ...filter, cursor, limit: Math.min(200, limit - approvals.length) };
-      const page: Page<Approval> = await this.#json(inNamespace(namespace, "approvals"), { query });
+      const page: Page<Approval> = await this.read(namespace, "approvals", query);
       approvals.push(...page.items);
       cursor = page.next;
     }
@@ -104,17 +108,15 @@ export class ApiClient {
     reason?: string,
     terms?: { readOnly?: boolean; accept?: boolean },
   ): Promise<Approval> {
-    const body = JSON.stringify({ decision, reason, ...terms });
-    return this.#json(inNamespace(namespace, "approvals", id, "decision"), { method: "POST", body });
+    return this.post(namespace, `approvals/${id}/decision`, { decision, reason, ...terms });
   }
 
   previewGrant({ namespace, id }: ApprovalRef, anyResource: boolean): Promise<GrantPreview> {
-    return this.#json(inNamespace(namespace, "approvals", id, "session-grant"), { query: { anyResource } });
+    return this.read(namespace, `approvals/${id}/session-grant`, { anyResource });
   }
 
   approveForSession({ namespace, id }: ApprovalRef, terms: GrantTerms): Promise<Approval> {
-    const body = JSON.stringify(terms);
-    return this.#json(inNamespace(namespace, "approvals", id, "session-grant"), { method: "POST", body });
+    return this.post(namespace, `approvals/${id}/session-grant`, terms);
   }
 
   /** An approval holds only the start of a large body. The rest can be had while it is pending. */
@@ -127,18 +129,11 @@ export class ApiClient {
   }
 
   post<T>(namespace: string, route: string, body: object): Promise<T> {
-    return this.#json(inNamespace(namespace, route), { method: "POST", body: JSON.stringify(body) });
+    return this.#json(pathOf(namespace, route), { method: "POST", body: JSON.stringify(body) });
   }
 
-  /** Without a namespace, the route that spans them all. */
-  read<T>(
-    namespace: string | undefined,
-    route: string,
-    query: Record<string, string | number | undefined>,
-  ): Promise<T> {
-    return this.#json(namespace === undefined ? `/v1/${route}` : inNamespace(namespace, ...route.split("/")), {
-      query,
-    });
+  read<T>(namespace: string | undefined, route: string, query?: Call["query"]): Promise<T> {
+    return this.#json(pathOf(namespace, route), { query });
   }
 
   /** A one-time link to the console, as a user or else as this client's token. */
@@ -148,7 +143,7 @@ export class ApiClient {
 
   /** Resolves once connected. The stream gives the pending approvals, then each change to one. */
   async events(namespace: string | undefined, signal: AbortSignal): Promise<AsyncIterable<Approval>> {
-    const { body } = await this.#send(namespace ? inNamespace(namespace, "events") : "/v1/events", { signal });
+    const { body } = await this.#send(pathOf(namespace, "events"), { signal });
     return approvalEvents(body);
   }
 

@@ -54,8 +54,10 @@ export interface Trace extends Findings {
   unconnected?: Trace;
 }
 
-/** Stands for the address of a name that may be public. */
-const PUBLIC = "1.0.0.1";
+/** 1.0.0.1 stands for the address of a name that may be public. */
+const addressesOf = (name: string, { destination }: Findings): string[] => [
+  knownAddress(name, destination?.permit) ?? "1.0.0.1",
+];
 
 const NO_NETWORK = "nothing is sent here; give its values as found";
 
@@ -105,8 +107,7 @@ function follow(
     if (outcome.kind === "refusal") return outcome;
     if (outcome.kind === "need" && outcome.what === "host") trace.asksHost = true;
     else if (outcome.kind === "need" && outcome.what === "history") facts.historyFailed = true;
-    else if (outcome.kind === "need")
-      facts.addresses = [knownAddress(outcome.name, found.destination?.permit) ?? PUBLIC];
+    else if (outcome.kind === "need") facts.addresses = addressesOf(outcome.name, found);
     else if (outcome.tls === "splice") return void Object.assign(trace, found, { connection: "spliced" });
     else connection = "intercepted";
   }
@@ -119,8 +120,7 @@ function follow(
     if (page && "kind" in page) return page;
     if (outcome.kind !== "need") return undefined;
     if (outcome.what === "host") trace.asksHost = true;
-    else if (outcome.what === "addresses")
-      facts.addresses = [knownAddress(outcome.name, found.destination?.permit) ?? PUBLIC];
+    else if (outcome.what === "addresses") facts.addresses = addressesOf(outcome.name, found);
     else if (outcome.what === "worker")
       facts.judged = { need: outcome, judgement: JOBS.judge(outcome.config, outcome.input) };
     else if (outcome.what === "estimate") {
@@ -135,12 +135,10 @@ function follow(
   }
 }
 
-/** Gives a function that traces requests under the manifests, or says why it cannot tell the sender's namespace. */
-export function tracer(
-  manifests: Manifests,
-  registries?: UrlPattern[],
-  parent?: Parent,
-): (sent: Sent, sender: Sender & { past?: Past }) => Trace | string {
+/** Traces a request, or says what is wrong with its sender. */
+type Tracer = (sent: Sent, sender: Sender & { past?: Past }) => Trace | string;
+
+export function tracer(manifests: Manifests, registries?: UrlPattern[], parent?: Parent): Tracer {
   const homes = homeNamespaces(manifests);
   const { cluster, namespaces } = compileManifests(manifests, { namespaces: homes, registries });
   return tracerOf(cluster, namespaces, parent, homes);
@@ -151,7 +149,7 @@ export function tracerOf(
   namespaces: NamespaceConfig[],
   parent?: Parent,
   homes: string[] = [],
-): (sent: Sent, sender: Sender & { past?: Past }) => Trace | string {
+): Tracer {
   function configure(connected: boolean): Configuration {
     const assumed = new Configuration();
     assumed.setCluster(withPlatformSecrets(cluster, connected));

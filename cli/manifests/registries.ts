@@ -55,7 +55,7 @@ const TOOLS: Record<string, [command: string, urls: RegExp]> = {
 };
 
 /** A tool that is missing or fails has no registry. */
-export async function findRegistries(env: NodeJS.ProcessEnv): Promise<UrlPattern[]> {
+async function findRegistries(env: NodeJS.ProcessEnv): Promise<UrlPattern[]> {
   const options = { ...outsideProject(env), timeout: PATIENCE_MS };
   const found = await Promise.all(
     Object.values(TOOLS).map(async ([command, urls]) => {

@@ -35,9 +35,6 @@ export interface Wish {
   namespace?: string;
 }
 
-/** The release before sends a bare word. */
-const wishIn = (line: string): Wish => (line.startsWith("{") ? JSON.parse(line) : {});
-
 function runsFolder(): string {
   const folder = resolve(join(defaultStateFolder(), "runs"));
   mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -66,7 +63,7 @@ export async function listRun(greeting: Greeting, open: Open): Promise<Listing> 
   const listener = await listenIn(folder, "run", (socket) => {
     clients.add(socket.once("close", () => clients.delete(socket)));
     const left = new Promise((done) => socket.once("close", done));
-    const grant = async (text: string): Promise<unknown> => open(wishIn(text), left);
+    const grant = async (text: string): Promise<unknown> => open(JSON.parse(text), left);
     createInterface({ input: socket })
       .on("error", () => {})
       .on("line", (text) => grant(text).catch(() => socket.destroy()));

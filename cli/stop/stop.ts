@@ -95,7 +95,7 @@ export async function list(options: ClientOptions): Promise<void> {
   const items: (Stop & { run?: string })[] = [];
   for (const { client, run } of await findGates(options, env))
     for (const namespace of await client.namespaces(options.namespace, "list stops"))
-      items.push(...(await client.read<Page<Stop>>(namespace, "stops", {})).items.map((stop) => ({ ...stop, run })));
+      items.push(...(await client.read<Page<Stop>>(namespace, "stops")).items.map((stop) => ({ ...stop, run })));
   if (options.json) return printJson({ items });
   const rows = items.map((stop) => [
     clip(stop.stoppedAt.replace(/\.\d+/, ""), 20),

@@ -1,13 +1,13 @@
-import { closest, distance } from "fastest-levenshtein";
 import { CATALOGS } from "../../lib/policy/match/catalog.ts";
+import { nearest } from "../../lib/policy/model/nearest.ts";
 import type { WantedApp } from "./resources.ts";
 
 function appNamed(name: string): WantedApp {
   const catalog = CATALOGS.get(name);
   const known = [...CATALOGS.keys()];
   if (!catalog) {
-    const near = closest(name, known);
-    const advice = distance(name, near) <= 2 ? `Did you mean ${near}?` : `There are ${known.join(", ")}.`;
+    const near = nearest(name, known);
+    const advice = near ? `Did you mean ${near}?` : `There are ${known.join(", ")}.`;
     throw new Error(`--with: there is no provider ${JSON.stringify(name)}. ${advice}`);
   }
   const parameter = /\{(\w+)\}/.exec(catalog.urls.join())?.[1];

@@ -32,11 +32,7 @@ export type Decided =
   | { outcome: "conflict"; approval: Approval }
   | { outcome: "not_approver"; approvers: Approvers }
   | { outcome: "not_grantable"; action: string }
-  | { outcome: "no_resource" }
-  | { outcome: "preview_outdated" }
-  | { outcome: "not_a_host" }
-  | { outcome: "no_change" }
-  | { outcome: "may_not_accept" }
+  | { outcome: "no_resource" | "preview_outdated" | "not_a_host" | "no_change" | "may_not_accept" }
   | { outcome: "not_found" };
 
 export interface Submission extends GrantTerms {

@@ -50,7 +50,7 @@ export interface Via {
 const INTERNAL_NAME =
   /^[^.]+$|\.svc\.cluster\.[^.]+$|\.(svc|localhost|localdomain|local|internal|intranet|private|corp|home|lan|arpa)$/;
 
-export const isInternalName = (host: string): boolean => !isIP(host) && INTERNAL_NAME.test(host);
+const isInternalName = (host: string): boolean => !isIP(host) && INTERNAL_NAME.test(host);
 
 /** As in curl, the scheme may be left out. Undefined if it is no URL of an HTTP proxy. */
 export function parseProxyUrl(text: string): ParentProxy | undefined {

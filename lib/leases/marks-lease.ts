@@ -59,6 +59,7 @@ export class MarksLease implements Lease {
     return this.#waiters.size > 0;
   }
 
+  /** All of them, oldest first. Undefined without a lease. */
   read(): readonly Mark[] | undefined {
     this.usedAt = this.#leases.now();
     return this.usedAt < this.#validUntil ? this.known : undefined;

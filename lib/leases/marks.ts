@@ -1,11 +1,11 @@
 import { EventEmitter } from "node:events";
 import { storable } from "../store/database.ts";
-import type { CountId, Mark } from "./count.ts";
+import type { CountId } from "./count.ts";
 import type { Leases } from "./leases.ts";
 import { MarksLease, type NewMark } from "./marks-lease.ts";
 
 /**
- * Things that have happened at least once. "change" is emitted when `get` has given a list that is no longer sure to be
+ * Things that have happened at least once. "change" is emitted when `read` has given a list that is no longer sure to be
  * whole. Whoever sets a mark goes on only after the listeners of every replica have returned.
  */
 export class Marks extends EventEmitter<{ change: [id: CountId] }> {
@@ -16,23 +16,18 @@ export class Marks extends EventEmitter<{ change: [id: CountId] }> {
     this.#leases = leases;
   }
 
-  /** All of them, oldest first, as the same list until one is added. Undefined if that takes `load` to know. */
-  get(id: CountId): readonly Mark[] | undefined {
-    return this.#known(id)?.read();
-  }
-
   /** What is known with or without a lease, if the key has been used. */
-  peek(id: CountId): Pick<MarksLease, "known" | "read" | "rewoundAt" | "failure" | "noticeLapse"> | undefined {
-    return this.#known(id);
+  peek(id: CountId): MarksLease | undefined {
+    return this.#leases.get(id) as MarksLease | undefined;
   }
 
   /** Whether `set` has nothing left to wait for. */
   inForce(id: CountId, name: string): boolean {
-    return this.#known(id)?.inForce.has(storable(name)) === true;
+    return this.peek(id)?.inForce.has(storable(name)) === true;
   }
 
   /**
-   * Resolves when `get` knows. The lease is renewed for as long as `get` is called or `inUse` says so. It rejects if
+   * Resolves when `read` knows. The lease is renewed for as long as `read` is called or `inUse` says so. It rejects if
    * the database does not answer, and with TooManyCounts.
    */
   async load(id: CountId, inUse?: () => boolean): Promise<void> {
@@ -49,11 +44,7 @@ export class Marks extends EventEmitter<{ change: [id: CountId] }> {
     return this.#leaseOf(id).set(marks);
   }
 
-  #known(id: CountId): MarksLease | undefined {
-    return this.#leases.get(id) as MarksLease | undefined;
-  }
-
   #leaseOf(id: CountId): MarksLease {
-    return this.#known(id) ?? this.#leases.add(new MarksLease(this.#leases, id, () => this.emit("change", id)));
+    return this.peek(id) ?? this.#leases.add(new MarksLease(this.#leases, id, () => this.emit("change", id)));
   }
 }

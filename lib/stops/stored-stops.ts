@@ -11,7 +11,7 @@ import type { EgressRecord } from "../store/tables/audit.ts";
 import type { Stop, Subject } from "./stop.ts";
 
 /** Every replica holds them all in memory. The platform's, and that of a whole namespace, always have room. */
-export const MAX_STOPS = 1000;
+const MAX_STOPS = 1000;
 
 export class TooManyStops extends Error {}
 

@@ -162,11 +162,11 @@ describe("a mark", () => {
     const { world, a, b, c } = setUp();
     const id = idOf(world);
     b.deaf = true;
-    expect(a.marks.get(id)).toBeUndefined();
+    expect(a.marks.peek(id)?.read()).toBeUndefined();
     await Promise.all([a.marks.load(id), b.marks.load(id)]);
     const seen = [];
-    for (const { marks } of [a, b]) marks.once("change", (changed) => seen.push(marks.get(changed)));
-    expect([a.marks.get(id), b.marks.get(id), c.marks.inForce(id, "mail")]).toEqual([[], [], false]);
+    for (const { marks } of [a, b]) marks.once("change", (changed) => seen.push(marks.peek(changed)?.read()));
+    expect([a.marks.peek(id)?.read(), b.marks.peek(id)?.read(), c.marks.inForce(id, "mail")]).toEqual([[], [], false]);
     await c.marks.set(id, [MAIL]);
     expect([seen, c.marks.inForce(id, "mail")]).toMatchObject([[[MAIL], [MAIL]], true]);
     b.deaf = false;
@@ -178,7 +178,7 @@ describe("a mark", () => {
         ]),
       ),
     );
-    expect(c.marks.get(id)).toMatchObject([{ ...MAIL, at: expect.any(Number) }, { name: "docs" }]);
+    expect(c.marks.peek(id)?.read()).toMatchObject([{ ...MAIL, at: expect.any(Number) }, { name: "docs" }]);
   });
 
   test("waits for the lease of a holder that is cut off, which by then knows nothing", async () => {
@@ -187,11 +187,11 @@ describe("a mark", () => {
     await a.marks.load(id);
     a.down = true;
     const setting = b.marks.set(id, [MAIL]);
-    await expect.poll(() => b.marks.get(id)).toMatchObject([MAIL]);
+    await expect.poll(() => b.marks.peek(id)?.read()).toMatchObject([MAIL]);
     expect(b.marks.inForce(id, "mail")).toBe(false);
     world.skipped += 10_000;
     await setting;
-    expect(a.marks.get(id)).toBeUndefined();
+    expect(a.marks.peek(id)?.read()).toBeUndefined();
     await expect(a.marks.load(id)).rejects.toThrow(DatabaseDown);
   });
 

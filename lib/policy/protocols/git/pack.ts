@@ -8,7 +8,7 @@ import { spend } from "../../../step-budget.ts";
 export type Parser<Result> = Generator<number, Result, Buffer>;
 
 /** For the commits, as sent and as inflated. That is about 100,000 of them. */
-export const MAX_COMMIT_BYTES = 48 * 1024 * 1024;
+const MAX_COMMIT_BYTES = 48 * 1024 * 1024;
 const MAX_OBJECT_BYTES = 1024 * 1024;
 /** A delta can copy a byte at a time, and one object is read without a pause. */
 const MAX_DELTA_BYTES = 32 * 1024;
