@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { type RawBuilder, sql } from "kysely";
 import { LRUCache } from "lru-cache";
 import { startLoop } from "../async/loop.ts";
@@ -108,11 +109,15 @@ export class AuditWriter {
     this.#repeats.open(key, this.#row(gap, uid, time), false);
   }
 
-  /** Writes what is waiting, if the database takes it. */
-  async close(): Promise<void> {
+  /** Writes what is waiting, if the database takes it within `patienceMs`. */
+  async close(patienceMs = 0): Promise<void> {
+    const deadline = performance.now() + patienceMs;
     await this.#loop.stop();
-    this.#usesDue = 0;
-    await this.#flush();
+    for (; ; await delay(FLUSH_MS)) {
+      this.#usesDue = 0;
+      await this.#flush();
+      if (!this.#failing || performance.now() >= deadline) break;
+    }
     for (const { record } of this.#queue.peek(this.#queue.length)) this.#drop(record, "shutdown");
     this.#queue.remove(this.#queue.length);
     this.#reportDrops();

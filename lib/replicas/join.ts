@@ -20,7 +20,7 @@ export interface Membership {
   stops: StopCache;
   audit: Audit;
   tally: Audit;
-  /** Call it after the drain. A refreshed token that the database has yet to take may keep it for `patienceMs`. */
+  /** Call it after the drain. Tokens and records that the database has yet to take may keep it for `patienceMs`. */
   leave(patienceMs?: number): Promise<void>;
 }
 
@@ -42,7 +42,8 @@ export async function joinReplicas(store: Store, replica: string, sandboxes: San
     audit: writer.audit,
     tally: tallies.tally,
     async leave(patienceMs): Promise<void> {
-      await Promise.all([stopFollowing(), stopReporting(), writer.close(), tallies.close(), users.close(patienceMs)]);
+      const recorded = writer.close(patienceMs).then(() => tallies.close());
+      await Promise.all([stopFollowing(), stopReporting(), recorded, users.close(patienceMs)]);
     },
   };
 }

@@ -127,6 +127,19 @@ test("every drop is counted and logged, and a dropped row's use still counts", a
   expect((await list("usage?name=claim:last")).items).toHaveLength(1);
 });
 
+test("a writer that closes while the database refuses its rows waits to write them", async () => {
+  const { store, tenants, logged, list } = await worldWith([]);
+  const [{ uid }] = tenants;
+  await sql`alter table audit add constraint refuse check (namespace_uid <> ${sql.lit(uid)})`.execute(store.db);
+  const writer = new AuditWriter(store);
+  writer.audit(allowed({ status: 200 }), uid);
+  const closing = writer.close(120_000);
+  await expect.poll(() => logged).toMatchObject([{ event: "database_error", during: "audit" }]);
+  await sql`alter table audit drop constraint refuse`.execute(store.db);
+  await closing;
+  expect([writer.dropped, (await list("audit")).items]).toMatchObject([0, [{ status: 200 }]]);
+});
+
 test("retention removes old rows and decided approvals, and keeps what is pending and each last use", async () => {
   const w = await worldWith([allowed({ status: 200 })]);
   const { db } = w.store;
