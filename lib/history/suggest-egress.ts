@@ -30,7 +30,9 @@ export interface EgressSuggestion {
   name: string;
   /** The policy that serves the namespace's pods now, unless a podSelector takes them. */
   narrows: string;
-  /** False if no priority lies between that one's and those of the policies that come before it. */
+  /** Whether that one has a `deny` list, which must be copied, since a tenant's auditor is not shown it. */
+  lacksDeny: boolean;
+  /** False if it lacks that, or if no priority lies between that one's and those of the policies that come before it. */
   takesOver: boolean;
   settings: Pick<EgressPolicySpec, "priority" | "podSelector" | "socks5" | "trustCA" | "approvals">;
   hosts: HostSuggestion[];
@@ -106,7 +108,7 @@ function propose(scope: PresetScope, tally: Tally, all: Tally[]): Proposal {
 
 /**
  * It keeps the present policy's `methods`, `intercept`, `tcp`, `internal` entries and settings, and takes a priority
- * one above it. Where that would take pods from a policy with a `podSelector`, it gets the lowest.
+ * one above it. Where that would take pods from a policy with a `podSelector`, or lift a `deny`, it gets the lowest.
  */
 export function suggestEgress(
   cluster: ClusterConfig,
@@ -132,14 +134,15 @@ export function suggestEgress(
     const outcome = fits ? proposal : { allow: [], why: "an EgressPolicy has no room for it" };
     return { destination: tally.name, ...outcome, evidence: evidenceOf(tally) };
   });
-  const { name, podSelector, socks5, trustCA, approvals } = egress;
+  const { name, podSelector, socks5, trustCA, approvals, listsDeny: lacksDeny = false } = egress;
   // It must not take pods from a policy that comes earlier, which may be stricter.
-  const takesOver = egress.priority + 1 < (previous?.priority ?? -LOWEST);
+  const takesOver = !lacksDeny && egress.priority + 1 < (previous?.priority ?? -LOWEST);
   const priority = takesOver ? egress.priority + 1 : LOWEST;
   const own = unusedName(`suggested-${tenant.name}`, cluster.egressPolicies);
   return {
     name: own,
     narrows: name,
+    lacksDeny,
     takesOver,
     settings: { priority, podSelector, socks5, trustCA, approvals },
     hosts,

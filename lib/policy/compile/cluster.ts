@@ -87,6 +87,7 @@ function compileEgress({ metadata, spec }: EgressPolicy, secrets: Secrets, repor
     namespaceSelector: spec.namespaceSelector,
     podSelector: spec.podSelector,
     deny: (spec.deny ?? []).map((host, index) => pattern(host, "deny", index)),
+    ...(spec.deny?.[0] && { listsDeny: true }),
     allow: (spec.allow ?? []).map(({ host, secret, ...rule }, index) => ({
       ...rule,
       host: host === undefined ? "" : pattern(host, "allow", index, "host"),

@@ -137,6 +137,8 @@ export interface EgressConfig {
   /** Why the policy allows nothing. */
   closed?: string;
   deny: string[];
+  /** Whether `deny` has more than Tidegate's own names. */
+  listsDeny?: boolean;
   allow: AllowConfig[];
   internal: Required<InternalEntry>[];
   privateMCP: string[];

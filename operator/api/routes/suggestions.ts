@@ -30,6 +30,7 @@ const SUGGESTIONS = shape({
     shape({
       name: STRING,
       narrows: STRING,
+      lacksDeny: BOOLEAN,
       takesOver: BOOLEAN,
       settings: ofEgressPolicy("The other fields of the spec"),
       hosts: listOf(HOST),

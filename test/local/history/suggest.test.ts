@@ -166,6 +166,17 @@ test("the allow list keeps each limit of the policy that it narrows, and opens n
   expect(yaml).not.toMatch(/platform-llm|sk-platform/);
 });
 
+test("an allow list that is applied as it is lifts no deny, which it does not show", () => {
+  const resources = [
+    egress({ deny: ["secret.test"], allow: [{ host: "*", policy: "ASK" }, { host: "a.test" }] }, "now"),
+  ];
+  const { documents, yaml } = suggested(resources, [["reached", "a.test:443", { spliced: 1 }]]);
+  const { cluster, namespaces } = compile([...resources, ...documents]);
+  expect([selectEgress(cluster, namespaces[0].labels, {}).name, documents[0].spec.deny]).toEqual(["now", ["*"]]);
+  expect(yaml).toMatch(/no effect yet.*Replace "\*" with the deny list of now/s);
+  expect(yaml).not.toContain("secret.test");
+});
+
 test.each([
   [0, false],
   [1, false],
