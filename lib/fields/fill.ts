@@ -25,7 +25,6 @@ export interface Filling {
 const MULTIPART = /^multipart\/form-data; ?boundary=("?)([\w'+.-]{1,70})\1$/i;
 const PART_HEAD =
   /^\r\ncontent-disposition: form-data; name="([\w.[\]-]+)"(; filename="[^"\\\r\n]*")?\r\n(?:content-type: (?!multipart|message)[ -~]+\r\n)?\r\n/i;
-const MAX_PARTS = 256;
 
 const spliced = (text: string, start: number, length: number, value: string): string =>
   text.slice(0, start) + value + text.slice(start + length);
@@ -42,18 +41,18 @@ function inForm(text: string, { field, sent, value }: Filling): string | undefin
     : undefined;
 }
 
-function inMultipart(text: string, boundary: string, { field, sent, value }: Filling): string | undefined {
-  const delimiter = `\r\n--${boundary}`;
-  const [preamble, ...parts] = `\r\n${text}`.split(delimiter, MAX_PARTS);
-  if (preamble !== "" || value.includes(boundary)) return undefined;
-  let at = delimiter.length - 2;
-  for (const part of parts.slice(0, -1)) {
-    const [head, name, file] = PART_HEAD.exec(part) ?? [];
-    if (!head) return undefined;
-    const content = part.slice(head.length);
-    if (name === field && !file && sent.includes(content))
-      return spliced(text, at + head.length, content.length, Buffer.from(value).toString("latin1"));
-    at += part.length + delimiter.length;
+function inMultipart(
+  body: Buffer,
+  type: string,
+  boundary: string,
+  { field, sent, value }: Filling,
+): Buffer | undefined {
+  if (value.includes(boundary)) return undefined;
+  for (const [, content, { head, start }] of multipartFields(type, body) ?? []) {
+    const [, name, file] = PART_HEAD.exec(head) ?? [];
+    if (!name) return undefined;
+    if (name === field && !file && sent.includes(content.toString("latin1")))
+      return Buffer.concat([body.subarray(0, start), Buffer.from(value), body.subarray(start + content.length)]);
   }
   return undefined;
 }
@@ -77,8 +76,8 @@ export const hasFields = (headers: Header[]): boolean => (bodyFormat(headers) ??
 export function fillField(body: Buffer, headers: Header[], filling: Filling): Buffer | undefined {
   const format = bodyFormat(headers);
   if (format === "json") return inJson(body, filling);
-  const boundary = multipartFields(valuesOf(headers, "content-type").join(), body) && boundaryOf(headers);
-  const text = body.toString("latin1");
-  const filled = format ? inForm(text, filling) : boundary && inMultipart(text, boundary, filling);
+  const boundary = boundaryOf(headers);
+  if (boundary) return inMultipart(body, valuesOf(headers, "content-type").join(), boundary, filling);
+  const filled = format && inForm(body.toString("latin1"), filling);
   return filled ? Buffer.from(filled, "latin1") : undefined;
 }
