@@ -127,12 +127,11 @@ function injectTarget(draft: Draft, verdict: Verdict, values: CredentialValues):
   if (used) draft.names.push(`${target.kind === "MCPServer" ? "mcp" : "app"}:${target.name}`);
 }
 
-function injectEntry(draft: Draft, entry: InjectEntry, format?: "json" | "form"): Refusal | undefined {
+function injectEntry(draft: Draft, entry: InjectEntry, inBody: boolean): Refusal | undefined {
   const { request } = draft;
   const header = entry.header?.toLowerCase() ?? "";
   const inHeader = draft.claimed.includes(header) ? undefined : fillHeader(request.headers, entry);
   const inQuery = fillQuery(request.target, entry);
-  const inBody = entry.body && format && draft.body ? fillBody(draft.body, format, entry) : undefined;
   if (!inHeader && !inQuery && !inBody) return undefined;
 
   if (inHeader) {
@@ -147,11 +146,6 @@ function injectEntry(draft: Draft, entry: InjectEntry, format?: "json" | "form")
   }
   request.target = inQuery ?? request.target;
   if (inQuery) draft.parameters.push(entry.value);
-  if (inBody) {
-    if (inBody.length > MAX_FILLED_BYTES) return credentialError("entry_body", "its body holds too many placeholders");
-    draft.body = inBody;
-    request.headers = withHeader(request.headers, "Content-Length", String(inBody.length));
-  }
   const inBodies = inQuery || inBody ? "placeholder" : "mask";
   draft.secrets.push(...secretsOf(entry.value, inBodies, entry.placeholder));
   draft.names.push(`claim:${entry.name}`);
@@ -219,8 +213,22 @@ export function inject(
   // An entry names no field, so it is not filled in a WebSocket's message.
   const format =
     fillsBody(request, credentials) && isSmall(request) && !request.upgrade ? bodyFormat(request.headers) : undefined;
+  const filled =
+    format &&
+    draft.body &&
+    fillBody(
+      draft.body,
+      format,
+      entries.filter((entry) => entry.body),
+    );
+  if (filled) {
+    if (filled.body.length > MAX_FILLED_BYTES)
+      return credentialError("entry_body", "its body holds too many placeholders");
+    draft.body = filled.body;
+    draft.request.headers = withHeader(draft.request.headers, "Content-Length", String(filled.body.length));
+  }
   for (const entry of entries) {
-    const refusal = injectEntry(draft, entry, format);
+    const refusal = injectEntry(draft, entry, filled?.used.has(entry) === true);
     if (refusal) return refusal;
   }
   guard(draft, known);

@@ -4,7 +4,7 @@ import { formDecode } from "../../lib/fields/form.ts";
 import { type Header, isNamed, valuesOf, withHeader } from "../../lib/http/headers.ts";
 import { type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import type { InjectEntry } from "../../lib/inject/entry.ts";
-import { entriesOf, parseJson } from "../../lib/json/parse.ts";
+import { parseJson } from "../../lib/json/parse.ts";
 import { pathsOf } from "../../lib/policy/judge/attribute.ts";
 import { fillPath, standIn, valuesInPath } from "../../lib/policy/match/declared-places.ts";
 import { pathReadings } from "../../lib/policy/match/path-readings.ts";
@@ -47,42 +47,56 @@ export function fillHeader(headers: Header[], entry: InjectEntry): FilledHeaders
   return filled.some((header, index) => header !== headers[index]) ? { headers: filled, tokens } : undefined;
 }
 
-/** Every other field keeps its bytes and its place. */
-function fillFields(text: string, { placeholder, value }: InjectEntry, only?: string): string | undefined {
-  let found = false;
-  const filled = text.replace(/(?<=^|&)([^&=]*)=([^&]*)/g, (field, name: string, sent: string) => {
-    if (formDecode(sent) !== placeholder || (only !== undefined && formDecode(name) !== only)) return field;
-    found = true;
-    return `${name}=${encodeURIComponent(value)}`;
+/** Every other field keeps its bytes and its place. `valueFor` gets a field's value, decoded, and its name as written. */
+function fillFields(text: string, valueFor: (sent: string, name: string) => string | undefined): string {
+  return text.replace(/(?<=^|&)([^&=]*)=([^&]*)/g, (field, name: string, sent: string) => {
+    const value = valueFor(formDecode(sent), name);
+    return value === undefined ? field : `${name}=${encodeURIComponent(value)}`;
   });
-  return found ? filled : undefined;
 }
 
-export function fillQuery(target: string, entry: InjectEntry): string | undefined {
+export function fillQuery(target: string, { query: only, placeholder, value }: InjectEntry): string | undefined {
   const { path, query } = splitTarget(target);
-  const filled = entry.query === undefined || query === undefined ? undefined : fillFields(query, entry, entry.query);
-  return filled && `${path}?${filled}`;
+  if (only === undefined || query === undefined) return undefined;
+  let found = false;
+  const filled = fillFields(query, (sent, name) => {
+    if (sent !== placeholder || formDecode(name) !== only) return undefined;
+    found = true;
+    return value;
+  });
+  return found ? `${path}?${filled}` : undefined;
 }
 
-function stringsIn(node: Node): Node[] {
-  if (node.type === "string") return [node];
-  return (node.type === "object" ? entriesOf(node).map(([, value]) => value) : (node.children ?? [])).flatMap(
-    stringsIn,
-  );
-}
-
-/** The placeholder must be a whole JSON string or form value. */
-export function fillBody(body: Buffer, format: "json" | "form", entry: InjectEntry): Buffer | undefined {
-  if (format === "form") {
-    const filled = fillFields(body.toString("latin1"), entry);
-    return filled === undefined ? undefined : Buffer.from(filled, "latin1");
+function fillStrings(body: Buffer, valueFor: (sent: string) => string | undefined): string {
+  const { text = "", tree } = parseJson(body) ?? {};
+  let filled = "";
+  let done = 0;
+  function visit({ type, value: sent, offset, length, children = [] }: Node): void {
+    for (const child of type === "property" ? children.slice(1) : children) visit(child);
+    const value = type === "string" ? valueFor(sent) : undefined;
+    if (value === undefined) return;
+    filled += text.slice(done, offset) + JSON.stringify(value);
+    done = offset + length;
   }
-  const json = parseJson(body);
-  const places = json ? stringsIn(json.tree).filter(({ value }) => value === entry.placeholder) : [];
-  if (!json || places.length === 0) return undefined;
-  const ends = [0, ...places.map(({ offset, length }) => offset + length)];
-  const between = ends.map((end, index) => json.text.slice(end, places[index]?.offset));
-  return Buffer.from(between.join(JSON.stringify(entry.value)));
+  if (tree) visit(tree);
+  return filled + text.slice(done);
+}
+
+/** A placeholder must be a whole JSON string or form value. Of two entries with the same one, the first fills it. */
+export function fillBody(
+  body: Buffer,
+  format: "json" | "form",
+  entries: InjectEntry[],
+): { body: Buffer; used: Set<InjectEntry> } | undefined {
+  const byPlaceholder = new Map(entries.map((entry) => [entry.placeholder, entry] as const).reverse());
+  const used = new Set<InjectEntry>();
+  function valueFor(sent: string): string | undefined {
+    const entry = byPlaceholder.get(sent);
+    if (entry) used.add(entry);
+    return entry?.value;
+  }
+  const text = format === "form" ? fillFields(body.toString("latin1"), valueFor) : fillStrings(body, valueFor);
+  return used.size > 0 ? { body: Buffer.from(text, format === "form" ? "latin1" : "utf8"), used } : undefined;
 }
 
 /** Under every reading, or the origin might take the secret for another part of the path. */

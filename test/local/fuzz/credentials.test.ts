@@ -73,11 +73,25 @@ test("an inject entry is refused without being quoted, or fits in a header and r
 test("a placeholder in JSON is filled where it is a whole string, and nothing else changes", () => {
   const bodies = jsonText(["a", "b", "c", "PLACE"], ['"PLACE"', '"PL\\u0041CE"', '"xPLACE"', '"\\"PLACE\\"é"', "1e2"]);
   return holds(500, fc.tuple(mutated(bodies, JSON_PIECES, 1), values), [true, false], ([text, value]) => {
-    const filled = fillBody(Buffer.from(text), "json", { placeholder: "PLACE", value });
+    const filled = fillBody(Buffer.from(text), "json", [{ placeholder: "PLACE", value }])?.body;
     const expected = attempt(() => JSON.parse(text, (_, any) => (any === "PLACE" ? value : any)));
     expect(attempt(() => JSON.parse(filled ?? text))).toEqual(expected);
     return filled !== undefined;
   });
+});
+
+test("entries are filled in one pass: the first has a shared placeholder, and no value is taken for another's", () => {
+  const entries = ["A=B", "B=secret", "A=late", "C=unused"].map((pair) => ({
+    placeholder: pair[0],
+    value: pair.slice(2),
+  }));
+  for (const [format, sent, filled] of [
+    ["json", '{"C":["A","B"]}', '{"C":["B","secret"]}'],
+    ["form", "C=A&b=B", "C=B&b=secret"],
+  ]) {
+    const { body, used } = fillBody(Buffer.from(sent), format, entries);
+    expect([`${body}`, [...used]]).toEqual([filled, entries.slice(0, 2)]);
+  }
 });
 
 test("a placeholder in a form or query is filled where it is a whole value, and no field comes or goes", () => {
@@ -98,7 +112,7 @@ test("a placeholder in a form or query is filled where it is a whole value, and 
     const filledIn = (only) =>
       read(text).map(([key, any]) => [key, any === "PLACE" && (only ?? key) === key ? value : any]);
     const target = fillQuery(`/?${text}`, entry);
-    expect(read(fillBody(latin1(text), "form", entry) ?? text)).toEqual(filledIn());
+    expect(read(fillBody(latin1(text), "form", [entry])?.body ?? text)).toEqual(filledIn());
     expect(read(target?.slice(2) ?? text)).toEqual(filledIn("key"));
     return target !== undefined;
   });
