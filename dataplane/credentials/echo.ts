@@ -65,6 +65,7 @@ const echoes = new LRUCache<string, Echo>({
   maxSize: 32 * 1024 * 1024,
   sizeCalculation: (_, value) => 16 * 1024 + 96 * value.length,
   ttl: 60_000,
+  ttlResolution: 1000,
   ttlAutopurge: true,
   memoMethod: (value) => {
     const forms = formsOf(value);
@@ -73,6 +74,35 @@ const echoes = new LRUCache<string, Echo>({
 });
 
 export const echoOf = (value: string): Echo => echoes.memo(value);
+
+/** A sieve takes no more groups, so further secrets share them. */
+const GROUPS = 31;
+
+/** The key is a list of secrets in JSON. */
+const jointSieves = new LRUCache<string, Sieve>({
+  maxSize: 16 * 1024 * 1024,
+  sizeCalculation: (_, list) => 16 * 1024 + 512 * list.length,
+  ttl: 60_000,
+  ttlResolution: 1000,
+  ttlAutopurge: true,
+  memoMethod: (list) => {
+    const groups = Array.from({ length: GROUPS }, (): Buffer[] => []);
+    for (const [index, value] of (JSON.parse(list) as string[]).entries())
+      groups[index % GROUPS]?.push(...echoOf(value).forms.flatMap(({ cores }) => cores));
+    return sieveFor(groups);
+  },
+});
+
+/** Gives those of many secrets that some data may hold, in one pass for all of them. */
+export function narrowing<Any extends { value: string }>(secrets: Any[]): (data: Buffer) => Any[] {
+  if (secrets.length <= 2) return () => secrets;
+  const values = [...new Set(secrets.map(({ value }) => value))].sort();
+  const list = JSON.stringify(values);
+  return (data) => {
+    const found = jointSieves.memo(list)(data);
+    return found === 0 ? [] : secrets.filter(({ value }) => found & (1 << (values.indexOf(value) % GROUPS)));
+  };
+}
 
 /** How much of the data around a byte decides whether it is part of an echo. */
 export const reachOf = (echo: Echo): number => MIN_LINE + Math.max(...patternsOf(echo).map(({ span }) => span));

@@ -1,15 +1,13 @@
 import { codingOf } from "../../lib/http/codings.ts";
 import { type Header, valuesOf } from "../../lib/http/headers.ts";
-import { memoize } from "../../lib/memoize.ts";
 import { HOLD_BYTES } from "../body/inspector.ts";
 import { filterStage, type Stage } from "../body/stages.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
 import type { Response, ResponseHead } from "../exchange/message.ts";
 import { byMessage, hasMessages } from "./by-message.ts";
-import { echoOf, mayHold } from "./echo.ts";
-import { fieldMasker } from "./field-masker.ts";
+import { echoOf, mayHold, narrowing } from "./echo.ts";
+import { fieldMasker, mayHoldField } from "./field-masker.ts";
 import { isLong, type Secret, scrubFilter, scrubWhole } from "./scrubber.ts";
-import { type Sieve, sieveFor } from "./sieve.ts";
 
 const MESSAGE_CODING = /^(grpc|connect-content)-encoding$/i;
 
@@ -18,7 +16,8 @@ function scrubText(text: string, secrets: Secret[]): string {
 }
 
 const inHeaders = (secrets: Secret[]): Secret[] => secrets.map((secret) => ({ ...secret, inBodies: "placeholder" }));
-const mayEcho = (secrets: Secret[], data: Buffer): boolean => secrets.some(({ value }) => mayHold(echoOf(value), data));
+const mayEcho = (secrets: Secret[], data: Buffer): boolean =>
+  narrowing(secrets)(data).some(({ value }) => mayHold(echoOf(value), data));
 
 function textOf({ reason = "", headers }: ResponseHead): Buffer {
   let text = reason;
@@ -61,8 +60,6 @@ function hasFixedLength({ status, headers }: Response): boolean {
   return codingOf(headers) === "identity" && Number(valuesOf(headers, "content-length")[0]) > HOLD_BYTES;
 }
 
-const sieveOf = memoize((fields: string[]): Sieve => sieveFor([fields.map((name) => Buffer.from(name))]));
-
 /**
  * `fields` are members of a JSON answer that hold a credential of the origin's own making.
  * A header credential becomes as many `*` as it had bytes. A query or body credential becomes the placeholder, so that
@@ -86,12 +83,11 @@ export function scrubStages(response: Response, secrets: Secret[], fields: strin
     (data) => !mayEcho(long, data),
   );
   if (fields.length === 0) return [scrub];
-  const sieve = sieveOf(fields);
   return [
     filterStage(
       "bytes",
       () => fieldMasker(fields),
-      (data) => sieve(data) === 0,
+      (data) => !mayHoldField(fields, data),
     ),
     scrub,
   ];

@@ -1,6 +1,6 @@
 import type { Transform } from "node:stream";
 import { type Filter, filtering, joined, NOTHING } from "../body/filter.ts";
-import { doubtfulFrom, echoOf, findEchoes, type Place } from "./echo.ts";
+import { doubtfulFrom, echoOf, findEchoes, narrowing, type Place } from "./echo.ts";
 import { MIN_BODY_SECRET_BYTES, maskOf } from "./forms.ts";
 import { wordBefore } from "./line-breaks.ts";
 
@@ -50,11 +50,12 @@ export function scrubWhole(data: Buffer, secrets: Secret[]): Buffer {
 export function scrubFilter(secrets: Secret[]): Filter {
   let held = NOTHING;
   let word = 0;
+  const suspects = narrowing(secrets);
   return (chunk) => {
     if (!chunk) return scrubWhole(held, secrets);
     const data = joined(held, chunk);
     const limit = Math.min(data.length, ...secrets.map(({ value }) => doubtfulFrom(echoOf(value), data, word)));
-    const { clean, rest } = scrubUpTo(data, secrets, limit);
+    const { clean, rest } = scrubUpTo(data, suspects(data), limit);
     word = wordBefore(data, data.length - rest.length, word);
     held = rest;
     return clean;

@@ -5,13 +5,14 @@ const GRAM = 4;
 /** A shorter string would slow the pass down for all, so it is left to a search of its own. */
 const MIN_BYTES = 8;
 const MAX_STRIDE = 24;
-const WORD_BITS = 10;
+/** The table has two words or more for each gram. */
+const MIN_WORD_BITS = 10;
+const MAX_WORD_BITS = 18;
 
-/** A hash chooses a word of the table and two bits in it, so that few grams pass by chance. */
+/** A hash's upper bits choose a word of the table, and ten lower ones two bits in it, so that few grams pass by chance. */
 const hashOf = (gram: number): number => Math.imul(gram, 0x9e3779b1 | 0);
-const wordOf = (hash: number): number => hash >>> (32 - WORD_BITS);
-const firstBit = (hash: number): number => 1 << (hash >>> (27 - WORD_BITS));
-const secondBit = (hash: number): number => 1 << (hash >>> (22 - WORD_BITS));
+const firstBit = (hash: number): number => 1 << (hash >>> 9);
+const secondBit = (hash: number): number => 1 << (hash >>> 4);
 
 /** A bit for each group, which is set if the data holds one of that group's strings. */
 export type Sieve = (data: Buffer) => number;
@@ -22,22 +23,26 @@ export function sieveFor(groups: Buffer[][]): Sieve {
   const long = strings.filter(({ bytes }) => bytes.length >= MIN_BYTES);
   const short = strings.filter(({ bytes }) => bytes.length < MIN_BYTES);
   const stride = Math.min(MAX_STRIDE, ...long.map(({ bytes }) => bytes.length - GRAM + 1));
-  const hashes = new Int32Array(2 ** WORD_BITS);
   /** For each long string in turn, the grams at its first `stride` places. */
   const grams = new Int32Array(long.length * stride);
-  long.forEach(({ bytes }, index) => {
-    for (let at = 0; at < stride; at++) {
-      const gram = bytes.readInt32LE(at);
-      const hash = hashOf(gram);
-      hashes[wordOf(hash)] = (hashes[wordOf(hash)] ?? 0) | firstBit(hash) | secondBit(hash);
-      grams[index * stride + at] = gram;
-    }
-  });
+  const shift = Math.min(Math.max(Math.clz32(2 * grams.length), 32 - MAX_WORD_BITS), 32 - MIN_WORD_BITS);
+  const hashes = new Int32Array(2 ** (32 - shift));
+  /** The grams of eight words are a list: the index of its last, and for each gram that of the one before. */
+  const lasts = new Int32Array(hashes.length >> 3).fill(-1);
+  const earlier = new Int32Array(grams.length);
+  for (let index = 0; index < grams.length; index++) {
+    const gram = long[Math.floor(index / stride)]?.bytes.readInt32LE(index % stride) ?? 0;
+    const word = hashOf(gram) >>> shift;
+    hashes[word] = (hashes[word] ?? 0) | firstBit(hashOf(gram)) | secondBit(hashOf(gram));
+    grams[index] = gram;
+    earlier[index] = lasts[word >> 3] ?? -1;
+    lasts[word >> 3] = index;
+  }
 
   function groupsAt(data: Buffer, at: number, gram: number): number {
     let found = 0;
-    for (let index = grams.indexOf(gram); index >= 0; index = grams.indexOf(gram, index + 1)) {
-      const string = long[Math.floor(index / stride)];
+    for (let index = lasts[hashOf(gram) >>> (shift + 3)] ?? -1; index >= 0; index = earlier[index] ?? -1) {
+      const string = grams[index] === gram ? long[Math.floor(index / stride)] : undefined;
       const start = at - (index % stride);
       if (string?.bytes.every((byte, offset) => data[start + offset] === byte)) found |= string.bit;
     }
@@ -47,17 +52,18 @@ export function sieveFor(groups: Buffer[][]): Sieve {
   return (data) => {
     let found = 0;
     const view = new DataView(data.buffer, data.byteOffset, data.length);
-    for (let at = nextHit(view, 0, stride, hashes); at >= 0; at = nextHit(view, at + stride, stride, hashes))
+    let at = nextHit(view, 0, stride, hashes, shift);
+    for (; at >= 0; at = nextHit(view, at + stride, stride, hashes, shift))
       found |= groupsAt(data, at, view.getInt32(at, true));
     for (const { bytes, bit } of short) if (!(found & bit) && data.includes(bytes)) found |= bit;
     return found;
   };
 }
 
-function nextHit(view: DataView, from: number, stride: number, hashes: Int32Array): number {
+function nextHit(view: DataView, from: number, stride: number, hashes: Int32Array, shift: number): number {
   for (let at = from, last = view.byteLength - GRAM; at <= last; at += stride) {
     const hash = hashOf(view.getInt32(at, true));
-    const word = hashes[wordOf(hash)] as number;
+    const word = hashes[hash >>> shift] as number;
     if (word & firstBit(hash) && word & secondBit(hash)) return at;
   }
   return -1;

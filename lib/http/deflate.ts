@@ -4,8 +4,8 @@ import { type Codec, type Decoder, zlibCodec } from "./codec.ts";
 
 /** Fast, and flushed after each write, so that a stream of events keeps its pace. */
 export const FLUSHED = { level: 1, flush: zlib.constants.Z_SYNC_FLUSH };
-/** Each piece of output is a trip to the thread pool. */
-export const DECODING = { chunkSize: 64 * 1024 };
+/** Each piece of output is a trip to the thread pool. One TLS record of text seldom yields more than this. */
+export const DECODING = { chunkSize: 128 * 1024 };
 
 /** A header of RFC 1950. HTTP's "deflate" means that wrapping, and yet some servers and clients leave it out. */
 function isZlib([method = 0, flags = 0]: Buffer): boolean {

@@ -1,4 +1,5 @@
 // Echoes in the encodings that servers apply to a whole message, and in answers to other requests.
+import { createHash } from "node:crypto";
 import type { Writable } from "node:stream";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -104,6 +105,22 @@ test("a secret of short words is found with a soft break at any place", () => {
     const echo = `${value.slice(0, at)}=\r\n${value.slice(at)}`;
     for (const sizes of [[1], [99]])
       expect(`${streamed(Buffer.from(`open op ${echo} en`), value, sizes)}`).toBe(`open op ${"*".repeat(20)} en`);
+  }
+});
+
+test("of many secrets, each is found in each form, and the rest of the data stays", () => {
+  const values = Array.from({ length: 70 }, (_, at) =>
+    createHash("sha1")
+      .update(`${at}`)
+      .digest("hex")
+      .slice(at % 25),
+  );
+  const secrets = values.map((value) => ({ value, placeholder: "P", inBodies: "mask" }));
+  for (const [at, value] of values.entries()) {
+    const echo = Buffer.from(value).toString(at % 2 ? "hex" : "utf8");
+    const filter = scrubFilter(secrets);
+    const pieces = [`one ${echo.slice(0, at % 9)}`, `${echo.slice(at % 9)} two`].map((any) => filter(Buffer.from(any)));
+    expect([...pieces, filter()].join("")).toBe(`one ${(at % 2 ? "2a" : "*").repeat(value.length)} two`);
   }
 });
 

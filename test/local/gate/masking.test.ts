@@ -19,6 +19,11 @@ test("a field is masked wherever the stream is cut, and nothing else changes", a
   for (let cut = 1; cut < bytes.length; cut++)
     expect(await mask([bytes.subarray(0, cut), bytes.subarray(cut)])).toBe(MASKED);
   expect(await mask([...bytes].map((byte) => Buffer.of(byte)))).toBe(MASKED);
+  // A long chunk is searched for the names first.
+  const pad = " ".repeat(300);
+  const padded = Buffer.from(pad + SENT + pad);
+  for (let cut = 1; cut < padded.length; cut++)
+    expect(await mask([padded.subarray(0, cut), padded.subarray(cut)])).toBe(pad + MASKED + pad);
 });
 
 test("GitHub's clone token stays in the gate, also in a compressed answer, and a repository's file is left alone", async () => {
