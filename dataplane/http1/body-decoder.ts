@@ -7,7 +7,11 @@ const MAX_SIZE_LINE = 4096;
 const WORD = "[!#$%&'*+.^_`|~0-9A-Za-z-]+";
 const QUOTED = String.raw`"(?:[\t !#-[\]-~\x80-\xff]|\\[\t -~\x80-\xff])*"`;
 // Extensions are dropped, since the chunks are framed anew. Parsers disagree about where a broken one ends.
-const SIZE_LINE = new RegExp(String.raw`^([0-9A-Fa-f]{1,16})[\t ]*(?:;${WORD}(?:=(?:${WORD}|${QUOTED}))?)*\r\n$`);
+const AFTER_SIZE = new RegExp(String.raw`^[\t ]*(?:;${WORD}(?:=(?:${WORD}|${QUOTED}))?)*\r\n$`);
+
+const MAX_DIGITS = 16;
+/** The value of each byte as a hexadecimal digit, or NaN. */
+const DIGITS = Array.from({ length: 256 }, (_, byte) => Number.parseInt(String.fromCharCode(byte), 16));
 
 const badChunk = (): Malformed => new Malformed("bad_framing", "a chunk of its body is broken");
 
@@ -28,26 +32,35 @@ export class BodyDecoder {
     return this.#stage === "done";
   }
 
-  /** Adds the content to `parts`, and returns how many bytes it has used. The rest must be given again. */
+  /**
+   * Adds the content to `parts`, and returns how many bytes it has used. The rest must be given again. It overwrites the
+   * framing between chunks, since a stream of events has hundreds in one read and a Buffer for each would cost more.
+   */
   decode(bytes: Buffer, parts: Buffer[]): number {
     let at = 0;
+    let start = 0;
+    let end = 0;
     while (at < bytes.length && !this.done) {
-      const next = this.#step(bytes, at, parts);
-      if (next === at) break;
-      at = next;
+      if (this.#stage !== "data") {
+        const next = this.#readFraming(bytes, at);
+        if (next === at) break;
+        at = next;
+        continue;
+      }
+      const length = Math.min(this.#left, bytes.length - at);
+      if (start === end) start = end = at;
+      else bytes.copyWithin(end, at, at + length);
+      end += length;
+      at += length;
+      this.#left -= length;
+      if (this.#left === 0) this.#stage = this.#chunked ? "gap" : "done";
     }
+    if (end > start) parts.push(end - start === bytes.length ? bytes : bytes.subarray(start, end));
     return at;
   }
 
-  #step(bytes: Buffer, at: number, parts: Buffer[]): number {
+  #readFraming(bytes: Buffer, at: number): number {
     if (this.#stage === "size") return this.#readSize(bytes, at);
-    if (this.#stage === "data") {
-      const length = Math.min(this.#left, bytes.length - at);
-      parts.push(length === bytes.length ? bytes : bytes.subarray(at, at + length));
-      this.#left -= length;
-      if (this.#left === 0) this.#stage = this.#chunked ? "gap" : "done";
-      return at + length;
-    }
     if (at + 2 > bytes.length) return at;
     if (bytes[at] === 13 && bytes[at + 1] === 10) {
       this.#stage = this.#stage === "gap" ? "size" : "done";
@@ -58,12 +71,21 @@ export class BodyDecoder {
   }
 
   #readSize(bytes: Buffer, at: number): number {
-    const end = bytes.indexOf(10, at) + 1;
+    let size = 0;
+    let after = at;
+    for (; after < bytes.length && after - at < MAX_DIGITS; after++) {
+      const digit = DIGITS[bytes[after] as number] as number;
+      if (Number.isNaN(digit)) break;
+      size = size * 16 + digit;
+    }
+    const bare = bytes[after] === 13 && bytes[after + 1] === 10;
+    const end = bare ? after + 2 : bytes.indexOf(10, after) + 1;
     if ((end || bytes.length) - at > MAX_SIZE_LINE) throw badChunk();
     if (end === 0) return at;
-    this.#left = Number.parseInt(SIZE_LINE.exec(bytes.toString("latin1", at, end))?.[1] ?? "", 16);
-    if (!Number.isSafeInteger(this.#left)) throw badChunk();
-    this.#stage = this.#left === 0 ? "trailers" : "data";
+    if (after === at || !Number.isSafeInteger(size)) throw badChunk();
+    if (!bare && !AFTER_SIZE.test(bytes.toString("latin1", after, end))) throw badChunk();
+    this.#left = size;
+    this.#stage = size === 0 ? "trailers" : "data";
     return end;
   }
 
