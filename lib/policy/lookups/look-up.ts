@@ -35,7 +35,7 @@ export interface Site {
 const MAX_NAME = 1024;
 
 export function lookupsFor(lookups: Lookup[], { action, method, route, member }: Match): Lookup[] {
-  const names = [action?.id, route && `${method} ${route}`, member?.field].flatMap((name) => name ?? []);
+  const names = [action?.id, route && `${method} ${route}`, member?.field].filter((name) => name !== undefined);
   return lookups.filter((lookup) => {
     spend(lookup.for.length * names.length);
     return lookup.for.some((pattern) => names.some((name) => globMatches(pattern, name)));
@@ -46,13 +46,31 @@ export const paramsOf = ({ from = {}, read = {} }: Pick<Lookup, "from" | "read">
   Object.keys({ ...from, ...read }).flatMap((names) => names.split("/"));
 
 /** A list stands for each of its items. */
-const below = (values: unknown[], key: string): unknown[] =>
-  values.flatMap((value) => (value instanceof Map ? (value.get(key) ?? []) : []));
+function below(values: unknown[], key: string): unknown[] {
+  const found: unknown[] = [];
+  for (const value of values) {
+    const member: unknown = value instanceof Map ? (value.get(key) ?? []) : [];
+    for (const item of Array.isArray(member) ? member : [member]) found.push(item);
+  }
+  return found;
+}
+
+/** Each param of `from`, with its names, and the places that may hold it. */
+const sourcesOf = memoize(({ from = {} }: Lookup) =>
+  Object.entries(from).map(([param, places]) => ({
+    param,
+    names: param.split("/"),
+    places: places.split(/\s+/).map((place) => {
+      const [name = "", ...keys] = place.split(".");
+      return { name, keys };
+    }),
+  })),
+);
 
 /** Every value at these places, or why the gate cannot tell. */
-function valuesAt(places: string, document: Variables["document"]): string[] | string {
+function valuesAt(places: { name: string; keys: string[] }[], document: Variables["document"]): string[] | string {
   const values = new Set<string>();
-  for (const [name = "", ...keys] of places.split(/\s+/).map((place) => place.split("."))) {
+  for (const { name, keys } of places) {
     const source = document(name as "query" | "body" | "args");
     if (typeof source === "string") return source;
     if (!source) continue;
@@ -69,17 +87,22 @@ function valuesAt(places: string, document: Variables["document"]): string[] | s
 }
 
 /** A request can name several things, such as a channel in its query and another in its body. */
-function namedBy({ from = {} }: Lookup, document: Variables["document"]): Values[] | string {
+function namedBy(lookup: Lookup, document: Variables["document"]): Values[] | string {
   let named: Values[] = [{}];
-  for (const [param, places] of Object.entries(from)) {
+  for (const { param, names, places } of sourcesOf(lookup)) {
     const values = valuesAt(places, document);
     if (typeof values === "string") return values;
     if (named.length * values.length > MAX_READS) return `the request names more than ${MAX_READS}`;
-    const names = param.split("/");
     const split = values.map((value) => (names.length > 1 ? value.split("/") : [value]));
     if (split.some((parts) => parts.length !== names.length)) return `the request does not name it as ${param}`;
-    const own = split.map((parts) => Object.fromEntries(names.map((name, at) => [name, parts[at] ?? ""])));
-    named = named.flatMap((known) => own.map((more) => ({ ...known, ...more })));
+    const before = named;
+    named = [];
+    for (const known of before)
+      for (const parts of split) {
+        const more = { ...known };
+        for (const [at, name] of names.entries()) more[name] = parts[at] ?? "";
+        named.push(more);
+      }
   }
   return named;
 }

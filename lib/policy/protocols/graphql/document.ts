@@ -104,38 +104,49 @@ function parseDocument(text: string, spend: Budget): DocumentNode {
   }
 }
 
-const node = (type: Node["type"], fields: Partial<Node>): Node => ({ type, offset: 0, length: 0, ...fields });
+const leaf = (type: Node["type"], value: unknown): Node => ({ type, offset: 0, length: 0, value, children: undefined });
+const parent = (type: Node["type"], children: Node[]): Node => ({
+  type,
+  offset: 0,
+  length: 0,
+  value: undefined,
+  children,
+});
 
-const NO_ARGUMENTS = node("object", { children: [] });
+const NO_ARGUMENTS = parent("object", []);
+const NULL = leaf("null", null);
 
 type Resolve = (name: string) => Node | undefined;
 
 function objectOf(fields: readonly (ArgumentNode | ObjectFieldNode)[], resolve: Resolve, spend: Budget): Node {
-  const children = fields.flatMap(({ name, value }) => {
+  const children: Node[] = [];
+  for (const { name, value } of fields) {
     // A variable without a value leaves its argument out.
     const json = jsonOf(value, resolve, spend);
-    return json ? node("property", { children: [node("string", { value: name.value }), json] }) : [];
-  });
-  return node("object", { children });
+    if (json) children.push(parent("property", [leaf("string", name.value), json]));
+  }
+  return parent("object", children);
 }
 
 function jsonOf(value: ValueNode, resolve: Resolve, spend: Budget): Node | undefined {
   spend("GraphQL selections and values, with its fragments expanded");
-  const nothing = node("null", { value: null });
   switch (value.kind) {
     case Kind.VARIABLE:
       return resolve(value.name.value);
     case Kind.OBJECT:
       return objectOf(value.fields, resolve, spend);
     case Kind.LIST:
-      return node("array", { children: value.values.map((item) => jsonOf(item, resolve, spend) ?? nothing) });
+      return parent(
+        "array",
+        value.values.map((item) => jsonOf(item, resolve, spend) ?? NULL),
+      );
     case Kind.NULL:
-      return nothing;
+      return NULL;
     case Kind.INT:
     case Kind.FLOAT:
-      return node("number", { value: Number(value.value) });
+      return leaf("number", Number(value.value));
     default:
-      return node(value.kind === Kind.BOOLEAN ? "boolean" : "string", { value: value.value });
+      return leaf(value.kind === Kind.BOOLEAN ? "boolean" : "string", value.value);
   }
 }
 
@@ -173,7 +184,8 @@ function noteSelected(selections: readonly SelectionNode[], selected: Selected):
     for (const operation of selection.alias ? (["nested", "aliased"] as const) : (["nested"] as const)) {
       const args = selection.arguments?.length ? undefined : NO_ARGUMENTS;
       const field = { operation, field: selection.name.value, args };
-      if (!args || !selected.has(fieldKey(field))) selected.set(fieldKey(field), field);
+      const key = fieldKey(field);
+      if (!args || !selected.has(key)) selected.set(key, field);
     }
   }
 }
