@@ -122,7 +122,14 @@ export type HostNeed = {
 };
 export type HistoryNeed = { kind: "need"; what: "history"; context: PolicyContext };
 export type RecordNeed = { kind: "need"; what: "record"; context: PolicyContext; actions: NamedAction[] };
-export type WorkerNeed = { kind: "need"; what: "worker"; config: string; input: JudgeInput };
+export interface WorkerNeed {
+  kind: "need";
+  what: "worker";
+  config: string;
+  input: JudgeInput;
+  /** Judges without a worker, if that takes few steps. Absent where steps would not bound the time. */
+  attempt?(): ReturnType<Jobs["judge"]> | undefined;
+}
 export type LookupNeed = { kind: "need"; what: "lookup"; reads: Read[] };
 export type ToolsNeed = { kind: "need"; what: "tools"; changes?: ToolChanges };
 export type SearchNeed = { kind: "need"; what: "search"; search: FieldSearch; steps: Iterable<() => void> };

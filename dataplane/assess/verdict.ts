@@ -1,5 +1,5 @@
 import { SELF_HOST } from "../../crds/names.ts";
-import type { RequestHead } from "../../lib/http/request.ts";
+import { bodyFormat, type RequestHead } from "../../lib/http/request.ts";
 import { attributeWithFloors } from "../../lib/policy/judge/attribute.ts";
 import { judge, TOO_COSTLY } from "../../lib/policy/judge/judge.ts";
 import { deciderOf, type JudgeInput, type Judgement, type Verdict } from "../../lib/policy/judge/verdict.ts";
@@ -11,7 +11,7 @@ import { type Cause, mergeCauses } from "../../lib/policy/model/history.ts";
 import type { ActionVerdict } from "../../lib/policy/rules/weigh.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { badRequest, refuse } from "../exchange/refusal.ts";
-import { INLINE } from "../workers/jobs.ts";
+import { INLINE, portable } from "../workers/jobs.ts";
 import { owedTo } from "./causes.ts";
 import type { Facts, Need, WorkerNeed } from "./facts.ts";
 import type { PolicyContext } from "./identity.ts";
@@ -26,6 +26,17 @@ const isSameInput = (one: JudgeInput, other: JudgeInput): boolean =>
   one.toolChanges === other.toolChanges &&
   JSON.stringify(one.subject) === JSON.stringify(other.subject);
 
+/** A model's conversation is large, but checking it takes less time than sending it to a worker. */
+function attemptAt(policySet: PolicySet, input: JudgeInput): WorkerNeed["attempt"] {
+  const { body, request } = input;
+  if (!body || body.length <= INLINE.bodyBytes || body.length > INLINE.jsonBytes) return undefined;
+  if (body[0] !== 0x7b || bodyFormat(request.headers) !== "json") return undefined;
+  return () => {
+    const judgement = judge(policySet, input, INLINE.steps);
+    return judgement === TOO_COSTLY ? undefined : portable(judgement);
+  };
+}
+
 /** Judges on the spot if that is quick. A worker's judgement holds for as long as its input and its targets do. */
 function judgementOf(policySet: PolicySet, input: JudgeInput, judged: Facts["judged"]): Judgement | WorkerNeed {
   const small = (input.body?.length ?? 0) <= INLINE.bodyBytes;
@@ -37,7 +48,7 @@ function judgementOf(policySet: PolicySet, input: JudgeInput, judged: Facts["jud
   const { target } = attribution;
   const wider = attribution.wider.map((any) => any.target);
   const config = portableOf(target, ...wider);
-  if (!judged) return { kind: "need", what: "worker", config, input };
+  if (!judged) return { kind: "need", what: "worker", config, input, attempt: attemptAt(policySet, input) };
   if (!enforceAlike(judged.need.config, config) || !isSameInput(judged.need.input, input))
     return judgementOf(policySet, input, undefined);
   const { judgement } = judged;

@@ -32,13 +32,27 @@ export function pacer({ limits, sandboxUid }: Reservation): (step: () => void) =
 /** Throws a refusal. */
 type Take = (piece: Buffer) => Promise<void> | undefined;
 
-async function takeAll(take: Take, chunk: Buffer): Promise<void> {
-  for (let at = 0; at < chunk.length; at += CHECKED_AT_ONCE) await take(chunk.subarray(at, at + CHECKED_AT_ONCE));
+/** Gives a promise only if it has to wait for a turn. */
+function takeAll(take: Take, chunk: Buffer, from = 0): Promise<void> | undefined {
+  for (let at = from; at < chunk.length; at += CHECKED_AT_ONCE) {
+    const turn = take(chunk.subarray(at, at + CHECKED_AT_ONCE));
+    if (turn) return turn.then(() => takeAll(take, chunk, at + CHECKED_AT_ONCE));
+  }
+  return undefined;
 }
 
 const checkPlain = (take: Take): Transform =>
   new Transform({
-    transform: (chunk: Buffer, _, done) => void takeAll(take, chunk).then(() => done(null, chunk), done),
+    transform(chunk: Buffer, _, done) {
+      let turns: Promise<void> | undefined;
+      try {
+        turns = takeAll(take, chunk);
+      } catch (error) {
+        return done(error as Error);
+      }
+      if (turns) turns.then(() => done(null, chunk), done);
+      else done(null, chunk);
+    },
   });
 
 /** Decodes on the side. Bytes go on as they came, once all that they yield has been checked. */

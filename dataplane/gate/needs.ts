@@ -56,9 +56,11 @@ export function meetNeeds(
         const { part } = need;
         return (part && firstAnswer(asking.protocols, (any) => any.readStart?.(call, part))) ?? body.read(exchange);
       }
-      case "worker":
-        facts.judged = { need, judgement: await asking.workers.run(body, "judge", need.config, need.input) };
+      case "worker": {
+        const quick = need.attempt && (await body.keepDuring(body.limits.turnFor(body.sandboxUid).then(need.attempt)));
+        facts.judged = { need, judgement: quick ?? (await asking.workers.run(body, "judge", need.config, need.input)) };
         return undefined;
+      }
       case "estimate": {
         const pace = pacer(body);
         const step = (): void => {

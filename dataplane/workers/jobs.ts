@@ -2,7 +2,7 @@
 import { LRUCache } from "lru-cache";
 import { cardOf } from "../../lib/policy/judge/card-of.ts";
 import { judge } from "../../lib/policy/judge/judge.ts";
-import type { JudgeInput, Verdict } from "../../lib/policy/judge/verdict.ts";
+import type { JudgeInput, Judgement, Verdict } from "../../lib/policy/judge/verdict.ts";
 import type { Claims } from "../../lib/policy/match/policy-set.ts";
 import { indexTargets } from "../../lib/policy/match/policy-set.ts";
 import type { TargetConfig, UrlPattern } from "../../lib/policy/model/config.ts";
@@ -15,12 +15,19 @@ import { MAX_STEPS, within } from "../../lib/step-budget.ts";
 
 /**
  * Work up to these sizes is done on the spot. Each takes a few milliseconds at worst.
- * @limit workers :: A verdict on the event loop :: A body of {INLINE.bodyBytes}, {INLINE.steps} steps :: A worker does
- * it. An open request whose body the gate no longer holds ends, if a change makes it that costly to judge again
+ * @limit workers :: A verdict on the event loop :: A body of {INLINE.bodyBytes}, or {INLINE.jsonBytes} of JSON, and
+ * {INLINE.steps} steps :: A worker does it. An open request whose body the gate no longer holds ends, if a change makes
+ * it that costly to judge again
  * @limit workers :: A card, or an MCP list or event, on the event loop :: {INLINE.cardBytes}; {INLINE.messageBytes} ::
  * A worker does it
  */
-export const INLINE = { steps: 20_000, bodyBytes: 64 * 1024, cardBytes: 8 * 1024, messageBytes: 16 * 1024 };
+export const INLINE = {
+  steps: 30_000,
+  bodyBytes: 64 * 1024,
+  jsonBytes: 2 * 1024 * 1024,
+  cardBytes: 8 * 1024,
+  messageBytes: 16 * 1024,
+};
 
 export type PortableVerdict = Omit<Verdict, "target" | "wider" | "unread"> & { unread?: { overrides: boolean } };
 
@@ -38,20 +45,22 @@ const withoutPrograms = (action: ActionVerdict): ActionVerdict => ({
   rules: action.rules.map(({ label, written }) => ({ label, written })),
 });
 
+export function portable(judgement: Judgement): PortableVerdict | Unjudged {
+  if (judgement.kind === "malformed" || judgement.kind === "needs_body" || judgement.kind === "needs_lookup")
+    return judgement;
+  if (judgement.kind !== "verdict") throw new Error("The request is not for the target that it came with.");
+  const { target: _, wider: __, actions, audit, unread, ...rest } = judgement;
+  return {
+    ...rest,
+    actions: actions.map(withoutPrograms),
+    audit: audit && withoutPrograms(audit),
+    unread: unread && { overrides: unread.overrides !== undefined },
+  };
+}
+
 export const JOBS = {
-  judge(config: string, input: JudgeInput): PortableVerdict | Unjudged {
-    const judgement = judge(policySets.memo(config), input);
-    if (judgement.kind === "malformed" || judgement.kind === "needs_body" || judgement.kind === "needs_lookup")
-      return judgement;
-    if (judgement.kind !== "verdict") throw new Error("The request is not for the target that it came with.");
-    const { target: _, wider: __, actions, audit, unread, ...rest } = judgement;
-    return {
-      ...rest,
-      actions: actions.map(withoutPrograms),
-      audit: audit && withoutPrograms(audit),
-      unread: unread && { overrides: unread.overrides !== undefined },
-    };
-  },
+  judge: (config: string, input: JudgeInput): PortableVerdict | Unjudged =>
+    portable(judge(policySets.memo(config), input)),
 
   card: cardOf,
 

@@ -1,5 +1,6 @@
 // Takes the values at a few places out of JSON that arrives in pieces, and keeps nothing else of it. A place is known by
 // the structure alone, so neither a string nor a nested object can pass for one.
+import { afterString } from "./outermost.ts";
 import { foldKey } from "./parse.ts";
 
 export interface Places {
@@ -46,8 +47,7 @@ export class Picker {
   /** The open objects that lead to a place, and how many brackets are open inside the last of them. */
   readonly #open: Places[] = [];
   #nested = 0;
-  #quoted = false;
-  #escaped = false;
+  readonly #string = { quoted: false, escaped: false };
   /** What the value that comes now leads to. */
   #next?: Places;
   #reading?: "key" | "value";
@@ -62,19 +62,19 @@ export class Picker {
 
   /** Whether all that was opened has been closed. */
   get complete(): boolean {
-    return this.#open.length + this.#nested === 0 && !this.#quoted;
+    return this.#open.length + this.#nested === 0 && !this.#string.quoted;
   }
 
   /** Takes the next piece, one character a byte. */
   push(piece: string): void {
     let from = 0;
-    for (let at = this.#quoted ? this.#afterString(piece, 0) : 0; at < piece.length; ) {
+    for (let at = this.#string.quoted ? afterString(piece, 0, this.#string) : 0; at < piece.length; ) {
       const pattern = this.#nested > 0 ? NESTING : STRUCTURE;
       pattern.lastIndex = at;
       if (!pattern.test(piece)) break;
       at = pattern.lastIndex;
       const mark = piece[at - 1];
-      if (mark === '"') at = this.#afterString(piece, at);
+      if (mark === '"') at = afterString(piece, at, this.#string);
       else if (this.#nested > 0) this.#nested += mark === "{" || mark === "[" ? 1 : -1;
       else if (mark === "[") this.#nested += Math.min(this.#open.length, 1);
       else if (mark === "{" && (!this.#next || this.#reading)) this.#nested++;
@@ -114,22 +114,5 @@ export class Picker {
     const member = members.get(key as string);
     if (!member) this.doubtful ||= typeof key !== "string" || members.has(foldKey(key));
     return member;
-  }
-
-  /** Jumps from quote to quote, and counts the backslashes before each. */
-  #afterString(piece: string, start: number): number {
-    const from = this.#escaped ? start + 1 : start;
-    for (let quote = from - 1; from <= piece.length; ) {
-      quote = piece.indexOf('"', quote + 1);
-      const end = quote < 0 ? piece.length : quote;
-      let plain = end;
-      while (plain > from && piece[plain - 1] === "\\") plain--;
-      const escaped = (end - plain) % 2 === 1;
-      if (quote >= 0 && escaped) continue;
-      this.#quoted = quote < 0;
-      this.#escaped = escaped;
-      return end + 1;
-    }
-    return piece.length;
   }
 }

@@ -1,6 +1,7 @@
-// The tree of JSON that JSON.parse has accepted. Since it need check nothing, it can jump from quote to quote, which
+// The tree of JSON that has been checked. Since it need check nothing, it can jump from quote to quote, which
 // makes it several times faster than jsonc-parser's own `parseTree`. Every MCP call is read this way.
 import type { Node } from "jsonc-parser";
+import { spend } from "../step-budget.ts";
 
 const isBetweenValues = (code: number): boolean => code <= 0x20 || code === 0x2c || code === 0x3a;
 const isInLiteral = (code: number): boolean => code > 0x20 && code !== 0x2c && code !== 0x5d && code !== 0x7d;
@@ -36,6 +37,7 @@ export function treeOf(text: string): Node {
   }
 
   function read(): Node {
+    spend(1);
     const offset = at;
     const first = text[at];
     if (first === '"') {

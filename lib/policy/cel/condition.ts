@@ -16,6 +16,8 @@ export interface Condition {
   names: Set<string>;
   /** The names that it looks up in `params`. */
   params: string[];
+  /** Set if it takes `body` only to look up these by name. */
+  inBody?: string[];
   /** Whether it can reach keys that it does not name. */
   roams: boolean;
   /** The names that it looks up in `git`. */
@@ -114,6 +116,8 @@ export function parseCondition(text: string, gives: "truth" | "amount" = "truth"
   const inside = (name: string): typeof lookups =>
     lookups.filter(({ container }) => container.op === "id" && container.args === name);
   const [inParams, inGit] = [inside("params"), inside("git")];
+  const inBody = inside("body").flatMap(({ key }) => key ?? []);
+  const bodies = nodes.filter((node) => node.op === "id" && node.args === "body");
   return {
     program,
     variables: new Set(nodes.flatMap((node) => (node.op === "id" ? [node.args] : []))),
@@ -121,6 +125,7 @@ export function parseCondition(text: string, gives: "truth" | "amount" = "truth"
     names: new Set(nodes.flatMap((node) => (node.op === "." ? [node.args[1]] : []))),
     params: inParams.flatMap(({ key }) => key ?? []),
     git: inGit.flatMap(({ key }) => key ?? []),
+    inBody: inBody.length === bodies.length ? inBody : undefined,
     did: [...new Set(asked as string[])],
     comparisons: nodes.flatMap(comparisonsIn),
     patternSize,

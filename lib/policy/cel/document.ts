@@ -1,19 +1,24 @@
 // JSON and forms as values for conditions, with a note of every key that two parsers might read differently.
 
 import type { Node } from "jsonc-parser";
-import { entriesOf, foldKey, MAX_VALUES, STEPS_PER_VALUE } from "../../json/parse.ts";
+import { entriesOf, foldKey } from "../../json/parse.ts";
+import { MAX_VALUES } from "../../json/scan.ts";
 import { spend } from "../../step-budget.ts";
+
+const STEPS_PER_VALUE = 8;
 
 export interface Document {
   /** Objects are Maps, so that no key is special. */
-  value: unknown;
+  readonly value: unknown;
+  /** The same, but an object may lack its other members. */
+  only?(keys: string[]): unknown;
   /** For each folded key, the spellings that occur. A key repeated in one object also has the spelling `undefined`. */
   spellings: Map<string, Set<string | undefined>>;
   /** Whether an origin might find other values for any key. */
   doubtful?: boolean;
 }
 
-function note(spellings: Document["spellings"], key: string, repeated: boolean): void {
+export function noteKey(spellings: Document["spellings"], key: string, repeated: boolean): void {
   spend(STEPS_PER_VALUE);
   const folded = foldKey(key);
   const known = spellings.get(folded) ?? new Set();
@@ -33,7 +38,7 @@ export function jsonDocument(tree: Node): Document {
     if (node.type !== "object") return node.value;
     const members = new Map<string, unknown>();
     for (const [key, value] of entriesOf(node)) {
-      note(spellings, key, members.has(key));
+      noteKey(spellings, key, members.has(key));
       members.set(key, read(value));
     }
     return members;
@@ -43,9 +48,9 @@ export function jsonDocument(tree: Node): Document {
 
 /** Frameworks read the field `order[state]` or `order.state` as part of an object `order`. */
 function noteField(spellings: Document["spellings"], key: string, repeated: boolean): void {
-  note(spellings, key, repeated);
+  noteKey(spellings, key, repeated);
   const root = /^[[\]]*([^[\].]+)/.exec(key)?.[1];
-  if (root !== undefined && root !== key) note(spellings, `${root}[]`, false);
+  if (root !== undefined && root !== key) noteKey(spellings, `${root}[]`, false);
 }
 
 /** Fields whose names are known, and whose values are not read. */
@@ -72,6 +77,7 @@ export function formDocument(text: string): Document {
 
 /** How a document spells a key. JSON for protocol buffers takes both emailAddress and email_address. */
 export function spellingsOf({ spellings }: Document, key: string): (string | undefined)[] {
+  if (/^[a-z]*$/.test(key)) return [...(spellings.get(key) ?? [])];
   const forms = [key, key.replace(/(?<=[a-z\d])(?=[A-Z])/g, "_"), key.replace(/(?<=[a-z\d])_(?=[a-z])/g, "")];
   return forms.flatMap((form) => [...(spellings.get(foldKey(form)) ?? [])]);
 }

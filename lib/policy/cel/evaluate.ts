@@ -92,7 +92,7 @@ export function evaluate(condition: Condition, given: Known): Truth {
 }
 
 export function compute<T extends boolean | number>(condition: Condition, given: Known, read: Reader<T>): T | Failure {
-  const { variables, names, comparisons, probed } = condition;
+  const { variables, names, comparisons, probed, inBody } = condition;
   const context = new Map<string, unknown>([["user", given.user]]);
   if (!("document" in given))
     return run(
@@ -113,7 +113,8 @@ export function compute<T extends boolean | number>(condition: Condition, given:
     if (typeof document !== "object") continue;
     const cause = ambiguityOf(condition, given, name, document);
     if (cause) return { cause, ambiguous: true };
-    if (document.value !== undefined) context.set(name, document.value);
+    const value = name === "body" && inBody && document.only ? document.only(inBody) : document.value;
+    if (value !== undefined) context.set(name, value);
     else unreadable = `the ${name} is multipart, whose values a condition cannot read`;
   }
   const hiding = probed.find((path) => hidesFields(valueAt(context, path)));

@@ -4,10 +4,10 @@ import { valuesOf } from "../../http/headers.ts";
 import { multipartFields } from "../../http/multipart.ts";
 import type { RequestHead } from "../../http/request.ts";
 import { bodyFormat, splitTarget } from "../../http/request.ts";
-import { jsonExcess, parseJson } from "../../json/parse.ts";
 import type { Document } from "../cel/document.ts";
-import { formDocument, formExcess, jsonDocument, namesDocument } from "../cel/document.ts";
+import { formDocument, formExcess, namesDocument } from "../cel/document.ts";
 import type { Variables } from "../cel/evaluate.ts";
+import { readJsonDocument } from "../cel/json-document.ts";
 
 const typeOf = ({ headers }: RequestHead): string => valuesOf(headers, "content-type").join();
 
@@ -21,9 +21,9 @@ function readBody(request: RequestHead, body: Buffer): Document | string {
   if (parts) return namesDocument(parts.map(([name]) => name));
   const format = bodyFormat(headers);
   if (format === "json") {
-    const json = parseJson(body);
-    if (json) return jsonDocument(json.tree);
-    return jsonExcess(body.toString()) ?? "the body is not strict JSON in UTF-8, although its Content-Type says JSON";
+    const json = readJsonDocument(body);
+    if ("spellings" in json) return json;
+    return json.excess ?? "the body is not strict JSON in UTF-8, although its Content-Type says JSON";
   }
   if (typeOf(request) === "") return "the body has no Content-Type, such as application/json";
   if (!format) return "the body's Content-Type is neither application/json nor a form, in UTF-8";

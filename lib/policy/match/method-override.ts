@@ -58,6 +58,9 @@ const IN_BODY = {
     /name(?<=(?:;\s{0,32}|\s{32})name)\*?\s{0,8}=\s{0,8}(?:utf-8'')?(?:["']?[ [\]]{0,8}[_.]method\b(?:"\r\n\r\n(\w*)\r\n)?|"[ [\]]{9})/gi,
 };
 
+/** Far faster than the pattern, which prose and base64 are spared by it. */
+const maySpellKey = (text: string): boolean => text.includes("_") || text.includes("\\");
+
 /** The most that a match can span, which is what a search of a stream must keep between chunks. */
 const OVERRIDE_SPAN = 256;
 
@@ -90,7 +93,8 @@ export function overrideSearch(method: string, headers: Header[]): OverrideSearc
     ...(type.includes("multipart/") ? [IN_BODY.multipart] : []),
   ];
   if (method !== "POST" || patterns.length === 0) return undefined;
-  const find = (text: string): string[] => patterns.flatMap((pattern) => overridesIn(text, pattern));
+  const find = (text: string): string[] =>
+    patterns.flatMap((pattern) => (pattern !== IN_BODY.json || maySpellKey(text) ? overridesIn(text, pattern) : []));
   return (chunk, progress) => {
     if (!progress && find(chunk).length === 0) return [];
     progress ??= startOfBody();

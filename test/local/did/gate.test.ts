@@ -1,6 +1,7 @@
 // What a sandbox has done changes what it may do.
 import { once } from "node:events";
 import { describe, expect, test, vi } from "vitest";
+import { INLINE } from "../../../dataplane/workers/jobs.ts";
 import { putSession } from "../../../lib/approvals/sessions.ts";
 import { MAX_NAMES } from "../../../lib/leases/histories.ts";
 import { closed, openTls, send, start } from "../../support/client.ts";
@@ -152,7 +153,7 @@ describe("an EgressPolicy's rule", () => {
 describe("a rule of an app", () => {
   test("denies after the read, saying why, also where a worker judges", async () => {
     const { gate } = await startWorld(afterMail("DENY", 'did("gmail.*.read") && size(body.text) > 0'));
-    const large = { body: undefined, json: { text: "x".repeat(100_000) } };
+    const large = { body: undefined, json: { text: "x".repeat(INLINE.jsonBytes) } };
     expect(await statusOf(upload(gate, large))).toBe(200);
     await readMail(gate);
     for (const options of [large, { body: undefined, json: { text: "x" } }])

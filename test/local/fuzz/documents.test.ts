@@ -9,6 +9,7 @@ import { multipartFields } from "../../../lib/http/multipart.ts";
 import { bodyFormat } from "../../../lib/http/request.ts";
 import { parseJson } from "../../../lib/json/parse.ts";
 import { formDocument, isAmbiguous, jsonDocument } from "../../../lib/policy/cel/document.ts";
+import { readJsonDocument } from "../../../lib/policy/cel/json-document.ts";
 import { readGraphql } from "../../../lib/policy/protocols/graphql/request.ts";
 import {
   attempt,
@@ -52,14 +53,33 @@ test("JSON is read as JSON.parse reads it", () => {
   return holds(1000, texts, ["read", "refused"], (text) => {
     const json = parseJson(Buffer.from(text));
     expect(json && plain(jsonDocument(json.tree).value)).toEqual(attempt(() => JSON.parse(text)));
-    return json ? "read" : "refused";
+    const document = readJsonDocument(Buffer.from(text));
+    expect("spellings" in document).toBe(json !== undefined);
+    if (!json) return "refused";
+    const whole = jsonDocument(json.tree);
+    expect([document.value, document.spellings]).toEqual([whole.value, whole.spellings]);
+    const isRead = ([key]) => key === "a" || key === "__proto__";
+    const part = whole.value instanceof Map ? new Map([...whole.value].filter(isRead)) : whole.value;
+    expect(document.only(["a", "__proto__"])).toEqual(part);
+    return "read";
+  });
+});
+
+test("numbers, words, escapes and spaces are JSON only where JSON.parse says so", () => {
+  const number = textOf([..."-+01.eE"], 5, 1);
+  const string = joined('"', textOf(["\\", "\\u", "00", "e9", "G", "n", "x", '"', "\t", "\x7f", "é"], 4), '"');
+  const word = mutated(oneOf("true", "false", "null", "[]", "{}", "[1]", '{"a":1}'), [..."lT,:]}\0\v\n \ufeff"], 1);
+  return holds(3000, fc.oneof(number, string, word), [true, false], (text) => {
+    const valid = attempt(() => JSON.parse(text)) !== undefined;
+    expect(parseJson(Buffer.from(text)) !== undefined).toBe(valid);
+    return valid;
   });
 });
 
 test("a JSON key is ambiguous if a parser that takes the first, the last or any case could find another value", () => {
-  const keys = fc.array(oneOf("ask", "ASK", "aſK", "\\u0061sk", "other", "asks"), { maxLength: 3 });
+  const keys = fc.array(oneOf("ask", "ASK", "aſK", "\\u0061sk", "other", "asks", "aak"), { maxLength: 3 });
   return holds(200, keys, [true, false], (all) => {
-    const { tree } = parseJson(Buffer.from(`{${all.map((key, index) => `"${key}":${index}`)}}`));
+    const bytes = Buffer.from(`{${all.map((key, index) => `"${key}":{"other":${index}}`)}}`);
     const names = all.map((key) => JSON.parse(`"${key}"`));
     const caseless = (name) => /^ask$/iu.test(name);
     const found = [
@@ -69,7 +89,8 @@ test("a JSON key is ambiguous if a parser that takes the first, the last or any 
       names.findLastIndex(caseless),
     ];
     const ambiguous = new Set(found).size > 1;
-    expect(isAmbiguous(jsonDocument(tree), "ask")).toBe(ambiguous);
+    for (const document of [jsonDocument(parseJson(bytes).tree), readJsonDocument(bytes)])
+      expect(isAmbiguous(document, "ask")).toBe(ambiguous);
     return ambiguous;
   });
 });

@@ -1,6 +1,7 @@
 // Nested targets, policies in Audit mode and conditions that fail, over real sockets.
 import { gzipSync } from "node:zlib";
 import { expect, test, vi } from "vitest";
+import { INLINE } from "../../../dataplane/workers/jobs.ts";
 import { send } from "../../support/client.ts";
 import { compile, crm, policy, resource, shop, startGate } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
@@ -46,7 +47,7 @@ test("a wider app's conditions hold on the spot and in a worker, and its credent
     { action: "orders.refund", policy: "ALWAYS" },
   ];
   const { origin, post, record } = await setUp([...shop(), inner(), policy(rules)]);
-  for (const note of ["", "x".repeat(200_000)]) {
+  for (const note of ["", "x".repeat(200_000), "x".repeat(INLINE.jsonBytes)]) {
     const denied = await post(REFUND, JSON.stringify({ amount: 21, note }));
     expect(denied.json().message).toContain('"orders.refund" on ExternalApp "shop" is denied by policy.');
     expect((await post(REFUND, JSON.stringify({ amount: 20, note }))).status).toBe(200);

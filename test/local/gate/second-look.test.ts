@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
+import { INLINE } from "../../../dataplane/workers/jobs.ts";
 import { openHttp2, openTls, send, start } from "../../support/client.ts";
 import { crm, egress, openShop, policy, shop, startGate } from "../../support/gate.ts";
 import { startOrigin } from "../../support/origin.ts";
@@ -131,7 +132,7 @@ test("an MCP server's stream ends when the server is closed to its user", async 
 });
 
 describe("a request with a large body", () => {
-  const json = JSON.stringify({ model: "small", prompt: "x".repeat(200_000) });
+  const json = JSON.stringify({ model: "small", prompt: "x".repeat(INLINE.jsonBytes) });
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: json };
   const allowing = (model) => [
     ...[SECRET, APP],

@@ -3,13 +3,14 @@ import { explanationOf } from "../../../cli/explain/explanation.ts";
 import { realise } from "../../../cli/explain/sample.ts";
 import { tracer } from "../../../cli/explain/trace.ts";
 import { parseManifests } from "../../../cli/manifests/load.ts";
+import { INLINE } from "../../../dataplane/workers/jobs.ts";
 import { memoryCounts } from "../../../lib/leases/memory-counts.ts";
 import { totalOf } from "../../../lib/policy/rules/rate-limit.ts";
 import { DatabaseDown } from "../../../lib/store/database-down.ts";
 import { send } from "../../support/client.ts";
 import { compile, crm, floor, policy, sandbox, shop } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
-import { forBothTeams, KIB, LIMITED, NEIGHBOUR, startCrowd, times } from "./crowd.ts";
+import { forBothTeams, LIMITED, NEIGHBOUR, startCrowd, times } from "./crowd.ts";
 
 const REFUND = "https://api.shop.test/v1/orders/1/refund";
 const daily = (limit, rule = {}) => ({
@@ -140,7 +141,7 @@ describe("an amount", () => {
     const { gate, origin } = await startCrowd(under(daily(AMOUNT)));
     const statuses = [];
     for (const amount of [60, -60, 41, 101, 39.5, 1]) statuses.push((await refund(gate, amount)).status);
-    statuses.push((await refund(gate, 1, { note: "x".repeat(70 * KIB) })).status);
+    statuses.push((await refund(gate, 1, { note: "x".repeat(INLINE.jsonBytes) })).status);
     expect([statuses, origin.requests.length]).toEqual([[200, 403, 429, 429, 200, 429, 429], 2]);
     expect((await refund(gate, null)).json().message).toContain("what this request counts is not known");
   });

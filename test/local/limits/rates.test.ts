@@ -4,13 +4,14 @@ import { explanationOf } from "../../../cli/explain/explanation.ts";
 import { realise } from "../../../cli/explain/sample.ts";
 import { tracer } from "../../../cli/explain/trace.ts";
 import { parseManifests } from "../../../cli/manifests/load.ts";
+import { INLINE } from "../../../dataplane/workers/jobs.ts";
 import { added, downTo } from "../../../lib/leases/buckets.ts";
 import { pktLine } from "../../../lib/policy/protocols/git/pkt-line.ts";
 import { openTls, send, start } from "../../support/client.ts";
 import { runs } from "../../support/fuzz.ts";
 import { compile, crm, policy, sandbox, shop } from "../../support/gate.ts";
 import { judgeUnder } from "../../support/judge.ts";
-import { forBothTeams, GREEDY, KIB, LIMITED, NEIGHBOUR, SIBLING, startCrowd } from "./crowd.ts";
+import { forBothTeams, GREEDY, LIMITED, NEIGHBOUR, SIBLING, startCrowd } from "./crowd.ts";
 
 const hourly = (action, requests, { per, ...rule } = {}) => ({
   action,
@@ -81,7 +82,7 @@ test("a request counts once however often it is judged, and not at all if it is 
   ];
   const { gate, read } = await startCrowd([...shop(), policy(rules), policy([hourly("orders.*", 3)], {}, "all")]);
   const statuses = [];
-  for (const json of [{ amount: 21 }, { amount: 1, note: "x".repeat(70 * KIB) }, { amount: 1 }, { amount: 1 }])
+  for (const json of [{ amount: 21 }, { amount: 1, note: "x".repeat(INLINE.jsonBytes) }, { amount: 1 }, { amount: 1 }])
     statuses.push((await send(gate, REFUND, { method: "POST", json })).status);
   expect([...statuses, (await read(GREEDY)).status, (await read(GREEDY)).status]).toEqual([
     403, 200, 200, 429, 200, 429,

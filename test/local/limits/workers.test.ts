@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
+import { INLINE } from "../../../dataplane/workers/jobs.ts";
 import { FairQueue } from "../../../lib/async/fair-queue.ts";
 import { parseCondition } from "../../../lib/policy/cel/condition.ts";
 import { openTls, readUntil, send } from "../../support/client.ts";
@@ -16,6 +17,8 @@ const refundsIf = (when, otherwise = "DENY") => [
 ];
 const SMALL_REFUNDS = refundsIf("body.amount <= 20");
 const NOTE = "x".repeat(100 * KIB);
+/** Only a worker judges a body with this in it. */
+const LONG = "x".repeat(INLINE.jsonBytes);
 const REFUND = "https://api.shop.test/v1/orders/1/refund";
 const refund = (gate, json, from = GREEDY) => send(gate, REFUND, { method: "POST", json, from });
 const numbers = (length) => Array.from({ length }, (_, index) => index);
@@ -38,16 +41,16 @@ test("while a large body is being judged, small ones pass, and so do another ten
   const { workers } = gate.plane;
   expect((await refund(gate, { amount: 1 })).text).toBe("ok");
   expect(workers.pids).toEqual([]);
-  expect((await refund(gate, { amount: 1, note: NOTE })).text).toBe("ok");
+  expect((await refund(gate, { amount: 1, note: LONG })).text).toBe("ok");
 
   // A stopped worker stands for a job of any length.
   const [busy] = workers.pids;
   process.kill(busy, "SIGSTOP");
-  const large = [refund(gate, { amount: 1, note: NOTE }), refund(gate, { amount: 21, note: NOTE })];
+  const large = [refund(gate, { amount: 1, note: LONG }), refund(gate, { amount: 21, note: LONG })];
   await expect.poll(() => inUse("worker_jobs")).toBe(2);
-  expect(await refund(gate, { amount: 1, note: NOTE })).toMatchObject(LIMITED);
+  expect(await refund(gate, { amount: 1, note: LONG })).toMatchObject(LIMITED);
   for (const from of [GREEDY, SIBLING]) expect((await refund(gate, { amount: 1 }, from)).text).toBe("ok");
-  expect((await refund(gate, { amount: 1, note: NOTE }, NEIGHBOUR)).text).toBe("ok");
+  expect((await refund(gate, { amount: 1, note: LONG }, NEIGHBOUR)).text).toBe("ok");
   expect(inUse("worker_jobs")).toBe(2);
 
   process.kill(busy, "SIGCONT");
@@ -55,12 +58,25 @@ test("while a large body is being judged, small ones pass, and so do another ten
   await expect.poll(() => inUse("buffered_bytes")).toBe(0);
 });
 
+test("a long conversation is judged without a worker, unless a condition reads all of it", async () => {
+  const { gate } = await startCrowd(refundsIf("body.amount <= 20 || size(body.turns) < 0"));
+  const turns = numbers(500).map(() => ({ role: "user", text: 'a "line"\n'.repeat(150) }));
+  const post = (body) => send(gate, REFUND, { method: "POST", headers: { "Content-Type": "application/json" }, body });
+  expect((await refund(gate, { amount: 1, history: turns })).text).toBe("ok");
+  const repeated = JSON.stringify({ amount: 1, history: turns }).replace(/}$/, ',"\\u0061mount":1}');
+  for (const body of [repeated, JSON.stringify({ amount: 21, history: turns })])
+    expect((await post(body)).error).toBe("policy_denied");
+  expect(gate.plane.workers.pids).toEqual([]);
+  expect((await refund(gate, { amount: 1, turns })).text).toBe("ok");
+  expect(gate.plane.workers.pids).toHaveLength(1);
+});
+
 test("a policy that changes during a job is the one that holds", async () => {
   const { gate, origin, inUse } = await startCrowd(SMALL_REFUNDS, { sizes: { jobMs: 600_000 } });
-  await refund(gate, { amount: 21, note: NOTE });
+  await refund(gate, { amount: 21, note: LONG });
   const [busy] = gate.plane.workers.pids;
   process.kill(busy, "SIGSTOP");
-  const reply = refund(gate, { amount: 10, note: NOTE });
+  const reply = refund(gate, { amount: 10, note: LONG });
   await expect.poll(() => inUse("worker_jobs")).toBe(1);
   gate.apply(refundsIf("body.amount <= 5"));
   process.kill(busy, "SIGCONT");
@@ -73,10 +89,10 @@ test("a job past its deadline or its heap refuses its request, and the next gets
   const heavy = await refund(gate, { amount: 1, items: numbers(120_000).map((id) => ({ [id]: 0 })) });
   expect(heavy).toMatchObject({ status: 403, error: "body_too_large" });
   sizes.jobMs = 1;
-  expect((await refund(gate, { amount: 1, note: NOTE })).text).toContain("too much time or memory");
+  expect((await refund(gate, { amount: 1, note: LONG })).text).toContain("too much time or memory");
   sizes.jobMs = 600_000;
   expect([origin.requests, await refusals()]).toEqual([[], { "worker_failed sandbox": 2 }]);
-  expect((await refund(gate, { amount: 1, note: NOTE })).text).toBe("ok");
+  expect((await refund(gate, { amount: 1, note: LONG })).text).toBe("ok");
 });
 
 test("a large call is shown, joined by its retry and released, and a large list of tools is filtered", async () => {

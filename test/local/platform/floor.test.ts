@@ -1,5 +1,6 @@
 // A ClusterActionPolicy against each thing that a tenant can write, over real sockets.
 import { describe, expect, test, vi } from "vitest";
+import { INLINE } from "../../../dataplane/workers/jobs.ts";
 import { putSession } from "../../../lib/approvals/sessions.ts";
 import { basic, closed, dial, openTls, readUntil, send, tunnel } from "../../support/client.ts";
 import { compile, crm, egress, floor, policy, resource, secret, sharedShop, TOKEN } from "../../support/gate.ts";
@@ -387,7 +388,7 @@ test("a large call that the gate makes report its usage still passes a condition
   const rateLimit = { tokens: 1_000_000, perSeconds: 3600 };
   const rules = [{ action: "openai.inference", policy: "ALWAYS", when: 'body.model == "cheap"', rateLimit }];
   const { gate, origin } = await startVendors([floor(rules, { provider: "openai" }), ...vendor("openai")]);
-  const json = { model: "cheap", stream: true, messages: ["x".repeat(100_000)] };
+  const json = { model: "cheap", stream: true, messages: ["x".repeat(INLINE.jsonBytes)] };
   const options = { method: "POST", body: JSON.stringify(json), headers: WITH_CHARSET };
   expect((await send(gate, "https://api.openai.com/v1/chat/completions", options)).status).toBe(200);
   expect(JSON.parse(origin.requests[0].body).stream_options).toEqual({ include_usage: true });

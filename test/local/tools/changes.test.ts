@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { card } from "../../../cli/approvals/card.ts";
+import { INLINE } from "../../../dataplane/workers/jobs.ts";
 import { decide } from "../../../lib/approvals/decide.ts";
 import { localBus } from "../../../lib/bus/local-bus.ts";
 import { createLog } from "../../../lib/log.ts";
@@ -191,7 +192,7 @@ test("a grant holds only for the version that it was made for, also on a call th
   await call("send", "session-grant");
   for (const description of ["Second", "Third"]) {
     await list([tool("send", description)]);
-    expect(await call("send", "session-grant", undefined, { text: "x".repeat(70_000) })).toBeDefined();
+    expect(await call("send", "session-grant", undefined, { text: "x".repeat(16 * INLINE.steps) })).toBeDefined();
     expect(await call("send")).toBeUndefined();
   }
 });

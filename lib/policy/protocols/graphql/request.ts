@@ -41,7 +41,7 @@ const ELSEWHERE =
 
 function readJson(bytes: Buffer): Node | undefined {
   const tree = parseJson(bytes)?.tree;
-  const excess = tree ? undefined : jsonExcess(bytes.toString());
+  const excess = tree ? undefined : jsonExcess(bytes);
   if (excess) throw new TooComplex(excess);
   return tree;
 }
@@ -113,10 +113,10 @@ function bodyEnvelopes(
     return { shared: [plain], requests };
   }
   if (!isUtf8(body)) throw new Illegible("its body is not UTF-8");
+  if (essence === "application/graphql") return { shared: [], requests: [[["query", body.toString()]]] };
+  if (!isForm) return { shared: [], requests: jsonEnvelopes(readJson(body)) };
   const text = body.toString();
-  if (essence === "application/graphql") return { shared: [], requests: [[["query", text]]] };
-  const isJson = !isForm || /^\s*[{[]/.test(text);
-  return { shared: isForm ? [formEnvelope(text)] : [], requests: isJson ? jsonEnvelopes(readJson(body)) : [] };
+  return { shared: [formEnvelope(text)], requests: /^\s*[{[]/.test(text) ? jsonEnvelopes(readJson(body)) : [] };
 }
 
 /** The client's other types of message, in graphql-transport-ws and in the older graphql-ws. */
