@@ -35,13 +35,14 @@ export interface ClusterActionPolicySpec {
    * @remarks One person must satisfy both the floor's approvers and the tenant's. A tenant's pre-approval does not
    * count, and a user's sign-in link does not stand for the floor's approvers. The rules' labels are
    * `ClusterActionPolicy/NAME#1`.
+   * @remarks A tenant's OAuth calls and notifications are made only if their verdict is ALWAYS, without a budget, or
+   * if they go to the provider's own endpoints for tokens.
    * @remarks A tenant's lookups are judged too. A request is refused as `altered` if a tenant's credential or pinned
    * field would change the floor's verdict, hide tokens that it counts, or change a value that its approver sees, or
    * if that needs a body over 64 KiB to tell. A query parameter whose name ends in `key`, `token`, `secret` or
    * `version` may be added.
    * @remarks A broken floor denies all that it covers, or closes the namespaces that it selects if its hosts are not
-   * known. While its `sharedApp` does not exist, it holds nothing and is not Ready. In Audit mode it intercepts only
-   * where the EgressPolicy lets it.
+   * known, as while its `sharedApp` does not exist. In Audit mode it intercepts only where the EgressPolicy lets it.
    */
   rules: Rule[];
 }

@@ -10,6 +10,7 @@ import { DEFAULT_PORTS, type Origin } from "../http/request.ts";
 import { possiblePolicies } from "../policy/compile/reachability.ts";
 import { matchEgress, privatePermit, serviceOf } from "../policy/match/egress.ts";
 import type { ClusterConfig, TargetConfig, Tenant } from "../policy/model/config.ts";
+import { floorAgainst } from "./floors.ts";
 
 /** @limit configuration :: A call to an OAuth provider :: {CALL_TIMEOUT_MS}, {MAX_ANSWER_BYTES} :: It fails */
 export const CALL_TIMEOUT_MS = 15_000;
@@ -104,19 +105,23 @@ function originOf({ protocol, host }: URL): Origin | undefined {
 }
 
 export function providerFetch(network: Network, tenant: Tenant, target: Target): ProviderFetch {
-  return guardedFetch(network, (origin) => permitsFor(network, tenant, target, origin));
+  return guardedFetch(network, (origin, url, call) => {
+    const floor = target.kind !== "ClusterExternalApp" && floorAgainst(network.cluster, tenant, origin, url, call);
+    if (floor) throw new ProviderError(`${formatEndpoint(origin)} was not called, because ${floor} does not allow it`);
+    return permitsFor(network, tenant, target, origin);
+  });
 }
 
 export function guardedFetch(
   network: Omit<Network, "cluster">,
-  permitsOf: (origin: Origin) => Permit[],
+  permitsOf: (origin: Origin, url: URL, call: Call) => Permit[],
 ): ProviderFetch {
   return async (text, call = {}) => {
     const url = URL.parse(text);
     const origin = url && originOf(url);
     if (!url || !origin) throw new ProviderError("the provider names an endpoint that is no HTTP URL");
     const signal = AbortSignal.timeout(CALL_TIMEOUT_MS);
-    const route = await findRoute(network, origin, permitsOf(origin));
+    const route = await findRoute(network, origin, permitsOf(origin, url, call));
     let socket: Socket | undefined;
     try {
       socket = await (origin.scheme === "https"

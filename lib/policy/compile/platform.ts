@@ -20,6 +20,8 @@ export interface PlatformInput {
 /** Says whether the cluster's configuration has room for it, and reports if not. */
 type Fits = (compiled: object, report: Report) => boolean;
 
+const EVERYTHING = "every request from the namespaces that this selects";
+
 function compileShared(app: ClusterExternalApp, sources: Sources, fits: Fits, problems: Problem[]): ClusterTarget {
   const { kind, metadata, spec } = app;
   const { namespaceSelector, requiredPolicies, rules, enabled } = spec;
@@ -42,12 +44,8 @@ type Catalogued = Pick<
   "displayName" | "urls" | "provider" | "actions" | "lookups" | "usage" | "matching" | "closed"
 >;
 
-/** The URLs and actions that a floor judges by. A shared app that is disabled still has them. */
-function catalogFor(
-  { metadata, spec }: ClusterActionPolicy,
-  apps: ClusterTarget[],
-  report: Report,
-): Catalogued | undefined {
+/** The URLs and actions that a floor judges by. A shared app that is disabled still has them, and a missing one has none. */
+function catalogFor({ metadata, spec }: ClusterActionPolicy, apps: ClusterTarget[], report: Report): Catalogued {
   const { provider, sharedApp = "", urls, parameters } = spec;
   if (provider !== undefined) {
     const app = { metadata, spec: { provider, urls, parameters, enabled: true, perUser: false } };
@@ -59,13 +57,16 @@ function catalogFor(
   const path = ["spec", "sharedApp"];
   if (!app) {
     const names = apps.map(({ name }) => name);
-    const message = `there is no ClusterExternalApp "${sharedApp}"${suggestion(sharedApp, names) || "; create it"}`;
+    const message = `there is no ClusterExternalApp "${sharedApp}", so ${EVERYTHING} is denied${suggestion(sharedApp, names) || "; create it"}`;
     report({ severity: "waiting", reason: "TargetMissing", path, message });
-  } else if (app.closed) {
-    const message = `every request to its URLs is denied until ClusterExternalApp "${sharedApp}" is mended`;
+    return { displayName: sharedApp, urls: [], actions: [], closed: INVALID };
+  }
+  if (app.closed) {
+    const which = app.urls.length > 0 ? "every request to its URLs" : EVERYTHING;
+    const message = `${which} is denied until ClusterExternalApp "${sharedApp}" is mended`;
     report({ severity: "waiting", reason: "TargetInvalid", path, message });
   }
-  return app?.urls.length ? app : undefined;
+  return app;
 }
 
 function compileFloor(
@@ -83,7 +84,6 @@ function compileFloor(
     return targets;
   };
   const catalog = catalogFor(floor, apps, report);
-  if (!catalog) return done([]);
   const { displayName, urls, provider, actions, lookups, usage, matching } = catalog;
   const target: ClusterTarget = {
     ...{ kind, name: metadata.name, namespaceSelector: spec.namespaceSelector, observes: observes || undefined },

@@ -35,7 +35,8 @@ export function withPlatform(policySet: PolicySet, cluster: Platform): PolicySet
   const targets = [...config.targets.flatMap((any) => (isShared(any) ? upToDate(any, apps, floors) : any)), ...floors];
   const hostless = floors.find(({ urls }) => urls.length === 0);
   const closed =
-    config.closed ?? (hostless && `${nameOf(hostless)} is invalid, and does not say which hosts it covers`);
+    config.closed ??
+    (hostless && `${nameOf(hostless)} is invalid or lacks its shared app, and so does not say which hosts it covers`);
   return { config: { ...config, targets, closed }, ...indexTargets(targets) };
 }
 

@@ -2,9 +2,11 @@
 import { describe, expect, test, vi } from "vitest";
 import { INLINE } from "../../../dataplane/workers/jobs.ts";
 import { putSession } from "../../../lib/approvals/sessions.ts";
+import { networkOf, providerFetch } from "../../../lib/oauth/provider-fetch.ts";
 import { basic, closed, dial, openTls, readUntil, send, tunnel } from "../../support/client.ts";
 import { compile, crm, egress, floor, policy, resource, secret, sharedShop, TOKEN } from "../../support/gate.ts";
 import { standInGitHub } from "../../support/github.ts";
+import { originDialer } from "../../support/origin.ts";
 import { startVendors, vendor } from "../../support/vendors.ts";
 import { echoing, openWebSocket } from "../../support/web-socket.ts";
 
@@ -436,6 +438,50 @@ test("one that cannot be compiled closes what it covers, and its namespaces if t
   expect((await send(gate, "https://a.test/")).json().message).toEqual(NAMED);
   gate.apply([floor(rules, { sharedApp: "shop" }), ...sharedShop({ enabled: false, urls: ["https://a.test"] })]);
   expect((await send(gate, "https://a.test/")).json().message).toEqual(NAMED);
+});
+
+test("one whose shared app is missing closes the namespaces that it selects, and no others", async () => {
+  const { gate } = await startVendors([]);
+  const lacking = (spec = {}) => floor([{ action: "orders.delete", policy: "DENY" }], { sharedApp: "shop", ...spec });
+  for (const apps of [[], sharedShop({ urls: undefined, provider: "zendesk" })]) {
+    gate.apply([lacking(), ...apps]);
+    expect((await send(gate, "https://a.test/")).json().message).toEqual(NAMED);
+  }
+  const elsewhere = { namespaceSelector: { matchLabels: { role: "other" } } };
+  for (const resources of [[lacking(elsewhere)], [lacking({ mode: "Audit" })], [lacking(), ...sharedShop()]]) {
+    gate.apply(resources);
+    expect((await send(gate, "https://a.test/")).status).toBe(200);
+  }
+});
+
+test("it judges the calls that the gate makes for a tenant, but for its provider's own tokens", async () => {
+  const { origin } = await startVendors([]);
+  const connectTo = ["api.github.com", "github.com"].map((host) => ({
+    host,
+    toHost: "127.0.0.1",
+    toPort: origin.port,
+  }));
+  async function outcome(one, url, call = {}, kind = "ExternalApp") {
+    const { cluster, namespaces } = compile([one]);
+    const network = networkOf({ dialer: originDialer, resolve: async () => [], connectTo }, cluster, () => []);
+    const fetch = providerFetch(network, namespaces[0], { kind, urls: [] });
+    return fetch(url, { method: "POST", body: "{}", ...call }).then(({ status }) => status, String);
+  }
+  const rateLimit = { requests: 5, perSeconds: 60 };
+  for (const rule of [{ policy: "DENY" }, { policy: "ASK" }, { policy: "ALWAYS", rateLimit }])
+    expect(await outcome(floor([{ action: "github.issues.*", ...rule }]), `${REPO}/issues`)).toEqual(NAMED);
+  expect(await outcome(NO_DELETES, REPO, { headers: { "X-HTTP-Method-Override": "DELETE" } })).toEqual(NAMED);
+  const rules = [{ action: "*", policy: "DENY" }];
+  const MINT = "/app/installations/7/access_tokens";
+  for (const url of [`${REPO}/issues?${MINT}`, `${API}/.well-known/..%2Frepos/acme/app/issues`])
+    expect(await outcome(floor(rules), url)).toEqual(NAMED);
+  expect(origin.requests).toEqual([]);
+
+  for (const url of ["https://github.com/login/oauth/access_token", API + MINT])
+    expect(await outcome(floor(rules), url)).toBe(200);
+  expect(await outcome(NO_DELETES, `${REPO}/issues`)).toBe(200);
+  expect(await outcome(floor(rules, { provider: "github", mode: "Audit" }), `${REPO}/issues`)).toBe(200);
+  expect(await outcome(floor(rules), `${REPO}/issues`, {}, "ClusterExternalApp")).toBe(200);
 });
 
 test("the release before cannot serve a configuration with a floor, a shared app or a podSelector", () => {
