@@ -33,13 +33,16 @@ export interface Exclusion {
 export function matchEgress(
   egress: EgressConfig,
   { host, port }: Endpoint,
-  presets: AllowConfig[] = [],
+  covering: AllowConfig[] = [],
 ): EgressMatch | Exclusion {
   if (egress.closed) return { kind: "excluded", reason: "egress_policy_invalid" };
   if (egress.deny.some((pattern) => hostMatches(pattern, host))) return { kind: "excluded", reason: "host_denied" };
   const matching = egress.allow.filter((rule) => hostMatches(rule.host, host));
   const best = Math.max(...matching.map((rule) => specificity(rule.host)));
   const rules = matching.filter((rule) => specificity(rule.host) === best && (rule.ports?.includes(port) ?? true));
+  // A preset needs interception, and is more specific only than "*".
+  const spliced = rules.length > 0 && rules.every((rule) => rule.intercept === "Never" && rule.host !== "*");
+  const presets = spliced ? [] : covering;
   const internal = egress.internal.find((entry) => entry.host === host && entry.port === port);
   if (internal && rules[0]?.host !== host) {
     return { kind: "admitted", rules: [{ host, intercept: "Inject", tcp: false }], presets, internal };

@@ -3,8 +3,9 @@ import { connect as connectHttp2, createServer as createH2cServer } from "node:h
 import { Duplex } from "node:stream";
 import { describe, expect, test } from "vitest";
 import { createAuthority, issueLeaf, loadAuthority } from "../../../lib/pki/authority.ts";
+import { parseRegistry } from "../../../lib/policy/match/url-pattern.ts";
 import { closed, dial, openHttp2, openTls, overHttp2, readUntil, secure, send, tunnel } from "../../support/client.ts";
-import { egress, shop, startGate, TOKEN } from "../../support/gate.ts";
+import { compile, egress, shop, startGate, TOKEN } from "../../support/gate.ts";
 import { serve, startOrigin, startRawOrigin } from "../../support/origin.ts";
 
 async function setUp(resources = shop(), options = {}) {
@@ -37,6 +38,22 @@ describe("splice or intercept", () => {
       expect((await send(gate, "https://a.test/")).signer).toBe("origin");
       expect((await tunnel(gate, "API.shop.test.:443")).error).toBe("destination_blocked");
     }
+  });
+
+  test("Never outranks the presets, unless its rule is for every host", async () => {
+    const never = (host) => egress({ allow: [{ preset: "apps" }, { host, intercept: "Never" }] });
+    const { gate, origin } = await setUp([...shop(), never("*")]);
+    expect(await send(gate, "https://api.shop.test/v1/orders/1")).toMatchObject({ status: 200, signer: "gate" });
+    for (const host of ["api.shop.test", "*.shop.test"]) {
+      gate.apply([...shop(), never(host)]);
+      expect((await tunnel(gate, "api.shop.test:443")).error).toBe("destination_blocked");
+      const told = compile([...shop(), never(host)]).diagnostics.map(({ message }) => message);
+      expect(told).toEqual([expect.stringContaining("never intercepts it")]);
+    }
+    const registries = [parseRegistry("https://a.test/")];
+    const allow = [{ preset: "packages" }, { host: "a.test", intercept: "Never" }];
+    const mirrored = await startGate([egress({ allow })], { origins: { "a.test": origin }, registries });
+    expect(await send(mirrored, "https://a.test/left-pad")).toMatchObject({ status: 200, signer: "origin" });
   });
 
   test("a disabled app owns nothing", async () => {
