@@ -102,6 +102,8 @@ actions:
       - POST $v/openai/(chat/completions|embeddings|images/generations)
       - message $live(Content|ContentConstrained|Music)
       - also POST $model:(batchGenerateContent|asyncBatchEmbedContent)
+      # So that a socket which is not listed evades neither this action's rules nor its budget.
+      - also POST /ws/{rest...}
   gemini.models.read:
     description: List the models, and read how far a long operation is
     default: ALWAYS

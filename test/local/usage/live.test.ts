@@ -77,3 +77,13 @@ test.for(["BidiGenerateMusic", "BidiGenerateContent?fields=serverContent"])(
     expect(origin.messages).toEqual([]);
   },
 );
+
+test("a socket that the catalog does not list cannot evade the budget", async () => {
+  const { gate, origin } = await start(1e6);
+  const headers = { Connection: "Upgrade", Upgrade: "websocket", "Sec-WebSocket-Version": "13" };
+  for (const url of [urlOf("BidiGenerateVideo"), urlOf("BidiGenerateContent", "//").replace("v1beta", "v2")]) {
+    const reply = await send(gate, url, { headers: { ...headers, "Sec-WebSocket-Key": btoa("sixteen bytes ok") } });
+    expect(reply.json().message).toContain('could evade the rate limit of the action "gemini.inference"');
+  }
+  expect(origin.requests).toEqual([]);
+});
