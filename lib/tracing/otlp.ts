@@ -1,6 +1,7 @@
 // OpenTelemetry's SDK and exporters. They take all else from the usual variables, and nothing is instrumented.
 import { Agent as HttpAgent } from "node:http";
 import { Agent as HttpsAgent } from "node:https";
+import type { Socket } from "node:net";
 import { hostname } from "node:os";
 import { setGlobalErrorHandler } from "@opentelemetry/core";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
@@ -9,6 +10,7 @@ import type { Route } from "../destination/guard.ts";
 import type { Log } from "../log.ts";
 import { type Outbound, parentRoute } from "../oauth/provider-fetch.ts";
 import { PACKAGE } from "../package.ts";
+import { startGrpcRelay, withoutGrpcProxy } from "./grpc-relay.ts";
 import { spansFor } from "./spans.ts";
 import type { ExportSettings, Tracer } from "./tracer.ts";
 
@@ -24,27 +26,51 @@ const EXPORTERS = {
   grpc: () => import("@opentelemetry/exporter-trace-otlp-grpc"),
 };
 
-/** Asks for each batch which way the collector lies, since the gate's DNS may learn that it is internal. */
-function viaParent(create: (options?: object) => SpanExporter, outbound: Outbound, url: URL): SpanExporter {
-  const secure = url.protocol === "https:";
-  const agent = new (secure ? HttpsAgent : HttpAgent)({ keepAlive: true });
-  let last: Route;
+/** The options with which an exporter gets its connections from `dial`. */
+interface Detour {
+  options: object;
+  close(): void;
+}
+
+type Dial = (protocol: string) => Promise<Socket>;
+
+function httpDetour(url: URL, dial: Dial): Detour {
+  const agent = new (url.protocol === "https:" ? HttpsAgent : HttpAgent)({ keepAlive: true });
   agent.createConnection = (_options, done) => {
-    const { dialer } = outbound;
-    (secure ? dialer.tls(last, last.via?.host ?? "", ["http/1.1"]) : dialer.tcp(last)).then(
+    dial("http/1.1").then(
       (socket) => done?.(null, socket),
       (error) => done?.(error, undefined as never),
     );
     return undefined as never;
   };
-  const [direct, through] = [create(), create({ httpAgentOptions: () => agent })];
+  return { options: { httpAgentOptions: () => agent }, close: () => agent.destroy() };
+}
+
+async function grpcDetour(url: URL, dial: Dial): Promise<Detour> {
+  const relay = await startGrpcRelay(url, () => dial("h2"));
+  return { options: { url: relay.url }, close: relay.close };
+}
+
+/** Asks for each batch which way the collector lies, since the gate's DNS may learn that it is internal. */
+async function viaParent(
+  create: (options?: object) => SpanExporter,
+  outbound: Outbound,
+  url: URL,
+  protocol: ExportSettings["protocol"],
+): Promise<SpanExporter> {
+  const { dialer } = outbound;
+  let last: Route;
+  const dial: Dial = (alpn) =>
+    url.protocol === "https:" ? dialer.tls(last, last.via?.host ?? "", [alpn]) : dialer.tcp(last);
+  const detour = await (protocol === "grpc" ? grpcDetour : httpDetour)(url, dial);
+  const [direct, through] = [create(), create(detour.options)];
   return {
     async export(spans, done) {
       const route = await parentRoute(outbound, url);
       last = route ?? last;
-      (route ? through : direct).export(spans, done);
+      withoutGrpcProxy(url, () => (route ? through : direct).export(spans, done));
     },
-    shutdown: () => Promise.all([direct.shutdown(), through.shutdown()]).then(() => agent.destroy()),
+    shutdown: () => Promise.all([direct.shutdown(), through.shutdown()]).then(detour.close),
   };
 }
 
@@ -54,7 +80,7 @@ export async function startTracer(settings: ExportSettings, log: Log, outbound?:
   const { OTLPTraceExporter } = await EXPORTERS[protocol]();
   const create = (options?: object): SpanExporter =>
     new OTLPTraceExporter({ timeoutMillis: hasTimeout ? undefined : TIMEOUT_MS, ...options });
-  const exporter = outbound && endpoint && protocol !== "grpc" ? viaParent(create, outbound, endpoint) : create();
+  const exporter = outbound && endpoint ? await viaParent(create, outbound, endpoint, protocol) : create();
 
   let complained = Number.NEGATIVE_INFINITY;
   // Only the code, since a message may quote the collector's answer, and that the headers.

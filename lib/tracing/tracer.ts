@@ -37,7 +37,8 @@ export function exportSettings(env: NodeJS.ProcessEnv): ExportSettings | string 
   const protocol = PROTOCOLS.find((any) => any === (option("PROTOCOL")?.toLowerCase() ?? "http/protobuf"));
   if (!protocol) return `the OTLP protocol is none of ${PROTOCOLS.join(", ")}`;
   // An exporter would fall back on localhost.
-  const endpoint = text && URL.parse(protocol === "grpc" && !text.includes("://") ? `https://${text}` : text);
+  const scheme = option("INSECURE")?.toLowerCase() === "true" ? "http" : "https";
+  const endpoint = text && URL.parse(protocol === "grpc" && !text.includes("://") ? `${scheme}://${text}` : text);
   if (text && !(endpoint && /^https?:$/.test(endpoint.protocol)))
     return "the OTLP endpoint is no http:// or https:// URL";
   return { protocol, endpoint: endpoint || undefined, hasTimeout: option("TIMEOUT") !== undefined };

@@ -11,7 +11,7 @@ import { exportSettings } from "../../../lib/tracing/tracer.ts";
 import { folderWith, tidegate } from "../../support/cli.ts";
 import { readUntil, send, tunnel } from "../../support/client.ts";
 import { egress, shop, startGate, TOKEN } from "../../support/gate.ts";
-import { originAuthority, startOrigin } from "../../support/origin.ts";
+import { originAuthority, originLeaf, startOrigin } from "../../support/origin.ts";
 import { parentAt, startParent } from "../../support/parent.ts";
 
 const [TRACE, SPAN] = ["4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"];
@@ -148,6 +148,47 @@ test("a public collector is reached through the parent proxy, and an internal on
   }
 });
 
+/** A collector that answers each call with `error`, or accepts it. */
+async function startGrpcCollector(credentials, error = null) {
+  const calls = [];
+  const server = new Server();
+  const same = (bytes) => bytes;
+  const path = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
+  server.register(path, (call, done) => calls.push(call) && done(error, Buffer.alloc(0)), same, same, "unary");
+  const port = await new Promise((bound) => server.bindAsync("127.0.0.1:0", credentials, (_, port) => bound(port)));
+  onTestFinished(() => server.forceShutdown());
+  return { port, calls };
+}
+
+test.each([
+  [null, []],
+  [{ code: 16 }, [{ event: "traces_failed", code: "16" }]],
+])("gRPC goes through the parent proxy too, and its answer %j comes back", async (error, logged) => {
+  const pair = { cert_chain: Buffer.from(originLeaf.cert), private_key: Buffer.from(originLeaf.key) };
+  const collector = await startGrpcCollector(ServerCredentials.createSsl(null, [pair]), error);
+  const proxy = await startParent({ "a.test:443": collector });
+  const parent = parentAt(proxy.url);
+  const variables = { ENDPOINT: "https://a.test", PROTOCOL: "grpc", TIMEOUT: "60000", HEADERS: "x-key=k" };
+  useVariables(Object.fromEntries(Object.entries(variables).map(([name, value]) => [`EXPORTER_OTLP_${name}`, value])));
+  vi.stubEnv("https_proxy", proxy.url);
+  const dialer = createDialer([originAuthority.certificate], parent);
+  const lines = [];
+  const log = createLog({ write: (line) => lines.push(JSON.parse(line)) });
+  const tracer = await startTracer(exportSettings(process.env), log, {
+    dialer,
+    parent,
+    resolve: async () => [],
+    connectTo: [],
+  });
+  tracer.ended(RECORD, 0);
+  await tracer.close();
+  expect(proxy.asked).toEqual(["CONNECT a.test:443"]);
+  const [call] = collector.calls;
+  expect([call.getHost(), call.metadata.get("x-key")]).toEqual(["a.test", ["k"]]);
+  expect(`${call.request}`).toContain("server.address");
+  expect(lines).toMatchObject(logged);
+});
+
 test.each([
   [{}, undefined],
   [{ EXPORTER_OTLP_ENDPOINT: " ", SERVICE_NAME: "agent", EXPORTER_OTLP_LOGS_ENDPOINT: "http://c" }, undefined],
@@ -164,16 +205,7 @@ test.each([
 });
 
 test("run sends its last spans before it ends, here by gRPC, and without the variables loads no SDK", async () => {
-  const received = [];
-  const server = new Server();
-  const same = (bytes) => bytes;
-  const path = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
-  const answer = ({ request }, done) => received.push(request) && done(null, Buffer.alloc(0));
-  server.register(path, answer, same, same, "unary");
-  const port = await new Promise((bound) =>
-    server.bindAsync("127.0.0.1:0", ServerCredentials.createInsecure(), (_, port) => bound(port)),
-  );
-  onTestFinished(() => server.forceShutdown());
+  const { port, calls } = await startGrpcCollector(ServerCredentials.createInsecure());
 
   async function loadsSdk(variables) {
     // V8 lists every script that has run.
@@ -190,5 +222,5 @@ test("run sends its last spans before it ends, here by gRPC, and without the var
     OTEL_EXPORTER_OTLP_TIMEOUT: "60000",
   };
   expect([await loadsSdk(variables), await loadsSdk({})]).toEqual([true, false]);
-  expect(`${received}`).toContain("tidegate.internal");
+  expect(`${calls.map(({ request }) => request)}`).toContain("tidegate.internal");
 });
