@@ -274,7 +274,7 @@ export interface Match {
    * @remarks `git.force` is false only for a new ref and for a push that is shown to be a fast-forward. Where the pack
    * does not show that, the gate asks the host, which the log has as the lookup `git.ancestry`. A push counts as
    * forced if the host does not answer, or if the proof needs over 48 MiB of commits or a commit over 1 MiB.
-   * @remarks Each replica remembers the last 256 refs that a sandbox has created, for `git.own`. That is also true for
+   * @remarks The gate remembers the last 256 refs that a sandbox has created, for `git.own`. That is also true for
    * an LFS upload, which moves no ref.
    */
   git?: "fetch" | "push";

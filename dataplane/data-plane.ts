@@ -103,6 +103,7 @@ export interface DataPlane {
 
 function createGate(
   options: DataPlaneOptions,
+  counts: CountStore,
   leases: Leases,
   forbidden: () => Endpoint[],
 ): Tunnelling & { answers: HostAnswers; workers: Workers; upstream: Upstream } {
@@ -124,7 +125,7 @@ function createGate(
   // A gate that starts without a store has no other replica.
   const keyring = store()?.keyring ?? new Keyring(generateKey());
   const digest = (value: unknown): string => keyring.digest(value);
-  const created = new CreatedRefs();
+  const created = new CreatedRefs(counts);
   const traffic = new Traffic(log);
   const histories = new Histories(new Marks(leases), traffic);
   const budgets = new Budgets(leases);
@@ -152,7 +153,7 @@ function createGate(
   const protocols = wireProtocols({ store, approvals, workers, log, tools: options.tools }, created);
   const renew = renewer((cluster) => ({ cluster, guard: guardFor(cluster), dialer }), minted, users, log);
   const asking = { approvals, answers, limits, budgets, workers, protocols, tracer };
-  const meet = meetNeeds(resolve, renew, new Lookups(entriesOf), asking, histories);
+  const meet = meetNeeds(resolve, renew, new Lookups(entriesOf), asking, histories, created);
   const pass = createPipeline({ state, meet, protocols, upstream, histories, limits, budgets, traffic, records });
   return {
     pass,
@@ -176,8 +177,9 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   const { configuration, sandboxes, approvals, log } = options;
   const listening: Endpoint[] = [];
   const store = options.store();
-  const leases = new Leases(options.counts ?? (store ? storedCounts(() => store) : memoryCounts()), log);
-  const gate = createGate(options, leases, () => [...listening, ...(options.forbidden ?? [])]);
+  const counts = options.counts ?? (store ? storedCounts(() => store) : memoryCounts());
+  const leases = new Leases(counts, log);
+  const gate = createGate(options, counts, leases, () => [...listening, ...(options.forbidden ?? [])]);
   const { traffic, limits, workers, upstream } = gate;
   configuration.on("change", (namespace) => traffic.review(namespace));
   options.users?.cache.on("disconnect", () => traffic.review());

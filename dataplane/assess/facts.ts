@@ -91,6 +91,8 @@ export interface Facts<Attempt = RequestAttempt> {
   over?: JudgeInput["over"];
   /** Until when it waits for other calls to settle their tokens. */
   settleBy?: number;
+  /** Set once the refs that the sandbox has created on other replicas have been read. */
+  recalled?: boolean;
   /** Set if the sandbox's history could not be read. */
   historyFailed?: boolean;
   /** The names that this request was the first to add to its sandbox's history. */
@@ -147,6 +149,7 @@ export type Need =
   | SearchNeed
   | BudgetNeed
   | ToolsNeed
+  | { kind: "need"; what: "refs"; context: PolicyContext }
   | { kind: "need"; what: "estimate"; steps: Iterator<undefined, Estimate> }
   | { kind: "need"; what: "token"; due: Due; context: PolicyContext }
   | ApprovalNeed

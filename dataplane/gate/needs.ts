@@ -2,6 +2,8 @@
 
 import type { Resolve } from "../../lib/destination/resolver.ts";
 import type { Histories } from "../../lib/leases/histories.ts";
+/** Resolves to nothing if the request may be assessed again. */
+import type { CreatedRefs } from "../assess/created-refs.ts";
 import type { AddressNeed, Facts, Need } from "../assess/facts.ts";
 import { unresolved } from "../assess/route.ts";
 import { pacer } from "../body/tripwire.ts";
@@ -16,7 +18,6 @@ import { meetBudget } from "./budgets.ts";
 import { loadHistory, recordActions } from "./history.ts";
 import type { Lookups } from "./lookups.ts";
 
-/** Resolves to nothing if the request may be assessed again. */
 export type Meet = (call: Call, need: Need) => Promise<Stop | undefined>;
 
 export async function lookUp(
@@ -39,6 +40,7 @@ export function meetNeeds(
   lookups: Lookups,
   asking: Asking,
   histories: Histories,
+  created: CreatedRefs,
 ): Meet {
   return async (call, need) => {
     const { facts, body, exchange } = call;
@@ -72,6 +74,10 @@ export function meetNeeds(
       }
       case "tools":
         facts.toolChanges = need.changes;
+        return undefined;
+      case "refs":
+        facts.recalled = true;
+        await created.share(need.context);
         return undefined;
       case "lookup":
         return lookups.meet(call, need.reads);

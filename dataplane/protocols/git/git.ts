@@ -1,4 +1,4 @@
-import type { CreatedRefs } from "../../assess/created-refs.ts";
+import { type CreatedRefs, readsOwn } from "../../assess/created-refs.ts";
 import type { ForwardPlan } from "../../assess/facts.ts";
 import type { Relay, WireProtocol } from "../protocol.ts";
 import { readCommands } from "./read-push.ts";
@@ -8,10 +8,13 @@ import { watchReport } from "./report.ts";
 /** Anyone can claim to create a ref that exists, so it counts only once the host has agreed. */
 function noteCreated(created: CreatedRefs, { verdict, context }: ForwardPlan): Relay | undefined {
   const { push, creates } = verdict ?? {};
-  if (!push || !creates?.size) return undefined;
-  const accepted = (ref: string): void => {
-    const key = creates.get(ref);
-    if (key) created.add(context.sandbox.uid, key);
+  if (!verdict || !push || !creates?.size) return undefined;
+  const accepted = (refs: string[]): void => {
+    created.add(
+      context.sandbox.uid,
+      refs.flatMap((ref) => creates.get(ref) ?? []),
+    );
+    if (readsOwn(verdict)) void created.share(context);
   };
   return { stages: ({ status }) => (status === 200 ? [watchReport(push, accepted)] : []) };
 }

@@ -17,10 +17,11 @@ function packets(each: (content: Buffer) => void): (chunk: Buffer) => void {
   };
 }
 
-export function watchReport({ capabilities }: Push, accepted: (ref: string) => void): Stage {
+export function watchReport({ capabilities }: Push, accepted: (refs: string[]) => void): Stage {
+  const refs: string[] = [];
   const status = packets((line) => {
     const ref = /^ok (.+)\n?$/.exec(line.toString())?.[1];
-    if (ref) accepted(ref);
+    if (ref) refs.push(ref);
   });
   // The other bands carry what hooks print, which can quote the sandbox.
   const banded = packets((packet) => packet[0] === 1 && status(packet.subarray(1)));
@@ -29,6 +30,7 @@ export function watchReport({ capabilities }: Push, accepted: (ref: string) => v
     new Transform({
       transform(chunk: Buffer, _, done) {
         read(chunk);
+        if (refs.length > 0) accepted(refs.splice(0));
         done(null, chunk);
       },
     });
