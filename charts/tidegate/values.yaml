@@ -53,8 +53,7 @@ postgresql:
   # differences: verify-full without sslrootcert uses Node's roots and connectionsCA, a file that the URL names must
   # exist, and a URL has one host. Mount files with extraVolumes; each new connection reads them again.
   urlSecret: {name: "", key: url}
-  # The roles reach the bundled server over TLS, and trust only its own certificate. It also admits a client with the
-  # password and no TLS, so that replicas of 0.1.0 can finish during an upgrade.
+  # The bundled server admits clients only over TLS, and the roles trust only its own certificate.
   # A new major version cannot read an older one's data.
   image: docker.io/library/postgres:17-bookworm
   # The image's postgres user.

@@ -36,7 +36,12 @@ spec:
               fi
               chmod 700 "$PGDATA"
               echo "alter role tidegate password '$PASSWORD'" | run "$PGDATA"
-              exec postgres -h '*' -k /tmp -c max_connections=300 -c ssl=on -c ssl_cert_file=/tls/tls.crt -c ssl_key_file=/tls/tls.key
+              # The replicas of 0.1.0 speak no TLS, so the one start that follows that version's lets them finish.
+              # That version goes by pg_hba.conf, which therefore stays as it is for a rollback.
+              clients=hostssl
+              if [ -f "$PGDATA/postmaster.opts" ] && ! grep -q ssl=on "$PGDATA/postmaster.opts"; then clients=host; fi
+              printf '%s\n' 'local all all peer' "$clients tidegate tidegate all scram-sha-256" >"$PGDATA/clients.conf"
+              exec postgres -h '*' -k /tmp -c hba_file="$PGDATA/clients.conf" -c max_connections=300 -c ssl=on -c ssl_cert_file=/tls/tls.crt -c ssl_key_file=/tls/tls.key
           env:
             - {name: PGDATA, value: /data/postgres}
             - {name: PGHOST, value: /tmp}
