@@ -8,9 +8,21 @@ import { bindKey, generateKey, Keyring } from "../../../lib/store/keyring.ts";
 import { openPostgres } from "../../../lib/store/postgres.ts";
 import { startNats } from "../../support/nats.ts";
 import { startPostgres } from "../../support/postgres.ts";
-import { EGRESS, install, installFrom, NODE, ORIGIN_CA, PARENT_LOGIN, STATE, STORY } from "./chart.ts";
+import { runSquid } from "../../support/rig/squid.ts";
+import {
+  ADDRESS,
+  EGRESS,
+  install,
+  installFrom,
+  NODE,
+  ORIGIN_CA,
+  PARENT_LOGIN,
+  PARENT_PORT,
+  STATE,
+  STORY,
+  VENDOR_HOSTS,
+} from "./chart.ts";
 import { aggregated, apply, kubectl, run, settled, waitReady } from "./kubectl.ts";
-import { startSquid } from "./squid.ts";
 
 /** For the tests that run a role outside the cluster. The database has been written under a key that nobody has. */
 async function startServers() {
@@ -18,6 +30,12 @@ async function startServers() {
   const db = await openPostgres(postgres.url, createLog());
   await bindKey(db, new Keyring(generateKey())).finally(() => db.destroy());
   return { postgres, nats };
+}
+
+/** The company's proxy. It alone resolves the vendors' names, which lead to the tests' origin. */
+function startSquid() {
+  const settings = () => `http_port ${NODE}:${PARENT_PORT}`;
+  return runSquid({ names: VENDOR_HOSTS, address: ADDRESS, nameserver: NODE, login: PARENT_LOGIN, settings });
 }
 
 async function installEverything(released: boolean) {
