@@ -65,32 +65,34 @@ function policyLines(namespace: string, { name, targetRef, actions }: PolicySugg
 
 function egressLines(
   namespace: string,
-  { name, narrows, lacksDeny, takesOver, settings, hosts, kept }: EgressSuggestion,
+  { name, narrows, takesOver, incomplete, settings: { deny: denied, ...settings }, hosts, kept }: EgressSuggestion,
 ): string[] {
   const declined = hosts.flatMap(({ destination, allow, deny, why, evidence }) =>
     allow.length > 0 || deny ? [] : comment(`No rule for ${JSON.stringify(destination)}: ${grounds(evidence, why)}`),
   );
-  const list = (key: string, entriesOf: (host: HostSuggestion) => unknown[], last: string[] = []): string[] => {
+  const list = (key: string, entriesOf: (host: HostSuggestion) => unknown[], last: unknown[] = []): string[] => {
     const lines = hosts.flatMap((host) =>
       entriesOf(host).length > 0
         ? [comment(grounds(host.evidence, host.why), "    "), ...entriesOf(host).map(item)]
         : [],
     );
-    return lines.length + last.length > 0 ? [`  ${key}:`, ...lines, ...last] : [];
+    return lines.length + last.length > 0 ? [`  ${key}:`, ...lines, ...last.map(item)] : [];
   };
-  const standIn = [comment(`Replace "*" with the deny list of ${narrows}.`, "    "), item("*")];
   if (!hosts.some(({ allow, deny }) => allow.length > 0 || deny)) return declined;
-  return [
+  const lines = [
     ...head("EgressPolicy", { name }),
-    comment(`This narrows ${narrows}. Copy that one's privateMCP, if it has any.`, "  "),
+    comment(`This narrows ${narrows}.`, "  "),
     ...(takesOver ? [] : [comment(NO_ROOM, "  ")]),
     `  namespaceSelector: ${flow({ matchLabels: { "kubernetes.io/metadata.name": namespace } })}`,
     ...Object.entries(settings).flatMap(([key, value]) => (value === undefined ? [] : `  ${key}: ${flow(value)}`)),
-    ...list("deny", ({ deny }) => (deny ? [deny] : []), lacksDeny ? standIn : []),
-    ...list("allow", (host) => host.allow, kept.map(item)),
+    ...list("deny", ({ deny }) => (deny ? [deny] : []), denied),
+    ...list("allow", (host) => host.allow, kept),
     ...list("internal", ({ internal }) => (internal ? [internal] : [])),
     ...declined,
   ];
+  if (!incomplete) return lines;
+  const why = `The policy below lacks parts of ${narrows} that you may not read. Ask the platform team to run this command.`;
+  return [why, ...lines].map((line) => comment(line));
 }
 
 export function manifestsOf(all: Suggestions[]): string {

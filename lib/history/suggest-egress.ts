@@ -1,12 +1,12 @@
 // From the hosts that were reached to an allow list. It allows nothing that a rule or a person has not allowed.
-import type { AllowRule, EgressPolicySpec, InternalEntry } from "../../crds/egress-policy.ts";
+import type { AllowRule, EgressPolicySpec, InternalEntry, RuleSecret } from "../../crds/egress-policy.ts";
 import { parseAuthority } from "../destination/host.ts";
 import { possiblePolicies } from "../policy/compile/reachability.ts";
 import type { PresetScope } from "../policy/judge/presets.ts";
 import { presetsAt } from "../policy/judge/presets.ts";
 import { matchEgress } from "../policy/match/egress.ts";
 import { openPolicySet } from "../policy/match/policy-set.ts";
-import type { AllowConfig, ClusterConfig, NamespaceConfig } from "../policy/model/config.ts";
+import type { AllowConfig, ClusterConfig, NamespaceConfig, RuleSecretConfig } from "../policy/model/config.ts";
 import { type Evidence, evidenceOf, unusedName } from "./suggestion.ts";
 import { ANSWERED, ANSWERED_READ, BLOCKED, OVERFLOW, REACHED, type Tally } from "./tallies.ts";
 
@@ -30,11 +30,14 @@ export interface EgressSuggestion {
   name: string;
   /** The policy that serves the namespace's pods now, unless a podSelector takes them. */
   narrows: string;
-  /** Whether that one has a `deny` list, which must be copied, since a tenant's auditor is not shown it. */
-  lacksDeny: boolean;
-  /** False if it lacks that, or if no priority lies between that one's and those of the policies that come before it. */
+  /** False if no priority lies between that one's and those of the policies that come before it. */
   takesOver: boolean;
-  settings: Pick<EgressPolicySpec, "priority" | "podSelector" | "socks5" | "trustCA" | "approvals">;
+  /** Set if the present policy's `deny`, `privateMCP` or secrets are left out, so that this must not be applied. */
+  incomplete?: boolean;
+  settings: Pick<
+    EgressPolicySpec,
+    "priority" | "podSelector" | "socks5" | "trustCA" | "approvals" | "deny" | "privateMCP"
+  >;
   hosts: HostSuggestion[];
   /** The presets and ASK rules of the policy that it replaces. */
   kept: Partial<AllowRule>[];
@@ -44,6 +47,13 @@ type Proposal = Omit<HostSuggestion, "destination" | "evidence">;
 
 const none = (why: string): Proposal => ({ allow: [], why });
 
+const writtenSecret = ({ header, template, env, name, key }: RuleSecretConfig): RuleSecret => ({
+  header,
+  template,
+  ...(env && { env }),
+  secretKeyRef: { name, key },
+});
+
 function written({ host, when, ports, policy, methods, intercept, tcp, secret }: AllowConfig): Partial<AllowRule> {
   return {
     host,
@@ -51,7 +61,8 @@ function written({ host, when, ports, policy, methods, intercept, tcp, secret }:
     ...(ports && { ports }),
     ...(policy === "ASK" && { policy }),
     ...(methods && { methods }),
-    ...(secret ? { intercept: "Always" as const } : intercept !== "Inject" && { intercept }),
+    ...(intercept !== "Inject" && { intercept }),
+    ...(secret && { secret: writtenSecret(secret) }),
     ...(tcp && { tcp }),
   };
 }
@@ -98,17 +109,12 @@ function propose(scope: PresetScope, tally: Tally, all: Tally[]): Proposal {
   const { rules, internal } = egressMatch;
   if (rules.every(({ policy }) => policy === "ASK")) return none("a preset or a person's answer let it through");
   const allow = rules.map((rule) => written({ ...rule, host: endpoint.host, ports: [endpoint.port] }));
-  // The Secret is the platform's, and a tenant's auditor may read this.
-  return {
-    allow,
-    internal,
-    why: rules.some(({ secret }) => secret) ? `copy its secret from ${egress.name}` : undefined,
-  };
+  return { allow, internal };
 }
 
 /**
- * It keeps the present policy's `methods`, `intercept`, `tcp`, `internal` entries and settings, and takes a priority
- * one above it. Where that would take pods from a policy with a `podSelector`, or lift a `deny`, it gets the lowest.
+ * It keeps the present policy's `methods`, `intercept`, `tcp`, secrets, `internal` entries and settings, and takes a
+ * priority one above it. Where that would take pods from a policy with a `podSelector`, it gets the lowest.
  */
 export function suggestEgress(
   cluster: ClusterConfig,
@@ -134,18 +140,29 @@ export function suggestEgress(
     const outcome = fits ? proposal : { allow: [], why: "an EgressPolicy has no room for it" };
     return { destination: tally.name, ...outcome, evidence: evidenceOf(tally) };
   });
-  const { name, podSelector, socks5, trustCA, approvals, listsDeny: lacksDeny = false } = egress;
+  const { name, podSelector, socks5, trustCA, approvals } = egress;
   // It must not take pods from a policy that comes earlier, which may be stricter.
-  const takesOver = !lacksDeny && egress.priority + 1 < (previous?.priority ?? -LOWEST);
+  const takesOver = egress.priority + 1 < (previous?.priority ?? -LOWEST);
   const priority = takesOver ? egress.priority + 1 : LOWEST;
   const own = unusedName(`suggested-${tenant.name}`, cluster.egressPolicies);
+  const listed = (list: string[]): string[] | undefined => (list.length > 0 ? list : undefined);
+  const deny = listed(egress.deny.filter((host) => !cluster.ownHosts?.includes(host)));
   return {
     name: own,
     narrows: name,
-    lacksDeny,
     takesOver,
-    settings: { priority, podSelector, socks5, trustCA, approvals },
+    settings: { priority, podSelector, socks5, trustCA, approvals, deny, privateMCP: listed(egress.privateMCP) },
     hosts,
     kept,
   };
+}
+
+/** For one who may not read EgressPolicies, such as a tenant's auditor. */
+export function withoutPlatformDetails(suggestion: EgressSuggestion): EgressSuggestion {
+  const { deny, privateMCP, ...settings } = suggestion.settings;
+  const rules = [...suggestion.kept, ...suggestion.hosts.flatMap(({ allow }) => allow)];
+  if (!deny && !privateMCP && !rules.some(({ secret }) => secret)) return suggestion;
+  const bare = (some: Partial<AllowRule>[]): Partial<AllowRule>[] => some.map(({ secret: _, ...rule }) => rule);
+  const hosts = suggestion.hosts.map((host) => ({ ...host, allow: bare(host.allow) }));
+  return { ...suggestion, incomplete: true, settings, hosts, kept: bare(suggestion.kept) };
 }

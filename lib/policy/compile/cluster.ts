@@ -64,7 +64,7 @@ function compileSecret(secret: RuleSecret, path: FieldPath, secrets: Secrets, re
     const message = "the value is empty, or has a line break, an outer space or a character outside ASCII";
     report({ severity: "waiting", reason: "SecretValueInvalid", path: [...at, "key"], message });
   }
-  return { name, header, template, env, value: usable ? value : undefined };
+  return { name, key, header, template, env, value: usable ? value : undefined };
 }
 
 function compileEgress({ metadata, spec }: EgressPolicy, secrets: Secrets, report: Report): EgressConfig {
@@ -87,7 +87,6 @@ function compileEgress({ metadata, spec }: EgressPolicy, secrets: Secrets, repor
     namespaceSelector: spec.namespaceSelector,
     podSelector: spec.podSelector,
     deny: (spec.deny ?? []).map((host, index) => pattern(host, "deny", index)),
-    ...(spec.deny?.[0] && { listsDeny: true }),
     allow: (spec.allow ?? []).map(({ host, secret, ...rule }, index) => ({
       ...rule,
       host: host === undefined ? "" : pattern(host, "allow", index, "host"),
@@ -151,6 +150,7 @@ export function compileCluster(input: ClusterInput): { config: ClusterConfig; pr
     ...(floors.length > 0 && { floors }),
     registries: input.registries,
     egressPolicies,
+    ownHosts: input.ownHosts,
     internalCidrs: [...new Set(input.internalCidrs)].sort(),
     clusterCidrs: [...new Set(input.clusterCidrs)].sort(),
     ...clients,

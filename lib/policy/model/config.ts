@@ -121,6 +121,8 @@ export interface ClusterConfig {
   floors?: ClusterTarget[];
   /** Ranges that count as internal although their addresses may be global. */
   internalCidrs: string[];
+  /** The names of Tidegate's API and console, which are in every policy's `deny` without being written there. */
+  ownHosts?: string[];
   /** The cluster's own pod, Service and node ranges. */
   clusterCidrs: string[];
   /** Whether the platform has named its internal IPv6 ranges. Without them no IPv6 origin can be told from a neighbour. */
@@ -137,8 +139,6 @@ export interface EgressConfig {
   /** Why the policy allows nothing. */
   closed?: string;
   deny: string[];
-  /** Whether `deny` has more than Tidegate's own names. */
-  listsDeny?: boolean;
   allow: AllowConfig[];
   internal: Required<InternalEntry>[];
   privateMCP: string[];
@@ -161,6 +161,7 @@ export interface AllowConfig extends Pick<AllowRule, "preset" | "when"> {
 export interface RuleSecretConfig {
   /** The Secret's name. */
   name: string;
+  key: string;
   header: string;
   template: string;
   env?: string;

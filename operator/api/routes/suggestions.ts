@@ -1,6 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { tallyDecisions } from "../../../lib/history/decisions.ts";
 import { type Suggestions, suggest } from "../../../lib/history/suggest.ts";
+import { withoutPlatformDetails } from "../../../lib/history/suggest-egress.ts";
 import { COUNTS, readTallies } from "../../../lib/history/tallies.ts";
 import { route } from "../route.ts";
 import { matching, object } from "../schema.ts";
@@ -27,30 +28,35 @@ const SUGGESTIONS = shape({
   namespace: STRING,
   policies: listOf(shape({ name: STRING, targetRef: shape(TARGET_REF), actions: listOf(ACTION) })),
   egress: orNull(
-    shape({
-      name: STRING,
-      narrows: STRING,
-      lacksDeny: BOOLEAN,
-      takesOver: BOOLEAN,
-      settings: ofEgressPolicy("The other fields of the spec"),
-      hosts: listOf(HOST),
-      kept: listOf(ofEgressPolicy("An allow rule")),
-    }),
+    shape(
+      {
+        name: STRING,
+        narrows: STRING,
+        takesOver: BOOLEAN,
+        settings: ofEgressPolicy("The other fields of the spec"),
+        hosts: listOf(HOST),
+        kept: listOf(ofEgressPolicy("An allow rule")),
+      },
+      { incomplete: BOOLEAN },
+    ),
   ),
 });
 
 export function suggestionRoutes(app: FastifyInstance, { store, configOf, sandboxes }: UserOptions): void {
   route<{ Querystring: { threshold?: string } }>(app, "GET", "/suggestions", {
     summary: "Propose rules and an allow list from the namespace's history, each with its evidence",
-    description: "`threshold` is how many decisions by people turn an ASK into ALWAYS or DENY, 5 by default.",
+    description:
+      "`threshold` is how many decisions by people turn an ASK into ALWAYS or DENY, 5 by default. Only a caller who may get `egresspolicies` is shown the present policy's `deny`, `privateMCP` and secrets' names. For another, `egress` is `incomplete` if there are any, and must not be applied.",
     config: { permission: { verb: "list", resource: "audit" } },
     querystring: object({ threshold: THRESHOLD }),
     response: { 200: SUGGESTIONS },
-    async handler({ tenant, query }): Promise<Suggestions> {
+    async handler({ tenant, query, caller }): Promise<Suggestions> {
       const config = requireConfig(configOf, tenant);
       await tallyDecisions(store, tenant.uid);
       const tallies = await readTallies(store.db, tenant.uid);
-      return suggest(() => sandboxes.cluster(), config, tallies, Number(query.threshold ?? DEFAULT_THRESHOLD));
+      const all = suggest(() => sandboxes.cluster(), config, tallies, Number(query.threshold ?? DEFAULT_THRESHOLD));
+      if (!all.egress || (await caller.may({ namespace: "", verb: "get", resource: "egresspolicies" }))) return all;
+      return { ...all, egress: withoutPlatformDetails(all.egress) };
     },
   });
 }

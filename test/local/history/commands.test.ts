@@ -136,7 +136,7 @@ test("under up, traffic becomes notifications, metrics and suggestions that pass
   await send(gate, "http://plain.test/", { from });
   const spliced = await secure((await tunnel(gate, "a.test:443", { from })).socket, "a.test");
   spliced.destroy();
-  await expect.poll(metrics).toContain('{event="notification_sent",kind="webhook",owner="platform"} 2\n');
+  await expect.poll(metrics).toContain('{event="notification_sent",kind="webhook",owner="platform"} 3\n');
   expect(await metrics()).toMatch(
     /\{decision="APPROVED",via="USER"\} 1\n[\s\S]*tidegate_ca_expiry_timestamp_seconds \d{10}/,
   );

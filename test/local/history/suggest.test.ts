@@ -129,6 +129,7 @@ test("the allow list keeps each limit of the policy that it narrows, and opens n
           { host: "llm.test", secret: key },
         ],
         internal: [{ host: "api.acme.svc", port: 8080 }],
+        privateMCP: ["*.{namespace}.svc"],
         approvals: { requireSessionTag: true },
       },
       "suggested-team-a",
@@ -149,32 +150,19 @@ test("the allow list keeps each limit of the policy that it narrows, and opens n
   ];
   const { documents, yaml, errors } = suggested(resources, history);
   expect(errors()).toEqual([]);
-  expect(documents).toMatchObject([
-    { metadata: { name: "suggested-team-a-2" }, spec: { approvals: { requireSessionTag: true } } },
-  ]);
+  const spec = { approvals: { requireSessionTag: true }, deny: ["since.test"], privateMCP: ["*.{namespace}.svc"] };
+  expect(documents).toMatchObject([{ metadata: { name: "suggested-team-a-2" }, spec }]);
   expect(documents[0].spec.allow).toEqual([
     { host: "a.test", ports: [443] },
     { host: "x.read.test", ports: [443], methods: ["GET"], intercept: "Always" },
     { host: "git.test", ports: [22], tcp: true },
-    { host: "llm.test", ports: [443], intercept: "Always" },
+    { host: "llm.test", ports: [443], secret: { ...key, template: "{value}" } },
     { host: "api.acme.svc", ports: [8080] },
     { host: "2001:db8::1", ports: [443] },
   ]);
   expect(documents[0].spec.internal).toEqual([{ host: "api.acme.svc", port: 8080, tls: false }]);
   expect(yaml).toContain('# No rule for "paste.test:443": 70 refused, 2030-01-31; these attempts were blocked.');
-  expect(yaml).toContain("copy its secret");
-  expect(yaml).not.toMatch(/platform-llm|sk-platform/);
-});
-
-test("an allow list that is applied as it is lifts no deny, which it does not show", () => {
-  const resources = [
-    egress({ deny: ["secret.test"], allow: [{ host: "*", policy: "ASK" }, { host: "a.test" }] }, "now"),
-  ];
-  const { documents, yaml } = suggested(resources, [["reached", "a.test:443", { spliced: 1 }]]);
-  const { cluster, namespaces } = compile([...resources, ...documents]);
-  expect([selectEgress(cluster, namespaces[0].labels, {}).name, documents[0].spec.deny]).toEqual(["now", ["*"]]);
-  expect(yaml).toMatch(/no effect yet.*Replace "\*" with the deny list of now/s);
-  expect(yaml).not.toContain("secret.test");
+  expect(yaml).not.toContain("sk-platform");
 });
 
 test.each([

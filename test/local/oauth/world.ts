@@ -103,7 +103,7 @@ export async function startWorld(resources, { provider: settings, api: { console
     return { status: response.status, body: text ? JSON.parse(text) : undefined };
   }
   const world = {
-    ...{ gate, store, provider, api, url, headers },
+    ...{ gate, store, provider, api, url, headers, options },
     addReplica: (behind) => startReplica(gate, behind),
     get: (target = ORDER, options = {}) => send(gate, target, options),
     put: (fields, target = SHOP, user = ADA) => api("PUT", `users/${user}/credentials/${target}`, { fields }),

@@ -1,6 +1,9 @@
 // What a tenant can read of the platform's resources, and do with them, through the API.
-import { expect, test } from "vitest";
-import { floor, policy, resource, secret, sharedShop, TOKEN } from "../../support/gate.ts";
+import { expect, onTestFinished, test } from "vitest";
+import { parse } from "yaml";
+import { manifestsOf } from "../../../cli/suggest/manifests.ts";
+import { addTallies, REACHED, TallySheet } from "../../../lib/history/tallies.ts";
+import { egress, floor, policy, resource, secret, sharedShop, TOKEN } from "../../support/gate.ts";
 import { byOidc, call, useLink } from "../api/people.ts";
 import { ADA, CLIENT, ORDER, oauthShop, startWorld } from "../oauth/world.ts";
 
@@ -55,4 +58,30 @@ test("a tenant's link with the name of a floor's approver decides nothing, and t
   expect((await decide(await byOidc(w, "ciso"))).status).toBe(200);
   await reply;
   await expect.poll(() => w.gate.records()).toMatchObject([{ reason: "approved", target: "floor" }]);
+});
+
+test("a tenant's auditor is not shown what a suggested EgressPolicy must keep, and gets none that can be applied", async () => {
+  const allow = [{ host: "a.test", secret: { header: "X-Key", secretKeyRef: { name: "vault-copy", key: "key" } } }];
+  const key = secret("vault-copy", { key: TOKEN }, "tidegate-system");
+  const w = await startWorld([key, egress({ deny: ["paste.test"], privateMCP: ["mcp.corp.test"], allow })]);
+  const sheet = new TallySheet();
+  sheet.row(w.gate.uidOf(), REACHED, "a.test:443", new Date()).allowed++;
+  await addTallies(w.store.db, sheet.rows());
+  const whole = (await w.api("GET", "suggestions")).body;
+  expect(parse(manifestsOf([whole])).spec).toMatchObject({
+    deny: ["paste.test"],
+    privateMCP: ["mcp.corp.test"],
+    allow,
+  });
+
+  w.options.rights = async (_, { namespace }) => namespace === "team-a";
+  onTestFinished(() => void delete w.options.rights);
+  const auditor = await byOidc(w, "auditor");
+  const { body, text } = await call(w, auditor, "GET", "namespaces/team-a/suggestions");
+  expect(text).not.toMatch(/vault-copy|paste\.test|corp\.test/);
+  expect(manifestsOf([body])).toMatch(/Ask the platform team.*host: a\.test/s);
+  expect(parse(manifestsOf([body]))).toBeNull();
+  w.gate.apply([egress({ allow: [{ host: "*" }] })]);
+  const plain = await call(w, auditor, "GET", "namespaces/team-a/suggestions");
+  expect(parse(manifestsOf([plain.body])).spec.allow).toEqual([{ host: "a.test", ports: [443] }]);
 });
