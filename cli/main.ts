@@ -1,5 +1,8 @@
 #!/usr/bin/env node
 import { printable } from "../lib/terminal-text.ts";
+import { cacheCode } from "./code-cache.ts";
+
+cacheCode();
 
 // A pod waits for these two, so they load no other command's options.
 const inPod = process.argv[2] === "init" || process.argv[2] === "sidecar";

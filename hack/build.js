@@ -2,17 +2,7 @@
 // Until then it imports nothing but Node, so that it works in a fresh clone.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import {
-  chmodSync,
-  copyFileSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { relative } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -58,10 +48,14 @@ const { bundlePrograms, writeNotices } = await import("./bundle.js");
 const programs = await bundlePrograms();
 for (const path of Object.values(JSON.parse(readFileSync("package.json", "utf8")).bin)) chmodSync(path, 0o755);
 mkdirSync("dist/cli/recipes", { recursive: true });
-for (const name of readdirSync("cli/recipes").filter((name) => name.endsWith(".yaml")))
-  copyFileSync(`cli/recipes/${name}`, `dist/cli/recipes/${name}`);
+const { parse } = await import("yaml");
+for (const name of readdirSync("cli/recipes").filter((name) => name.endsWith(".yaml"))) {
+  const recipe = parse(readFileSync(`cli/recipes/${name}`, "utf8"));
+  writeFileSync(`dist/cli/recipes/${name.replace(/yaml$/, "json")}`, JSON.stringify(recipe));
+}
 
 // Every file is written anew. npm would pack what is left of an earlier build.
+rmSync("dist/.code-cache", { recursive: true, force: true });
 for (const name of readdirSync("dist", { recursive: true })) {
   const compiled = /\.(c?js|json|yaml)$/.test(name) && !/^operator.console/.test(name);
   if (compiled && modified(`dist/${name}`) + 2000 < started) rmSync(`dist/${name}`);

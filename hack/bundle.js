@@ -1,7 +1,8 @@
 // Bundles the source with the libraries that it uses. Finding and reading their thousands of files was most of a
 // command's time, and what Tidegate does not use of them was most of an install.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { isAbsolute } from "node:path";
+import { isBuiltin } from "node:module";
+import { isAbsolute, resolve } from "node:path";
 import { build } from "rolldown";
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
@@ -9,9 +10,37 @@ const named = [...Object.values(manifest.bin), ...Object.values(manifest.imports
 
 /** Each program that package.json names in dist/ has its source at the same place outside it. */
 function entries(extension) {
-  const names = named.flatMap((path) => new RegExp(`dist/(.*)\\.${extension}$`).exec(path)?.[1] ?? []);
+  const names = named.flatMap((path) => new RegExp(`dist/([^*]*)\\.${extension}$`).exec(path)?.[1] ?? []);
   return Object.fromEntries(names.map((name) => [name, `${name}.${extension.replace("js", "ts")}`]));
 }
+
+/** Modules that have no file, by the path at which they pretend to be. */
+const virtual = (modules) => ({
+  name: "virtual",
+  resolveId: { filter: { id: /\.virtual\.cjs$/ }, handler: (id) => id },
+  load: { filter: { id: /\.virtual\.cjs$/ }, handler: (id) => modules[id] },
+});
+
+/**
+ * An import of one of Node's modules reads all its exports, also those that are loaded only when they are asked for.
+ * So `node:http` would bring in undici, and `node:tls` the roots. This reads only those that are named.
+ */
+const requiredBuiltins = {
+  name: "required-builtins",
+  renderChunk(code) {
+    const imports = this.parse(code).body.filter(
+      (node) => node.type === "ImportDeclaration" && isBuiltin(node.source.value),
+    );
+    return imports.reduceRight((text, { start, end, source, specifiers }) => {
+      const exports = `process.getBuiltinModule(${source.raw})`;
+      const bindings = specifiers.map(({ local, imported }) => {
+        const whole = !imported || imported.name === "default";
+        return `var ${local.name} = ${exports}${whole ? "" : `.${imported.name}`};`;
+      });
+      return text.slice(0, start) + bindings.join(" ") + text.slice(end);
+    }, code);
+  },
+};
 
 const bundle = (format, extension, input, options) =>
   build({
@@ -37,8 +66,18 @@ const bundle = (format, extension, input, options) =>
 /** Returns the paths of the modules that have gone into the programs. */
 export async function bundlePrograms() {
   const isLibrary = (id) => !id.startsWith(".") && !isAbsolute(id);
-  await bundle("esm", "js", { "hack/generate/main": "hack/generate/main.ts" }, { external: isLibrary });
-  const built = [await bundle("esm", "js", entries("js")), await bundle("cjs", "cjs", entries("cjs"))];
+  for (const name of ["hack/generate/main", "hack/validators"])
+    await bundle("esm", "js", { [name]: `${name}.ts` }, { external: isLibrary });
+  const [inputs, modules] = [entries("cjs"), {}];
+  for (const [name, code] of Object.entries((await import("../dist/hack/validators.js")).validators())) {
+    const path = resolve(`cli/manifests/${name}.virtual.cjs`);
+    inputs[`cli/manifests/validators/${name}`] = path;
+    modules[path] = code;
+  }
+  const built = [
+    await bundle("esm", "js", entries("js"), { plugins: [requiredBuiltins] }),
+    await bundle("cjs", "cjs", inputs, { plugins: [virtual(modules)] }),
+  ];
   return built.flatMap(({ output }) => output).flatMap(({ moduleIds = [] }) => moduleIds);
 }
 

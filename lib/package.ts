@@ -9,4 +9,6 @@ export const PACKAGE: { version: string; description: string } = require("#packa
 /** The file behind one of the names under `imports` in package.json. */
 export const namedFile = (name: string): string => require.resolve(name);
 
+export const requireNamed = <Exports>(name: string): Exports => require(name);
+
 export const packageFile = (path: string): string => join(dirname(namedFile("#package")), path);

@@ -4,7 +4,6 @@ import { type Diagnostic, formatDiagnostic, isError } from "../manifests/diagnos
 import { loadManifests, type ManifestOptions, readSome } from "../manifests/read.ts";
 import { registriesFor } from "../manifests/registries.ts";
 import { offlineManifests } from "../with/with.ts";
-import { runTests } from "./run-tests.ts";
 import { parseTests } from "./tests-file.ts";
 
 export interface CheckOptions extends ManifestOptions {
@@ -41,7 +40,14 @@ export async function examine(options: CheckOptions): Promise<Report> {
   const found: Diagnostic[] = [...(compiled?.diagnostics ?? manifests.errors), ...reading.errors, ...invalid];
   // A broken policy denies everything, so a test that expects DENY would pass for the wrong reason.
   const runs = options.tests && !found.some(isError);
-  const failures = runs ? runTests(manifests, tests, options.namespace, await registriesFor(manifests, options)) : [];
+  const failures = runs
+    ? (await import("./run-tests.ts")).runTests(
+        manifests,
+        tests,
+        options.namespace,
+        await registriesFor(manifests, options),
+      )
+    : [];
   const tally = runs ? { passed: tests.length - failures.length, failed: failures.length } : undefined;
 
   const errors = found.filter(isError).length;

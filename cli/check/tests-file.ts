@@ -1,6 +1,5 @@
 // The file that `check --tests` reads. Whatever it cannot be sure of is an error, since a skipped test looks like a pass.
 import type { Policy } from "../../crds/common.ts";
-import { REFUSAL_CODES } from "../../lib/refusals/codes.ts";
 import { realise, type Sample, type Sent } from "../explain/sample.ts";
 import type { Sender } from "../explain/trace.ts";
 import { type Diagnostic, inFileOrder } from "../manifests/diagnostic.ts";
@@ -8,9 +7,9 @@ import { parseDocuments, type SourceDocument } from "../manifests/documents.ts";
 import type { ManifestFile } from "../manifests/files.ts";
 import { diagnosticOf } from "../manifests/load.ts";
 import type { Fault } from "../manifests/schema-faults.ts";
-import type { ManifestSchema } from "../manifests/schemas.ts";
 import { withInvisibleCause } from "../manifests/syntax.ts";
 import { faultsUnder, isRecord } from "../manifests/validate.ts";
+import { TEST } from "./test-schema.ts";
 
 export interface WrittenTest extends Sender, Omit<Sample, "method" | "url" | "headers"> {
   /** What a failure calls the test. */
@@ -37,40 +36,6 @@ export interface Test {
   source: SourceDocument;
 }
 
-const text = { type: "string", minLength: 1 } as const;
-const texts: ManifestSchema = { type: "object", additionalProperties: { type: "string" } };
-const refs = { type: "array", minItems: 1, items: text } as const;
-
-const TEST: ManifestSchema = {
-  type: "object",
-  required: ["request", "expect"],
-  properties: {
-    name: text,
-    request: { ...text, description: "Write a method and a URL, such as GET https://api.github.com/user" },
-    expect: { type: "string", enum: ["ALWAYS", "ASK", "DENY"], description: "Write ALWAYS, ASK or DENY" },
-    action: text,
-    rule: text,
-    error: { type: "string", enum: REFUSAL_CODES },
-    user: text,
-    connected: { type: "boolean" },
-    labels: texts,
-    namespace: text,
-    headers: texts,
-    data: text,
-    json: { type: "object" },
-    tool: text,
-    args: { type: "object" },
-    graphql: text,
-    variables: { type: "object" },
-    push: refs,
-    force: refs,
-    delete: refs,
-    found: texts,
-    did: { type: "array", items: text },
-    message: text,
-  },
-};
-
 const SHAPE = "a test starts with a dash, as in: - {request: GET https://api.github.com/user, expect: ALWAYS}";
 
 function readTest(value: unknown): Pick<Test, "written" | "sent"> | Fault[] {
@@ -81,7 +46,7 @@ function readTest(value: unknown): Pick<Test, "written" | "sent"> | Fault[] {
     if (field in value && !Array.isArray(value[field])) listed[field] = [value[field]];
   }
   if (isRecord(value.message)) listed.message = JSON.stringify(value.message);
-  const faults = faultsUnder(TEST, listed);
+  const faults = faultsUnder("Test", TEST, listed);
   if (faults.length > 0) return faults;
 
   const written = listed as unknown as WrittenTest;

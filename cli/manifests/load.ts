@@ -7,6 +7,7 @@ import type { ExternalApp } from "../../crds/external-app.ts";
 import type { GatedActionPolicy } from "../../crds/gated-action-policy.ts";
 import type { MCPServer } from "../../crds/mcp-server.ts";
 import { isClusterScoped } from "../../crds/names.ts";
+import { memoize } from "../../lib/memoize.ts";
 import type { SecretData } from "../../lib/policy/compile/secret.ts";
 import { type FieldPath, fieldName } from "../../lib/policy/model/problem.ts";
 import type { Pod } from "../../lib/sandbox/sandbox.ts";
@@ -143,9 +144,12 @@ function addDocument(manifests: Manifests, document: SourceDocument, namespace: 
   }
 }
 
+/** A start reads its files twice: for the registries, and for the plan. */
+const documentsOf = memoize(parseDocuments);
+
 /** A file that a failed export left empty, or that kustomize would change, must not pass for the rules that were meant. */
 function addFile(manifests: Manifests, file: ManifestFile, namespace: string): Diagnostic[] {
-  const { documents, errors: syntax } = parseDocuments(file);
+  const { documents, errors: syntax } = documentsOf(file);
   const remark = (reason: string, message: string, severe = !file.found): Diagnostic[] => [
     { severity: severe ? "error" : "warning", reason, file: file.name, message },
   ];

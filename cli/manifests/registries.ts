@@ -1,10 +1,14 @@
 // The package registries that the user's own tools are set to use. Each tool is asked, since it alone knows its defaults.
 import { execFile } from "node:child_process";
+import { homedir } from "node:os";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { formatUrl, parseRegistry } from "../../lib/policy/match/url-pattern.ts";
 import type { UrlPattern } from "../../lib/policy/model/config.ts";
+import { searchPath } from "../paths.ts";
 import type { Manifests } from "./load.ts";
 import { outsideProject } from "./outside-project.ts";
+import { remembered, type ToolAnswer } from "./tool-answers.ts";
 
 const PATIENCE_MS = 10_000;
 
@@ -17,15 +21,33 @@ for key in [section + "." + name for section in ["global", "install", ":env:"] f
   try: urls[key.split(".")[1]] = config.get_value(key)
   except Exception: pass
 print(*urls.values())
-if urls["index-url"].rstrip("/") in ["", PyPI.simple_url]: print(PyPI.simple_url, "https://" + PyPI.file_storage_domain)`;
+if urls["index-url"].rstrip("/") in ["", PyPI.simple_url]: print(PyPI.simple_url, "https://" + PyPI.file_storage_domain)
+for _, files in config.iter_config_files():
+  for file in files: print("file:", file)`;
 
 const ANY_URL = /https?:\/\/[^\s"'<>,|{$]+/g;
 
-/** For each tool, a line of shell that prints its settings, and what in that is a registry's URL. */
-const TOOLS: Record<string, [command: string, urls: RegExp]> = {
+/** A line of shell that prints a tool's settings, what in that is a registry's URL, and which files they are from. */
+type Tool = [command: string, urls: RegExp, files?: (printed: string, env: NodeJS.ProcessEnv) => string[]];
+
+/** Those that the tool has named, `more`, and each place where its program could be. None if it has named none. */
+const filesOf =
+  (program: string, named: RegExp, more: string[] = []): Tool[2] =>
+  (printed, env) => {
+    const programs = searchPath(env).map((folder) => join(folder, program));
+    return printed.match(named)?.concat(more, programs) ?? [];
+  };
+
+const NPM_FILES = filesOf("npm", /(?<="(?:user|global)config": ")[^"]+/g, ["/.npmrc", join(homedir(), ".npmrc")]);
+
+const TOOLS: Record<string, Tool> = {
   // npm leaves out a URL that holds a password.
-  npm: ["npm config list --json; cat ~/.npmrc", /(?<=^\s*"?(?:@[^\s":]+:)?registry"?\s*[:=]\s*"?)http[^\s"]+/gm],
-  pip: [`python3 -E -c '${PIP}'`, ANY_URL],
+  npm: [
+    "npm config list --json; cat ~/.npmrc",
+    /(?<=^\s*"?(?:@[^\s":]+:)?registry"?\s*[:=]\s*"?)http[^\s"]+/gm,
+    NPM_FILES,
+  ],
+  pip: [`python3 -E -c '${PIP}'`, ANY_URL, filesOf("python3", /(?<=^file: ).+/gm)],
   // cargo prints no settings. It keeps each sparse index that it has used under its host's name, with its files' URL.
   cargo: [
     `cd "\${CARGO_HOME:-$HOME/.cargo}" || exit; grep -hE '^ *(registry|index) *=' config config.toml
@@ -54,20 +76,25 @@ const TOOLS: Record<string, [command: string, urls: RegExp]> = {
   ],
 };
 
+async function ask([command, urls, files]: Tool, { cwd, env }: ReturnType<typeof outsideProject>): Promise<ToolAnswer> {
+  const options = { cwd, env, timeout: PATIENCE_MS };
+  const { stdout } = await promisify(execFile)("/bin/sh", ["-c", command], options).catch((failed) => failed);
+  const printed = String(stdout ?? "").replace(/<!--.*?-->/gs, "");
+  return {
+    urls: (printed.match(urls) ?? []).map((url) => url.replace(/(?<=\/\/)[^/]*@/, "")),
+    files: files?.(printed, env) ?? [],
+  };
+}
+
 /** A tool that is missing or fails has no registry. */
-async function findRegistries(env: NodeJS.ProcessEnv): Promise<UrlPattern[]> {
-  const options = { ...outsideProject(env), timeout: PATIENCE_MS };
+export async function findRegistries(env: NodeJS.ProcessEnv): Promise<UrlPattern[]> {
+  const outside = outsideProject(env);
   const found = await Promise.all(
-    Object.values(TOOLS).map(async ([command, urls]) => {
-      const { stdout } = await promisify(execFile)("/bin/sh", ["-c", command], options).catch((failed) => failed);
-      return (
-        String(stdout ?? "")
-          .replace(/<!--.*?-->/gs, "")
-          .match(urls) ?? []
-      );
-    }),
+    Object.entries(TOOLS).map(async ([name, tool]) =>
+      tool[2] ? remembered(name, outside.env, () => ask(tool, outside)) : (await ask(tool, outside)).urls,
+    ),
   );
-  const patterns = found.flat().map((url) => parseRegistry(url.replace(/(?<=\/\/)[^/]*@/, "")));
+  const patterns = found.flat().map((url) => parseRegistry(url));
   const valid = patterns.filter((url) => typeof url !== "string");
   return [...new Map(valid.map((url) => [formatUrl(url), url])).values()];
 }

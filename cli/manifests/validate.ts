@@ -1,44 +1,15 @@
 // Validates as an API server does: drop nulls, apply defaults, check the structure, then run the CEL rules.
 
-import { isIP } from "node:net";
-import { evaluate } from "@marcbachmann/cel-js";
-import { Ajv, type ValidateFunction } from "ajv";
+import { parse } from "@marcbachmann/cel-js";
+import type { ValidateFunction } from "ajv";
 import { memoize } from "../../lib/memoize.ts";
+import { requireNamed } from "../../lib/package.ts";
 import type { FieldPath } from "../../lib/policy/model/problem.ts";
 import { type Fault, schemaFaults } from "./schema-faults.ts";
 import { type KnownKind, type ManifestSchema, SCHEMAS } from "./schemas.ts";
 
-const ajv = new Ajv({
-  // Each schema checks a few documents, so optimizing its code costs more than it saves.
-  code: { optimize: false },
-  allErrors: true,
-  useDefaults: true,
-  verbose: true,
-  strict: false,
-  validateSchema: false,
-  formats: {
-    ip: (text: string) => isIP(text) !== 0,
-    base64: (text: string) => {
-      const unwrapped = text.replace(/[\r\n]/g, "");
-      return unwrapped.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(unwrapped);
-    },
-  },
-});
-const validatorOf = memoize((schema: ManifestSchema): ValidateFunction => ajv.compile(closed(schema)));
-
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
-}
-
-/** In Kubernetes, an object has only the fields that its schema lists. */
-function closed(schema: ManifestSchema): ManifestSchema {
-  const { properties, items, additionalProperties } = schema;
-  if (items) return { ...schema, items: closed(items) };
-  if (typeof additionalProperties === "object")
-    return { ...schema, additionalProperties: closed(additionalProperties) };
-  if (!properties) return schema;
-  const entries = Object.entries(properties).map(([name, property]) => [name, closed(property)]);
-  return { additionalProperties: false, ...schema, properties: Object.fromEntries(entries) };
 }
 
 function fieldSchema(
@@ -79,11 +50,14 @@ function* repeatedKeys(items: Record<string, unknown>[], key: string, path: Fiel
   }
 }
 
+const programOf = memoize(({ rule }: { rule: string }) => parse(rule));
+
 function* brokenRules(value: unknown, schema: ManifestSchema | undefined, path: FieldPath): Generator<Fault> {
   if (!schema) return;
-  for (const { rule, message } of schema["x-kubernetes-validations"] ?? []) {
+  for (const validation of schema["x-kubernetes-validations"] ?? []) {
+    const { rule, message } = validation;
     // A rule about oldSelf judges an update, and a file has no earlier version.
-    if (!rule.includes("oldSelf") && !evaluate(rule, { self: celValue(value) }))
+    if (!rule.includes("oldSelf") && !programOf(validation)({ self: celValue(value) }))
       yield { reason: "Invalid", path, message };
   }
   if (Array.isArray(value)) {
@@ -96,14 +70,15 @@ function* brokenRules(value: unknown, schema: ManifestSchema | undefined, path: 
 }
 
 /** Fills in the defaults, and checks the structure. Unlike in a resource, an empty value is a mistake. */
-export function faultsUnder(schema: ManifestSchema, value: unknown): Fault[] {
-  const isValid = validatorOf(schema);
-  return isValid(value) ? [] : schemaFaults(isValid.errors ?? [], schema, value, schema === SCHEMAS.Secret);
+export function faultsUnder(name: KnownKind | "Test", schema: ManifestSchema, value: unknown): Fault[] {
+  // hack/validators.ts writes these.
+  const isValid = requireNamed<ValidateFunction>(`#validators/${name}`);
+  return isValid(value) ? [] : schemaFaults(isValid.errors ?? [], schema, value, name === "Secret");
 }
 
 /** The resource with its defaults, which has its kind's type if there are no faults. */
 export function validate(kind: KnownKind, written: unknown): { resource: unknown; faults: Fault[] } {
   const resource = withoutNulls(written, SCHEMAS[kind]);
-  const faults = faultsUnder(SCHEMAS[kind], resource);
+  const faults = faultsUnder(kind, SCHEMAS[kind], resource);
   return { resource, faults: faults.length > 0 ? faults : [...brokenRules(resource, SCHEMAS[kind], [])] };
 }

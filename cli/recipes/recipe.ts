@@ -1,8 +1,7 @@
-// What a coding agent needs in a sandbox, as written in NAME.yaml beside this file.
+// What a coding agent needs in a sandbox, as written in NAME.yaml beside this file. The build turns that into JSON.
 
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { parse } from "yaml";
 import { packageFile } from "../../lib/package.ts";
 import type { AppSource, WantedApp } from "../with/resources.ts";
 import type { WithOptions } from "../with/with.ts";
@@ -49,8 +48,8 @@ function programOf(command: string, args: string[]): string | undefined {
 export function findRecipe(command: string, args: string[]): Recipe | undefined {
   const program = programOf(command, args) ?? "";
   return readdirSync(FOLDER)
-    .filter((file) => file.endsWith(".yaml"))
-    .map((file): Recipe => ({ name: basename(file, ".yaml"), ...parse(readFileSync(join(FOLDER, file), "utf8")) }))
+    .filter((file) => file.endsWith(".json"))
+    .map((file): Recipe => ({ name: basename(file, ".json"), ...JSON.parse(readFileSync(join(FOLDER, file), "utf8")) }))
     .find(({ commands }) => commands.includes(program));
 }
 

@@ -11,6 +11,7 @@ import type { ConnectTo } from "../../lib/destination/connect-to.ts";
 import type { Route } from "../../lib/destination/guard.ts";
 import type { Parent, ParentProxy, Via } from "../../lib/destination/parent.ts";
 import { type Resolve, systemResolver } from "../../lib/destination/resolver.ts";
+import { memoize } from "../../lib/memoize.ts";
 import type { Outbound } from "../../lib/oauth/provider-fetch.ts";
 import { DialError, ParentError } from "../exchange/failure.ts";
 import { tunnelThrough } from "./parent.ts";
@@ -54,8 +55,11 @@ function established<T extends Socket>(socket: T, stage: DialError["stage"]): Pr
   });
 }
 
-const trusting = (roots: string[]): SecureContext =>
-  createSecureContext(roots.length > 0 ? { ca: [...rootCertificates, ...roots] } : {});
+/** Made at the first use, since reading the roots would hold up the start of `run`. */
+const trusting = memoize(
+  (roots: string[]): SecureContext =>
+    createSecureContext(roots.length > 0 ? { ca: [...rootCertificates, ...roots] } : {}),
+);
 
 const serverName = (host: string): string | undefined => (isIP(host) ? undefined : host);
 
@@ -75,14 +79,12 @@ function connectTo(addresses: string[], port: number, allowHalfOpen = false): Pr
 
 /** `extraRoots` are trusted beside Node's own. `resolve` is asked only for the parent's name. */
 export function createDialer(extraRoots: string[], parent?: Parent, resolve: Resolve = systemResolver()): Dialer {
-  const secureContext = trusting(extraRoots);
-  const parentContext = parent?.ca ? trusting(parent.ca) : secureContext;
-
   async function reach({ host, port, tls }: ParentProxy, allowHalfOpen?: boolean): Promise<Socket> {
     try {
       const socket = await connectTo(isIP(host) ? [host] : await resolve(host), port, allowHalfOpen);
       if (!tls) return socket;
-      const verifying = { host, servername: serverName(host), secureContext: parentContext, rejectUnauthorized: true };
+      const secureContext = trusting(parent?.ca ?? extraRoots);
+      const verifying = { host, servername: serverName(host), secureContext, rejectUnauthorized: true };
       return await established(connectTls({ socket, ...verifying }), "tls");
     } catch (error) {
       const { stage, code = "failed" } = error as Partial<DialError>;
@@ -126,7 +128,7 @@ export function createDialer(extraRoots: string[], parent?: Parent, resolve: Res
       socket,
       host,
       servername,
-      secureContext,
+      secureContext: trusting(extraRoots),
       ALPNProtocols,
       session,
       rejectUnauthorized: true,

@@ -1,8 +1,9 @@
 // Checks the catalogs in crds/providers/, and gives them as the JSON that lib/policy imports.
 import { readdirSync, readFileSync } from "node:fs";
+import type { ValidateFunction } from "ajv";
 import { parse } from "yaml";
+import { schemaFaults } from "../../cli/manifests/schema-faults.ts";
 import type { ManifestSchema } from "../../cli/manifests/schemas.ts";
-import { faultsUnder } from "../../cli/manifests/validate.ts";
 import type { Catalog } from "../../crds/catalog.ts";
 import type { Schema } from "../../crds/schema.ts";
 import { checkLookup } from "../../lib/policy/compile/check-lookup.ts";
@@ -12,6 +13,7 @@ import { catalogActions } from "../../lib/policy/match/catalog.ts";
 import { expandCard, expandLookups, expandMatch, expandUsage } from "../../lib/policy/match/catalog-match.ts";
 import { parseUrl } from "../../lib/policy/match/url-pattern.ts";
 import { fieldName } from "../../lib/policy/model/problem.ts";
+import { validatorOf } from "../validators.ts";
 
 export const FOLDER = "crds/providers";
 
@@ -52,20 +54,22 @@ function checkCatalog(catalog: Catalog): void {
   }
 }
 
-function readCatalog(text: string, schema: Schema): Catalog {
+function readCatalog(text: string, schema: ManifestSchema, isValid: ValidateFunction): Catalog {
   const catalog = parse(text);
-  const [fault] = faultsUnder(schema as ManifestSchema, structuredClone(catalog));
+  const copy = structuredClone(catalog);
+  const [fault] = isValid(copy) ? [] : schemaFaults(isValid.errors ?? [], schema, copy, false);
   if (fault) throw new Error(`${fieldName(fault.path)}: ${fault.message}`);
   checkCatalog(catalog);
   return catalog;
 }
 
 export function readCatalogs(schema: Schema): Record<string, Catalog> {
+  const isValid = validatorOf(schema);
   const files = readdirSync(FOLDER).filter((file) => /\.ya?ml$/.test(file));
   return Object.fromEntries(
     files.sort().map((file) => {
       const path = `${FOLDER}/${file}`;
-      return [file.replace(/\.\w+$/, ""), at(path, () => readCatalog(readFileSync(path, "utf8"), schema))];
+      return [file.replace(/\.\w+$/, ""), at(path, () => readCatalog(readFileSync(path, "utf8"), schema, isValid))];
     }),
   );
 }

@@ -6,36 +6,39 @@ import { settleRestore } from "./void-permissions.ts";
 /** Raised by each release that adds migrations. Those may remove only what the version before has stopped using. */
 export const SCHEMA_VERSION = 2;
 
+/** Only a migration that is due is read. */
+const loaded = (load: () => Promise<Migration>): Migration => ({ up: async (db) => (await load()).up(db) });
+
 // Applied in order of name. A released migration never changes: add another, numbered above the rest. It may add
 // tables, indexes, and columns that are nullable or have a default. Give a new table rows in
 // test/system/upgrade/rows.ts, and if it has a namespace's UID, a place in namespaces.ts and lib/maintenance/adopt.ts.
 // Then store the dump: STORE_DUMP=1 npx vitest run --project system upgrade/migrations
 export const MIGRATIONS: Record<string, Migration> = {
-  "001-encryption-key": await import("./migrations/001-encryption-key.ts"),
-  "002-replicas": await import("./migrations/002-replicas.ts"),
-  "003-sessions": await import("./migrations/003-sessions.ts"),
-  "004-approvals": await import("./migrations/004-approvals.ts"),
-  "005-grants": await import("./migrations/005-grants.ts"),
-  "006-inject-entries": await import("./migrations/006-inject-entries.ts"),
-  "007-audit": await import("./migrations/007-audit.ts"),
-  "010-console": await import("./migrations/010-console.ts"),
-  "020-key-rotation": await import("./migrations/020-key-rotation.ts"),
-  "021-user-credentials": await import("./migrations/021-user-credentials.ts"),
-  "022-seeded-apps": await import("./migrations/022-seeded-apps.ts"),
-  "030-mcp": await import("./migrations/030-mcp.ts"),
-  "040-notifications": await import("./migrations/040-notifications.ts"),
-  "041-tallies": await import("./migrations/041-tallies.ts"),
-  "050-wanted-scopes": await import("./migrations/050-wanted-scopes.ts"),
-  "060-restore": await import("./migrations/060-restore.ts"),
-  "070-narrow-grants": await import("./migrations/070-narrow-grants.ts"),
-  "071-outcomes": await import("./migrations/071-outcomes.ts"),
-  "075-ended-connections": await import("./migrations/075-ended-connections.ts"),
-  "080-rewinds": await import("./migrations/080-rewinds.ts"),
-  "081-erased-under": await import("./migrations/081-erased-under.ts"),
-  "090-counts": await import("./migrations/090-counts.ts"),
-  "091-stops": await import("./migrations/091-stops.ts"),
-  "095-mcp-tools": await import("./migrations/095-mcp-tools.ts"),
-  "100-unused-approvals": await import("./migrations/100-unused-approvals.ts"),
+  "001-encryption-key": loaded(() => import("./migrations/001-encryption-key.ts")),
+  "002-replicas": loaded(() => import("./migrations/002-replicas.ts")),
+  "003-sessions": loaded(() => import("./migrations/003-sessions.ts")),
+  "004-approvals": loaded(() => import("./migrations/004-approvals.ts")),
+  "005-grants": loaded(() => import("./migrations/005-grants.ts")),
+  "006-inject-entries": loaded(() => import("./migrations/006-inject-entries.ts")),
+  "007-audit": loaded(() => import("./migrations/007-audit.ts")),
+  "010-console": loaded(() => import("./migrations/010-console.ts")),
+  "020-key-rotation": loaded(() => import("./migrations/020-key-rotation.ts")),
+  "021-user-credentials": loaded(() => import("./migrations/021-user-credentials.ts")),
+  "022-seeded-apps": loaded(() => import("./migrations/022-seeded-apps.ts")),
+  "030-mcp": loaded(() => import("./migrations/030-mcp.ts")),
+  "040-notifications": loaded(() => import("./migrations/040-notifications.ts")),
+  "041-tallies": loaded(() => import("./migrations/041-tallies.ts")),
+  "050-wanted-scopes": loaded(() => import("./migrations/050-wanted-scopes.ts")),
+  "060-restore": loaded(() => import("./migrations/060-restore.ts")),
+  "070-narrow-grants": loaded(() => import("./migrations/070-narrow-grants.ts")),
+  "071-outcomes": loaded(() => import("./migrations/071-outcomes.ts")),
+  "075-ended-connections": loaded(() => import("./migrations/075-ended-connections.ts")),
+  "080-rewinds": loaded(() => import("./migrations/080-rewinds.ts")),
+  "081-erased-under": loaded(() => import("./migrations/081-erased-under.ts")),
+  "090-counts": loaded(() => import("./migrations/090-counts.ts")),
+  "091-stops": loaded(() => import("./migrations/091-stops.ts")),
+  "095-mcp-tools": loaded(() => import("./migrations/095-mcp-tools.ts")),
+  "100-unused-approvals": loaded(() => import("./migrations/100-unused-approvals.ts")),
 };
 
 /** "tide" in ASCII. */

@@ -15,9 +15,11 @@ test("from `npm pack`, demo and run work, and the console is served", { timeout:
   const packing = ["pack", "--json", "--ignore-scripts", "--pack-destination", cwd];
   const [{ filename, files }] = JSON.parse(await run("npm", packing, { cwd: ROOT }));
   const shipped =
-    /^(dist\/(cli|operator|dataplane|lib|chunks)\/.*\.(c?js|yaml|html|css|svg)$|dist\/(empty-|NOTICES$)|(charts|examples|docs)\/|[A-Z]+(\.md)?$|package.json$)/;
+    /^(dist\/(cli|operator|dataplane|lib|chunks)\/.*\.(c?js|json|html|css|svg)$|dist\/(empty-|NOTICES$)|(charts|examples|docs)\/|[A-Z]+(\.md)?$|package.json$)/;
   expect(files.map(({ path }) => path).filter((path) => !shipped.test(path))).toEqual([]);
-  expect(files.map(({ path }) => `./${path}`)).toEqual(expect.arrayContaining(Object.values(manifest.imports)));
+  expect(files.map(({ path }) => `./${path}`)).toEqual(
+    expect.arrayContaining(Object.values(manifest.imports).map((path) => path.replace("*", "ExternalApp"))),
+  );
 
   // npm keeps of a lock file only what the tarball needs, and its cache has those versions.
   copyFileSync(join(ROOT, "package-lock.json"), join(cwd, "package-lock.json"));
