@@ -1,5 +1,6 @@
 // What a call has used, from the objects in which its origin reports that.
 import type { TokenUsage } from "../../crds/usage.ts";
+import { memoize } from "../memoize.ts";
 
 export interface Tokens {
   /** Without those that were read from a cache. */
@@ -24,36 +25,54 @@ export const listOf = (places: string | undefined): string[] => places?.split(" 
 /** Far above any call, and low enough for sums to stay exact. */
 export const MAX_COUNT = 1e9;
 
-const valueAt = (object: unknown, place: string): unknown =>
-  place.split(".").reduce((value, key) => (value as Record<string, unknown> | undefined)?.[key], object);
+function valueAt(object: unknown, keys: string[]): unknown {
+  let value = object;
+  for (const key of keys) value = (value as Record<string, unknown> | undefined)?.[key];
+  return value;
+}
+
+const layoutOf = memoize(({ input, cached, output, total, parts }: TokenUsage) => ({
+  input: listOf(input),
+  cached: listOf(cached),
+  output: listOf(output),
+  total: listOf(total),
+  /** Where the count is that comes last. */
+  last: listOf(total ?? output ?? input),
+  parts: listOf(parts).map((place) => place.split(".")),
+  counts: [input, cached, output, total].flatMap(listOf).map((place) => ({ place, keys: place.split(".") })),
+}));
 
 /** The counts of one call so far, by their places. A stream repeats them as they grow. */
 export class Counts {
-  readonly #usage: TokenUsage;
+  readonly #layout: ReturnType<typeof layoutOf>;
   readonly #counts = new Map<string, number>();
 
   constructor(usage: TokenUsage) {
-    this.#usage = usage;
+    this.#layout = layoutOf(usage);
   }
 
   take(report: unknown): void {
-    const { input, cached, output, total, parts } = this.#usage;
-    const more = listOf(parts).flatMap((place) => valueAt(report, place) ?? []);
-    for (const place of [input, cached, output, total].flatMap(listOf)) {
-      for (const objects of [[report], more]) {
-        const counts = objects.map((any) => valueAt(any, place)).filter((any) => Number.isInteger(any)) as number[];
-        const count = counts.reduce((sum, any) => sum + Math.min(Math.max(any, 0), MAX_COUNT), 0);
-        if (counts.length > 0) this.#counts.set(place, Math.max(count, this.#counts.get(place) ?? 0));
+    this.#note([report]);
+    this.#note(this.#layout.parts.flatMap((keys) => valueAt(report, keys) ?? []));
+  }
+
+  #note(objects: unknown[]): void {
+    for (const { place, keys } of this.#layout.counts) {
+      let sum: number | undefined;
+      for (const object of objects) {
+        const count = valueAt(object, keys);
+        if (Number.isInteger(count)) sum = (sum ?? 0) + Math.min(Math.max(count as number, 0), MAX_COUNT);
       }
+      if (sum !== undefined) this.#counts.set(place, Math.max(sum, this.#counts.get(place) ?? 0));
     }
   }
 
   /** Undefined until the count that comes last has been reported. */
   get tokens(): Tokens | undefined {
-    const { input, cached, output, total } = this.#usage;
-    if (!listOf(total ?? output ?? input).some((place) => this.#counts.has(place))) return undefined;
-    const sum = (places?: string): number => listOf(places).reduce((all, any) => all + (this.#counts.get(any) ?? 0), 0);
-    const all = input ? sum(input) : Math.max(sum(total) - sum(output), 0);
+    const { input, cached, output, total, last } = this.#layout;
+    if (!last.some((place) => this.#counts.has(place))) return undefined;
+    const sum = (places: string[]): number => places.reduce((all, any) => all + (this.#counts.get(any) ?? 0), 0);
+    const all = input.length > 0 ? sum(input) : Math.max(sum(total) - sum(output), 0);
     const fromCache = Math.min(sum(cached), all);
     return { input: all - fromCache, cached: fromCache, output: Math.max(sum(output), sum(total) - all) };
   }
