@@ -49,11 +49,16 @@ export class Illegible extends Error {}
 export type Budget = (limit: keyof typeof GRAPHQL_LIMITS, amount?: number) => void;
 
 export function openBudget(): Budget {
-  const left = { ...GRAPHQL_LIMITS };
+  const accounts = new Map<string, { left: number; steps: number }>();
   return (limit, amount = 1) => {
-    left[limit] -= amount;
-    if (left[limit] < 0) throw new TooComplex(`it has more than ${GRAPHQL_LIMITS[limit]} ${limit}`);
-    spendSteps(limit.startsWith("characters") ? amount / 8 : amount * 4);
+    let account = accounts.get(limit);
+    if (!account) {
+      account = { left: GRAPHQL_LIMITS[limit], steps: limit.startsWith("characters") ? 1 / 8 : 4 };
+      accounts.set(limit, account);
+    }
+    account.left -= amount;
+    if (account.left < 0) throw new TooComplex(`it has more than ${GRAPHQL_LIMITS[limit]} ${limit}`);
+    spendSteps(amount * account.steps);
   };
 }
 
@@ -69,17 +74,18 @@ export interface RootField extends GraphqlMatch {
 /** A JSON object, none, or more than one that an origin might use. */
 export type Variables = Node | undefined | "doubtful";
 
-const OPENING: string[] = [TokenKind.BRACE_L, TokenKind.BRACKET_L];
-const CLOSING: string[] = [TokenKind.BRACE_R, TokenKind.BRACKET_R];
+const opens = (kind: TokenKind): boolean => kind === TokenKind.BRACE_L || kind === TokenKind.BRACKET_L;
+const closes = (kind: TokenKind): boolean => kind === TokenKind.BRACE_R || kind === TokenKind.BRACKET_R;
 
-/** The parser recurses, so size and depth are checked on the tokens first. */
-function checkTokens(source: Source, spend: Budget): void {
+/** The parser recurses, so size and depth are checked on the tokens first. The lexer keeps them for it. */
+function checkTokens(source: Source, spend: Budget): Lexer {
   const lexer = new Lexer(source);
+  const first = lexer.token;
   let depth = 0;
   while (lexer.token.kind !== TokenKind.EOF) {
     const token = lexer.advance();
     spend("GraphQL tokens");
-    depth += OPENING.includes(token.kind) ? 1 : CLOSING.includes(token.kind) ? -1 : 0;
+    depth += opens(token.kind) ? 1 : closes(token.kind) ? -1 : 0;
     if (depth > MAX_GRAPHQL_DEPTH) throw new TooComplex(`its GraphQL is nested more than ${MAX_GRAPHQL_DEPTH} deep`);
     for (let comment = token.prev; comment?.kind === TokenKind.COMMENT; comment = comment.prev) {
       spend("GraphQL tokens");
@@ -88,14 +94,14 @@ function checkTokens(source: Source, spend: Budget): void {
       }
     }
   }
+  return Object.assign(lexer, { token: first, lastToken: first });
 }
 
 function parseDocument(text: string, spend: Budget): DocumentNode {
   spend("characters of GraphQL", text.length);
   try {
     const source = new Source(text);
-    checkTokens(source, spend);
-    return parse(source);
+    return parse(source, { lexer: checkTokens(source, spend) });
   } catch (error) {
     if (!(error instanceof GraphQLError)) throw error;
     // The library's message quotes the sandbox's text, and this one reaches approvers as the gate's own words.
@@ -179,7 +185,7 @@ export type Selected = Map<string, RootField>;
 function noteSelected(selections: readonly SelectionNode[], selected: Selected): void {
   for (const selection of selections) {
     if (selection.kind === Kind.FRAGMENT_SPREAD) continue;
-    noteSelected(selection.selectionSet?.selections ?? [], selected);
+    if (selection.selectionSet) noteSelected(selection.selectionSet.selections, selected);
     if (selection.kind !== Kind.FIELD) continue;
     for (const operation of selection.alias ? (["nested", "aliased"] as const) : (["nested"] as const)) {
       const args = selection.arguments?.length ? undefined : NO_ARGUMENTS;

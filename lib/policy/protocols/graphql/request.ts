@@ -61,6 +61,7 @@ function jsonEnvelopes(tree: Node | undefined): Envelope[] {
 }
 
 function formEnvelope(text: string): Envelope {
+  if (text === "") return [];
   const excess = formExcess(text);
   if (excess) throw new TooComplex(excess);
   // Older parsers also split at semicolons.
