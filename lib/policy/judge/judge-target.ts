@@ -1,5 +1,3 @@
-import { SCANNED_PER_STEP } from "../../json/scan.ts";
-import { spend } from "../../step-budget.ts";
 import type { LookedUpMatch } from "../lookups/findings.ts";
 import { Reads } from "../lookups/reads.ts";
 import { ANY_METHOD, methodReadings, type OverrideSearch, overrideSearch } from "../match/method-override.ts";
@@ -94,7 +92,6 @@ export function judgeTarget(
   const { request, subject, body } = input;
   const isApp = target.kind !== "MCPServer";
   const search = isApp && request.hasBody ? overrideSearch(request.method, request.headers) : undefined;
-  if (body && search) spend(body.length / SCANNED_PER_STEP);
   const inBody = body && search?.(body.toString("latin1"));
   const methods = inBody ? [...new Set([...methodReadings(request), ...inBody])] : methodReadings(request);
   if (methods.length > MAX_METHODS)

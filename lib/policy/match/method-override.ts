@@ -3,6 +3,7 @@
 import { type Header, valuesOf } from "../../http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../../http/request.ts";
 import { type JsonPlace, outermost, startOfJson } from "../../json/outermost.ts";
+import { spend } from "../../step-budget.ts";
 import { decodeBytes } from "./path-readings.ts";
 
 const HEADER = /^x[-_](http[-_]method([-_]override)?|method[-_]override)$/i;
@@ -96,7 +97,9 @@ export function overrideSearch(method: string, headers: Header[]): OverrideSearc
   const find = (text: string): string[] =>
     patterns.flatMap((pattern) => (pattern !== IN_BODY.json || maySpellKey(text) ? overridesIn(text, pattern) : []));
   return (chunk, progress) => {
+    spend(chunk.length / (patterns.length === 1 ? 256 : 16));
     if (!progress && find(chunk).length === 0) return [];
+    spend(chunk.length / 8);
     progress ??= startOfBody();
     // Frameworks look only at the top of JSON. Deeper down it is data, such as a tool's input in a conversation.
     const plainJson = patterns.length === 1 && bodyFormat(headers) === "json";
