@@ -11,29 +11,31 @@ export const MAX_STEPS = 25_000_000;
 
 const EXHAUSTED = new Error("the judgement has used up its steps");
 
-/** The work is synchronous, and reaches into libraries that could not pass a budget along. */
-let left = Number.POSITIVE_INFINITY;
+/**
+ * The work is synchronous, and reaches into libraries that could not pass a budget along. A field is changed in place,
+ * where a variable would take a new number from the heap at each step.
+ */
+const meter = { left: Number.POSITIVE_INFINITY };
 
-export const isMetered = (): boolean => left !== Number.POSITIVE_INFINITY;
+export const isMetered = (): boolean => meter.left !== Number.POSITIVE_INFINITY;
 
 /** Throws once the steps are used up, and from then on at every call, in case something has caught that. */
 export function spend(steps: number): void {
-  if (!isMetered()) return;
-  left -= steps;
-  if (left < 0) throw EXHAUSTED;
+  meter.left -= steps;
+  if (meter.left < 0) throw EXHAUSTED;
 }
 
 /** Undefined if the work takes more than so many steps. */
 export function within<T>(steps: number, work: () => T): T | undefined {
-  const outer = left;
-  left = steps;
+  const outer = meter.left;
+  meter.left = steps;
   try {
     const result = work();
-    return left < 0 ? undefined : result;
+    return meter.left < 0 ? undefined : result;
   } catch (error) {
-    if (left < 0) return undefined;
+    if (meter.left < 0) return undefined;
     throw error;
   } finally {
-    left = outer;
+    meter.left = outer;
   }
 }

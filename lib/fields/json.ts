@@ -6,8 +6,8 @@ const SPAN = 1024;
 const TEXT = String.raw`(?:[^"\\]|\\.){0,400}`;
 // It only looks ahead, so that a string which ends in a comma cannot swallow the name after it.
 const MEMBER = new RegExp(`[{,](?= ?"(${TEXT})" ?: ?(?:"(${TEXT})(?:("|\\\\?$)|)|([^ ])))`, "gs");
-/** Lenient parsers take comments, single quotes and bare names. */
-const LOOSE_MEMBER = /(?<![\w$\\.-])([\w$\\.-]{1,400})["']? ?[:=/#]/g;
+/** Lenient parsers take comments, single quotes and bare names. It looks back from a name's end, which is rarer. */
+const LOOSE_MEMBER = /[:=/#](?<=(?<![\w$\\.-])([\w$\\.-]{1,400})["']? ?.)/g;
 /** Some parsers detect UTF-16 and UTF-32 by themselves. */
 const WIDE = /^(?:\xff\xfe|\0{0,2}\xfe\xff|\0{1,3}[{\s]|[{\s]\0)/;
 const BYTE_ORDER_MARK = "\xef\xbb\xbf";

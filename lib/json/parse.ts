@@ -7,7 +7,7 @@ import { treeOf } from "./tree.ts";
 
 /** Keys that some parser takes for the same: Go's ignores case (also of ſ and K), PHP's reads `a[]` and ` a` as `a`. */
 export function foldKey(key: string): string {
-  if (/^[a-z_]*$/.test(key)) return key;
+  if (/^[a-z0-9_-]*$/.test(key)) return key;
   return key
     .replace(/\0.*|\[\d{0,9}\]$/s, "")
     .trim()

@@ -15,7 +15,7 @@ export const MAX_VALUES = 250_000;
 /** An escape costs far more to read than a plain character. */
 const MAX_ESCAPES = 2_000_000;
 
-export const SCANNED_PER_STEP = 256;
+const SCANNED_PER_STEP = 256;
 
 /** Why bytes cannot be read. Without `excess`, which names a limit, they are not JSON. */
 export interface Flaw {
@@ -52,17 +52,31 @@ function after(set: Uint8Array, bytes: Uint8Array, start: number): number {
   return at;
 }
 
+/** Skips four bytes at a time, up to a word with a quote, a backslash or a control character in it. */
+function afterPlainWords(view: DataView, start: number): number {
+  let at = start;
+  for (const last = view.byteLength - 4; at <= last; at += 4) {
+    const word = view.getInt32(at, true);
+    // A byte that is too small for what is taken from it gains its top bit. The first xor puts the quote at 0x20.
+    const borrowed = ((word ^ 0x02020202) - 0x21212121) | ((word ^ 0x5c5c5c5c) - 0x01010101);
+    if (borrowed & ~word & 0x80808080) break;
+  }
+  return at;
+}
+
 /** Each method takes the place where a thing starts, and gives the place after it, or -1. */
 class Scanner {
   excess?: string;
   #values = 0;
   #escapes = 0;
   readonly #bytes: Uint8Array;
+  readonly #view: DataView;
   readonly #onObject?: OnObject;
   readonly #places: number[] = [];
 
   constructor(bytes: Uint8Array, onObject?: OnObject) {
     this.#bytes = bytes;
+    this.#view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     this.#onObject = onObject;
   }
 
@@ -85,11 +99,12 @@ class Scanner {
   #string(start: number): number {
     const bytes = this.#bytes;
     for (let at = start + 1; ; at += 2) {
-      at = after(PLAIN, bytes, at);
+      if (bytes[at] !== 0x5c) at = after(PLAIN, bytes, afterPlainWords(this.#view, at));
       if (bytes[at] !== 0x5c) return bytes[at] === 0x22 ? at + 1 : -1;
       if (++this.#escapes > MAX_ESCAPES) return this.#past(`has more than ${MAX_ESCAPES} escapes`);
       if (ESCAPED[bytes[at + 1] ?? 0] === 1) continue;
       if (bytes[at + 1] !== 0x75 || after(HEX, bytes, at + 2) < at + 6) return -1;
+      at += 4;
     }
   }
 

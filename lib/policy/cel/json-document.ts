@@ -27,10 +27,15 @@ function keysIn(bytes: Buffer, spellings: Document["spellings"]): (start: number
       if (at === end) return likely;
     }
     spend(2 + (end - start) / 16);
-    const name: string = JSON.parse(bytes.toString("utf8", start, end));
-    const key = named.get(name) ?? { name, start, end, object: 0 };
-    if (!named.has(name)) noteKey(spellings, name, false);
-    named.set(name, Object.assign(key, { start, end }));
+    const written = bytes.toString("utf8", start + 1, end - 1);
+    const name: string = written.includes("\\") ? JSON.parse(`"${written}"`) : written;
+    let key = named.get(name);
+    if (key) Object.assign(key, { start, end });
+    else {
+      key = { name, start, end, object: 0 };
+      named.set(name, key);
+      noteKey(spellings, name, false);
+    }
     recent[slot] = key;
     return key;
   };

@@ -8,6 +8,7 @@ import { expect, test } from "vitest";
 import { multipartFields } from "../../../lib/http/multipart.ts";
 import { bodyFormat } from "../../../lib/http/request.ts";
 import { parseJson } from "../../../lib/json/parse.ts";
+import { scanJson } from "../../../lib/json/scan.ts";
 import { formDocument, isAmbiguous, jsonDocument } from "../../../lib/policy/cel/document.ts";
 import { readJsonDocument } from "../../../lib/policy/cel/json-document.ts";
 import { readGraphql } from "../../../lib/policy/protocols/graphql/request.ts";
@@ -74,6 +75,18 @@ test("numbers, words, escapes and spaces are JSON only where JSON.parse says so"
     expect(parseJson(Buffer.from(text)) !== undefined).toBe(valid);
     return valid;
   });
+});
+
+test("a quote, a stray backslash or a control character spoils a string, at any place in a word", () => {
+  const disagreed = [];
+  for (let byte = 0; byte < 256; byte++)
+    for (let at = 0; at < 8; at++)
+      for (const filler of " !#[]\xff") {
+        const text = `"${filler.repeat(at)}${String.fromCharCode(byte)}${filler.repeat(8)}"`;
+        const valid = byte >= 0x20 && byte !== 0x22 && byte !== 0x5c;
+        if ((scanJson(latin1(text)) === undefined) !== valid) disagreed.push(text);
+      }
+  expect(disagreed).toEqual([]);
 });
 
 test("a JSON key is ambiguous if a parser that takes the first, the last or any case could find another value", () => {
