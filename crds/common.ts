@@ -119,9 +119,10 @@ export interface Auth {
    * body is read to be hashed. A URL that is presigned with the placeholder is signed by header, so the link is
    * worthless outside the sandbox. One that is presigned with another key passes only as a download from S3. A signed
    * event stream or a SigV4a payload gets `bad_request`.
-   * @remarks The app gets the action `aws.tokens.create`, which is DENY. It covers STS's roles, sessions and tokens,
-   * IAM's access keys and passwords, and the keys from EKS Pod Identity, Lake Formation, S3 Access Grants, DataZone
-   * and Deadline. It does not cover other services' credentials, such as ECR's login or S3's sessions.
+   * @remarks The app gets the action `aws.tokens.create`, which is DENY. It covers the calls of some forty services that
+   * issue a key, a token, a password or a sign-in link, such as STS's roles, IAM's access keys, EC2's key pairs and the
+   * logins of ECR and CodeArtifact. It also covers S3's `CreateSession`, so turn off an SDK's session authentication
+   * for a directory bucket. To read what you have stored, as in Secrets Manager, is `unspecified`, which asks.
    */
   aws?: AwsAuth;
   /**

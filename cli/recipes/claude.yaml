@@ -14,7 +14,7 @@ apps:
             - {methods: [GET], path: /api/claude_code/settings}
             - {methods: [GET], path: /api/claude_code/policy_limits}
             - {methods: [GET], path: /api/oauth/usage}
-        - id: anthropic.keys.create
+        - id: anthropic.account.tokens.create
           description: Make an API key, which the sandbox could use without the gate
           default: DENY
           match: [{methods: [POST], path: /api/oauth/claude_cli/create_api_key}]

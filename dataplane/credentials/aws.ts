@@ -114,9 +114,6 @@ export function signerFor({ aws, fields }: Signing, sent: RequestHead, request: 
       "it has no AWS Signature Version 4 to take the region and service from; sign it with any key",
     );
   }
-  // The header would name the operation where no verdict looks. No SDK sends it to these two.
-  if (/^(sts|iam)$/.test(service) && valuesOf(request.headers, "x-amz-target").length > 0)
-    return badRequest("aws_query", "it names its operation in X-Amz-Target; use the parameter Action");
   const [payload] = valuesOf(request.headers, PAYLOAD);
   if (payload !== undefined && !UNSIGNED.test(payload) && !SIGNED_CHUNKS.test(payload)) {
     return badRequest("aws_payload", "Tidegate cannot sign an event stream or a SigV4a payload");

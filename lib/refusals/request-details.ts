@@ -57,10 +57,7 @@ export const BAD_REQUEST = {
   stream_gone: ["The MCP server of an HTTP+SSE stream has been removed.", "Restore the MCPServer, and connect again."],
   bad_frame: ["A WebSocket frame breaks RFC 6455. The socket closes with 1002.", "Correct the client."],
   aws_unsigned: ["A request to AWS has no signature to take the region and service from.", "Sign it with any key."],
-  aws_query: [
-    "A query for AWS has too many parameters, or its operation is in `X-Amz-Target`.",
-    "Send fewer, and use the parameter `Action`.",
-  ],
+  aws_query: ["A query for AWS has too many parameters.", "Send fewer."],
   aws_payload: [
     "The gate cannot sign an event stream or a SigV4a payload.",
     "Use SigV4, and an operation that streams no events.",

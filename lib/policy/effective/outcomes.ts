@@ -5,8 +5,7 @@ import { spend } from "../../step-budget.ts";
 import { type Condition, parseCondition } from "../cel/condition.ts";
 import { evaluate, type Variables } from "../cel/evaluate.ts";
 import type { GatedPolicy, GatedRule, Target } from "../match/policy-set.ts";
-import { globMatches } from "../model/glob.ts";
-import { decide, strictest } from "../rules/decide.ts";
+import { isRuleFor, decide, strictest } from "../rules/decide.ts";
 import { policiesFor } from "../rules/weigh.ts";
 
 /** What is known of a request. Whatever is absent may be anything, and a `user` of null is a sandbox without one. */
@@ -52,10 +51,10 @@ export function narrow(target: Target, { user, labels, history, git }: Given): N
 }
 
 /** Each policy with only the rules that a request of this action can get to. */
-export function reachable(policies: Narrowed[], action: string, { risk }: Given): Narrowed[] {
+export function reachable(policies: Narrowed[], action: string, { risk }: Given, usual?: Policy): Narrowed[] {
   return policies.flatMap((narrowed) => {
     spend(narrowed.rules.length);
-    const matching = narrowed.rules.filter(({ rule }) => globMatches(rule.written.action, action));
+    const matching = narrowed.rules.filter(({ rule }) => isRuleFor(rule, action, usual));
     const last = matching.findIndex(({ open }) => !open);
     const rules = matching.filter(
       ({ rule }, index) => last < 0 || index <= last || (risk && rule.condition?.git.includes(risk)),

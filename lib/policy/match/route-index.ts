@@ -1,7 +1,8 @@
 // An app's routes in a tree of path segments, so that a lookup costs the same however many there are.
-import type { Action, GraphqlMatch, Match, Matching } from "../../../crds/external-app.ts";
+import type { Action, GraphqlMatch, Matching } from "../../../crds/external-app.ts";
 import { canonicalPattern } from "../../destination/host.ts";
 import { type Condition, parseCondition } from "../cel/condition.ts";
+import type { CompiledMatch } from "../model/config.ts";
 import { lenientForms, matchLeniently, matchRoute, type Params, type PathRoute, parseRoute } from "./route.ts";
 
 interface Place {
@@ -11,7 +12,7 @@ interface Place {
 
 export interface ActionRoute
   extends Place,
-    Pick<Match, "methods" | "git" | "batch" | "websocket" | "graphql" | "sideEffect"> {
+    Pick<CompiledMatch, "methods" | "git" | "batch" | "websocket" | "graphql" | "sideEffect" | "headerParams"> {
   action: Action;
   when?: Condition;
 }
@@ -95,7 +96,7 @@ export function indexRoutes(actions: Action[], matching: Matching = {}, base?: R
   const sockets: ActionRoute[] = [];
   const endpoints = new Map(base?.endpoints);
   for (const action of actions) {
-    for (const { graphql, methods, git, batch, websocket, sideEffect, ...written } of action.match) {
+    for (const { graphql, methods, git, batch, websocket, sideEffect, ...written } of action.match as CompiledMatch[]) {
       const path = parseRoute(git ? written.path : withoutSuffix(written.path, matching));
       if (typeof path === "string") throw new Error(path);
       const when = written.when === undefined ? undefined : parseCondition(written.when);
@@ -105,7 +106,7 @@ export function indexRoutes(actions: Action[], matching: Matching = {}, base?: R
         sockets.push({ action, host, path, when, websocket, graphql });
       if (websocket) continue;
       if (!graphql) {
-        routes.push({ action, host, path, methods, git, batch, when, sideEffect });
+        routes.push({ action, host, path, methods, git, batch, when, sideEffect, headerParams: written.headerParams });
         continue;
       }
       const key = `${host} ${written.path}`;

@@ -1,7 +1,7 @@
 // Compiled configuration: plain JSON, written by the compiler and read by the data plane.
 import type { CredentialPlaces, LabelSelector, Policy } from "../../../crds/common.ts";
 import type { AllowRule, ApprovalSettings, InternalEntry } from "../../../crds/egress-policy.ts";
-import type { Action, Lookup, Matching } from "../../../crds/external-app.ts";
+import type { Action, Lookup, Match, Matching } from "../../../crds/external-app.ts";
 import type { Rule, TargetRef } from "../../../crds/gated-action-policy.ts";
 import type { TokenUsage } from "../../../crds/usage.ts";
 import type { CredentialConfig, Fields, PersonalConfig } from "./credential-config.ts";
@@ -33,6 +33,11 @@ export interface NamespaceConfig extends Tenant {
   targets: TargetConfig[];
   /** A digest of the floors that select it, so that whoever watches it hears when they change. */
   floors?: string;
+}
+
+export interface CompiledMatch extends Match {
+  /** Params that are a header's values, joined by commas, for an API that names its operation there. */
+  headerParams?: Record<string, string>;
 }
 
 export interface TargetConfig extends TargetRef {

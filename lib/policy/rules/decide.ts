@@ -59,6 +59,14 @@ function blame(
   return culprit?.failure && { cause: culprit.failure.cause, rule: culprit.rule.label };
 }
 
+const TOKENS = /(^|\.)tokens(\.|$)/;
+
+/** Whoever allows "*" does not mean to hand the sandbox a credential, so such a DENY gives way only to its name. */
+export function isRuleFor({ written }: GatedRule, action: string, usual: Policy | undefined): boolean {
+  if (!globMatches(written.action, action)) return false;
+  return usual !== "DENY" || written.policy === "DENY" || !TOKENS.test(action) || written.action.includes("tokens");
+}
+
 /** What an ALWAYS stands for where it does not name the request's risk. */
 const asking = (rule: GatedRule): GatedRule => ({ ...rule, written: { ...rule.written, policy: "ASK" } });
 
@@ -118,7 +126,7 @@ function decideBy(
     byPolicy.push(own);
     let passedOver: GatedRule | undefined;
     for (const rule of rules) {
-      if (!globMatches(rule.written.action, action)) continue;
+      if (!isRuleFor(rule, action, usual)) continue;
       const unaware = risk !== undefined && !rule.condition?.git.includes(risk);
       if (passedOver && unaware) continue;
       const truth = rule.condition ? evaluate(rule.condition, variables) : true;

@@ -121,6 +121,8 @@ describe("an app that signs for AWS", () => {
     ["DENY", "iam.amazonaws.com", "/", "Action=CreateAccessKey"],
     ["DENY", "iam.cn-north-1.amazonaws.com.cn", "/", "Action=ResetServiceSpecificCredential"],
     ["DENY", "1.s3-control.eu-west-1.amazonaws.com", "/v20180820/accessgrantsinstance/dataaccess", ""],
+    ["DENY", "ec2.eu-west-1.amazonaws.com", "/", "Action=CreateKeyPair"],
+    ["ALWAYS", "ec2.eu-west-1.amazonaws.com", "/", "Action=DescribeKeyPairs"],
     ["ALWAYS", "sts.amazonaws.com", "/", "Action=GetCallerIdentity&Version=2011-06-15"],
     ["ALWAYS", "iam.amazonaws.com", "/?Action=ListAccessKeys", ""],
     ["ALWAYS", "sts.s3.eu-west-1.amazonaws.com", "/a.txt", ""],
@@ -131,16 +133,65 @@ describe("an app that signs for AWS", () => {
     );
   });
 
-  test("STS gets no request that names a second operation in a header", async () => {
-    const origin = await originAt("sts.amazonaws.com");
-    const gate = await startGate(aws("sts.amazonaws.com"), { origins: { "sts.amazonaws.com": origin } });
-    const Authorization = `AWS4-HMAC-SHA256 Credential=${PLACEHOLDER}/20200101/us-east-1/sts/aws4_request, SignedHeaders=host, Signature=0`;
-    const ask = (more) =>
-      send(gate, "https://sts.amazonaws.com/?Action=GetCallerIdentity", { headers: { Authorization, ...more } });
-    expect((await ask({})).status).toBe(200);
-    expect((await ask({ "X-Amz-Target": "AWSSecurityTokenServiceV20110615.GetSessionToken" })).text).toContain(
-      "X-Amz-Target",
+  const ECR = "api.ecr.eu-west-1.amazonaws.com";
+  const target = (name, type = "application/x-amz-json-1.1") => ({ "Content-Type": type, "X-Amz-Target": `S_1.${name}` });
+  const CBOR = { "Content-Type": "application/cbor" };
+  const BUCKET = "b--use1-az4--x-s3.s3express-use1-az4.us-east-1.amazonaws.com";
+
+  test.each([
+    ["DENY", `POST ${ECR}/`, target("GetAuthorizationToken")],
+    ["DENY", "POST ecr-fips.us-east-1.api.aws/any", target("getauthorizationtoken")],
+    ["DENY", `POST ${ECR}/`, { "Content-Type": "application/x-amz-json-1.1" }],
+    ["DENY", `POST ${ECR}/`, target("ListImages", FORM["Content-Type"])],
+    ["DENY", `POST ${ECR}/?Action=GetAuthorizationToken`, target("ListImages")],
+    ["DENY", `POST ${ECR}/service/S_1/operation/GetAuthorization%54oken`, CBOR],
+    ["DENY", `POST ${ECR}/service/S_1/operation/ListImages`, target("GetAuthorizationToken", "application/cbor")],
+    ["DENY", "POST sts.amazonaws.com/?Action=GetCallerIdentity", target("GetSessionToken", FORM["Content-Type"])],
+    ["DENY", "POST api-fips.sagemaker.us-east-1.amazonaws.com/", target("CreatePresignedDomainUrl")],
+    ["DENY", "POST api.tunneling.iot.us-east-1.amazonaws.com/", target("OpenTunnel")],
+    ["DENY", "POST codeartifact.us-east-1.amazonaws.com/v1/authorization-token?domain=a", {}],
+    ["DENY", `GET ${BUCKET}/?session`, {}],
+    ["ALWAYS", `POST ${ECR}/`, target("ListImages")],
+    ["ALWAYS", `POST ${ECR}/service/S_1/operation/ListImages`, CBOR],
+    ["ALWAYS", "POST runtime.sagemaker.us-east-1.amazonaws.com/endpoints/a/invocations", {}],
+    ["ALWAYS", "GET ecr.s3.eu-west-1.amazonaws.com/a.txt", {}],
+    ["ALWAYS", `GET ${BUCKET}/session`, {}],
+  ])("%s: %s %j", (verdict, request, headers) => {
+    const [method, url] = request.split(" ");
+    const body = method === "POST" ? "a=1" : undefined;
+    expect(brief(judgeUnder(aws(url.split("/")[0]))(method, `https://${url}`, { headers, body }))).toBe(
+      verdict === "DENY" ? "DENY aws.tokens.create default" : "ALWAYS unspecified shop#1",
     );
+  });
+
+  test("ECR gets no request for a login, also not under a repeated header", async () => {
+    const origin = await originAt(ECR);
+    const gate = await startGate(aws(ECR), { origins: { [ECR]: origin } });
+    const Authorization = `AWS4-HMAC-SHA256 Credential=${PLACEHOLDER}/20200101/eu-west-1/ecr/aws4_request, SignedHeaders=host, Signature=0`;
+    async function errorOf(...names) {
+      const more = names.slice(1).map((name) => ["x-amz-target", `S_1.${name}`]);
+      const headers = [...Object.entries({ Authorization, ...target(names[0]) }), ...more];
+      return (await send(gate, `https://${ECR}/`, { method: "POST", headers, body: "{}" })).error;
+    }
+    expect(await errorOf("ListImages")).toBeUndefined();
+    expect(await errorOf("GetAuthorizationToken")).toBe("policy_denied");
+    expect(await errorOf("ListImages", "GetAuthorizationToken")).toBe("policy_denied");
     expect(origin.requests).toHaveLength(1);
   });
+});
+
+test("only a rule that names tokens lifts their default of DENY", () => {
+  const verdictUnder = (...rules) =>
+    brief(
+      judgeUnder([secret("shop", { access_token: "real-token" }), resource("ExternalApp", "shop", { provider: "github", credentials: { secretRef: { name: "shop" } } }), policy(rules)])(
+        "POST",
+        "https://api.github.com/app/installations/1/access_tokens",
+      ),
+    );
+  const rule = (action, policy = "ALWAYS") => ({ action, policy });
+  for (const broad of [rule("*"), rule("github.*", "ASK"), rule("*.create")])
+    expect(verdictUnder(broad)).toBe("DENY github.tokens.create default");
+  expect(verdictUnder(rule("*", "DENY"))).toBe("DENY github.tokens.create shop#1");
+  expect(verdictUnder(rule("*"), rule("*.tokens.*", "ASK"))).toBe("ASK github.tokens.create shop#2");
+  expect(verdictUnder(rule("github.tokens.create"))).toBe("ALWAYS github.tokens.create shop#1");
 });

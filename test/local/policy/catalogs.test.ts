@@ -285,7 +285,7 @@ describe("the catalogs", () => {
     expect(actions.filter(([id, action]) => id.endsWith(".read") && action.default !== "ALWAYS")).toEqual([]);
   });
 
-  test("DENY by default has a reason, and a rule for *.tokens.* keeps it", () => {
+  test("DENY by default has a reason, and a name that keeps a rule for * from lifting it", () => {
     const denied = actions.filter(([, action]) => action.default === "DENY");
     expect(denied.filter(([id, { why }]) => !why || !globMatches("*.tokens.*", id))).toEqual([]);
   });

@@ -1,4 +1,6 @@
 // What a request's method and path say that it does.
+import { type Header, valuesOf } from "../../../http/headers.ts";
+import type { Params } from "../../match/route.ts";
 import { type ActionRoute, findRoutes, type Hit, type RouteIndex } from "../../match/route-index.ts";
 import type { Protocol } from "../protocol.ts";
 
@@ -22,6 +24,11 @@ export function restHits(
 const takes = ({ methods }: ActionRoute, method: string): boolean =>
   !methods || methods.includes(method) || (method === "HEAD" && methods.includes("GET"));
 
+function withHeaders(params: Params, named: Record<string, string>, headers: Header[]): Params {
+  const more = Object.entries(named).map(([param, name]) => [param, valuesOf(headers, name).join()] as const);
+  return new Map([...params, ...more]);
+}
+
 export const rest: Protocol = {
   classify({ request, routes, paths }) {
     for (const { parts, readings } of paths) {
@@ -34,11 +41,12 @@ export const rest: Protocol = {
       );
       for (const reading of readings) {
         const { method } = reading;
-        for (const { route, params, exact } of hits) {
+        for (const { route, params: inPath, exact } of hits) {
           reading.routed ||= exact && !route.path.rest;
           if (!takes(route, method)) continue;
           const unclear = route.batch ? { why: "it is a batch of other requests", might: routes.actions } : undefined;
-          const { action, when, sideEffect } = route;
+          const { action, when, sideEffect, headerParams } = route;
+          const params = headerParams ? withHeaders(inPath, headerParams, request.headers) : inPath;
           const match = { action, method, params, route: route.path.text, unclear, when, sideEffect };
           reading.matches.push(match);
           // A lenient match may make the verdict stricter, never weaker: a strict origin would not take it.
