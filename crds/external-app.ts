@@ -79,6 +79,12 @@ export interface ExternalAppSpec {
    * as a form. A body in which two parsers could find different fields gets `bad_request`.
    */
   credentialPlaces?: CredentialPlaces;
+  /**
+   * For an app without auth: let sandboxes send credentials and cookies of their own, which may be a stranger's.
+   * @remarks It holds only under the app's URLs, while the gate has no credential for the host and every target there
+   * says the same.
+   */
+  passCredentials?: boolean;
   /** How each user connects an account of their own. */
   oauth?: OAuth;
   /** Variables that are set to a placeholder in the sandbox, for clients that insist on a token. @maxItems 32 */

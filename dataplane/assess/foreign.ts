@@ -38,13 +38,10 @@ export interface Outgoing {
   known?: Secret[];
 }
 
-/** Where the gate has no credential at all, an app is there to judge what the sandbox does with its own. */
+/** Where the gate has no credential at all, an app can be there to judge what the sandbox does with its own. */
 function onlyGates({ targets }: Places, { verdict, ofHost }: Outgoing): boolean {
   if (!verdict?.contained || ofHost.secret || ofHost.entries.length > 0) return false;
-  return targets.every(
-    ({ kind, credential, credentialPlaces }) =>
-      kind !== "MCPServer" && credential.state === "none" && !credentialPlaces,
-  );
+  return targets.every(({ passCredentials, credential }) => passCredentials && credential.state === "none");
 }
 
 /** A stamp is one sandbox's, under one user, and lapses when that user disconnects a target of the host. */

@@ -121,6 +121,10 @@ export function compileApp({ kind, metadata, spec: written }: AnyApp, sources: S
     const path = ["spec", "usage", index, fault?.field ?? ""];
     if (fault) report({ severity: "invalid", reason: "InvalidUsage", path, message: fault.message });
   }
+  if (spec.passCredentials && (spec.auth ?? spec.oauth ?? spec.credentials ?? spec.credentialPlaces)) {
+    const message = "it goes with no provider, auth, oauth, credentials or credentialPlaces; keep those or this";
+    report({ severity: "invalid", reason: "InvalidAuth", path: ["spec", "passCredentials"], message });
+  }
   if (written.auth?.body) checkBodyActions(written.auth.body, actionsOf(provided), report);
   return {
     kind,
@@ -141,6 +145,7 @@ export function compileApp({ kind, metadata, spec: written }: AnyApp, sources: S
       report,
     }),
     credentialPlaces: spec.credentialPlaces,
+    passCredentials: spec.passCredentials || undefined,
     env: spec.env ?? [],
     placeholder: spec.placeholder,
   };

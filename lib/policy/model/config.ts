@@ -65,6 +65,7 @@ export interface TargetConfig extends TargetRef {
   credential: CredentialConfig;
   /** The target's own. `placesAt` adds the catalog's, those of its auth and the usual ones. */
   credentialPlaces?: CredentialPlaces;
+  passCredentials?: boolean;
   /** Variables that hold a placeholder in the sandbox. */
   env: string[];
   /** What they hold, if not the plain placeholder. */

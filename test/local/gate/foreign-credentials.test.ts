@@ -281,25 +281,27 @@ test("inject entries and a rule's secret are the gate's own, and carry nothing e
   expect(heard()).not.toContain(OWN);
 });
 
-test("an app without auth judges the sandbox's own credential, unless the gate has one for the host", async () => {
+test("an app passes the sandbox's own credential only if it says so, and not if the gate has one for the host", async () => {
   const app = (name, spec) => resource("ExternalApp", name, { urls: [`${SHOP}/${name}/*`], ...spec });
   const allowed = policy(
     [{ action: "*", policy: "ALWAYS" }],
     { targetRef: { kind: "ExternalApp", name: "own" } },
     "own",
   );
-  const { gate, origin } = await startVendors([app("own"), allowed]);
+  const passing = app("own", { passCredentials: true });
+  const { gate, origin } = await startVendors([passing, allowed]);
   const errorAt = async (path) => (await send(gate, SHOP + path, { headers: { Authorization: OWN } })).error;
   expect([await errorAt("/own/1"), await errorAt("/other"), await errorAt("/own/../other")]).toEqual([
     undefined,
     FOREIGN,
     FOREIGN,
   ]);
-  for (const resources of [[app("own"), ...shop()], [app("own", { credentialPlaces: {} })]]) {
+  for (const resources of [[passing, ...shop()], [passing, app("other")], [app("own")]]) {
     gate.apply([...resources, allowed]);
     expect(await errorAt("/own/1")).toBe(FOREIGN);
   }
   expect(origin.requests).toMatchObject([{ headers: { authorization: OWN } }]);
+  expect(() => gate.apply([app("own", { passCredentials: true, provider: "github" })])).toThrow("keep those or this");
 });
 
 test("a WebSocket with an own credential ends when its host gains an app", async () => {
