@@ -9,6 +9,7 @@ import type { Parent } from "../lib/destination/parent.ts";
 import { behindParent, type Resolve, remembering, systemLookUp } from "../lib/destination/resolver.ts";
 import type { Endpoint } from "../lib/endpoint.ts";
 import type { EntriesOf } from "../lib/inject/entry.ts";
+import type { EntryCache } from "../lib/inject/entry-cache.ts";
 import { Budgets } from "../lib/leases/budgets.ts";
 import type { CountStore } from "../lib/leases/count.ts";
 import { Histories } from "../lib/leases/histories.ts";
@@ -68,6 +69,7 @@ export interface DataPlaneOptions {
   leaves: LeafSource;
   log: Log;
   entriesOf?: EntriesOf;
+  entryChanges?: Pick<EntryCache, "on">;
   users?: UserTokens;
   tools?: ToolMemory;
   stops?: StopCache;
@@ -184,6 +186,9 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   configuration.on("change", (namespace) => traffic.review(namespace));
   options.users?.cache.on("disconnect", () => traffic.review());
   options.stops?.on("change", () => traffic.review());
+  options.entryChanges?.on("change", (ids) => {
+    for (const { id, uid } of sandboxes.all()) if (ids.has(id)) traffic.reviewSandbox(uid);
+  });
   sandboxes.on("change", (uid) => traffic.reviewSandbox(uid));
   gate.answers.on("change", (uid) => traffic.reviewSandbox(uid));
 

@@ -42,10 +42,9 @@ export function assessTunnel(
   const gated =
     claimed || enforced || mixed || presets.length > 0 || rules.some((any) => any.intercept === "Always" || any.secret);
   const raw = gated ? undefined : rules.find(({ tcp }) => tcp);
-  // A new inject entry affects only new tunnels.
-  // So does a floor in Audit mode, and it refuses none.
+  // A floor in Audit mode affects only new tunnels, and it refuses none.
   const observed = floor !== undefined && rule !== undefined && mayRead && via === "CONNECT";
-  const read = gated || (!facts.open && (observed || entriesFor(state.entriesOf, context, destination).length > 0));
+  const read = gated || (!facts.open && observed) || entriesFor(state.entriesOf, context, destination).length > 0;
   if (!read && !rule) return owedTo(blocked(endpoint, "tunnel_not_allowed"), destination.because);
   if (read && !raw) {
     if (intercept !== "intercept") return enforced ? blocked(endpoint, "socks_intercepted", floor) : intercept;

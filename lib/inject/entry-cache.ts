@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import type { Row } from "../store/database.ts";
 import { type Follower, rowsSince } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
@@ -6,12 +7,13 @@ import { openEntries, ownerKey } from "./stored-entries.ts";
 
 const NONE: InjectEntry[] = [];
 
-/** One replica's copy of every sandbox's entries. */
-export class EntryCache implements Follower {
+/** One replica's copy of every sandbox's entries. A change names the ids of the sandboxes that may have gained one. */
+export class EntryCache extends EventEmitter<{ change: [ids: Set<string>] }> implements Follower {
   readonly #store: Store;
   #entries = new Map<string, InjectEntry[]>();
 
   constructor(store: Store) {
+    super();
     this.#store = store;
   }
 
@@ -19,13 +21,16 @@ export class EntryCache implements Follower {
 
   async catchUp(firstRevision?: number): Promise<void> {
     const entries = firstRevision === undefined ? new Map<string, InjectEntry[]>() : this.#entries;
-    const query = this.#store.db.selectFrom("inject_entries").select(["owner", "entries", "revision"]);
+    const query = this.#store.db.selectFrom("inject_entries").select(["owner", "sandbox", "entries", "revision"]);
+    const changed = new Set<string>();
     for await (const row of rowsSince(query, firstRevision)) {
       const opened = this.#open(row);
       if (opened.length > 0) entries.set(row.owner, opened);
       else entries.delete(row.owner);
+      if (opened.length > 0) changed.add(row.sandbox);
     }
     this.#entries = entries;
+    if (changed.size > 0) this.emit("change", changed);
   }
 
   /** One damaged row must not keep the other sandboxes' changes out. */

@@ -15,6 +15,7 @@ import { reportSightings } from "./sightings.ts";
 /** What a data plane gets from the store, and gives to it, without a request ever waiting. */
 export interface Membership {
   entriesOf: EntriesOf;
+  entryChanges: Pick<EntryCache, "on">;
   users: UserTokens;
   tools: ToolMemory;
   stops: StopCache;
@@ -36,6 +37,7 @@ export async function joinReplicas(store: Store, replica: string, sandboxes: San
   const tallies = new TallyWriter(store);
   return {
     entriesOf: cache.entriesOf,
+    entryChanges: cache,
     users,
     tools,
     stops,

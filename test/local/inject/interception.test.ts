@@ -25,6 +25,21 @@ test("an entry intercepts only its host, and fills only its placeholder", async 
   expect(keys).toEqual([VALUE, "mine", undefined, "@KEY@"]);
 });
 
+test("an entry ends the splices that would carry its placeholder, and no others", async () => {
+  const { gate, put, keySeen } = await startPlatform(backend());
+  async function use(socket, host) {
+    const { request, whole } = start(socket, { host, path: "/" });
+    request.end();
+    return (await whole()).status;
+  }
+  const [stale, other] = [await openTls(gate, "a.test"), await openTls(gate, "b.test")];
+  stale.on("error", () => {});
+  expect([await use(stale, "a.test"), await use(other, "b.test")]).toEqual([200, 200]);
+  await put({ key: KEY });
+  await expect.poll(() => stale.destroyed).toBe(true);
+  expect([await keySeen(), await use(other, "b.test")]).toEqual([VALUE, 200]);
+});
+
 test("two sandboxes under one policy each see their own behaviour at the same time", async () => {
   const { gate, a, put } = await startPlatform(backend());
   await put({ key: KEY });

@@ -1,4 +1,5 @@
 // A gate with its store and API, two origins that echo, and two sandboxes under one `intercept: Inject` rule.
+import { EventEmitter } from "node:events";
 import { onTestFinished } from "vitest";
 import { localSandboxes } from "../../../cli/local/sandboxes.ts";
 import { createLog } from "../../../lib/log.ts";
@@ -22,14 +23,17 @@ export const startEcho = (options) =>
 
 export async function startPlatform([{ db, bus }], spec = {}) {
   const [a, b] = [await startEcho(), await startEcho()];
+  const entryChanges = new EventEmitter();
   const gate = await startGate([egress({ allow: [{ host: "*", intercept: "Inject" }], ...spec })], {
     origins: { "a.test": a, "b.test": b },
     entriesOf: (owner) => member.entriesOf(owner),
+    entryChanges,
     audit: (record, namespaceUid) => member.audit(record, namespaceUid),
   });
   gate.sandboxes.put(sandbox({ id: "other", addresses: ["127.0.0.2"] }));
   const store = { db, bus, keyring, log: createLog({ write: (line) => gate.lines.push(JSON.parse(line)) }) };
   const member = await joinReplicas(store, "one", gate.sandboxes);
+  member.entryChanges.on("change", (ids) => entryChanges.emit("change", ids));
   const namespaces = ["team-a", "team-b"].map((name) => ({ name, uid: gate.uidOf(name), labels: {} }));
   const asked = [];
   const server = await startApi({

@@ -69,19 +69,19 @@ async function startPair() {
 const SPLICED = "spliced @KEY@";
 const INJECTED = `intercepted ${VALUE}`;
 
-test("a change holds on both replicas as soon as it is confirmed, for new tunnels only", {
+test("a change holds on both replicas as soon as it is confirmed, and ends their splices", {
   timeout: 180_000,
 }, async () => {
   const { state, replicas, startReplica, observe, onEach } = await startPair();
   const [one, two] = replicas;
   expect(await two.api("team-a/sandboxes/agent")).toEqual({ status: 200, body: { id: "agent", user: "ada" } });
-  const early = [await one.open(), await two.open()];
+  const early = [await one.open(), await two.open()].map((socket) => socket.on("error", () => {}));
   for (const socket of early) expect(await observe(socket)).toBe(SPLICED);
 
   expect(await one.patch({ key: KEY })).toBe(200);
   expect(await onEach([two, one])).toEqual([INJECTED, INJECTED]);
   expect(await onEach(replicas, "127.0.0.2")).toEqual([SPLICED, SPLICED]);
-  for (const socket of early) expect(await observe(socket)).toBe(SPLICED);
+  await expect.poll(() => early.map(({ destroyed }) => destroyed)).toEqual([true, true]);
 
   expect(await two.patch({ key: null })).toBe(200);
   expect(await onEach(replicas)).toEqual([SPLICED, SPLICED]);
@@ -89,7 +89,6 @@ test("a change holds on both replicas as soon as it is confirmed, for new tunnel
   expect((await two.api("team-a/usage")).body.items).toMatchObject([{ name: "claim:key", sandbox: "agent" }]);
 
   // A replica that has left is not waited for, and a new one starts with the entries.
-  for (const socket of early) socket.destroy();
   await two.stop();
   expect(await one.patch({ key: KEY })).toBe(200);
   expect(await onEach([await startReplica()])).toEqual([INJECTED]);
