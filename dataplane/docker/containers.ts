@@ -3,14 +3,13 @@ import { once } from "node:events";
 import type { Readable } from "node:stream";
 import { isDeepStrictEqual } from "node:util";
 import type Docker from "dockerode";
-import { LABELS } from "../../crds/names.ts";
 import { backoffMs, pause, reasonOf } from "../../lib/kube/retry.ts";
 import type { Log } from "../../lib/log.ts";
 import type { Sandbox } from "../../lib/sandbox/sandbox.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
 import { addressesOf, type ContainerSettings, type Misfit, sandboxIn } from "./container.ts";
+import { findForgeable, isLabelled } from "./forgers.ts";
 
-const SELECTOR = `${LABELS.sandbox}=true`;
 const ANSWER_MS = 10_000;
 /** A stream can die without a sign, so none is trusted for longer. */
 const STREAM_MS = 30_000;
@@ -42,6 +41,9 @@ function unlessGone(error: { statusCode?: number }): undefined {
 export class Containers {
   readonly #options: ContainersOptions;
   readonly #known = new Map<string, Known>();
+  /** A container's capabilities never change. */
+  readonly #configs = new Map<string, Docker.HostConfig | undefined>();
+  #forgeable = new Map<string, string>();
   #running: Promise<unknown> = Promise.resolve();
   #next: Promise<void> | undefined;
   #listening = false;
@@ -66,8 +68,8 @@ export class Containers {
   }
 
   faultAt(address: string): string | undefined {
-    const { outcome } = [...this.#known.values()].find(({ addresses }) => addresses.includes(address)) ?? {};
-    return outcome && "fault" in outcome ? outcome.fault : undefined;
+    const [id = "", known] = [...this.#known].find(([, { addresses }]) => addresses.includes(address)) ?? [];
+    return known && "fault" in known.outcome ? known.outcome.fault : this.#forgeable.get(id);
   }
 
   async #run(onSynced: () => void, onUnreachable: (error: unknown) => void): Promise<void> {
@@ -84,7 +86,7 @@ export class Containers {
         if (signal.aborted) return;
         if (!synced) return onUnreachable(error);
         this.#listening = false;
-        for (const { outcome } of this.#known.values()) this.#publish(outcome);
+        for (const [id, { outcome }] of this.#known) this.#publish(id, outcome);
         log.warn({ event: "watch_failed", resource: "containers" }, `Lost Docker's events: ${reasonOf(error)}`);
         await pause(backoffMs(failures++), signal);
       }
@@ -120,9 +122,10 @@ export class Containers {
   }
 
   async #list(): Promise<void> {
-    const { docker, sandboxes, log } = this.#options;
+    const { docker, sandboxes } = this.#options;
     const abortSignal = AbortSignal.timeout(ANSWER_MS);
-    const listed = await docker.listContainers({ filters: { label: [SELECTOR] }, abortSignal });
+    const running = await docker.listContainers({ abortSignal });
+    const listed = running.filter(isLabelled);
     const attachments = new Map(listed.map(({ Id, NetworkSettings }) => [Id, attachmentOf(NetworkSettings?.Networks)]));
     const drop = (id: string, keeping?: Known["outcome"]): void => {
       const { outcome } = this.#known.get(id) ?? {};
@@ -136,16 +139,29 @@ export class Containers {
     const inspecting = Promise.all(changed.map(async ([id]) => [id, await this.#inspect(id)] as const));
     // dockerode takes no signal when it inspects an image.
     const late = once(abortSignal, "abort").then(() => Promise.reject(abortSignal.reason));
-    const inspected = await Promise.race([inspecting, late]);
+    const finding = findForgeable(running, (id) => this.#configOf(id));
+    const [inspected, forgeable] = await Promise.race([Promise.all([inspecting, finding]), late]);
+    const ids = new Set(running.map(({ Id }) => Id));
+    for (const id of this.#configs.keys()) if (!ids.has(id)) this.#configs.delete(id);
+    for (const [id, why] of forgeable) if (!this.#forgeable.has(id)) this.#report(id, why);
+    this.#forgeable = forgeable;
     for (const [id, known] of inspected) {
       drop(id, known?.outcome);
       if (known) this.#known.set(id, known);
-      if (known && "fault" in known.outcome) {
-        const container = id.slice(0, 12);
-        log.error({ event: "container_ignored", container }, `${container} is not served: ${known.outcome.fault}.`);
-      }
+      if (known && "fault" in known.outcome) this.#report(id, known.outcome.fault);
     }
-    for (const { outcome } of this.#known.values()) this.#publish(outcome);
+    for (const [id, { outcome }] of this.#known) this.#publish(id, outcome);
+  }
+
+  #report(id: string, fault: string): void {
+    const container = id.slice(0, 12);
+    this.#options.log.error({ event: "container_ignored", container }, `${container} is not served: ${fault}.`);
+  }
+
+  async #configOf(id: string): Promise<Docker.HostConfig | undefined> {
+    if (!this.#configs.has(id))
+      this.#configs.set(id, (await this.#options.docker.getContainer(id).inspect().catch(unlessGone))?.HostConfig);
+    return this.#configs.get(id);
   }
 
   async #inspect(id: string): Promise<Known | undefined> {
@@ -162,12 +178,12 @@ export class Containers {
 
   /**
    * While no events arrive, any container may have taken any address, and no NetworkPolicy keeps strangers away.
-   * So a sandbox then keeps its connections, but its address opens no new one.
+   * So a sandbox then keeps its connections, but its address opens no new one. The same holds beside a forger.
    */
-  #publish(outcome: Known["outcome"]): void {
+  #publish(id: string, outcome: Known["outcome"]): void {
     if ("fault" in outcome) return;
     const { sandboxes } = this.#options;
-    const sandbox = this.#listening ? outcome : { ...outcome, addresses: [] };
+    const sandbox = this.#listening && !this.#forgeable.has(id) ? outcome : { ...outcome, addresses: [] };
     if (!isDeepStrictEqual(sandboxes.get(sandbox.uid), sandbox)) sandboxes.put(sandbox);
   }
 }

@@ -76,9 +76,14 @@ test("while the event stream is lost no address names a sandbox, and afterwards 
   const log = createLog({ write() {} });
   await new Containers({ docker: engine, sandboxes, log, signal: stopped.signal, ...settings }).start();
 
-  const address = await startContainer("first", ...TEAM_A, BUSYBOX);
+  const address = await startContainer("first", ...TEAM_A, "--cap-drop=NET_RAW", BUSYBOX);
   const owner = () => sandboxes.identify(address).sandbox;
   await expect.poll(owner).toMatchObject({ id: "first", namespace: "team-a" });
+  // An agent that joins with Docker's default capabilities could forge any address there.
+  await startContainer("forger", "--network=container:first", BUSYBOX);
+  await expect.poll(owner).toBeUndefined();
+  await docker("rm -f forger");
+  await expect.poll(owner).toMatchObject({ id: "first" });
   const { uid } = owner();
   await docker("restart -t 0 first");
   await expect.poll(() => [sandboxes.get(uid), owner()?.id]).toEqual([undefined, "first"]);
@@ -88,7 +93,7 @@ test("while the event stream is lost no address names a sandbox, and afterwards 
   await expect.poll(owner).toBeUndefined();
   expect(sandboxes.all()).toMatchObject([{ id: "first" }]);
   await docker("rm -f first");
-  expect(await startContainer("second", ...labelsOf("team-b"), BUSYBOX)).toBe(address);
+  expect(await startContainer("second", ...labelsOf("team-b"), "--cap-drop=ALL", BUSYBOX)).toBe(address);
   cut = false;
   await expect.poll(() => sandboxes.all()).toMatchObject([{ id: "second", addresses: [address] }]);
 });
