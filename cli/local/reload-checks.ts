@@ -1,4 +1,5 @@
 // What keeps a change of the files from being applied, although they are valid.
+import { readdir, readlink, realpath, lstat } from "node:fs/promises";
 import type { Reading } from "../manifests/files.ts";
 import type { Plan } from "./plan.ts";
 
@@ -15,6 +16,23 @@ export function hasLostLines(before: Reading, now: Reading): boolean {
     const current = textIn(now, name);
     return current === undefined || lines(current) < lines(text);
   });
+}
+
+/** The first file that has changed and that a process still has open for writing. Only Linux tells. */
+export async function findWriter(before: Reading, now: Reading): Promise<{ file: string; pid: string } | undefined> {
+  const nothing = (): undefined => undefined;
+  const changed = now.files.filter(({ name, text }) => textIn(before, name) !== text);
+  const paths = await Promise.all(changed.map(({ name }) => realpath(name).catch(nothing)));
+  const pids = (await readdir("/proc").catch(() => [])).filter((name) => /^\d+$/.test(name));
+  for (const pid of changed.length > 0 ? pids : []) {
+    for (const descriptor of await readdir(`/proc/${pid}/fd`).catch(() => [])) {
+      const link = `/proc/${pid}/fd/${descriptor}`;
+      const file = changed[paths.indexOf(await readlink(link).catch(() => ""))]?.name;
+      // The link's mode is that in which the file is open.
+      if (file && ((await lstat(link).catch(nothing))?.mode ?? 0) & 0o200) return { file, pid };
+    }
+  }
+  return undefined;
 }
 
 /** The start of a file is often valid by itself, and lacks the very rules that close the gate. */

@@ -15,7 +15,7 @@ import { provide } from "../with/with.ts";
 import { readCommandSecrets, readEnvSecrets } from "./env-secrets.ts";
 import type { LocalOptions } from "./options.ts";
 import { makePlan, type Plan, type PlanSettings } from "./plan.ts";
-import { hasLostLines, refuseImmutable, refuseUnfinished } from "./reload-checks.ts";
+import { findWriter, hasLostLines, refuseImmutable, refuseUnfinished } from "./reload-checks.ts";
 
 export interface Source {
   /** The last plan that was accepted. */
@@ -96,6 +96,7 @@ export async function openSource(
   function follow(apply: (plan: Plan) => void): () => Promise<void> {
     let seen = first;
     let changedAt: number | undefined;
+    let awaited: string | undefined;
     async function poll(signal: AbortSignal): Promise<void> {
       const reading = withProvided(await readFiles());
       if (!isDeepStrictEqual(reading, seen)) {
@@ -103,6 +104,12 @@ export async function openSource(
         changedAt = performance.now();
       } else if (changedAt !== undefined && !signal.aborted) {
         if (hasLostLines(served.reading, reading) && performance.now() - changedAt < LOSS_SETTLE_MS) return;
+        const { file, pid } = (await findWriter(served.reading, reading)) ?? {};
+        if (file && file !== awaited)
+          log.warn({ event: "config_unfinished", file }, `Waiting to reload until process ${pid} has closed ${file}.`);
+        awaited = file;
+        // A writer may also have finished during the search.
+        if (file || !isDeepStrictEqual(withProvided(await readFiles()), reading)) return;
         changedAt = undefined;
         await learnRegistries(reading);
         reload(reading, apply);

@@ -128,7 +128,7 @@ export function up(options: LocalOptions): Promise<void> {
     measureFaults(metrics, () => source.plan().diagnostics.map((one) => (isError(one) ? "invalid" : "notice")));
     const writeEnvironment = (plan: Plan): void => {
       const variables = gate.environment(plan);
-      if (variables) state.write("env", environmentFile(variables));
+      if (variables) state.write("env", environmentFile(variables, source.secretVariables));
       else rmSync(state.path("env"), { force: true });
     };
     writeEnvironment(source.plan());

@@ -14,10 +14,15 @@ const BYPASSES = ["all_proxy", "no_proxy", "ftp_proxy", "ws_proxy", "wss_proxy",
 const ADMIN = ["TIDEGATE_TOKEN", "TIDEGATE_TOKEN_FILE"];
 const WITHHELD = [...ADMIN, ...LOGIN_VARIABLES];
 
+/** Lists of options, to which the gate's are added. */
+const EXTENDED = ["NODE_OPTIONS", "JAVA_TOOL_OPTIONS"];
+
 /** A sandbox's loopback is its own and skips the proxy. Without one it is the user's machine, which the gate guards. */
 function withoutBypass(variables: Record<string, string>): [string, string][] {
-  const JAVA_TOOL_OPTIONS = `${variables.JAVA_TOOL_OPTIONS ?? ""} -Dhttp.nonProxyHosts=`;
-  return Object.entries({ ...variables, JAVA_TOOL_OPTIONS }).filter(([name]) => name.toLowerCase() !== "no_proxy");
+  const JAVA_TOOL_OPTIONS = `${variables.JAVA_TOOL_OPTIONS ?? ""} -Dhttp.nonProxyHosts=`.trim();
+  const NODE_OPTIONS = `--require "${namedFile("#preload").replace(/["\\]/g, "\\$&")}"`;
+  const all = { ...variables, JAVA_TOOL_OPTIONS, NODE_OPTIONS };
+  return Object.entries(all).filter(([name]) => name.toLowerCase() !== "no_proxy");
 }
 
 export function childEnvironment(
@@ -30,21 +35,23 @@ export function childEnvironment(
   const kept = Object.entries(inherited).filter(
     ([name]) => !leadsAround(name) && !secretVariables.includes(name) && !WITHHELD.includes(name),
   );
-  const preload = namedFile("#preload");
-  const NODE_OPTIONS = `${inherited.NODE_OPTIONS ?? ""} --require "${preload.replace(/["\\]/g, "\\$&")}"`.trim();
-  const ours = Object.fromEntries(withoutBypass(gate));
-  const JAVA_TOOL_OPTIONS = `${inherited.JAVA_TOOL_OPTIONS ?? ""} ${ours.JAVA_TOOL_OPTIONS}`.trim();
-  return { ...Object.fromEntries(kept), ...ours, NODE_OPTIONS, JAVA_TOOL_OPTIONS };
+  const ours = withoutBypass(gate).map(([name, value]) => [
+    name,
+    EXTENDED.includes(name) ? `${inherited[name] ?? ""} ${value}`.trim() : value,
+  ]);
+  return Object.fromEntries([...kept, ...ours]);
 }
 
 export const shellQuoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
 
-export function environmentFile(gate: Record<string, string>): string {
-  const unset = `unset ${BYPASSES.flatMap((name) => [name, name.toUpperCase()]).join(" ")}\n`;
-  return (
-    unset +
-    withoutBypass(gate)
-      .map(([name, value]) => `export ${name}=${shellQuoted(value)}\n`)
-      .join("")
-  );
+/** The same for a shell, which may read it more than once. */
+export function environmentFile(gate: Record<string, string>, secretVariables: string[]): string {
+  const secrets = secretVariables.filter((name) => /^[A-Za-z_]\w*$/.test(name));
+  const unset = [...BYPASSES.flatMap((name) => [name, name.toUpperCase()]), ...WITHHELD, ...secrets];
+  const lines = withoutBypass(gate).map(([name, value]) => {
+    const word = shellQuoted(value);
+    if (!EXTENDED.includes(name)) return `export ${name}=${word}\n`;
+    return `case "\${${name}-}" in *${word}) ;; *) export ${name}="\${${name}:+$${name} }"${word} ;; esac\n`;
+  });
+  return `unset ${unset.join(" ")}\n${lines.join("")}`;
 }

@@ -1,4 +1,4 @@
-// Preloaded into the Node processes under `tidegate run`. Before NODE_USE_ENV_PROXY, fetch ignored the proxy variables.
+// Preloaded into the Node processes behind a local gate. Before NODE_USE_ENV_PROXY, fetch ignored the proxy variables.
 const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
 const readsVariables = major > 24 || (major === 24 && minor >= 5) || (major === 22 && minor >= 21);
 const loadsUndici = major > 20 || (major === 20 && minor >= 18);

@@ -1,5 +1,7 @@
+import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { FREE_PORTS, folderWith, startTidegate, startUp, tidegate } from "../../support/cli.ts";
 import { policy } from "../../support/gate.ts";
@@ -21,7 +23,14 @@ test("up serves the local sandbox, and keeps its secrets private", async () => {
   expect(JSON.parse(readFileSync(join(state, "ready.json"), "utf8"))).toEqual(gate.ready);
   expect((await fetch(`${gate.ready.api}/readyz`)).status).toBe(200);
 
-  const variables = sourced(state, { NO_PROXY: "*", all_proxy: "socks5://127.0.0.1:1" });
+  const own = { NODE_OPTIONS: "--no-warnings", JAVA_TOOL_OPTIONS: "-Xmx1g", TIDEGATE_TOKEN: shop.token };
+  const variables = sourced(state, { ...env, ...own, NO_PROXY: "*", all_proxy: "socks5://127.0.0.1:1" });
+  expect(JSON.stringify(variables)).not.toContain(shop.token);
+  expect(variables.JAVA_TOOL_OPTIONS).toMatch(/^-Xmx1g -D/);
+  expect(variables.NODE_OPTIONS).toMatch(/^--no-warnings --require /);
+  expect(sourced(state, variables).NODE_OPTIONS).toBe(variables.NODE_OPTIONS);
+  const fetching = ["-e", `fetch("${ORDER}").then((reply) => reply.text()).then(console.log)`];
+  expect((await promisify(execFile)(process.execPath, fetching, { env: variables })).stdout).toContain("Tide clock");
   expect(variables.SHOP_TOKEN).toBe("replaced_by_egress_proxy");
   expect(readFileSync(variables.NODE_EXTRA_CA_CERTS, "utf8")).toContain(readFileSync(gate.ready.caFile, "utf8"));
   expect(Object.keys(variables).filter((name) => /^(no|all)_proxy$/i.test(name))).toEqual([]);
