@@ -73,6 +73,11 @@ export interface WithDefaults {
   /** Where a user's credential usually is. The first that has one wins. The variables of env if absent. @minItems 1 */
   credential?: CredentialSource[];
   /**
+   * Settings that point the provider's clients at another host, such as a gateway. While one does, no credential is
+   * looked for, since it would be that host's.
+   */
+  elsewhere?: CredentialSource[];
+  /**
    * The rules for a coding agent. In a condition, $checkout is true in the repositories that the working folder's
    * remotes name. A rule with it is left out if there is none.
    */
@@ -87,7 +92,7 @@ export interface CredentialSource {
   command?: Text;
   /** A file that holds it, below the home folder. */
   file?: Text;
-  /** Where it is, if that text is JSON: keys with dots. */
+  /** Where it is, if that text is JSON or the file is TOML: keys with dots. */
   field?: Text;
   /** Where a credential from here goes, if not where the provider's does. */
   auth?: Auth;

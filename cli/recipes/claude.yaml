@@ -18,6 +18,14 @@ apps:
           description: Make an API key, which the sandbox could use without the gate
           default: DENY
           match: [{methods: [POST], path: /api/oauth/claude_cli/create_api_key}]
+    elsewhere:
+      - env: CLAUDE_CODE_USE_BEDROCK
+      - env: CLAUDE_CODE_USE_VERTEX
+      - env: CLAUDE_CODE_USE_FOUNDRY
+      - {file: .claude/settings.json, field: env.ANTHROPIC_BASE_URL}
+      - {file: .claude/settings.json, field: env.CLAUDE_CODE_USE_BEDROCK}
+      - {file: .claude/settings.json, field: env.CLAUDE_CODE_USE_VERTEX}
+      - {file: .claude/settings.json, field: env.CLAUDE_CODE_USE_FOUNDRY}
     credential:
       - env: ANTHROPIC_API_KEY
       - env: CLAUDE_CODE_OAUTH_TOKEN

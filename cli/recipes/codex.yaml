@@ -38,6 +38,7 @@ apps:
             - {methods: [GET], path: /backend-api/wham/rate-limit-reset-credits}
             - {methods: [GET], path: /backend-api/wham/workspace-messages}
             - {methods: [GET], path: /backend-api/wham/settings/user}
+    elsewhere: [{file: .codex/config.toml, field: model_provider}, {file: .codex/config.toml, field: openai_base_url}]
     credential:
       - env: CODEX_API_KEY
         # Interactive Codex takes a key from this file alone.

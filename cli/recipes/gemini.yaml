@@ -4,6 +4,7 @@ signIn: Sign in with `gemini` outside the sandbox, or set GEMINI_API_KEY.
 
 apps:
   - name: gemini
+    elsewhere: [{env: GOOGLE_GENAI_USE_VERTEXAI}]
     credential:
       - env: GEMINI_API_KEY
         settings:

@@ -68,12 +68,14 @@ export function withRecipe<Options extends WithOptions>(
   env: NodeJS.ProcessEnv,
 ): Options {
   if (!recipe) return options;
+  const own = <From extends { file?: string }>(source: From): From => ({
+    ...source,
+    file: source.file && usersPath(recipe, source.file, env),
+  });
   const apps = recipe.apps.map((app) => ({
     ...app,
-    credential: app.credential.map((source) => ({
-      ...source,
-      file: source.file && usersPath(recipe, source.file, env),
-    })),
+    credential: app.credential.map(own),
+    elsewhere: app.elsewhere?.map(own),
   }));
   const missing = `found no credential for ${recipe.displayName}. ${recipe.signIn}`;
   return { ...options, agent: { apps, missing, reads: recipe.reads } };

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, resolve } from "node:path";
+import { parse as parseToml } from "smol-toml";
 import type { CredentialSource } from "../../crds/catalog.ts";
 import { isPlaceholder } from "../../crds/names.ts";
 import { readUpTo } from "../../lib/async/read-up-to.ts";
@@ -66,7 +67,8 @@ function expiryOf(token: string): number | undefined {
 
 async function credentialAt(source: Source, env: NodeJS.ProcessEnv): Promise<Omit<Credential, "source"> | undefined> {
   const text = await textOf(source, env);
-  const at = (field: string): unknown => field.split(".").reduce((inner, key) => inner[key], JSON.parse(text));
+  const parse: (text: string) => ReturnType<JSON["parse"]> = source.file?.endsWith(".toml") ? parseToml : JSON.parse;
+  const at = (field: string): unknown => field.split(".").reduce((inner, key) => inner[key], parse(text));
   const written = source.field ? at(source.field) : text;
   const value = typeof written === "string" ? written.trim() : "";
   // A shell that is behind a gate has the placeholder.

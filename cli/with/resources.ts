@@ -1,5 +1,6 @@
 // The manifests that --with stands for.
 import { Document, visit } from "yaml";
+import type { CredentialSource } from "../../crds/catalog.ts";
 import type { ExternalAppSpec } from "../../crds/external-app.ts";
 import type { Rule } from "../../crds/gated-action-policy.ts";
 import { API_VERSION } from "../../crds/names.ts";
@@ -18,6 +19,8 @@ export interface WantedApp {
   name: string;
   spec?: Partial<ExternalAppSpec>;
   credential?: AppSource[];
+  /** These add to the catalog's. */
+  elsewhere?: CredentialSource[];
   /** Left out if it has no credential. */
   optional?: boolean;
 }

@@ -67,6 +67,18 @@ function isServed({ apps, sharedApps, egressPolicies }: Manifests, app: WantedAp
   return apps.some(({ metadata }) => metadata.name === app.name) || hostsOf(app).some((host) => served.includes(host));
 }
 
+/** Why the user's key is not for the provider's own host, and their work not meant to go there. */
+async function findDetour(app: WantedApp, env: NodeJS.ProcessEnv): Promise<string | undefined> {
+  const provider = app.spec?.provider ?? app.name;
+  for (const setting of [...(catalogOf(provider)?.with?.elsewhere ?? []), ...(app.elsewhere ?? [])]) {
+    const { value } = (await findCredential([setting], env)) ?? {};
+    if (!value || [provider, "0", "false"].includes(value) || hostsOf(app).includes(hostOf(value))) continue;
+    const where = [setting.field, describeSource(setting)].filter(Boolean).join(" in ");
+    return `${where} leads elsewhere, so no credential goes to ${provider} itself. Write an app for that host and give it with -f, or unset that`;
+  }
+  return undefined;
+}
+
 function howToSupply(name: string, secret: string, sources: string[]): string {
   const looked = sources.length > 0 ? ` in ${sources.join(", ")}` : "";
   const flags = `--secret-from-env ${secret}/${KEY}=VARIABLE or --secret-from-command ${secret}/${KEY}=COMMAND`;
@@ -84,6 +96,7 @@ export async function provide(options: WithOptions, context: WithContext): Promi
   const filled = [...given, ...own.secrets.filter((secret) => secret.namespace === home)].map(({ name }) => name);
   const manifests: string[] = [];
   const turnedOn: string[] = [];
+  const detours: string[] = [];
   let repositories: Repository[] | undefined;
 
   for (const app of wantedApps(options.with ?? [], options.agent?.apps ?? [])) {
@@ -97,6 +110,11 @@ export async function provide(options: WithOptions, context: WithContext): Promi
     provided.variables.push(...sources.flatMap((source) => source.env ?? []));
     if (app.optional && !written && isServed(own, app)) continue;
     const looks = !offline && secret !== undefined && !filled.includes(secret);
+    const detour = looks ? await findDetour(app, env) : undefined;
+    if (detour) {
+      (app.optional ? detours : provided.missing).push(`${name}: ${detour}.`);
+      continue;
+    }
     const found = looks ? await findCredential(sources, env) : undefined;
     if (looks && !found && app.optional) continue;
     turnedOn.push(name);
@@ -128,7 +146,8 @@ export async function provide(options: WithOptions, context: WithContext): Promi
   }
 
   if (options.agent && files.length === 0 && !options.agent.apps.some(({ name }) => turnedOn.includes(name)))
-    provided.missing.push(options.agent.missing);
+    provided.missing.push(detours[0] ?? options.agent.missing);
+  provided.notes.push(...detours);
   if (options.agent?.reads && own.egressPolicies.length === 0) manifests.push(egressManifest(options.agent.reads));
   if (manifests.length > 0) provided.files.push({ name: WITH_FILE, text: manifests.join("---\n") });
   return provided;

@@ -7,6 +7,8 @@ auth:
   variants: [{prefix: sk-ant-oat, headers: {Authorization: "Bearer {access_token}"}}]
 credentialPlaces: {headers: [X-Api-Key]}
 env: [ANTHROPIC_API_KEY]
+with:
+  elsewhere: [{env: ANTHROPIC_BASE_URL}]
 define:
   more: /{rest...}
 

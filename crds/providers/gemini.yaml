@@ -9,6 +9,7 @@ credentialPlaces:
 env: [GEMINI_API_KEY]
 with:
   credential: [{env: GEMINI_API_KEY}, {env: GOOGLE_API_KEY}]
+  elsewhere: [{env: GOOGLE_GEMINI_BASE_URL}]
 # The SDK for JavaScript opens the Live API at //ws/.
 matching: {verbs: true, doubleSlash: true}
 define:

@@ -11,6 +11,8 @@ otherUrls:
 auth: {headers: {Authorization: "Bearer {access_token}"}, subprotocol: "openai-insecure-api-key.{access_token}"}
 credentialPlaces: {headers: [Api-Key], subprotocols: [openai-insecure-api-key]}
 env: [OPENAI_API_KEY, CODEX_API_KEY]
+with:
+  elsewhere: [{env: OPENAI_BASE_URL}, {env: OPENAI_API_BASE}]
 websocket:
   # Codex ignores an error that has no status. The Responses API's clients route by stream_id, and Realtime's by event_id.
   refusal: >-

@@ -77,3 +77,22 @@ test.each([
 ])("with %j the command does not start", async (args, message) => {
   expect(await run(args, NO_GH)).toMatchObject({ status: 1, stdout: "", stderr: expect.stringContaining(message) });
 });
+
+test.each([
+  [["claude"], {}, { ANTHROPIC_BASE_URL: "https://secret-of@llm.test" }, "$ANTHROPIC_BASE_URL"],
+  [["claude"], { ".claude/settings.json": '{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}' }, {}, "in ~/.claude/settings.json"],
+  [["codex"], { ".codex/config.toml": 'model_provider = "local"' }, {}, "model_provider in ~/.codex/config.toml"],
+  [["--with", "openai", "true"], {}, { OPENAI_BASE_URL: "https://llm.test/v1" }, "$OPENAI_BASE_URL"],
+])("%j does not take a gateway's key to the vendor", async (args, files, variables, setting) => {
+  const keys = { ANTHROPIC_API_KEY: "secret-of-gateway", OPENAI_API_KEY: "secret-of-gateway" };
+  const { flags, options, sent } = await startUser(files, { ...keys, ...variables });
+  const { status, stderr } = await tidegate(["run", ...flags, ...args], options);
+  expect([status, stderr, sent()]).toEqual([1, expect.stringContaining(`${setting} leads elsewhere`), []]);
+  expect(stderr).not.toContain("secret-of");
+});
+
+test("a base URL on the vendor's own host is no detour", async () => {
+  const variables = { ANTHROPIC_API_KEY: "secret-of-mine", ANTHROPIC_BASE_URL: "https://api.anthropic.com" };
+  const { stderr } = await run(["--with", "anthropic"], {}, variables, "true");
+  expect(stderr).toContain("anthropic: credential from $ANTHROPIC_API_KEY");
+});
