@@ -1,5 +1,5 @@
 // What keeps a change of the files from being applied, although they are valid.
-import { readdir, readlink, realpath, lstat } from "node:fs/promises";
+import { lstat, readdir, readlink, realpath } from "node:fs/promises";
 import type { Reading } from "../manifests/files.ts";
 import type { Plan } from "./plan.ts";
 

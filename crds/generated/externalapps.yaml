@@ -425,6 +425,10 @@ spec:
                             pattern: ^[!-~]*[A-Za-z0-9][!-~]*$
                             maxLength: 64
                       maxItems: 32
+                passCredentials:
+                  description: "For an app without auth: let sandboxes send credentials and cookies of their own, which may be a
+                    stranger's."
+                  type: boolean
                 oauth:
                   description: How each user connects an account of their own.
                   type: object

@@ -56,9 +56,7 @@ const RETURNS_CREDENTIAL: Record<string, CompiledMatch[]> = {
   codebuild: targeted("StartSandboxConnection"),
   codepipeline: targeted("JobDetails|PollForJobs"),
   "cognito-identity": targeted("GetCredentialsForIdentity|GetOpenIdToken"),
-  "cognito-idp": targeted(
-    "InitiateAuth|RespondToAuthChallenge|GetTokens|AddUserPoolClientSecret|CreateUserPoolClient",
-  ),
+  "cognito-idp": targeted("InitiateAuth|RespondToAuthChallenge|GetTokens|AddUserPoolClientSecret|CreateUserPoolClient"),
   ecr: targeted("GetAuthorizationToken"),
   "ecr-public": targeted("GetAuthorizationToken"),
   ecs: targeted("ExecuteCommand"),

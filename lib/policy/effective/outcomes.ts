@@ -5,7 +5,7 @@ import { spend } from "../../step-budget.ts";
 import { type Condition, parseCondition } from "../cel/condition.ts";
 import { evaluate, type Variables } from "../cel/evaluate.ts";
 import type { GatedPolicy, GatedRule, Target } from "../match/policy-set.ts";
-import { isRuleFor, decide, strictest } from "../rules/decide.ts";
+import { decide, isRuleFor, strictest } from "../rules/decide.ts";
 import { policiesFor } from "../rules/weigh.ts";
 
 /** What is known of a request. Whatever is absent may be anything, and a `user` of null is a sandbox without one. */

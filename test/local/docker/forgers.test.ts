@@ -25,7 +25,11 @@ test.each([
   ["a privileged one", [neighbour({ ...SAFE, Privileged: true })], "new is privileged"],
   ["an agent that joins with the defaults", [joining({})], "new has NET_RAW"],
   ["one that joins with NET_ADMIN", [joining(SAFE)], "new has NET_ADMIN"],
-  ["one that joins a joiner", [joining({ CapDrop: ["ALL"] }, "ada", "middle"), joining({}, "middle")], "new has NET_RAW"],
+  [
+    "one that joins a joiner",
+    [joining({ CapDrop: ["ALL"] }, "ada", "middle"), joining({}, "middle")],
+    "new has NET_RAW",
+  ],
   ["a sandbox without NET_RAW", [neighbour({ CapDrop: ["NET_RAW"] })], undefined],
   ["an agent that joins with nothing", [joining({ CapDrop: ["all"] })], undefined],
   ["a container that is no sandbox", [neighbour({}, {})], undefined],

@@ -1,4 +1,4 @@
-import { closeSync, openSync, writeSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, renameSync, rmSync, symlinkSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startUp } from "../../support/cli.ts";
@@ -55,7 +55,9 @@ test("up follows new, renamed, relinked and deleted files, and no bad save opens
   // Its first rule alone is valid, and would allow reads.
   const cut = FREEZE.lastIndexOf("    - policy");
   const writer = openSync(path("freeze.yaml"), "w");
-  expect(await after(gate, "config_unfinished", () => writeSync(writer, FREEZE.slice(0, cut)))).toContain("freeze.yaml");
+  expect(await after(gate, "config_unfinished", () => writeSync(writer, FREEZE.slice(0, cut)))).toContain(
+    "freeze.yaml",
+  );
   expect(await read()).toBe("policy_denied");
   writeSync(writer, `${FREEZE.slice(cut)}# Whole again\n`);
   expect(await reloaded(() => closeSync(writer))).toBe("policy_denied");

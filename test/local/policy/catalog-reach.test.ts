@@ -134,7 +134,10 @@ describe("an app that signs for AWS", () => {
   });
 
   const ECR = "api.ecr.eu-west-1.amazonaws.com";
-  const target = (name, type = "application/x-amz-json-1.1") => ({ "Content-Type": type, "X-Amz-Target": `S_1.${name}` });
+  const target = (name, type = "application/x-amz-json-1.1") => ({
+    "Content-Type": type,
+    "X-Amz-Target": `S_1.${name}`,
+  });
   const CBOR = { "Content-Type": "application/cbor" };
   const BUCKET = "b--use1-az4--x-s3.s3express-use1-az4.us-east-1.amazonaws.com";
 
@@ -183,10 +186,11 @@ describe("an app that signs for AWS", () => {
 test("only a rule that names tokens lifts their default of DENY", () => {
   const verdictUnder = (...rules) =>
     brief(
-      judgeUnder([secret("shop", { access_token: "real-token" }), resource("ExternalApp", "shop", { provider: "github", credentials: { secretRef: { name: "shop" } } }), policy(rules)])(
-        "POST",
-        "https://api.github.com/app/installations/1/access_tokens",
-      ),
+      judgeUnder([
+        secret("shop", { access_token: "real-token" }),
+        resource("ExternalApp", "shop", { provider: "github", credentials: { secretRef: { name: "shop" } } }),
+        policy(rules),
+      ])("POST", "https://api.github.com/app/installations/1/access_tokens"),
     );
   const rule = (action, policy = "ALWAYS") => ({ action, policy });
   for (const broad of [rule("*"), rule("github.*", "ASK"), rule("*.create")])

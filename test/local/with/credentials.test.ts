@@ -80,7 +80,12 @@ test.each([
 
 test.each([
   [["claude"], {}, { ANTHROPIC_BASE_URL: "https://secret-of@llm.test" }, "$ANTHROPIC_BASE_URL"],
-  [["claude"], { ".claude/settings.json": '{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}' }, {}, "in ~/.claude/settings.json"],
+  [
+    ["claude"],
+    { ".claude/settings.json": '{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}' },
+    {},
+    "in ~/.claude/settings.json",
+  ],
   [["codex"], { ".codex/config.toml": 'model_provider = "local"' }, {}, "model_provider in ~/.codex/config.toml"],
   [["--with", "openai", "true"], {}, { OPENAI_BASE_URL: "https://llm.test/v1" }, "$OPENAI_BASE_URL"],
 ])("%j does not take a gateway's key to the vendor", async (args, files, variables, setting) => {
