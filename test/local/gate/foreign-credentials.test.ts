@@ -7,7 +7,7 @@ import { parseManifests } from "../../../cli/manifests/load.ts";
 import { PLACEHOLDER } from "../../../crds/names.ts";
 import { CATALOGS } from "../../../lib/policy/match/catalog.ts";
 import { basic, openTls, send, start } from "../../support/client.ts";
-import { crm, egress, openShop, policy, resource, shop, TOKEN } from "../../support/gate.ts";
+import { compile, crm, egress, openShop, policy, resource, shop, TOKEN } from "../../support/gate.ts";
 import { startVendors, vendor } from "../../support/vendors.ts";
 import { echoing, openWebSocket } from "../../support/web-socket.ts";
 import { begin, SHOP } from "./open-shop.ts";
@@ -301,7 +301,8 @@ test("an app passes the sandbox's own credential only if it says so, and not if 
     expect(await errorAt("/own/1")).toBe(FOREIGN);
   }
   expect(origin.requests).toMatchObject([{ headers: { authorization: OWN } }]);
-  expect(() => gate.apply([app("own", { passCredentials: true, provider: "github" })])).toThrow("keep those or this");
+  const both = compile([app("own", { passCredentials: true, provider: "github" })]);
+  expect(JSON.stringify(both.diagnostics)).toContain("keep those or this");
 });
 
 test("a WebSocket with an own credential ends when its host gains an app", async () => {

@@ -29,8 +29,6 @@ test("up serves the local sandbox, and keeps its secrets private", async () => {
   expect(variables.JAVA_TOOL_OPTIONS).toMatch(/^-Xmx1g -D/);
   expect(variables.NODE_OPTIONS).toMatch(/^--no-warnings --require /);
   expect(sourced(state, variables).NODE_OPTIONS).toBe(variables.NODE_OPTIONS);
-  const fetching = ["-e", `fetch("${ORDER}").then((reply) => reply.text()).then(console.log)`];
-  expect((await promisify(execFile)(process.execPath, fetching, { env: variables })).stdout).toContain("Tide clock");
   expect(variables.SHOP_TOKEN).toBe("replaced_by_egress_proxy");
   expect(readFileSync(variables.NODE_EXTRA_CA_CERTS, "utf8")).toContain(readFileSync(gate.ready.caFile, "utf8"));
   expect(Object.keys(variables).filter((name) => /^(no|all)_proxy$/i.test(name))).toEqual([]);
@@ -39,6 +37,8 @@ test("up serves the local sandbox, and keeps its secrets private", async () => {
   expect(await clientOf(state)(ORDER)).toMatchObject({ status: 200 });
   expect(await clientOf(state)(ORDER, { method: "DELETE" })).toMatchObject({ error: "policy_denied" });
   await expect.poll(() => gate.events("egress_allow")).toMatchObject([{ sandbox: "local", user: "ada@example.com" }]);
+  const fetching = ["-e", `fetch("${ORDER}").then((reply) => reply.text()).then(console.log)`];
+  expect((await promisify(execFile)(process.execPath, fetching, { env: variables })).stdout).toContain("Tide clock");
 
   const mode = (name) => (statSync(join(state, name)).mode & 0o777).toString(8);
   const names = ["", "database", "ca-roots.json", "encryption-key", "env", "proxy-password", "token"];
