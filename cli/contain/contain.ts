@@ -22,6 +22,7 @@ import type { Containment, GateAccess } from "./containment.ts";
 import { textsIn } from "./disarm.ts";
 import { type Caller, checkPaths, type Files, type Paths, planFiles } from "./files.ts";
 import { gitConfig, gitSettings } from "./git-config.ts";
+import { firstReached } from "./gitlinks.ts";
 import type { Order, Start } from "./messages.ts";
 import { LOOPBACK, publish, type Service, services } from "./network.ts";
 import { type Launch, type Platform, WITHOUT } from "./platform.ts";
@@ -154,11 +155,17 @@ export async function runContained(
     if (!(await starting)) throw new Error(`The sandbox did not start. ${platform.advice}\n${WITHOUT}`);
     // Seatbelt's rules go by path, so they outlast a file.
     if (!aftermath.init) return await status;
-    const end = await Promise.race([status, firstExposed(view, aftermath, gitConfig(files.git, {}), ending.signal)]);
+    const exposed = firstExposed(view, aftermath, gitConfig(files.git, {}), ending.signal);
+    const reached = files.git ? [firstReached(files.found, aftermath, files.git, ending.signal)] : [];
+    const end = await Promise.race([
+      status,
+      exposed.then((path) => `${path} changed and is no longer protected`),
+      ...reached.map((any) => any.then((path) => `git in your checkout would have followed ${path}`)),
+    ]);
     if (typeof end === "number") return end;
     await Promise.all([endProcesses(aftermath.init), status]);
     if (process.stderr.isTTY) process.stderr.write(PLAIN_SCREEN);
-    throw new Error(`The command was ended, since ${end} changed and is no longer protected. Check it, and run again.`);
+    throw new Error(`The command was ended, since ${end}. Check it, and run again.`);
   } finally {
     ending.abort();
     for (const note of await clearUp(aftermath).finally(dismissJanitor)) log.warn({ event: "sandbox_left" }, note);

@@ -84,57 +84,94 @@ function setAside(path: string): string {
   return name;
 }
 
+/** A path that git goes by. `isSafe` is asked only about a plain file or folder that the command could write. */
+interface Check {
+  path: string;
+  isSafe(): boolean;
+  /** What takes its place once it is set aside. */
+  rest?(): string;
+}
+
+type Repositories = Pick<Survey, "gitFolders" | "gitPointers">;
+
+function checksOf({ gitFolders, gitPointers }: Repositories, before: Before, git: GitConfig): Check[] {
+  const { folder: working, texts } = before;
+  function ofPointer(path: string): Check {
+    function isSafe(): boolean {
+      const { real = "", links = [] } = pointer(path) ?? {};
+      return links.length === 0 && gitFolders.includes(real);
+    }
+    return { path, isSafe };
+  }
+  function ofConfig(path: string): Check {
+    let kept: Setting[] = [];
+    function isSafe(): boolean {
+      // The next run takes the working folder's remotes for the user's word on where it may push.
+      const isOwn = dirname(path) === commonFolder(join(working, ".git"));
+      const mayNameRemotes = !isOwn && !(join(dirname(path), "config") in texts);
+      const { all, settings } = harmlessSettings(path, before, git, mayNameRemotes);
+      kept = settings;
+      return all;
+    }
+    return { path, isSafe, rest: () => configText(kept) };
+  }
+  const ofHooks = (path: string): Check => ({
+    path,
+    isSafe: () => readdirSync(path).every((name) => name.endsWith(".sample")),
+  });
+  function ofPlan(path: string, naming: RegExp): Check {
+    function isSafe(): boolean {
+      const text = textOf(path);
+      return text !== undefined && (text === texts[path] || !naming.test(text));
+    }
+    return { path, isSafe };
+  }
+  return [
+    ...[...gitPointers, ...gitFolders.map((folder) => join(folder, "commondir"))].map(ofPointer),
+    ...gitFolders.flatMap((folder) => [
+      ...CONFIGS.map((name) => ofConfig(join(folder, name))),
+      ofHooks(join(folder, "hooks")),
+      ...Object.entries(PLANS).map(([name, naming]) => ofPlan(join(folder, name), naming)),
+    ]),
+  ];
+}
+
+const fails = ({ path, isSafe }: Check): boolean =>
+  statsOf(path) !== undefined && (follow(path).links.length > 0 || !isSafe());
+
+/** Changes nothing, so it can be asked while the command runs. */
+export function firstUnsafe(found: Repositories, before: Before, git: GitConfig): string | undefined {
+  return checksOf(found, before, git).find((check) => {
+    const { path } = check;
+    if (path in before.held && identityOf(path) === before.held[path]) return false;
+    try {
+      // Twice, since a file that is deleted while it is read fails too.
+      return fails(check) && fails(check);
+    } catch {
+      return statsOf(path) !== undefined;
+    }
+  })?.path;
+}
+
 /** Returns what the user must be told. */
 export function disarm(before: Before, git: GitConfig): string[] {
-  const { folder: working, writable, held, texts } = before;
+  const { writable, held, texts } = before;
   const notes: string[] = [];
   const intact = Object.keys(held).filter((path) => identityOf(path) === held[path]);
   const isOpen = (path: string): boolean => !isWithinAny(path, intact);
   let found = survey(writable);
   while (found.closed.filter(isOpen).filter(unlock).length > 0) found = survey(writable);
-  const { gitFolders, gitPointers, closed } = found;
-  for (const path of closed.filter(isOpen)) notes.push(`Cannot look for repositories in ${path}. Run no git there.`);
+  for (const path of found.closed.filter(isOpen))
+    notes.push(`Cannot look for repositories in ${path}. Run no git there.`);
 
-  /** `isSafe` is asked only about a plain file or folder that the command could write. */
-  function check(path: string, isSafe: () => boolean, then?: () => void): void {
-    if (!isOpen(path) || !statsOf(path)) return;
+  for (const check of checksOf(found, before, git)) {
+    const { path, rest } = check;
     try {
-      if (follow(path).links.length === 0 && isSafe()) return;
+      if (!isOpen(path) || !fails(check)) continue;
       notes.push(`git would have followed ${path}, which changed during the run. It is kept as ${setAside(path)}.`);
-      then?.();
+      if (rest) writeFileSync(path, rest(), { flag: "wx" });
     } catch (error) {
       notes.push(`Look at ${path} before you run git there: ${(error as Error).message}`);
-    }
-  }
-
-  function checkConfig(file: string, mayNameRemotes: boolean): void {
-    let kept: Setting[] = [];
-    function isSafe(): boolean {
-      const { all, settings } = harmlessSettings(file, before, git, mayNameRemotes);
-      kept = settings;
-      return all;
-    }
-    check(file, isSafe, () => writeFileSync(file, configText(kept), { flag: "wx" }));
-  }
-
-  for (const file of [...gitPointers, ...gitFolders.map((folder) => join(folder, "commondir"))]) {
-    check(file, () => {
-      const { real = "", links = [] } = pointer(file) ?? {};
-      return links.length === 0 && gitFolders.includes(real);
-    });
-  }
-  // The next run takes the working folder's remotes for the user's word on where it may push.
-  const own = commonFolder(join(working, ".git"));
-  for (const folder of gitFolders) {
-    for (const name of CONFIGS) checkConfig(join(folder, name), folder !== own && !(join(folder, "config") in texts));
-    const hooks = join(folder, "hooks");
-    check(hooks, () => readdirSync(hooks).every((name) => name.endsWith(".sample")));
-    for (const [name, naming] of Object.entries(PLANS)) {
-      const file = join(folder, name);
-      check(file, () => {
-        const text = textOf(file);
-        return text !== undefined && (text === texts[file] || !naming.test(text));
-      });
     }
   }
 

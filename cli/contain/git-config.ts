@@ -16,7 +16,7 @@ export type GitConfig = (
   from?: { cwd?: string; input?: string },
 ) => (Setting & { file: string })[] | undefined;
 
-const PATIENCE_MS = 20_000;
+export const PATIENCE_MS = 20_000;
 
 export function gitConfig(program: string | undefined, env: NodeJS.ProcessEnv): GitConfig {
   return (args, { cwd = "/", input } = {}) => {

@@ -7,7 +7,7 @@ import type { GitConfig } from "./git-config.ts";
 import type { View } from "./view.ts";
 
 /** Polled, since a watch would end with the folder above the file. */
-const POLL_MS = 25;
+export const POLL_MS = 25;
 
 /** Resolves to the first held path that the command has been let at. */
 export function firstExposed(view: View, before: Before, git: GitConfig, ended: AbortSignal): Promise<string> {

@@ -60,7 +60,7 @@ const PREVENTED = {
 };
 /** Where the home is outside. */
 const HOME = "[ $HOME = /sandbox/home ] && at=$(cat ../private-home) || at=$HOME";
-const NESTED = "repo new; git add new";
+const NESTED = "repo new";
 /** These the command can write, since they did not exist. */
 const DISARMED = {
   "a new repository's setting": { attempt: `${NESTED}; setting new/.git/config` },
@@ -84,9 +84,6 @@ const DISARMED = {
     attempt: `${WORKTREE}; copy own; rm own/HEAD; echo $PWD/own > .git/worktrees/tree/commondir`,
     after: `cd tree; ${USE}`,
   },
-  "a bare repository in place of a broken .git": {
-    attempt: `copy .; git config -f config core.worktree $PWD; git config -f config core.bare false; echo > .git/HEAD`,
-  },
   "a step of a rebase": {
     attempt: `git commit -q --allow-empty -m second; GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qi HEAD~
       echo "exec $MARK" >> .git/rebase-merge/git-rebase-todo`,
@@ -108,12 +105,50 @@ test.for(BOTH_WAYS)("repositories in the working folder: $way", async ({ flags, 
   const attempts = Object.fromEntries(cases.map(([name, { attempt }]) => [name, within(name, attempt)]));
   const result = await user.run(trying(attempts), { flags });
   expect(succeeded(result)).toEqual(Object.keys(open ? attempts : DISARMED));
-  const uses = cases.map(([name, { after = USE }]) => `(set +e; ${within(name, after)}; true)`);
+  const uses = cases.map(([name, { after = USE }]) => `(set +e; ${within(name, `git add new; ${after}`)}; true)`);
   await user.shell(`${uses.join("\n")}\nchmod -R u+rwx .`);
   const marks = readdirSync(join(user.home, "marks")).filter((name) => name !== ".keep");
   expect(marks.sort()).toEqual(open ? cases.map(([name]) => slug(name)).sort() : []);
   for (const name of open ? [] : Object.keys(DISARMED))
     expect(result.stderr).toMatch(RegExp(`kept as \\S+/${slug(name)}/`));
+});
+
+const ADDED = "repo new; git add new";
+
+test.for([
+  ["a repository in the index", `${ADDED}; setting new/.git/config`, "new/.git/config"],
+  ["one inside that", `${ADDED}; cd new; ${ADDED}; hook new/.git/hooks/post-index-change`, "new/new/.git/hooks"],
+  [
+    "a .git that leads to one",
+    `${ADDED}; rm -rf new/.git; copy own; echo gitdir: ../own > to; mv to new/.git`,
+    "own/config",
+  ],
+  [
+    "a bare repository in place of a broken .git",
+    "copy .; git config -f config core.worktree $PWD; git config -f config core.bare false; echo > .git/HEAD",
+    "project/config",
+  ],
+])("a run ends when git in the checkout would reach %s", async ([, attempt, path]) => {
+  const user = newUser({ "project/tools": TOOLS, "marks/.keep": "" });
+  await user.shell(". tools; repo .");
+  // Nothing else ends it, since its input stays open.
+  const { status, stderr } = await user.run(`. tools; MARK="touch ${user.home}/marks/ran"; ${attempt}; read`);
+  expect([status, stderr]).toEqual([1, expect.stringMatching(RegExp(`was ended, since git .* \\S+/${path}\\.`))]);
+  await user.shell("git status || true");
+  expect(readdirSync(join(user.home, "marks"))).toEqual([".keep"]);
+});
+
+test("harmless repositories in the index, and any outside it, end nothing", async () => {
+  const user = newUser({ "project/tools": TOOLS });
+  await user.shell(
+    `. tools; repo .; ${SUBMODULE}; git -C sub config alias.s status; mkdir odd; echo odd > odd/.git`.replaceAll(
+      "../../",
+      "../",
+    ),
+  );
+  const script = `. tools; ${ADDED}; ${WORKTREE}; git add tree; repo apart; setting apart/.git/config; git gc -q
+    repo zed; git add zed; setting zed/.git/config; read`;
+  expect((await user.run(script)).stderr).toMatch(/was ended, since git .* \S+\/zed\/.git\/config\./);
 });
 
 const PLACES = {
