@@ -1,4 +1,4 @@
-// Against a stand-in for the engine's API. The cluster suite has the same on a real engine.
+// Against a stand-in for the engine's API.
 import { createServer } from "node:http";
 import Docker from "dockerode";
 import { expect, onTestFinished, test } from "vitest";
