@@ -60,6 +60,8 @@ const bundle = (format, extension, input, options) =>
       entryFileNames: `[name].${extension}`,
       chunkFileNames: `chunks/[name]-[hash].${extension}`,
       comments: false,
+      // V8 keeps a source that has one other character at two bytes for each.
+      minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
     },
   });
 
