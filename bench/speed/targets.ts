@@ -102,7 +102,7 @@ function activityRow({ sizes }: AuditResult): Row {
     title: "Activity over 30 days",
     name: "Slowest query, ms",
     sizes: sizes.map(({ rows }) => count(rows, "rows")),
-    values: sizes.map(({ filters }) => Math.max(...filters.flatMap(({ listMs, chartMs }) => [listMs, chartMs]))),
+    values: sizes.map(({ filters }) => Math.max(...filters.flatMap(({ name: _, ...times }) => Object.values(times)))),
     target: 230,
   };
 }

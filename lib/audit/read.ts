@@ -1,10 +1,11 @@
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import type { Page } from "../approvals/read.ts";
 import type { Database } from "../store/database.ts";
 import type { EgressRecord } from "../store/tables/audit.ts";
 import { RESULTS, type Result } from "./record.ts";
 import { auditText } from "./rows.ts";
-import { type AuditFilter, IS_DROPPED, matching, RESULT, slicesOf } from "./search.ts";
+import { type AuditFilter, IS_DROPPED, matching, RESULT } from "./search.ts";
+import { COUNT, SUMMARY_SECONDS, type SummaryReader, slicesOf } from "./slices.ts";
 
 interface Paging {
   limit: number;
@@ -70,7 +71,13 @@ export async function listAudit(
   { limit, cursor, ...filter }: AuditFilter & Paging,
 ): Promise<Page<AuditItem>> {
   const items: AuditItem[] = [];
-  for await (const slice of slicesOf(db, namespaceUid, filter, cursor)) {
+  const withMatches: SummaryReader<{ from_id: string }> = {
+    column: "kinds",
+    query: sql`select from_id from summaries where exists (
+      select from jsonb_to_recordset(kinds) as kind(record jsonb) where ${matching(filter)})`,
+    take: (rows) => rows.map(({ from_id }) => from_id),
+  };
+  for await (const slice of slicesOf(db, namespaceUid, filter, withMatches, cursor)) {
     const rows = await slice
       .where(matching(filter))
       .select(["id", "time", "record", RESULT.as("result")])
@@ -112,6 +119,8 @@ export async function listUsage(
 /** The records of one interval, which starts at `time`, by result. */
 export type Count = Record<Result, number> & { time: string };
 
+type Tally = { bucket: number; result: Result; number: number };
+
 const NONE = Object.fromEntries(RESULTS.map((result) => [result, 0])) as Record<Result, number>;
 
 /**
@@ -119,19 +128,29 @@ const NONE = Object.fromEntries(RESULTS.map((result) => [result, 0])) as Record<
  * record held, so those count under any filter but the period, the sandbox and the user.
  */
 export async function countAudit(db: Database, uid: string, filter: AuditFilter, seconds: number): Promise<Count[]> {
-  const columns = [
-    sql<number>`floor(date_part('epoch', time) / ${sql.lit(seconds)})`.as("bucket"),
-    RESULT.as("result"),
-    sql<number>`sum(coalesce((record ->> 'count')::int, 1))::float8`.as("number"),
-  ] as const;
+  const counted = sql<boolean>`(${matching(filter)} or ${IS_DROPPED})`;
+  const bucketOf = (epoch: RawBuilder<unknown>): RawBuilder<number> => sql`floor(${epoch} / ${sql.lit(seconds)})`;
   const counts = new Map<number, Count>();
-  for await (const slice of slicesOf(db, uid, filter)) {
-    const counted = slice.where(sql<boolean>`(${matching(filter)} or ${IS_DROPPED})`);
-    for (const { bucket, result, number } of await counted.select(columns).groupBy(["bucket", "result"]).execute()) {
+  function take(rows: Tally[]): undefined {
+    for (const { bucket, result, number } of rows) {
       const count = counts.get(bucket) ?? { time: new Date(bucket * seconds * 1000).toISOString(), ...NONE };
       count[result] += number;
       counts.set(bucket, count);
     }
   }
+  const query = sql<Tally>`
+    with kinds as materialized (
+      select ${RESULT} as result, counts
+      from summaries, jsonb_to_recordset(kinds) as kind(record jsonb, counts jsonb) where ${counted})
+    select ${bucketOf(sql`key::float8 * ${sql.lit(SUMMARY_SECONDS)}`)} as bucket, result, sum(value::float8) as number
+    from kinds, jsonb_each(counts) group by 1, 2`;
+  const columns = [
+    bucketOf(sql`date_part('epoch', time)`).as("bucket"),
+    RESULT.as("result"),
+    sql<number>`sum(${COUNT})::float8`.as("number"),
+  ] as const;
+  const reader = seconds % SUMMARY_SECONDS === 0 ? ({ column: "kinds", query, take } as const) : undefined;
+  for await (const slice of slicesOf(db, uid, filter, reader))
+    take(await slice.where(counted).select(columns).groupBy(["bucket", "result"]).execute());
   return [...counts].sort(([one], [other]) => one - other).map(([, count]) => count);
 }

@@ -1,11 +1,10 @@
 // Which audit rows a filter means, and what each came to. Lists, filters and counts share these, so they agree.
-import { type SelectQueryBuilder, sql } from "kysely";
-import type { Database, Tables } from "../store/database.ts";
+import { sql } from "kysely";
 import { DROPPED, type Result } from "./record.ts";
-import { auditText, firstIdAt } from "./rows.ts";
+import { auditText } from "./rows.ts";
 
 /** The fields of a record that a list can be narrowed by. */
-export const AUDIT_FIELDS = [
+const AUDIT_FIELDS = [
   "event",
   "sandbox",
   "user",
@@ -30,11 +29,6 @@ export interface AuditFilter extends Partial<Record<(typeof AUDIT_FILTERS)[numbe
   /** Ends a search after the slice that it is in. */
   signal?: AbortSignal;
 }
-
-/** The most rows that one statement looks at. The built-in database runs one at a time, and approvals wait behind it. */
-const SLICE_ROWS = 10_000;
-
-type Rows = SelectQueryBuilder<Tables, "audit", object>;
 
 export const IS_DROPPED = sql<boolean>`record ->> 'reason' = ${sql.lit(DROPPED)}`;
 
@@ -75,33 +69,4 @@ export function matching({
   if (result) terms.push(sql`${RESULT} = ${result}`);
   if (search) terms.push(holds(search));
   return sql<boolean>`(${sql.join([sql`true`, ...terms], sql` and `)})`;
-}
-
-/** The rows of the filter's period, sandbox and user, before a cursor, as one query for each slice of an index. Newest first. */
-export async function* slicesOf(
-  db: Database,
-  uid: string | undefined,
-  filter: AuditFilter,
-  cursor?: string,
-): AsyncGenerator<Rows> {
-  const { since, until, sandbox, user } = filter;
-  let indexed: Rows = db.selectFrom("audit");
-  // Only the id has an index across namespaces.
-  if (uid !== undefined)
-    indexed = indexed.where("namespace_uid", "=", uid).where(matching(sandbox ? { sandbox } : { user }));
-  if (since) indexed = indexed.where("id", ">=", firstIdAt(since));
-  if (until) indexed = indexed.where("id", "<", firstIdAt(until));
-  let end = cursor;
-  do {
-    const rest = end ? indexed.where("id", "<", end) : indexed;
-    const first = await rest
-      .select("id")
-      .orderBy("id", "desc")
-      .offset(SLICE_ROWS - 1)
-      .limit(1)
-      .executeTakeFirst();
-    const slice = rest.where(matching(uid === undefined ? { sandbox, user } : { user: sandbox && user }));
-    yield first ? slice.where("id", ">=", first.id) : slice;
-    end = first?.id;
-  } while (end && !filter.signal?.aborted);
 }

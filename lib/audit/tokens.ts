@@ -1,7 +1,8 @@
 import { sql } from "kysely";
 import type { Database } from "../store/database.ts";
 import { costOf, KINDS, sumOf, type Tokens } from "../usage/tokens.ts";
-import { type AuditFilter, matching, slicesOf } from "./search.ts";
+import { type AuditFilter, matching } from "./search.ts";
+import { slicesOf } from "./slices.ts";
 
 /** What one sandbox has used of one model. */
 export interface TokenTotal extends Tokens {
@@ -32,12 +33,18 @@ export async function totalTokens(db: Database, uid: string, filter: AuditFilter
     sql`coalesce(sum((record -> 'estimatedTokens')::float8), 0)`.as("estimated"),
   ];
   const totals = new Map<string, TokenTotal>();
-  for await (const slice of slicesOf(db, uid, filter)) {
-    const calls = slice.where(sql<boolean>`(record ? 'tokens' or record ? 'estimatedTokens')`).where(matching(filter));
-    for (const row of (await calls.select(columns).groupBy(sql`1, 2, 3`).execute()) as TokenTotal[]) {
+  function take(rows: TokenTotal[]): undefined {
+    for (const row of rows) {
       const key = JSON.stringify(names.map((name) => row[name]));
       totals.set(key, added(row, totals.get(key) ?? NOBODY));
     }
+  }
+  const query = sql<TokenTotal>`
+    select ${sql.join(columns)} from summaries, jsonb_array_elements(calls) as call(record)
+    where ${matching(filter)} group by 1, 2, 3`;
+  for await (const slice of slicesOf(db, uid, filter, { column: "calls", query, take })) {
+    const calls = slice.where(sql<boolean>`(record ? 'tokens' or record ? 'estimatedTokens')`).where(matching(filter));
+    take((await calls.select(columns).groupBy(sql`1, 2, 3`).execute()) as TokenTotal[]);
   }
   const sorted = [...totals.values()].sort(
     (one, other) => costOf(other) + other.estimated - costOf(one) - one.estimated,

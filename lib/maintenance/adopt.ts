@@ -45,7 +45,12 @@ async function countIn<Table extends string>(
 }
 
 export function countRows(db: Database, uid: string): Promise<Record<string, number>> {
-  return countIn(db, NAMESPACED, (table) => sql`from ${sql.table(table)} where namespace_uid = ${uid}`);
+  // Summaries are not moved, but made anew.
+  return countIn(
+    db,
+    NAMESPACED.filter((table) => table !== "audit_summaries"),
+    (table) => sql`from ${sql.table(table)} where namespace_uid = ${uid}`,
+  );
 }
 
 /** The old rows that would be dropped, because the new UID has its own or has erased them. */
@@ -80,6 +85,7 @@ async function moveHistory(db: Database, { from, to }: Adoption): Promise<void> 
     update notifications set channel = ${to.uid} || substr(channel, ${from.length + 1}::int)
     where starts_with(channel, ${`${from}/`})`.execute(db);
   for (const table of [...HISTORY, "oauth_clients"]) await move(db, table, { from, to });
+  await db.deleteFrom("audit_summaries").where("namespace_uid", "=", from).execute();
   const tallies = (await readTallies(db, from)).map((tally) => ({ ...tally, namespace_uid: to.uid }));
   await sql`delete from tallies where namespace_uid = ${from}`.execute(db);
   await addTallies(db, tallies);

@@ -9,6 +9,7 @@ import { settleLapsed } from "../approvals/settle.ts";
 import { pruneLeases } from "../approvals/waiters.ts";
 import { startLoop } from "../async/loop.ts";
 import { firstIdAt } from "../audit/rows.ts";
+import { summarizeAudit } from "../audit/summarize.ts";
 import { pruneCredentials } from "../credentials/stored-credentials.ts";
 import { tallyDecisions } from "../history/decisions.ts";
 import { pruneTallies } from "../history/tallies.ts";
@@ -59,6 +60,7 @@ export async function keepHouse(store: Store, housekeeping: Housekeeping, signal
   const owners = await housekeeping.owners();
   if (!signal.aborted) await pruneEntries(store, owners);
   if (!signal.aborted) await pruneCounts(db, owners);
+  if (!signal.aborted) await summarizeAudit(db, signal);
 }
 
 /** Each user's last use of a name stays for good, and so does a sandbox's for as long as it has inject entries. */

@@ -39,6 +39,7 @@ export const MIGRATIONS: Record<string, Migration> = {
   "091-stops": loaded(() => import("./migrations/091-stops.ts")),
   "095-mcp-tools": loaded(() => import("./migrations/095-mcp-tools.ts")),
   "100-unused-approvals": loaded(() => import("./migrations/100-unused-approvals.ts")),
+  "101-audit-summaries": loaded(() => import("./migrations/101-audit-summaries.ts")),
 };
 
 /** "tide" in ASCII. */

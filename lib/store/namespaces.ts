@@ -16,7 +16,7 @@ export const NAMESPACED = [
   ...HISTORY,
   ...OWNED,
   ...PERMISSIONS,
-  ...(["oauth_clients", "seeded_apps", "usage", "tallies", "mcp_tools", "counts"] as const),
+  ...(["oauth_clients", "seeded_apps", "usage", "tallies", "mcp_tools", "counts", "audit_summaries"] as const),
 ];
 
 /** The namespaces of the cluster, enabled or not. */

@@ -102,6 +102,17 @@ export interface AuditTables {
     record: EgressRecord;
   };
 
+  /** Of a namespace's audit rows from one id and before another. A column is null if it would be too large. */
+  audit_summaries: {
+    namespace_uid: string;
+    from_id: string;
+    to_id: string;
+    /** Each record that they have, without the fields of `NOT_KEPT`, and how often in each half hour since 1970. */
+    kinds: { record: object; counts: Record<string, number> }[] | null;
+    /** The same records of calls to models, apart for each sandbox, user and model, with the sums of their tokens. */
+    calls: object[] | null;
+  };
+
   /** The last use of a credential by one sandbox. `user_name` is empty for a sandbox without a user. */
   usage: {
     namespace_uid: string;

@@ -73,8 +73,8 @@ export function auditRoutes(app: FastifyInstance, { db }: Store): void {
     summary: "List the recorded requests, newest first",
     description:
       "A filter matches its field exactly, and `resource` also looks in `otherResources`. `search` finds any " +
-      "part of an action, a resource, a target or a host, in any case. `until` is exclusive. Only the period, " +
-      "the sandbox and the user have an index.",
+      "part of an action, a resource, a target or a host, in any case. `until` is exclusive. A search for " +
+      "an `approval` reads every record of the period.",
     config: READ_AUDIT,
     querystring: AUDIT_QUERY,
     response: { 200: pageOf(RECORD) },

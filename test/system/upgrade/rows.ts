@@ -25,6 +25,8 @@ import { action } from "../../local/approvals/suite/world.ts";
 
 export const SHOP = { kind: "ExternalApp", name: "shop" };
 
+const NO_ID = "0".repeat(32);
+
 export const connect = (store, namespaceUid, user, token) =>
   putCredential(store, { namespaceUid, user, target: SHOP }, { fields: { token }, destinations: ["api.shop.test"] });
 
@@ -75,6 +77,7 @@ export async function fill(store, uid, name = "team-a") {
   const record = JSON.stringify({ event: "egress_allow", user: "ada", host: "api.shop.test" });
   for (const insert of [
     sql`audit (id, namespace_uid, time, record) values (${randomUUID()}, ${uid}, now(), ${record})`,
+    sql`audit_summaries values (${uid}, ${NO_ID}, ${NO_ID}, '[]', '[]') on conflict do nothing`,
     sql`usage values (${uid}, 'app:shop', 'ada', 'agent', 'api.shop.test', now())`,
     sql`stops (id, namespace_uid, namespace, kind, names, via, platform, revision)
       values (${randomUUID()}, ${uid}, ${name}, 'user', '{mallory}', 'api', false, 0)`,
