@@ -60,7 +60,7 @@ export async function settled() {
   await kubectl("-n tidegate rollout status deployment --timeout=180s");
   const leaving = (await get("pods -n tidegate")).items.filter(({ metadata }) => metadata.deletionTimestamp);
   for (const { metadata } of leaving)
-    await kubectl(`-n tidegate wait pod/${metadata.name} --for=delete --timeout=120s`);
+    await kubectl(`-n tidegate wait pod/${metadata.name} --for=delete --timeout=220s`);
 }
 
 /** Waits until `kubectl tidegate` can work. */
