@@ -1,4 +1,5 @@
 // What can go wrong, and how a run knows that it is over.
+import { loadavg } from "node:os";
 import { LEASES } from "../../lib/kube/objects.ts";
 import { until } from "../support/rig/part.ts";
 import { NAMESPACE } from "../support/rig/roles.ts";
@@ -62,7 +63,8 @@ async function recover(world, name, restart) {
     await run();
     times.push(`${step} ${seconds(now() - begun)}`);
   }
-  report(`${name}: recovered in ${seconds(now() - from)} (${times.join(", ")})`);
+  // On a crowded machine every step is slow, with or without a fault.
+  report(`${name}: recovered in ${seconds(now() - from)} at load ${loadavg()[0].toFixed(0)} (${times.join(", ")})`);
 }
 
 /** Brings the faults about, runs `meanwhile`, ends them, and waits for the recovery. */
