@@ -1,4 +1,5 @@
 import { EventEmitter, once } from "node:events";
+import { LinkedList } from "../../lib/linked-list.ts";
 import type { Log } from "../../lib/log.ts";
 import { refusalFor } from "../exchange/failure.ts";
 import type { Refusal } from "../exchange/refusal.ts";
@@ -12,7 +13,7 @@ export interface Watch {
 
 /** Everything that is open now. It emits `draining` when the process begins to stop. */
 export class Traffic extends EventEmitter<{ draining: []; quiet: [] }> {
-  readonly #watches = new Map<string, Set<Watch>>();
+  readonly #watches = new Map<string, LinkedList<Watch>>();
   readonly #log: Log;
   #inFlight = 0;
   #draining = false;
@@ -30,10 +31,11 @@ export class Traffic extends EventEmitter<{ draining: []; quiet: [] }> {
 
   /** Reviews it after each change that could concern it. Returns the function that ends the watch. */
   watch(sandboxUid: string, watch: Watch): () => void {
-    const watches = this.#watches.get(sandboxUid) ?? new Set();
-    this.#watches.set(sandboxUid, watches.add(watch));
+    const watches = this.#watches.get(sandboxUid) ?? new LinkedList();
+    if (watches.isEmpty) this.#watches.set(sandboxUid, watches);
+    const remove = watches.add(watch);
     return () => {
-      if (watches.delete(watch) && watches.size === 0) this.#watches.delete(sandboxUid);
+      if (remove() && watches.isEmpty) this.#watches.delete(sandboxUid);
     };
   }
 
@@ -42,14 +44,14 @@ export class Traffic extends EventEmitter<{ draining: []; quiet: [] }> {
   }
 
   reviewSandbox(sandboxUid: string, namespace?: string): void {
-    for (const watch of this.#watches.get(sandboxUid) ?? []) {
+    this.#watches.get(sandboxUid)?.forEach((watch) => {
       try {
         const refusal = (namespace ?? watch.namespace) === watch.namespace && watch.review();
         if (refusal) watch.end(refusal);
       } catch (error) {
         watch.end(refusalFor(this.#log, error));
       }
-    }
+    });
   }
 
   /** Reviews one namespace, or all of them. */

@@ -1,3 +1,4 @@
+import { LinkedList } from "../../lib/linked-list.ts";
 import type { Quota } from "./quota.ts";
 
 const SWEEP_MS = 200;
@@ -21,7 +22,7 @@ export interface Backlog {
  */
 export class Backlogs {
   readonly #quota: Quota;
-  readonly #charged = new Map<Backlog, number>();
+  readonly #watched = new LinkedList<{ backlog: Backlog; charged: number; forget(): void }>();
   #timer?: NodeJS.Timeout;
 
   constructor(quota: Quota) {
@@ -30,32 +31,31 @@ export class Backlogs {
 
   /** Returns the function that ends the watch. */
   watch(backlog: Backlog): () => void {
-    this.#charged.set(backlog, 0);
+    const forget = (): void => {
+      if (remove() && watched.charged > 0) this.#quota.refund(backlog.sandboxUid, watched.charged);
+    };
+    const watched = { backlog, charged: 0, forget };
+    const remove = this.#watched.add(watched);
     this.#timer ??= setInterval(() => this.#sweep(), SWEEP_MS).unref();
-    return () => this.#forget(backlog);
-  }
-
-  #forget(backlog: Backlog): void {
-    const charged = this.#charged.get(backlog);
-    if (charged) this.#quota.refund(backlog.sandboxUid, charged);
-    this.#charged.delete(backlog);
+    return forget;
   }
 
   #sweep(): void {
-    if (this.#charged.size === 0) {
+    if (this.#watched.isEmpty) {
       clearInterval(this.#timer);
       this.#timer = undefined;
     }
-    this.#charged.forEach((charged, backlog) => {
+    this.#watched.forEach((watched) => {
+      const { backlog, charged } = watched;
       const bytes = Math.max(backlog.bytes() - FLOWING_BYTES, 0);
       if (bytes === charged) return;
       if (bytes < charged) this.#quota.refund(backlog.sandboxUid, charged - bytes);
       const refusal = bytes > charged && this.#quota.charge(backlog.sandboxUid, bytes - charged);
       if (refusal) {
-        this.#forget(backlog);
+        watched.forget();
         // Not RefusalError, whose 429 would say that nothing was sent.
         backlog.cut(Object.assign(new Error("the sandbox has too many bytes waiting"), { code: "buffered_bytes" }));
-      } else this.#charged.set(backlog, bytes);
+      } else watched.charged = bytes;
     });
   }
 }
