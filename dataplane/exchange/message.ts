@@ -33,3 +33,9 @@ export const NO_TRAILERS = (): Header[] => [];
 
 /** @limit connections :: A request's head, or its trailers :: {MAX_HEADER_BYTES} :: 400 `headers_too_large` */
 export const MAX_HEADER_BYTES = 64 * 1024;
+
+/**
+ * What comes of a message in one turn of the event loop is joined, up to this much, since each piece and each stream has
+ * its cost. A request's is less, because nothing charges for a whole body while its request waits for a connection.
+ */
+export const GATHERED_BYTES = { request: 48 * 1024, response: 112 * 1024 };

@@ -2,12 +2,12 @@ import type { Socket } from "node:net";
 import { Readable } from "node:stream";
 import { endToEnd } from "../../lib/http/headers.ts";
 import { noteRead } from "../body/spent-buffers.ts";
+import { atEndOfTurn } from "../exchange/end-of-turn.ts";
 import { connectionReset } from "../exchange/failure.ts";
 import type { Body } from "../exchange/message.ts";
 import { MAX_HEADER_BYTES, NO_TRAILERS } from "../exchange/message.ts";
-import { compact } from "../limits/pieces.ts";
+import { compact, joined, PIECE_BYTES } from "../limits/pieces.ts";
 import { BodyDecoder } from "./body-decoder.ts";
-import { atEndOfTurn } from "./end-of-turn.ts";
 import { type Framing, Malformed } from "./head.ts";
 
 const EMPTY: Buffer = Buffer.alloc(0);
@@ -15,9 +15,9 @@ const END_OF_HEAD = Buffer.from("\r\n\r\n");
 /** A head with one of these is broken however it goes on, so its end is not waited for. */
 const HOPELESS = /[^\t\r\n -~\x80-\xff]|[^\r]\n/;
 
-const joined = (parts: Buffer[]): Buffer => (parts.length === 1 ? (parts[0] ?? EMPTY) : Buffer.concat(parts));
-
 export interface Recipient {
+  /** How much of what comes in one turn of the event loop is joined. */
+  readonly gatherBytes?: number;
   /** Gets a head without its empty line, and may throw Malformed. Nothing more is read until `body` or `next`. */
   onHead(text: string): void;
   /** Bytes have come that are not a whole head yet, or that nobody has asked for. */
@@ -33,6 +33,8 @@ export class MessageReader {
   readonly #socket: Socket;
   readonly #recipient: Recipient;
   #unread = EMPTY;
+  /** What has come after that, in this turn. */
+  #gathered?: { pieces: Buffer[]; bytes: number };
   /** How much of `#unread` is known to hold no end of a head. */
   #searched = 0;
   #wantsHead = false;
@@ -53,7 +55,7 @@ export class MessageReader {
 
   /** Whether bytes have come that belong to no message so far. */
   get hasUnread(): boolean {
-    return this.#unread.length > 0;
+    return this.#unread.length > 0 || this.#gathered !== undefined;
   }
 
   get unreadBytes(): number {
@@ -95,6 +97,7 @@ export class MessageReader {
   /** Stops reading, and gives the connection back with whatever came after the last message. */
   release(): Socket {
     const socket = this.#socket.off("data", this.#onData).off("end", this.#onEnd).off("close", this.#onClose).pause();
+    this.#join();
     if (this.#unread.length > 0 && !socket.readableEnded) socket.unshift(this.#unread);
     this.#stop();
     return socket;
@@ -103,11 +106,21 @@ export class MessageReader {
   readonly #onData = (chunk: Buffer): void => {
     if (this.#ended) return;
     noteRead(chunk);
-    const first = this.#unread.length === 0;
-    this.#unread = first ? chunk : Buffer.concat([this.#unread, chunk]);
-    if (first && this.#wantsHead) atEndOfTurn(this.#advance);
-    else this.#advance();
+    const earlier = this.#gathered;
+    earlier?.pieces.push(chunk);
+    const gathered = earlier ?? { pieces: [chunk], bytes: 0 };
+    gathered.bytes += chunk.length + PIECE_BYTES;
+    this.#gathered = gathered;
+    const expected = this.#wantsHead || this.#body !== undefined;
+    if (!expected || gathered.bytes > (this.#recipient.gatherBytes ?? 0)) this.#advance();
+    else if (!earlier) atEndOfTurn(this.#advance);
   };
+
+  #join(): void {
+    const pieces = this.#gathered?.pieces;
+    this.#gathered = undefined;
+    if (pieces) this.#unread = joined(this.#unread.length > 0 ? [this.#unread, ...pieces] : pieces);
+  }
 
   readonly #onEnd = (): void => {
     this.#advance();
@@ -121,6 +134,7 @@ export class MessageReader {
   };
 
   readonly #advance = (): void => {
+    this.#join();
     if (this.#advancing || this.#unread.length === 0) return;
     this.#advancing = true;
     try {
@@ -184,6 +198,7 @@ export class MessageReader {
     const content = this.#body?.content;
     this.#ended = true;
     this.#unread = EMPTY;
+    this.#gathered = undefined;
     this.#body = undefined;
     content?.destroy(connectionReset());
   }

@@ -3,9 +3,9 @@ import type { Socket } from "node:net";
 import { finished, type Readable } from "node:stream";
 import { without } from "../../lib/http/headers.ts";
 import { streamOf } from "../body/streams.ts";
+import { atEndOfTurn, corked } from "../exchange/end-of-turn.ts";
 import type { Body, Ending } from "../exchange/message.ts";
 import { notePaid, PIECE_BYTES } from "../limits/pieces.ts";
-import { atEndOfTurn } from "./end-of-turn.ts";
 import { type Framing, formatFields } from "./head.ts";
 
 /** After this much, the source is paused until the socket has taken all of it. */
@@ -44,13 +44,7 @@ function pour(
   return new Promise((resolve) => {
     let length = 0;
     let batch = 0;
-    const write = (data: Buffer | string): void => {
-      if (socket.writableCorked === 0) {
-        socket.cork();
-        setImmediate(() => socket.uncork());
-      }
-      socket.write(data, "latin1");
-    };
+    const write = (data: Buffer | string): unknown => corked(socket).write(data, "latin1");
     const onData = (chunk: Buffer): void => {
       length += chunk.length;
       if (length > limit) stop("cut");

@@ -57,8 +57,10 @@ export class Quota {
     return undefined;
   }
 
-  hasRoom(sandboxUid: string, amount: number): boolean {
-    return !this.#shortOf(this.#sandboxes.get(sandboxUid) ?? this.#open(sandboxUid), amount);
+  /** Whether so much, which the sandbox could do without, would leave ample room for what it cannot. */
+  hasAmpleRoom(sandboxUid: string, amount: number): boolean {
+    const ample = Math.min(this.size.sandbox / 2, this.size.process / 4);
+    return !this.#shortOf(this.#sandboxes.get(sandboxUid) ?? this.#open(sandboxUid), amount + ample);
   }
 
   refund(sandboxUid: string, amount: number): void {

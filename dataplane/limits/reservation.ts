@@ -78,11 +78,9 @@ export class Reservation {
     return refusal;
   }
 
-  /** For bytes that the request can do without. They are taken only if that leaves ample room for those it cannot. */
+  /** For bytes that the request can do without. */
   chargeSpare(bytes: number): boolean {
-    const quota = this.limits.held.buffered_bytes;
-    const ample = Math.min(quota.size.sandbox / 2, quota.size.process / 4);
-    return quota.hasRoom(this.sandboxUid, bytes + ample) && !this.charge(bytes);
+    return this.limits.held.buffered_bytes.hasAmpleRoom(this.sandboxUid, bytes) && !this.charge(bytes);
   }
 
   refund(bytes: number): void {

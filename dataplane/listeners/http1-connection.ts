@@ -5,7 +5,7 @@ import { expectsContinue, isUpgrade } from "../../lib/http/request.ts";
 import { join } from "../body/streams.ts";
 import { Cancellation } from "../exchange/cancellation.ts";
 import { logFailure } from "../exchange/failure.ts";
-import type { Body, Ending, Response, ResponseHead } from "../exchange/message.ts";
+import { type Body, type Ending, GATHERED_BYTES, type Response, type ResponseHead } from "../exchange/message.ts";
 import { badRequest, type Refusal } from "../exchange/refusal.ts";
 import type { ConnectionInfo, Pass } from "../gate/pipeline.ts";
 import type { Records } from "../gate/record.ts";
@@ -44,6 +44,7 @@ export type OnConnect = (request: RequestStart, socket: Socket) => void;
 
 /** Serves HTTP/1.1 to a client. A pipelined request is read only when the one before it is over. */
 export class Http1Connection implements Recipient {
+  readonly gatherBytes = GATHERED_BYTES.request;
   readonly #serving: Serving;
   readonly #connection: ConnectionInfo;
   readonly #socket: Socket;

@@ -3,13 +3,15 @@ import type { Socket } from "node:net";
 import { type Header, valuesOf, without } from "../../lib/http/headers.ts";
 import { expectsContinue } from "../../lib/http/request.ts";
 import { Cancellation } from "../exchange/cancellation.ts";
+import { atEndOfTurn } from "../exchange/end-of-turn.ts";
 import type { Exchange } from "../exchange/exchange.ts";
-import type { Ending, Response } from "../exchange/message.ts";
-import { MAX_HEADER_BYTES } from "../exchange/message.ts";
+import type { Body, Ending, Response } from "../exchange/message.ts";
+import { GATHERED_BYTES, MAX_HEADER_BYTES } from "../exchange/message.ts";
 import type { ConnectionInfo } from "../gate/pipeline.ts";
 import {
-  bodyOf,
   fromHttp2,
+  mayHaveTrailers,
+  receiveBody,
   SESSION_WINDOW_BYTES,
   STREAM_WINDOW_BYTES,
   sendBody,
@@ -45,30 +47,28 @@ async function send(stream: ServerHttp2Stream, method: string, { status, headers
   const empty = !body || method === "HEAD" || status === 205;
   stream.respond(toHttp2(headers, { ":status": status }), {
     endStream: empty,
-    waitForTrailers: !empty,
+    waitForTrailers: !empty && mayHaveTrailers(body),
     sendDate: false,
   } as object);
-  return empty ? "complete" : sendBody(body, stream, BATCH_BYTES);
+  return empty ? "complete" : await sendBody(body, stream, BATCH_BYTES);
 }
 
-function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): Exchange {
+function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, raw: string[], body?: Body): Exchange {
   const method = fields[":method"] ?? "";
   const headers = headersOf(fields, raw);
   const cancellation = new Cancellation();
-  const empty = flags & constants.NGHTTP2_FLAG_END_STREAM || fields["content-length"] === "0";
-  const body = empty ? undefined : bodyOf(stream);
+  const upload = Buffer.isBuffer(body?.content) ? undefined : body?.content;
   let owesContinue = expectsContinue({ headers });
   let ending: Ending | undefined;
   const closed = new Promise<void>((resolve) => {
-    stream
-      .on("error", () => {})
-      .once("close", () => {
-        if (ending !== "complete" || stream.rstCode) cancellation.announce();
-        resolve();
-      });
+    const onClose = (): void => {
+      if (ending !== "complete" || stream.rstCode) cancellation.announce();
+      resolve();
+    };
+    if (stream.destroyed) onClose();
+    else stream.on("close", onClose);
   });
   const isOpen = (): boolean => !stream.destroyed && !stream.closed && !stream.headersSent;
-  if (empty) stream.resume();
 
   return {
     multiplexed: true,
@@ -93,8 +93,8 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, f
         return "cut";
       });
       // An origin may answer early and go on reading. If nothing reads the rest, it is thrown away.
-      if (body?.content.listenerCount("data") === 0) body.content.resume();
-      if (!body || body.content.readableEnded) await closed;
+      if (upload?.listenerCount("data") === 0) upload.resume();
+      if (!upload || upload.readableEnded) await closed;
       // HTTP/2 gives a 205 no body, so nothing reads the origin's.
       if (response.status === 205 && response.body) cancellation.announce();
       return ending;
@@ -123,12 +123,14 @@ export function serveHttp2({ pass, traffic, limits }: Serving, connection: Conne
   const { streams } = limits.held;
   const { sandboxUid = "" } = connection.client;
   const onStream = (stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): void => {
+    stream.on("error", () => {});
     // Even a refusal keeps its stream, for as long as the client neither reads nor ends it.
-    if (streams.charge(sandboxUid, 1)) stream.on("error", () => {}).close(constants.NGHTTP2_REFUSED_STREAM);
-    else {
-      stream.once("close", () => streams.refund(sandboxUid, 1));
-      void pass(connection, http2Exchange(stream, fields, flags, raw));
-    }
+    if (streams.charge(sandboxUid, 1)) return void stream.close(constants.NGHTTP2_REFUSED_STREAM);
+    stream.on("close", () => streams.refund(sandboxUid, 1));
+    const empty = flags & constants.NGHTTP2_FLAG_END_STREAM || fields["content-length"] === "0";
+    const body = empty ? undefined : receiveBody(stream, GATHERED_BYTES.request, stream.state.remoteClose === 1);
+    stream.resume();
+    atEndOfTurn(() => void pass(connection, http2Exchange(stream, fields, raw, body?.())));
   };
   session.on("stream", onStream as () => void);
 }

@@ -43,7 +43,7 @@ export function startSession(socket: Socket, options: ServerOptions): ServerHttp
   const flooded = floodGauge();
   return session.on("stream", (stream: ServerHttp2Stream) => {
     filter?.track(stream);
-    stream.once("close", () => {
+    stream.on("close", () => {
       if (stream.headersSent || session.destroyed || !flooded()) return;
       session.destroy(new Error("too many resets"), constants.NGHTTP2_ENHANCE_YOUR_CALM);
     });

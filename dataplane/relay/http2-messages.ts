@@ -1,11 +1,11 @@
 // Between Node's HTTP/2 streams and the protocol-neutral types, on either side of the gate.
 import type { Http2Stream, IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http2";
-import { finished, PassThrough, type Readable } from "node:stream";
+import { finished, Readable } from "node:stream";
 import { endToEnd, type Header, pairs } from "../../lib/http/headers.ts";
 import { noteRead } from "../body/spent-buffers.ts";
 import { connectionReset } from "../exchange/failure.ts";
 import type { Body, Ending } from "../exchange/message.ts";
-import { compact, noteSink, overheadOf, PIECE_BYTES } from "../limits/pieces.ts";
+import { compact, joined, noteSink, overheadOf, PIECE_BYTES } from "../limits/pieces.ts";
 
 /** The default window of 64 KiB would cap a stream at one such window for each round trip. */
 export const STREAM_WINDOW_BYTES = 512 * 1024;
@@ -15,7 +15,7 @@ export const SESSION_WINDOW_BYTES = 8 * 1024 * 1024;
 export type HeadersListener = (headers: IncomingHttpHeaders, flags: number, raw: string[]) => void;
 
 export function fromHttp2(raw: string[]): Header[] {
-  return pairs(raw).filter(([name]) => !name.startsWith(":"));
+  return pairs(raw).filter((header) => header[0][0] !== ":");
 }
 
 // Node refuses to repeat these, so their repeats are joined as RFC 9110, section 5.3 allows.
@@ -23,53 +23,69 @@ const SINGLE =
   /^(access-control-(allow-credentials|max-age|request-method)|age|authorization|content-(encoding|language|length|location|md5|range|type)|date|dnt|etag|expires|from|host|if-.*|last-modified|location|max-forwards|range|referer|retry-after|tk|upgrade-insecure-requests|user-agent|x-content-type-options)$/;
 
 export function toHttp2(headers: Header[], pseudo: OutgoingHttpHeaders = {}): OutgoingHttpHeaders {
-  const grouped = new Map<string, string[]>();
-  for (const [name, value] of headers) {
-    const lowerCase = name.toLowerCase();
-    if (!grouped.get(lowerCase)?.push(value)) grouped.set(lowerCase, [value]);
+  // A header may be called __proto__.
+  const all: OutgoingHttpHeaders = Object.assign(Object.create(null), pseudo);
+  for (const header of headers) {
+    const name = header[0].toLowerCase();
+    const earlier = all[name] as string | string[] | undefined;
+    if (earlier === undefined) all[name] = header[1];
+    else if (Array.isArray(earlier)) earlier.push(header[1]);
+    else all[name] = SINGLE.test(name) ? `${earlier}, ${header[1]}` : [earlier, header[1]];
   }
-  const fields = [...grouped].map(([name, values]) => [name, SINGLE.test(name) ? values.join(", ") : values]);
-  return { ...pseudo, ...Object.fromEntries(fields) };
+  return all;
 }
 
 /**
- * The body that a stream receives. Node ends a stream that was reset as if it were whole, and drops a whole one's
- * unread data when its connection closes. The only trace of END_STREAM is an end that is pushed while the stream is
- * still open, so this watches for that.
+ * Receives a stream's body. What it returns gives that body, as a Buffer if it has come whole within `wholeBytes`.
+ * Node ends a stream that was reset as if it were whole, and drops a whole one's unread data when its connection
+ * closes. The only trace of END_STREAM is an end that is pushed while the stream is still open, so this watches for that.
  */
-export function bodyOf(stream: Http2Stream): Body<Readable> {
-  const content = new PassThrough().on("error", () => {}).on("drain", () => stream.resume());
-  let whole = stream.state.remoteClose === 1;
-  let trailers: Header[] = [];
-  const push = stream.push.bind(stream);
+export function receiveBody(stream: Http2Stream, wholeBytes: number, ended = false): () => Body {
+  const early: Buffer[] = [];
+  let earlyBytes = 0;
+  let content: Readable | undefined;
+  let ending: Ending | undefined;
+  let received: Header[] = [];
+  const { push } = stream;
   stream.push = (chunk: Buffer | null): boolean => {
     if (chunk === null && !stream.closed) {
-      whole = true;
+      ended = true;
       stream.resume();
     }
-    return push(chunk && compact(chunk));
+    return push.call(stream, chunk && compact(chunk));
+  };
+  const onData = (chunk: Buffer): void => {
+    noteRead(chunk);
+    if (!content) earlyBytes += chunk.length + PIECE_BYTES;
+    const room = content ? content.destroyed || content.push(chunk) : early.push(chunk) > 0 && earlyBytes <= wholeBytes;
+    if (!room && !ended) stream.pause();
   };
   const onTrailers: HeadersListener = (_headers, _flags, raw) => {
-    trailers = endToEnd(fromHttp2(raw));
+    received = endToEnd(fromHttp2(raw));
   };
-  const cut = (): void => {
-    if (!content.writableEnded) content.destroy(connectionReset());
+  const passEnding = (): unknown => (ending === "cut" ? content?.destroy(connectionReset()) : content?.push(null));
+  const end = (): void => {
+    if (ending) return;
+    ending = ended && stream.readableEnded && !stream.rstCode ? "complete" : "cut";
+    passEnding();
   };
-  stream.on("data", (chunk) => content.destroyed || content.write(chunk) || whole || stream.pause());
-  stream.on("data", noteRead);
-  stream.on("trailers", onTrailers as () => void).once("close", cut);
-  stream.once("end", () => (whole && !stream.rstCode ? content.end() : cut()));
-  content.once("close", () => stream.resume());
-  const waiting = (): number =>
-    stream.readableLength + content.writableLength + content.readableLength + overheadOf(stream) + overheadOf(content);
-  return { content, trailers: () => trailers, waiting };
+  stream.on("data", onData).on("trailers", onTrailers as () => void);
+  stream.on("end", end).on("close", end);
+
+  const trailers = (): Header[] => received;
+  return () => {
+    if (ending === "complete" && earlyBytes <= wholeBytes) return { content: joined(early.splice(0)), trailers };
+    const resume = (): unknown => stream.resume();
+    const rest = new Readable({ read: resume }).on("error", () => {}).on("close", resume);
+    content = rest;
+    if (early.length > 0) rest.push(joined(early.splice(0)));
+    if (ending) passEnding();
+    const waiting = (): number => stream.readableLength + rest.readableLength + overheadOf(stream) + overheadOf(rest);
+    return { content: rest, trailers, waiting };
+  };
 }
 
-function pour({ content }: Body, sink: Http2Stream, batchBytes: number): Promise<Ending> {
-  if (Buffer.isBuffer(content)) {
-    if (content.length > 0) sink.write(content);
-    return Promise.resolve("complete");
-  }
+function pour(content: Readable, sink: Http2Stream, batchBytes: number): Promise<Ending> {
   return new Promise((resolve) => {
     let batch = 0;
     const write = (chunk: Buffer): void => {
@@ -94,11 +110,17 @@ function pour({ content }: Body, sink: Http2Stream, batchBytes: number): Promise
   });
 }
 
-/** Sends a body on a stream that was opened with `waitForTrailers`. It may queue `batchBytes`, if that is over 16 KiB. */
+/** A stream that waits for trailers ends a turn later, with a frame and a write of its own. */
+export const mayHaveTrailers = ({ content, trailers }: Body): boolean =>
+  !Buffer.isBuffer(content) || trailers().length > 0;
+
+/** Sends a body on a stream that waits for trailers if it may have any. It may queue `batchBytes`, if that is over 16 KiB. */
 export async function sendBody(body: Body, stream: Http2Stream, batchBytes = 0): Promise<Ending> {
-  stream.once("wantTrailers", () => stream.destroyed || stream.closed || stream.sendTrailers(toHttp2(body.trailers())));
-  const ending = await pour(body, stream, batchBytes);
-  if (ending === "complete") stream.end();
-  else stream.destroy(new Error("the body was cut short"));
+  stream.on("wantTrailers", () => stream.destroyed || stream.closed || stream.sendTrailers(toHttp2(body.trailers())));
+  const { content } = body;
+  const ending = Buffer.isBuffer(content) ? "complete" : await pour(content, stream, batchBytes);
+  if (ending !== "complete") stream.destroy(new Error("the body was cut short"));
+  else if (Buffer.isBuffer(content) && content.length > 0) stream.end(content);
+  else stream.end();
   return ending;
 }

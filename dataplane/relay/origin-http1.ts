@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { endToEnd, type Header, membersOf, valuesOf } from "../../lib/http/headers.ts";
 import { connectionReset, ParentError, StaleConnection, Unprocessed, UnreadableResponse } from "../exchange/failure.ts";
-import type { Response } from "../exchange/message.ts";
+import { GATHERED_BYTES, type Response } from "../exchange/message.ts";
 import { Malformed, parseResponse } from "../http1/head.ts";
 import { MessageReader, type Recipient } from "../http1/reader.ts";
 import { writeMessage } from "../http1/writer.ts";
@@ -9,11 +9,21 @@ import { formatRequest, watchForMisreading } from "./http1-request.ts";
 import { interimRelay, isForwarded, type Outbound } from "./outbound.ts";
 import { refusalIn } from "./parent.ts";
 
+/** How long any idle connection is trusted: shorter than the five seconds after which Node and Apache close one. */
+const TRUSTED_MS = 4000;
 /**
- * Shorter than the five seconds after which Node and Apache close an idle connection.
- * @limit connections :: An idle HTTP/1.1 connection to an origin :: {IDLE_MS} :: It closes
+ * Shorter than the minute after which many load balancers close a connection.
+ * @limit connections :: An idle connection to an origin :: {TRUSTED_MS}. A sandbox's last one to each origin, and any in
+ * HTTP/2: {IDLE_MS} :: It closes
  */
-const IDLE_MS = 4000;
+export const IDLE_MS = 55_000;
+
+/** Where a connection waits between requests. */
+export interface Home {
+  idle: OriginConnection[];
+  /** Takes over one that has waited for TRUSTED_MS, and may wait for `leftMs` more. */
+  onLongIdle(connection: OriginConnection, leftMs: number): void;
+}
 
 /** How long a connection may wait for its next request. None if it may not have one. */
 function idleTimeAfter({ old, headers }: { old: boolean; headers: Header[] }): number {
@@ -40,17 +50,17 @@ interface Call {
 
 /** An HTTP/1.1 connection to an origin. It is used again only after a clean exchange with no byte left over. */
 export class OriginConnection implements Recipient {
+  readonly gatherBytes = GATHERED_BYTES.response;
   readonly #socket: Socket;
-  /** The list in which it waits between requests. */
-  readonly #idleList: OriginConnection[];
+  readonly #home: Home;
   readonly #reader: MessageReader;
   #call?: Call;
   #waited = false;
   #idle?: { ms: number; timer: NodeJS.Timeout };
 
-  constructor(socket: Socket, idleList: OriginConnection[]) {
+  constructor(socket: Socket, home: Home) {
     this.#socket = socket;
-    this.#idleList = idleList;
+    this.#home = home;
     this.#reader = new MessageReader(socket, this);
   }
 
@@ -68,20 +78,19 @@ export class OriginConnection implements Recipient {
     });
   }
 
-  /** Waits in its idleList for a request. */
+  /** Waits for a request. */
   rest(ms = IDLE_MS): void {
     this.#waited = true;
     if (this.#idle?.ms === ms) this.#idle.timer.refresh();
     else {
       clearTimeout(this.#idle?.timer);
-      this.#idle = { ms, timer: setTimeout(() => this.#call || this.close(), ms).unref() };
+      this.#idle = { ms, timer: setTimeout(() => this.#expire(ms), Math.min(ms, TRUSTED_MS)).unref() };
     }
-    this.#idleList.push(this);
+    this.#home.idle.push(this);
   }
 
   close(error?: Error): void {
-    const place = this.#idleList.indexOf(this);
-    if (place >= 0) this.#idleList.splice(place, 1);
+    this.#leaveHome();
     this.#call?.reject(error ?? connectionReset());
     this.#release().destroy();
   }
@@ -156,6 +165,18 @@ export class OriginConnection implements Recipient {
     this.#call = undefined;
     if (call.idleMs > 0 && !this.#reader.hasUnread) this.rest(call.idleMs);
     else this.close();
+  }
+
+  #expire(ms: number): void {
+    if (this.#call) return;
+    this.#leaveHome();
+    if (ms > TRUSTED_MS) this.#home.onLongIdle(this, ms - TRUSTED_MS);
+    else this.close();
+  }
+
+  #leaveHome(): void {
+    const place = this.#home.idle.indexOf(this);
+    if (place >= 0) this.#home.idle.splice(place, 1);
   }
 
   #release(): Socket {

@@ -1,16 +1,16 @@
 import { constants } from "node:http2";
-import type { Readable } from "node:stream";
 import { endToEnd, type Header, valuesOf, without } from "../../lib/http/headers.ts";
+import { atEndOfTurn } from "../exchange/end-of-turn.ts";
 import { connectionReset, StaleConnection, Unprocessed, UnreadableResponse } from "../exchange/failure.ts";
-import type { Response, ResponseHead } from "../exchange/message.ts";
+import { GATHERED_BYTES, type Response, type ResponseHead } from "../exchange/message.ts";
 import { BodyCopy } from "./body-copy.ts";
-import { bodyOf, fromHttp2, type HeadersListener, sendBody, toHttp2 } from "./http2-messages.ts";
+import { fromHttp2, type HeadersListener, receiveBody, sendBody, toHttp2 } from "./http2-messages.ts";
 import type { OriginSession } from "./origin-session.ts";
 import { interimRelay, type Outbound } from "./outbound.ts";
 
 const TE: Header = ["te", "trailers"];
 
-export function sendHttp2(session: OriginSession, outbound: Outbound, reused: boolean): Promise<Response<Readable>> {
+export function sendHttp2(session: OriginSession, outbound: Outbound, reused: boolean): Promise<Response> {
   const { request, body, cancellation, reservation } = outbound;
   const pseudo = {
     ":method": request.method,
@@ -20,7 +20,7 @@ export function sendHttp2(session: OriginSession, outbound: Outbound, reused: bo
   };
   const headers = toHttp2([...without(request.headers, "host"), ...(outbound.wantsTrailers ? [TE] : [])], pseudo);
   return new Promise((resolve, reject) => {
-    const { stream, fate } = session.request(headers, Boolean(body));
+    const { stream, fate } = session.request(headers, body);
     const copy =
       body && !Buffer.isBuffer(body.content)
         ? new BodyCopy(body, body.content, reservation, () => session.windowBytes)
@@ -34,9 +34,15 @@ export function sendHttp2(session: OriginSession, outbound: Outbound, reused: bo
       stream.destroyed ||
       reservation.linger(new Promise((over) => stream.once("close", over)), stream, giveUp);
     cancellation.listen(giveUp);
-    const received = bodyOf(stream);
-    // Whoever gives up the body gives up the stream, as with an HTTP/1.1 message.
-    received.content.once("close", () => (received.content.readableEnded ? answered() : giveUp()));
+    const received = receiveBody(stream, GATHERED_BYTES.response);
+    const withBody = ({ status, headers }: ResponseHead): void => {
+      const body = received();
+      const { content } = body;
+      if (Buffer.isBuffer(content)) answered();
+      // Whoever gives up the body gives up the stream, as with an HTTP/1.1 message.
+      else content.once("close", () => (content.readableEnded ? answered() : giveUp()));
+      resolve({ status, headers, body });
+    };
     const failure = (): Error => {
       const known = accepted ? "unknown" : fate();
       if (known === "refused" || known === "displaced")
@@ -51,8 +57,9 @@ export function sendHttp2(session: OriginSession, outbound: Outbound, reused: bo
       const empty =
         flags & constants.NGHTTP2_FLAG_END_STREAM || request.method === "HEAD" || [204, 304].includes(head.status);
       responded = true;
-      resolve(empty ? head : { ...head, body: received });
-      if (empty) answered();
+      if (!empty) return void atEndOfTurn(() => withBody(head));
+      resolve(head);
+      answered();
     };
     const onHead: HeadersListener = (fields, flags, raw) => {
       accepted = true;
@@ -65,9 +72,9 @@ export function sendHttp2(session: OriginSession, outbound: Outbound, reused: bo
         giveUp();
       }
     };
-    stream.on("headers", onHead as () => void).once("response", onHead as () => void);
+    stream.on("headers", onHead as () => void).on("response", onHead as () => void);
     if (body) void sendBody(body, stream);
     // After `sendBody`, which has to let go of the body before that is rewound.
-    stream.on("error", (error) => (cause ??= error)).once("close", () => responded || reject(failure()));
+    stream.on("error", (error) => (cause ??= error)).on("close", () => responded || reject(failure()));
   });
 }

@@ -7,11 +7,10 @@ import {
 } from "node:http2";
 import type { Socket } from "node:net";
 import { formatOrigin, type Origin } from "../../lib/http/request.ts";
-import { MAX_HEADER_BYTES } from "../exchange/message.ts";
-import { SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "./http2-messages.ts";
+import { type Body, MAX_HEADER_BYTES } from "../exchange/message.ts";
+import { mayHaveTrailers, SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "./http2-messages.ts";
+import { IDLE_MS } from "./origin-http1.ts";
 
-/** @limit connections :: An idle HTTP/2 connection to an origin :: {IDLE_MS} :: It closes */
-const IDLE_MS = 30_000;
 /** What Node assumes until the origin has said. */
 const USUAL_STREAMS = 100;
 
@@ -63,10 +62,13 @@ export class OriginSession {
     return this.#session.remoteSettings.initialWindowSize ?? Number.POSITIVE_INFINITY;
   }
 
-  request(headers: OutgoingHttpHeaders, hasBody: boolean): { stream: ClientHttp2Stream; fate(): Fate } {
-    const stream = this.#session.request(headers, { endStream: !hasBody, waitForTrailers: hasBody });
+  request(headers: OutgoingHttpHeaders, body?: Body): { stream: ClientHttp2Stream; fate(): Fate } {
+    const stream = this.#session.request(headers, {
+      endStream: !body,
+      waitForTrailers: body !== undefined && mayHaveTrailers(body),
+    });
     const ahead = this.#streams++;
-    stream.once("close", () => this.#streams--);
+    stream.on("close", () => this.#streams--);
     return { stream, fate: () => this.#fateOf(stream, ahead) };
   }
 

@@ -1,29 +1,86 @@
 import type { Socket } from "node:net";
-import { OriginConnection } from "./origin-http1.ts";
+import { LRUCache } from "lru-cache";
+import type { Quota } from "../limits/quota.ts";
+import { type Home, OriginConnection } from "./origin-http1.ts";
+import type { Outbound } from "./outbound.ts";
+import { isHarmless } from "./resend.ts";
 
-interface Group {
-  idle: OriginConnection[];
-  open: number;
+/** @limit connections :: A replica's HTTP/1.1 connections to origins that are kept through a pause :: {MAX_SPARES} :: The oldest closes */
+const MAX_SPARES = 1000;
+/** More than the time in which a request and an origin's hanging up could cross. */
+const MARGIN_MS = 1000;
+
+/** The one connection of a key that is kept through a pause. */
+interface Spare {
+  connection: OriginConnection;
+  since: number;
+  timer: NodeJS.Timeout;
 }
+
+const ageOf = ({ since }: Spare): number => performance.now() - since;
 
 /** The HTTP/1.1 connections to origins. The newest idle one is taken first, so that those of a past burst expire. */
 export class Pool {
-  readonly #groups = new Map<string, Group>();
+  readonly #homes = new Map<string, Home & { open: number }>();
+  readonly #spares = new LRUCache<string, Spare>({
+    max: MAX_SPARES,
+    dispose: (spare, key, reason) => {
+      clearTimeout(spare.timer);
+      if (reason !== "delete") this.#retire(key, spare);
+    },
+  });
+  /** For how long each key's origin has been seen to leave a spare open. */
+  readonly #lasts = new LRUCache<string, number>({ max: 10 * MAX_SPARES });
+  readonly #descriptors: Quota;
 
-  take(key: string): OriginConnection | undefined {
-    return this.#groups.get(key)?.idle.pop();
+  constructor(descriptors: Quota) {
+    this.#descriptors = descriptors;
+  }
+
+  /** A request that could not be sent again must not meet the origin's hanging up, so it trusts only what has been seen. */
+  take(key: string, outbound: Outbound): OriginConnection | undefined {
+    const recent = this.#homes.get(key)?.idle.pop();
+    const spare = recent ? undefined : this.#spares.peek(key);
+    if (!spare) return recent;
+    this.#spares.delete(key);
+    if (isHarmless(outbound) || ageOf(spare) < (this.#lasts.get(key) ?? 0)) return spare.connection;
+    this.#retire(key, spare);
+    return undefined;
   }
 
   /** A connection that will come back here whenever it is idle. */
-  adopt(key: string, socket: Socket): OriginConnection {
-    const group = this.#groups.get(key) ?? { idle: [], open: 0 };
-    this.#groups.set(key, group);
-    group.open++;
-    socket.once("close", () => --group.open === 0 && this.#groups.delete(key));
-    return new OriginConnection(socket, group.idle);
+  adopt(key: string, sandboxUid: string, socket: Socket): OriginConnection {
+    const onLongIdle: Home["onLongIdle"] = (connection, leftMs) => {
+      if (!this.#descriptors.hasAmpleRoom(sandboxUid, 0)) return void connection.close();
+      const expire = (): void => {
+        this.#spares.delete(key);
+        this.#retire(key, spare);
+      };
+      const spare = { connection, since: performance.now(), timer: setTimeout(expire, leftMs).unref() };
+      this.#spares.set(key, spare);
+    };
+    const home = this.#homes.get(key) ?? { idle: [], open: 0, onLongIdle };
+    this.#homes.set(key, home);
+    home.open++;
+    const connection = new OriginConnection(socket, home);
+    socket.once("close", () => {
+      if (--home.open === 0) this.#homes.delete(key);
+      const spare = this.#spares.peek(key);
+      if (spare?.connection !== connection) return;
+      this.#spares.delete(key);
+      this.#lasts.set(key, ageOf(spare) - MARGIN_MS);
+    });
+    return connection;
   }
 
   close(): void {
-    for (const connection of [...this.#groups.values()].flatMap(({ idle }) => idle)) connection.close();
+    const recent = [...this.#homes.values()].flatMap(({ idle }) => idle);
+    for (const connection of [...recent, ...[...this.#spares.values()].map((any) => any.connection)])
+      connection.close();
+  }
+
+  #retire(key: string, spare: Spare): void {
+    this.#lasts.set(key, Math.max(this.#lasts.get(key) ?? 0, ageOf(spare) - MARGIN_MS));
+    spare.connection.close();
   }
 }

@@ -17,7 +17,8 @@ const PAUSES_MS = [0, 0, 50, 100, 200, 400, 800, 1600];
 const MAX_ATTEMPTS = 256;
 
 /** A reset on a reused connection does not prove that a request was not carried out. */
-const isHarmless = ({ request, body, once }: Outbound): boolean => !once && !body && SAFE.includes(request.method);
+export const isHarmless = ({ request, body, once }: Outbound): boolean =>
+  !once && !body && SAFE.includes(request.method);
 
 /** Repeats `attempt` until the origin has taken the request. `fresh` asks for a connection that has not been idle. */
 export async function withResends(

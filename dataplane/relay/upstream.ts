@@ -17,7 +17,7 @@ import { withResends } from "./resend.ts";
  */
 export class Upstream {
   readonly dialer: Dialer;
-  readonly #pool = new Pool();
+  readonly #pool: Pool;
   /** A promise gives undefined if the origin chose HTTP/1.1. */
   readonly #sessions = new Map<string, Promise<OriginSession | undefined>>();
   /** Origins that have turned one version down, with the one that they speak. */
@@ -27,6 +27,7 @@ export class Upstream {
 
   constructor(dialer: Dialer, limits: Limits) {
     this.#limits = limits;
+    this.#pool = new Pool(limits.held.descriptors);
     this.dialer = dialer;
   }
 
@@ -46,7 +47,7 @@ export class Upstream {
 
   readonly #attempt = (outbound: Outbound, fresh: boolean): Promise<Response> => {
     const key = poolKey(outbound);
-    const idle = fresh || outbound.multiplexed ? undefined : this.#pool.take(key);
+    const idle = fresh || outbound.multiplexed ? undefined : this.#pool.take(key, outbound);
     if (idle) return idle.send(outbound, fresh);
     return this.#inItsVersion(key, outbound, fresh).catch((error: unknown) => {
       if (!(error instanceof DialError) || error.code !== "ERR_SSL_TLSV1_ALERT_NO_APPLICATION_PROTOCOL") throw error;
@@ -70,7 +71,8 @@ export class Upstream {
       else if (this.#sessions.get(lane) === known) this.#sessions.delete(lane);
     }
     const connection =
-      (!fresh && this.#pool.take(key)) || this.#pool.adopt(key, await this.#dial(key, outbound, ["http/1.1"]));
+      (!fresh && this.#pool.take(key, outbound)) ||
+      this.#pool.adopt(key, outbound.sandboxUid, await this.#dial(key, outbound, ["http/1.1"]));
     return await connection.send(outbound, fresh);
   }
 
@@ -101,7 +103,7 @@ export class Upstream {
     if (outbound.request.origin.scheme === "http" || (socket as TLSSocket).alpnProtocol === "h2")
       return new OriginSession(outbound.request.origin, socket, onClose);
     this.#speaksOnly.set(key, "http/1.1");
-    this.#pool.adopt(key, socket).rest();
+    this.#pool.adopt(key, outbound.sandboxUid, socket).rest();
     return undefined;
   }
 }

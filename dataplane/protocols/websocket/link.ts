@@ -1,6 +1,7 @@
 import { Duplex, type Writable } from "node:stream";
 import type { RefusalCode } from "../../../lib/refusals/codes.ts";
 import { slicesOf } from "../../body/streams.ts";
+import { corked } from "../../exchange/end-of-turn.ts";
 import type { Refusal } from "../../exchange/refusal.ts";
 import { closeFrame, formatFrames, type Message } from "./frames.ts";
 
@@ -14,7 +15,9 @@ const closeCodeOf = ({ code, detail }: Refusal): number =>
 
 /** Resolves once the bytes have left, or to false if they never will. */
 export function written(sink: Writable, bytes: Buffer): Promise<boolean> {
-  return new Promise((resolve) => (sink.writable ? sink.write(bytes, (error) => resolve(!error)) : resolve(false)));
+  return new Promise((resolve) =>
+    sink.writable ? corked(sink).write(bytes, (error) => resolve(!error)) : resolve(false),
+  );
 }
 
 /** What a client is joined to in the place of its origin, where the gate reads a WebSocket. It emits `over` at its end. */

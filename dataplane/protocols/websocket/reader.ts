@@ -86,7 +86,7 @@ export class MessageReader {
   }
 
   #finish({ final, opcode, key }: FrameHead, payload: Buffer): Message | undefined {
-    if (key) applyMask(payload, key);
+    if (key !== undefined) applyMask(payload, key);
     if (final && opcode !== OPCODES.continuation) return { opcode, payload };
     const message = this.#message ?? { opcode, fragments: [], length: 0 };
     message.fragments.push(payload);

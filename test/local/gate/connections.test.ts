@@ -13,7 +13,7 @@ const GET = `GET / HTTP/1.1\r\nHost: ${HOST}\r\n\r\n`;
 const gateFor = (origin) => startGate(openShop(), { origins: { [HOST]: origin } });
 
 function ownClock() {
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
   onTestFinished(() => void vi.useRealTimers());
 }
 
@@ -118,17 +118,89 @@ describe("a connection to an origin", () => {
     expect(origin.connections).toBe(connections);
   });
 
-  test("is closed after four idle seconds, and the next resumes its TLS session, for that sandbox only", async () => {
+  test("is closed within an idle minute, and the next resumes its TLS session, for that sandbox only", async () => {
     const origin = await startOrigin(({ request }, response) => response.end(`${request.socket.isSessionReused()}`));
     const gate = await gateFor(origin);
     gate.sandboxes.put(sandbox({ id: "other", addresses: ["127.0.0.2"] }));
     ownClock();
     expect((await send(gate, `${SHOP}/`)).text).toBe("false");
     const [first] = origin.sockets;
-    vi.advanceTimersByTime(4000);
+    vi.advanceTimersByTime(55_000);
     await closed(first);
     expect((await send(gate, `${SHOP}/`)).text).toBe("true");
     expect((await send(gate, `${SHOP}/`, { from: "127.0.0.2" })).text).toBe("false");
+  });
+
+  /** Sends each request after its pause, and gives the number of connections that the origin has had by then. */
+  async function afterPauses(origin, gate, steps) {
+    const counts = [];
+    for (const [seconds, method] of steps) {
+      vi.advanceTimersByTime(seconds * 1000);
+      expect((await send(gate, `${SHOP}/`, { method })).text).toBe("ok");
+      counts.push(origin.connections);
+    }
+    return counts;
+  }
+
+  test("outlasts a pause, and takes a POST once its origin has been seen to wait longer", async () => {
+    const origin = await answering(`${OK}\r\nok`);
+    const gate = await gateFor(origin);
+    ownClock();
+    const steps = [
+      [0, "GET"],
+      [30, "GET"],
+      [3, "POST"],
+      [30, "POST"],
+      [28, "POST"],
+      [30, "POST"],
+    ];
+    expect(await afterPauses(origin, gate, steps)).toEqual([1, 1, 1, 2, 2, 3]);
+  });
+
+  test("takes no POST around the time at which its origin has hung up before", async () => {
+    const origin = await answering(`${OK}\r\nok`);
+    const gate = await gateFor(origin);
+    const descriptors = () => gate.plane.limits.held.descriptors.total;
+    ownClock();
+    expect(
+      await afterPauses(origin, gate, [
+        [0, "POST"],
+        [50, "POST"],
+        [20, "POST"],
+      ]),
+    ).toEqual([1, 2, 2]);
+    vi.advanceTimersByTime(10_000);
+    for (const socket of origin.sockets) socket.end();
+    await expect.poll(descriptors).toBe(0);
+    expect(
+      await afterPauses(origin, gate, [
+        [0, "POST"],
+        [8, "POST"],
+        [9.9, "POST"],
+      ]),
+    ).toEqual([3, 3, 4]);
+  });
+
+  test.each([
+    ["its origin's keep-alive time", `${OK}Keep-Alive: timeout=20\r\n\r\nok`, {}, 19],
+    [
+      "four seconds, if its sandbox is short of sockets",
+      `${OK}\r\nok`,
+      { descriptors: { sandbox: 100, process: 100 } },
+      4,
+    ],
+  ])("is closed within %s", async (_, bytes, sizes, seconds) => {
+    const origin = await answering(bytes);
+    const gate = await gateFor(origin, { sizes });
+    if (sizes.descriptors) gate.plane.limits.held.descriptors.charge(gate.sandbox.uid, 40);
+    ownClock();
+    expect(
+      await afterPauses(origin, gate, [
+        [0, "GET"],
+        [seconds - 0.5, "GET"],
+        [seconds, "GET"],
+      ]),
+    ).toEqual([1, 1, 2]);
   });
 });
 

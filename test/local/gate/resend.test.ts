@@ -203,7 +203,7 @@ test("an HTTP/1.1 request whose connection ends before it is written counts as u
   const origin = await startRawOrigin((socket) => (received = buffer(socket)));
   const socket = await dial(origin.port);
   await expect.poll(() => origin.connections).toBe(1);
-  const connection = new OriginConnection(socket, []);
+  const connection = new OriginConnection(socket, { idle: [] });
   const body = { content: Buffer.from("{}"), trailers: () => [] };
   const request = { method: "POST", target: "/", headers: [["Content-Length", "2"]] };
   const sending = connection.send({ request, body, cancellation: new Cancellation() }, false);

@@ -7,7 +7,7 @@ import { chain } from "../../../dataplane/body/streams.ts";
 import { MessageReader } from "../../../dataplane/http1/reader.ts";
 import { writeMessage } from "../../../dataplane/http1/writer.ts";
 import { overheadAfter } from "../../../dataplane/limits/pieces.ts";
-import { bodyOf } from "../../../dataplane/relay/http2-messages.ts";
+import { receiveBody } from "../../../dataplane/relay/http2-messages.ts";
 import { dial, openHttp2, openTls } from "../../support/client.ts";
 import { shop } from "../../support/gate.ts";
 import { serve, startRawOrigin } from "../../support/origin.ts";
@@ -25,7 +25,16 @@ test("nor does a byte of an HTTP/2 body", async () => {
   const { server, port } = await serve(createServer());
   const socket = await dial(port);
   const piece = new Promise((resolve) =>
-    server.on("stream", (stream) => resolve(firstPiece(bodyOf(stream.on("error", () => {})).content))),
+    server.on("stream", (stream) =>
+      resolve(
+        firstPiece(
+          receiveBody(
+            stream.on("error", () => {}),
+            0,
+          )().content,
+        ),
+      ),
+    ),
   );
   const session = connect("http://a.test", { createConnection: () => socket }).on("error", () => {});
   const stream = session.request({ ":method": "POST", padding: "x".repeat(4000) }).on("error", () => {});

@@ -1,3 +1,5 @@
+import type { Writable } from "node:stream";
+
 let due: (() => void)[] = [];
 
 function runDue(): void {
@@ -12,4 +14,12 @@ function runDue(): void {
  */
 export function atEndOfTurn(job: () => void): void {
   if (due.push(job) === 1) setImmediate(runDue);
+}
+
+/** Holds back what is written to a stream until then. */
+export function corked(sink: Writable): Writable {
+  if (sink.writableCorked > 0) return sink;
+  sink.cork();
+  atEndOfTurn(() => sink.uncork());
+  return sink;
 }
