@@ -2,7 +2,8 @@
 import { LABELS } from "../../crds/names.ts";
 import { digestOf } from "../../dataplane/assess/approval.ts";
 import { assess } from "../../dataplane/assess/assess.ts";
-import type { Facts, Findings, State } from "../../dataplane/assess/facts.ts";
+import type { Facts, State } from "../../dataplane/assess/facts.ts";
+import type { Findings } from "../../dataplane/assess/findings.ts";
 import { knownAddress } from "../../dataplane/assess/route.ts";
 import { Configuration } from "../../dataplane/configuration.ts";
 import { readHead } from "../../dataplane/exchange/read-head.ts";

@@ -26,7 +26,6 @@ import type {
   Facts,
   HistoryNeed,
   HostNeed,
-  Identified,
   Need,
   RequestAttempt,
   RequestPlan,
@@ -35,6 +34,7 @@ import type {
   TunnelAttempt,
   TunnelPlan,
 } from "./facts.ts";
+import { type Identified, noFindings } from "./findings.ts";
 import { checkUnaltered } from "./floor.ts";
 import { injectAndScreen, isTransfer, screenHead } from "./foreign.ts";
 import { findHistory, findUnrecorded } from "./history.ts";
@@ -59,7 +59,8 @@ export function assess(state: State, facts: Facts<RequestAttempt | TunnelAttempt
   const { attempt } = facts;
   const context = contextOf(state, facts.client, facts.login);
   if (context.kind === "refusal") return { found: {}, outcome: context };
-  const found = { context };
+  const found = noFindings() as Identified;
+  found.context = context;
   if (isStopped(state, context.policySet.config.uid, context.sandbox))
     return { found, outcome: attempt.kind === "tunnel" && !facts.open ? stoppedTunnel(context, attempt) : STOPPED };
   if (attempt.kind === "refusal") return { found, outcome: attempt };

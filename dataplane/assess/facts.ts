@@ -1,6 +1,6 @@
 // What `assess` is given, and what it answers.
 
-import type { HostAnswer, HostAnswers } from "../../lib/approvals/host-answers.ts";
+import type { HostAnswers } from "../../lib/approvals/host-answers.ts";
 import type { Guard, Route } from "../../lib/destination/guard.ts";
 import type { Parent } from "../../lib/destination/parent.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
@@ -10,7 +10,7 @@ import type { Budgets } from "../../lib/leases/budgets.ts";
 import type { Histories } from "../../lib/leases/histories.ts";
 import type { JudgeInput, Verdict } from "../../lib/policy/judge/verdict.ts";
 import type { Answers } from "../../lib/policy/lookups/reads.ts";
-import type { AllowConfig, ClusterConfig } from "../../lib/policy/model/config.ts";
+import type { ClusterConfig } from "../../lib/policy/model/config.ts";
 import type { Cause, NamedAction } from "../../lib/policy/model/history.ts";
 import type { ToolChanges } from "../../lib/policy/protocols/mcp/changes.ts";
 import type { Found, Parsed, Read } from "../../lib/policy/protocols/protocol.ts";
@@ -28,7 +28,7 @@ import type { Refusal } from "../exchange/refusal.ts";
 import type { Charge } from "../limits/charges.ts";
 import type { Jobs } from "../workers/jobs.ts";
 import type { CreatedRefs } from "./created-refs.ts";
-import type { Destination } from "./destination.ts";
+import type { Findings } from "./findings.ts";
 import type { Client, Directory, PolicyContext, ProxyLogin } from "./identity.ts";
 
 /** A read-only view of the gate's memory. */
@@ -189,21 +189,6 @@ export interface TunnelPlan {
   tls: "splice" | "intercept" | Refusal;
   other: "splice" | Refusal;
 }
-
-/** What the checks found, as far as they came. */
-export interface Findings {
-  context?: PolicyContext;
-  destination?: Destination;
-  rule?: AllowConfig;
-  /** What a person has said about the host, where the rule asks. */
-  answer?: HostAnswer;
-  route?: Route;
-  verdict?: Verdict;
-  /** Whose memory of an MCP server's tools holds for it. */
-  toolsOwner?: string;
-}
-
-export type Identified = Findings & { context: PolicyContext };
 
 export interface Assessment<Outcome> {
   found: Findings;

@@ -58,10 +58,9 @@ const transferStamp = ({ digest }: State, { sandbox }: PolicyContext, url: strin
 /** Whether an app's LFS server has handed the sandbox this very request. */
 export function isTransfer(state: State, context: PolicyContext, request: RequestHead): boolean {
   const [sent] = valuesOf(request.headers, TRANSFER_HEADER);
+  if (sent === undefined) return false;
   const url = formatOrigin(request.origin) + request.target;
-  return (
-    sent !== undefined && URL.canParse(url) && isSameSecret(sent, transferStamp(state, context, url, !isRead(request)))
-  );
+  return URL.canParse(url) && isSameSecret(sent, transferStamp(state, context, url, !isRead(request)));
 }
 
 function checkTarget(sent: Redeemed, { request, parameters }: Injection, search: FieldSearch): Refusal | undefined {

@@ -5,7 +5,8 @@ import type { ToolChanges } from "../../lib/policy/protocols/mcp/changes.ts";
 import { changeOf } from "../../lib/tools/known.ts";
 import { ownerOf } from "../../lib/tools/memory.ts";
 import { heldFor } from "../credentials/resolve.ts";
-import type { Facts, Identified, State, ToolsNeed } from "./facts.ts";
+import type { Facts, State, ToolsNeed } from "./facts.ts";
+import type { Identified } from "./findings.ts";
 
 /** Most calls are to tools that have not changed, so the judge is told only once one has. */
 export function checkTools(

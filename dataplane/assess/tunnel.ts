@@ -4,7 +4,8 @@ import { mayIntercept, rulesForAny } from "../../lib/policy/match/egress.ts";
 import type { Refusal } from "../exchange/refusal.ts";
 import { isOwedToHistory, owedTo } from "./causes.ts";
 import { blocked, checkDestination, entriesFor } from "./destination.ts";
-import type { AddressNeed, Facts, HostNeed, Identified, State, TunnelAttempt, TunnelPlan } from "./facts.ts";
+import type { AddressNeed, Facts, HostNeed, State, TunnelAttempt, TunnelPlan } from "./facts.ts";
+import type { Identified } from "./findings.ts";
 import { findAnswer, findRoute, refusedHost } from "./route.ts";
 
 const NOWHERE: Route = { addresses: [], port: 0, named: false };

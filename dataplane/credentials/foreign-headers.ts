@@ -47,7 +47,7 @@ export function screenHeaders(sent: Redeemed, injection: Injection, places: Plac
   let changes: Map<Header, Header[]> | undefined;
   let outgoing: Set<Header> | undefined;
   for (const header of sent.request.headers) {
-    const [name, value] = header;
+    const { 0: name, 1: value } = header;
     if (SUBPROTOCOLS.test(name) && inSubprotocols(value, places.subprotocols, own))
       return foreignCredential("subprotocol", "WebSocket subprotocol");
     if (!places.header.test(name) || injection.replaced.includes(name.toLowerCase())) continue;

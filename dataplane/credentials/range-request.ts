@@ -23,7 +23,8 @@ const READING = ["GET", "POST", "QUERY"];
 /** Margins are rounded up to this, so that they do not tell a secret's length. */
 const MARGIN_STEP = 1024;
 
-const asksForRange = (header: Header): boolean => /range$/i.test(header[0]) && !/^(if|content)-range$/i.test(header[0]);
+const ASKS_FOR_RANGE = /range$(?<!^(if|content)-range)/i;
+const asksForRange = (header: Header): boolean => ASKS_FOR_RANGE.test(header[0]);
 const isWidened = (header: Header): boolean => WIDENED.some((name) => isNamed(header, name));
 
 function withRange(request: RequestHead, range: ByteRange): RequestHead {

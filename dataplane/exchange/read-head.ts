@@ -23,14 +23,15 @@ export function readHead(exchange: Sent, tunnel?: Origin): Head | Refusal {
   if (!/^[A-Z][A-Z_-]{0,31}$/.test(method) || method === "CONNECT") {
     return badRequest("bad_method", "its method cannot be used here");
   }
-  const [, scheme, authority = "", rest] = ABSOLUTE.exec(exchange.target) ?? [];
-  const target = rest === undefined ? exchange.target : rest.replace(/^(?!\/)/, "/");
+  const url = exchange.target[0] === "/" ? null : ABSOLUTE.exec(exchange.target);
+  const target = url?.[3]?.replace(/^(?!\/)/, "/") ?? exchange.target;
   if (!/^\/[!-~\x80-\xff]*$/.test(target) && !(target === "*" && method === "OPTIONS")) {
     return badRequest("bad_target", "its target is neither a path nor an http or https URL");
   }
 
   let origin = tunnel;
-  if (scheme !== undefined) {
+  if (url) {
+    const [, scheme = "", authority = ""] = url;
     const named = scheme.toLowerCase() === "https" ? "https" : "http";
     const endpoint = parseAuthority(authority, DEFAULT_PORTS[named]);
     if (!endpoint) return badRequest("bad_host", "its URL has no valid host and port, or has a user name");
@@ -41,7 +42,7 @@ export function readHead(exchange: Sent, tunnel?: Origin): Head | Refusal {
   }
   if (!origin) return badRequest("not_proxied", "it was sent to the gate as if to an origin, and the gate is a proxy");
 
-  const [host, second] = valuesOf(sent, "host");
+  const { 0: host, 1: second } = valuesOf(sent, "host");
   const claimed =
     host === undefined || (host === origin.host && !host.includes(":")) ? origin : parseAuthority(host, origin.port);
   if (!claimed || second !== undefined) return badRequest("bad_host", "it needs exactly one valid Host");

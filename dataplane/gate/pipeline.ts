@@ -4,7 +4,8 @@ import type { Origin, RequestHead } from "../../lib/http/request.ts";
 import type { Budgets } from "../../lib/leases/budgets.ts";
 import type { Histories } from "../../lib/leases/histories.ts";
 import { assess } from "../assess/assess.ts";
-import type { Findings, State } from "../assess/facts.ts";
+import type { State } from "../assess/facts.ts";
+import { addFindings, type Findings, noFindings } from "../assess/findings.ts";
 import type { Client, ProxyLogin } from "../assess/identity.ts";
 import { readLogin } from "../assess/identity.ts";
 import { HeldBody } from "../body/request-body.ts";
@@ -83,7 +84,7 @@ export function createPipeline(parts: PipelineParts): Pass {
     const { context, verdict } = found;
     const { attempt: request } = call.facts;
     const first = !call.found.verdict;
-    Object.assign(call.found, found);
+    addFindings(call.found, found);
     if (!first || !context || !verdict || request.kind !== "head") return undefined;
     return firstAnswer(protocols, (protocol) => protocol.onVerdict?.(call, { context, verdict, request }));
   }
@@ -125,9 +126,24 @@ export function createPipeline(parts: PipelineParts): Pass {
       exchange.headers,
     );
     const body = new HeldBody(limits, client.sandboxUid ?? "");
-    const facts = { attempt, client, login: readLogin(exchange.headers, tunnel?.login), body, lookup: exchange.lookup };
+    const facts = {
+      attempt,
+      client,
+      login: readLogin(exchange.headers, tunnel?.login),
+      body,
+      lookup: exchange.lookup,
+      addresses: undefined,
+    };
     if (exchange.lookup) record.lookup = true;
-    const call: Call = { exchange, facts, found: {}, body, record, pass: (inner) => pass({ client, tunnel }, inner) };
+    const call: Call = {
+      exchange,
+      facts,
+      found: noFindings(),
+      body,
+      record,
+      plan: undefined,
+      pass: (inner) => pass({ client, tunnel }, inner),
+    };
     const review = (): Refusal | undefined => reviewRequest(state, meet, call);
     const end = (refusal: Refusal): void => {
       exchange.cancellation.announce(refusal);
@@ -135,7 +151,12 @@ export function createPipeline(parts: PipelineParts): Pass {
     };
     body.onRelease(traffic.watch(body.sandboxUid, { namespace: record.namespace, review, end }));
 
-    const stop = await conduct(call).catch((error: unknown) => refusalFor(records.log, error));
+    let stop: Stop | undefined;
+    try {
+      stop = await conduct(call);
+    } catch (error) {
+      stop = refusalFor(records.log, error);
+    }
     // If it has gone out, that has been reported, and stands.
     if (stop && call.reports) report(call, stopped(exchange.cancellation.reason ?? stop));
     if (stop) await answerRefusal(call, stop);

@@ -53,6 +53,17 @@ export function createRecords(
       method: method?.slice(0, 32),
       host: at?.host,
       port: at?.port,
+      // Most records get these, and an object that grows is slow.
+      targetKind: undefined,
+      target: undefined,
+      action: undefined,
+      policy: undefined,
+      rule: undefined,
+      resource: undefined,
+      reason: undefined,
+      injected: undefined,
+      status: undefined,
+      durationMs: undefined,
     };
     function close(): void {
       const ms = performance.now() - started;
@@ -104,18 +115,19 @@ export function noteVerdict(fields: EgressRecord, verdict: Verdict): void {
   const [action] = actions;
   fields.targetKind = decider.kind;
   fields.target = decider.name;
-  fields.owner = wider && verdict.target.name;
+  if (wider ?? fields.owner) fields.owner = wider && verdict.target.name;
   fields.action = action?.id;
   fields.policy = verdict.policy;
   fields.rule = action?.rule;
   const [only] = verdict.actions;
   if (verdict.actions.length > 1 || only?.otherResources) noteResources(fields, [...actions, ...verdict.actions]);
   else fields.resource = only?.resource && auditText(only.resource);
-  fields.others = actions.length > 1 ? othersOf(actions) : undefined;
+  if (actions.length > 1 || fields.others) fields.others = actions.length > 1 ? othersOf(actions) : undefined;
   noteAudit(fields, verdict);
 }
 
 export function noteAudit(fields: EgressRecord, { audit, auditSkipped }: Verdict): void {
+  if (!audit && !auditSkipped && !fields.audit && !fields.auditSkipped) return;
   fields.audit = audit && { action: audit.id, policy: audit.policy, rule: audit.rule };
   fields.auditSkipped = auditSkipped;
 }

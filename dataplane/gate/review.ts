@@ -6,16 +6,8 @@ import { approvalKeyOf } from "../assess/approval.ts";
 import { assess } from "../assess/assess.ts";
 import { isOwedToHistory, owedTo } from "../assess/causes.ts";
 import { blocked } from "../assess/destination.ts";
-import type {
-  Facts,
-  Findings,
-  ForwardPlan,
-  Need,
-  RequestPlan,
-  State,
-  StillOpen,
-  TunnelAttempt,
-} from "../assess/facts.ts";
+import type { Facts, ForwardPlan, Need, RequestPlan, State, StillOpen, TunnelAttempt } from "../assess/facts.ts";
+import { addFindings, type Findings } from "../assess/findings.ts";
 import { findUnrecorded, isEnforced } from "../assess/history.ts";
 import { STOPPED, stopOf } from "../assess/stopped.ts";
 import { causesIn } from "../assess/verdict.ts";
@@ -47,7 +39,7 @@ export function reviewRequest(state: State, meet: Meet, call: Call): Refusal | u
   });
   const judged = call.found.verdict !== undefined;
   // The first verdict is the pipeline's to find, since a protocol may act on it.
-  Object.assign(call.found, judged || outcome.kind === "refusal" ? found : { context: found.context });
+  addFindings(call.found, judged || outcome.kind === "refusal" ? found : { context: found.context });
   if (outcome.kind === "refusal") return outcome;
   // The messages of an open WebSocket can neither begin nor cease to be judged.
   if (plan && outcome.kind === "open" && Boolean(plan.verdict?.socket) !== Boolean(found.verdict?.socket))

@@ -101,7 +101,7 @@ export function parseResponse(text: string): Head & { status: number; reason: st
 /** Throws on a name or value that would end its line. HTTP/2 and injected credentials have not been through `FIELD`. */
 export function formatFields(headers: Header[]): string {
   let text = "";
-  for (const [name, value] of headers) {
+  for (const { 0: name, 1: value } of headers) {
     if (NOT_IN_NAME.test(name) || NOT_IN_LINE.test(value)) throw new Malformed("bad_header", "a header is not legal");
     text += `${name}: ${value}\r\n`;
   }

@@ -11,9 +11,15 @@ import { BodyDecoder } from "./body-decoder.ts";
 import { type Framing, Malformed } from "./head.ts";
 
 const EMPTY: Buffer = Buffer.alloc(0);
-const END_OF_HEAD = Buffer.from("\r\n\r\n");
 /** A head with one of these is broken however it goes on, so its end is not waited for. */
 const HOPELESS = /[^\t\r\n -~\x80-\xff]|[^\r]\n/;
+
+/** As `indexOf` of an empty line, which takes longer to call than this takes for a usual head. */
+function endOfHead(bytes: Buffer, from: number): number {
+  for (let at = from; at + 4 <= bytes.length; at += (bytes[at + 3] as number) > 13 ? 4 : 1)
+    if (bytes[at + 3] === 10 && bytes[at + 2] === 13 && bytes[at + 1] === 10 && bytes[at] === 13) return at;
+  return -1;
+}
 
 export interface Recipient {
   /** How much of what comes in one turn of the event loop is joined. */
@@ -156,7 +162,7 @@ export class MessageReader {
     if (blank > 0) this.#skip(blank);
     const bytes = this.#unread;
     const from = Math.max(this.#searched - 3, 0);
-    const end = bytes.indexOf(END_OF_HEAD, from);
+    const end = endOfHead(bytes, from);
     if ((end < 0 ? bytes.length : end + 4) > MAX_HEADER_BYTES) {
       throw new Malformed("headers_too_large", `its headers are over ${MAX_HEADER_BYTES / 1024} KiB`);
     }

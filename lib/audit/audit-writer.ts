@@ -17,9 +17,6 @@ const MAX_USES = 20_000;
 const USE_MS = 5;
 const LONGEST_USES_MS = 5000;
 
-/** A row, perhaps with the JSON of its record. */
-type Spelt = Row<"audit"> & { json?: string };
-
 interface Drop {
   namespace?: string;
   sandbox?: string;
@@ -58,7 +55,7 @@ export class AuditWriter {
     const { sandbox = "", user: user_name = "", host = "" } = record;
     for (const name of record.injected ?? [])
       this.#use({ namespace_uid, name, user_name, sandbox, host, used_at: time });
-    this.#enqueue(this.#row(record, namespace_uid, time, json));
+    this.#enqueue(this.#row(record, namespace_uid, time), json);
   };
 
   #use(use: Row<"usage">): void {
@@ -78,13 +75,13 @@ export class AuditWriter {
     this.#uses.set(`${namespace_uid}\0${name}\0${auditText(user_name)}\0${auditText(sandbox)}`, use);
   }
 
-  #row(record: EgressRecord, namespace_uid: string, time = new Date(), json?: string): Spelt {
-    return { id: this.#nextId(time), namespace_uid, time, record, json };
+  #row(record: EgressRecord, namespace_uid: string, time = new Date()): Row<"audit"> {
+    return { id: this.#nextId(time), namespace_uid, time, record };
   }
 
   /** Says whether the row was taken. */
-  #enqueue(row: Row<"audit">): boolean {
-    const overflow = this.#queue.add(row);
+  #enqueue(row: Row<"audit">, json?: string): boolean {
+    const overflow = this.#queue.add(row.namespace_uid, row.record, row.time.getTime(), rowAsJson(row, json));
     if (overflow) {
       this.#drop(row.record, overflow);
       this.#markGap(row, overflow);
@@ -118,7 +115,7 @@ export class AuditWriter {
       await this.#flush();
       if (!this.#failing || performance.now() >= deadline) break;
     }
-    for (const { record } of this.#queue.peek(this.#queue.length)) this.#drop(record, "shutdown");
+    for (const owner of this.#queue.owners()) this.#drop(owner, "shutdown");
     this.#queue.remove(this.#queue.length);
     this.#reportDrops();
   }
@@ -148,12 +145,16 @@ export class AuditWriter {
     if (uses.length > 0) await upsertUses(db, [...this.#uses.values()]);
     for (const [key, use] of uses) if (this.#uses.peek(key) === use) this.#uses.delete(key);
     const rewrite = (rows: Row<"audit">[]): Promise<void> =>
-      insertRows(db, rows, sql`do update set record = excluded.record`);
+      insertRows(
+        db,
+        rows.map((row) => rowAsJson(row)),
+        sql`do update set record = excluded.record`,
+      );
     const written = uses.length + (await this.#repeats.flush(rewrite, Date.now()));
     this.#usesDue = performance.now() + Math.min(written * USE_MS, LONGEST_USES_MS);
   }
 
-  #drop({ namespace, sandbox }: EgressRecord, reason: Drop["reason"]): void {
+  #drop({ namespace, sandbox }: Pick<Drop, "namespace" | "sandbox">, reason: Drop["reason"]): void {
     const key = `${reason} ${namespace} ${sandbox}`;
     this.#unreported.set(key, { namespace, sandbox, reason, count: (this.#unreported.get(key)?.count ?? 0) + 1 });
     this.dropped++;
@@ -170,19 +171,25 @@ function asJson(data: object): string {
   return JSON.stringify(data, (_, value) => (typeof value === "string" ? auditText(value) : value));
 }
 
-const isLong = (value: unknown): boolean => typeof value === "string" && value.length > MAX_TEXT;
+function hasLongText(record: EgressRecord): boolean {
+  for (const name in record) {
+    const value = record[name as keyof EgressRecord];
+    if (typeof value === "string" && value.length > MAX_TEXT) return true;
+  }
+  return false;
+}
 
 /** Mending each string costs three times as much, and only a record with a long text or an escape can need it. */
-function rowAsJson({ id, namespace_uid, time, record, json = JSON.stringify(record) }: Spelt): string {
-  const doubtful = json.includes("\\u") || (json.length > MAX_TEXT && Object.values(record).some(isLong));
+function rowAsJson({ id, namespace_uid, time, record }: Row<"audit">, json = JSON.stringify(record)): string {
+  const doubtful = json.includes("\\u") || (json.length > MAX_TEXT && hasLongText(record));
   return `["${id}",${JSON.stringify(namespace_uid)},${time.getTime()},${doubtful ? asJson(record) : json}]`;
 }
 
-async function insertRows(db: Database, rows: Row<"audit">[], onConflict: RawBuilder<unknown>): Promise<void> {
+async function insertRows(db: Database, rows: string[], onConflict: RawBuilder<unknown>): Promise<void> {
   await sql`
     insert into audit (id, namespace_uid, time, record)
     select (item ->> 0)::uuid, item ->> 1, to_timestamp((item -> 2)::numeric / 1000), item -> 3
-    from jsonb_array_elements(${`[${rows.map(rowAsJson).join()}]`}::text::jsonb) item
+    from jsonb_array_elements(${`[${rows.join()}]`}::text::jsonb) item
     on conflict (id) ${onConflict}`.execute(db);
 }
 

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Row } from "../store/database.ts";
+import type { EgressRecord } from "../store/tables/audit.ts";
 
 /**
  * @limit approvals :: Audit rows that wait for the database :: {CAPACITY}. Past half, only sandboxes with fewer than
@@ -19,45 +19,60 @@ const REFUSALS_PER_SECOND = 1;
 export type Overflow = "queue_full" | "too_many_refusals";
 
 /** A sandbox's refusals and its plain visits count apart from its other requests, so that it cannot hide those behind a flood. */
-interface Lane {
+interface Lane extends Pick<EgressRecord, "namespace" | "sandbox"> {
   key: string;
+  namespaceUid: string;
+  kind: string;
   waiting: number;
 }
 
-const keyOf = ({ namespace_uid, record }: Row<"audit">): string =>
-  `${namespace_uid} ${record.count ? "visit" : record.event} ${record.sandbox}`;
-
-/** The rows that wait for the database, oldest first. No sandbox can take the room of the others. */
+/** The rows that wait for the database, as text, oldest first. No sandbox can take the room of the others. */
 export class AuditQueue {
-  readonly #rows: Row<"audit">[] = [];
+  readonly #rows: string[] = [];
   /** Each row's lane, and the lanes that have rows. */
   readonly #laneOfRow: Lane[] = [];
   readonly #lanes = new Map<string, Lane>();
   readonly #allowances = new LRUCache<string, { left: number; at: number }>({ max: CAPACITY });
+  /** Requests come in bursts. */
+  #lastLane?: Lane;
 
   get length(): number {
     return this.#rows.length;
   }
 
   /** Says why, if the row was not taken. */
-  add(row: Row<"audit">): Overflow | undefined {
-    const key = keyOf(row);
-    const lane = this.#lanes.get(key) ?? { key, waiting: 0 };
+  add(namespaceUid: string, record: EgressRecord, time: number, row: string): Overflow | undefined {
+    const lane = this.#laneFor(namespaceUid, record);
     if (this.length >= (lane.waiting < SHARE ? CAPACITY : CAPACITY / 2)) return "queue_full";
-    if (row.record.event === "egress_block" && !this.#spend(key, row.time.getTime())) return "too_many_refusals";
+    if (record.event === "egress_block" && !this.#spend(lane.key, time)) return "too_many_refusals";
     this.#rows.push(row);
     this.#laneOfRow.push(lane);
-    if (lane.waiting++ === 0) this.#lanes.set(key, lane);
+    if (lane.waiting++ === 0) this.#lanes.set(lane.key, lane);
+    this.#lastLane = lane;
     return undefined;
   }
 
-  peek(count: number): Row<"audit">[] {
+  peek(count: number): string[] {
     return this.#rows.slice(0, count);
+  }
+
+  /** Whose each row is. */
+  owners(): Pick<EgressRecord, "namespace" | "sandbox">[] {
+    return this.#laneOfRow;
   }
 
   remove(count: number): void {
     this.#rows.splice(0, count);
     for (const lane of this.#laneOfRow.splice(0, count)) if (--lane.waiting === 0) this.#lanes.delete(lane.key);
+  }
+
+  #laneFor(namespaceUid: string, { namespace, sandbox, event, count }: EgressRecord): Lane {
+    const kind = count ? "visit" : event;
+    const last = this.#lastLane;
+    if (last?.waiting && last.sandbox === sandbox && last.kind === kind && last.namespaceUid === namespaceUid)
+      return last;
+    const key = `${namespaceUid} ${kind} ${sandbox}`;
+    return this.#lanes.get(key) ?? { key, namespaceUid, kind, namespace, sandbox, waiting: 0 };
   }
 
   #spend(lane: string, now: number): boolean {

@@ -105,7 +105,8 @@ export function createGuard({
 
   function nameOf(destination: Endpoint): string | undefined {
     const { host } = follow(connectTo, destination);
-    return isIP(host) ? undefined : host;
+    // Every request comes here, and `isIP` is slow to turn a name down.
+    return (host.includes(":") ? isIP(host) : isIPv4(host)) ? undefined : host;
   }
 
   function checkAddresses(destination: Endpoint, permit: Permit, resolved?: string[]): Clearance {

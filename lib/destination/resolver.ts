@@ -70,6 +70,8 @@ export function remembering(lookUp: Resolve): Resolve & { known(name: string): s
   const answers = new LRUCache<string, { answer: Promise<string[]>; known?: string[] }>({
     max: 10_000,
     ttl: REMEMBER_MS,
+    // The cache starts a timer each time that it looks at the clock.
+    ttlResolution: 100,
   });
   const resolve: Resolve = (name, sandboxUid) => {
     const remembered = answers.get(name);

@@ -28,7 +28,7 @@ export const PATH_OVERRIDE = /^x[-_](original|rewrite)[-_]ur[il]$/i;
 
 export function pathsOf({ target, headers }: RequestHead): string[] {
   const paths = [splitTarget(target).path];
-  for (const [name, value] of headers) {
+  for (const { 0: name, 1: value } of headers) {
     if (PATH_OVERRIDE.test(name)) paths.push(splitTarget(value.replace(/^(\w+:\/\/[^/]*)?\/?/, "/")).path);
   }
   return paths;

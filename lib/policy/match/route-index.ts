@@ -141,10 +141,10 @@ export function indexRoutes(actions: Action[], matching: Matching = {}, base?: R
   };
 }
 
-function gather<Route>(node: Tree<Route> | undefined, parts: string[], depth: number, found: Set<Route>): void {
+function gather<Route>(node: Tree<Route> | undefined, parts: string[], depth: number, found: Route[]): void {
   if (!node) return;
   const part = parts[depth];
-  for (const route of part === undefined ? node.ending : node.open) found.add(route);
+  for (const route of part === undefined ? node.ending : node.open) found.push(route);
   if (part === undefined) return;
   gather(node.literals.get(part.toLowerCase()), parts, depth + 1, found);
   gather(node.parameter, parts, depth + 1, found);
@@ -166,11 +166,12 @@ export function findRoutes<Route extends Place>(
 ): Hit<Route>[] {
   if (startsElsewhere(tree, parts)) return [];
   const forms = lenientForms(parts, tree.slashed);
-  const candidates = new Set<Route>();
+  const candidates: Route[] = [];
   if (forms[0] !== parts) gather(tree, parts, 0, candidates);
   for (const form of forms) gather(tree, form, 0, candidates);
   const hits: Hit<Route>[] = [];
-  for (const route of candidates) {
+  // One walk meets no route twice.
+  for (const route of forms.length === 1 && forms[0] === parts ? candidates : new Set(candidates)) {
     if ((route.host !== undefined && route.host !== host) || isWanted?.(route) === false) continue;
     const exact = matchRoute(route.path, parts);
     const params = exact ?? matchLeniently(route.path, forms);

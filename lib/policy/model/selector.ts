@@ -9,10 +9,9 @@ function holds({ key, operator, values = [] }: LabelRequirement, labels: Record<
 /** An absent or empty selector selects everything. */
 export function selects(selector: LabelSelector | undefined, labels: Record<string, string>): boolean {
   if (!selector) return true;
-  return (
-    Object.entries(selector.matchLabels ?? {}).every(([key, value]) => labels[key] === value) &&
-    (selector.matchExpressions ?? []).every((requirement) => holds(requirement, labels))
-  );
+  const { matchLabels, matchExpressions } = selector;
+  for (const key in matchLabels) if (labels[key] !== matchLabels[key]) return false;
+  return !matchExpressions || matchExpressions.every((requirement) => holds(requirement, labels));
 }
 
 const requirementsOf = ({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): LabelRequirement[] => [

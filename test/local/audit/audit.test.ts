@@ -100,7 +100,7 @@ test("usage has each name's last use, overall or by sandbox", async () => {
 
 test("the queue is bounded, and one sandbox's flood takes no room from another", () => {
   const queue = new AuditQueue();
-  const add = (fields, time = 0) => queue.add({ namespace_uid: "a", time: new Date(time), record: allowed(fields) });
+  const add = (fields, time = 0) => queue.add("a", allowed(fields), time, "");
   const taken = (count, fields) =>
     Array.from({ length: count }, (_, index) => add(fields(index))).filter((why) => !why);
   expect(taken(1500, () => ({ event: "egress_block" }))).toHaveLength(1000);

@@ -10,7 +10,7 @@ import { startOrigin, startRawOrigin } from "../../support/origin.ts";
 const HOST = "api.shop.test";
 const SHOP = `https://${HOST}`;
 const GET = `GET / HTTP/1.1\r\nHost: ${HOST}\r\n\r\n`;
-const gateFor = (origin) => startGate(openShop(), { origins: { [HOST]: origin } });
+const gateFor = (origin, options) => startGate(openShop(), { origins: { [HOST]: origin }, ...options });
 
 function ownClock() {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
