@@ -1,6 +1,8 @@
 // The commands that the Helm chart, the webhook or a container runs.
+
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Endpoint } from "../../lib/endpoint.ts";
+import { tuneHeap } from "../../lib/heap.ts";
 import { CHECK_IN_PORT } from "../../lib/sandbox/wiring.ts";
 import {
   keyTypeOption,
@@ -52,6 +54,7 @@ function addDataplane(program: Command): void {
     .addOption(listenOption("--socks-listen", "where SOCKS5 is served", 1080))
     .addOption(listenOption("--start-listen", "where new sandboxes ask whether they may start", 8082))
     .option("--drain-seconds <seconds>", "how long work in flight may take after SIGTERM", parseSeconds, 190)
+    .hook("preAction", tuneHeap)
     .action(lazily(() => import("../roles/dataplane.ts"), "runDataplane"));
 }
 

@@ -1,5 +1,7 @@
 // The commands that work on this machine alone.
+
 import { type Command, InvalidArgumentError } from "commander";
+import { tuneHeap } from "../../lib/heap.ts";
 import { parseEndpoint, repeated, retentionOption } from "../arguments.ts";
 import { withConsoleOptions } from "../console-options.ts";
 import { withSandboxOptions } from "../contain/options.ts";
@@ -66,7 +68,9 @@ function addUp(program: Command): void {
       "where containers check in (default: the proxy's host, 8082)",
       parseEndpoint,
     );
-  withConsoleOptions(command.optionsGroup("The console:")).action(lazily(() => import("../local/up.ts"), "up"));
+  withConsoleOptions(command.optionsGroup("The console:"))
+    .hook("preAction", tuneHeap)
+    .action(lazily(() => import("../local/up.ts"), "up"));
 }
 
 function addCheck(program: Command): void {
