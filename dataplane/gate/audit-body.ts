@@ -45,9 +45,10 @@ export function copyForAudit({ exchange, body, record }: Call, plan: ForwardPlan
     const decoded = coding === "identity" ? whole : whole && coding.decodeSmall?.(whole);
     if (!decoded || decoded.length > AUDIT.bodyBytes) return;
     const { user, labels } = context.sandbox;
+    const subject = { user, labels, history: context.history };
     const again = judge(
       context.policySet,
-      { request, subject: { user, labels }, body: decoded, bare: plan.bare, assumed: "the request has been sent" },
+      { request, subject, body: decoded, bare: plan.bare, assumed: "the request has been sent" },
       INLINE.steps,
     );
     if (again.kind === "verdict") noteAudit(record, again);

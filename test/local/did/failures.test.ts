@@ -56,6 +56,20 @@ test("a policy in Audit mode is told the history, and refuses nothing for want o
   );
 });
 
+test("a policy in Audit mode is told the history when it sees the body", async () => {
+  const rules = [{ action: "files", policy: "DENY", when: 'did("gmail.*") || body.secret' }];
+  const { gate } = await startWorld([...GMAIL, ...shop(), policy(rules, { mode: "Audit" })]);
+  // The gate does not wait for such a body, but copies it.
+  const headers = { "Content-Type": "application/json", Expect: "100-continue" };
+  const upload = { method: "PUT", headers, body: '{"secret":false}' };
+  await send(gate, "https://api.shop.test/v1/files/a", upload);
+  await readMail(gate);
+  await send(gate, "https://api.shop.test/v1/files/a", upload);
+  const uploads = () => gate.records().filter(({ action }) => action === "files");
+  await vi.waitFor(() => expect(uploads()).toHaveLength(2));
+  expect(uploads().map(({ audit }) => audit?.policy)).toEqual([undefined, "DENY"]);
+});
+
 test("a history that is not known counts against a request, whichever way its condition is written", async () => {
   const { gate } = await startWorld(CLOSING);
   gate.link.down = true;
