@@ -38,6 +38,7 @@ export interface Recipient {
 export class MessageReader {
   readonly #socket: Socket;
   readonly #recipient: Recipient;
+  readonly #push: Socket["push"];
   #unread = EMPTY;
   /** What has come after that, in this turn. */
   #gathered?: { pieces: Buffer[]; bytes: number };
@@ -51,6 +52,13 @@ export class MessageReader {
   constructor(socket: Socket, recipient: Recipient) {
     this.#socket = socket;
     this.#recipient = recipient;
+    this.#push = socket.push;
+    // A stream that flows would do the same, and then spend a tick on asking for more.
+    socket.push = (chunk): boolean => {
+      if (chunk === null || !socket.readableFlowing || socket.readableLength > 0) return this.#push.call(socket, chunk);
+      this.#onData(chunk);
+      return true;
+    };
     socket.on("data", this.#onData).on("end", this.#onEnd).on("close", this.#onClose);
   }
 
@@ -103,6 +111,7 @@ export class MessageReader {
   /** Stops reading, and gives the connection back with whatever came after the last message. */
   release(): Socket {
     const socket = this.#socket.off("data", this.#onData).off("end", this.#onEnd).off("close", this.#onClose).pause();
+    socket.push = this.#push;
     this.#join();
     if (this.#unread.length > 0 && !socket.readableEnded) socket.unshift(this.#unread);
     this.#stop();

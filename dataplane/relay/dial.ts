@@ -10,7 +10,7 @@ import { LRUCache } from "lru-cache";
 import type { ConnectTo } from "../../lib/destination/connect-to.ts";
 import type { Route } from "../../lib/destination/guard.ts";
 import type { Parent, ParentProxy, Via } from "../../lib/destination/parent.ts";
-import { type Resolve, systemResolver } from "../../lib/destination/resolver.ts";
+import { systemResolver } from "../../lib/destination/resolver.ts";
 import { memoize } from "../../lib/memoize.ts";
 import type { Outbound } from "../../lib/oauth/provider-fetch.ts";
 import { DialError, ParentError } from "../exchange/failure.ts";
@@ -77,8 +77,9 @@ function connectTo(addresses: string[], port: number, allowHalfOpen = false): Pr
   return established(connect({ host, port, lookup, ...attempts, ...tuning, allowHalfOpen }), "connect");
 }
 
-/** `extraRoots` are trusted beside Node's own. `resolve` is asked only for the parent's name. */
-export function createDialer(extraRoots: string[], parent?: Parent, resolve: Resolve = systemResolver()): Dialer {
+/** `extraRoots` are trusted beside Node's own. */
+export function createDialer(extraRoots: string[], parent?: Parent): Dialer {
+  const resolve = systemResolver();
   async function reach({ host, port, tls }: ParentProxy, allowHalfOpen?: boolean): Promise<Socket> {
     try {
       const socket = await connectTo(isIP(host) ? [host] : await resolve(host), port, allowHalfOpen);
