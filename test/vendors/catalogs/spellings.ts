@@ -91,6 +91,7 @@ export const UNDESCRIBED = {
     "Code Assist, as Gemini CLI 0.61 calls it": / \/v1internal[:/]/,
     "the endpoints that are compatible with OpenAI's": /\/openai\//,
     "called outside the SDK's generated methods": /:download$/,
+    "sockets that the catalog does not list": /^POST \/ws\//,
     "the SDK embeds only in batches, and polls only a base model's operations":
       /:embedContent$|tunedModels.*operations/,
   },
