@@ -31,7 +31,9 @@ beforeAll(async () => {
   people = startPeople(world);
   stopTraffic = startTraffic(world, people);
   return async () => {
-    await Promise.all([stopTraffic(), people.stop()]);
+    // In this order, or a request that is parked would wait out its timeout for people who have left.
+    await stopTraffic();
+    await people.stop();
     await world.stop();
   };
 });
