@@ -8,6 +8,7 @@ import { UnreadableResponse } from "../exchange/failure.ts";
 import { PIECE_BYTES } from "../limits/pieces.ts";
 import { type Filter, FilterCheck, NOTHING } from "./filter.ts";
 import { HeldBytes } from "./held-bytes.ts";
+import { noteRead } from "./spent-buffers.ts";
 
 /**
  * How much of a response is held back so that it can still be changed, and for how long.
@@ -102,6 +103,7 @@ export class Inspector implements Codec {
   async *#decode(chunk?: Buffer): Output {
     const decoder = this.#decoder;
     for await (const piece of decoder.push(chunk)) {
+      noteRead(piece);
       yield* this.#take(this.#content.pass(piece));
       if (this.#decoder !== decoder) return yield* chunk ? [] : this.#decode();
     }
