@@ -47,11 +47,16 @@ function run<T>(condition: Condition, context: Map<string, unknown>, read: Reade
   if (!isMetered())
     return within(LONE_STEPS, () => run(condition, context, read, history)) ?? { cause: "it is too costly" };
   const asked = condition.did.length > 0 ? assume(history) : undefined;
+  // A condition fails on each request whose body has yet to be read, and nobody sees the error's stack.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
   try {
     return read(condition.program(Object.fromEntries(context)), condition);
   } catch (error) {
     if (asked?.doubted) return { cause: "what this agent has done before is not known" };
     return { cause: causeOf(error, context, condition.names) };
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
   }
 }
 
