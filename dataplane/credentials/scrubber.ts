@@ -1,5 +1,4 @@
-import type { Transform } from "node:stream";
-import { type Filter, filtering, joined, NOTHING } from "../body/filter.ts";
+import { type Filter, joined, NOTHING } from "../body/filter.ts";
 import { doubtfulFrom, echoOf, findEchoes, narrowing, type Place } from "./echo.ts";
 import { MIN_BODY_SECRET_BYTES, maskOf } from "./forms.ts";
 import { wordBefore } from "./line-breaks.ts";
@@ -61,5 +60,3 @@ export function scrubFilter(secrets: Secret[]): Filter {
     return clean;
   };
 }
-
-export const scrubber = (secrets: Secret[]): Transform => filtering(scrubFilter(secrets));

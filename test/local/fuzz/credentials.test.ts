@@ -11,7 +11,7 @@ import { resignChunks } from "../../../dataplane/credentials/aws-chunks.ts";
 import { fieldMasker } from "../../../dataplane/credentials/field-masker.ts";
 import { fillBody, fillHeader, fillQuery } from "../../../dataplane/credentials/placeholders.ts";
 import { scrubHead } from "../../../dataplane/credentials/scrub-response.ts";
-import { scrubber, scrubWhole } from "../../../dataplane/credentials/scrubber.ts";
+import { scrubFilter, scrubWhole } from "../../../dataplane/credentials/scrubber.ts";
 import { InvalidEntry, parseChanges, showEntries } from "../../../lib/inject/parse.ts";
 import { basic } from "../../support/client.ts";
 import {
@@ -165,7 +165,7 @@ test("no decoder finds a secret after scrubbing, whichever of its characters wer
     const clean = `${scrubWhole(Buffer.from(text), secrets)}`;
     expect(decode(clean)).not.toContain(value);
     if (!decode(text).includes(value)) expect(clean).toBe(text);
-    expect(`${await through(scrubber(secrets), Buffer.from(text), sizes)}`).toBe(clean);
+    expect(`${await through(filtering(scrubFilter(secrets)), Buffer.from(text), sizes)}`).toBe(clean);
     const header = Buffer.from(text).toString("latin1");
     const head = scrubHead({ status: 302, reason: header, headers: [["Location", header]] }, secrets);
     expect([head.reason, head.headers[0][1]].map((any) => `${latin1(any)}`)).toEqual([clean, clean]);

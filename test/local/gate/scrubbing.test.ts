@@ -3,7 +3,8 @@ import { buffer } from "node:stream/consumers";
 import * as zlib from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { scrubber } from "../../../dataplane/credentials/scrubber.ts";
+import { filtering } from "../../../dataplane/body/filter.ts";
+import { scrubFilter } from "../../../dataplane/credentials/scrubber.ts";
 import { basic, openHttp2, openTls, readUntil, send, start } from "../../support/client.ts";
 import { runs } from "../../support/fuzz.ts";
 import { openShop, startGate } from "../../support/gate.ts";
@@ -28,7 +29,7 @@ const FORMS = {
 
 const scrub = async (chunks, ...values) => {
   const secrets = values.map((value) => ({ value, placeholder: PLACEHOLDER, inBodies: "mask" }));
-  return `${await buffer(Readable.from(chunks.filter(({ length }) => length > 0)).pipe(scrubber(secrets)))}`;
+  return `${await buffer(Readable.from(chunks.filter(({ length }) => length > 0)).pipe(filtering(scrubFilter(secrets))))}`;
 };
 
 describe("the scrubber", () => {
@@ -85,7 +86,9 @@ describe("the scrubber", () => {
 
   test("what it holds back does not tell a right guess from a wrong one", () => {
     const passed = (chunk) => {
-      const stream = scrubber([{ value: "sk_live_4eC39HqLyjWD", placeholder: PLACEHOLDER, inBodies: "mask" }]);
+      const stream = filtering(
+        scrubFilter([{ value: "sk_live_4eC39HqLyjWD", placeholder: PLACEHOLDER, inBodies: "mask" }]),
+      );
       stream.write(Buffer.from(chunk));
       return `${stream.read() ?? ""}`;
     };
