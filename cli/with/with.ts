@@ -72,7 +72,8 @@ async function findDetour(app: WantedApp, env: NodeJS.ProcessEnv): Promise<strin
   const provider = app.spec?.provider ?? app.name;
   for (const setting of [...(catalogOf(provider)?.with?.elsewhere ?? []), ...(app.elsewhere ?? [])]) {
     const { value } = (await findCredential([setting], env)) ?? {};
-    if (!value || [provider, "0", "false"].includes(value.toLowerCase()) || hostsOf(app).includes(hostOf(value))) continue;
+    if (!value || [provider, "0", "false"].includes(value.toLowerCase()) || hostsOf(app).includes(hostOf(value)))
+      continue;
     const where = [setting.field, describeSource(setting)].filter(Boolean).join(" in ");
     return `${where} leads elsewhere, so no credential goes to ${provider} itself. Write an app for that host and give it with -f, or unset that`;
   }
