@@ -13,7 +13,7 @@ import { type Decider, firstUnmet, mayAccept } from "./deciders.ts";
 import { wouldRelease } from "./grant-preview.ts";
 import { decideWithGrant, listGrants } from "./grants.ts";
 import { getApproval } from "./read.ts";
-import { type Ruling, recordDecision, withId } from "./record-decision.ts";
+import { RECORD_ANSWER, type Ruling } from "./record-decision.ts";
 
 export type Choice =
   { decision: "APPROVED" | "REJECTED"; reason?: string; readOnly?: boolean; accept?: boolean } | "session-grant";
@@ -78,7 +78,7 @@ export async function decide(
   // First, since the call's answer may bring on the next call at once.
   if (accept && (shown.decision ?? decision) === decision)
     await acceptChanges(store, tools, namespaceUid, shown, decider);
-  const ruling: Ruling = {
+  const ruling = {
     decision,
     decided_via: "USER",
     decided_by: storable(decider.name),
@@ -89,7 +89,7 @@ export async function decide(
         : reason && !(isHost && decision === "APPROVED")
           ? storable(reason)
           : undefined,
-  };
+  } satisfies Ruling;
   if (isHost) {
     const access = decision === "REJECTED" ? "none" : readOnly ? "read" : "all";
     const covers = [{ action: HOST_ACCESS[access], resources: [] }];
@@ -103,7 +103,10 @@ export async function decide(
     if (releases && (await wouldRelease(store.db, id, anyResource)).some((other) => !known.has(other)))
       return { outcome: "preview_outdated" };
     await decideWithGrant(store, namespaceUid, shown, ruling, coversOf(shown, anyResource));
-  } else announce(store, await recordDecision(store.db, ruling, withId(id)));
+  } else {
+    const answer = { id, by: ruling.decided_by, reason: ruling.reason ?? null };
+    announce(store, (await RECORD_ANSWER[decision](store.db, answer)).rows);
+  }
 
   const approval = await getApproval(store, namespaceUid, id);
   if (!approval) return { outcome: "not_found" };

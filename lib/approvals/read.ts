@@ -1,11 +1,12 @@
 // A read first expires what has lapsed, so that nothing is shown as pending that can no longer be decided.
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import { type Row, storable } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Store } from "../store/store.ts";
 import type { Approval, Details, State } from "./approval.ts";
 import { type Decider, principalsOf } from "./deciders.ts";
-import { type Condition, expireLapsed, inNamespace, withId } from "./record-decision.ts";
+import { type Condition, expireLapsed, inNamespace, OPEN, withId } from "./record-decision.ts";
 import { STATUS, type Status } from "./settle.ts";
 
 /** An empty value filters nothing. */
@@ -30,9 +31,12 @@ export interface Reach {
 }
 
 /** A person's own approvals, and those that name them as an approver. */
-export function visibleTo(person: Decider): Condition {
-  return sql`(user_name = ${person.name} or not exists (
-    select from jsonb_array_elements(deciders) listed where not listed ?| ${principalsOf(person)}::text[]))`;
+export const visibleTo = (person: Decider): Condition =>
+  visibleToAny(sql`${person.name}`, sql`${principalsOf(person)}`);
+
+function visibleToAny(name: RawBuilder<unknown>, principals: RawBuilder<unknown>): Condition {
+  return sql`(user_name = ${name} or not exists (
+    select from jsonb_array_elements(deciders) listed where not listed ?| ${principals}::text[]))`;
 }
 
 function within(reaches: Reach[]): Condition {
@@ -53,23 +57,42 @@ export function matching(reaches: Reach[], { state, session, user, sandbox, idPr
   return sql`${sql.join(conditions, sql` and `)}`;
 }
 
+const SHOWN = [
+  ...(["id", "namespace", "sandbox", "user_name", "session", "details", "scopes", "reason", "grant_id"] as const),
+  ...(["decision", "decided_via", "decided_by", "created_at", "expires_at", "decided_at", "consumed_at"] as const),
+];
+type Shown = Pick<Row<"approvals">, (typeof SHOWN)[number]> & { status: Status };
+
+const READ_ONE = prepared<
+  { uid: string; id: string; name: string | null; principals: string[] },
+  Shown & { lapsed: boolean }
+>("read_approval", (value, db) =>
+  db
+    .selectFrom("approvals")
+    .select([...SHOWN, STATUS.as("status"), sql<boolean>`decision is null and not ${OPEN}`.as("lapsed")])
+    .where("id", "=", value("id"))
+    .where("namespace_uid", "=", value("uid"))
+    .where(sql<boolean>`(${value("name")}::text is null or ${visibleToAny(value("name"), value("principals"))})`),
+);
+
 export async function getApproval(
   store: Store,
   uid: string,
   id: string,
   only?: Decider,
 ): Promise<Approval | undefined> {
-  const which: Condition = sql`${within([{ uid, only }])} and ${withId(storable(id))}`;
-  await expireLapsed(store, which);
-  return (await select(store, which))[0];
+  const values = { uid, id: storable(id), name: only?.name ?? null, principals: only ? principalsOf(only) : [] };
+  let [row] = (await READ_ONE(store.db, values)).rows;
+  if (row?.lapsed) {
+    await expireLapsed(store, withId(row.id));
+    [row] = (await READ_ONE(store.db, values)).rows;
+  }
+  return row && show(store.keyring, row);
 }
 
 /** Those of the approvals that are within reach, as they are. */
-export function readApprovals(store: Store, reach: Reach, ids: string[]): Promise<Approval[]> {
-  return select(store, sql`${within([reach])} and id = any (${ids}::text[])`);
-}
-
-async function select({ db, keyring }: Store, which: Condition): Promise<Approval[]> {
+export async function readApprovals({ db, keyring }: Store, reach: Reach, ids: string[]): Promise<Approval[]> {
+  const which: Condition = sql`${within([reach])} and id = any (${ids}::text[])`;
   const rows = await db.selectFrom("approvals").selectAll().select(STATUS.as("status")).where(which).execute();
   return rows.map((row) => show(keyring, row));
 }
@@ -97,7 +120,7 @@ export async function listApprovals(
   return { items, next: (rows.length > limit && items.at(-1)?.id) || null };
 }
 
-function show(keyring: Keyring, row: Row<"approvals"> & { status: Status }): Approval {
+function show(keyring: Keyring, row: Shown): Approval {
   return {
     id: row.id,
     namespace: row.namespace,

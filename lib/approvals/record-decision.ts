@@ -1,5 +1,6 @@
-import { type Expression, type RawBuilder, sql } from "kysely";
-import { type Database, NOW } from "../store/database.ts";
+import { type Expression, type RawBuilder, sql, type UpdateQueryBuilder } from "kysely";
+import { type Database, NOW, type Tables } from "../store/database.ts";
+import { type Prepared, prepared } from "../store/prepared.ts";
 import type { Store } from "../store/store.ts";
 import type { DecidedVia, Decision } from "../store/tables/approvals.ts";
 import { ANNOUNCED, type Announcement, announce } from "./announce.ts";
@@ -11,7 +12,7 @@ export interface Ruling {
   decision: Decision;
   decided_via: DecidedVia | Expression<DecidedVia>;
   decided_by?: string | Expression<string>;
-  reason?: string;
+  reason?: string | Expression<string | null>;
   consumed_at?: Expression<Date>;
   grant_id?: string | Expression<string>;
 }
@@ -36,6 +37,28 @@ export const OPEN: Condition = sql`(approvals.expires_at > now() and ${inLiveSes
  * and shutdown alike. Of any number of racing calls, one gets a row back; its caller announces it.
  */
 export function recordDecision(db: Database, ruling: Ruling, which: Condition): Promise<Announcement[]> {
+  return deciding(db, ruling, which).execute();
+}
+
+const ruledOne = (
+  decision: "APPROVED" | "REJECTED",
+): Prepared<{ id: string; by: string; reason: string | null }, Announcement> =>
+  prepared(`rule_${decision}`, (value, db) =>
+    deciding(
+      db,
+      { decision, decided_via: "USER", decided_by: value("by"), reason: value("reason") },
+      sql`approvals.id = ${value("id")}`,
+    ),
+  );
+
+/** The same for a person's answer to one card, which its request is waiting for. */
+export const RECORD_ANSWER = { APPROVED: ruledOne("APPROVED"), REJECTED: ruledOne("REJECTED") };
+
+function deciding(
+  db: Database,
+  ruling: Ruling,
+  which: Condition,
+): UpdateQueryBuilder<Tables, "approvals", "approvals", Announcement> {
   // Locking in one order keeps two rulings on overlapping sets of rows from deadlocking.
   const undecided = db
     .selectFrom("approvals")
@@ -51,8 +74,7 @@ export function recordDecision(db: Database, ruling: Ruling, which: Condition): 
     .set({ ...ruling, decided_at: NOW })
     .where(sql<boolean>`id = any (array${undecided})`)
     .where("decision", "is", null)
-    .returning(ANNOUNCED)
-    .execute();
+    .returning(ANNOUNCED);
 }
 
 /** Expires the approvals whose deadline has passed, whose session has ended or whose sandbox is stopped. */

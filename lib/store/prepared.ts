@@ -17,6 +17,8 @@ class Slot {
   }
 }
 
+export type Prepared<Values, Row> = (db: Database, values: Values) => Promise<QueryResult<Row>>;
+
 /**
  * A statement that is built once, and that each connection to PostgreSQL keeps under `name`. It must name the columns
  * that it returns, since a migration may add others while it is kept.
@@ -27,7 +29,7 @@ export function prepared<Values, Row = unknown>(
     value: <Key extends keyof Values & string>(key: Key) => RawBuilder<Values[Key]>,
     db: Database,
   ) => { compile(db: Database): CompiledQuery<Row> },
-): (db: Database, values: Values) => Promise<QueryResult<Row>> {
+): Prepared<Values, Row> {
   const compiledFor = memoize((db: Database) => {
     const query = build((key) => sql`${new Slot(key)}`, db).compile(db);
     return { ...query, sql: `${MARK}${name}\n${query.sql}` };
