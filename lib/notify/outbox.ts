@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
 import { OUTCOME } from "../approvals/settle.ts";
 import { type Database, fromNow, type Row } from "../store/database.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Outcome } from "../store/tables/approvals.ts";
 import { type Channel, hears } from "./channel.ts";
 
@@ -47,19 +48,29 @@ function eventsOf({ notified, decision, decided_via, outcome, recent }: Change, 
 }
 
 const UNTOLD_OUTCOME = sql`notified = 2 and outcome is not null`;
-const UNTOLD = sql`(select id from approvals_to_notify union all select id from approvals where ${UNTOLD_OUTCOME})`;
+/** In the order of their small indexes, or a planner that expects many would read the whole table for none. */
+const UNTOLD = sql`
+  (select id from approvals_to_notify order by id limit ${sql.lit(BATCH_ROWS)}) union all
+  (select id from approvals where ${UNTOLD_OUTCOME} order by id limit ${sql.lit(BATCH_ROWS)}) limit ${sql.lit(BATCH_ROWS)}`;
+
+const ANY_UNTOLD = prepared("any_untold", () => sql`select where exists (${UNTOLD})`);
+
+// The second condition is asked again of a row that another replica has queued meanwhile.
+const LOCK_UNTOLD = prepared(
+  "lock_untold",
+  () => sql<Change>`
+    select id, namespace, namespace_uid, notified, decision, decided_via, ${OUTCOME} as outcome,
+      decided_at > ${fromNow(sql.lit(-PATIENCE_MS))} as recent
+    from approvals where id = any (array(${UNTOLD}))
+      and (notified < (case when decision is null then 1 else 2 end) or ${UNTOLD_OUTCOME})
+    for no key update skip locked`,
+);
 
 /** Queues what has happened to approvals since the last call. The approvals table is the source, so a request writes nothing more. */
 export async function fillOutbox(db: Database, channels: () => Channel[]): Promise<void> {
-  while ((await sql`select from ${UNTOLD} untold limit 1`.execute(db)).rows.length > 0) {
+  while ((await ANY_UNTOLD(db, {})).rows.length > 0) {
     const taken = await db.transaction().execute(async (tx) => {
-      // The second condition is asked again of a row that another replica has queued meanwhile.
-      const { rows: changes } = await sql<Change>`
-        select id, namespace, namespace_uid, notified, decision, decided_via, ${OUTCOME} as outcome,
-          decided_at > ${fromNow(-PATIENCE_MS)} as recent
-        from approvals where id = any (array(select id from ${UNTOLD} untold limit ${BATCH_ROWS}))
-          and (notified < (case when decision is null then 1 else 2 end) or ${UNTOLD_OUTCOME})
-        for no key update skip locked`.execute(tx);
+      const { rows: changes } = await LOCK_UNTOLD(tx, {});
       const all = channels();
       const queued = changes.flatMap((change) =>
         all
@@ -93,10 +104,13 @@ const READY = sql`due_at <= now() and not exists (
     and (array_position(${[...TYPES]}::text[], earlier.type), earlier.created_at)
       < (array_position(${[...TYPES]}::text[], notifications.type), notifications.created_at))`;
 
+const DUE = prepared(
+  "due_channels",
+  () => sql<{ channel: string }>`select distinct channel from notifications where ${READY}`,
+);
+
 export async function dueChannels(db: Database): Promise<Set<string>> {
-  const { rows } = await sql<{ channel: string }>`select distinct channel from notifications where ${READY}`.execute(
-    db,
-  );
+  const { rows } = await DUE(db, {});
   return new Set(rows.map(({ channel }) => channel));
 }
 

@@ -23,8 +23,14 @@ export function startWaitingEvents(
 ): void {
   /** The approval that each pod's Event shows. */
   let shown = new Map<string, string>();
+  /** Between the polls, a pass looks only at the namespaces that it was woken for. */
+  const hinted = new Set<string>();
+  let pollAt = 0;
 
   async function pass(): Promise<void> {
+    const some = performance.now() < pollAt ? [...hinted] : [];
+    hinted.clear();
+    if (some.length === 0) pollAt = performance.now() + POLL_MS;
     const newest = await store.db
       .selectFrom("approvals")
       .distinctOn("sandbox_uid")
@@ -36,11 +42,12 @@ export function startWaitingEvents(
           .as("waiting"),
       )
       .where("decision", "is", null)
+      .$if(some.length > 0, (query) => query.where("namespace_uid", "in", some))
       .orderBy("sandbox_uid")
       .orderBy("created_at", "desc")
       .execute();
     const before = shown;
-    shown = new Map();
+    shown = new Map(some.length > 0 ? before : []);
     for (const { id, namespace, sandbox_uid: uid, target, action, created_at, waiting } of newest) {
       const pod = before.get(uid) !== id && podsIn(namespace).find(({ metadata }) => metadata.uid === uid);
       if (pod === undefined) continue;
@@ -64,5 +71,9 @@ export function startWaitingEvents(
 
   const failed = (error: Error, previous?: Error): unknown => previous ?? logDatabaseError(kube.log, "events", error);
   const { wake } = startLoop(pass, { everyMs: POLL_MS, gatherMs, atOnce: true, signal: kube.signal, failed });
-  kube.signal.addEventListener("abort", store.bus.subscribe(NAMESPACE_TOPIC, wake));
+  const unsubscribe = store.bus.subscribe(NAMESPACE_TOPIC, (uid) => {
+    hinted.add(uid);
+    wake();
+  });
+  kube.signal.addEventListener("abort", unsubscribe);
 }
