@@ -20,7 +20,7 @@ function parseSizes(text: string): number[] {
 const command = new Command("npm run bench:scale --")
   .option("--sizes <counts>", "how many sandboxes; everything else is in proportion", parseSizes, [1000, 10_000])
   .option("--parts <names>", "what to measure", ...someOf(["cost", "change", "crowd"]))
-  .option("--rounds <count>", "how often a request's cost is measured", positive, 5)
+  .option("--rounds <count>", "how often a request's cost is measured", positive, 3)
   .option("--seconds <seconds>", "the length of each of those runs", positive, 2)
   .option("--warm-up <seconds>", "the length of the first run, which does not count", positive, 6)
   .option("--profile", "write CPU profiles of the data plane, under load and during the decisions")
