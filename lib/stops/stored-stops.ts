@@ -1,13 +1,13 @@
 // Stops in the database. A row outlasts its resume, so a replica that misses one knows that the database has lost it.
 import { randomUUID } from "node:crypto";
 import { type RawBuilder, sql } from "kysely";
-import { endStopped } from "../approvals/end-stopped.ts";
 import { idMaker } from "../audit/rows.ts";
 import type { Tenant } from "../policy/model/config.ts";
 import { type Database, NOW, type Row, storable } from "../store/database.ts";
 import { revise } from "../store/revisions.ts";
 import type { Store } from "../store/store.ts";
 import type { EgressRecord } from "../store/tables/audit.ts";
+import { endStopped } from "./end-stopped.ts";
 import type { Stop, Subject } from "./stop.ts";
 
 /** Every replica holds them all in memory. The platform's, and that of a whole namespace, always have room. */

@@ -1,9 +1,9 @@
 import { sql } from "kysely";
+import { NAMESPACE_TOPIC } from "../approvals/announce.ts";
+import { expireLapsed, inNamespace } from "../approvals/record-decision.ts";
+import { settleLapsed } from "../approvals/settle.ts";
 import type { Row } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
-import { NAMESPACE_TOPIC } from "./announce.ts";
-import { expireLapsed, inNamespace } from "./record-decision.ts";
-import { settleLapsed } from "./settle.ts";
 
 /** Ends the approvals and grants of a stop's subject. A sandbox's grants are all that it has asked for or used. */
 export async function endStopped(store: Store, { namespace_uid: uid, kind, names }: Row<"stops">): Promise<void> {
