@@ -1,9 +1,16 @@
 import "reflect-metadata";
-import { createPrivateKey, KeyObject, randomBytes, webcrypto, type X509Certificate } from "node:crypto";
-import { isIP } from "node:net";
+import {
+  createPrivateKey,
+  generateKeyPairSync,
+  KeyObject,
+  randomBytes,
+  webcrypto,
+  type X509Certificate,
+} from "node:crypto";
 import * as x509 from "@peculiar/x509";
 import { KEY_ALGORITHMS, type KeyType } from "./key-type.ts";
 import { certificatesIn } from "./pem.ts";
+import { type Issuer, serverCertificate } from "./server-certificate.ts";
 
 export interface AuthorityPem {
   /** For an intermediate CA, followed by its issuers up to a root. */
@@ -11,7 +18,7 @@ export interface AuthorityPem {
   key: string;
 }
 
-export interface Authority {
+export interface Authority extends Issuer {
   /** PEM. */
   certificate: string;
   /** What a client must trust: the certificate itself, or the root above it. PEM. */
@@ -23,9 +30,6 @@ export interface Authority {
   notAfter: Date;
   /** Such as ecdsa-p256 or rsa-2048. */
   keyType: string;
-  subject: x509.Name;
-  keyId: string;
-  signingKey: webcrypto.CryptoKey;
 }
 
 export interface Leaf {
@@ -41,7 +45,6 @@ const LEAF_DAYS = 30;
 const MIN_RSA_BITS = 2048;
 /** cert-manager does not backdate, and its clock may be ahead of ours. */
 const SKEW_MS = 5 * 60 * 1000;
-const MAX_COMMON_NAME = 64;
 const CURVES: Record<string, string> = { prime256v1: "P-256", secp384r1: "P-384", secp521r1: "P-521" };
 
 /** A client's clock may be behind ours. */
@@ -93,12 +96,6 @@ function typeOf({ asymmetricKeyType, asymmetricKeyDetails }: KeyObject): string 
   return unusable(`its key must be RSA of ${MIN_RSA_BITS} bits or more, or ECDSA on a NIST curve`);
 }
 
-function importSigningKey(key: KeyObject): Promise<webcrypto.CryptoKey> {
-  const namedCurve = CURVES[key.asymmetricKeyDetails?.namedCurve ?? ""];
-  const algorithm = namedCurve ? { name: "ECDSA", namedCurve } : { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" };
-  return webcrypto.subtle.importKey("pkcs8", key.export({ type: "pkcs8", format: "der" }), algorithm, false, ["sign"]);
-}
-
 /** `below` counts the CAs between this one and a leaf. Returns its key identifier. */
 function checkIssuer(certificate: x509.X509Certificate, below: number, now: Date): string {
   const refuse = (why: string): never => unusable(below ? `in its issuer ${certificate.subject}, ${why}` : why);
@@ -145,16 +142,10 @@ export async function loadAuthority(pem: AuthorityPem, now: Date = new Date()): 
     notBefore: certificate.notBefore,
     notAfter: new Date(Math.min(...path.map(({ validTo }) => Date.parse(validTo)))),
     keyType: typeOf(key),
-    subject: certificate.subjectName,
+    subject: new Uint8Array(certificate.subjectName.toArrayBuffer()),
     keyId,
-    signingKey: await importSigningKey(key),
+    signingKey: key,
   };
-}
-
-function alternativeName(host: string): x509.JsonGeneralName {
-  // The library misreads an IPv6 address with a dotted tail, which URL spells in hex.
-  if (isIP(host) === 6) return { type: "ip", value: new URL(`http://[${host}]`).hostname.slice(1, -1) };
-  return { type: isIP(host) ? "ip" : "dns", value: host };
 }
 
 /** For a server whose clients pin it, and so need no end date. It can sign nothing. */
@@ -169,7 +160,7 @@ export async function createPinned(host: string): Promise<Pick<Leaf, "cert" | "k
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
-      new x509.SubjectAlternativeNameExtension([alternativeName(host)]),
+      new x509.SubjectAlternativeNameExtension([{ type: "dns", value: host }]),
     ],
   });
   return { cert: certificatePem(certificate), key: keyPem(keys.privateKey) };
@@ -183,27 +174,17 @@ export async function issueLeaf(
   lifeMs: number = LEAF_DAYS * DAY_MS,
 ): Promise<Leaf> {
   if (authority.notAfter <= now) unusable(`it expired at ${authority.notAfter.toISOString()}`);
-  const keys = await generateKeys();
-  const commonName = hosts.find((host) => host.length <= MAX_COMMON_NAME);
-  const certificate = await x509.X509CertificateGenerator.create({
-    subject: [{ O: ["Tidegate"] }, ...(commonName ? [{ CN: [commonName] }] : [])],
-    issuer: authority.subject,
-    notBefore: backdated(now),
-    notAfter: new Date(Math.min(now.getTime() + lifeMs, authority.notAfter.getTime())),
-    publicKey: keys.publicKey,
-    signingKey: authority.signingKey,
-    extensions: [
-      new x509.BasicConstraintsExtension(false, undefined, true),
-      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
-      new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
-      new x509.SubjectAlternativeNameExtension(hosts.map(alternativeName)),
-      new x509.AuthorityKeyIdentifierExtension(authority.keyId),
-      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
-    ],
+  const { publicKey, privateKey } = generateKeyPairSync("ec", {
+    namedCurve: "P-256",
+    publicKeyEncoding: { type: "spki", format: "der" },
+    privateKeyEncoding: { type: "pkcs8", format: "pem" },
   });
+  const notAfter = new Date(Math.floor(Math.min(+now + lifeMs, +authority.notAfter) / 1000) * 1000);
+  const certificate = await serverCertificate(authority, { hosts, publicKey, notBefore: backdated(now), notAfter });
   return {
-    cert: certificatePem(certificate) + authority.chain,
-    key: keyPem(keys.privateKey),
-    notAfter: certificate.notAfter,
+    cert: `${x509.PemConverter.encode(certificate, "CERTIFICATE")}
+${authority.chain}`,
+    key: privateKey,
+    notAfter,
   };
 }
