@@ -79,6 +79,11 @@ test("while the event stream is lost no address names a sandbox, and afterwards 
   const address = await startContainer("first", ...TEAM_A, "--cap-drop=NET_RAW", BUSYBOX);
   const owner = () => sandboxes.identify(address).sandbox;
   await expect.poll(owner).toMatchObject({ id: "first", namespace: "team-a" });
+  // An agent that joins with Docker's default capabilities could forge any address there.
+  await startContainer("forger", "--network=container:first", BUSYBOX);
+  await expect.poll(owner).toBeUndefined();
+  await docker("rm -f forger");
+  await expect.poll(owner).toMatchObject({ id: "first" });
   const { uid } = owner();
   await docker("restart -t 0 first");
   await expect.poll(() => [sandboxes.get(uid), owner()?.id]).toEqual([undefined, "first"]);
