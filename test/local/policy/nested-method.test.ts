@@ -2,6 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { overrideSearch, startOfBody } from "../../../lib/policy/match/method-override.ts";
 import { runs } from "../../support/fuzz.ts";
+import { policy, shop } from "../../support/gate.ts";
+import { judgeUnder } from "../../support/judge.ts";
 
 const searchOf = (type = "application/json") => overrideSearch("POST", [["Content-Type", type]]);
 
@@ -29,6 +31,15 @@ test("_method in JSON counts only as a member of the outermost object, however t
     }),
     runs(300),
   );
+});
+
+test("it counts in every spelling in long JSON that a condition reads", () => {
+  const judge = judgeUnder([...shop(), policy([{ action: "orders.refund", policy: "ALWAYS", when: "body.a == 1" }])]);
+  const methods = (member) =>
+    judge("POST", "/v1/orders/1/refund", { json: `{"a":1,"note":"${"x".repeat(70_000)}",${member}}` }).methods;
+  for (const key of ['"_method"', '"_METHOD"', '"\\u005fmeth\\u006Fd"', '/**/"_method"'])
+    expect(methods(`${key}:"PUT"`)).toEqual(["POST", "PUT"]);
+  for (const member of ['"b":"_method"', '"b":{"_method":"PUT"}']) expect(methods(member)).toEqual(["POST"]);
 });
 
 test.each([
