@@ -2,7 +2,7 @@
 // Once it has ended, whatever git would run from there is set aside. Nothing is deleted.
 import { randomBytes } from "node:crypto";
 import { chmodSync, readdirSync, renameSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, isAbsolute, join } from "node:path";
 import { follow, identityOf, isWithinAny, statsOf, textOf } from "../paths.ts";
 import { commonFolder, pointer } from "./git.ts";
 import { configText, type GitConfig, type Setting } from "./git-config.ts";
@@ -42,7 +42,14 @@ export function textsIn({ gitFolders }: Survey): Before["texts"] {
   return Object.fromEntries(files.map((file) => [file, textOf(file)]));
 }
 
-function isHarmless({ key, value = "" }: Setting, mayNameRemotes: boolean): boolean {
+/** What is harmless only in some repositories. */
+interface Leeway {
+  mayNameRemotes?: boolean;
+  mayWorkIn?(path: string): boolean;
+}
+
+function isHarmless({ key, value = "" }: Setting, { mayNameRemotes = false, mayWorkIn }: Leeway): boolean {
+  if (key === "core.worktree") return mayWorkIn?.(value) ?? false;
   if (/^branch\..*\.(push)?remote$/.test(key)) return /^(\.|[\w-]+)$/.test(value);
   if (/^(remote|submodule)\..*\.url$/.test(key)) return mayNameRemotes && /^(https:\/\/|(ssh:\/\/)?git@)\w/.test(value);
   return HARMLESS.test(key);
@@ -55,7 +62,7 @@ export function harmlessSettings(
   file: string,
   { texts }: Before,
   git: GitConfig,
-  mayNameRemotes = false,
+  leeway: Leeway = {},
 ): { settings: Setting[]; all: boolean } {
   const text = textOf(file);
   if (text !== undefined && text === texts[file]) return { settings: [], all: true };
@@ -63,7 +70,7 @@ export function harmlessSettings(
     input === undefined ? undefined : git(["--file", "-"], { input });
   const [known = [], now] = [parse(texts[file]), parse(text)];
   const isKnown = ({ key, value }: Setting): boolean => known.some((old) => old.key === key && old.value === value);
-  const settings = now?.filter((setting) => isKnown(setting) || isHarmless(setting, mayNameRemotes)) ?? known;
+  const settings = now?.filter((setting) => isKnown(setting) || isHarmless(setting, leeway)) ?? known;
   return { settings, all: settings.length === now?.length };
 }
 
@@ -105,11 +112,17 @@ function checksOf({ gitFolders, gitPointers }: Repositories, before: Before, git
   }
   function ofConfig(path: string): Check {
     let kept: Setting[] = [];
+    /** A submodule names the folder whose `.git` leads to it. In any other, git would find repositories unseen. */
+    function mayWorkIn(tree: string): boolean {
+      const { real, links } = follow(isAbsolute(tree) ? tree : `${dirname(path)}/${tree}`);
+      const dotGit = join(real, ".git");
+      return links.length === 0 && gitPointers.includes(dotGit) && pointer(dotGit)?.real === dirname(path);
+    }
     function isSafe(): boolean {
       // The next run takes the working folder's remotes for the user's word on where it may push.
       const isOwn = dirname(path) === commonFolder(join(working, ".git"));
       const mayNameRemotes = !isOwn && !(join(dirname(path), "config") in texts);
-      const { all, settings } = harmlessSettings(path, before, git, mayNameRemotes);
+      const { all, settings } = harmlessSettings(path, before, git, { mayNameRemotes, mayWorkIn });
       kept = settings;
       return all;
     }

@@ -151,6 +151,18 @@ test("harmless repositories in the index, and any outside it, end nothing", asyn
   expect((await user.run(script)).stderr).toMatch(/was ended, since git .* \S+\/zed\/.git\/config\./);
 });
 
+test("a submodule that the command adds ends nothing, unless its files are said to be elsewhere", async () => {
+  const user = newUser({ "project/tools": TOOLS });
+  await user.shell(". tools; repo .");
+  const add = (name) =>
+    `git -c protocol.file.allow=always -c url./tmp/.insteadOf=https://a.test/ submodule -q add https://a.test/library ${name}`;
+  const script = `. tools; repo /tmp/library; ${add("sub")}; ${add("zed")}
+    mkdir other; cp zed/.git other; git -C zed config core.worktree ../../../other; read`;
+  const { stderr } = await user.run(script);
+  expect(stderr).toMatch(/was ended, since git .* \S+\/modules\/zed\/config\./);
+  expect(stderr).not.toContain("modules/sub");
+});
+
 const PLACES = {
   "a checkout": { before: "repo .", cwd: ".", git: ".git" },
   "a worktree": {
