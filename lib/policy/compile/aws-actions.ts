@@ -5,11 +5,13 @@ import type { CompiledMatch, UrlPattern } from "../model/config.ts";
 
 const PARAMS = { target: "x-amz-target", type: "content-type" };
 
-/** `when` is given what stands for the path. */
-const anywhere = (when: (path: string) => string): CompiledMatch[] => [
-  { path: "/", headerParams: PARAMS, when: when('""') },
-  { path: "/{rest...}", headerParams: PARAMS, when: when("params.rest") },
-];
+/** `when` is given what stands for the path. A replica of version 1 lacks the headers, and must not deny every call. */
+const anywhere = (when: (path: string) => string): CompiledMatch[] =>
+  Object.entries({ "/": '""', "/{rest...}": "params.rest" }).map(([path, rest]) => ({
+    path,
+    headerParams: PARAMS,
+    when: `has(params.target) && (${when(rest)})`,
+  }));
 
 /** A query API names its operation in a parameter, at any path. A request that does it in another way might be any. */
 function named(pattern: string): CompiledMatch[] {

@@ -7,8 +7,9 @@ import { expect, test } from "vitest";
 import { sourced, through } from "../../local/local/shop.ts";
 import { startProvider } from "../../local/oauth/provider.ts";
 import { ADA, app, ORDER, oauthShop, SHOP } from "../../local/oauth/world.ts";
+import { AWS_KEYS } from "../../support/aws.ts";
 import { ROOT, startUp, tidegate } from "../../support/cli.ts";
-import { resource } from "../../support/gate.ts";
+import { compile, resource, secret } from "../../support/gate.ts";
 import { gateFiles } from "../oauth/up.ts";
 import { databases } from "./databases.ts";
 import { snapshot } from "./rows.ts";
@@ -136,6 +137,30 @@ test.for(WAYS)(
     expect((await upgraded.stop()).status).toBe(0);
   },
 );
+
+test.each([
+  ["ec2.eu-west-1.amazonaws.com", "application/x-www-form-urlencoded", "Action=DescribeInstances"],
+  ["ecs.eu-west-1.amazonaws.com", "application/x-amz-json-1.1", "{}"],
+])("during an upgrade, the release's replicas still allow a call to %s", async (host, type, body) => {
+  const { judge } = await import(join(RELEASED, "dist/lib/policy/judge.js"));
+  const { openRulebook } = await import(join(RELEASED, "dist/lib/policy/rulebook.js"));
+  const [config] = compile([
+    secret("aws", AWS_KEYS),
+    resource("ExternalApp", "aws", {
+      urls: [`https://${host}/*`],
+      credentials: { secretRef: { name: "aws" } },
+      auth: { aws: {} },
+    }),
+    resource("GatedActionPolicy", "aws", {
+      targetRef: { kind: "ExternalApp", name: "aws" },
+      rules: [{ action: "unspecified", policy: "ALWAYS" }],
+    }),
+  ]).namespaces;
+  const origin = { scheme: "https", host, port: 443 };
+  const request = { origin, method: "POST", target: "/", headers: [["Content-Type", type]], hasBody: true };
+  const input = { request, subject: { labels: {} }, body: Buffer.from(body), bare: true };
+  expect([config.needsVersion, judge(openRulebook(config), input).policy]).toEqual([undefined, "ALWAYS"]);
+});
 
 const EXAMPLES = join(RELEASED, "examples");
 
