@@ -115,9 +115,8 @@ function answerer(target: Target, given: Given): (kind: Kind, parts: Overlap[][]
     const otherwise = skipsAsk && fallback === "ASK" ? "ALWAYS" : fallback;
     const key = `${otherwise} ${id}`;
     if (!answers.has(key)) {
-      const usual = isFloor(of) ? undefined : otherwise;
-      const reached = reachable(policies, id, given, usual);
-      answers.set(key, { reached, outcomes: outcomesOf(reached, id, usual, given) });
+      const reached = reachable(policies, id, given);
+      answers.set(key, { reached, outcomes: outcomesOf(reached, id, isFloor(of) ? undefined : otherwise, given) });
     }
     return answers.get(key);
   }

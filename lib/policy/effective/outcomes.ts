@@ -5,7 +5,8 @@ import { spend } from "../../step-budget.ts";
 import { type Condition, parseCondition } from "../cel/condition.ts";
 import { evaluate, type Variables } from "../cel/evaluate.ts";
 import type { GatedPolicy, GatedRule, Target } from "../match/policy-set.ts";
-import { decide, isRuleFor, strictest } from "../rules/decide.ts";
+import { globMatches } from "../model/glob.ts";
+import { decide, namesTokens, strictest } from "../rules/decide.ts";
 import { policiesFor } from "../rules/weigh.ts";
 
 /** What is known of a request. Whatever is absent may be anything, and a `user` of null is a sandbox without one. */
@@ -51,10 +52,10 @@ export function narrow(target: Target, { user, labels, history, git }: Given): N
 }
 
 /** Each policy with only the rules that a request of this action can get to. */
-export function reachable(policies: Narrowed[], action: string, { risk }: Given, usual?: Policy): Narrowed[] {
+export function reachable(policies: Narrowed[], action: string, { risk }: Given): Narrowed[] {
   return policies.flatMap((narrowed) => {
     spend(narrowed.rules.length);
-    const matching = narrowed.rules.filter(({ rule }) => isRuleFor(rule, action, usual));
+    const matching = narrowed.rules.filter(({ rule }) => globMatches(rule.written.action, action));
     const last = matching.findIndex(({ open }) => !open);
     const rules = matching.filter(
       ({ rule }, index) => last < 0 || index <= last || (risk && rule.condition?.git.includes(risk)),
@@ -67,7 +68,7 @@ const HOLDS = parseCondition("true") as Condition;
 
 /** Of open rules that differ in nothing else that `decide` looks at, the first can do all that a later one can. */
 function firstOfEachKind(rules: Narrowed["rules"]): Narrowed["rules"] {
-  const kindOf = ({ written, condition }: GatedRule): string => `${written.policy} ${condition?.git}`;
+  const kindOf = (rule: GatedRule): string => `${rule.written.policy} ${rule.condition?.git} ${namesTokens(rule)}`;
   return [...new Map(rules.flatMap((any) => (any.open ? [[kindOf(any.rule), any] as const] : [])).reverse()).values()];
 }
 

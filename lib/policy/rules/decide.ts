@@ -61,10 +61,14 @@ function blame(
 
 const TOKENS = /(^|\.)tokens(\.|$)/;
 
-/** Whoever allows "*" does not mean to hand the sandbox a credential, so such a DENY gives way only to its name. */
-export function isRuleFor({ written }: GatedRule, action: string, usual: Policy | undefined): boolean {
-  if (!globMatches(written.action, action)) return false;
-  return usual !== "DENY" || written.policy === "DENY" || !TOKENS.test(action) || written.action.includes("tokens");
+export const namesTokens = ({ written }: GatedRule): boolean => written.action.includes("tokens");
+
+/**
+ * Whoever allows "*" does not mean to hand the sandbox a credential, so such a DENY gives way only to its name. Where
+ * another policy names it, the rule for "*" still asks, and counts.
+ */
+function displacesDefault(rule: GatedRule, action: string, usual: Policy | undefined): boolean {
+  return usual !== "DENY" || rule.written.policy === "DENY" || !TOKENS.test(action) || namesTokens(rule);
 }
 
 /** What an ALWAYS stands for where it does not name the request's risk. */
@@ -126,14 +130,14 @@ function decideBy(
     byPolicy.push(own);
     let passedOver: GatedRule | undefined;
     for (const rule of rules) {
-      if (!isRuleFor(rule, action, usual)) continue;
+      if (!globMatches(rule.written.action, action)) continue;
       const unaware = risk !== undefined && !rule.condition?.git.includes(risk);
       if (passedOver && unaware) continue;
       const truth = rule.condition ? evaluate(rule.condition, variables) : true;
       if (truth === false) continue;
       if (rule.written.rateLimit) limiting?.(rule, variables);
       const counted = unaware && rule.written.policy === "ALWAYS" ? asking(rule) : rule;
-      matched ||= truth === true && !tightens;
+      matched ||= truth === true && !tightens && displacesDefault(rule, action, usual);
       passedOver = truth !== true ? passedOver : counted === rule ? undefined : counted;
       if (truth === true && passedOver) continue;
       own.push({ rule: counted, failure: truth === true ? undefined : truth });

@@ -184,18 +184,21 @@ describe("an app that signs for AWS", () => {
 });
 
 test("only a rule that names tokens lifts their default of DENY", () => {
-  const verdictUnder = (...rules) =>
+  const verdictUnder = (...policies) =>
     brief(
       judgeUnder([
         secret("shop", { access_token: "real-token" }),
         resource("ExternalApp", "shop", { provider: "github", credentials: { secretRef: { name: "shop" } } }),
-        policy(rules),
+        ...policies.map((rules, index) => policy([rules].flat(), {}, ["shop", "strict"][index])),
       ])("POST", "https://api.github.com/app/installations/1/access_tokens"),
     );
   const rule = (action, policy = "ALWAYS") => ({ action, policy });
   for (const broad of [rule("*"), rule("github.*", "ASK"), rule("*.create")])
     expect(verdictUnder(broad)).toBe("DENY github.tokens.create default");
   expect(verdictUnder(rule("*", "DENY"))).toBe("DENY github.tokens.create shop#1");
-  expect(verdictUnder(rule("*"), rule("*.tokens.*", "ASK"))).toBe("ASK github.tokens.create shop#2");
+  expect(verdictUnder([rule("*.tokens.*", "ASK"), rule("*")])).toBe("ASK github.tokens.create shop#1");
+  // A rule for "*" that asks is not got round, from another policy or from below.
+  expect(verdictUnder(rule("github.tokens.create"), rule("*", "ASK"))).toBe("ASK github.tokens.create strict#1");
+  expect(verdictUnder([rule("*", "ASK"), rule("github.tokens.create")])).toBe("DENY github.tokens.create default");
   expect(verdictUnder(rule("github.tokens.create"))).toBe("ALWAYS github.tokens.create shop#1");
 });
