@@ -10,8 +10,6 @@ const mayImport = {
   crds: [],
 };
 const MAX_FILES = 25;
-/** A numbered list, which can only grow. */
-const MIGRATIONS = "lib/store/migrations";
 // `isIP` is from node:net and `METHODS` from node:http, so those are not listed.
 const IO = String.raw`^node:(fs|tls|https|http2|dns|child_process|timers)\b`;
 
@@ -66,7 +64,7 @@ function findCircles(entry, trail) {
 }
 for (const entry of uses.keys()) findCircles(entry, []);
 for (const [folder, size] of sizes)
-  if (size > MAX_FILES && folder !== MIGRATIONS) faults.push(`${folder}/ has ${size} files, over ${MAX_FILES}`);
+  if (size > MAX_FILES) faults.push(`${folder}/ has ${size} files, over ${MAX_FILES}`);
 
 console.log(faults.join("\n") || `Imports point down in all ${project.getSourceFiles().length} source files.`);
 process.exitCode = faults.length > 0 ? 1 : 0;
