@@ -9,6 +9,7 @@ import type { Cancellation } from "../exchange/cancellation.ts";
 import type { Exchange } from "../exchange/exchange.ts";
 import type { Stop } from "../exchange/refusal.ts";
 import { badRequest, LEFT, type Refusal, refuse } from "../exchange/refusal.ts";
+import { FLOWING_BYTES } from "../limits/backlogs.ts";
 import { PIECE_BYTES } from "../limits/pieces.ts";
 import { Reservation } from "../limits/reservation.ts";
 
@@ -62,14 +63,29 @@ export class HeldBody extends Reservation {
   start?: Parsed;
   /** Then this gives the whole body as sent: what was read, and after it the rest as it arrives. */
   resumed?: Readable;
+  #paid?: Buffer;
 
-  /** Holds a small body that has come with its head, which spares its request a second assessment. */
-  takeArrived({ body, headers }: Exchange): void {
+  /**
+   * A body that has come with its head keeps that whole read in memory until its request ends, so a large one is paid
+   * for. A small one is held, which spares its request a second assessment.
+   */
+  takeArrived({ body, headers, socket }: Exchange): Refusal | undefined {
     const content = body?.content;
-    if (!Buffer.isBuffer(content) || content.length > ARRIVED_BYTES || codingOf(headers) !== "identity") return;
-    if (expectsContinue({ headers }) || this.charge(content.length)) return;
+    if (!Buffer.isBuffer(content)) return undefined;
+    // A WebSocket's reader has paid for a message.
+    const kept = socket ? 0 : content.buffer.byteLength;
+    const noRoom = kept > FLOWING_BYTES ? this.#payFor(content, kept) : undefined;
+    if (noRoom || content.length > ARRIVED_BYTES || codingOf(headers) !== "identity") return noRoom;
+    if (expectsContinue({ headers }) || this.#payFor(content)) return undefined;
     this.raw = content;
     this.decoded = content;
+    return undefined;
+  }
+
+  #payFor(content: Buffer, bytes = content.length): Refusal | undefined {
+    const noRoom = content === this.#paid ? undefined : this.charge(bytes);
+    if (!noRoom) this.#paid = content;
+    return noRoom;
   }
 
   async read({ body, headers, inform, cancellation }: Exchange): Promise<Stop | undefined> {
@@ -109,7 +125,7 @@ export class HeldBody extends Reservation {
   }
 
   #collect(content: Readable | Buffer, cancellation: Cancellation): Promise<Buffer | Refusal> {
-    if (Buffer.isBuffer(content)) return Promise.resolve(this.charge(content.length) ?? content);
+    if (Buffer.isBuffer(content)) return Promise.resolve(this.#payFor(content) ?? content);
     return new Promise((resolve, reject) => {
       const chunks: Buffer[] = [];
       let length = 0;

@@ -36,6 +36,6 @@ export const MAX_HEADER_BYTES = 64 * 1024;
 
 /**
  * What comes of a message in one turn of the event loop is joined, up to this much, since each piece and each stream has
- * its cost. A request's is less, because nothing charges for a whole body while its request waits for a connection.
+ * its cost. A request's is less, because a whole body stays in memory until its request ends.
  */
 export const GATHERED_BYTES = { request: 48 * 1024, response: 112 * 1024 };

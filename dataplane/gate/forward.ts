@@ -135,7 +135,7 @@ async function send(
     // A parent's error page may quote the request that it got.
     const login = route.via?.proxy.login;
     if (login && sent.status >= 400) secrets.push({ value: login, placeholder: PLACEHOLDER, inBodies: "mask" });
-    reservation.watch(sent.body);
+    sent.body &&= reservation.receive(sent.body);
     const masked = verdict ? maskedFields(verdict.target, verdict.actions) : [];
     if (relay?.upgrade) sent.socket = relay.upgrade(sent, secrets, masked);
     const { screening } = injection;

@@ -2,7 +2,6 @@
 
 import type { Resolve } from "../../lib/destination/resolver.ts";
 import type { Histories } from "../../lib/leases/histories.ts";
-/** Resolves to nothing if the request may be assessed again. */
 import type { CreatedRefs } from "../assess/created-refs.ts";
 import type { AddressNeed, Facts, Need } from "../assess/facts.ts";
 import { unresolved } from "../assess/route.ts";
@@ -18,6 +17,7 @@ import { meetBudget } from "./budgets.ts";
 import { loadHistory, recordActions } from "./history.ts";
 import type { Lookups } from "./lookups.ts";
 
+/** Resolves to nothing if the request may be assessed again. */
 export type Meet = (call: Call, need: Need) => Promise<Stop | undefined>;
 
 export async function lookUp(

@@ -58,9 +58,8 @@ export function createPipeline(parts: PipelineParts): Pass {
     const { facts, exchange } = call;
     if (facts.attempt.kind === "head") {
       const head = facts.attempt;
-      const tooMany = call.body.enter(exchange);
+      const tooMany = call.body.enter(exchange) ?? call.body.takeArrived(exchange);
       if (tooMany) return tooMany;
-      call.body.takeArrived(exchange);
       facts.attempt = firstAnswer(protocols, (protocol) => protocol.receive?.(call, head)) ?? head;
     }
     while (!exchange.cancellation.happened) {

@@ -8,7 +8,7 @@ const SWEEP_MS = 200;
  * @limit memory :: What waits in a stream or socket because one side does not read :: {FLOWING_BYTES} :: It counts as
  * `buffered_bytes`. A stream that grows and does not fit is cut
  */
-const FLOWING_BYTES = 16 * 1024;
+export const FLOWING_BYTES = 16 * 1024;
 
 export interface Backlog {
   sandboxUid: string;

@@ -1,13 +1,15 @@
 import type { Http2Stream } from "node:http2";
 import type { Socket } from "node:net";
+import { Readable } from "node:stream";
 import type { Decoder } from "../../lib/http/codec.ts";
 import type { Coding } from "../../lib/http/codings.ts";
 import type { Exchange } from "../exchange/exchange.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
 import type { Body } from "../exchange/message.ts";
 import type { Refusal } from "../exchange/refusal.ts";
+import { FLOWING_BYTES } from "./backlogs.ts";
 import type { Limits } from "./limits.ts";
-import { overheadAfter, overheadOf } from "./pieces.ts";
+import { compact, overheadAfter, overheadOf } from "./pieces.ts";
 
 /**
  * Text shrinks to a tenth or so, and only the same bytes over and over come near this.
@@ -93,6 +95,21 @@ export class Reservation {
   chargeResponse(bytes: number): void {
     if (!this.charge(bytes)) return;
     throw new UnreadableResponse("too much of this sandbox's traffic is waiting in the gate's memory");
+  }
+
+  /** Pays for a response's body. Without ample room, one that has come whole becomes a stream, which can be cut. */
+  receive(body: Body): Body {
+    const { content, trailers } = body;
+    if (!Buffer.isBuffer(content)) {
+      this.watch(body);
+      return body;
+    }
+    const kept = content.buffer.byteLength;
+    if (kept <= FLOWING_BYTES || this.chargeSpare(kept)) return body;
+    const stream = new Readable().on("error", () => {});
+    stream.push(compact(content));
+    stream.push(null);
+    return this.receive({ content: stream, trailers });
   }
 
   /** Charges what piles up in a body that streams, and cuts the body if that does not fit. */

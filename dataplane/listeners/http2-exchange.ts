@@ -53,7 +53,14 @@ async function send(stream: ServerHttp2Stream, method: string, { status, headers
   return empty ? "complete" : await sendBody(body, stream, BATCH_BYTES);
 }
 
-function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, raw: string[], body?: Body): Exchange {
+/** `onOutlast` is called if the stream stays open after its request has ended. */
+function http2Exchange(
+  stream: ServerHttp2Stream,
+  fields: IncomingHttpHeaders,
+  raw: string[],
+  body: Body | undefined,
+  onOutlast: (stream: ServerHttp2Stream) => void,
+): Exchange {
   const method = fields[":method"] ?? "";
   const headers = headersOf(fields, raw);
   const cancellation = new Cancellation();
@@ -95,6 +102,7 @@ function http2Exchange(stream: ServerHttp2Stream, fields: IncomingHttpHeaders, r
       // An origin may answer early and go on reading. If nothing reads the rest, it is thrown away.
       if (upload?.listenerCount("data") === 0) upload.resume();
       if (!upload || upload.readableEnded) await closed;
+      else if (!stream.destroyed) onOutlast(stream);
       // HTTP/2 gives a 205 no body, so nothing reads the origin's.
       if (response.status === 205 && response.body) cancellation.announce();
       return ending;
@@ -122,6 +130,10 @@ export function serveHttp2({ pass, traffic, limits }: Serving, connection: Conne
   socket.once("end", () => session.destroy());
   const { streams } = limits.held;
   const { sandboxUid = "" } = connection.client;
+  const watchUnsent = (stream: ServerHttp2Stream): void => {
+    const cut = (error: Error): unknown => stream.destroy(error);
+    stream.on("close", limits.backlogs.watch({ sandboxUid, bytes: () => stream.writableLength, cut }));
+  };
   const onStream = (stream: ServerHttp2Stream, fields: IncomingHttpHeaders, flags: number, raw: string[]): void => {
     stream.on("error", () => {});
     // Even a refusal keeps its stream, for as long as the client neither reads nor ends it.
@@ -130,7 +142,7 @@ export function serveHttp2({ pass, traffic, limits }: Serving, connection: Conne
     const empty = flags & constants.NGHTTP2_FLAG_END_STREAM || fields["content-length"] === "0";
     const body = empty ? undefined : receiveBody(stream, GATHERED_BYTES.request, stream.state.remoteClose === 1);
     stream.resume();
-    atEndOfTurn(() => void pass(connection, http2Exchange(stream, fields, raw, body?.())));
+    atEndOfTurn(() => void pass(connection, http2Exchange(stream, fields, raw, body?.(), watchUnsent)));
   };
   session.on("stream", onStream as () => void);
 }

@@ -1,6 +1,8 @@
 import { once } from "node:events";
 import { brotliCompressSync, gunzipSync, gzipSync } from "node:zlib";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { HeldBody } from "../../../dataplane/body/request-body.ts";
+import { FLOWING_BYTES } from "../../../dataplane/limits/backlogs.ts";
 import { closed, openHttp2, openTls, send, start } from "../../support/client.ts";
 import { crm, openShop, policy, shop } from "../../support/gate.ts";
 import { startRawOrigin } from "../../support/origin.ts";
@@ -112,7 +114,55 @@ test("responses that a sandbox does not read are cut once they fill its room", a
   await expect.poll(() => [inUse("buffered_bytes"), inUse("requests")]).toEqual([0, 0]);
 });
 
-test("so are uploads that an origin does not read", async () => {
+describe("a body that comes whole in one turn", () => {
+  const SIZE = 40 * KIB;
+  async function startWhole(sizes) {
+    const answer = `HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: ${SIZE}\r\n\r\n${"a".repeat(SIZE)}`;
+    const origin = await startRawOrigin((socket) => socket.once("data", () => socket.end(answer)), { tls: true });
+    return startCrowd(openShop(), { origins: { "api.shop.test": origin }, sizes });
+  }
+  async function deafSession(gate) {
+    const session = await openHttp2(gate, "api.shop.test");
+    await new Promise((done) => session.settings({ initialWindowSize: 0 }, done));
+    return session;
+  }
+
+  test("is charged while its client does not read it", async () => {
+    const { gate, inUse } = await startWhole();
+    const session = await deafSession(gate);
+    await once(session.request({ ":path": "/" }), "response");
+    await expect.poll(() => inUse("buffered_bytes")).toBeGreaterThanOrEqual(SIZE - FLOWING_BYTES);
+    session.destroy();
+    await expect.poll(() => inUse("buffered_bytes")).toBe(0);
+  });
+
+  test("also if its request has ended with the upload still open", async () => {
+    const { gate, inUse } = await startWhole();
+    const session = await deafSession(gate);
+    await once(session.request({ ":method": "PUT", ":path": "/" }), "response");
+    await expect.poll(() => [inUse("requests"), inUse("buffered_bytes")]).toEqual([0, SIZE - FLOWING_BYTES]);
+    session.destroy();
+    await expect.poll(() => inUse("buffered_bytes")).toBe(0);
+  });
+
+  test("reaches a client that reads although there is no room", async () => {
+    const { read } = await startWhole(room(SIZE - KIB));
+    for (const h2 of [false, true]) expect((await read(GREEDY, { h2 })).text).toBe("a".repeat(SIZE));
+  });
+
+  test("is charged once while its request waits", async () => {
+    const body = { content: Buffer.alloc(SIZE) };
+    const { gate, inUse } = await startCrowd([], { sizes: room(SIZE + KIB) });
+    const [first, second] = [0, 1].map(() => new HeldBody(gate.plane.limits, "a"));
+    const exchange = { body, headers: [], inform() {}, cancellation: {} };
+    expect([first.takeArrived(exchange), inUse("buffered_bytes")]).toEqual([undefined, SIZE]);
+    expect([await first.read(exchange), inUse("buffered_bytes")]).toEqual([undefined, SIZE]);
+    expect(second.takeArrived(exchange)).toMatchObject({ detail: "buffered_bytes" });
+    first.release();
+  });
+});
+
+test("uploads that an origin does not read are cut once they fill their sandbox's room", async () => {
   const options = { answer: () => {}, originOptions: { streaming: true }, sizes: room(MIB) };
   const { gate, inUse, refusals } = await startCrowd(openShop(), options);
   const session = await openHttp2(gate, "api.shop.test");
