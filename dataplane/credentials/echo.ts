@@ -81,7 +81,7 @@ const GROUPS = 31;
 /** The key is a list of secrets in JSON. */
 const jointSieves = new LRUCache<string, Sieve>({
   maxSize: 16 * 1024 * 1024,
-  sizeCalculation: (_, list) => 16 * 1024 + 512 * list.length,
+  sizeCalculation: (_, list) => 16 * 1024 * JSON.parse(list).length + 6 * list.length,
   ttl: 60_000,
   ttlResolution: 1000,
   ttlAutopurge: true,

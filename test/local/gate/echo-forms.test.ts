@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import type { Writable } from "node:stream";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { echoOf, narrowing } from "../../../dataplane/credentials/echo.ts";
 import { scrubFilter, scrubWhole } from "../../../dataplane/credentials/scrubber.ts";
 import { sieveFor } from "../../../dataplane/credentials/sieve.ts";
 import { openHttp2, readUntil, send } from "../../support/client.ts";
@@ -122,6 +123,14 @@ test("of many secrets, each is found in each form, and the rest of the data stay
     const pieces = [`one ${echo.slice(0, at % 9)}`, `${echo.slice(at % 9)} two`].map((any) => filter(Buffer.from(any)));
     expect([...pieces, filter()].join("")).toBe(`one ${(at % 2 ? "2a" : "*").repeat(value.length)} two`);
   }
+});
+
+test("the sieve for many long secrets is not made again for each piece", () => {
+  const secrets = Array.from({ length: 40 }, (_, at) => masking(`${at}-token`.padEnd(1000, "k"))[0]);
+  const suspects = narrowing(secrets);
+  suspects(Buffer.from("one"));
+  const cores = vi.spyOn(echoOf(secrets[0].value).forms[0], "cores", "get");
+  expect([suspects(Buffer.from("two")), cores.mock.calls]).toEqual([[], []]);
 });
 
 test("the sieve finds what a plain search finds", () => {
