@@ -1,6 +1,8 @@
 // Origins take "Main" for "main", "7.json" and 7 for "7", and "1" for true. A condition that compares a value with a
 // constant is therefore also evaluated as if a value that comes this close were the constant.
 import type { ASTNode } from "@marcbachmann/cel-js";
+import { spend } from "../../step-budget.ts";
+import { weightOf } from "./condition-cost.ts";
 
 type Constant = string | number | boolean;
 
@@ -41,6 +43,7 @@ export function comparisonsIn(node: ASTNode): Comparison[] {
 /** What an origin might take the value for, if that is the constant. */
 function readAs(value: unknown, { path, constant, how }: Comparison): unknown {
   if (value === undefined || value === null || value instanceof Map) return value;
+  spend(weightOf(value));
   if (typeof constant === "boolean") {
     if (typeof value === "boolean") return value;
     // Frameworks agree on the words for true, and disagree on whether "false" and "0" are true as well.

@@ -16,7 +16,7 @@ export const MACROS = ["all", "exists", "exists_one", "map", "filter"];
 /** A list that holds one value a million times is weighed once, and weighs a million. */
 const weights = new WeakMap<object, number>();
 
-function weightOf(value: unknown): number {
+export function weightOf(value: unknown): number {
   if (typeof value === "string" || value instanceof Uint8Array)
     return value.length > MAX_TEXT ? Number.MAX_SAFE_INTEGER : 1 + value.length / CHARACTERS_PER_STEP;
   if (typeof value !== "object" || value === null) return 1;

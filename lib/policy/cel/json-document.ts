@@ -63,9 +63,10 @@ export function readJsonDocument(bytes: Buffer): Document | Flaw {
     if (!built.has(start)) built.set(start, withMaps(JSON.parse(textOf(bytes, start, end))));
     return built.get(start);
   }
+  const isObject = bytes.find((byte) => byte > 0x20) === 0x7b;
   let outermost: Map<string, [start: number, end: number]> | undefined;
   function only(keys: string[]): unknown {
-    if (bytes.find((byte) => byte > 0x20) !== 0x7b) return build(0);
+    if (!isObject) return build(0);
     outermost ??= membersAt(bytes, last.places.slice(0, last.to), keyAt);
     const members = new Map<string, unknown>();
     for (const key of keys) {

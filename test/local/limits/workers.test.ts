@@ -2,7 +2,9 @@ import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { INLINE } from "../../../dataplane/workers/jobs.ts";
 import { FairQueue } from "../../../lib/async/fair-queue.ts";
+import { leniently } from "../../../lib/policy/cel/comparison.ts";
 import { parseCondition } from "../../../lib/policy/cel/condition.ts";
+import { within } from "../../../lib/step-budget.ts";
 import { openTls, readUntil, send } from "../../support/client.ts";
 import { crm, policy, shop } from "../../support/gate.ts";
 import { brief, judgeUnder } from "../../support/judge.ts";
@@ -183,6 +185,13 @@ describe("conditions", () => {
       kind: "malformed",
       reason: "too_costly",
     });
+  });
+
+  test("a text is paid for each time that it is held against a constant", () => {
+    const { comparisons } = parseCondition(`body.text in ${JSON.stringify(numbers(100).map(String))}`);
+    const compare = (text) =>
+      within(INLINE.steps, () => leniently(new Map([["body", new Map([["text", text]])]]), comparisons));
+    expect([compare("x"), compare(NOTE)]).toEqual([expect.any(Map), undefined]);
   });
 
   test("one pass over the largest body is not too costly", () => {
