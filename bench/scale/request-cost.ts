@@ -9,7 +9,7 @@ import type { DataPlane } from "../tidegate.ts";
 import { inParallel, range, type World } from "./world.ts";
 
 const IN_FLIGHT = 32;
-/** Longer than the gate keeps an idle connection to an origin. */
+/** Longer than the gate keeps all of its idle connections to an origin. */
 const PAUSE_MS = 5000;
 
 /** Median CPU time for a request, in microseconds. */
@@ -17,7 +17,7 @@ interface Comparison {
   tunnels: number;
   small: number;
   large: number;
-  /** In the large cluster, once the connections to the origin have expired. */
+  /** In the large cluster. */
   afterPause?: number;
 }
 
@@ -59,7 +59,6 @@ async function compare(sites: Site[], count: number, senders: number, pace: Pace
     for (const { run, runs } of round % 2 ? cells.toReversed() : cells) runs.push(await run(pace.seconds));
   if (senders > 1) await setTimeout(PAUSE_MS);
   const paused = senders > 1 ? await cells[1]?.send(0) : undefined;
-  const afterPause = paused && paused.originConnections > 0.9 ? paused.cpuMicros : undefined;
 
   for (const { world, tunnels, run, runs } of cells) {
     const name = `scale-${world.sandboxes.length}-sandboxes-${count}-tunnels`;
@@ -69,7 +68,7 @@ async function compare(sites: Site[], count: number, senders: number, pace: Pace
     for (const tunnel of tunnels) tunnel.close();
   }
   const [small = 0, large = 0] = cells.map(({ runs }) => median(runs.map(({ cpuMicros }) => cpuMicros)));
-  return { tunnels: count, small, large, afterPause };
+  return { tunnels: count, small, large, afterPause: paused?.cpuMicros };
 }
 
 export async function measureRequestCost(small: Site, large: Site, pace: Pace): Promise<RequestCost> {

@@ -38,7 +38,7 @@ const ROWS: [what: string, target: string, cell: (at: AtSize) => string | undefi
   ["Operator's memory, MiB", "", ({ operatorMiB }) => whole(operatorMiB)],
   ["Request's CPU time against one of each, one sender", "at most 1.1", ({ cost }) => costOf(cost?.single)],
   ["The same, with a tenth of the sandboxes sending", "at most 1.1", ({ cost }) => costOf(cost?.spread)],
-  ["A request after a pause, which reconnects to the origin, µs", "", ({ cost }) => figure(cost?.spread.afterPause)],
+  ["A request after a pause, µs", "", ({ cost }) => figure(cost?.spread.afterPause)],
   [
     "Policy change until live: median, longest, ms",
     "under 1,000",
