@@ -5,11 +5,11 @@ import { once } from "node:events";
 import { Agent, get } from "node:https";
 import { text } from "node:stream/consumers";
 import { connect } from "node:tls";
-import { X509CertificateGenerator } from "@peculiar/x509";
+import { PemConverter, X509Certificate, X509CertificateGenerator } from "@peculiar/x509";
 import { expect, onTestFinished, test } from "vitest";
 import { proxyPath } from "../../../lib/kube/api-service.ts";
 import { watchRolePods } from "../../../lib/kube/replica-pods.ts";
-import { createAuthority, loadAuthority } from "../../../lib/pki/authority.ts";
+import { createAuthority } from "../../../lib/pki/authority.ts";
 import { FRONT_PROXY_CONFIG } from "../../../operator/api/front-proxy.ts";
 import { vouched } from "../../../operator/api/vouched.ts";
 import { startWebhook } from "../../../operator/webhook/server.ts";
@@ -18,8 +18,12 @@ import { startFakeApi } from "../kube/fake-api.ts";
 const [ca, otherCa] = await Promise.all([createAuthority(), createAuthority()]);
 
 async function client(pem, name: string) {
-  const { subject: issuer, signingKey } = await loadAuthority(pem);
-  const keys = await webcrypto.subtle.generateKey({ name: "ECDSA", namedCurve: "P-256" }, true, ["sign"]);
+  const algorithm = { name: "ECDSA", namedCurve: "P-256" };
+  const issuer = new X509Certificate(pem.certificate).subjectName;
+  const signingKey = await webcrypto.subtle.importKey("pkcs8", PemConverter.decodeFirst(pem.key), algorithm, false, [
+    "sign",
+  ]);
+  const keys = await webcrypto.subtle.generateKey(algorithm, true, ["sign"]);
   const cert = await X509CertificateGenerator.create({ subject: `CN=${name}`, issuer, signingKey, ...keys });
   return { cert: cert.toString("pem"), key: KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" }) };
 }

@@ -1,5 +1,5 @@
 // Each `tidegate run` is a new sandbox, and a user's budget outlasts it.
-import { readdirSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parseConnectTo } from "../../../cli/arguments.ts";
@@ -52,14 +52,14 @@ test("runs without a state folder share a user's budget, at once and later", asy
   const { folder, run } = await setUp();
   const runs = [await run(), await run()];
   for (const { get } of runs) expect([await get("files/a"), await get("files/a")]).toEqual([200, 429]);
-  expect(readdirSync(folder)).not.toContain("tidegate");
+  const counts = join(folder, "tidegate", "counts");
+  expect(existsSync(counts)).toBe(false);
   expect(await passed(runs, 10)).toBe(5);
   for (const { end } of runs) await end();
   const later = await run();
   expect([await later.get("orders/1"), await later.get("files/a")]).toEqual([429, 200]);
   await later.end();
 
-  const counts = join(folder, "tidegate", "counts");
   const [file, ...others] = readdirSync(counts);
   writeFileSync(join(counts, file), "[{");
   expect([others, await (await run()).get("orders/1")]).toEqual([[], 503]);
