@@ -6,7 +6,7 @@ import { atEndOfTurn } from "../exchange/end-of-turn.ts";
 import { connectionReset } from "../exchange/failure.ts";
 import type { Body } from "../exchange/message.ts";
 import { MAX_HEADER_BYTES, NO_TRAILERS } from "../exchange/message.ts";
-import { compact, joined, PIECE_BYTES } from "../limits/pieces.ts";
+import { compact, inOnePiece, PIECE_BYTES } from "../limits/pieces.ts";
 import { BodyDecoder } from "./body-decoder.ts";
 import { type Framing, Malformed } from "./head.ts";
 
@@ -134,7 +134,7 @@ export class MessageReader {
   #join(): void {
     const pieces = this.#gathered?.pieces;
     this.#gathered = undefined;
-    if (pieces) this.#unread = joined(this.#unread.length > 0 ? [this.#unread, ...pieces] : pieces);
+    if (pieces) this.#unread = inOnePiece(this.#unread.length > 0 ? [this.#unread, ...pieces] : pieces);
   }
 
   readonly #onEnd = (): void => {
@@ -201,7 +201,7 @@ export class MessageReader {
   #decode(decoder: BodyDecoder): Buffer {
     const parts: Buffer[] = [];
     this.#skip(decoder.decode(this.#unread, parts));
-    return joined(parts);
+    return inOnePiece(parts);
   }
 
   #skip(count: number): void {

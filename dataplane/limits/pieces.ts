@@ -4,7 +4,7 @@ import { type Duplex, type Readable, Transform } from "node:stream";
 /** What a Buffer takes besides its bytes. */
 export const PIECE_BYTES = 256;
 
-export const joined = (pieces: Buffer[]): Buffer =>
+export const inOnePiece = (pieces: Buffer[]): Buffer =>
   pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces);
 
 /** A slice keeps all of the read that it came with, which may be mostly padding. Such a one is copied. */

@@ -5,7 +5,7 @@ import { endToEnd, type Header, pairs } from "../../lib/http/headers.ts";
 import { noteRead } from "../body/spent-buffers.ts";
 import { connectionReset } from "../exchange/failure.ts";
 import type { Body, Ending } from "../exchange/message.ts";
-import { compact, joined, noteSink, overheadOf, PIECE_BYTES } from "../limits/pieces.ts";
+import { compact, inOnePiece, noteSink, overheadOf, PIECE_BYTES } from "../limits/pieces.ts";
 
 /** The default window of 64 KiB would cap a stream at one such window for each round trip. */
 export const STREAM_WINDOW_BYTES = 512 * 1024;
@@ -74,11 +74,11 @@ export function receiveBody(stream: Http2Stream, wholeBytes: number, ended = fal
 
   const trailers = (): Header[] => received;
   return () => {
-    if (ending === "complete" && earlyBytes <= wholeBytes) return { content: joined(early.splice(0)), trailers };
+    if (ending === "complete" && earlyBytes <= wholeBytes) return { content: inOnePiece(early.splice(0)), trailers };
     const resume = (): unknown => stream.resume();
     const rest = new Readable({ read: resume }).on("error", () => {}).on("close", resume);
     content = rest;
-    if (early.length > 0) rest.push(joined(early.splice(0)));
+    if (early.length > 0) rest.push(inOnePiece(early.splice(0)));
     if (ending) passEnding();
     const waiting = (): number => stream.readableLength + rest.readableLength + overheadOf(stream) + overheadOf(rest);
     return { content: rest, trailers, waiting };

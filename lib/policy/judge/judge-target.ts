@@ -1,4 +1,3 @@
-import { valuesOf } from "../../http/headers.ts";
 import type { LookedUpMatch } from "../lookups/findings.ts";
 import { Reads } from "../lookups/reads.ts";
 import { ANY_METHOD, methodReadings, type OverrideSearch, overrideSearch } from "../match/method-override.ts";
@@ -82,17 +81,6 @@ function classify(
 export const readsForce = ({ rules }: GatedPolicy): boolean =>
   rules.some(({ condition }) => condition?.git.includes("force"));
 
-const SHORT_BYTES = 64 * 1024;
-
-/** Long JSON that a condition may read has all its keys noted anyway, which spares it a pass in search of one. */
-function lacksOverride({ request, body }: JudgeInput, policies: GatedPolicy[], documents: Documents): boolean {
-  if ((body?.length ?? 0) <= SHORT_BYTES || valuesOf(request.headers, "content-type").join() !== "application/json")
-    return false;
-  if (!policies.some(({ rules }) => rules.some(({ condition }) => condition?.variables.has("body")))) return false;
-  const document = documents.get("body");
-  return typeof document === "object" && !document.spellings.has("_method");
-}
-
 /** `skipsAsk` says for which actions a default of ASK does not hold. */
 export function judgeTarget(
   covered: Covered,
@@ -107,7 +95,7 @@ export function judgeTarget(
   const documents = documentsOf(request, body);
   const policies = policiesFor(target, subject);
   const written = policies.filter(({ audit }) => !audit);
-  const inBody = body && search && !lacksOverride(input, written, documents) && search(body.toString("latin1"));
+  const inBody = body && search?.(body.toString("latin1"));
   const methods = inBody ? [...new Set([...methodReadings(request), ...inBody])] : methodReadings(request);
   if (methods.length > MAX_METHODS)
     return { kind: "malformed", reason: "method_overrides", why: "it names too many methods" };
