@@ -27,7 +27,7 @@ const command = new Command("npm run bench --")
   .option("--node <majors>", "Node 24, and the one on the PATH", ...someOf([...runtimes.keys()].sort().reverse()))
   .option("--rounds <count>", "how often each proxy gets each work", positive, 3)
   .option("--seconds <seconds>", "the length of most runs", positive, 1)
-  .option("--warm-up <seconds>", "the length of a Node's first run, which does not count", positive, 8)
+  .option("--warm-up <seconds>", "the length of a Node's first run, which does not count", positive, 20)
   .option("--baseline <folder>", "also run the data plane of another build's dist/, to compare")
   .option("--node-flags <flags>", "more flags for our data plane's Node, with spaces between them")
   .option("--profile", "after the rounds, write a CPU profile of our data plane at each work")
@@ -154,7 +154,7 @@ for (const [name, work] of picked) {
   for (const cell of length ? cells : []) {
     // Only a compiler needs a long one, and each work has code of its own in the gate.
     const isCold = cell.engine.node && !warm.has(cell.engine);
-    const usual = isOurs(cell.engine) && cell.work === work ? options.warmUp / 3 : Math.min(length, options.warmUp);
+    const usual = isOurs(cell.engine) && cell.work === work ? options.warmUp / 8 : Math.min(length, options.warmUp);
     cell.series.warmUp = await run(cell, isCold ? options.warmUp : usual);
     warm.add(cell.engine);
   }
