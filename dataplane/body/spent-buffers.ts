@@ -9,7 +9,7 @@ const GARBAGE_BYTES = 8 * 1024;
  * was nearly half the cost of a download. Give the result each chunk that is read: it collects the young generation.
  * That also keeps most of that generation untouched, which Node 24 would fill up to 128 MiB.
  */
-export function collector(everyBytes: number): (chunk: Buffer) => void {
+export function collector(everyBytes: number): (chunk: { length: number }) => void {
   let collect: ((options: object) => void) | undefined;
   let bytes = 0;
   return ({ length }) => {

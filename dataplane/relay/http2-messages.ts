@@ -11,6 +11,9 @@ import { compact, inOnePiece, noteSink, overheadOf, PIECE_BYTES } from "../limit
 export const STREAM_WINDOW_BYTES = 512 * 1024;
 export const SESSION_WINDOW_BYTES = 8 * 1024 * 1024;
 
+/** What Node's objects for a stream leave behind in the heap. */
+const STREAM_GARBAGE = { length: 16 * 1024 };
+
 /** Node passes the headers in their order as an undocumented last argument of each event that has headers. */
 export type HeadersListener = (headers: IncomingHttpHeaders, flags: number, raw: string[]) => void;
 
@@ -41,6 +44,7 @@ export function toHttp2(headers: Header[], pseudo: OutgoingHttpHeaders = {}): Ou
  * closes. The only trace of END_STREAM is an end that is pushed while the stream is still open, so this watches for that.
  */
 export function receiveBody(stream: Http2Stream, wholeBytes: number, ended = false): () => Body {
+  noteRead(STREAM_GARBAGE);
   const early: Buffer[] = [];
   let earlyBytes = 0;
   let content: Readable | undefined;

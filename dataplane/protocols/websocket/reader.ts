@@ -1,5 +1,6 @@
 // Puts the messages of one direction together. Each frame is charged when its head announces it, before it takes room.
 import { MAX_BODY_BYTES } from "../../body/request-body.ts";
+import { noteRead } from "../../body/spent-buffers.ts";
 import { badRequest, type Refusal, refuse } from "../../exchange/refusal.ts";
 import { PIECE_BYTES } from "../../limits/pieces.ts";
 import type { Reservation } from "../../limits/reservation.ts";
@@ -42,6 +43,7 @@ export class MessageReader {
 
   /** The messages that this chunk completes, up to a fault. */
   read(chunk: Buffer): Message[] {
+    noteRead(chunk);
     const messages: Message[] = [];
     for (let at = 0; at < chunk.length && !this.fault; ) {
       if (!this.#frame) at += this.#readHead(chunk.subarray(at, at + MAX_HEAD_BYTES));
