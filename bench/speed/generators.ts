@@ -24,8 +24,9 @@ export interface Run {
 async function inTunnels<T>(run: Run, use: (tunnels: Tunnel[]) => Promise<T>, protocol?: string): Promise<T> {
   const open = (): Promise<Tunnel> => Tunnel.open(run.proxy, run.call.host, undefined, protocol);
   const tunnels = await Promise.all(times(run.connections, open));
+  const tls = tunnels[0]?.describe();
   try {
-    return { ...(await use(tunnels)), tls: tunnels[0]?.describe() };
+    return { ...(await use(tunnels)), tls };
   } finally {
     for (const tunnel of tunnels) tunnel.close();
   }
