@@ -1,8 +1,8 @@
 // npm takes longer to print its settings than Tidegate takes to start. So a tool's answer is kept in the state folder,
 // for as long as the variables and the files that it came from stay as they are.
-import { createHash } from "node:crypto";
 import { mkdirSync, renameSync, type Stats, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { sha256 } from "../../lib/digest.ts";
 import { follow, isBeyond, statsOf, textOf } from "../paths.ts";
 import { defaultStateFolder } from "../state/default-folder.ts";
 import { projectFolders } from "./outside-project.ts";
@@ -25,9 +25,7 @@ const statsOfAll = (files: string[]): (Stats | undefined)[] => files.map((file) 
 function digestOf(env: NodeJS.ProcessEnv, files: string[]): string {
   const variables = Object.entries(env).filter(([name]) => !PASSING.includes(name));
   const states = statsOfAll(files).map((stats) => stats && [stats.dev, stats.ino, stats.size, stats.ctimeMs]);
-  return createHash("sha256")
-    .update(JSON.stringify([variables.sort(), files, states]))
-    .digest("hex");
+  return sha256(JSON.stringify([variables.sort(), files, states]));
 }
 
 function recall(path: string, env: NodeJS.ProcessEnv): string[] | undefined {

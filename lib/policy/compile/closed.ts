@@ -1,3 +1,5 @@
+// What is served in place of a configuration that could not be compiled. The one before it must not stay, since the
+// change may forbid something.
 import { type ClusterConfig, CONFIG_VERSION, type NamespaceConfig, type Tenant } from "../model/config.ts";
 import { type ClusterInput, compileCluster } from "./cluster.ts";
 

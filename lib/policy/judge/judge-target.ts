@@ -92,9 +92,6 @@ export function judgeTarget(
   const { request, subject, body } = input;
   const isApp = target.kind !== "MCPServer";
   const search = isApp && request.hasBody ? overrideSearch(request.method, request.headers) : undefined;
-  const documents = documentsOf(request, body);
-  const policies = policiesFor(target, subject);
-  const written = policies.filter(({ audit }) => !audit);
   const inBody = body && search?.(body.toString("latin1"));
   const methods = inBody ? [...new Set([...methodReadings(request), ...inBody])] : methodReadings(request);
   if (methods.length > MAX_METHODS)
@@ -102,7 +99,10 @@ export function judgeTarget(
   const found = classify(covered, input, methods, reads);
   if ("kind" in found) return found;
 
+  const documents = documentsOf(request, body);
   const { actionOf, counted, lookedUp } = matchActions(covered, input, documents, skipsAsk);
+  const policies = policiesFor(target, subject);
+  const written = policies.filter(({ audit }) => !audit);
   const enforced = input.over ? withOverLimit(written, Object.keys(input.over)) : written;
   const { keep, weigh: weighAll = weigh } = found;
   let classified = counted(found.matches);
