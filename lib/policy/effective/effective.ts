@@ -61,7 +61,7 @@ const PUSHES = {
 const PARTS = ["method", "params", "query", "body", "args", "git"];
 
 type Kind = Pick<EffectiveAction, "id" | "description" | "default"> & { action?: Action };
-type Answer = Pick<EffectiveAction, "outcomes" | "wider"> & { reached: Narrowed[] };
+type Answer = Pick<EffectiveAction, "outcomes" | "defaulted" | "wider"> & { reached: Narrowed[] };
 
 function kindsOf(target: Target, given: Given, tools: string[] | undefined): Kind[] {
   if (target.kind !== "MCPServer") {
@@ -91,13 +91,11 @@ function partsReadBy({ condition, written }: GatedRule): string[] {
   return condition.did.length > 0 ? [...parts, "history"] : parts;
 }
 
-function described(reached: Narrowed[]): Pick<Ruling, "rules" | "defaulted"> {
+function rulesOf(reached: Narrowed[]): Ruling["rules"] {
   const rules = reached.flatMap(({ policy: { users, podSelector, audit }, rules }) =>
     rules.map(({ rule }) => ({ ...rule.written, label: rule.label, users, podSelector, audit })),
   );
-  const settles = ({ policy, optional, rules }: Narrowed): boolean =>
-    !policy.audit && !policy.tightens && !optional && rules.some(({ open }) => !open);
-  return { rules: [...new Map(rules.map((rule) => [rule.label, rule])).values()], defaulted: !reached.some(settles) };
+  return [...new Map(rules.map((rule) => [rule.label, rule])).values()];
 }
 
 function closedFor(target: Target, { user }: Given): string | undefined {
@@ -116,7 +114,7 @@ function answerer(target: Target, given: Given): (kind: Kind, parts: Overlap[][]
     const key = `${otherwise} ${id}`;
     if (!answers.has(key)) {
       const reached = reachable(policies, id, given);
-      answers.set(key, { reached, outcomes: outcomesOf(reached, id, isFloor(of) ? undefined : otherwise, given) });
+      answers.set(key, { reached, ...outcomesOf(reached, id, isFloor(of) ? undefined : otherwise, given) });
     }
     return answers.get(key);
   }
@@ -127,7 +125,11 @@ function answerer(target: Target, given: Given): (kind: Kind, parts: Overlap[][]
     caseless ??= { ...target, policies: target.policies.map(withoutCase) };
     if (foldKey(id) === id && caseless.policies.every((any, index) => any === target.policies[index])) return exact;
     const loose = ask(caseless, foldKey(id), fallback);
-    return { reached: [...loose.reached, ...exact.reached], outcomes: stricter(exact.outcomes, loose.outcomes) };
+    return {
+      reached: [...loose.reached, ...exact.reached],
+      outcomes: stricter(exact.outcomes, loose.outcomes),
+      defaulted: exact.defaulted && loose.defaulted,
+    };
   }
 
   function added(
@@ -158,7 +160,8 @@ function answerer(target: Target, given: Given): (kind: Kind, parts: Overlap[][]
         if (certain) sure = stricter(sure, gives);
         else possible = union(possible, gives);
         const usual = isFloor(other) ? "ALWAYS" : fallback;
-        const ruling = { id: name, default: usual, outcomes: gives, ...described(answers[0]?.reached ?? []) };
+        const { reached = [], defaulted = true } = answers[0] ?? {};
+        const ruling = { id: name, default: usual, outcomes: gives, rules: rulesOf(reached), defaulted };
         // A floor's rate limit, or its rule in Audit mode, is shown although it holds nothing up.
         if (gives.at(-1) !== "ALWAYS" || (isFloor(other) && ruling.rules.length > 0))
           found.set(`${nameOf(ref)} ${name}`, { ...ruling, target: ref, closed });
@@ -172,10 +175,10 @@ function answerer(target: Target, given: Given): (kind: Kind, parts: Overlap[][]
   }
 
   return (kind, parts, bare = false) => {
-    const { outcomes, reached } = own(kind, bare);
+    const { outcomes, ...rest } = own(kind, bare);
     const found = new Map<string, Answer["wider"][number]>();
     const more = union(...parts.map((overlaps) => added(overlaps, kind.id, bare, found)));
-    return { reached, outcomes: more.length > 0 ? stricter(outcomes, more) : outcomes, wider: [...found.values()] };
+    return { ...rest, outcomes: more.length > 0 ? stricter(outcomes, more) : outcomes, wider: [...found.values()] };
   };
 }
 
@@ -200,8 +203,8 @@ export function effectivePolicy(claims: Claims, target: Target, { tools, ...give
     const outcomes = union(...answers.map((any) => any.outcomes));
     const reached = answers.flatMap((any) => any.reached);
     const wider = new Map(answers.flatMap((any) => any.wider).map((any) => [`${nameOf(any.target)} ${any.id}`, any]));
-    const ruling = { id, description, default: fallback, ...described(reached) };
-    ruling.defaulted = answers.some((any) => described(any.reached).defaulted);
+    const defaulted = answers.some((any) => any.defaulted);
+    const ruling = { id, description, default: fallback, rules: rulesOf(reached), defaulted };
     if (closed) return { ...ruling, outcomes: ["DENY"], dependsOn: [], wider: [] };
 
     const [ordinary = [], force = [], deletion = []] = answers.map((any) => any.outcomes);

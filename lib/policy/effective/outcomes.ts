@@ -88,22 +88,45 @@ function waysOf({ policy, rules }: Narrowed, { risk }: Given): GatedPolicy[] {
   });
 }
 
-/** Mildest first. `policies` are the reachable ones. */
-export function outcomesOf(policies: Narrowed[], action: string, fallback: Policy | undefined, given: Given): Policy[] {
-  const verdict = (world: GatedPolicy[]): Policy =>
-    decide(world, action, fallback, { user: "", risk: given.risk }).policy;
-  const choices = policies
-    .filter(({ policy }) => !policy.audit)
-    .map((narrowed) => {
-      const ways = waysOf(narrowed, given);
-      const says = new Map(ways.filter(({ rules }) => rules.length > 0).map((way) => [verdict([way]), way]));
-      const mayAbstain = narrowed.optional || ways.some(({ rules }) => rules.length === 0);
-      return { says, mildest: mayAbstain ? [] : POLICIES.flatMap((one) => says.get(one) ?? []).slice(0, 1) };
-    });
-  // Only the strictest policy counts, so it is enough to vary one at a time, while the others say as little as they can.
-  const worlds = POLICIES.flatMap((one) => {
-    const varied = choices.find(({ says }) => says.has(one));
-    return varied ? [choices.flatMap((any) => (any === varied ? (any.says.get(one) ?? []) : any.mildest))] : [];
-  });
-  return union([choices.flatMap(({ mildest }) => mildest), ...worlds].map(verdict));
+export interface Outcomes {
+  /** Mildest first. */
+  outcomes: Policy[];
+  /** Whether a request can be left to the default. */
+  defaulted: boolean;
+}
+
+/** What some policies make of one request: the strictest of their rules, and whether the default stands in its place. */
+interface Said {
+  policy: Policy;
+  defaulted: boolean;
+}
+
+const SILENCE: Said = { policy: "ALWAYS", defaulted: true };
+
+const distinct = (all: Said[]): Said[] => [...new Map(all.map((any) => [any.policy + any.defaulted, any])).values()];
+
+/** A rule that leaves the default in place still counts once another policy displaces that. */
+const together = (one: Said, other: Said): Said => ({
+  policy: strictest(one, other).policy,
+  defaulted: one.defaulted && other.defaulted,
+});
+
+/** `policies` are the reachable ones. */
+export function outcomesOf(policies: Narrowed[], action: string, fallback: Policy | undefined, given: Given): Outcomes {
+  const known = { user: "", risk: given.risk };
+  function saidBy(way: GatedPolicy): Said {
+    if (way.rules.length === 0) return SILENCE;
+    const { policy, defaulted = false } = decide([way], action, fallback, known);
+    return { policy: defaulted ? decide([way], action, undefined, known).policy : policy, defaulted };
+  }
+  let possible = [SILENCE];
+  for (const narrowed of policies) {
+    if (narrowed.policy.audit) continue;
+    const own = distinct([...waysOf(narrowed, given).map(saidBy), ...(narrowed.optional ? [SILENCE] : [])]);
+    possible = distinct(possible.flatMap((before) => own.map((said) => together(before, said))));
+  }
+  return {
+    outcomes: union(possible.map((any) => (any.defaulted ? decide([], action, fallback, known) : any).policy)),
+    defaulted: possible.some((any) => any.defaulted),
+  };
 }

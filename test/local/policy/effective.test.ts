@@ -47,6 +47,11 @@ function withFlags(flags, app, policies) {
   );
 }
 
+const settingsOf = (flags) =>
+  Array.from({ length: 2 ** flags.length }, (_, bits) =>
+    Object.fromEntries(flags.map((flag, index) => [flag, `${(bits >> index) & 1}`])),
+  );
+
 const WIDER_ROUTES = [
   { id: "orders.refund", match: [{ methods: ["POST"], path: "/v1/orders/{id}/refund" }] },
   { id: "writes", match: [{ methods: ["POST", "DELETE"], path: "/{path...}" }] },
@@ -81,9 +86,7 @@ test("under any rules, an action's outcomes are exactly the verdicts that its re
     }
     fc.pre(flags.length <= 5);
     const judge = judgeUnder(resources);
-    const settings = Array.from({ length: 2 ** flags.length }, (_, bits) =>
-      Object.fromEntries(flags.map((flag, index) => [flag, `${(bits >> index) & 1}`])),
-    );
+    const settings = settingsOf(flags);
     const [ada, anyone] = [listing(resources, "shop", { user: "ada" }), listing(resources, "shop")];
     for (const [id, requests] of Object.entries(REQUESTS)) {
       const verdicts = (user) =>
@@ -101,6 +104,31 @@ test("under any rules, an action's outcomes are exactly the verdicts that its re
     }
   });
   fc.assert(property, runs(40));
+});
+
+test("an action whose DENY gives way only to its name is listed with exactly its verdicts, and its default", () => {
+  const id = "shop.tokens.create";
+  const actions = [{ id, default: "DENY", match: [{ path: "/v1/keys" }] }];
+  const property = fc.property(anyPolicies(["*", "*.tokens.*"], 3), (policies) => {
+    const flags = [];
+    const resources = [...shop({ actions }), ...withFlags(flags, "shop", policies)];
+    fc.pre(flags.length <= 5);
+    const judge = judgeUnder(resources);
+    const verdicts = settingsOf(flags).map(
+      (labels) => judge("POST", `/v1/keys?${new URLSearchParams(labels)}`, { user: "ada", labels }).actions[0],
+    );
+    expect(listing(resources, "shop", { user: "ada" })[id]).toMatchObject({
+      outcomes: inOrder(verdicts.map(({ policy }) => policy)),
+      defaulted: verdicts.some(({ defaulted }) => defaulted),
+    });
+  });
+  const only = (action, policy, when) => ({ rules: [{ action, policy, when }], spec: {} });
+  const examples = [
+    [[{ ...only("*.tokens.*", "ALWAYS", ""), spec: "selector" }, only("*", "ASK", "open")]],
+    [[only("*.tokens.*", "ALWAYS", ""), only("*", "ASK", "open")]],
+    [[only("*", "ALWAYS", "")]],
+  ];
+  fc.assert(property, { ...runs(60), examples });
 });
 
 test("under any rules, each kind of push is listed with exactly the verdicts that such pushes get", () => {
