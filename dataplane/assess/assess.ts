@@ -17,7 +17,6 @@ import { chargesOf } from "../limits/charges.ts";
 import { approvalKeyOf } from "./approval.ts";
 import { checkCharges, unpaid } from "./budget.ts";
 import { unknownIn } from "./causes.ts";
-import { readsOwn } from "./created-refs.ts";
 import { blocked, checkDestination, entriesFor, findRule, permitFor } from "./destination.ts";
 import { findEstimate } from "./estimate.ts";
 import type {
@@ -37,7 +36,7 @@ import type {
 import { type Identified, noFindings } from "./findings.ts";
 import { checkUnaltered } from "./floor.ts";
 import { injectAndScreen, isTransfer, screenHead } from "./foreign.ts";
-import { findHistory, findUnrecorded } from "./history.ts";
+import { findCreated, findHistory, findUnrecorded } from "./history.ts";
 import { contextOf } from "./identity.ts";
 import { findAnswer, findRoute, NO_TAG } from "./route.ts";
 import { isStopped, STOPPED, stoppedTunnel } from "./stopped.ts";
@@ -102,9 +101,8 @@ function assessRequest(
   // Nothing is read from a host that nobody has allowed yet.
   if (verdict?.kind === "need" && verdict.what === "lookup" && route.kind === "need") return route;
   if (verdict && verdict.kind !== "verdict") return verdict;
-  // Another replica may have seen the push that created its ref.
-  if (verdict?.push && verdict.policy !== "ALWAYS" && state.created && !facts.recalled && !facts.open)
-    if (readsOwn(verdict)) return { kind: "need", what: "refs", context };
+  const unrecalled = verdict && findCreated(state, facts, context, verdict);
+  if (unrecalled) return unrecalled;
   if (verdict) found.verdict = verdict;
   if (verdict?.policy === "DENY") return denial(verdict);
   const unknown = context.history?.doubt && verdict && unknownIn(causesIn(verdict));

@@ -5,7 +5,8 @@ import { conditionsOf } from "../../lib/policy/match/egress-history.ts";
 import type { PolicySet } from "../../lib/policy/match/policy-set.ts";
 import type { EgressConfig } from "../../lib/policy/model/config.ts";
 import { isUnreachable, names } from "../../lib/policy/model/history.ts";
-import type { Facts, HistoryNeed, RecordNeed, State } from "./facts.ts";
+import { readsOwn } from "./created-refs.ts";
+import type { Facts, HistoryNeed, Need, RecordNeed, State } from "./facts.ts";
 import type { PolicyContext } from "./identity.ts";
 
 interface Patterns {
@@ -43,6 +44,17 @@ export function findHistory(state: State, facts: Facts<unknown>, context: Policy
     !facts.historyFailed &&
     state.histories.mayLoad(context);
   return waits ? { kind: "need", what: "history", context } : undefined;
+}
+
+/** Another replica may have seen the push that created its ref. */
+export function findCreated(
+  state: State,
+  facts: Facts<unknown>,
+  context: PolicyContext,
+  verdict: Verdict,
+): Need | undefined {
+  const mightHelp = verdict.push && verdict.policy !== "ALWAYS" && state.created && !facts.recalled && !facts.open;
+  return mightHelp && readsOwn(verdict) ? { kind: "need", what: "refs", context } : undefined;
 }
 
 /** What must be in force on every replica before the request goes out. */
