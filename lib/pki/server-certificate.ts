@@ -4,6 +4,7 @@ import { createHash, type KeyObject, sign, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import { promisify } from "node:util";
 import ipaddr from "ipaddr.js";
+import { der, EXPLICIT, IMPLICIT, id, SEQUENCE, SET, TAGS } from "./der.ts";
 
 export interface Issuer {
   /** Its name, in DER. */
@@ -24,30 +25,21 @@ export interface Server {
 
 const MAX_COMMON_NAME = 64;
 const POINT_BYTES = 65;
-const TAGS = { boolean: 1, integer: 2, bits: 3, octets: 4, null: 5, id: 6, text: 12, utcTime: 23, time: 24 };
-const [SEQUENCE, SET, IMPLICIT, EXPLICIT] = [0x30, 0x31, 0x80, 0xa0];
 
 const hex = (digits: string): Buffer => Buffer.from(digits, "hex");
 
-function der(tag: number, ...parts: Uint8Array[]): Buffer {
-  const length = parts.reduce((sum, part) => sum + part.length, 0);
-  const digits = [length >> 16, (length >> 8) & 255, length & 255].slice(length > 0xffff ? 0 : length > 0xff ? 1 : 2);
-  return Buffer.concat([Buffer.of(tag, ...(length < 0x80 ? [] : [0x80 + digits.length]), ...digits), ...parts]);
-}
-
-const id = (digits: string): Buffer => der(TAGS.id, hex(digits));
 const IDS = {
-  organization: id("55040a"),
-  commonName: id("550403"),
-  basicConstraints: id("551d13"),
-  keyUsage: id("551d0f"),
-  extendedKeyUsage: id("551d25"),
-  subjectAltName: id("551d11"),
-  authorityKeyIdentifier: id("551d23"),
-  subjectKeyIdentifier: id("551d0e"),
-  serverAuth: id("2b06010505070301"),
-  ecdsaWithSha256: id("2a8648ce3d040302"),
-  rsaWithSha256: id("2a864886f70d01010b"),
+  organization: id("2.5.4.10"),
+  commonName: id("2.5.4.3"),
+  basicConstraints: id("2.5.29.19"),
+  keyUsage: id("2.5.29.15"),
+  extendedKeyUsage: id("2.5.29.37"),
+  subjectAltName: id("2.5.29.17"),
+  authorityKeyIdentifier: id("2.5.29.35"),
+  subjectKeyIdentifier: id("2.5.29.14"),
+  serverAuth: id("1.3.6.1.5.5.7.3.1"),
+  ecdsaWithSha256: id("1.2.840.10045.4.3.2"),
+  rsaWithSha256: id("1.2.840.113549.1.1.11"),
 };
 const VERSION_3 = der(EXPLICIT, der(TAGS.integer, hex("02")));
 const CRITICAL = der(TAGS.boolean, hex("ff"));
