@@ -1,5 +1,5 @@
 // Stamps what an origin hands out. Only places that its protocol fills count, since anyone can store text at an origin.
-import { Transform } from "node:stream";
+import type { Transform } from "node:stream";
 import { PLACEHOLDER } from "../../crds/names.ts";
 import { parseAuthority } from "../../lib/destination/host.ts";
 import type { Endpoint } from "../../lib/endpoint.ts";
@@ -8,6 +8,7 @@ import { type Header, valuesOf } from "../../lib/http/headers.ts";
 import { DEFAULT_PORTS, formatOrigin, type RequestHead, splitTarget } from "../../lib/http/request.ts";
 import { nameReadings, type Places } from "../../lib/policy/match/credential-places.ts";
 import type { Stage } from "../body/stages.ts";
+import { whenWhole } from "../body/when-whole.ts";
 import type { ResponseHead } from "../exchange/message.ts";
 import type { FieldSearch } from "./foreign-fields.ts";
 import { type Digest, REALM, type Redeemed, readCookie, stamp, type Use, withoutScheme } from "./stamps.ts";
@@ -160,9 +161,7 @@ function stampMembers(screening: Screening, answer: Json, fields: string[], toke
 }
 
 function editJson(edit: (answer: Json) => void): Transform {
-  let held: Buffer[] | undefined = [];
-  let length = 0;
-  function edited(body: Buffer): Buffer | string {
+  return whenWhole(MAX_ANSWER_BYTES, async (body) => {
     try {
       const answer = JSON.parse(body.toString());
       const before = JSON.stringify(answer);
@@ -171,18 +170,6 @@ function editJson(edit: (answer: Json) => void): Transform {
     } catch {
       return body;
     }
-  }
-  return new Transform({
-    transform(chunk: Buffer, _, done) {
-      length += chunk.length;
-      if (!held) return done(null, chunk);
-      held.push(chunk);
-      if (length <= MAX_ANSWER_BYTES) return done();
-      const start = Buffer.concat(held);
-      held = undefined;
-      done(null, start);
-    },
-    flush: (done) => done(null, held && edited(Buffer.concat(held))),
   });
 }
 

@@ -6,6 +6,7 @@ import { isEventStream } from "../../../lib/http/headers.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import type { Judged } from "../../assess/facts.ts";
 import type { Stage } from "../../body/stages.ts";
+import { whenWhole } from "../../body/when-whole.ts";
 import { logFailure } from "../../exchange/failure.ts";
 import type { Response } from "../../exchange/message.ts";
 import type { Call } from "../protocol.ts";
@@ -31,21 +32,7 @@ function watchEvents(see: See): Transform {
   });
 }
 
-function watchJson(see: See): Transform {
-  const held: Buffer[] = [];
-  let length = 0;
-  return new Transform({
-    transform(chunk: Buffer, _, done) {
-      held.push(chunk);
-      length += chunk.length;
-      done(null, length > MAX_WATCHED ? Buffer.concat(held.splice(0)) : undefined);
-    },
-    flush(done) {
-      const whole = Buffer.concat(held);
-      see([whole.toString()]).then(() => done(null, whole), done);
-    },
-  });
-}
+const watchJson = (see: See): Transform => whenWhole(MAX_WATCHED, (body) => see([body.toString()]).then(() => body));
 
 /** Notes it if the server answers an approved call by asking for input. */
 export function watchStages(store: Store, call: Call, judged: Judged, { headers, body }: Response): Stage[] {
