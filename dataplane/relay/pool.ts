@@ -15,6 +15,8 @@ interface Spare {
   connection: OriginConnection;
   since: number;
   timer: NodeJS.Timeout;
+  /** Set as a request takes it. One that leaves the spares otherwise is closed. */
+  taken?: boolean;
 }
 
 const ageOf = ({ since }: Spare): number => performance.now() - since;
@@ -24,9 +26,11 @@ export class Pool {
   readonly #homes = new Map<string, Home & { open: number }>();
   readonly #spares = new LRUCache<string, Spare>({
     max: MAX_SPARES,
-    dispose: (spare, key, reason) => {
+    dispose: (spare, key) => {
       clearTimeout(spare.timer);
-      if (reason !== "delete") this.#retire(key, spare);
+      if (spare.taken) return;
+      this.#lasts.set(key, Math.max(this.#lasts.get(key) ?? 0, ageOf(spare) - MARGIN_MS));
+      spare.connection.close();
     },
   });
   /** For how long each key's origin has been seen to leave a spare open. */
@@ -42,22 +46,17 @@ export class Pool {
     const recent = this.#homes.get(key)?.idle.pop();
     const spare = recent ? undefined : this.#spares.peek(key);
     if (!spare) return recent;
+    spare.taken = isHarmless(outbound) || ageOf(spare) < (this.#lasts.get(key) ?? 0);
     this.#spares.delete(key);
-    if (isHarmless(outbound) || ageOf(spare) < (this.#lasts.get(key) ?? 0)) return spare.connection;
-    this.#retire(key, spare);
-    return undefined;
+    return spare.taken ? spare.connection : undefined;
   }
 
   /** A connection that will come back here whenever it is idle. */
   adopt(key: string, sandboxUid: string, socket: Socket): OriginConnection {
     const onLongIdle: Home["onLongIdle"] = (connection, leftMs) => {
       if (!this.#descriptors.hasAmpleRoom(sandboxUid, 0)) return void connection.close();
-      const expire = (): void => {
-        this.#spares.delete(key);
-        this.#retire(key, spare);
-      };
-      const spare = { connection, since: performance.now(), timer: setTimeout(expire, leftMs).unref() };
-      this.#spares.set(key, spare);
+      const timer = setTimeout(() => this.#spares.delete(key), leftMs).unref();
+      this.#spares.set(key, { connection, since: performance.now(), timer });
     };
     const home = this.#homes.get(key) ?? { idle: [], open: 0, onLongIdle };
     this.#homes.set(key, home);
@@ -77,10 +76,5 @@ export class Pool {
     const recent = [...this.#homes.values()].flatMap(({ idle }) => idle);
     for (const connection of [...recent, ...[...this.#spares.values()].map((any) => any.connection)])
       connection.close();
-  }
-
-  #retire(key: string, spare: Spare): void {
-    this.#lasts.set(key, Math.max(this.#lasts.get(key) ?? 0, ageOf(spare) - MARGIN_MS));
-    spare.connection.close();
   }
 }
