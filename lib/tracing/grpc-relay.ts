@@ -36,7 +36,10 @@ export async function startGrpcRelay(url: URL, dial: () => Promise<Socket>): Pro
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, close: () => server.close() };
 }
 
-/** As it opens a channel, the client would follow `https_proxy`, even to the relay. A command under `run` must not inherit this. */
+/**
+ * As it opens a channel, the client would follow `https_proxy`, even to the relay, and the exporter has no way to give it
+ * `grpc.enable_http_proxy`. A command under `run` must not inherit this.
+ */
 export function withoutGrpcProxy(collector: URL, call: () => void): void {
   const { no_grpc_proxy: before } = process.env;
   process.env.no_grpc_proxy = `127.0.0.1,${collector.hostname}`;
