@@ -2,10 +2,9 @@
 import { isMessage, type RequestHead } from "../../lib/http/request.ts";
 import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { type Estimate, estimating, uncountedHead } from "../../lib/usage/estimate.ts";
+import { NOTHING } from "../body/filter.ts";
 import { limitedRuleOf } from "../limits/charges.ts";
 import type { Facts, Need } from "./facts.ts";
-
-const EMPTY = Buffer.alloc(0);
 
 /** Undefined if no such budget holds, or the request calls no model. */
 export function findEstimate(
@@ -20,6 +19,6 @@ export function findEstimate(
   const uncounted = uncountedHead(usage, request);
   if (uncounted) return uncounted;
   if (request.hasBody && !body?.decoded) return { kind: "need", what: "body" };
-  const steps = estimating(usage, body?.decoded ?? EMPTY, isMessage(request));
+  const steps = estimating(usage, body?.decoded ?? NOTHING, isMessage(request));
   return steps.next().value ?? { kind: "need", what: "estimate", steps };
 }

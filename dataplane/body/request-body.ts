@@ -12,6 +12,7 @@ import { badRequest, LEFT, type Refusal, refuse } from "../exchange/refusal.ts";
 import { FLOWING_BYTES } from "../limits/backlogs.ts";
 import { PIECE_BYTES } from "../limits/pieces.ts";
 import { Reservation } from "../limits/reservation.ts";
+import { NOTHING } from "./filter.ts";
 
 /**
  * The most that is read for a verdict or an approver, before and after decompression.
@@ -93,9 +94,7 @@ export class HeldBody extends Reservation {
     if (coding === "unknown") return UNKNOWN_CODING;
     if ((declaredLength(headers) ?? 0) > MAX_BODY_BYTES) return TOO_LARGE;
     inform({ status: 100, headers: [] });
-    const raw = body
-      ? await this.#collect(this.resumed ?? body.content, cancellation).catch(() => LEFT)
-      : Buffer.alloc(0);
+    const raw = body ? await this.#collect(this.resumed ?? body.content, cancellation).catch(() => LEFT) : NOTHING;
     if (!Buffer.isBuffer(raw)) return raw;
 
     let decoded: Buffer | Refusal = raw;

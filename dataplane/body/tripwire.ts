@@ -3,6 +3,7 @@ import { Transform, type TransformCallback } from "node:stream";
 import type { Coding } from "../../lib/http/codings.ts";
 import { badRequest, enforce, type Refusal, RefusalError } from "../exchange/refusal.ts";
 import { MAX_EXPANSION, type Reservation } from "../limits/reservation.ts";
+import { NOTHING } from "./filter.ts";
 import { BROKEN_CODING, MAX_BODY_BYTES } from "./request-body.ts";
 import type { Stage } from "./stages.ts";
 
@@ -58,7 +59,7 @@ const checkPlain = (take: Take): Transform =>
 /** Decodes on the side. Bytes go on as they came, once all that they yield has been checked. */
 function checkDecoded(take: Take, coding: Coding): Transform {
   const decoder = coding.decoder(true);
-  let unsettled = Buffer.alloc(0);
+  let unsettled = NOTHING;
   let passed = 0;
   let decoded = 0;
   /** No chunk is the end of the body. */

@@ -1,11 +1,12 @@
 // Reads which refs a host has accepted, as its answer passes: gitprotocol-pack(5), "Report Status".
 import { Transform } from "node:stream";
 import type { Push } from "../../../lib/policy/protocols/git/push.ts";
+import { NOTHING } from "../../body/filter.ts";
 import type { Stage } from "../../body/stages.ts";
 
 /** Takes bytes as they come, and gives each whole pkt-line. It stops for good at a flush, or at what is no pkt-line. */
 function packets(each: (content: Buffer) => void): (chunk: Buffer) => void {
-  let rest: Buffer | undefined = Buffer.alloc(0);
+  let rest: Buffer | undefined = NOTHING;
   return (chunk) => {
     rest &&= Buffer.concat([rest, chunk]);
     while (rest && rest.length >= 4) {

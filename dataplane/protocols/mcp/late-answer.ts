@@ -6,6 +6,7 @@ import { readUpTo } from "../../../lib/async/read-up-to.ts";
 import { codingOf } from "../../../lib/http/codings.ts";
 import { isEventStream, valuesOf } from "../../../lib/http/headers.ts";
 import type { McpMessage } from "../../../lib/policy/protocols/mcp/messages.ts";
+import { NOTHING } from "../../body/filter.ts";
 import { respondThrough } from "../../body/stages.ts";
 import { streamOf } from "../../body/streams.ts";
 import type { Response } from "../../exchange/message.ts";
@@ -61,7 +62,7 @@ async function decoded(call: Call, response: Response): Promise<Readable> {
   const plain = codingOf(response.headers) === "identity";
   const stages = plain ? [] : [{ changes: "meaning" as const, stream: () => new PassThrough() }];
   const { body } = await respondThrough(response, stages, call.body, call.exchange.cancellation);
-  return streamOf(body?.content ?? Buffer.alloc(0));
+  return streamOf(body?.content ?? NOTHING);
 }
 
 /** Ends the stream, and says whether the whole answer went on it. */

@@ -6,6 +6,7 @@ import { valuesOf } from "../../../lib/http/headers.ts";
 import type { Store } from "../../../lib/store/store.ts";
 import { askerOf, digestOf, meaningOf } from "../../assess/approval.ts";
 import type { Judged } from "../../assess/facts.ts";
+import { NOTHING } from "../../body/filter.ts";
 import { type Ending, NO_TRAILERS, type Response } from "../../exchange/message.ts";
 import type { Stop } from "../../exchange/refusal.ts";
 import type { Ask, Call } from "../protocol.ts";
@@ -17,7 +18,7 @@ import { withProgress } from "./progress.ts";
 const ACCEPTED: Response = {
   status: 202,
   headers: [["Content-Length", "0"]],
-  body: { content: Buffer.alloc(0), trailers: NO_TRAILERS },
+  body: { content: NOTHING, trailers: NO_TRAILERS },
 };
 
 /** Names one MCP call. Ids are unique only within one MCP session with one server. */

@@ -1,4 +1,6 @@
 // Puts the messages of one direction together. Each frame is charged when its head announces it, before it takes room.
+
+import { NOTHING } from "../../body/filter.ts";
 import { MAX_BODY_BYTES } from "../../body/request-body.ts";
 import { noteRead } from "../../body/spent-buffers.ts";
 import { badRequest, type Refusal, refuse } from "../../exchange/refusal.ts";
@@ -15,7 +17,6 @@ const TOO_LARGE = refuse(
 );
 
 const KNOWN: number[] = Object.values(OPCODES);
-const NOTHING: Buffer = Buffer.alloc(0);
 
 /** What a message stays charged with, until its reader's user refunds it. */
 export const chargeOf = ({ payload }: Message): number => payload.length + PIECE_BYTES;
