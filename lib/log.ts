@@ -1,4 +1,5 @@
 import { type DestinationStream, type Logger, pino, symbols } from "pino";
+import { TextBuffer } from "./text-buffer.ts";
 
 /** JSON lines, each with an `event`. No line holds a path, a query, a header value, a body or a secret. */
 export type Log = Logger;
@@ -12,20 +13,25 @@ interface Internals {
 const BATCH_MS = 50;
 
 /** Writes lines together, since each write is a system call. */
-export function batched(destination: DestinationStream): DestinationStream {
-  let lines = "";
+export function batched(destination: { write(bytes: Buffer): unknown }): DestinationStream {
+  const lines = new TextBuffer();
   const flush = (): void => {
-    if (lines) destination.write(lines);
-    lines = "";
+    if (lines.length > 0) destination.write(Buffer.from(lines.peek()));
+    lines.remove();
   };
-  process.on("exit", flush);
+  // Before the destination's own listener, which writes what it still holds.
+  process.prependListener("exit", flush);
   return {
     write(line) {
-      if (!lines) setTimeout(flush, BATCH_MS).unref();
-      lines += line;
+      if (lines.length === 0) setTimeout(flush, BATCH_MS).unref();
+      lines.append(line);
     },
   };
 }
+
+/** Its type does not know that it then takes bytes. */
+const standardOutput = (): Parameters<typeof batched>[0] =>
+  pino.destination({ dest: 1, contentMode: "buffer" }) as never;
 
 /** As pino's `isoTime`, but it spells each millisecond only once. */
 function timestamps(): () => string {
@@ -37,7 +43,7 @@ function timestamps(): () => string {
   };
 }
 
-export function createLog(destination: DestinationStream = batched(pino.destination(1))): Log {
+export function createLog(destination: DestinationStream = batched(standardOutput())): Log {
   return pino({ base: null, timestamp: timestamps(), formatters: { level: (level) => ({ level }) } }, destination);
 }
 

@@ -127,9 +127,9 @@ export class AuditWriter {
     try {
       if (performance.now() >= this.#usesDue) await this.#flushCounts();
       for (let left = this.#queue.length; left > 0; left -= BATCH_ROWS) {
-        const rows = this.#queue.peek(BATCH_ROWS);
-        await insertRows(db, rows, sql`do nothing`);
-        this.#queue.remove(rows.length);
+        const count = Math.min(this.#queue.length, BATCH_ROWS);
+        await insertRows(db, this.#queue.peek(count), sql`do nothing`);
+        this.#queue.remove(count);
       }
       this.#failing = false;
     } catch (error) {
@@ -147,7 +147,7 @@ export class AuditWriter {
     const rewrite = (rows: Row<"audit">[]): Promise<void> =>
       insertRows(
         db,
-        rows.map((row) => rowAsJson(row)),
+        Buffer.from(rows.map((row) => rowAsJson(row)).join()),
         sql`do update set record = excluded.record`,
       );
     const written = uses.length + (await this.#repeats.flush(rewrite, Date.now()));
@@ -185,11 +185,12 @@ function rowAsJson({ id, namespace_uid, time, record }: Row<"audit">, json = JSO
   return `["${id}",${JSON.stringify(namespace_uid)},${time.getTime()},${doubtful ? asJson(record) : json}]`;
 }
 
-async function insertRows(db: Database, rows: string[], onConflict: RawBuilder<unknown>): Promise<void> {
+/** Takes rows in JSON, with commas between them. */
+async function insertRows(db: Database, rows: Buffer, onConflict: RawBuilder<unknown>): Promise<void> {
   await sql`
     insert into audit (id, namespace_uid, time, record)
     select (item ->> 0)::uuid, item ->> 1, to_timestamp((item -> 2)::numeric / 1000), item -> 3
-    from jsonb_array_elements(${`[${rows.join()}]`}::text::jsonb) item
+    from jsonb_array_elements(('[' || convert_from(${rows}::bytea, 'UTF8') || ']')::jsonb) item
     on conflict (id) ${onConflict}`.execute(db);
 }
 

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { EgressRecord } from "../store/tables/audit.ts";
+import { TextBuffer } from "../text-buffer.ts";
 
 /**
  * @limit approvals :: Audit rows that wait for the database :: {CAPACITY}. Past half, only sandboxes with fewer than
@@ -26,10 +27,14 @@ interface Lane extends Pick<EgressRecord, "namespace" | "sandbox"> {
   waiting: number;
 }
 
+const sum = (sizes: number[]): number => sizes.reduce((total, size) => total + size, 0);
+
 /** The rows that wait for the database, as text, oldest first. No sandbox can take the room of the others. */
 export class AuditQueue {
-  readonly #rows: string[] = [];
-  /** Each row's lane, and the lanes that have rows. */
+  /** Each has a comma in front. */
+  readonly #rows = new TextBuffer();
+  /** Each row's size and lane, and the lanes that have rows. */
+  readonly #sizeOfRow: number[] = [];
   readonly #laneOfRow: Lane[] = [];
   readonly #lanes = new Map<string, Lane>();
   readonly #allowances = new LRUCache<string, { left: number; at: number }>({ max: CAPACITY });
@@ -37,7 +42,7 @@ export class AuditQueue {
   #lastLane?: Lane;
 
   get length(): number {
-    return this.#rows.length;
+    return this.#sizeOfRow.length;
   }
 
   /** Says why, if the row was not taken. */
@@ -45,15 +50,16 @@ export class AuditQueue {
     const lane = this.#laneFor(namespaceUid, record);
     if (this.length >= (lane.waiting < SHARE ? CAPACITY : CAPACITY / 2)) return "queue_full";
     if (record.event === "egress_block" && !this.#spend(lane.key, time)) return "too_many_refusals";
-    this.#rows.push(row);
+    this.#sizeOfRow.push(this.#rows.append(`,${row}`));
     this.#laneOfRow.push(lane);
     if (lane.waiting++ === 0) this.#lanes.set(lane.key, lane);
     this.#lastLane = lane;
     return undefined;
   }
 
-  peek(count: number): string[] {
-    return this.#rows.slice(0, count);
+  /** The first rows, with commas between them. */
+  peek(count: number): Buffer {
+    return this.#rows.peek(sum(this.#sizeOfRow.slice(0, count))).subarray(1);
   }
 
   /** Whose each row is. */
@@ -62,7 +68,7 @@ export class AuditQueue {
   }
 
   remove(count: number): void {
-    this.#rows.splice(0, count);
+    this.#rows.remove(sum(this.#sizeOfRow.splice(0, count)));
     for (const lane of this.#laneOfRow.splice(0, count)) if (--lane.waiting === 0) this.#lanes.delete(lane.key);
   }
 
