@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
-import { Counter, Histogram } from "prom-client";
+import { Counter } from "prom-client";
+import { histogram } from "../../lib/metrics/histogram.ts";
 import type { Metrics, Samples } from "../../lib/metrics/metrics.ts";
 import { REFUSAL_CODES } from "../../lib/refusals/codes.ts";
 import type { SandboxIndex } from "../../lib/sandbox/sandbox-index.ts";
@@ -18,8 +19,8 @@ export class Meter {
   readonly #requests = new Float64Array(VERDICTS.length * REASONS.length);
   readonly #open = { spliced: 0, intercepted: 0 };
   readonly #tunnels: Counter;
-  readonly #duration: Histogram;
-  readonly #asked: Histogram;
+  readonly #duration: (seconds: number) => void;
+  readonly #asked: (seconds: number) => void;
   readonly #tokens: TokenMeter;
 
   constructor(metrics: Metrics, { sandboxes, limits }: { sandboxes: Pick<SandboxIndex, "all">; limits: Limits }) {
@@ -38,17 +39,15 @@ export class Meter {
             this.inc({ verdict, reason }, requests[row * REASONS.length + column]);
       },
     });
-    this.#duration = new Histogram({
+    this.#duration = histogram(metrics.registry, {
       name: "tidegate_request_duration_seconds",
       help: "From a request's head to the end of its response, if it asked nobody. It includes the origin's time.",
       buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60],
-      registers,
     });
-    this.#asked = new Histogram({
+    this.#asked = histogram(metrics.registry, {
       name: "tidegate_asked_request_duration_seconds",
       help: "From the head to the end of a request whose verdict is ASK. It includes the wait for a decision.",
       buckets: [0.1, 1, 5, 10, 20, 30, 60, 120, 180, 300, 600, 1800, 3600],
-      registers,
     });
     const help = "CONNECT and SOCKS5 tunnels that have begun to carry traffic.";
     this.#tunnels = new Counter({ name: "tidegate_tunnels_total", help, labelNames: ["mode"], registers });
@@ -68,7 +67,7 @@ export class Meter {
     if (tokens) this.#tokens.count(record, tokens);
     const slot = VERDICTS.indexOf(policy ?? "none") * REASONS.length + (REASON_INDEX.get(reason) ?? REASONS.length - 1);
     this.#requests[slot] = (this.#requests[slot] ?? 0) + 1;
-    if (method !== "CONNECT") (policy === "ASK" ? this.#asked : this.#duration).observe(ms / 1000);
+    if (method !== "CONNECT") (policy === "ASK" ? this.#asked : this.#duration)(ms / 1000);
   }
 
   tunnel(mode: (typeof MODES)[number], socket: Socket): void {
