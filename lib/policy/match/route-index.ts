@@ -39,8 +39,6 @@ interface Tree<Route> {
   /** The routes that end here, and those that go on with a {name...}. */
   ending: Route[];
   open: Route[];
-  /** On the root, whether some route ends in a slash. */
-  slashed?: boolean;
 }
 
 export interface RouteIndex {
@@ -76,7 +74,6 @@ function treeOf<Route extends Place>(routes: Route[], base?: Tree<Route>): Tree<
     return copy;
   };
   const root = own(base);
-  root.slashed = base?.slashed === true || routes.some(({ path }) => path.text.endsWith("/"));
   for (const route of routes) {
     let node = root;
     for (const { prefix, parameter } of route.path.segments) {
@@ -141,13 +138,14 @@ export function indexRoutes(actions: Action[], matching: Matching = {}, base?: R
   };
 }
 
-function gather<Route>(node: Tree<Route> | undefined, parts: string[], depth: number, found: Route[]): void {
-  if (!node) return;
+/** Says whether a slash after the path would lead to more routes. */
+function gather<Route>(node: Tree<Route> | undefined, parts: string[], depth: number, found: Route[]): boolean {
+  if (!node) return false;
   const part = parts[depth];
   for (const route of part === undefined ? node.ending : node.open) found.push(route);
-  if (part === undefined) return;
-  gather(node.literals.get(part.toLowerCase()), parts, depth + 1, found);
-  gather(node.parameter, parts, depth + 1, found);
+  if (part === undefined) return node.literals.has("");
+  const literal = node.literals.size > 0 && gather(node.literals.get(part.toLowerCase()), parts, depth + 1, found);
+  return gather(node.parameter, parts, depth + 1, found) || literal;
 }
 
 /** Most paths leave most trees at their first segment. Only the last two can lose a format. */
@@ -165,13 +163,16 @@ export function findRoutes<Route extends Place>(
   isWanted?: (route: Route) => boolean,
 ): Hit<Route>[] {
   if (startsElsewhere(tree, parts)) return [];
-  const forms = lenientForms(parts, tree.slashed);
-  const candidates: Route[] = [];
-  if (forms[0] !== parts) gather(tree, parts, 0, candidates);
-  for (const form of forms) gather(tree, form, 0, candidates);
+  let candidates: Route[] = [];
+  const slashed = gather(tree, parts, 0, candidates);
+  let forms = lenientForms(parts, slashed);
+  if (forms.length > 1 || forms[0] !== parts) {
+    forms = lenientForms(parts);
+    for (const form of forms) gather(tree, form, 0, candidates);
+    candidates = [...new Set(candidates)];
+  }
   const hits: Hit<Route>[] = [];
-  // One walk meets no route twice.
-  for (const route of forms.length === 1 && forms[0] === parts ? candidates : new Set(candidates)) {
+  for (const route of candidates) {
     if ((route.host !== undefined && route.host !== host) || isWanted?.(route) === false) continue;
     const exact = matchRoute(route.path, parts);
     const params = exact ?? matchLeniently(route.path, forms);

@@ -72,7 +72,7 @@ export function matchLeniently(route: PathRoute, forms: string[][]): Params | un
 
 /**
  * A path with and without its last slash, without a format such as .json, and without spaces around a segment. A slash
- * is added only where it can matter, which is seldom unless some route is `slashed`.
+ * is added only where it can matter, which is seldom unless a route there is `slashed`.
  */
 export function lenientForms(parts: string[], slashed = true): string[][] {
   const trimmed = parts.some((part) => part !== part.trim()) ? parts.map((part) => part.trim()) : parts;
