@@ -181,7 +181,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   const store = options.store();
   const counts = options.counts ?? (store ? storedCounts(() => store) : memoryCounts());
   const leases = new Leases(counts, log);
-  const gate = createGate(options, counts, leases, () => listening.concat(options.forbidden ?? []));
+  const gate = createGate(options, counts, leases, () => [...listening, ...(options.forbidden ?? [])]);
   const { traffic, limits, workers, upstream } = gate;
   configuration.on("change", (namespace) => traffic.review(namespace));
   options.users?.cache.on("disconnect", () => traffic.review());

@@ -5,7 +5,7 @@ import { readQuery } from "../../lib/fields/form.ts";
 import { codingOf } from "../../lib/http/codings.ts";
 import { valuesOf } from "../../lib/http/headers.ts";
 import { formatOrigin, type RequestHead, splitTarget } from "../../lib/http/request.ts";
-import { PATH_OVERRIDE } from "../../lib/policy/judge/attribute.ts";
+import { overridesPath } from "../../lib/policy/judge/attribute.ts";
 import { isRead } from "../../lib/policy/judge/presets.ts";
 import type { Verdict } from "../../lib/policy/judge/verdict.ts";
 import { type Declared, type Places, placesAt } from "../../lib/policy/match/credential-places.ts";
@@ -69,8 +69,8 @@ function checkTarget(sent: Redeemed, { request, parameters }: Injection, search:
   const holdsOne = (reading: string): boolean => paths.some((any) => reading.toLowerCase().startsWith(any));
   if (paths.length > 0 && !sent.link?.inPath && (pathReadings([path])?.some(holdsOne) ?? true))
     return foreignCredential("path", "path");
-  for (const [name, url] of request.headers)
-    if (PATH_OVERRIDE.test(name)) readQuery(splitTarget(url).query ?? "", (field) => search.check(field));
+  for (const { 0: name, 1: url } of request.headers)
+    if (overridesPath(name)) readQuery(splitTarget(url).query ?? "", (field) => search.check(field));
   if (!query) return search.refusal;
   const own = [...parameters, ...sent.parameters, ...harmlessPresigner(request)];
   readQuery(query, (field) => search.check(field, own));

@@ -8,7 +8,8 @@ import type { Injection } from "./inject.ts";
 import { readAuthorization } from "./placeholders.ts";
 import { type Redeemed, readCookie } from "./stamps.ts";
 
-const SUBPROTOCOLS = /^sec[\W_]websocket[\W_]protocol$/i;
+const listsSubprotocols = (name: string): boolean =>
+  name.length === 22 && /^sec[\W_]websocket[\W_]protocol$/i.test(name);
 
 /** A scheme or a user name is too short to be a token, or is an email address. */
 const isName = (text: string): boolean => text.trim().length < 20 || /^[^@\s]+@[\w.-]+(?:\/token)?$/.test(text);
@@ -48,7 +49,7 @@ export function screenHeaders(sent: Redeemed, injection: Injection, places: Plac
   let outgoing: Set<Header> | undefined;
   for (const header of sent.request.headers) {
     const { 0: name, 1: value } = header;
-    if (SUBPROTOCOLS.test(name) && inSubprotocols(value, places.subprotocols, own))
+    if (listsSubprotocols(name) && inSubprotocols(value, places.subprotocols, own))
       return foreignCredential("subprotocol", "WebSocket subprotocol");
     if (!places.header.test(name) || injection.replaced.includes(name.toLowerCase())) continue;
     if (sent.headers.includes(header)) continue;

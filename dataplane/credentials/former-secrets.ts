@@ -8,7 +8,7 @@ const KEPT_MS = 24 * 60 * 60_000;
 /** The current one included. Each costs a search of every answer. */
 const MAX_VERSIONS = 3;
 /** A value that has not changed is noted no more often than this. */
-const NOTE_MS = 60_000;
+export const NOTE_MS = 60_000;
 
 /** The current secrets of one credential. */
 export interface Source {

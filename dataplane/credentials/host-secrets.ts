@@ -6,7 +6,7 @@ import type { InjectEntry } from "../../lib/inject/entry.ts";
 import type { Claim, Target } from "../../lib/policy/match/policy-set.ts";
 import type { AllowConfig } from "../../lib/policy/model/config.ts";
 import type { CredentialValues } from "../../lib/policy/model/credential-config.ts";
-import type { Source } from "./former-secrets.ts";
+import { NOTE_MS, type Source } from "./former-secrets.ts";
 import { partsOf, secretsFor, secretsOf } from "./parts.ts";
 import { type Holder, heldFor, type KnownTokens, NO_CREDENTIAL, resolveCredential } from "./resolve.ts";
 import { isLong, type Secret } from "./scrubber.ts";
@@ -115,11 +115,14 @@ function gather(
   for (const { secrets } of sources) known.push(...secrets);
   for (const target of targets) known.push(...replacedMints(tokens, holder, target));
   for (const source of sources) known.push(...(tokens.former?.get(source) ?? []));
+  let notedAt = 0;
   return {
     known: known.filter(isLong),
     targets: [...targets],
     revision: tokens.former?.revision,
     remember() {
+      if (Date.now() - notedAt < NOTE_MS) return;
+      notedAt = Date.now();
       for (const source of sources) tokens.former?.note(source);
     },
   };

@@ -1,5 +1,5 @@
 import { codingOf } from "../../lib/http/codings.ts";
-import { type Header, valuesOf } from "../../lib/http/headers.ts";
+import { type Header, namedOneOf, valuesOf } from "../../lib/http/headers.ts";
 import { HOLD_BYTES } from "../body/inspector.ts";
 import { filterStage, type Stage } from "../body/stages.ts";
 import { UnreadableResponse } from "../exchange/failure.ts";
@@ -9,19 +9,23 @@ import { echoOf, mayHold, narrowing } from "./echo.ts";
 import { fieldMasker, mayHoldField } from "./field-masker.ts";
 import { isLong, type Secret, scrubFilter, scrubWhole } from "./scrubber.ts";
 
-const MESSAGE_CODING = /^(grpc|connect-content)-encoding$/i;
+const isMessageCoding = namedOneOf(["grpc-encoding", "connect-content-encoding"]);
 
 function scrubText(text: string, secrets: Secret[]): string {
   return scrubWhole(Buffer.from(text, "latin1"), secrets).toString("latin1");
 }
 
 const inHeaders = (secrets: Secret[]): Secret[] => secrets.map((secret) => ({ ...secret, inBodies: "placeholder" }));
-const mayEcho = (secrets: Secret[], data: Buffer): boolean =>
-  narrowing(secrets)(data).some(({ value }) => mayHold(echoOf(value), data));
+
+/** Makes the test of whether some data may hold an echo of any of the secrets. */
+function mayEcho(secrets: Secret[]): (data: Buffer) => boolean {
+  const suspects = narrowing(secrets);
+  return (data) => suspects(data).some(({ value }) => mayHold(echoOf(value), data));
+}
 
 function textOf({ reason = "", headers }: ResponseHead): Buffer {
   let text = reason;
-  for (const [name, value] of headers) text += `\n${name}\n${value}`;
+  for (const { 0: name, 1: value } of headers) text += `\n${name}\n${value}`;
   return Buffer.from(text, "latin1");
 }
 
@@ -37,14 +41,13 @@ function scrubHeaders(headers: Header[], secrets: Secret[]): Header[] {
 }
 
 export function scrubHead<T extends ResponseHead>(head: T, secrets: Secret[]): T {
-  if (secrets.length === 0 || !mayEcho(secrets, textOf(head))) return head;
+  if (secrets.length === 0 || !mayEcho(secrets)(textOf(head))) return head;
   const reason = head.reason && scrubText(head.reason, inHeaders(secrets));
   return { ...head, reason, headers: scrubHeaders(head.headers, secrets) };
 }
 
 /** gRPC and Connect compress each message by itself, and some servers do so whenever the request was compressed. */
-const compressesMessages = (header: Header): boolean =>
-  MESSAGE_CODING.test(header[0]) && !/^(identity)?$/i.test(header[1]);
+const compressesMessages = (header: Header): boolean => isMessageCoding(header) && !/^(identity)?$/i.test(header[1]);
 
 /** Scrubs all of a response but its body's content. */
 export function scrubFields(response: Response, secrets: Secret[]): Response {
@@ -77,10 +80,11 @@ export function scrubStages(response: Response, secrets: Secret[], fields: strin
   }
   const masks = (): boolean => long.every(({ inBodies }) => inBodies === "mask");
   if (!masks() && hasFixedLength(response)) long = long.map((secret) => ({ ...secret, inBodies: "mask" }));
+  const isSuspect = mayEcho(long);
   const scrub = filterStage(
     masks() ? "bytes" : "length",
     () => (hasMessages(headers) ? byMessage(() => scrubFilter(long)) : scrubFilter(long)),
-    (data) => !mayEcho(long, data),
+    (data) => !isSuspect(data),
   );
   if (fields.length === 0) return [scrub];
   return [

@@ -32,6 +32,9 @@ export function isNamed(header: Header, lowerCase: string): boolean {
   );
 }
 
+/** Tells most names from every one that begins with X, in less time than a pattern takes to start. */
+export const isExtension = (name: string): boolean => (name.charCodeAt(0) | 32) === 0x78;
+
 // A request is asked for some forty headers, most of which it lacks, so these are loops that allocate little.
 export function valuesOf(headers: Header[], lowerCase: string): string[] {
   let values: string[] | undefined;
@@ -69,12 +72,18 @@ export function withHeader(headers: Header[], name: string, value: string): Head
     .map((header) => (header === first ? [first[0], value] : header));
 }
 
-/** Tells nearly all names apart without a look at the rest. */
-const shapeOf = (name: string): number => name.length * 256 + (name.charCodeAt(0) | 32);
-const HOP_BY_HOP_SHAPES = new Set(HOP_BY_HOP.map(shapeOf));
+const SHAPES = 1024;
+/** Tells nearly all names apart by their length and first letter. */
+const shapeOf = (name: string): number => (name.length * 32 + (name.charCodeAt(0) & 31)) % SHAPES;
 
-const isHopByHop = (header: Header): boolean =>
-  HOP_BY_HOP_SHAPES.has(shapeOf(header[0])) && HOP_BY_HOP.includes(header[0].toLowerCase());
+/** Makes the test of whether a header has one of these names. */
+export function namedOneOf(lowerCase: string[]): (header: Header) => boolean {
+  const shapes = new Uint8Array(SHAPES);
+  for (const name of lowerCase) shapes[shapeOf(name)] = 1;
+  return ({ 0: name }) => shapes[shapeOf(name)] === 1 && lowerCase.includes(name.toLowerCase());
+}
+
+const isHopByHop = namedOneOf(HOP_BY_HOP);
 
 /** What is left for the next hop. Connection cannot take away a message's Host or length. */
 export function endToEnd(headers: Header[]): Header[] {

@@ -1,3 +1,4 @@
+import { isExtension } from "../../http/headers.ts";
 import { type RequestHead, splitTarget } from "../../http/request.ts";
 import { unmount } from "../match/catalog-urls.ts";
 import { pathReadings } from "../match/path-readings.ts";
@@ -24,12 +25,13 @@ export interface Owned extends Covered {
 }
 
 // IIS and several PHP frameworks route by these headers instead of the request line.
-export const PATH_OVERRIDE = /^x[-_](original|rewrite)[-_]ur[il]$/i;
+export const overridesPath = (name: string): boolean =>
+  isExtension(name) && /^x[-_](original|rewrite)[-_]ur[il]$/i.test(name);
 
 export function pathsOf({ target, headers }: RequestHead): string[] {
   const paths = [splitTarget(target).path];
   for (const { 0: name, 1: value } of headers) {
-    if (PATH_OVERRIDE.test(name)) paths.push(splitTarget(value.replace(/^(\w+:\/\/[^/]*)?\/?/, "/")).path);
+    if (overridesPath(name)) paths.push(splitTarget(value.replace(/^(\w+:\/\/[^/]*)?\/?/, "/")).path);
   }
   return paths;
 }

@@ -1,6 +1,6 @@
 // Frameworks let a header or a parameter stand in for the request's method.
 
-import { type Header, valuesOf } from "../../http/headers.ts";
+import { type Header, isExtension, valuesOf } from "../../http/headers.ts";
 import { bodyFormat, type RequestHead, splitTarget } from "../../http/request.ts";
 import { type JsonPlace, outermost, startOfJson } from "../../json/outermost.ts";
 import { spend } from "../../step-budget.ts";
@@ -31,7 +31,7 @@ function inForm(text: string): string[] {
 export function methodReadings({ method, headers, target }: RequestHead): string[] {
   const { query } = splitTarget(target);
   const asked = query ? inForm(query) : [];
-  const named = headers.filter((header) => HEADER.test(header[0]));
+  const named = headers.filter(({ 0: name }) => isExtension(name) && HEADER.test(name));
   if (asked.length + named.length === 0) return [method];
   return [...new Set([method, ...named.flatMap(([, value]) => methodsIn(value)), ...asked])].filter(Boolean);
 }
