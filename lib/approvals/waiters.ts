@@ -13,6 +13,9 @@ import { POLL_MS } from "./parking.ts";
 
 const LEASE_MS = 30_000;
 const RENEW_MS = 10_000;
+/** After a write, so that a run of requests has its outcomes written together. */
+const REST_MS = 25;
+const BATCH_ROWS = 100;
 
 export interface Departure {
   waiter: string;
@@ -80,10 +83,16 @@ export class Waiters {
   }
 
   async #write(): Promise<void> {
-    for (let next = this.#departures[0]; next; next = this.#departures[0]) {
-      await writeDeparture(this.#store, next);
-      this.#departures.shift();
+    if (this.#departures.length === 0) return;
+    const { db, bus } = this.#store;
+    for (let left = this.#departures.length; left > 0; ) {
+      const batch = firstBatch(this.#departures);
+      const { rows } = await writeDepartures(db, batch);
+      this.#departures.splice(0, batch.length);
+      left -= batch.length;
+      for (const uid of new Set(rows.map(({ namespace_uid }) => namespace_uid))) bus.publish(NAMESPACE_TOPIC, uid);
     }
+    await delay(REST_MS);
   }
 }
 
@@ -104,21 +113,20 @@ export async function pruneLeases(db: Database): Promise<void> {
  * A late report replaces "unknown", and is notified anew. An answer about a host releases many requests, and the first
  * that was sent speaks for them. After that, only the news that its answer was cut short is taken.
  */
-const DEPART = prepared<
-  { waiter: string; approval: string; told: string | null; because: string | null },
-  { namespace_uid: string }
->("depart", (value) => {
-  const told = sql`${value("told")}::text::jsonb`;
-  const replaces = sql`${told} is not null and (outcome is null or outcome ->> 'state' = 'unknown'
-    or outcome ->> 'state' = 'not_sent' and ${told} ->> 'state' = 'sent')`;
-  const adds = sql`outcome = ${told} - 'reason'`;
+const DEPART = prepared<{ ids: string[]; departures: string }, { namespace_uid: string }>("depart", (value) => {
+  const replaces = sql`told is not null and (outcome is null or outcome ->> 'state' = 'unknown'
+    or outcome ->> 'state' = 'not_sent' and told ->> 'state' = 'sent')`;
+  const adds = sql`outcome = told - 'reason'`;
+  // Locking in the order of the rulings keeps it from deadlocking with them, and with other replicas.
   return sql<{ namespace_uid: string }>`
-    update approvals set waiters = array_remove(waiters, ${value("waiter")}),
-      left_because = coalesce(${value("because")}, left_because),
-      outcome = case when ${replaces} or ${adds} then ${told} else outcome end,
+    update approvals set waiters = array_remove(waiters, waiter),
+      left_because = coalesce(because, left_because),
+      outcome = case when ${replaces} or ${adds} then told else outcome end,
       settled_at = case when ${replaces} or ${adds} then now() else settled_at end,
       notified = case when ${replaces} then least(notified, 2) else notified end
-    where id = ${value("approval")}
+    from jsonb_to_recordset(${value("departures")}::text::jsonb) departure(approval text, waiter text, told jsonb, because text)
+    where id = approval
+      and id = any (array(select id from approvals where id = any (${value("ids")}::text[]) order by id for no key update))
     returning namespace_uid`;
 });
 
@@ -134,9 +142,24 @@ function leaveUnheard(
     returning namespace_uid`.execute(db);
 }
 
-async function writeDeparture({ db, bus }: Store, departure: Departure): Promise<void> {
-  const { waiter, approval, outcome, because = null } = departure;
-  const told = outcome ? JSON.stringify(outcome) : null;
-  const { rows } = await (approval ? DEPART(db, { waiter, approval, told, because }) : leaveUnheard(db, departure));
-  for (const { namespace_uid } of rows) bus.publish(NAMESPACE_TOPIC, namespace_uid);
+/** A statement can change a row only once. One that names no approval goes alone. */
+function firstBatch(departures: Departure[]): Departure[] {
+  const approvals = new Set<string>();
+  for (const { approval } of departures.slice(0, BATCH_ROWS)) {
+    if (!approval || approvals.has(approval)) break;
+    approvals.add(approval);
+  }
+  return departures.slice(0, approvals.size || 1);
+}
+
+function writeDepartures(db: Database, batch: Departure[]): Promise<QueryResult<{ namespace_uid: string }>> {
+  const ids = batch.flatMap(({ approval }) => approval ?? []);
+  if (ids.length === 0) return leaveUnheard(db, batch[0] as Departure);
+  const departures = batch.map(({ approval, waiter, outcome, because }) => ({
+    approval,
+    waiter,
+    told: outcome,
+    because,
+  }));
+  return DEPART(db, { ids, departures: JSON.stringify(departures) });
 }

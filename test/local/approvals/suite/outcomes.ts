@@ -48,6 +48,31 @@ export function outcomeTests(newWorld: NewWorld) {
     expect(events()).toHaveLength(2);
   });
 
+  test("outcomes that are reported together each reach their own approval, in order", async () => {
+    const w = await newWorld();
+    const ids = [];
+    const tells = [];
+    for (const fingerprint of ["a", "b", "c", "d"]) {
+      const { id, report } = await parkUnreported(w, { fingerprint });
+      await w.approve(id);
+      ids.push(id);
+      tells.push(await report);
+    }
+    const unsent = { state: "not_sent", reason: "not_connected" };
+    const reports = [
+      [0, SENT],
+      [1, unsent],
+      [2, { ...SENT, status: 502 }],
+      [0, { ...SENT, reason: "cut" }],
+      [3, unsent],
+      [1, { ...SENT, status: 201 }],
+    ];
+    for (const [index, outcome] of reports) tells[index](outcome);
+    await expect
+      .poll(() => Promise.all(ids.map(async (id) => (await w.get(id)).outcome)))
+      .toEqual([{ ...SENT, reason: "cut" }, { ...SENT, status: 201 }, { ...SENT, status: 502 }, unsent]);
+  });
+
   test("a yes after the client has left waits for a retry, which is then sent", async () => {
     const w = await newWorld();
     const id = await abandoned(w);
