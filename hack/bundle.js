@@ -7,6 +7,7 @@ import { build } from "rolldown";
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 const named = [...Object.values(manifest.bin), ...Object.values(manifest.imports)];
+const INSIDE = "cli/contain/inside";
 
 /** Each program that package.json names in dist/ has its source at the same place outside it. */
 function entries(extension) {
@@ -42,13 +43,46 @@ const requiredBuiltins = {
   },
 };
 
-const bundle = (format, extension, input, options) =>
+/**
+ * Each of these is one chunk, with all that it imports and no earlier one has. Left alone, the bundler makes a chunk
+ * for each set of programs that share a module, and Node takes longer to find a small file than to load it.
+ * Whoever needs one module of a layer loads all of it, so the larger libraries are in none.
+ */
+const LAYERS = {
+  // What loads before the code cache is on.
+  start: ["cli/code-cache", "lib/terminal-text"],
+  basics: [
+    "lib/destination/parent",
+    "lib/policy/match/url-pattern",
+    "lib/sandbox/sandbox",
+    "lib/memoize",
+    "lib/async/read-up-to",
+    "lib/approvals/approval",
+    "lib/audit/record",
+    "lib/sandbox/wiring",
+    "lib/kube/pod",
+    "lib/pki/key-type",
+  ],
+  pod: ["cli/commands/pod"],
+  program: ["cli/program"],
+};
+
+const groups = Object.entries(LAYERS).map(([name, roots]) => {
+  const ids = roots.map((root) => resolve(`${root}.ts`));
+  return { name, test: (id) => ids.includes(id) };
+});
+
+const bundle = (format, extension, input, { output, ...options }) =>
   build({
     input,
     platform: "node",
     // The `main` of jsonc-parser requires its parts by a name that no bundler can follow.
     // node-fetch loads its stand-in for Node's URL even where it is not needed, and that prints a deprecation warning.
-    resolve: { mainFields: ["module", "main"], alias: { "whatwg-url": "node:url" } },
+    // yaml's build for Node asks the environment, for every token, whether to print it.
+    resolve: {
+      mainFields: ["module", "main"],
+      alias: { "whatwg-url": "node:url", yaml: resolve("node_modules/yaml/browser/index.js") },
+    },
     // PGlite finds its WebAssembly beside its code. The others are optional add-ons, which nobody installs.
     external: [/^#/, /^@electric-sql\/pglite$/, /^(pg-native|cpu-features|bufferutil|utf-8-validate)$/, /\.node$/],
     checks: { eval: false, pluginTimings: false },
@@ -62,6 +96,7 @@ const bundle = (format, extension, input, options) =>
       comments: false,
       // V8 keeps a source that has one other character at two bytes for each.
       minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
+      ...output,
     },
   });
 
@@ -76,8 +111,11 @@ export async function bundlePrograms() {
     inputs[`cli/manifests/validators/${name}`] = path;
     modules[path] = code;
   }
+  // Every `run` starts this one, without a code cache, so it takes only the lines that it uses.
+  const { [INSIDE]: inside, ...programs } = entries("js");
   const built = [
-    await bundle("esm", "js", entries("js"), { plugins: [requiredBuiltins] }),
+    await bundle("esm", "js", { [INSIDE]: inside }, { plugins: [requiredBuiltins] }),
+    await bundle("esm", "js", programs, { plugins: [requiredBuiltins], output: { codeSplitting: { groups } } }),
     await bundle("cjs", "cjs", inputs, { plugins: [virtual(modules)] }),
   ];
   return built.flatMap(({ output }) => output).flatMap(({ moduleIds = [] }) => moduleIds);
