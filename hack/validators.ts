@@ -28,8 +28,16 @@ const ajv = new Ajv({
 
 export const validatorOf = (schema: ManifestSchema): ValidateFunction => ajv.compile(closed(schema));
 
+/** V8 compiles a function along with its file only if it is in parentheses, and Node's code cache holds nothing else. */
+function moduleOf(schema: ManifestSchema): string {
+  const [, constants, validate] =
+    /(const schema\d+ = .*)(function validate\d+\(.*)$/s.exec(standalone.default(ajv, validatorOf(schema))) ?? [];
+  if (!validate) throw new Error("ajv has changed the form of its code");
+  return `"use strict";${constants}module.exports = (${validate});`;
+}
+
 /** CommonJS modules by name, which stand in cli/manifests/. */
 export function validators(): Record<string, string> {
   const all = Object.entries({ ...SCHEMAS, Test: TEST });
-  return Object.fromEntries(all.map(([name, schema]) => [name, standalone.default(ajv, validatorOf(schema))]));
+  return Object.fromEntries(all.map(([name, schema]) => [name, moduleOf(schema)]));
 }
