@@ -1,4 +1,5 @@
 // YAML to plain values that remember their lines.
+import { setFlagsFromString } from "node:v8";
 import {
   type Document,
   isAlias,
@@ -25,6 +26,16 @@ export interface SourceDocument {
 const KUBECTL_SCALARS = new Schema({ schema: "yaml-1.1" }).tags.filter(
   (tag) => /:(bool|int)$/.test(tag.tag) && !("format" in tag && tag.format === "TIME"),
 );
+
+/** V8's last compiler takes longer over the parser than its code then saves. Code is cached by flags, so `work` loads none. */
+function withoutTurbofan<T>(work: () => T): T {
+  setFlagsFromString("--turbo-filter=~");
+  try {
+    return work();
+  } finally {
+    setFlagsFromString("--turbo-filter=*");
+  }
+}
 
 function offsetOf(document: Document.Parsed, path: FieldPath): number {
   const resolved = (node: unknown): unknown => (isAlias(node) ? node.resolve(document) : node);
@@ -54,13 +65,15 @@ export function parseDocuments({ name, text }: ManifestFile): { documents: Sourc
   const lineCounter = new LineCounter();
   // Files joined by `cat` keep their byte order marks, and the library does not take a lone CR for a line's end.
   const clean = text.replace(/\r\n?/g, "\n").replace(/^\uFEFF/gm, "");
-  const parsed = parseAllDocuments(clean, {
-    lineCounter,
-    merge: true,
-    stringKeys: true,
-    prettyErrors: false,
-    customTags: (tags) => [...KUBECTL_SCALARS, ...tags],
-  });
+  const parsed = withoutTurbofan(() =>
+    parseAllDocuments(clean, {
+      lineCounter,
+      merge: true,
+      stringKeys: true,
+      prettyErrors: false,
+      customTags: (tags) => [...KUBECTL_SCALARS, ...tags],
+    }),
+  );
 
   const documents: SourceDocument[] = [];
   const errors: Diagnostic[] = [];
