@@ -4,7 +4,7 @@ import { describeLimit } from "../../lib/policy/rules/rate-limit.ts";
 import { printable } from "../../lib/terminal-text.ts";
 import type { ClientOptions } from "../client/find-gate.ts";
 import { printJson } from "../client/print.ts";
-import { compileManifests } from "../manifests/compile.ts";
+import { compileManifests, homeNamespaces } from "../manifests/compile.ts";
 import { formatDiagnostic, isError, isFatal, throwErrors } from "../manifests/diagnostic.ts";
 import { resourceName } from "../manifests/load.ts";
 import { loadManifests, type ManifestOptions } from "../manifests/read.ts";
@@ -14,7 +14,7 @@ import { type ParentFlags, parentOf } from "../parent-proxy.ts";
 import { offlineManifests } from "../with/with.ts";
 import { at, type ExplainedAction, type ExplainedRule, type Explanation, explanationOf } from "./explanation.ts";
 import { realise, type Sample, type Sent } from "./sample.ts";
-import { tracer } from "./trace.ts";
+import { tracerOf } from "./trace.ts";
 
 export interface ExplainOptions
   extends ManifestOptions,
@@ -127,17 +127,17 @@ function rowsOf({
 async function fromManifests(sent: Sent, options: ExplainOptions): Promise<Explanation> {
   const manifests = await loadManifests(options, offlineManifests(options));
   throwErrors(manifests.errors.filter(isFatal));
+  const homes = homeNamespaces(manifests);
+  const registries = await registriesFor(manifests, options);
+  const { cluster, namespaces, diagnostics } = compileManifests(manifests, { namespaces: homes, registries });
   // The gate runs with these, and denies what they touch, so they belong beside the verdict.
-  const errors = compileManifests(manifests).diagnostics.filter(isError);
+  const errors = diagnostics.filter(isError);
   for (const problem of [...manifests.warnings, ...errors]) console.error(formatDiagnostic(problem));
 
   const { namespace, user, label = [] } = options;
   const parent = parentOf(options, { env: process.env, variables: true });
-  const trace = tracer(
-    manifests,
-    await registriesFor(manifests, options),
-    parent,
-  )(sent, {
+  const traceOf = tracerOf(cluster, namespaces, parent, homes);
+  const trace = traceOf(sent, {
     namespace,
     user,
     labels: Object.fromEntries(label),

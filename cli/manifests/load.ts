@@ -86,14 +86,19 @@ export function diagnosticOf({ placeOf }: SourceDocument, fault: Fault, resource
   return { severity: "error", reason, ...placeOf(path), resource, field: fieldName(shown) || undefined, message };
 }
 
+/** A start reads its files up to three times: for --with, for the registries, and for the plan. */
+const documentsOf = memoize(parseDocuments);
+const validated = memoize((value: { kind: KnownKind }) => validate(value.kind, value));
+
 function addResource(manifests: Manifests, kind: KnownKind, document: SourceDocument, namespace: string): Diagnostic[] {
-  const { resource, faults } = validate(kind, document.value);
-  const written = resource as Written;
+  const { resource, faults: invalid } = validated(document.value as { kind: KnownKind });
+  const [written, faults] = [{ ...(resource as Written) }, [...invalid]];
   const { metadata } = written;
   let name: string = kind;
   if (!faults.some(({ path }) => path[0] === "metadata") && metadata?.name) {
-    metadata.namespace = isClusterScoped(kind) || kind === "Namespace" ? undefined : metadata.namespace || namespace;
-    name = resourceName(kind, metadata);
+    const namespaced = !isClusterScoped(kind) && kind !== "Namespace";
+    written.metadata = { ...metadata, namespace: namespaced ? metadata.namespace || namespace : undefined };
+    name = resourceName(kind, written.metadata);
   }
 
   const earlier = manifests.places.get(name)?.(["metadata", "name"]);
@@ -143,9 +148,6 @@ function addDocument(manifests: Manifests, document: SourceDocument, namespace: 
     }
   }
 }
-
-/** A start reads its files twice: for the registries, and for the plan. */
-const documentsOf = memoize(parseDocuments);
 
 /** A file that a failed export left empty, or that kustomize would change, must not pass for the rules that were meant. */
 function addFile(manifests: Manifests, file: ManifestFile, namespace: string): Diagnostic[] {
