@@ -2,9 +2,7 @@ import { printJson } from "../client/print.ts";
 import { compileManifests } from "../manifests/compile.ts";
 import { type Diagnostic, formatDiagnostic, isError } from "../manifests/diagnostic.ts";
 import { loadManifests, type ManifestOptions, readSome } from "../manifests/read.ts";
-import { registriesFor } from "../manifests/registries.ts";
 import { offlineManifests } from "../with/with.ts";
-import { parseTests } from "./tests-file.ts";
 
 export interface CheckOptions extends ManifestOptions {
   tests?: string[];
@@ -36,7 +34,9 @@ export async function examine(options: CheckOptions): Promise<Report> {
   // Without the resources that failed, the compiler would report whatever refers to them as well.
   const compiled = manifests.errors.length > 0 ? undefined : compileManifests(manifests);
   const reading = await readSome(options.tests ?? []);
-  const { tests, errors: invalid } = parseTests(reading.files);
+  const { tests, errors: invalid } = options.tests
+    ? (await import("./tests-file.ts")).parseTests(reading.files)
+    : { tests: [], errors: [] };
   const found: Diagnostic[] = [...(compiled?.diagnostics ?? manifests.errors), ...reading.errors, ...invalid];
   // A broken policy denies everything, so a test that expects DENY would pass for the wrong reason.
   const runs = options.tests && !found.some(isError);
@@ -45,7 +45,7 @@ export async function examine(options: CheckOptions): Promise<Report> {
         manifests,
         tests,
         options.namespace,
-        await registriesFor(manifests, options),
+        await (await import("../manifests/registries.ts")).registriesFor(manifests, options),
       )
     : [];
   const tally = runs ? { passed: tests.length - failures.length, failed: failures.length } : undefined;

@@ -39,7 +39,9 @@ export function formatDiagnostic(diagnostic: Diagnostic): string {
 }
 
 export function inFileOrder(diagnostics: Diagnostic[]): Diagnostic[] {
-  return diagnostics.toSorted((a, b) => a.file.localeCompare(b.file) || (a.line ?? 0) - (b.line ?? 0));
+  // The first comparison by locale loads its tables.
+  const byFile = (a: Place, b: Place): number => (a.file === b.file ? 0 : a.file.localeCompare(b.file));
+  return diagnostics.toSorted((a, b) => byFile(a, b) || (a.line ?? 0) - (b.line ?? 0));
 }
 
 export function throwErrors(errors: Diagnostic[]): void {

@@ -52,20 +52,24 @@ function* repeatedKeys(items: Record<string, unknown>[], key: string, path: Fiel
 
 const programOf = memoize(({ rule }: { rule: string }) => parse(rule));
 
-function* brokenRules(value: unknown, schema: ManifestSchema | undefined, path: FieldPath): Generator<Fault> {
+function addBrokenRules(value: unknown, schema: ManifestSchema | undefined, path: FieldPath, faults: Fault[]): void {
   if (!schema) return;
+  let self: unknown;
   for (const validation of schema["x-kubernetes-validations"] ?? []) {
     const { rule, message } = validation;
     // A rule about oldSelf judges an update, and a file has no earlier version.
-    if (!rule.includes("oldSelf") && !programOf(validation)({ self: celValue(value) }))
-      yield { reason: "Invalid", path, message };
+    if (rule.includes("oldSelf")) continue;
+    self ??= celValue(value);
+    if (!programOf(validation)({ self })) faults.push({ reason: "Invalid", path, message });
   }
   if (Array.isArray(value)) {
-    for (const key of schema["x-kubernetes-list-map-keys"] ?? []) yield* repeatedKeys(value, key, path);
-    for (const [index, item] of value.entries()) yield* brokenRules(item, schema.items, [...path, index]);
+    for (const key of schema["x-kubernetes-list-map-keys"] ?? [])
+      for (const fault of repeatedKeys(value, key, path)) faults.push(fault);
+    value.forEach((item, index) => {
+      addBrokenRules(item, schema.items, [...path, index], faults);
+    });
   } else if (isRecord(value)) {
-    for (const [key, field] of Object.entries(value))
-      yield* brokenRules(field, fieldSchema(schema, key), [...path, key]);
+    for (const key of Object.keys(value)) addBrokenRules(value[key], fieldSchema(schema, key), [...path, key], faults);
   }
 }
 
@@ -80,5 +84,6 @@ export function faultsUnder(name: KnownKind | "Test", schema: ManifestSchema, va
 export function validate(kind: KnownKind, written: unknown): { resource: unknown; faults: Fault[] } {
   const resource = withoutNulls(written, SCHEMAS[kind]);
   const faults = faultsUnder(kind, SCHEMAS[kind], resource);
-  return { resource, faults: faults.length > 0 ? faults : [...brokenRules(resource, SCHEMAS[kind], [])] };
+  if (faults.length === 0) addBrokenRules(resource, SCHEMAS[kind], [], faults);
+  return { resource, faults };
 }
