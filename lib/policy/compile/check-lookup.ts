@@ -25,6 +25,11 @@ export const knownParams = (action: Action, lookups: Lookup[]): string[] => [
   ...lookups.filter((lookup) => action.match.some((match) => fits(lookup.for, action, match))).flatMap(paramsOf),
 ];
 
+export function hasParam(actions: Action[], lookups: Lookup[], name: string): boolean {
+  const giving = lookups.filter((lookup) => paramsOf(lookup).includes(name));
+  return actions.some((action) => knownParams(action, giving).includes(name));
+}
+
 function unknownIn(wanted: string[], known: string[]): string | undefined {
   const unknown = wanted.find((name) => !known.includes(name));
   return unknown && `there is no param {${unknown}} here${suggestion(unknown, [...new Set(known)])}`;

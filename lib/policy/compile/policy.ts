@@ -10,7 +10,7 @@ import { suggestion } from "../model/nearest.ts";
 import type { Report } from "../model/problem.ts";
 import { INTROSPECTION } from "../protocols/graphql/classify.ts";
 import { UNSPECIFIED } from "../rules/weigh.ts";
-import { knownParams } from "./check-lookup.ts";
+import { hasParam, knownParams } from "./check-lookup.ts";
 import { countsTokens } from "./check-usage.ts";
 import { checkPasted, conditionAdvice } from "./pasted.ts";
 
@@ -44,12 +44,11 @@ function checkForApp(condition: Condition, actions: Action[], lookups: Lookup[] 
   if (condition.variables.has("body") && matches.length > 0 && matches.every(({ graphql }) => graphql)) {
     return "a GraphQL field has no body; its arguments are in args";
   }
-  const params = actions.flatMap((action) => knownParams(action, lookups));
-  const unknown = condition.params.find((name) => !params.includes(name));
-  return (
-    unknown &&
-    `no path or lookup of this action has the parameter {${unknown}}${suggestion(unknown, [...new Set(params)])}`
-  );
+  // To list all params is to match each of a catalog's routes with each of its lookups.
+  const unknown = condition.params.find((name) => !hasParam(actions, lookups, name));
+  if (!unknown) return undefined;
+  const params = new Set(actions.flatMap((action) => knownParams(action, lookups)));
+  return `no path or lookup of this action has the parameter {${unknown}}${suggestion(unknown, [...params])}`;
 }
 
 const hasGraphql = (actions: Action[]): boolean => actions.some(({ match }) => match.some(({ graphql }) => graphql));
