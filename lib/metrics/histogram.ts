@@ -23,7 +23,7 @@ export function histogram(registry: Registry, { name, help, buckets }: Histogram
     }));
     return { name, help, type: "histogram", values: [...values, ...totals] };
   }
-  registry.registerMetric({ name, help, type: "histogram", get } as unknown as Metric);
+  registry.registerMetric({ name, help, type: "histogram", labelNames: [], get } as unknown as Metric);
   return (value) => {
     let index = 0;
     while (index < buckets.length && value > (buckets[index] as number)) index++;

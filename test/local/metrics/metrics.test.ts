@@ -1,8 +1,10 @@
 import { readFileSync } from "node:fs";
+import { Histogram, Registry } from "prom-client";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { createLog } from "../../../lib/log.ts";
 import { measureLeadership, measureWatches } from "../../../lib/metrics/gauges.ts";
+import { histogram } from "../../../lib/metrics/histogram.ts";
 import { Metrics } from "../../../lib/metrics/metrics.ts";
 import { ROOT } from "../../support/cli.ts";
 import { openTls, send } from "../../support/client.ts";
@@ -58,6 +60,18 @@ test("requests and tunnels are counted, and nothing that a sandbox sends adds a 
       request_duration_seconds_count: 7,
     });
   expect(Object.keys(await samples(metrics))).toEqual(series);
+});
+
+test("a histogram reads as prom-client's own does", async () => {
+  const [ours, theirs] = [new Registry(), new Registry()];
+  const settings = { name: "wait_seconds", help: "How long.", buckets: [0.005, 0.25, 10] };
+  const observe = histogram(ours, settings);
+  const reference = new Histogram({ ...settings, registers: [theirs] });
+  for (const value of [0, 0.005, 0.0051, 0.25, 3, 10, 11, 1e9]) {
+    observe(value);
+    reference.observe(value);
+  }
+  expect(await ours.metrics()).toBe(await theirs.metrics());
 });
 
 test("log events are counted, and still written", async () => {
