@@ -128,7 +128,7 @@ export class AuditWriter {
       if (performance.now() >= this.#usesDue) await this.#flushCounts();
       for (let left = this.#queue.length; left > 0; left -= BATCH_ROWS) {
         const count = Math.min(this.#queue.length, BATCH_ROWS);
-        await insertRows(db, this.#queue.peek(count), sql`do nothing`);
+        await insertRows(db, this.#queue.peek(count).toString(), sql`do nothing`);
         this.#queue.remove(count);
       }
       this.#failing = false;
@@ -145,11 +145,7 @@ export class AuditWriter {
     if (uses.length > 0) await upsertUses(db, [...this.#uses.values()]);
     for (const [key, use] of uses) if (this.#uses.peek(key) === use) this.#uses.delete(key);
     const rewrite = (rows: Row<"audit">[]): Promise<void> =>
-      insertRows(
-        db,
-        Buffer.from(rows.map((row) => rowAsJson(row)).join()),
-        sql`do update set record = excluded.record`,
-      );
+      insertRows(db, rows.map((row) => rowAsJson(row)).join(), sql`do update set record = excluded.record`);
     const written = uses.length + (await this.#repeats.flush(rewrite, Date.now()));
     this.#usesDue = performance.now() + Math.min(written * USE_MS, LONGEST_USES_MS);
   }
@@ -186,11 +182,11 @@ function rowAsJson({ id, namespace_uid, time, record }: Row<"audit">, json = JSO
 }
 
 /** Takes rows in JSON, with commas between them. */
-async function insertRows(db: Database, rows: Buffer, onConflict: RawBuilder<unknown>): Promise<void> {
+async function insertRows(db: Database, rows: string, onConflict: RawBuilder<unknown>): Promise<void> {
   await sql`
     insert into audit (id, namespace_uid, time, record)
     select (item ->> 0)::uuid, item ->> 1, to_timestamp((item -> 2)::numeric / 1000), item -> 3
-    from jsonb_array_elements(('[' || convert_from(${rows}::bytea, 'UTF8') || ']')::jsonb) item
+    from jsonb_array_elements(('[' || ${rows}::text || ']')::jsonb) item
     on conflict (id) ${onConflict}`.execute(db);
 }
 

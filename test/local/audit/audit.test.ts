@@ -33,6 +33,18 @@ test("pages give each row once, newest first, and only to its tenant", async () 
   expect(await list("audit", { namespace: "team-b" })).toEqual({ items: [], next: null });
 });
 
+test("text of any script is stored as it came, in every batch", async () => {
+  const users = Array.from({ length: 1100 }, (_, index) => `${"é世🌊".repeat(index % 9)}"${index}`);
+  const { store, tenants } = await worldWith(users.map((user) => allowed({ user })));
+  const rows = await store.db
+    .selectFrom("audit")
+    .selectAll()
+    .where("namespace_uid", "=", tenants[0].uid)
+    .orderBy("id")
+    .execute();
+  expect(rows.map(({ record }) => record.user)).toEqual(users);
+});
+
 test("a search and a count take in every row of a table that is read in slices", async () => {
   const { store, tenants, list } = await worldWith([]);
   await sql`
