@@ -1,5 +1,6 @@
 import { type Expression, type RawBuilder, sql, type UpdateQueryBuilder } from "kysely";
 import { type Database, NOW, type Tables } from "../store/database.ts";
+import { inLockOrder } from "../store/lock-order.ts";
 import { type Prepared, prepared } from "../store/prepared.ts";
 import type { Store } from "../store/store.ts";
 import type { DecidedVia, Decision } from "../store/tables/approvals.ts";
@@ -59,20 +60,11 @@ function deciding(
   ruling: Ruling,
   which: Condition,
 ): UpdateQueryBuilder<Tables, "approvals", "approvals", Announcement> {
-  // Locking in one order keeps two rulings on overlapping sets of rows from deadlocking.
-  const undecided = db
-    .selectFrom("approvals")
-    .select("id")
-    .where("decision", "is", null)
-    .where(sql<boolean>`(${which})`)
-    .$if(ruling.decision !== "EXPIRED", (query) => query.where(OPEN))
-    .orderBy("id")
-    .forUpdate();
-  // An array is built once. With `in`, a planner that expects few pending rows repeats the search for each of them.
+  const inTime = ruling.decision === "EXPIRED" ? sql`true` : OPEN;
   return db
     .updateTable("approvals")
     .set({ ...ruling, decided_at: NOW })
-    .where(sql<boolean>`id = any (array${undecided})`)
+    .where(inLockOrder(sql`decision is null and (${which}) and ${inTime}`))
     .where("decision", "is", null)
     .returning(ANNOUNCED);
 }

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
 import type { Database } from "../store/database.ts";
 import type { Keyring } from "../store/keyring.ts";
+import { inLockOrder } from "../store/lock-order.ts";
 import type { Asker } from "./request.ts";
 
 /** What every ticket of a call starts with. */
@@ -18,12 +19,12 @@ export function issueTicket(keyring: Keyring, asker: Asker, call: string): strin
 
 /** Returns the ids of the approvals that lost a ticket. */
 export async function revokeTickets(db: Database, asker: Asker, prefix: string): Promise<string[]> {
+  const held = sql`namespace_uid = ${asker.namespaceUid} and sandbox_uid = ${asker.sandboxUid}
+    and exists (select from unnest(calls) ticket where starts_with(ticket, ${prefix}))`;
   const rows = await db
     .updateTable("approvals")
     .set({ calls: sql`array(select ticket from unnest(calls) ticket where not starts_with(ticket, ${prefix}))` })
-    .where("namespace_uid", "=", asker.namespaceUid)
-    .where("sandbox_uid", "=", asker.sandboxUid)
-    .where(sql<boolean>`exists (select from unnest(calls) ticket where starts_with(ticket, ${prefix}))`)
+    .where(inLockOrder(held))
     .returning("id")
     .execute();
   return rows.map(({ id }) => id);

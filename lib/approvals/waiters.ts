@@ -5,6 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type QueryResult, sql } from "kysely";
 import { type Loop, startLoop } from "../async/loop.ts";
 import { type Database, fromNow, logDatabaseError, NOW } from "../store/database.ts";
+import { inLockOrder } from "../store/lock-order.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Store } from "../store/store.ts";
 import type { Outcome } from "../store/tables/approvals.ts";
@@ -117,7 +118,6 @@ const DEPART = prepared<{ ids: string[]; departures: string }, { namespace_uid: 
   const replaces = sql`told is not null and (outcome is null or outcome ->> 'state' = 'unknown'
     or outcome ->> 'state' = 'not_sent' and told ->> 'state' = 'sent')`;
   const adds = sql`outcome = told - 'reason'`;
-  // Locking in the order of the rulings keeps it from deadlocking with them, and with other replicas.
   return sql<{ namespace_uid: string }>`
     update approvals set waiters = array_remove(waiters, waiter),
       left_because = coalesce(because, left_because),
@@ -125,8 +125,7 @@ const DEPART = prepared<{ ids: string[]; departures: string }, { namespace_uid: 
       settled_at = case when ${replaces} or ${adds} then now() else settled_at end,
       notified = case when ${replaces} then least(notified, 2) else notified end
     from jsonb_to_recordset(${value("departures")}::text::jsonb) departure(approval text, waiter text, told jsonb, because text)
-    where id = approval
-      and id = any (array(select id from approvals where id = any (${value("ids")}::text[]) order by id for no key update))
+    where id = approval and ${inLockOrder(sql`id = any (${value("ids")}::text[])`)}
     returning namespace_uid`;
 });
 

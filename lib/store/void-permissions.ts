@@ -1,5 +1,6 @@
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import { type Database, NOW } from "./database.ts";
+import { inLockOrder } from "./lock-order.ts";
 
 /** Rows that let someone do something for a while. */
 export const PERMISSIONS = ["grants", "sessions", "sign_ins", "oauth_attempts"] as const;
@@ -13,17 +14,16 @@ const LEAP = 2 ** 30;
  */
 export async function voidPermissions(db: Database, namespaceUid?: string): Promise<void> {
   const theirs = sql<boolean>`${namespaceUid === undefined ? sql`true` : sql`namespace_uid = ${namespaceUid}`}`;
-  // In the order in which `recordDecision` locks them.
-  const pending = sql`select id from approvals where ${theirs} and decision is null order by id for update`;
+  const those = (which: RawBuilder<unknown>): RawBuilder<boolean> => inLockOrder(sql`${theirs} and ${which}`);
   await sql`
     update approvals set decision = 'EXPIRED', decided_via = 'SHUTDOWN', decided_at = now()
-    where id = any (array(${pending}))`.execute(db);
+    where ${those(sql`decision is null`)}`.execute(db);
   await sql`
     update approvals set outcome = '{"state": "unknown"}', settled_at = now()
-    where ${theirs} and decision = 'APPROVED' and outcome is null and waiters is not null`.execute(db);
+    where ${those(sql`decision = 'APPROVED' and outcome is null and waiters is not null`)}`.execute(db);
   await sql`
     update approvals set consumed_at = now()
-    where ${theirs} and decision in ('APPROVED', 'REJECTED') and consumed_at is null`.execute(db);
+    where ${those(sql`decision in ('APPROVED', 'REJECTED') and consumed_at is null`)}`.execute(db);
   await sql`delete from mcp_continuations where approval_id in (select id from approvals where ${theirs})`.execute(db);
   for (const table of PERMISSIONS) await db.deleteFrom(table).where(theirs).execute();
 }
@@ -35,7 +35,7 @@ export async function voidUnusedApprovals(db: Database): Promise<void> {
     update approvals set consumed_at = now(),
       outcome = case when waiters is not null then '{"state": "unknown"}'::jsonb end,
       settled_at = case when waiters is not null then now() end
-    where id = any (array(select id from approvals where ${unused} order by id for update))`.execute(db);
+    where ${inLockOrder(unused)}`.execute(db);
 }
 
 export async function markContinuous(db: Database): Promise<void> {
