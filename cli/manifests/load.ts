@@ -91,8 +91,9 @@ const documentsOf = memoize(parseDocuments);
 const validated = memoize((value: { kind: KnownKind }) => validate(value.kind, value));
 
 function addResource(manifests: Manifests, kind: KnownKind, document: SourceDocument, namespace: string): Diagnostic[] {
-  const { resource, faults: invalid } = validated(document.value as { kind: KnownKind });
-  const [written, faults] = [{ ...(resource as Written) }, [...invalid]];
+  const shared = validated(document.value as { kind: KnownKind });
+  const written = { ...(shared.resource as Written) };
+  const faults = [...shared.faults];
   const { metadata } = written;
   let name: string = kind;
   if (!faults.some(({ path }) => path[0] === "metadata") && metadata?.name) {

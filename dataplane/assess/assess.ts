@@ -107,7 +107,7 @@ function assessRequest(
   if (verdict?.policy === "DENY") return denial(verdict);
   const unknown = context.history?.doubt && verdict && unknownIn(causesIn(verdict));
   if (unknown) return unknown;
-  const changed = verdict?.target.kind === "MCPServer" && checkTools(state, facts, found, verdict, entries.length > 0);
+  const changed = verdict && checkTools(state, facts, found, verdict, entries.length > 0);
   if (changed) return changed;
   // Nothing of a tenant's is filled in or searched for beside a shared credential, of which it could probe the parts.
   const shared = verdict !== undefined && isShared(verdict.target);

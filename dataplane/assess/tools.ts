@@ -16,8 +16,8 @@ export function checkTools(
   { target, mcp }: Verdict,
   hasEntries: boolean,
 ): ToolsNeed | undefined {
+  if (target.kind !== "MCPServer" || !tools || facts.open) return undefined;
   const { context } = found;
-  if (!tools || facts.open) return undefined;
   const { user } = context.sandbox;
   const personal = user !== undefined && (hasEntries || heldFor(tokens, context, target) !== undefined);
   const owner = target.trustToolChanges ? undefined : ownerOf(target, personal ? user : undefined);

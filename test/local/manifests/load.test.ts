@@ -35,6 +35,15 @@ describe("a valid manifest", () => {
     expect(egressPolicies[0].spec.approvals).toEqual({ timeoutSeconds: 180, requireSessionTag: false });
   });
 
+  test("is read anew for another default namespace", () => {
+    const files = [{ name: "a.yaml", text: `${APP}---\n${APP}` }];
+    const read = ["team-a", "team-b"].map((namespace) => parseManifests(files, namespace));
+    expect(read.map(({ apps, errors }) => [apps[0].metadata.namespace, errors.length])).toEqual([
+      ["team-a", 1],
+      ["team-b", 1],
+    ]);
+  });
+
   const served = (text) => {
     const { metadata, ...rest } = parse(text);
     const more = {
