@@ -32,9 +32,9 @@ export class LinkedList<T extends object> {
   }
 
   /** Oldest first. It leaves out what is added or removed meanwhile. */
-  forEach(visit: (value: T) => void): void {
+  *[Symbol.iterator](): Iterator<T> {
     const nodes: Node<T>[] = [];
     for (let node = this.#last; node; node = node.previous) nodes.push(node);
-    for (const { value } of nodes.reverse()) if (value) visit(value);
+    for (const { value } of nodes.reverse()) if (value) yield value;
   }
 }

@@ -44,14 +44,14 @@ export class Traffic extends EventEmitter<{ draining: []; quiet: [] }> {
   }
 
   reviewSandbox(sandboxUid: string, namespace?: string): void {
-    this.#watches.get(sandboxUid)?.forEach((watch) => {
+    for (const watch of this.#watches.get(sandboxUid) ?? []) {
       try {
         const refusal = (namespace ?? watch.namespace) === watch.namespace && watch.review();
         if (refusal) watch.end(refusal);
       } catch (error) {
         watch.end(refusalFor(this.#log, error));
       }
-    });
+    }
   }
 
   /** Reviews one namespace, or all of them. */

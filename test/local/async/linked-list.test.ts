@@ -6,7 +6,7 @@ test("a walk is oldest first, and leaves out what is added or removed during it"
   const removers = [1, 2, 3, 4].map((id) => list.add({ id }));
   const walk = (during = () => {}) => {
     const ids = [];
-    list.forEach(({ id }) => void during(ids.push(id)));
+    for (const { id } of list) during(ids.push(id));
     return ids;
   };
   expect(walk((count) => count === 1 && removers[0]() && removers[1]() && removers.push(list.add({ id: 5 })))).toEqual([

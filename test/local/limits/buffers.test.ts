@@ -231,3 +231,22 @@ test("a body that is held is charged once, also while it waits in the socket of 
   await swept(sweeps.mock.calls.length + 2);
   expect(inUse("buffered_bytes") - held).toBeLessThan(16 * KIB);
 });
+
+test("a sweep of many streams lets the event loop turn, and charges all that have not ended meanwhile", async () => {
+  const { gate, inUse } = await startCrowd(JUDGED);
+  const seen = [];
+  let turned = false;
+  const bytes = () => {
+    if (seen.push(turned) === 1)
+      setImmediate(() => {
+        turned = true;
+        ends.at(-1)();
+      });
+    return FLOWING_BYTES + 1;
+  };
+  const ends = Array.from({ length: 5000 }, () => gate.plane.limits.backlogs.watch({ sandboxUid: "", bytes }));
+  await expect.poll(() => inUse("buffered_bytes")).toBe(4999);
+  expect([seen[0], seen[4998]]).toEqual([false, true]);
+  for (const end of ends) end();
+  expect(inUse("buffered_bytes")).toBe(0);
+});
