@@ -137,7 +137,7 @@ function leaveUnheard(
   return sql<{ namespace_uid: string }>`
     update approvals set waiters = array_remove(waiters, ${waiter}),
       consumed_at = case when ${waiter} <> all (calls) then consumed_at end
-    where sandbox_uid = ${sandboxUid} and ${waiter} = any (waiters)
+    where ${inLockOrder(sql`sandbox_uid = ${sandboxUid} and ${waiter} = any (waiters)`)}
     returning namespace_uid`.execute(db);
 }
 

@@ -1,4 +1,4 @@
-import { type RawBuilder, sql } from "kysely";
+import { sql } from "kysely";
 import { type Database, NOW } from "./database.ts";
 import { inLockOrder } from "./lock-order.ts";
 
@@ -14,16 +14,18 @@ const LEAP = 2 ** 30;
  */
 export async function voidPermissions(db: Database, namespaceUid?: string): Promise<void> {
   const theirs = sql<boolean>`${namespaceUid === undefined ? sql`true` : sql`namespace_uid = ${namespaceUid}`}`;
-  const those = (which: RawBuilder<unknown>): RawBuilder<boolean> => inLockOrder(sql`${theirs} and ${which}`);
+  const pending = sql`decision is null`;
+  const unsettled = sql`decision = 'APPROVED' and outcome is null and waiters is not null`;
+  const unconsumed = sql`decision in ('APPROVED', 'REJECTED') and consumed_at is null`;
+  // One statement, since a second would start the order of the locks over.
   await sql`
-    update approvals set decision = 'EXPIRED', decided_via = 'SHUTDOWN', decided_at = now()
-    where ${those(sql`decision is null`)}`.execute(db);
-  await sql`
-    update approvals set outcome = '{"state": "unknown"}', settled_at = now()
-    where ${those(sql`decision = 'APPROVED' and outcome is null and waiters is not null`)}`.execute(db);
-  await sql`
-    update approvals set consumed_at = now()
-    where ${those(sql`decision in ('APPROVED', 'REJECTED') and consumed_at is null`)}`.execute(db);
+    update approvals set decision = coalesce(decision, 'EXPIRED'),
+      decided_via = case when ${pending} then 'SHUTDOWN' else decided_via end,
+      decided_at = case when ${pending} then now() else decided_at end,
+      outcome = case when ${unsettled} then '{"state": "unknown"}' else outcome end,
+      settled_at = case when ${unsettled} then now() else settled_at end,
+      consumed_at = case when ${unconsumed} then now() else consumed_at end
+    where ${inLockOrder(sql`${theirs} and (${pending} or ${unsettled} or ${unconsumed})`)}`.execute(db);
   await sql`delete from mcp_continuations where approval_id in (select id from approvals where ${theirs})`.execute(db);
   for (const table of PERMISSIONS) await db.deleteFrom(table).where(theirs).execute();
 }

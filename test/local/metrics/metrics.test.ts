@@ -72,6 +72,7 @@ test("a histogram reads as prom-client's own does", async () => {
     reference.observe(value);
   }
   expect(await ours.metrics()).toBe(await theirs.metrics());
+  expect(ours.getSingleMetric(settings.name)).toMatchObject({ labelNames: [] });
 });
 
 test("log events are counted, and still written", async () => {

@@ -6,6 +6,7 @@ import { natsBus } from "../../../lib/bus/nats-bus.ts";
 import { createLog } from "../../../lib/log.ts";
 import { DatabaseDown } from "../../../lib/store/database-down.ts";
 import { openPostgres } from "../../../lib/store/postgres.ts";
+import { voidPermissions } from "../../../lib/store/void-permissions.ts";
 import { underGrant } from "../../local/approvals/suite/covered.ts";
 import { storeSuite } from "../../local/approvals/suite/suite.ts";
 import { type Backend, createWorld } from "../../local/approvals/suite/world.ts";
@@ -32,6 +33,29 @@ beforeAll(async () => {
 });
 
 storeSuite(() => backend);
+
+test("a restore takes no approval while it waits for an earlier one, so it cannot deadlock with a batch", async () => {
+  const w = await createWorld(backend);
+  const { db } = w.store;
+  const parked = [await w.park({ fingerprint: "a" }), await w.park({ fingerprint: "b" })];
+  for (const { leave } of parked) leave();
+  const [first, second] = parked.map(({ id }) => id).sort();
+  await expect.poll(async () => [(await w.get(first)).waiting, (await w.get(second)).waiting]).toEqual([0, 0]);
+  await w.approve(first);
+  const blocked = async () => (await sql`select from pg_locks where not granted`.execute(db)).rows.length;
+  const { restore } = await db.transaction().execute(async (batch) => {
+    await sql`select from approvals where id = ${first} for no key update`.execute(batch);
+    const restore = db.transaction().execute((restoring) => voidPermissions(restoring, w.tenants[0].uid));
+    await expect.poll(blocked).toBeGreaterThan(0);
+    await sql`select from approvals where id = ${second} for no key update nowait`.execute(batch);
+    return { restore };
+  });
+  await restore;
+  expect([await w.row(first), await w.row(second)]).toMatchObject([
+    { decision: "APPROVED", decided_via: "USER", outcome: { state: "unknown" }, consumed_at: expect.any(Date) },
+    { decision: "EXPIRED", decided_via: "SHUTDOWN", outcome: null, consumed_at: null },
+  ]);
+});
 
 describe("outages", () => {
   test("an approval releases its request, and only that, when the answer to its consumption is lost", async () => {
