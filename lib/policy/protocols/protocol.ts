@@ -1,11 +1,12 @@
 // What a protocol tells the judge and the card. Its behaviour on the wire, if it has any, is in dataplane/protocols.
 //
-// A new protocol is a folder here and a line in all.ts. rest/ is the shortest, and git/ shows every part. It declares what
-// a verdict keeps for it with `declare module`, fills that in `keep`, and sets `claimed` on the readings that are surely
-// its own. Beyond that, it touches:
+// A new protocol is a folder here and a line in all.ts. It declares what a verdict keeps for it with `declare module`,
+// fills that in `keep`, and sets `claimed` on the readings that are surely its own. rest/ is the shortest example, and
+// git/ a fuller one. Beyond that, a protocol touches:
 // - for a new kind of `match`: crds/external-app.ts, match/route-index.ts, match/catalog-match.ts, compile/check-match.ts,
 //   compile/check-lookup.ts, effective/regions.ts, dataplane/self/verdicts.ts, and `needsVersion2` in compile/namespace.ts,
-//   so that an older replica cannot overlook it. Then run `npm run generate`;
+//   so that an older replica cannot overlook it. Raise CONFIG_VERSION if its value has been released, and run
+//   `npm run generate`;
 // - for a new variable in conditions: cel/, compile/policy.ts, judge/match-actions.ts and effective/effective.ts;
 // - for a short way to write its requests in `explain` and tests: cli/explain/sample.ts, cli/check/ and cli/commands/local.ts.
 import type { Policy } from "../../../crds/common.ts";
