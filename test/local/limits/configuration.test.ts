@@ -36,8 +36,8 @@ test("a list of what a sandbox may do that would take long is refused", async ()
     ),
   ];
   const { gate } = await startCrowd([]);
-  gate.apply(tools(633));
+  gate.apply(tools(681));
   expect((await send(gate, "http://tidegate.internal/")).status).toBe(200);
-  gate.apply(tools(634));
+  gate.apply(tools(682));
   expect((await send(gate, "http://tidegate.internal/")).text).toContain("too many actions and rules");
 });
