@@ -17,7 +17,8 @@ describe.each([
     const origin = await startOrigin(({ body }, response) => response.end(body), { protocol });
     const gate = await gateFor(origin);
     for (const size of [0, 3, 65_535, 65_536, 65_537, 1_048_575, 1_048_577]) {
-      const body = randomBytes(size);
+      // A body that happens to start like a request would rightly cost its connection.
+      const body = randomBytes(size).fill("{", 0, Math.min(size, 1));
       expect((await send(gate, `${SHOP}/up`, { h2, method: "POST", body })).body.equals(body)).toBe(true);
       expect(origin.requests.at(-1).headers).toMatchObject({
         authorization: `Bearer ${TOKEN}`,
