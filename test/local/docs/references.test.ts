@@ -8,7 +8,7 @@ import { ROOT } from "../../support/cli.ts";
 import { PAGES, page } from "./pages.ts";
 
 /** Flags of other programs that the prose mentions by themselves. */
-const FOREIGN_FLAGS = ["--user-data-dir", "--network", "--cap-drop", "--privileged"];
+const FOREIGN_FLAGS = ["--user-data-dir", "--network", "--cap-drop", "--privileged", "--max-semi-space-size"];
 
 const program = createProgram();
 const withSubcommands = (command) => [command, ...command.commands.flatMap(withSubcommands)];
