@@ -1,5 +1,6 @@
 // The programs that a user would run. The cluster tests run under `testbed exec`, which puts them on the PATH.
 import { execFile } from "node:child_process";
+import { setTimeout } from "node:timers/promises";
 import { stringify } from "yaml";
 
 /** Resolves to standard output, and rejects with standard error. */
@@ -55,12 +56,23 @@ export async function logOf(pod: string) {
   return lines.filter(Boolean).map((line) => JSON.parse(line));
 }
 
-/** Waits until only ready pods of the current version are left. */
+/** The addresses to which kube-proxy still sends a Service of ours, although no pod has them. */
+async function deadEndpoints() {
+  const rules = await run("iptables-save", ["-t", "nat"]);
+  const pods = (await get("pods -n tidegate")).items.map(({ status }) => status.podIP);
+  const routed = [...rules.matchAll(/"tidegate\/.* --to-destination ([\d.]+):/g)].map(([, address]) => address);
+  if (routed.length === 0) throw new Error("kube-proxy has no rule for Tidegate's Services.");
+  return routed.filter((address) => !pods.includes(address));
+}
+
+/** Waits until only ready pods of the current version are left, and kube-proxy knows that. */
 export async function settled() {
   await kubectl("-n tidegate rollout status deployment --timeout=180s");
   const leaving = (await get("pods -n tidegate")).items.filter(({ metadata }) => metadata.deletionTimestamp);
   for (const { metadata } of leaving)
     await kubectl(`-n tidegate wait pod/${metadata.name} --for=delete --timeout=220s`);
+  for (const deadline = Date.now() + 60_000; (await deadEndpoints()).length > 0; await setTimeout(400))
+    if (Date.now() > deadline) throw new Error("kube-proxy still sends a Service to a pod that has gone.");
 }
 
 /** Waits until `kubectl tidegate` can work. */
