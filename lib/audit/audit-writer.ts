@@ -128,7 +128,7 @@ export class AuditWriter {
       if (performance.now() >= this.#usesDue) await this.#flushCounts();
       for (let left = this.#queue.length; left > 0; left -= BATCH_ROWS) {
         const count = Math.min(this.#queue.length, BATCH_ROWS);
-        await insertRows(db, this.#queue.peek(count).toString(), sql`do nothing`);
+        await insertRows(db, this.#queue.peek(count), sql`do nothing`);
         this.#queue.remove(count);
       }
       this.#failing = false;

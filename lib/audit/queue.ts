@@ -58,8 +58,8 @@ export class AuditQueue {
   }
 
   /** The first rows, with commas between them. */
-  peek(count: number): Buffer {
-    return this.#rows.peek(sum(this.#sizeOfRow.slice(0, count))).subarray(1);
+  peek(count: number): string {
+    return this.#rows.peek(sum(this.#sizeOfRow.slice(0, count))).toString("utf8", 1);
   }
 
   /** Whose each row is. */
