@@ -1,7 +1,7 @@
 // The programs that a user would run. The cluster tests run under `testbed exec`, which puts them on the PATH.
 import { execFile } from "node:child_process";
-import { setTimeout } from "node:timers/promises";
 import { stringify } from "yaml";
+import { until } from "../../support/rig/part.ts";
 
 /** Resolves to standard output, and rejects with standard error. */
 export function run(program: string, args: string[], input = ""): Promise<string> {
@@ -71,8 +71,7 @@ export async function settled() {
   const leaving = (await get("pods -n tidegate")).items.filter(({ metadata }) => metadata.deletionTimestamp);
   for (const { metadata } of leaving)
     await kubectl(`-n tidegate wait pod/${metadata.name} --for=delete --timeout=220s`);
-  for (const deadline = Date.now() + 60_000; (await deadEndpoints()).length > 0; await setTimeout(400))
-    if (Date.now() > deadline) throw new Error("kube-proxy still sends a Service to a pod that has gone.");
+  await until("kube-proxy to forget the pods that have gone", async () => (await deadEndpoints()).length === 0, 60_000);
 }
 
 /** Waits until `kubectl tidegate` can work. */
